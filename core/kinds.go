@@ -1,0 +1,146 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+
+	"github.com/kstar-run/kstar/internal/spell"
+)
+
+// A resource is a kind, and where the API serves it.
+type resource struct {
+	schema.GroupVersionResource
+	kind       string
+	namespaced bool
+	shortNames []string
+}
+
+func builtIn(group, kind string, shortNames ...string) resource {
+	return resource{
+		GroupVersionResource: schema.GroupVersionResource{Group: group, Version: "v1", Resource: strings.ToLower(kind) + "s"},
+		kind:                 kind, namespaced: true, shortNames: shortNames,
+	}
+}
+
+// These are known without discovery, which costs requests and may be forbidden.
+var (
+	pods      = builtIn("", "Pod", "po")
+	events    = builtIn("", "Event", "ev")
+	workloads = []resource{
+		builtIn("apps", "Deployment", "deploy"),
+		builtIn("apps", "StatefulSet", "sts"),
+		builtIn("apps", "DaemonSet", "ds"),
+		builtIn("apps", "ReplicaSet", "rs"),
+		builtIn("batch", "Job"),
+		builtIn("", "ReplicationController", "rc"),
+		builtIn("", "Service", "svc"),
+	}
+)
+
+func (r resource) singular() string { return strings.ToLower(r.kind) }
+
+func (r resource) prefix() string {
+	if r.Group == "" {
+		return "/api/" + r.Version
+	}
+	return "/apis/" + r.Group + "/" + r.Version
+}
+
+// is reports whether kubectl would take spelling for r: NAME, NAME.GROUP or NAME.VERSION.GROUP.
+func (r resource) is(spelling string) bool {
+	name, group, qualified := strings.Cut(strings.ToLower(spelling), ".")
+	if qualified && group != r.Group && group != r.Version+"."+r.Group {
+		return false
+	}
+	return name == r.Resource || name == r.singular() || slices.Contains(r.shortNames, name)
+}
+
+func findResource(among []resource, spelling string) (resource, bool) {
+	if i := slices.IndexFunc(among, func(r resource) bool { return r.is(spelling) }); i >= 0 {
+		return among[i], true
+	}
+	return resource{}, false
+}
+
+// A catalog is what discovery says that the cluster serves.
+type catalog struct {
+	resources []resource // in the server's order of preference
+	failed    []string   // group versions that did not answer
+}
+
+// resolveKind finds the resource that spelling names, asking anew before it calls one unknown.
+func (c *Client) resolveKind(ctx context.Context, spelling string) (resource, error) {
+	if pods.is(spelling) {
+		return pods, nil
+	}
+	fresh := false
+	served, err := c.kinds.get(ctx, func() (*catalog, error) {
+		fresh = true
+		return c.discover(ctx)
+	})
+	if err != nil {
+		return resource{}, err
+	}
+	if res, ok := findResource(served.resources, spelling); ok {
+		return res, nil
+	}
+	if !fresh {
+		c.kinds.replace(nil)
+		return c.resolveKind(ctx, spelling)
+	}
+
+	var names []string
+	for _, res := range served.resources {
+		names = append(names, res.Resource, res.singular())
+	}
+	unknown := errorf(KindNotFound, "the cluster has no kind %q%s", spelling, spell.Suggest(spelling, names))
+	if len(served.failed) > 0 {
+		return resource{}, unknown.withHint("it may belong to an API that did not answer: %s", strings.Join(served.failed, ", "))
+	}
+	return resource{}, unknown.withHint("`kubectl api-resources` lists the kinds")
+}
+
+func (c *Client) discover(ctx context.Context) (*catalog, error) {
+	client, err := discovery.NewDiscoveryClientForConfigAndClient(c.config, c.http)
+	if err != nil {
+		return nil, badConfig(err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.timing.request)
+	defer cancel()
+	served := &catalog{}
+	groups, lists, err := client.ServerGroupsAndResourcesWithContext(ctx)
+	if partial, ok := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); ok && ctx.Err() == nil {
+		for version := range maps.Keys(partial.Groups) {
+			served.failed = append(served.failed, version.String())
+		}
+		slices.Sort(served.failed)
+	} else if err != nil {
+		return nil, c.classify(ctx, err)
+	}
+
+	byVersion := map[string][]metav1.APIResource{}
+	for _, list := range lists {
+		byVersion[list.GroupVersion] = list.APIResources
+	}
+	for _, group := range groups {
+		for _, version := range append([]metav1.GroupVersionForDiscovery{group.PreferredVersion}, group.Versions...) {
+			for _, r := range byVersion[version.GroupVersion] {
+				if !strings.Contains(r.Name, "/") {
+					served.resources = append(served.resources, resource{
+						GroupVersionResource: schema.GroupVersionResource{Group: group.Name, Version: version.Version, Resource: r.Name},
+						kind:                 r.Kind, namespaced: r.Namespaced, shortNames: r.ShortNames,
+					})
+				}
+			}
+			delete(byVersion, version.GroupVersion)
+		}
+	}
+	return served, nil
+}

@@ -1,0 +1,79 @@
+package core
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// DefaultMaxOutput is how many bytes of a command's output are held in memory at most.
+const DefaultMaxOutput = 256 << 20
+
+// A Result is what a command produced. Beside an error it holds what had arrived by then.
+type Result struct {
+	// ExitCode is -1 unless it is known.
+	ExitCode int
+	// Stdout and Stderr hold the bytes as they came, which need not be UTF-8.
+	Stdout, Stderr            string
+	Duration                  time.Duration
+	Namespace, Pod, Container string
+	// Verified is whether the code and the end of both streams were proved from inside the
+	// container. If not, a code is the word of the container runtime.
+	Verified bool
+}
+
+// exitError returns the error for a result with a known code, which for 0 is nil.
+// said is the stream in which the command would have explained itself.
+func (r *Result) exitError(what, said string) error {
+	if r.ExitCode == 0 {
+		return nil
+	}
+	said = strings.TrimSpace(said)
+	lastLine := said[strings.LastIndexByte(said, '\n')+1:]
+	return &ExitError{Result: r, message: fmt.Sprintf("%s exited with code %d%s", what, r.ExitCode, detail(lastLine))}
+}
+
+// oneLine makes foreign text safe for a terminal, and at most about limit bytes long.
+func oneLine(text string, limit int) string {
+	if len(text) > limit {
+		text = strings.ToValidUTF8(text[:limit], "") + "…"
+	}
+	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "\uFFFD"), func(r rune) bool {
+		return unicode.IsSpace(r) || unicode.IsControl(r)
+	}), " ")
+}
+
+// A budget is the memory that the streams of one command share.
+type budget struct{ limit, used int64 }
+
+// A sink receives one stream of a command. Its errors are of type [*Error].
+type sink struct {
+	budget *budget
+	held   strings.Builder
+	to     io.Writer // if not nil, takes the place of held
+	echo   io.Writer // if not nil, gets a copy
+}
+
+func (s *sink) Write(p []byte) (int, error) {
+	for _, w := range []io.Writer{s.to, s.echo} {
+		if w == nil {
+			continue
+		}
+		if _, err := w.Write(p); err != nil {
+			return 0, errorf(KindLost, "the output could not be written: %w", err)
+		}
+	}
+	if s.to != nil {
+		return len(p), nil
+	}
+	fits := min(int64(len(p)), s.budget.limit-s.budget.used)
+	s.budget.used += fits
+	s.held.Grow(int(fits)) // doubles, where append would copy a large output many times over
+	s.held.Write(p[:fits])
+	if fits < int64(len(p)) {
+		return int(fits), errorf(KindLimit, "the output passed the limit of %d bytes", s.budget.limit)
+	}
+	return len(p), nil
+}

@@ -1,0 +1,72 @@
+package core
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+// A retrier paces a read that is repeated through an outage, and decides when to give up.
+type retrier struct {
+	client *Client
+	what   string
+	quiet  bool
+
+	delay       time.Duration
+	since       time.Time // of the outage's first failure; zero if there is no outage
+	unreachable time.Time // of its latest failure that was not a refusal
+	warned      bool
+}
+
+func (c *Client) newRetrier(what string) *retrier { return &retrier{client: c, what: what} }
+
+// pause waits before the attempt that follows one which ended with err, possibly nil.
+// It returns an error if there should be no other attempt.
+func (r *retrier) pause(ctx context.Context, err error) error {
+	timing := r.client.timing
+	switch {
+	case ctx.Err() != nil:
+		return interrupted(ctx, "during %s", r.what)
+	case err == nil:
+	case isKind(err, KindUnavailable) || isKind(err, KindTimeout):
+		r.unreachable = time.Now()
+		if r.since.IsZero() {
+			r.since = r.unreachable
+		}
+		if time.Since(r.since) > timing.outage {
+			return errorf(KindUnavailable, "%s gave up after %s: %w", r.what, timing.outage, err)
+		}
+		if !r.warned && !r.quiet {
+			r.warned = true
+			r.client.options.Logger.WarnContext(ctx, fmt.Sprintf("%s is interrupted, and keeps trying for %s: %v", r.what, timing.outage, err))
+		}
+	case isKind(err, KindForbidden) && time.Since(r.unreachable) < timing.warmUp:
+		// An API server that has just started refuses requests until it has read the roles.
+	default:
+		return err
+	}
+
+	r.delay = min(max(2*r.delay, timing.firstRetry), timing.maxRetry)
+	timer := time.NewTimer(wait.Jitter(r.delay/2, 1))
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return interrupted(ctx, "during %s", r.what)
+	}
+}
+
+// connected notes that the server has taken the request. Only progress ends the outage, so that a
+// server that takes every request and then fails it is given up on too.
+func (r *retrier) connected(ctx context.Context) {
+	if r.warned {
+		r.warned = false
+		r.client.options.Logger.InfoContext(ctx, r.what+" is connected again")
+	}
+}
+
+// progressed notes that the read has brought something.
+func (r *retrier) progressed() { r.since, r.delay = time.Time{}, 0 }

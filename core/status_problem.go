@@ -1,0 +1,151 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// problemOf says in one sentence why a pod is not ready or has failed, or returns "".
+// It names the earliest cause, and claims nothing that the pod's own fields do not show.
+func problemOf(pod *corev1.Pod) string {
+	switch {
+	case canServe(pod) || pod.Status.Phase == corev1.PodSucceeded:
+		return ""
+	case pod.Status.Phase == corev1.PodFailed:
+		return whyFailed(pod)
+	case pod.DeletionTimestamp != nil:
+		return whyTerminating(pod)
+	}
+	return cmp.Or(whyUnscheduled(pod), whyContainers(pod), whyNotReady(pod))
+}
+
+func whyFailed(pod *corev1.Pod) string {
+	if pod.Status.Reason != "" {
+		return "the pod has failed (" + pod.Status.Reason + ")" + detail(pod.Status.Message)
+	}
+	// A sidecar is killed when the others are done, so its code is the last thing to blame.
+	for _, kind := range []string{ContainerInit, ContainerApp, ContainerSidecar} {
+		for _, c := range containersOf(pod) {
+			if c.Kind == kind && c.ExitCode > 0 {
+				return describeContainer(pod, c)
+			}
+		}
+	}
+	return "the pod has failed, and its status gives no reason; see its events"
+}
+
+func whyTerminating(pod *corev1.Pod) string {
+	problem := "the pod is being deleted, with a grace period until " + pod.DeletionTimestamp.UTC().Format(time.RFC3339)
+	if disruption := condition(pod, corev1.DisruptionTarget); disruption.Status == corev1.ConditionTrue {
+		problem += " (" + disruption.Reason + ")"
+	}
+	if len(pod.Finalizers) > 0 {
+		problem += ", and stays until these finalizers are removed: " + strings.Join(pod.Finalizers, ", ")
+	}
+	return problem
+}
+
+func whyUnscheduled(pod *corev1.Pod) string {
+	if pod.Spec.NodeName != "" {
+		return ""
+	}
+	if len(pod.Spec.SchedulingGates) > 0 {
+		var gates []string
+		for _, gate := range pod.Spec.SchedulingGates {
+			gates = append(gates, gate.Name)
+		}
+		return "the pod is not scheduled until these gates are removed: " + strings.Join(gates, ", ")
+	}
+	if scheduled := condition(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
+		return "the pod cannot be scheduled" + detail(cmp.Or(scheduled.Message, scheduled.Reason))
+	}
+	if len(pod.Status.ContainerStatuses)+len(pod.Status.InitContainerStatuses) > 0 {
+		return ""
+	}
+	return fmt.Sprintf("the scheduler %s has not placed the pod on a node yet", cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName))
+}
+
+func whyContainers(pod *corev1.Pod) string {
+	initialized := holds(pod, corev1.PodInitialized)
+	var unready []Container
+	for _, c := range containersOf(pod) {
+		switch {
+		case c.Kind == ContainerEphemeral, c.Kind == ContainerInit && (initialized || c.ExitCode == 0):
+		case c.Kind == ContainerInit || !c.Ready || c.State != StateRunning:
+			unready = append(unready, c)
+		}
+	}
+	if len(unready) == 0 {
+		return ""
+	}
+	// One that is broken explains more than one that waits its turn, and an init container goes first.
+	rank := func(c Container) int {
+		broken := c.ExitCode > 0 || c.State == StateWaiting && !starting(c)
+		return slices.Index([]bool{broken, c.Kind == ContainerInit && c.State == StateRunning, c.State == StateRunning, true}, true)
+	}
+	return describeContainer(pod, slices.MinFunc(unready, func(a, b Container) int { return cmp.Compare(rank(a), rank(b)) }))
+}
+
+func starting(c Container) bool {
+	return c.State == StateWaiting && (c.Reason == "" || c.Reason == "ContainerCreating" || c.Reason == "PodInitializing")
+}
+
+func describeContainer(pod *corev1.Pod, c Container) string {
+	subject := "container " + c.Name
+	if c.Kind != ContainerApp {
+		subject = c.Kind + " " + subject
+	}
+	switch {
+	case c.State == StateTerminated:
+		return subject + " " + describeEnd(c.Reason, c.ExitCode, c.message, "its log")
+	case c.State == StateRunning && c.Kind == ContainerInit:
+		return subject + " is still running, and the pod waits for it; see its log"
+	case c.State == StateRunning && !c.started:
+		return subject + " is running, but has not passed its startup probe; see the pod's events"
+	case c.State == StateRunning:
+		return subject + " is running, but is not passing its readiness probe; see the pod's events"
+	case starting(c):
+		return fmt.Sprintf("%s has not been started on node %s yet; if that lasts, the pod's events say why", subject, pod.Spec.NodeName)
+	case c.Reason == "CrashLoopBackOff" && c.LastExitCode >= 0:
+		return fmt.Sprintf("%s keeps ending (restarts: %d): its last run %s", subject, c.Restarts,
+			describeEnd(c.LastReason, c.LastExitCode, "", "its previous log"))
+	case strings.Contains(c.Reason, "Image"):
+		return fmt.Sprintf("%s cannot get its image %s (%s)%s", subject, c.Image, c.Reason, detail(c.message))
+	}
+	return fmt.Sprintf("%s cannot start (%s)%s", subject, c.Reason, detail(c.message))
+}
+
+func describeEnd(reason string, code int, message, log string) string {
+	switch reason {
+	case "OOMKilled":
+		return "was killed for lack of memory (OOMKilled); raise its memory limit, or find what grows"
+	case "StartError", "ContainerCannotRun":
+		return "could not start (" + reason + ")" + cmp.Or(detail(message), "; check its command")
+	}
+	return fmt.Sprintf("exited with code %d%s; see %s", code, detail(message), log)
+}
+
+func whyNotReady(pod *corev1.Pod) string {
+	for _, gate := range pod.Spec.ReadinessGates {
+		if !holds(pod, gate.ConditionType) {
+			return fmt.Sprintf("the containers are ready, but the readiness gate %s is not met%s",
+				gate.ConditionType, detail(condition(pod, gate.ConditionType).Message))
+		}
+	}
+	ready := condition(pod, corev1.PodReady)
+	return fmt.Sprintf("the containers were last reported ready, but the pod is not%s; check whether node %s is still reporting",
+		detail(cmp.Or(pod.Status.Message, ready.Message, ready.Reason)), pod.Spec.NodeName)
+}
+
+// detail makes a message from the cluster fit the end of a sentence.
+func detail(message string) string {
+	if message = strings.TrimSuffix(oneLine(message, 400), "."); message != "" {
+		return ": " + message
+	}
+	return ""
+}

@@ -1,0 +1,160 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kstar-run/kstar/internal/spell"
+)
+
+// A Target names one pod.
+type Target struct {
+	// Namespace is the pod's. Empty means the client's.
+	Namespace string
+	// Name is "web-0", "pod/web-0", or a workload or service as kubectl spells it, such as
+	// "deploy/web". That means its best pod: ready before running, and terminating last.
+	Name string
+	// UID, if set, keeps a write from reaching a later pod of the same name.
+	// Reads and commands go by the name alone.
+	UID types.UID
+}
+
+// findPod returns the present state of the pod that target names.
+func (c *Client) findPod(ctx context.Context, target Target) (*Object, *corev1.Pod, error) {
+	namespace := c.scope(pods, target.Namespace)
+	if namespace == "" {
+		return nil, nil, errorf(KindInvalid, "%q needs one namespace, not %q", target.Name, AllNamespaces).
+			withHint("name its namespace, or pass a pod that a list returned")
+	}
+	kind, name, qualified := strings.Cut(target.Name, "/")
+	if !qualified {
+		kind, name = pods.Resource, target.Name
+	}
+	if name == "" {
+		return nil, nil, errorf(KindInvalid, "the target %q has no name", target.Name)
+	}
+	res, known := findResource(append([]resource{pods}, workloads...), kind)
+	if !known {
+		return nil, nil, errorf(KindInvalid, "the target %q is not a pod or a workload", target.Name).
+			withHint("write NAME, or one of pod/, deploy/, sts/, ds/, rs/, rc/, job/ and svc/ before the name")
+	}
+	object, err := c.get(ctx, res, namespace, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	if res.kind != pods.kind {
+		return c.bestPod(ctx, object)
+	}
+	pod, err := decodePod(object)
+	return object, pod, err
+}
+
+func decodePod(object *Object) (*corev1.Pod, error) {
+	pod := &corev1.Pod{}
+	return pod, object.Decode(pod)
+}
+
+func (c *Client) bestPod(ctx context.Context, workload *Object) (*Object, *corev1.Pod, error) {
+	selector, err := PodSelector(workload.raw)
+	if err != nil {
+		return nil, nil, err
+	}
+	candidates, err := c.listPods(ctx, Selection{Namespace: workload.Namespace, Labels: selector}, latestWording)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(candidates) == 0 {
+		return nil, nil, errorf(KindUnavailable, "%s %q has no pods: none matches %s",
+			strings.ToLower(workload.Kind), workload.Name, selector)
+	}
+	rank := func(s *Status) int {
+		return slices.Index([]bool{s.Ready, !s.Terminating && s.Phase == corev1.PodRunning, !s.Terminating, true}, true)
+	}
+	best := slices.MinFunc(candidates, func(a, b *Status) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), b.Created.Compare(a.Created))
+	})
+	pod, err := decodePod(best.Object)
+	return best.Object, pod, err
+}
+
+// PodSelector returns the label selector in the JSON of a workload or a Service.
+// One that is absent or empty is an error, not a selector of everything.
+func PodSelector(workloadJSON []byte) (string, error) {
+	var workload struct {
+		Kind     string
+		Metadata struct{ Name string }
+		Spec     struct{ Selector json.RawMessage }
+	}
+	var selector metav1.LabelSelector
+	if json.Unmarshal(workloadJSON, &workload) == nil && json.Unmarshal(workload.Spec.Selector, &selector) == nil &&
+		selector.Size() == 0 {
+		_ = json.Unmarshal(workload.Spec.Selector, &selector.MatchLabels) // a Service's is a plain map
+	}
+	parsed, err := metav1.LabelSelectorAsSelector(&selector)
+	if err != nil {
+		return "", errorf(KindInvalid, "the selector of %s %q: %w", workload.Kind, workload.Metadata.Name, err)
+	}
+	if parsed.Empty() {
+		return "", errorf(KindInvalid, "%s %q has no selector, so it names no pods", workload.Kind, workload.Metadata.Name)
+	}
+	return parsed.String(), nil
+}
+
+const defaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
+
+// pickContainer returns the container of that name, or for "" the one that kubectl would pick.
+func pickContainer(pod *corev1.Pod, name string) (Container, error) {
+	all := containersOf(pod)
+	wanted := cmp.Or(name, pod.Annotations[defaultContainerAnnotation])
+	var names []string
+	for _, container := range all {
+		if container.Name == wanted {
+			return container, nil
+		}
+		names = append(names, container.Name)
+	}
+	if name == "" && len(pod.Spec.Containers) > 0 {
+		return pickContainer(pod, pod.Spec.Containers[0].Name)
+	}
+	return Container{}, errorf(KindNotFound, "pod %s has no container %q%s", pod.Name, name, spell.Suggest(name, names)).
+		withHint("its containers are: %s", strings.Join(names, ", "))
+}
+
+func finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// requireRunning explains why a container is not running, if it is not.
+func requireRunning(pod *corev1.Pod, container Container) error {
+	switch {
+	case finished(pod):
+		return errorf(KindFailed, "pod %s has finished (%s), so nothing can run in it", pod.Name, pod.Status.Phase)
+	case container.State == StateRunning:
+		return nil
+	case container.State == StateTerminated && !willRestart(pod, container):
+		return errorf(KindFailed, "container %s of pod %s has ended (%s), and will not start again",
+			container.Name, pod.Name, container.Reason)
+	}
+	why := cmp.Or(container.Reason, string(pod.Status.Phase))
+	failure := errorf(KindUnavailable, "container %s of pod %s is not running (%s)", container.Name, pod.Name, why)
+	return failure.withHint("%s", problemOf(pod))
+}
+
+func willRestart(pod *corev1.Pod, container Container) bool {
+	switch {
+	case container.Kind == ContainerEphemeral:
+		return false
+	case container.Kind == ContainerSidecar:
+		return true
+	case container.ExitCode == 0:
+		return container.Kind == ContainerApp && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
+	}
+	return pod.Spec.RestartPolicy != corev1.RestartPolicyNever
+}

@@ -1,0 +1,155 @@
+package core
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// An EventType says what happened to an object. Later releases may add more.
+type EventType string
+
+const (
+	// Added: the object is now in the watched set, because it was created or newly matches.
+	Added EventType = "ADDED"
+	// Modified: it changed, and is still in the set.
+	Modified EventType = "MODIFIED"
+	// Unmatched: it left the label or field selector, and existed after that change.
+	Unmatched EventType = "UNMATCHED"
+	// Deleted: the object with that UID is gone.
+	Deleted EventType = "DELETED"
+)
+
+// An Event is one change to the watched set.
+type Event struct {
+	Type EventType
+	// Object is the new state: for Unmatched the one that no longer matches, for Deleted the last.
+	Object *Object
+	// Old is the state that the watch saw before, or nil.
+	Old *Object
+	// Status is that of Object, if it is a pod.
+	Status *Status
+	// Initial is whether the object was there when the watch began.
+	Initial bool
+	// Resynced is whether the event was worked out from the present state, because the server's
+	// history was gone. Changes in between are then unknown.
+	Resynced bool
+}
+
+// WatchOptions configure a watch.
+type WatchOptions struct {
+	Selection
+	// SkipInitial leaves out the Added events for the objects that are there at the start.
+	SkipInitial bool
+	// Timeout, if not zero, ends the watch without an error. What had arrived is still delivered.
+	Timeout time.Duration
+}
+
+// A Watch delivers the changes to a set of objects in order, each once, so that replaying them
+// gives the cluster's state. It reconnects by itself for up to five minutes. When the server has
+// dropped the history, it lists again and reports the difference.
+//
+// It holds the last state of each object in the set, and a bounded number of events. A consumer
+// that falls far behind gets resynced events in place of each single change.
+type Watch struct {
+	events   chan Event
+	stop     context.CancelFunc
+	workers  sync.WaitGroup
+	err      error // set before events is closed
+	timedOut bool  // likewise
+	closed   atomic.Bool
+}
+
+// Watch watches objects of a kind as kubectl spells it, such as "pods", "cm" or "deployments.apps".
+// No change after it returns is missed. The watch lasts until ctx ends or it is closed.
+func (c *Client) Watch(ctx context.Context, kind string, options WatchOptions) (*Watch, error) {
+	return c.watch(ctx, options, func(ctx context.Context) (resource, error) { return c.resolveKind(ctx, kind) })
+}
+
+func (c *Client) watchResource(ctx context.Context, res resource, selection Selection) (*Watch, error) {
+	return c.watch(ctx, WatchOptions{Selection: selection}, func(context.Context) (resource, error) { return res, nil })
+}
+
+func (c *Client) watch(ctx context.Context, options WatchOptions, resolve func(context.Context) (resource, error)) (*Watch, error) {
+	ctx, stop := context.WithCancel(ctx)
+	live, endLive := ctx, stop
+	if options.Timeout != 0 {
+		live, endLive = context.WithTimeout(ctx, options.Timeout)
+	}
+	tracker, initial, err := c.track(live, options.Selection, resolve)
+	if err != nil {
+		endLive()
+		stop()
+		return nil, err
+	}
+	if options.SkipInitial {
+		initial = nil
+	}
+
+	w := &Watch{events: make(chan Event), stop: stop}
+	w.workers.Go(func() { tracker.run(live) })
+	w.workers.Go(func() {
+		defer close(w.events)
+		defer stop()
+		defer endLive()
+		switch err := w.deliver(ctx, tracker, initial); {
+		case w.closed.Load():
+		case ctx.Err() != nil:
+			w.err = interrupted(ctx, "watching %s", tracker.request.resource.Resource)
+		case live.Err() != nil && isKind(err, KindTimeout):
+			w.timedOut = true
+		default:
+			w.err = err
+		}
+	})
+	return w, nil
+}
+
+// deliver passes the tracker's events on, and returns why there are no more.
+func (w *Watch) deliver(ctx context.Context, t *tracker, initial []*Object) error {
+	send := func(event Event) (err error) {
+		if t.request.resource.GroupResource() == pods.GroupResource() {
+			if event.Status, err = decodeStatus(event.Object, t.wording); err != nil {
+				return err
+			}
+		}
+		select {
+		case w.events <- event:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	for _, object := range initial {
+		if err := send(Event{Type: Added, Object: object, Initial: true}); err != nil {
+			return err
+		}
+	}
+	for next := range t.queue {
+		event, err := next()
+		if err != nil {
+			return err
+		}
+		if err := send(event); err != nil {
+			return err
+		}
+	}
+	return t.err
+}
+
+// Events returns the channel of events. When it is closed, [Watch.Err] says why.
+func (w *Watch) Events() <-chan Event { return w.events }
+
+// Err returns, once Events is closed, what ended the watch. It is nil only after Close or Timeout.
+func (w *Watch) Err() error { return w.err }
+
+// TimedOut reports, once Events is closed, whether the watch ended by its Timeout.
+func (w *Watch) TimedOut() bool { return w.timedOut }
+
+// Close ends the watch and waits for its goroutines. It may be called again.
+func (w *Watch) Close() {
+	w.closed.Store(true)
+	w.stop()
+	w.workers.Wait()
+}

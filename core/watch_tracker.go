@@ -1,0 +1,225 @@
+package core
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+const (
+	// maxQueued is how many events may wait for the consumer before reading stops.
+	maxQueued = 256
+	// maxLookups is how many departures are looked into at a time.
+	maxLookups = 32
+)
+
+// A tracker is the half of a watch that faces the server: a list, a stream and a memory of UIDs.
+type tracker struct {
+	client    *Client
+	selection Selection
+	request   request
+	wording   uint
+
+	known   map[types.UID]*Object
+	version string // of a list, an event or a bookmark; "" if it has expired
+
+	// queue holds the events in order. Each function waits until its event is settled.
+	queue       chan func() (Event, error)
+	err         error // set before queue is closed
+	lookups     sync.WaitGroup
+	lookupSlots chan struct{}
+}
+
+// track lists the selection, and returns a tracker that goes on from there.
+func (c *Client) track(ctx context.Context, selection Selection, resolve func(context.Context) (resource, error)) (*tracker, []*Object, error) {
+	res, err := resolve(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	t := &tracker{
+		client:      c,
+		selection:   selection,
+		known:       map[types.UID]*Object{},
+		queue:       make(chan func() (Event, error), maxQueued),
+		lookupSlots: make(chan struct{}, maxLookups),
+	}
+	if t.request, err = c.selecting(res, selection); err != nil {
+		return nil, nil, err
+	}
+	if res.GroupResource() == pods.GroupResource() {
+		if t.wording, err = c.wording(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
+	objects, version, err := c.list(ctx, t.request)
+	if err != nil {
+		return nil, nil, err
+	}
+	if version == "" {
+		return nil, nil, errorf(KindInvalid, "%s cannot be watched: the server keeps no versions of them", res.Resource)
+	}
+	t.version = version
+	for _, object := range objects {
+		t.known[object.UID] = object
+	}
+	slices.SortFunc(objects, compareNames)
+	return t, objects, nil
+}
+
+// run queues events until ctx ends or the watch fails for good.
+func (t *tracker) run(ctx context.Context) {
+	defer t.lookups.Wait()
+	defer close(t.queue)
+	retry := t.client.newRetrier("the watch of " + t.request.resource.Resource)
+	for t.err == nil {
+		var err error
+		if t.version == "" {
+			err = t.resync(ctx)
+		} else {
+			err = t.follow(ctx, retry)
+		}
+		if expired(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) {
+			t.version, err = "", nil
+		}
+		t.err = retry.pause(ctx, err)
+	}
+	if isKind(t.err, KindNotFound) {
+		t.err = t.kindRemoved(ctx)
+	}
+}
+
+// follow reads one watch request. It returns nil if the server ended it in good order.
+func (t *tracker) follow(ctx context.Context, retry *retrier) error {
+	timing := t.client.timing
+	r := t.request
+	r.query = maps.Clone(r.query)
+	r.query.Set("watch", "true")
+	r.query.Set("allowWatchBookmarks", "true")
+	r.query.Set("resourceVersion", t.version)
+	r.query.Set("timeoutSeconds", strconv.Itoa(int(math.Ceil(timing.watchTerm.Seconds()))))
+
+	// HTTP/1.1 has no pings. A server that outstays the term that it was given cannot be heard.
+	patience := timing.watchTerm + timing.watchGrace
+	requestCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	silence := time.AfterFunc(patience, cancel)
+	defer silence.Stop()
+	broken := func(err error) error {
+		if requestCtx.Err() != nil && ctx.Err() == nil {
+			utilnet.CloseIdleConnectionsFor(t.client.http.Transport) // they came the same way
+			return errorf(KindUnavailable, "the connection was silent for %s", patience)
+		}
+		return err
+	}
+
+	body, err := t.client.open(requestCtx, r)
+	if err != nil {
+		return broken(err)
+	}
+	defer body.Close()
+	retry.connected(ctx)
+	for decoder := json.NewDecoder(body); ; silence.Reset(patience) {
+		var change struct {
+			Type   watch.EventType
+			Object json.RawMessage
+		}
+		err := decoder.Decode(&change)
+		silence.Stop() // a slow consumer is not a silent server
+		if errors.Is(err, io.EOF) {
+			retry.progressed()
+			return nil
+		}
+		if err != nil {
+			return broken(errorf(KindUnavailable, "the connection was cut: %w", err))
+		}
+		if err := t.apply(ctx, change.Type, change.Object); err != nil {
+			return err
+		}
+		retry.progressed()
+	}
+}
+
+func (t *tracker) apply(ctx context.Context, change watch.EventType, raw []byte) error {
+	if change == watch.Error {
+		failure := &apierrors.StatusError{}
+		if json.Unmarshal(raw, &failure.ErrStatus) != nil {
+			return notAPI(t.request.resource)
+		}
+		return refused(int(failure.ErrStatus.Code), failure)
+	}
+	object, err := newObject(t.request.resource, raw)
+	if err != nil {
+		return err
+	}
+	t.version = object.ResourceVersion
+	switch change {
+	case watch.Added, watch.Modified:
+		return t.arrive(ctx, object, false)
+	case watch.Deleted:
+		return t.depart(ctx, object, object.ResourceVersion, false)
+	}
+	return nil
+}
+
+// resync lists again, and queues the difference from what is known: departures first, so that an
+// object that was replaced goes before its successor comes.
+func (t *tracker) resync(ctx context.Context) error {
+	objects, version, err := t.client.list(ctx, t.request)
+	if err != nil {
+		return err
+	}
+	gone := maps.Clone(t.known)
+	for _, object := range objects {
+		delete(gone, object.UID)
+	}
+	for _, object := range slices.SortedFunc(maps.Values(gone), compareNames) {
+		if err := t.depart(ctx, object, version, true); err != nil {
+			return err
+		}
+	}
+	for _, object := range objects {
+		if err := t.arrive(ctx, object, true); err != nil {
+			return err
+		}
+	}
+	t.version = version
+	return nil
+}
+
+func (t *tracker) arrive(ctx context.Context, object *Object, resynced bool) error {
+	event := Event{Type: Added, Object: object, Old: t.known[object.UID], Resynced: resynced}
+	if event.Old != nil {
+		if event.Old.ResourceVersion == object.ResourceVersion {
+			return nil
+		}
+		event.Type = Modified
+	}
+	t.known[object.UID] = object
+	return t.enqueue(ctx, settled(event))
+}
+
+func settled(event Event) func() (Event, error) {
+	return func() (Event, error) { return event, nil }
+}
+
+func (t *tracker) enqueue(ctx context.Context, next func() (Event, error)) error {
+	select {
+	case t.queue <- next:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

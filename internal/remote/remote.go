@@ -1,0 +1,182 @@
+// Package remote holds the shell scripts that kstar runs in containers, and reads what they report.
+//
+// A user's text reaches a script as arguments or on standard input, never as part of its source.
+package remote
+
+import (
+	"crypto/rand"
+	_ "embed"
+	"io"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// Name is the wrapper's $0, which identifies it in process lists and audit logs.
+const Name = "kstar-run"
+
+// heartbeatSeconds is below the period at which a silent connection is pinged.
+const heartbeatSeconds = "3"
+
+var (
+	//go:embed launch.sh
+	launchScript string
+	//go:embed run.sh
+	runScript string
+)
+
+// A Command is a program to run under the wrapper.
+type Command struct {
+	Argv []string
+	// Env has shell identifiers for names and no NUL in its values. It travels on stdin.
+	Env            map[string]string
+	Workdir        string
+	Stdin          io.Reader // nil for none
+	Stdout, Stderr io.Writer
+}
+
+// A Refusal is the wrapper's reason for not running the program.
+type Refusal string
+
+// The wrapper's refusals.
+const (
+	NoCat      Refusal = "cat"
+	BadWorkdir Refusal = "workdir"
+	BadEnv     Refusal = "env"
+)
+
+// A Run is one execution of a Command. Run Argv in the container, connected to the three streams,
+// and call Close when the connection has ended. Stdout and Stderr are for one goroutine.
+type Run struct {
+	Argv []string
+	// Stdin is nil if the wrapper needs none. It takes nothing from the command's Stdin until the
+	// wrapper has started, so a container without sh leaves that whole for another attempt.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+
+	stdout, stderr *output
+	report         Report
+	exited         bool
+	input          *gate
+}
+
+// A Report is what the wrapper has proved.
+type Report struct {
+	// Started is whether the program may have run. If the output is known to be whole, false
+	// means that it did not.
+	Started bool
+	// Refusal, if not empty, proves that the program did not run.
+	Refusal Refusal
+	// Complete is whether the program ended with ExitCode and both of its streams arrived whole.
+	Complete bool
+	ExitCode int
+	// Preamble is the start of what came before the wrapper's first mark, such as the runtime's
+	// complaint that there is no sh.
+	Preamble string
+}
+
+// Wrap prepares one execution of command.
+func Wrap(command Command) *Run {
+	// The token is random, so that no output can hold a mark by chance.
+	return wrap(command, rand.Text())
+}
+
+func wrap(command Command, token string) *Run {
+	run := &Run{input: newGate(command)}
+	run.stdout = newOutput(token, command.Stdout, run.mark)
+	run.stderr = newOutput(token, command.Stderr, run.mark)
+	run.Stdout, run.Stderr = run.stdout, run.stderr
+	if command.Stdin != nil || len(command.Env) > 0 {
+		run.Stdin = run.input
+	}
+
+	heartbeat := ""
+	if command.Stdin != nil {
+		heartbeat = heartbeatSeconds
+	}
+	workdir := command.Workdir
+	if workdir != "" && !path.IsAbs(workdir) {
+		workdir = "./" + workdir // neither an option nor a name to look up in CDPATH
+	}
+	run.Argv = append([]string{
+		"sh", "-c", compact(launchScript), Name, compact(runScript),
+		token, heartbeat, strconv.Itoa(len(command.Env)), workdir,
+	}, command.Argv...)
+	return run
+}
+
+// compact drops comments and indentation, because a script travels in a URL.
+func compact(script string) string {
+	var lines []string
+	for line := range strings.Lines(script) {
+		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") {
+			lines = append(lines, line)
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (r *Run) mark(text string) {
+	switch word, argument, _ := strings.Cut(text, " "); word {
+	case startMark:
+		r.report.Started = true
+		r.input.open()
+	case exitMark:
+		code, err := strconv.ParseUint(argument, 10, 8)
+		r.report.ExitCode, r.exited = int(code), err == nil
+		r.input.shut()
+	case string(NoCat), string(BadWorkdir), string(BadEnv):
+		r.report.Refusal = Refusal(word)
+	}
+}
+
+// Close passes on any output that was held back as the possible start of a mark, and reports.
+func (r *Run) Close() (Report, error) {
+	r.input.shut()
+	for _, stream := range []*output{r.stdout, r.stderr} {
+		if err := stream.flush(); err != nil {
+			return r.report, err
+		}
+	}
+	r.report.Complete = r.exited && r.stdout.whole() && r.stderr.whole() && r.report.Refusal == ""
+	r.report.Preamble = string(r.stderr.preamble) + string(r.stdout.preamble)
+	return r.report, nil
+}
+
+// A gate is the wrapper's stdin: nothing until it is opened, and at its end once it is shut.
+type gate struct {
+	input        io.Reader
+	opened, done chan struct{}
+	open, shut   func()
+}
+
+func newGate(command Command) *gate {
+	escape := strings.NewReplacer(`\`, `\\`, "\n", `\n`)
+	var env strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(command.Env)) {
+		env.WriteString(name + "=" + escape.Replace(command.Env[name]) + "\n")
+	}
+	g := &gate{input: strings.NewReader(env.String()), opened: make(chan struct{}), done: make(chan struct{})}
+	if command.Stdin != nil {
+		g.input = io.MultiReader(g.input, command.Stdin)
+	}
+	g.open = sync.OnceFunc(func() { close(g.opened) })
+	g.shut = sync.OnceFunc(func() { close(g.done) })
+	return g
+}
+
+func (g *gate) Read(p []byte) (int, error) {
+	select {
+	case <-g.opened:
+	case <-g.done:
+	}
+	select {
+	case <-g.done:
+		return 0, io.EOF
+	default:
+		return g.input.Read(p)
+	}
+}

@@ -1,0 +1,67 @@
+# shellcheck shell=sh
+# Usage: TOKEN HEARTBEAT_SECONDS ENV_COUNT WORKDIR PROGRAM ARGUMENT...
+#
+# Runs a program, and reports in marks within its output that it started, that each stream ended,
+# and its exit code. Standard input begins with ENV_COUNT lines of NAME=VALUE, escaped for %b.
+# The rest is the program's, unless HEARTBEAT_SECONDS is empty: then it has none.
+kstar_token=$1 kstar_period=$2 kstar_count=$3 kstar_dir=$4
+shift 4
+
+# One short write, so that no other output can land inside it.
+mark() { printf '\036%s%s\036' "$kstar_token" "$1"; }
+
+refuse() {
+	mark "$1" >&4
+	exit 125
+}
+
+# Unread input holds up the client's pings, so signs of life must come from this side.
+# The trap collects its sleep, because a container's first process may never reap an orphan.
+heartbeat() {
+	trap 'kill -9 $!; wait; exit' USR1
+	command -v sleep || return
+	while kill -0 $$ && mark beat >&4; do
+		sleep "$kstar_period" &
+		wait $!
+	done
+}
+
+program() {
+	trap - HUP INT TERM
+	while [ "$kstar_count" -gt 0 ]; do
+		IFS= read -r kstar_line || refuse env
+		kstar_line=$(printf '%b.' "$kstar_line")
+		command export "${kstar_line%.}" || refuse env
+		kstar_count=$((kstar_count - 1))
+	done
+	[ -n "$kstar_period" ] || exec </dev/null
+	exec "$@" 2>&5 3>&- 4>&- 5>&- 6>&-
+}
+
+# A stream has ended when every process has closed it, background children too. Only a reader can
+# tell. It also keeps the real stream open: containerd cuts stdin as soon as either one closes.
+forward() { cat && mark end; }
+
+# 3 and 4 are the real outputs. The shell's own remarks, such as "Killed", go nowhere.
+exec 3>&1 4>&2 >/dev/null 2>&1
+command -v cat || refuse cat
+[ -z "$kstar_dir" ] || cd "$kstar_dir" || refuse workdir
+# A program that signals its whole process group must not take the messenger with it.
+trap '' HUP INT TERM
+mark start >&3
+mark start >&4
+if [ -n "$kstar_period" ]; then heartbeat & fi
+kstar_code=$({ { {
+	(program "$@")
+	echo $? >&6
+} | forward >&3; } 5>&1 | forward >&4; } 6>&1)
+mark "exit $kstar_code" >&4
+
+# To exit with input unread can reset the connection and destroy the marks.
+# The client stops sending when it sees the last one.
+if [ -n "$kstar_period" ]; then
+	cat
+	kill -USR1 $!
+fi
+wait
+exit "${kstar_code:-125}"

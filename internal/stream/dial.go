@@ -1,0 +1,144 @@
+// Package stream speaks the wire protocols of the exec API.
+//
+// It exists because client-go's executor takes a status stream that ends empty for success.
+// Here a command has an outcome only if its status arrived. SPDY is tried first, because its
+// status is written by the container runtime; WebSocket serves where SPDY is refused.
+package stream
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/rest"
+)
+
+// ErrMayHaveStarted marks a failed dial that the server may have taken as the order to start.
+// After any other error from [Dialer.Dial] nothing has run.
+var ErrMayHaveStarted = errors.New("the request was sent and not answered")
+
+// A Dialer opens exec connections to one API server. It is safe for concurrent use.
+type Dialer struct {
+	transport   http.RoundTripper
+	pingAfter   time.Duration
+	spdyRefused atomic.Bool
+}
+
+// NewDialer returns a Dialer with the credentials, TLS settings and proxy of config.
+// A connection that has been silent for pingAfter is pinged, and given up after three times that.
+func NewDialer(config *rest.Config, pingAfter time.Duration) (*Dialer, error) {
+	tlsConfig, err := rest.TLSConfigFor(config)
+	if err != nil {
+		return nil, err
+	}
+	if tlsConfig == nil {
+		tlsConfig = &tls.Config{MinVersion: tls.VersionTLS12}
+	}
+	tlsConfig.NextProtos = []string{"http/1.1"} // HTTP/2 has no Upgrade
+	tlsConfig.ClientSessionCache = tls.NewLRUClientSessionCache(0)
+
+	proxy := config.Proxy
+	if proxy == nil {
+		proxy = http.ProxyFromEnvironment
+	}
+	transport, err := rest.HTTPWrappersForConfig(config, &http.Transport{
+		Proxy:                 proxy,
+		DialContext:           config.Dial,
+		TLSClientConfig:       tlsConfig,
+		TLSHandshakeTimeout:   silentPeriods * pingAfter,
+		ResponseHeaderTimeout: silentPeriods * pingAfter,
+		// net/http repeats a GET that fails on a reused connection, and that GET starts a command.
+		DisableKeepAlives: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Dialer{transport: transport, pingAfter: pingAfter}, nil
+}
+
+// Dial upgrades a request for the exec URL u. Over WebSocket that starts the command; over SPDY
+// [Conn.Run] does. If the server says no, the error is a [*Refusal].
+func (d *Dialer) Dial(ctx context.Context, u *url.URL) (*Conn, error) {
+	first, second := d.dialSPDY, d.dialWebSocket
+	spdyRefused := d.spdyRefused.Load()
+	if spdyRefused {
+		first, second = second, first
+	}
+	conn, err := first(ctx, u)
+	if err == nil || ctx.Err() != nil || !worthAnotherProtocol(err) {
+		return conn, err
+	}
+	conn, secondErr := second(ctx, u)
+	if !fromCluster(err) && (secondErr == nil || fromCluster(secondErr)) {
+		d.spdyRefused.Store(!spdyRefused)
+	}
+	if secondErr != nil && fromCluster(err) && !errors.Is(secondErr, ErrMayHaveStarted) {
+		return nil, err
+	}
+	return conn, secondErr
+}
+
+// worthAnotherProtocol reports whether nothing has run and the protocol may be what was refused.
+// That includes a 403, because RBAC sees SPDY as create and WebSocket as get.
+func worthAnotherProtocol(err error) bool {
+	if errors.Is(err, ErrMayHaveStarted) {
+		return false
+	}
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		return !refusal.FromCluster || refusal.Code == http.StatusForbidden
+	}
+	netErr, ok := errors.AsType[net.Error](err)
+	return !ok || !netErr.Timeout()
+}
+
+// An upgrade is one request to switch protocols. It is an [http.RoundTripper], so that the
+// WebSocket library's handshake takes the same path as SPDY's.
+type upgrade struct {
+	dialer    *Dialer
+	connected atomic.Pointer[net.Conn] // set once the request may have left this machine
+	socket    *socket                  // set by a 101
+	err       error                    // why there was no 101; unlike http.Client's errors, it holds no URL
+}
+
+func (u *upgrade) RoundTrip(req *http.Request) (*http.Response, error) {
+	ctx := httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
+		GotConn: func(info httptrace.GotConnInfo) { u.connected.Store(&info.Conn) },
+	})
+	resp, err := u.dialer.transport.RoundTrip(req.WithContext(ctx))
+	if err != nil {
+		u.err = err
+		return nil, err
+	}
+	body, writable := resp.Body.(io.ReadWriteCloser)
+	conn := u.connected.Load()
+	if resp.StatusCode != http.StatusSwitchingProtocols || !writable || conn == nil {
+		u.err = readRefusal(resp, u.dialer.pingAfter)
+		return nil, u.err
+	}
+	u.socket = newSocket(body, *conn, u.dialer.pingAfter)
+	resp.Body = u.socket
+	return resp, nil
+}
+
+// startingFailure words the failure of an upgrade that would itself have started the command.
+func (u *upgrade) startingFailure(handshakeErr error) error {
+	if u.socket != nil {
+		return fmt.Errorf("%w: %w", ErrMayHaveStarted, handshakeErr)
+	}
+	if u.err == nil {
+		return handshakeErr
+	}
+	refusal, refused := errors.AsType[*Refusal](u.err)
+	if u.connected.Load() == nil || refused && !refusal.gatewayFailed() {
+		return u.err
+	}
+	return fmt.Errorf("%w: %w", ErrMayHaveStarted, u.err)
+}

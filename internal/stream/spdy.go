@@ -1,0 +1,152 @@
+package stream
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync"
+
+	"github.com/moby/spdystream/spdy"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/remotecommand"
+)
+
+func (d *Dialer) dialSPDY(ctx context.Context, u *url.URL) (*Conn, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, u.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Connection", "Upgrade")
+	req.Header.Set("Upgrade", "SPDY/3.1")
+	req.Header.Set("X-Stream-Protocol-Version", remotecommand.StreamProtocolV4Name)
+	upgrade := &upgrade{dialer: d}
+	if _, err := upgrade.RoundTrip(req); err != nil { //nolint:bodyclose // the body is the socket
+		return nil, err
+	}
+
+	wire := &spdyWire{
+		out:     bufio.NewWriterSize(upgrade.socket, 2*chunkSize),
+		streams: []channel{statusChannel, stdoutChannel, stderrChannel},
+		pongs:   make(chan uint32, 1),
+	}
+	wire.unfinished = slices.Clone(wire.streams)
+	if wantsStdin(u) {
+		wire.streams = append(wire.streams, stdinChannel)
+	}
+	if wire.framer, err = spdy.NewFramer(wire.out, bufio.NewReader(upgrade.socket)); err != nil {
+		upgrade.socket.Close()
+		return nil, err
+	}
+	return &Conn{socket: upgrade.socket, wire: wire}, nil
+}
+
+func wantsStdin(u *url.URL) bool { return u.Query().Get("stdin") == "true" }
+
+// A spdyWire reads frames one by one from spdystream's framer. That library's Connection would
+// queue them for each stream apart, which lets the status overtake the output, and reports a
+// finished stream and a dead socket alike.
+type spdyWire struct {
+	framer     *spdy.Framer
+	streams    []channel // in the order of their IDs
+	unfinished []channel // those on which the server may still send
+	pongs      chan uint32
+
+	writing sync.Mutex
+	out     *bufio.Writer
+}
+
+var streamTypes = [...]string{
+	stdinChannel:  corev1.StreamTypeStdin,
+	stdoutChannel: corev1.StreamTypeStdout,
+	stderrChannel: corev1.StreamTypeStderr,
+	statusChannel: corev1.StreamTypeError,
+}
+
+// id returns a stream's ID. A client's IDs are odd.
+func (w *spdyWire) id(c channel) spdy.StreamId {
+	return spdy.StreamId(2*slices.Index(w.streams, c) + 1) //nolint:gosec // at most 7
+}
+
+func (w *spdyWire) write(frames ...spdy.Frame) error {
+	w.writing.Lock()
+	defer w.writing.Unlock()
+	for _, frame := range frames {
+		if err := w.framer.WriteFrame(frame); err != nil {
+			return err
+		}
+	}
+	return w.out.Flush()
+}
+
+func (w *spdyWire) start() error {
+	var frames []spdy.Frame
+	for _, c := range w.streams {
+		frames = append(frames, &spdy.SynStreamFrame{
+			StreamId: w.id(c),
+			Headers:  http.Header{corev1.StreamType: {streamTypes[c]}},
+		})
+	}
+	return w.write(frames...)
+}
+
+func (w *spdyWire) next() (channel, []byte, error) {
+	for len(w.unfinished) > 0 {
+		frame, err := w.framer.ReadFrame()
+		if err != nil {
+			return 0, nil, err
+		}
+		switch frame := frame.(type) {
+		case *spdy.DataFrame:
+			if frame.Flags&spdy.DataFlagFin != 0 {
+				w.finish(frame.StreamId)
+			}
+			if i := int(frame.StreamId / 2); i < len(w.streams) && len(frame.Data) > 0 {
+				return w.streams[i], frame.Data, nil
+			}
+		case *spdy.RstStreamFrame:
+			w.finish(frame.StreamId)
+		case *spdy.GoAwayFrame:
+			w.unfinished = nil
+		case *spdy.PingFrame:
+			if frame.Id%2 == 0 { // the server's own; reading must not wait for the answer to be written
+				select {
+				case w.pongs <- frame.Id:
+				default:
+				}
+			}
+		}
+	}
+	return 0, nil, io.EOF
+}
+
+func (w *spdyWire) finish(id spdy.StreamId) {
+	w.unfinished = slices.DeleteFunc(w.unfinished, func(c channel) bool { return w.id(c) == id })
+}
+
+func (w *spdyWire) writeStdin(p []byte) error {
+	return w.write(&spdy.DataFrame{StreamId: w.id(stdinChannel), Data: p})
+}
+
+func (w *spdyWire) closeStdin() error {
+	return w.write(&spdy.DataFrame{StreamId: w.id(stdinChannel), Flags: spdy.DataFlagFin})
+}
+
+func (w *spdyWire) keepAlive(ctx context.Context, pings <-chan struct{}) {
+	for ours := uint32(1); ; ours += 2 {
+		id := ours
+		select {
+		case <-ctx.Done():
+			return
+		case <-pings:
+		case id = <-w.pongs:
+		}
+		if w.write(&spdy.PingFrame{Id: id}) != nil {
+			return
+		}
+	}
+}
+
+func (w *spdyWire) release() {}
