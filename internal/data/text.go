@@ -1,0 +1,107 @@
+package data
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"go.starlark.net/starlark"
+)
+
+// EncodeText returns v for people to read, ending in a newline unless it is empty.
+// None is nothing, a list of dicts or records is a table, another list is an item to a line,
+// and a dict or record is YAML.
+func EncodeText(v starlark.Value) ([]byte, error) {
+	switch v := v.(type) {
+	case starlark.NoneType:
+		return nil, nil
+	case starlark.Bytes:
+		return []byte(v), nil
+	case *Record:
+		if v.Columns != nil {
+			return table([]starlark.Value{v}), nil
+		}
+		shown := slices.DeleteFunc(slices.Clone(v.Fields), func(f Field) bool { return f.Quiet })
+		return EncodeYAML(&Record{Fields: shown})
+	case starlark.IterableMapping:
+		return EncodeYAML(v)
+	case starlark.Sequence:
+		items := slices.Collect(starlark.Elements(v))
+		if !slices.ContainsFunc(items, func(item starlark.Value) bool { return cells(item) == nil }) {
+			return table(items), nil
+		}
+		var out []byte
+		for _, item := range items {
+			out = append(out, line(Str(item))...)
+		}
+		return out, nil
+	}
+	return []byte(line(Str(v))), nil
+}
+
+func line(text string) string { return strings.TrimSuffix(text, "\n") + "\n" }
+
+// cells returns v as a row, or nil if it cannot be one.
+func cells(v starlark.Value) []Field {
+	switch v := v.(type) {
+	case *Record:
+		if v.Columns != nil {
+			return v.Columns()
+		}
+		return slices.DeleteFunc(slices.Clone(v.Fields), func(f Field) bool { return f.Quiet })
+	case *starlark.Dict:
+		var row []Field
+		for key, value := range v.Entries() {
+			row = append(row, Field{Name: Str(key), Value: value})
+		}
+		return row
+	}
+	return nil
+}
+
+func table(items []starlark.Value) []byte {
+	if len(items) == 0 {
+		return nil
+	}
+	var header []string
+	column := map[string]int{}
+	rows := make([]map[int]string, len(items))
+	for i, item := range items {
+		rows[i] = map[int]string{}
+		for _, field := range cells(item) {
+			if _, seen := column[field.Name]; !seen {
+				column[field.Name] = len(header)
+				header = append(header, cell(strings.ToUpper(field.Name)))
+			}
+			if value := field.get(); value != starlark.None {
+				rows[i][column[field.Name]] = cell(Str(value))
+			}
+		}
+	}
+
+	var out bytes.Buffer
+	writer := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
+	write := func(row []string) { _, _ = writer.Write([]byte(strings.Join(row, "\t") + "\n")) } // to memory
+	write(header)
+	for _, row := range rows {
+		texts := slices.Repeat([]string{"-"}, len(header))
+		for i, text := range row {
+			texts[i] = text
+		}
+		write(texts)
+	}
+	_ = writer.Flush()
+	return out.Bytes()
+}
+
+// cell keeps text, which a pod may have written, on its line and away from the terminal's controls.
+func cell(text string) string {
+	text = strings.ToValidUTF8(strings.TrimRight(text, "\r\n"), "\uFFFD")
+	if text == "" || strings.ContainsFunc(text, unicode.IsControl) {
+		return strconv.Quote(text)
+	}
+	return text
+}

@@ -1,0 +1,183 @@
+package data
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math/big"
+	"regexp"
+	"strings"
+
+	"go.starlark.net/starlark"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// EncodeYAML returns v as one YAML document, with keys in their own order.
+func EncodeYAML(v starlark.Value) ([]byte, error) {
+	tree, err := plain(v, 0)
+	if err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	if err := errors.Join(encoder.Encode(yamlNode(tree)), encoder.Close()); err != nil {
+		return nil, err
+	}
+	return out.Bytes(), nil
+}
+
+// needsQuotes matches the strings that YAML 1.1, which Kubernetes reads, takes for something else,
+// and those that a literal block would not give back.
+var needsQuotes = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|<<|=|[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?)$|^\s|[\x{85}\x{2028}\x{2029}]`)
+
+func yamlNode(tree any) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.ScalarNode}
+	switch tree := tree.(type) {
+	case starlark.NoneType:
+		node.Value = "null"
+	case starlark.Value:
+		node.Value = strings.ToLower(tree.String())
+	case string:
+		if node.SetString(tree); needsQuotes.MatchString(tree) {
+			node.Style = yaml.DoubleQuotedStyle
+		}
+	case []any:
+		node.Kind = yaml.SequenceNode
+		for _, item := range tree {
+			node.Content = append(node.Content, yamlNode(item))
+		}
+	case []entry:
+		node.Kind = yaml.MappingNode
+		for _, entry := range tree {
+			node.Content = append(node.Content, yamlNode(entry.key), yamlNode(entry.value))
+		}
+	}
+	return node
+}
+
+// maxAliased is how many values the aliases of one text may expand to.
+const maxAliased = 1_000_000
+
+// DecodeYAML returns the documents in text, less the empty ones, with keys in their own order.
+func DecodeYAML(text string) ([]starlark.Value, error) {
+	reader := yamlReader{budget: len(text) + maxAliased}
+	var documents []starlark.Value
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return documents, nil
+		case err != nil && strings.Contains(err.Error(), "exceeded max depth"):
+			return nil, tooDeep()
+		case err != nil:
+			return nil, fault.New(fault.Invalid, "not YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+		}
+		root := document.Content[0]
+		if root.ShortTag() == "!!null" && root.Value == "" {
+			continue
+		}
+		value, err := reader.read(root, 0)
+		if err != nil {
+			return nil, err
+		}
+		documents = append(documents, value)
+	}
+}
+
+type yamlReader struct{ budget int }
+
+func invalidNode(node *yaml.Node, format string, args ...any) error {
+	return fault.New(fault.Invalid, "not YAML: line %d, column %d: %s", node.Line, node.Column, fmt.Sprintf(format, args...))
+}
+
+func (r *yamlReader) read(node *yaml.Node, depth int) (starlark.Value, error) {
+	if depth > MaxDepth {
+		return nil, tooDeep()
+	}
+	if r.budget--; r.budget < 0 {
+		return nil, fault.New(fault.Limit, "the aliases expand to more than %d values", maxAliased)
+	}
+	switch node.Kind {
+	case yaml.AliasNode:
+		return r.read(node.Alias, depth+1)
+	case yaml.MappingNode:
+		return r.readMapping(node, depth)
+	case yaml.SequenceNode:
+		items := make([]starlark.Value, len(node.Content))
+		for i, child := range node.Content {
+			var err error
+			if items[i], err = r.read(child, depth+1); err != nil {
+				return nil, err
+			}
+		}
+		return starlark.NewList(items), nil
+	}
+	return yamlScalar(node)
+}
+
+func (r *yamlReader) readMapping(node *yaml.Node, depth int) (starlark.Value, error) {
+	dict := new(starlark.Dict)
+	var merged []starlark.Value
+	for i := 0; i < len(node.Content); i += 2 {
+		keyNode := node.Content[i]
+		key, err := r.read(keyNode, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		value, err := r.read(node.Content[i+1], depth+1)
+		if err != nil {
+			return nil, err
+		}
+		list, isList := value.(*starlark.List)
+		switch _, duplicate, _ := dict.Get(key); {
+		case keyNode.ShortTag() == "!!merge" && isList:
+			for source := range list.Elements() {
+				merged = append(merged, source)
+			}
+		case keyNode.ShortTag() == "!!merge":
+			merged = append(merged, value)
+		case duplicate:
+			return nil, invalidNode(keyNode, "the key %s appears twice", key)
+		case dict.SetKey(key, value) != nil:
+			return nil, invalidNode(keyNode, "a %s cannot be a key", key.Type())
+		}
+	}
+	for _, source := range merged {
+		defaults, ok := source.(*starlark.Dict)
+		if !ok {
+			return nil, invalidNode(node, "<< needs a mapping, not a %s", source.Type())
+		}
+		for key, value := range defaults.Entries() {
+			if _, set, _ := dict.Get(key); !set {
+				_ = dict.SetKey(key, value) // it is a key already
+			}
+		}
+	}
+	return dict, nil
+}
+
+func yamlScalar(node *yaml.Node) (starlark.Value, error) {
+	switch node.ShortTag() {
+	case "!!null", "!!bool", "!!int", "!!float", "!!binary":
+	default: // dates too, as in Kubernetes
+		return starlark.String(node.Value), nil
+	}
+	var value any
+	if err := node.Decode(&value); err != nil {
+		return nil, invalidNode(node, "%q is not a %s", node.Value, node.ShortTag())
+	}
+	if _, float := value.(float64); float && node.Style == 0 && len(node.Value) <= MaxDigits {
+		if integer, ok := new(big.Int).SetString(node.Value, 10); ok { // too large for the library
+			return starlark.MakeBigInt(integer), nil
+		}
+	}
+	if binary, ok := value.(string); ok {
+		return starlark.Bytes(binary), nil
+	}
+	return FromGo(value)
+}

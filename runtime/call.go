@@ -1,0 +1,118 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// A Call is one call of a [Builtin], and its handle on the run. A value that the builtin returns
+// may keep it, to use [Block] and [Abort] whenever the same run calls into that value.
+type Call struct {
+	run       *run
+	signature *signature
+	values    []starlark.Value // nil where none was given
+	args      starlark.Tuple
+	kwargs    []starlark.Tuple
+}
+
+// newFunction is the one wrapper around every builtin.
+func newFunction(name string, builtin Builtin) (*starlark.Builtin, error) {
+	signature, err := parseSignature(builtin.Params)
+	if err != nil {
+		return nil, err
+	}
+	if builtin.Fn == nil {
+		return nil, errors.New("it has no Fn")
+	}
+	return starlark.NewBuiltin(name, func(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+		t, ok := thread.Local(taskKey).(*task)
+		if !ok {
+			return nil, fmt.Errorf("%s: called outside a run", name)
+		}
+		if t.ctx.Err() != nil {
+			return nil, stoppedBy(t.ctx, nil)
+		}
+		call := &Call{run: t.run, signature: signature}
+		var value starlark.Value
+		err := signature.bind(call, args, kwargs)
+		if err == nil {
+			value, err = builtin.Fn(call)
+		}
+		switch _, passing := errors.AsType[*Error](err); {
+		case err != nil && !passing && fault.KindOf(err) == fault.Mistake:
+			return nil, fmt.Errorf("%s: %w", name, err)
+		case err != nil:
+			return nil, err
+		case value == nil:
+			return starlark.None, nil
+		}
+		return value, nil
+	}), nil
+}
+
+// Unpack stores arguments in Go variables. It takes pairs of a declared parameter's name and a
+// pointer, as [starlark.UnpackArg] does. Where the default is None, None leaves the variable as it is.
+func (c *Call) Unpack(pairs ...any) error {
+	for pair := range slices.Chunk(pairs, 2) {
+		name, _ := pair[0].(string)
+		i := slices.Index(c.signature.names, name)
+		if i < 0 || len(pair) < 2 {
+			return fmt.Errorf("the builtin unpacks %v, which it does not declare or gives no variable", pair[0])
+		}
+		value, fallback := c.values[i], c.signature.defaults[i]
+		if value == nil {
+			value = fallback
+		}
+		if value == starlark.None && fallback == starlark.None {
+			continue
+		}
+		if err := starlark.UnpackArg(value, pair[1]); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// Given reports whether the caller passed an argument, even None, for a declared parameter.
+func (c *Call) Given(name string) bool {
+	i := slices.Index(c.signature.names, name)
+	return i >= 0 && c.values[i] != nil
+}
+
+// Rest returns what *args and **kwargs received.
+func (c *Call) Rest() (args starlark.Tuple, kwargs []starlark.Tuple) { return c.args, c.kwargs }
+
+// Stdout returns where print writes. It is safe for concurrent use.
+func (c *Call) Stdout() io.Writer { return c.run.stdout }
+
+// Stderr returns the run's second output. It is safe for concurrent use.
+func (c *Call) Stderr() io.Writer { return c.run.stderr }
+
+// Cleanup has fn called when the run ends, after the script's deferred calls.
+func (c *Call) Cleanup(fn func()) { c.run.cleanups = append(c.run.cleanups, fn) }
+
+// Block calls fn without the interpreter lock, so that the script's other threads run meanwhile.
+// fn must not touch Starlark values, and must return soon after its context ends.
+// If it takes long, the log says that the script is waiting for what, such as "pod web-0".
+func Block(call *Call, what string, fn func(context.Context) error) error {
+	t := call.run.current
+	if what != "" {
+		defer call.run.waits.begin(what)()
+	}
+	err := t.unlocked(func() error { return fn(t.ctx) })
+	if err != nil && t.ctx.Err() != nil {
+		return stoppedBy(t.ctx, err)
+	}
+	return err
+}
+
+// Abort raises err in the script from a place that cannot return one: an iterator's Next.
+// It does not return. Call it only from the goroutine on which the script called in.
+func Abort(call *Call, err error) { call.run.current.abort(err) }

@@ -1,0 +1,168 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/spell"
+)
+
+func controlBuiltins() []Builtin {
+	return []Builtin{
+		{
+			Name: "catch", Params: "fn, *args, **kwargs", Fn: catch,
+			Doc: "Calls `fn` and returns `(value, None)`, or `(None, err)` if it fails. `err` has `.kind`, `.message`, `.hint` and " +
+				"`.result`, which is what a command had produced, or `None`. Mistakes in the script (a wrong name, type, argument, " +
+				"key or index), `exit`, Ctrl-C and `--deadline` are never caught.",
+		},
+		{
+			Name: "fail", Params: `*message, sep=" ", kind=None, exit_code=None`, Fn: fail,
+			Doc: "Raises an error, of kind `script` unless `kind` names another. `exit_code`, from 1 to 255, is kstar's status if " +
+				"nothing catches it. `fail(err)` raises a caught error again.",
+		},
+		{
+			Name: "exit", Params: "code=0, value=None", Fn: exit,
+			Doc: "Ends the script with a status from 0 to 255. `value` is printed as `main`'s result would be. Deferred calls still run.",
+		},
+		{
+			Name: "defer", Params: "fn, *args, **kwargs", Fn: deferCall,
+			Doc: "Calls `fn` when the script ends, however it ends, last first. After a signal or the deadline deferred calls get " +
+				"30 s together. The first error wins, and a deferred call that fails makes an otherwise good run fail.",
+		},
+		{
+			Name: "parallel", Params: `fn, items, *, limit=32, on_error="finish"`, Fn: parallel,
+			Doc: "Calls `fn(item)` for up to `limit` items at a time, and returns the results in order. After a failure no new item " +
+				"starts, the running ones `\"finish\"` or `\"cancel\"`, and the first error is raised.\n\n" +
+				"One thread runs Starlark at a time, and gives way only while a builtin waits. So threads may share lists and dicts, " +
+				"but `d[k] += blocking()` loses updates: return values instead.",
+		},
+		{Name: "sleep", Params: "duration", Fn: sleep, Doc: "Waits for a duration."},
+	}
+}
+
+func catch(call *Call) (starlark.Value, error) {
+	var fn starlark.Value
+	if err := call.Unpack("fn", &fn); err != nil {
+		return nil, err
+	}
+	if _, ok := fn.(starlark.Callable); !ok {
+		return nil, notCallable(fn)
+	}
+	t := call.run.current
+	value, failure := t.call(fn, call.args, call.kwargs)
+	switch {
+	case failure == nil:
+		return starlark.Tuple{value, starlark.None}, nil
+	case failure.Kind() == fault.Mistake || t.ctx.Err() != nil:
+		return nil, failure
+	}
+
+	var result starlark.Value = starlark.None
+	var produced interface{ Result() starlark.Value }
+	if errors.As(failure, &produced) {
+		result = produced.Result()
+	}
+	return starlark.Tuple{starlark.None, &data.Record{TypeName: "error", Source: failure, Fields: []data.Field{
+		{Name: "kind", Value: starlark.String(failure.Kind())},
+		{Name: "message", Value: starlark.String(failure.err.Error())},
+		{Name: "hint", Value: data.Optional(failure.Hint()), Quiet: true},
+		{Name: "result", Value: result, Quiet: true},
+	}}}, nil
+}
+
+func notCallable(fn starlark.Value) error {
+	return fault.New(fault.Mistake, "fn: got %s, want function", fn.Type()).
+		WithHint("pass the function and its arguments apart: f, a, b and not f(a, b)")
+}
+
+// A raised error is one that fail made.
+type raised struct {
+	error
+	exitCode int // 0 for that of its kind
+}
+
+func (r raised) Unwrap() error { return r.error }
+func (r raised) ExitCode() int { return r.exitCode }
+
+func fail(call *Call) (starlark.Value, error) {
+	var separator, kind string
+	exitCode := -1
+	if err := call.Unpack("sep", &separator, "kind", &kind, "exit_code", &exitCode); err != nil {
+		return nil, err
+	}
+	if kind != "" && !slices.Contains(fault.Kinds(), kind) {
+		return nil, fault.New(fault.Mistake, "kind: there is no %q%s", kind, spell.Suggest(kind, fault.Kinds())).
+			WithHint("the kinds are: %s", strings.Join(fault.Kinds(), ", "))
+	}
+	if exitCode < -1 || exitCode == 0 || exitCode > 255 {
+		return nil, fmt.Errorf("exit_code: got %d, want 1 to 255", exitCode)
+	}
+
+	words := make([]string, len(call.args))
+	for i, arg := range call.args {
+		words[i] = data.Str(arg)
+		if record, ok := arg.(*data.Record); ok {
+			if caught, ok := record.Source.(*Error); ok {
+				if len(call.args) == 1 && kind == "" && exitCode < 0 {
+					return nil, caught
+				}
+				words[i] = caught.err.Error()
+			}
+		}
+	}
+	message := cmp.Or(strings.Join(words, separator), "failed")
+	return nil, raised{fault.New(cmp.Or(kind, fault.Script), "%s", message), max(exitCode, 0)}
+}
+
+func exit(call *Call) (starlark.Value, error) {
+	request := &exitRequest{value: starlark.None}
+	if err := call.Unpack("code", &request.code, "value", &request.value); err != nil {
+		return nil, err
+	}
+	if request.code < 0 || request.code > 255 {
+		return nil, fmt.Errorf("code: got %d, want 0 to 255", request.code)
+	}
+	return nil, request
+}
+
+func deferCall(call *Call) (starlark.Value, error) {
+	var fn starlark.Value
+	if err := call.Unpack("fn", &fn); err != nil {
+		return nil, err
+	}
+	callable, ok := fn.(starlark.Callable)
+	if !ok {
+		return nil, notCallable(fn)
+	}
+	// The interpreter reuses the memory of arguments.
+	call.run.deferred = append(call.run.deferred, deferredCall{
+		fn: callable, args: slices.Clone(call.args), kwargs: call.kwargs,
+		site: starlark.CallStack{call.run.current.thread.CallFrame(min(1, call.run.current.thread.CallStackDepth()-1))},
+	})
+	call.run.hasDeferred.Store(true)
+	return nil, nil
+}
+
+func sleep(call *Call) (starlark.Value, error) {
+	var duration data.Duration
+	if err := call.Unpack("duration", &duration); err != nil {
+		return nil, err
+	}
+	return nil, Block(call, "a sleep of "+time.Duration(duration).String(), func(ctx context.Context) error {
+		select {
+		case <-time.After(time.Duration(duration)):
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+}

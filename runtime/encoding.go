@@ -1,0 +1,92 @@
+package runtime
+
+import (
+	"fmt"
+	"strings"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+func jsonModule() Module {
+	return Module{
+		Name: "json",
+		Doc: "Keys keep their order. Bytes encode as base64, times as RFC 3339 and durations as seconds; in a string, bytes that " +
+			"are not UTF-8 become U+FFFD. Text that does not decode, or has a key twice, is `invalid`.",
+		Builtins: []Builtin{
+			{
+				Name: "encode", Params: "value, *, indent=0", Fn: encodeJSON,
+				Doc: "Returns JSON, on one line unless `indent` gives the spaces for each level.",
+			},
+			{Name: "decode", Params: "text", Fn: decoder(data.DecodeJSON), Doc: "Returns the value in JSON text or bytes."},
+		},
+	}
+}
+
+func encodeJSON(call *Call) (starlark.Value, error) {
+	const maxIndent = 16
+	var value starlark.Value
+	var indent int
+	if err := call.Unpack("value", &value, "indent", &indent); err != nil {
+		return nil, err
+	}
+	if indent < 0 || indent > maxIndent {
+		return nil, fmt.Errorf("indent: got %d, want 0 to %d", indent, maxIndent)
+	}
+	encoded, err := data.EncodeJSON(value, strings.Repeat(" ", indent))
+	return starlark.String(encoded), err
+}
+
+func yamlModule() Module {
+	return Module{
+		Name: "yaml",
+		Doc:  "As `json`, for YAML 1.2: `yes`, `on` and dates are strings.",
+		Builtins: []Builtin{
+			{
+				Name: "encode", Params: "value", Doc: "Returns one YAML document.",
+				Fn: func(call *Call) (starlark.Value, error) {
+					var value starlark.Value
+					if err := call.Unpack("value", &value); err != nil {
+						return nil, err
+					}
+					encoded, err := data.EncodeYAML(value)
+					return starlark.String(encoded), err
+				},
+			},
+			{
+				Name: "decode", Params: "text", Fn: decoder(decodeOneYAML),
+				Doc: "Returns the one document in the text, or `None` if it has none. More than one is `invalid`.",
+			},
+			{
+				Name: "decode_all", Params: "text", Doc: "Returns a list of the documents in the text, less the empty ones.",
+				Fn: decoder(func(text string) (starlark.Value, error) {
+					documents, err := data.DecodeYAML(text)
+					return starlark.NewList(documents), err
+				}),
+			},
+		},
+	}
+}
+
+func decodeOneYAML(text string) (starlark.Value, error) {
+	switch documents, err := data.DecodeYAML(text); {
+	case err != nil || len(documents) == 0:
+		return nil, err
+	case len(documents) > 1:
+		return nil, fault.New(fault.Invalid, "the text has %d documents", len(documents)).WithHint("use yaml.decode_all")
+	default:
+		return documents[0], nil
+	}
+}
+
+func decoder(decode func(string) (starlark.Value, error)) func(*Call) (starlark.Value, error) {
+	return func(call *Call) (starlark.Value, error) {
+		var text data.Text
+		if err := call.Unpack("text", &text); err != nil {
+			return nil, err
+		}
+		return decode(string(text))
+	}
+}

@@ -1,0 +1,135 @@
+package runtime
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
+
+	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/spell"
+)
+
+// A Param is a parameter of a script's main.
+type Param struct {
+	Name     string
+	Required bool
+	// Default is the default if that is a literal, and otherwise nil.
+	Default starlark.Value
+}
+
+// Doc returns the script's docstring, followed by that of its main.
+func (p *Program) Doc() string { return p.doc }
+
+// Params returns the parameters of main, if [Runtime.Run] will call it: that is, if the script
+// defines it and its top level does not refer to it.
+func (p *Program) Params() []Param { return slices.Clone(p.params) }
+
+func (p *Program) findMain(file *syntax.File) {
+	functions := map[string]*syntax.DefStmt{}
+	var reached []syntax.Node
+	for _, statement := range file.Stmts {
+		if def, ok := statement.(*syntax.DefStmt); ok {
+			functions[def.Name.Name] = def
+		} else {
+			reached = append(reached, statement)
+		}
+	}
+	main := functions["main"]
+	// A top level that calls a function that calls main has its own plans for it too.
+	for i := 0; i < len(reached); i++ {
+		syntax.Walk(reached[i], func(node syntax.Node) bool {
+			if name, ok := node.(*syntax.Ident); ok && isGlobal(name) && functions[name.Name] != nil {
+				reached = append(reached, functions[name.Name])
+				delete(functions, name.Name)
+			}
+			return true
+		})
+	}
+	if p.callsMain = functions["main"] != nil; !p.callsMain {
+		return
+	}
+
+	p.doc = strings.TrimSpace(p.doc + "\n\n" + docstring(main.Body))
+	for _, param := range main.Params {
+		switch param := param.(type) {
+		case *syntax.Ident:
+			p.params = append(p.params, Param{Name: param.Name, Required: true})
+		case *syntax.BinaryExpr:
+			if name, ok := param.X.(*syntax.Ident); ok {
+				p.params = append(p.params, Param{Name: name.Name, Default: literal(param.Y)})
+			}
+		}
+	}
+}
+
+// literal returns the frozen value of a constant, a signed number or a list of those, or else nil.
+func literal(expr syntax.Expr) starlark.Value {
+	constant := true
+	syntax.Walk(expr, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case nil, *syntax.Literal, *syntax.ListExpr, *syntax.ParenExpr, *syntax.UnaryExpr:
+		case *syntax.Ident:
+			constant = constant && slices.Contains([]string{"None", "True", "False"}, node.Name)
+		default:
+			constant = false
+		}
+		return constant
+	})
+	if !constant {
+		return nil
+	}
+	value, err := starlark.EvalExprOptions(dialect(), &starlark.Thread{}, expr, nil)
+	if err != nil {
+		return nil // running the def reports it
+	}
+	value.Freeze()
+	return value
+}
+
+// docstring returns the string that opens a file or function, without its indentation.
+func docstring(body []syntax.Stmt) string {
+	if len(body) == 0 {
+		return ""
+	}
+	statement, ok := body[0].(*syntax.ExprStmt)
+	if !ok {
+		return ""
+	}
+	text, ok := literal(statement.X).(starlark.String)
+	if !ok {
+		return ""
+	}
+	lines := strings.Split(string(text), "\n")
+	indent := int(syntax.Start(statement).Col) - 1
+	for i, line := range lines {
+		lines[i] = line[min(indent, len(line)-len(strings.TrimLeft(line, " \t"))):]
+	}
+	return strings.TrimSpace(strings.Join(lines, "\n"))
+}
+
+// bind checks the arguments for main, before anything has run.
+func (p *Program) bind(args map[string]any) ([]starlark.Tuple, error) {
+	var names []string
+	for _, param := range p.params {
+		if _, given := args[param.Name]; param.Required && !given {
+			return nil, fmt.Errorf("main needs an argument for %s", param.Name)
+		}
+		names = append(names, param.Name)
+	}
+	var kwargs []starlark.Tuple
+	for _, name := range slices.Sorted(maps.Keys(args)) {
+		if !slices.Contains(names, name) {
+			return nil, fmt.Errorf("the script has no parameter %s%s", name, spell.Suggest(name, names))
+		}
+		value, err := data.FromGo(args[name])
+		if err != nil {
+			return nil, fmt.Errorf("the argument for %s: %w", name, err)
+		}
+		kwargs = append(kwargs, starlark.Tuple{starlark.String(name), value})
+	}
+	return kwargs, nil
+}

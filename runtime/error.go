@@ -1,0 +1,194 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// Exit statuses, as shells, timeout and ssh use them.
+const (
+	exitFailure     = 1
+	exitUsage       = 2
+	exitTimeout     = 124
+	exitInterrupted = 130
+	exitLost        = 255
+)
+
+// An Error is the failure of a script, with its place. It wraps the error that a builtin returned.
+type Error struct {
+	err     error
+	hint    string // in place of err's
+	builtin string // the one that failed
+	frames  []frame
+}
+
+// A frame is a place in a script.
+type frame struct {
+	file         string
+	line, column int
+	function     string // empty outside any
+	text         string // of the line
+}
+
+func (f frame) String() string { return fmt.Sprintf("%s:%d:%d", f.file, f.line, f.column) }
+
+// Error returns one line: the place, if there is one, and the message.
+func (e *Error) Error() string {
+	if len(e.frames) == 0 {
+		return e.message()
+	}
+	return e.frames[0].String() + ": " + e.message()
+}
+
+func (e *Error) message() string {
+	if e.builtin != "" && e.builtin != "fail" && e.Kind() != fault.Mistake && !strings.HasPrefix(e.err.Error(), e.builtin+":") {
+		return e.builtin + ": " + e.err.Error()
+	}
+	return e.err.Error()
+}
+
+func (e *Error) Unwrap() error { return e.err }
+
+// Kind returns the kind that catch would show, such as "exit" or "lost". It is empty for what
+// cannot be caught: a mistake in the script, or the end of the run's context.
+func (e *Error) Kind() string { return fault.KindOf(e.err) }
+
+// Hint returns the remedy, or "" if none is known.
+func (e *Error) Hint() string { return cmp.Or(e.hint, fault.HintOf(e.err)) }
+
+// Report returns the error for people to read: the message, the script's line, a short backtrace
+// and the hint. It ends in a newline.
+func (e *Error) Report() string {
+	const innermost, outermost, maxLine = 5, 3, 200
+	var out strings.Builder
+	out.WriteString("error")
+	if kind := e.Kind(); kind != fault.Mistake && kind != fault.Script {
+		out.WriteString(" (" + kind + ")")
+	}
+	out.WriteString(": " + e.message() + "\n")
+	omitted := len(e.frames) - innermost - outermost
+	for i, f := range e.frames {
+		if omitted > 1 && i >= innermost && i < innermost+omitted {
+			if i == innermost {
+				fmt.Fprintf(&out, "  ... %d more calls\n", omitted)
+			}
+			continue
+		}
+		out.WriteString("  at " + f.String())
+		if f.function != "" {
+			out.WriteString(" in " + f.function)
+		}
+		out.WriteString("\n")
+		if text := strings.TrimSpace(f.text); i == 0 && text != "" {
+			fmt.Fprintf(&out, "    %d | %.*s\n", f.line, maxLine, text)
+		}
+	}
+	if hint := e.Hint(); hint != "" {
+		out.WriteString("hint: " + hint + "\n")
+	}
+	return out.String()
+}
+
+func (e *Error) exitCode() int {
+	var coded interface{ ExitCode() int }
+	switch {
+	case errors.As(e.err, &coded) && coded.ExitCode() > 0 && coded.ExitCode() <= 255:
+		return coded.ExitCode()
+	case e.Kind() == fault.Lost:
+		return exitLost
+	case e.Kind() == fault.Timeout:
+		return exitTimeout
+	}
+	return exitFailure
+}
+
+// asError keeps a nil *Error from becoming an error that is not nil.
+func asError(failure *Error) error {
+	if failure == nil {
+		return nil
+	}
+	return failure
+}
+
+// failure gives err its place: where the interpreter saw it, or else stack. One that has a place
+// already, because it is passing up through catch, parallel or load, keeps it.
+func (t *task) failure(err error, stack starlark.CallStack) *Error {
+	if placed, ok := errors.AsType[*Error](err); ok {
+		return placed
+	}
+	if evalErr, ok := errors.AsType[*starlark.EvalError](err); ok {
+		stack, err = evalErr.CallStack, cmp.Or(evalErr.Unwrap(), err)
+	}
+	e := &Error{err: err}
+	for _, caller := range slices.Backward(slices.Concat(t.callers, stack)) {
+		m, inScript := t.run.program.modules[caller.Pos.Filename()]
+		if !inScript {
+			if len(e.frames) == 0 && e.builtin == "" {
+				e.builtin = caller.Name
+			}
+			continue
+		}
+		f := m.frame(caller.Pos)
+		if caller.Name != "<toplevel>" {
+			f.function = caller.Name
+		}
+		if len(e.frames) == 0 && e.Kind() == fault.Mistake {
+			e.hint = m.runHint(err.Error(), f.line)
+		}
+		e.frames = append(e.frames, f)
+	}
+	return e
+}
+
+// stopped is the error of a thread whose context has ended.
+type stopped struct {
+	cause  error // the context's
+	detail error // what the call under way had to say, or nil
+}
+
+// stoppedBy returns the error that ends a thread of ctx.
+func stoppedBy(ctx context.Context, detail error) error {
+	if limit := context.Cause(ctx); fault.KindOf(limit) == fault.Limit {
+		return limit
+	}
+	if errors.Is(detail, ctx.Err()) && errors.Unwrap(detail) == nil {
+		detail = nil // it has nothing to add
+	}
+	return &stopped{cause: context.Cause(ctx), detail: detail}
+}
+
+func (s *stopped) Error() string {
+	if s.detail == nil {
+		return s.cause.Error()
+	}
+	return s.cause.Error() + ": " + s.detail.Error()
+}
+
+func (s *stopped) Unwrap() error { return s.cause }
+
+func (s *stopped) ExitCode() int {
+	var coded interface{ ExitCode() int }
+	switch {
+	case errors.As(s.cause, &coded):
+		return coded.ExitCode()
+	case errors.Is(s.cause, context.DeadlineExceeded):
+		return exitTimeout
+	}
+	return exitInterrupted
+}
+
+// An exitRequest unwinds a script that has called exit.
+type exitRequest struct {
+	code  int
+	value starlark.Value
+}
+
+func (e *exitRequest) Error() string { return fmt.Sprintf("code %d", e.code) }

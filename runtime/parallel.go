@@ -1,0 +1,108 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// maxThreads is how many threads all the parallel calls of a run may have at a time.
+const maxThreads = 10_000
+
+var errSiblingFailed = errors.New("another item failed")
+
+// A batch is one call of parallel. The interpreter lock guards it.
+type batch struct {
+	fn      starlark.Callable
+	items   []starlark.Value
+	results []starlark.Value
+	next    int
+	failure *Error
+	cancel  func() // called at the first failure
+}
+
+func parallel(call *Call) (starlark.Value, error) {
+	var (
+		b       batch
+		items   starlark.Iterable
+		limit   int
+		onError string
+	)
+	if err := call.Unpack("fn", &b.fn, "items", &items, "limit", &limit, "on_error", &onError); err != nil {
+		return nil, err
+	}
+	if limit < 1 {
+		return nil, fmt.Errorf("limit: got %d, want 1 or more", limit)
+	}
+	if onError != "finish" && onError != "cancel" {
+		return nil, fmt.Errorf(`on_error: got %q, want "finish" or "cancel"`, onError)
+	}
+	b.items = slices.Collect(starlark.Elements(items))
+	b.results = make([]starlark.Value, len(b.items))
+
+	r, parent := call.run, call.run.current
+	threads := min(limit, len(b.items))
+	if r.threads+threads > maxThreads {
+		// Stop them all: in a recursion, each thread that ends would make room for another.
+		err := fault.New(fault.Limit, "more than %d threads would run at once", maxThreads).
+			WithHint("lower limit, or look for a recursion through parallel")
+		r.stop(err)
+		return nil, err
+	}
+	r.threads += threads
+	defer func() { r.threads -= threads }()
+
+	ctx, cancel := context.WithCancelCause(parent.ctx)
+	defer cancel(nil)
+	b.cancel = func() {
+		if onError == "cancel" {
+			cancel(errSiblingFailed)
+		}
+	}
+	callers := slices.Concat(parent.callers, parent.thread.CallStack())
+	var workers sync.WaitGroup
+	for range threads {
+		workers.Go(func() { b.work(r.newTask(ctx, callers)) })
+	}
+	_ = parent.unlocked(func() error { workers.Wait(); return nil })
+
+	if b.failure != nil {
+		return nil, b.failure
+	}
+	return starlark.NewList(b.results), nil
+}
+
+func (b *batch) work(t *task) {
+	t.lock()
+	defer t.unlock()
+	for b.failure == nil && b.next < len(b.items) {
+		i := b.next
+		b.next++
+		var failure *Error
+		if b.results[i], failure = t.call(b.fn, starlark.Tuple{b.items[i]}, nil); failure == nil {
+			continue
+		}
+		if b.failure == nil {
+			b.failure = failure
+			b.cancel()
+		} else if worthMention(failure, b.failure) {
+			t.run.logger.WarnContext(t.ctx, fmt.Sprintf("parallel: item %d failed too: %v", i, failure))
+		}
+	}
+}
+
+// worthMention reports whether a failure that is not raised says something that first does not,
+// such as that a command may still be running.
+func worthMention(failure, first *Error) bool {
+	if stop, ok := errors.AsType[*stopped](failure); ok && stop.detail == nil {
+		return false
+	}
+	_, exited := errors.AsType[*exitRequest](failure)
+	return !exited && failure.err.Error() != first.err.Error()
+}

@@ -1,0 +1,253 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.starlark.net/starlark"
+)
+
+const (
+	// deferGrace is how long deferred calls may take once the run's context has ended.
+	deferGrace = 30 * time.Second
+	// unwindGrace is how long a script may take to notice that.
+	unwindGrace = 3 * time.Second
+)
+
+// RunOptions configure one run. The zero value discards all output.
+type RunOptions struct {
+	// Args are main's arguments by name: booleans, numbers, strings, times, durations, slices and
+	// string-keyed maps of those, or Starlark values.
+	Args map[string]any
+	// Stdout gets what print writes. Both get what commands echo. They are never written at once.
+	Stdout, Stderr io.Writer
+	// Logger gets the log module's lines, and a notice during each long wait.
+	Logger *slog.Logger
+}
+
+// A Result is how a run ended.
+type Result struct {
+	// Value is what main returned or exit was given, and otherwise None.
+	Value starlark.Value
+	// ExitCode is the status that a command line should end with, after an error too.
+	ExitCode int
+}
+
+// A run is the state of one execution of a program.
+type run struct {
+	runtime        *Runtime
+	program        *Program
+	stdout, stderr io.Writer
+	logger         *slog.Logger
+	waits          waits
+	hasDeferred    atomic.Bool
+
+	// interpreter is held by the one task that is running Starlark code, and guards the rest.
+	interpreter sync.Mutex
+	current     *task
+	stop        context.CancelCauseFunc // of the phase under way: the script, or its deferred calls
+	steps       uint64
+	threads     int
+	loaded      map[*module]starlark.StringDict
+	deferred    []deferredCall
+	cleanups    []func()
+}
+
+// Run runs the program's top level, then its main if it has one, then its deferred calls.
+// Each run starts from new globals. An error is always an [*Error]; exit is not one.
+//
+// When ctx ends the script is stopped, and its deferred calls get another 30 seconds. The few
+// library functions that cannot be interrupted, such as max of a huge range, are then left behind.
+func (rt *Runtime) Run(ctx context.Context, program *Program, options RunOptions) (Result, error) {
+	args, err := program.bind(options.Args)
+	if err != nil {
+		return Result{Value: starlark.None, ExitCode: exitUsage}, &Error{err: err}
+	}
+	output := &outputs{}
+	defer output.closed.Store(true)
+	r := &run{
+		runtime: rt,
+		program: program,
+		stdout:  output.guard(options.Stdout),
+		stderr:  output.guard(options.Stderr),
+		logger:  cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
+		loaded:  map[*module]starlark.StringDict{},
+	}
+	r.waits.logger = r.logger
+
+	var value starlark.Value
+	var failure *Error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		value, failure = r.execute(ctx, args)
+	}()
+	if !r.await(ctx, done) {
+		return outcome(nil, &Error{err: stoppedBy(ctx, errors.New("the script is in a call that cannot be interrupted, and was left behind"))})
+	}
+	return outcome(value, failure)
+}
+
+// await reports whether done was closed before the grace that follows ctx ran out.
+func (r *run) await(ctx context.Context, done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	case <-ctx.Done():
+	}
+	for _, grace := range []time.Duration{unwindGrace, deferGrace} {
+		select {
+		case <-done:
+			return true
+		case <-time.After(grace):
+		}
+		if !r.hasDeferred.Load() {
+			break
+		}
+	}
+	return false
+}
+
+func outcome(value starlark.Value, failure *Error) (Result, error) {
+	result := Result{Value: value}
+	if value == nil {
+		result.Value = starlark.None
+	}
+	if failure == nil {
+		return result, nil
+	}
+	if exit, ok := errors.AsType[*exitRequest](failure); ok {
+		return Result{Value: exit.value, ExitCode: exit.code}, nil
+	}
+	result.ExitCode = failure.exitCode()
+	return result, failure
+}
+
+func (r *run) execute(ctx context.Context, args []starlark.Tuple) (value starlark.Value, failure *Error) {
+	defer func() {
+		for _, cleanup := range slices.Backward(r.cleanups) {
+			cleanup()
+		}
+	}()
+	r.phase(ctx, func(t *task) {
+		var globals starlark.StringDict
+		failure = t.protect(func() (err error) {
+			globals, err = t.load(r.program.root)
+			return err
+		})
+		if failure == nil && r.program.callsMain {
+			value, failure = t.call(globals["main"], nil, args)
+		}
+	})
+	if exit, ok := errors.AsType[*exitRequest](asError(failure)); ok && exit.code == 0 {
+		value, failure = exit.value, nil
+	}
+
+	failure = r.runDeferred(ctx, failure)
+	if failure == nil && ctx.Err() != nil {
+		failure = &Error{err: stoppedBy(ctx, nil)}
+	}
+	return value, failure
+}
+
+// phase calls fn as the first task of the script, or of a deferred call.
+func (r *run) phase(ctx context.Context, fn func(*task)) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	t := r.newTask(ctx, nil)
+	t.lock()
+	defer t.unlock()
+	r.stop = stop
+	fn(t)
+}
+
+// load runs a file's top level, once in each run, and returns its globals, which stay mutable.
+func (t *task) load(m *module) (starlark.StringDict, error) {
+	if globals, done := t.run.loaded[m]; done {
+		return globals, nil
+	}
+	outer := t.thread.Load
+	defer func() { t.thread.Load = outer }()
+	t.thread.Load = func(_ *starlark.Thread, name string) (starlark.StringDict, error) {
+		globals, err := t.load(m.loads[name])
+		if err != nil {
+			return nil, t.failure(err, nil)
+		}
+		return globals, nil
+	}
+	globals, err := m.code.Init(t.thread, t.run.runtime.predeclared)
+	t.run.loaded[m] = globals
+	return globals, err
+}
+
+// A deferredCall is what defer was given, and where.
+type deferredCall struct {
+	fn     starlark.Callable
+	args   starlark.Tuple
+	kwargs []starlark.Tuple
+	site   starlark.CallStack
+}
+
+// runDeferred runs every deferred call, and returns the first failure, the script's included.
+func (r *run) runDeferred(ctx context.Context, first *Error) *Error {
+	graceCtx, endGrace := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer endGrace(nil)
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-time.After(deferGrace):
+			endGrace(fmt.Errorf("deferred calls had their %s: %w", deferGrace, context.Cause(ctx)))
+		case <-graceCtx.Done():
+		}
+	})()
+
+	r.steps = 0
+	for len(r.deferred) > 0 {
+		last := len(r.deferred) - 1
+		call := r.deferred[last]
+		r.deferred = r.deferred[:last]
+		r.phase(graceCtx, func(t *task) {
+			t.callers = call.site
+			_, failure := t.call(call.fn, call.args, call.kwargs)
+			switch exit, exited := errors.AsType[*exitRequest](asError(failure)); {
+			case failure == nil || exited && exit.code == 0:
+			case first == nil:
+				first = failure
+			case !exited:
+				r.logger.ErrorContext(ctx, "a deferred call failed too: "+failure.Error())
+			}
+		})
+	}
+	return first
+}
+
+// outputs serializes the writes of a run, and refuses those of one that has been left behind.
+type outputs struct {
+	mu     sync.Mutex
+	closed atomic.Bool
+}
+
+func (o *outputs) guard(w io.Writer) io.Writer {
+	if w == nil {
+		return io.Discard
+	}
+	return writerFunc(func(p []byte) (int, error) {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		if o.closed.Load() {
+			return 0, io.ErrClosedPipe
+		}
+		return w.Write(p)
+	})
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }

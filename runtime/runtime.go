@@ -1,0 +1,128 @@
+// Package runtime runs kstar's dialect of Starlark. It knows nothing of Kubernetes: package
+// builtins brings that as modules, and a host may add its own beside them.
+//
+//	rt := runtime.New(runtime.Options{Modules: builtins.Modules(builtins.Options{Client: client})})
+//	program, err := rt.Compile(runtime.File("ops.star"))
+//	result, err := rt.Run(ctx, program, runtime.RunOptions{Stdout: os.Stdout})
+//
+// A Runtime and a Program serve any number of runs at once. A script gets nothing of the host that
+// the host does not grant, but its memory cannot be capped: this is no sandbox for hostile scripts.
+//
+// go.starlark.net refuses == on values nested more than [starlark.CompareLimit] deep, which by
+// default is less than a Deployment. The setting is process-wide, so it is the host's to raise.
+package runtime
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"go.starlark.net/starlark"
+	"go.starlark.net/starlarkstruct"
+)
+
+// DefaultMaxCallDepth is the depth at which recursion becomes an error.
+const DefaultMaxCallDepth = 1000
+
+// Options configure a [Runtime]. The zero value gives the standard modules alone.
+type Options struct {
+	// Modules are added to the standard ones.
+	Modules []Module
+	// LookupEnv serves env.get; [os.LookupEnv] will do. If nil, the environment is denied.
+	LookupEnv func(name string) (string, bool)
+	// MaxSteps caps the interpreter's steps in a run, and again in its deferred calls.
+	// Zero means no cap.
+	MaxSteps uint64
+	// MaxCallDepth caps recursion, through parallel too. Zero means [DefaultMaxCallDepth].
+	MaxCallDepth int
+}
+
+// A Module is a named set of builtins.
+type Module struct {
+	// Name is what scripts call it. If it is empty, its members are globals.
+	Name string
+	// Doc is Markdown.
+	Doc      string
+	Builtins []Builtin
+	// Values are further members. All runs share them, so they are frozen.
+	Values starlark.StringDict
+}
+
+// A Builtin declares a Go function that scripts can call.
+type Builtin struct {
+	Name string
+	// Params is a parameter list as in a def, with constant defaults: "target, *, check=True".
+	// Calls are checked against it before Fn sees them.
+	Params string
+	// Doc is Markdown.
+	Doc string
+	// Mutates is whether a call can change anything outside the script.
+	Mutates bool
+	// Fn runs with the run's interpreter lock held, so it must wait only inside [Block].
+	// A nil value means None.
+	//
+	// A script can catch an error that has a method Kind() string. Any other error is taken for a
+	// mistake in the script. Also honoured are Hint() string, for the remedy; ExitCode() int, for
+	// [Result.ExitCode]; and Result() starlark.Value, for the caught error's .result.
+	Fn func(*Call) (starlark.Value, error)
+}
+
+// A Runtime compiles and runs scripts. It is safe for concurrent use.
+type Runtime struct {
+	options     Options
+	modules     []Module
+	predeclared starlark.StringDict
+	err         error // of a declaration
+}
+
+// New returns a runtime. A faulty declaration, such as a name used twice, is reported by Compile.
+func New(options Options) *Runtime {
+	options.MaxCallDepth = cmp.Or(options.MaxCallDepth, DefaultMaxCallDepth)
+	rt := &Runtime{options: options, predeclared: starlark.StringDict{}}
+	rt.modules = slices.Concat(standardModules(options), options.Modules)
+	for _, module := range rt.modules {
+		if err := rt.declare(module); err != nil {
+			rt.err = fmt.Errorf("declaring module %q: %w", module.Name, err)
+			break
+		}
+	}
+	rt.predeclared.Freeze()
+	return rt
+}
+
+// Modules returns the declarations of all that scripts see, the standard modules first.
+func (rt *Runtime) Modules() []Module { return slices.Clone(rt.modules) }
+
+func (rt *Runtime) declare(module Module) error {
+	members, prefix := rt.predeclared, ""
+	if module.Name != "" {
+		members, prefix = starlark.StringDict{}, module.Name+"."
+		if err := define(rt.predeclared, module.Name, &starlarkstruct.Module{Name: module.Name, Members: members}); err != nil {
+			return err
+		}
+	}
+	for _, builtin := range module.Builtins {
+		function, err := newFunction(prefix+builtin.Name, builtin)
+		if err != nil {
+			return fmt.Errorf("%s: %w", builtin.Name, err)
+		}
+		if err := define(members, builtin.Name, function); err != nil {
+			return err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(module.Values)) {
+		if err := define(members, name, module.Values[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func define(members starlark.StringDict, name string, value starlark.Value) error {
+	if members.Has(name) {
+		return fmt.Errorf("%s is declared twice", name)
+	}
+	members[name] = value
+	return nil
+}

@@ -1,0 +1,110 @@
+package runtime
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+const (
+	taskKey = "kstar.task"
+	// stepsPerCheck is how long a thread may compute before it looks at its context and limits.
+	stepsPerCheck = 1000
+)
+
+// A task is one Starlark thread of a run.
+type task struct {
+	run     *run
+	ctx     context.Context //nolint:containedctx // builtins are called through the interpreter
+	thread  *starlark.Thread
+	callers starlark.CallStack // of the parallel that started it
+	counted uint64             // steps that have been added to the run's
+}
+
+func (r *run) newTask(ctx context.Context, callers starlark.CallStack) *task {
+	t := &task{run: r, ctx: ctx, callers: callers}
+	t.thread = &starlark.Thread{
+		OnMaxSteps: func(*starlark.Thread) { t.check() },
+		Print: func(_ *starlark.Thread, message string) {
+			if _, err := io.WriteString(r.stdout, message+"\n"); err != nil {
+				t.abort(fmt.Errorf("print: %w", err))
+			}
+		},
+	}
+	t.thread.SetLocal(taskKey, t)
+	return t
+}
+
+// lock takes the interpreter lock. The thread checks its context at its next step.
+func (t *task) lock() {
+	t.run.interpreter.Lock()
+	t.run.current = t
+	t.thread.SetMaxExecutionSteps(1)
+}
+
+func (t *task) unlock() { t.run.interpreter.Unlock() }
+
+func (t *task) unlocked(fn func() error) error {
+	t.unlock()
+	defer t.lock()
+	return fn()
+}
+
+// check ends the thread if it is cancelled or past a limit, and schedules the next check.
+func (t *task) check() {
+	options := t.run.runtime.options
+	t.run.steps += t.thread.Steps - t.counted
+	t.counted = t.thread.Steps
+	room := options.MaxCallDepth - len(t.callers) - t.thread.CallStackDepth()
+	switch {
+	case t.ctx.Err() != nil:
+		t.abort(stoppedBy(t.ctx, nil))
+	case room < 0:
+		t.abort(fault.New(fault.Limit, "calls nest more than %d deep", options.MaxCallDepth).
+			WithHint("look for a recursion that does not end"))
+	case options.MaxSteps > 0 && t.run.steps > options.MaxSteps:
+		t.abort(fault.New(fault.Limit, "the script took more than %d steps", options.MaxSteps))
+	}
+	// A call takes at least one step, so the depth cannot pass its limit unseen.
+	t.thread.SetMaxExecutionSteps(t.thread.Steps + uint64(min(room+1, stepsPerCheck))) //nolint:gosec // room is not negative
+}
+
+// aborted is the panic that carries an error out through code that cannot return one.
+// Thread.Cancel is noticed too late for that: print(*watch) would run on half of the events.
+type aborted struct{ err *Error }
+
+func (t *task) abort(err error) { panic(aborted{t.failure(err, t.thread.CallStack())}) }
+
+// protect runs Starlark code, and turns its error, or any panic, into an *Error.
+func (t *task) protect(fn func() error) (failure *Error) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case aborted:
+			failure = cause.err
+		default:
+			err := fmt.Errorf("a builtin panicked: %v", cause)
+			if strings.Contains(err.Error(), "makeslice") {
+				err = fault.New(fault.Limit, "a value is too large for memory")
+			}
+			failure = t.failure(err, t.thread.CallStack())
+		}
+	}()
+	if err := fn(); err != nil {
+		return t.failure(err, t.thread.CallStack())
+	}
+	return nil
+}
+
+func (t *task) call(fn starlark.Value, args starlark.Tuple, kwargs []starlark.Tuple) (value starlark.Value, failure *Error) {
+	failure = t.protect(func() (err error) {
+		value, err = starlark.Call(t.thread, fn, args, kwargs)
+		return err
+	})
+	return value, failure
+}
