@@ -1,0 +1,86 @@
+package builtins
+
+import (
+	"fmt"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// word returns the text of one argument or variable. An int is as good as its digits, but
+// None or True would be a script's slip.
+func word(v starlark.Value) (string, error) {
+	switch v := v.(type) {
+	case starlark.String, starlark.Int:
+		return data.Str(v), nil
+	}
+	return "", fmt.Errorf("got %s, want string or int", v.Type())
+}
+
+// A wordsArg is a list or tuple of words.
+type wordsArg []string
+
+func (w *wordsArg) Unpack(v starlark.Value) error {
+	switch v.(type) {
+	case *starlark.List, starlark.Tuple:
+	default:
+		return fmt.Errorf("got %s, want list", v.Type())
+	}
+	list, _ := v.(starlark.Indexable)
+	for i := range list.Len() {
+		text, err := word(list.Index(i))
+		if err != nil {
+			return fmt.Errorf("item %d: %w", i, err)
+		}
+		*w = append(*w, text)
+	}
+	return nil
+}
+
+// A commandArg is argv, or a script for sh.
+type commandArg struct {
+	argv   wordsArg
+	script string
+}
+
+func (c *commandArg) Unpack(v starlark.Value) error {
+	switch v := v.(type) {
+	case starlark.String:
+		c.script = string(v)
+	case *starlark.List, starlark.Tuple:
+		if err := c.argv.Unpack(v); err != nil {
+			return err
+		}
+	default:
+		return fmt.Errorf("got %s, want list or string", v.Type())
+	}
+	if len(c.argv) == 0 && c.script == "" {
+		return fault.New(fault.Invalid, "it is empty")
+	}
+	return nil
+}
+
+// An envArg is a dict of variables.
+type envArg map[string]string
+
+func (e *envArg) Unpack(v starlark.Value) error {
+	mapping, ok := v.(starlark.IterableMapping)
+	if !ok {
+		return fmt.Errorf("got %s, want dict", v.Type())
+	}
+	*e = envArg{}
+	for _, item := range mapping.Items() {
+		name, ok := item[0].(starlark.String)
+		if !ok {
+			return fmt.Errorf("got a key of type %s, want string", item[0].Type())
+		}
+		value, err := word(item[1])
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		(*e)[string(name)] = value
+	}
+	return nil
+}

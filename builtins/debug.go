@@ -1,0 +1,101 @@
+package builtins
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+
+	"go.starlark.net/starlark"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+//go:embed doc/pod.debug.md
+var debugDoc string
+
+func (h host) podDebug() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "debug",
+		Params: `target, command=None, *, image=None, args=None, container=None, name=None, mounts=None, env=None, user=None, ` +
+			`profile="baseline", spec=None, wait=True, check=True, echo=False, ` + clusterParams,
+		Doc: debugDoc, Mutates: true, Fn: h.debug,
+	}
+}
+
+func (h host) debug(call *runtime.Call) (starlark.Value, error) {
+	var (
+		options           core.DebugOptions
+		command           commandArg
+		wait, check, echo bool
+	)
+	if err := call.Unpack("command", &command, "image", &options.Image, "args", (*wordsArg)(&options.Args),
+		"container", &options.Container, "name", &options.Name, "mounts", mountsArg{&options},
+		"env", (*envArg)(&options.Env), "user", userArg{&options}, "profile", &options.Profile,
+		"spec", specArg{&options.Spec}, "wait", &wait, "check", &check, "echo", &echo); err != nil {
+		return nil, err
+	}
+	options.Command, options.Detach = command.argv, !wait
+	if command.script != "" {
+		options.Command = []string{"sh", "-c", command.script, "sh"} // so that args start at $1
+	}
+	if echo {
+		options.Echo = call.Stdout()
+	}
+	target, cluster, err := h.target(call)
+	if err != nil {
+		return nil, err
+	}
+	var result *core.Result
+	err = cluster.block("a debug container in "+target.Name, func(ctx context.Context) (err error) {
+		result, err = cluster.client.Debug(ctx, target, options)
+		return err
+	})
+	return commandOutcome(result, err, check)
+}
+
+type mountsArg struct{ *core.DebugOptions }
+
+func (m mountsArg) Unpack(v starlark.Value) error {
+	switch v := v.(type) {
+	case *starlark.List, starlark.Tuple:
+		return decodeStrictly(v, &m.Mounts)
+	case *starlark.Dict:
+		for volume, path := range v.Entries() {
+			if _, ok := path.(starlark.String); !ok {
+				return fmt.Errorf("%s: got %s, want a path", volume, path.Type())
+			}
+			m.Mounts = append(m.Mounts, corev1.VolumeMount{Name: data.Str(volume), MountPath: data.Str(path)})
+		}
+		return nil
+	}
+	if m.InheritMounts = v == starlark.String("inherit"); !m.InheritMounts {
+		return fmt.Errorf(`got %s, want dict, list or "inherit"`, v)
+	}
+	return nil
+}
+
+type userArg struct{ *core.DebugOptions }
+
+func (u userArg) Unpack(v starlark.Value) error {
+	if _, ok := v.(starlark.Int); ok {
+		u.User = new(int64)
+		return starlark.AsInt(v, u.User)
+	}
+	if name, _ := v.(starlark.String); name != "target" {
+		return fmt.Errorf(`got %s, want a uid or "target"`, v)
+	}
+	u.AsTarget = true
+	return nil
+}
+
+type specArg struct{ *corev1.EphemeralContainer }
+
+func (s specArg) Unpack(v starlark.Value) error {
+	if _, ok := v.(starlark.IterableMapping); !ok {
+		return fmt.Errorf("got %s, want dict", v.Type())
+	}
+	return decodeStrictly(v, s.EphemeralContainer)
+}

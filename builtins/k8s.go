@@ -1,0 +1,81 @@
+package builtins
+
+import (
+	"fmt"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+func k8sDig() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "dig", Params: "obj, *path, default=None",
+		Doc: "Follows keys and indexes into an object, dict or list, and returns `default` as soon as one is not set: " +
+			"`k8s.dig(p, \"spec\", \"securityContext\", \"runAsUser\", default = 0)`.",
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			var value, fallback starlark.Value
+			if err := call.Unpack("obj", &value, "default", &fallback); err != nil {
+				return nil, err
+			}
+			path, _ := call.Rest()
+			for _, step := range path {
+				var err error
+				if value, err = digOnce(value, step); err != nil {
+					return nil, err
+				}
+			}
+			if value == starlark.None {
+				return fallback, nil
+			}
+			return value, nil
+		},
+	}
+}
+
+// digOnce returns a part of value, or None if it is not there.
+func digOnce(value, step starlark.Value) (starlark.Value, error) {
+	switch value := value.(type) {
+	case starlark.NoneType:
+		return value, nil
+	case starlark.Mapping:
+		if part, found, err := value.Get(step); found || err != nil {
+			return part, err
+		}
+		return starlark.None, nil
+	case *data.Record:
+		return value.Attr(data.Str(step))
+	case *starlark.List, starlark.Tuple:
+		list, _ := value.(starlark.Indexable)
+		if i, err := starlark.AsInt32(step); err == nil {
+			if i < -list.Len() || i >= list.Len() {
+				return starlark.None, nil
+			}
+			return list.Index((i + list.Len()) % list.Len()), nil
+		}
+	}
+	return nil, fmt.Errorf("cannot look for %s in a %s", step, value.Type())
+}
+
+func k8sToDict() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "to_dict", Params: "obj",
+		Doc: "Returns a copy of an object as plain dicts and lists, which can be changed.",
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			var value starlark.Value
+			if err := call.Unpack("obj", &value); err != nil {
+				return nil, err
+			}
+			if _, ok := value.(starlark.IterableMapping); !ok {
+				return nil, fault.New(fault.Mistake, "obj: got %s, want object", value.Type()).WithHint("a status or event has it in .object")
+			}
+			encoded, err := data.EncodeJSON(value, "")
+			if err != nil {
+				return nil, err
+			}
+			return data.DecodeJSON(string(encoded))
+		},
+	}
+}

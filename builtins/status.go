@@ -1,0 +1,156 @@
+package builtins
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"time"
+
+	startime "go.starlark.net/lib/time"
+	"go.starlark.net/starlark"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+//go:embed doc/pod.status.md
+var statusDoc string
+
+func (h host) podStatus() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "status", Params: "target, *, " + clusterParams, Doc: statusDoc,
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			target, cluster, err := h.target(call)
+			if err != nil {
+				return nil, err
+			}
+			var status *core.Status
+			if err := cluster.block("the status of "+target.Name, func(ctx context.Context) (err error) {
+				status, err = cluster.client.Status(ctx, target)
+				return err
+			}); err != nil {
+				return nil, err
+			}
+			return statusValue(status, newObject(call, cluster.client, status.Object)), nil
+		},
+	}
+}
+
+func (h host) podList() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "list", Params: "selector=None, *, fields=None, " + clusterParams,
+		Doc: "Returns the Status of each selected pod, sorted by namespace and name. " +
+			"`fields` is a field selector, such as `\"spec.nodeName=node-1\"`.",
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			selection, cluster, err := h.selection(call)
+			if err != nil {
+				return nil, err
+			}
+			var statuses []*core.Status
+			if err := cluster.block("a list of pods", func(ctx context.Context) (err error) {
+				statuses, err = cluster.client.ListPods(ctx, selection)
+				return err
+			}); err != nil {
+				return nil, err
+			}
+			values := make([]starlark.Value, len(statuses))
+			for i, status := range statuses {
+				values[i] = statusValue(status, newObject(call, cluster.client, status.Object))
+			}
+			return starlark.NewList(values), nil
+		},
+	}
+}
+
+func podStatusOf() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "status_of", Params: "obj",
+		Doc: "Computes a Status from a pod object or dict. It makes no request, so `.status` is worded as by the newest Kubernetes.",
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			var pod starlark.IterableMapping
+			if err := call.Unpack("obj", &pod); err != nil {
+				return nil, err
+			}
+			encoded, err := data.EncodeJSON(pod, "")
+			if err != nil {
+				return nil, err
+			}
+			status, err := core.StatusOf(encoded)
+			if err != nil {
+				return nil, err
+			}
+			object := wholeObject(pod)
+			if object == nil {
+				object = newObject(call, nil, status.Object)
+			}
+			return statusValue(status, object), nil
+		},
+	}
+}
+
+func statusValue(s *core.Status, pod *object) *data.Record {
+	var age starlark.Value = starlark.None
+	var shortAge starlark.Value = starlark.None
+	if !s.Created.IsZero() {
+		elapsed := max(time.Since(s.Created).Truncate(time.Second), 0)
+		age, shortAge = startime.Duration(elapsed), starlark.String(duration.HumanDuration(elapsed))
+	}
+	return &data.Record{
+		TypeName: "status",
+		Source:   pod,
+		Fields: []data.Field{
+			{Name: "name", Value: starlark.String(s.Object.Name)},
+			{Name: "namespace", Value: starlark.String(s.Object.Namespace)},
+			{Name: "uid", Value: starlark.String(s.Object.UID), Quiet: true},
+			{Name: "status", Value: starlark.String(s.Status)},
+			{Name: "phase", Value: starlark.String(s.Phase), Quiet: true},
+			{Name: "ready", Value: starlark.Bool(s.Ready)},
+			{Name: "terminating", Value: starlark.Bool(s.Terminating), Quiet: true},
+			{Name: "ready_count", Value: starlark.MakeInt(s.ReadyCount), Quiet: true},
+			{Name: "container_count", Value: starlark.MakeInt(s.ContainerCount), Quiet: true},
+			{Name: "restarts", Value: starlark.MakeInt(s.Restarts)},
+			{Name: "age", Value: age},
+			{Name: "node", Value: data.Optional(s.Node), Quiet: true},
+			{Name: "ip", Value: data.Optional(s.IP), Quiet: true},
+			{Name: "labels", Quiet: true, Compute: func() starlark.Value {
+				labels, _ := data.FromGo(s.Labels) // strings always convert
+				return frozen(labels)
+			}},
+			{Name: "problem", Value: data.Optional(s.Problem)},
+			{Name: "containers", Quiet: true, Compute: func() starlark.Value { return containersValue(s.Containers) }},
+			{Name: "object", Value: pod, Quiet: true},
+		},
+		Columns: func() []data.Field {
+			return []data.Field{
+				{Name: "namespace", Value: starlark.String(s.Object.Namespace)},
+				{Name: "name", Value: starlark.String(s.Object.Name)},
+				{Name: "ready", Value: starlark.String(fmt.Sprintf("%d/%d", s.ReadyCount, s.ContainerCount))},
+				{Name: "status", Value: starlark.String(s.Status)},
+				{Name: "restarts", Value: starlark.MakeInt(s.Restarts)},
+				{Name: "age", Value: shortAge},
+				{Name: "problem", Value: data.Optional(s.Problem)},
+			}
+		},
+	}
+}
+
+func containersValue(containers []core.Container) starlark.Value {
+	values := make([]starlark.Value, len(containers))
+	for i, c := range containers {
+		values[i] = &data.Record{TypeName: "container", Fields: []data.Field{
+			{Name: "name", Value: starlark.String(c.Name)},
+			{Name: "kind", Value: starlark.String(c.Kind)},
+			{Name: "image", Value: starlark.String(c.Image)},
+			{Name: "ready", Value: starlark.Bool(c.Ready)},
+			{Name: "state", Value: starlark.String(c.State)},
+			{Name: "reason", Value: data.Optional(c.Reason)},
+			{Name: "exit_code", Value: codeValue(c.ExitCode)},
+			{Name: "restarts", Value: starlark.MakeInt(c.Restarts)},
+			{Name: "last_reason", Value: data.Optional(c.LastReason)},
+			{Name: "last_exit_code", Value: codeValue(c.LastExitCode)},
+		}}
+	}
+	return frozen(starlark.NewList(values))
+}

@@ -1,0 +1,213 @@
+package builtins
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"reflect"
+	goruntime "runtime"
+	"slices"
+	"strings"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+//go:embed doc/pod.watch.md
+var watchDoc string
+
+const watchParams = "selector=None, *, name=None, fields=None, initial=True, " + clusterParams
+
+func (h host) podWatch() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "watch", Params: watchParams, Doc: watchDoc,
+		Fn: func(call *runtime.Call) (starlark.Value, error) { return h.watch(call, "pods") },
+	}
+}
+
+func (h host) k8sWatch() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "watch", Params: "kind, " + watchParams,
+		Doc: "As `pod.watch`, for any kind as kubectl spells it (`cm`, `Node`, `deployments.apps`), custom resources included.",
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			var kind string
+			if err := call.Unpack("kind", &kind); err != nil {
+				return nil, err
+			}
+			return h.watch(call, kind)
+		},
+	}
+}
+
+func k8sMerge() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "merge", Params: "*watches",
+		Doc: "Returns one watch that reads several, each in its own order. It ends when all have ended, and fails when one does.",
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			merged := &watch{call: call}
+			args, _ := call.Rest()
+			for i, arg := range args {
+				w, ok := arg.(*watch)
+				if !ok {
+					return nil, fmt.Errorf("argument %d: got %s, want watch", i+1, arg.Type())
+				}
+				merged.feeds = append(merged.feeds, w.feeds...)
+			}
+			return merged, nil
+		},
+	}
+}
+
+func (h host) watch(call *runtime.Call, kind string) (starlark.Value, error) {
+	var name filterArg
+	var initial bool
+	if err := call.Unpack("name", &name, "initial", &initial); err != nil {
+		return nil, err
+	}
+	selection, cluster, err := h.selection(call)
+	if err != nil {
+		return nil, err
+	}
+	selection.Name = string(name)
+	options := core.WatchOptions{Selection: selection, SkipInitial: !initial, Timeout: cluster.timeout}
+
+	// The watch outlives the thread that makes it: it may be returned from parallel, or be read
+	// by a deferred call. Only its start ends with that thread.
+	lifetime, end := context.WithCancel(context.Background())
+	var source *core.Watch
+	if err := runtime.Block(call, "the start of a watch of "+kind, func(ctx context.Context) (err error) {
+		defer context.AfterFunc(ctx, end)()
+		source, err = cluster.client.Watch(lifetime, kind, options)
+		return err
+	}); err != nil {
+		end()
+		return nil, err
+	}
+	release := func() { source.Close(); end() }
+	call.Cleanup(release)
+	f := &feed{Watch: source, kind: kind, client: cluster.client}
+	// A long run that breaks out of many loops must not keep a connection for each.
+	goruntime.AddCleanup(f, func(release func()) { release() }, release)
+	return &watch{call: call, feeds: []*feed{f}}, nil
+}
+
+// A feed is one watch of the core, which merged watches share.
+type feed struct {
+	*core.Watch
+	kind   string
+	client *core.Client
+	ended  bool // without an error
+}
+
+// A watch is the value that scripts loop over. It is its own iterator, so a second loop goes on
+// where the first one stopped.
+type watch struct {
+	call  *runtime.Call
+	feeds []*feed
+}
+
+var (
+	_ starlark.Iterable = (*watch)(nil)
+	_ starlark.HasAttrs = (*watch)(nil)
+)
+
+func (w *watch) String() string             { return "<watch of " + w.kinds() + ">" }
+func (w *watch) Type() string               { return "watch" }
+func (w *watch) Freeze()                    {}
+func (w *watch) Truth() starlark.Bool       { return true }
+func (w *watch) Hash() (uint32, error)      { return 0, fmt.Errorf("unhashable type: %s", w.Type()) }
+func (w *watch) AttrNames() []string        { return []string{"close", "timed_out"} }
+func (w *watch) Iterate() starlark.Iterator { return w }
+func (w *watch) Done()                      {}
+
+func (w *watch) kinds() string {
+	var kinds []string
+	for _, f := range w.feeds {
+		kinds = append(kinds, f.kind)
+	}
+	return strings.Join(kinds, ", ")
+}
+
+func (w *watch) Attr(name string) (starlark.Value, error) {
+	switch name {
+	case "timed_out":
+		return starlark.Bool(slices.ContainsFunc(w.feeds, func(f *feed) bool { return f.ended && f.TimedOut() })), nil
+	case "close":
+		return starlark.NewBuiltin(name, func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+			if err := starlark.UnpackArgs(name, args, kwargs); err != nil {
+				return nil, err
+			}
+			for _, f := range w.feeds {
+				f.Close()
+			}
+			return starlark.None, nil
+		}), nil
+	}
+	return nil, data.NoSuchField(w.Type(), name, w.AttrNames())
+}
+
+func (w *watch) Next(value *starlark.Value) bool {
+	for {
+		open := slices.DeleteFunc(slices.Clone(w.feeds), func(f *feed) bool { return f.ended })
+		if len(open) == 0 {
+			return false
+		}
+		var from *feed
+		var event *core.Event
+		err := runtime.Block(w.call, "an event of "+w.kinds(), func(ctx context.Context) (err error) {
+			from, event, err = receive(ctx, open)
+			return err
+		})
+		if err != nil {
+			runtime.Abort(w.call, err)
+		}
+		if event != nil {
+			*value = eventValue(w.call, from.client, event)
+			return true
+		}
+		from.ended = true
+	}
+}
+
+// receive waits for one of the feeds. The event is nil if that feed has ended.
+func receive(ctx context.Context, feeds []*feed) (*feed, *core.Event, error) {
+	cases := []reflect.SelectCase{{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(ctx.Done())}}
+	for _, f := range feeds {
+		cases = append(cases, reflect.SelectCase{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(f.Events())})
+	}
+	chosen, received, open := reflect.Select(cases)
+	if chosen == 0 {
+		return nil, nil, ctx.Err()
+	}
+	from := feeds[chosen-1]
+	if !open {
+		return from, nil, from.Err()
+	}
+	event, _ := reflect.TypeAssert[core.Event](received)
+	return from, &event, nil
+}
+
+func eventValue(call *runtime.Call, client *core.Client, event *core.Event) starlark.Value {
+	object := newObject(call, client, event.Object)
+	var old, status starlark.Value = starlark.None, starlark.None
+	if event.Old != nil {
+		old = newObject(call, client, event.Old)
+	}
+	if event.Status != nil {
+		status = statusValue(event.Status, object)
+	}
+	return &data.Record{TypeName: "event", Source: object, Fields: []data.Field{
+		{Name: "type", Value: starlark.String(event.Type)},
+		{Name: "kind", Value: starlark.String(event.Object.Kind)},
+		{Name: "name", Value: starlark.String(event.Object.Name)},
+		{Name: "namespace", Value: data.Optional(event.Object.Namespace)},
+		{Name: "initial", Value: starlark.Bool(event.Initial)},
+		{Name: "resynced", Value: starlark.Bool(event.Resynced)},
+		{Name: "status", Value: status, Quiet: true},
+		{Name: "object", Value: object, Quiet: true},
+		{Name: "old", Value: old, Quiet: true},
+	}}
+}

@@ -1,0 +1,151 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/spell"
+)
+
+// settings are the values of kstar's own flags.
+type settings struct {
+	help, verbose     bool
+	code              string
+	deadline          durationValue
+	output, logFormat choiceValue
+	verify            choiceValue
+	debugImage        string
+	kubeconfig        string
+	overrides         clientcmd.ConfigOverrides
+
+	general, connection *pflag.FlagSet
+}
+
+func newSettings() *settings {
+	s := &settings{
+		output:     choiceOf("text", "json", "yaml"),
+		logFormat:  choiceOf("text", "json"),
+		verify:     choiceOf(string(core.VerifyAuto), string(core.VerifyAlways), string(core.VerifyNever)),
+		general:    newFlagSet(),
+		connection: newFlagSet(),
+	}
+	s.general.StringVarP(&s.code, "eval", "e", "", "run this `code` in place of a file")
+	s.general.VarP(&s.output, "output", "o", "how to print main's result")
+	s.general.Var(&s.deadline, "deadline", "stop the whole run after this long, such as 90s or 1h")
+	s.general.Var(&s.verify, "verify", "when to prove a command's outcome from inside its container")
+	s.general.StringVar(&s.debugImage, "debug-image", core.DefaultDebugImage, "the `image` of debug containers")
+	s.general.BoolVarP(&s.verbose, "verbose", "v", false, "also log each request, and log.debug")
+	s.general.Var(&s.logFormat, "log-format", "how to write logs and errors to stderr")
+	s.general.BoolVarP(&s.help, "help", "h", false, "show help, and run nothing")
+
+	s.connection.StringVar(&s.kubeconfig, clientcmd.RecommendedConfigPathFlag, "", "Path to the kubeconfig file")
+	names := clientcmd.RecommendedConfigOverrideFlags("")
+	names.Timeout.LongName = "" // each call has timeout=
+	// Kubernetes has no basic authentication, and these are good names for a script's own flags.
+	names.AuthOverrideFlags.Username.LongName, names.AuthOverrideFlags.Password.LongName = "", ""
+	clientcmd.BindOverrideFlags(&s.overrides, s.connection, names)
+	return s
+}
+
+func newFlagSet() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("kstar run", pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.SortFlags = false
+	return flags
+}
+
+// parseUpToScript reads the flags before the script, and returns its path, which is empty with -e,
+// and the arguments after it.
+func (s *settings) parseUpToScript(args []string) (path string, rest []string, err error) {
+	// The code stands where a path would, so what follows it is the script's.
+	end := len(args)
+	if i := slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-e") || strings.HasPrefix(arg, "--eval") }); i >= 0 {
+		if end = i + 1; args[i] == "-e" || args[i] == "--eval" {
+			end = min(i+2, len(args))
+		}
+	}
+	flags := newFlagSet()
+	flags.AddFlagSet(s.general)
+	flags.AddFlagSet(s.connection)
+	flags.SetInterspersed(false)
+	if err := parseFlags(flags, args[:end]); err != nil {
+		return "", nil, err
+	}
+	rest = slices.Concat(flags.Args(), args[end:])
+	switch {
+	case flags.Changed("eval"):
+		return "", rest, nil
+	case len(rest) > 0 && rest[0] != "":
+		return rest[0], rest[1:], nil
+	}
+	if s.help {
+		return "", nil, pflag.ErrHelp
+	}
+	return "", nil, usageError("no script given").WithHint("write: kstar run SCRIPT, or kstar run -e CODE")
+}
+
+func parseFlags(flags *pflag.FlagSet, args []string) error {
+	err := flags.Parse(args)
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		var names []string
+		flags.VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
+		return usageError("%w%s", err, spell.Suggest(unknown.GetSpecifiedName(), names)).
+			WithHint("a script's flags go after its name; kstar run SCRIPT --help lists them")
+	}
+	return err
+}
+
+func (s *settings) usage() string {
+	return "Usage:\n  kstar run [flags] SCRIPT [script flags]\n  kstar run [flags] -e CODE [script flags]\n\n" +
+		"Flags, on either side of the script:\n" + s.general.FlagUsages() +
+		"\nConnection flags, as kubectl's:\n" + s.connection.FlagUsages()
+}
+
+// A choiceValue is a flag with a few fixed values, of which the first is the default.
+type choiceValue struct {
+	value   string
+	choices []string
+}
+
+func choiceOf(choices ...string) choiceValue { return choiceValue{choices[0], choices} }
+
+func (c *choiceValue) String() string { return c.value }
+func (c *choiceValue) Type() string   { return strings.Join(c.choices, "|") }
+
+func (c *choiceValue) Set(value string) error {
+	if !slices.Contains(c.choices, value) {
+		return fmt.Errorf("want one of %s", strings.Join(c.choices, ", "))
+	}
+	c.value = value
+	return nil
+}
+
+// A durationValue is a flag that takes what a script's durations do. Zero means that it is not set.
+type durationValue time.Duration
+
+func (d *durationValue) Type() string { return "duration" }
+
+func (d *durationValue) String() string {
+	if *d == 0 {
+		return ""
+	}
+	return time.Duration(*d).String()
+}
+
+func (d *durationValue) Set(text string) error {
+	parsed, err := data.ParseDuration(text)
+	if err == nil && parsed <= 0 {
+		err = errors.New("want more than zero")
+	}
+	*d = durationValue(parsed)
+	return err
+}

@@ -1,0 +1,194 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+// scriptFlags are the flags that main's parameters make.
+type scriptFlags struct {
+	program *runtime.Program
+	flags   *pflag.FlagSet
+	values  map[string]func() any // by parameter
+}
+
+func flagName(param string) string { return strings.ReplaceAll(param, "_", "-") }
+
+// isShared reports whether a parameter and kstar's flag of that name are one setting.
+func isShared(name string) bool { return name == "namespace" || name == "context" }
+
+// isReserved reports whether a flag of that name picks the cluster or guards it, or is kept for
+// that purpose. If a script could take it over, a user who passed it would be misled.
+func (s *settings) isReserved(name string) bool {
+	return !isShared(name) && (s.connection.Lookup(name) != nil || slices.Contains([]string{"sim", "audit", "allow-namespace", "help"}, name))
+}
+
+func newScriptFlags(program *runtime.Program, s *settings) (*scriptFlags, error) {
+	sf := &scriptFlags{program: program, flags: newFlagSet(), values: map[string]func() any{}}
+	for _, param := range program.Params() {
+		name := flagName(param.Name)
+		switch {
+		case s.isReserved(name):
+			return nil, usageError("main's parameter %s would take over kstar's own --%s", param.Name, name).
+				WithHint("give it another name, such as app_%s", param.Name)
+		case isShared(name):
+			if err := sf.share(param, s.connection.Lookup(name)); err != nil {
+				return nil, err
+			}
+		default:
+			sf.values[param.Name] = sf.define(name, param)
+		}
+		if param.Required {
+			sf.flags.Lookup(name).Usage = "(required)"
+		}
+	}
+	return sf, nil
+}
+
+// share makes one of kstar's flags serve a parameter too, and gives it the parameter's default.
+func (sf *scriptFlags) share(param runtime.Param, flag *pflag.Flag) error {
+	text, isText := param.Default.(starlark.String)
+	if !param.Required && !isText && param.Default != starlark.None {
+		return usageError("the default of main's %s must be a string literal or None", param.Name).
+			WithHint("it is kstar's --%s too, which is settled before the script runs", flag.Name)
+	}
+	if flag.DefValue = string(text); !flag.Changed {
+		if err := flag.Value.Set(flag.DefValue); err != nil {
+			return err
+		}
+	}
+	flag.Usage = ""
+	sf.flags.AddFlag(flag)
+	sf.values[param.Name] = func() any { return flag.Value.String() }
+	return nil
+}
+
+// define adds a flag of the type of the parameter's default, and returns the way to its value.
+func (sf *scriptFlags) define(name string, param runtime.Param) func() any {
+	switch fallback := param.Default.(type) {
+	case starlark.Bool:
+		return valueAt(sf.flags.Bool(name, bool(fallback), ""))
+	case starlark.Int, starlark.Float:
+		number := &numberValue{fallback}
+		sf.flags.Var(number, name, "")
+		return valueAt(&number.Value)
+	case *starlark.List:
+		list := &listValue{fallback: fallback}
+		sf.flags.Var(list, name, "(may be repeated)")
+		return valueAt(&list.items)
+	case starlark.String:
+		return valueAt(sf.flags.String(name, string(fallback), ""))
+	}
+	return valueAt(sf.flags.String(name, "", ""))
+}
+
+func valueAt[T any](variable *T) func() any { return func() any { return *variable } }
+
+// parse reads what follows the script's name, where its flags hide kstar's of the same name.
+// It returns the arguments for main that were given.
+func (sf *scriptFlags) parse(s *settings, args []string) (map[string]any, error) {
+	flags := newFlagSet()
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName { return pflag.NormalizedName(flagName(name)) })
+	flags.AddFlagSet(sf.flags)
+	flags.AddFlagSet(s.connection)
+	s.general.VisitAll(func(ours *pflag.Flag) {
+		if flags.Lookup(ours.Name) != nil { // its letter is still ours
+			ours = &pflag.Flag{Name: "kstar-" + ours.Name, Shorthand: ours.Shorthand, Value: ours.Value, NoOptDefVal: ours.NoOptDefVal}
+		}
+		if ours.Shorthand != "e" {
+			flags.AddFlag(ours)
+		}
+	})
+	if err := parseFlags(flags, args); err != nil || s.help {
+		return nil, err
+	}
+	if flags.NArg() > 0 {
+		return nil, usageError("unexpected argument %q", flags.Arg(0)).
+			WithHint("a script takes flags only, and a switch is turned off with --name=false; see its --help")
+	}
+
+	given := map[string]any{}
+	for _, param := range sf.program.Params() {
+		switch name := flagName(param.Name); {
+		case flags.Changed(name):
+			given[param.Name] = sf.values[param.Name]()
+		case param.Required:
+			return nil, usageError("the script needs --%s", name).WithHint("its --help lists its flags")
+		}
+	}
+	return given, nil
+}
+
+func (sf *scriptFlags) usage(script string) string {
+	text := "Usage:\n  kstar run " + script + " [flags]\n\n"
+	if doc := sf.program.Doc(); doc != "" {
+		text = doc + "\n\n" + text
+	}
+	if sf.flags.HasFlags() {
+		text += "Flags:\n"
+		for line := range strings.Lines(sf.flags.FlagUsages()) {
+			text += strings.TrimRight(line, " \n") + "\n"
+		}
+		text += "\n"
+	}
+	return text + "kstar's own flags work too: see \"kstar run --help\".\n"
+}
+
+// parseLike reads text as a value of the type of example: an int, a float, or else a string.
+func parseLike(example starlark.Value, text string) (starlark.Value, error) {
+	switch example.(type) {
+	case starlark.Int, starlark.Float:
+		number, err := starlark.Call(&starlark.Thread{}, starlark.Universe[example.Type()], starlark.Tuple{starlark.String(text)}, nil)
+		if err != nil {
+			return nil, fmt.Errorf("want a number of type %s", example.Type())
+		}
+		return number, nil
+	}
+	return starlark.String(text), nil
+}
+
+// A numberValue is a flag read as the script's int or float would read it, so that 010 is ten.
+type numberValue struct{ starlark.Value }
+
+func (n *numberValue) Set(text string) error {
+	number, err := parseLike(n.Value, text)
+	if err == nil {
+		n.Value = number
+	}
+	return err
+}
+
+// A listValue is a flag that repeats. What is given replaces the default, and commas mean nothing.
+type listValue struct {
+	fallback *starlark.List
+	items    []starlark.Value
+}
+
+func (l *listValue) example() starlark.Value {
+	if l.fallback.Len() == 0 {
+		return starlark.String("")
+	}
+	return l.fallback.Index(0)
+}
+
+func (l *listValue) Type() string { return l.example().Type() }
+
+func (l *listValue) String() string {
+	if l.fallback.Len() == 0 {
+		return ""
+	}
+	return data.Repr(l.fallback)
+}
+
+func (l *listValue) Set(text string) error {
+	item, err := parseLike(l.example(), text)
+	l.items = append(l.items, item)
+	return err
+}

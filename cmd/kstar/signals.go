@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+const (
+	exitTimeout = 124
+	exitSignal  = 128 // plus the signal's number
+)
+
+// An interruption is why the run was stopped from outside. The runtime takes its status from it.
+type interruption struct {
+	reason string
+	status int
+}
+
+func (i interruption) Error() string { return i.reason }
+func (i interruption) ExitCode() int { return i.status }
+
+// interruptible returns a context that ends at the first signal, or after deadline if that is not
+// zero. A second signal ends the process, deferred calls and all.
+func interruptible(deadline time.Duration, log *log) (context.Context, func()) {
+	ctx, stop := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	// With this a closed stdout is an error like any other, and deferred calls still run.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	var expired <-chan time.Time
+	if deadline > 0 {
+		expired = time.After(deadline)
+	}
+	done := make(chan struct{})
+	go func() {
+		for signalled := false; ; {
+			select {
+			case <-done:
+				return
+			case <-expired:
+				stop(interruption{fmt.Sprintf("the deadline of %s passed", deadline), exitTimeout})
+			case received := <-signals:
+				cause := interruption{"stopped by Ctrl-C", exitSignal + int(syscall.SIGINT)}
+				if received == syscall.SIGTERM {
+					cause = interruption{"stopped by SIGTERM", exitSignal + int(syscall.SIGTERM)}
+				}
+				if signalled {
+					log.failure(fmt.Errorf("%w again: deferred calls may not have finished", cause))
+					os.Exit(cause.status)
+				}
+				signalled = true
+				stop(cause)
+			}
+		}
+	}()
+	return ctx, func() { close(done); stop(nil) }
+}
