@@ -1,0 +1,238 @@
+// Package testkit gives tests a cluster, simulated or real, and things to put in front of it.
+package testkit
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kstar-run/kstar/internal/sim"
+)
+
+// patience bounds every wait for a condition. It only turns a hang into a failure.
+const patience = 3 * time.Minute
+
+// Images are what a cluster's test pods run.
+type Images struct {
+	Image       string   // has a shell and the usual programs
+	BareImage   string   // has no shell
+	BareCommand []string // succeeds in BareImage
+}
+
+// A Cluster is one test's namespace in a cluster. Its methods fail the test on any error.
+type Cluster struct {
+	Config    *rest.Config
+	Namespace string
+	Images
+	// Sim is nil if the cluster is real.
+	Sim *sim.Cluster
+
+	t       testing.TB
+	dynamic dynamic.Interface
+}
+
+// Simulated returns a new simulator, whose commands are processes of this machine.
+func Simulated(t testing.TB) *Cluster {
+	t.Helper()
+	simulator := sim.New(HostRunner(t.TempDir()))
+	c := newCluster(t, Serve(t, simulator), Images{"busybox", bareImage, []string{bareProgram, "0"}})
+	t.Cleanup(simulator.Close)
+	c.Sim = simulator
+	return c
+}
+
+// Real returns a new namespace in the cluster of a kubeconfig, and deletes it after the test.
+func Real(t testing.TB, kubeconfig string, images Images) *Cluster {
+	t.Helper()
+	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	Must(t, err)
+	Must(t, rest.LoadTLSFiles(config))
+	config.CAFile, config.CertFile, config.KeyFile = "", "", ""
+	c := newCluster(t, config, images)
+	t.Cleanup(func() { c.Delete("v1/Namespace", c.Namespace) })
+	Eventually(t, "the namespace's service account", func() bool {
+		_, err := c.Resource("v1/ServiceAccount").Get(t.Context(), "default", metav1.GetOptions{})
+		return err == nil
+	})
+	return c
+}
+
+func newCluster(t testing.TB, config *rest.Config, images Images) *Cluster {
+	t.Helper()
+	config.QPS = -1
+	client, err := dynamic.NewForConfig(config)
+	Must(t, err)
+	c := &Cluster{Config: config, Namespace: "kstar-test-" + rand.String(8), Images: images, t: t, dynamic: client}
+	c.Create("{apiVersion: v1, kind: Namespace, metadata: {name: $NAMESPACE}}")
+	return c
+}
+
+// Serve starts a TLS server that speaks HTTP/2 and HTTP/1.1, and returns the way to it.
+func Serve(t testing.TB, handler http.Handler) *rest.Config {
+	server := httptest.NewUnstartedServer(handler)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0) // tests cut connections on purpose
+	server.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}, MinVersion: tls.VersionTLS12}
+	server.StartTLS()
+	t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	return &rest.Config{Host: server.URL, TLSClientConfig: rest.TLSClientConfig{CAData: authority}}
+}
+
+// Resource returns a client for a kind, which is written as "v1/Pod" or "apps/v1/Deployment".
+func (c *Cluster) Resource(kind string) dynamic.ResourceInterface {
+	split := strings.LastIndexByte(kind, '/')
+	resource, _ := meta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(kind[:split], kind[split+1:]))
+	if resource.Resource == "namespaces" || resource.Resource == "customresourcedefinitions" {
+		return c.dynamic.Resource(resource)
+	}
+	return c.dynamic.Resource(resource).Namespace(c.Namespace)
+}
+
+func (c *Cluster) expand(text string) string {
+	return strings.NewReplacer("$NAMESPACE", c.Namespace, "$IMAGE", c.Image, "$BARE_IMAGE", c.BareImage).Replace(text)
+}
+
+// Create creates the object in a YAML manifest, which is formatted with args.
+// $NAMESPACE, $IMAGE and $BARE_IMAGE stand for the cluster's.
+func (c *Cluster) Create(manifest string, args ...any) *unstructured.Unstructured {
+	c.t.Helper()
+	created, err := c.create(fmt.Sprintf(manifest, args...))
+	Must(c.t, err)
+	return created
+}
+
+func (c *Cluster) create(manifest string) (*unstructured.Unstructured, error) {
+	object := &unstructured.Unstructured{}
+	if err := yaml.Unmarshal([]byte(c.expand(manifest)), object); err != nil {
+		return nil, err
+	}
+	return c.Resource(object.GetAPIVersion()+"/"+object.GetKind()).Create(context.Background(), object, metav1.CreateOptions{})
+}
+
+// Patch applies a merge patch in YAML to an object, or to its subresource.
+func (c *Cluster) Patch(kind, name, patch string, subresource ...string) {
+	c.t.Helper()
+	Must(c.t, c.patch(kind, name, patch, subresource...))
+}
+
+func (c *Cluster) patch(kind, name, patch string, subresource ...string) error {
+	body, err := yaml.YAMLToJSON([]byte(c.expand(patch)))
+	if err == nil {
+		_, err = c.Resource(kind).Patch(context.Background(), name, types.MergePatchType, body, metav1.PatchOptions{}, subresource...)
+	}
+	return err
+}
+
+// Delete deletes an object, and does not wait for it to go.
+func (c *Cluster) Delete(kind, name string) {
+	c.t.Helper()
+	Must(c.t, c.delete(kind, name))
+}
+
+func (c *Cluster) delete(kind, name string) error {
+	return c.Resource(kind).Delete(context.Background(), name, metav1.DeleteOptions{})
+}
+
+// StartShellPod starts a pod with a shell, labelled app=NAME, and waits until it is ready.
+func (c *Cluster) StartShellPod(name string) {
+	c.t.Helper()
+	c.startPod(name, `image: "$IMAGE", command: [sleep, "86400"]`)
+}
+
+// StartBarePod does the same for a pod with no shell.
+func (c *Cluster) StartBarePod(name string) {
+	c.t.Helper()
+	c.startPod(name, `image: "$BARE_IMAGE"`)
+}
+
+func (c *Cluster) startPod(name, container string) {
+	c.t.Helper()
+	c.Create(`{apiVersion: v1, kind: Pod, metadata: {name: %[1]s, labels: {app: %[1]s}},
+		spec: {terminationGracePeriodSeconds: 0, containers: [{name: main, %s}]}}`, name, container)
+	c.AwaitReady(name)
+}
+
+// AwaitReady waits until a pod's Ready condition is true.
+func (c *Cluster) AwaitReady(name string) {
+	c.t.Helper()
+	Eventually(c.t, "pod "+name+" to be ready", func() bool {
+		pod, err := c.Resource("v1/Pod").Get(c.t.Context(), name, metav1.GetOptions{})
+		if err != nil {
+			return false
+		}
+		conditions, _, _ := unstructured.NestedSlice(pod.Object, "status", "conditions")
+		return slices.ContainsFunc(conditions, func(item any) bool {
+			condition, _ := item.(map[string]any)
+			return condition["type"] == "Ready" && condition["status"] == "True"
+		})
+	})
+}
+
+// Kubeconfig returns a kubeconfig with one context, named test, for config and the namespace.
+func (c *Cluster) Kubeconfig(config *rest.Config) *clientcmdapi.Config {
+	return &clientcmdapi.Config{
+		CurrentContext: "test",
+		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test", Namespace: c.Namespace}},
+		Clusters: map[string]*clientcmdapi.Cluster{"test": {
+			Server: config.Host, CertificateAuthorityData: config.CAData, TLSServerName: config.ServerName, InsecureSkipTLSVerify: config.Insecure,
+		}},
+		AuthInfos: map[string]*clientcmdapi.AuthInfo{"test": {
+			ClientCertificateData: config.CertData, ClientKeyData: config.KeyData, Exec: config.ExecProvider,
+			Token: config.BearerToken, Impersonate: config.Impersonate.UserName,
+		}},
+	}
+}
+
+// WriteKubeconfig saves a kubeconfig for the length of the test, and returns its path.
+func WriteKubeconfig(t testing.TB, kubeconfig *clientcmdapi.Config) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	Must(t, clientcmd.WriteToFile(*kubeconfig, path))
+	return path
+}
+
+// Must fails the test if there is an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Eventually waits until condition holds.
+func Eventually(t testing.TB, what string, condition func() bool) {
+	t.Helper()
+	if poll(t.Context(), func() (bool, error) { return condition(), nil }) != nil {
+		t.Fatalf("gave up waiting for %s", what)
+	}
+}
+
+func poll(ctx context.Context, condition func() (bool, error)) error {
+	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, patience, true, func(context.Context) (bool, error) { return condition() })
+}

@@ -1,0 +1,96 @@
+package testkit
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"testing"
+
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/remotecommand"
+
+	"github.com/kstar-run/kstar/internal/sim"
+)
+
+// A Filter sees a request before a gateway passes it on, and reports whether it has answered it.
+type Filter func(http.ResponseWriter, *http.Request) (answered bool)
+
+// Gateway starts a reverse proxy that holds the credentials for upstream, and returns the way to it.
+func Gateway(t testing.TB, upstream *rest.Config, filters ...Filter) *rest.Config {
+	t.Helper()
+	target, err := url.Parse(upstream.Host)
+	Must(t, err)
+	upstream = rest.CopyConfig(upstream)
+	upstream.NextProtos = []string{"http/1.1"}
+	transport, err := rest.TransportFor(upstream)
+	Must(t, err)
+	t.Cleanup(func() { utilnet.CloseIdleConnectionsFor(transport) })
+	proxy := &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(target)
+			r.Out.Header.Del("Authorization")
+		},
+		Transport: transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
+	}
+	return Serve(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		for _, filter := range filters {
+			if filter(w, req) {
+				return
+			}
+		}
+		proxy.ServeHTTP(w, req)
+	}))
+}
+
+// IsExec reports whether req is for the exec API.
+func IsExec(req *http.Request) bool { return strings.HasSuffix(req.URL.Path, "/exec") }
+
+// RefuseSPDY is a filter that lets only WebSocket upgrades through.
+func RefuseSPDY(w http.ResponseWriter, req *http.Request) bool {
+	if !strings.HasPrefix(req.Header.Get("Upgrade"), "SPDY") {
+		return false
+	}
+	http.Error(w, "unsupported upgrade", http.StatusForbidden)
+	return true
+}
+
+// CapURLs is a filter that refuses a URL of more than 8 KiB.
+func CapURLs(w http.ResponseWriter, req *http.Request) bool {
+	if len(req.RequestURI) <= 8<<10 {
+		return false
+	}
+	http.Error(w, "<html>414 Request-URI Too Large</html>", http.StatusRequestURITooLong)
+	return true
+}
+
+// Relay returns a filter that ends exec streams itself, as some access proxies do. It upgrades
+// before it looks for the pod, and always says Success. It holds stdout back until the command has
+// ended, and then leaves out the last dropped bytes, unless dropped is 0.
+func Relay(upstream *rest.Config, dropped int) Filter {
+	return func(w http.ResponseWriter, req *http.Request) bool {
+		return IsExec(req) && nil == sim.ServeExec(w, req, func(ctx context.Context, process sim.Process) (int, error) {
+			target, err := url.Parse(upstream.Host + req.RequestURI)
+			if err != nil {
+				return 0, err
+			}
+			executor, err := remotecommand.NewSPDYExecutor(upstream, http.MethodPost, target)
+			if err != nil {
+				return 0, err
+			}
+			var held bytes.Buffer
+			streams := remotecommand.StreamOptions{Stdin: process.Stdin, Stdout: process.Stdout, Stderr: process.Stderr}
+			if dropped > 0 {
+				streams.Stdout = &held
+			}
+			_ = executor.StreamWithContext(context.WithoutCancel(ctx), streams) // the lie
+			_, _ = process.Stdout.Write(held.Bytes()[:max(0, held.Len()-dropped)])
+			return 0, nil
+		})
+	}
+}

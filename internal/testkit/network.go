@@ -1,0 +1,148 @@
+package testkit
+
+import (
+	"cmp"
+	"io"
+	"net"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"k8s.io/client-go/rest"
+)
+
+// A Fault is what can happen to the connections that are open.
+type Fault string
+
+// The faults.
+const (
+	Close Fault = "close" // ended in good order
+	Reset Fault = "reset"
+	Stall Fault = "stall" // left open, and silent in both directions
+)
+
+// A Network is a TCP proxy on loopback whose connections can be broken.
+type Network struct {
+	// Config reaches the upstream through the network.
+	Config *rest.Config
+
+	down  atomic.Bool
+	mu    sync.Mutex
+	links map[*link]bool
+}
+
+type link struct {
+	client, server net.Conn
+	stalled        atomic.Bool
+}
+
+// NewNetwork starts a proxy to upstream, for the length of the test.
+func NewNetwork(t testing.TB, upstream *rest.Config) *Network {
+	t.Helper()
+	target, err := url.Parse(upstream.Host)
+	Must(t, err)
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	Must(t, err)
+	n := &Network{Config: rest.CopyConfig(upstream), links: map[*link]bool{}}
+	n.Config.Host = "https://" + listener.Addr().String() + target.Path
+	n.Config.ServerName = cmp.Or(upstream.ServerName, target.Hostname())
+
+	var workers sync.WaitGroup
+	t.Cleanup(func() {
+		listener.Close()
+		n.SetDown(true)
+		workers.Wait()
+	})
+	workers.Go(func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			workers.Go(func() {
+				defer client.Close()
+				if server, err := new(net.Dialer).DialContext(t.Context(), "tcp", net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), "443"))); err == nil {
+					defer server.Close()
+					n.carry(&link{client: client, server: server})
+				}
+			})
+		}
+	})
+	return n
+}
+
+func (n *Network) carry(l *link) {
+	n.mu.Lock()
+	down := n.down.Load()
+	n.links[l] = true
+	n.mu.Unlock()
+	if !down {
+		var upward sync.WaitGroup
+		upward.Go(func() { l.pump(l.server, l.client) })
+		l.pump(l.client, l.server)
+		upward.Wait()
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.links, l)
+}
+
+func (l *link) pump(to, from net.Conn) {
+	_, _ = io.Copy(writerFunc(func(p []byte) (int, error) {
+		if l.stalled.Load() {
+			return len(p), nil
+		}
+		return to.Write(p)
+	}), from)
+	if to == l.server && l.stalled.Load() {
+		to.Close() // the client has given up, and nothing else would end this
+	} else if tcp, ok := to.(*net.TCPConn); ok && !l.stalled.Load() {
+		_ = tcp.CloseWrite()
+	}
+}
+
+// Strike makes a fault happen to every open connection. New ones work.
+func (n *Network) Strike(fault Fault) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for l := range n.links {
+		if fault == Stall {
+			l.stalled.Store(true)
+			continue
+		}
+		if tcp, ok := l.client.(*net.TCPConn); ok && fault == Reset {
+			_ = tcp.SetLinger(0)
+		}
+		l.client.Close()
+		l.server.Close()
+	}
+}
+
+// SetDown closes all connections, and new ones at once, until it is called with false.
+func (n *Network) SetDown(down bool) {
+	if n.down.Store(down); down {
+		n.Strike(Close)
+	}
+}
+
+// Open returns how many connections are open.
+func (n *Network) Open() int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return len(n.links)
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
+// OnOutput returns a writer that calls fn at its first write, so that a fault can strike a command
+// that is known to be running.
+func OnOutput(fn func()) io.Writer {
+	once := sync.OnceFunc(fn)
+	return writerFunc(func(p []byte) (int, error) {
+		once()
+		return len(p), nil
+	})
+}
