@@ -103,6 +103,11 @@ func (c *Client) watch(ctx context.Context, options WatchOptions, resolve func(c
 			w.err = err
 		}
 	})
+	// The right to list is not the right to watch, and a caller may act as soon as this returns.
+	if err := <-tracker.firstAnswer; isKind(err, KindForbidden) || isKind(err, KindInvalid) {
+		w.Close()
+		return nil, err
+	}
 	return w, nil
 }
 

@@ -41,6 +41,8 @@ type tracker struct {
 	err         error // set before queue is closed
 	lookups     sync.WaitGroup
 	lookupSlots chan struct{}
+
+	firstAnswer chan error // how the server met the first watch request
 }
 
 // track lists the selection, and returns a tracker that goes on from there.
@@ -55,6 +57,7 @@ func (c *Client) track(ctx context.Context, selection Selection, resolve func(co
 		known:       map[types.UID]*Object{},
 		queue:       make(chan func() (Event, error), maxQueued),
 		lookupSlots: make(chan struct{}, maxLookups),
+		firstAnswer: make(chan error, 1),
 	}
 	if t.request, err = c.selecting(res, selection); err != nil {
 		return nil, nil, err
@@ -126,6 +129,10 @@ func (t *tracker) follow(ctx context.Context, retry *retrier) error {
 	}
 
 	body, err := t.client.open(requestCtx, r)
+	select {
+	case t.firstAnswer <- err:
+	default:
+	}
 	if err != nil {
 		return broken(err)
 	}
