@@ -45,8 +45,9 @@ func newFunction(name string, builtin Builtin) (*starlark.Builtin, error) {
 		if err == nil {
 			value, err = builtin.Fn(call)
 		}
-		switch _, passing := errors.AsType[*Error](err); {
-		case err != nil && !passing && fault.KindOf(err) == fault.Mistake:
+		_, passing := errors.AsType[*Error](err)
+		switch {
+		case err != nil && !passing && t.ctx.Err() == nil && fault.KindOf(err) == fault.Mistake:
 			return nil, fmt.Errorf("%s: %w", name, err)
 		case err != nil:
 			return nil, err

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -42,6 +43,8 @@ func standardModules(options Options) []Module {
 	}
 }
 
+var badArguments = regexp.MustCompile(`^\w+(: (got |for |unexpected keyword|base must)| does not accept| got )`)
+
 // readingText wraps a library function whose first argument may be text from outside, so that text
 // which it cannot read is an error that scripts can catch.
 func readingText(fn starlark.Value) starlark.Value {
@@ -61,7 +64,7 @@ func readingText(fn starlark.Value) starlark.Value {
 		// A command's output ends in a newline, and Python reads a number all the same.
 		args = append(starlark.Tuple{starlark.String(strings.TrimSpace(string(text)))}, args[1:]...)
 		value, err := stock.CallInternal(thread, args, kwargs)
-		if err != nil && !strings.Contains(err.Error(), "argument") && !strings.Contains(err.Error(), "parameter") {
+		if err != nil && (len(args)+len(kwargs) == 1 || !badArguments.MatchString(err.Error())) {
 			return nil, fault.New(fault.Invalid, "%w", err)
 		}
 		return value, err

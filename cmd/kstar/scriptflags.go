@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/spf13/pflag"
 	"go.starlark.net/starlark"
 
-	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -45,9 +45,6 @@ func newScriptFlags(program *runtime.Program, s *settings) (*scriptFlags, error)
 		default:
 			sf.values[param.Name] = sf.define(name, param)
 		}
-		if param.Required {
-			sf.flags.Lookup(name).Usage = "(required)"
-		}
 	}
 	return sf, nil
 }
@@ -59,12 +56,11 @@ func (sf *scriptFlags) share(param runtime.Param, flag *pflag.Flag) error {
 		return usageError("the default of main's %s must be a string literal or None", param.Name).
 			WithHint("it is kstar's --%s too, which is settled before the script runs", flag.Name)
 	}
-	if flag.DefValue = string(text); !flag.Changed {
-		if err := flag.Value.Set(flag.DefValue); err != nil {
+	if !flag.Changed {
+		if err := flag.Value.Set(string(text)); err != nil {
 			return err
 		}
 	}
-	flag.Usage = ""
 	sf.flags.AddFlag(flag)
 	sf.values[param.Name] = func() any { return flag.Value.String() }
 	return nil
@@ -81,7 +77,7 @@ func (sf *scriptFlags) define(name string, param runtime.Param) func() any {
 		return valueAt(&number.Value)
 	case *starlark.List:
 		list := &listValue{fallback: fallback}
-		sf.flags.Var(list, name, "(may be repeated)")
+		sf.flags.Var(list, name, "")
 		return valueAt(&list.items)
 	case starlark.String:
 		return valueAt(sf.flags.String(name, string(fallback), ""))
@@ -127,18 +123,40 @@ func (sf *scriptFlags) parse(s *settings, args []string) (map[string]any, error)
 }
 
 func (sf *scriptFlags) usage(script string) string {
-	text := "Usage:\n  kstar run " + script + " [flags]\n\n"
+	var out strings.Builder
 	if doc := sf.program.Doc(); doc != "" {
-		text = doc + "\n\n" + text
+		out.WriteString(doc + "\n\n")
 	}
+	out.WriteString("Usage:\n  kstar run " + script + " [flags]\n\n")
 	if sf.flags.HasFlags() {
-		text += "Flags:\n"
-		for line := range strings.Lines(sf.flags.FlagUsages()) {
-			text += strings.TrimRight(line, " \n") + "\n"
+		out.WriteString("Flags:\n")
+		table := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
+		for _, param := range sf.program.Params() {
+			flag := sf.flags.Lookup(flagName(param.Name))
+			fmt.Fprintf(table, "  --%s %s\t%s\n", flag.Name, strings.TrimPrefix(flag.Value.Type(), "bool"), describe(param))
 		}
-		text += "\n"
+		_ = table.Flush() // to memory
+		out.WriteString("\n")
 	}
-	return text + "kstar's own flags work too: see \"kstar run --help\".\n"
+	return out.String() + "kstar's own flags work too: see \"kstar run --help\".\n"
+}
+
+func describe(param runtime.Param) string {
+	switch fallback := param.Default.(type) {
+	case nil, starlark.NoneType:
+		if param.Required {
+			return "required"
+		}
+		return "optional"
+	case starlark.Bool:
+		if fallback {
+			return fmt.Sprintf("on, unless --%s=false", flagName(param.Name))
+		}
+		return "off, unless given"
+	case *starlark.List:
+		return "may be repeated; default " + fallback.String()
+	}
+	return "default " + param.Default.String()
 }
 
 // parseLike reads text as a value of the type of example: an int, a float, or else a string.
@@ -172,20 +190,17 @@ type listValue struct {
 }
 
 func (l *listValue) example() starlark.Value {
-	if l.fallback.Len() == 0 {
-		return starlark.String("")
+	if l.fallback.Len() > 0 {
+		switch first := l.fallback.Index(0); first.(type) {
+		case starlark.Int, starlark.Float:
+			return first
+		}
 	}
-	return l.fallback.Index(0)
+	return starlark.String("")
 }
 
-func (l *listValue) Type() string { return l.example().Type() }
-
-func (l *listValue) String() string {
-	if l.fallback.Len() == 0 {
-		return ""
-	}
-	return data.Repr(l.fallback)
-}
+func (l *listValue) Type() string   { return l.example().Type() }
+func (l *listValue) String() string { return starlark.Tuple(l.items).String() }
 
 func (l *listValue) Set(text string) error {
 	item, err := parseLike(l.example(), text)

@@ -50,7 +50,11 @@ func (r *Record) Type() string { return r.TypeName }
 // Truth implements [starlark.Value].
 func (r *Record) Truth() starlark.Bool { return true }
 
-func (r *Record) String() string { return Repr(r) }
+func (r *Record) String() string {
+	var out strings.Builder
+	writeRepr(&out, r, nil)
+	return out.String()
+}
 
 // Freeze implements [starlark.Value].
 func (r *Record) Freeze() {
@@ -118,13 +122,7 @@ func (r *Record) CompareSameType(op syntax.Token, y starlark.Value, depth int) (
 	return op == syntax.EQL, nil
 }
 
-// Repr is Value.String, but it survives a cycle that passes through a Record.
-func Repr(v starlark.Value) string {
-	var out strings.Builder
-	writeRepr(&out, v, nil)
-	return out.String()
-}
-
+// writeRepr writes what Value.String returns, but survives a cycle that passes through a Record.
 func writeRepr(out *strings.Builder, v starlark.Value, path []starlark.Value) {
 	switch v.(type) {
 	case *Record, *starlark.List, *starlark.Dict:

@@ -3,6 +3,7 @@ package spell
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -14,11 +15,20 @@ func Nearest(word string, candidates []string) string {
 	word = fold(word)
 	nearest, limit := "", min(len(word)/2, 3)+1
 	for _, candidate := range candidates {
-		if distance := levenshtein.ComputeDistance(word, fold(candidate)); distance < limit {
-			nearest, limit = candidate, distance
+		if d := distance(word, fold(candidate)); d < limit {
+			nearest, limit = candidate, d
 		}
 	}
 	return nearest
+}
+
+// distance counts two swapped letters as the one slip that they are.
+func distance(a, b string) int {
+	d := levenshtein.ComputeDistance(a, b)
+	if d == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b)))) {
+		return 1
+	}
+	return d
 }
 
 // Suggest returns " (did you mean NAME?)" for the end of a message, or "" if no candidate is close.

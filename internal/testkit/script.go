@@ -30,7 +30,7 @@ func check(first, second, complaint string, holds func(a, b starlark.Value) (boo
 		if ok, err := holds(a, b); ok || err != nil {
 			return nil, err
 		}
-		return nil, fmt.Errorf(complaint, a, b)
+		return nil, fmt.Errorf(complaint, a.String(), b.String())
 	}
 }
 

@@ -1,0 +1,183 @@
+package core
+
+import (
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/testkit"
+)
+
+// hasty returns a client that does in moments what takes minutes.
+func hasty(t *testing.T, c *testkit.Cluster, config *rest.Config) *Client {
+	timing := defaultTiming()
+	timing.watchTerm, timing.firstRetry, timing.maxRetry, timing.outage = time.Second, time.Millisecond, 10*time.Millisecond, 2*time.Second
+	client, err := newClient(config, Options{Namespace: c.Namespace, DebugImage: c.Image}, timing)
+	testkit.Must(t, err)
+	t.Cleanup(client.Close)
+	return client
+}
+
+func watchLabelled(t *testing.T, client *Client) *Watch {
+	watch, err := client.Watch(t.Context(), "cm", WatchOptions{Selection: Selection{Labels: "a=b"}, SkipInitial: true})
+	testkit.Must(t, err)
+	t.Cleanup(watch.Close)
+	return watch
+}
+
+func createLabelled(c *testkit.Cluster, name string) {
+	c.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, labels: {a: b}}}", name)
+}
+
+func wantNext(t *testing.T, watch *Watch, want string) {
+	t.Helper()
+	event, open := <-watch.Events()
+	if !open {
+		t.Fatalf("the watch ended with %v, want %s", watch.Err(), want)
+	}
+	if got := fmt.Sprint(event.Type, " ", event.Object.Name, " resynced=", event.Resynced); got != want {
+		t.Fatalf("got %s, want %s", got, want)
+	}
+}
+
+func wantKind(t *testing.T, err error, kind string) {
+	t.Helper()
+	if err == nil || fault.KindOf(err) != kind {
+		t.Fatalf("got %v (%q), want an error of kind %s", err, fault.KindOf(err), kind)
+	}
+}
+
+func isWatch(req *http.Request) bool  { return req.URL.Query().Has("watch") }
+func isLookup(req *http.Request) bool { return req.URL.Query().Has("resourceVersionMatch") }
+
+func TestAQuietWatchResumesFromItsBookmark(t *testing.T) {
+	t.Parallel()
+	c := testkit.Simulated(t)
+	var resumedAt atomic.Value
+	watch := watchLabelled(t, hasty(t, c, testkit.Gateway(t, c.Config, func(_ http.ResponseWriter, req *http.Request) bool {
+		resumedAt.Store(req.URL.Query().Get("resourceVersion"))
+		return false
+	})))
+	unrelated := c.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: unrelated}}")
+	testkit.Eventually(t, "a watch from the bookmark", func() bool { return resumedAt.Load() == unrelated.GetResourceVersion() })
+	createLabelled(c, "first")
+	wantNext(t, watch, "ADDED first resynced=false")
+}
+
+func TestAWatchFailsWhenTheOutageLasts(t *testing.T) {
+	t.Parallel()
+	c := testkit.Simulated(t)
+	network := testkit.NewNetwork(t, c.Config)
+	watch := watchLabelled(t, hasty(t, c, network.Config))
+	network.SetDown(true)
+	for range watch.Events() {
+		t.Error("got an event")
+	}
+	wantKind(t, watch.Err(), KindUnavailable)
+}
+
+func TestARefusalEndsAWatchUnlessTheServerHasJustRestarted(t *testing.T) {
+	t.Parallel()
+	for _, restarted := range []bool{false, true} {
+		c := testkit.Simulated(t)
+		answers := []int{http.StatusOK, http.StatusForbidden}
+		if restarted {
+			answers = []int{http.StatusOK, http.StatusServiceUnavailable, http.StatusForbidden}
+		}
+		var count atomic.Int32
+		watch := watchLabelled(t, hasty(t, c, testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
+			if !isWatch(req) || int(count.Add(1)) > len(answers) {
+				return false
+			}
+			w.WriteHeader(answers[count.Load()-1])
+			return true
+		})))
+		createLabelled(c, "first")
+		if restarted {
+			wantNext(t, watch, "ADDED first resynced=false")
+		} else {
+			<-watch.Events()
+			wantKind(t, watch.Err(), KindForbidden)
+		}
+	}
+}
+
+func TestADepartureWhoseHistoryIsGoneIsMarked(t *testing.T) {
+	t.Parallel()
+	c := testkit.Simulated(t)
+	createLabelled(c, "x")
+	watch := watchLabelled(t, hasty(t, c, testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
+		if isLookup(req) {
+			w.WriteHeader(http.StatusGone)
+		}
+		return isLookup(req)
+	})))
+	c.Patch("v1/ConfigMap", "x", "{metadata: {labels: null}}")
+	wantNext(t, watch, "UNMATCHED x resynced=true")
+}
+
+func TestLookupsOverlapUpToABoundAndKeepTheirOrder(t *testing.T) {
+	t.Parallel()
+	const count = 3 * maxLookups
+	c := testkit.Simulated(t)
+	for i := range count {
+		createLabelled(c, fmt.Sprint("cm-", i))
+	}
+	var inFlight atomic.Int32
+	full := make(chan struct{})
+	release := sync.OnceFunc(func() { close(full) })
+	watch := watchLabelled(t, hasty(t, c, testkit.Gateway(t, c.Config, func(_ http.ResponseWriter, req *http.Request) bool {
+		if isLookup(req) {
+			defer inFlight.Add(-1)
+			if n := inFlight.Add(1); n == maxLookups {
+				release()
+			} else if n > maxLookups {
+				t.Errorf("%d lookups are in flight", n)
+			}
+			<-full
+		}
+		return false
+	})))
+	for i := range count {
+		c.Patch("v1/ConfigMap", fmt.Sprint("cm-", i), "{metadata: {labels: null}}")
+	}
+	for i := range count {
+		wantNext(t, watch, fmt.Sprintf("UNMATCHED cm-%d resynced=false", i))
+	}
+}
+
+func TestAConsumerThatDoesNotReadStopsTheReading(t *testing.T) {
+	t.Parallel()
+	c := testkit.Simulated(t)
+	// An endless server is held up only if the client stops reading.
+	var sent atomic.Int64
+	blocked := make(chan struct{})
+	config := testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
+		if !isWatch(req) || sent.Load() > 0 {
+			return false
+		}
+		defer close(blocked)
+		padding := strings.Repeat("x", 64<<10)
+		for sent.Add(1) < 20*maxQueued {
+			http.NewResponseController(w).SetWriteDeadline(time.Now().Add(2 * time.Second))
+			if _, err := fmt.Fprintf(w, `{"type": "MODIFIED", "object": {"metadata": {"uid": "u", "resourceVersion": %q}, "data": {"k": %q}}}`,
+				strconv.FormatInt(sent.Load(), 10), padding); err != nil {
+				break
+			}
+		}
+		return true
+	})
+	watchLabelled(t, hasty(t, c, config))
+	<-blocked
+	if sent.Load() > 2*maxQueued {
+		t.Errorf("the client took %d events that no one had asked for", sent.Load())
+	}
+}

@@ -1,0 +1,29 @@
+package kstar_test
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+func TestImportsRunOneWay(t *testing.T) {
+	const module = "github.com/kstar-run/kstar/"
+	testOnly := []string{module + "internal/sim", module + "internal/testkit", "k8s.io/kubectl"}
+	for pkg, forbidden := range map[string][]string{
+		"runtime":      append([]string{"k8s.io/", module + "core", module + "builtins"}, testOnly...),
+		"core":         append([]string{"go.starlark.net", module + "runtime", module + "builtins"}, testOnly...),
+		"builtins":     append([]string{"github.com/sirupsen/logrus", "github.com/spf13/pflag"}, testOnly...),
+		"cmd/kstar":    testOnly,
+		"internal/sim": {"go.starlark.net", module + "core", module + "runtime"},
+	} {
+		deps, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+pkg).Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, prefix := range forbidden {
+			if strings.Contains(string(deps), "\n"+prefix) {
+				t.Errorf("%s depends on %s", pkg, prefix)
+			}
+		}
+	}
+}

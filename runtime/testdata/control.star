@@ -1,0 +1,56 @@
+"""catch, fail and parallel."""
+
+assert.eq(catch(lambda a, fn: a + fn, 1, fn = 2), (3, None))
+
+value, err = catch(fail, "no", 7, sep = "-")
+assert.eq((value, err.kind, err.message, err.result, err.hint), (None, "script", "no-7", None, None))
+assert.eq(catch(fail, err)[1], err)
+assert.eq(catch(fail, "while x:", err)[1].message, "while x: no-7")
+assert.eq(catch(fail, "gone", kind = "lost")[1].kind, "lost")
+assert.eq(json.decode(json.encode(err))["message"], "no-7")
+
+# Globals stay mutable, in threads too.
+log_ = []
+
+def work(item):
+    log_.append("start %s" % item)
+    if item == "bad":
+        fail("bad item")
+    sleep(item)
+    log_.append("end %s" % item)
+    return item
+
+assert.eq(parallel(work, ["30ms", "1ms"]), ["30ms", "1ms"])
+assert.eq(parallel(work, []), [])
+
+log_.clear()
+_, err = catch(parallel, work, ["10ms", "bad", "1ms"], limit = 2)
+assert.eq((err.message, log_), ("bad item", ["start 10ms", "start bad", "end 10ms"]))
+
+log_.clear()
+_, err = catch(parallel, lambda item: catch(work, item) if item == "1h" else work(item), ["1h", "bad"], on_error = "cancel")
+assert.eq((err.message, log_), ("bad item", ["start 1h", "start bad"]))
+
+counts = {"now": 0, "most": 0}
+
+def crowd(_):
+    counts["now"] += 1
+    counts["most"] = max(counts.values())
+    sleep("1ms")
+    counts["now"] -= 1
+
+parallel(crowd, range(50), limit = 3)
+assert.eq((counts["now"], counts["most"] <= 3), (0, True))
+assert.eq(parallel(lambda i: sum(parallel(lambda j: i * j, range(40))), range(40))[39], 39 * 780)
+
+def nest(depth):
+    return nest(depth - 1) if depth else "bottom"
+
+assert.eq(nest(990), "bottom")
+assert.eq(catch(nest, 1000)[1].kind, "limit")
+
+def nest_threads(depth):
+    parallel(nest_threads, [depth + 1])
+
+assert.eq(catch(nest_threads, 0)[1].kind, "limit")
+assert.eq(catch(lambda: list(range(1 << 62)))[1].kind, "limit")
