@@ -1,0 +1,65 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/kstar-run/kstar/internal/testkit"
+)
+
+// exampleTests has a test for each file in examples.
+var exampleTests = map[string]func(*testing.T, *testkit.Cluster, string){
+	"run_everywhere.star": func(t *testing.T, c *testkit.Cluster, path string) {
+		expect(t, c, 0, `bb +ok +hello`, "kstar", "run", path, "--selector", "app=bb", "--command", "echo hello")
+		expect(t, c, 1, `bare +exit +"sh" is not found.*\nbb +ok`, "kstar", "run", path, "--selector", "app", "--command", "true")
+		expect(t, c, 1, `no pod matches app=nope`, "kstar", "run", path, "--selector", "app=nope", "--command", "true")
+	},
+	"unhealthy.star": func(t *testing.T, c *testkit.Cluster, path string) {
+		expect(t, c, 0, `0 of 2 pods`, "kstar", "run", path)
+		c.Create("{apiVersion: v1, kind: Pod, metadata: {name: stuck}, spec: {schedulerName: nobody, containers: [{name: a, image: a}]}}")
+		expect(t, c, 1, `stuck +0/1 +Pending .* the scheduler nobody has not placed`, "kstar", "run", path)
+		expect(t, c, 0, `0 of 3 pods`, "kstar", "run", path, "--older-than", "1h")
+	},
+	"follow_pods.star": func(t *testing.T, c *testkit.Cluster, path string) {
+		output := &buffer{}
+		cmd := command(t, c, c.Config, "kstar", "run", path, "--selector", "app")
+		cmd.Stdout, cmd.Stderr = output, output
+		testkit.Must(t, cmd.Start())
+		output.await(t, "bb is Running (1/1 ready)")
+		c.Patch("v1/Pod", "bb", "{metadata: {labels: null}}")
+		c.Delete("v1/Pod", "bare")
+		output.await(t, "bb no longer matches")
+		output.await(t, "bare was deleted")
+		testkit.Must(t, cmd.Process.Signal(os.Interrupt))
+		wantEqual(t, exitStatus(cmd.Wait()), 130)
+	},
+	"inspect.star": func(t *testing.T, c *testkit.Cluster, path string) {
+		expect(t, c, 1, `(?s)# processes.*# listening.*# /no such file\n`,
+			"kstar", "run", path, "--debug-image", c.Image, "--target", "bare", "--file", "/no such file")
+	},
+	"embed": func(t *testing.T, c *testkit.Cluster, _ string) {
+		expect(t, c, 0, `ticket 1 .*"uname" is not found.*\nbare is ticket 1\nbb runs \w+`, "embed", "app")
+	},
+}
+
+func TestExamples(t *testing.T) {
+	t.Parallel()
+	paths, _ := filepath.Glob("../examples/*")
+	wantEqual(t, len(paths), len(exampleTests))
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			t.Parallel()
+			exampleTests[filepath.Base(path)](t, withPods(t), path)
+		})
+	}
+}
+
+func expect(t *testing.T, c *testkit.Cluster, status int, pattern, program string, args ...string) {
+	t.Helper()
+	out, err := command(t, c, c.Config, program, args...).CombinedOutput()
+	if exitStatus(err) != status || !regexp.MustCompile(pattern).Match(out) {
+		t.Errorf("%q: got %v and\n%s\nwant status %d and %s", args, err, out, status, pattern)
+	}
+}

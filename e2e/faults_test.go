@@ -1,0 +1,107 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/kstar-run/kstar/internal/testkit"
+)
+
+var withKubectl = flag.Bool("kubectl", false, "also show what kubectl reports under each fault")
+
+// doomed is still running at every fault, and would then end with 7.
+const doomed = "echo started; sleep 600; exit 7"
+
+// A contender is one way to run the doomed command.
+type contender struct {
+	name    string
+	command func(*testing.T, *testkit.Cluster, *rest.Config) *exec.Cmd
+}
+
+func kstarWith(arguments string, refuseSPDY bool) func(*testing.T, *testkit.Cluster, *rest.Config) *exec.Cmd {
+	return func(t *testing.T, c *testkit.Cluster, config *rest.Config) *exec.Cmd {
+		if refuseSPDY {
+			config = testkit.Gateway(t, config, testkit.RefuseSPDY)
+		}
+		return command(t, c, config, "kstar", "run", "-e", fmt.Sprintf(`pod.exec("bb", ["sh", "-c", %q], echo = True%s)`, doomed, arguments))
+	}
+}
+
+func kubectlWith(webSockets bool) func(*testing.T, *testkit.Cluster, *rest.Config) *exec.Cmd {
+	return func(t *testing.T, c *testkit.Cluster, config *rest.Config) *exec.Cmd {
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+		t.Cleanup(cancel)
+		cmd := exec.CommandContext(ctx, "kubectl", "--kubeconfig", testkit.WriteKubeconfig(t, c.Kubeconfig(config)),
+			"--cache-dir", t.TempDir(), "exec", "bb", "--", "sh", "-c", doomed)
+		cmd.Env = append(os.Environ(), fmt.Sprint("KUBECTL_REMOTE_COMMAND_WEBSOCKETS=", webSockets))
+		return cmd
+	}
+}
+
+// TestFaults also prints the table in docs/guarantees.md.
+func TestFaults(t *testing.T) {
+	needsLab(t)
+	contenders := []contender{
+		{"kstar (SPDY)", kstarWith("", false)},
+		{"kstar (WebSocket v4)", kstarWith("", true)},
+		{"kstar (WebSocket v5)", kstarWith(`, stdin = ""`, true)}, // through the API server's translator
+	}
+	if *withKubectl {
+		contenders = append(contenders, contender{"kubectl (WebSocket v5)", kubectlWith(true)}, contender{"kubectl (SPDY)", kubectlWith(false)})
+	}
+	c := withPods(t)
+	table := "| fault |"
+	for _, contender := range contenders {
+		table += " " + contender.name + " |"
+	}
+	for _, fault := range []string{"close", "reset", "stall", "kube-apiserver", "kubelet", "containerd"} {
+		network := testkit.NewNetwork(t, c.Config)
+		strike, heal := func() { network.Strike(testkit.Fault(fault)) }, func() {}
+		if strings.HasPrefix(fault, "kube") || fault == "containerd" {
+			strike, heal = func() { kill(t, fault) }, func() { awaitNode(t, c, "after-"+fault) }
+		}
+		table += "\n| " + fault + " | " + strings.Join(outcomes(t, c, network.Config, contenders, strike), " | ") + " |"
+		heal()
+	}
+	t.Log("\n" + table)
+}
+
+// outcomes strikes once all contenders have started, and returns how each ended.
+func outcomes(t *testing.T, c *testkit.Cluster, config *rest.Config, contenders []contender, strike func()) []string {
+	commands, outputs := make([]*exec.Cmd, len(contenders)), make([]buffer, len(contenders))
+	for i, contender := range contenders {
+		commands[i] = contender.command(t, c, config)
+		commands[i].Stdout, commands[i].Stderr = &outputs[i], &outputs[i]
+		testkit.Must(t, commands[i].Start())
+		outputs[i].await(t, "started\n")
+	}
+	struck := time.Now()
+	strike()
+
+	cells := make([]string, len(contenders))
+	var waiting sync.WaitGroup
+	for i, contender := range contenders {
+		waiting.Go(func() {
+			status := exitStatus(commands[i].Wait())
+			if cells[i] = fmt.Sprintf("%d after %.0f s", status, time.Since(struck).Seconds()); status < 0 {
+				cells[i] = "hangs"
+			}
+			if strings.HasPrefix(contender.name, "kstar") && (status != 255 || !strings.Contains(outputs[i].String(), "error (lost)")) {
+				t.Errorf("%s exited with %d, want lost:\n%s", contender.name, status, &outputs[i])
+			}
+		})
+	}
+	waiting.Wait()
+	return cells
+}

@@ -1,0 +1,143 @@
+package e2e
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/testkit"
+)
+
+var (
+	bb, bare = core.Target{Name: "bb"}, core.Target{Name: "bare"}
+	binDir   string
+)
+
+func TestMain(m *testing.M) {
+	if log := os.Getenv(pluginLogVariable); log != "" {
+		if err := actAsCredentialPlugin(log); err != nil {
+			panic(err)
+		}
+		return
+	}
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+	var err error
+	if binDir, err = os.MkdirTemp("", "kstar-e2e"); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(binDir)
+	m.Run()
+}
+
+var buildPrograms = sync.OnceValue(func() error {
+	if out, err := exec.Command("go", "build", "-o", binDir, "../cmd/kstar", "../examples/embed").CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, out)
+	}
+	return nil
+})
+
+// command returns a command for one of the project's programs, with config as its only cluster.
+func command(t *testing.T, c *testkit.Cluster, config *rest.Config, program string, args ...string) *exec.Cmd {
+	testkit.Must(t, buildPrograms())
+	cmd := exec.CommandContext(t.Context(), filepath.Join(binDir, program), args...)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+testkit.WriteKubeconfig(t, c.Kubeconfig(config)))
+	return cmd
+}
+
+// withPods returns a cluster with the pods bb and bare.
+func withPods(t *testing.T) *testkit.Cluster {
+	c := newCluster(t)
+	c.StartShellPod("bb")
+	c.StartBarePod("bare")
+	return c
+}
+
+func connect(t *testing.T, c *testkit.Cluster, config *rest.Config) *core.Client {
+	client, _ := connectWithLog(t, c, config)
+	return client
+}
+
+func connectWithLog(t *testing.T, c *testkit.Cluster, config *rest.Config) (*core.Client, *buffer) {
+	log := &buffer{}
+	client, err := core.New(config, core.Options{Namespace: c.Namespace, DebugImage: c.Image, Logger: slog.New(slog.NewTextHandler(log, nil))})
+	testkit.Must(t, err)
+	t.Cleanup(client.Close)
+	return client, log
+}
+
+// protocols are the two ways in which exec reaches a cluster.
+var protocols = map[string]func(*testing.T, *rest.Config) *rest.Config{
+	"spdy": func(_ *testing.T, config *rest.Config) *rest.Config { return config },
+	"websocket": func(t *testing.T, config *rest.Config) *rest.Config {
+		return testkit.Gateway(t, config, testkit.RefuseSPDY)
+	},
+}
+
+func forEachProtocol(t *testing.T, test func(*testing.T, *testkit.Cluster, *rest.Config)) {
+	for name, route := range protocols {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := withPods(t)
+			test(t, c, route(t, c.Config))
+		})
+	}
+}
+
+func wantError(t *testing.T, err error, kind, part string) {
+	t.Helper()
+	if err == nil || fault.KindOf(err) != kind || !strings.Contains(err.Error()+"\n"+fault.HintOf(err), part) {
+		t.Fatalf("got error %v (kind %q, hint %q), want kind %q with %q", err, fault.KindOf(err), fault.HintOf(err), kind, part)
+	}
+}
+
+func wantEqual[T comparable](t *testing.T, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("got %.300v, want %.300v", fmt.Sprint(got), fmt.Sprint(want))
+	}
+}
+
+func exitStatus(err error) int {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return exit.ExitCode()
+	}
+	if err != nil {
+		return -1
+	}
+	return 0
+}
+
+// A buffer can be read while it is written.
+type buffer struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (b *buffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *buffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}
+
+func (b *buffer) await(t *testing.T, part string) {
+	t.Helper()
+	testkit.Eventually(t, fmt.Sprintf("the output %q", part), func() bool { return strings.Contains(b.String(), part) })
+}

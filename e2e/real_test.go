@@ -1,0 +1,75 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/testkit"
+)
+
+var scenarioPatterns = []string{"../testdata/scenarios/*.star", "../testdata/scenarios/real/*.star"}
+
+const watchSeeds = 2
+
+func newCluster(t *testing.T) *testkit.Cluster {
+	kubeconfig := os.Getenv("KSTAR_E2E_KUBECONFIG")
+	if kubeconfig == "" {
+		t.Fatal("set KSTAR_E2E_KUBECONFIG, or use make e2e")
+	}
+	return testkit.Real(t, kubeconfig, testkit.Images{
+		Image:       cmp.Or(os.Getenv("KSTAR_E2E_IMAGE"), core.DefaultDebugImage),
+		BareImage:   cmp.Or(os.Getenv("KSTAR_E2E_BARE_IMAGE"), "registry.k8s.io/pause:3.10"),
+		BareCommand: strings.Fields(cmp.Or(os.Getenv("KSTAR_E2E_BARE_COMMAND"), "/pause -v")),
+	})
+}
+
+// needsLab is called first by a test that kills components, which must not run beside others.
+func needsLab(t *testing.T) {
+	if os.Getenv("KSTAR_E2E_LAB") == "" {
+		t.Skip("only the lab's components can be killed")
+	}
+}
+
+func needsHistoryControl(t *testing.T) { needsLab(t) }
+
+// kill kills one of the lab's components, which then starts again.
+func kill(t *testing.T, component string) {
+	if out, err := exec.CommandContext(t.Context(), os.Getenv("KSTAR_E2E_LAB"), "restart", component).CombinedOutput(); err != nil {
+		t.Errorf("killing %s: %v: %s", component, err, out)
+	}
+}
+
+// dropHistory restarts the API server, whose watch cache then begins at the present.
+func dropHistory(t *testing.T, c *testkit.Cluster) {
+	kill(t, "kube-apiserver")
+	testkit.Eventually(t, "the API server", func() bool {
+		_, err := c.Resource("v1/ConfigMap").List(t.Context(), metav1.ListOptions{ResourceVersion: "0"})
+		return err == nil
+	})
+}
+
+// awaitNode waits until the node runs new pods and commands again.
+func awaitNode(t *testing.T, c *testkit.Cluster, name string) {
+	testkit.Eventually(t, "the API server", func() bool {
+		_, err := c.Resource("v1/Pod").List(t.Context(), metav1.ListOptions{})
+		return err == nil
+	})
+	c.StartShellPod(name)
+	client := connect(t, c, c.Config)
+	testkit.Eventually(t, "exec", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+		defer cancel()
+		_, err := client.Exec(ctx, core.Target{Name: "bb"}, core.ExecOptions{Command: []string{"true"}})
+		return err == nil
+	})
+}

@@ -1,0 +1,21 @@
+//go:build !e2e
+
+package e2e
+
+import (
+	"testing"
+
+	"github.com/kstar-run/kstar/internal/testkit"
+)
+
+var scenarioPatterns = []string{"../testdata/scenarios/*.star"}
+
+const watchSeeds = 12
+
+func newCluster(t *testing.T) *testkit.Cluster { return testkit.Simulated(t) }
+
+// dropHistory makes a watch that resumes from an earlier version get 410 Gone.
+func dropHistory(_ *testing.T, c *testkit.Cluster) { c.Sim.Compact() }
+
+// needsHistoryControl is called first by a test that calls dropHistory.
+func needsHistoryControl(t *testing.T) { t.Parallel() }

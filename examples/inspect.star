@@ -1,0 +1,19 @@
+"""Look inside a pod that has no shell: its processes, its listening ports and, if asked, files.
+
+This adds one debug container, which Kubernetes keeps in the pod's spec for good.
+For a target that runs as another user than root, pass --same-user.
+
+    kstar run inspect.star --target deploy/web --file /etc/app.conf
+"""
+
+LOOK = """
+echo '# processes'; ps -o pid,user,rss,args
+echo '# listening'; netstat -ltun
+for file; do
+    echo "# $file"; cat "/proc/1/root/$file" || missing=1
+done
+exit "${missing:-0}"
+"""
+
+def main(target, container = None, file = [], same_user = False):
+    pod.debug(target, LOOK, args = file, container = container, user = "target" if same_user else None, echo = True)
