@@ -1,0 +1,44 @@
+GOLANGCI_LINT_VERSION := v2.15.0
+SHELLCHECK_VERSION := 0.11.0
+
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kstar-tools
+GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+SHELLCHECK := $(TOOLS)/shellcheck-$(SHELLCHECK_VERSION)/bin/shellcheck
+
+.PHONY: build test e2e faults fuzz lint docs
+
+build:
+	go build -o bin/kstar ./cmd/kstar
+
+# Many tests wait for a connection to be given up, so more of them run at once than there are cores.
+test:
+	go test -race -parallel 32 ./...
+
+e2e:
+	go test -race ./internal/remote -shells dash,bash,busybox
+	e2e/run
+
+faults:
+	e2e/run -v -run TestFaults -kubectl
+
+fuzz:
+	go test ./internal/remote -run '^$$' -fuzz FuzzFraming -fuzztime 30s
+	go test ./internal/remote -run '^$$' -fuzz FuzzAnyBytes -fuzztime 30s
+	go test ./internal/data -run '^$$' -fuzz FuzzDecoders -fuzztime 30s
+
+lint: $(GOLANGCI_LINT) $(SHELLCHECK)
+	go vet ./...
+	go vet -tags e2e ./e2e
+	$(GOLANGCI_LINT) run ./...
+	$(GOLANGCI_LINT) run --build-tags e2e ./e2e
+	$(SHELLCHECK) internal/remote/*.sh e2e/run e2e/lab/cluster .ci/run
+	go mod tidy -diff
+
+docs:
+	go test ./internal/reference -update
+
+$(GOLANGCI_LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(SHELLCHECK):
+	micromamba create -q -y -p $(TOOLS)/shellcheck-$(SHELLCHECK_VERSION) -c conda-forge shellcheck=$(SHELLCHECK_VERSION)
