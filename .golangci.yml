@@ -23,6 +23,8 @@ linters:
   settings:
     gocognit:
       min-complexity: 30
+    gosec:
+      excludes: [G104] # errcheck does this
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -12,13 +12,13 @@ import (
 	"testing"
 
 	"go.uber.org/goleak"
+	"k8s.io/client-go/rest"
 
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
 	"github.com/kstar-run/kstar/runtime"
-	"k8s.io/client-go/rest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -30,13 +30,14 @@ func connect(t *testing.T, c *testkit.Cluster, config *rest.Config) *core.Client
 	return client
 }
 
-func run(ctx context.Context, options builtins.Options, code string, runOptions runtime.RunOptions) (runtime.Result, error) {
+func run(ctx context.Context, options builtins.Options, code string, runOptions runtime.RunOptions) error {
 	rt := runtime.New(runtime.Options{Modules: builtins.Modules(options)})
 	program, err := rt.Compile(runtime.Text("test.star", code))
 	if err != nil {
-		return runtime.Result{}, err
+		return err
 	}
-	return rt.Run(ctx, program, runOptions)
+	_, err = rt.Run(ctx, program, runOptions)
+	return err
 }
 
 // kstarGoroutines returns the stacks of the goroutines that are in the product's code.
@@ -65,7 +66,7 @@ def main(id):
     never_closed = pod.watch("app=bb")
     for event in k8s.merge(pod.watch(), k8s.watch("cm")):
         break
-    catch(pod.exec, "bb", "sleep 600", stdin = "x" * 1000000, timeout = "200ms")
+    catch(pod.exec, "bb", "echo abandoned; sleep 600", stdin = "x" * 1000000, max_output = 1)
     parallel(lambda i: seen.append(pod.exec("bb", ["cat"], stdin = id).stdout), range(3))
     seen.append(pod.debug("bb", ["printf", id]).stdout)
     return " ".join(seen)
@@ -113,7 +114,7 @@ func TestCancellationReachesEveryBlockedCall(t *testing.T) {
 				return true
 			})
 			var deferred strings.Builder
-			_, err := run(ctx, builtins.Options{Client: connect(t, c, config)},
+			err := run(ctx, builtins.Options{Client: connect(t, c, config)},
 				`defer(pod.exec, "bb", "echo deferred >&2", echo = True)`+"\ncatch(lambda: "+code+")\nfail('it went on')",
 				runtime.RunOptions{Stdout: testkit.OnOutput(cancel), Stderr: &deferred})
 			if !errors.Is(err, context.Canceled) || deferred.String() != "deferred\n" {
@@ -131,7 +132,7 @@ func TestAWatchThatAScriptDropsIsClosed(t *testing.T) {
 		defer open.Add(-1)
 		c.Sim.ServeHTTP(w, req)
 	}))
-	_, err := run(t.Context(), builtins.Options{Client: connect(t, c, config)}, `
+	err := run(t.Context(), builtins.Options{Client: connect(t, c, config)}, `
 def glance():
     pod.watch()
 
@@ -155,7 +156,7 @@ func TestAnEmbeddedScriptGetsOnlyWhatItIsGranted(t *testing.T) {
 		`env.get("HOME")`:                             granted,
 		`load("other.star", "x")`:                     granted,
 	} {
-		if _, err := run(t.Context(), options, code, runtime.RunOptions{}); fault.KindOf(err) != fault.Denied {
+		if err := run(t.Context(), options, code, runtime.RunOptions{}); fault.KindOf(err) != fault.Denied {
 			t.Errorf("%s: got %v, want it denied", code, err)
 		}
 	}

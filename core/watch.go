@@ -11,13 +11,13 @@ import (
 type EventType string
 
 const (
-	// Added: the object is now in the watched set, because it was created or newly matches.
+	// Added means that the object is now in the watched set, because it was created or newly matches.
 	Added EventType = "ADDED"
-	// Modified: it changed, and is still in the set.
+	// Modified means that it changed, and is still in the set.
 	Modified EventType = "MODIFIED"
-	// Unmatched: it left the label or field selector, and existed after that change.
+	// Unmatched means that it left the label or field selector, and existed after that change.
 	Unmatched EventType = "UNMATCHED"
-	// Deleted: the object with that UID is gone.
+	// Deleted means that the object with that UID is gone.
 	Deleted EventType = "DELETED"
 )
 

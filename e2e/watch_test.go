@@ -104,6 +104,19 @@ func (h *history) replay(t *testing.T, events []core.Event) map[types.UID]string
 	return state
 }
 
+// presentState returns the resource version of each object that is in the set, as the cluster says.
+func (h *history) presentState(t *testing.T) map[types.UID]string {
+	list, err := h.cluster.Resource(configMap).List(t.Context(), metav1.ListOptions{LabelSelector: "watched=yes"})
+	testkit.Must(t, err)
+	state := map[types.UID]string{}
+	for _, item := range list.Items {
+		if strings.HasPrefix(item.GetName(), "object-") {
+			state[item.GetUID()] = item.GetResourceVersion()
+		}
+	}
+	return state
+}
+
 func TestReplayingAWatchGivesTheClustersState(t *testing.T) {
 	needsHistoryControl(t)
 	for seed := range uint64(watchSeeds) {
@@ -132,15 +145,7 @@ func TestReplayingAWatchGivesTheClustersState(t *testing.T) {
 				network.SetDown(false)
 				events = append(events, eventsUpTo(t, watch, marker)...)
 
-				list, err := c.Resource(configMap).List(t.Context(), metav1.ListOptions{LabelSelector: "watched=yes"})
-				testkit.Must(t, err)
-				want := map[types.UID]string{}
-				for _, item := range list.Items {
-					if !strings.HasPrefix(item.GetName(), "round-") {
-						want[item.GetUID()] = item.GetResourceVersion()
-					}
-				}
-				if got := h.replay(t, events); !maps.Equal(got, want) {
+				if got, want := h.replay(t, events), h.presentState(t); !maps.Equal(got, want) {
 					t.Fatalf("after round %d the events give %v, and the cluster has %v", round, got, want)
 				}
 			}

@@ -103,7 +103,7 @@ func TestErrorsExplain(t *testing.T) {
 		`x = "\d"`:                                      {"put r before"},
 		"if True\n  pass":                               {"t.star:1:8", "1 | if True"},
 		"x = true":                                      {"True or False"},
-		"paralel(len, [])":                              {"did you mean parallel?"},
+		"sleeep(1)":                                     {"did you mean sleep?"},
 		`"%5d" % 1`:                                     {"% has no widths"},
 		`"{:>10}".format(1)`:                            {"format has no widths"},
 		"for c in 'abc': pass":                          {".splitlines()"},

@@ -71,7 +71,7 @@ func (t *task) check() {
 		t.abort(fault.New(fault.Limit, "the script took more than %d steps", options.MaxSteps))
 	}
 	// A call takes at least one step, so the depth cannot pass its limit unseen.
-	t.thread.SetMaxExecutionSteps(t.thread.Steps + uint64(min(room+1, stepsPerCheck))) //nolint:gosec // room is not negative
+	t.thread.SetMaxExecutionSteps(t.thread.Steps + uint64(min(room+1, stepsPerCheck)))
 }
 
 // aborted is the panic that carries an error out through code that cannot return one.

@@ -3,6 +3,7 @@ package remote
 import (
 	"bytes"
 	"io"
+	"slices"
 )
 
 // A mark is delimiter, token, text, delimiter. These are the texts that matter to a stream.
@@ -36,7 +37,7 @@ func (o *output) whole() bool { return o.started && o.ended }
 func (o *output) Write(p []byte) (int, error) {
 	rest := p
 	if len(o.held) > 0 {
-		rest, o.held = append(o.held, p...), nil
+		rest, o.held = slices.Concat(o.held, p), nil
 	}
 	for len(rest) > 0 {
 		at := o.find(rest)

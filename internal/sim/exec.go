@@ -23,13 +23,6 @@ import (
 func (c *Cluster) serveExec(w http.ResponseWriter, r call) error {
 	c.mu.Lock()
 	pod, err := c.pod(r.key())
-	if err == nil {
-		err = c.lifetime.Err()
-	}
-	if err == nil {
-		c.processes.Add(1)
-		defer c.processes.Done()
-	}
 	c.mu.Unlock()
 	if err != nil {
 		return err
@@ -40,6 +33,10 @@ func (c *Cluster) serveExec(w http.ResponseWriter, r call) error {
 		return fmt.Errorf("container %s is not valid for pod %s", name, pod.Name)
 	}
 	return ServeExec(w, r.Request, func(_ context.Context, process Process) (int, error) {
+		if err := c.admitProcess(); err != nil {
+			return 0, err
+		}
+		defer c.processes.Done()
 		process.Image = image
 		code, err := c.run(c.lifetime, process) // a command outlives its connection
 		if err != nil {
@@ -47,6 +44,16 @@ func (c *Cluster) serveExec(w http.ResponseWriter, r call) error {
 		}
 		return code, err
 	})
+}
+
+// admitProcess counts one more process, unless the cluster is closing.
+func (c *Cluster) admitProcess() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.lifetime.Err() == nil {
+		c.processes.Add(1)
+	}
+	return c.lifetime.Err()
 }
 
 func imageOf(pod *corev1.Pod, name string) (string, bool) {
@@ -73,7 +80,7 @@ func ServeExec(w http.ResponseWriter, req *http.Request, run Runner) error {
 		e.serveV5(w, req)
 		return nil
 	}
-	const creationTimeout = 30 * time.Second
+	const creationTimeout = 30 * time.Second // the kubelet's
 	remotecommand.ServeExec(w, req, e, "", "", "", nil, &remotecommand.Options{Stdin: e.stdin, Stdout: true, Stderr: true},
 		0, creationTimeout, []string{protocol.StreamProtocolV4Name})
 	return nil

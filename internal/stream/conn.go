@@ -3,6 +3,7 @@ package stream
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -113,7 +114,7 @@ func (c *Conn) send(ctx context.Context, streams Streams) error {
 	chunk := make([]byte, chunkSize)
 	for sent := 0; ; {
 		n, err := stdin.Read(chunk)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			_ = c.wire.closeStdin()
 			return nil
 		}
@@ -124,7 +125,7 @@ func (c *Conn) send(ctx context.Context, streams Streams) error {
 			c.socket.excused.Store(true)
 		}
 		if c.wire.writeStdin(chunk[:n]) != nil {
-			return nil //nolint:nilerr // receive reports it
+			return nil
 		}
 	}
 }

@@ -35,7 +35,7 @@ func HostRunner(dir string) sim.Runner {
 		if _, err := exec.LookPath(program); err != nil {
 			return 0, err
 		}
-		cmd := exec.CommandContext(ctx, program, process.Argv[1:]...)
+		cmd := exec.CommandContext(ctx, program, process.Argv[1:]...) //nolint:gosec // the test's own command
 		cmd.Dir, cmd.Env = dir, append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir}, process.Env...)
 		cmd.Stdout, cmd.Stderr = process.Stdout, process.Stderr
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // as runc does

@@ -28,6 +28,7 @@ type Network struct {
 	Config *rest.Config
 
 	down  atomic.Bool
+	open  atomic.Int32
 	mu    sync.Mutex
 	links map[*link]bool
 }
@@ -79,7 +80,11 @@ func (n *Network) carry(l *link) {
 	n.mu.Unlock()
 	if !down {
 		var upward sync.WaitGroup
-		upward.Go(func() { l.pump(l.server, l.client) })
+		n.open.Add(1)
+		upward.Go(func() {
+			defer n.open.Add(-1)
+			l.pump(l.server, l.client)
+		})
 		l.pump(l.client, l.server)
 		upward.Wait()
 	}
@@ -126,12 +131,8 @@ func (n *Network) SetDown(down bool) {
 	}
 }
 
-// Open returns how many connections are open.
-func (n *Network) Open() int {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return len(n.links)
-}
+// Open returns how many connections their clients have not closed.
+func (n *Network) Open() int { return int(n.open.Load()) }
 
 type writerFunc func([]byte) (int, error)
 

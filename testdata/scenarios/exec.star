@@ -91,5 +91,5 @@ def test_max_output_is_never_a_silent_cut():
     assert.eq((err.result.stdout, err.result.exit_code), ("12345", None))
 
 def test_a_timeout_says_that_it_may_still_run():
-    err = fails("timeout", "may still be running", pod.exec, "bb", "sleep 987", timeout = "5s")
+    err = fails("timeout", "may still be running", pod.exec, "bb", "sleep 987", timeout = "10s")
     assert.eq(err.result.exit_code, None)

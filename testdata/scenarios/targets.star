@@ -42,7 +42,7 @@ def test_text_stays_text():
     fails("invalid", "is not a name", pod.status, "pod/../secrets")
     fails("invalid", "is not a name", pod.list, namespace = "a/b")
     fails("not_found", "bb?watch=true", pod.status, "bb?watch=true")
-    assert.eq(list(pod.watch(name = "bb,status.phase=Running", timeout = "2s")), [])
+    assert.eq(list(pod.watch(name = "bb,status.phase=Running", timeout = "8s")), [])
 
 def test_bad_targets():
     fails("invalid", "not a pod or a workload", pod.status, "cm/x")

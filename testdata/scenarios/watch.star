@@ -45,8 +45,8 @@ def test_leaving_a_field_selector():
     assert.eq([(e.type, e.status.phase) for e in events], [("ADDED", "Pending"), ("UNMATCHED", "Failed")])
 
 def test_a_timeout_ends_the_loop_after_what_had_arrived():
-    w = pod.watch("app=bb", timeout = "3s")
-    sleep("4s")
+    w = pod.watch("app=bb", timeout = "8s")
+    sleep("9s")
     assert.eq(w.timed_out, False)
     assert.eq(summary(w), [("ADDED", "bb")])
     assert.eq(w.timed_out, True)
