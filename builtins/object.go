@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	starjson "go.starlark.net/lib/json"
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,7 +16,6 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/data"
-	"github.com/kstar-run/kstar/runtime"
 )
 
 // An object is a Kubernetes object, or a part of one, read by attribute or index.
@@ -28,7 +28,6 @@ type object struct {
 	// These are set for a whole object, whose dict is decoded when it is first read.
 	source *core.Object
 	client *core.Client
-	call   *runtime.Call
 }
 
 var (
@@ -38,9 +37,9 @@ var (
 	_ starlark.Comparable      = (*object)(nil)
 )
 
-func newObject(call *runtime.Call, client *core.Client, source *core.Object) *object {
+func newObject(client *core.Client, source *core.Object) *object {
 	kind := schema.FromAPIVersionAndKind(source.APIVersion, source.Kind)
-	return &object{source: source, client: client, call: call, goType: scheme.Scheme.AllKnownTypes()[kind]}
+	return &object{source: source, client: client, goType: scheme.Scheme.AllKnownTypes()[kind]}
 }
 
 func (o *object) origin() origin { return origin{client: o.client, namespace: o.source.Namespace} }
@@ -52,32 +51,22 @@ func (o *object) json() []byte {
 
 func (o *object) fields() *starlark.Dict {
 	if o.dict == nil {
-		decoded, err := data.DecodeJSON(string(o.json()))
+		// core has read this JSON, so it is an object, and not too deep for the library's decoder.
+		decoded, err := starlark.Call(&starlark.Thread{}, starjson.Module.Members["decode"], starlark.Tuple{starlark.String(o.json())}, nil)
 		if err != nil {
-			runtime.Abort(o.call, fmt.Errorf("%s %s: %w", o.source.Kind, o.source.Name, err))
+			panic(fmt.Errorf("%s %s: %w", o.source.Kind, o.source.Name, err))
 		}
-		decoded.Freeze()
-		o.dict, _ = decoded.(*starlark.Dict)
+		o.dict, _ = frozen(decoded).(*starlark.Dict)
 	}
 	return o.dict
 }
 
 func (o *object) Type() string          { return "object" }
+func (o *object) String() string        { return o.fields().String() }
 func (o *object) Freeze()               {}
 func (o *object) Truth() starlark.Bool  { return o.source != nil || o.Len() > 0 }
 func (o *object) Hash() (uint32, error) { return 0, fmt.Errorf("unhashable type: %s", o.Type()) }
 func (o *object) Len() int              { return len(o.keys()) }
-
-// String needs no run, so that a host can print a result.
-func (o *object) String() string {
-	if o.dict == nil {
-		if decoded, err := data.DecodeJSON(string(o.json())); err == nil {
-			return decoded.String()
-		}
-		return string(o.json())
-	}
-	return o.dict.String()
-}
 
 // keys returns the fields that are set. The API writes null for some that are not.
 func (o *object) keys() starlark.Tuple {

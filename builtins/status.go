@@ -33,7 +33,7 @@ func (h host) podStatus() runtime.Builtin {
 			}); err != nil {
 				return nil, err
 			}
-			return statusValue(status, newObject(call, cluster.client, status.Object)), nil
+			return statusValue(status, newObject(cluster.client, status.Object)), nil
 		},
 	}
 }
@@ -57,7 +57,7 @@ func (h host) podList() runtime.Builtin {
 			}
 			values := make([]starlark.Value, len(statuses))
 			for i, status := range statuses {
-				values[i] = statusValue(status, newObject(call, cluster.client, status.Object))
+				values[i] = statusValue(status, newObject(cluster.client, status.Object))
 			}
 			return starlark.NewList(values), nil
 		},
@@ -83,7 +83,7 @@ func podStatusOf() runtime.Builtin {
 			}
 			object := wholeObject(pod)
 			if object == nil {
-				object = newObject(call, nil, status.Object)
+				object = newObject(nil, status.Object)
 			}
 			return statusValue(status, object), nil
 		},

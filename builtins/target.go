@@ -7,6 +7,7 @@ import (
 
 	"go.starlark.net/starlark"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/data"
@@ -40,8 +41,9 @@ func (t *targetArg) Unpack(v starlark.Value) error {
 	if o == nil {
 		return fmt.Errorf("got %s, want a name, or a pod that kstar returned", v.Type())
 	}
-	t.Name, t.origin = strings.ToLower(o.source.Kind)+"/"+o.source.Name, o.origin()
-	if o.source.Kind == "Pod" {
+	kind := schema.FromAPIVersionAndKind(o.source.APIVersion, o.source.Kind).GroupKind().String()
+	t.Name, t.origin = strings.ToLower(kind)+"/"+o.source.Name, o.origin()
+	if kind == "Pod" {
 		t.Name, t.UID = o.source.Name, o.source.UID
 	}
 	return nil

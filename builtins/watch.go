@@ -165,7 +165,7 @@ func (w *watch) Next(value *starlark.Value) bool {
 			runtime.Abort(w.call, err)
 		}
 		if event != nil {
-			*value = eventValue(w.call, from.client, event)
+			*value = eventValue(from.client, event)
 			return true
 		}
 		from.ended = true
@@ -190,11 +190,11 @@ func receive(ctx context.Context, feeds []*feed) (*feed, *core.Event, error) {
 	return from, &event, nil
 }
 
-func eventValue(call *runtime.Call, client *core.Client, event *core.Event) starlark.Value {
-	object := newObject(call, client, event.Object)
+func eventValue(client *core.Client, event *core.Event) starlark.Value {
+	object := newObject(client, event.Object)
 	var old, status starlark.Value = starlark.None, starlark.None
 	if event.Old != nil {
-		old = newObject(call, client, event.Old)
+		old = newObject(client, event.Old)
 	}
 	if event.Status != nil {
 		status = statusValue(event.Status, object)

@@ -14,30 +14,30 @@ import (
 // A logReader copies one container's log, each byte once, over as many requests as that takes.
 //
 // The end of a log response proves nothing, and the kubelet writes its own errors into a 200.
-// So it asks for timestamps, which tell the container's lines from the kubelet's and mark the place
-// to go on from, and it takes a log for whole only when a second reading brings nothing new.
+// So it asks for timestamps, which tell the container's lines from the kubelet's and one file of
+// the log from the next, and it takes a log for whole only when a second reading brings nothing new.
 type logReader struct {
 	client    *Client
 	request   request
 	container string
 	out       sink
 
-	lastStamp string // of the last line copied
-	sameStamp int    // how many lines in a row had it
+	firstStamp string // of the first line
+	copied     int    // lines
 }
 
-// errRotated means that the last line copied is not in the log as it is served now.
-var errRotated = errors.New("the node has rotated the log past what had been read")
+// errDoubtful marks a reading that does not fit those before it, or is not the container's.
+var errDoubtful = errors.New("the node's answer")
 
-// follow copies lines as they are written. When running has ended it makes no new request.
+// follow copies lines as they are written, until ctx ends.
 // It returns only errors of the output: finish makes up for anything else.
-func (l *logReader) follow(ctx, running context.Context) error {
+func (l *logReader) follow(ctx context.Context) error {
 	retry := l.client.newRetrier("the log of " + l.container)
 	for {
-		if _, err := l.read(ctx, true); isKind(err, KindLimit) || isKind(err, KindLost) {
+		if _, err := l.read(ctx, true); !errors.Is(err, errDoubtful) && (isKind(err, KindLimit) || isKind(err, KindLost)) {
 			return err
 		}
-		if retry.pause(running, nil) != nil {
+		if retry.pause(ctx, nil) != nil {
 			return nil //nolint:nilerr // the container has ended
 		}
 	}
@@ -45,22 +45,22 @@ func (l *logReader) follow(ctx, running context.Context) error {
 
 // finish copies the rest of the log of a container that has ended.
 func (l *logReader) finish(ctx context.Context) error {
-	const maxRotated = 3 // a reading that is cut short looks the same
+	const maxDoubtful = 3 // a reading that is cut short can look rotated, or like the kubelet's words
 	retry := l.client.newRetrier("the log of " + l.container)
 	var previous *string
-	for rotated := 0; ; {
-		copied := l.out.budget.used
+	for doubtful := 0; ; {
+		copied := l.copied
 		tail, err := l.read(ctx, false)
 		switch {
-		case err == nil && previous != nil && *previous == tail && copied == l.out.budget.used:
+		case err == nil && previous != nil && *previous == tail && copied == l.copied:
 			_, err := l.out.Write([]byte(tail))
 			return err
 		case err == nil:
 			previous = &tail
 			continue
-		case errors.Is(err, errRotated):
-			if rotated++; rotated == maxRotated {
-				return errorf(KindLimit, "%w", err).withHint("write bulk output to a file in the container")
+		case errors.Is(err, errDoubtful):
+			if doubtful++; doubtful == maxDoubtful {
+				return err
 			}
 			err = nil
 		}
@@ -88,7 +88,7 @@ func (l *logReader) read(ctx context.Context, follow bool) (tail string, err err
 
 	limited := &io.LimitedReader{R: body}
 	lines := bufio.NewReader(limited)
-	for skip := l.sameStamp; ; {
+	for number := 0; ; number++ {
 		limited.N = l.out.budget.limit // bounds a line
 		line, err := lines.ReadBytes('\n')
 		switch {
@@ -99,24 +99,23 @@ func (l *logReader) read(ctx context.Context, follow bool) (tail string, err err
 		}
 		stamp, text, _ := bytes.Cut(line, []byte(" "))
 		if _, parseErr := time.Parse(time.RFC3339Nano, string(stamp)); parseErr != nil && len(line) > 0 {
-			return "", errorf(KindFailed, "the node says%s", detail(string(line)))
+			return "", errorf(KindLost, "%w is no log%s", errDoubtful, detail(string(line)))
+		}
+		if l.copied == 0 {
+			l.firstStamp = string(stamp)
 		}
 		switch {
-		case err != nil && skip > 0:
-			return "", errRotated
+		case number == 0 && string(stamp) != l.firstStamp, err != nil && number < l.copied:
+			// Even a stream that was open all along can miss lines when the file changes under it.
+			return "", errorf(KindLimit, "%w shows that the log was rotated", errDoubtful).
+				withHint("for bulk output, start the container with wait=False and use pod.exec in it")
 		case err != nil:
 			return string(text), nil
-		case skip > 0:
-			if string(stamp) == l.lastStamp {
-				skip--
+		case number == l.copied:
+			l.copied++
+			if _, err := l.out.Write(text); err != nil {
+				return "", err
 			}
-			continue
-		case string(stamp) != l.lastStamp:
-			l.lastStamp, l.sameStamp = string(stamp), 0
-		}
-		l.sameStamp++
-		if _, err := l.out.Write(text); err != nil {
-			return "", err
 		}
 	}
 }

@@ -1,14 +1,16 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/kstar-run/kstar/internal/fault"
 )
 
 // A debugRun sees one debug container through from its start to its end.
@@ -66,12 +68,13 @@ func (r *debugRun) await(ctx context.Context) (int, error) {
 	if err != nil {
 		return -1, err
 	}
+	var logErr error
 	if state.State == StateRunning {
 		if r.detach {
 			return -1, nil
 		}
-		if state, err = r.followUntilEnd(ctx); err != nil {
-			return -1, err
+		if state, logErr = r.followUntilEnd(ctx); state.State != StateTerminated {
+			return -1, logErr
 		}
 	}
 	switch state.Reason {
@@ -83,44 +86,41 @@ func (r *debugRun) await(ctx context.Context) (int, error) {
 	if r.detach && state.ExitCode == 0 {
 		return -1, nil
 	}
-	if err := r.log.finish(ctx); err != nil {
-		kind := KindLost
-		if cause, ok := errors.AsType[*Error](err); ok && (ctx.Err() != nil || cause.kind == KindLimit) {
-			kind = cause.kind
-		}
-		return state.ExitCode, errorf(kind, "%s exited with code %d, but its log is not whole: %w", r, state.ExitCode, err)
+	if logErr == nil {
+		logErr = r.log.finish(ctx)
 	}
-	return state.ExitCode, nil
+	if logErr == nil {
+		return state.ExitCode, nil
+	}
+	kind := KindLost
+	if ctx.Err() != nil || isKind(logErr, KindLimit) {
+		kind = cmp.Or(fault.KindOf(logErr), kind)
+	}
+	return state.ExitCode, errorf(kind, "%s exited with code %d, but its log may not be whole: %w", r, state.ExitCode, logErr).
+		withHint("%s", fault.HintOf(logErr))
 }
 
 // followUntilEnd reads the log as it grows, and returns the state in which the container ended.
+// An error beside such a state is the log's.
 func (r *debugRun) followUntilEnd(ctx context.Context) (Container, error) {
-	waitCtx, giveUp := context.WithCancelCause(ctx)
-	defer giveUp(nil)
-	followCtx, stopFollowing := context.WithCancel(ctx)
-	defer stopFollowing()
-	followed := make(chan struct{})
+	running, stop := context.WithCancel(ctx)
+	logErr := make(chan error, 1)
 	go func() {
-		defer close(followed)
-		if err := r.log.follow(followCtx, waitCtx); err != nil {
-			giveUp(err)
-		}
+		defer stop()
+		logErr <- r.log.follow(running)
 	}()
-
-	state, err := r.until(waitCtx, func(c Container) bool { return c.State == StateTerminated })
-	logErr, logFailed := errors.AsType[*Error](context.Cause(waitCtx))
-	giveUp(nil)
-	if err == nil {
-		// The stream may be in a file that has been rotated, which no new request could read.
-		defer time.AfterFunc(r.client.timing.watchGrace, stopFollowing).Stop()
-	} else {
-		stopFollowing()
+	state, err := r.until(running, func(c Container) bool { return c.State == StateTerminated })
+	stop()
+	failure, logFailed := errors.AsType[*Error](<-logErr)
+	switch {
+	case logFailed && err == nil:
+		return state, failure
+	case logFailed:
+		return Container{}, errorf(failure.kind, "%s may still be running: %w", r, failure)
+	case err != nil:
+		return Container{}, err
 	}
-	<-followed
-	if err != nil && logFailed && ctx.Err() == nil {
-		return state, errorf(logErr.kind, "%s may still be running: %w", r, logErr)
-	}
-	return state, err
+	return state, nil
 }
 
 // neverStarts are the reasons for waiting from which a container does not recover by itself.

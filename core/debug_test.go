@@ -20,6 +20,7 @@ func debugThrough(t *testing.T, script string, filter func(*testkit.Cluster, htt
 }
 
 // rewriteLogs answers each request for a log that exists with an edited copy of it.
+// Those that follow the log have the number 0, and the others count from 1.
 func rewriteLogs(edit func(request int, log string) string) func(*testkit.Cluster, http.ResponseWriter, *http.Request) bool {
 	var requests atomic.Int32
 	return func(c *testkit.Cluster, w http.ResponseWriter, req *http.Request) bool {
@@ -30,7 +31,11 @@ func rewriteLogs(edit func(request int, log string) string) func(*testkit.Cluste
 		if c.Sim.ServeHTTP(recorder, req); recorder.Code != http.StatusOK {
 			return false
 		}
-		io.WriteString(w, edit(int(requests.Add(1)), recorder.Body.String()))
+		number := 0
+		if req.URL.Query().Get("follow") != "true" {
+			number = int(requests.Add(1))
+		}
+		io.WriteString(w, edit(number, recorder.Body.String()))
 		return true
 	}
 }
@@ -39,7 +44,7 @@ func TestALogThatIsCutInSilenceIsReadAgain(t *testing.T) {
 	t.Parallel()
 	for _, keep := range []int{0, 10, 35, 100, 170} {
 		result, err := debugThrough(t, "yes same | head -n 5; printf tail", rewriteLogs(func(request int, log string) string {
-			if request == 1 {
+			if request <= 1 {
 				return log[:min(keep, len(log))]
 			}
 			return log
@@ -59,7 +64,7 @@ func TestTheKubeletsWordsAreNotOutput(t *testing.T) {
 	}
 }
 
-func TestALogThatWasRotatedPastTheReaderIsAnError(t *testing.T) {
+func TestALogThatWasRotatedIsAnError(t *testing.T) {
 	t.Parallel()
 	_, err := debugThrough(t, "true", rewriteLogs(func(request int, _ string) string {
 		return fmt.Sprintf("2026-01-01T00:00:%02dZ line\n", min(request, 2))

@@ -112,6 +112,8 @@ func (o ExecOptions) validate() error {
 		return errorf(KindInvalid, "a command is argv or a script, not both")
 	case strings.TrimSpace(o.argv()[0]) == "" || len(o.Command) == 0 && strings.TrimSpace(o.Script) == "":
 		return errorf(KindInvalid, "the command is empty")
+	case strings.HasPrefix(o.argv()[0], "-"):
+		return errorf(KindInvalid, "the command starts with %.40q, which is an option and no program", o.argv()[0])
 	case slices.ContainsFunc(o.argv(), hasNUL) || hasNUL(o.Workdir):
 		return errorf(KindInvalid, "a command line cannot hold a NUL byte").withHint("pass binary data on stdin")
 	case o.MaxOutput < 0:
@@ -162,15 +164,17 @@ func (e *execution) run(ctx context.Context) error {
 	o := e.options
 	needsWrapper := o.Verify == VerifyAlways || len(o.Env) > 0 || o.Workdir != ""
 	if o.Verify == VerifyNever && !needsWrapper {
-		return e.runPlain(ctx)
+		return e.runPlain(ctx, "")
 	}
-	if !needsWrapper && o.Script == "" && o.Stdin == nil {
-		relayed, err := e.client.behindRelay(ctx, e.result.Namespace, e.result.Pod)
-		if err != nil {
+	plainArgv := !needsWrapper && o.Script == "" && o.Stdin == nil
+	var doubt string
+	if plainArgv {
+		var err error
+		if doubt, err = e.client.relayDoubt(ctx, e.result.Namespace, e.result.Pod); err != nil {
 			return err
 		}
-		if !relayed {
-			return e.runPlain(ctx)
+		if doubt == "" {
+			return e.runPlain(ctx, "")
 		}
 	}
 
@@ -188,7 +192,12 @@ func (e *execution) run(ctx context.Context) error {
 		e.client.options.Logger.WarnContext(ctx, fmt.Sprintf(
 			"%s runs unverified, as the container has no %s: the runtime cuts its stdin if it closes an output early", e, string(missing)))
 	}
-	return e.runPlain(ctx)
+	if !plainArgv {
+		if doubt, err = e.client.relayDoubt(ctx, e.result.Namespace, e.result.Pod); err != nil {
+			return err
+		}
+	}
+	return e.runPlain(ctx, doubt)
 }
 
 // execURL returns the URL that runs argv.
@@ -211,6 +220,10 @@ func (m missingTool) Error() string { return "the container has no " + string(m)
 
 // runWrapped runs the command under the wrapper, and believes only what that reports.
 func (e *execution) runWrapped(ctx context.Context) error {
+	if len(e.options.Command) > remote.MaxArgs {
+		return errorf(KindLimit, "%s was not run: a command of more than %d words cannot be verified", e, remote.MaxArgs).
+			withHint("pass them to xargs on stdin")
+	}
 	run := remote.Wrap(remote.Command{
 		Argv: e.options.argv(), Env: e.options.Env, Workdir: e.options.Workdir,
 		Stdin: e.options.Stdin, Stdout: &e.stdout, Stderr: &e.stderr,
@@ -251,7 +264,8 @@ func (e *execution) wrapperRefused(refusal remote.Refusal) error {
 }
 
 // runPlain runs the command untouched, and believes a status that the container runtime wrote.
-func (e *execution) runPlain(ctx context.Context) error {
+// doubt is why it may not have, or empty.
+func (e *execution) runPlain(ctx context.Context, doubt string) error {
 	argv := e.options.argv()
 	claim, err := e.attempt(ctx, argv, streams{Stdin: e.options.Stdin, Stdout: &e.stdout, Stderr: &e.stderr})
 	if err != nil {
@@ -263,12 +277,12 @@ func (e *execution) runPlain(ctx context.Context) error {
 	if claim.code < 0 {
 		return e.lost("the server says %s", claim)
 	}
-	if e.options.Verify != VerifyNever {
-		relayed, err := e.client.behindRelay(ctx, e.result.Namespace, e.result.Pod)
-		if relayed || claim.relayed || err != nil {
-			return e.lost("it says %s, but that is a relay's word, and proof needs sh and cat in the container", claim).
-				withHint("use a debug container (pod.debug), or trust the relay with verify=False")
-		}
+	if claim.relayed {
+		doubt = relaysWord
+	}
+	if doubt != "" && e.options.Verify != VerifyNever {
+		return e.lost("the server says %s, but %s, and proof needs sh and cat in the container", claim, doubt).
+			withHint("use a debug container (pod.debug), or trust the server with verify=False")
 	}
 	e.result.ExitCode = claim.code
 	return nil

@@ -35,6 +35,9 @@ func (e *execution) attempt(ctx context.Context, argv []string, streams streams)
 		return claim{}, e.cut(ctx, err)
 	}
 	// A container runtime leaves the kind out. A relay that encodes with apimachinery does not.
+	if status.Kind != "" && !conn.Translated {
+		e.client.relayed.replace(new(true))
+	}
 	return claim{code: exitCodeIn(status), message: status.Message, relayed: conn.Translated || status.Kind != ""}, nil
 }
 
@@ -68,7 +71,8 @@ func (c *Client) execRefused(ctx context.Context, err error) error {
 	case !refusal.FromCluster && refusal.Code != http.StatusUnauthorized:
 		failure.kind = KindUnavailable
 		return failure.withHint("a proxy before the API server must let SPDY or WebSocket upgrades through")
-	case failure.kind == KindNotFound, failure.kind == KindInvalid:
+	case failure.kind == KindNotFound, strings.Contains(refusal.Message, "is not valid for pod"),
+		strings.Contains(refusal.Message, "does not have a host assigned"):
 		// The pod and its container were there a moment ago. A 404 can also mean that the node is
 		// gone, or that the kubelet has not caught up; if the pod is gone, the next try will say so.
 		failure.kind = KindUnavailable
@@ -76,14 +80,17 @@ func (c *Client) execRefused(ctx context.Context, err error) error {
 	return failure
 }
 
-var errInconclusive = errors.New("the probe was refused for another reason")
+const (
+	probeContainer = "kstar.relay-probe" // no container's name has a dot
+	relaysWord     = "that is a relay's word"
+)
 
-// behindRelay reports whether something other than the container runtime may write exec statuses.
+// relayDoubt returns why something other than the container runtime may write exec statuses, or "".
 // It asks for a container that cannot exist: an API server refuses that, while a relay that ends
 // streams itself upgrades first and looks later. Nothing runs either way.
-func (c *Client) behindRelay(ctx context.Context, namespace, pod string) (bool, error) {
+func (c *Client) relayDoubt(ctx context.Context, namespace, pod string) (string, error) {
 	relayed, err := c.relayed.get(ctx, func() (bool, error) {
-		u, err := c.execURL(ctx, namespace, pod, "kstar.relay-probe", []string{"true"}, false)
+		u, err := c.execURL(ctx, namespace, pod, probeContainer, []string{"true"}, false)
 		if err != nil {
 			return false, err
 		}
@@ -100,12 +107,15 @@ func (c *Client) behindRelay(ctx context.Context, namespace, pod string) (bool, 
 		if refusal.FromCluster && refusal.Code == http.StatusBadRequest {
 			return false, nil
 		}
-		return false, errInconclusive
+		return false, refusal
 	})
-	if errors.Is(err, errInconclusive) {
-		return true, nil
+	if refusal, inconclusive := errors.AsType[*stream.Refusal](err); inconclusive {
+		return fmt.Sprintf("a relay could not be ruled out (%s)", oneLine(refusal.Message, 200)), nil
 	}
-	return relayed, err
+	if relayed {
+		return relaysWord, nil
+	}
+	return "", err
 }
 
 // A claim is the status with which the server ended an exec.

@@ -75,6 +75,21 @@ type catalog struct {
 	failed    []string   // group versions that did not answer
 }
 
+func (c *catalog) unanswered(group string) bool {
+	return slices.ContainsFunc(c.failed, func(version string) bool {
+		return schema.FromAPIVersionAndKind(version, "").Group == group
+	})
+}
+
+func (c *catalog) versionsOf(wanted schema.GroupResource) (versions []string) {
+	for _, res := range c.resources {
+		if res.GroupResource() == wanted {
+			versions = append(versions, res.Version)
+		}
+	}
+	return versions
+}
+
 // resolveKind finds the resource that spelling names, asking anew before it calls one unknown.
 func (c *Client) resolveKind(ctx context.Context, spelling string) (resource, error) {
 	if pods.is(spelling) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
@@ -14,10 +15,11 @@ type retrier struct {
 	what   string
 	quiet  bool
 
-	delay       time.Duration
-	since       time.Time // of the outage's first failure; zero if there is no outage
-	unreachable time.Time // of its latest failure that was not a refusal
-	warned      bool
+	delay           time.Duration
+	since           time.Time // of the outage's first failure; zero if there is no outage
+	unreachable     time.Time // of its latest failure that was not a refusal
+	warned          bool
+	reauthenticated bool
 }
 
 func (c *Client) newRetrier(what string) *retrier { return &retrier{client: c, what: what} }
@@ -44,6 +46,8 @@ func (r *retrier) pause(ctx context.Context, err error) error {
 		}
 	case isKind(err, KindForbidden) && time.Since(r.unreachable) < timing.warmUp:
 		// An API server that has just started refuses requests until it has read the roles.
+	case apierrors.IsUnauthorized(err) && !r.reauthenticated:
+		r.reauthenticated = true // a 401 makes client-go ask the credential plugin again
 	default:
 		return err
 	}
@@ -59,14 +63,21 @@ func (r *retrier) pause(ctx context.Context, err error) error {
 	}
 }
 
-// connected notes that the server has taken the request. Only progress ends the outage, so that a
-// server that takes every request and then fails it is given up on too.
-func (r *retrier) connected(ctx context.Context) {
+// connected notes that the server has taken a request, and returns the function to call at its end.
+// That ends the outage only if it lasted, so that a server that takes every request and fails it at
+// once is given up on, and a proxy that cuts idle connections is not.
+func (r *retrier) connected(ctx context.Context) (ended func()) {
 	if r.warned {
 		r.warned = false
 		r.client.options.Logger.InfoContext(ctx, r.what+" is connected again")
 	}
+	began := time.Now()
+	return func() {
+		if time.Since(began) > r.client.timing.maxRetry {
+			r.progressed()
+		}
+	}
 }
 
 // progressed notes that the read has brought something.
-func (r *retrier) progressed() { r.since, r.delay = time.Time{}, 0 }
+func (r *retrier) progressed() { r.since, r.delay, r.reauthenticated = time.Time{}, 0, false }

@@ -138,7 +138,7 @@ func requireRunning(pod *corev1.Pod, container Container) error {
 		return errorf(KindFailed, "pod %s has finished (%s), so nothing can run in it", pod.Name, pod.Status.Phase)
 	case container.State == StateRunning:
 		return nil
-	case container.State == StateTerminated && !willRestart(pod, container):
+	case container.State == StateTerminated && !mayRestart(pod, container):
 		return errorf(KindFailed, "container %s of pod %s has ended (%s), and will not start again",
 			container.Name, pod.Name, container.Reason)
 	}
@@ -147,11 +147,11 @@ func requireRunning(pod *corev1.Pod, container Container) error {
 	return failure.withHint("%s", problemOf(pod))
 }
 
-func willRestart(pod *corev1.Pod, container Container) bool {
+func mayRestart(pod *corev1.Pod, container Container) bool {
 	switch {
 	case container.Kind == ContainerEphemeral:
 		return false
-	case container.Kind == ContainerSidecar:
+	case specOf(pod, container.Name).RestartPolicy != nil: // a sidecar, or one with rules of its own
 		return true
 	case container.ExitCode == 0:
 		return container.Kind == ContainerApp && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways

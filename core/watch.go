@@ -42,7 +42,8 @@ type WatchOptions struct {
 	Selection
 	// SkipInitial leaves out the Added events for the objects that are there at the start.
 	SkipInitial bool
-	// Timeout, if not zero, ends the watch without an error. What had arrived is still delivered.
+	// Timeout, if not zero, ends the watch, after what had arrived has been delivered.
+	// That is no error, unless the watch is cut off from the server at the time.
 	Timeout time.Duration
 }
 
@@ -83,6 +84,7 @@ func (c *Client) watch(ctx context.Context, options WatchOptions, resolve func(c
 		stop()
 		return nil, err
 	}
+	tracker.lifetime = ctx
 	if options.SkipInitial {
 		initial = nil
 	}

@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -49,11 +50,11 @@ func (t *tracker) settle(ctx context.Context, event Event, version string) (Even
 	retry := t.client.newRetrier("the watch of " + t.request.resource.Resource)
 	retry.quiet = true // the tracker warns of the same outage
 	for {
-		found, _, err := t.client.list(ctx, r)
+		found, _, err := t.client.list(t.lifetime, r) // the event has arrived, so it outlasts the watch's timeout
 		switch {
 		case err == nil:
-			if len(found) > 0 && found[0].UID == event.Object.UID {
-				event.Type, event.Object = Unmatched, found[0]
+			if i := slices.IndexFunc(found, func(o *Object) bool { return o.UID == event.Object.UID }); i >= 0 {
+				event.Type, event.Object = Unmatched, found[i]
 			}
 			return event, nil
 		case r.query.Has("resourceVersion") && (expired(err) || isKind(err, KindInvalid)):
@@ -62,34 +63,46 @@ func (t *tracker) settle(ctx context.Context, event Event, version string) (Even
 			event.Resynced = true
 			continue
 		}
-		if err = retry.pause(ctx, err); isKind(err, KindNotFound) && !t.stillServed(ctx) {
-			event.Resynced = true // its kind is gone
+		if err = t.checkNotFound(ctx, err); errors.Is(err, errKindRemoved) {
+			event.Resynced = true
 			return event, nil
-		} else if err != nil {
-			return event, err
+		}
+		if stop := retry.pause(ctx, err); isKind(stop, KindTimeout) {
+			return event, errorf(KindUnavailable, "the watch timed out before it could tell whether %s was deleted: %w", event.Object.Name, err)
+		} else if stop != nil {
+			return event, stop
 		}
 	}
 }
 
-// kindRemoved ends a watch whose resource is no longer found. Objects go with their definition,
-// but not with one version of it.
-func (t *tracker) kindRemoved(ctx context.Context) error {
+var errKindRemoved = errors.New("the cluster no longer serves")
+
+// checkNotFound asks discovery what a 404 for the watched resource means, since a proxy that has
+// lost its route says the same. Any other error passes.
+func (t *tracker) checkNotFound(ctx context.Context, err error) error {
+	if !isKind(err, KindNotFound) {
+		return err
+	}
 	res := t.request.resource
-	if len(t.known) > 0 && !t.stillServed(ctx) {
-		for _, object := range slices.SortedFunc(maps.Values(t.known), compareNames) {
-			if t.enqueue(ctx, settled(Event{Type: Deleted, Object: object, Old: object, Resynced: true})) != nil {
-				break
-			}
-		}
+	served, discoveryErr := t.client.discover(ctx)
+	if discoveryErr != nil || len(served.resources) == 0 || served.unanswered(res.Group) {
+		return errorf(KindUnavailable, "%w", err)
 	}
-	t.client.kinds.replace(nil)
-	return errorf(KindNotFound, "the cluster no longer serves %s at version %s", res.GroupResource(), res.Version)
+	t.client.kinds.replace(&served)
+	switch versions := served.versionsOf(res.GroupResource()); {
+	case len(versions) == 0:
+		return errorf(KindNotFound, "%w %s", errKindRemoved, res.GroupResource())
+	case !slices.Contains(versions, res.Version):
+		return errorf(KindNotFound, "%s are no longer served at version %s", res.GroupResource(), res.Version).withHint("start the watch again")
+	}
+	return errorf(KindUnavailable, "%w", err)
 }
 
-// stillServed reports whether the watched kind may exist in another version.
-func (t *tracker) stillServed(ctx context.Context) bool {
-	served, err := t.client.discover(ctx)
-	return err != nil || slices.ContainsFunc(served.resources, func(r resource) bool {
-		return r.GroupResource() == t.request.resource.GroupResource() && r.Version != t.request.resource.Version
-	})
+// departAll queues the end of the objects that went with the definition of their kind.
+func (t *tracker) departAll(ctx context.Context) {
+	for _, object := range slices.SortedFunc(maps.Values(t.known), compareNames) {
+		if t.enqueue(ctx, settled(Event{Type: Deleted, Object: object, Old: object, Resynced: true})) != nil {
+			return
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -84,29 +85,35 @@ func TestAWatchFailsWhenTheOutageLasts(t *testing.T) {
 	wantKind(t, watch.Err(), KindUnavailable)
 }
 
-func TestARefusalEndsAWatchUnlessTheServerHasJustRestarted(t *testing.T) {
+func TestWhichRefusalsEndAWatch(t *testing.T) {
 	t.Parallel()
-	for _, restarted := range []bool{false, true} {
-		c := testkit.Simulated(t)
-		answers := []int{http.StatusOK, http.StatusForbidden}
-		if restarted {
-			answers = []int{http.StatusOK, http.StatusServiceUnavailable, http.StatusForbidden}
-		}
-		var count atomic.Int32
-		watch := watchLabelled(t, hasty(t, c, testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
-			if !isWatch(req) || int(count.Add(1)) > len(answers) {
-				return false
+	for name, test := range map[string]struct {
+		answers []int
+		goesOn  bool
+	}{
+		"a right is withdrawn":          {[]int{200, 403}, false},
+		"the server has just restarted": {[]int{200, 503, 403}, true},
+		"a token has expired":           {[]int{200, 401}, true},
+		"the new one is refused too":    {[]int{200, 401, 401}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := testkit.Simulated(t)
+			var count atomic.Int32
+			watch := watchLabelled(t, hasty(t, c, testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
+				if !isWatch(req) || int(count.Add(1)) > len(test.answers) {
+					return false
+				}
+				w.WriteHeader(test.answers[count.Load()-1])
+				return true
+			})))
+			createLabelled(c, "first")
+			if test.goesOn {
+				wantNext(t, watch, "ADDED first resynced=false")
+			} else {
+				<-watch.Events()
+				wantKind(t, watch.Err(), KindForbidden)
 			}
-			w.WriteHeader(answers[count.Load()-1])
-			return true
-		})))
-		createLabelled(c, "first")
-		if restarted {
-			wantNext(t, watch, "ADDED first resynced=false")
-		} else {
-			<-watch.Events()
-			wantKind(t, watch.Err(), KindForbidden)
-		}
+		})
 	}
 }
 
@@ -180,4 +187,82 @@ func TestAConsumerThatDoesNotReadStopsTheReading(t *testing.T) {
 	if sent.Load() > 2*maxQueued {
 		t.Errorf("the client took %d events that no one had asked for", sent.Load())
 	}
+}
+
+func TestA404FromAProxyDeletesNothing(t *testing.T) {
+	t.Parallel()
+	c := testkit.Simulated(t)
+	createLabelled(c, "alive")
+	var watches, lookups atomic.Int32
+	watch := watchLabelled(t, hasty(t, c, testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
+		refused := isWatch(req) && watches.Add(1) == 1 || isLookup(req) && lookups.Add(1) == 1
+		if refused {
+			http.NotFound(w, req)
+		}
+		return refused
+	})))
+	c.Patch("v1/ConfigMap", "alive", "{metadata: {labels: null}}")
+	wantNext(t, watch, "UNMATCHED alive resynced=false")
+}
+
+func TestObjectsGoWithTheirKindWhileTheWatchIsCutOff(t *testing.T) {
+	t.Parallel()
+	c := testkit.Simulated(t)
+	c.Create(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.com},
+		spec: {group: example.com, scope: Namespaced, names: {kind: Widget, plural: widgets}}}`)
+	c.Create("{apiVersion: example.com/v1, kind: Widget, metadata: {name: w}}")
+	network := testkit.NewNetwork(t, c.Config)
+	client, err := New(network.Config, Options{Namespace: c.Namespace})
+	testkit.Must(t, err)
+	defer client.Close()
+	watch, err := client.Watch(t.Context(), "widgets", WatchOptions{SkipInitial: true})
+	testkit.Must(t, err)
+	network.SetDown(true)
+	c.Delete("apiextensions.k8s.io/v1/CustomResourceDefinition", "widgets.example.com")
+	network.SetDown(false)
+	wantNext(t, watch, "DELETED w resynced=true")
+	<-watch.Events()
+	wantKind(t, watch.Err(), KindNotFound)
+}
+
+func TestATimeoutHidesNothing(t *testing.T) {
+	t.Parallel()
+	const timeout = 5 * time.Second
+	start := func(t *testing.T, filter testkit.Filter) (*testkit.Cluster, *Watch) {
+		t.Parallel()
+		c := testkit.Simulated(t)
+		createLabelled(c, "x")
+		client, err := New(testkit.Gateway(t, c.Config, filter), Options{Namespace: c.Namespace})
+		testkit.Must(t, err)
+		t.Cleanup(client.Close)
+		watch, err := client.Watch(t.Context(), "cm", WatchOptions{Selection: Selection{Labels: "a=b"}, SkipInitial: true, Timeout: timeout})
+		testkit.Must(t, err)
+		return c, watch
+	}
+	t.Run("in an outage", func(t *testing.T) {
+		_, watch := start(t, func(w http.ResponseWriter, req *http.Request) bool {
+			if isWatch(req) {
+				w.WriteHeader(http.StatusBadGateway)
+			}
+			return isWatch(req)
+		})
+		<-watch.Events()
+		wantKind(t, watch.Err(), KindUnavailable)
+	})
+	t.Run("during a lookup", func(t *testing.T) {
+		timedOut := make(chan struct{})
+		c, watch := start(t, func(_ http.ResponseWriter, req *http.Request) bool {
+			if isWatch(req) {
+				context.AfterFunc(req.Context(), func() { close(timedOut) })
+			} else if isLookup(req) {
+				<-timedOut
+			}
+			return false
+		})
+		c.Patch("v1/ConfigMap", "x", "{metadata: {labels: null}}")
+		wantNext(t, watch, "UNMATCHED x resynced=false")
+		if <-watch.Events(); !watch.TimedOut() {
+			t.Errorf("it ended with %v", watch.Err())
+		}
+	})
 }

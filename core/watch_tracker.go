@@ -32,9 +32,11 @@ type tracker struct {
 	selection Selection
 	request   request
 	wording   uint
+	lifetime  context.Context //nolint:containedctx // the watch's own, which its timeout does not end
 
 	known   map[types.UID]*Object
 	version string // of a list, an event or a bookmark; "" if it has expired
+	cutOff  error  // why the server cannot be heard at present, or nil
 
 	// queue holds the events in order. Each function waits until its event is settled.
 	queue       chan func() (Event, error)
@@ -94,13 +96,20 @@ func (t *tracker) run(ctx context.Context) {
 		} else {
 			err = t.follow(ctx, retry)
 		}
+		if err = t.checkNotFound(ctx, err); err != nil && ctx.Err() == nil {
+			t.cutOff = err
+		}
 		if expired(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) {
 			t.version, err = "", nil
 		}
 		t.err = retry.pause(ctx, err)
 	}
-	if isKind(t.err, KindNotFound) {
-		t.err = t.kindRemoved(ctx)
+	switch {
+	case errors.Is(t.err, errKindRemoved):
+		t.departAll(ctx)
+	case isKind(t.err, KindTimeout) && t.cutOff != nil:
+		// To end normally would say that nothing more happened.
+		t.err = errorf(KindUnavailable, "%s timed out while it was cut off, and may have missed changes: %w", retry.what, t.cutOff)
 	}
 }
 
@@ -137,7 +146,8 @@ func (t *tracker) follow(ctx context.Context, retry *retrier) error {
 		return broken(err)
 	}
 	defer body.Close()
-	retry.connected(ctx)
+	t.cutOff = nil
+	defer retry.connected(ctx)()
 	for decoder := json.NewDecoder(body); ; silence.Reset(patience) {
 		var change struct {
 			Type   watch.EventType
@@ -188,6 +198,7 @@ func (t *tracker) resync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	t.cutOff = nil
 	gone := maps.Clone(t.known)
 	for _, object := range objects {
 		delete(gone, object.UID)

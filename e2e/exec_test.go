@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/iotest"
 	"time"
@@ -165,6 +166,8 @@ func TestRefusalsBeforeTheUpgrade(t *testing.T) {
 	}{
 		{http.StatusInternalServerError, `container not found ("main")`, core.KindUnavailable, "container not found"},
 		{http.StatusNotFound, "pod does not exist", core.KindUnavailable, "pod does not exist"},
+		{http.StatusInternalServerError, "rpc error: code = Unavailable", core.KindUnavailable, "rpc error"},
+		{http.StatusBadRequest, `{"kind": "Status", "message": "a webhook denied it"}`, core.KindInvalid, "webhook"},
 		{http.StatusBadRequest, "no upgrades here", core.KindUnavailable, "must let SPDY or WebSocket"},
 		// The second try is over WebSocket, where the upgrade that the gateway gave up on is the start.
 		{http.StatusGatewayTimeout, "", core.KindLost, "504"},
@@ -201,13 +204,43 @@ func TestAProxyThatStripsTheSPDYUpgradeIsAskedOnce(t *testing.T) {
 	}
 }
 
+func TestOneFailureOfAGatewayDoesNotEndSPDY(t *testing.T) {
+	t.Parallel()
+	c := withPods(t)
+	var execs atomic.Int32
+	client := connect(t, c, testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
+		first := testkit.IsExec(req) && execs.Add(1) == 1
+		if first {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		return first
+	}))
+	_, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "true"})
+	testkit.Must(t, err)
+	// Over WebSocket this would be lost.
+	_, err = client.Exec(t.Context(), bare, core.ExecOptions{Command: c.BareCommand, Stdin: strings.NewReader("")})
+	testkit.Must(t, err)
+}
+
+func TestSilenceCountsAgainOnceUnverifiedStdinIsThrough(t *testing.T) {
+	t.Parallel()
+	forEachProtocol(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
+		network := testkit.NewNetwork(t, config)
+		_, err := connect(t, c, network.Config).Exec(t.Context(), bb, core.ExecOptions{
+			Script: "cat >/dev/null; sleep 2; echo read; sleep 600", Stdin: strings.NewReader(strings.Repeat("x", 1<<20)), Verify: core.VerifyNever,
+			EchoStdout: testkit.OnOutput(func() { network.Strike(testkit.Stall) }),
+		})
+		wantError(t, err, core.KindLost, "silent")
+	})
+}
+
 func TestStdinThatFailsOrNeverEnds(t *testing.T) {
 	t.Parallel()
 	c := withPods(t)
 	client := connect(t, c, c.Config)
 	_, err := client.Exec(t.Context(), bb, core.ExecOptions{
 		Command: []string{"cat"},
-		Stdin:   io.MultiReader(strings.NewReader("half"), iotest.ErrReader(errors.New("bad disk"))),
+		Stdin:   io.MultiReader(strings.NewReader("half"), iotest.ErrReader(fmt.Errorf("bad disk: %w", io.EOF))),
 	})
 	wantError(t, err, core.KindLost, "bad disk")
 

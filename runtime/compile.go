@@ -66,6 +66,9 @@ func (rt *Runtime) Compile(source Source) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
+	if strings.TrimSpace(root.text) == "" { // as after a failed download, which must not count as success
+		return nil, &Error{err: fmt.Errorf("%s is empty", root.path)}
+	}
 	program := &Program{root: root, modules: c.modules, doc: docstring(file.Stmts)}
 	program.findMain(file)
 	return program, nil

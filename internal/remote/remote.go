@@ -18,6 +18,9 @@ import (
 // Name is the wrapper's $0, which identifies it in process lists and audit logs.
 const Name = "kstar-run"
 
+// MaxArgs is the longest argv whose names fit the one variable that launch.sh lists them in.
+const MaxArgs = 4000
+
 // heartbeatSeconds is below the period at which a silent connection is pinged.
 const heartbeatSeconds = "3"
 

@@ -28,6 +28,11 @@ heartbeat() {
 
 program() {
 	trap - HUP INT TERM
+	# A new PATH is for what a script runs, not for the shell that runs the script.
+	if [ "$kstar_count" -gt 0 ] && [ "$1" = sh ]; then
+		shift
+		set -- "$(command -v sh)" "$@"
+	fi
 	while [ "$kstar_count" -gt 0 ]; do
 		IFS= read -r kstar_line || refuse env
 		kstar_line=$(printf '%b.' "$kstar_line")

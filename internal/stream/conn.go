@@ -3,7 +3,6 @@ package stream
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -39,6 +38,8 @@ type wire interface {
 	next() (channel, []byte, error)
 	writeStdin(p []byte) error
 	closeStdin() error
+	// roundTrip sends one ping, and waits for its answer.
+	roundTrip(ctx context.Context) error
 	// keepAlive sends a ping for each value from pings, and answers the server's, until ctx ends.
 	keepAlive(ctx context.Context, pings <-chan struct{})
 	// release frees what the framing holds, once the socket is closed.
@@ -63,7 +64,7 @@ type Streams struct {
 	Stdout, Stderr io.Writer
 	// Heartbeat promises that the command writes something within every ping period while it has
 	// stdin. Without that, stdin that the command is not reading holds up the pings behind it and
-	// looks just like a dead connection, so silence is tolerated once enough has been sent.
+	// looks just like a dead connection, so silence is tolerated while much of it is under way.
 	Heartbeat bool
 }
 
@@ -114,8 +115,10 @@ func (c *Conn) send(ctx context.Context, streams Streams) error {
 	chunk := make([]byte, chunkSize)
 	for sent := 0; ; {
 		n, err := stdin.Read(chunk)
-		if errors.Is(err, io.EOF) {
-			_ = c.wire.closeStdin()
+		if err == io.EOF { //nolint:errorlint // a failure that wraps it is no end
+			if c.wire.closeStdin() == nil && c.socket.excused.Load() && c.wire.roundTrip(ctx) == nil {
+				c.socket.excused.Store(false) // the server has read past all of it
+			}
 			return nil
 		}
 		if err != nil {

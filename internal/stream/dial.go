@@ -67,31 +67,26 @@ func NewDialer(config *rest.Config, pingAfter time.Duration) (*Dialer, error) {
 // Dial upgrades a request for the exec URL u. Over WebSocket that starts the command; over SPDY
 // [Conn.Run] does. If the server says no, the error is a [*Refusal].
 func (d *Dialer) Dial(ctx context.Context, u *url.URL) (*Conn, error) {
-	first, second := d.dialSPDY, d.dialWebSocket
-	spdyRefused := d.spdyRefused.Load()
-	if spdyRefused {
-		first, second = second, first
+	if d.spdyRefused.Load() {
+		return d.dialWebSocket(ctx, u)
 	}
-	conn, err := first(ctx, u)
-	if err == nil || ctx.Err() != nil || !worthAnotherProtocol(err) {
-		return conn, err
+	conn, spdyErr := d.dialSPDY(ctx, u)
+	if spdyErr == nil || ctx.Err() != nil || !worthAnotherProtocol(spdyErr) {
+		return conn, spdyErr
 	}
-	conn, secondErr := second(ctx, u)
-	if !fromCluster(err) && (secondErr == nil || fromCluster(secondErr)) {
-		d.spdyRefused.Store(!spdyRefused)
+	conn, err := d.dialWebSocket(ctx, u)
+	if refusal, ok := errors.AsType[*Refusal](spdyErr); ok && refusal.byRuleOfAProxy() && (err == nil || fromCluster(err)) {
+		d.spdyRefused.Store(true)
 	}
-	if secondErr != nil && fromCluster(err) && !errors.Is(secondErr, ErrMayHaveStarted) {
-		return nil, err
+	if err != nil && fromCluster(spdyErr) && !errors.Is(err, ErrMayHaveStarted) {
+		return nil, spdyErr
 	}
-	return conn, secondErr
+	return conn, err
 }
 
-// worthAnotherProtocol reports whether nothing has run and the protocol may be what was refused.
-// That includes a 403, because RBAC sees SPDY as create and WebSocket as get.
+// worthAnotherProtocol reports whether SPDY itself may be what failed. That includes a 403,
+// because RBAC sees SPDY as create and WebSocket as get.
 func worthAnotherProtocol(err error) bool {
-	if errors.Is(err, ErrMayHaveStarted) {
-		return false
-	}
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		return !refusal.FromCluster || refusal.Code == http.StatusForbidden
 	}
@@ -137,7 +132,7 @@ func (u *upgrade) startingFailure(handshakeErr error) error {
 		return handshakeErr
 	}
 	refusal, refused := errors.AsType[*Refusal](u.err)
-	if u.connected.Load() == nil || refused && !refusal.gatewayFailed() {
+	if u.connected.Load() == nil || refused && !refusal.mayHavePassedOn() {
 		return u.err
 	}
 	return fmt.Errorf("%w: %w", ErrMayHaveStarted, u.err)

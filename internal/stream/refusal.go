@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,9 +23,26 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return r.Message }
 
-// gatewayFailed reports whether a proxy may have passed the request on before it gave up.
-func (r *Refusal) gatewayFailed() bool {
-	return !r.FromCluster && r.Code >= http.StatusInternalServerError && r.Code != http.StatusNotImplemented
+func (r *Refusal) serverFailed() bool {
+	return r.Code >= http.StatusInternalServerError && r.Code != http.StatusNotImplemented
+}
+
+// byRuleOfAProxy reports whether something on the way would refuse the same request again.
+func (r *Refusal) byRuleOfAProxy() bool {
+	return !r.FromCluster && !r.serverFailed() && r.Code != http.StatusTooManyRequests
+}
+
+// mayHavePassedOn reports whether a proxy, or the API server, may have given up on the request
+// only after the container runtime had it.
+func (r *Refusal) mayHavePassedOn() bool {
+	return r.serverFailed() && !byKubelet(r.Message) && !strings.Contains(r.Message, "error dialing backend")
+}
+
+// byKubelet recognises the kubelet's refusals, which the API server passes on as plain text.
+func byKubelet(text string) bool {
+	return slices.ContainsFunc([]string{"container not found", "pod does not exist", "rpc error:"}, func(start string) bool {
+		return strings.HasPrefix(text, start)
+	})
 }
 
 func fromCluster(err error) bool {
@@ -46,9 +64,8 @@ func readRefusal(resp *http.Response, patience time.Duration) *Refusal {
 			FromCluster: !strings.EqualFold(status.Message, "Upgrade request required"),
 		}
 	}
-	// The API server passes the kubelet's refusals on as the plain text that they are.
 	text := strings.TrimSpace(string(body))
-	if strings.HasPrefix(text, "container not found") || strings.HasPrefix(text, "pod does not exist") {
+	if byKubelet(text) {
 		return &Refusal{Code: resp.StatusCode, Message: text, FromCluster: true}
 	}
 	if text == "" || len(text) > 200 || strings.HasPrefix(text, "<") {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"io"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -28,9 +29,10 @@ func (d *Dialer) dialSPDY(ctx context.Context, u *url.URL) (*Conn, error) {
 	}
 
 	wire := &spdyWire{
-		out:     bufio.NewWriterSize(upgrade.socket, 2*chunkSize),
-		streams: []channel{statusChannel, stdoutChannel, stderrChannel},
-		pongs:   make(chan uint32, 1),
+		out:      bufio.NewWriterSize(upgrade.socket, 2*chunkSize),
+		streams:  []channel{statusChannel, stdoutChannel, stderrChannel},
+		pongs:    make(chan uint32, 1),
+		answered: make(chan uint32, 1),
 	}
 	wire.unfinished = slices.Clone(wire.streams)
 	if wantsStdin(u) {
@@ -50,9 +52,10 @@ func wantsStdin(u *url.URL) bool { return u.Query().Get("stdin") == "true" }
 // finished stream and a dead socket alike.
 type spdyWire struct {
 	framer     *spdy.Framer
-	streams    []channel // in the order of their IDs
-	unfinished []channel // those on which the server may still send
-	pongs      chan uint32
+	streams    []channel   // in the order of their IDs
+	unfinished []channel   // those on which the server may still send
+	pongs      chan uint32 // the server's pings, to be answered
+	answered   chan uint32 // the answer to roundTrip
 
 	writing sync.Mutex
 	out     *bufio.Writer
@@ -111,15 +114,39 @@ func (w *spdyWire) next() (channel, []byte, error) {
 		case *spdy.GoAwayFrame:
 			w.unfinished = nil
 		case *spdy.PingFrame:
-			if frame.Id%2 == 0 { // the server's own; reading must not wait for the answer to be written
-				select {
-				case w.pongs <- frame.Id:
-				default:
-				}
-			}
+			w.heard(frame.Id)
 		}
 	}
 	return 0, nil, io.EOF
+}
+
+// roundTripID is the last odd ping ID, which keepAlive never reaches. A server's are even.
+const roundTripID = math.MaxInt32
+
+// heard hands a ping on. Reading must not wait for an answer to be written.
+func (w *spdyWire) heard(id uint32) {
+	var to chan uint32
+	if id%2 == 0 {
+		to = w.pongs
+	} else if id == roundTripID {
+		to = w.answered
+	}
+	select {
+	case to <- id:
+	default:
+	}
+}
+
+func (w *spdyWire) roundTrip(ctx context.Context) error {
+	if err := w.write(&spdy.PingFrame{Id: roundTripID}); err != nil {
+		return err
+	}
+	select {
+	case <-w.answered:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (w *spdyWire) finish(id spdy.StreamId) {

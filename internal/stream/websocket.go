@@ -75,6 +75,8 @@ func (w *webSocketWire) closeStdin() error {
 	return w.write(remotecommand.StreamClose, byte(stdinChannel))
 }
 
+func (w *webSocketWire) roundTrip(ctx context.Context) error { return w.conn.Ping(ctx) }
+
 func (w *webSocketWire) keepAlive(ctx context.Context, pings <-chan struct{}) {
 	for {
 		select {

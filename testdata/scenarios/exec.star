@@ -67,7 +67,16 @@ def test_env_and_workdir():
     assert.eq(fails("invalid", "cannot enter the workdir", pod.exec, "bb", ["true"], workdir = "/nope").result, None)
     fails("invalid", "a.b", pod.exec, "bb", ["true"], env = {"a.b": "c"})
 
-def test_a_long_argument():
+def test_a_new_path_does_not_hide_the_shell():
+    assert.eq(pod.exec("bb", "echo $PATH", env = {"PATH": "/opt/app"}).stdout, "/opt/app\n")
+
+def test_what_is_no_command():
+    for command in ([], "", " ", [""], ["--", "true"], ["echo", "a\0b"]):
+        assert.eq(catch(pod.exec, "bb", command)[1].kind, "invalid")
+
+def test_a_long_command_line():
+    assert.eq(len(pod.exec("bb", ["echo"] + ["x"] * 3999, verify = True).stdout), 2 * 3999)
+    fails("limit", "xargs", pod.exec, "bb", ["echo"] + ["x"] * 4000, verify = True)
     assert.eq(pod.exec("bb", ["echo", "x" * 20000]).stdout, "x" * 20000 + "\n")
 
 def test_a_background_child_lives_and_holds_nothing_up():

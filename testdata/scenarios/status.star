@@ -56,4 +56,4 @@ def test_objects():
     assert.eq(k8s.dig(o, "spec", "containers", 1, "name"), None)
     assert.eq(o.spec, pod.status("bb").object.spec)
     assert.eq(json.decode(json.encode(o.spec.containers)), yaml.decode(yaml.encode(o.spec.containers)))
-    assert.eq(pod.status_of({"metadata": {"name": "x"}, "spec": {"fromTheFuture": {"a": 1}}}).object.spec.fromTheFuture.a, 1)
+    assert.eq(pod.status_of({"apiVersion": "v1", "metadata": {"name": "x"}, "spec": {"fromTheFuture": {"a": 1}}}).object.spec.fromTheFuture.a, 1)
