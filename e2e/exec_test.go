@@ -246,6 +246,6 @@ func TestStdinThatFailsOrNeverEnds(t *testing.T) {
 
 	endless, writer := io.Pipe()
 	defer writer.Close()
-	_, err = client.Exec(t.Context(), bb, core.ExecOptions{Script: "exit 6", Stdin: endless})
+	_, err = client.Exec(t.Context(), bb, core.ExecOptions{Script: "sleep 1; exit 6", Stdin: endless})
 	wantError(t, err, core.KindExit, "code 6")
 }

@@ -12,7 +12,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
+
+	"github.com/kstar-run/kstar/internal/pipe"
 )
 
 // Name is the wrapper's $0, which identifies it in process lists and audit logs.
@@ -63,7 +64,7 @@ type Run struct {
 	stdout, stderr *output
 	report         Report
 	exited         bool
-	input          *gate
+	input          *pipe.Reader
 }
 
 // A Report is what the wrapper has proved.
@@ -88,7 +89,7 @@ func Wrap(command Command) *Run {
 }
 
 func wrap(command Command, token string) *Run {
-	run := &Run{input: newGate(command)}
+	run := &Run{input: inputOf(command)}
 	run.stdout = newOutput(token, command.Stdout, run.mark)
 	run.stderr = newOutput(token, command.Stderr, run.mark)
 	run.Stdout, run.Stderr = run.stdout, run.stderr
@@ -126,11 +127,11 @@ func (r *Run) mark(text string) {
 	switch word, argument, _ := strings.Cut(text, " "); word {
 	case startMark:
 		r.report.Started = true
-		r.input.open()
+		r.input.Start()
 	case exitMark:
 		code, err := strconv.ParseUint(argument, 10, 8)
 		r.report.ExitCode, r.exited = int(code), err == nil
-		r.input.shut()
+		r.input.End()
 	case string(NoCat), string(BadWorkdir), string(BadEnv):
 		r.report.Refusal = Refusal(word)
 	}
@@ -138,7 +139,7 @@ func (r *Run) mark(text string) {
 
 // Close passes on any output that was held back as the possible start of a mark, and reports.
 func (r *Run) Close() (Report, error) {
-	r.input.shut()
+	r.input.End()
 	for _, stream := range []*output{r.stdout, r.stderr} {
 		if err := stream.flush(); err != nil {
 			return r.report, err
@@ -149,37 +150,16 @@ func (r *Run) Close() (Report, error) {
 	return r.report, nil
 }
 
-// A gate is the wrapper's stdin: nothing until it is opened, and at its end once it is shut.
-type gate struct {
-	input        io.Reader
-	opened, done chan struct{}
-	open, shut   func()
-}
-
-func newGate(command Command) *gate {
+// inputOf returns the wrapper's stdin.
+func inputOf(command Command) *pipe.Reader {
 	escape := strings.NewReplacer(`\`, `\\`, "\n", `\n`)
 	var env strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(command.Env)) {
 		env.WriteString(name + "=" + escape.Replace(command.Env[name]) + "\n")
 	}
-	g := &gate{input: strings.NewReader(env.String()), opened: make(chan struct{}), done: make(chan struct{})}
+	parts := []io.Reader{strings.NewReader(env.String())}
 	if command.Stdin != nil {
-		g.input = io.MultiReader(g.input, command.Stdin)
+		parts = append(parts, command.Stdin)
 	}
-	g.open = sync.OnceFunc(func() { close(g.opened) })
-	g.shut = sync.OnceFunc(func() { close(g.done) })
-	return g
-}
-
-func (g *gate) Read(p []byte) (int, error) {
-	select {
-	case <-g.opened:
-	case <-g.done:
-	}
-	select {
-	case <-g.done:
-		return 0, io.EOF
-	default:
-		return g.input.Read(p)
-	}
+	return pipe.From(io.MultiReader(parts...))
 }

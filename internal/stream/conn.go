@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kstar-run/kstar/internal/pipe"
 )
 
 // A channel is one of a command's streams, numbered as the WebSocket protocols number them.
@@ -103,18 +105,17 @@ func (c *Conn) Run(ctx context.Context, streams Streams) (*metav1.Status, error)
 // send copies stdin to the command and returns only errors of reading it. A failed write means
 // that the command or the connection has ended, and receive finds out which.
 func (c *Conn) send(ctx context.Context, streams Streams) error {
-	// The pipe lets us walk away from a blocked Read.
-	stdin, pipe := io.Pipe()
-	defer stdin.Close()
-	defer context.AfterFunc(ctx, func() { stdin.Close() })()
-	go func() {
-		_, err := io.Copy(pipe, struct{ io.Reader }{streams.Stdin}) // a WriteTo may copy it whole
-		pipe.CloseWithError(err)
-	}()
+	stdin := pipe.From(streams.Stdin)
+	defer stdin.End()
+	defer context.AfterFunc(ctx, stdin.End)()
+	stdin.Start()
 
 	chunk := make([]byte, chunkSize)
 	for sent := 0; ; {
 		n, err := stdin.Read(chunk)
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // input that was broken off must not be closed as if it were whole
+		}
 		if err == io.EOF { //nolint:errorlint // a failure that wraps it is no end
 			if c.wire.closeStdin() == nil && c.socket.excused.Load() && c.wire.roundTrip(ctx) == nil {
 				c.socket.excused.Store(false) // the server has read past all of it
