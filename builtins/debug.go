@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"strconv"
 
 	"go.starlark.net/starlark"
 	corev1 "k8s.io/api/core/v1"
@@ -80,14 +81,12 @@ func (m mountsArg) Unpack(v starlark.Value) error {
 type userArg struct{ *core.DebugOptions }
 
 func (u userArg) Unpack(v starlark.Value) error {
-	if _, ok := v.(starlark.Int); ok {
-		u.User = new(int64)
-		return starlark.AsInt(v, u.User)
-	}
-	if name, _ := v.(starlark.String); name != "target" {
+	text := data.Str(v) // a uid from a flag is a string
+	if uid, err := strconv.ParseInt(text, 10, 64); err == nil {
+		u.User = &uid
+	} else if u.AsTarget = text == "target"; !u.AsTarget {
 		return fmt.Errorf(`got %s, want a uid or "target"`, v)
 	}
-	u.AsTarget = true
 	return nil
 }
 

@@ -2,11 +2,13 @@ package builtins
 
 import (
 	"fmt"
+	"strings"
 
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/spell"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -14,7 +16,7 @@ func k8sDig() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "dig", Params: "obj, *path, default=None",
 		Doc: "Follows keys and indexes into an object, dict or list, and returns `default` as soon as one is not set: " +
-			"`k8s.dig(p, \"spec\", \"securityContext\", \"runAsUser\", default = 0)`.",
+			"`k8s.dig(p.object, \"spec\", \"securityContext\", \"runAsUser\", default = 0)`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var value, fallback starlark.Value
 			if err := call.Unpack("obj", &value, "default", &fallback); err != nil {
@@ -44,7 +46,7 @@ func digOnce(value, step starlark.Value) (starlark.Value, error) {
 		if part, found, err := value.Get(step); found || err != nil {
 			return part, err
 		}
-		return starlark.None, nil
+		return starlark.None, misspelt(value, data.Str(step))
 	case *data.Record:
 		return value.Attr(data.Str(step))
 	case *starlark.List, starlark.Tuple:
@@ -57,6 +59,22 @@ func digOnce(value, step starlark.Value) (starlark.Value, error) {
 		}
 	}
 	return nil, fmt.Errorf("cannot look for %s in a %s", step, value.Type())
+}
+
+// misspelt refuses a name that is close to a field of a built-in kind, or is a path. Any other may
+// be a field that only a newer server knows.
+func misspelt(value starlark.Value, name string) error {
+	o, ok := value.(*object)
+	if !ok || o.goType == nil || o.typeOf(name) != nil {
+		return nil
+	}
+	if strings.Contains(name, ".") {
+		return fault.New(fault.Mistake, "%s has no field %q", o.goType.Name(), name).WithHint("give each step as an argument of its own")
+	}
+	if nearest := spell.Nearest(name, o.AttrNames()); nearest != "" && nearest != name {
+		return data.NoSuchField(o.goType.Name(), name, o.AttrNames())
+	}
+	return nil
 }
 
 func k8sToDict() runtime.Builtin {

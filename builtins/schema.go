@@ -95,6 +95,10 @@ func checkKeys(v starlark.Value, t reflect.Type, path string) error {
 				return err
 			}
 		}
+	case starlark.String:
+		if fieldsOf(t) != nil {
+			return fault.New(fault.Invalid, "got %s, want a dict with the fields of a %s", v, t.Name())
+		}
 	case *data.Record:
 		return fmt.Errorf("got %s, want dict", v.Type())
 	case starlark.Sequence:

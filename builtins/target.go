@@ -77,7 +77,7 @@ func (s *selectorArg) Unpack(v starlark.Value) (err error) {
 	switch v := v.(type) {
 	case starlark.String:
 		if s.text = strings.TrimSpace(string(v)); workloadName.MatchString(s.text) {
-			return fault.New(fault.Invalid, "%s is a name, not a label selector", v).WithHint(`select by labels, as in "app=web"`)
+			return fault.New(fault.Invalid, "%s is a name, not a label selector", v).WithHint(`select by labels, as in "app=web"; a watch takes one object's name as name=`)
 		}
 	case starlark.IterableMapping:
 		if o := wholeObject(v); o != nil {

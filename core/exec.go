@@ -103,6 +103,9 @@ func (c *Client) Exec(ctx context.Context, target Target, options ExecOptions) (
 	return e.result, e.result.exitError(e.String(), e.result.Stderr)
 }
 
+// maxWord is a little under the 128 KiB that Linux allows an argument.
+const maxWord = 131_000
+
 var identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 func (o ExecOptions) validate() error {
@@ -116,6 +119,8 @@ func (o ExecOptions) validate() error {
 		return errorf(KindInvalid, "the command starts with %.40q, which is an option and no program", o.argv()[0])
 	case slices.ContainsFunc(o.argv(), hasNUL) || hasNUL(o.Workdir):
 		return errorf(KindInvalid, "a command line cannot hold a NUL byte").withHint("pass binary data on stdin")
+	case slices.ContainsFunc(o.argv(), func(word string) bool { return len(word) > maxWord }):
+		return errorf(KindLimit, "the command has a word of more than %d bytes, which Linux would refuse", maxWord).withHint("pass it on stdin")
 	case o.MaxOutput < 0:
 		return errorf(KindInvalid, "the output limit %d is negative", o.MaxOutput)
 	}

@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -30,19 +31,21 @@ func (r *Result) exitError(what, said string) error {
 	if r.ExitCode == 0 {
 		return nil
 	}
-	said = strings.TrimSpace(said)
-	lastLine := said[strings.LastIndexByte(said, '\n')+1:]
-	return &ExitError{Result: r, message: fmt.Sprintf("%s exited with code %d%s", what, r.ExitCode, detail(lastLine))}
+	const maxLines, maxBytes = 3, 390
+	lines := strings.FieldsFunc(said[max(0, len(said)-maxBytes):], func(r rune) bool { return r == '\n' || r == '\r' })
+	lastWords := strings.Join(lines[max(0, len(lines)-maxLines):], " | ")
+	return &ExitError{Result: r, message: fmt.Sprintf("%s exited with code %d%s", what, r.ExitCode, detail(lastWords))}
 }
+
+var colourCodes = regexp.MustCompile("\x1b\\[[0-9;]*[A-Za-z]")
 
 // oneLine makes foreign text safe for a terminal, and at most about limit bytes long.
 func oneLine(text string, limit int) string {
 	if len(text) > limit {
 		text = strings.ToValidUTF8(text[:limit], "") + "…"
 	}
-	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "\uFFFD"), func(r rune) bool {
-		return unicode.IsSpace(r) || unicode.IsControl(r)
-	}), " ")
+	text = colourCodes.ReplaceAllString(strings.ToValidUTF8(text, "\uFFFD"), "")
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
 }
 
 // A budget is the memory that the streams of one command share.

@@ -1,10 +1,14 @@
 package core
 
 import (
+	"context"
+	"fmt"
 	"net/url"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // A Selection picks objects of one kind. The zero value picks all in the client's namespace.
@@ -20,6 +24,9 @@ type Selection struct {
 func (c *Client) selecting(res resource, selection Selection) (request, error) {
 	if _, err := labels.Parse(selection.Labels); err != nil {
 		return request{}, errorf(KindInvalid, "label selector %q: %w", selection.Labels, err)
+	}
+	if strings.Contains(selection.Name, "/") {
+		return request{}, errorf(KindInvalid, "%q is not a name", selection.Name).withHint("leave out the kind before the slash")
 	}
 	byField, err := fields.ParseSelector(selection.Fields)
 	if err != nil {
@@ -40,6 +47,13 @@ func (c *Client) selecting(res resource, selection Selection) (request, error) {
 		query.Set("fieldSelector", byField.String())
 	}
 	return request{resource: res, namespace: c.scope(res, selection.Namespace), query: query}, nil
+}
+
+// warnIfName explains a selection that found nothing and looks as if a name was meant.
+func (c *Client) warnIfName(ctx context.Context, selection Selection, found int) {
+	if word := selection.Labels; found == 0 && len(validation.IsDNS1123Label(word)) == 0 {
+		c.options.Logger.WarnContext(ctx, fmt.Sprintf("the selector %q means \"has a label called %[1]s\", and nothing has; it is not a name", word))
+	}
 }
 
 // canBeLeft reports whether an object can leave the selection and go on existing.

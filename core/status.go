@@ -97,6 +97,7 @@ func (c *Client) listPods(ctx context.Context, selection Selection, minor uint) 
 	if err != nil {
 		return nil, err
 	}
+	c.warnIfName(ctx, selection, len(objects))
 	slices.SortFunc(objects, compareNames)
 	statuses := make([]*Status, len(objects))
 	for i, object := range objects {

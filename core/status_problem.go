@@ -16,6 +16,8 @@ func problemOf(pod *corev1.Pod) string {
 	switch {
 	case canServe(pod) || pod.Status.Phase == corev1.PodSucceeded:
 		return ""
+	case pod.Status.Phase == corev1.PodFailed && pod.DeletionTimestamp != nil:
+		return "the pod is being deleted, and has stopped: " + whyFailed(pod)
 	case pod.Status.Phase == corev1.PodFailed:
 		return whyFailed(pod)
 	case pod.DeletionTimestamp != nil:
@@ -106,9 +108,12 @@ func describeContainer(pod *corev1.Pod, c Container) string {
 	case c.State == StateRunning && c.Kind == ContainerInit:
 		return subject + " is still running, and the pod waits for it; see its log"
 	case c.State == StateRunning && !c.started:
-		return subject + " is running, but has not passed its startup probe; see the pod's events"
+		return subject + " is running, but has not passed its startup probe" + describeProbe(specOf(pod, c.Name).StartupProbe)
 	case c.State == StateRunning:
-		return subject + " is running, but is not passing its readiness probe; see the pod's events"
+		return subject + " is running, but is not passing its readiness probe" + describeProbe(specOf(pod, c.Name).ReadinessProbe)
+	case starting(c) && condition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionFalse:
+		return fmt.Sprintf("node %s has not set up the pod's volumes%s or network yet; if that lasts, the pod's events say why",
+			pod.Spec.NodeName, describeSources(pod))
 	case starting(c):
 		return fmt.Sprintf("%s has not been started on node %s yet; if that lasts, the pod's events say why", subject, pod.Spec.NodeName)
 	case c.Reason == "CrashLoopBackOff" && c.LastExitCode >= 0:
@@ -118,6 +123,39 @@ func describeContainer(pod *corev1.Pod, c Container) string {
 		return fmt.Sprintf("%s cannot get its image %s (%s)%s", subject, c.Image, c.Reason, detail(c.message))
 	}
 	return fmt.Sprintf("%s cannot start (%s)%s", subject, c.Reason, detail(c.message))
+}
+
+// describeProbe leaves a probe's command and query out, as they may hold a password.
+func describeProbe(probe *corev1.Probe) string {
+	const remedy = "; the pod's events have its answers"
+	switch {
+	case probe == nil:
+	case probe.HTTPGet != nil:
+		path, _, _ := strings.Cut(probe.HTTPGet.Path, "?")
+		return fmt.Sprintf(" (GET %s on port %s)%s", path, probe.HTTPGet.Port.String(), remedy)
+	case probe.TCPSocket != nil:
+		return fmt.Sprintf(" (TCP port %s)%s", probe.TCPSocket.Port.String(), remedy)
+	}
+	return remedy
+}
+
+// describeSources names the objects that a pod's volumes need, one of which is often missing.
+func describeSources(pod *corev1.Pod) string {
+	var sources []string
+	for _, volume := range pod.Spec.Volumes {
+		switch {
+		case volume.Secret != nil:
+			sources = append(sources, "Secret "+volume.Secret.SecretName)
+		case volume.ConfigMap != nil:
+			sources = append(sources, "ConfigMap "+volume.ConfigMap.Name)
+		case volume.PersistentVolumeClaim != nil:
+			sources = append(sources, "claim "+volume.PersistentVolumeClaim.ClaimName)
+		}
+	}
+	if len(sources) == 0 {
+		return ""
+	}
+	return " (from " + strings.Join(sources, ", ") + ")"
 }
 
 func describeEnd(reason string, code int, message, log string) string {

@@ -40,6 +40,9 @@ func (c *Client) findPod(ctx context.Context, target Target) (*Object, *corev1.P
 	if name == "" {
 		return nil, nil, errorf(KindInvalid, "the target %q has no name", target.Name)
 	}
+	if strings.Contains(name, "=") {
+		return nil, nil, errorf(KindInvalid, "the target %q is a selector, not a name", target.Name).withHint("pick a pod from pod.list(selector)")
+	}
 	res, known := findResource(append([]resource{pods}, workloads...), kind)
 	if !known {
 		return nil, nil, errorf(KindInvalid, "the target %q is not a pod or a workload", target.Name).

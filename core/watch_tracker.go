@@ -76,6 +76,7 @@ func (c *Client) track(ctx context.Context, selection Selection, resolve func(co
 	if version == "" {
 		return nil, nil, errorf(KindInvalid, "%s cannot be watched: the server keeps no versions of them", res.Resource)
 	}
+	c.warnIfName(ctx, selection, len(objects))
 	t.version = version
 	for _, object := range objects {
 		t.known[object.UID] = object

@@ -1,7 +1,8 @@
 """Look inside a pod that has no shell: its processes, its listening ports and, if asked, files.
 
 This adds one debug container, which Kubernetes keeps in the pod's spec for good.
-For a target that runs as another user than root, pass --same-user.
+To read the files of a target that is not root, pass --uid with its number, or --uid target
+if its security context has one.
 
     kstar run inspect.star --target deploy/web --file /etc/app.conf
 """
@@ -15,5 +16,5 @@ done
 exit "${missing:-0}"
 """
 
-def main(target, container = None, file = [], same_user = False):
-    pod.debug(target, LOOK, args = file, container = container, user = "target" if same_user else None, echo = True)
+def main(target, container = None, file = [], uid = None):
+    pod.debug(target, LOOK, args = file, container = container, user = uid, echo = True)

@@ -40,8 +40,9 @@ func controlBuiltins() []Builtin {
 		},
 		{
 			Name: "parallel", Params: `fn, items, *, limit=32, on_error="finish"`, Fn: parallel,
-			Doc: "Calls `fn(item)` for up to `limit` items at a time, and returns the results in order. After a failure no new item " +
-				"starts, the running ones `\"finish\"` or `\"cancel\"`, and the first error is raised.\n\n" +
+			Doc: "Collects the items, calls `fn(item)` for up to `limit` of them at a time, and returns the results in order. After a failure no new item " +
+				"starts, the running ones `\"finish\"` or `\"cancel\"`, and the first error is raised, unless a later one cannot be caught. " +
+				"The others are logged.\n\n" +
 				"One thread runs Starlark at a time, and gives way only while a builtin waits. So threads may share lists and dicts, " +
 				"but `d[k] += blocking()` loses updates: return values instead.",
 		},

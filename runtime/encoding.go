@@ -42,7 +42,7 @@ func encodeJSON(call *Call) (starlark.Value, error) {
 func yamlModule() Module {
 	return Module{
 		Name: "yaml",
-		Doc:  "As `json`, for YAML 1.2: `yes`, `on` and dates are strings.",
+		Doc:  "As `json`. `yes`, `on` and dates decode as strings, and `0644` as an octal number.",
 		Builtins: []Builtin{
 			{
 				Name: "encode", Params: "value", Doc: "Returns one YAML document.",

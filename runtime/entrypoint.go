@@ -10,6 +10,7 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/spell"
 )
 
@@ -132,4 +133,22 @@ func (p *Program) bind(args map[string]any) ([]starlark.Tuple, error) {
 		kwargs = append(kwargs, starlark.Tuple{starlark.String(name), value})
 	}
 	return kwargs, nil
+}
+
+// checkSwitches refuses a string for a parameter whose default has turned out to be a boolean.
+// Its flag could not know that, and "false" would count as true.
+func checkSwitches(main starlark.Value, args []starlark.Tuple) error {
+	function, ok := main.(*starlark.Function)
+	if !ok {
+		return nil
+	}
+	for i := range function.NumParams() {
+		name, _ := function.Param(i)
+		_, isSwitch := function.ParamDefault(i).(starlark.Bool)
+		if isSwitch && slices.ContainsFunc(args, func(arg starlark.Tuple) bool { return data.Str(arg[0]) == name && arg[1].Type() == "string" }) {
+			return fault.New(fault.Mistake, "main got a string for %s, whose default is a boolean", name).
+				WithHint("only a literal True or False as its default makes it a switch")
+		}
+	}
+	return nil
 }

@@ -27,6 +27,7 @@ type Error struct {
 	err     error
 	hint    string // in place of err's
 	builtin string // the one that failed
+	item    string // of the innermost parallel that it passed
 	frames  []frame
 }
 
@@ -91,6 +92,9 @@ func (e *Error) Report() string {
 			fmt.Fprintf(&out, "    %d | %.*s\n", f.line, maxLine, text)
 		}
 	}
+	if e.item != "" {
+		out.WriteString("  for " + e.item + " of parallel\n")
+	}
 	if hint := e.Hint(); hint != "" {
 		out.WriteString("hint: " + hint + "\n")
 	}
@@ -141,7 +145,7 @@ func (t *task) failure(err error, stack starlark.CallStack) *Error {
 			f.function = caller.Name
 		}
 		if len(e.frames) == 0 && e.Kind() == fault.Mistake {
-			e.hint = m.runHint(err.Error(), f.line)
+			e.hint = cmp.Or(fault.HintOf(err), m.runHint(err.Error(), f.line))
 		}
 		e.frames = append(e.frames, f)
 	}

@@ -8,7 +8,6 @@ import (
 
 	"go.starlark.net/resolve"
 	"go.starlark.net/starlark"
-	"go.starlark.net/starlarkstruct"
 	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/internal/spell"
@@ -42,6 +41,7 @@ var syntaxHabits = []habit{
 	{`\bis\b`, "there is no is: write == None or != None"},
 	{`\.(from|in|if|for|load|not|or|and|else|pass|continue|class|global|import|as|except|with)\b`, `this field's name is a keyword: read it by index, as in rule["from"]`},
 	{`[\w)]\s*\*\*\s*[\w(]`, "there is no **: write math.pow(x, y)"},
+	{`\{[^:{}]*,[^:{}]*\}`, "a set is written set([a, b])"},
 	{`""\s*""`, "adjacent strings are not joined: put + between them"},
 	{`\w\([^\[{(]*(\([^()]*\)[^\[{(]*)*\sfor\s.*\sin\s`, "there are no generator expressions: put the comprehension in [ ]"},
 	{`^\s*def\s.*(->|[(,]\s*\w+\s*:)`, "there are no type annotations: a flag's type comes from its default"},
@@ -69,6 +69,15 @@ var runHabits = []habit{
 	{`module has no \.(loads|dumps|load|dump|safe_load)\b`, "the functions are called decode and encode"},
 	{`module has no \.sleep\b`, "write sleep(duration)"},
 	{`list has no \.sort\b`, "write items = sorted(items)"},
+	{`time has no \.strftime\b`, `write .format("2006-01-02 15:04:05"), with that one moment laid out as you want it`},
+	{`time\.duration [<>]=? (int|float|string)|(int|float|string) [<>]=? time\.duration`, `compare it with a duration, as in p.age > duration("1h")`},
+	{`^tuple has no \.`, "if it came from catch, unpack it: value, err = catch(...)"},
+	{`^string has no \.(decode|encode)\b`, "output is a string already, and .stdout_bytes has it as bytes"},
+	{`unhandled index operation (status|event|result|error|container|struct)\[`, "read a field with a dot, as in p.name"},
+	{`unhandled index operation module\[`, "call one of its functions, as in env.get(name)"},
+	{`^(get|split|rsplit|enumerate|pop|replace|setdefault): unexpected keyword`, "it takes its arguments by position"},
+	{`^print: unexpected keyword`, "print takes only sep=, and always ends the line; log.info writes to stderr"},
+	{`^exit: code: got string`, `to end with a message, write fail("message")`},
 	{`frozen`, "what kstar returns is read-only: copy it with dict(x), list(x) or k8s.to_dict(x)"},
 }
 
@@ -144,7 +153,7 @@ func (m *module) checkHiddenModules(file *syntax.File, predeclared starlark.Stri
 	moduleIn := func(node syntax.Node) *syntax.Ident {
 		if dot, ok := node.(*syntax.DotExpr); ok {
 			if name, ok := dot.X.(*syntax.Ident); ok {
-				if module, ok := predeclared[name.Name].(*starlarkstruct.Module); ok && module.Members.Has(dot.Name.Name) {
+				if module, ok := predeclared[name.Name].(*namespace); ok && module.Members.Has(dot.Name.Name) {
 					return name
 				}
 			}

@@ -9,6 +9,7 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
@@ -24,7 +25,7 @@ type batch struct {
 	results []starlark.Value
 	next    int
 	failure *Error
-	cancel  func() // called at the first failure
+	cancel  func() // called at each failure
 }
 
 func parallel(call *Call) (starlark.Value, error) {
@@ -88,21 +89,50 @@ func (b *batch) work(t *task) {
 		if b.results[i], failure = t.call(b.fn, starlark.Tuple{b.items[i]}, nil); failure == nil {
 			continue
 		}
-		if b.failure == nil {
-			b.failure = failure
-			b.cancel()
-		} else if worthMention(failure, b.failure) {
-			t.run.logger.WarnContext(t.ctx, fmt.Sprintf("parallel: item %d failed too: %v", i, failure))
+		if failure.item == "" {
+			failure.item = describeItem(i, b.items[i])
+		}
+		b.cancel()
+		if b.failure == nil || gravity(failure) > gravity(b.failure) {
+			b.failure, failure = failure, b.failure
+		}
+		if failure != nil && worthMention(failure, b.failure) {
+			t.run.logger.WarnContext(t.ctx, fmt.Sprintf("parallel: %s failed too: %v", failure.item, failure))
 		}
 	}
 }
 
-// worthMention reports whether a failure that is not raised says something that first does not,
+// describeItem names an item without showing it, as it may be a secret.
+func describeItem(index int, item starlark.Value) string {
+	if record, ok := item.(*data.Record); ok {
+		if name, err := record.Attr("name"); err == nil {
+			return fmt.Sprintf("item %d (%s)", index, data.Str(name))
+		}
+	}
+	return fmt.Sprintf("item %d", index)
+}
+
+// gravity decides which of several failures is raised: the first of the gravest. What cannot be
+// caught must not hide behind what can, nor a failure behind exit(0).
+func gravity(failure *Error) int {
+	exit, exited := errors.AsType[*exitRequest](failure)
+	switch {
+	case errors.Is(failure, errSiblingFailed):
+		return 0
+	case exited && exit.code == 0:
+		return 1
+	case failure.Kind() != fault.Mistake:
+		return 2
+	}
+	return 3
+}
+
+// worthMention reports whether a failure that is not raised says something that raised does not,
 // such as that a command may still be running.
-func worthMention(failure, first *Error) bool {
+func worthMention(failure, raised *Error) bool {
 	if stop, ok := errors.AsType[*stopped](failure); ok && stop.detail == nil {
 		return false
 	}
 	_, exited := errors.AsType[*exitRequest](failure)
-	return !exited && failure.err.Error() != first.err.Error()
+	return !exited && failure.err.Error() != raised.err.Error()
 }

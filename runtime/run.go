@@ -144,7 +144,9 @@ func (r *run) execute(ctx context.Context, args []starlark.Tuple) (value starlar
 			return err
 		})
 		if failure == nil && r.program.callsMain {
-			value, failure = t.call(globals["main"], nil, args)
+			if failure = t.protect(func() error { return checkSwitches(globals["main"], args) }); failure == nil {
+				value, failure = t.call(globals["main"], nil, args)
+			}
 		}
 	})
 	if exit, ok := errors.AsType[*exitRequest](asError(failure)); ok && exit.code == 0 {

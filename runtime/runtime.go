@@ -20,6 +20,8 @@ import (
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/starlarkstruct"
+
+	"github.com/kstar-run/kstar/internal/data"
 )
 
 // DefaultMaxCallDepth is the depth at which recursion becomes an error.
@@ -98,7 +100,7 @@ func (rt *Runtime) declare(module Module) error {
 	members, prefix := rt.predeclared, ""
 	if module.Name != "" {
 		members, prefix = starlark.StringDict{}, module.Name+"."
-		if err := define(rt.predeclared, module.Name, &starlarkstruct.Module{Name: module.Name, Members: members}); err != nil {
+		if err := define(rt.predeclared, module.Name, &namespace{starlarkstruct.Module{Name: module.Name, Members: members}}); err != nil {
 			return err
 		}
 	}
@@ -117,6 +119,16 @@ func (rt *Runtime) declare(module Module) error {
 		}
 	}
 	return nil
+}
+
+// A namespace is a module as scripts see it.
+type namespace struct{ starlarkstruct.Module }
+
+func (n *namespace) Attr(name string) (starlark.Value, error) {
+	if member := n.Members[name]; member != nil {
+		return member, nil
+	}
+	return nil, data.NoSuchField("the "+n.Name+" module", name, n.AttrNames())
 }
 
 func define(members starlark.StringDict, name string, value starlark.Value) error {

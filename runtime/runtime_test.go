@@ -60,7 +60,10 @@ func (o outcome) want(t *testing.T, parts ...string) {
 	}
 }
 
-func TestScripts(t *testing.T) {
+// Tests whose threads are ordered by their sleeps run on a clock that moves only when all wait.
+func TestScripts(t *testing.T) { synctest.Test(t, testScripts) }
+
+func testScripts(t *testing.T) {
 	files, _ := filepath.Glob("testdata/*.star")
 	if len(files) == 0 {
 		t.Fatal("no scripts")
@@ -72,10 +75,13 @@ func TestScripts(t *testing.T) {
 	}
 }
 
-func TestMistakesAreNeverCaught(t *testing.T) {
+func TestMistakesAreNeverCaught(t *testing.T) { synctest.Test(t, testMistakes) }
+
+func testMistakes(t *testing.T) {
 	for _, mistake := range []string{
 		`{}["k"]`, `[][0]`, `1 + "a"`, `struct(a = 1).b`, `sleep([])`, `sleep(duraton = 1)`, `int(None)`, `int("1", 2, 3)`,
-		`fail("x", kind = "lots")`, `parallel(lambda x: x.y, [1])`, `catch(1)`,
+		`fail("x", kind = "lots")`, `parallel(lambda x: x.y, [1])`, `catch(1)`, `time.time()`,
+		`parallel(lambda i: (sleep("20ms"), i.nope if i else fail("catchable")), [0, 1])`,
 	} {
 		o := runText(t.Context(), "catch(lambda: "+mistake+")\nprint('went on')")
 		if failure, ok := errors.AsType[*runtime.Error](o.err); !ok || failure.Kind() != "" || o.ExitCode != 1 {
@@ -102,6 +108,11 @@ func TestErrorsExplain(t *testing.T) {
 		"x = “a”":                                       {"curly quotes"},
 		`x = "\d"`:                                      {"put r before"},
 		"if True\n  pass":                               {"t.star:1:8", "1 | if True"},
+		"x = {1, 2}":                                    {"set([a, b])"},
+		"duration(1) > 60":                              {`duration("1h")`},
+		"catch(len, []).stdout":                         {"unpack it"},
+		"log.fatal('x')":                                {"the log module has no .fatal field", "debug, error, info, warn"},
+		"parallel(fail, [struct(name = 'web-0')])":      {"for item 0 (web-0) of parallel"},
 		"x = true":                                      {"True or False"},
 		"sleeep(1)":                                     {"did you mean sleep?"},
 		`"%5d" % 1`:                                     {"% has no widths"},
@@ -175,21 +186,25 @@ func TestLoad(t *testing.T) {
 	}
 }
 
-func TestHowARunEnds(t *testing.T) {
+func TestHowARunEnds(t *testing.T) { synctest.Test(t, testEndings) }
+
+func testEndings(t *testing.T) {
 	for code, want := range map[string]string{
-		"def main(): return 1":                                      "1 0 ",
-		"def main(): print('once')\nmain()":                         "None 0 once",
-		"def main(): print('once')\ndef go(): main()\ngo()":         "None 0 once",
-		"def main(): return 1\nx = struct(main = 2).main":           "1 0 ",
-		"catch(exit, 3, 'value')\nprint('went on')":                 `"value" 3 `,
-		"parallel(exit, [4])":                                       "None 4 ",
-		"fail('x', kind = 'lost')":                                  "None 255 error",
-		"fail('x', kind = 'timeout')":                               "None 124 error",
-		"fail(catch(fail, 'x', exit_code = 9)[1])":                  "None 9 error:",
-		"defer(print, 1)\ndefer(print, 2)\nexit(5)":                 "None 5 2",
-		"defer(fail, 'second', exit_code = 2)\nexit(0, 'kept')":     `"kept" 2 error:`,
-		"defer(fail, 'second', exit_code = 2)\nfail(exit_code = 3)": "None 3 time=",
-		"defer(lambda: defer(print, 'nested'))":                     "None 0 nested",
+		"def main(): return 1":                                                            "1 0 ",
+		"def main(): print('once')\nmain()":                                               "None 0 once",
+		"def main(): print('once')\ndef go(): main()\ngo()":                               "None 0 once",
+		"def main(): return 1\nx = struct(main = 2).main":                                 "1 0 ",
+		"catch(exit, 3, 'value')\nprint('went on')":                                       `"value" 3 `,
+		"parallel(exit, [4])":                                                             "None 4 ",
+		"parallel(lambda i: (sleep('20ms'), fail('x') if i else exit(0)), [0, 1])":        "None 1 ",
+		"catch(parallel, lambda i: (sleep('10ms'), exit(9) if i else fail('x')), [0, 1])": "None 9 ",
+		"fail('x', kind = 'lost')":                                                        "None 255 error",
+		"fail('x', kind = 'timeout')":                                                     "None 124 error",
+		"fail(catch(fail, 'x', exit_code = 9)[1])":                                        "None 9 error:",
+		"defer(print, 1)\ndefer(print, 2)\nexit(5)":                                       "None 5 2",
+		"defer(fail, 'second', exit_code = 2)\nexit(0, 'kept')":                           `"kept" 2 error:`,
+		"defer(fail, 'second', exit_code = 2)\nfail(exit_code = 3)":                       "None 3 time=",
+		"defer(lambda: defer(print, 'nested'))":                                           "None 0 nested",
 	} {
 		o := runText(t.Context(), code)
 		if got := fmt.Sprint(o.Value, " ", o.ExitCode, " ", o.output); !strings.HasPrefix(got, want) || strings.Count(got, "once") > 1 {

@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
+	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/spell"
 )
 
@@ -66,7 +68,8 @@ func (s *signature) bind(call *Call, args starlark.Tuple, kwargs []starlark.Tupl
 		case i >= 0:
 			return fmt.Errorf("got two values for %s", name)
 		default:
-			return fmt.Errorf("unexpected keyword argument %s%s", name, spell.Suggest(name, s.names))
+			err := fault.New(fault.Mistake, "unexpected keyword argument %s%s", name, spell.Suggest(name, s.names))
+			return err.WithHint("its parameters are: %s", strings.Join(s.names, ", "))
 		}
 	}
 	for i, value := range call.values {

@@ -20,10 +20,6 @@ import (
 )
 
 func standardModules(options Options) []Module {
-	timeMembers := maps.Clone(startime.Module.Members)
-	for _, name := range []string{"parse_time", "parse_duration"} {
-		timeMembers[name] = readingText(timeMembers[name])
-	}
 	return []Module{
 		{
 			Doc: "Starlark's own functions, such as `len`, `sorted` and `print`, are there too. " +
@@ -33,13 +29,31 @@ func standardModules(options Options) []Module {
 		},
 		jsonModule(),
 		yamlModule(),
-		{
-			Name: "time", Values: timeMembers,
-			Doc: "[go.starlark.net's time module](https://pkg.go.dev/go.starlark.net/lib/time). Text that it cannot parse is `invalid`.",
-		},
+		timeModule(),
 		{Name: "math", Values: starmath.Module.Members, Doc: "[go.starlark.net's math module](https://pkg.go.dev/go.starlark.net/lib/math)."},
 		logModule(),
 		envModule(options.LookupEnv),
+	}
+}
+
+func timeModule() Module {
+	members := maps.Clone(startime.Module.Members)
+	for _, name := range []string{"parse_time", "parse_duration"} {
+		members[name] = readingText(members[name])
+	}
+	// With no arguments it would return the year 0, and a loop that waits on it would never end.
+	members["time"] = starlark.NewBuiltin("time", func(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+		if len(args)+len(kwargs) == 0 {
+			return nil, fault.New(fault.Mistake, "time.time builds a time from year=, month= and so on").WithHint("the present is time.now()")
+		}
+		return starlark.Call(thread, startime.Module.Members["time"], args, kwargs)
+	})
+	return Module{
+		Name: "time", Values: members,
+		Doc: "[go.starlark.net's time module](https://pkg.go.dev/go.starlark.net/lib/time): `time.now()`, `time.parse_time(text)`, " +
+			"`time.from_timestamp(seconds)`, and units such as `time.minute`. Times and durations add, subtract and compare. " +
+			"A time has `.unix`, and `.format(\"2006-01-02 15:04:05\")`, whose layout is that one moment, as in Go. " +
+			"Text that it cannot parse is `invalid`.",
 	}
 }
 

@@ -96,12 +96,39 @@ func (s *settings) parseUpToScript(args []string) (path string, rest []string, e
 func parseFlags(flags *pflag.FlagSet, args []string) error {
 	err := flags.Parse(args)
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		if name, negated := strings.CutPrefix(unknown.GetSpecifiedName(), "no-"); negated && flags.Lookup(name) != nil {
+			return usageError("%w", err).WithHint("write --%s=false", name)
+		}
 		var names []string
 		flags.VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
 		return usageError("%w%s", err, spell.Suggest(unknown.GetSpecifiedName(), names)).
-			WithHint("a script's flags go after its name; kstar run SCRIPT --help lists them")
+			WithHint("kstar run --help lists kstar's flags, and kstar run SCRIPT --help those that go after the script")
 	}
-	return err
+	if err != nil {
+		return err
+	}
+
+	// With $WHY unset, "--reason $WHY --dry-run" must not become a real run.
+	parsed := args[:len(args)-flags.NArg()]
+	for i := 1; i < len(parsed); i++ {
+		next, _, _ := strings.Cut(parsed[i], "=")
+		if flag := flagFor(flags, parsed[i-1]); flag != nil && flag.NoOptDefVal == "" && flagFor(flags, next) != nil {
+			return usageError("%s needs a value, and is followed by the flag %s", parsed[i-1], next).
+				WithHint("if that is the value, write --%s=%s", flag.Name, next)
+		}
+	}
+	return nil
+}
+
+// flagFor returns the flag that arg names and gives no value, or nil.
+func flagFor(flags *pflag.FlagSet, arg string) *pflag.Flag {
+	if name, long := strings.CutPrefix(arg, "--"); long {
+		return flags.Lookup(name)
+	}
+	if len(arg) == 2 && arg[0] == '-' {
+		return flags.ShorthandLookup(arg[1:])
+	}
+	return nil
 }
 
 func (s *settings) usage() string {

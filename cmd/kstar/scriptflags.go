@@ -49,18 +49,14 @@ func newScriptFlags(program *runtime.Program, s *settings) (*scriptFlags, error)
 	return sf, nil
 }
 
-// share makes one of kstar's flags serve a parameter too, and gives it the parameter's default.
+// share makes one of kstar's flags serve a parameter too, with the parameter's default.
 func (sf *scriptFlags) share(param runtime.Param, flag *pflag.Flag) error {
 	text, isText := param.Default.(starlark.String)
 	if !param.Required && !isText && param.Default != starlark.None {
 		return usageError("the default of main's %s must be a string literal or None", param.Name).
 			WithHint("it is kstar's --%s too, which is settled before the script runs", flag.Name)
 	}
-	if !flag.Changed {
-		if err := flag.Value.Set(string(text)); err != nil {
-			return err
-		}
-	}
+	flag.DefValue = string(text)
 	sf.flags.AddFlag(flag)
 	sf.values[param.Name] = func() any { return flag.Value.String() }
 	return nil
@@ -113,6 +109,10 @@ func (sf *scriptFlags) parse(s *settings, args []string) (map[string]any, error)
 	given := map[string]any{}
 	for _, param := range sf.program.Params() {
 		switch name := flagName(param.Name); {
+		case isShared(name) && !param.Required && flags.Lookup(name).Value.String() == "": // as for kubectl, empty is not given
+			if err := flags.Set(name, flags.Lookup(name).DefValue); err != nil {
+				return nil, err
+			}
 		case flags.Changed(name):
 			given[param.Name] = sf.values[param.Name]()
 		case param.Required:

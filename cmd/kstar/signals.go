@@ -14,6 +14,8 @@ const (
 	exitSignal  = 128 // plus the signal's number
 )
 
+var signalNames = map[syscall.Signal]string{syscall.SIGINT: "Ctrl-C", syscall.SIGTERM: "SIGTERM", syscall.SIGHUP: "SIGHUP"}
+
 // An interruption is why the run was stopped from outside. The runtime takes its status from it.
 type interruption struct {
 	reason string
@@ -29,6 +31,9 @@ func interruptible(deadline time.Duration, log *log) (context.Context, func()) {
 	ctx, stop := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	// With this a closed stdout is an error like any other, and deferred calls still run.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
@@ -38,22 +43,23 @@ func interruptible(deadline time.Duration, log *log) (context.Context, func()) {
 	}
 	done := make(chan struct{})
 	go func() {
-		for signalled := false; ; {
+		var slow <-chan time.Time // nil until the first signal
+		for {
 			select {
 			case <-done:
 				return
 			case <-expired:
 				stop(interruption{fmt.Sprintf("the deadline of %s passed", deadline), exitTimeout})
+			case <-slow:
+				log.Info("stopping: deferred calls get 30s, or press Ctrl-C again to quit now")
 			case received := <-signals:
-				cause := interruption{"stopped by Ctrl-C", exitSignal + int(syscall.SIGINT)}
-				if received == syscall.SIGTERM {
-					cause = interruption{"stopped by SIGTERM", exitSignal + int(syscall.SIGTERM)}
-				}
-				if signalled {
+				number, _ := received.(syscall.Signal)
+				cause := interruption{"stopped by " + signalNames[number], exitSignal + int(number)}
+				if slow != nil && number != syscall.SIGHUP { // a closing terminal sends several
 					log.failure(fmt.Errorf("%w again: deferred calls may not have finished", cause))
 					os.Exit(cause.status)
 				}
-				signalled = true
+				slow = time.After(time.Second)
 				stop(cause)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -47,10 +48,13 @@ func (p *process) wantEnd(t *testing.T, status int, stderr string) {
 }
 
 func TestASignalStopsTheScriptAndDeferredCallsRun(t *testing.T) {
-	for signal, status := range map[os.Signal]int{os.Interrupt: 130, syscall.SIGTERM: 143} {
+	// If the tests run under nohup, a child would inherit that unless this process has a handler.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	defer signal.Reset(syscall.SIGHUP)
+	for sent, status := range map[os.Signal]int{os.Interrupt: 130, syscall.SIGTERM: 143, syscall.SIGHUP: 129} {
 		p := start(t, `defer(print, "deferred"); print("started"); catch(sleep, "1h"); print("went on")`)
 		p.wantLine(t, "started")
-		testkit.Must(t, p.Process.Signal(signal))
+		testkit.Must(t, p.Process.Signal(sent))
 		p.wantLine(t, "deferred")
 		p.wantEnd(t, status, "error: stopped by")
 	}

@@ -6,8 +6,10 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
 
+	startime "go.starlark.net/lib/time"
 	"go.starlark.net/starlark"
 )
 
@@ -76,7 +78,11 @@ func table(items []starlark.Value) []byte {
 				column[field.Name] = len(header)
 				header = append(header, cell(strings.ToUpper(field.Name)))
 			}
-			if value := field.get(); value != starlark.None {
+			switch value := field.get().(type) {
+			case starlark.NoneType:
+			case startime.Time:
+				rows[i][column[field.Name]] = time.Time(value).Format(time.RFC3339)
+			default:
 				rows[i][column[field.Name]] = cell(Str(value))
 			}
 		}

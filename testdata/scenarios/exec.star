@@ -11,7 +11,7 @@ def test_false_is_always_1():
     assert.eq(parallel(lambda _: pod.exec("bb", ["false"], check = False).exit_code, range(200), limit = 4), [1] * 200)
 
 def test_check_raises_with_the_result():
-    err = fails("exit", "exited with code 3: no space", pod.exec, "bb", "echo partial; echo no space >&2; exit 3")
+    err = fails("exit", "exited with code 3: no space | see --help", pod.exec, "bb", "echo partial; echo no space >&2; echo see --help >&2; exit 3")
     assert.eq((err.result.exit_code, err.result.ok, err.result.stdout), (3, False, "partial\n"))
 
 def test_a_missing_pod_is_not_found_even_unchecked():
@@ -76,6 +76,7 @@ def test_what_is_no_command():
 
 def test_a_long_command_line():
     assert.eq(len(pod.exec("bb", ["echo"] + ["x"] * 3999, verify = True).stdout), 2 * 3999)
+    fails("limit", "stdin", pod.exec, "bb", "echo " + "x" * 200000)
     fails("limit", "xargs", pod.exec, "bb", ["echo"] + ["x"] * 4000, verify = True)
     assert.eq(pod.exec("bb", ["echo", "x" * 20000]).stdout, "x" * 20000 + "\n")
 

@@ -41,11 +41,13 @@ def test_text_stays_text():
     fails("invalid", "Invalid value", pod.list, {"app": "bb,other!=x"})
     fails("invalid", "is not a name", pod.status, "pod/../secrets")
     fails("invalid", "is not a name", pod.list, namespace = "a/b")
-    fails("not_found", "bb?watch=true", pod.status, "bb?watch=true")
+    fails("not_found", "bb?watch", pod.status, "bb?watch")
     assert.eq(list(pod.watch(name = "bb,status.phase=Running", timeout = "8s")), [])
 
 def test_bad_targets():
     fails("invalid", "not a pod or a workload", pod.status, "cm/x")
+    fails("invalid", "is a selector", pod.status, "app=bb")
+    fails("invalid", "leave out the kind", pod.watch, name = "pod/bb")
     fails("invalid", "has no name", pod.status, "")
     fails("invalid", "needs one namespace", pod.status, "bb", namespace = "*")
     fails("invalid", "contradicts", pod.status, pod.status("bb"), namespace = "other")
