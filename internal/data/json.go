@@ -106,15 +106,15 @@ func DecodeJSON(text string) (starlark.Value, error) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
 	value, err := readJSON(decoder, 0)
-	switch rest := text[decoder.InputOffset():]; {
+	switch rest := strings.TrimLeft(text[decoder.InputOffset():], " \t\r\n"); {
 	case fault.KindOf(err) == fault.Limit:
 		return nil, err
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, invalidAt(len(text), errors.New("the text ends too soon"))
 	case err != nil:
 		return nil, invalidAt(int(decoder.InputOffset()), err)
-	case strings.TrimSpace(rest) != "":
-		return nil, invalidAt(len(text)-len(strings.TrimLeft(rest, " \t\r\n")), errors.New("there is more after the value"))
+	case rest != "":
+		return nil, invalidAt(len(text)-len(rest), errors.New("there is more after the value"))
 	}
 	return value, nil
 }
