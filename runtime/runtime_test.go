@@ -161,13 +161,13 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestLoad(t *testing.T) {
 	files := fstest.MapFS{}
 	for path, text := range map[string]string{
-		"app/main.star":  "load('lib/a.star', 'add')\nload('../shared.star', 'seen')\nadd(1)\nprint(seen)",
-		"app/lib/a.star": "load('../../shared.star', 'seen')\ndef add(x): seen.append(x)\ndef main(): fail()",
-		"shared.star":    "print('once')\nseen = []",
+		"app/main.star":  "load('lib/a.star', 'add')\nload('../common.star', 'seen')\nadd(1)\nprint(seen)",
+		"app/lib/a.star": "load('../../common.star', 'seen')\ndef add(x): seen.append(x)\ndef main(): fail()",
+		"common.star":    "print('once')\nseen = []",
 		"cycle.star":     "load('cycle2.star', 'y')\nx = 1",
 		"cycle2.star":    "load('cycle.star', 'x')\ny = 1",
 		"missing.star":   "print('ran')\nload('nope.star', 'x')",
-		"misspelt.star":  "load('shared.star', 'sen')",
+		"misspelt.star":  "load('common.star', 'sen')",
 		"outer.star":     "load('failing.star', 'x')",
 		"failing.star":   "x = 1\nfail('inside', exit_code = 9)",
 	} {

@@ -114,7 +114,7 @@ func (c *Conn) send(ctx context.Context, streams Streams) error {
 	for sent := 0; ; {
 		n, err := stdin.Read(chunk)
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // input that was broken off must not be closed as if it were whole
+			return nil // input that was broken off must not be closed as if it were whole
 		}
 		if err == io.EOF { //nolint:errorlint // a failure that wraps it is no end
 			if c.wire.closeStdin() == nil && c.socket.excused.Load() && c.wire.roundTrip(ctx) == nil {

@@ -1,0 +1,31 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/testkit"
+)
+
+func TestUnverifiedStdinIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	c := withPods(t)
+	client, log := connectWithLog(t, c, c.Config)
+	_, err := client.Exec(t.Context(), bare, core.ExecOptions{Command: c.BareCommand, Stdin: strings.NewReader("x")})
+	testkit.Must(t, err)
+	wantEqual(t, strings.Contains(log.String(), "runs unverified, as the container has no sh"), true)
+}
+
+func TestAMountThatCannotBeInheritedIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.Create(`{apiVersion: v1, kind: Pod, metadata: {name: bare}, spec: {
+		terminationGracePeriodSeconds: 0, volumes: [{name: data, emptyDir: {}}],
+		containers: [{name: main, image: "$BARE_IMAGE", volumeMounts: [{name: data, mountPath: /part, subPath: part}]}]}}`)
+	c.AwaitReady("bare")
+	client, log := connectWithLog(t, c, c.Config)
+	_, err := client.Debug(t.Context(), bare, core.DebugOptions{Command: []string{"true"}, InheritMounts: true})
+	testkit.Must(t, err)
+	wantEqual(t, strings.Contains(log.String(), "does not get /part (volume data)"), true)
+}

@@ -1,0 +1,36 @@
+package runtime
+
+import (
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+func envModule(lookup func(string) (string, bool)) Module {
+	return Module{
+		Name: "env",
+		Doc:  "The environment of the kstar process. Embedded, it is `denied` unless the host grants it.",
+		Builtins: []Builtin{{
+			Name: "get", Params: "name, default=None",
+			Doc: "Returns a variable. One that is not set is a `not_found` error, unless a `default` is passed, which may be `None`.",
+			Fn: func(call *Call) (starlark.Value, error) {
+				var name string
+				var fallback starlark.Value = starlark.None
+				if err := call.Unpack("name", &name, "default", &fallback); err != nil {
+					return nil, err
+				}
+				if lookup == nil {
+					return nil, fault.New(fault.Denied, "this script has not been given the environment")
+				}
+				if value, set := lookup(name); set {
+					return starlark.String(value), nil
+				}
+				if !call.Given("default") {
+					return nil, fault.New(fault.NotFound, "the environment variable %s is not set", name).
+						WithHint("set it, or give a default: env.get(%q, None)", name)
+				}
+				return fallback, nil
+			},
+		}},
+	}
+}
