@@ -81,8 +81,8 @@ func (c *Call) Unpack(pairs ...any) error {
 	return nil
 }
 
-// Given reports whether the caller passed an argument, even None, for a declared parameter.
-func (c *Call) Given(name string) bool {
+// given reports whether the caller passed an argument, even None, for a declared parameter.
+func (c *Call) given(name string) bool {
 	i := slices.Index(c.signature.names, name)
 	return i >= 0 && c.values[i] != nil
 }

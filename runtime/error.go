@@ -114,12 +114,12 @@ func (e *Error) exitCode() int {
 	return exitFailure
 }
 
-// asError keeps a nil *Error from becoming an error that is not nil.
-func asError(failure *Error) error {
-	if failure == nil {
-		return nil
+// exit returns the call of exit that e carries, if e is not nil and carries one.
+func (e *Error) exit() (*exitRequest, bool) {
+	if e == nil {
+		return nil, false
 	}
-	return failure
+	return errors.AsType[*exitRequest](e)
 }
 
 // failure gives err its place: where the interpreter saw it, or else stack. One that has a place

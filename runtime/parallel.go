@@ -115,7 +115,7 @@ func describeItem(index int, item starlark.Value) string {
 // gravity decides which of several failures is raised: the first of the gravest. What cannot be
 // caught must not hide behind what can, nor a failure behind exit(0).
 func gravity(failure *Error) int {
-	exit, exited := errors.AsType[*exitRequest](failure)
+	exit, exited := failure.exit()
 	switch {
 	case errors.Is(failure, errSiblingFailed):
 		return 0
@@ -133,6 +133,6 @@ func worthMention(failure, raised *Error) bool {
 	if stop, ok := errors.AsType[*stopped](failure); ok && stop.detail == nil {
 		return false
 	}
-	_, exited := errors.AsType[*exitRequest](failure)
+	_, exited := failure.exit()
 	return !exited && failure.err.Error() != raised.err.Error()
 }

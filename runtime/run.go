@@ -124,7 +124,7 @@ func outcome(value starlark.Value, failure *Error) (Result, error) {
 	if failure == nil {
 		return result, nil
 	}
-	if exit, ok := errors.AsType[*exitRequest](failure); ok {
+	if exit, ok := failure.exit(); ok {
 		return Result{Value: exit.value, ExitCode: exit.code}, nil
 	}
 	result.ExitCode = failure.exitCode()
@@ -149,7 +149,7 @@ func (r *run) execute(ctx context.Context, args []starlark.Tuple) (value starlar
 			}
 		}
 	})
-	if exit, ok := errors.AsType[*exitRequest](asError(failure)); ok && exit.code == 0 {
+	if exit, ok := failure.exit(); ok && exit.code == 0 {
 		value, failure = exit.value, nil
 	}
 
@@ -218,7 +218,7 @@ func (r *run) runDeferred(ctx context.Context, first *Error) *Error {
 		r.phase(graceCtx, func(t *task) {
 			t.callers = call.site
 			_, failure := t.call(call.fn, call.args, call.kwargs)
-			switch exit, exited := errors.AsType[*exitRequest](asError(failure)); {
+			switch exit, exited := failure.exit(); {
 			case failure == nil || exited && exit.code == 0:
 			case first == nil:
 				first = failure
