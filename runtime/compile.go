@@ -25,11 +25,12 @@ func dialect() *syntax.FileOptions {
 
 // A Program is a compiled script with all that it loads. It never changes.
 type Program struct {
-	root      *module
-	modules   map[string]*module
-	doc       string
-	callsMain bool
-	params    []Param
+	root       *module
+	modules    map[string]*module
+	doc        string
+	functions  []string
+	signatures map[string][]Param // by function
+	entry      string             // "main" if a run is to call that, or else empty
 }
 
 // A module is one compiled file.
@@ -69,8 +70,8 @@ func (rt *Runtime) Compile(source Source) (*Program, error) {
 	if strings.TrimSpace(root.text) == "" { // as after a failed download, which must not count as success
 		return nil, &Error{err: fmt.Errorf("%s is empty", root.path)}
 	}
-	program := &Program{root: root, modules: c.modules, doc: docstring(file.Stmts)}
-	program.findMain(file)
+	program := &Program{root: root, modules: c.modules, doc: docstring(file.Stmts), signatures: map[string][]Param{}}
+	program.findFunctions(file)
 	return program, nil
 }
 

@@ -27,14 +27,18 @@ func (p *Program) Doc() string { return p.doc }
 
 // Params returns the parameters of main, if [Runtime.Run] will call it: that is, if the script
 // defines it and its top level does not refer to it.
-func (p *Program) Params() []Param { return slices.Clone(p.params) }
+func (p *Program) Params() []Param { return slices.Clone(p.signatures[p.entry]) }
 
-func (p *Program) findMain(file *syntax.File) {
+// Functions returns the name in each def at the script's top level, in order.
+func (p *Program) Functions() []string { return slices.Clone(p.functions) }
+
+func (p *Program) findFunctions(file *syntax.File) {
 	functions := map[string]*syntax.DefStmt{}
 	var reached []syntax.Node
 	for _, statement := range file.Stmts {
 		if def, ok := statement.(*syntax.DefStmt); ok {
 			functions[def.Name.Name] = def
+			p.functions, p.signatures[def.Name.Name] = append(p.functions, def.Name.Name), paramsOf(def)
 		} else {
 			reached = append(reached, statement)
 		}
@@ -50,21 +54,23 @@ func (p *Program) findMain(file *syntax.File) {
 			return true
 		})
 	}
-	if p.callsMain = functions["main"] != nil; !p.callsMain {
-		return
+	if functions["main"] != nil {
+		p.entry, p.doc = "main", strings.TrimSpace(p.doc+"\n\n"+docstring(main.Body))
 	}
+}
 
-	p.doc = strings.TrimSpace(p.doc + "\n\n" + docstring(main.Body))
-	for _, param := range main.Params {
+func paramsOf(def *syntax.DefStmt) (params []Param) {
+	for _, param := range def.Params {
 		switch param := param.(type) {
 		case *syntax.Ident:
-			p.params = append(p.params, Param{Name: param.Name, Required: true})
+			params = append(params, Param{Name: param.Name, Required: true})
 		case *syntax.BinaryExpr:
 			if name, ok := param.X.(*syntax.Ident); ok {
-				p.params = append(p.params, Param{Name: name.Name, Default: literal(param.Y)})
+				params = append(params, Param{Name: name.Name, Default: literal(param.Y)})
 			}
 		}
 	}
+	return params
 }
 
 // literal returns the frozen value of a constant, a signed number or a list of those, or else nil.
@@ -112,12 +118,16 @@ func docstring(body []syntax.Stmt) string {
 	return strings.TrimSpace(strings.Join(lines, "\n"))
 }
 
-// bind checks the arguments for main, before anything has run.
-func (p *Program) bind(args map[string]any) ([]starlark.Tuple, error) {
+// bind checks the arguments for a function, or with "" for none, before anything has run.
+func (p *Program) bind(function string, args map[string]any) ([]starlark.Tuple, error) {
+	params, defined := p.signatures[function]
+	if !defined && function != "" {
+		return nil, fmt.Errorf("the script has no function %s%s", function, spell.Suggest(function, p.functions))
+	}
 	var names []string
-	for _, param := range p.params {
+	for _, param := range params {
 		if _, given := args[param.Name]; param.Required && !given {
-			return nil, fmt.Errorf("main needs an argument for %s", param.Name)
+			return nil, fmt.Errorf("%s needs an argument for %s", function, param.Name)
 		}
 		names = append(names, param.Name)
 	}
@@ -137,8 +147,8 @@ func (p *Program) bind(args map[string]any) ([]starlark.Tuple, error) {
 
 // checkSwitches refuses a string for a parameter whose default has turned out to be a boolean.
 // Its flag could not know that, and "false" would count as true.
-func checkSwitches(main starlark.Value, args []starlark.Tuple) error {
-	function, ok := main.(*starlark.Function)
+func checkSwitches(entry starlark.Value, args []starlark.Tuple) error {
+	function, ok := entry.(*starlark.Function)
 	if !ok {
 		return nil
 	}
@@ -146,7 +156,7 @@ func checkSwitches(main starlark.Value, args []starlark.Tuple) error {
 		name, _ := function.Param(i)
 		_, isSwitch := function.ParamDefault(i).(starlark.Bool)
 		if isSwitch && slices.ContainsFunc(args, func(arg starlark.Tuple) bool { return data.Str(arg[0]) == name && arg[1].Type() == "string" }) {
-			return fault.New(fault.Mistake, "main got a string for %s, whose default is a boolean", name).
+			return fault.New(fault.Mistake, "%s got a string for %s, whose default is a boolean", function.Name(), name).
 				WithHint("only a literal True or False as its default makes it a switch")
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"go.starlark.net/starlark"
 
@@ -24,6 +25,7 @@ type batch struct {
 	items   []starlark.Value
 	results []starlark.Value
 	next    int
+	stagger time.Duration // of the latest thread to start
 	failure *Error
 	cancel  func() // called at each failure
 }
@@ -56,6 +58,7 @@ func parallel(call *Call) (starlark.Value, error) {
 		r.stop(err)
 		return nil, err
 	}
+	b.stagger = time.Duration(r.threads)
 	r.threads += threads
 	defer func() { r.threads -= threads }()
 
@@ -82,6 +85,8 @@ func parallel(call *Call) (starlark.Value, error) {
 func (b *batch) work(t *task) {
 	t.lock()
 	defer t.unlock()
+	b.stagger++
+	t.stagger = b.stagger
 	for b.failure == nil && b.next < len(b.items) {
 		i := b.next
 		b.next++

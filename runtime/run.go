@@ -24,6 +24,8 @@ const (
 
 // RunOptions configure one run. The zero value discards all output.
 type RunOptions struct {
+	// Entry is one of [Program.Functions], to be called in the place of main.
+	Entry string
 	// Args are main's arguments by name: booleans, numbers, strings, times, durations, slices and
 	// string-keyed maps of those, or Starlark values.
 	Args map[string]any
@@ -39,6 +41,8 @@ type Result struct {
 	Value starlark.Value
 	// ExitCode is the status that a command line should end with, after an error too.
 	ExitCode int
+	// Exited is whether the script ended by calling exit.
+	Exited bool
 }
 
 // A run is the state of one execution of a program.
@@ -67,7 +71,8 @@ type run struct {
 // When ctx ends the script is stopped, and its deferred calls get another 30 seconds. The few
 // library functions that cannot be interrupted, such as max of a huge range, are then left behind.
 func (rt *Runtime) Run(ctx context.Context, program *Program, options RunOptions) (Result, error) {
-	args, err := program.bind(options.Args)
+	entry := cmp.Or(options.Entry, program.entry)
+	args, err := program.bind(entry, options.Args)
 	if err != nil {
 		return Result{Value: starlark.None, ExitCode: exitUsage}, &Error{err: err}
 	}
@@ -83,17 +88,17 @@ func (rt *Runtime) Run(ctx context.Context, program *Program, options RunOptions
 	}
 	r.waits.logger = r.logger
 
-	var value starlark.Value
+	var result Result
 	var failure *Error
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		value, failure = r.execute(ctx, args)
+		result, failure = r.execute(ctx, entry, args)
 	}()
 	if !r.await(ctx, done) {
-		return outcome(nil, &Error{err: stoppedBy(ctx, errors.New("the script is in a call that cannot be interrupted, and was left behind"))})
+		return outcome(Result{}, &Error{err: stoppedBy(ctx, errors.New("the script is in a call that cannot be interrupted, and was left behind"))})
 	}
-	return outcome(value, failure)
+	return outcome(result, failure)
 }
 
 // await reports whether done was closed before the grace that follows ctx ran out.
@@ -116,22 +121,21 @@ func (r *run) await(ctx context.Context, done <-chan struct{}) bool {
 	return false
 }
 
-func outcome(value starlark.Value, failure *Error) (Result, error) {
-	result := Result{Value: value}
-	if value == nil {
+func outcome(result Result, failure *Error) (Result, error) {
+	if result.Value == nil {
 		result.Value = starlark.None
 	}
 	if failure == nil {
 		return result, nil
 	}
 	if exit, ok := failure.exit(); ok {
-		return Result{Value: exit.value, ExitCode: exit.code}, nil
+		return Result{Value: exit.value, ExitCode: exit.code, Exited: true}, nil
 	}
 	result.ExitCode = failure.exitCode()
 	return result, failure
 }
 
-func (r *run) execute(ctx context.Context, args []starlark.Tuple) (value starlark.Value, failure *Error) {
+func (r *run) execute(ctx context.Context, entry string, args []starlark.Tuple) (result Result, failure *Error) {
 	defer func() {
 		for _, cleanup := range slices.Backward(r.cleanups) {
 			cleanup()
@@ -143,21 +147,21 @@ func (r *run) execute(ctx context.Context, args []starlark.Tuple) (value starlar
 			globals, err = t.load(r.program.root)
 			return err
 		})
-		if failure == nil && r.program.callsMain {
-			if failure = t.protect(func() error { return checkSwitches(globals["main"], args) }); failure == nil {
-				value, failure = t.call(globals["main"], nil, args)
+		if failure == nil && entry != "" {
+			if failure = t.protect(func() error { return checkSwitches(globals[entry], args) }); failure == nil {
+				result.Value, failure = t.call(globals[entry], nil, args)
 			}
 		}
 	})
 	if exit, ok := failure.exit(); ok && exit.code == 0 {
-		value, failure = exit.value, nil
+		result, failure = Result{Value: exit.value, Exited: true}, nil
 	}
 
 	failure = r.runDeferred(ctx, failure)
 	if failure == nil && ctx.Err() != nil {
 		failure = &Error{err: stoppedBy(ctx, nil)}
 	}
-	return value, failure
+	return result, failure
 }
 
 // phase calls fn as the first task of the script, or of a deferred call.

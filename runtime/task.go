@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"go.starlark.net/starlark"
 
@@ -24,6 +25,9 @@ type task struct {
 	thread  *starlark.Thread
 	callers starlark.CallStack // of the parallel that started it
 	counted uint64             // steps that have been added to the run's
+	// stagger is a few nanoseconds that no other thread has, and follows each wait. On a test's
+	// clock, threads that wake at one instant thus always go on in the same order.
+	stagger time.Duration
 }
 
 func (r *run) newTask(ctx context.Context, callers starlark.CallStack) *task {
@@ -52,6 +56,7 @@ func (t *task) unlock() { t.run.interpreter.Unlock() }
 func (t *task) unlocked(fn func() error) error {
 	t.unlock()
 	defer t.lock()
+	defer time.Sleep(t.stagger)
 	return fn()
 }
 
