@@ -5,9 +5,10 @@ import (
 	_ "embed"
 	"fmt"
 	"reflect"
-	goruntime "runtime"
 	"slices"
 	"strings"
+	"time"
+	"weak"
 
 	"go.starlark.net/starlark"
 
@@ -89,9 +90,21 @@ func (h host) watch(call *runtime.Call, kind string) (starlark.Value, error) {
 	release := func() { source.Close(); end() }
 	call.Cleanup(release)
 	f := &feed{Watch: source, kind: kind, client: cluster.client}
-	// A long run that breaks out of many loops must not keep a connection for each.
-	goruntime.AddCleanup(f, func(release func()) { release() }, release)
+	go releaseWhenDropped(lifetime, weak.Make(f), release)
 	return &watch{call: call, feeds: []*feed{f}}, nil
+}
+
+// releaseWhenDropped keeps a long run that breaks out of many loops from holding a connection for
+// each. It polls because the collector's own goroutine may not touch the channels of a test's bubble.
+func releaseWhenDropped(lifetime context.Context, f weak.Pointer[feed], release func()) {
+	for f.Value() != nil {
+		select {
+		case <-lifetime.Done():
+			return
+		case <-time.After(5 * time.Second):
+		}
+	}
+	release()
 }
 
 // A feed is one watch of the core, which merged watches share.

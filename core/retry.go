@@ -3,10 +3,10 @@ package core
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // A retrier paces a read that is repeated through an outage, and decides when to give up.
@@ -53,7 +53,9 @@ func (r *retrier) pause(ctx context.Context, err error) error {
 	}
 
 	r.delay = min(max(2*r.delay, timing.firstRetry), timing.maxRetry)
-	timer := time.NewTimer(wait.Jitter(r.delay/2, 1))
+	// The jitter comes from the clock, so that on a test's clock it is the same in every run.
+	jitter := rand.New(rand.NewPCG(uint64(time.Now().UnixNano()), 0)).Int64N(int64(r.delay/2) + 1) //nolint:gosec // it only spreads load
+	timer := time.NewTimer(r.delay/2 + time.Duration(jitter))
 	defer timer.Stop()
 	select {
 	case <-timer.C:

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -29,12 +28,17 @@ func (t *tracker) depart(ctx context.Context, last *Object, version string, resy
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	settle := sync.OnceValues(func() (Event, error) {
-		defer func() { <-t.lookupSlots }()
-		return t.settle(ctx, event, version)
+	var err error
+	done := make(chan struct{})
+	t.lookups.Go(func() {
+		defer close(done)
+		event, err = t.settle(ctx, event, version)
+		<-t.lookupSlots
 	})
-	t.lookups.Go(func() { _, _ = settle() })
-	return t.enqueue(ctx, settle)
+	return t.enqueue(ctx, func() (Event, error) {
+		<-done
+		return event, err
+	})
 }
 
 // settle tells Unmatched from Deleted by whether the same UID existed at version. A look at the

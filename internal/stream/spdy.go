@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"sync"
 
 	"github.com/moby/spdystream/spdy"
 	corev1 "k8s.io/api/core/v1"
@@ -33,6 +32,7 @@ func (d *Dialer) dialSPDY(ctx context.Context, u *url.URL) (*Conn, error) {
 		streams:  []channel{statusChannel, stdoutChannel, stderrChannel},
 		pongs:    make(chan uint32, 1),
 		answered: make(chan uint32, 1),
+		writing:  make(chan struct{}, 1),
 	}
 	wire.unfinished = slices.Clone(wire.streams)
 	if wantsStdin(u) {
@@ -57,7 +57,7 @@ type spdyWire struct {
 	pongs      chan uint32 // the server's pings, to be answered
 	answered   chan uint32 // the answer to roundTrip
 
-	writing sync.Mutex
+	writing chan struct{} // a lock; a wait for a mutex would stop a test's clock
 	out     *bufio.Writer
 }
 
@@ -74,8 +74,8 @@ func (w *spdyWire) id(c channel) spdy.StreamId {
 }
 
 func (w *spdyWire) write(frames ...spdy.Frame) error {
-	w.writing.Lock()
-	defer w.writing.Unlock()
+	w.writing <- struct{}{}
+	defer func() { <-w.writing }()
 	for _, frame := range frames {
 		if err := w.framer.WriteFrame(frame); err != nil {
 			return err
