@@ -13,7 +13,8 @@ func TestImportsRunOneWay(t *testing.T) {
 		"runtime":      append([]string{"k8s.io/", module + "core", module + "builtins"}, testOnly...),
 		"core":         append([]string{"go.starlark.net", module + "runtime", module + "builtins"}, testOnly...),
 		"builtins":     append([]string{"github.com/sirupsen/logrus", "github.com/spf13/pflag"}, testOnly...),
-		"cmd/kstar":    testOnly,
+		"cmd/kstar":    {module + "internal/testkit", "k8s.io/kubectl"},
+		"kstartest":    {module + "internal/testkit", "testing\n"},
 		"internal/sim": {"go.starlark.net", module + "core", module + "runtime"},
 	} {
 		deps, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+pkg).Output()

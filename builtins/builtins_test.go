@@ -45,7 +45,7 @@ func kstarGoroutines() (stacks []string) {
 	dump := make([]byte, 16<<20)
 	for stack := range strings.SplitSeq(string(dump[:goruntime.Stack(dump, true)]), "\n\n") {
 		for _, part := range []string{"kstar/core.", "kstar/runtime.", "kstar/builtins.", "internal/stream.", "internal/remote."} {
-			if strings.Contains(stack, part) {
+			if strings.Contains(stack, part) && !strings.Contains(stack, "remote.(*Request)") { // the simulator's side of the wrapper
 				stacks = append(stacks, stack)
 			}
 		}

@@ -9,14 +9,17 @@ import (
 
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/kstartest"
 	"github.com/kstar-run/kstar/runtime"
 )
 
 func Example() {
-	restConfig, stop := testkit.ExampleCluster() // yours comes from clientcmd, or rest.InClusterConfig
-	defer stop()
-	client, err := core.New(restConfig, core.Options{})
+	cluster := kstartest.New(kstartest.Options{})
+	defer cluster.Close()
+	if err := cluster.AddFixture("../testdata/fixtures/web.yaml"); err != nil {
+		log.Panic(err)
+	}
+	client, err := core.New(cluster.Config(), core.Options{}) // a real config comes from clientcmd, or rest.InClusterConfig
 	if err != nil {
 		log.Panic(err)
 	}

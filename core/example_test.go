@@ -7,13 +7,16 @@ import (
 	"log"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/kstartest"
 )
 
 func ExampleClient_Exec() {
-	restConfig, stop := testkit.ExampleCluster() // yours comes from clientcmd, or rest.InClusterConfig
-	defer stop()
-	client, err := core.New(restConfig, core.Options{})
+	cluster := kstartest.New(kstartest.Options{})
+	defer cluster.Close()
+	if err := cluster.AddFixture("../testdata/fixtures/web.yaml"); err != nil {
+		log.Panic(err)
+	}
+	client, err := core.New(cluster.Config(), core.Options{}) // a real config comes from clientcmd, or rest.InClusterConfig
 	if err != nil {
 		log.Panic(err)
 	}
@@ -29,9 +32,12 @@ func ExampleClient_Exec() {
 }
 
 func ExampleClient_Watch() {
-	restConfig, stop := testkit.ExampleCluster()
-	defer stop()
-	client, err := core.New(restConfig, core.Options{})
+	cluster := kstartest.New(kstartest.Options{})
+	defer cluster.Close()
+	if err := cluster.AddFixture("../testdata/fixtures/web.yaml"); err != nil {
+		log.Panic(err)
+	}
+	client, err := core.New(cluster.Config(), core.Options{})
 	if err != nil {
 		log.Panic(err)
 	}

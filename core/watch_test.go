@@ -209,7 +209,7 @@ func TestObjectsGoWithTheirKindWhileTheWatchIsCutOff(t *testing.T) {
 	t.Parallel()
 	c := testkit.Simulated(t)
 	c.Create(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.com},
-		spec: {group: example.com, scope: Namespaced, names: {kind: Widget, plural: widgets}}}`)
+		spec: {group: example.com, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1}]}}`)
 	c.Create("{apiVersion: example.com/v1, kind: Widget, metadata: {name: w}}")
 	network := testkit.NewNetwork(t, c.Config)
 	client, err := New(network.Config, Options{Namespace: c.Namespace})

@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/kstar-run/kstar/internal/testkit"
@@ -39,6 +41,9 @@ var exampleTests = map[string]func(*testing.T, *testkit.Cluster, string){
 		expect(t, c, 1, `(?s)# processes.*# listening.*# /no such file\n`,
 			"kstar", "run", path, "--debug-image", c.Image, "--target", "bare", "--file", "/no such file")
 	},
+	"tour.star": func(t *testing.T, c *testkit.Cluster, path string) {
+		expect(t, c, 1, `pod "web-0" not found`, "kstar", "run", path) // there is no falling back to the simulator
+	},
 	"embed": func(t *testing.T, c *testkit.Cluster, _ string) {
 		expect(t, c, 0, `ticket 1 .*"uname" is not found.*\nbare is ticket 1\nbb runs \w+`, "embed", "app")
 	},
@@ -47,12 +52,23 @@ var exampleTests = map[string]func(*testing.T, *testkit.Cluster, string){
 func TestExamples(t *testing.T) {
 	t.Parallel()
 	paths, _ := filepath.Glob("../examples/*")
+	paths = slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.star") })
 	wantEqual(t, len(paths), len(exampleTests))
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
 			exampleTests[filepath.Base(path)](t, withPods(t), path)
 		})
+	}
+}
+
+func TestEachExampleHasTestsOfItsOwn(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	for name := range exampleTests {
+		if base, isScript := strings.CutSuffix(name, ".star"); isScript {
+			expect(t, c, 0, `^[1-9]\d* passed, 0 failed\n$`, "kstar", "test", "../examples/"+base+"_test.star")
+		}
 	}
 }
 

@@ -1,18 +1,17 @@
 package e2e
 
 import (
-	"errors"
-	"fmt"
-	"os"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"k8s.io/client-go/rest"
 
 	"github.com/kstar-run/kstar/builtins"
+	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testrun"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -49,26 +48,19 @@ func TestExecBehindARelayThatAlwaysSaysSuccess(t *testing.T) {
 
 // runScenario runs each test_ function of a file as a subtest.
 func runScenario(t *testing.T, c *testkit.Cluster, config *rest.Config, file string) {
-	text, err := os.ReadFile(file)
+	modules := builtins.Modules(builtins.Options{Client: connect(t, c, config)})
+	rt := runtime.New(runtime.Options{Modules: append(modules, testrun.Assert(), c.Module())})
+	program, err := rt.Compile(runtime.File(file))
 	testkit.Must(t, err)
-	tests := regexp.MustCompile(`(?m)^def (test_\w+)`).FindAllSubmatch(text, -1)
+	tests := slices.DeleteFunc(program.Functions(), func(name string) bool { return !strings.HasPrefix(name, "test_") })
 	if len(tests) == 0 {
 		t.Fatal("it has no tests")
 	}
-	modules := builtins.Modules(builtins.Options{Client: connect(t, c, config)})
-	rt := runtime.New(runtime.Options{Modules: append(modules, testkit.Assert(), c.Module())})
-	for _, test := range tests {
-		t.Run(string(test[1]), func(t *testing.T) {
-			source := runtime.File("driver.star")
-			source.Text = strings.NewReader(fmt.Sprintf("load(%q, %q)\n%[2]s()", file, test[1]))
-			program, err := rt.Compile(source)
-			if err == nil {
-				_, err = rt.Run(t.Context(), program, runtime.RunOptions{})
+	for _, name := range tests {
+		t.Run(name, func(t *testing.T) {
+			if _, err := rt.Run(t.Context(), program, runtime.RunOptions{Entry: name}); err != nil {
+				t.Fatal(fault.Report(err))
 			}
-			if failure, ok := errors.AsType[*runtime.Error](err); ok {
-				t.Fatal(failure.Report())
-			}
-			testkit.Must(t, err)
 		})
 	}
 }

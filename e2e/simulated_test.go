@@ -15,7 +15,7 @@ const watchSeeds = 12
 func newCluster(t *testing.T) *testkit.Cluster { return testkit.Simulated(t) }
 
 // dropHistory makes a watch that resumes from an earlier version get 410 Gone.
-func dropHistory(_ *testing.T, c *testkit.Cluster) { c.Sim.Compact() }
+func dropHistory(_ *testing.T, c *testkit.Cluster) { c.Sim.ExpireWatches() }
 
 // needsHistoryControl is called first by a test that calls dropHistory.
 func needsHistoryControl(t *testing.T) { t.Parallel() }

@@ -8,7 +8,7 @@ if its security context has one.
 """
 
 LOOK = """
-echo '# processes'; ps -o pid,user,rss,args
+echo '# processes'; ps
 echo '# listening'; netstat -ltun
 for file; do
     echo "# $file"; cat "/proc/1/root/$file" || missing=1

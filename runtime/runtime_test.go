@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testrun"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -30,7 +31,7 @@ type outcome struct {
 }
 
 func run(ctx context.Context, options runtime.Options, source runtime.Source) outcome {
-	options.Modules = append(options.Modules, testkit.Assert())
+	options.Modules = append(options.Modules, testrun.Assert())
 	rt := runtime.New(options)
 	var o outcome
 	var output strings.Builder

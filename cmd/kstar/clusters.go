@@ -16,6 +16,15 @@ import (
 	"github.com/kstar-run/kstar/internal/spell"
 )
 
+// connect returns the way to a run's clients: the simulator if it was asked for, and never otherwise.
+func connect(s *settings, logger *slog.Logger) (clientFor func(contextName string) (*core.Client, error), disconnect func(), err error) {
+	if s.sim != "" {
+		return simulate(s, logger)
+	}
+	c := &clusters{settings: s, logger: logger, clients: map[string]*core.Client{}}
+	return c.client, c.close, nil
+}
+
 // clusters makes a client for each context when a script first needs it, so that a script that
 // calls no cluster needs no kubeconfig.
 type clusters struct {
@@ -76,7 +85,7 @@ func (c *clusters) connect(rules *clientcmd.ClientConfigLoadingRules, overrides 
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, fault.New(fault.Unavailable, "no cluster is configured: there is no kubeconfig with a current context at %s",
 			strings.Join(rules.GetLoadingPrecedence(), " or ")).
-			WithHint("set KUBECONFIG, or pass --kubeconfig or --context")
+			WithHint("set KUBECONFIG, or pass --kubeconfig or --context; to try the script with no cluster, pass --sim")
 	}
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "the kubeconfig cannot be used: %w", err)
@@ -93,12 +102,7 @@ func (c *clusters) connect(rules *clientcmd.ClientConfigLoadingRules, overrides 
 			return nil, fault.New(fault.Invalid, "the kubeconfig cannot be used: %w", err)
 		}
 	}
-	return core.New(config, core.Options{
-		Namespace:  namespace,
-		Verify:     core.Verify(c.settings.verify.value),
-		DebugImage: c.settings.debugImage,
-		Logger:     c.logger,
-	})
+	return core.New(config, c.settings.clientOptions(namespace, c.logger))
 }
 
 func (c *clusters) close() {

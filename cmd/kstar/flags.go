@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +25,7 @@ type settings struct {
 	output, logFormat choiceValue
 	verify            choiceValue
 	debugImage        string
+	sim               simValue
 	kubeconfig        string
 	overrides         clientcmd.ConfigOverrides
 
@@ -39,6 +41,7 @@ func newSettings() *settings {
 		connection: newFlagSet(),
 	}
 	s.general.StringVarP(&s.code, "eval", "e", "", "run this `code` in place of a file")
+	s.general.VarPF(&s.sim, "sim", "", "use a simulated cluster: a built-in one, or one with these manifests").NoOptDefVal = noFixture
 	s.general.VarP(&s.output, "output", "o", "how to print main's result")
 	s.general.Var(&s.deadline, "deadline", "stop the whole run after this long, such as 90s or 1h")
 	s.general.Var(&s.verify, "verify", "when to prove a command's outcome from inside its container")
@@ -54,6 +57,10 @@ func newSettings() *settings {
 	names.AuthOverrideFlags.Username.LongName, names.AuthOverrideFlags.Password.LongName = "", ""
 	clientcmd.BindOverrideFlags(&s.overrides, s.connection, names)
 	return s
+}
+
+func (s *settings) clientOptions(namespace string, logger *slog.Logger) core.Options {
+	return core.Options{Namespace: namespace, Verify: core.Verify(s.verify.value), DebugImage: s.debugImage, Logger: logger}
 }
 
 func newFlagSet() *pflag.FlagSet {
@@ -77,7 +84,7 @@ func (s *settings) parseUpToScript(args []string) (path string, rest []string, e
 	flags.AddFlagSet(s.general)
 	flags.AddFlagSet(s.connection)
 	flags.SetInterspersed(false)
-	if err := parseFlags(flags, args[:end]); err != nil {
+	if err := parseFlags(flags, args[:end], whereFlagsAreListed); err != nil {
 		return "", nil, err
 	}
 	rest = slices.Concat(flags.Args(), args[end:])
@@ -93,7 +100,10 @@ func (s *settings) parseUpToScript(args []string) (path string, rest []string, e
 	return "", nil, usageError("no script given").WithHint("write: kstar run SCRIPT, or kstar run -e CODE")
 }
 
-func parseFlags(flags *pflag.FlagSet, args []string) error {
+const whereFlagsAreListed = "kstar run --help lists kstar's flags, and kstar run SCRIPT --help those that go after the script"
+
+// parseFlags gives hint with a flag that it does not know.
+func parseFlags(flags *pflag.FlagSet, args []string, hint string) error {
 	err := flags.Parse(args)
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
 		if name, negated := strings.CutPrefix(unknown.GetSpecifiedName(), "no-"); negated && flags.Lookup(name) != nil {
@@ -101,11 +111,14 @@ func parseFlags(flags *pflag.FlagSet, args []string) error {
 		}
 		var names []string
 		flags.VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
-		return usageError("%w%s", err, spell.Suggest(unknown.GetSpecifiedName(), names)).
-			WithHint("kstar run --help lists kstar's flags, and kstar run SCRIPT --help those that go after the script")
+		return usageError("%w%s", err, spell.Suggest(unknown.GetSpecifiedName(), names)).WithHint("%s", hint)
 	}
 	if err != nil {
 		return err
+	}
+
+	if i := slices.Index(args, "--sim"); i >= 0 && flags.NArg() > 0 && i+1 < len(args) && args[i+1] == flags.Arg(0) && looksLikeFixture(args[i+1]) {
+		return usageError("--sim takes its fixture after an =").WithHint("write --sim=%s", args[i+1])
 	}
 
 	// With $WHY unset, "--reason $WHY --dry-run" must not become a real run.

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"maps"
 	"os"
@@ -13,7 +14,6 @@ import (
 
 	"github.com/sirupsen/logrus"
 	logrusslog "github.com/sirupsen/logrus/hooks/slog"
-	"k8s.io/klog/v2"
 
 	"github.com/kstar-run/kstar/internal/fault"
 )
@@ -25,24 +25,26 @@ type log struct {
 }
 
 func newLog(s *settings) *log {
-	backend := logrus.New()
-	l := &log{Logger: slog.New(logrusslog.NewHandler(backend, nil)), json: s.logFormat.value == "json"}
-	backend.SetFormatter(textFormatter{})
-	if l.json {
-		backend.SetFormatter(&logrus.JSONFormatter{DisableHTMLEscape: true})
+	if s.logFormat.value == "json" {
+		return &log{newLogger(os.Stderr, &logrus.JSONFormatter{DisableHTMLEscape: true}, s.verbose), true}
 	}
-	// client-go logs failures that it also returns, and that kstar words or rides out itself.
-	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
-	if s.verbose {
+	return &log{newLogger(os.Stderr, textFormatter{}, s.verbose), false}
+}
+
+func newLogger(w io.Writer, formatter logrus.Formatter, verbose bool) *slog.Logger {
+	backend := logrus.New()
+	backend.SetOutput(w)
+	backend.SetFormatter(formatter)
+	if verbose {
 		backend.SetLevel(logrus.DebugLevel)
 	}
-	return l
+	return slog.New(logrusslog.NewHandler(backend, nil))
 }
 
 // failure reports the error that ends the command.
 func (l *log) failure(err error) {
 	if !l.json {
-		report(os.Stderr, err)
+		report(err)
 		return
 	}
 	var fields []slog.Attr

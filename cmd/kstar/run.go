@@ -21,10 +21,12 @@ import (
 // run is the command "kstar run".
 func run(args []string) int {
 	s := newSettings()
-	clusters := &clusters{settings: s, clients: map[string]*core.Client{}}
-	defer clusters.close()
+	var clientFor func(contextName string) (*core.Client, error) // known once the flags are
 	rt := runtime.New(runtime.Options{
-		Modules:   builtins.Modules(builtins.Options{ClientFor: clusters.client, LocalFiles: true}),
+		Modules: builtins.Modules(builtins.Options{
+			ClientFor:  func(contextName string) (*core.Client, error) { return clientFor(contextName) },
+			LocalFiles: true,
+		}),
 		LookupEnv: os.LookupEnv,
 	})
 
@@ -37,7 +39,12 @@ func run(args []string) int {
 	if program == nil {
 		return 0
 	}
-	clusters.logger = log.Logger
+	clientFor, disconnect, err := connect(s, log.Logger)
+	if err != nil {
+		log.failure(err)
+		return exitUsage
+	}
+	defer disconnect()
 
 	var printed io.Writer = os.Stdout
 	if s.output.value != "text" {

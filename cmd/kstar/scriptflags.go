@@ -98,7 +98,7 @@ func (sf *scriptFlags) parse(s *settings, args []string) (map[string]any, error)
 			flags.AddFlag(ours)
 		}
 	})
-	if err := parseFlags(flags, args); err != nil || s.help {
+	if err := parseFlags(flags, args, whereFlagsAreListed); err != nil || s.help {
 		return nil, err
 	}
 	if flags.NArg() > 0 {

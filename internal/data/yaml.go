@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"math/big"
 	"regexp"
 	"strings"
@@ -67,25 +68,39 @@ const maxAliased = 1_000_000
 func DecodeYAML(text string) ([]starlark.Value, error) {
 	reader := yamlReader{budget: len(text) + maxAliased}
 	var documents []starlark.Value
-	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF):
-			return documents, nil
-		case err != nil && strings.Contains(err.Error(), "exceeded max depth"):
-			return nil, tooDeep()
-		case err != nil:
-			return nil, fault.New(fault.Invalid, "not YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
-		}
-		root := document.Content[0]
-		if root.ShortTag() == "!!null" && root.Value == "" {
-			continue
+	for root, err := range YAMLDocuments(text) {
+		if err != nil {
+			return nil, err
 		}
 		value, err := reader.read(root, 0)
 		if err != nil {
 			return nil, err
 		}
 		documents = append(documents, value)
+	}
+	return documents, nil
+}
+
+// YAMLDocuments yields the root of each document that is not empty, and ends after an error.
+func YAMLDocuments(text string) iter.Seq2[*yaml.Node, error] {
+	return func(yield func(*yaml.Node, error) bool) {
+		for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+			var document yaml.Node
+			switch err := decoder.Decode(&document); {
+			case errors.Is(err, io.EOF):
+				return
+			case err != nil && strings.Contains(err.Error(), "exceeded max depth"):
+				yield(nil, tooDeep())
+				return
+			case err != nil:
+				yield(nil, fault.New(fault.Invalid, "not YAML: %s", strings.TrimPrefix(err.Error(), "yaml: ")))
+				return
+			}
+			root := document.Content[0]
+			if empty := root.ShortTag() == "!!null" && root.Value == ""; !empty && !yield(root, nil) {
+				return
+			}
+		}
 	}
 }
 

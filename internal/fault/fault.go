@@ -70,3 +70,17 @@ func HintOf(err error) string {
 	}
 	return ""
 }
+
+// Report returns an error for people to read, with its hint, ending in a newline. An error that has
+// a Report method words itself.
+func Report(err error) string {
+	var reporter interface{ Report() string }
+	if errors.As(err, &reporter) {
+		return reporter.Report()
+	}
+	report := "error: " + err.Error() + "\n"
+	if hint := HintOf(err); hint != "" {
+		report += "hint: " + hint + "\n"
+	}
+	return report
+}

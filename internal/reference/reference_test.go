@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/kstar-run/kstar/builtins"
+	"github.com/kstar-run/kstar/internal/testrun"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -15,7 +16,7 @@ var update = flag.Bool("update", false, "write the reference anew")
 func TestTheReferenceIsCurrent(t *testing.T) {
 	const path = "../../docs/builtins.md"
 	cluster := builtins.Modules(builtins.Options{})
-	modules := slices.Concat(cluster, runtime.New(runtime.Options{}).Modules())
+	modules := slices.Concat(cluster, runtime.New(runtime.Options{}).Modules(), testrun.Modules())
 	for _, module := range modules {
 		for _, builtin := range module.Builtins {
 			if builtin.Doc == "" {

@@ -1,13 +1,17 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/kstar-run/kstar/internal/spell"
 )
 
 // A kind is a resource that the cluster serves, in one version.
@@ -28,33 +32,119 @@ func (k kind) prefix() string {
 	return "/apis/" + k.groupVersion().String()
 }
 
-func newKind(group, name string, namespaced bool, shortNames ...string) kind {
+func (k kind) keyOf(o object) key { return key{k.groupResource(), o.GetNamespace(), o.GetName()} }
+
+func (k kind) builtIn() bool { return scheme.Scheme.Recognizes(k.groupVersion().WithKind(k.Kind)) }
+
+var (
+	podResource        = schema.GroupResource{Resource: "pods"}
+	nodeResource       = schema.GroupResource{Resource: "nodes"}
+	namespaceResource  = schema.GroupResource{Resource: "namespaces"}
+	configMapResource  = schema.GroupResource{Resource: "configmaps"}
+	secretResource     = schema.GroupResource{Resource: "secrets"}
+	definitionResource = schema.GroupResource{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}
+)
+
+func newKind(apiVersion, name string, namespaced bool, shortNames ...string) kind {
+	plural, singular := meta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(apiVersion, name))
+	if strings.HasSuffix(name, "ay") || strings.HasSuffix(name, "ey") { // the guess would be "gatewaies"
+		plural.Resource = singular.Resource + "s"
+	}
 	return kind{metav1.APIResource{
-		Group: group, Version: "v1", Kind: name, Name: strings.ToLower(name) + "s", SingularName: strings.ToLower(name),
-		Namespaced: namespaced, ShortNames: shortNames, Verbs: []string{"create", "delete", "get", "list", "patch", "watch"},
+		Group: plural.Group, Version: plural.Version, Kind: name, Name: plural.Resource, SingularName: singular.Resource,
+		Namespaced: namespaced, ShortNames: shortNames, Verbs: []string{"create", "delete", "get", "list", "patch", "update", "watch"},
 	}}
 }
 
-func builtInKinds() []kind {
-	return []kind{
-		newKind("", "Pod", true, "po"),
-		newKind("", "ConfigMap", true, "cm"),
-		newKind("", "Event", true, "ev"),
-		newKind("", "Service", true, "svc"),
-		newKind("", "Namespace", false, "ns"),
-		newKind("apps", "Deployment", true, "deploy"),
-		newKind("apiextensions.k8s.io", "CustomResourceDefinition", false, "crd"),
+// kinds are what a cluster serves. The slice is replaced, never changed.
+type kinds []kind
+
+// builtInKinds are those served from the start. Any other is served once an object of it is loaded.
+func builtInKinds() kinds {
+	const rbac = "rbac.authorization.k8s.io/v1"
+	return kinds{
+		newKind("v1", "Pod", true, "po"),
+		newKind("v1", "ConfigMap", true, "cm"),
+		newKind("v1", "Secret", true),
+		newKind("v1", "Event", true, "ev"),
+		newKind("v1", "Service", true, "svc"),
+		newKind("v1", "ServiceAccount", true, "sa"),
+		newKind("v1", "ReplicationController", true, "rc"),
+		newKind("v1", "PersistentVolumeClaim", true, "pvc"),
+		newKind("v1", "PersistentVolume", false, "pv"),
+		newKind("v1", "Namespace", false, "ns"),
+		newKind("v1", "Node", false, "no"),
+		newKind("apps/v1", "Deployment", true, "deploy"),
+		newKind("apps/v1", "StatefulSet", true, "sts"),
+		newKind("apps/v1", "DaemonSet", true, "ds"),
+		newKind("apps/v1", "ReplicaSet", true, "rs"),
+		newKind("batch/v1", "Job", true),
+		newKind("batch/v1", "CronJob", true, "cj"),
+		newKind("policy/v1", "PodDisruptionBudget", true, "pdb"),
+		newKind("networking.k8s.io/v1", "Ingress", true, "ing"),
+		newKind("networking.k8s.io/v1", "IngressClass", false),
+		newKind("storage.k8s.io/v1", "StorageClass", false, "sc"),
+		newKind("scheduling.k8s.io/v1", "PriorityClass", false, "pc"),
+		newKind(rbac, "Role", true),
+		newKind(rbac, "RoleBinding", true),
+		newKind(rbac, "ClusterRole", false),
+		newKind(rbac, "ClusterRoleBinding", false),
+		newKind("apiextensions.k8s.io/v1", "CustomResourceDefinition", false, "crd"),
 	}
 }
 
-// definedKind returns the kind that a CustomResourceDefinition brings, in version v1.
-func definedKind(definition *unstructured.Unstructured) kind {
-	field := func(path ...string) string {
-		value, _, _ := unstructured.NestedString(definition.Object, append([]string{"spec"}, path...)...)
-		return value
+func (ks kinds) with(added kind) kinds { return append(ks.without(added.groupResource()), added) }
+
+func (ks kinds) without(removed schema.GroupResource) kinds {
+	return slices.DeleteFunc(slices.Clone(ks), func(k kind) bool { return k.groupResource() == removed })
+}
+
+func (ks kinds) find(matches func(kind) bool) (kind, bool) {
+	if i := slices.IndexFunc(ks, matches); i >= 0 {
+		return ks[i], true
 	}
-	k := newKind(field("group"), field("names", "kind"), field("scope") == "Namespaced")
-	k.Name = field("names", "plural")
+	return kind{}, false
+}
+
+// spelt returns the kind that kubectl would take a word for.
+func (ks kinds) spelt(word string) (kind, error) {
+	name, group, qualified := strings.Cut(strings.ToLower(word), ".")
+	var names []string
+	for _, k := range ks {
+		own := append([]string{k.Name, k.SingularName}, k.ShortNames...)
+		if slices.Contains(own, name) && (!qualified || group == k.Group) {
+			return k, nil
+		}
+		names = append(names, own...)
+	}
+	return kind{}, fmt.Errorf("the simulated cluster has no kind %q%s", word, spell.Suggest(word, names))
+}
+
+// definedKind returns the kind that a CustomResourceDefinition brings, in its storage version.
+func definedKind(definition object) kind {
+	spec := as[struct {
+		Spec struct {
+			Group string `json:"group"`
+			Scope string `json:"scope"`
+			Names struct {
+				Kind       string   `json:"kind"`
+				Plural     string   `json:"plural"`
+				ShortNames []string `json:"shortNames"`
+			} `json:"names"`
+			Versions []struct {
+				Name    string `json:"name"`
+				Storage bool   `json:"storage"`
+			} `json:"versions"`
+		} `json:"spec"`
+	}](definition).Spec
+	version := ""
+	for _, v := range spec.Versions {
+		if v.Storage || version == "" {
+			version = v.Name
+		}
+	}
+	k := newKind(spec.Group+"/"+version, spec.Names.Kind, spec.Scope != "Cluster", spec.Names.ShortNames...)
+	k.Name = spec.Names.Plural
 	return k
 }
 
@@ -70,9 +160,13 @@ func (c *Cluster) discovery(path string) any {
 	case "/apis":
 		var list metav1.APIGroupList
 		for _, k := range c.kinds {
-			if k.Group != "" && !slices.ContainsFunc(list.Groups, func(g metav1.APIGroup) bool { return g.Name == k.Group }) {
-				only := metav1.GroupVersionForDiscovery{GroupVersion: k.groupVersion().String(), Version: k.Version}
-				list.Groups = append(list.Groups, metav1.APIGroup{Name: k.Group, Versions: []metav1.GroupVersionForDiscovery{only}, PreferredVersion: only})
+			served := metav1.GroupVersionForDiscovery{GroupVersion: k.groupVersion().String(), Version: k.Version}
+			switch i := slices.IndexFunc(list.Groups, func(g metav1.APIGroup) bool { return g.Name == k.Group }); {
+			case k.Group == "":
+			case i < 0:
+				list.Groups = append(list.Groups, metav1.APIGroup{Name: k.Group, Versions: []metav1.GroupVersionForDiscovery{served}, PreferredVersion: served})
+			case !slices.Contains(list.Groups[i].Versions, served):
+				list.Groups[i].Versions = append(list.Groups[i].Versions, served)
 			}
 		}
 		return list

@@ -1,180 +1,286 @@
 package sim
 
 import (
-	"bytes"
-	"errors"
-	"net/http"
-	"regexp"
+	"cmp"
+	"maps"
+	"net/netip"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kstar-run/kstar/internal/sim/shell"
 )
 
-// pod returns a copy of a stored pod. The caller holds the lock.
-func (c *Cluster) pod(k key) (*corev1.Pod, error) {
-	stored := c.objects[k]
-	if stored == nil {
-		return nil, apierrors.NewNotFound(k.resource, k.name)
-	}
-	pod := &corev1.Pod{}
-	return pod, runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, pod)
+// The callers of everything in this file hold the lock.
+
+const (
+	// startDelay is how long a pod that a client creates is seen as ContainerCreating.
+	startDelay = 200 * time.Millisecond
+	// noticeDelay is how long a container that will be restarted is seen as terminated.
+	noticeDelay = time.Second
+
+	// As in the kubelet, the first restart has no back-off, and a long run forgives the past.
+	firstBackOff = 10 * time.Second
+	maxBackOff   = 5 * time.Minute
+	forgiveAfter = 10 * time.Minute
+
+	defaultNode = "node-1"
+)
+
+// A sandbox is what the kubelet has for a pod.
+type sandbox struct {
+	key key
+	// adopted is whether the pod was loaded with a status. Its containers then stay as that says,
+	// and those that run do nothing, until something is done to them.
+	adopted  bool
+	open     bool // containers may start
+	stopping bool
+	runs     map[string]*run // the latest of each container
+	volumes  map[string]*shell.File
 }
 
-// editPod changes a stored pod. The caller holds the lock.
-func (c *Cluster) editPod(k key, edit func(*corev1.Pod)) error {
-	pod, err := c.pod(k)
-	if err != nil {
-		return err
+func (b *sandbox) kill() {
+	for _, r := range b.runs {
+		r.machine.Kill()
 	}
-	edit(pod)
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(pod)
-	if err == nil {
-		c.write(k, &unstructured.Unstructured{Object: fields})
-	}
-	return err
 }
 
-func runningStatus(name string) corev1.ContainerStatus {
-	return corev1.ContainerStatus{Name: name, Ready: true, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}
+func (b *sandbox) isEmpty() bool {
+	return !slices.ContainsFunc(slices.Collect(maps.Values(b.runs)), func(r *run) bool { return !r.ended })
 }
 
-// startPod puts a pod on the node, unless it waits for another scheduler. As no container ever
-// ends, one with an init container stays at that.
-func startPod(pod *corev1.Pod) {
-	if pod.Status.Phase = corev1.PodPending; pod.Spec.SchedulerName != "" {
+// pod returns a copy of a stored pod, or nil.
+func (c *Cluster) pod(k key) *corev1.Pod {
+	if c.objects[k] == nil {
+		return nil
+	}
+	return as[corev1.Pod](c.objects[k])
+}
+
+// editPod changes the pod of a sandbox, unless that has gone.
+func (c *Cluster) editPod(box *sandbox, edit func(*corev1.Pod)) {
+	pod := c.pod(box.key)
+	if pod == nil || c.sandboxes[pod.UID] != box || c.lifetime.Err() != nil {
 		return
 	}
-	pod.Spec.NodeName, pod.Status.PodIP = "sim", "192.0.2.1"
-	if len(pod.Spec.InitContainers) > 0 {
-		pod.Status.InitContainerStatuses = []corev1.ContainerStatus{runningStatus(pod.Spec.InitContainers[0].Name)}
+	before := pod.DeepCopy()
+	if edit(pod); !equality.Semantic.DeepEqual(before, pod) {
+		c.commit(box.key, toObject(pod))
+	}
+}
+
+func (c *Cluster) newSandbox(k key, pod *corev1.Pod) *sandbox {
+	box := &sandbox{key: k, runs: map[string]*run{}, volumes: map[string]*shell.File{}}
+	c.sandboxes[pod.UID] = box
+	return box
+}
+
+// place is the scheduler. It puts a pod on the first node, where it starts after delay.
+func (c *Cluster) place(k key, delay time.Duration) {
+	pod := c.pod(k)
+	if pod.Spec.NodeName == "" && (pod.Spec.SchedulerName != corev1.DefaultSchedulerName || len(pod.Spec.SchedulingGates) > 0) {
+		if len(pod.Spec.SchedulingGates) > 0 {
+			setCondition(pod, corev1.PodScheduled, false, corev1.PodReasonSchedulingGated)
+			c.write(k, toObject(pod))
+		}
+		return
+	}
+	if pod.Spec.NodeName == "" {
+		pod.Spec.NodeName = c.firstNode()
+	}
+	// No two pods are placed at one version.
+	number := c.version()
+	pod.Status.PodIP = netip.AddrFrom4([4]byte{10, byte(number >> 16), byte(number >> 8), byte(number)}).String() //nolint:gosec // its low bytes
+	pod.Status.StartTime = new(metav1.Now())
+	summarize(pod)
+	c.write(k, toObject(pod))
+
+	box := c.newSandbox(k, pod)
+	open := func() {
+		box.open = true
+		c.sync(box)
+	}
+	if delay == 0 {
+		open()
 	} else {
-		pod.Status.Phase = corev1.PodRunning
-		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+		c.after(delay, open)
 	}
-	for _, container := range pod.Spec.Containers {
-		status := runningStatus(container.Name)
-		if pod.Status.Phase == corev1.PodPending {
-			status.Ready, status.State = false, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "PodInitializing"}}
+}
+
+func (c *Cluster) firstNode() string {
+	if c.objects[key{nodeResource, "", c.node}] == nil {
+		c.node = defaultNode
+		if nodes := c.keysOf(nodeResource); len(nodes) > 0 {
+			c.node = nodes[0].name
+		} else {
+			c.insert(key{nodeResource, "", defaultNode}, toObject(&corev1.Node{
+				TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
+				ObjectMeta: metav1.ObjectMeta{Name: defaultNode, Labels: map[string]string{corev1.LabelHostname: defaultNode}},
+				Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+			}))
 		}
-		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, status)
+	}
+	return c.node
+}
+
+// adopt takes on a pod that was loaded with a status, and changes nothing in it.
+func (c *Cluster) adopt(k key) {
+	pod := c.pod(k)
+	box := c.newSandbox(k, pod)
+	box.adopted, box.open = true, true
+	for _, container := range containersOf(pod) {
+		if container.status().State.Running != nil {
+			c.startContainer(box, container, true)
+		}
 	}
 }
 
-func ephemeralStatus(pod *corev1.Pod, name string) *corev1.ContainerStatus {
-	statuses := pod.Status.EphemeralContainerStatuses
-	if i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == name }); i >= 0 {
-		return &statuses[i]
+// podChanged follows up a write that the kubelet did not make.
+func (c *Cluster) podChanged(k key) {
+	pod := c.pod(k)
+	if pod == nil {
+		return
 	}
-	return nil
+	switch box := c.sandboxes[pod.UID]; {
+	case box != nil && (isFinished(pod) || pod.DeletionTimestamp != nil && len(pod.Finalizers) == 0):
+		c.stop(box, *pod.Spec.TerminationGracePeriodSeconds)
+	case box != nil:
+		c.sync(box)
+	case pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodPending && len(pod.Spec.SchedulingGates) == 0 &&
+		(pod.Spec.SchedulerName == corev1.DefaultSchedulerName || pod.Spec.NodeName != ""):
+		c.place(k, startDelay)
+	}
 }
 
-func (c *Cluster) startEphemeralContainers(k key) error {
-	return c.editPod(k, func(pod *corev1.Pod) {
-		for _, container := range pod.Spec.EphemeralContainers {
-			if ephemeralStatus(pod, container.Name) == nil && c.lifetime.Err() == nil {
-				pod.Status.EphemeralContainerStatuses = append(pod.Status.EphemeralContainerStatuses, runningStatus(container.Name))
-				log := &containerLog{cluster: c, name: logName(pod, container.Name)}
-				c.processes.Go(func() { c.runEphemeral(k, container, log) })
+// retryConfiguration gives the containers that lacked a ConfigMap or a Secret another try.
+func (c *Cluster) retryConfiguration() {
+	stuck := c.unconfigured
+	c.unconfigured = nil
+	for _, box := range stuck {
+		c.sync(box)
+	}
+}
+
+// sync starts the containers whose turn has come.
+func (c *Cluster) sync(box *sandbox) {
+	if !box.open || box.stopping {
+		return
+	}
+	c.editPod(box, func(pod *corev1.Pod) {
+		heldUp, changed := false, false
+		for _, container := range containersOf(pod) {
+			previous, isNew := box.runs[container.Name], container.list == ephemeralList && !hasStatus(container)
+			switch {
+			case isFinished(pod), box.adopted && previous == nil && !isNew:
+				continue
+			case isNew, previous == nil && !heldUp && container.status().State.Waiting != nil, previous != nil && previous.due:
+				c.startContainer(box, container, box.adopted && !isNew)
+				changed = changed || container.list != ephemeralList
 			}
+			heldUp = heldUp || container.holdsUpTheRest()
+		}
+		if changed {
+			summarize(pod)
 		}
 	})
 }
 
-var variableReference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
+func hasStatus(c container) bool {
+	return slices.ContainsFunc(c.pod.Status.EphemeralContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == c.Name })
+}
 
-func (c *Cluster) runEphemeral(k key, container corev1.EphemeralContainer, log *containerLog) {
-	process := Process{Image: container.Image, Stdout: log, Stderr: log}
-	replacements := map[string]string{"$$": "$"}
-	expand := func(text string) string { // as the kubelet does
-		return variableReference.ReplaceAllStringFunc(text, func(reference string) string {
-			if value, known := replacements[reference]; known {
-				return value
-			}
-			return reference
-		})
+// containerEnded records the end of a run, and sets going what follows from it.
+func (c *Cluster) containerEnded(box *sandbox, name string, r *run, ended *corev1.ContainerStateTerminated) {
+	r.ended = true
+	c.notify()
+	c.editPod(box, func(pod *corev1.Pod) {
+		container, found := containerNamed(pod, name)
+		if !found {
+			return
+		}
+		status := container.status()
+		status.Ready = container.list == initList && !container.isSidecar() && ended.ExitCode == 0
+		status.Started, status.State = new(false), corev1.ContainerState{Terminated: ended}
+		if container.list != ephemeralList {
+			summarize(pod)
+		}
+		if !container.isOver() {
+			c.after(noticeDelay, func() { c.backOff(box, name, r) })
+		}
+	})
+	if pod := c.pod(box.key); pod != nil && c.sandboxes[pod.UID] == box && (isFinished(pod) || box.stopping) {
+		c.stop(box, *pod.Spec.TerminationGracePeriodSeconds)
 	}
-	for _, variable := range container.Env {
-		value := expand(variable.Value)
-		replacements["$("+variable.Name+")"], process.Env = value, append(process.Env, variable.Name+"="+value)
-	}
-	for _, word := range slices.Concat(container.Command, container.Args) {
-		process.Argv = append(process.Argv, expand(word))
-	}
+	c.sync(box)
+}
 
-	code, err := c.run(c.lifetime, process)
-	ended := &corev1.ContainerStateTerminated{ExitCode: int32(code), Reason: "Completed"} //nolint:gosec // at most 255
-	if err != nil {
-		ended.ExitCode, ended.Reason, ended.Message = 128, "StartError", err.Error()
-	} else if code != 0 {
-		ended.Reason = "Error"
+func (c *Cluster) backOff(box *sandbox, name string, r *run) {
+	restart := func() {
+		r.due = true
+		c.sync(box)
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	_ = c.editPod(k, func(pod *corev1.Pod) { // it may have been deleted
-		if status := ephemeralStatus(pod, container.Name); status != nil {
-			status.Ready, status.State = false, corev1.ContainerState{Terminated: ended}
+	if time.Since(r.began) > forgiveAfter {
+		r.backOff = 0
+	}
+	if r.backOff == 0 || box.stopping {
+		restart()
+		return
+	}
+	c.after(r.backOff, restart)
+	c.editPod(box, func(pod *corev1.Pod) {
+		if container, found := containerNamed(pod, name); found {
+			status := container.status()
+			status.LastTerminationState = status.State
+			status.State = waiting("CrashLoopBackOff", "back-off "+r.backOff.String()+" restarting failed container="+name)
 		}
 	})
 }
 
-func logName(pod *corev1.Pod, container string) string { return string(pod.UID) + "/" + container }
-
-// A containerLog stores what a container writes, with a timestamp before each line.
-type containerLog struct {
-	cluster *Cluster
-	name    string
+// deletePod marks a pod, and returns it as marked.
+func (c *Cluster) deletePod(k key, graceSeconds *int64) object {
+	pod := c.pod(k)
+	box := c.sandboxes[pod.UID]
+	grace := max(*cmp.Or(graceSeconds, pod.Spec.TerminationGracePeriodSeconds), 0)
+	if box == nil || isFinished(pod) {
+		grace = 0
+	}
+	marked := c.objects[k]
+	if earlier := pod.DeletionGracePeriodSeconds; earlier == nil || grace < *earlier {
+		marked = marked.DeepCopy()
+		marked.SetDeletionTimestamp(new(metav1.NewTime(time.Now().Add(time.Duration(grace) * time.Second))))
+		marked.SetDeletionGracePeriodSeconds(&grace)
+		c.commit(k, marked)
+	}
+	if box != nil {
+		box.stopping = false // a shorter grace period counts
+		c.stop(box, grace)
+	}
+	return marked
 }
 
-func (l *containerLog) Write(p []byte) (int, error) {
-	l.cluster.mu.Lock()
-	defer l.cluster.mu.Unlock()
-	log := l.cluster.logs[l.name]
-	stamp := time.Now().UTC().Format(time.RFC3339Nano) + " " // one for all lines of a write, as in CRI-O
-	for line := range bytes.Lines(p) {
-		if len(log) == 0 || log[len(log)-1] == '\n' {
-			log = append(log, stamp...)
+// stop asks a pod's containers to end, and kills them after the grace period. Once none is left,
+// it lets the deletion go ahead, if there is one.
+func (c *Cluster) stop(box *sandbox, graceSeconds int64) {
+	if !box.stopping {
+		box.stopping = true
+		for _, r := range box.runs {
+			r.machine.Terminate()
 		}
-		log = append(log, line...)
+		c.after(time.Duration(graceSeconds)*time.Second, box.kill)
 	}
-	l.cluster.logs[l.name] = log
-	l.cluster.notify()
-	return len(p), nil
-}
-
-func (c *Cluster) serveLog(w http.ResponseWriter, r call) error {
-	query := r.URL.Query()
-	for sent := 0; ; {
-		c.mu.Lock()
-		pod, err := c.pod(r.key())
-		var log []byte
-		var status *corev1.ContainerStatus
-		if err == nil {
-			log, status = c.logs[logName(pod, query.Get("container"))], ephemeralStatus(pod, query.Get("container"))
-		}
-		changed := c.changed
-		c.mu.Unlock()
-		switch {
-		case status == nil && sent > 0:
-			return nil
-		case err != nil:
-			return err
-		case status == nil || query.Get("timestamps") != "true":
-			return errors.New("the simulator has logs only of ephemeral containers, and with timestamps")
-		}
-
-		_, _ = w.Write(log[sent:]) // the context tells if the client has gone
-		if sent = len(log); status.State.Running == nil || query.Get("follow") != "true" {
-			return nil
-		}
-		_ = http.NewResponseController(w).Flush()
-		select {
-		case <-changed:
-		case <-r.Context().Done():
-			return nil
-		}
+	if !box.isEmpty() {
+		return
 	}
+	c.editPod(box, func(pod *corev1.Pod) {
+		if pod.DeletionTimestamp == nil {
+			return
+		}
+		if !isFinished(pod) { // a container was waiting
+			pod.Status.Phase = corev1.PodFailed
+		}
+		pod.DeletionGracePeriodSeconds = new(int64(0))
+	})
 }

@@ -1,20 +1,15 @@
 package sim
 
 import (
-	"cmp"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/watch"
 )
 
 // matcher returns the test for whether an object, which may be nil, is one that r asks for.
@@ -27,16 +22,43 @@ func (r call) matcher() (func(key, object) bool, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, term := range byField.Requirements() {
+		if !slices.Contains(selectableFields(r.kind), term.Field) {
+			return nil, fmt.Errorf("field label not supported: %s", term.Field)
+		}
+	}
 	return func(k key, o object) bool {
 		if o == nil || k.resource != r.kind.groupResource() || r.namespace != "" && k.namespace != r.namespace {
 			return false
 		}
 		values := fields.Set{}
 		for _, term := range byField.Requirements() {
-			values[term.Field], _, _ = unstructured.NestedString(o.Object, strings.Split(term.Field, ".")...)
+			if value, _, _ := unstructured.NestedFieldNoCopy(o.Object, strings.Split(term.Field, ".")...); value != nil {
+				values[term.Field] = fmt.Sprint(value)
+			} else if term.Field == "spec.unschedulable" || term.Field == "spec.hostNetwork" {
+				values[term.Field] = "false"
+			}
 		}
 		return byField.Matches(values) && byLabel.Matches(labels.Set(o.GetLabels()))
 	}, nil
+}
+
+// selectableFields returns those by which the real server selects, as far as they are plain paths.
+func selectableFields(k kind) []string {
+	return append(map[string][]string{
+		"pods": {
+			"spec.nodeName", "spec.restartPolicy", "spec.schedulerName", "spec.serviceAccountName", "spec.hostNetwork",
+			"status.phase", "status.podIP", "status.nominatedNodeName",
+		},
+		"events": {
+			"involvedObject.kind", "involvedObject.namespace", "involvedObject.name", "involvedObject.uid", "involvedObject.apiVersion",
+			"involvedObject.resourceVersion", "involvedObject.fieldPath", "reason", "reportingComponent", "type",
+		},
+		"secrets":    {"type"},
+		"services":   {"spec.clusterIP", "spec.type"},
+		"namespaces": {"status.phase"},
+		"nodes":      {"spec.unschedulable"},
+	}[k.groupResource().String()], "metadata.name", "metadata.namespace")
 }
 
 func (c *Cluster) list(r call) (any, error) {
@@ -59,15 +81,7 @@ func (c *Cluster) list(r call) (any, error) {
 		return nil, err
 	}
 
-	items := []object{}
-	for k, o := range objects {
-		if matches(k, o) {
-			items = append(items, o)
-		}
-	}
-	slices.SortFunc(items, func(a, b object) int {
-		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
-	})
+	items := selected(objects, matches)
 	items = items[min(offset, len(items)):]
 	meta := metav1.ListMeta{ResourceVersion: strconv.Itoa(version)}
 	if limit, _ := strconv.Atoi(query.Get("limit")); limit > 0 && limit < len(items) {
@@ -76,67 +90,18 @@ func (c *Cluster) list(r call) (any, error) {
 	return map[string]any{"apiVersion": r.kind.groupVersion().String(), "kind": r.kind.Kind + "List", "metadata": meta, "items": items}, nil
 }
 
-func (c *Cluster) serveWatch(w http.ResponseWriter, r call) error {
-	matches, err := r.matcher()
-	if err != nil {
-		return err
-	}
-	query := r.URL.Query()
-	version, err := strconv.Atoi(query.Get("resourceVersion"))
-	if err != nil {
-		return fmt.Errorf("the simulator watches only from a resource version: %w", err)
-	}
-	var term <-chan time.Time
-	if seconds, err := strconv.Atoi(query.Get("timeoutSeconds")); err == nil {
-		term = time.After(time.Duration(seconds) * time.Second)
-	}
-
-	w.Header().Set("Content-Type", "application/json")
-	send := func(eventType watch.EventType, o any) {
-		_ = json.NewEncoder(w).Encode(map[string]any{"type": eventType, "object": o}) // the context tells if the client has gone
-	}
-	for {
-		c.mu.Lock()
-		changes, err := c.since(version)
-		served := slices.ContainsFunc(c.kinds, func(k kind) bool { return k.groupResource() == r.kind.groupResource() })
-		changed := c.changed
-		c.mu.Unlock()
-		if err != nil {
-			send(watch.Error, statusOf(err))
-			return nil
-		}
-		for _, change := range changes {
-			version++
-			switch was, is := matches(change.key, change.before), matches(change.key, change.after); {
-			case was && is:
-				send(watch.Modified, change.after)
-			case is:
-				send(watch.Added, change.after)
-			case was: // whether it was deleted or only stopped matching, it is sent as it was
-				last := change.before.DeepCopy()
-				last.SetResourceVersion(strconv.Itoa(version))
-				send(watch.Deleted, last)
-			}
-		}
-		if !served {
-			return nil
-		}
-		_ = http.NewResponseController(w).Flush()
-
-		select {
-		case <-changed:
-		case <-term:
-			if query.Get("allowWatchBookmarks") == "true" {
-				send(watch.Bookmark, metav1.PartialObjectMetadata{
-					TypeMeta:   metav1.TypeMeta{APIVersion: r.kind.groupVersion().String(), Kind: r.kind.Kind},
-					ObjectMeta: metav1.ObjectMeta{ResourceVersion: strconv.Itoa(version)},
-				})
-			}
-			return nil
-		case <-r.Context().Done():
-			return nil
-		case <-c.lifetime.Done():
-			return nil
+// selected returns the objects that match, in order.
+func selected(objects map[key]object, matches func(key, object) bool) []object {
+	var keys []key
+	for k, o := range objects {
+		if matches(k, o) {
+			keys = append(keys, k)
 		}
 	}
+	slices.SortFunc(keys, compareKeys)
+	items := make([]object, len(keys))
+	for i, k := range keys {
+		items[i] = objects[k]
+	}
+	return items
 }

@@ -1,119 +1,232 @@
 package sim
 
 import (
+	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"net/http"
-	"slices"
+	"maps"
+	"time"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-func (c *Cluster) serveREST(r call) (any, error) {
-	body, err := io.ReadAll(r.Body)
-	if err != nil {
-		return nil, err
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	current := c.objects[r.key()]
-	switch {
-	case r.name == "" && r.Method == http.MethodGet:
-		return c.list(r)
-	case r.name == "" && r.Method == http.MethodPost:
-		return c.create(r, body)
-	case current == nil:
-		return nil, apierrors.NewNotFound(r.kind.groupResource(), r.name)
-	case r.Method == http.MethodGet:
-		return current, nil
-	case r.Method == http.MethodPatch:
-		return c.patch(r, current, body)
-	case r.Method == http.MethodDelete:
-		doomed := current.DeepCopy()
-		doomed.SetDeletionTimestamp(new(metav1.Now()))
-		c.update(r.key(), doomed)
-		return doomed, nil
-	}
-	return nil, apierrors.NewMethodNotSupported(r.kind.groupResource(), r.Method)
-}
+// The callers of everything in this file hold the lock.
 
 func (c *Cluster) create(r call, body []byte) (object, error) {
 	created := &unstructured.Unstructured{}
 	if err := created.UnmarshalJSON(body); err != nil {
 		return nil, err
 	}
-	if r.name = created.GetName(); c.objects[r.key()] != nil {
+	if created.GetName() == "" && created.GetGenerateName() != "" {
+		created.SetName(created.GetGenerateName() + rand.String(5))
+	}
+	r.name = created.GetName()
+	delete(created.Object, "status")
+	copyServerFields(created, &unstructured.Unstructured{})
+	created.SetNamespace(r.namespace)
+	switch {
+	case r.kind.Namespaced && c.objects[key{namespaceResource, "", r.namespace}] == nil:
+		return nil, apierrors.NewNotFound(namespaceResource, r.namespace)
+	case c.objects[r.key()] != nil:
 		return nil, apierrors.NewAlreadyExists(r.kind.groupResource(), r.name)
 	}
-	created.SetNamespace(r.namespace)
-	created.SetUID(uuid.NewUUID())
-	created.SetCreationTimestamp(metav1.Now())
-	c.write(r.key(), created)
-	switch r.kind.Kind {
-	case "Pod":
-		return created, c.editPod(r.key(), startPod)
-	case "CustomResourceDefinition":
-		c.kinds = append(c.kinds, definedKind(created))
+	if err := admit(r.kind, created, true); err != nil {
+		return nil, err
+	}
+	if r.kind.groupResource() == podResource {
+		c.insertNewPod(r.key(), created, startDelay)
+	} else {
+		c.insert(r.key(), created)
 	}
 	return created, nil
 }
 
-func (c *Cluster) patch(r call, current object, patch []byte) (object, error) {
+// insertNewPod stores a pod that has not run, and has it start after delay.
+func (c *Cluster) insertNewPod(k key, pod object, delay time.Duration) {
+	pod.Object["status"] = map[string]any{"phase": string(corev1.PodPending)}
+	c.insert(k, pod)
+	c.place(k, delay)
+}
+
+// copyServerFields sets what no client can.
+func copyServerFields(to, from object) {
+	to.SetUID(from.GetUID())
+	to.SetResourceVersion(from.GetResourceVersion())
+	to.SetGeneration(from.GetGeneration())
+	to.SetCreationTimestamp(from.GetCreationTimestamp())
+	to.SetDeletionTimestamp(from.GetDeletionTimestamp())
+	to.SetDeletionGracePeriodSeconds(from.GetDeletionGracePeriodSeconds())
+}
+
+// insert stores a new object that has been admitted.
+func (c *Cluster) insert(k key, created object) {
+	if created.GetUID() == "" || c.sandboxes[created.GetUID()] != nil { // as in a dump that was copied and renamed
+		created.SetUID(uuid.NewUUID())
+	}
+	if born := created.GetCreationTimestamp(); born.IsZero() {
+		created.SetCreationTimestamp(metav1.Now())
+	}
+	if created.Object["spec"] != nil {
+		created.SetGeneration(max(created.GetGeneration(), 1))
+	}
+	c.write(k, created)
+	switch k.resource {
+	case definitionResource:
+		c.kinds = c.kinds.with(definedKind(created))
+	case configMapResource, secretResource:
+		c.retryConfiguration()
+	}
+}
+
+func (c *Cluster) ensureNamespace(name string) {
+	if k := (key{namespaceResource, "", name}); c.objects[k] == nil {
+		c.insert(k, &unstructured.Unstructured{Object: map[string]any{
+			"apiVersion": "v1", "kind": "Namespace",
+			"metadata": map[string]any{"name": name, "labels": map[string]any{corev1.LabelMetadataName: name}},
+			"status":   map[string]any{"phase": string(corev1.NamespaceActive)},
+		}})
+	}
+}
+
+func applyPatch(current object, patchType types.PatchType, patch []byte) ([]byte, error) {
 	original, err := current.MarshalJSON()
 	if err != nil {
 		return nil, err
 	}
-	var merged []byte
-	switch patchType := r.Header.Get("Content-Type"); types.PatchType(patchType) {
+	switch patchType {
 	case types.MergePatchType:
-		merged, err = jsonpatch.MergePatch(original, patch)
-	case types.StrategicMergePatchType:
-		var typed any
-		if typed, err = scheme.Scheme.New(current.GroupVersionKind()); err == nil {
-			merged, err = strategicpatch.StrategicMergePatch(original, patch, typed)
+		return jsonpatch.MergePatch(original, patch)
+	case types.JSONPatchType:
+		operations, err := jsonpatch.DecodePatch(patch)
+		if err != nil {
+			return nil, err
 		}
-	default:
-		err = fmt.Errorf("the simulator does not imitate %s", patchType)
+		return operations.Apply(original)
+	case types.StrategicMergePatchType:
+		typed, err := scheme.Scheme.New(current.GroupVersionKind())
+		if err != nil {
+			return nil, errors.New("a custom resource takes no strategic merge patch")
+		}
+		return strategicpatch.StrategicMergePatch(original, patch, typed)
 	}
-	if err != nil {
-		return nil, err
-	}
-	patched := &unstructured.Unstructured{}
-	if err := patched.UnmarshalJSON(merged); err != nil {
-		return nil, err
-	}
-	if patched.GetUID() != current.GetUID() || patched.GetResourceVersion() != current.GetResourceVersion() {
-		return nil, apierrors.NewConflict(r.kind.groupResource(), r.name, errors.New("the object has been modified"))
-	}
-	c.update(r.key(), patched)
-	if r.subresource == "ephemeralcontainers" {
-		return patched, c.startEphemeralContainers(r.key())
-	}
-	return patched, nil
+	return nil, notImitated("patches of type %s", patchType)
 }
 
-// update stores an object, or removes it if it is being deleted and nothing holds it back.
-func (c *Cluster) update(k key, updated object) {
-	if updated.GetDeletionTimestamp() == nil || len(updated.GetFinalizers()) > 0 {
+// update stores of body what the request's subresource may change.
+func (c *Cluster) update(r call, current object, body []byte) (object, error) {
+	sent := &unstructured.Unstructured{}
+	if err := sent.UnmarshalJSON(body); err != nil {
+		return nil, err
+	}
+	if uid, version := sent.GetUID(), sent.GetResourceVersion(); uid != "" && uid != current.GetUID() || version != "" && version != current.GetResourceVersion() {
+		return nil, apierrors.NewConflict(r.kind.groupResource(), r.name, errors.New("the object has been modified"))
+	}
+	updated := current.DeepCopy()
+	switch r.subresource {
+	case "status":
+		copyField(updated, sent, "status")
+	case "ephemeralcontainers":
+		copyField(updated, sent, "spec", "ephemeralContainers")
+	default:
+		updated = sent
+		copyField(updated, current, "status")
+	}
+	if r.kind.groupResource() == podResource {
+		if err := admitPodChange(current, updated, r.subresource); err != nil {
+			return nil, err
+		}
+	}
+	return updated, c.replace(r.kind, current, updated)
+}
+
+func copyField(to, from object, path ...string) {
+	if value, found, _ := unstructured.NestedFieldNoCopy(from.Object, path...); found {
+		_ = unstructured.SetNestedField(to.Object, value, path...) // its parents are maps, as from's are
+	} else {
+		unstructured.RemoveNestedField(to.Object, path...)
+	}
+}
+
+// replace admits and stores the next state of an object.
+func (c *Cluster) replace(kind kind, current, updated object) error {
+	k := kind.keyOf(current)
+	if copyServerFields(updated, current); kind.keyOf(updated) != k {
+		return errors.New("the name and namespace of an object cannot be changed")
+	}
+	if err := admit(kind, updated, decode(current, true) == nil); err != nil {
+		return err
+	}
+	if equality.Semantic.DeepEqual(current.Object, updated.Object) {
+		return nil
+	}
+	if !equality.Semantic.DeepEqual(current.Object["spec"], updated.Object["spec"]) {
+		updated.SetGeneration(current.GetGeneration() + 1)
+	}
+	if c.commit(k, updated); k.resource == podResource {
+		c.podChanged(k)
+	}
+	return nil
+}
+
+func (c *Cluster) serveDelete(r call, current object, body []byte) (object, error) {
+	var options metav1.DeleteOptions
+	if err := json.Unmarshal(body, &options); err != nil && len(body) > 0 {
+		return nil, err
+	}
+	if len(options.DryRun) > 0 {
+		return nil, notImitated("dry runs")
+	}
+	if p := options.Preconditions; p != nil && (p.UID != nil && *p.UID != current.GetUID() || p.ResourceVersion != nil && *p.ResourceVersion != current.GetResourceVersion()) {
+		return nil, apierrors.NewConflict(r.kind.groupResource(), r.name, errors.New("precondition failed"))
+	}
+	return c.delete(r.key(), options.GracePeriodSeconds)
+}
+
+// delete begins the deletion of an object that exists. Only a pod has a grace period.
+func (c *Cluster) delete(k key, graceSeconds *int64) (object, error) {
+	if k.resource == podResource {
+		return c.deletePod(k, graceSeconds), nil
+	}
+	for other := range maps.Keys(c.objects) {
+		if k.resource == namespaceResource && other.namespace == k.name {
+			return nil, notImitated("the deletion of a namespace that has objects in it")
+		}
+	}
+	doomed := c.objects[k].DeepCopy()
+	if doomed.GetDeletionTimestamp() == nil {
+		doomed.SetDeletionTimestamp(new(metav1.Now()))
+	}
+	doomed.SetDeletionGracePeriodSeconds(new(int64(0)))
+	c.commit(k, doomed)
+	return doomed, nil
+}
+
+// commit stores an object, or removes it if it is being deleted and nothing holds it back.
+func (c *Cluster) commit(k key, updated object) {
+	grace := updated.GetDeletionGracePeriodSeconds()
+	if updated.GetDeletionTimestamp() == nil || len(updated.GetFinalizers()) > 0 || grace != nil && *grace > 0 {
 		c.write(k, updated)
 		return
 	}
-	if updated.GetKind() == "CustomResourceDefinition" {
+	if k.resource == definitionResource {
 		defined := definedKind(updated).groupResource()
-		for other := range c.objects {
-			if other.resource == defined {
-				c.write(other, nil)
-			}
+		for _, other := range c.keysOf(defined) {
+			c.write(other, nil)
 		}
-		c.kinds = slices.DeleteFunc(c.kinds, func(k kind) bool { return k.groupResource() == defined })
+		c.kinds = c.kinds.without(defined)
+	}
+	if box := c.sandboxes[updated.GetUID()]; box != nil && box.key == k {
+		box.kill()
+		delete(c.sandboxes, updated.GetUID())
 	}
 	c.write(k, nil)
 }

@@ -1,135 +1,120 @@
-// Package sim is a Kubernetes cluster in one HTTP handler, for tests.
+// Package sim is a Kubernetes cluster in one process: an API server and one kubelet.
+//
+//	cluster := sim.New(sim.Options{})
+//	defer cluster.Close()
+//	err := cluster.Load("default", manifests)
+//	client, err := core.New(cluster.Config(), core.Options{})
 //
 // It keeps objects with resource versions and history, serves lists and watches with the quirks of
 // the real server, and speaks the exec protocols through the container runtimes' own library.
-// A pod runs as soon as it is created, and its containers do nothing by themselves.
+// What it does not imitate is an error that says so. It has no controllers.
+//
+// It waits only on channels and timers, so in a [testing/synctest] bubble it runs on that clock.
 package sim
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"io"
-	"net/http"
-	"strings"
+	"fmt"
+	"log/slog"
 	"sync"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
-// A Process is a command in a container.
-type Process struct {
-	Image          string
-	Argv           []string
-	Env            []string
-	Stdin          io.Reader // nil for none
-	Stdout, Stderr io.Writer
+// Options configure a [Cluster]. The zero value is ready to use.
+type Options struct {
+	// Logger is warned, once for each, of what commands ask for and is not imitated. Nil discards it.
+	Logger *slog.Logger
+	// Record keeps every command for [Cluster.Commands].
+	Record bool
 }
 
-// A Runner runs a process to its end, or until ctx ends. An error means that it could not start.
-type Runner func(ctx context.Context, process Process) (exitCode int, err error)
-
-// A Cluster is an API server with one node. It is safe for concurrent use.
+// A Cluster is safe for concurrent use.
 type Cluster struct {
-	run       Runner
-	lifetime  context.Context //nolint:containedctx // processes outlive the requests that start them
-	end       context.CancelFunc
-	processes sync.WaitGroup
+	options  Options
+	lifetime context.Context //nolint:containedctx // containers outlive the requests that start them
+	end      context.CancelFunc
+	workers  sync.WaitGroup
+	network  *network
+	turns    turns
+	warned   sync.Map
 
 	mu sync.Mutex
 	store
-	kinds []kind
-	logs  map[string][]byte // by pod UID and container
+	kinds        kinds
+	sandboxes    map[types.UID]*sandbox
+	contextName  string
+	node         string     // on which pods are placed
+	starting     int        // containers that have neither ended nor come to rest
+	unconfigured []*sandbox // those with a container that lacks a ConfigMap or a Secret
+	programs     []program
+	commands     []*commandRecord
+	refusals     []*refusal
+	cuts         []*Cut
 }
 
-// New returns an empty cluster whose commands are run by run.
-func New(run Runner) *Cluster {
-	c := &Cluster{run: run, store: newStore(), kinds: builtInKinds(), logs: map[string][]byte{}}
+// New returns a cluster that has the namespace "default" and nothing else.
+func New(options Options) *Cluster {
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	c := &Cluster{options: options, store: newStore(), kinds: builtInKinds(), sandboxes: map[types.UID]*sandbox{}}
 	c.lifetime, c.end = context.WithCancel(context.Background())
+	c.ensureNamespace(corev1.NamespaceDefault)
+	c.network = serveInMemory(c)
 	return c
 }
 
-// Close ends the cluster's watches and processes, and waits for the processes.
+// Close ends the cluster's connections and containers, and waits for them.
 func (c *Cluster) Close() {
 	c.mu.Lock()
 	c.end()
+	for _, box := range c.sandboxes {
+		box.kill()
+	}
 	c.mu.Unlock()
-	c.processes.Wait()
+	c.network.close()
+	c.workers.Wait()
 }
 
-// A call is a request for a resource.
-type call struct {
-	*http.Request
-	kind                         kind
-	namespace, name, subresource string
-}
-
-func (r call) key() key { return key{r.kind.groupResource(), r.namespace, r.name} }
-
-func (c *Cluster) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	if document := c.discovery(req.URL.Path); document != nil {
-		respond(w, document, nil)
-		return
-	}
-	r, err := c.route(req)
-	switch {
-	case err != nil:
-	case r.subresource == "exec":
-		err = c.serveExec(w, r)
-	case r.subresource == "log":
-		err = c.serveLog(w, r)
-	case r.URL.Query().Get("watch") == "true":
-		err = c.serveWatch(w, r)
-	default:
-		answer, err := c.serveREST(r)
-		respond(w, answer, err)
-		return
-	}
-	if err != nil {
-		respond(w, nil, err)
+// spawn runs work on a goroutine that Close waits for, unless the cluster is closing.
+// The caller holds the lock.
+func (c *Cluster) spawn(work func()) {
+	if c.lifetime.Err() == nil {
+		c.workers.Go(work)
 	}
 }
 
-func (c *Cluster) route(req *http.Request) (call, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, k := range c.kinds {
-		path, ok := strings.CutPrefix(req.URL.Path, k.prefix()+"/")
-		if !ok {
-			continue
+// after calls change with the lock held, once delay has passed. The caller holds the lock.
+func (c *Cluster) after(delay time.Duration, change func()) {
+	c.spawn(func() {
+		if c.pause(delay) {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			change()
 		}
-		r := call{Request: req, kind: k}
-		parts := strings.Split(path, "/")
-		if len(parts) > 2 && parts[0] == "namespaces" {
-			r.namespace, parts = parts[1], parts[2:]
-		}
-		if parts = append(parts, "", ""); parts[0] == k.Name {
-			r.name, r.subresource = parts[1], parts[2]
-			return r, nil
-		}
-	}
-	return call{}, &apierrors.StatusError{ErrStatus: metav1.Status{
-		Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound, Message: "the server could not find the requested resource",
-	}}
+	})
 }
 
-func statusOf(err error) metav1.Status {
-	failure, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok {
-		failure = apierrors.NewBadRequest(err.Error())
+// pause reports whether delay passed before the cluster was closed.
+func (c *Cluster) pause(delay time.Duration) bool {
+	select {
+	case <-time.After(delay):
+		return true
+	case <-c.lifetime.Done():
+		return false
 	}
-	status := failure.ErrStatus
-	status.Kind, status.APIVersion, status.Status = "Status", "v1", metav1.StatusFailure
-	return status
 }
 
-func respond(w http.ResponseWriter, answer any, err error) {
-	w.Header().Set("Content-Type", "application/json")
-	if err != nil {
-		status := statusOf(err)
-		w.WriteHeader(int(status.Code))
-		answer = status
+func (c *Cluster) warn(message string) {
+	if _, again := c.warned.LoadOrStore(message, true); !again {
+		c.options.Logger.Warn(message)
 	}
-	_ = json.NewEncoder(w).Encode(answer) // the client has gone
+}
+
+// notImitated is a 400, as a client would try again after a 501.
+func notImitated(format string, args ...any) error {
+	return apierrors.NewBadRequest("the simulator does not imitate " + fmt.Sprintf(format, args...))
 }

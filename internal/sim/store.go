@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -30,7 +31,11 @@ type store struct {
 	compacted int           // the oldest version that can still be read
 	history   []change      // the one at index i made version compacted+i+1
 	changed   chan struct{} // closed, and replaced, at each change
+	expiries  int           // how often the open watches have been made to expire
 }
+
+// maxHistory is how many changes are kept at most. Then the older half goes.
+const maxHistory = 20_000
 
 func newStore() store {
 	return store{objects: map[key]object{}, compacted: 1, changed: make(chan struct{})}
@@ -47,7 +52,25 @@ func (s *store) write(k key, after object) {
 		after.SetResourceVersion(strconv.Itoa(s.version()))
 		s.objects[k] = after
 	}
+	if len(s.history) > maxHistory {
+		s.compacted, s.history = s.compacted+maxHistory/2, slices.Clone(s.history[maxHistory/2:])
+	}
 	s.notify()
+}
+
+// keysOf returns the keys of one resource's objects, in order.
+func (s *store) keysOf(resource schema.GroupResource) (keys []key) {
+	for k := range s.objects {
+		if k.resource == resource {
+			keys = append(keys, k)
+		}
+	}
+	slices.SortFunc(keys, compareKeys)
+	return keys
+}
+
+func compareKeys(a, b key) int {
+	return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
 }
 
 func (s *store) notify() {
@@ -66,11 +89,11 @@ func (s *store) since(version int) ([]change, error) {
 	return s.history[version-s.compacted:], nil
 }
 
-// at returns the objects as they were at version.
+// at returns the objects as they were at version. They must not be changed.
 func (s *store) at(version int) (map[key]object, error) {
 	later, err := s.since(version)
-	if err != nil {
-		return nil, err
+	if err != nil || len(later) == 0 {
+		return s.objects, err
 	}
 	objects := maps.Clone(s.objects)
 	for _, change := range slices.Backward(later) {
@@ -79,11 +102,4 @@ func (s *store) at(version int) (map[key]object, error) {
 		}
 	}
 	return objects, nil
-}
-
-// Compact drops the history, so that a request for any earlier version gets 410 Gone.
-func (c *Cluster) Compact() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.compacted, c.history = c.version(), nil
 }

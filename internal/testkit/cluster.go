@@ -54,11 +54,12 @@ type Cluster struct {
 	dynamic dynamic.Interface
 }
 
-// Simulated returns a new simulator, whose commands are processes of this machine.
+// Simulated returns a new simulator behind a TLS server, so that proxies can stand in front of it.
 func Simulated(t testing.TB) *Cluster {
 	t.Helper()
-	simulator := sim.New(HostRunner(t.TempDir()))
-	c := newCluster(t, Serve(t, simulator), Images{"busybox", bareImage, []string{bareProgram, "0"}})
+	simulator := sim.New(sim.Options{})
+	Must(t, simulator.Define(sim.Program{Name: "/sleep", Script: `[ "$1" = 0 ]`}))
+	c := newCluster(t, Serve(t, simulator), Images{"busybox", "distroless", []string{"/sleep", "0"}})
 	t.Cleanup(simulator.Close)
 	c.Sim = simulator
 	return c

@@ -2,7 +2,6 @@ package testkit
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"go.starlark.net/starlark"
@@ -10,29 +9,6 @@ import (
 	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/runtime"
 )
-
-// Assert returns the module with which test scripts check results. A failure cannot be caught.
-func Assert() runtime.Module {
-	return runtime.Module{Name: "assert", Builtins: []runtime.Builtin{
-		{Name: "eq", Params: "got, want", Fn: check("got", "want", "got %.500s, want %.500s", starlark.Equal)},
-		{Name: "contains", Params: "text, part", Fn: check("text", "part", "%.500s lacks %s", func(text, part starlark.Value) (bool, error) {
-			return strings.Contains(data.Str(text), data.Str(part)), nil
-		})},
-	}}
-}
-
-func check(first, second, complaint string, holds func(a, b starlark.Value) (bool, error)) func(*runtime.Call) (starlark.Value, error) {
-	return func(call *runtime.Call) (starlark.Value, error) {
-		var a, b starlark.Value
-		if err := call.Unpack(first, &a, second, &b); err != nil {
-			return nil, err
-		}
-		if ok, err := holds(a, b); ok || err != nil {
-			return nil, err
-		}
-		return nil, fmt.Errorf(complaint, a.String(), b.String())
-	}
-}
 
 // Module returns the module with which test scripts change the cluster, behind kstar's back.
 func (c *Cluster) Module() runtime.Module {

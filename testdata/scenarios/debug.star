@@ -70,3 +70,17 @@ def test_without_waiting():
     r = debug("bare", ["sleep", "600"], wait = False)
     assert.eq(r.exit_code, None)
     assert.eq(pod.exec("bare", "echo inside", container = r.container).stdout, "inside\n")
+
+def test_debug_sees_a_shell_less_target():
+    cluster.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "conf"}, "data": {"app.conf": "secret sauce\n"}})
+    make_pod("locked", volumes = [{"name": "conf", "configMap": {"name": "conf"}}], containers = [{
+        "name": "main",
+        "image": cluster.bare_image,
+        "securityContext": {"runAsUser": 65532, "runAsGroup": 65532},
+        "volumeMounts": [{"name": "conf", "mountPath": "/conf"}, {"name": "conf", "mountPath": "/etc/app.conf", "subPath": "app.conf"}],
+    }])
+    wait_for("locked", lambda p: p.ready)
+    assert.eq(debug("locked", ["cat", "/proc/1/root/etc/app.conf"], user = "target").stdout, "secret sauce\n")
+    assert.eq(debug("locked", ["cat", "/mine/app.conf"], mounts = {"conf": "/mine"}).stdout, "secret sauce\n")
+    assert.eq(debug("locked", "cat /conf/app.conf; test ! -e /etc/app.conf", mounts = "inherit").stdout, "secret sauce\n")
+    fails("invalid", "subPath", debug, "locked", ["true"], mounts = [{"name": "conf", "mountPath": "/x", "subPath": "app.conf"}])

@@ -2,10 +2,7 @@
 
 def fails(kind, part, fn, *args, **kwargs):
     """Checks that fn fails with an error of a kind whose message or hint has part, and returns it."""
-    value, err = catch(fn, *args, **kwargs)
-    if not err:
-        fail("got", value, "and no error, want", kind)
-    assert.eq((err.kind, err.message), (kind, err.message))
+    err = assert.fails(kind, fn, *args, **kwargs)
     assert.contains("%s\n%s" % (err.message, err.hint), part)
     return err
 

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"os"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/fixture"
+	"github.com/kstar-run/kstar/internal/sim"
+)
+
+// noFixture is the value of a bare --sim, which the flag's help shows.
+const noFixture = "FILE|FOLDER"
+
+// A simValue is --sim. It is empty unless that was given.
+type simValue string
+
+func (v *simValue) String() string { return "" }
+func (v *simValue) Type() string   { return "" }
+
+func (v *simValue) Set(path string) error {
+	switch {
+	case path == "": // as with an unset $FIXTURE
+		return errors.New("want a file or a folder; for the built-in cluster, leave out the =")
+	case *v != "":
+		return errors.New("it was given before; put several files into one folder")
+	}
+	*v = simValue(path)
+	return nil
+}
+
+func looksLikeFixture(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir() || fixture.HasExtension(path)
+}
+
+// simulate returns the cluster that --sim asks for, as the way to its clients.
+func simulate(s *settings, logger *slog.Logger) (clientFor func(string) (*core.Client, error), stop func(), err error) {
+	s.connection.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed && !slices.Contains([]string{"namespace", "context"}, flag.Name) {
+			err = usageError("--%s has no meaning for a simulated cluster", flag.Name).WithHint("leave out either that or --sim")
+		}
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	cluster := sim.New(sim.Options{Logger: logger})
+	namespace, err := populate(cluster, string(s.sim), s.overrides.Context.Namespace)
+	var client *core.Client
+	if err = cmp.Or(err, cluster.StandFor(s.overrides.CurrentContext)); err == nil {
+		client, err = core.New(cluster.Config(), s.clientOptions(namespace, logger))
+	}
+	if err != nil {
+		cluster.Close()
+		return nil, nil, err
+	}
+	logger.Info("the cluster is simulated, and nothing here reaches a real one", "namespace", namespace)
+	return func(contextName string) (*core.Client, error) { return client, cluster.StandFor(contextName) },
+		func() { client.Close(); cluster.Close() }, nil
+}
+
+// populate loads the cluster, and returns the namespace of calls that name none.
+func populate(cluster *sim.Cluster, path, given string) (namespace string, err error) {
+	home := given // of objects that name no namespace
+	if given == core.AllNamespaces {
+		home = ""
+	}
+	if path == noFixture {
+		home = cmp.Or(home, "default")
+		return cmp.Or(given, home), cluster.LoadDemo(home)
+	}
+	f, err := fixture.Read(path)
+	if err != nil {
+		return "", err
+	}
+	home = cmp.Or(home, f.Namespace(), "default")
+	return cmp.Or(given, home), f.Load(cluster, home)
+}

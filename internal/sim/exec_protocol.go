@@ -1,0 +1,101 @@
+package sim
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	protocol "k8s.io/apimachinery/pkg/util/remotecommand"
+	"k8s.io/cri-streaming/pkg/streaming/remotecommand"
+	"k8s.io/streaming/pkg/httpstream"
+	"k8s.io/streaming/pkg/httpstream/wsstream"
+	utilexec "k8s.io/utils/exec"
+)
+
+// A Process is the command of an exec request, with its streams.
+type Process struct {
+	Argv           []string
+	Stdin          io.Reader // nil for none
+	Stdout, Stderr io.Writer
+}
+
+// A Runner runs a process to its end. An error means that it could not start.
+type Runner func(ctx context.Context, process Process) (exitCode int, err error)
+
+// ServeExec upgrades an exec request, over SPDY or WebSocket, and answers it with what run does.
+// After an error nothing has been written.
+func ServeExec(w http.ResponseWriter, req *http.Request, run Runner) error {
+	if !httpstream.IsUpgradeRequest(req) {
+		return errUpgradeRequired
+	}
+	query := req.URL.Query()
+	if query.Get("tty") == "true" || query.Get("stdout") != "true" || query.Get("stderr") != "true" {
+		return notImitated("exec with a terminal, or without both outputs")
+	}
+	e := executor{run: run, argv: query["command"], stdin: query.Get("stdin") == "true"}
+	if strings.Contains(req.Header.Get("Sec-WebSocket-Protocol"), protocol.StreamProtocolV5Name) {
+		e.serveV5(w, req)
+		return nil
+	}
+	const creationTimeout = 30 * time.Second // the kubelet's
+	remotecommand.ServeExec(w, req, e, "", "", "", nil, &remotecommand.Options{Stdin: e.stdin, Stdout: true, Stderr: true},
+		0, creationTimeout, []string{protocol.StreamProtocolV4Name})
+	return nil
+}
+
+var errUpgradeRequired = errors.New("Upgrade request required") //nolint:staticcheck // the API server's words
+
+type executor struct {
+	run   Runner
+	argv  []string
+	stdin bool
+}
+
+// ExecInContainer implements [remotecommand.Executor].
+func (e executor) ExecInContainer(ctx context.Context, _, _, _ string, _ []string, stdin io.Reader, stdout, stderr io.WriteCloser,
+	_ bool, _ <-chan remotecommand.TerminalSize, _ time.Duration,
+) error {
+	code, err := e.execute(ctx, stdin, stdout, stderr)
+	if err == nil && code != 0 {
+		return utilexec.CodeExitError{Err: fmt.Errorf("error executing command %v, exit code %d", e.argv, code), Code: code}
+	}
+	return err
+}
+
+func (e executor) execute(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) (int, error) {
+	if !e.stdin {
+		stdin = nil
+	}
+	return e.run(ctx, Process{Argv: e.argv, Stdin: stdin, Stdout: stdout, Stderr: stderr})
+}
+
+// serveV5 speaks the protocol that the runtimes' library leaves to the API server's translator.
+func (e executor) serveV5(w http.ResponseWriter, req *http.Request) {
+	conn := wsstream.NewConn(map[string]wsstream.ChannelProtocolConfig{protocol.StreamProtocolV5Name: {
+		Binary:   true,
+		Channels: []wsstream.ChannelType{wsstream.ReadChannel, wsstream.WriteChannel, wsstream.WriteChannel, wsstream.WriteChannel},
+	}})
+	_, streams, err := conn.Open(w, req)
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	status := metav1.Status{Status: metav1.StatusFailure}
+	switch code, err := e.execute(req.Context(), streams[protocol.StreamStdIn], streams[protocol.StreamStdOut], streams[protocol.StreamStdErr]); {
+	case err != nil:
+		status.Reason, status.Message = metav1.StatusReasonInternalError, err.Error()
+	case code != 0:
+		status.Reason = protocol.NonZeroExitCodeReason
+		status.Details = &metav1.StatusDetails{Causes: []metav1.StatusCause{{Type: protocol.ExitCodeCauseType, Message: strconv.Itoa(code)}}}
+	default:
+		status.Status = metav1.StatusSuccess
+	}
+	_ = json.NewEncoder(streams[protocol.StreamErr]).Encode(status) // the client has gone
+}

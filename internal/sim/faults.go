@@ -1,0 +1,141 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/streaming/pkg/httpstream/wsstream"
+)
+
+// A Refusal is a fault: the API server turns the requests that match it down.
+type Refusal struct {
+	// Resource is a kind as kubectl spells it, perhaps with a subresource: "cm", "pods/exec".
+	// Empty means all.
+	Resource string
+	// Verb is as in RBAC, and Name an object's. Empty means any.
+	Verb, Name string
+	// Kind is that of the error that kstar makes of it. Empty means "forbidden".
+	Kind string
+	// Times is how many requests are refused, and Duration for how long. Zero means no end.
+	Times    int
+	Duration time.Duration
+}
+
+type refusal struct {
+	Refusal
+	code  int32
+	since time.Time
+}
+
+// Refuse adds a refusal.
+func (c *Cluster) Refuse(r Refusal) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	codes := map[string]int32{
+		"forbidden": http.StatusForbidden, "unavailable": http.StatusServiceUnavailable, "not_found": http.StatusNotFound,
+		"conflict": http.StatusConflict, "invalid": http.StatusUnprocessableEntity,
+	}
+	r.Kind = cmp.Or(r.Kind, "forbidden")
+	name, subresource, _ := strings.Cut(r.Resource, "/")
+	if err := errors.Join(
+		oneOf("kind", r.Kind, slices.Sorted(maps.Keys(codes))...),
+		oneOf("verb", r.Verb, "create", "delete", "get", "list", "patch", "update", "watch"),
+		oneOf("subresource", subresource, "ephemeralcontainers", "exec", "log", "status"),
+	); err != nil {
+		return err
+	}
+	if r.Resource != "" {
+		k, err := c.kinds.spelt(name)
+		if err != nil {
+			return err
+		}
+		r.Resource = strings.TrimSuffix(k.Name+"/"+subresource, "/")
+	}
+	c.refusals = append(c.refusals, &refusal{r, codes[r.Kind], time.Now()})
+	return nil
+}
+
+func oneOf(what, given string, choices ...string) error {
+	if given == "" || slices.Contains(choices, given) {
+		return nil
+	}
+	return fmt.Errorf("%s: got %q, want one of %s", what, given, strings.Join(choices, ", "))
+}
+
+// refuse returns the error with which a fault answers a request, if one does.
+func (c *Cluster) refuse(r call) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	resource := strings.TrimSuffix(r.kind.Name+"/"+r.subresource, "/")
+	i := slices.IndexFunc(c.refusals, func(f *refusal) bool {
+		return anyOr(f.Resource, resource) && anyOr(f.Verb, r.verb()) && anyOr(f.Name, r.name) && (f.Duration == 0 || time.Since(f.since) < f.Duration)
+	})
+	if i < 0 {
+		return nil
+	}
+	fault := c.refusals[i]
+	// A client that is forbidden SPDY asks again over WebSocket, and the two are one exec.
+	if fault.code != http.StatusForbidden || r.subresource != "exec" || wsstream.IsWebSocketRequest(r.Request) {
+		if fault.Times--; fault.Times == 0 {
+			c.refusals = slices.Delete(c.refusals, i, i+1)
+		}
+	}
+	if fault.code != http.StatusForbidden {
+		return &apierrors.StatusError{ErrStatus: metav1.Status{Code: fault.code, Message: fmt.Sprintf("the simulator was told to refuse to %s %s", r.verb(), resource)}}
+	}
+	scope := "at the cluster scope"
+	if r.namespace != "" {
+		scope = fmt.Sprintf("in the namespace %q", r.namespace)
+	}
+	return apierrors.NewForbidden(r.kind.groupResource(), r.name,
+		fmt.Errorf("User \"simulated\" cannot %s resource %q in API group %q %s", r.verb(), resource, r.kind.Group, scope)) //nolint:staticcheck // RBAC's words
+}
+
+func anyOr(wanted, actual string) bool { return wanted == "" || wanted == actual }
+
+// A Cut is a fault: the connection of an exec is closed before its exit code. The command goes on.
+type Cut struct {
+	// Pod is a pod's name, and Command a part of [Command.Text]. Empty means any.
+	Pod, Command string
+	// After is how long after the command's start it strikes, unless the command ends sooner.
+	After time.Duration
+	// Times is how many commands it strikes. Zero means one.
+	Times int
+}
+
+// CutExec adds a cut, for commands that start from now on.
+func (c *Cluster) CutExec(cut Cut) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.cuts = append(c.cuts, &cut)
+}
+
+// takeCut returns the cut that strikes a command, or nil. The caller holds the lock.
+func (c *Cluster) takeCut(pod key, argv []string) *Cut {
+	for i, cut := range c.cuts {
+		if anyOr(cut.Pod, pod.name) && strings.Contains(Command{Argv: argv}.Text(), cut.Command) {
+			if cut.Times--; cut.Times <= 0 {
+				c.cuts = slices.Delete(c.cuts, i, i+1)
+			}
+			return cut
+		}
+	}
+	return nil
+}
+
+// ExpireWatches drops the history, and ends every open watch with 410 Gone.
+func (c *Cluster) ExpireWatches() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.compacted, c.history = c.version(), nil
+	c.expiries++
+	c.notify()
+}

@@ -1,0 +1,239 @@
+package sim
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/kstar-run/kstar/internal/spell"
+)
+
+const (
+	// programGroup is the API group of what a fixture tells the simulator itself.
+	programGroup = "sim.kstar.run"
+	// programVersion is the format version of fixtures. It must stay readable for good.
+	programVersion = programGroup + "/v1"
+
+	maxReplicas = 1000
+)
+
+// A ManifestError is what is wrong with one of the manifests that were to be loaded.
+type ManifestError struct {
+	Index int
+	// Field is a path such as spec.containers[0].image, or empty.
+	Field string
+	Err   error
+}
+
+func (e *ManifestError) Error() string { return e.Err.Error() }
+func (e *ManifestError) Unwrap() error { return e.Err }
+
+// Load adds objects and programs: all of them, or after a [*ManifestError] none. It takes over the
+// manifests, which hold what JSON decodes to. Those that name no namespace go to the one given.
+//
+// A pod with a status is adopted as it is. Any other is started, and so are pods for a workload
+// that has none. Load returns when their containers have ended or come to rest.
+func (c *Cluster) Load(namespace string, manifests []map[string]any) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	l := &load{cluster: c, namespace: namespace, kinds: c.kinds, objects: map[key]object{}}
+	for _, step := range []func(object) error{l.addDefinition, l.add, l.addPods} {
+		for i, manifest := range manifests {
+			if err := step(&unstructured.Unstructured{Object: manifest}); err != nil {
+				return &ManifestError{Index: i, Field: fieldOf(err), Err: err}
+			}
+		}
+	}
+
+	c.programs = append(c.programs, l.programs...)
+	for _, k := range l.order {
+		if k.namespace != "" && l.objects[key{namespaceResource, "", k.namespace}] == nil {
+			c.ensureNamespace(k.namespace)
+		}
+		if k.resource != podResource {
+			c.insert(k, l.objects[k])
+		}
+	}
+	c.kinds = l.kinds
+	for _, k := range l.pods {
+		if phase, _, _ := unstructured.NestedString(l.objects[k].Object, "status", "phase"); phase == "" {
+			c.insertNewPod(k, l.objects[k], 0)
+		} else {
+			c.insert(k, l.objects[k])
+			c.adopt(k)
+		}
+	}
+	c.awaitLocked(func() bool { return c.starting == 0 })
+	return nil
+}
+
+// awaitLocked gives up the lock until a condition on what it guards holds, or the cluster closes.
+func (c *Cluster) awaitLocked(condition func() bool) {
+	for !condition() && c.lifetime.Err() == nil {
+		changed := c.changed
+		c.mu.Unlock()
+		select {
+		case <-changed:
+		case <-c.lifetime.Done():
+		}
+		c.mu.Lock()
+	}
+}
+
+func fieldOf(err error) string {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil && len(status.ErrStatus.Details.Causes) > 0 {
+		return status.ErrStatus.Details.Causes[0].Field
+	}
+	return ""
+}
+
+// A load is what has been checked, and not yet stored.
+type load struct {
+	cluster     *Cluster
+	namespace   string
+	kinds       kinds
+	objects     map[key]object
+	order, pods []key
+	programs    []program
+}
+
+// addDefinition comes first, so that a definition may follow its objects.
+func (l *load) addDefinition(o object) error {
+	if o.GetKind() == "CustomResourceDefinition" && definedKind(o).Name != "" {
+		l.kinds = l.kinds.with(definedKind(o))
+	}
+	return nil
+}
+
+func (l *load) add(o object) error {
+	version, err := schema.ParseGroupVersion(o.GetAPIVersion())
+	if err != nil || version.Version == "" || o.GetKind() == "" {
+		return errors.New("this is no manifest: it needs an apiVersion and a kind")
+	}
+	if version.Group == programGroup {
+		return l.addProgram(o)
+	}
+	kind, err := l.kindOf(o)
+	if err != nil {
+		return err
+	}
+	if decode(o, false) == nil { // or admit will say why not
+		if o.SetNamespace(cmp.Or(o.GetNamespace(), l.namespace)); !kind.Namespaced {
+			o.SetNamespace("")
+		}
+		if o.GetName() == "" && o.GetGenerateName() != "" {
+			o.SetName(o.GetGenerateName() + strconv.Itoa(l.cluster.version()+len(l.order)))
+		}
+	}
+	// What a server has given may have fields that are newer than these types.
+	if err := admit(kind, o, o.GetResourceVersion() == ""); err != nil {
+		return err
+	}
+	k := kind.keyOf(o)
+	if l.objects[k] != nil || l.cluster.objects[k] != nil && k.resource != namespaceResource {
+		return fmt.Errorf("there is another %s named %s", kind.Kind, k.name)
+	}
+	l.objects[k], l.order = o, append(l.order, k)
+	if k.resource == podResource {
+		l.pods = append(l.pods, k)
+	}
+	return nil
+}
+
+// kindOf returns the kind of an object, and has it served if it is a new one.
+func (l *load) kindOf(o object) (kind, error) {
+	given := o.GroupVersionKind()
+	if known, ok := l.kinds.find(func(k kind) bool { return k.Group == given.Group && k.Kind == given.Kind }); ok {
+		return known, nil
+	}
+	// A group of Kubernetes' own has no other kinds, and nor has a group with no dot.
+	if !scheme.Scheme.Recognizes(given) && (scheme.Scheme.IsGroupRegistered(given.Group) || !strings.Contains(given.Group, ".")) {
+		if known, ok := l.kinds.find(func(k kind) bool { return k.Kind == given.Kind }); ok {
+			return kind{}, fmt.Errorf("the apiVersion of a %s is %s, not %s", given.Kind, known.groupVersion(), o.GetAPIVersion())
+		}
+		names := slices.Sorted(maps.Keys(scheme.Scheme.KnownTypes(given.GroupVersion())))
+		return kind{}, fmt.Errorf("%s has no kind %s%s", o.GetAPIVersion(), given.Kind, spell.Suggest(given.Kind, names))
+	}
+	clusterWide := o.GetNamespace() == "" && (o.GetResourceVersion() != "" || strings.HasPrefix(given.Kind, "Cluster") || given.Group == "admissionregistration.k8s.io")
+	added := newKind(o.GetAPIVersion(), given.Kind, !clusterWide)
+	l.kinds = l.kinds.with(added)
+	return added, nil
+}
+
+func (l *load) addProgram(o object) error {
+	if o.GetAPIVersion() != programVersion || o.GetKind() != "Program" {
+		return fmt.Errorf("this kstar knows no %s of %s, only Program of %s", o.GetKind(), o.GetAPIVersion(), programVersion)
+	}
+	var manifest struct {
+		metav1.PartialObjectMetadata `json:",inline"`
+		Spec                         struct {
+			Script   string          `json:"script"`
+			Stdout   string          `json:"stdout"`
+			Stderr   string          `json:"stderr"`
+			Duration metav1.Duration `json:"duration"`
+			ExitCode int             `json:"exitCode"`
+			Pod      string          `json:"pod"`
+			Selector string          `json:"selector"`
+		} `json:"spec"`
+	}
+	encoded, err := json.Marshal(o.Object)
+	if err != nil {
+		return err
+	}
+	unknown, err := kjson.UnmarshalStrict(encoded, &manifest)
+	spec := manifest.Spec
+	compiled, compileErr := compile(Program{
+		Name: manifest.Name, Script: spec.Script, Stdout: spec.Stdout, Stderr: spec.Stderr, Duration: spec.Duration.Duration,
+		ExitCode: spec.ExitCode, Namespace: manifest.Namespace, Pod: spec.Pod, Selector: spec.Selector,
+	})
+	if err := cmp.Or(err, cmp.Or(unknown...), compileErr); err != nil {
+		return fmt.Errorf("Program %q is invalid: %w", manifest.Name, err) //nolint:staticcheck // as for other kinds
+	}
+	l.programs = append(l.programs, compiled)
+	return nil
+}
+
+// addPods makes the pods of a workload that has none, as its controller would have done by now.
+func (l *load) addPods(o object) error {
+	if o.GetAPIVersion() != "apps/v1" || o.GetKind() == "ControllerRevision" || len(o.GetOwnerReferences()) > 0 {
+		return nil
+	}
+	spec := as[appsv1.ReplicaSet](o).Spec // the others have the same fields
+	selector, err := metav1.LabelSelectorAsSelector(spec.Selector)
+	if err != nil || selector.Empty() || !selector.Matches(labels.Set(spec.Template.Labels)) {
+		return fmt.Errorf("%s %s needs a spec.selector that matches the labels of its template", o.GetKind(), o.GetName())
+	}
+	matches := func(k key, pod object) bool {
+		return k.resource == podResource && k.namespace == o.GetNamespace() && selector.Matches(labels.Set(pod.GetLabels()))
+	}
+	if len(selected(l.objects, matches))+len(selected(l.cluster.objects, matches)) > 0 {
+		return nil
+	}
+	replicas := *cmp.Or(spec.Replicas, new(int32(1)))
+	if replicas > maxReplicas {
+		return notImitated("more than %d replicas", maxReplicas)
+	}
+	for i := range replicas {
+		pod := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: spec.Template.ObjectMeta, Spec: spec.Template.Spec}
+		pod.Namespace, pod.Name, pod.CreationTimestamp = o.GetNamespace(), fmt.Sprint(o.GetName(), "-", i), o.GetCreationTimestamp()
+		if err := l.add(toObject(pod)); err != nil {
+			return fmt.Errorf("the template of %s %s: %s", o.GetKind(), o.GetName(), err.Error()) // its fields are not the workload's
+		}
+	}
+	return nil
+}

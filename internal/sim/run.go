@@ -1,0 +1,120 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kstar-run/kstar/internal/sim/shell"
+)
+
+const exitStartError = 128
+
+// A run is one life of a container. The cluster's lock guards what changes in it.
+type run struct {
+	machine       *shell.Machine
+	log, previous *containerLog
+	began         time.Time
+	backOff       time.Duration // before the next run
+	crash         *Crash        // what is to be reported in place of the kill
+	ended, due    bool          // due is whether the next run may start
+}
+
+// startContainer starts a run and edits the container's status. An idle one does nothing.
+// The caller holds the lock.
+func (c *Cluster) startContainer(box *sandbox, spec container, idle bool) {
+	status := spec.status()
+	options, argv, err := c.configure(box, spec)
+	if err != nil && !idle {
+		status.State = waiting("CreateContainerConfigError", err.Error())
+		c.unconfigured = append(c.unconfigured, box)
+		return
+	}
+	c.starting++
+	options.Resting = sync.OnceFunc(func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.starting--
+		c.notify()
+	})
+	r := &run{machine: shell.NewMachine(options), log: newContainerLog(), began: time.Now()}
+	if previous := box.runs[spec.Name]; previous != nil {
+		r.previous, r.backOff = previous.log, min(max(2*previous.backOff, firstBackOff), maxBackOff)
+		if status.RestartCount++; status.State.Terminated != nil {
+			status.LastTerminationState = status.State
+		}
+	}
+	box.runs[spec.Name] = r
+	status.Ready, status.Started = spec.list == appList || spec.isSidecar(), new(true)
+	status.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(r.began)}}
+
+	record := &commandRecord{}
+	if spec.list == ephemeralList && !idle {
+		record = c.record(box.key, spec.Name, argv, true)
+	}
+	spec.pod = spec.pod.DeepCopy()
+	c.spawn(func() {
+		defer options.Resting()
+		ended := r.execute(spec, argv, idle)
+		r.log.close()
+		record.finish(int(ended.ExitCode))
+		c.mu.Lock()
+		if r.crash != nil {
+			ended.ExitCode, ended.Reason = int32(r.crash.ExitCode), cmp.Or(r.crash.Reason, reasonFor(r.crash.ExitCode)) //nolint:gosec // at most 255
+		}
+		c.containerEnded(box, spec.Name, r, ended)
+		c.mu.Unlock()
+		r.machine.Wait()
+	})
+}
+
+// execute runs the container's first process.
+func (r *run) execute(spec container, argv []string, idle bool) *corev1.ContainerStateTerminated {
+	var code int
+	var err error
+	argv = r.entrypoint(spec, argv)
+	switch {
+	case idle, !r.machine.Has(argv[0]) && (spec.runsForGood() || spec.Stdin && len(spec.Command) == 0):
+		code = r.machine.Idle(argv)
+	default:
+		command := shell.Command{Argv: argv, Stdout: r.log, Stderr: r.log}
+		if spec.Stdin { // which stays open, with no one attached
+			reader, writer := io.Pipe()
+			defer writer.Close()
+			command.Stdin = reader
+		}
+		code, err = r.machine.RunMain(command)
+	}
+	ended := &corev1.ContainerStateTerminated{StartedAt: metav1.NewTime(r.began), FinishedAt: metav1.Now()}
+	if ended.ExitCode, ended.Reason = int32(code), reasonFor(code); err != nil { //nolint:gosec // at most 255
+		ended.ExitCode, ended.Reason = exitStartError, "StartError"
+		ended.Message = fmt.Sprintf("unable to start container process: %v", err)
+	}
+	return ended
+}
+
+// entrypoint returns what the container runs. The simulator knows no image, so it takes an image's
+// entrypoint to be the program of the image's name, unless the arguments name one that it has.
+func (r *run) entrypoint(spec container, argv []string) []string {
+	name, _, _ := strings.Cut(path.Base(spec.Image), "@")
+	name, _, _ = strings.Cut(name, ":")
+	if len(spec.Command) > 0 || len(argv) > 0 && !r.machine.Has(name) && r.machine.Has(argv[0]) {
+		return argv
+	}
+	return slices.Concat([]string{name}, argv)
+}
+
+func reasonFor(code int) string {
+	if code == 0 {
+		return "Completed"
+	}
+	return "Error"
+}

@@ -1,0 +1,165 @@
+package sim
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// maxBody is the real server's limit.
+const maxBody = 3 << 20
+
+// A call is a request for a resource.
+type call struct {
+	*http.Request
+	kind                         kind
+	namespace, name, subresource string
+}
+
+func (r call) key() key { return key{r.kind.groupResource(), r.namespace, r.name} }
+
+// verb returns what RBAC would call the request.
+func (r call) verb() string {
+	switch watch := r.URL.Query().Get("watch"); {
+	case r.subresource == "exec", r.Method == http.MethodPost:
+		return "create"
+	case r.Method == http.MethodPut:
+		return "update"
+	case r.Method != http.MethodGet || r.name != "":
+		return strings.ToLower(r.Method)
+	case watch == "true" || watch == "1":
+		return "watch"
+	}
+	return "list"
+}
+
+func (c *Cluster) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	c.turns.await(req)
+	if document := c.discovery(req.URL.Path); document != nil {
+		respond(w, document, nil)
+	} else if err := c.serve(w, req); err != nil {
+		respond(w, nil, err)
+	}
+}
+
+// serve answers a request for a resource, or writes nothing and returns the error.
+func (c *Cluster) serve(w http.ResponseWriter, req *http.Request) error {
+	r, err := c.route(req)
+	if err != nil {
+		return err
+	}
+	isPod := r.kind.groupResource() == podResource
+	if isPod && r.subresource == "exec" {
+		return c.serveExec(w, r)
+	}
+	if err := c.refuse(r); err != nil {
+		return err
+	}
+	switch {
+	case isPod && r.subresource == "log":
+		return c.serveLog(w, r)
+	case r.subresource != "" && r.subresource != "status" && (!isPod || r.subresource != "ephemeralcontainers"):
+		return notImitated("%s/%s", r.kind.Name, r.subresource)
+	case r.verb() == "watch":
+		return c.serveWatch(w, r)
+	}
+	body, err := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
+	if err != nil {
+		return err
+	}
+	if len(body) > maxBody {
+		return apierrors.NewRequestEntityTooLargeError("limit is 3145728")
+	}
+	answer, err := c.serveREST(r, body)
+	if err == nil {
+		respond(w, answer, nil)
+	}
+	return err
+}
+
+func (c *Cluster) serveREST(r call, body []byte) (any, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	current := c.objects[r.key()]
+	switch verb := r.verb(); {
+	case r.URL.Query().Has("dryRun"):
+		return nil, notImitated("dry runs")
+	case strings.Contains(r.Header.Get("Content-Type"), "protobuf"):
+		return nil, notImitated("protobuf: set the client's content type to %s", runtime.ContentTypeJSON)
+	case verb == "list":
+		return c.list(r)
+	case verb == "create" && r.name == "":
+		return c.create(r, body)
+	case r.name == "":
+		return nil, notImitated("%s of a whole collection", verb)
+	case verb == "patch" && r.Header.Get("Content-Type") == string(types.ApplyPatchType):
+		return nil, notImitated("server-side apply")
+	case current == nil:
+		return nil, apierrors.NewNotFound(r.kind.groupResource(), r.name)
+	case verb == "get":
+		return current, nil
+	case verb == "update":
+		return c.update(r, current, body)
+	case verb == "patch":
+		patched, err := applyPatch(current, types.PatchType(r.Header.Get("Content-Type")), body)
+		if err != nil {
+			return nil, err
+		}
+		return c.update(r, current, patched)
+	case verb == "delete":
+		return c.serveDelete(r, current, body)
+	}
+	return nil, apierrors.NewMethodNotSupported(r.kind.groupResource(), r.Method)
+}
+
+func (c *Cluster) route(req *http.Request) (call, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, k := range c.kinds {
+		path, ok := strings.CutPrefix(req.URL.Path, k.prefix()+"/")
+		if !ok {
+			continue
+		}
+		r := call{Request: req, kind: k}
+		parts := strings.Split(path, "/")
+		if k.Namespaced && len(parts) > 2 && parts[0] == "namespaces" {
+			r.namespace, parts = parts[1], parts[2:]
+		} else if len(parts) > 2 && parts[0] == "namespaces" && parts[2] != "status" {
+			continue
+		}
+		if parts = append(parts, "", ""); parts[0] == k.Name {
+			r.name, r.subresource = parts[1], parts[2]
+			return r, nil
+		}
+	}
+	return call{}, &apierrors.StatusError{ErrStatus: metav1.Status{
+		Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound, Message: "the simulator does not serve " + req.URL.Path,
+	}}
+}
+
+func statusOf(err error) metav1.Status {
+	failure, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		failure = apierrors.NewBadRequest(err.Error())
+	}
+	status := failure.ErrStatus
+	status.Kind, status.APIVersion, status.Status = "Status", "v1", metav1.StatusFailure
+	return status
+}
+
+func respond(w http.ResponseWriter, answer any, err error) {
+	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
+	if err != nil {
+		status := statusOf(err)
+		w.WriteHeader(int(status.Code))
+		answer = status
+	}
+	_ = json.NewEncoder(w).Encode(answer) // the client has gone
+}

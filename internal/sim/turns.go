@@ -1,0 +1,59 @@
+package sim
+
+import (
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/kstar-run/kstar/internal/remote"
+)
+
+const (
+	// latency is how long a request takes.
+	latency = time.Millisecond
+	// spacing keeps two requests further apart than the runtime keeps a script's threads.
+	spacing = 10 * time.Microsecond
+)
+
+// turns makes the order of requests independent of the order in which goroutines happen to run.
+//
+// A test's clock moves only when everything waits. So by the end of a round all the requests that
+// were made together have arrived, and each then gets an instant of its own, in the order of what
+// it asks for, at which all that came before has had its full effect.
+type turns struct {
+	mu    sync.Mutex
+	round *round
+}
+
+type round struct {
+	end      time.Time
+	requests []string
+}
+
+func (t *turns) await(req *http.Request) {
+	query := req.URL.Query()
+	if wrapped := remote.Unwrap(query["command"]); wrapped != nil {
+		query["command"] = wrapped.Argv // the wrapper's token is random
+	}
+	request := strings.Join([]string{req.URL.Path, req.Method, query.Encode()}, " ")
+
+	t.mu.Lock()
+	if now := time.Now(); t.round == nil || !now.Before(t.round.end) {
+		t.round = &round{end: now.Add(latency)}
+	}
+	r, arrival := t.round, len(t.round.requests)
+	r.requests = append(r.requests, request)
+	t.mu.Unlock()
+	time.Sleep(time.Until(r.end))
+
+	t.mu.Lock()
+	place := spacing
+	for i, other := range r.requests {
+		if other < request || other == request && i < arrival {
+			place += spacing
+		}
+	}
+	t.mu.Unlock()
+	time.Sleep(place)
+}

@@ -1,0 +1,121 @@
+package testrun
+
+import (
+	"cmp"
+	"encoding/xml"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// Report returns an outcome for people to read: the verdict, then any error, then the output.
+func (o Outcome) Report() string {
+	report := fmt.Sprintf("%-5s %s\n", o.verdict(), o.Test)
+	if o.Err != nil {
+		report += indent(fault.Report(o.Err), "      ")
+	}
+	return report + indent(o.Output, "      | ")
+}
+
+func (o Outcome) verdict() string {
+	switch {
+	case o.Broken():
+		return "ERROR"
+	case o.Err != nil:
+		return "FAIL"
+	}
+	return "ok"
+}
+
+func indent(text, margin string) string {
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		out.WriteString(margin + strings.TrimSuffix(line, "\n") + "\n")
+	}
+	return out.String()
+}
+
+// A Tally counts outcomes. A failure is an assertion's, and an error is anything else.
+type Tally struct {
+	Tests    int     `xml:"tests,attr"`
+	Failures int     `xml:"failures,attr"`
+	Errors   int     `xml:"errors,attr"`
+	Seconds  seconds `xml:"time,attr"`
+}
+
+// Add counts an outcome.
+func (t *Tally) Add(o Outcome) {
+	t.Tests++
+	t.Seconds += seconds(o.Took.Seconds())
+	if o.Broken() {
+		t.Errors++
+	} else if o.Err != nil {
+		t.Failures++
+	}
+}
+
+// Failed returns how many did not pass.
+func (t *Tally) Failed() int { return t.Failures + t.Errors }
+
+func (t *Tally) String() string {
+	return fmt.Sprintf("%d passed, %d failed", t.Tests-t.Failed(), t.Failed())
+}
+
+type seconds float64
+
+// MarshalText avoids an exponent, which JUnit's schema does not allow.
+func (s seconds) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "%.3f", float64(s)), nil }
+
+type junitSuites struct {
+	XMLName xml.Name `xml:"testsuites"`
+	Tally
+	Suites []*junitSuite `xml:"testsuite"`
+}
+
+type junitSuite struct {
+	Name string `xml:"name,attr"`
+	Tally
+	Cases []junitCase `xml:"testcase"`
+}
+
+type junitCase struct {
+	Name    string        `xml:"name,attr"`
+	File    string        `xml:"classname,attr"`
+	Seconds seconds       `xml:"time,attr"`
+	Failure *junitProblem `xml:"failure"`
+	Error   *junitProblem `xml:"error"`
+	Output  string        `xml:"system-out,omitempty"`
+}
+
+type junitProblem struct {
+	Message string `xml:"message,attr"`
+	Report  string `xml:",chardata"`
+}
+
+// WriteJUnit writes outcomes as JUnit XML, with a suite for each file.
+func WriteJUnit(w io.Writer, outcomes []Outcome) error {
+	var all junitSuites
+	for i, o := range outcomes {
+		if i == 0 || o.File != outcomes[i-1].File {
+			all.Suites = append(all.Suites, &junitSuite{Name: o.File})
+		}
+		entry := junitCase{Name: cmp.Or(o.Name, o.File), File: o.File, Seconds: seconds(o.Took.Seconds()), Output: o.Output}
+		if o.Err != nil {
+			message, _, _ := strings.Cut(o.Err.Error(), "\n")
+			if entry.Failure = (&junitProblem{message, fault.Report(o.Err)}); o.Broken() {
+				entry.Failure, entry.Error = nil, entry.Failure
+			}
+		}
+		suite := all.Suites[len(all.Suites)-1]
+		suite.Cases = append(suite.Cases, entry)
+		suite.Add(o)
+		all.Add(o)
+	}
+	encoded, err := xml.MarshalIndent(all, "", "  ")
+	if err == nil {
+		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, encoded)
+	}
+	return err
+}

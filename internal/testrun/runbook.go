@@ -1,0 +1,116 @@
+package testrun
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+func (s *stage) runBuiltin() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "run", Params: "runbook, **args", Fn: s.runRunbook, Mutates: true,
+		Doc: "Runs a script as `kstar run` would, deferred calls included, with `args` for its `main`. `namespace` works as `-n` does. " +
+			"It returns `.exit_code`; `.value`, which `main` returned or `exit` was given; `.stdout`, with that value printed; `.stderr`, with " +
+			"the log; and `.error`, which is `None` or has `.kind`, `.message` and `.hint`.\n\n" +
+			"A runbook that fails does not fail the test, so check `.exit_code`. A mistake in it, such as a wrong name, does.",
+	}
+}
+
+func (s *stage) runRunbook(call *runtime.Call) (starlark.Value, error) {
+	var path string
+	if err := call.Unpack("runbook", &path); err != nil {
+		return nil, err
+	}
+	var client *core.Client
+	rt := s.runtime(func() *core.Client { return client })
+	program, err := rt.Compile(runtime.File(s.path(path)))
+	if err != nil {
+		return nil, unpassable(err)
+	}
+	args, namespace, err := s.argumentsFor(program, call)
+	if err != nil {
+		return nil, err
+	}
+
+	var ownOut, ownErr output
+	stdout, stderr := io.MultiWriter(&ownOut, s.output), io.MultiWriter(&ownErr, s.output)
+	logger := s.options.NewLogger(stderr)
+	if client, err = s.connect(namespace, logger); err != nil {
+		return nil, err
+	}
+	var result runtime.Result
+	var failure *runtime.Error
+	if err := runtime.Block(call, "", func(ctx context.Context) (err error) {
+		result, err = rt.Run(ctx, program, runtime.RunOptions{Args: args, Stdout: stdout, Stderr: stderr, Logger: logger})
+		if failure, _ = errors.AsType[*runtime.Error](err); failure != nil && (failure.Kind() == fault.Mistake || ctx.Err() != nil) {
+			return unpassable(failure)
+		}
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+
+	printed, err := data.EncodeText(result.Value)
+	if err != nil {
+		return nil, fmt.Errorf("cannot print the runbook's result: %w", err)
+	}
+	_, _ = stdout.Write(printed) // to memory
+	var reported starlark.Value = starlark.None
+	if failure != nil {
+		_, _ = io.WriteString(stderr, failure.Report())
+		reported = &data.Record{TypeName: "error", Fields: []data.Field{
+			{Name: "kind", Value: starlark.String(failure.Kind())},
+			{Name: "message", Value: starlark.String(failure.Unwrap().Error())},
+			{Name: "hint", Value: data.Optional(failure.Hint()), Quiet: true},
+		}}
+	}
+	return &data.Record{TypeName: "run", Fields: []data.Field{
+		{Name: "exit_code", Value: starlark.MakeInt(result.ExitCode)},
+		{Name: "value", Value: result.Value},
+		{Name: "stdout", Value: starlark.String(ownOut.String()), Quiet: true},
+		{Name: "stderr", Value: starlark.String(ownErr.String()), Quiet: true},
+		{Name: "error", Value: reported},
+	}}, nil
+}
+
+// unpassable makes a runbook's error a mistake of the test, so that it names the places in both.
+func unpassable(err error) error {
+	return fault.New(fault.Mistake, "%s", err.Error()).WithHint("%s", fault.HintOf(err))
+}
+
+// argumentsFor returns main's arguments, and the namespace, which it shares with kstar as it does
+// on the command line. They are copies, since the two scripts have no lock in common.
+func (s *stage) argumentsFor(program *runtime.Program, call *runtime.Call) (args map[string]any, namespace string, err error) {
+	args = map[string]any{}
+	_, kwargs := call.Rest()
+	for _, pair := range kwargs {
+		encoded, err := data.EncodeJSON(pair[1], "")
+		if err == nil {
+			args[data.Str(pair[0])], err = data.DecodeJSON(string(encoded))
+		}
+		if err != nil {
+			return nil, "", fmt.Errorf("%s: %s", data.Str(pair[0]), err.Error())
+		}
+	}
+	shared := func(name string) string {
+		given, _ := args[name].(starlark.String)
+		i := slices.IndexFunc(program.Params(), func(p runtime.Param) bool { return p.Name == name })
+		if i < 0 {
+			delete(args, name)
+			return string(given)
+		}
+		fallback, _ := program.Params()[i].Default.(starlark.String)
+		return string(cmp.Or(given, fallback))
+	}
+	return args, shared("namespace"), s.cluster.StandFor(shared("context"))
+}

@@ -1,0 +1,183 @@
+// Package testrun runs the tests of runbooks: the test_ functions of *_test.star files, each on a
+// simulator and a clock of its own.
+package testrun
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/kstar-run/kstar/builtins"
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/sim"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+const (
+	defaultNamespace = "default"
+	// maxSteps ends a loop that never waits, in which a test's clock stands still.
+	maxSteps = 200_000_000
+)
+
+// Options configure the run of a test. Both are required.
+type Options struct {
+	// Deadline is how long a test may take on its own clock.
+	Deadline time.Duration
+	// NewLogger returns a log that goes to w.
+	NewLogger func(w io.Writer) *slog.Logger
+}
+
+// An Outcome is how a test went.
+type Outcome struct {
+	Test
+	// Err is nil if it passed.
+	Err error
+	// Output is all that it and its runbooks printed and logged.
+	Output string
+	// Took is in real time.
+	Took time.Duration
+}
+
+// Broken reports whether the test ended in an error that was no assertion's.
+func (o Outcome) Broken() bool {
+	_, asserted := errors.AsType[failedAssertion](o.Err)
+	return o.Err != nil && !asserted
+}
+
+// Run runs a test in a [synctest] bubble, whose clock jumps whenever the script, kstar and the
+// simulator are all waiting. It needs t for that alone.
+func Run(t *testing.T, test Test, options Options) Outcome {
+	outcome, began := Outcome{Test: test, Err: test.unusable}, time.Now()
+	if outcome.Err != nil {
+		return outcome
+	}
+	output := &output{}
+	synctest.Test(t, func(*testing.T) {
+		// A bubble begins in the year 2000, when the pods of a dump would not be born yet.
+		time.Sleep(time.Until(time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)))
+		ctx, abort := context.WithCancelCause(context.Background())
+		defer abort(nil)
+		s := &stage{options: options, folder: filepath.Dir(test.File), output: output, ctx: ctx, abort: abort, env: map[string]string{}}
+		outcome.Err = s.perform(test)
+	})
+	outcome.Output, outcome.Took = output.String(), time.Since(began)
+	return outcome
+}
+
+// A stage is all that one test has.
+type stage struct {
+	options Options
+	folder  string
+	output  *output
+	ctx     context.Context //nolint:containedctx // it is the test's life, which builtins may end
+	abort   context.CancelCauseFunc
+	cluster *sim.Cluster
+	pending sync.WaitGroup // the changes that were put off
+
+	mu      sync.Mutex
+	env     map[string]string
+	clients []*core.Client
+}
+
+func (s *stage) perform(test Test) error {
+	logger := s.options.NewLogger(s.output)
+	s.cluster = sim.New(sim.Options{Logger: logger, Record: true})
+	defer s.close()
+	defer time.AfterFunc(s.options.Deadline, func() {
+		s.abort(fault.New(fault.Mistake, "the test's clock passed the deadline of %s", s.options.Deadline).
+			WithHint("give the call a timeout, or raise --deadline"))
+	}).Stop()
+
+	client, err := s.connect(defaultNamespace, logger)
+	if err != nil {
+		return err
+	}
+	rt := s.runtime(func() *core.Client { return client }, Assert(), s.module())
+	program, err := rt.Compile(runtime.File(test.File))
+	if err != nil {
+		return err
+	}
+	result, err := rt.Run(s.ctx, program, runtime.RunOptions{Entry: test.Name, Stdout: s.output, Stderr: s.output, Logger: logger})
+	if result.Exited {
+		return fault.New(fault.Mistake, "exit(%d) ended the test before its end", result.ExitCode).
+			WithHint("run a runbook that calls exit with sim.run, and check its .exit_code")
+	}
+	return err
+}
+
+func (s *stage) close() {
+	s.abort(nil)
+	for _, client := range s.clients {
+		client.Close()
+	}
+	s.cluster.Close()
+	s.pending.Wait()
+	time.Sleep(time.Hour) // a bubble must end empty, and the libraries' goroutines end on timers
+}
+
+func (s *stage) connect(namespace string, logger *slog.Logger) (*core.Client, error) {
+	client, err := core.New(s.cluster.Config(), core.Options{Namespace: namespace, Logger: logger})
+	if err == nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.clients = append(s.clients, client)
+	}
+	return client, err
+}
+
+// runtime returns one whose scripts reach the simulator, and nothing of this machine but what they load.
+func (s *stage) runtime(client func() *core.Client, extra ...runtime.Module) *runtime.Runtime {
+	modules := builtins.Modules(builtins.Options{ClientFor: func(contextName string) (*core.Client, error) {
+		return client(), s.cluster.StandFor(contextName)
+	}})
+	return runtime.New(runtime.Options{Modules: append(modules, extra...), MaxSteps: maxSteps, LookupEnv: func(name string) (string, bool) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		value, set := s.env[name]
+		return value, set
+	}})
+}
+
+// path returns where a path that a test gives leads: as in load, it starts at the test's file.
+func (s *stage) path(given string) string {
+	if filepath.IsAbs(given) {
+		return given
+	}
+	return filepath.Join(s.folder, given)
+}
+
+// maxOutput is how much of an output is kept.
+const maxOutput = 16 << 20
+
+// An output keeps the start of what is written. It is safe for concurrent use.
+type output struct {
+	mu      sync.Mutex
+	text    strings.Builder
+	dropped int
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	kept, _ := o.text.Write(p[:min(len(p), maxOutput-o.text.Len())])
+	o.dropped += len(p) - kept
+	return len(p), nil
+}
+
+func (o *output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.dropped > 0 {
+		return fmt.Sprintf("%s\n... (%d bytes more were not kept)\n", o.text.String(), o.dropped)
+	}
+	return o.text.String()
+}

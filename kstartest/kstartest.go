@@ -1,0 +1,141 @@
+// Package kstartest is a simulated cluster for the tests of programs that embed kstar. It is the one
+// that "kstar test" uses.
+//
+//	cluster := kstartest.New(kstartest.Options{})
+//	defer cluster.Close()
+//	err := cluster.AddFixture("testdata/shop.yaml")
+//	client, err := core.New(cluster.Config(), core.Options{})
+//
+// It opens no socket and starts no process, and nothing in its containers reaches this machine.
+// Make it and its clients inside a [testing/synctest] bubble, and waits cost no real time.
+// docs/testing-runbooks.md says how it differs from a cluster.
+package kstartest
+
+import (
+	"cmp"
+	"log/slog"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kstar-run/kstar/internal/fixture"
+	"github.com/kstar-run/kstar/internal/sim"
+)
+
+const defaultNamespace = "default"
+
+// Options configure a [Cluster]. The zero value is ready to use.
+type Options struct {
+	// Logger is warned of what commands ask for and is not imitated. Nil discards it.
+	Logger *slog.Logger
+}
+
+// A Cluster is safe for concurrent use.
+type Cluster struct{ sim *sim.Cluster }
+
+// New returns a cluster that has the namespace "default" and nothing else.
+func New(options Options) *Cluster {
+	return &Cluster{sim.New(sim.Options{Logger: options.Logger, Record: true})}
+}
+
+// Close ends the cluster's connections and containers, and waits for them.
+func (c *Cluster) Close() { c.sim.Close() }
+
+// Config returns the way to the cluster, for core.New or for client-go.
+func (c *Cluster) Config() *rest.Config { return c.sim.Config() }
+
+// Add loads manifests in YAML or JSON: all of them, or none. Those that name no namespace go to
+// "default". It returns when the containers of their pods have started.
+func (c *Cluster) Add(manifests string) error { return c.load(fixture.Parse("manifests", manifests)) }
+
+// AddFixture is [Cluster.Add] for a file or a folder.
+func (c *Cluster) AddFixture(path string) error { return c.load(fixture.Read(path)) }
+
+func (c *Cluster) load(f *fixture.Fixture, err error) error {
+	if err != nil {
+		return err
+	}
+	return f.Load(c.sim, defaultNamespace)
+}
+
+// A Target is an object that a test changes, behind its clients' backs.
+type Target struct {
+	// Namespace, if empty, is "default".
+	Namespace string
+	// Name is a pod's, or has a kind before it as kubectl spells it: "cm/settings".
+	Name string
+}
+
+func (t Target) resolve() sim.Target {
+	return sim.Target{Namespace: cmp.Or(t.Namespace, defaultNamespace), Name: t.Name}
+}
+
+// Patch merges YAML or JSON into any part of an object, its status too, as kubectl patch does.
+func (c *Cluster) Patch(target Target, patch string) error {
+	encoded, err := yaml.YAMLToJSONStrict([]byte(patch))
+	if err != nil {
+		return err
+	}
+	return c.sim.Patch(target.resolve(), encoded)
+}
+
+// Delete begins the deletion of an object. A pod gets its grace period.
+func (c *Cluster) Delete(target Target) error { return c.sim.Delete(target.resolve(), nil) }
+
+// SetReady is the verdict of a running pod's readiness probes, until its containers restart.
+func (c *Cluster) SetReady(pod Target, ready bool) error { return c.sim.SetReady(pod.resolve(), ready) }
+
+// A Crash is the sudden end of a container.
+type Crash struct {
+	// Container, if empty, is the one that kubectl would pick.
+	Container string
+	ExitCode  int
+	// Reason is such as OOMKilled. If empty, it is Error, or Completed for the code 0.
+	Reason string
+}
+
+// Crash kills a container, and returns when the pod's status says so. Its restart policy applies.
+func (c *Cluster) Crash(pod Target, crash Crash) error {
+	return c.sim.Crash(pod.resolve(), sim.Crash(crash))
+}
+
+// A Program stands in for one that real images have.
+type Program struct {
+	// Name is a word or a path. A word also serves every path that ends in it.
+	Name string
+	// Script is a shell script, which gets the arguments.
+	Script string
+	// Without a Script it writes Stdout and Stderr, takes Duration, and exits with ExitCode.
+	Stdout, Stderr string
+	Duration       time.Duration
+	ExitCode       int
+	// Namespace, Pod and the label Selector say where it is. Empty means anywhere.
+	Namespace, Pod, Selector string
+}
+
+// Define adds a program. Of two with one name for the same pod, the later counts.
+func (c *Cluster) Define(program Program) error { return c.sim.Define(sim.Program(program)) }
+
+// A Command is one that a client ran, by exec or as a debug container.
+type Command struct {
+	Namespace, Pod, Container string
+	// Argv is as the caller gave it. A script is sh, -c and its text.
+	Argv []string
+	// Env is what an exec added.
+	Env map[string]string
+	// Stdin is what was sent, up to 1 MiB.
+	Stdin string
+	// ExitCode is -1 while it runs. It is the true one, whatever the client has learnt.
+	ExitCode int
+	// Debug is whether it was a debug container's.
+	Debug bool
+}
+
+// Commands returns the commands in the order in which they started.
+func (c *Cluster) Commands() (commands []Command) {
+	for _, command := range c.sim.Commands() {
+		commands = append(commands, Command(command))
+	}
+	return commands
+}
