@@ -2,6 +2,7 @@ package kstar_test
 
 import (
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -25,6 +26,22 @@ func TestImportsRunOneWay(t *testing.T) {
 			if strings.Contains(string(deps), "\n"+prefix) {
 				t.Errorf("%s depends on %s", pkg, prefix)
 			}
+		}
+	}
+}
+
+// A package that imports only these has no way to the host's files, processes or network, but for the
+// hooks of expand.Config, which the shell sets.
+func TestTheSimulatedShellImportsNothingThatReachesTheHost(t *testing.T) {
+	allowed := strings.Fields(`bufio bytes cmp context errors fmt io io/fs maps math path regexp slices strconv strings
+		sync sync/atomic time unicode/utf8 mvdan.cc/sh/v3/expand mvdan.cc/sh/v3/pattern mvdan.cc/sh/v3/syntax`)
+	imports, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{join .Imports " "}}`, "./internal/sim/shell").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for pkg := range strings.FieldsSeq(string(imports)) {
+		if !slices.Contains(allowed, pkg) {
+			t.Errorf("it imports %s", pkg)
 		}
 	}
 }

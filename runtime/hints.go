@@ -33,7 +33,6 @@ var syntaxHabits = []habit{
 	{`^\s*(import|from)\s`, `there is no import: the modules are always there, and load("file.star", "name") reads a file of yours`},
 	{`^\s*class\s`, "there are no classes: use struct(name = value), a dict, or functions"},
 	{`^\s*with\s`, "there is no with: use defer(fn) to clean up"},
-	{`^\s*(assert|sim)\.`, `assert and sim exist only in *_test.star files, under kstar test`},
 	{`^\s*assert\b`, `there is no assert statement: write if not condition: fail("message"), or in a test assert.true(condition)`},
 	{`^\s*(global|nonlocal)\s`, "a function cannot assign an outer variable: keep the value in a dict or list, or return it"},
 	{`^\s*del\s`, "there is no del: use .pop(key)"},
@@ -55,6 +54,7 @@ var syntaxHabits = []habit{
 var nameHabits = []habit{
 	{`^(true|false)$`, "write True or False"},
 	{`^(null|nil|none)$`, "write None"},
+	{`^(assert|sim)$`, "only a *_test.star file has it, under kstar test"},
 	{`^isinstance$`, `compare the type's name: type(x) == "string"`},
 	{`^(map|filter)$`, "use a comprehension: [f(x) for x in items if keep(x)]"},
 	{`^__name__$`, "kstar calls main by itself: delete this if"},

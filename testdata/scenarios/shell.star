@@ -16,7 +16,7 @@ def test_quoting_and_expansion():
         ('set -- a "b c"; for x in "$@"; do echo "<$x>"; done; echo $# "$*"; shift; echo $1', "<a>\n<b c>\n2 a b c\nb c\n"),
         ("p=/a/b.tar.gz; echo ${p##*/} ${p%.*} ${p%%.*} ${#p} ${u:-d} ${p:+set} ${n:=5} $n", "b.tar.gz /a/b.tar /a/b 11 d set 5 5\n"),
         ("i=7; echo $((i * 6)) $((i / 2)) $((i % 4)) $((i > 3)) $((i += 1)) $i", "42 3 3 1 8 8\n"),
-        ('echo "$(printf "a\\n\\n")|`echo b`" {a,b} ~', "a|b {a,b} /root\n"),
+        ('HOME=/h; echo "$(printf "a\\n\\n")|`echo b`" {a,b} ~', "a|b {a,b} /h\n"),
         ("IFS=:; v=a:b::c; set -- $v; echo $#", "4\n"),
         ("echo ',b, ,d,e,' | { IFS=', ' read -r a b c d; echo \"$a|$b|$c|$d\"; }; echo 'a:b:' | { IFS=: read a b; echo $b; }", "|b||d,e,\nb\n"),
         ("touch b.log a.log .c.log; echo *.log '*.log' *.none ?.l[a-z]g", "a.log b.log *.log *.none a.log b.log\n"),

@@ -6,7 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -143,7 +142,7 @@ func (p *process) substitute(w io.Writer, substitution *syntax.CmdSubst) error {
 }
 
 func (p *process) readFolder(name string) ([]fs.DirEntry, error) {
-	folder, err := p.machine.root.walk(p.absolute(filepath.ToSlash(name)))
+	folder, err := p.machine.root.walk(p.absolute(strings.ReplaceAll(name, `\`, "/"))) // the library joins paths as the host does
 	if err != nil {
 		return nil, fs.ErrNotExist
 	}

@@ -1,0 +1,161 @@
+"""The sim module, as a test of a runbook uses it."""
+
+def events(watch):
+    return [(e.type, e.name) for e in watch]
+
+def test_each_test_has_a_new_cluster_and_clock():
+    assert.eq((pod.list(namespace = "*"), sim.commands(), time.now().unix), ([], [], 1893456000))
+    sim.pod("left-behind")
+
+def test_waiting_takes_its_time_on_the_clock():
+    sim.pod("p")
+    began = time.now()
+    sleep("1h")
+    pod.exec("p", ["sleep", "600"])
+    assert.fails("timeout", pod.exec, "p", "while :; do :; done", timeout = "5s")
+    assert.eq(int((time.now() - began).seconds), 4205)
+
+def test_threads_always_run_in_one_order():
+    sim.pod("p")
+    order = []
+
+    def work(i):
+        sleep(1)
+        order.append(i)
+        pod.exec("p", ["echo", i])
+        order.append(i)
+
+    parallel(work, range(9))
+    assert.eq(order, list(range(9)) * 2)
+    assert.eq([c.text for c in sim.commands()], ["echo %d" % i for i in range(9)])
+
+def test_programs():
+    sim.pod("a", {"tier": "db"})
+    sim.pod("b", shell = False)
+    sim.program("psql", stdout = b"\xff'%s\\n\0", stderr = "slow\n", exit_code = 3, duration = "90s")
+    sim.program("psql", 'read query; echo "$1 $query $PGUSER"', selector = {"tier": "db"})
+    r = pod.exec("b", ["/usr/bin/psql"], check = False)
+    assert.eq((r.stdout_bytes, r.stderr, r.exit_code), (b"\xff'%s\\n\0", "slow\n", 3))
+    assert.eq(pod.exec("a", "psql -q | cat", stdin = "select\n", env = {"PGUSER": "me"}).stdout, "-q select me\n")
+    first, second = sim.commands()
+    assert.eq((first.pod, first.argv, first.exit_code), ("b", ["/usr/bin/psql"], 3))
+    assert.eq((second.text, second.stdin, second.env, second.debug), ("psql -q | cat", "select\n", {"PGUSER": "me"}, False))
+
+def test_a_basic_program_can_be_redefined():
+    sim.pod("p")
+    sim.program("cat", stdout = "mine")
+    assert.eq(pod.exec("p", "cat /etc/hostname").stdout, "mine")
+
+def test_what_is_not_imitated_says_so():
+    sim.pod("p")
+    for script, code, part in [("psql", 127, "sim.program"), ("ls -R", 2, "does not imitate"), ("cat <(id)", 2, "")]:
+        r = pod.exec("p", script, check = False)
+        assert.eq((script, r.exit_code), (script, code))
+        assert.contains(r.stderr, part)
+
+def test_nothing_of_this_machine_is_in_reach():
+    sim.pod("p")
+    script = "echo /* /usr/bin/g* ~daemon; test -e /proc/self || echo no; cd /proc 2>/dev/null || pwd -P; command -v go || env"
+    assert.eq(pod.exec("p", script).lines, [
+        "/bin /dev /etc /root /tmp /usr /var /usr/bin/grep ~daemon",
+        "no",
+        "/",
+        "HOME=/root",
+        "HOSTNAME=p",
+        "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+    ])
+    assert.fails("denied", pod.exec, "p", ["true"], stdout_file = "written")
+    assert.fails("not_found", env.get, "PATH")
+
+def test_a_cut_command_goes_on():
+    sim.pod("p")
+    sim.cut_exec(command = "migrate", at = "2s")
+    pod.exec("p", ["true"])
+    err = assert.fails("lost", pod.exec, "p", "echo begun; sleep 10; echo done >/migrate; exit 4")
+    assert.eq((err.result.stdout, sim.commands()[-1].exit_code), ("begun\n", None))
+    sleep(10)
+    assert.eq((sim.commands()[-1].exit_code, pod.exec("p", "cat /migrate").stdout), (4, "done\n"))
+
+def test_cuts_strike_so_many_times():
+    sim.pod("p")
+    sim.cut_exec("p", at = 0, times = 2)
+    outcomes = [catch(pod.exec, "p", ["cat"], stdin = "x" * 1000000)[1] for _ in range(3)]
+    assert.eq([err and err.kind for err in outcomes], ["lost", "lost", None])
+
+def test_refusals():
+    sim.pod("p")
+    for kind in ("forbidden", "not_found", "conflict", "invalid"):
+        sim.refuse("pods", verb = "get", name = "p", kind = kind, times = 1)
+        assert.fails(kind, pod.status, "p")
+        pod.status("p")
+    sim.refuse("pods/exec", times = 1)
+    assert.fails("forbidden", pod.exec, "p", ["true"])
+    pod.exec("p", ["true"])
+    sim.refuse(kind = "unavailable", duration = "1m")
+    assert.fails("unavailable", pod.list)
+    sleep("1m")
+    assert.eq(len(pod.list()), 1)
+
+def test_an_expired_watch_reports_the_difference():
+    sim.add([{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "labels": {"a": "b"}}} for name in ("gone", "left")])
+    w = k8s.watch("cm", "a=b", initial = False, timeout = "1m")
+    sim.expire_watches()
+    sim.delete("cm/gone")
+    sim.patch("cm/left", {"metadata": {"labels": None}})
+    assert.eq([(e.type, e.name, e.resynced) for e in w], [("DELETED", "gone", True), ("UNMATCHED", "left", True)])
+
+def test_a_crash_restarts_the_container_with_new_files():
+    sim.pod("p")
+    sim.file("p", "/data/f", "x")
+    sim.crash("p", 2, after = "5s")
+    assert.fails("lost", pod.exec, "p", "cat /data/f; sleep 60")
+    assert.eq((pod.status("p").status, pod.status("p").containers[0].exit_code), ("Error", 2))
+    sleep(2)
+    assert.eq((pod.status("p").ready, pod.status("p").restarts), (True, 1))
+    assert.fails("exit", pod.exec, "p", ["cat", "/data/f"])
+
+def test_a_command_that_keeps_failing_backs_off():
+    sim.pod("p", command = "exit 1")
+    sleep("10m")
+    assert.eq((pod.status("p").status, pod.status("p").restarts), ("CrashLoopBackOff", 6))
+
+def test_grace_periods():
+    for name in ("patient", "hurried"):
+        sim.pod(name, command = ["sleep", "infinity"])
+    sim.delete("patient")
+    sim.delete("hurried", grace = "5s")
+    for seconds, left in [(4, ["hurried", "patient"]), (2, ["patient"]), (25, [])]:
+        sleep(seconds)
+        assert.eq([p.name for p in pod.list()], left)
+
+def test_changes_that_are_put_off_keep_their_order():
+    w = pod.watch(timeout = "1m")
+    sim.pod("p", after = "10s")
+    sim.delete("p", grace = 0, after = "11s")
+    sim.add("{apiVersion: v1, kind: Pod, metadata: {name: q}, spec: {containers: [{name: a, image: a}]}}", after = "11s")
+    assert.eq([e for e in events(w) if e[0] != "MODIFIED"], [("ADDED", "p"), ("DELETED", "p"), ("ADDED", "q")])
+
+def test_any_kind_is_stored():
+    sim.add({"apiVersion": "example.com/v1", "kind": "Gateway", "metadata": {"name": "g"}, "spec": {"size": 1}}, namespace = "edge")
+    sim.patch("gateway/g", {"spec": {"size": 2}}, namespace = "edge")
+    assert.eq([e.object.spec.size for e in k8s.watch("gateways", namespace = "edge", timeout = 1)], [2])
+
+def test_a_runbook_runs_as_on_the_command_line():
+    sim.pod("p", namespace = "shop")
+    sim.set_env("TOKEN", "t")
+    run = sim.run("runbook.star", code = 0, words = ["a", 1])
+    assert.eq((run.exit_code, run.error, run.value), (0, None, {"pods": ["p"], "words": ["a", 1]}))
+    assert.eq(run.stdout, "token t\ndeferred\npods:\n- p\nwords:\n- a\n- 1\n")
+    assert.matches(run.stderr, r"^.*careful\n$")
+    assert.eq(sim.run("runbook.star", code = 0, namespace = "default").value["pods"], [])
+    run = sim.run("runbook.star", code = 7)
+    assert.eq((run.exit_code, run.error.kind, run.error.message, run.value), (7, "script", "no good", None))
+    assert.contains(run.stderr, "error: no good")
+
+def test_a_fixture_of_version_1():
+    sim.fixture("../../../testdata/fixtures/v1")
+    began = time.now()
+    r = pod.exec("db-0", ["psql"], check = False)
+    assert.eq((r.stdout, r.stderr, r.exit_code, int((time.now() - began).seconds)), ("größe: 1\n", "slow\n", 3, 90))
+    assert.eq(pod.exec("db-0", ["/opt/bin/greet", "you"]).stdout, "hello you\n")
+    assert.contains(assert.fails("exit", pod.exec, "db-0", "true").message, '"sh" is not found')

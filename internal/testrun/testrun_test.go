@@ -1,0 +1,96 @@
+package testrun
+
+import (
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/testkit"
+)
+
+func options() Options {
+	return Options{Deadline: 2 * time.Hour, NewLogger: func(w io.Writer) *slog.Logger { return slog.New(slog.NewTextHandler(w, nil)) }}
+}
+
+func TestTheSimModuleAndTheExamples(t *testing.T) {
+	tests, err := Find([]string{"testdata", "../../examples"})
+	if err != nil || len(tests) == 0 {
+		t.Fatalf("found %v and %v", tests, err)
+	}
+	for _, test := range tests {
+		t.Run(test.Name, func(t *testing.T) {
+			t.Parallel()
+			if outcome := Run(t, test, options()); outcome.Err != nil {
+				t.Error(outcome.Report())
+			}
+		})
+	}
+}
+
+// runBody returns the outcome of a test with one line.
+func runBody(t *testing.T, body string) Outcome {
+	path := filepath.Join(t.TempDir(), "a_test.star")
+	testkit.Must(t, os.WriteFile(path, []byte("def test_it():\n    "+body+"\n"), 0o600))
+	return Run(t, Test{File: path, Name: "test_it"}, options())
+}
+
+func TestEveryAssertionCanFail(t *testing.T) {
+	for body, want := range map[string]string{
+		`assert.eq([1], [2], "why")`:                                  "assert.eq: why: got [1], want [2]",
+		`assert.eq("1", 1)`:                                           `got the string "1", want the int 1`,
+		`assert.eq("a" * 99 + "b", "a" * 99 + "c")`:                   "\n  got:  ..." + strings.Repeat("a", 30) + "b\"\n  want: ...",
+		`assert.eq("same\n" * 20 + "a \n", "same\n" * 20 + "a\n")`:    "\n   \"same\\n\"\n  -\"a\\n\"\n  +\"a \\n\"",
+		`assert.eq({"k": "v" * 60, "n": 1}, {"k": "v" * 60, "n": 2})`: "\n  -\"n\": 2\n  +\"n\": 1",
+		`assert.eq([(1, "v" * 60)], [[1, "v" * 60]])`:                 "got:  [(1, ",
+		`assert.eq(list(range(9999)), [])`:                            "lines more)",
+		`assert.ne(1, 1)`:                                             "both are 1",
+		`assert.true([])`:                                             "got []",
+		`assert.false("x")`:                                           `got "x"`,
+		`assert.contains("a\nb\n", "c")`:                              "\"c\" is not in this text:\n  | a\n  | b",
+		`assert.lacks([1], 1)`:                                        "1 is in [1]",
+		`assert.matches("abc", "^b")`:                                 "`^b` does not match \"abc\"",
+		`assert.fails("lost", len, "ab")`:                             "but the call returned 2",
+		`assert.fails("lost", fail, "no", kind = "invalid")`:          "but got one of kind invalid",
+		`catch(assert.eq, 1, 2)`:                                      "got 1, want 2",
+		`parallel(lambda i: assert.eq(i, 0), [0, 1])`:                 "got 1, want 0",
+		`defer(assert.eq, 1, 2)`:                                      "got 1, want 2",
+		`assert.fails("script", lambda: assert.true(False))`:          "got False",
+	} {
+		if o := runBody(t, body); o.Err == nil || o.Broken() || !strings.Contains(o.Err.Error(), want) {
+			t.Errorf("%s: got\n%swant a failure with %q", body, o.Report(), want)
+		}
+	}
+}
+
+func TestMistakesCannotBeCaught(t *testing.T) {
+	for call, want := range map[string]string{
+		`assert.fails, "lsot", len`:            "did you mean lost?",
+		`assert.fails, "lost", len("a")`:       "pass the function and its arguments apart",
+		`assert.true, len`:                     "always true",
+		`assert.contains, None, "a"`:           "unknown binary op",
+		`assert.matches, "a", "("`:             "missing closing",
+		`sim.pod, "Not A Name"`:                "metadata.name",
+		`sim.pod, "p", {"replicas": 3}`:        "put it in quotes",
+		`sim.pod, "p", after = "soon"`:         "not a duration",
+		`sim.add, "kind: Pod"`:                 "the text:1: this is no manifest",
+		`sim.fixture, "nope"`:                  "cannot read the fixture",
+		`sim.crash, "nope"`:                    "has no pod nope",
+		`sim.program, "a b"`:                   "one word",
+		`sim.program, "a", "if then"`:          "syntax error",
+		`sim.program, "a", "b", exit_code = 1`: "not both",
+		`sim.refuse, "pdos"`:                   "did you mean pods?",
+		`sim.refuse, kind = "lost"`:            "want one of",
+		`sim.refuse, times = 0`:                "want 1 or more",
+		`sim.run, "nope.star"`:                 "cannot read",
+		`sleep, "3h"`:                          "passed the deadline of 2h",
+	} {
+		if o := runBody(t, "catch("+call+")"); !o.Broken() || !strings.Contains(fault.Report(o.Err), want) {
+			t.Errorf("%s: got\n%swant an error with %q", call, o.Report(), want)
+		}
+	}
+}

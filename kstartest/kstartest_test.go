@@ -1,0 +1,99 @@
+package kstartest_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/kstartest"
+)
+
+// inBubble runs a test as an embedder would, with the pod web-0. The bubble fails it if anything is left running.
+func inBubble(t *testing.T, test func(*testing.T, *kstartest.Cluster, *core.Client)) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := kstartest.New(kstartest.Options{})
+		defer cluster.Close()
+		testkit.Must(t, cluster.AddFixture("../testdata/fixtures/web.yaml"))
+		client, err := core.New(cluster.Config(), core.Options{})
+		testkit.Must(t, err)
+		defer client.Close()
+		test(t, cluster, client)
+	})
+}
+
+func TestAWatchSeesEveryChange(t *testing.T) {
+	inBubble(t, func(t *testing.T, cluster *kstartest.Cluster, client *core.Client) {
+		watch, err := client.Watch(t.Context(), "pods", core.WatchOptions{Selection: core.Selection{Labels: "app=web"}, Timeout: time.Hour})
+		testkit.Must(t, err)
+		defer watch.Close()
+		web := kstartest.Target{Name: "web-0"}
+		testkit.Must(t, errors.Join(cluster.SetReady(web, false), cluster.Crash(web, kstartest.Crash{ExitCode: 137, Reason: "OOMKilled"})))
+		time.Sleep(time.Minute)
+		cluster.ExpireWatches()
+		testkit.Must(t, cluster.Patch(web, "metadata: {labels: null}"))
+		time.Sleep(time.Minute)
+		testkit.Must(t, errors.Join(cluster.Patch(web, "metadata: {labels: {app: web}}"), cluster.Delete(web)))
+
+		var seen []string
+		for event := range watch.Events() {
+			seen = append(seen, fmt.Sprint(event.Type, " ", event.Status.Status, " ", event.Status.Ready))
+		}
+		want := "ADDED Running true, MODIFIED Running false, MODIFIED OOMKilled false, MODIFIED Running true, UNMATCHED Running true, " +
+			"ADDED Running true, MODIFIED Terminating false, MODIFIED Completed false, DELETED Completed false"
+		if got := strings.Join(seen, ", "); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	})
+}
+
+func TestCloseEndsWhatStillRuns(t *testing.T) {
+	inBubble(t, func(t *testing.T, cluster *kstartest.Cluster, client *core.Client) {
+		testkit.Must(t, cluster.Refuse(kstartest.Refusal{Resource: "pods/exec", Times: 1}))
+		defer time.AfterFunc(time.Hour, cluster.Close).Stop()
+		for _, want := range []string{"forbidden", "lost"} {
+			if _, err := client.Exec(t.Context(), core.Target{Name: "web-0"}, core.ExecOptions{Script: "sleep infinity"}); fault.KindOf(err) != want {
+				t.Errorf("got %v, want %s", err, want)
+			}
+		}
+	})
+}
+
+func TestClientGoWorksOrIsToldWhatIsNotImitated(t *testing.T) {
+	inBubble(t, func(t *testing.T, cluster *kstartest.Cluster, _ *core.Client) {
+		clientset, err := kubernetes.NewForConfig(cluster.Config())
+		testkit.Must(t, err)
+		pods := clientset.CoreV1().Pods("default")
+		_, err = pods.Create(t.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "job"}, Spec: corev1.PodSpec{
+			RestartPolicy: corev1.RestartPolicyNever,
+			Containers:    []corev1.Container{{Name: "a", Image: "a", Command: []string{"seq", "3"}}},
+		}}, metav1.CreateOptions{})
+		testkit.Must(t, err)
+		time.Sleep(time.Second)
+		if log, err := pods.GetLogs("job", &corev1.PodLogOptions{TailLines: new(int64(2))}).DoRaw(t.Context()); string(log) != "2\n3\n" {
+			t.Errorf("got the log %q and %v", log, err)
+		}
+
+		_, applied := pods.Patch(t.Context(), "job", types.ApplyPatchType, []byte("{}"), metav1.PatchOptions{})
+		for _, err := range []error{
+			applied,
+			pods.Delete(t.Context(), "job", metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}),
+			pods.DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}),
+			pods.Bind(t.Context(), &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: "job"}}, metav1.CreateOptions{}),
+		} {
+			if err == nil || !strings.Contains(err.Error(), "the simulator does not imitate") {
+				t.Errorf("got %v", err)
+			}
+		}
+	})
+}
