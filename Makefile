@@ -25,7 +25,7 @@ fuzz:
 	go test ./internal/remote -run '^$$' -fuzz FuzzFraming -fuzztime 30s
 	go test ./internal/remote -run '^$$' -fuzz FuzzAnyBytes -fuzztime 30s
 	go test ./internal/data -run '^$$' -fuzz FuzzDecoders -fuzztime 30s
-	go test ./internal/sim/shell -run '^$$' -fuzz FuzzAnyScript -fuzztime 30s
+	go test ./internal/sim/shell -run '^$$' -fuzz FuzzAnyScript -fuzztime 30s -fuzzminimizetime 10x
 
 lint: $(GOLANGCI_LINT) $(SHELLCHECK)
 	go vet ./...

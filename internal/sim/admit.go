@@ -4,22 +4,17 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"reflect"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/api/validation"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/client-go/kubernetes/scheme"
 	kjson "sigs.k8s.io/json"
 )
 
@@ -52,47 +47,6 @@ func nameRule(k kind) validation.ValidateNameFunc {
 		return func(name string, _ bool) []string { return content.IsPathSegmentName(name) }
 	}
 	return validation.NameIsDNSSubdomain
-}
-
-// decode returns why an object does not fit the type of its kind. No message shows a value, which
-// may be a secret.
-func decode(o object, strict bool) field.ErrorList {
-	typed, err := scheme.Scheme.New(o.GroupVersionKind())
-	if err != nil {
-		typed, strict = &metav1.PartialObjectMetadata{}, false
-	}
-	var unknown []error
-	encoded, err := json.Marshal(o.Object)
-	if err == nil {
-		unknown, err = kjson.UnmarshalStrict(encoded, typed, kjson.DisallowUnknownFields)
-	}
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		got, _, _ := strings.Cut(mismatch.Value, " ")
-		return field.ErrorList{field.TypeInvalid(field.NewPath(mismatch.Field), field.OmitValueType{}, fmt.Sprintf("got %s, want %s", got, describe(mismatch.Type)))}
-	}
-	if _, ok := errors.AsType[base64.CorruptInputError](err); ok {
-		return field.ErrorList{field.Invalid(field.NewPath("data"), field.OmitValueType{}, "a value is not base64")}
-	}
-	if err != nil {
-		return field.ErrorList{field.Invalid(field.NewPath("(a field)"), field.OmitValueType{}, err.Error())}
-	}
-	var unknownField kjson.FieldError
-	if strict && errors.As(errors.Join(unknown...), &unknownField) {
-		return field.ErrorList{field.Forbidden(field.NewPath(unknownField.FieldPath()), "there is no such field")}
-	}
-	return nil
-}
-
-func describe(t reflect.Type) string {
-	switch t.Kind() {
-	case reflect.Struct, reflect.Map:
-		return "object"
-	case reflect.Slice:
-		return "array"
-	case reflect.String:
-		return "string (put it in quotes)"
-	}
-	return t.Kind().String()
 }
 
 func encodeStringData(secret object) {

@@ -195,7 +195,9 @@ func hasStatus(c container) bool {
 // containerEnded records the end of a run, and sets going what follows from it.
 func (c *Cluster) containerEnded(box *sandbox, name string, r *run, ended *corev1.ContainerStateTerminated) {
 	r.ended = true
-	c.notify()
+	if c.notify(); c.lifetime.Err() != nil {
+		return
+	}
 	c.editPod(box, func(pod *corev1.Pod) {
 		container, found := containerNamed(pod, name)
 		if !found {

@@ -196,6 +196,9 @@ func (l *load) addProgram(o object) error {
 		return err
 	}
 	unknown, err := kjson.UnmarshalStrict(encoded, &manifest)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = fmt.Errorf("%s: %s", mismatch.Field, describeMisfit(err))
+	}
 	spec := manifest.Spec
 	compiled, compileErr := compile(Program{
 		Name: manifest.Name, Script: spec.Script, Stdout: spec.Stdout, Stderr: spec.Stderr, Duration: spec.Duration.Duration,

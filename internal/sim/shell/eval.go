@@ -208,6 +208,9 @@ func (p *process) runCommand(s *syntax.Stmt) error {
 		case *syntax.CaseClause:
 			return p.runCase(command)
 		case *syntax.FuncDecl:
+			if command.Name == nil {
+				return errors.New("syntax error: a function needs a name")
+			}
 			p.functions[command.Name.Value], p.status = command.Body, 0
 			return nil
 		}

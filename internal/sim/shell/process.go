@@ -19,6 +19,9 @@ const (
 	byteCost      = 2 * time.Nanosecond
 	// timeSlice is how much of that a process owes before it pauses.
 	timeSlice = 10 * time.Millisecond
+	// tireless is how long a process works at full speed. Then its pauses grow, so that a loop that
+	// never ends does not make a test's hours cost minutes.
+	tireless = 20 * time.Second
 
 	idleShutdown = 2 * time.Second
 )
@@ -50,8 +53,8 @@ type process struct {
 	dir        string
 	variables  map[string]expand.Variable
 	fds        map[int]*descriptor
-	standIn    bool // it runs the script of a defined program
-	debt       time.Duration
+	standIn    bool          // it runs the script of a defined program
+	debt, paid time.Duration // for its work
 
 	ctx     context.Context //nolint:containedctx // it is the process's life, and its cause the signal
 	kill    context.CancelCauseFunc
@@ -273,8 +276,9 @@ func (p *process) sleep(duration time.Duration) error {
 // spend accounts for work, and returns the signal if the process has been killed.
 func (p *process) spend(cost time.Duration) error {
 	if p.debt += cost; p.debt >= timeSlice {
-		p.debt = 0
-		return p.sleep(timeSlice)
+		pause := timeSlice + max(p.paid-tireless, 0)/100
+		p.debt, p.paid = 0, p.paid+pause
+		return p.sleep(pause)
 	}
 	return context.Cause(p.ctx)
 }
