@@ -35,7 +35,7 @@ func (v *simValue) Set(path string) error {
 }
 
 func looksLikeFixture(path string) bool {
-	info, err := os.Stat(path)
+	info, err := os.Stat(path) //nolint:gosec // the user's choice
 	return err == nil && info.IsDir() || fixture.HasExtension(path)
 }
 

@@ -205,7 +205,7 @@ func (l *load) addProgram(o object) error {
 		ExitCode: spec.ExitCode, Namespace: manifest.Namespace, Pod: spec.Pod, Selector: spec.Selector,
 	})
 	if err := cmp.Or(err, cmp.Or(unknown...), compileErr); err != nil {
-		return fmt.Errorf("Program %q is invalid: %w", manifest.Name, err) //nolint:staticcheck // as for other kinds
+		return fmt.Errorf("Program %q is invalid: %w", manifest.Name, err)
 	}
 	l.programs = append(l.programs, compiled)
 	return nil

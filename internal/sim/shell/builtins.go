@@ -244,11 +244,12 @@ func local(p *process, args []string) error {
 func unset(p *process, args []string) error {
 	flags, names, err := parseFlags(args, "fv")
 	for _, name := range names {
-		if flags.has('f') {
+		switch {
+		case flags.has('f'):
 			delete(p.functions, name)
-		} else if p.variables[name].ReadOnly {
+		case p.variables[name].ReadOnly:
 			return p.outcome(p.assign(name, ""))
-		} else {
+		default:
 			delete(p.variables, name)
 		}
 	}

@@ -204,11 +204,11 @@ func ps(p *process, args []string) error {
 	if target := p.machine.options.Target; target != nil {
 		lines[mainPID] = target.processLines()[mainPID]
 	}
-	table := "PID   USER     COMMAND\n"
+	table := []string{"PID   USER     COMMAND\n"}
 	for _, pid := range slices.Sorted(maps.Keys(lines)) {
-		table += lines[pid]
+		table = append(table, lines[pid])
 	}
-	return p.print(table)
+	return p.print(strings.Join(table, ""))
 }
 
 func (m *Machine) processLines() map[int]string {

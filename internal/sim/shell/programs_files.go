@@ -125,7 +125,7 @@ func chmod(p *process, args []string) error {
 			return err
 		}
 		return file.edit(func() error {
-			file.mode = file.mode&keep | fs.FileMode(add)
+			file.mode = file.mode&keep | fs.FileMode(add&0o7777)
 			return nil
 		})
 	})

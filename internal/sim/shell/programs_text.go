@@ -289,7 +289,7 @@ func grepPattern(flags flags, expression string) (*regexp.Regexp, error) {
 			if len(token) == 1 {
 				return `\` + token
 			}
-			if token[0] == '\\' && strings.Contains("(){}|+?", token[1:]) {
+			if token[0] == '\\' && strings.ContainsAny(token[1:], "(){}|+?") {
 				return token[1:]
 			}
 			return token

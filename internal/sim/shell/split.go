@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -28,12 +29,7 @@ func isOneExpansion(word *syntax.Word) bool {
 
 // split returns the fields of text. If there would be more than limit, the last has all the rest.
 func split(text, separators string, limit int) (fields []string) {
-	var blanks string
-	for _, blank := range whiteSpace {
-		if strings.ContainsRune(separators, blank) {
-			blanks += string(blank)
-		}
-	}
+	blanks := string(slices.DeleteFunc([]rune(whiteSpace), func(r rune) bool { return !strings.ContainsRune(separators, r) }))
 	for text = strings.Trim(text, blanks); text != ""; {
 		end := strings.IndexAny(text, separators)
 		if end < 0 {
