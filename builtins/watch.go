@@ -120,6 +120,7 @@ type feed struct {
 type watch struct {
 	call  *runtime.Call
 	feeds []*feed
+	turn  int // the index of the feed that goes first if several have an event
 }
 
 var (
@@ -164,7 +165,7 @@ func (w *watch) Attr(name string) (starlark.Value, error) {
 
 func (w *watch) Next(value *starlark.Value) bool {
 	for {
-		open := slices.DeleteFunc(slices.Clone(w.feeds), func(f *feed) bool { return f.ended })
+		open := slices.DeleteFunc(slices.Concat(w.feeds[w.turn:], w.feeds[:w.turn]), func(f *feed) bool { return f.ended })
 		if len(open) == 0 {
 			return false
 		}
@@ -177,7 +178,7 @@ func (w *watch) Next(value *starlark.Value) bool {
 		if err != nil {
 			runtime.Abort(w.call, err)
 		}
-		if event != nil {
+		if w.turn = slices.Index(w.feeds, from) + 1; event != nil {
 			*value = eventValue(from.client, event)
 			return true
 		}
@@ -191,7 +192,18 @@ func receive(ctx context.Context, feeds []*feed) (*feed, *core.Event, error) {
 	for _, f := range feeds {
 		cases = append(cases, reflect.SelectCase{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(f.Events())})
 	}
-	chosen, received, open := reflect.Select(cases)
+	if len(feeds) > 1 {
+		time.Sleep(time.Nanosecond) // on a test's clock, each feed then offers all that it has
+	}
+	chosen, received, open := -1, reflect.Value{}, false
+	for i := 0; i < len(cases) && chosen < 0; i++ { // Select would pick at random
+		if received, open = cases[i].Chan.TryRecv(); received.IsValid() {
+			chosen = i
+		}
+	}
+	if chosen < 0 {
+		chosen, received, open = reflect.Select(cases)
+	}
 	if chosen == 0 {
 		return nil, nil, ctx.Err()
 	}

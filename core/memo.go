@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"sync"
+	"time"
 )
 
 // A memo is a fact about the cluster that is fetched once, however many calls need it at a time.
@@ -11,15 +12,21 @@ type memo[T any] struct {
 	mu       sync.Mutex
 	value    *T
 	fetching chan struct{} // nil unless a fetch is under way, and closed at its end
+	waiting  int           // how many wait for that
 }
+
+// turn lets those who waited go on in the order in which they came, which a test's clock then keeps.
+const turn = time.Microsecond
 
 func (m *memo[T]) get(ctx context.Context, fetch func() (T, error)) (value T, err error) {
 	m.mu.Lock()
 	for m.fetching != nil {
-		done := m.fetching
+		m.waiting++
+		done, place := m.fetching, m.waiting
 		m.mu.Unlock()
 		select {
 		case <-done:
+			time.Sleep(time.Duration(place) * turn)
 		case <-ctx.Done():
 			return value, interrupted(ctx, "while waiting for the API server")
 		}
@@ -37,7 +44,7 @@ func (m *memo[T]) get(ctx context.Context, fetch func() (T, error)) (value T, er
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	close(m.fetching)
-	m.fetching = nil
+	m.fetching, m.waiting = nil, 0
 	if err == nil {
 		m.value = &value
 	}

@@ -1,6 +1,7 @@
 package kstartest
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/kstar-run/kstar/internal/sim"
@@ -11,13 +12,17 @@ type Cut struct {
 	// Pod is a pod's name, and Command a part of a script or of the words of an argv. Empty means any.
 	Pod, Command string
 	// After is how long after the command's start it strikes, unless the command ends sooner.
+	// Zero means a second.
 	After time.Duration
 	// Times is how many commands it strikes. Zero means one.
 	Times int
 }
 
 // CutExec adds a cut, for commands that start from now on.
-func (c *Cluster) CutExec(cut Cut) { c.sim.CutExec(sim.Cut(cut)) }
+func (c *Cluster) CutExec(cut Cut) {
+	cut.After = cmp.Or(cut.After, time.Second)
+	c.sim.CutExec(sim.Cut(cut))
+}
 
 // A Refusal makes the API server turn down the requests that match it.
 type Refusal struct {

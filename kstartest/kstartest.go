@@ -36,7 +36,7 @@ type Cluster struct{ sim *sim.Cluster }
 
 // New returns a cluster that has the namespace "default" and nothing else.
 func New(options Options) *Cluster {
-	return &Cluster{sim.New(sim.Options{Logger: options.Logger, Record: true})}
+	return &Cluster{sim.New(sim.Options{Warn: sim.WarnTo(options.Logger), Record: true})}
 }
 
 // Close ends the cluster's connections and containers, and waits for them.
@@ -90,13 +90,15 @@ func (c *Cluster) SetReady(pod Target, ready bool) error { return c.sim.SetReady
 type Crash struct {
 	// Container, if empty, is the one that kubectl would pick.
 	Container string
-	ExitCode  int
-	// Reason is such as OOMKilled. If empty, it is Error, or Completed for the code 0.
+	// ExitCode, if zero, is 137, as after SIGKILL.
+	ExitCode int
+	// Reason is such as OOMKilled. If empty, it is Error.
 	Reason string
 }
 
 // Crash kills a container, and returns when the pod's status says so. Its restart policy applies.
 func (c *Cluster) Crash(pod Target, crash Crash) error {
+	crash.ExitCode = cmp.Or(crash.ExitCode, 137)
 	return c.sim.Crash(pod.resolve(), sim.Crash(crash))
 }
 

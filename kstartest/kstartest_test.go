@@ -1,6 +1,7 @@
 package kstartest_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -65,6 +66,16 @@ func TestCloseEndsWhatStillRuns(t *testing.T) {
 			if _, err := client.Exec(t.Context(), core.Target{Name: "web-0"}, core.ExecOptions{Script: "sleep infinity"}); fault.KindOf(err) != want {
 				t.Errorf("got %v, want %s", err, want)
 			}
+		}
+	})
+}
+
+func TestARequestInFlightEndsWithTheCluster(t *testing.T) {
+	inBubble(t, func(t *testing.T, _ *kstartest.Cluster, client *core.Client) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Microsecond)
+		defer cancel()
+		if _, err := client.Status(ctx, core.Target{Name: "web-0"}); fault.KindOf(err) != core.KindTimeout {
+			t.Errorf("got %v", err)
 		}
 	})
 }

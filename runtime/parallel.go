@@ -87,6 +87,7 @@ func (b *batch) work(t *task) {
 	defer t.unlock()
 	b.stagger++
 	t.stagger = b.stagger
+	_ = t.unlocked(func() error { return nil }) // so that they start in that order too
 	for b.failure == nil && b.next < len(b.items) {
 		i := b.next
 		b.next++

@@ -49,7 +49,7 @@ func simulate(s *settings, logger *slog.Logger) (clientFor func(string) (*core.C
 	if err != nil {
 		return nil, nil, err
 	}
-	cluster := sim.New(sim.Options{Logger: logger})
+	cluster := sim.New(sim.Options{Warn: sim.WarnTo(logger)})
 	namespace, err := populate(cluster, string(s.sim), s.overrides.Context.Namespace)
 	var client *core.Client
 	if err = cmp.Or(err, cluster.StandFor(s.overrides.CurrentContext)); err == nil {

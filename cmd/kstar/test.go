@@ -89,8 +89,8 @@ func (s *testSettings) run(t *testing.T, tests []testrun.Test, junit io.Writer) 
 	var outcomes []testrun.Outcome
 	for _, test := range tests {
 		outcome := testrun.Run(t, test, options)
-		if tally.Add(outcome); outcome.Err != nil || s.verbose {
-			fmt.Print(outcome.Report())
+		if tally.Add(outcome); outcome.Err != nil || s.verbose || len(outcome.Warnings) > 0 {
+			fmt.Print(outcome.Report(outcome.Err != nil || s.verbose))
 		}
 		if s.junit != "" {
 			outcomes = append(outcomes, outcome)

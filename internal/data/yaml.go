@@ -92,6 +92,9 @@ func YAMLDocuments(text string) iter.Seq2[*yaml.Node, error] {
 			case err != nil && strings.Contains(err.Error(), "exceeded max depth"):
 				yield(nil, tooDeep())
 				return
+			case err != nil && strings.Contains(err.Error(), "unknown anchor"): // its name may be a password
+				yield(nil, fault.New(fault.Invalid, "not YAML: a value begins with * and names no anchor: put it in quotes"))
+				return
 			case err != nil:
 				yield(nil, fault.New(fault.Invalid, "not YAML: %s", strings.TrimPrefix(err.Error(), "yaml: ")))
 				return
@@ -180,6 +183,9 @@ func yamlScalar(node *yaml.Node) (starlark.Value, error) {
 	switch node.ShortTag() {
 	case "!!null", "!!bool", "!!int", "!!float", "!!binary":
 	default: // dates too, as in Kubernetes
+		if node.Value == "" && !strings.HasPrefix(node.ShortTag(), "!!") {
+			return nil, invalidNode(node, "a value that begins with ! is a tag: put it in quotes")
+		}
 		return starlark.String(node.Value), nil
 	}
 	var value any

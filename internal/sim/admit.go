@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -31,6 +32,8 @@ func admit(k kind, o object, strict bool) error {
 		problems = append(problems, field.NotSupported(field.NewPath("apiVersion"), o.GetAPIVersion(), []string{k.groupVersion().String()}))
 	case resource == podResource:
 		problems = admitPod(o)
+	case k.Kind == "Job" && k.builtIn() && as[batchv1.Job](o).Spec.Selector == nil && o.Object["spec"] != nil:
+		setDefault(o, o.GetName(), "spec", "selector", "matchLabels", batchv1.JobNameLabel)
 	case resource == secretResource:
 		encodeStringData(o)
 	case resource == definitionResource && (definedKind(o).Name == "" || definedKind(o).Kind == "" || definedKind(o).Version == ""):
@@ -93,6 +96,11 @@ func admitPod(o object) (problems field.ErrorList) {
 			problems = append(problems, field.Forbidden(at, "ports, resources, probes and lifecycle cannot be set for an ephemeral container"))
 		}
 		names = append(names, c.Name)
+		for i, mount := range c.VolumeMounts {
+			if !slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name }) {
+				problems = append(problems, field.NotFound(spec.Child(c.list).Index(c.index).Child("volumeMounts").Index(i).Child("name"), mount.Name))
+			}
+		}
 	}
 	policies := []corev1.RestartPolicy{corev1.RestartPolicyAlways, corev1.RestartPolicyOnFailure, corev1.RestartPolicyNever}
 	if policy := pod.Spec.RestartPolicy; policy != "" && !slices.Contains(policies, policy) {

@@ -165,20 +165,27 @@ func (c *Cluster) volume(box *sandbox, pod *corev1.Pod, name string) (folder *sh
 	}
 	var values map[string]string
 	var items []corev1.KeyToPath
+	var mode *int32
 	if from := source.ConfigMap; from != nil {
 		values, err = c.dataOf(configMapResource, pod.Namespace, from.Name, from.Optional)
-		items = from.Items
+		items, mode = from.Items, from.DefaultMode
 	} else if from := source.Secret; from != nil {
 		values, err = c.dataOf(secretResource, pod.Namespace, from.SecretName, from.Optional)
-		items = from.Items
+		items, mode = from.Items, from.DefaultMode
 	}
 	folder = shell.NewFolder()
 	for key, value := range values {
-		if len(items) == 0 {
-			folder.Put(key, shell.NewFile(value))
-		} else if i := slices.IndexFunc(items, func(item corev1.KeyToPath) bool { return item.Key == key }); i >= 0 {
-			folder.Put(items[i].Path, shell.NewFile(value))
+		item := corev1.KeyToPath{Path: key}
+		if i := slices.IndexFunc(items, func(item corev1.KeyToPath) bool { return item.Key == key }); i >= 0 {
+			item = items[i]
+		} else if len(items) > 0 {
+			continue
 		}
+		newFile := shell.NewFile
+		if *cmp.Or(item.Mode, mode, new(int32))&0o111 != 0 {
+			newFile = shell.NewExecutable
+		}
+		folder.Put(item.Path, newFile(value))
 	}
 	if values != nil {
 		folder.Protect()

@@ -69,6 +69,11 @@ func (c *Cluster) Patch(target Target, patch []byte) error {
 	if err := patched.UnmarshalJSON(merged); err != nil {
 		return err
 	}
+	if k.resource == podResource {
+		if err := admitPodChange(c.objects[k], patched, ""); err != nil {
+			return err
+		}
+	}
 	return c.replace(kind, c.objects[k], patched)
 }
 

@@ -12,6 +12,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/streaming/pkg/httpstream/wsstream"
 )
 
@@ -31,8 +32,9 @@ type Refusal struct {
 
 type refusal struct {
 	Refusal
-	code  int32
-	since time.Time
+	code   int32
+	since  time.Time
+	struck bool
 }
 
 // Refuse adds a refusal.
@@ -59,7 +61,7 @@ func (c *Cluster) Refuse(r Refusal) error {
 		}
 		r.Resource = strings.TrimSuffix(k.Name+"/"+subresource, "/")
 	}
-	c.refusals = append(c.refusals, &refusal{r, codes[r.Kind], time.Now()})
+	c.refusals = append(c.refusals, &refusal{Refusal: r, code: codes[r.Kind], since: time.Now()})
 	return nil
 }
 
@@ -75,13 +77,18 @@ func (c *Cluster) refuse(r call) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	resource := strings.TrimSuffix(r.kind.Name+"/"+r.subresource, "/")
+	name := r.name
+	if selector, err := fields.ParseSelector(r.URL.Query().Get("fieldSelector")); err == nil && name == "" { // as RBAC does
+		name, _ = selector.RequiresExactMatch("metadata.name")
+	}
 	i := slices.IndexFunc(c.refusals, func(f *refusal) bool {
-		return anyOr(f.Resource, resource) && anyOr(f.Verb, r.verb()) && anyOr(f.Name, r.name) && (f.Duration == 0 || time.Since(f.since) < f.Duration)
+		return anyOr(f.Resource, resource) && anyOr(f.Verb, r.verb()) && anyOr(f.Name, name) && (f.Duration == 0 || time.Since(f.since) < f.Duration)
 	})
 	if i < 0 {
 		return nil
 	}
 	fault := c.refusals[i]
+	fault.struck = true
 	// A client that is forbidden SPDY asks again over WebSocket, and the two are one exec.
 	if fault.code != http.StatusForbidden || r.subresource != "exec" || wsstream.IsWebSocketRequest(r.Request) {
 		if fault.Times--; fault.Times == 0 {
@@ -111,11 +118,16 @@ type Cut struct {
 	Times int
 }
 
+type pendingCut struct {
+	Cut
+	struck bool
+}
+
 // CutExec adds a cut, for commands that start from now on.
 func (c *Cluster) CutExec(cut Cut) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.cuts = append(c.cuts, &cut)
+	c.cuts = append(c.cuts, &pendingCut{Cut: cut})
 }
 
 // takeCut returns the cut that strikes a command, or nil. The caller holds the lock.
@@ -125,7 +137,8 @@ func (c *Cluster) takeCut(pod key, argv []string) *Cut {
 			if cut.Times--; cut.Times <= 0 {
 				c.cuts = slices.Delete(c.cuts, i, i+1)
 			}
-			return cut
+			cut.struck = true
+			return &cut.Cut
 		}
 	}
 	return nil

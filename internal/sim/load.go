@@ -10,13 +10,12 @@ import (
 	"strconv"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/kubernetes/scheme"
 	kjson "sigs.k8s.io/json"
 
@@ -28,8 +27,6 @@ const (
 	programGroup = "sim.kstar.run"
 	// programVersion is the format version of fixtures. It must stay readable for good.
 	programVersion = programGroup + "/v1"
-
-	maxReplicas = 1000
 )
 
 // A ManifestError is what is wrong with one of the manifests that were to be loaded.
@@ -110,6 +107,7 @@ type load struct {
 	objects     map[key]object
 	order, pods []key
 	programs    []program
+	podsByLabel map[labelKey][]labels.Set
 }
 
 // addDefinition comes first, so that a definition may follow its objects.
@@ -124,6 +122,9 @@ func (l *load) add(o object) error {
 	version, err := schema.ParseGroupVersion(o.GetAPIVersion())
 	if err != nil || version.Version == "" || o.GetKind() == "" {
 		return errors.New("this is no manifest: it needs an apiVersion and a kind")
+	}
+	if version.Group == "kustomize.config.k8s.io" {
+		return errors.New("this is for kustomize: load what kubectl kustomize prints")
 	}
 	if version.Group == programGroup {
 		return l.addProgram(o)
@@ -149,8 +150,14 @@ func (l *load) add(o object) error {
 		return fmt.Errorf("there is another %s named %s", kind.Kind, k.name)
 	}
 	l.objects[k], l.order = o, append(l.order, k)
-	if k.resource == podResource {
-		l.pods = append(l.pods, k)
+	if k.resource != podResource {
+		return nil
+	}
+	l.pods = append(l.pods, k)
+	if status, _ := o.Object["status"].(map[string]any); len(status) > 0 && status["phase"] == nil {
+		return apierrors.NewInvalid(o.GroupVersionKind().GroupKind(), k.name, field.ErrorList{
+			field.Required(field.NewPath("status", "phase"), "a pod is taken as its status says only if that has a phase"),
+		})
 	}
 	return nil
 }
@@ -161,8 +168,8 @@ func (l *load) kindOf(o object) (kind, error) {
 	if known, ok := l.kinds.find(func(k kind) bool { return k.Group == given.Group && k.Kind == given.Kind }); ok {
 		return known, nil
 	}
-	// A group of Kubernetes' own has no other kinds, and nor has a group with no dot.
-	if !scheme.Scheme.Recognizes(given) && (scheme.Scheme.IsGroupRegistered(given.Group) || !strings.Contains(given.Group, ".")) {
+	// A group of Kubernetes' own has no other kinds, and nor has a group with no dot. extensions is served no more.
+	if given.Group == "extensions" || !scheme.Scheme.Recognizes(given) && (scheme.Scheme.IsGroupRegistered(given.Group) || !strings.Contains(given.Group, ".")) {
 		if known, ok := l.kinds.find(func(k kind) bool { return k.Kind == given.Kind }); ok {
 			return kind{}, fmt.Errorf("the apiVersion of a %s is %s, not %s", given.Kind, known.groupVersion(), o.GetAPIVersion())
 		}
@@ -208,35 +215,5 @@ func (l *load) addProgram(o object) error {
 		return fmt.Errorf("Program %q is invalid: %w", manifest.Name, err)
 	}
 	l.programs = append(l.programs, compiled)
-	return nil
-}
-
-// addPods makes the pods of a workload that has none, as its controller would have done by now.
-func (l *load) addPods(o object) error {
-	if o.GetAPIVersion() != "apps/v1" || o.GetKind() == "ControllerRevision" || len(o.GetOwnerReferences()) > 0 {
-		return nil
-	}
-	spec := as[appsv1.ReplicaSet](o).Spec // the others have the same fields
-	selector, err := metav1.LabelSelectorAsSelector(spec.Selector)
-	if err != nil || selector.Empty() || !selector.Matches(labels.Set(spec.Template.Labels)) {
-		return fmt.Errorf("%s %s needs a spec.selector that matches the labels of its template", o.GetKind(), o.GetName())
-	}
-	matches := func(k key, pod object) bool {
-		return k.resource == podResource && k.namespace == o.GetNamespace() && selector.Matches(labels.Set(pod.GetLabels()))
-	}
-	if len(selected(l.objects, matches))+len(selected(l.cluster.objects, matches)) > 0 {
-		return nil
-	}
-	replicas := *cmp.Or(spec.Replicas, new(int32(1)))
-	if replicas > maxReplicas {
-		return notImitated("more than %d replicas", maxReplicas)
-	}
-	for i := range replicas {
-		pod := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: spec.Template.ObjectMeta, Spec: spec.Template.Spec}
-		pod.Namespace, pod.Name, pod.CreationTimestamp = o.GetNamespace(), fmt.Sprint(o.GetName(), "-", i), o.GetCreationTimestamp()
-		if err := l.add(toObject(pod)); err != nil {
-			return fmt.Errorf("the template of %s %s: %s", o.GetKind(), o.GetName(), err.Error()) // its fields are not the workload's
-		}
-	}
 	return nil
 }

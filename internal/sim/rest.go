@@ -80,6 +80,8 @@ func (c *Cluster) insert(k key, created object) {
 	}
 	c.write(k, created)
 	switch k.resource {
+	case podResource:
+		c.seenPods[k.name] = true
 	case definitionResource:
 		c.kinds = c.kinds.with(definedKind(created))
 	case configMapResource, secretResource:
@@ -171,8 +173,11 @@ func (c *Cluster) replace(kind kind, current, updated object) error {
 	if !equality.Semantic.DeepEqual(current.Object["spec"], updated.Object["spec"]) {
 		updated.SetGeneration(current.GetGeneration() + 1)
 	}
-	if c.commit(k, updated); k.resource == podResource {
+	switch c.commit(k, updated); k.resource {
+	case podResource:
 		c.podChanged(k)
+	case configMapResource, secretResource:
+		c.retryConfiguration()
 	}
 	return nil
 }

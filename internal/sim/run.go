@@ -35,7 +35,9 @@ func (c *Cluster) startContainer(box *sandbox, spec container, idle bool) {
 	options, argv, err := c.configure(box, spec)
 	if err != nil && !idle {
 		status.State = waiting("CreateContainerConfigError", err.Error())
-		c.unconfigured = append(c.unconfigured, box)
+		if !slices.Contains(c.unconfigured, box) {
+			c.unconfigured = append(c.unconfigured, box)
+		}
 		return
 	}
 	c.starting++
@@ -61,8 +63,12 @@ func (c *Cluster) startContainer(box *sandbox, spec container, idle bool) {
 		record = c.record(box.key, spec.Name, argv, true)
 	}
 	spec.pod = spec.pod.DeepCopy()
+	stagger := time.Duration(c.starting) * time.Microsecond // on a test's clock, containers that start together run in one order
 	c.spawn(func() {
 		defer options.Resting()
+		if time.Sleep(stagger); spec.Stdin { // it may wait for input for good
+			options.Resting()
+		}
 		ended := r.execute(spec, argv, idle)
 		r.log.close()
 		record.finish(int(ended.ExitCode))

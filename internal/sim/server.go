@@ -41,7 +41,7 @@ func (r call) verb() string {
 }
 
 func (c *Cluster) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	c.turns.await(req)
+	c.turns.await(req, c.pause)
 	if document := c.discovery(req.URL.Path); document != nil {
 		respond(w, document, nil)
 	} else if err := c.serve(w, req); err != nil {

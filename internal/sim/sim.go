@@ -13,7 +13,6 @@
 package sim
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -27,8 +26,9 @@ import (
 
 // Options configure a [Cluster]. The zero value is ready to use.
 type Options struct {
-	// Logger is warned, once for each, of what commands ask for and is not imitated. Nil discards it.
-	Logger *slog.Logger
+	// Warn, if not nil, is told once of each thing that a command asks for and does not get: an unknown
+	// program, which a container may lack too, or else something that is not imitated.
+	Warn func(message string, unknownProgram bool)
 	// Record keeps every command for [Cluster.Commands].
 	Record bool
 }
@@ -54,13 +54,14 @@ type Cluster struct {
 	programs     []program
 	commands     []*commandRecord
 	refusals     []*refusal
-	cuts         []*Cut
+	cuts         []*pendingCut
+	seenPods     map[string]bool
+	watches      int // how many have begun
 }
 
 // New returns a cluster that has the namespace "default" and nothing else.
 func New(options Options) *Cluster {
-	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	c := &Cluster{options: options, store: newStore(), kinds: builtInKinds(), sandboxes: map[types.UID]*sandbox{}}
+	c := &Cluster{options: options, store: newStore(), kinds: builtInKinds(), sandboxes: map[types.UID]*sandbox{}, seenPods: map[string]bool{}}
 	c.lifetime, c.end = context.WithCancel(context.Background())
 	c.ensureNamespace(corev1.NamespaceDefault)
 	c.network = serveInMemory(c)
@@ -108,10 +109,18 @@ func (c *Cluster) pause(delay time.Duration) bool {
 	}
 }
 
-func (c *Cluster) warn(message string) {
-	if _, again := c.warned.LoadOrStore(message, true); !again {
-		c.options.Logger.Warn(message)
+func (c *Cluster) warn(message string, unknownProgram bool) {
+	if _, again := c.warned.LoadOrStore(message, true); !again && c.options.Warn != nil {
+		c.options.Warn(message, unknownProgram)
 	}
+}
+
+// WarnTo returns an [Options.Warn] that logs, or for nil nil.
+func WarnTo(logger *slog.Logger) func(string, bool) {
+	if logger == nil {
+		return nil
+	}
+	return func(message string, _ bool) { logger.Warn(message) }
 }
 
 // notImitated is a 400, as a client would try again after a 501.

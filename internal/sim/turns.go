@@ -2,6 +2,7 @@ package sim
 
 import (
 	"net/http"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -31,12 +32,15 @@ type round struct {
 	requests []string
 }
 
-func (t *turns) await(req *http.Request) {
+// randomName matches a UID, or the name of a debug container.
+var randomName = regexp.MustCompile(`\w{8}(-\w{4}){3}-\w{12}|kstar-debug-\w+`)
+
+func (t *turns) await(req *http.Request, pause func(time.Duration) bool) {
 	query := req.URL.Query()
 	if wrapped := remote.Unwrap(query["command"]); wrapped != nil {
 		query["command"] = wrapped.Argv // the wrapper's token is random
 	}
-	request := strings.Join([]string{req.URL.Path, req.Method, query.Encode()}, " ")
+	request := strings.Join([]string{req.URL.Path, req.Method, randomName.ReplaceAllString(query.Encode(), "")}, " ")
 
 	t.mu.Lock()
 	if now := time.Now(); t.round == nil || !now.Before(t.round.end) {
@@ -45,7 +49,7 @@ func (t *turns) await(req *http.Request) {
 	r, arrival := t.round, len(t.round.requests)
 	r.requests = append(r.requests, request)
 	t.mu.Unlock()
-	time.Sleep(time.Until(r.end))
+	pause(time.Until(r.end))
 
 	t.mu.Lock()
 	place := spacing
@@ -55,5 +59,5 @@ func (t *turns) await(req *http.Request) {
 		}
 	}
 	t.mu.Unlock()
-	time.Sleep(place)
+	pause(place)
 }

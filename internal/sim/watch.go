@@ -32,6 +32,8 @@ func (c *Cluster) serveWatch(out http.ResponseWriter, r call) (err error) {
 	}
 	var initial []object
 	c.mu.Lock()
+	c.watches++
+	lag := time.Duration(1+c.watches%50) * time.Microsecond // on a test's clock, two watches hear of one change in one order
 	if w.expiries = c.expiries; query.Get("resourceVersion") == "" || query.Get("resourceVersion") == "0" {
 		w.version, initial = c.version(), selected(c.objects, w.matches)
 	} else {
@@ -53,6 +55,7 @@ func (c *Cluster) serveWatch(out http.ResponseWriter, r call) (err error) {
 	for changed := c.catchUp(w); changed != nil; changed = c.catchUp(w) {
 		select {
 		case <-changed:
+			c.pause(lag)
 		case <-term:
 			if query.Get("allowWatchBookmarks") == "true" {
 				w.send(watch.Bookmark, metav1.PartialObjectMetadata{

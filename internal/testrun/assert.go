@@ -85,6 +85,9 @@ func truth(want starlark.Bool) func([]starlark.Value) error {
 		if _, uncalled := args[0].(starlark.Callable); uncalled {
 			return fmt.Errorf("got the function %s, which is always true: call it", args[0])
 		}
+		if kind := args[0].Type(); kind == "result" || kind == "run" {
+			return fmt.Errorf("got a %s, which is always true: check its .exit_code", kind)
+		}
 		if args[0].Truth() != want {
 			return failed("got %s", show(args[0]))
 		}
@@ -95,6 +98,8 @@ func truth(want starlark.Bool) func([]starlark.Value) error {
 func membership(want starlark.Bool) func([]starlark.Value) error {
 	return func(args []starlark.Value) error {
 		switch found, err := starlark.Binary(syntax.IN, args[1], args[0]); {
+		case err == nil && !bool(want) && neverHolds(args[0], args[1]):
+			return fmt.Errorf("no item is a %s, so the check cannot fail: compare with a field of the items", args[1].Type())
 		case err != nil || found == want:
 			return err
 		case bool(want):
@@ -102,6 +107,16 @@ func membership(want starlark.Bool) func([]starlark.Value) error {
 		}
 		return failed("%s is in %s", show(args[1]), show(args[0]))
 	}
+}
+
+// neverHolds reports whether part is looked for among records, such as commands, and is none itself.
+func neverHolds(whole, part starlark.Value) bool {
+	isRecord := func(v starlark.Value) bool {
+		_, ok := v.(*data.Record)
+		return ok
+	}
+	list, ok := whole.(*starlark.List)
+	return ok && list.Len() > 0 && isRecord(list.Index(0)) && !isRecord(part) && part != starlark.None
 }
 
 func matches(args []starlark.Value) error {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -69,6 +70,8 @@ func filesAt(path string) (files []string, err error) {
 	return files, err
 }
 
+var hiddenTest = regexp.MustCompile(`(?m)^(?:[ \t]+def (test_\w+)\(|(test_\w+) *= *lambda\b)`)
+
 func testsIn(rt *runtime.Runtime, file string) (tests []Test) {
 	program, err := rt.Compile(runtime.File(file))
 	if err != nil {
@@ -81,6 +84,11 @@ func testsIn(rt *runtime.Runtime, file string) (tests []Test) {
 		} else if strings.HasPrefix(name, namePrefix) {
 			tests = append(tests, test)
 		}
+	}
+	text, _ := os.ReadFile(file) //nolint:gosec // it has just been compiled
+	for _, match := range hiddenTest.FindAllSubmatch(text, -1) {
+		tests = append(tests, Test{File: file, Name: string(match[1]) + string(match[2]), unusable: fault.New(fault.Mistake, "it would never run").
+			WithHint("a test is a def at the top level; name anything else without %s", namePrefix)})
 	}
 	if len(tests) == 0 {
 		return []Test{{File: file, unusable: fault.New(fault.Mistake, "the file has no tests").

@@ -10,13 +10,24 @@ import (
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
-// Report returns an outcome for people to read: the verdict, then any error, then the output.
-func (o Outcome) Report() string {
+// Report returns an outcome for people to read: the verdict, then any error and warnings, then the output.
+func (o Outcome) Report(withOutput bool) string {
 	report := fmt.Sprintf("%-5s %s\n", o.verdict(), o.Test)
 	if o.Err != nil {
 		report += indent(fault.Report(o.Err), "      ")
 	}
-	return report + indent(o.Output, "      | ")
+	report += indent(o.warnings(), "      ")
+	if withOutput {
+		report += indent(o.Output, "      | ")
+	}
+	return report
+}
+
+func (o Outcome) warnings() (text string) {
+	if len(o.Warnings) > 0 {
+		text = "warning: " + strings.Join(o.Warnings, "\nwarning: ") + "\n"
+	}
+	return text
 }
 
 func (o Outcome) verdict() string {
@@ -81,12 +92,13 @@ type junitSuite struct {
 }
 
 type junitCase struct {
-	Name    string        `xml:"name,attr"`
-	File    string        `xml:"classname,attr"`
-	Seconds seconds       `xml:"time,attr"`
-	Failure *junitProblem `xml:"failure"`
-	Error   *junitProblem `xml:"error"`
-	Output  string        `xml:"system-out,omitempty"`
+	Name     string        `xml:"name,attr"`
+	File     string        `xml:"classname,attr"`
+	Seconds  seconds       `xml:"time,attr"`
+	Failure  *junitProblem `xml:"failure"`
+	Error    *junitProblem `xml:"error"`
+	Output   string        `xml:"system-out,omitempty"`
+	Warnings string        `xml:"system-err,omitempty"`
 }
 
 type junitProblem struct {
@@ -101,7 +113,7 @@ func WriteJUnit(w io.Writer, outcomes []Outcome) error {
 		if i == 0 || o.File != outcomes[i-1].File {
 			all.Suites = append(all.Suites, &junitSuite{Name: o.File})
 		}
-		entry := junitCase{Name: cmp.Or(o.Name, o.File), File: o.File, Seconds: seconds(o.Took.Seconds()), Output: o.Output}
+		entry := junitCase{Name: cmp.Or(o.Name, o.File), File: o.File, Seconds: seconds(o.Took.Seconds()), Output: o.Output, Warnings: o.warnings()}
 		if o.Err != nil {
 			message, _, _ := strings.Cut(o.Err.Error(), "\n")
 			if entry.Failure = (&junitProblem{message, fault.Report(o.Err)}); o.Broken() {

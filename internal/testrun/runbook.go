@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"go.starlark.net/starlark"
 
@@ -44,7 +45,7 @@ func (s *stage) runRunbook(call *runtime.Call) (starlark.Value, error) {
 
 	var ownOut, ownErr output
 	stdout, stderr := io.MultiWriter(&ownOut, s.output), io.MultiWriter(&ownErr, s.output)
-	logger := s.options.NewLogger(stderr)
+	logger := s.logger(stderr)
 	if client, err = s.connect(namespace, logger); err != nil {
 		return nil, err
 	}
@@ -52,7 +53,12 @@ func (s *stage) runRunbook(call *runtime.Call) (starlark.Value, error) {
 	var failure *runtime.Error
 	if err := runtime.Block(call, "", func(ctx context.Context) (err error) {
 		result, err = rt.Run(ctx, program, runtime.RunOptions{Args: args, Stdout: stdout, Stderr: stderr, Logger: logger})
-		if failure, _ = errors.AsType[*runtime.Error](err); failure != nil && (failure.Kind() == fault.Mistake || ctx.Err() != nil) {
+		switch failure, _ = errors.AsType[*runtime.Error](err); {
+		case failure == nil:
+		case ctx.Err() != nil:
+			place, _, _ := strings.Cut(failure.Error(), ": ")
+			return fmt.Errorf("the runbook was at %s", place)
+		case failure.Kind() == fault.Mistake, strings.HasSuffix(failure.Error(), fmt.Sprint(maxSteps, " steps")):
 			return unpassable(failure)
 		}
 		return nil
@@ -94,12 +100,18 @@ func (s *stage) argumentsFor(program *runtime.Program, call *runtime.Call) (args
 	args = map[string]any{}
 	_, kwargs := call.Rest()
 	for _, pair := range kwargs {
-		encoded, err := data.EncodeJSON(pair[1], "")
-		if err == nil {
-			args[data.Str(pair[0])], err = data.DecodeJSON(string(encoded))
+		name := data.Str(pair[0])
+		isSwitch := slices.ContainsFunc(program.Params(), func(p runtime.Param) bool {
+			return p.Name == name && p.Default != nil && p.Default.Type() == "bool"
+		})
+		switch given := pair[1].Type(); {
+		case isSwitch && given != "bool":
+			return nil, "", fmt.Errorf("%s: got %s, want bool", name, given)
+		case (name == "namespace" || name == "context") && given != "string":
+			return nil, "", fmt.Errorf("%s: got %s, want string", name, given)
 		}
-		if err != nil {
-			return nil, "", fmt.Errorf("%s: %s", data.Str(pair[0]), err.Error())
+		if args[name], err = flagValue(pair[1]); err != nil {
+			return nil, "", fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	shared := func(name string) string {
@@ -113,4 +125,20 @@ func (s *stage) argumentsFor(program *runtime.Program, call *runtime.Call) (args
 		return string(cmp.Or(given, fallback))
 	}
 	return args, shared("namespace"), s.cluster.StandFor(shared("context"))
+}
+
+// flagValue returns a copy of what a flag could give.
+func flagValue(v starlark.Value) (starlark.Value, error) {
+	items := []starlark.Value{v}
+	list, isList := v.(*starlark.List)
+	if isList {
+		items = slices.Collect(list.Elements())
+		v = starlark.NewList(items)
+	}
+	for _, item := range items {
+		if !slices.Contains([]string{"string", "int", "float", "bool", "NoneType"}, item.Type()) {
+			return nil, fmt.Errorf("got %s, want what a flag gives: a string, a number, a bool, or a list of those", item.Type())
+		}
+	}
+	return v, nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"go.starlark.net/starlark"
@@ -15,7 +16,7 @@ import (
 
 // tick is how long a change takes, so that it has had its effects when the test goes on, and so
 // that two which are put off by the same time keep their order.
-const tick = time.Microsecond
+const tick = 100 * time.Microsecond
 
 func (s *stage) module() runtime.Module {
 	return runtime.Module{
@@ -65,6 +66,7 @@ func (s *stage) schedulable(name, params, doc string, plan action) runtime.Built
 func (s *stage) actAfter(delay time.Duration, name string, act func() error) {
 	select {
 	case <-s.ctx.Done():
+		s.warn(fmt.Sprintf("sim.%s did nothing: the test ended before %s had passed", name, delay))
 	case <-time.After(delay):
 		if err := act(); err != nil {
 			s.abort(unpassable(fmt.Errorf("sim.%s, after %s: %w", name, delay, err)))
@@ -90,4 +92,17 @@ func (c *count) Unpack(v starlark.Value) error {
 		return err
 	}
 	return fmt.Errorf("got %s, want 1 or more", v)
+}
+
+// A podName may have pod/ before it.
+type podName string
+
+func (p *podName) Unpack(v starlark.Value) error {
+	err := starlark.UnpackArg(v, (*string)(p))
+	if kind, name, qualified := strings.Cut(string(*p), "/"); qualified && slices.Contains([]string{"po", "pod", "pods"}, kind) {
+		*p = podName(name)
+	} else if qualified {
+		return fmt.Errorf("got %s, want the name of one pod", v)
+	}
+	return err
 }

@@ -33,7 +33,7 @@ func (s *stage) defineProgram(call *runtime.Call) (func() error, error) {
 	var p sim.Program
 	return func() error { return s.cluster.Define(p) }, call.Unpack(
 		"name", &p.Name, "script", &p.Script, "stdout", (*data.Text)(&p.Stdout), "stderr", (*data.Text)(&p.Stderr), "exit_code", &p.ExitCode,
-		"duration", (*span)(&p.Duration), "pod", &p.Pod, "selector", (*selector)(&p.Selector), "namespace", &p.Namespace)
+		"duration", (*span)(&p.Duration), "pod", (*podName)(&p.Pod), "selector", (*selector)(&p.Selector), "namespace", &p.Namespace)
 }
 
 // A selector is text, or a dict of labels.
@@ -65,7 +65,10 @@ func (s *stage) putFile(call *runtime.Call) (func() error, error) {
 
 func (s *stage) commands(call *runtime.Call) (starlark.Value, error) {
 	var pod string
-	if err := call.Unpack("pod", &pod); err != nil {
+	if err := call.Unpack("pod", (*podName)(&pod)); err != nil {
+		return nil, err
+	}
+	if err := s.cluster.CheckSeen(pod); err != nil {
 		return nil, err
 	}
 	var records []starlark.Value

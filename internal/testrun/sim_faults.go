@@ -25,7 +25,7 @@ func (s *stage) faultBuiltins() []runtime.Builtin {
 func (s *stage) cutExec(call *runtime.Call) (func() error, error) {
 	var cut sim.Cut
 	return func() error { s.cluster.CutExec(cut); return nil },
-		call.Unpack("pod", &cut.Pod, "command", &cut.Command, "at", (*span)(&cut.After), "times", (*count)(&cut.Times))
+		call.Unpack("pod", (*podName)(&cut.Pod), "command", &cut.Command, "at", (*span)(&cut.After), "times", (*count)(&cut.Times))
 }
 
 func (s *stage) refuse(call *runtime.Call) (func() error, error) {

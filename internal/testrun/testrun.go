@@ -3,9 +3,9 @@
 package testrun
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"path/filepath"
@@ -41,6 +41,8 @@ type Outcome struct {
 	Test
 	// Err is nil if it passed.
 	Err error
+	// Warnings are what may have made it pass, or fail, for the wrong reason.
+	Warnings []string
 	// Output is all that it and its runbooks printed and logged.
 	Output string
 	// Took is in real time.
@@ -68,6 +70,7 @@ func Run(t *testing.T, test Test, options Options) Outcome {
 		defer abort(nil)
 		s := &stage{options: options, folder: filepath.Dir(test.File), output: output, ctx: ctx, abort: abort, env: map[string]string{}}
 		outcome.Err = s.perform(test)
+		outcome.Warnings = s.warnings
 	})
 	outcome.Output, outcome.Took = output.String(), time.Since(began)
 	return outcome
@@ -83,14 +86,16 @@ type stage struct {
 	cluster *sim.Cluster
 	pending sync.WaitGroup // the changes that were put off
 
-	mu      sync.Mutex
-	env     map[string]string
-	clients []*core.Client
+	mu         sync.Mutex
+	env        map[string]string
+	clients    []*core.Client
+	warnings   []string
+	unimitated string // the first thing that a command asked for and did not get
 }
 
 func (s *stage) perform(test Test) error {
-	logger := s.options.NewLogger(s.output)
-	s.cluster = sim.New(sim.Options{Logger: logger, Record: true})
+	logger := s.logger(s.output)
+	s.cluster = sim.New(sim.Options{Warn: s.heed, Record: true})
 	defer s.close()
 	defer time.AfterFunc(s.options.Deadline, func() {
 		s.abort(fault.New(fault.Mistake, "the test's clock passed the deadline of %s", s.options.Deadline).
@@ -107,11 +112,35 @@ func (s *stage) perform(test Test) error {
 		return err
 	}
 	result, err := rt.Run(s.ctx, program, runtime.RunOptions{Entry: test.Name, Stdout: s.output, Stderr: s.output, Logger: logger})
-	if result.Exited {
+	for _, note := range s.cluster.Unused() {
+		s.warn(note)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case result.Exited:
 		return fault.New(fault.Mistake, "exit(%d) ended the test before its end", result.ExitCode).
 			WithHint("run a runbook that calls exit with sim.run, and check its .exit_code")
+	case err == nil && s.unimitated != "": // a pipeline or an if may have hidden its code
+		return fault.New(fault.Mistake, "the test proves nothing, as a command did not do what it would in a pod: %s", s.unimitated).
+			WithHint("say what that program answers, with sim.program")
 	}
 	return err
+}
+
+func (s *stage) heed(message string, unknownProgram bool) {
+	s.warn(message)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !unknownProgram {
+		s.unimitated = cmp.Or(s.unimitated, message)
+	}
+}
+
+func (s *stage) warn(message string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.warnings = append(s.warnings, strings.TrimSpace(message))
 }
 
 func (s *stage) close() {
@@ -153,31 +182,4 @@ func (s *stage) path(given string) string {
 		return given
 	}
 	return filepath.Join(s.folder, given)
-}
-
-// maxOutput is how much of an output is kept.
-const maxOutput = 16 << 20
-
-// An output keeps the start of what is written. It is safe for concurrent use.
-type output struct {
-	mu      sync.Mutex
-	text    strings.Builder
-	dropped int
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	kept, _ := o.text.Write(p[:min(len(p), maxOutput-o.text.Len())])
-	o.dropped += len(p) - kept
-	return len(p), nil
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.dropped > 0 {
-		return fmt.Sprintf("%s\n... (%d bytes more were not kept)\n", o.text.String(), o.dropped)
-	}
-	return o.text.String()
 }

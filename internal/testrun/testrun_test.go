@@ -26,7 +26,7 @@ func TestTheSimModuleAndTheExamples(t *testing.T) {
 		t.Run(test.Name, func(t *testing.T) {
 			t.Parallel()
 			if outcome := Run(t, test, options()); outcome.Err != nil {
-				t.Error(outcome.Report())
+				t.Error(outcome.Report(true))
 			}
 		})
 	}
@@ -62,35 +62,73 @@ func TestEveryAssertionCanFail(t *testing.T) {
 		`assert.fails("script", lambda: assert.true(False))`:          "got False",
 	} {
 		if o := runBody(t, body); o.Err == nil || o.Broken() || !strings.Contains(o.Err.Error(), want) {
-			t.Errorf("%s: got\n%swant a failure with %q", body, o.Report(), want)
+			t.Errorf("%s: got\n%swant a failure with %q", body, o.Report(true), want)
 		}
 	}
 }
 
 func TestMistakesCannotBeCaught(t *testing.T) {
 	for call, want := range map[string]string{
-		`assert.fails, "lsot", len`:            "did you mean lost?",
-		`assert.fails, "lost", len("a")`:       "pass the function and its arguments apart",
-		`assert.true, len`:                     "always true",
-		`assert.contains, None, "a"`:           "unknown binary op",
-		`assert.matches, "a", "("`:             "missing closing",
-		`sim.pod, "Not A Name"`:                "metadata.name",
-		`sim.pod, "p", {"replicas": 3}`:        "put it in quotes",
-		`sim.pod, "p", after = "soon"`:         "not a duration",
-		`sim.add, "kind: Pod"`:                 "the text:1: this is no manifest",
-		`sim.fixture, "nope"`:                  "cannot read the fixture",
-		`sim.crash, "nope"`:                    "has no pod nope",
-		`sim.program, "a b"`:                   "one word",
-		`sim.program, "a", "if then"`:          "syntax error",
-		`sim.program, "a", "b", exit_code = 1`: "not both",
-		`sim.refuse, "pdos"`:                   "did you mean pods?",
-		`sim.refuse, kind = "lost"`:            "want one of",
-		`sim.refuse, times = 0`:                "want 1 or more",
-		`sim.run, "nope.star"`:                 "cannot read",
-		`sleep, "3h"`:                          "passed the deadline of 2h",
+		`assert.fails, "lsot", len`:                              "did you mean lost?",
+		`assert.fails, "lost", len("a")`:                         "pass the function and its arguments apart",
+		`assert.true, len`:                                       "always true",
+		`assert.contains, None, "a"`:                             "unknown binary op",
+		`assert.matches, "a", "("`:                               "missing closing",
+		`sim.pod, "Not A Name"`:                                  "metadata.name",
+		`sim.pod, "p", {"replicas": 3}`:                          "put it in quotes",
+		`sim.pod, "p", after = "soon"`:                           "not a duration",
+		`sim.add, "kind: Pod"`:                                   "the text:1: this is no manifest",
+		`sim.fixture, "nope"`:                                    "cannot read the fixture",
+		`sim.crash, "nope"`:                                      "has no pod nope",
+		`sim.program, "a b"`:                                     "one word",
+		`sim.program, "a", "if then"`:                            "syntax error",
+		`sim.program, "a", "b", exit_code = 1`:                   "not both",
+		`sim.refuse, "pdos"`:                                     "did you mean pods?",
+		`sim.refuse, kind = "lost"`:                              "want one of",
+		`sim.refuse, times = 0`:                                  "want 1 or more",
+		`sim.run, "nope.star"`:                                   "cannot read",
+		`lambda: (sim.pod("p"), pod.exec("p", "ls -R | wc -l"))`: "the test proves nothing",
+		`lambda: (sim.pod("p"), assert.true(pod.exec("p", "false", check = False)))`:      "check its .exit_code",
+		`lambda: (sim.pod("p"), pod.exec("p", "id"), assert.lacks(sim.commands(), "id"))`: "cannot fail",
+		`lambda: (sim.pod("p"), sim.patch("p", {"spec": {"hostname": "h"}}))`:             "a change to a pod's spec",
+		`lambda: (sim.pod("web-1"), sim.commands("web1"))`:                                "did you mean web-1?",
+		`sim.cut_exec, "sts/db"`: "want the name of one pod",
+		`sleep, "3h"`:            "passed the deadline of 2h",
 	} {
 		if o := runBody(t, "catch("+call+")"); !o.Broken() || !strings.Contains(fault.Report(o.Err), want) {
-			t.Errorf("%s: got\n%swant an error with %q", call, o.Report(), want)
+			t.Errorf("%s: got\n%swant an error with %q", call, o.Report(true), want)
+		}
+	}
+}
+
+func TestWhatHadNoEffectIsAWarning(t *testing.T) {
+	for body, want := range map[string]string{
+		`sim.cut_exec("pod/nope")`:                     "none ran in nope",
+		`sim.refuse("cm", verb = "list")`:              "none was to list configmaps",
+		`sim.program("a", pod = "nope")`:               "the program a was in no pod",
+		`sim.crash("nope", after = "1s")`:              "sim.crash did nothing",
+		`sim.pod("p"); catch(pod.exec, "p", ["psql"])`: "no program psql",
+	} {
+		if o := runBody(t, body); o.Err != nil || !strings.Contains(o.Report(false), want) {
+			t.Errorf("%s: got\n%swant a pass, and a warning with %q", body, o.Report(true), want)
+		}
+	}
+}
+
+func TestThingsAtOneInstantHappenInOneOrder(t *testing.T) {
+	const body = `sim.pod("p"); w = k8s.merge(pod.watch(timeout = 60), pod.watch(fields = "status.phase=Running", timeout = 60))
+    sim.add([{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": n}, "spec": {"restartPolicy": "Never", "containers": [
+        {"name": "a", "image": "a", "command": ["sleep", "5"]}]}} for n in ("a", "b", "c")])
+    sim.pod("slow", command = "trap 'sleep 30; exit 0' TERM; sleep 99 & wait"); sim.delete("slow")
+    print([(e.type, e.name, e.status.status) for e in w])
+    sim.cut_exec()
+    print(parallel(lambda _: str(catch(pod.exec, "p", "sleep 1; echo done")[1]), range(4)))
+    parallel(lambda i: print(pod.debug("p", ["echo", i]).stdout), range(4))
+    print(pod.exec("p", "set -o pipefail; seq 3 | true; echo $? & echo b & wait").stdout)`
+	first := runBody(t, body)
+	for range 20 {
+		if o := runBody(t, body); o.Err != nil || o.Output != first.Output {
+			t.Fatalf("got\n%sand then\n%s", first.Report(true), o.Report(true))
 		}
 	}
 }

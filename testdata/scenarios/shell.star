@@ -39,6 +39,9 @@ def test_control_and_codes():
         ("trap 'echo bye $?' EXIT; exit 300", "bye 44\n", 44),
         ("sleep 100 & kill $!; wait $!; echo $?; (exit 3) & wait $!", "143\n", 3),
         ("eval 'a=1; echo $a'; echo 'b=2' >f; . ./f; echo $b", "1\n2\n"),
+        ("trap 'echo a; exit' EXIT; exit 3", "a\n", 3),
+        ("set -u; echo >$nope; echo after", "", 2),
+        ("x=1.5; echo $((x + 1)); echo after", "", 2),
         ("no-such-program", "", 127),
         ("if then", "", 2),
         ("exec echo a; echo b", "a\n"),
@@ -53,6 +56,7 @@ def test_redirections_and_files():
         ("cat nope; echo $?; rm nope; echo $?; rm -f nope; echo $?; mkdir a/b; echo $?; cd nope", "1\n1\n0\n1\n", 2),
         ("echo 'echo ran $1' >s; ./s; echo $?; chmod +x s; ./s it", "126\nran it\n"),
         (": >e; echo x >f; mkdir d; for t in '-s e' '-s f' '-f d' '-d d' '1 -lt 2' 'a != a' '! -z a'; do test $t; printf $?; done", "1010010"),
+        ('touch f; rm -rf ""; mv f nodir/ || cp f nodir/ || mkdir -p "" || cat "" || ls', "f\n"),
         ("command -v cd; command -v nope || echo none; cd /etc; pwd -P", "cd\nnone\n/etc\n"),
     ])
 
@@ -63,5 +67,6 @@ def test_text_programs():
         ("printf 'b\\na\\nb\\n' | sort -u; echo a:b:c | cut -d: -f2; echo t | tee f; cat f", "a\nb\nb\nt\nt\n"),
         ("seq 12 | grep -c 1; seq 3 | grep -v 2; echo 'a+b' | grep 'a+b'; echo AB | grep -Ei '^(a|c)b$'; seq 3 | grep -q 9", "4\n1\n3\na+b\nAB\n", 1),
         (r"printf '%s=%03d %5s|%-3s|%x\n' a 7 r l 255; echo -n a; echo -e 'b\tc'; echo 'd\te'", "a=007     r|l  |ff\nab\tc\nd\\te\n"),
+        ("printf '10 a\\n9 b\\n-1\\n' | sort -rn; echo 'a ab' | grep -cw a; echo ab | grep -w a", "10 a\n9 b\n-1\n1\n", 1),
         ("env A=1 env | grep ^A=; id -u; uname", "A=1\n0\nLinux\n"),
     ])

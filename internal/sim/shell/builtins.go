@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -165,6 +166,9 @@ func numberIn(args []string, fallback int) (int, error) {
 
 func leave(kind jumpKind) program {
 	return func(p *process, args []string) error {
+		if p.beforeTrap != nil && kind == exitShell {
+			p.status = *p.beforeTrap
+		}
 		status, err := numberIn(args, p.status)
 		if err != nil {
 			return p.outcome(err)
@@ -198,7 +202,7 @@ func shift(p *process, args []string) error {
 }
 
 func changeFolder(p *process, args []string) error {
-	name := append(args, p.variables["HOME"].Str)[0]
+	name := cmp.Or(append(args, p.variables["HOME"].Str)[0], ".")
 	if name == "-" {
 		return notImitated("cd -")
 	}

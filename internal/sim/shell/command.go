@@ -82,7 +82,10 @@ func (p *process) redirected(redirections []*syntax.Redirect, run func() error) 
 		}
 		p.fds = saved
 	}()
-	if err := p.redirect(redirections); err != nil {
+	err := p.redirect(redirections)
+	if _, fatal := errors.AsType[expand.UnsetParameterError](err); fatal {
+		return err
+	} else if err != nil {
 		p.complain(p.name, err)
 		p.status = 1
 		return p.checked(nil)

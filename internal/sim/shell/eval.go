@@ -20,17 +20,18 @@ const (
 
 // shellState is what a subshell inherits, and a new program does not.
 type shellState struct {
-	name      string // $0
-	self      int    // $$
-	params    []string
-	functions map[string]*syntax.Stmt
-	options   map[string]bool
-	depth     int
-	tested    int // how many conditions the command is part of, in which set -e is off
-	loops     int
+	name       string // $0
+	self       int    // $$
+	params     []string
+	functions  map[string]*syntax.Stmt
+	options    map[string]bool
+	depth      int
+	tested     int // how many conditions the command is part of, in which set -e is off
+	loops      int
+	beforeTrap *int // the status, while a trap runs
 	// substituted is the code of the present command's last $(...).
 	substituted int
-	// lastCommand is all that a background job runs. A program then takes the job's place, so that $! is its number.
+	// lastCommand is all that a job or a side of a pipe runs. A program then takes its place, as $! and ps show.
 	lastCommand syntax.Command
 
 	jobs   []*process
@@ -39,6 +40,7 @@ type shellState struct {
 }
 
 func (s shellState) clone() shellState {
+	s.beforeTrap = nil
 	s.functions, s.options, s.shaded, s.jobs = maps.Clone(s.functions), maps.Clone(s.options), maps.Clone(s.shaded), nil
 	return s
 }
@@ -234,11 +236,13 @@ func (p *process) runPipe(from, to *syntax.Stmt) error {
 	if err != nil {
 		return err
 	}
+	writer.lastCommand = from.Cmd
 	writer.start(func() error { return writer.run(from) })
 	reader, err := p.fork(map[int]*descriptor{0: readEnd})
 	if err != nil {
 		return err
 	}
+	reader.lastCommand = to.Cmd
 	reader.start(func() error { return reader.run(to) })
 	if err := errors.Join(p.await(writer), p.await(reader)); err != nil {
 		return err

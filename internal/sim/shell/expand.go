@@ -34,6 +34,9 @@ var openingBrace = regexp.MustCompile(`\\.|\{`)
 // fields expands words, less the braces that only bash expands.
 func (p *process) fields(words []*syntax.Word) (all []string, err error) {
 	for _, word := range words {
+		if err := p.checkExpansions(word); err != nil {
+			return nil, err
+		}
 		var fields []string
 		if p.splitsAtPunctuation() && isOneExpansion(word) {
 			var value string
@@ -58,6 +61,9 @@ func (p *process) fields(words []*syntax.Word) (all []string, err error) {
 func (p *process) literal(word *syntax.Word) (string, error) {
 	if word == nil {
 		return "", nil
+	}
+	if err := p.checkOperandsIn(word); err != nil {
+		return "", err
 	}
 	return expand.Literal(p.expansion(), mapLiterals(word, func(text string) (parts []syntax.WordPart) {
 		for {

@@ -47,6 +47,9 @@ func NewFolder() *File { return &File{mode: fs.ModeDir | 0o755, entries: map[str
 // NewFile returns a regular file.
 func NewFile(content string) *File { return &File{mode: 0o644, content: []byte(content)} }
 
+// NewExecutable returns a script that can be run.
+func NewExecutable(content string) *File { return &File{mode: 0o755, content: []byte(content)} }
+
 // Put places a file below a folder, whatever is in its way, and makes the folders between them.
 func (f *File) Put(at string, file *File) {
 	f.mu.Lock()

@@ -45,8 +45,8 @@ type Options struct {
 	Target *Machine
 	// Defined returns the shell script that stands in for a program, if there is one.
 	Defined func(program string) (script string, ok bool)
-	// Warn is told whenever a command asks for what is not imitated.
-	Warn func(message string)
+	// Warn is told whenever a command asks for what is not imitated, or for an unknown program.
+	Warn func(message string, unknownProgram bool)
 	// Resting is called whenever a process begins to wait for time to pass.
 	Resting func()
 }

@@ -100,6 +100,7 @@ func (p *process) start(body func() error) {
 	go func() {
 		m := p.machine
 		defer m.running.Done()
+		time.Sleep(time.Duration(1 + p.pid%1000)) // on a test's clock, processes that start together run in one order
 		p.settle(body())
 		if action := p.traps[onExit]; action != "" && p.ctx.Err() == nil {
 			p.settle(p.runTrap(action))
@@ -164,7 +165,7 @@ func (p *process) call(run program, argv []string) error {
 
 func (p *process) complain(who string, err error) {
 	if _, missing := errors.AsType[notImitated](err); missing {
-		p.machine.options.Warn(who + ": " + err.Error())
+		p.machine.options.Warn(who+": "+err.Error(), false)
 	}
 	_, _ = fmt.Fprintf(p.stream(2), "%s: %v\n", who, err) // there is nowhere else to say it
 }
@@ -226,7 +227,7 @@ func (p *process) explainMissing(name string, err error) int {
 		return exitNotFound
 	}
 	remedy := fmt.Sprintf("define it with sim.program(%q, ...) in a test, or as a Program in a fixture", path.Base(name))
-	p.machine.options.Warn(fmt.Sprintf("the simulator has no program %s: %s", name, remedy))
+	p.machine.options.Warn(fmt.Sprintf("the simulator has no program %s: %s", name, remedy), true)
 	p.complain(name, errors.New("not found in the simulator: "+remedy))
 	return exitNotFound
 }
@@ -255,6 +256,9 @@ func (p *process) exec(argv []string) error {
 }
 
 func (p *process) absolute(name string) string {
+	if name == "" {
+		return "/\x00/\x00" // no file has that name, and none can be made
+	}
 	if path.IsAbs(name) {
 		return path.Clean(name)
 	}

@@ -24,9 +24,6 @@ func basicPrograms() map[string]program {
 	}
 }
 
-// Programs returns the names of the basic programs, sorted.
-func Programs() []string { return slices.Sorted(maps.Keys(basicPrograms())) }
-
 // flags are a program's options by letter, with their values.
 type flags map[byte]string
 
@@ -66,7 +63,9 @@ func parseFlags(args []string, letters string) (flags, []string, error) {
 func (p *process) each(operands []string, do func(string) error) error {
 	var status error
 	for _, operand := range operands {
-		if err := do(operand); err != nil {
+		if err := do(operand); errors.As(err, new(notImitated)) {
+			return err
+		} else if err != nil {
 			p.complain(p.name, fmt.Errorf("%s: %w", operand, err))
 			status = exitStatus(1)
 		}
@@ -130,9 +129,12 @@ func (m *Machine) user() string {
 
 func date(p *process, args []string) error {
 	_, args, err := parseFlags(args, "u")
+	if err != nil {
+		return err
+	}
 	now := time.Now().UTC()
-	if err != nil || len(args) != 1 || !strings.HasPrefix(args[0], "+") {
-		return errors.Join(err, p.answer(args, map[string]string{"": now.Format(time.UnixDate)}))
+	if len(args) != 1 || !strings.HasPrefix(args[0], "+") {
+		return p.answer(args, map[string]string{"": now.Format(time.UnixDate)})
 	}
 	pairs := []string{"%%", "\x00", "%s", strconv.FormatInt(now.Unix(), 10)}
 	for code, layout := range map[string]string{

@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -14,6 +15,9 @@ var errNoOperand = errors.New("missing operand")
 // operands is parseFlags for a program that needs at least one.
 func operands(args []string, letters string) (flags, []string, error) {
 	parsed, rest, err := parseFlags(args, letters)
+	if !slices.Contains(args, "--") && slices.ContainsFunc(rest, func(word string) bool { return len(word) > 1 && word[0] == '-' }) {
+		return nil, nil, notImitated("an option after an operand")
+	}
 	if err == nil && len(rest) == 0 && !parsed.has('f') {
 		err = errNoOperand
 	}
@@ -68,7 +72,12 @@ func makeFolder(p *process, args []string) error {
 		}
 		return err
 	}
-	return p.each(names, func(name string) error { return makeAt(p.absolute(name)) })
+	return p.each(names, func(name string) error {
+		if name == "" {
+			return errNoSuchFile
+		}
+		return makeAt(p.absolute(name))
+	})
 }
 
 func remove(p *process, args []string) error {
@@ -142,7 +151,7 @@ func (p *process) transfer(args []string, do func(source *File, from, to string)
 	}
 	target := p.absolute(names[len(names)-1])
 	intoFolder := p.machine.HasFolder(target)
-	if !intoFolder && len(names) > 2 {
+	if !intoFolder && (len(names) > 2 || strings.HasSuffix(names[1], "/") && !p.machine.HasFolder(p.absolute(names[0]))) {
 		return errNotFolder
 	}
 	return p.each(names[:len(names)-1], func(name string) error {

@@ -212,7 +212,7 @@ func tail(p *process, args []string) error {
 }
 
 func sortLines(p *process, args []string) error {
-	flags, names, err := parseFlags(args, "ru")
+	flags, names, err := parseFlags(args, "nru")
 	if err != nil {
 		return err
 	}
@@ -220,13 +220,25 @@ func sortLines(p *process, args []string) error {
 	for i, line := range lines {
 		lines[i] = strings.TrimSuffix(line, "\n")
 	}
-	if slices.Sort(lines); flags.has('u') {
-		lines = slices.Compact(lines)
+	order := strings.Compare
+	if slices.Sort(lines); flags.has('n') {
+		order = func(a, b string) int { return cmp.Compare(leadingNumber(a), leadingNumber(b)) }
+		slices.SortStableFunc(lines, order)
+	}
+	if flags.has('u') {
+		lines = slices.CompactFunc(lines, func(a, b string) bool { return order(a, b) == 0 })
 	}
 	if flags.has('r') {
 		slices.Reverse(lines)
 	}
 	return cmp.Or(err, p.print(strings.Join(append(lines, ""), "\n")))
+}
+
+var decimal = regexp.MustCompile(`^-?\d*\.?\d*`)
+
+func leadingNumber(line string) float64 {
+	number, _ := strconv.ParseFloat(decimal.FindString(strings.TrimSpace(line)), 64) // or it counts as 0
+	return number
 }
 
 func cut(p *process, args []string) error {
@@ -279,6 +291,9 @@ func count(p *process, args []string) error {
 // basicOperator matches what means the opposite in a basic regular expression and an extended one.
 var basicOperator = regexp.MustCompile(`\[\^?\]?[^]]*\]|\\.|[(){}|+?]`)
 
+// foreignEscape matches what grep and Go both take, and read differently.
+var foreignEscape = regexp.MustCompile(`(^|[^\\])(\\\\)*\\[<>dDtnAz]`)
+
 func grepPattern(flags flags, expression string) (*regexp.Regexp, error) {
 	translated := expression
 	switch {
@@ -295,6 +310,9 @@ func grepPattern(flags flags, expression string) (*regexp.Regexp, error) {
 			return token
 		})
 	}
+	if flags.has('w') {
+		translated = `(?:^|\W)(?:` + translated + `)(?:\W|$)`
+	}
 	if flags.has('x') {
 		translated = "^(?:" + translated + ")$"
 	}
@@ -302,14 +320,14 @@ func grepPattern(flags flags, expression string) (*regexp.Regexp, error) {
 		translated = "(?i)" + translated
 	}
 	compiled, err := regexp.Compile(translated)
-	if err != nil || strings.Contains(expression, "\n") || strings.Contains(translated, `\<`) || strings.Contains(translated, `\>`) {
+	if err != nil || strings.Contains(expression, "\n") || foreignEscape.MatchString(translated) {
 		return nil, notImitated("the pattern " + expression)
 	}
 	return compiled, nil
 }
 
 func grep(p *process, args []string) error {
-	flags, names, err := operands(args, "EFciqvx")
+	flags, names, err := operands(args, "EFciqvwx")
 	if err != nil {
 		return err
 	}

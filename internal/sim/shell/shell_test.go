@@ -14,7 +14,7 @@ import (
 // The bubble fails the test if that leaves a goroutine behind.
 func run(t *testing.T, script string, args ...string) (output string, code int) {
 	synctest.Test(t, func(t *testing.T) {
-		m := NewMachine(Options{Defined: func(string) (string, bool) { return "", false }, Warn: func(string) {}, Resting: func() {}})
+		m := NewMachine(Options{Defined: func(string) (string, bool) { return "", false }, Warn: func(string, bool) {}, Resting: func() {}})
 		defer m.Wait()
 		defer m.Kill()
 		defer time.AfterFunc(2*time.Second, m.Kill).Stop()

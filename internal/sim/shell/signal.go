@@ -84,8 +84,9 @@ func (p *process) runPendingTraps() error {
 
 func (p *process) runTrap(action string) error {
 	status := p.status
+	p.beforeTrap = &status
 	err := p.evaluate(action)
-	if err == nil {
+	if p.beforeTrap = nil; err == nil {
 		p.status = status
 	}
 	return err

@@ -46,12 +46,33 @@ def test_a_basic_program_can_be_redefined():
     sim.program("cat", stdout = "mine")
     assert.eq(pod.exec("p", "cat /etc/hostname").stdout, "mine")
 
-def test_what_is_not_imitated_says_so():
+def test_an_unknown_program_says_how_to_define_it():
     sim.pod("p")
-    for script, code, part in [("psql", 127, "sim.program"), ("ls -R", 2, "does not imitate"), ("cat <(id)", 2, "")]:
-        r = pod.exec("p", script, check = False)
-        assert.eq((script, r.exit_code), (script, code))
-        assert.contains(r.stderr, part)
+    assert.eq(assert.fails("exit", pod.exec, "p", "psql").result.exit_code, 127)
+    assert.contains(assert.fails("exit", pod.exec, "p", ["psql"]).result.stderr, "sim.program")
+
+def test_a_pod_waits_for_its_configuration():
+    wants = [{"name": "A", "valueFrom": {"configMapKeyRef": {"name": "late", "key": "a"}}}]
+    sim.add({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}, "spec": {"containers": [
+        {"name": name, "image": "a", "env": wants, "command": ["cat"], "stdin": True}
+        for name in ("a", "b")
+    ]}})
+    sim.add([{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}} for name in ["late"] + [str(n) for n in range(60)]])
+    assert.eq(pod.status("p").status, "CreateContainerConfigError")
+    sim.patch("cm/late", {"data": {"a": "b"}})
+    sim.pod("another")
+    assert.eq(pod.exec("p", "echo $A").stdout, "b\n")
+
+def test_each_workload_gets_its_pods():
+    def workload(kind, name, labels, **spec):
+        template = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "a", "image": "a"}]}}
+        return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": dict(spec, selector = {"matchLabels": labels}, template = template)}
+
+    db = workload("StatefulSet", "db", {"app": "db"}, replicas = 2, volumeClaimTemplates = [{"metadata": {"name": "data"}}])
+    db["spec"]["template"]["spec"]["containers"][0]["volumeMounts"] = [{"name": "data", "mountPath": "/data"}]
+    sim.add([workload("Deployment", "canary", {"app": "web", "track": "canary"}), workload("Deployment", "web", {"app": "web"}), db])
+    assert.eq([p.name for p in pod.list()], ["canary-0", "db-0", "db-1", "web-0"])
+    assert.eq([p.name for p in pod.list("apps.kubernetes.io/pod-index=1")], ["db-1"])
 
 def test_nothing_of_this_machine_is_in_reach():
     sim.pod("p")
