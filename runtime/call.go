@@ -58,6 +58,15 @@ func newFunction(name string, builtin Builtin) (*starlark.Builtin, error) {
 	}), nil
 }
 
+// Method returns a builtin as a value, for an attribute of what another builtin has returned.
+func Method(builtin Builtin) (starlark.Value, error) {
+	function, err := newFunction(builtin.Name, builtin)
+	if err != nil {
+		return nil, err
+	}
+	return function, nil
+}
+
 // Unpack stores arguments in Go variables. It takes pairs of a declared parameter's name and a
 // pointer, as [starlark.UnpackArg] does. Where the default is None, None leaves the variable as it is.
 func (c *Call) Unpack(pairs ...any) error {
@@ -98,6 +107,16 @@ func (c *Call) Stderr() io.Writer { return c.run.stderr }
 
 // Cleanup has fn called when the run ends, after the script's deferred calls.
 func (c *Call) Cleanup(fn func()) { c.run.cleanups = append(c.run.cleanups, fn) }
+
+// Finally has fn called after all of the script's deferred calls, and as one of them: it may [Block]
+// within their time, and its error fails a run that was good.
+func Finally(call *Call, fn func(*Call) error) error {
+	function, err := newFunction("cleanup", Builtin{Fn: func(call *Call) (starlark.Value, error) { return nil, fn(call) }})
+	if err == nil {
+		call.run.deferred = slices.Insert(call.run.deferred, 0, call.run.deferCall(function))
+	}
+	return err
+}
 
 // Block calls fn without the interpreter lock, so that the script's other threads run meanwhile.
 // fn must not touch Starlark values, and must return soon after its context ends.

@@ -144,13 +144,17 @@ func deferCall(call *Call) (starlark.Value, error) {
 	if !ok {
 		return nil, notCallable(fn)
 	}
-	// The interpreter reuses the memory of arguments.
-	call.run.deferred = append(call.run.deferred, deferredCall{
-		fn: callable, args: slices.Clone(call.args), kwargs: call.kwargs,
-		site: starlark.CallStack{call.run.current.thread.CallFrame(min(1, call.run.current.thread.CallStackDepth()-1))},
-	})
-	call.run.hasDeferred.Store(true)
+	deferred := call.run.deferCall(callable)
+	deferred.args, deferred.kwargs = slices.Clone(call.args), call.kwargs // the interpreter reuses the memory of arguments
+	call.run.deferred = append(call.run.deferred, deferred)
 	return nil, nil
+}
+
+// deferCall returns a call of fn from the place where the script is, for the caller to put on the list.
+func (r *run) deferCall(fn starlark.Callable) deferredCall {
+	r.hasDeferred.Store(true)
+	thread := r.current.thread
+	return deferredCall{fn: fn, site: starlark.CallStack{thread.CallFrame(min(1, thread.CallStackDepth()-1))}}
 }
 
 func sleep(call *Call) (starlark.Value, error) {

@@ -18,8 +18,8 @@ import (
 const (
 	// deferGrace is how long deferred calls may take once the run's context has ended.
 	deferGrace = 30 * time.Second
-	// unwindGrace is how long a script may take to notice that.
-	unwindGrace = 3 * time.Second
+	// unwindGrace is how long a script may take to notice that, and to kill the commands that it can.
+	unwindGrace = 5 * time.Second
 )
 
 // RunOptions configure one run. The zero value discards all output.
