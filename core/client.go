@@ -69,7 +69,9 @@ type timing struct {
 	firstRetry time.Duration
 	maxRetry   time.Duration
 	warmUp     time.Duration // how long a restarted API server may refuse what it will later allow
-	outage     time.Duration // how long a watch keeps trying
+	outage     time.Duration // how long a watch or a process keeps trying
+
+	afterCancel, afterTimeout time.Duration // how long cleaning up may outlast a call's context
 }
 
 func defaultTiming() timing {
@@ -82,6 +84,9 @@ func defaultTiming() timing {
 		maxRetry:   5 * time.Second,
 		warmUp:     10 * time.Second,
 		outage:     5 * time.Minute,
+
+		afterCancel:  4 * time.Second,
+		afterTimeout: 30 * time.Second,
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 )
 
@@ -58,7 +59,14 @@ func (c *Client) Debug(ctx context.Context, target Target, options DebugOptions)
 	if err != nil {
 		return nil, err
 	}
-	if target.UID != "" && pod.UID != target.UID {
+	return c.debug(ctx, pod, target.UID, options, newDebugName())
+}
+
+func newDebugName() string { return "kstar-debug-" + rand.String(8) }
+
+// debug is Debug for a pod that must have uid, unless that is empty. The name serves if the options give none.
+func (c *Client) debug(ctx context.Context, pod *corev1.Pod, uid types.UID, options DebugOptions, name string) (*Result, error) {
+	if uid != "" && pod.UID != uid {
 		return nil, replaced(pod)
 	}
 	container, err := c.debugContainer(ctx, pod, options)
@@ -67,7 +75,7 @@ func (c *Client) Debug(ctx context.Context, target Target, options DebugOptions)
 	}
 	generated := container.Name == ""
 	if generated {
-		container.Name = "kstar-debug-" + rand.String(8)
+		container.Name = name
 	}
 	if err := admitsDebugContainer(pod, container.Name); err != nil {
 		return nil, err
@@ -80,7 +88,7 @@ func (c *Client) Debug(ctx context.Context, target Target, options DebugOptions)
 		return nil, err
 	}
 	started := time.Now()
-	result := &Result{ExitCode: -1, Namespace: pod.Namespace, Pod: pod.Name, Container: container.Name}
+	result := place{pod.Namespace, pod.Name, container.Name}.newResult()
 	if err = c.addDebugContainer(ctx, pod, container, generated); err == nil {
 		result.ExitCode, err = run.await(ctx)
 	} else if !isKind(err, KindLost) && !errors.Is(err, errAltered) {

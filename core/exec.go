@@ -6,8 +6,11 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
+
+	"github.com/kstar-run/kstar/internal/remote"
 )
 
 // Verify says when a command's outcome is proved from inside the container, which needs sh and cat.
@@ -52,6 +55,9 @@ type ExecOptions struct {
 	MaxOutput int64
 	// Verify defaults to the client's setting.
 	Verify Verify
+	// Resumable runs it as a [Process], which survives broken connections and is always verified.
+	// When ctx ends it is killed. After any other error [Result.ID] names it for [Client.Join].
+	Resumable bool
 }
 
 // Exec runs a command in a container, at most once, and returns when it has ended and its output
@@ -59,29 +65,31 @@ type ExecOptions struct {
 //
 // Any other code is an [*ExitError]. If the outcome is unknown the error is of [KindLost], or, when
 // ctx ended, of [KindTimeout] or [KindCanceled]; the command may then still be running, as the exec
-// API cannot stop one. The Result is not nil whenever the command may have run.
+// API cannot stop one (but see [ExecOptions.Resumable]). The Result is not nil whenever the command may have run.
 func (c *Client) Exec(ctx context.Context, target Target, options ExecOptions) (*Result, error) {
 	options.Verify = cmp.Or(options.Verify, c.options.Verify)
 	if err := options.validate(); err != nil {
 		return nil, err
 	}
+	if options.Resumable {
+		return c.execResumable(ctx, target, options)
+	}
 	_, pod, err := c.findPod(ctx, target)
 	if err != nil {
 		return nil, err
 	}
-	container, err := pickContainer(pod, options.Container)
+	container, err := runningContainer(pod, options.Container)
 	if err != nil {
 		return nil, err
 	}
-	if err := requireRunning(pod, container); err != nil {
-		return nil, err
-	}
 
+	at := place{pod.Namespace, pod.Name, container.Name}
 	memory := &budget{limit: cmp.Or(options.MaxOutput, DefaultMaxOutput)}
 	e := &execution{
 		client:  c,
 		options: options,
-		result:  &Result{ExitCode: -1, Namespace: pod.Namespace, Pod: pod.Name, Container: container.Name},
+		place:   at,
+		result:  at.newResult(),
 		stdout:  sink{budget: memory, to: options.Stdout, echo: options.EchoStdout},
 		stderr:  sink{budget: memory, echo: options.EchoStderr},
 	}
@@ -129,6 +137,22 @@ func (o ExecOptions) validate() error {
 		}
 	}
 	return o.Verify.validate()
+}
+
+func (o ExecOptions) checkWrappable() error {
+	if len(o.Command) > remote.MaxArgs {
+		return errorf(KindLimit, "%s was not run: a command of more than %d words cannot be verified", o.what(), remote.MaxArgs).
+			withHint("pass them to xargs on stdin")
+	}
+	return nil
+}
+
+// what names the command for messages. Arguments may be secret, so it leaves them out.
+func (o ExecOptions) what() string {
+	if len(o.Command) > 0 {
+		return strconv.Quote(oneLine(o.Command[0], 80))
+	}
+	return "the shell command"
 }
 
 func (o ExecOptions) argv() []string {

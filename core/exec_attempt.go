@@ -16,29 +16,43 @@ import (
 
 type streams = stream.Streams
 
-// attempt makes one exec request, and returns what the server claims of it.
+// A place is a container.
+type place struct{ namespace, pod, container string }
+
+func (p place) newResult() *Result {
+	return &Result{ExitCode: -1, Namespace: p.namespace, Pod: p.pod, Container: p.container}
+}
+
 func (e *execution) attempt(ctx context.Context, argv []string, streams streams) (claim, error) {
-	u, err := e.client.execURL(ctx, e.result.Namespace, e.result.Pod, e.result.Container, argv, streams.Stdin != nil)
-	if err != nil {
-		return claim{}, err
+	claim, mayHaveRun, err := e.client.exec(ctx, e.place, argv, streams)
+	if e.mayHaveRun = e.mayHaveRun || mayHaveRun; err != nil && mayHaveRun {
+		err = e.cut(ctx, err)
 	}
-	conn, err := e.client.streams.Dial(ctx, u)
+	return claim, err
+}
+
+// exec makes one exec request, and returns what the server claims of it. An error is worded only if nothing has run.
+func (c *Client) exec(ctx context.Context, at place, argv []string, streams streams) (_ claim, mayHaveRun bool, _ error) {
+	u, err := c.execURL(ctx, at.namespace, at.pod, at.container, argv, streams.Stdin != nil)
+	if err != nil {
+		return claim{}, false, err
+	}
+	conn, err := c.streams.Dial(ctx, u)
 	if err != nil && !errors.Is(err, stream.ErrMayHaveStarted) {
-		return claim{}, e.client.execRefused(ctx, err)
+		return claim{}, false, c.execRefused(ctx, err)
 	}
-	e.mayHaveRun = true
 	if err != nil {
-		return claim{}, e.cut(ctx, err)
+		return claim{}, true, err
 	}
 	status, err := conn.Run(ctx, streams)
 	if err != nil {
-		return claim{}, e.cut(ctx, err)
+		return claim{}, true, err
 	}
 	// A container runtime leaves the kind out. A relay that encodes with apimachinery does not.
 	if status.Kind != "" && !conn.Translated {
-		e.client.relayed.replace(new(true))
+		c.relayed.replace(new(true))
 	}
-	return claim{code: exitCodeIn(status), message: status.Message, relayed: conn.Translated || status.Kind != ""}, nil
+	return claim{code: exitCodeIn(status), message: status.Message, relayed: conn.Translated || status.Kind != ""}, true, nil
 }
 
 // cut words an end of the connection that left the outcome unknown.

@@ -14,18 +14,14 @@ import (
 type execution struct {
 	client         *Client
 	options        ExecOptions
+	place          place
 	result         *Result
 	stdout, stderr sink
 	mayHaveRun     bool
 }
 
-// String names the command for messages. Arguments may be secret, so it leaves them out.
 func (e *execution) String() string {
-	what := "the shell command"
-	if len(e.options.Command) > 0 {
-		what = fmt.Sprintf("%q", oneLine(e.options.Command[0], 80))
-	}
-	return fmt.Sprintf("%s in %s/%s", what, e.result.Pod, e.result.Container)
+	return fmt.Sprintf("%s in %s/%s", e.options.what(), e.place.pod, e.place.container)
 }
 
 // run returns nil if it has set the exit code, and the code speaks for itself.
@@ -89,9 +85,8 @@ func (m missingTool) Error() string { return "the container has no " + string(m)
 
 // runWrapped runs the command under the wrapper, and believes only what that reports.
 func (e *execution) runWrapped(ctx context.Context) error {
-	if len(e.options.Command) > remote.MaxArgs {
-		return errorf(KindLimit, "%s was not run: a command of more than %d words cannot be verified", e, remote.MaxArgs).
-			withHint("pass them to xargs on stdin")
+	if err := e.options.checkWrappable(); err != nil {
+		return err
 	}
 	run := remote.Wrap(remote.Command{
 		Argv: e.options.argv(), Env: e.options.Env, Workdir: e.options.Workdir,

@@ -23,6 +23,8 @@ type Result struct {
 	// Verified is whether the code and the end of both streams were proved from inside the
 	// container. If not, a code is the word of the container runtime.
 	Verified bool
+	// ID names a [Process] or a resumable command, and is otherwise empty.
+	ID string
 }
 
 // exitError returns the error for a result with a known code, which for 0 is nil.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 
@@ -64,6 +65,8 @@ func decodePod(object *Object) (*corev1.Pod, error) {
 	return pod, object.Decode(pod)
 }
 
+var errNoPods = errors.New("has no pods")
+
 func (c *Client) bestPod(ctx context.Context, workload *Object) (*Object, *corev1.Pod, error) {
 	selector, err := PodSelector(workload.raw)
 	if err != nil {
@@ -74,8 +77,8 @@ func (c *Client) bestPod(ctx context.Context, workload *Object) (*Object, *corev
 		return nil, nil, err
 	}
 	if len(candidates) == 0 {
-		return nil, nil, errorf(KindUnavailable, "%s %q has no pods: none matches %s",
-			strings.ToLower(workload.Kind), workload.Name, selector)
+		return nil, nil, errorf(KindUnavailable, "%s %q %w: none matches %s",
+			strings.ToLower(workload.Kind), workload.Name, errNoPods, selector)
 	}
 	rank := func(s *Status) int {
 		return slices.Index([]bool{s.Ready, !s.Terminating && s.Phase == corev1.PodRunning, !s.Terminating, true}, true)
@@ -128,6 +131,14 @@ func pickContainer(pod *corev1.Pod, name string) (Container, error) {
 	}
 	return Container{}, errorf(KindNotFound, "pod %s has no container %q%s", pod.Name, name, spell.Suggest(name, names)).
 		withHint("its containers are: %s", strings.Join(names, ", "))
+}
+
+func runningContainer(pod *corev1.Pod, name string) (Container, error) {
+	container, err := pickContainer(pod, name)
+	if err != nil {
+		return container, err
+	}
+	return container, requireRunning(pod, container)
 }
 
 func finished(pod *corev1.Pod) bool {

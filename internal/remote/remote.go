@@ -89,7 +89,7 @@ func Wrap(command Command) *Run {
 }
 
 func wrap(command Command, token string) *Run {
-	run := &Run{input: inputOf(command)}
+	run := &Run{input: pipe.From(inputOf(command))}
 	run.stdout = newOutput(token, command.Stdout, run.mark)
 	run.stderr = newOutput(token, command.Stderr, run.mark)
 	run.Stdout, run.Stderr = run.stdout, run.stderr
@@ -101,15 +101,20 @@ func wrap(command Command, token string) *Run {
 	if command.Stdin != nil {
 		heartbeat = heartbeatSeconds
 	}
-	workdir := command.Workdir
-	if workdir != "" && !path.IsAbs(workdir) {
-		workdir = "./" + workdir // neither an option nor a name to look up in CDPATH
-	}
-	run.Argv = append([]string{
-		"sh", "-c", compact(launchScript), Name, compact(runScript),
-		token, heartbeat, strconv.Itoa(len(command.Env)), workdir,
-	}, command.Argv...)
+	run.Argv = scriptArgv(Name, runScript, []string{token, heartbeat, strconv.Itoa(len(command.Env)), command.workdir()}, command.Argv)
 	return run
+}
+
+func (c Command) workdir() string {
+	if c.Workdir != "" && !path.IsAbs(c.Workdir) {
+		return "./" + c.Workdir // neither an option nor a name to look up in CDPATH
+	}
+	return c.Workdir
+}
+
+// scriptArgv returns the command line that runs a script through launch.sh.
+func scriptArgv(name, script string, arguments, program []string) []string {
+	return slices.Concat([]string{"sh", "-c", compact(launchScript), name, compact(script)}, arguments, program)
 }
 
 // compact drops comments and indentation, because a script travels in a URL.
@@ -151,15 +156,19 @@ func (r *Run) Close() (Report, error) {
 }
 
 // inputOf returns the wrapper's stdin.
-func inputOf(command Command) *pipe.Reader {
-	escape := strings.NewReplacer(`\`, `\\`, "\n", `\n`)
+func inputOf(command Command) io.Reader {
 	var env strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(command.Env)) {
-		env.WriteString(name + "=" + escape.Replace(command.Env[name]) + "\n")
+		env.WriteString(escapeLine(name + "=" + command.Env[name]))
 	}
 	parts := []io.Reader{strings.NewReader(env.String())}
 	if command.Stdin != nil {
 		parts = append(parts, command.Stdin)
 	}
-	return pipe.From(io.MultiReader(parts...))
+	return io.MultiReader(parts...)
+}
+
+// escapeLine returns text as one line, which printf's %b turns back.
+func escapeLine(text string) string {
+	return strings.NewReplacer(`\`, `\\`, "\n", `\n`).Replace(text) + "\n"
 }

@@ -47,14 +47,10 @@ func (r *Request) Refuse(stderr io.Writer, refusal Refusal) int {
 func (r *Request) Answer(stdin io.Reader, stdout, stderr io.Writer, run func(env []string, stdin io.Reader) (code int, survived bool)) int {
 	r.mark(stdout, startMark)
 	r.mark(stderr, startMark)
-	var env []string
 	input := &endingReader{Reader: bufio.NewReader(stdin), ended: make(chan struct{})}
-	for range r.envCount {
-		line, err := input.ReadString('\n')
-		if err != nil {
-			return r.Refuse(stderr, BadEnv)
-		}
-		env = append(env, strings.NewReplacer(`\\`, `\`, `\n`, "\n").Replace(line[:len(line)-1]))
+	env, err := r.readEnv(input.Reader)
+	if err != nil {
+		return r.Refuse(stderr, BadEnv)
 	}
 	if stdin = nil; r.heartbeat > 0 {
 		stdin = input
@@ -70,6 +66,17 @@ func (r *Request) Answer(stdin io.Reader, stdout, stderr io.Writer, run func(env
 		}
 	}
 	return code
+}
+
+func (r *Request) readEnv(input *bufio.Reader) (env []string, err error) {
+	for range r.envCount {
+		line, err := input.ReadString('\n')
+		if err != nil {
+			return nil, err
+		}
+		env = append(env, strings.NewReplacer(`\\`, `\`, `\n`, "\n").Replace(line[:len(line)-1]))
+	}
+	return env, nil
 }
 
 func (r *Request) beat(stderr io.Writer) (stop func()) {

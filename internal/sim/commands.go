@@ -1,9 +1,12 @@
 package sim
 
 import (
+	"io"
 	"maps"
 	"strings"
 	"sync"
+
+	"github.com/kstar-run/kstar/internal/sim/shell"
 )
 
 // maxRecordedStdin is how much of a command's stdin is kept.
@@ -60,6 +63,19 @@ func (c *Cluster) record(pod key, container string, argv []string, debug bool) *
 		c.commands = append(c.commands, record)
 	}
 	return record
+}
+
+func (r *commandRecord) run(machine *shell.Machine, command shell.Command) (int, error) {
+	r.setEnv(command.Env)
+	if command.Stdin != nil {
+		command.Stdin = io.TeeReader(command.Stdin, r)
+	}
+	code, err := machine.Exec(command)
+	if err != nil {
+		code = exitNotFound
+	}
+	r.finish(code)
+	return code, err
 }
 
 func (r *commandRecord) setEnv(pairs []string) {

@@ -21,6 +21,7 @@ type execution struct {
 	pod       key
 	container string
 	machine   *shell.Machine
+	spools    *remote.Spools
 	conn      net.Conn // once it is upgraded
 	detach    func() bool
 }
@@ -39,7 +40,7 @@ func (c *Cluster) serveExec(w http.ResponseWriter, r call) error {
 		http.Error(w, fmt.Sprintf("container not found (%q)", spec.Name), http.StatusInternalServerError) // as the kubelet does
 		return nil
 	}
-	e := &execution{ResponseWriter: w, cluster: c, pod: r.key(), container: spec.Name, machine: latest.machine}
+	e := &execution{ResponseWriter: w, cluster: c, pod: r.key(), container: spec.Name, machine: latest.machine, spools: &latest.spools}
 	defer e.release()
 	return ServeExec(e, r.Request, e.run)
 }
@@ -64,19 +65,24 @@ func (e *execution) release() {
 // run is the [Runner]. A command outlives its connection.
 func (e *execution) run(_ context.Context, p Process) (code int, err error) {
 	command := shell.Command{Argv: p.Argv, Stdin: p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr}
-	switch wrapped := remote.Unwrap(p.Argv); {
-	case wrapped == nil:
+	switch wrapped, spool := remote.Unwrap(p.Argv), remote.UnwrapSpool(p.Argv); {
+	case wrapped != nil && remote.IsClose(wrapped.Argv), remote.IsClose(p.Argv):
+		e.machine.Terminate()
+		if wrapped != nil {
+			code = wrapped.Answer(p.Stdin, p.Stdout, p.Stderr, func([]string, io.Reader) (int, bool) { return 0, true })
+		}
+	case wrapped == nil && spool == nil:
 		code, err = e.exec(command, p.Argv)
 	case !e.machine.Has("sh"):
 		code, err = e.machine.Exec(command)
+	case spool != nil:
+		e.serveSpool(spool, p)
 	case !e.machine.HasFolder(wrapped.Workdir):
 		code = wrapped.Refuse(p.Stderr, remote.BadWorkdir)
 	default:
 		code = wrapped.Answer(p.Stdin, p.Stdout, p.Stderr, func(env []string, stdin io.Reader) (int, bool) {
-			command.Argv, command.Env, command.Dir, command.Stdin, command.UnderShell = wrapped.Argv, env, wrapped.Workdir, stdin, true
-			if command.Argv[0] == "sh" { // whatever env makes of PATH
-				command.Argv = slices.Concat([]string{"/bin/sh"}, command.Argv[1:])
-			}
+			command := underWrapper(wrapped, env, stdin)
+			command.Stdout, command.Stderr = p.Stdout, p.Stderr
 			code, err := e.exec(command, wrapped.Argv)
 			if err != nil || e.machine.Stopped() {
 				return exitKilled, false
@@ -88,6 +94,15 @@ func (e *execution) run(_ context.Context, p Process) (code int, err error) {
 		err = fmt.Errorf("failed to exec in container: OCI runtime exec failed: exec failed: unable to start container process: %w", err)
 	}
 	return code, err
+}
+
+// underWrapper returns the command that one of kstar's scripts would run, less its outputs.
+func underWrapper(request *remote.Request, env []string, stdin io.Reader) shell.Command {
+	command := shell.Command{Argv: request.Argv, Env: env, Dir: request.Workdir, Stdin: stdin, UnderShell: true}
+	if command.Argv[0] == "sh" { // whatever env makes of PATH
+		command.Argv = slices.Concat([]string{"/bin/sh"}, command.Argv[1:])
+	}
+	return command
 }
 
 const (
@@ -102,21 +117,16 @@ func (e *execution) exec(command shell.Command, argv []string) (int, error) {
 	record := c.record(e.pod, e.container, argv, false)
 	cut := c.takeCut(e.pod, argv)
 	c.mu.Unlock()
-	record.setEnv(command.Env)
-	if command.Stdin != nil {
-		command.Stdin = io.TeeReader(command.Stdin, record)
-	}
 	if cut != nil {
 		defer e.cut() // if the command ends sooner
-		if cut.After == 0 {
-			e.cut()
-		}
-		defer time.AfterFunc(cut.After, e.cut).Stop()
+		defer e.schedule(cut).Stop()
 	}
-	code, err := e.machine.Exec(command)
-	if err != nil {
-		code = exitNotFound
+	return record.run(e.machine, command)
+}
+
+func (e *execution) schedule(cut *Cut) *time.Timer {
+	if cut.After == 0 {
+		e.cut()
 	}
-	record.finish(code)
-	return code, err
+	return time.AfterFunc(cut.After, e.cut)
 }

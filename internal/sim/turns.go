@@ -39,6 +39,8 @@ func (t *turns) await(req *http.Request, pause func(time.Duration) bool) {
 	query := req.URL.Query()
 	if wrapped := remote.Unwrap(query["command"]); wrapped != nil {
 		query["command"] = wrapped.Argv // the wrapper's token is random
+	} else if spool := remote.UnwrapSpool(query["command"]); spool != nil {
+		query["command"] = spool.Argv
 	}
 	request := strings.Join([]string{req.URL.Path, req.Method, randomName.ReplaceAllString(query.Encode(), "")}, " ")
 

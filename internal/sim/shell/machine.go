@@ -116,6 +116,8 @@ type Command struct {
 	Stdout, Stderr io.Writer
 	// UnderShell reports a program that cannot start as a shell does, with 126 or 127 and no error.
 	UnderShell bool
+	// Started, if not nil, is given the number of the command's process group.
+	Started func(group int)
 }
 
 // Exec runs a command, and returns its code when it has ended and no process holds its output.
@@ -170,6 +172,9 @@ func (m *Machine) run(command Command, isMain bool) (int, error) {
 	}
 	if err := m.admit(p, isMain); err != nil {
 		return 0, err
+	}
+	if command.Started != nil {
+		command.Started(p.group)
 	}
 	p.start(func() error { return p.become(command.Argv, program, err) })
 	if <-p.done; isMain {
@@ -231,6 +236,15 @@ func (m *Machine) HasFolder(dir string) bool {
 
 // Terminate asks the first process to end. As in Linux, one without a trap for that goes on.
 func (m *Machine) Terminate() { m.send(sigTERM, func(p *process) bool { return p.pid == mainPID }) }
+
+// Signal sends the signal of that name to a process group, and reports whether it has any process.
+func (m *Machine) Signal(group int, name string) bool {
+	sig, err := parseSignal(name)
+	return err == nil && m.send(sig, func(p *process) bool { return p.group == group })
+}
+
+// AfterStop has fn called when the container stops, unless the function that it returns is called first.
+func (m *Machine) AfterStop(fn func()) (cancel func() bool) { return context.AfterFunc(m.lifetime, fn) }
 
 // Kill ends every process, and lets no other start.
 func (m *Machine) Kill() {

@@ -1,0 +1,52 @@
+package sim
+
+import (
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/kstar-run/kstar/internal/remote"
+)
+
+// A spoolVisit is a connection to the spools of a container. It is their [remote.Container].
+type spoolVisit struct {
+	*execution
+	request *remote.SpoolRequest
+	timer   *time.Timer // of a cut
+}
+
+func (e *execution) serveSpool(request *remote.SpoolRequest, p Process) {
+	v := &spoolVisit{execution: e, request: request}
+	defer e.machine.AfterStop(e.cut)()
+	if e.spools.Serve(request, v, p.Stdin, p.Stdout); v.timer != nil {
+		v.timer.Stop()
+	}
+}
+
+func (v *spoolVisit) HasFolder(dir string) bool { return v.machine.HasFolder(dir) }
+
+func (v *spoolVisit) Start(env []string, stdin io.Reader, stdout, stderr io.Writer, ended func(code int)) (signal func(name string) bool) {
+	var group atomic.Int64
+	command := underWrapper(&v.request.Request, env, stdin)
+	command.Stdout, command.Stderr, command.Started = stdout, stderr, func(id int) { group.Store(int64(id)) }
+	v.cluster.mu.Lock()
+	defer v.cluster.mu.Unlock()
+	record := v.cluster.record(v.pod, v.container, v.request.Argv, false)
+	v.cluster.spawn(func() {
+		if code, err := record.run(v.machine, command); err == nil && !v.machine.Stopped() {
+			ended(code)
+		}
+	})
+	return func(name string) bool { return v.machine.Signal(int(group.Load()), name) }
+}
+
+func (v *spoolVisit) Attend(argv []string) (beforeCode func()) {
+	v.cluster.mu.Lock()
+	cut := v.cluster.takeCut(v.pod, argv)
+	v.cluster.mu.Unlock()
+	if cut == nil {
+		return func() {}
+	}
+	v.timer = v.schedule(cut)
+	return v.cut
+}
