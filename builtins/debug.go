@@ -19,10 +19,9 @@ var debugDoc string
 
 func (h host) podDebug() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "debug",
-		Params: `target, command=None, *, image=None, args=None, container=None, name=None, mounts=None, env=None, user=None, ` +
-			`profile="baseline", spec=None, wait=True, check=True, echo=False, ` + clusterParams,
-		Doc: debugDoc, Mutates: true, Fn: h.debug,
+		Name:   "debug",
+		Params: "target, command=None, *, args=None, " + debugContainerParams + ", wait=True, check=True, echo=False, " + clusterParams,
+		Doc:    debugDoc, Mutates: true, Fn: h.debug,
 	}
 }
 
@@ -32,10 +31,10 @@ func (h host) debug(call *runtime.Call) (starlark.Value, error) {
 		command           commandArg
 		wait, check, echo bool
 	)
-	if err := call.Unpack("command", &command, "image", &options.Image, "args", (*wordsArg)(&options.Args),
-		"container", &options.Container, "name", &options.Name, "mounts", mountsArg{&options},
-		"env", (*envArg)(&options.Env), "user", userArg{&options}, "profile", &options.Profile,
-		"spec", specArg{&options.Spec}, "wait", &wait, "check", &check, "echo", &echo); err != nil {
+	if err := call.Unpack("command", &command, "args", (*wordsArg)(&options.Args), "wait", &wait, "check", &check, "echo", &echo); err != nil {
+		return nil, err
+	}
+	if err := unpackDebugContainer(call, &options); err != nil {
 		return nil, err
 	}
 	options.Command, options.Detach = command.argv, !wait
@@ -55,6 +54,13 @@ func (h host) debug(call *runtime.Call) (starlark.Value, error) {
 		return err
 	})
 	return commandOutcome(result, err, check)
+}
+
+const debugContainerParams = `image=None, container=None, name=None, mounts=None, env=None, user=None, profile="baseline", spec=None`
+
+func unpackDebugContainer(call *runtime.Call, options *core.DebugOptions) error {
+	return call.Unpack("image", &options.Image, "container", &options.Container, "name", &options.Name, "mounts", mountsArg{options},
+		"env", (*envArg)(&options.Env), "user", userArg{options}, "profile", &options.Profile, "spec", specArg{&options.Spec})
 }
 
 type mountsArg struct{ *core.DebugOptions }

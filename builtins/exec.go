@@ -22,53 +22,73 @@ func (h host) podExec() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "exec",
 		Params: "target, command, *, container=None, stdin=None, env=None, workdir=None, check=True, echo=False, " +
-			"stdout_file=None, max_output=None, verify=None, " + clusterParams,
+			"stdout_file=None, max_output=None, verify=None, resumable=False, " + clusterParams,
 		Doc: execDoc, Mutates: true, Fn: h.exec,
 	}
 }
 
 func (h host) exec(call *runtime.Call) (starlark.Value, error) {
 	var (
-		options     core.ExecOptions
-		command     commandArg
-		stdin       stdinArg
-		check, echo bool
-		stdoutFile  pathArg
+		options core.ExecOptions
+		command commandArg
+		stdin   stdinArg
 	)
-	options.MaxOutput = core.DefaultMaxOutput
-	if err := call.Unpack("command", &command, "container", &options.Container, "stdin", &stdin,
-		"env", (*envArg)(&options.Env), "workdir", &options.Workdir, "check", &check, "echo", &echo,
-		"stdout_file", &stdoutFile, "max_output", &options.MaxOutput, "verify", (*verifyArg)(&options.Verify)); err != nil {
+	if err := call.Unpack("command", &command, "stdin", &stdin, "env", (*envArg)(&options.Env), "workdir", &options.Workdir,
+		"verify", (*verifyArg)(&options.Verify), "resumable", &options.Resumable); err != nil {
 		return nil, err
 	}
-	if options.MaxOutput < 1 {
-		return nil, fmt.Errorf("max_output: got %d, want 1 or more", options.MaxOutput)
-	}
-	if stdoutFile != "" && !h.LocalFiles {
-		return nil, fault.New(fault.Denied, "stdout_file: this script may not write local files")
-	}
 	options.Command, options.Script, options.Stdin = command.argv, command.script, stdin.Reader
-	if echo {
-		options.EchoStdout, options.EchoStderr = call.Stdout(), call.Stderr()
+	output, err := h.outputOf(call)
+	if err != nil {
+		return nil, err
 	}
-	target, cluster, err := h.target(call)
+	target, cluster, err := h.targetContainer(call, &options.Container)
 	if err != nil {
 		return nil, err
 	}
 
 	var result *core.Result
 	err = cluster.block("a command in "+target.Name, func(ctx context.Context) error {
-		run := func(stdout io.Writer) (err error) {
-			options.Stdout = stdout
+		return output.collect(func(to core.WaitOptions) (err error) {
+			options.Stdout, options.EchoStdout, options.EchoStderr, options.MaxOutput = to.Stdout, to.EchoStdout, to.EchoStderr, to.MaxOutput
 			result, err = cluster.client.Exec(ctx, target, options)
 			return err
-		}
-		if stdoutFile == "" {
-			return run(nil)
-		}
-		return writeAtomically(string(stdoutFile), run)
+		})
 	})
-	return commandOutcome(result, err, check)
+	return commandOutcome(result, err, output.check)
+}
+
+// An output is what a call wants done with a command's streams and its code.
+type output struct {
+	options core.WaitOptions
+	file    pathArg
+	check   bool
+}
+
+func (h host) outputOf(call *runtime.Call) (output, error) {
+	var echo bool
+	o := output{options: core.WaitOptions{MaxOutput: core.DefaultMaxOutput}}
+	switch err := call.Unpack("check", &o.check, "echo", &echo, "stdout_file", &o.file, "max_output", &o.options.MaxOutput); {
+	case err != nil:
+		return o, err
+	case o.options.MaxOutput < 1:
+		return o, fmt.Errorf("max_output: got %d, want 1 or more", o.options.MaxOutput)
+	case o.file != "" && !h.LocalFiles:
+		return o, fault.New(fault.Denied, "stdout_file: this script may not write local files")
+	case echo:
+		o.options.EchoStdout, o.options.EchoStderr = call.Stdout(), call.Stderr()
+	}
+	return o, nil
+}
+
+func (o output) collect(run func(core.WaitOptions) error) error {
+	if o.file == "" {
+		return run(o.options)
+	}
+	return writeAtomically(string(o.file), func(file io.Writer) error {
+		o.options.Stdout = file
+		return run(o.options)
+	})
 }
 
 type stdinArg struct{ io.Reader }

@@ -44,6 +44,7 @@ func resultValue(r *core.Result) starlark.Value {
 		{Name: "stdout_bytes", Value: starlark.Bytes(r.Stdout), Quiet: true},
 		{Name: "lines", Compute: func() starlark.Value { return linesValue(r.Stdout) }, Quiet: true},
 		{Name: "duration", Value: startime.Duration(r.Duration), Quiet: true},
+		{Name: "id", Value: data.Optional(r.ID), Quiet: true},
 		{Name: "verified", Value: starlark.Bool(r.Verified), Quiet: true},
 	}}
 }

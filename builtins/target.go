@@ -29,12 +29,17 @@ func wholeObject(v starlark.Value) *object {
 // A targetArg is a pod or workload, by name or as kstar returned it.
 type targetArg struct {
 	core.Target
-	origin origin
+	origin  origin
+	session *session // if it is one
 }
 
 func (t *targetArg) Unpack(v starlark.Value) error {
 	if name, ok := v.(starlark.String); ok {
 		t.Name = string(name)
+		return nil
+	}
+	if s, ok := v.(*session); ok {
+		t.Target, t.origin, t.session = s.Target(), origin{s.client, s.Target().Namespace}, s
 		return nil
 	}
 	o := wholeObject(v)
@@ -58,6 +63,23 @@ func (h host) target(call *runtime.Call) (core.Target, cluster, error) {
 	cluster, err := h.cluster(call, target.origin)
 	target.Namespace = cluster.namespace
 	return target.Target, cluster, err
+}
+
+// targetContainer also unpacks the container in which a command is to run. A session is its own.
+func (h host) targetContainer(call *runtime.Call, container *string) (core.Target, cluster, error) {
+	var target targetArg
+	switch err := call.Unpack("target", &target, "container", container); {
+	case err != nil:
+		return core.Target{}, cluster{}, err
+	case target.session == nil:
+	case target.session.closed:
+		return core.Target{}, cluster{}, fault.New(fault.Failed, "%s has been closed", target.session)
+	case *container != "" && *container != target.session.Container():
+		return core.Target{}, cluster{}, fault.New(fault.Invalid, "container=%q contradicts the first argument, which is %s", *container, target.session)
+	default:
+		*container = target.session.Container()
+	}
+	return h.target(call)
 }
 
 // A selectorArg is a label selector in any of its forms.

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"weak"
 
 	"go.starlark.net/starlark"
 
@@ -87,24 +86,9 @@ func (h host) watch(call *runtime.Call, kind string) (starlark.Value, error) {
 		end()
 		return nil, err
 	}
-	release := func() { source.Close(); end() }
-	call.Cleanup(release)
 	f := &feed{Watch: source, kind: kind, client: cluster.client}
-	go releaseWhenDropped(lifetime, weak.Make(f), release)
+	holdUntilDropped(lifetime, call, f, func() { source.Close(); end() })
 	return &watch{call: call, feeds: []*feed{f}}, nil
-}
-
-// releaseWhenDropped keeps a long run that breaks out of many loops from holding a connection for
-// each. It polls because the collector's own goroutine may not touch the channels of a test's bubble.
-func releaseWhenDropped(lifetime context.Context, f weak.Pointer[feed], release func()) {
-	for f.Value() != nil {
-		select {
-		case <-lifetime.Done():
-			return
-		case <-time.After(5 * time.Second):
-		}
-	}
-	release()
 }
 
 // A feed is one watch of the core, which merged watches share.
@@ -118,6 +102,7 @@ type feed struct {
 // A watch is the value that scripts loop over. It is its own iterator, so a second loop goes on
 // where the first one stopped.
 type watch struct {
+	opaque
 	call  *runtime.Call
 	feeds []*feed
 	turn  int // the index of the feed that goes first if several have an event
@@ -130,9 +115,6 @@ var (
 
 func (w *watch) String() string             { return "<watch of " + w.kinds() + ">" }
 func (w *watch) Type() string               { return "watch" }
-func (w *watch) Freeze()                    {}
-func (w *watch) Truth() starlark.Bool       { return true }
-func (w *watch) Hash() (uint32, error)      { return 0, fmt.Errorf("unhashable type: %s", w.Type()) }
 func (w *watch) AttrNames() []string        { return []string{"close", "timed_out"} }
 func (w *watch) Iterate() starlark.Iterator { return w }
 func (w *watch) Done()                      {}

@@ -1,0 +1,133 @@
+package builtins
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+// maxLine is the longest line that follow holds.
+const maxLine = 64 << 20
+
+// A following is the lines of a process. It is its own iterator, as a watch is.
+type following struct {
+	opaque
+	call  *runtime.Call
+	what  string
+	lines <-chan outputLine
+	err   *error // set before lines is closed
+}
+
+type outputLine struct{ stream, text string }
+
+func (p *process) follow(call *runtime.Call) (starlark.Value, error) {
+	var timeout timeoutArg
+	if err := call.Unpack("timeout", &timeout); err != nil {
+		return nil, err
+	}
+	lifetime, end := context.WithCancel(context.Background())
+	lines, failure := make(chan outputLine, 256), new(error)
+	go func() {
+		defer close(lines)
+		defer end()
+		*failure = sendLines(lifetime, p.Process, time.Duration(timeout), lines)
+	}()
+	f := &following{call: call, what: p.Process.String(), lines: lines, err: failure}
+	holdUntilDropped(lifetime, call, f, func() {
+		end()
+		for range lines { // until its goroutine has ended
+		}
+	})
+	return f, nil
+}
+
+// sendLines returns no error for a code other than 0. What had arrived is sent before any other.
+func sendLines(lifetime context.Context, p *core.Process, timeout time.Duration, lines chan<- outputLine) error {
+	ctx := lifetime
+	if timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(lifetime, timeout)
+		defer cancel()
+	}
+	splitter := func(stream string) *lineSplitter {
+		return &lineSplitter{send: func(text string) error {
+			select {
+			case lines <- outputLine{stream, text}:
+				return nil
+			case <-lifetime.Done():
+				return lifetime.Err()
+			}
+		}}
+	}
+	stdout, stderr := splitter("stdout"), splitter("stderr")
+	_, err := p.Wait(ctx, core.WaitOptions{Stdout: stdout, Stderr: stderr})
+	if _, exited := errors.AsType[*core.ExitError](err); err != nil && !exited {
+		return err
+	}
+	return errors.Join(stdout.flush(), stderr.flush())
+}
+
+type lineSplitter struct {
+	send    func(text string) error
+	partial []byte
+}
+
+func (s *lineSplitter) Write(p []byte) (int, error) {
+	for piece := range bytes.Lines(p) {
+		if s.partial = append(s.partial, piece...); len(s.partial) > maxLine {
+			return 0, fault.New(fault.Limit, "a line is longer than 64 MiB")
+		}
+		if line, whole := bytes.CutSuffix(s.partial, []byte("\n")); whole {
+			if err := s.send(strings.TrimSuffix(string(line), "\r")); err != nil {
+				return 0, err
+			}
+			s.partial = s.partial[:0]
+		}
+	}
+	return len(p), nil
+}
+
+func (s *lineSplitter) flush() error {
+	if len(s.partial) == 0 {
+		return nil
+	}
+	return s.send(string(s.partial))
+}
+
+func (f *following) String() string             { return "<lines of " + f.what + ">" }
+func (f *following) Type() string               { return "lines" }
+func (f *following) Iterate() starlark.Iterator { return f }
+func (f *following) Done()                      {}
+
+func (f *following) Next(value *starlark.Value) (more bool) {
+	var line outputLine
+	if err := runtime.Block(f.call, "a line of "+f.what, func(ctx context.Context) error {
+		select {
+		case line, more = <-f.lines:
+			if !more {
+				return *f.err
+			}
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}); err != nil {
+		runtime.Abort(f.call, err)
+	}
+	if more {
+		*value = &data.Record{TypeName: "line", Fields: []data.Field{
+			{Name: "stream", Value: starlark.String(line.stream)},
+			{Name: "text", Value: starlark.String(line.text)},
+		}}
+	}
+	return more
+}

@@ -1,0 +1,133 @@
+package builtins
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+//go:embed doc/pod.start.md
+var startDoc string
+
+func (h host) podStart() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "start", Params: "target, command, *, id, container=None, stdin=None, env=None, workdir=None, " + clusterParams,
+		Doc: startDoc, Mutates: true, Fn: h.start,
+	}
+}
+
+func (h host) start(call *runtime.Call) (starlark.Value, error) {
+	var (
+		options core.StartOptions
+		command commandArg
+		stdin   stdinArg
+	)
+	if err := call.Unpack("command", &command, "id", &options.ID, "stdin", &stdin, "env", (*envArg)(&options.Env), "workdir", &options.Workdir); err != nil {
+		return nil, err
+	}
+	options.Command, options.Script, options.Stdin = command.argv, command.script, stdin.Reader
+	target, cluster, err := h.targetContainer(call, &options.Container)
+	if err != nil {
+		return nil, err
+	}
+	p := &process{host: h}
+	return p, cluster.block("the start of a command in "+target.Name, func(ctx context.Context) (err error) {
+		p.Process, err = cluster.client.Start(ctx, target, options)
+		return err
+	})
+}
+
+func (h host) podJoin() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "join", Params: "target, id, *, container=None, " + clusterParams,
+		Doc: "Returns the [Process](#podstart) of an id, whichever kstar started it. It never starts anything: an unknown id is `not_found`.",
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			var options core.JoinOptions
+			if err := call.Unpack("id", &options.ID); err != nil {
+				return nil, err
+			}
+			target, cluster, err := h.targetContainer(call, &options.Container)
+			if err != nil {
+				return nil, err
+			}
+			p := &process{host: h}
+			return p, cluster.block("a run in "+target.Name, func(ctx context.Context) (err error) {
+				p.Process, err = cluster.client.Join(ctx, target, options)
+				return err
+			})
+		},
+	}
+}
+
+// A process is what pod.start returns.
+type process struct {
+	opaque
+	*core.Process
+	host host
+}
+
+func (p *process) String() string { return "<process " + p.ID() + ">" }
+func (p *process) Type() string   { return "process" }
+
+func (p *process) AttrNames() []string {
+	return []string{"id", "poll", "wait", "follow", "kill", "discard"}
+}
+
+func (p *process) Attr(name string) (starlark.Value, error) {
+	method := runtime.Builtin{Name: "process." + name, Params: "timeout=None"}
+	switch name {
+	case "id":
+		return starlark.String(p.ID()), nil
+	case "poll":
+		method.Fn = p.poll
+	case "wait":
+		method.Params, method.Fn = "timeout=None, check=True, echo=False, *, stdout_file=None, max_output=None", p.wait
+	case "follow":
+		method.Fn = p.follow
+	case "kill":
+		method.Fn = func(call *runtime.Call) (starlark.Value, error) { return nil, p.block(call, "the end of", p.Kill) }
+	case "discard":
+		method.Fn = func(call *runtime.Call) (starlark.Value, error) { return nil, p.block(call, "the spool of", p.Discard) }
+	default:
+		return nil, data.NoSuchField(p.Type(), name, p.AttrNames())
+	}
+	return runtime.Method(method)
+}
+
+func (p *process) block(call *runtime.Call, what string, fn func(context.Context) error) error {
+	c := cluster{call: call}
+	if err := call.Unpack("timeout", (*timeoutArg)(&c.timeout)); err != nil {
+		return err
+	}
+	return c.block(fmt.Sprint(what, " ", p.Process), fn)
+}
+
+func (p *process) poll(call *runtime.Call) (starlark.Value, error) {
+	var code int
+	err := p.block(call, "the state of", func(ctx context.Context) (err error) {
+		code, err = p.Poll(ctx)
+		return err
+	})
+	return codeValue(code), err
+}
+
+func (p *process) wait(call *runtime.Call) (starlark.Value, error) {
+	output, err := p.host.outputOf(call)
+	if err != nil {
+		return nil, err
+	}
+	var result *core.Result
+	err = p.block(call, "the end of", func(ctx context.Context) error {
+		return output.collect(func(options core.WaitOptions) (err error) {
+			result, err = p.Wait(ctx, options)
+			return err
+		})
+	})
+	return commandOutcome(result, err, output.check)
+}
