@@ -16,6 +16,7 @@ test:
 
 e2e:
 	go test -race ./internal/remote -shells dash,bash,busybox
+	go test -race -parallel 32 ./e2e -run TestShells -shells dash,bash,busybox
 	e2e/run
 
 faults:

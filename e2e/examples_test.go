@@ -41,6 +41,12 @@ var exampleTests = map[string]func(*testing.T, *testkit.Cluster, string){
 		expect(t, c, 1, `(?s)# processes.*# listening.*# /no such file\n`,
 			"kstar", "run", path, "--debug-image", c.Image, "--target", "bare", "--file", "/no such file")
 	},
+	"migrate.star": func(t *testing.T, c *testkit.Cluster, path string) {
+		args := []string{"run", path, "--target", "bb", "--version", "42", "--command", "echo >>log; wc -l <log; exit 3"}
+		expect(t, c, 3, `^1\n`, "kstar", args...)
+		expect(t, c, 3, `^1\n`, "kstar", args...)
+		expect(t, c, 3, `^2\n`, "kstar", append(args, "--retry")...)
+	},
 	"tour.star": func(t *testing.T, c *testkit.Cluster, path string) {
 		expect(t, c, 1, `pod "web-0" not found`, "kstar", "run", path) // there is no falling back to the simulator
 	},

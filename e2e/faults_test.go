@@ -23,6 +23,9 @@ var withKubectl = flag.Bool("kubectl", false, "also show what kubectl reports un
 // doomed is still running at every fault, and would then end with 7.
 const doomed = "echo started; sleep 600; exit 7"
 
+// resumable is the contender that starts last, and whose command sleeps only until the fault has struck.
+const resumable = "resumable kstar"
+
 // A contender is one way to run the doomed command.
 type contender struct {
 	name    string
@@ -60,6 +63,9 @@ func TestFaults(t *testing.T) {
 	if *withKubectl {
 		contenders = append(contenders, contender{"kubectl (WebSocket v5)", kubectlWith(true)}, contender{"kubectl (SPDY)", kubectlWith(false)})
 	}
+	contenders = append(contenders, contender{resumable, func(t *testing.T, c *testkit.Cluster, config *rest.Config) *exec.Cmd {
+		return command(t, c, config, "kstar", "run", "-e", `pod.exec("bb", "echo started; sleep 10; exit 7", echo = True, resumable = True)`)
+	}})
 	c := withPods(t)
 	table := "| fault |"
 	for _, contender := range contenders {
@@ -99,6 +105,9 @@ func outcomes(t *testing.T, c *testkit.Cluster, config *rest.Config, contenders 
 			}
 			if strings.HasPrefix(contender.name, "kstar") && (status != 255 || !strings.Contains(outputs[i].String(), "error (lost)")) {
 				t.Errorf("%s exited with %d, want lost:\n%s", contender.name, status, &outputs[i])
+			}
+			if contender.name == resumable && (status != 7 || !strings.Contains(outputs[i].String(), "is connected again")) {
+				t.Errorf("%s exited with %d, want 7 after connecting again:\n%s", contender.name, status, &outputs[i])
 			}
 		})
 	}

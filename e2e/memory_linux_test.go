@@ -12,15 +12,19 @@ import (
 	"github.com/kstar-run/kstar/internal/testkit"
 )
 
-func TestAGibibyteToAFileStaysUnder64MiB(t *testing.T) {
+func TestAGibibyteToAFileStaysUnder64MiB(t *testing.T) { streamToFile(t, 1024, "False") }
+
+func TestSpooledOutputToAFileStaysUnder64MiB(t *testing.T) { streamToFile(t, 256, "True") }
+
+func streamToFile(t *testing.T, mebibytes int64, resumable string) {
 	t.Parallel()
 	c := withPods(t)
 	file := filepath.Join(t.TempDir(), "dump")
 	// The peak that wait reports starts at this process's own, so read the child's while it lives.
 	cmd := command(t, c, c.Config, "kstar", "run", "-e", fmt.Sprintf(`
-_, err = catch(pod.exec, "bb", "dd if=/dev/zero bs=1048576 count=1024", stdout_file = %q)
+_, err = catch(pod.exec, "bb", "dd if=/dev/zero bs=1048576 count=%d", stdout_file = %q, resumable = %s)
 print(err, "done")
-sleep("1h")`, file))
+sleep("1h")`, mebibytes, file, resumable))
 	output := &buffer{}
 	cmd.Stdout, cmd.Stderr = output, output
 	testkit.Must(t, cmd.Start())
@@ -32,7 +36,7 @@ sleep("1h")`, file))
 	if err != nil {
 		t.Fatal(err, output)
 	}
-	wantEqual(t, info.Size(), 1<<30)
+	wantEqual(t, info.Size(), mebibytes<<20)
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
 	testkit.Must(t, err)
 	_, line, _ := strings.Cut(string(status), "VmHWM:")

@@ -21,7 +21,7 @@ var scenarioPatterns = []string{"../testdata/scenarios/*.star", "../testdata/sce
 
 const watchSeeds = 2
 
-func newCluster(t *testing.T) *testkit.Cluster {
+func newCluster(t testing.TB) *testkit.Cluster {
 	kubeconfig := os.Getenv("KSTAR_E2E_KUBECONFIG")
 	if kubeconfig == "" {
 		t.Fatal("set KSTAR_E2E_KUBECONFIG, or use make e2e")
@@ -47,6 +47,18 @@ func kill(t *testing.T, component string) {
 	if out, err := exec.CommandContext(t.Context(), os.Getenv("KSTAR_E2E_LAB"), "restart", component).CombinedOutput(); err != nil {
 		t.Errorf("killing %s: %v: %s", component, err, out)
 	}
+}
+
+// strike makes a fault of the network happen, or kills a component, and returns how long to leave it at that.
+func strike(t *testing.T, network *testkit.Network, fault string) (respite time.Duration) {
+	if strings.HasPrefix(fault, "kube") || fault == "containerd" {
+		kill(t, fault)
+		return 3 * time.Second
+	}
+	if network.Strike(testkit.Fault(fault)); fault == "stall" {
+		return 16 * time.Second // or a close would end it before it is noticed
+	}
+	return 0
 }
 
 // dropHistory restarts the API server, whose watch cache then begins at the present.

@@ -2,6 +2,7 @@ package testkit
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"net"
 	"net/url"
@@ -146,4 +147,29 @@ func OnOutput(fn func()) io.Writer {
 		once()
 		return len(p), nil
 	})
+}
+
+// CutAfterWrites returns a dialler whose connections share room for so many writes. The one that uses
+// the last is closed after it, and counted in cuts. With no room there is no limit.
+func CutAfterWrites(room, cuts *atomic.Int64) func(ctx context.Context, network, address string) (net.Conn, error) {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return &cutConn{conn, room, cuts}, nil
+	}
+}
+
+type cutConn struct {
+	net.Conn
+	room, cuts *atomic.Int64
+}
+
+func (c *cutConn) Write(p []byte) (int, error) {
+	if c.room.Add(-1) == 0 {
+		c.cuts.Add(1)
+		defer c.Close()
+	}
+	return c.Conn.Write(p)
 }

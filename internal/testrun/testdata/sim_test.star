@@ -180,3 +180,50 @@ def test_a_fixture_of_version_1():
     assert.eq((r.stdout, r.stderr, r.exit_code, int((time.now() - began).seconds)), ("größe: 1\n", "slow\n", 3, 90))
     assert.eq(pod.exec("db-0", ["/opt/bin/greet", "you"]).stdout, "hello you\n")
     assert.contains(assert.fails("exit", pod.exec, "db-0", "true").message, '"sh" is not found')
+
+def test_a_resumable_command_gives_up_after_five_minutes_with_its_id():
+    sim.pod("p")
+    sim.cut_exec(at = "10s")
+    sim.refuse(kind = "unavailable", duration = "10m", after = "5s")
+    began = time.now()
+    err = assert.fails("lost", pod.exec, "p", "echo begun; sleep 60; exit 7", resumable = True)
+    assert.eq((err.result.stdout, int((time.now() - began).minutes)), ("begun\n", 5))
+    sleep("5m")
+    assert.eq(pod.join("p", err.result.id).wait(check = False).exit_code, 7)
+
+def test_a_resumable_command_that_never_got_through_has_not_run():
+    sim.pod("p")
+    sim.refuse("pods/exec", kind = "unavailable")
+    assert.eq(assert.fails("unavailable", pod.exec, "p", ["true"], resumable = True).result, None)
+    sim.refuse("pods")
+    assert.fails("forbidden", pod.start, "p", ["true"], id = "a")
+    assert.eq(sim.commands(), [])
+
+def test_a_timeout_during_an_outage_says_that_it_may_still_run():
+    sim.pod("p")
+    sim.refuse(kind = "unavailable", after = "5s")
+    err = assert.fails("timeout", pod.exec, "p", "sleep 600", resumable = True, timeout = "10s")
+    assert.contains(err.message, "may still be running")
+    assert.contains(err.hint, err.result.id)
+
+def test_a_cut_just_before_the_code_costs_nothing():
+    sim.pod("p")
+    sim.cut_exec(times = 3)
+    assert.eq(pod.exec("p", "echo a; exit 3", resumable = True, check = False).stdout, "a\n")
+
+def test_lines_that_are_not_read_to_their_end():
+    sim.pod("p")
+    p = pod.start("p", "seq 100000; sleep 600", id = "a")
+    for _ in p.follow():
+        break
+    assert.fails("timeout", list, p.follow("1m"))
+    assert.eq(p.poll(), None)
+
+def test_a_session_is_closed_through_a_short_outage():
+    sim.pod("p", shell = False)
+    s = pod.debug_session("p")
+    pod.start(s, "sleep 600", id = "a")
+    sim.refuse(kind = "unavailable", duration = "20s")
+    s.close()
+    sleep(1)
+    assert.eq(([c.exit_code for c in sim.commands()], pod.status("p").ready), ([0, 137], True))

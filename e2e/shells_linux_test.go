@@ -1,0 +1,96 @@
+//go:build !e2e
+
+package e2e
+
+import (
+	"errors"
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/remote"
+	"github.com/kstar-run/kstar/internal/testkit"
+)
+
+var shells = flag.String("shells", "sh", "the programs to test as sh, such as dash,bash,busybox")
+
+func forEachShell(t *testing.T, test func(t *testing.T, c *testkit.Cluster, config *rest.Config, dir string)) {
+	t.Parallel()
+	for shell := range strings.SplitSeq(*shells, ",") {
+		t.Run(shell, func(t *testing.T) {
+			t.Parallel()
+			c := withPods(t)
+			filter, dir := testkit.RunOnHost(t, shell)
+			test(t, c, testkit.Gateway(t, c.Config, filter), dir)
+		})
+	}
+}
+
+func TestShellsServeASpool(t *testing.T) {
+	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, dir string) {
+		runScenario(t, c, config, "../testdata/scenarios/resumable.star")
+		left, _ := filepath.Glob(filepath.Join(dir, ".kstar*"))
+		wantEqual(t, strings.Join(left, " "), "")
+	})
+}
+
+func TestShellsResumeAfterFaults(t *testing.T) {
+	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, dir string) {
+		soak(t, c, config, 6, []string{"close", "reset"})
+		left, _ := filepath.Glob(filepath.Join(dir, ".kstar*"))
+		wantEqual(t, strings.Join(left, " "), "")
+	})
+}
+
+// The files are as the first release wrote them. Every later one must read them.
+func TestShellsReadASpoolOfFormat1(t *testing.T) {
+	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, dir string) {
+		client := connect(t, c, config)
+		status, err := client.Status(t.Context(), bb)
+		testkit.Must(t, err)
+		claim := ".kstar-" + string(status.Object.UID) + "_main_"
+		testkit.Must(t, os.Mkdir(filepath.Join(dir, ".kstar-STAGE"), 0o700))
+		for name, content := range map[string]string{
+			claim + "old": "1 .kstar-STAGE 554fce0d1b35ae0505ed3a9c06ca6a48fbe8533f293a83544e2382e2844cea93\n", claim + "newer": "2 .kstar-STAGE\n", claim + "damaged": "1\n",
+			".kstar-STAGE/format": "1\n", ".kstar-STAGE/out": "out", ".kstar-STAGE/err": "err",
+			".kstar-STAGE/out.end": "", ".kstar-STAGE/err.end": "", ".kstar-STAGE/exit.0": "", ".kstar-STAGE/supervisor.99.1234": "",
+		} {
+			testkit.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+		}
+		process, err := client.Start(t.Context(), bb, core.StartOptions{
+			ID: "old", Script: "exit 1", Env: map[string]string{"B": "1\n", "A": "2"}, Workdir: "/", Stdin: strings.NewReader("in"),
+		})
+		testkit.Must(t, err)
+		result, err := process.Wait(t.Context(), core.WaitOptions{})
+		testkit.Must(t, err)
+		wantEqual(t, result.Stdout+result.Stderr, "outerr")
+		for _, id := range []string{"newer", "damaged"} {
+			_, err = client.Join(t.Context(), bb, core.JoinOptions{ID: id})
+			wantError(t, err, core.KindFailed, "a format that this kstar does not know")
+		}
+	})
+}
+
+func TestShellsEndASession(t *testing.T) {
+	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, _ string) {
+		client, ended := connect(t, c, config), make(chan error)
+		go func() {
+			_, err := client.Exec(t.Context(), bb, core.ExecOptions{Command: remote.SessionArgv(c.Namespace, time.Hour)})
+			ended <- err
+		}()
+		testkit.Eventually(t, "the session's sleep", func() bool {
+			_, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "pgrep -P $(pgrep -of 'kstar-sessio[n] " + c.Namespace + "')"})
+			return err == nil
+		})
+		_, err := client.Exec(t.Context(), bb, core.ExecOptions{Command: remote.CloseArgv(c.Namespace[:len(c.Namespace)-1])})
+		wantError(t, err, core.KindExit, "code 1")
+		_, err = client.Exec(t.Context(), bb, core.ExecOptions{Command: remote.CloseArgv(c.Namespace)})
+		testkit.Must(t, errors.Join(err, <-ended))
+	})
+}
