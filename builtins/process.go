@@ -46,7 +46,8 @@ func (h host) start(call *runtime.Call) (starlark.Value, error) {
 func (h host) podJoin() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "join", Params: "target, id, *, container=None, " + clusterParams,
-		Doc: "Returns the [Process](#podstart) of an id, whichever kstar started it. It never starts anything: an unknown id is `not_found`.",
+		Doc:     "Returns the [Process](#podstart) of an id, whichever kstar started it. It never starts anything: an unknown id is `not_found`.",
+		Mutates: true, // a Process can be killed
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var options core.JoinOptions
 			if err := call.Unpack("id", &options.ID); err != nil {
@@ -80,7 +81,7 @@ func (p *process) AttrNames() []string {
 }
 
 func (p *process) Attr(name string) (starlark.Value, error) {
-	method := runtime.Builtin{Name: "process." + name, Params: "timeout=None"}
+	method := runtime.Builtin{Name: "process." + name, Params: "timeout=None", Mutates: name == "kill" || name == "discard"}
 	switch name {
 	case "id":
 		return starlark.String(p.ID()), nil

@@ -41,7 +41,8 @@ func (h host) debugSession(call *runtime.Call) (starlark.Value, error) {
 	}); err != nil {
 		return nil, err
 	}
-	return s, runtime.Finally(call, s.close)
+	call.Finally(s.close)
+	return s, nil
 }
 
 // A session is what pod.debug_session returns.
@@ -65,7 +66,7 @@ func (s *session) Attr(name string) (starlark.Value, error) {
 	case "container":
 		return starlark.String(s.Container()), nil
 	case "close":
-		return runtime.Method(runtime.Builtin{Name: "session.close", Fn: func(call *runtime.Call) (starlark.Value, error) { return nil, s.close(call) }})
+		return runtime.Method(runtime.Builtin{Name: "session.close", Mutates: true, Fn: func(call *runtime.Call) (starlark.Value, error) { return nil, s.close(call) }})
 	}
 	return nil, data.NoSuchField(s.Type(), name, s.AttrNames())
 }

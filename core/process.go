@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -19,13 +20,14 @@ import (
 // Each call connects again for up to 5 minutes of an outage, and then fails with [KindLost].
 // So it does at once if the container has stopped or restarted before the command's end.
 type Process struct {
-	client   *Client
-	id       string
-	place    place
-	uid      types.UID
-	restarts int
-	spool    remote.Spool
-	what     string
+	client    *Client
+	id        string
+	place     place
+	uid       types.UID
+	restarts  int
+	spool     remote.Spool
+	what      string
+	discarded atomic.Bool
 }
 
 // ID returns the name by which [Client.Join] finds it.
@@ -128,7 +130,9 @@ func (l *link) kill(ctx context.Context) error {
 	var asked time.Time
 	for signal := "TERM"; ; {
 		switch reply, err := l.ask(ctx, remote.Signal(signal)); {
-		case errors.Is(err, errEnded), reply == remote.OK, reply == remote.Gone:
+		case errors.Is(err, errEnded), reply == remote.OK:
+			return nil
+		case reply == remote.Gone && (l.discarded.Load() || l.inquire(ctx).text != ""): // or else someone has only removed the spool
 			return nil
 		case err != nil:
 			return err
@@ -165,7 +169,10 @@ func (p *Process) Discard(ctx context.Context) error {
 
 func (l *link) discard(ctx context.Context) error {
 	switch reply, err := l.ask(ctx, remote.Discard()); {
-	case errors.Is(err, errEnded), reply == remote.OK, reply == remote.Gone:
+	case reply == remote.OK:
+		l.discarded.Store(true)
+		return nil
+	case errors.Is(err, errEnded), reply == remote.Gone:
 		return nil
 	case err != nil:
 		return err

@@ -47,6 +47,7 @@ func (c *Client) Start(ctx context.Context, target Target, options StartOptions)
 	defer l.hangUp()
 	switch err := l.launch(ctx, command); {
 	case err == nil:
+		p.spool.Pin = l.spool.Pin
 		return p, nil
 	case l.mayHaveLaunched(err):
 		return nil, p.outOfTouch(ctx, err)
@@ -82,6 +83,7 @@ func (c *Client) Join(ctx context.Context, target Target, options JoinOptions) (
 	case !l.found:
 		return nil, l.refusal(ctx, reply)
 	}
+	p.spool.Pin = l.spool.Pin
 	return p, nil
 }
 
@@ -189,7 +191,9 @@ func (l *link) launch(ctx context.Context, options ExecOptions) error {
 }
 
 // mayHaveLaunched reports whether the command may run although its launch failed.
-func (l *link) mayHaveLaunched(err error) bool { return l.spool.Launched && !isKind(err, KindFailed) }
+func (l *link) mayHaveLaunched(err error) bool {
+	return (l.spool.Launched || l.found) && !isKind(err, KindFailed)
+}
 
 // notLaunched removes the input of a command that has not run, and returns the reason for that.
 func (l *link) notLaunched(ctx context.Context, err error) error {
@@ -200,7 +204,7 @@ func (l *link) notLaunched(ctx context.Context, err error) error {
 		})
 	}
 	if ctx.Err() != nil {
-		return interrupted(ctx, "before %s was run", l)
+		return interrupted(ctx, "before this call had started %s", l)
 	}
 	return err
 }

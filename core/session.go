@@ -75,10 +75,11 @@ func (s *Session) Close(ctx context.Context) error {
 			failures++
 		}
 		const enough = 3
-		if isKind(err, KindLost) || exited && failures < enough {
-			err = nil
-		} else if exited {
-			err = errorf(KindFailed, "session %s cannot be closed, and lasts until its ttl: %w", s.place.container, err)
+		if failures == enough {
+			return errorf(KindFailed, "session %s cannot be closed, and lasts until its ttl: %w", s.place.container, err)
+		}
+		if exited || isKind(err, KindLost) {
+			err = errorf(KindUnavailable, "%w", err)
 		}
 		if err := retry.pause(ctx, err); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,6 +42,7 @@ func (l *link) ask(ctx context.Context, query remote.Query) (remote.Reply, error
 			l.retry.progressed()
 			return reply, nil
 		}
+		wasGreeted := l.conn != nil
 		if l.hangUp(); l.received() > before {
 			l.retry.progressed()
 		}
@@ -49,7 +51,7 @@ func (l *link) ask(ctx context.Context, query remote.Query) (remote.Reply, error
 			err = errorf(KindUnavailable, "another process is just starting it")
 		case l.stdout.Err != nil || l.stderr.Err != nil:
 			return "", errors.Join(l.stdout.Err, l.stderr.Err)
-		case ctx.Err() == nil:
+		case ctx.Err() == nil && !wasGreeted: // a new connection is quicker than a request on one that may be silent too
 			if l.fate = l.inquire(ctx); l.fate.unreachable {
 				return "", l.ended(l.fate.text)
 			}
@@ -80,7 +82,10 @@ func (l *link) try(ctx context.Context, query remote.Query) (remote.Reply, error
 	l.spool.Launched = l.spool.Launched || query.IsLaunch()
 	l.conn.Send(query)
 	reply, err := l.conn.await(ctx)
-	if reply.EndsDialogue(query) {
+	if err == nil && l.spool.Launched {
+		l.spool.Pin = cmp.Or(l.spool.Pin, l.conn.Run)
+	}
+	if err == nil && reply.EndsDialogue(query) {
 		l.hangUp()
 	}
 	return reply, err

@@ -43,8 +43,8 @@ func (p *Process) inquire(ctx context.Context) fate {
 var errEnded = errors.New("it will not be run again")
 
 func (l *link) ended(fate string) error {
-	if !l.spool.Launched {
-		return errorf(KindUnavailable, "%s was not run: %s", l, fate)
+	if !l.spool.Launched && !l.found {
+		return errorf(KindUnavailable, "this call did not start %s: %s", l, fate)
 	}
 	return errorf(KindLost, "the outcome of %s is unknown: %s; %w", l, fate, errEnded).withHint("look at what it did before you run it again")
 }

@@ -48,6 +48,34 @@ func TestShellsResumeAfterFaults(t *testing.T) {
 	})
 }
 
+func TestShellsKillWhatTheEndOfItsParentWouldHide(t *testing.T) {
+	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, dir string) {
+		network := testkit.NewNetwork(t, config)
+		const stubborn = `sh -c 'trap "touch termed" TERM; echo $$ >>pids; while :; do sleep 0.1; done' >/dev/null 2>&1 &`
+		process, err := connect(t, c, network.Config).Start(t.Context(), bb, core.StartOptions{ID: "a", Script: stubborn + " setsid " + stubborn + " wait"})
+		testkit.Must(t, err)
+		var pids []string
+		testkit.Eventually(t, "both children", func() bool {
+			text, _ := os.ReadFile(filepath.Join(dir, "pids"))
+			pids = strings.Fields(string(text))
+			return len(pids) == 2
+		})
+		killed := make(chan error)
+		go func() { killed <- process.Kill(t.Context()) }()
+		testkit.Eventually(t, "SIGTERM", func() bool {
+			_, err := os.Stat(filepath.Join(dir, "termed"))
+			return err == nil
+		})
+		network.Strike(testkit.Reset)
+		testkit.Must(t, <-killed)
+		for _, pid := range pids {
+			if stat, err := os.ReadFile("/proc/" + pid + "/stat"); err == nil && !strings.Contains(string(stat), ") Z ") {
+				t.Errorf("this one lives: %s", stat)
+			}
+		}
+	})
+}
+
 // The files are as the first release wrote them. Every later one must read them.
 func TestShellsReadASpoolOfFormat1(t *testing.T) {
 	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, dir string) {

@@ -108,14 +108,11 @@ func (c *Call) Stderr() io.Writer { return c.run.stderr }
 // Cleanup has fn called when the run ends, after the script's deferred calls.
 func (c *Call) Cleanup(fn func()) { c.run.cleanups = append(c.run.cleanups, fn) }
 
-// Finally has fn called after all of the script's deferred calls, and as one of them: it may [Block]
-// within their time, and its error fails a run that was good.
-func Finally(call *Call, fn func(*Call) error) error {
-	function, err := newFunction("cleanup", Builtin{Fn: func(call *Call) (starlark.Value, error) { return nil, fn(call) }})
-	if err == nil {
-		call.run.deferred = slices.Insert(call.run.deferred, 0, call.run.deferCall(function))
-	}
-	return err
+// Finally has fn called after all of the script's deferred calls, and as one of them. Unlike with
+// [Call.Cleanup] it may [Block], within their time, and its error fails a run that was good.
+func (c *Call) Finally(fn func(*Call) error) {
+	function, _ := newFunction("cleanup", Builtin{Fn: func(call *Call) (starlark.Value, error) { return nil, fn(call) }}) // it is well declared
+	c.run.deferred = slices.Insert(c.run.deferred, 0, c.run.deferCall(function))
 }
 
 // Block calls fn without the interpreter lock, so that the script's other threads run meanwhile.

@@ -13,7 +13,7 @@ const (
 	endMark   = "end"
 	exitMark  = "exit"
 
-	maxMarkText = 16
+	maxMarkText = 48
 	maxPreamble = 4 << 10
 )
 

@@ -27,6 +27,8 @@ type Spool struct {
 	Claim string
 	// Folders are where it may be, after TMPDIR. None has white space or a wildcard in it.
 	Folders []string
+	// Pin, unless it is empty, is a [Dialogue.Run]. A later run under the same claim then counts as none.
+	Pin string
 
 	// The rest is for a client that starts the command.
 	stage   string
@@ -145,6 +147,8 @@ type Dialogue struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Replies        <-chan Reply
+	// Run tells the run under the claim from all others, once a reply has shown that there is one.
+	Run string
 
 	queries    *io.PipeWriter
 	marks      *output
@@ -158,8 +162,11 @@ func (s *Spool) Open(stdout, stderr *Outlet) *Dialogue {
 	token, replies := rand.Text(), make(chan Reply, 1)
 	d := &Dialogue{Replies: replies, outlets: [2]*Outlet{stdout, stderr}, complaints: newOutput(token, io.Discard, func(string) {})}
 	d.marks = newOutput(token, io.Discard, func(text string) {
-		switch d.marks.to = io.Discard; text {
+		d.marks.to = io.Discard
+		switch word, argument, _ := strings.Cut(text, " "); word {
 		case startMark:
+		case "run":
+			d.Run = argument
 		case "out":
 			d.marks.to = stdout
 		case "err":
@@ -183,7 +190,7 @@ func (s *Spool) Open(stdout, stderr *Outlet) *Dialogue {
 		mode = "old"
 	}
 	d.Argv = scriptArgv(SpoolName, readScript,
-		[]string{token, s.Claim, stage, mode, strconv.Itoa(len(s.command.Env)), s.command.workdir(), strings.Join(s.Folders, " ")}, s.command.Argv)
+		[]string{token, s.Claim, stage, s.Pin, mode, strconv.Itoa(len(s.command.Env)), s.command.workdir(), strings.Join(s.Folders, " ")}, s.command.Argv)
 	return d
 }
 

@@ -1,8 +1,9 @@
 # shellcheck shell=sh
-# Usage: TOKEN CLAIM STAGE MODE ENV_COUNT WORKDIR FOLDERS PROGRAM ARGUMENT...
+# Usage: TOKEN CLAIM STAGE PIN MODE ENV_COUNT WORKDIR FOLDERS PROGRAM ARGUMENT...
 #
 # Serves one connection to a command that outlives it. Each line of standard input is a request, and
 # gets one mark as its reply. Any request may be repeated on another connection.
+# PIN, unless it is empty, is the stage of the one run that the client means, as an id may be used again.
 #
 # Format 1 of a spool, in the first of TMPDIR and FOLDERS that can be written:
 #   CLAIM            "1 STAGE DIGEST". Whoever creates it starts the program, so that happens once
@@ -10,16 +11,14 @@
 #   STAGE/out, err   the output, which is whole once out.end and err.end exist
 #   STAGE/exit.CODE, cut, killed, and ROLE.PID.START_TIME for each process
 # The last are empty, so that they can be made on a full disk.
-k_token=$1 k_name=$2 k_own=$3 k_mode=$4 k_count=$5 k_workdir=$6 k_folders=$7
-shift 7
-unset k_stage k_dir k_won k_open k_sid
+k_token=$1 k_name=$2 k_own=$3 k_pin=$4 k_mode=$5 k_count=$6 k_workdir=$7 k_folders=$8
+shift 8
+unset k_stage k_dir k_won k_open k_me
 
 say() { printf '\036%s%s\036' "$k_token" "$1" >&3; }
 
-# It waits for what it started, because a container's first process may never reap an orphan.
 leave() {
-	[ -z "$k_dir" ] || rm -f "$k_dir/server.$$".*
-	wait
+	[ -z "$k_dir" ] || rm -f "$k_dir/server.$k_me".*
 	exit
 }
 
@@ -48,14 +47,24 @@ noted() {
 	for k_file in "$k_dir/$1".*; do [ -e "$k_file" ] && return; done
 }
 
-# Sets k_found to the processes of a role. Their start times tell them from later ones of that number.
+# Sets k_found to the processes of some roles, and k_group to the session of the last.
+# Their start times tell them from later ones with those numbers.
 living() {
 	k_found=
-	for k_file in "$k_dir/$1".*; do
-		k_file=${k_file##*/"$1".}
-		inspect "${k_file%.*}" && [ "$k_born" = "${k_file#*.}" ] && k_found="$k_found $k_pid"
+	for k_role; do
+		for k_file in "$k_dir/$k_role".*; do
+			k_file=${k_file##*/"$k_role".}
+			inspect "${k_file%.*}" && [ "$k_born" = "${k_file#*.}" ] || continue
+			case "$k_found " in *" $k_pid "*) ;; *) k_found="$k_found $k_pid" k_group=$k_session ;; esac
+		done
 	done
 	[ "$k_found" ]
+}
+
+attend() {
+	trap leave PIPE USR1
+	note server self
+	k_me=$k_pid
 }
 
 # Adds all descendants to k_found, and the orphans in session $1 but for the processes in $2.
@@ -89,7 +98,9 @@ locate() {
 		[ -O "$k_claim" ] && [ ! -h "$k_claim" ] || quit foreign
 		read -r k_format k_it k_digest <"$k_claim" || quit busy
 		case "$k_format $k_it" in */* | *..*) quit format ;; "1 .kstar-"?*) ;; *) quit format ;; esac
+		[ "$k_it" = "${k_pin:-$k_it}" ] || break
 		k_dir=$k_base/$k_it
+		say "run $k_it"
 		return
 	done
 	k_dir=$k_stage
@@ -116,7 +127,7 @@ feed() {
 }
 
 program() {
-	trap - HUP INT TERM
+	trap - HUP INT QUIT TERM USR1 USR2
 	note command self && [ ! -e "$k_dir/killed" ] || exit 143
 	umask "$k_umask"
 	exec 2>&5 5>&- 6>&-
@@ -143,6 +154,8 @@ keep() {
 }
 
 supervise() {
+	exec </dev/null >/dev/null 3>&- 4>&- 9<&-
+	trap '' USR1
 	note supervisor self || exit
 	k_code=$({ { {
 		feed | program "$@"
@@ -159,12 +172,19 @@ launch() {
 		set -C
 		{ echo "1 $k_own $k_first" && k_won=1 || rm -f "$k_claim"; } >"$k_claim"
 		set +C
-		if [ "$k_won" ]; then supervise "$@" </dev/null 3>&- 4>&- & fi
+		# With & the program would ignore SIGINT and SIGQUIT. This shell stays, as a container's
+		# first process may never reap an orphan.
+		if [ "$k_won" ]; then
+			rm -f "$k_dir/server.$k_me".*
+			{ supervise "$@" | { launch && serve; } <&9; } 9<&0
+			exit
+		fi
 		locate || quit full
 	fi
 	[ "$k_dir" = "$k_stage" ] || rm -rf "$k_stage"
 	[ "$k_digest" = "$k_first" ] || quit conflict
-	note server $$
+	attend
+	say ok
 }
 
 # The end is looked for last, so that one that comes meanwhile is not taken for a death.
@@ -175,12 +195,14 @@ state() {
 	[ -d "$k_dir" ] || quit gone
 }
 
+# With a count of 0, dd only seeks. busybox's tail cannot skip more than 2 GiB.
 copy() {
-	if [ "$1" = 0 ]; then cat; else tail -c "+$(($1 + 1))"; fi >&3 || leave
+	{ [ "$1" = 0 ] || dd bs=1 skip="$1" count=0; } && cat >&3 || leave
 }
 
 collect() {
 	state
+	[ -e "$k_dir/cut" ] && quit cut
 	[ "$k_open" ] || { [ -r "$k_dir/out" ] && [ -r "$k_dir/err" ] && exec 7<"$k_dir/out" 8<"$k_dir/err"; } || quit gone
 	k_open=1
 	say out
@@ -193,29 +215,34 @@ collect() {
 }
 
 # Only a session that the runtime made for the claimant holds nothing but the run's processes.
+# Those that are found are noted, since the end of their parents would hide them.
 signal() {
 	flag killed
 	state
-	living supervisor && noted "claimant.$k_session" && k_sid=$k_session
+	k_sid=
+	{ living supervisor || living victim; } && noted "claimant.$k_group" && k_sid=$k_group
+	living supervisor server
 	k_spared=$k_found
-	living command
+	living command victim
 	descend "$k_sid" "$k_spared"
+	for k_other in $k_found; do note victim "$k_other"; done
 	# shellcheck disable=SC2086
 	[ "$k_found" ] && kill -s "$k_first" $k_found
 	if [ "$k_found" ] || [ "$k_state" = running ]; then say running; else say ok; fi
 }
 
+# The claim goes last, or a launch that arrives late could take the stage for one that has not run.
 # The server of a connection that went silent would wait for hours.
 discard() {
-	if locate; then
+	locate || k_claim=
+	if [ "$k_claim" ] && [ -d "$k_dir" ]; then
 		state
 		[ "$k_state" = running ] && quit running
-		rm -f "$k_claim"
 	fi
 	living server
-	rm -rf "$k_dir" "$k_stage"
+	rm -rf "$k_dir" "$k_stage" && rm -f "$k_claim"
 	for k_other in $k_found; do
-		[ "$k_other" = $$ ] && continue
+		[ "$k_other" = "$k_me" ] && continue
 		k_found=" $k_other"
 		descend
 		kill -s USR1 "$k_other"
@@ -226,34 +253,36 @@ discard() {
 	k_dir=
 }
 
+serve() {
+	while read -r k_verb k_first k_second; do
+		case $k_verb in
+		put)
+			k_file=$k_stage/part.$$
+			[ -d "$k_stage" ] || quit gone
+			head -c "$k_second" >"$k_file" && [ "$(wc -c <"$k_file")" -eq "$k_second" ] && mv -f "$k_file" "$k_stage/in.$k_first" || quit full
+			say ok
+			;;
+		launch) launch "$@" ;;
+		poll) state; say "$k_state" ;;
+		collect) collect ;;
+		signal) signal ;;
+		discard) discard; say ok ;;
+		unstage) rm -rf "$k_stage"; say ok ;;
+		esac
+	done
+	leave
+}
+
 exec 3>&1 4>&2 >/dev/null 2>&1
 say start
-for k_it in cat head mkdir mv rm tail wc; do command -v $k_it || quit "lacks $k_it"; done
+for k_it in cat dd head mkdir mv rm wc; do command -v $k_it || quit "lacks $k_it"; done
 inspect $$ || quit 'lacks /proc'
 k_umask=$(umask)
 umask 077
 # A program that signals its whole process group must not take the messenger with it.
-trap '' HUP INT TERM
-trap leave PIPE USR1
+trap '' HUP INT QUIT TERM USR2
 k_state=found
 locate || { k_state=ok && [ "$k_dir" ]; } || stage
-note server $$
+attend
 say $k_state
-
-while read -r k_verb k_first k_second; do
-	case $k_verb in
-	put)
-		k_file=$k_stage/part.$$
-		[ -d "$k_stage" ] || quit gone
-		head -c "$k_second" >"$k_file" && [ "$(wc -c <"$k_file")" -eq "$k_second" ] && mv -f "$k_file" "$k_stage/in.$k_first" || quit full
-		say ok
-		;;
-	launch) launch "$@"; say ok ;;
-	poll) state; say "$k_state" ;;
-	collect) collect ;;
-	signal) signal ;;
-	discard) discard; say ok ;;
-	unstage) rm -rf "$k_stage"; say ok ;;
-	esac
-done
-leave
+serve "$@"

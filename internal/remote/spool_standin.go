@@ -23,6 +23,7 @@ type Spools struct {
 
 type spooled struct {
 	spools  *Spools
+	name    string
 	chunks  map[int][]byte
 	argv    []string
 	digest  string
@@ -36,18 +37,18 @@ type spooled struct {
 // A SpoolRequest is what the command line of a [Dialogue] asks for.
 type SpoolRequest struct {
 	Request
-	claim, stage string
-	isNew        bool
+	claim, stage, pin string
+	isNew             bool
 }
 
 // UnwrapSpool returns the request in a [Dialogue.Argv], or nil for any other argv.
 func UnwrapSpool(argv []string) *SpoolRequest {
-	const programAt = 12
+	const programAt = 13
 	if len(argv) < programAt || argv[0] != "sh" || argv[3] != SpoolName {
 		return nil
 	}
-	count, _ := strconv.Atoi(argv[9])
-	return &SpoolRequest{Request{token: argv[5], envCount: count, Workdir: argv[10], Argv: argv[programAt:]}, argv[6], argv[7], argv[8] == "new"}
+	count, _ := strconv.Atoi(argv[10])
+	return &SpoolRequest{Request{token: argv[5], envCount: count, Workdir: argv[11], Argv: argv[programAt:]}, argv[6], argv[7], argv[8], argv[9] == "new"}
 }
 
 // A Container is what [Spools] need of a simulated one.
@@ -92,6 +93,9 @@ func (s *Spools) Serve(r *SpoolRequest, container Container, stdin io.Reader, st
 		if v.attend(); reply.ExitCode() >= 0 {
 			v.beforeCode()
 		}
+		if v.run != nil {
+			r.mark(stdout, "run "+v.run.name)
+		}
 		r.mark(stdout, string(reply))
 	}
 }
@@ -112,13 +116,20 @@ func (v *visit) attend() {
 	}
 }
 
+func (v *visit) locate() *spooled {
+	if run := v.claims[v.claim]; run != nil && (v.pin == "" || v.pin == run.name) {
+		return run
+	}
+	return nil
+}
+
 func (v *visit) greet() Reply {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.claims == nil {
 		v.claims, v.stages = map[string]*spooled{}, map[string]*spooled{}
 	}
-	switch v.run = v.claims[v.claim]; {
+	switch v.run = v.locate(); {
 	case v.run != nil:
 		return Found
 	case v.stages[v.stage] != nil:
@@ -128,7 +139,7 @@ func (v *visit) greet() Reply {
 	case !v.container.HasFolder(v.Workdir):
 		return NoWorkdir
 	}
-	v.stages[v.stage] = &spooled{spools: v.Spools, chunks: map[int][]byte{}}
+	v.stages[v.stage] = &spooled{spools: v.Spools, name: v.stage, chunks: map[int][]byte{}}
 	return OK
 }
 
@@ -137,7 +148,7 @@ func (v *visit) answer(q Query) (reply Reply, output [2][]byte) {
 	defer v.mu.Unlock()
 	first, _ := strconv.Atoi(q.first)
 	second, _ := strconv.Atoi(q.second)
-	run, stage := v.claims[v.claim], v.stages[v.stage]
+	run, stage := v.locate(), v.stages[v.stage]
 	switch {
 	case q.verb == "put" && stage != nil:
 		stage.chunks[first] = q.payload
@@ -151,10 +162,10 @@ func (v *visit) answer(q Query) (reply Reply, output [2][]byte) {
 		return OK, output
 	case q.verb == "discard" && run != nil && run.state == Running:
 		return Running, output
-	case q.verb == "discard":
+	case q.verb == "discard" && run != nil:
 		delete(v.claims, v.claim)
 		fallthrough
-	case q.verb == "signal", q.verb == "unstage":
+	case q.verb == "discard", q.verb == "signal", q.verb == "unstage":
 		delete(v.stages, v.stage)
 		return OK, output
 	case run == nil || q.verb == "put":

@@ -23,7 +23,7 @@ func RunOnHost(t testing.TB, shell string) (filter Filter, dir string) {
 	Must(t, err)
 	bin, dir, tools := t.TempDir(), t.TempDir(), "sh"
 	if shell == "busybox" {
-		tools = "sh cat head mkdir mv rm tail wc"
+		tools = "sh cat dd head mkdir mv rm wc"
 	}
 	for tool := range strings.FieldsSeq(tools) {
 		Must(t, os.Symlink(program, filepath.Join(bin, tool)))

@@ -44,6 +44,23 @@ def test_output_ends_when_the_last_writer_does():
 def test_a_command_may_signal_its_group():
     assert.eq(run("echo bye; kill 0; sleep 60", check = False).exit_code, 143)
 
+def test_it_ignores_no_signal():
+    for name, code in [("INT", 130), ("TERM", 143), ("USR1", 138), ("PIPE", 141)]:
+        assert.eq(run("kill -s %s $$; echo survived" % name, check = False).exit_code, code)
+
+def test_a_handle_means_one_run_of_its_id():
+    old = pod.start("bb", "echo old", id = "again")
+    old.wait()
+    pod.join("bb", "again").discard()
+    new = pod.start("bb", "sleep " + LONG, id = "again")
+    for method in (old.wait, old.poll, old.kill):
+        fails("lost", "its spool is gone", method)
+    old.discard()
+    assert.eq(new.poll(), None)
+    new.kill()
+    new.discard()
+    new.kill()
+
 def test_a_timeout_ends_the_tree():
     script = "(trap '' TERM; sleep %s) & (sleep %s >/dev/null 2>&1 &); echo begun; sleep %s; touch went-on" % (LONG, LONG, LONG)
     err = fails("timeout", "which has been ended", run, script, timeout = "15s")

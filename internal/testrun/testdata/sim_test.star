@@ -227,3 +227,9 @@ def test_a_session_is_closed_through_a_short_outage():
     s.close()
     sleep(1)
     assert.eq(([c.exit_code for c in sim.commands()], pod.status("p").ready), ([0, 137], True))
+
+def test_a_session_that_cannot_be_closed_says_so():
+    sim.pod("p")
+    s = pod.debug_session("p")
+    sim.refuse("pods/exec", kind = "unavailable", duration = "6m")
+    assert.fails("unavailable", s.close)
