@@ -240,7 +240,8 @@ discard() {
 		[ "$k_state" = running ] && quit running
 	fi
 	living server
-	rm -rf "$k_dir" "$k_stage" && rm -f "$k_claim"
+	rm -rf "$k_dir" "$k_stage" || rm -rf "$k_dir" || quit full
+	rm -f "$k_claim"
 	for k_other in $k_found; do
 		[ "$k_other" = "$k_me" ] && continue
 		k_found=" $k_other"
@@ -249,7 +250,6 @@ discard() {
 		# shellcheck disable=SC2086
 		kill -s KILL ${k_found#" $k_other"}
 	done
-	[ -e "$k_dir" ] && quit full
 	k_dir=
 }
 
