@@ -5,7 +5,9 @@ package e2e
 import (
 	"errors"
 	"flag"
+	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -72,6 +74,34 @@ func TestShellsKillWhatTheEndOfItsParentWouldHide(t *testing.T) {
 			if stat, err := os.ReadFile("/proc/" + pid + "/stat"); err == nil && !strings.Contains(string(stat), ") Z ") {
 				t.Errorf("this one lives: %s", stat)
 			}
+		}
+	})
+}
+
+func TestShellsDismissAServerThatNeverGotItsScript(t *testing.T) {
+	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, _ string) {
+		client := connect(t, c, config)
+		process, err := client.Start(t.Context(), bb, core.StartOptions{ID: "a", Script: "true"})
+		testkit.Must(t, err)
+		_, err = process.Wait(t.Context(), core.WaitOptions{})
+		testkit.Must(t, err)
+		status, err := client.Status(t.Context(), bb)
+		testkit.Must(t, err)
+
+		spool := remote.Spool{Claim: ".kstar-" + string(status.Object.UID) + "_main_a"}
+		argv, ended := spool.Open(nil, nil).Argv, make(chan error)
+		silent, speaker := io.Pipe()
+		defer speaker.Close()
+		go func() {
+			_, err := client.Exec(t.Context(), bb, core.ExecOptions{Command: argv, Stdin: silent, Verify: core.VerifyNever})
+			ended <- err
+		}()
+		testkit.Eventually(t, "the server", func() bool { return exec.CommandContext(t.Context(), "pgrep", "-f", `boot" `+argv[3]+"$").Run() == nil })
+		testkit.Must(t, process.Discard(t.Context()))
+		select {
+		case <-ended:
+		case <-time.After(3 * time.Minute):
+			t.Error("it is still there")
 		}
 	})
 }

@@ -12,8 +12,8 @@ import (
 	"strings"
 )
 
-// SpoolName is the $0 of the script that serves a spool.
-const SpoolName = "kstar-spool"
+// spoolName begins the $0 of the script that serves a spool. A hash of the claim follows.
+const spoolName = "kstar-spool-"
 
 //go:embed spool.sh
 var spoolScript string
@@ -108,7 +108,7 @@ const (
 
 // EndsDialogue reports whether the script may answer nothing more after this reply to a query.
 func (r Reply) EndsDialogue(q Query) bool {
-	return r != OK && r.ExitCode() < 0 && (r != Running || q.verb == "discard")
+	return q.verb == "discard" || q.verb == "unstage" || r != OK && r != Running && r.ExitCode() < 0
 }
 
 // ExitCode returns the code in the reply for a command that has ended, and otherwise -1.
@@ -189,7 +189,7 @@ func (s *Spool) Open(stdout, stderr *Outlet) *Dialogue {
 	if s.stage == "" || s.Launched {
 		mode = "old"
 	}
-	d.Argv = scriptArgv(SpoolName, readScript,
+	d.Argv = scriptArgv(fmt.Sprintf("%s%.8x", spoolName, sha256.Sum256([]byte(s.Claim))), readScript,
 		[]string{token, s.Claim, stage, s.Pin, mode, strconv.Itoa(len(s.command.Env)), s.command.workdir(), strings.Join(s.Folders, " ")}, s.command.Argv)
 	return d
 }

@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2015 # "a && b || c" means c unless both succeed
 # Usage: TOKEN CLAIM STAGE PIN MODE ENV_COUNT WORKDIR FOLDERS PROGRAM ARGUMENT...
 #
 # Serves one connection to a command that outlives it. Each line of standard input is a request, and
@@ -13,20 +13,15 @@
 # The last are empty, so that they can be made on a full disk.
 k_token=$1 k_name=$2 k_own=$3 k_pin=$4 k_mode=$5 k_count=$6 k_workdir=$7 k_folders=$8
 shift 8
-unset k_stage k_dir k_won k_open k_me
+unset k_stage k_dir k_won k_open
 
 say() { printf '\036%s%s\036' "$k_token" "$1" >&3; }
-
-leave() {
-	[ -z "$k_dir" ] || rm -f "$k_dir/server.$k_me".*
-	exit
-}
 
 # To exit with input unread can reset the connection and destroy the reply.
 quit() {
 	say "$1"
 	cat
-	leave
+	exit
 }
 
 # Fails unless the process lives.
@@ -59,12 +54,6 @@ living() {
 		done
 	done
 	[ "$k_found" ]
-}
-
-attend() {
-	trap leave PIPE USR1
-	note server self
-	k_me=$k_pid
 }
 
 # Adds all descendants to k_found, and the orphans in session $1 but for the processes in $2.
@@ -170,12 +159,12 @@ launch() {
 		note claimant $$ || quit full
 		k_claim=${k_dir%/*}/$k_name
 		set -C
+		# shellcheck disable=SC2094
 		{ echo "1 $k_own $k_first" && k_won=1 || rm -f "$k_claim"; } >"$k_claim"
 		set +C
 		# With & the program would ignore SIGINT and SIGQUIT. This shell stays, as a container's
 		# first process may never reap an orphan.
 		if [ "$k_won" ]; then
-			rm -f "$k_dir/server.$k_me".*
 			{ supervise "$@" | { launch && serve; } <&9; } 9<&0
 			exit
 		fi
@@ -183,7 +172,6 @@ launch() {
 	fi
 	[ "$k_dir" = "$k_stage" ] || rm -rf "$k_stage"
 	[ "$k_digest" = "$k_first" ] || quit conflict
-	attend
 	say ok
 }
 
@@ -197,7 +185,7 @@ state() {
 
 # With a count of 0, dd only seeks. busybox's tail cannot skip more than 2 GiB.
 copy() {
-	{ [ "$1" = 0 ] || dd bs=1 skip="$1" count=0; } && cat >&3 || leave
+	{ [ "$1" = 0 ] || dd bs=1 skip="$1" count=0; } && cat >&3 || exit
 }
 
 collect() {
@@ -221,7 +209,7 @@ signal() {
 	state
 	k_sid=
 	{ living supervisor || living victim; } && noted "claimant.$k_group" && k_sid=$k_group
-	living supervisor server
+	living supervisor
 	k_spared=$k_found
 	living command victim
 	descend "$k_sid" "$k_spared"
@@ -231,29 +219,40 @@ signal() {
 	if [ "$k_found" ] || [ "$k_state" = running ]; then say running; else say ok; fi
 }
 
+# The server of a connection that went silent would wait for hours, and that of a runtime which was
+# killed for good. All servers of a claim have one $0, even those that never got this script.
+dismiss() {
+	inspect self
+	k_me=$k_pid k_found=
+	for k_file in /proc/[0-9]*; do
+		k_it=
+		read -r k_it <"$k_file/cmdline"
+		# shellcheck disable=SC2016
+		case "${k_file##*/} $k_it" in "$$ "* | "$k_me "*) ;; *'"$kstar_boot"'"$0") k_found="$k_found ${k_file##*/}" ;; esac
+	done
+	k_servers=$k_found
+	[ "$k_servers" ] || return
+	descend
+	# shellcheck disable=SC2086
+	kill -s USR1 $k_servers
+	# shellcheck disable=SC2086
+	kill -s KILL ${k_found#"$k_servers"}
+}
+
 # The claim goes last, or a launch that arrives late could take the stage for one that has not run.
-# The server of a connection that went silent would wait for hours.
 discard() {
 	locate || k_claim=
 	if [ "$k_claim" ] && [ -d "$k_dir" ]; then
 		state
 		[ "$k_state" = running ] && quit running
 	fi
-	living server
+	[ -z "$k_claim$k_dir" ] || dismiss
 	rm -rf "$k_dir" "$k_stage" || rm -rf "$k_dir" || quit full
 	rm -f "$k_claim"
-	for k_other in $k_found; do
-		[ "$k_other" = "$k_me" ] && continue
-		k_found=" $k_other"
-		descend
-		kill -s USR1 "$k_other"
-		# shellcheck disable=SC2086
-		kill -s KILL ${k_found#" $k_other"}
-	done
-	k_dir=
 }
 
 serve() {
+	trap exit PIPE USR1
 	while read -r k_verb k_first k_second; do
 		case $k_verb in
 		put)
@@ -266,11 +265,10 @@ serve() {
 		poll) state; say "$k_state" ;;
 		collect) collect ;;
 		signal) signal ;;
-		discard) discard; say ok ;;
-		unstage) rm -rf "$k_stage"; say ok ;;
+		discard) discard; say ok; exit ;;
+		unstage) rm -rf "$k_stage"; say ok; exit ;;
 		esac
 	done
-	leave
 }
 
 exec 3>&1 4>&2 >/dev/null 2>&1
@@ -283,6 +281,5 @@ umask 077
 trap '' HUP INT QUIT TERM USR2
 k_state=found
 locate || { k_state=ok && [ "$k_dir" ]; } || stage
-attend
 say $k_state
 serve "$@"

@@ -44,7 +44,7 @@ type SpoolRequest struct {
 // UnwrapSpool returns the request in a [Dialogue.Argv], or nil for any other argv.
 func UnwrapSpool(argv []string) *SpoolRequest {
 	const programAt = 13
-	if len(argv) < programAt || argv[0] != "sh" || argv[3] != SpoolName {
+	if len(argv) < programAt || argv[0] != "sh" || !strings.HasPrefix(argv[3], spoolName) {
 		return nil
 	}
 	count, _ := strconv.Atoi(argv[10])
