@@ -130,6 +130,21 @@ func Block(call *Call, what string, fn func(context.Context) error) error {
 	return err
 }
 
+// Predicate returns a script's function as a Go one, which reports whether its result is true. Call that only
+// from within the builtin's [Block], on the same goroutine, and pass its error on as it is.
+func (c *Call) Predicate(fn starlark.Callable) func(args ...starlark.Value) (bool, error) {
+	t := c.run.current
+	return func(args ...starlark.Value) (bool, error) {
+		t.lock()
+		defer t.unlock()
+		value, failure := t.call(fn, args, nil)
+		if failure != nil {
+			return false, failure
+		}
+		return bool(value.Truth()), nil
+	}
+}
+
 // Abort raises err in the script from a place that cannot return one: an iterator's Next.
 // It does not return. Call it only from the goroutine on which the script called in.
 func Abort(call *Call, err error) { call.run.current.abort(err) }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 
 	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/spell"
 )
 
 func controlBuiltins() []Builtin {
@@ -32,11 +30,6 @@ func controlBuiltins() []Builtin {
 		{
 			Name: "exit", Params: "code=0, value=None", Fn: exit,
 			Doc: "Ends the script with a status from 0 to 255. `value` is printed as `main`'s result would be. Deferred calls still run.",
-		},
-		{
-			Name: "defer", Params: "fn, *args, **kwargs", Fn: deferCall,
-			Doc: "Calls `fn` when the script ends, however it ends, last first. After a signal or the deadline deferred calls get " +
-				"30 s together. The first error wins, and a deferred call that fails makes an otherwise good run fail.",
 		},
 		{
 			Name: "parallel", Params: `fn, items, *, limit=32, on_error="finish"`, Fn: parallel,
@@ -66,18 +59,22 @@ func catch(call *Call) (starlark.Value, error) {
 	case failure.Kind() == fault.Mistake || t.ctx.Err() != nil:
 		return nil, failure
 	}
+	return starlark.Tuple{starlark.None, failure.value()}, nil
+}
 
+// value returns the error as scripts see it.
+func (e *Error) value() starlark.Value {
 	var result starlark.Value = starlark.None
 	var produced interface{ Result() starlark.Value }
-	if errors.As(failure, &produced) {
+	if errors.As(e, &produced) {
 		result = produced.Result()
 	}
-	return starlark.Tuple{starlark.None, &data.Record{TypeName: "error", Source: failure, Fields: []data.Field{
-		{Name: "kind", Value: starlark.String(failure.Kind())},
-		{Name: "message", Value: starlark.String(failure.err.Error())},
-		{Name: "hint", Value: data.Optional(failure.Hint()), Quiet: true},
+	return &data.Record{TypeName: "error", Source: e, Fields: []data.Field{
+		{Name: "kind", Value: data.Optional(e.Kind())},
+		{Name: "message", Value: starlark.String(e.err.Error())},
+		{Name: "hint", Value: data.Optional(e.Hint()), Quiet: true},
 		{Name: "result", Value: result, Quiet: true},
-	}}}, nil
+	}}
 }
 
 func notCallable(fn starlark.Value) error {
@@ -100,9 +97,8 @@ func fail(call *Call) (starlark.Value, error) {
 	if err := call.Unpack("sep", &separator, "kind", &kind, "exit_code", &exitCode); err != nil {
 		return nil, err
 	}
-	if kind != "" && !slices.Contains(fault.Kinds(), kind) {
-		return nil, fault.New(fault.Mistake, "kind: there is no %q%s", kind, spell.Suggest(kind, fault.Kinds())).
-			WithHint("the kinds are: %s", strings.Join(fault.Kinds(), ", "))
+	if err := fault.CheckKind(cmp.Or(kind, fault.Script)); err != nil {
+		return nil, fmt.Errorf("kind: %w", err)
 	}
 	if exitCode < -1 || exitCode == 0 || exitCode > 255 {
 		return nil, fmt.Errorf("exit_code: got %d, want 1 to 255", exitCode)
@@ -135,36 +131,18 @@ func exit(call *Call) (starlark.Value, error) {
 	return nil, request
 }
 
-func deferCall(call *Call) (starlark.Value, error) {
-	var fn starlark.Value
-	if err := call.Unpack("fn", &fn); err != nil {
-		return nil, err
-	}
-	callable, ok := fn.(starlark.Callable)
-	if !ok {
-		return nil, notCallable(fn)
-	}
-	deferred := call.run.deferCall(callable)
-	deferred.args, deferred.kwargs = slices.Clone(call.args), call.kwargs // the interpreter reuses the memory of arguments
-	call.run.deferred = append(call.run.deferred, deferred)
-	return nil, nil
-}
-
-// deferCall returns a call of fn from the place where the script is, for the caller to put on the list.
-func (r *run) deferCall(fn starlark.Callable) deferredCall {
-	r.hasDeferred.Store(true)
-	thread := r.current.thread
-	return deferredCall{fn: fn, site: starlark.CallStack{thread.CallFrame(min(1, thread.CallStackDepth()-1))}}
-}
-
 func sleep(call *Call) (starlark.Value, error) {
 	var duration data.Duration
 	if err := call.Unpack("duration", &duration); err != nil {
 		return nil, err
 	}
-	return nil, Block(call, "a sleep of "+time.Duration(duration).String(), func(ctx context.Context) error {
+	return nil, wait(call, time.Duration(duration))
+}
+
+func wait(call *Call, duration time.Duration) error {
+	return Block(call, "a sleep of "+duration.String(), func(ctx context.Context) error {
 		select {
-		case <-time.After(time.Duration(duration)):
+		case <-time.After(duration):
 			return nil
 		case <-ctx.Done():
 			return ctx.Err()

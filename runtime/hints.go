@@ -63,11 +63,13 @@ var nameHabits = []habit{
 
 // runHabits match the message of an error in a running script.
 var runHabits = []habit{
-	{`unknown conversion %|incomplete format`, "% has no widths or decimals: write %s or %d, round(x, 2) for decimals, or return a list of dicts for a table"},
-	{`format spec features not supported`, "format has no widths or decimals: write {}, round(x, 2) for decimals, or return a list of dicts for a table"},
+	{`unknown conversion %|incomplete format`, `% has no widths or decimals: write text.format("{:>8.2f}", x), or text.table(rows)`},
+	{`format spec features not supported`, `format has no widths or decimals: write text.format("{:>8.2f}", x), or text.table(rows)`},
 	{`string value is not iterable|got string, want iterable`, "a string is not a sequence: use .splitlines(), .split() or .elems()"},
 	{`local variable \w+ referenced before assignment`, "to assign a name anywhere in a function makes it local to all of it: keep shared state in a dict or list"},
 	{`module has no \.(loads|dumps|load|dump|safe_load)\b`, "the functions are called decode and encode"},
+	{`module has no \.(b64encode|b64decode)\b`, "the functions are called decode and encode"},
+	{`re module has no \.(compile|[A-Z]+)\b`, "pass the pattern itself, with its flags in it, as in (?im)"},
 	{`module has no \.sleep\b`, "write sleep(duration)"},
 	{`list has no \.sort\b`, "write items = sorted(items)"},
 	{`time has no \.strftime\b`, `write .format("2006-01-02 15:04:05"), with that one moment laid out as you want it`},

@@ -72,7 +72,8 @@ func parallel(call *Call) (starlark.Value, error) {
 	callers := slices.Concat(parent.callers, parent.thread.CallStack())
 	var workers sync.WaitGroup
 	for range threads {
-		workers.Go(func() { b.work(r.newTask(ctx, callers)) })
+		worker := r.newTask(ctx, parent, callers)
+		workers.Go(func() { b.work(worker) })
 	}
 	_ = parent.unlocked(func() error { workers.Wait(); return nil })
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"slices"
@@ -33,6 +32,8 @@ type RunOptions struct {
 	Stdout, Stderr io.Writer
 	// Logger gets the log module's lines, and a notice during each long wait.
 	Logger *slog.Logger
+	// Confirm answers confirm, one question at a time, and must return when ctx ends. If nil, that is denied.
+	Confirm func(ctx context.Context, prompt string) (bool, error)
 }
 
 // A Result is how a run ended.
@@ -51,6 +52,8 @@ type run struct {
 	program        *Program
 	stdout, stderr io.Writer
 	logger         *slog.Logger
+	confirm        func(context.Context, string) (bool, error)
+	asking         chan struct{} // a lock around confirm
 	waits          waits
 	hasDeferred    atomic.Bool
 
@@ -61,7 +64,8 @@ type run struct {
 	steps       uint64
 	threads     int
 	loaded      map[*module]starlark.StringDict
-	deferred    []deferredCall
+	deferred    scope
+	patterns    map[[3]string]pattern
 	cleanups    []func()
 }
 
@@ -84,6 +88,8 @@ func (rt *Runtime) Run(ctx context.Context, program *Program, options RunOptions
 		stdout:  output.guard(options.Stdout),
 		stderr:  output.guard(options.Stderr),
 		logger:  cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
+		confirm: options.Confirm,
+		asking:  make(chan struct{}, 1),
 		loaded:  map[*module]starlark.StringDict{},
 	}
 	r.waits.logger = r.logger
@@ -157,18 +163,14 @@ func (r *run) execute(ctx context.Context, entry string, args []starlark.Tuple) 
 		result, failure = Result{Value: exit.value, Exited: true}, nil
 	}
 
-	failure = r.runDeferred(ctx, failure)
-	if failure == nil && ctx.Err() != nil {
-		failure = &Error{err: stoppedBy(ctx, nil)}
-	}
-	return result, failure
+	return result, r.runDeferred(ctx, failure)
 }
 
 // phase calls fn as the first task of the script, or of a deferred call.
 func (r *run) phase(ctx context.Context, fn func(*task)) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	t := r.newTask(ctx, nil)
+	t := r.newTask(ctx, nil, nil)
 	t.lock()
 	defer t.unlock()
 	r.stop = stop
@@ -192,46 +194,6 @@ func (t *task) load(m *module) (starlark.StringDict, error) {
 	globals, err := m.code.Init(t.thread, t.run.runtime.predeclared)
 	t.run.loaded[m] = globals
 	return globals, err
-}
-
-// A deferredCall is what defer was given, and where.
-type deferredCall struct {
-	fn     starlark.Callable
-	args   starlark.Tuple
-	kwargs []starlark.Tuple
-	site   starlark.CallStack
-}
-
-// runDeferred runs every deferred call, and returns the first failure, the script's included.
-func (r *run) runDeferred(ctx context.Context, first *Error) *Error {
-	graceCtx, endGrace := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer endGrace(nil)
-	defer context.AfterFunc(ctx, func() {
-		select {
-		case <-time.After(deferGrace):
-			endGrace(fmt.Errorf("deferred calls had their %s: %w", deferGrace, context.Cause(ctx)))
-		case <-graceCtx.Done():
-		}
-	})()
-
-	r.steps = 0
-	for len(r.deferred) > 0 {
-		last := len(r.deferred) - 1
-		call := r.deferred[last]
-		r.deferred = r.deferred[:last]
-		r.phase(graceCtx, func(t *task) {
-			t.callers = call.site
-			_, failure := t.call(call.fn, call.args, call.kwargs)
-			switch exit, exited := failure.exit(); {
-			case failure == nil || exited && exit.code == 0:
-			case first == nil:
-				first = failure
-			case !exited:
-				r.logger.ErrorContext(ctx, "a deferred call failed too: "+failure.Error())
-			}
-		})
-	}
-	return first
 }
 
 // outputs serializes the writes of a run, and refuses those of one that has been left behind.

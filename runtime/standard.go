@@ -3,6 +3,7 @@ package runtime
 import (
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	starmath "go.starlark.net/lib/math"
@@ -18,11 +19,14 @@ func standardModules(options Options) []Module {
 		{
 			Doc: "Starlark's own functions, such as `len`, `sorted` and `print`, are there too. " +
 				"Text that `int` or `float` cannot read is an `invalid` error, which can be caught.",
-			Builtins: append(controlBuiltins(), valueBuiltins()...),
+			Builtins: slices.Concat(controlBuiltins(), deferredBuiltins(), []Builtin{retryBuiltin(), confirmBuiltin()}, valueBuiltins()),
 			Values:   starlark.StringDict{"int": readingText(starlark.Universe["int"]), "float": readingText(starlark.Universe["float"])},
 		},
 		jsonModule(),
 		yamlModule(),
+		reModule(),
+		base64Module(),
+		textModule(),
 		timeModule(),
 		{Name: "math", Values: starmath.Module.Members, Doc: "[go.starlark.net's math module](https://pkg.go.dev/go.starlark.net/lib/math)."},
 		logModule(),

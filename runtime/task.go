@@ -22,16 +22,22 @@ const (
 type task struct {
 	run     *run
 	ctx     context.Context //nolint:containedctx // builtins are called through the interpreter
+	phase   context.Context //nolint:containedctx // ctx, less what a parallel cancels
 	thread  *starlark.Thread
 	callers starlark.CallStack // of the parallel that started it
+	scope   *scope             // to which defer adds
 	counted uint64             // steps that have been added to the run's
 	// stagger is a few nanoseconds that no other thread has, and follows each wait. On a test's
 	// clock, threads that wake at one instant thus always go on in the same order.
 	stagger time.Duration
 }
 
-func (r *run) newTask(ctx context.Context, callers starlark.CallStack) *task {
-	t := &task{run: r, ctx: ctx, callers: callers}
+// newTask returns a thread of parent, or with nil the first of a phase.
+func (r *run) newTask(ctx context.Context, parent *task, callers starlark.CallStack) *task {
+	t := &task{run: r, ctx: ctx, phase: ctx, callers: callers, scope: &r.deferred}
+	if parent != nil {
+		t.phase, t.scope = parent.phase, parent.scope
+	}
 	t.thread = &starlark.Thread{
 		OnMaxSteps: func(*starlark.Thread) { t.check() },
 		Print: func(_ *starlark.Thread, message string) {
@@ -72,11 +78,15 @@ func (t *task) check() {
 	case room < 0:
 		t.abort(fault.New(fault.Limit, "calls nest more than %d deep", options.MaxCallDepth).
 			WithHint("look for a recursion that does not end"))
-	case options.MaxSteps > 0 && t.run.steps > options.MaxSteps:
+	case t.run.isOutOfSteps():
 		t.abort(fault.New(fault.Limit, "the script took more than %d steps", options.MaxSteps))
 	}
 	// A call takes at least one step, so the depth cannot pass its limit unseen.
 	t.thread.SetMaxExecutionSteps(t.thread.Steps + uint64(min(room+1, stepsPerCheck)))
+}
+
+func (r *run) isOutOfSteps() bool {
+	return r.runtime.options.MaxSteps > 0 && r.steps > r.runtime.options.MaxSteps
 }
 
 // aborted is the panic that carries an error out through code that cannot return one.

@@ -50,6 +50,8 @@ func plain(v starlark.Value, depth int) (any, error) {
 			return starlark.MakeInt64(int64(d / time.Second)), nil
 		}
 		return starlark.Float(time.Duration(v).Seconds()), nil
+	case Secret:
+		return nil, fault.New(fault.Mistake, "a secret is never encoded").WithHint("where it has to be, pass its .reveal()")
 	case starlark.IterableMapping:
 		return plainEntries(v.Items(), depth)
 	case starlark.Sequence:

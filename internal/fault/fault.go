@@ -4,6 +4,10 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kstar-run/kstar/internal/spell"
 )
 
 // The kinds that are raised outside core.
@@ -16,15 +20,21 @@ const (
 	NotFound    = "not_found"
 	Unavailable = "unavailable"
 	Invalid     = "invalid"
+	Conflict    = "conflict"
+	Forbidden   = "forbidden"
 	Failed      = "failed"
 	Denied      = "denied"
 	Limit       = "limit"
 	Script      = "script"
 )
 
-// Kinds returns every kind that a script can see.
-func Kinds() []string {
-	return []string{Exit, Lost, Timeout, Unavailable, NotFound, "conflict", Invalid, "forbidden", Failed, Denied, Limit, Script}
+// CheckKind returns the mistake in naming a kind that no script can see.
+func CheckKind(kind string) error {
+	kinds := []string{Exit, Lost, Timeout, Unavailable, NotFound, Conflict, Invalid, Forbidden, Failed, Denied, Limit, Script}
+	if slices.Contains(kinds, kind) {
+		return nil
+	}
+	return New(Mistake, "there is no %q%s", kind, spell.Suggest(kind, kinds)).WithHint("the kinds are: %s", strings.Join(kinds, ", "))
 }
 
 // An Error is an error with a kind, and perhaps a remedy.

@@ -54,3 +54,43 @@ def nest_threads(depth):
 
 assert.eq(catch(nest_threads, 0)[1].kind, "limit")
 assert.eq(catch(lambda: list(range(1 << 62)))[1].kind, "limit")
+
+# scope, on_failure and retry.
+order = []
+
+def step(name, error = None):
+    defer(order.append, "deferred " + name)
+    on_failure(lambda err: order.append("undo %s after %s" % (name, err.kind)))
+    parallel(lambda _: defer(order.append, "thread " + name), [0])
+    if error:
+        fail("no", kind = error)
+    return name
+
+assert.eq(scope(step, "a"), "a")
+assert.fails("lost", scope, step, "b", error = "lost")
+assert.eq(order, ["thread a", "deferred a", "thread b", "undo b after lost", "deferred b"])
+assert.eq(assert.fails("script", scope, lambda: defer(fail, "late")).message, "late")
+
+def flaky(times, kind):
+    order.append(time.now())
+    if len(order) < times:
+        fail("not yet", kind = kind)
+    return len(order)
+
+order.clear()
+assert.eq(retry(lambda: flaky(4, "unavailable"), delay = "20s"), 4)
+assert.eq([int((b - a).seconds) for a, b in zip(order, order[1:])], [20, 40, 60])
+for kind, options, calls in [("lost", {}, 1), ("exit", {"on": ["exit"], "attempts": 3}, 3)]:
+    order.clear()
+    assert.fails(kind, retry, lambda: flaky(9, kind), **options)
+    assert.eq(len(order), calls)
+assert.fails("denied", confirm, "sure?")
+
+def cancelled(i):
+    on_failure(lambda _: (sleep(1), order.append(i)))
+    sleep(1 + 60 * i)
+    fail("no")
+
+order.clear()
+catch(parallel, lambda i: scope(cancelled, i), [0, 1], on_error = "cancel")
+assert.eq(order, [0, 1])

@@ -1,0 +1,37 @@
+package runtime
+
+import (
+	"context"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+func confirmBuiltin() Builtin {
+	return Builtin{
+		Name: "confirm", Params: "prompt",
+		Doc: "Asks for a yes or no, and returns it as a bool. With `--yes` it is true without asking. Without that or a terminal it is `denied`.",
+		Fn: func(call *Call) (starlark.Value, error) {
+			var prompt string
+			if err := call.Unpack("prompt", &prompt); err != nil {
+				return nil, err
+			}
+			if call.run.confirm == nil {
+				return nil, fault.New(fault.Denied, "this script has no one to ask %q", prompt)
+			}
+			var yes bool
+			err := Block(call, "", func(ctx context.Context) (err error) {
+				select {
+				case call.run.asking <- struct{}{}:
+					defer func() { <-call.run.asking }()
+					yes, err = call.run.confirm(ctx, prompt)
+					return err
+				case <-ctx.Done():
+					return ctx.Err()
+				}
+			})
+			return starlark.Bool(yes), err
+		},
+	}
+}

@@ -1,0 +1,145 @@
+package runtime
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.starlark.net/starlark"
+)
+
+func deferredBuiltins() []Builtin {
+	return []Builtin{
+		{
+			Name: "defer", Params: "fn, *args, **kwargs", Fn: func(call *Call) (starlark.Value, error) { return nil, deferCall(call, false) },
+			Doc: "Calls `fn` when the script or the innermost `scope` ends, however it ends, last first. After a signal or the deadline deferred calls get " +
+				"30 s together. The first error wins, and a deferred call that fails makes an otherwise good run fail.",
+		},
+		{
+			Name: "on_failure", Params: "fn", Fn: func(call *Call) (starlark.Value, error) { return nil, deferCall(call, true) },
+			Doc: "As `defer`, but only after an error, an `exit` with a code other than 0, a signal or the deadline. `fn` gets that as `catch` " +
+				"would give it, with the `.kind` `None` for what cannot be caught. The error is still raised afterwards.",
+		},
+		{
+			Name: "scope", Params: "fn, *args, **kwargs", Fn: runScope,
+			Doc: "Calls `fn`, then what it has deferred, and returns its result. In a loop or in `parallel`, each item thus cleans up after itself.",
+		},
+	}
+}
+
+// A deferredCall is what defer was given, and where.
+type deferredCall struct {
+	fn        starlark.Callable
+	args      starlark.Tuple
+	kwargs    []starlark.Tuple
+	site      starlark.CallStack
+	onFailure bool
+}
+
+// A scope is the calls that are due at the end of a script, or of a call of scope.
+type scope []deferredCall
+
+func deferCall(call *Call, onFailure bool) error {
+	var fn starlark.Value
+	if err := call.Unpack("fn", &fn); err != nil {
+		return err
+	}
+	callable, ok := fn.(starlark.Callable)
+	if !ok {
+		return notCallable(fn)
+	}
+	deferred := call.run.deferCall(callable)
+	deferred.args, deferred.kwargs, deferred.onFailure = slices.Clone(call.args), call.kwargs, onFailure // the interpreter reuses the memory of arguments
+	*call.run.current.scope = append(*call.run.current.scope, deferred)
+	return nil
+}
+
+// deferCall returns a call of fn from the place where the script is, for the caller to put in a scope.
+func (r *run) deferCall(fn starlark.Callable) deferredCall {
+	r.hasDeferred.Store(true)
+	thread := r.current.thread
+	return deferredCall{fn: fn, site: starlark.CallStack{thread.CallFrame(min(1, thread.CallStackDepth()-1))}}
+}
+
+// pop takes out the call that is due next.
+func (s *scope) pop() deferredCall {
+	last := len(*s) - 1
+	call := (*s)[last]
+	*s = (*s)[:last]
+	return call
+}
+
+// perform makes a deferred call after first, which is nil if all has gone well, and returns the failure that then counts.
+func (t *task) perform(call deferredCall, first *Error) *Error {
+	exit, exited := first.exit()
+	hasFailed := first != nil && (!exited || exit.code != 0)
+	if call.onFailure {
+		if !hasFailed {
+			return first
+		}
+		call.args = starlark.Tuple{first.value()}
+	}
+	_, failure := t.call(call.fn, call.args, call.kwargs)
+	switch exit, exited := failure.exit(); {
+	case failure == nil || exited && exit.code == 0:
+	case !hasFailed:
+		return failure
+	case !exited:
+		t.run.logger.ErrorContext(t.ctx, "a deferred call failed too: "+failure.Error())
+	}
+	return first
+}
+
+func runScope(call *Call) (starlark.Value, error) {
+	var fn starlark.Value
+	if err := call.Unpack("fn", &fn); err != nil {
+		return nil, err
+	}
+	if _, ok := fn.(starlark.Callable); !ok {
+		return nil, notCallable(fn)
+	}
+	t := call.run.current
+	outer, inner := t.scope, new(scope)
+	t.scope = inner
+	value, failure := t.call(fn, call.args, call.kwargs)
+	own := t.ctx
+	t.ctx = t.phase // the failure of a sibling must not stop the cleaning up
+	for len(*inner) > 0 && t.ctx.Err() == nil && !t.run.isOutOfSteps() {
+		failure = t.perform(inner.pop(), failure)
+	}
+	// A script that has been stopped can call nothing, so the rest joins its own deferred calls.
+	t.ctx, t.scope, *outer = own, outer, append(*outer, *inner...)
+	if failure != nil {
+		return nil, failure
+	}
+	return value, nil
+}
+
+// runDeferred runs every deferred call, and returns the first failure, the script's included.
+func (r *run) runDeferred(ctx context.Context, first *Error) *Error {
+	graceCtx, endGrace := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer endGrace(nil)
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-time.After(deferGrace):
+			endGrace(fmt.Errorf("deferred calls had their %s: %w", deferGrace, context.Cause(ctx)))
+		case <-graceCtx.Done():
+		}
+	})()
+
+	r.steps = 0
+	for {
+		if first == nil && ctx.Err() != nil {
+			first = &Error{err: stoppedBy(ctx, nil)}
+		}
+		if len(r.deferred) == 0 {
+			return first
+		}
+		r.phase(graceCtx, func(t *task) {
+			call := r.deferred.pop()
+			t.callers = call.site
+			first = t.perform(call, first)
+		})
+	}
+}

@@ -1,0 +1,62 @@
+package runtime
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+func retryBuiltin() Builtin {
+	return Builtin{
+		Name: "retry", Params: `fn, *, attempts=5, delay="1s", on=["unavailable"]`, Fn: retry,
+		Doc: "Calls `fn` until it raises no error of the kinds in `on`, and returns its result, or raises the last attempt's error. The delay doubles " +
+			"each time, up to a minute. All of `fn` runs again, so let it hold only what may be repeated: after `lost`, a command may have run.",
+	}
+}
+
+func retry(call *Call) (starlark.Value, error) {
+	var (
+		fn       starlark.Value
+		attempts int
+		delay    data.Duration
+		on       *starlark.List
+	)
+	if err := call.Unpack("fn", &fn, "attempts", &attempts, "delay", &delay, "on", &on); err != nil {
+		return nil, err
+	}
+	if _, ok := fn.(starlark.Callable); !ok {
+		return nil, fault.New(fault.Mistake, "fn: got %s, want function", fn.Type()).WithHint("write retry(lambda: f(a, b))")
+	}
+	if attempts < 1 || delay < 0 {
+		return nil, errors.New("want 1 or more attempts, and a delay that is not negative")
+	}
+	var kinds []string
+	for kind := range on.Elements() {
+		if err := fault.CheckKind(data.Str(kind)); err != nil {
+			return nil, fmt.Errorf("on: %w", err)
+		}
+		kinds = append(kinds, data.Str(kind))
+	}
+
+	t, pause := call.run.current, time.Duration(delay)
+	for attempt := 1; ; attempt++ {
+		value, failure := t.call(fn, nil, nil)
+		switch {
+		case failure == nil:
+			return value, nil
+		case attempt == attempts || t.ctx.Err() != nil || !slices.Contains(kinds, failure.Kind()):
+			return nil, failure
+		}
+		call.run.logger.WarnContext(t.ctx, fmt.Sprintf("attempt %d of %d failed, and the next is in %s: %v", attempt, attempts, pause, failure))
+		if err := wait(call, pause); err != nil {
+			return nil, err
+		}
+		pause = max(pause, min(2*pause, time.Minute))
+	}
+}

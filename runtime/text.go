@@ -1,0 +1,76 @@
+package runtime
+
+import (
+	"encoding/base64"
+	"regexp"
+	"strings"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+func textModule() Module {
+	return Module{Name: "text", Doc: "Makes text for people, and for shells.", Builtins: []Builtin{
+		{
+			Name: "format", Params: "template, *args, **kwargs", Fn: format,
+			Doc: "As a string's `.format`, with Python's `[[fill]align][sign][0][width][,][.precision][type]` after a colon: " +
+				"`text.format(\"{:<20} {:6.1%}\", name, share)`. The types are `s`, `d`, `x`, `f`, `e` and `%`.",
+		},
+		{
+			Name: "table", Params: "rows", Doc: "Returns a list of dicts or Statuses as the table that `main`'s result would be, with no newline at its end.",
+			Fn: func(call *Call) (starlark.Value, error) {
+				var rows *starlark.List
+				if err := call.Unpack("rows", &rows); err != nil {
+					return nil, err
+				}
+				table, err := data.EncodeText(rows)
+				return starlark.String(strings.TrimSuffix(string(table), "\n")), err
+			},
+		},
+		{
+			Name: "quote", Params: "word", Doc: "Returns text as one word for `sh`, whatever is in it. A command that is a list needs no quoting.",
+			Fn: func(call *Call) (starlark.Value, error) {
+				var word string
+				if err := call.Unpack("word", &word); err != nil || plainWord.MatchString(word) {
+					return starlark.String(word), err
+				}
+				return starlark.String("'" + strings.ReplaceAll(word, "'", `'\''`) + "'"), nil
+			},
+		},
+	}}
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+:,./-]+$`)
+
+func base64Module() Module {
+	return Module{Name: "base64", Doc: "The standard alphabet, as in a Secret.", Builtins: []Builtin{
+		{
+			Name: "encode", Params: "data", Doc: "Returns a string or bytes as base64, on one line.",
+			Fn: func(call *Call) (starlark.Value, error) {
+				var text data.Text
+				err := call.Unpack("data", &text)
+				return starlark.String(base64.StdEncoding.EncodeToString([]byte(text))), err
+			},
+		},
+		{
+			Name: "decode", Params: "text, *, binary=False", Doc: "Returns a string, or with `binary` bytes. Line ends are ignored, and anything else that is not base64 is `invalid`.",
+			Fn: func(call *Call) (starlark.Value, error) {
+				var text data.Text
+				var binary bool
+				if err := call.Unpack("text", &text, "binary", &binary); err != nil {
+					return nil, err
+				}
+				switch decoded, err := base64.StdEncoding.DecodeString(string(text)); {
+				case err != nil:
+					return nil, fault.New(fault.Invalid, "%w", err)
+				case binary:
+					return starlark.Bytes(decoded), nil
+				default:
+					return starlark.String(decoded), nil
+				}
+			},
+		},
+	}}
+}
