@@ -138,6 +138,9 @@ func badConfig(err error) error {
 	return errorf(KindInvalid, "the connection settings cannot be used: %w", err)
 }
 
+// Namespace returns the namespace of the calls that name none.
+func (c *Client) Namespace() string { return c.options.Namespace }
+
 // Close closes the client's connections. End its calls and close its watches first.
 func (c *Client) Close() { c.connections.CloseAll() }
 

@@ -6,13 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
+	"net/http"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 )
@@ -140,7 +139,7 @@ func (c *Client) addDebugContainer(ctx context.Context, pod *corev1.Pod, contain
 		}
 		raw, err := c.do(ctx, request{
 			resource: pods, namespace: pod.Namespace, name: pod.Name, subresource: "ephemeralcontainers",
-			query: url.Values{"fieldValidation": {metav1.FieldValidationStrict}}, patch: patch,
+			query: strictly(), method: http.MethodPatch, patchType: types.StrategicMergePatchType, body: patch,
 		})
 		switch {
 		case err == nil:

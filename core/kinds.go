@@ -42,6 +42,8 @@ var (
 		builtIn("", "ReplicationController", "rc"),
 		builtIn("", "Service", "svc"),
 	}
+	secrets   = builtIn("", "Secret")
+	wellKnown = slices.Concat([]resource{pods, events, secrets}, workloads)
 )
 
 func (r resource) singular() string { return strings.ToLower(r.kind) }
@@ -92,8 +94,8 @@ func (c *catalog) versionsOf(wanted schema.GroupResource) (versions []string) {
 
 // resolveKind finds the resource that spelling names, asking anew before it calls one unknown.
 func (c *Client) resolveKind(ctx context.Context, spelling string) (resource, error) {
-	if pods.is(spelling) {
-		return pods, nil
+	if res, ok := findResource(wellKnown, spelling); ok {
+		return res, nil
 	}
 	fresh := false
 	served, err := c.kinds.get(ctx, func() (*catalog, error) {

@@ -68,13 +68,20 @@ func notAPI(res resource) error {
 func (c *Client) get(ctx context.Context, res resource, namespace, name string) (*Object, error) {
 	raw, err := c.do(ctx, request{resource: res, namespace: namespace, name: name})
 	if apierrors.IsNotFound(err) {
-		message := fmt.Sprintf("%s %q not found in namespace %q", res.singular(), name, namespace)
-		return nil, &Error{kind: KindNotFound, err: reworded{message, err}}
+		return nil, notFound(res, namespace, name, err)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return newObject(res, raw)
+}
+
+func notFound(res resource, namespace, name string, cause error) error {
+	message := fmt.Sprintf("%s %q not found", res.singular(), name)
+	if namespace != "" {
+		message += fmt.Sprintf(" in namespace %q", namespace)
+	}
+	return &Error{kind: KindNotFound, err: reworded{message, cause}}
 }
 
 const pageSize = 500

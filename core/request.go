@@ -16,6 +16,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 )
@@ -27,7 +28,12 @@ type request struct {
 	name        string
 	subresource string
 	query       url.Values
-	patch       []byte // a strategic merge patch; without one the request is a GET
+
+	// Without a method it is a GET. A body is JSON, or a patch of patchType.
+	method    string
+	body      []byte
+	patchType types.PatchType
+	harmless  bool // it is no GET, and still changes nothing
 }
 
 // build is the point that every request for an object passes, exec included.
@@ -44,8 +50,8 @@ func (c *Client) build(ctx context.Context, r request) (*rest.Request, error) {
 	location = path.Join(location, r.resource.Resource, r.name, r.subresource)
 
 	built := c.rest.Get()
-	if r.patch != nil {
-		built = c.rest.Patch(types.StrategicMergePatchType).Body(r.patch).MaxRetries(0)
+	if r.method != "" {
+		built = c.rest.Verb(r.method).SetHeader("Content-Type", cmp.Or(string(r.patchType), runtime.ContentTypeJSON)).Body(r.body).MaxRetries(0)
 	}
 	built.AbsPath(location)
 	for key, values := range r.query {
@@ -63,7 +69,7 @@ func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.send(ctx, built, r.patch != nil)
+	return c.send(ctx, built, r.method != "" && !r.harmless)
 }
 
 func (c *Client) send(ctx context.Context, built *rest.Request, writes bool) ([]byte, error) {
@@ -124,11 +130,17 @@ func (c *Client) classify(ctx context.Context, err error) *Error {
 	return failure.withHint("check that the context is the right one, and that its cluster and any VPN or tunnel are up")
 }
 
+// misappliedField matches the 500 with which server-side apply refuses an unknown field or a bad value.
+var misappliedField = regexp.MustCompile(`^failed to (create typed patch|convert new) object`)
+
 var rbacRefusal = regexp.MustCompile(`cannot (\S+) resource (".+?") in API group (".*?") (.+?)(?::|$)`)
 
 // refused gives an answer of the server its kind.
 func refused(code int, err error) *Error {
 	failure := &Error{kind: KindUnavailable, err: err}
+	if code == http.StatusInternalServerError && misappliedField.MatchString(err.Error()) {
+		code = http.StatusUnprocessableEntity
+	}
 	switch code {
 	case http.StatusUnauthorized:
 		return errorf(KindForbidden, "the API server did not accept the credentials: %w", err).
@@ -143,7 +155,7 @@ func refused(code int, err error) *Error {
 		failure.kind = KindNotFound
 	case http.StatusConflict:
 		failure.kind = KindConflict
-	case http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusUnprocessableEntity:
+	case http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity:
 		failure.kind = KindInvalid
 	case http.StatusRequestEntityTooLarge, http.StatusRequestURITooLong, http.StatusRequestHeaderFieldsTooLarge:
 		failure.kind = KindLimit

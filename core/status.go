@@ -89,16 +89,10 @@ func (c *Client) ListPods(ctx context.Context, selection Selection) ([]*Status, 
 }
 
 func (c *Client) listPods(ctx context.Context, selection Selection, minor uint) ([]*Status, error) {
-	r, err := c.selecting(pods, selection)
+	objects, err := c.listSorted(ctx, pods, selection)
 	if err != nil {
 		return nil, err
 	}
-	objects, _, err := c.list(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	c.warnIfName(ctx, selection, len(objects))
-	slices.SortFunc(objects, compareNames)
 	statuses := make([]*Status, len(objects))
 	for i, object := range objects {
 		if statuses[i], err = decodeStatus(object, minor); err != nil {

@@ -60,6 +60,7 @@ type Watch struct {
 	err      error // set before events is closed
 	timedOut bool  // likewise
 	closed   atomic.Bool
+	initial  int // how many Initial events it begins with
 }
 
 // Watch watches objects of a kind as kubectl spells it, such as "pods", "cm" or "deployments.apps".
@@ -89,7 +90,7 @@ func (c *Client) watch(ctx context.Context, options WatchOptions, resolve func(c
 		initial = nil
 	}
 
-	w := &Watch{events: make(chan Event), stop: stop}
+	w := &Watch{events: make(chan Event), stop: stop, initial: len(initial)}
 	w.workers.Go(func() { tracker.run(live) })
 	w.workers.Go(func() {
 		defer close(w.events)

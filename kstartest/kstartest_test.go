@@ -11,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kstar-run/kstar/core"
@@ -95,10 +94,7 @@ func TestClientGoWorksOrIsToldWhatIsNotImitated(t *testing.T) {
 			t.Errorf("got the log %q and %v", log, err)
 		}
 
-		_, applied := pods.Patch(t.Context(), "job", types.ApplyPatchType, []byte("{}"), metav1.PatchOptions{})
 		for _, err := range []error{
-			applied,
-			pods.Delete(t.Context(), "job", metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}),
 			pods.DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}),
 			pods.Bind(t.Context(), &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: "job"}}, metav1.CreateOptions{}),
 		} {

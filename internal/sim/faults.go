@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -37,6 +39,26 @@ type refusal struct {
 	struck bool
 }
 
+func (f *refusal) matches(resource, verb, name string) bool {
+	return anyOr(f.Resource, resource) && anyOr(f.Verb, verb) && anyOr(f.Name, name) && (f.Duration == 0 || time.Since(f.since) < f.Duration)
+}
+
+// review says that all is allowed which no fault forbids. The caller holds the lock.
+func (c *Cluster) review(body []byte) (*authorizationv1.SelfSubjectAccessReview, error) {
+	review := &authorizationv1.SelfSubjectAccessReview{}
+	if err := json.Unmarshal(body, review); err != nil || review.Spec.ResourceAttributes == nil {
+		return nil, notImitated("a review of anything but a resource")
+	}
+	asked := review.Spec.ResourceAttributes
+	review.Status.Allowed = true
+	for _, f := range c.refusals {
+		if f.code == http.StatusForbidden && f.matches(strings.TrimSuffix(asked.Resource+"/"+asked.Subresource, "/"), asked.Verb, asked.Name) {
+			review.Status.Allowed, f.struck = false, true
+		}
+	}
+	return review, nil
+}
+
 // Refuse adds a refusal.
 func (c *Cluster) Refuse(r Refusal) error {
 	c.mu.Lock()
@@ -50,7 +72,7 @@ func (c *Cluster) Refuse(r Refusal) error {
 	if err := errors.Join(
 		oneOf("kind", r.Kind, slices.Sorted(maps.Keys(codes))...),
 		oneOf("verb", r.Verb, "create", "delete", "get", "list", "patch", "update", "watch"),
-		oneOf("subresource", subresource, "ephemeralcontainers", "exec", "log", "status"),
+		oneOf("subresource", subresource, "ephemeralcontainers", "eviction", "exec", "log", "scale", "status"),
 	); err != nil {
 		return err
 	}
@@ -82,9 +104,9 @@ func (c *Cluster) refuse(r call) error {
 		name, _ = selector.RequiresExactMatch("metadata.name")
 	}
 	i := slices.IndexFunc(c.refusals, func(f *refusal) bool {
-		return anyOr(f.Resource, resource) && anyOr(f.Verb, r.verb()) && anyOr(f.Name, name) && (f.Duration == 0 || time.Since(f.since) < f.Duration)
+		return f.matches(resource, r.verb(), name)
 	})
-	if i < 0 {
+	if i < 0 || r.kind.groupResource() == reviewResource && c.refusals[i].code == http.StatusForbidden { // anyone may ask that
 		return nil
 	}
 	fault := c.refusals[i]

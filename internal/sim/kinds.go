@@ -34,6 +34,17 @@ func (k kind) prefix() string {
 
 func (k kind) keyOf(o object) key { return key{k.groupResource(), o.GetNamespace(), o.GetName()} }
 
+// has reports whether a subresource of the kind, or with "" the kind itself, is imitated.
+func (k kind) has(subresource string) bool {
+	switch subresource {
+	case "ephemeralcontainers", "eviction":
+		return k.groupResource() == podResource
+	case "scale":
+		return k.Group == "apps" && k.Kind != "DaemonSet"
+	}
+	return subresource == "" || subresource == "status"
+}
+
 func (k kind) builtIn() bool { return scheme.Scheme.Recognizes(k.groupVersion().WithKind(k.Kind)) }
 
 var (
@@ -42,6 +53,8 @@ var (
 	namespaceResource  = schema.GroupResource{Resource: "namespaces"}
 	configMapResource  = schema.GroupResource{Resource: "configmaps"}
 	secretResource     = schema.GroupResource{Resource: "secrets"}
+	budgetResource     = schema.GroupResource{Group: "policy", Resource: "poddisruptionbudgets"}
+	reviewResource     = schema.GroupResource{Group: "authorization.k8s.io", Resource: "selfsubjectaccessreviews"}
 	definitionResource = schema.GroupResource{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}
 )
 
@@ -89,6 +102,7 @@ func builtInKinds() kinds {
 		newKind(rbac, "RoleBinding", true),
 		newKind(rbac, "ClusterRole", false),
 		newKind(rbac, "ClusterRoleBinding", false),
+		newKind("authorization.k8s.io/v1", "SelfSubjectAccessReview", false),
 		newKind("apiextensions.k8s.io/v1", "CustomResourceDefinition", false, "crd"),
 	}
 }

@@ -40,6 +40,14 @@ func (c *Cluster) StandFor(contextName string) error {
 	return nil
 }
 
+// Contexts returns the one context that the cluster stands for, which from then on is settled.
+func (c *Cluster) Contexts() (names []string, current string, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.contextName = cmp.Or(c.contextName, "simulated")
+	return []string{c.contextName}, c.contextName, nil
+}
+
 // A network is a [net.Listener] whose connections are in memory.
 type network struct {
 	server   *http.Server

@@ -42,9 +42,12 @@ func (c *Cluster) create(r call, body []byte) (object, error) {
 	if err := admit(r.kind, created, true); err != nil {
 		return nil, err
 	}
-	if r.kind.groupResource() == podResource {
+	switch {
+	case r.isDryRun():
+		created.SetUID(uuid.NewUUID())
+	case r.kind.groupResource() == podResource:
 		c.insertNewPod(r.key(), created, startDelay)
-	} else {
+	default:
 		c.insert(r.key(), created)
 	}
 	return created, nil
@@ -147,6 +150,12 @@ func (c *Cluster) update(r call, current object, body []byte) (object, error) {
 			return nil, err
 		}
 	}
+	if r.Header.Get("Content-Type") != string(types.ApplyPatchType) && r.subresource == "" {
+		updated = trackOwners(r, current, updated)
+	}
+	if r.isDryRun() {
+		return updated, admit(r.kind, updated, decode(current, true) == nil)
+	}
 	return updated, c.replace(r.kind, current, updated)
 }
 
@@ -187,11 +196,15 @@ func (c *Cluster) serveDelete(r call, current object, body []byte) (object, erro
 	if err := json.Unmarshal(body, &options); err != nil && len(body) > 0 {
 		return nil, err
 	}
-	if len(options.DryRun) > 0 {
-		return nil, notImitated("dry runs")
-	}
+	return c.deleteWith(r, current, options)
+}
+
+func (c *Cluster) deleteWith(r call, current object, options metav1.DeleteOptions) (object, error) {
 	if p := options.Preconditions; p != nil && (p.UID != nil && *p.UID != current.GetUID() || p.ResourceVersion != nil && *p.ResourceVersion != current.GetResourceVersion()) {
 		return nil, apierrors.NewConflict(r.kind.groupResource(), r.name, errors.New("precondition failed"))
+	}
+	if len(options.DryRun) > 0 || r.isDryRun() {
+		return current, nil
 	}
 	return c.delete(r.key(), options.GracePeriodSeconds)
 }

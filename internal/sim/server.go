@@ -25,6 +25,8 @@ type call struct {
 
 func (r call) key() key { return key{r.kind.groupResource(), r.namespace, r.name} }
 
+func (r call) isDryRun() bool { return r.URL.Query().Has("dryRun") }
+
 // verb returns what RBAC would call the request.
 func (r call) verb() string {
 	switch watch := r.URL.Query().Get("watch"); {
@@ -65,7 +67,7 @@ func (c *Cluster) serve(w http.ResponseWriter, req *http.Request) error {
 	switch {
 	case isPod && r.subresource == "log":
 		return c.serveLog(w, r)
-	case r.subresource != "" && r.subresource != "status" && (!isPod || r.subresource != "ephemeralcontainers"):
+	case !r.kind.has(r.subresource):
 		return notImitated("%s/%s", r.kind.Name, r.subresource)
 	case r.verb() == "watch":
 		return c.serveWatch(w, r)
@@ -89,20 +91,24 @@ func (c *Cluster) serveREST(r call, body []byte) (any, error) {
 	defer c.mu.Unlock()
 	current := c.objects[r.key()]
 	switch verb := r.verb(); {
-	case r.URL.Query().Has("dryRun"):
-		return nil, notImitated("dry runs")
 	case strings.Contains(r.Header.Get("Content-Type"), "protobuf"):
 		return nil, notImitated("protobuf: set the client's content type to %s", runtime.ContentTypeJSON)
 	case verb == "list":
 		return c.list(r)
+	case verb == "create" && r.kind.groupResource() == reviewResource:
+		return c.review(body)
 	case verb == "create" && r.name == "":
 		return c.create(r, body)
 	case r.name == "":
 		return nil, notImitated("%s of a whole collection", verb)
 	case verb == "patch" && r.Header.Get("Content-Type") == string(types.ApplyPatchType):
-		return nil, notImitated("server-side apply")
+		return c.apply(r, current, body)
 	case current == nil:
 		return nil, apierrors.NewNotFound(r.kind.groupResource(), r.name)
+	case r.subresource == "eviction":
+		return c.evict(r, current, body)
+	case r.subresource == "scale":
+		return c.scale(r, current, body)
 	case verb == "get":
 		return current, nil
 	case verb == "update":

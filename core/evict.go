@@ -1,0 +1,53 @@
+package core
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Evict deletes one pod as soon as its disruption budget allows, and returns when it is gone.
+func (c *Client) Evict(ctx context.Context, target Target) error {
+	l, err := c.locatePod(target)
+	if err != nil {
+		return err
+	}
+	if l.uid == "" { // or a second try could hit the pod's successor
+		object, err := c.get(ctx, pods, l.namespace, l.name)
+		if err != nil {
+			return err
+		}
+		l.uid = object.UID
+	}
+	r := l.request()
+	r.method, r.subresource, r.body = http.MethodPost, "eviction", encode(policyv1.Eviction{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: l.namespace, Name: l.name}, DeleteOptions: deletionOf(l.uid),
+	})
+	retry, told := c.newRetrier("the eviction of "+l.String()), false
+	for {
+		_, err := c.write(ctx, l, r)
+		budget, heldBack := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause)
+		switch {
+		case err == nil:
+			return c.awaitDeletion(ctx, l)
+		case isKind(err, KindNotFound) && isKind(c.confirmPresent(ctx, l), KindNotFound):
+			return nil
+		case strings.Contains(err.Error(), "more than one PodDisruptionBudget"):
+			return errorf(KindFailed, "%s cannot be evicted, as more than one disruption budget covers it", l).withHint("narrow their selectors")
+		case !heldBack:
+			return err
+		case !told:
+			told = true
+			c.options.Logger.InfoContext(ctx, fmt.Sprintf("%s cannot be evicted yet: %s", l, budget.Message))
+		}
+		if retry.pause(ctx, nil) != nil {
+			return interrupted(ctx, "waiting to evict %s: %s", l, budget.Message)
+		}
+	}
+}

@@ -1,0 +1,104 @@
+package core
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"regexp"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// strictly returns the query of a write, under which an unknown field is refused and not dropped.
+func strictly() url.Values {
+	return url.Values{"fieldValidation": {metav1.FieldValidationStrict}, "fieldManager": {"kstar"}}
+}
+
+var (
+	echoedPatch = regexp.MustCompile(`patch: Invalid value: "(\\.|[^"\\])*": `)
+	echoedValue = regexp.MustCompile(`(?s)(, got |Invalid value: |map\[).*`)
+)
+
+// write sends a request that changes one object.
+func (c *Client) write(ctx context.Context, l located, r request) ([]byte, error) {
+	raw, err := c.do(ctx, r)
+	failure, failed := errors.AsType[*Error](err)
+	if !failed {
+		return raw, err
+	}
+	if l.uid != "" && (failure.kind == KindConflict || failure.kind == KindInvalid) { // which of the two depends on the request
+		if err := c.confirmPresent(ctx, l); isKind(err, KindNotFound) {
+			return nil, err
+		}
+	}
+	// The server repeats what it was sent, which may be all of a Secret.
+	message := echoedPatch.ReplaceAllString(err.Error(), "")
+	if l.resource.GroupResource() == secrets.GroupResource() {
+		message = echoedValue.ReplaceAllString(message, "$1(not shown)")
+	}
+	return nil, &Error{kind: failure.kind, hint: failure.hint, err: reworded{message, failure.err}}
+}
+
+// confirmPresent returns [KindNotFound] if the object with l's UID is gone.
+func (c *Client) confirmPresent(ctx context.Context, l located) error {
+	current, err := c.get(ctx, l.resource, l.namespace, l.name)
+	if err == nil && current.UID != l.uid {
+		return errorf(KindNotFound, "%s is gone, and another has taken its name", l)
+	}
+	return err
+}
+
+// DeleteOptions say how an object is deleted. Its dependents follow in the background.
+type DeleteOptions struct {
+	// Detach returns once the deletion has begun, and not once the object is gone.
+	Detach bool
+	// MissingOK makes it no error that there is no such object. That there is no such kind still is one.
+	MissingOK bool
+}
+
+// Delete deletes an object, and reports whether there was one.
+func (c *Client) Delete(ctx context.Context, ref Ref, options DeleteOptions) (existed bool, err error) {
+	l, err := c.locate(ctx, ref)
+	if err != nil {
+		return false, err
+	}
+	r := l.request()
+	r.method, r.body = http.MethodDelete, encode(deletionOf(l.uid))
+	raw, err := c.write(ctx, l, r)
+	if options.MissingOK && isKind(err, KindNotFound) && !apierrors.IsUnexpectedServerError(err) {
+		return false, nil
+	}
+	if err != nil || options.Detach {
+		return err == nil, err
+	}
+	var answer struct {
+		Kind     string
+		Metadata struct{ UID types.UID }
+	}
+	if json.Unmarshal(raw, &answer) == nil && answer.Kind == "Status" { // it is gone already
+		return true, nil
+	}
+	l.uid = answer.Metadata.UID
+	return true, c.awaitDeletion(ctx, l)
+}
+
+func deletionOf(uid types.UID) *metav1.DeleteOptions {
+	options := &metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)} // or a Job would leave its pods
+	if uid != "" {
+		options.Preconditions = &metav1.Preconditions{UID: &uid}
+	}
+	return options
+}
+
+// awaitDeletion waits for the end of a deletion that this client has begun.
+func (c *Client) awaitDeletion(ctx context.Context, l located) error {
+	_, err := c.awaitObject(ctx, l, goal{name: Gone})
+	if failure, ok := errors.AsType[*Error](err); ok && ctx.Err() == nil {
+		return errorf(KindLost, "the deletion of %s has begun, but its end was not seen: %w", l, err).withHint("%s", failure.hint)
+	}
+	return err
+}

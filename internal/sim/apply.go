@@ -1,0 +1,107 @@
+package sim
+
+import (
+	"errors"
+	"net/http"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured/unstructuredscheme"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/client-go/applyconfigurations"
+	"k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/yaml"
+)
+
+// The callers of everything in this file hold the lock.
+
+var builtInSchemas = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(scheme.Scheme) })
+
+// oneVersion converts nothing, as each kind is served in one version.
+type oneVersion struct{ runtime.ObjectConvertor }
+
+func (oneVersion) ConvertToVersion(in runtime.Object, _ runtime.GroupVersioner) (runtime.Object, error) {
+	return in, nil
+}
+
+func fieldManagerOf(k kind) (*managedfields.FieldManager, error) {
+	schemas, gvk := managedfields.NewDeducedTypeConverter(), k.groupVersion().WithKind(k.Kind)
+	if k.builtIn() {
+		schemas = builtInSchemas()
+	}
+	return managedfields.NewDefaultCRDFieldManager(schemas, oneVersion{}, unstructuredscheme.NewUnstructuredDefaulter(),
+		unstructuredscheme.NewUnstructuredCreator(), gvk, gvk.GroupVersion(), "", nil)
+}
+
+// apply is server-side apply. current is nil if there is no such object.
+func (c *Cluster) apply(r call, current object, body []byte) (object, error) {
+	sent, live := &unstructured.Unstructured{}, &unstructured.Unstructured{}
+	if err := yaml.Unmarshal(body, sent); err != nil {
+		return nil, err
+	}
+	if r.subresource != "" {
+		return nil, notImitated("server-side apply to a subresource")
+	}
+	if problems := decode(sent, true); len(problems) > 0 {
+		return nil, apierrors.NewInvalid(sent.GroupVersionKind().GroupKind(), r.name, problems)
+	}
+	if live.SetGroupVersionKind(sent.GroupVersionKind()); current != nil {
+		live = current.DeepCopy()
+	} else if sent.GetUID() != "" {
+		return nil, apierrors.NewConflict(r.kind.groupResource(), r.name, errors.New("uid mismatch: no such object exists"))
+	}
+	manager, err := fieldManagerOf(r.kind)
+	if err != nil {
+		return nil, err
+	}
+	query := r.URL.Query()
+	merged, err := manager.Apply(live, sent, query.Get("fieldManager"), query.Get("force") == "true")
+	if err != nil {
+		return nil, err
+	}
+	if body, err = runtime.Encode(unstructured.UnstructuredJSONScheme, merged); err != nil {
+		return nil, err
+	}
+	if current == nil {
+		return c.create(r, body)
+	}
+	return c.update(r, current, body)
+}
+
+// trackOwners notes who has changed which fields of an object that has been applied.
+func trackOwners(r call, current, updated object) object {
+	if len(current.GetManagedFields()) == 0 {
+		return updated
+	}
+	if manager, err := fieldManagerOf(r.kind); err == nil {
+		if tracked, ok := manager.UpdateNoErrors(current.DeepCopy(), updated, r.URL.Query().Get("fieldManager")).(object); ok {
+			return tracked
+		}
+	}
+	return updated
+}
+
+// scale serves the one request that kstar and kubectl make of that subresource.
+func (c *Cluster) scale(r call, current object, patch []byte) (any, error) {
+	var sent struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Spec     struct {
+			Replicas *int32 `json:"replicas"`
+		} `json:"spec"`
+	}
+	if r.Method != http.MethodPatch || yaml.UnmarshalStrict(patch, &sent) != nil || sent.Spec.Replicas == nil || *sent.Spec.Replicas < 0 {
+		return nil, notImitated("anything of %s/scale but a patch with a number of replicas", r.kind.Name)
+	}
+	scaled, err := applyPatch(current, "application/merge-patch+json", patch)
+	if err != nil {
+		return nil, err
+	}
+	r.subresource = ""
+	if _, err := c.update(r, current, scaled); err != nil {
+		return nil, err
+	}
+	return map[string]any{"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": map[string]any{"name": r.name}, "spec": sent.Spec}, nil
+}
