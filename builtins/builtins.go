@@ -1,4 +1,4 @@
-// Package builtins gives scripts the pod and k8s modules.
+// Package builtins gives scripts the pod and k8s modules, and fs, http and local for their own machine.
 //
 //	rt := runtime.New(runtime.Options{Modules: builtins.Modules(builtins.Options{Client: client})})
 //
@@ -8,6 +8,7 @@ package builtins
 
 import (
 	"context"
+	"net/http"
 	"time"
 
 	"go.starlark.net/starlark"
@@ -18,18 +19,24 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-// Options say what scripts can reach. With the zero value every cluster call is denied.
+// Options say what scripts can reach. With the zero value every call that reaches outside is denied.
 type Options struct {
 	// Client serves the calls that name no context.
 	Client *core.Client
 	// ClientFor serves the calls that do, and with the name "" the others if Client is nil.
 	// It is called for each, from many runs at once, and must give one name the same client.
 	ClientFor func(contextName string) (*core.Client, error)
-	// LocalFiles lets scripts write local files, through stdout_file.
+	// Contexts serves k8s.contexts and k8s.current. It returns the names that ClientFor takes, and the one that "" means.
+	Contexts func() (names []string, current string, err error)
+	// LocalFiles lets scripts read and write any local file, through fs and stdout_file.
 	LocalFiles bool
+	// LocalCommands lets them run any local program, with this process's environment.
+	LocalCommands bool
+	// HTTP, if not nil, makes the requests of the http module.
+	HTTP *http.Client
 }
 
-// Modules returns the pod and k8s modules.
+// Modules returns all of them. What is not granted is there, and denied.
 func Modules(options Options) []runtime.Module {
 	h := host{options}
 	return []runtime.Module{
@@ -38,14 +45,20 @@ func Modules(options Options) []runtime.Module {
 			Doc:  "Runs commands in pods, watches them, debugs them, and says how they are.",
 			Builtins: []runtime.Builtin{
 				h.podExec(), h.podWatch(), h.podDebug(), h.podStatus(), h.podList(), podStatusOf(),
-				h.podStart(), h.podJoin(), h.podDebugSession(),
+				h.podStart(), h.podJoin(), h.podDebugSession(), h.podWait(), h.podEvict(),
 			},
 		},
 		{
-			Name:     "k8s",
-			Doc:      "Works with objects of any kind.",
-			Builtins: []runtime.Builtin{h.k8sWatch(), k8sMerge(), k8sDig(), k8sToDict()},
+			Name: "k8s",
+			Doc: "Works with objects of any kind, which is spelt as for kubectl: `cm`, `Node`, `deployments.apps`. Wherever `kind, name` stands, " +
+				"`\"deploy/web\"` may, or an object that kstar returned, which means that UID. Writes are strict: an unknown field is `invalid`. " +
+				"A write whose answer does not arrive is `lost`.",
+			Builtins: []runtime.Builtin{
+				h.k8sGet(), h.k8sList(), h.k8sWatch(), k8sMerge(), h.k8sWait(), h.k8sApply(), h.k8sCreate(), h.k8sPatch(), h.k8sScale(), h.k8sDelete(),
+				h.k8sSecret(), h.k8sEvents(), h.k8sCanI(), h.k8sContexts(), h.k8sCurrent(), k8sDig(), k8sToDict(),
+			},
 		},
+		h.fsModule(), h.httpModule(), h.localModule(),
 	}
 }
 
@@ -54,6 +67,9 @@ type host struct{ Options }
 
 // clusterParams end the parameters of every builtin that calls a cluster.
 const clusterParams = "namespace=None, context=None, timeout=None"
+
+// waitParams are those of a builtin that waits for something which may never come.
+const waitParams = `namespace=None, context=None, timeout="5m"`
 
 // An origin is where a value that kstar returned came from.
 type origin struct {
@@ -122,6 +138,9 @@ func (c cluster) block(what string, fn func(context.Context) error) error {
 type timeoutArg time.Duration
 
 func (t *timeoutArg) Unpack(v starlark.Value) error {
+	if v == starlark.None {
+		return nil
+	}
 	if err := (*data.Duration)(t).Unpack(v); err != nil {
 		return err
 	}

@@ -16,7 +16,19 @@ func word(v starlark.Value) (string, error) {
 	case starlark.String, starlark.Int:
 		return data.Str(v), nil
 	}
-	return "", fmt.Errorf("got %s, want string or int", v.Type())
+	failure := fault.New(fault.Mistake, "got %s, want string or int", v.Type())
+	if _, secret := v.(data.Secret); secret {
+		return "", failure.WithHint("here it would be in a URL or a pod's spec: give it as stdin or env of pod.exec, in a pod.debug_session if need be")
+	}
+	return "", failure
+}
+
+// revealed returns the text of a secret, and any other value as it is.
+func revealed(v starlark.Value) starlark.Value {
+	if secret, ok := v.(data.Secret); ok {
+		return starlark.String(secret.Reveal())
+	}
+	return v
 }
 
 // A wordsArg is a list or tuple of words.
@@ -62,25 +74,32 @@ func (c *commandArg) Unpack(v starlark.Value) error {
 	return nil
 }
 
-// An envArg is a dict of variables.
-type envArg map[string]string
+// An envArg is a dict of variables or headers.
+type envArg struct {
+	to *map[string]string
+	// private is whether the values reach only their receiver, and so may be secrets.
+	private bool
+}
 
-func (e *envArg) Unpack(v starlark.Value) error {
+func (e envArg) Unpack(v starlark.Value) error {
 	mapping, ok := v.(starlark.IterableMapping)
 	if !ok {
 		return fmt.Errorf("got %s, want dict", v.Type())
 	}
-	*e = envArg{}
+	*e.to = map[string]string{}
 	for _, item := range mapping.Items() {
 		name, ok := item[0].(starlark.String)
 		if !ok {
 			return fmt.Errorf("got a key of type %s, want string", item[0].Type())
 		}
+		if e.private {
+			item[1] = revealed(item[1])
+		}
 		value, err := word(item[1])
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
-		(*e)[string(name)] = value
+		(*e.to)[string(name)] = value
 	}
 	return nil
 }

@@ -60,7 +60,7 @@ const debugContainerParams = `image=None, container=None, name=None, mounts=None
 
 func unpackDebugContainer(call *runtime.Call, options *core.DebugOptions) error {
 	return call.Unpack("image", &options.Image, "container", &options.Container, "name", &options.Name, "mounts", mountsArg{options},
-		"env", (*envArg)(&options.Env), "user", userArg{options}, "profile", &options.Profile, "spec", specArg{&options.Spec})
+		"env", envArg{&options.Env, false}, "user", userArg{options}, "profile", &options.Profile, "spec", specArg{&options.Spec})
 }
 
 type mountsArg struct{ *core.DebugOptions }

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"go.starlark.net/starlark"
@@ -33,7 +34,8 @@ func (h host) exec(call *runtime.Call) (starlark.Value, error) {
 		command commandArg
 		stdin   stdinArg
 	)
-	if err := call.Unpack("command", &command, "stdin", &stdin, "env", (*envArg)(&options.Env), "workdir", &options.Workdir,
+	defer stdin.close()
+	if err := call.Unpack("command", &command, "stdin", &stdin, "env", envArg{&options.Env, true}, "workdir", &options.Workdir,
 		"verify", (*verifyArg)(&options.Verify), "resumable", &options.Resumable); err != nil {
 		return nil, err
 	}
@@ -85,19 +87,33 @@ func (o output) collect(run func(core.WaitOptions) error) error {
 	if o.file == "" {
 		return run(o.options)
 	}
-	return writeAtomically(string(o.file), func(file io.Writer) error {
+	return writeAtomically(string(o.file), func(file *os.File) error {
 		o.options.Stdout = file
 		return run(o.options)
 	})
 }
 
+// A stdinArg is text, bytes, a secret or a local file. Close it, even after an error.
 type stdinArg struct{ io.Reader }
 
 func (s *stdinArg) Unpack(v starlark.Value) error {
+	if local, ok := v.(localFile); ok {
+		file, err := os.Open(local.path)
+		if err == nil {
+			s.Reader = file
+		}
+		return fileError("read", local.path, err)
+	}
 	var text data.Text
-	err := text.Unpack(v)
+	err := text.Unpack(revealed(v))
 	s.Reader = strings.NewReader(string(text))
 	return err
+}
+
+func (s *stdinArg) close() {
+	if file, ok := s.Reader.(*os.File); ok {
+		file.Close()
+	}
 }
 
 type verifyArg core.Verify

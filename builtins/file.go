@@ -2,7 +2,6 @@ package builtins
 
 import (
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -27,7 +26,7 @@ func (p *pathArg) Unpack(v starlark.Value) error {
 
 // writeAtomically puts what write produces at path, with mode 0600, if write succeeds.
 // Until then, and otherwise, whatever was at path stays as it was.
-func writeAtomically(path string, write func(io.Writer) error) error {
+func writeAtomically(path string, write func(*os.File) error) error {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		path = resolved
 	}
@@ -50,7 +49,7 @@ func writeAtomically(path string, write func(io.Writer) error) error {
 		err = os.Rename(file.Name(), path)
 	}
 	if err != nil {
-		return fault.New(fault.Failed, "the command succeeded, but its output could not be saved: %w", err)
+		return fault.New(fault.Failed, "all that was meant for %s had arrived, but could not be saved: %w", path, err)
 	}
 	return nil
 }

@@ -28,7 +28,8 @@ func (h host) start(call *runtime.Call) (starlark.Value, error) {
 		command commandArg
 		stdin   stdinArg
 	)
-	if err := call.Unpack("command", &command, "id", &options.ID, "stdin", &stdin, "env", (*envArg)(&options.Env), "workdir", &options.Workdir); err != nil {
+	defer stdin.close()
+	if err := call.Unpack("command", &command, "id", &options.ID, "stdin", &stdin, "env", envArg{&options.Env, true}, "workdir", &options.Workdir); err != nil {
 		return nil, err
 	}
 	options.Command, options.Script, options.Stdin = command.argv, command.script, stdin.Reader

@@ -1,7 +1,6 @@
 package builtins
 
 import (
-	"errors"
 	"strings"
 
 	startime "go.starlark.net/lib/time"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/fault"
 )
 
 // commandOutcome turns what core returned for a command into the builtin's result.
@@ -18,7 +18,7 @@ func commandOutcome(result *core.Result, err error, check bool) (starlark.Value,
 		return nil, err
 	}
 	value := resultValue(result)
-	if _, exited := errors.AsType[*core.ExitError](err); err == nil || exited && !check {
+	if err == nil || fault.KindOf(err) == fault.Exit && !check {
 		return value, nil
 	}
 	return nil, commandError{err, value}
@@ -35,8 +35,8 @@ func (e commandError) Result() starlark.Value { return e.result }
 
 func resultValue(r *core.Result) starlark.Value {
 	return &data.Record{TypeName: "result", Fields: []data.Field{
-		{Name: "pod", Value: starlark.String(r.Pod)},
-		{Name: "container", Value: starlark.String(r.Container)},
+		{Name: "pod", Value: data.Optional(r.Pod)},
+		{Name: "container", Value: data.Optional(r.Container)},
 		{Name: "exit_code", Value: codeValue(r.ExitCode)},
 		{Name: "ok", Value: starlark.Bool(r.ExitCode == 0), Quiet: true},
 		{Name: "stdout", Value: starlark.String(r.Stdout)},

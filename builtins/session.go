@@ -9,6 +9,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -27,8 +28,11 @@ func (h host) debugSession(call *runtime.Call) (starlark.Value, error) {
 	if err := unpackDebugContainer(call, &options.DebugOptions); err != nil {
 		return nil, err
 	}
-	if err := call.Unpack("ttl", (*timeoutArg)(&options.TTL)); err != nil {
+	if err := call.Unpack("ttl", (*data.Duration)(&options.TTL)); err != nil {
 		return nil, err
+	}
+	if options.TTL <= 0 {
+		return nil, fault.New(fault.Invalid, "ttl: %s is not more than zero", options.TTL)
 	}
 	target, cluster, err := h.target(call)
 	if err != nil {

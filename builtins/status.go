@@ -26,14 +26,9 @@ func (h host) podStatus() runtime.Builtin {
 			if err != nil {
 				return nil, err
 			}
-			var status *core.Status
-			if err := cluster.block("the status of "+target.Name, func(ctx context.Context) (err error) {
-				status, err = cluster.client.Status(ctx, target)
-				return err
-			}); err != nil {
-				return nil, err
-			}
-			return statusValue(status, newObject(cluster.client, status.Object)), nil
+			return fetch(cluster, "the status of "+target.Name, func(ctx context.Context) (*core.Status, error) {
+				return cluster.client.Status(ctx, target)
+			}, cluster.statusValue)
 		},
 	}
 }
@@ -48,18 +43,9 @@ func (h host) podList() runtime.Builtin {
 			if err != nil {
 				return nil, err
 			}
-			var statuses []*core.Status
-			if err := cluster.block("a list of pods", func(ctx context.Context) (err error) {
-				statuses, err = cluster.client.ListPods(ctx, selection)
-				return err
-			}); err != nil {
-				return nil, err
-			}
-			values := make([]starlark.Value, len(statuses))
-			for i, status := range statuses {
-				values[i] = statusValue(status, newObject(cluster.client, status.Object))
-			}
-			return starlark.NewList(values), nil
+			return fetch(cluster, "a list of pods", func(ctx context.Context) ([]*core.Status, error) {
+				return cluster.client.ListPods(ctx, selection)
+			}, listOf(cluster.statusValue))
 		},
 	}
 }

@@ -16,13 +16,19 @@ import (
 	"github.com/kstar-run/kstar/internal/spell"
 )
 
-// connect returns the way to a run's clients: the simulator if it was asked for, and never otherwise.
-func connect(s *settings, logger *slog.Logger) (clientFor func(contextName string) (*core.Client, error), disconnect func(), err error) {
+// A connection is the way to a run's clusters.
+type connection interface {
+	client(contextName string) (*core.Client, error)
+	contexts() (names []string, current string, err error)
+	close()
+}
+
+// connect uses the simulator if that was asked for, and never otherwise.
+func connect(s *settings, logger *slog.Logger) (connection, error) {
 	if s.sim != "" {
 		return simulate(s, logger)
 	}
-	c := &clusters{settings: s, logger: logger, clients: map[string]*core.Client{}}
-	return c.client, c.close, nil
+	return &clusters{settings: s, logger: logger, clients: map[string]*core.Client{}}, nil
 }
 
 // clusters makes a client for each context when a script first needs it, so that a script that
@@ -41,17 +47,13 @@ func (c *clusters) client(contextName string) (*core.Client, error) {
 	if client := c.clients[contextName]; client != nil {
 		return client, nil
 	}
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = c.settings.kubeconfig, nil
-	kubeconfig, err := rules.Load()
+	names, current, err := c.contexts()
 	if err != nil {
-		return nil, fault.New(fault.Invalid, "cannot read the kubeconfig: %w", err)
+		return nil, err
 	}
-
 	overrides := c.settings.overrides
-	current := cmp.Or(overrides.CurrentContext, kubeconfig.CurrentContext)
 	name := cmp.Or(contextName, current)
-	if names := slices.Sorted(maps.Keys(kubeconfig.Contexts)); name != "" && !slices.Contains(names, name) {
+	if name != "" && !slices.Contains(names, name) {
 		return nil, fault.New(fault.NotFound, "the kubeconfig has no context %q%s", name, spell.Suggest(name, names)).
 			WithHint("its contexts are: %s", cmp.Or(strings.Join(names, ", "), "none"))
 	}
@@ -60,12 +62,26 @@ func (c *clusters) client(contextName string) (*core.Client, error) {
 	}
 	client := c.clients[name]
 	if client == nil {
-		if client, err = c.connect(rules, &overrides); err != nil {
+		if client, err = c.connect(c.rules(), &overrides); err != nil {
 			return nil, err
 		}
 	}
 	c.clients[contextName], c.clients[name] = client, client
 	return client, nil
+}
+
+func (c *clusters) rules() *clientcmd.ClientConfigLoadingRules {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = c.settings.kubeconfig, nil
+	return rules
+}
+
+func (c *clusters) contexts() (names []string, current string, err error) {
+	kubeconfig, err := c.rules().Load()
+	if err != nil {
+		return nil, "", fault.New(fault.Invalid, "cannot read the kubeconfig: %w", err)
+	}
+	return slices.Sorted(maps.Keys(kubeconfig.Contexts)), cmp.Or(c.settings.overrides.CurrentContext, kubeconfig.CurrentContext), nil
 }
 
 // forAnotherContext keeps the namespace and whom to act as. An address or a credential on the

@@ -19,15 +19,15 @@ import (
 
 // settings are the values of kstar's own flags.
 type settings struct {
-	help, verbose     bool
-	code              string
-	deadline          durationValue
-	output, logFormat choiceValue
-	verify            choiceValue
-	debugImage        string
-	sim               simValue
-	kubeconfig        string
-	overrides         clientcmd.ConfigOverrides
+	help, verbose, yes bool
+	code               string
+	deadline           durationValue
+	output, logFormat  choiceValue
+	verify             choiceValue
+	debugImage         string
+	sim                simValue
+	kubeconfig         string
+	overrides          clientcmd.ConfigOverrides
 
 	general, connection *pflag.FlagSet
 }
@@ -46,6 +46,7 @@ func newSettings() *settings {
 	s.general.Var(&s.deadline, "deadline", "stop the whole run after this long, such as 90s or 1h")
 	s.general.Var(&s.verify, "verify", "when to prove a command's outcome from inside its container")
 	s.general.StringVar(&s.debugImage, "debug-image", core.DefaultDebugImage, "the `image` of debug containers")
+	s.general.BoolVar(&s.yes, "yes", false, "answer every confirm with yes")
 	s.general.BoolVarP(&s.verbose, "verbose", "v", false, "also log each request, and log.debug")
 	s.general.Var(&s.logFormat, "log-format", "how to write logs and errors to stderr")
 	s.general.BoolVarP(&s.help, "help", "h", false, "show help, and run nothing")

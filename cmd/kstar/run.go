@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"strings"
 	"syscall"
@@ -21,11 +22,12 @@ import (
 // run is the command "kstar run".
 func run(args []string) int {
 	s := newSettings()
-	var clientFor func(contextName string) (*core.Client, error) // known once the flags are
+	var clusters connection // known once the flags are
 	rt := runtime.New(runtime.Options{
 		Modules: builtins.Modules(builtins.Options{
-			ClientFor:  func(contextName string) (*core.Client, error) { return clientFor(contextName) },
-			LocalFiles: true,
+			ClientFor:  func(contextName string) (*core.Client, error) { return clusters.client(contextName) },
+			Contexts:   func() ([]string, string, error) { return clusters.contexts() },
+			LocalFiles: true, LocalCommands: true, HTTP: http.DefaultClient,
 		}),
 		LookupEnv: os.LookupEnv,
 	})
@@ -39,12 +41,11 @@ func run(args []string) int {
 	if program == nil {
 		return 0
 	}
-	clientFor, disconnect, err := connect(s, log.Logger)
-	if err != nil {
+	if clusters, err = connect(s, log.Logger); err != nil {
 		log.failure(err)
 		return exitUsage
 	}
-	defer disconnect()
+	defer clusters.close()
 
 	var printed io.Writer = os.Stdout
 	if s.output.value != "text" {
@@ -52,7 +53,7 @@ func run(args []string) int {
 	}
 	ctx, release := interruptible(time.Duration(s.deadline), log)
 	defer release()
-	result, err := rt.Run(ctx, program, runtime.RunOptions{Args: mainArgs, Stdout: printed, Stderr: os.Stderr, Logger: log.Logger})
+	result, err := rt.Run(ctx, program, runtime.RunOptions{Args: mainArgs, Stdout: printed, Stderr: os.Stderr, Logger: log.Logger, Confirm: confirmer(s.yes, log)})
 	if err == nil || result.Value != starlark.None {
 		if printErr := printResult(s.output.value, result.Value); printErr != nil && err == nil {
 			err, result.ExitCode = printErr, max(result.ExitCode, exitFailure)

@@ -39,15 +39,30 @@ func looksLikeFixture(path string) bool {
 	return err == nil && info.IsDir() || fixture.HasExtension(path)
 }
 
-// simulate returns the cluster that --sim asks for, as the way to its clients.
-func simulate(s *settings, logger *slog.Logger) (clientFor func(string) (*core.Client, error), stop func(), err error) {
+// A simulation is the connection that --sim asks for.
+type simulation struct {
+	cluster *sim.Cluster
+	only    *core.Client
+}
+
+func (s simulation) client(contextName string) (*core.Client, error) {
+	return s.only, s.cluster.StandFor(contextName)
+}
+func (s simulation) contexts() ([]string, string, error) { return s.cluster.Contexts() }
+
+func (s simulation) close() {
+	s.only.Close()
+	s.cluster.Close()
+}
+
+func simulate(s *settings, logger *slog.Logger) (_ connection, err error) {
 	s.connection.VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed && !slices.Contains([]string{"namespace", "context"}, flag.Name) {
 			err = usageError("--%s has no meaning for a simulated cluster", flag.Name).WithHint("leave out either that or --sim")
 		}
 	})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	cluster := sim.New(sim.Options{Warn: sim.WarnTo(logger)})
 	namespace, err := populate(cluster, string(s.sim), s.overrides.Context.Namespace)
@@ -57,11 +72,10 @@ func simulate(s *settings, logger *slog.Logger) (clientFor func(string) (*core.C
 	}
 	if err != nil {
 		cluster.Close()
-		return nil, nil, err
+		return nil, err
 	}
 	logger.Info("the cluster is simulated, and nothing here reaches a real one", "namespace", namespace)
-	return func(contextName string) (*core.Client, error) { return client, cluster.StandFor(contextName) },
-		func() { client.Close(); cluster.Close() }, nil
+	return simulation{cluster, client}, nil
 }
 
 // populate loads the cluster, and returns the namespace of calls that name none.

@@ -12,7 +12,6 @@ import (
 
 	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/spell"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -142,9 +141,8 @@ func failsWith(catch func(*runtime.Call) (starlark.Value, error)) func(*runtime.
 		if err := call.Unpack("kind", &want); err != nil {
 			return nil, err
 		}
-		if !slices.Contains(fault.Kinds(), want) {
-			return nil, fault.New(fault.Mistake, "kind: there is no %q%s", want, spell.Suggest(want, fault.Kinds())).
-				WithHint("the kinds are: %s", strings.Join(fault.Kinds(), ", "))
+		if err := fault.CheckKind(want); err != nil {
+			return nil, fmt.Errorf("kind: %w", err)
 		}
 		outcome, err := catch(call)
 		if err != nil {

@@ -52,7 +52,7 @@ func (s *stage) runRunbook(call *runtime.Call) (starlark.Value, error) {
 	var result runtime.Result
 	var failure *runtime.Error
 	if err := runtime.Block(call, "", func(ctx context.Context) (err error) {
-		result, err = rt.Run(ctx, program, runtime.RunOptions{Args: args, Stdout: stdout, Stderr: stderr, Logger: logger})
+		result, err = rt.Run(ctx, program, runtime.RunOptions{Args: args, Stdout: stdout, Stderr: stderr, Logger: logger, Confirm: s.confirm})
 		switch failure, _ = errors.AsType[*runtime.Error](err); {
 		case failure == nil:
 		case ctx.Err() != nil:

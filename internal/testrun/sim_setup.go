@@ -2,11 +2,15 @@ package testrun
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"fmt"
+	"net/http"
 
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fixture"
 	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/runtime"
@@ -24,6 +28,9 @@ func (s *stage) setupBuiltins() []runtime.Builtin {
 			return func() error { return s.cluster.LoadDemo(namespace) }, call.Unpack("namespace", &namespace)
 		}),
 		immediate("set_env", "name, value", "Sets a variable for `env.get`. A test starts with none.", s.setEnv),
+		immediate("allow", "module", "Lets the test and its runbooks use the real `\"fs\"` (with `stdout_file`), `\"http\"` or `\"local\"`. "+
+			"The test's clock stands still while they wait, so their timeouts never pass.", s.allow),
+		immediate("answer", "yes", "Gives the answer to one `confirm`, after those given before. With none left it is `denied`, as without a terminal.", s.addAnswer),
 	}
 }
 
@@ -94,4 +101,43 @@ func (s *stage) setEnv(call *runtime.Call) (func() error, error) {
 		s.env[name] = value
 		return nil
 	}, call.Unpack("name", &name, "value", &value)
+}
+
+func (s *stage) allow(call *runtime.Call) (func() error, error) {
+	var module string
+	return func() error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		switch module {
+		case "fs":
+			s.grants.LocalFiles = true
+		case "local":
+			s.grants.LocalCommands = true
+		case "http": // a connection that stayed open would stop the clock for good
+			s.grants.HTTP = &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}}
+		default:
+			return fmt.Errorf("got %q, want fs, http or local", module)
+		}
+		return nil
+	}, call.Unpack("module", &module)
+}
+
+func (s *stage) addAnswer(call *runtime.Call) (func() error, error) {
+	var yes bool
+	return func() error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.answers = append(s.answers, yes)
+		return nil
+	}, call.Unpack("yes", &yes)
+}
+
+func (s *stage) confirm(_ context.Context, prompt string) (yes bool, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.answers) == 0 {
+		return false, fault.New(fault.Denied, "the test has given no answer to %q", prompt).WithHint("call sim.answer(True) first")
+	}
+	yes, s.answers = s.answers[0], s.answers[1:]
+	return yes, nil
 }

@@ -15,6 +15,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"go.starlark.net/starlark"
+
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
@@ -88,6 +90,8 @@ type stage struct {
 
 	mu         sync.Mutex
 	env        map[string]string
+	grants     builtins.Options
+	answers    []bool // for confirm
 	clients    []*core.Client
 	warnings   []string
 	unimitated string // the first thing that a command asked for and did not get
@@ -111,7 +115,7 @@ func (s *stage) perform(test Test) error {
 	if err != nil {
 		return err
 	}
-	result, err := rt.Run(s.ctx, program, runtime.RunOptions{Entry: test.Name, Stdout: s.output, Stderr: s.output, Logger: logger})
+	result, err := rt.Run(s.ctx, program, runtime.RunOptions{Entry: test.Name, Stdout: s.output, Stderr: s.output, Logger: logger, Confirm: s.confirm})
 	for _, note := range s.cluster.Unused() {
 		s.warn(note)
 	}
@@ -163,11 +167,22 @@ func (s *stage) connect(namespace string, logger *slog.Logger) (*core.Client, er
 	return client, err
 }
 
-// runtime returns one whose scripts reach the simulator, and nothing of this machine but what they load.
+// runtime returns one whose scripts reach the simulator, and of this machine only what the test allows.
 func (s *stage) runtime(client func() *core.Client, extra ...runtime.Module) *runtime.Runtime {
-	modules := builtins.Modules(builtins.Options{ClientFor: func(contextName string) (*core.Client, error) {
-		return client(), s.cluster.StandFor(contextName)
-	}})
+	current := func() []runtime.Module {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		options := s.grants
+		options.ClientFor = func(contextName string) (*core.Client, error) { return client(), s.cluster.StandFor(contextName) }
+		options.Contexts = func() ([]string, string, error) { return s.cluster.Contexts() }
+		return builtins.Modules(options)
+	}
+	modules := current()
+	for m, module := range modules {
+		for b := range module.Builtins { // a test allows things as it goes
+			module.Builtins[b].Fn = func(call *runtime.Call) (starlark.Value, error) { return current()[m].Builtins[b].Fn(call) }
+		}
+	}
 	return runtime.New(runtime.Options{Modules: append(modules, extra...), MaxSteps: maxSteps, LookupEnv: func(name string) (string, bool) {
 		s.mu.Lock()
 		defer s.mu.Unlock()

@@ -93,7 +93,13 @@ func TestMistakesCannotBeCaught(t *testing.T) {
 		`lambda: (sim.pod("p"), sim.patch("p", {"spec": {"hostname": "h"}}))`:             "a change to a pod's spec",
 		`lambda: (sim.pod("web-1"), sim.commands("web1"))`:                                "did you mean web-1?",
 		`sim.cut_exec, "sts/db"`: "want the name of one pod",
-		`sleep, "3h"`:            "passed the deadline of 2h",
+		`lambda: (sim.add("{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {k: v}}"), pod.exec("p", ["echo", k8s.secret("s", "k")]))`: "in a URL",
+		`lambda: (sim.add("{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {k: v}}"), json.encode([k8s.secret("s", "k")]))`:           "never encoded",
+		`lambda: (sim.pod("p"), pod.wait("p", lambda p: p.redy))`:                                                                                     "did you mean .ready?",
+		`k8s.get, "cm"`:         "missing argument for name",
+		`k8s.get, "cm/a", "b"`:  "names the object already",
+		`k8s.scale, "deploy/a"`: "missing argument for replicas",
+		`sleep, "3h"`:           "passed the deadline of 2h",
 	} {
 		if o := runBody(t, "catch("+call+")"); !o.Broken() || !strings.Contains(fault.Report(o.Err), want) {
 			t.Errorf("%s: got\n%swant an error with %q", call, o.Report(true), want)

@@ -233,3 +233,42 @@ def test_a_session_that_cannot_be_closed_says_so():
     s = pod.debug_session("p")
     sim.refuse("pods/exec", kind = "unavailable", duration = "6m")
     assert.fails("unavailable", s.close)
+
+def test_answers_are_used_in_turn():
+    sim.answer(True)
+    sim.answer(False)
+    assert.eq([confirm("one?"), confirm("two?"), catch(confirm, "three?")[1].kind], [True, False, "denied"])
+
+def test_can_i_knows_of_refusals():
+    sim.refuse("pods/exec", verb = "create")
+    assert.eq((k8s.can_i("create", "pods/exec"), k8s.can_i("get", "po")), (False, True))
+    assert.eq((k8s.contexts(), k8s.current()), (["simulated"], struct(context = "simulated", namespace = "default")))
+
+def test_a_batch_that_breaks_off_is_not_called_safe_to_repeat():
+    sim.refuse("secrets", kind = "unavailable", after = 0.0045)
+    manifests = [{"apiVersion": "v1", "kind": kind, "metadata": {"name": "a"}} for kind in ("Service", "Event", "Secret")]
+    assert.contains(assert.fails("lost", k8s.create, manifests).message, "the 2 before it were written")
+
+def test_this_machine_is_in_reach_only_when_allowed():
+    for call in (lambda: fs.exists("/"), lambda: local.exec(["true"]), lambda: http.get("")):
+        assert.fails("denied", call)
+    sim.allow("fs")
+    assert.fails("denied", local.exec, ["true"])
+    sim.allow("local")
+    sim.pod("p")
+    path = "testdata/runbook.star"
+    assert.eq([run(["cat"], stdin = fs.open(path)).stdout for run in (local.exec, lambda *a, **k: pod.exec("p", *a, **k))], [fs.read(path)] * 2)
+
+def test_waits_and_evictions_claim_no_more_than_they_saw():
+    for name in ("a", "b"):
+        sim.add({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": {"job": "j"}}, "spec": {
+            "restartPolicy": "Never",
+            "containers": [{"name": "a", "image": "a", "command": ["sleep", "100"]}],
+        }})
+    sim.refuse("pods/eviction", kind = "not_found")
+    assert.fails("not_found", pod.evict, "a")
+    sim.delete("a", after = "1s")
+    assert.contains(assert.fails("failed", pod.wait, selector = "job=j", until = "succeeded").message, "pod a was deleted")
+    assert.fails("timeout", k8s.wait, "pod/a", "Ready", timeout = "5s")
+    sim.delete("b")
+    assert.eq((pod.wait(fields = "status.phase=Running", until = "deleted"), pod.list()), ([], []))

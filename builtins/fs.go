@@ -1,0 +1,184 @@
+package builtins
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+func (h host) fsModule() runtime.Module {
+	return granted(h.LocalFiles, "local files", runtime.Module{
+		Name: "fs", Doc: "Files of this machine. A relative path starts at the folder in which kstar runs.",
+		Builtins: []runtime.Builtin{
+			{
+				Name: "read", Params: "path, *, binary=False", Fn: readFile,
+				Doc: "Returns a file of up to 256 MiB as a string, less a byte order mark, or with `binary` as the bytes that it has.",
+			},
+			{
+				Name: "write", Params: "path, data, *, mode=None", Fn: writeFile, Mutates: true,
+				Doc: "Writes a string or bytes, all or nothing, and makes the folders above it. `mode` defaults to that of the file that it replaces, or `0o600`.",
+			},
+			{
+				Name: "open", Params: "path", Doc: "Returns a file of any size to pass as `stdin`. Each command reads it from its start.",
+				Fn: onPath(func(path string) (starlark.Value, error) {
+					_, err := os.Stat(path)
+					return localFile{path: path}, fileError("open", path, err)
+				}),
+			},
+			{
+				Name: "exists", Params: "path", Doc: "Returns whether there is a file or a folder. If that cannot be told, it is an error.",
+				Fn: onPath(func(path string) (starlark.Value, error) {
+					_, err := os.Stat(path)
+					if errors.Is(err, fs.ErrNotExist) {
+						return starlark.False, nil
+					}
+					return starlark.True, fileError("look for", path, err)
+				}),
+			},
+			{
+				Name: "glob", Params: "pattern", Fn: glob,
+				Doc: "Returns the paths that match `*`, `?` and `[a-z]`, sorted. There is no `**`, and a folder that cannot be read has no matches.",
+			},
+		},
+	})
+}
+
+// granted returns a module whose builtins are all denied, unless the host has granted what it uses.
+func granted(allowed bool, what string, module runtime.Module) runtime.Module {
+	module.Doc += " Embedded, and under `kstar test`, it is `denied` unless it is granted."
+	for i := range module.Builtins {
+		if !allowed {
+			module.Builtins[i].Fn = func(*runtime.Call) (starlark.Value, error) {
+				return nil, fault.New(fault.Denied, "this script may not use %s", what)
+			}
+		}
+	}
+	return module
+}
+
+func onPath(fn func(path string) (starlark.Value, error)) func(*runtime.Call) (starlark.Value, error) {
+	return func(call *runtime.Call) (starlark.Value, error) {
+		var path pathArg
+		if err := call.Unpack("path", &path); err != nil {
+			return nil, err
+		}
+		return fn(string(path))
+	}
+}
+
+// fileError gives an error of the system, or nil, its kind.
+func fileError(verb, path string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	kind := fault.Failed
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, fs.ErrNotExist):
+		kind = fault.NotFound
+	case errors.Is(err, fs.ErrPermission):
+		kind = fault.Forbidden
+	}
+	return fault.New(kind, "cannot %s %s: %w", verb, path, err)
+}
+
+func readFile(call *runtime.Call) (starlark.Value, error) {
+	var path pathArg
+	var binary bool
+	if err := call.Unpack("path", &path, "binary", &binary); err != nil {
+		return nil, err
+	}
+	var content string
+	if err := runtime.Block(call, "the file "+string(path), func(ctx context.Context) error {
+		file, err := os.Open(string(path))
+		if err != nil {
+			return fileError("read", string(path), err)
+		}
+		defer file.Close()
+		defer context.AfterFunc(ctx, func() { file.Close() })() // it may be a pipe
+		if info, err := file.Stat(); err == nil && info.Size() > core.DefaultMaxOutput {
+			return tooLarge(string(path)).WithHint("to send it to a command, pass fs.open(path) as stdin")
+		}
+		if content, err = readBounded(file, string(path)); fault.KindOf(err) == fault.Limit {
+			return err
+		}
+		return fileError("read", string(path), err)
+	}); err != nil || binary {
+		return starlark.Bytes(content), err
+	}
+	text, err := data.DecodeText(content)
+	return starlark.String(text), err
+}
+
+func tooLarge(what string) *fault.Error {
+	return fault.New(fault.Limit, "%s is larger than 256 MiB", what)
+}
+
+func readBounded(r io.Reader, what string) (string, error) {
+	var content strings.Builder
+	if size, err := io.Copy(&content, io.LimitReader(r, core.DefaultMaxOutput+1)); err != nil || size <= core.DefaultMaxOutput {
+		return content.String(), err
+	}
+	return "", tooLarge(what)
+}
+
+func writeFile(call *runtime.Call) (starlark.Value, error) {
+	var path pathArg
+	var content data.Text
+	mode := -1
+	if err := call.Unpack("path", &path, "data", &content, "mode", &mode); err != nil {
+		return nil, err
+	}
+	if mode < -1 || mode > int(fs.ModePerm) {
+		return nil, fault.New(fault.Mistake, "mode: got %d, want up to 0o777", mode).WithHint("write it in octal, as in 0o644")
+	}
+	return nil, runtime.Block(call, "", func(context.Context) error {
+		if err := os.MkdirAll(filepath.Dir(string(path)), fs.ModePerm); err != nil { // less the umask, as mkdir -p
+			return fileError("make the folder of", string(path), err)
+		}
+		if info, err := os.Stat(string(path)); err == nil && mode < 0 {
+			mode = int(info.Mode().Perm())
+		}
+		return writeAtomically(string(path), func(file *os.File) error {
+			_, err := file.WriteString(string(content))
+			if err == nil && mode >= 0 {
+				err = file.Chmod(fs.FileMode(mode & 0o777))
+			}
+			return fileError("write", string(path), err)
+		})
+	})
+}
+
+func glob(call *runtime.Call) (starlark.Value, error) {
+	var pattern pathArg
+	if err := call.Unpack("pattern", &pattern); err != nil {
+		return nil, err
+	}
+	paths, err := filepath.Glob(string(pattern))
+	if err != nil || strings.Contains(string(pattern), "**") {
+		return nil, fault.New(fault.Invalid, "%q is not a pattern of *, ? and [a-z]", pattern)
+	}
+	return data.FromGo(paths)
+}
+
+// A localFile is what fs.open returns.
+type localFile struct {
+	opaque
+	path string
+}
+
+func (f localFile) String() string { return fmt.Sprintf("<file %s>", f.path) }
+func (f localFile) Type() string   { return "file" }

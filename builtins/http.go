@@ -1,0 +1,201 @@
+package builtins
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+
+	"go.starlark.net/starlark"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+//go:embed doc/http.request.md
+var httpDoc string
+
+func (h host) httpModule() runtime.Module {
+	const params = `url, *, headers=None, body=None, json=None, timeout="60s", check=True`
+	sending := func(method string) func(*runtime.Call) (starlark.Value, error) {
+		return func(call *runtime.Call) (starlark.Value, error) { return h.httpRequest(call, method) }
+	}
+	return granted(h.HTTP != nil, "HTTP", runtime.Module{Name: "http", Doc: "Makes requests from this machine.", Builtins: []runtime.Builtin{
+		{Name: "request", Params: "method, " + params, Doc: httpDoc, Mutates: true, Fn: func(call *runtime.Call) (starlark.Value, error) {
+			var method string
+			if err := call.Unpack("method", &method); err != nil {
+				return nil, err
+			}
+			return h.httpRequest(call, strings.ToUpper(method))
+		}},
+		{Name: "get", Params: params, Doc: "`http.request` with the method GET.", Fn: sending(http.MethodGet)},
+		{Name: "post", Params: params, Doc: "`http.request` with the method POST.", Mutates: true, Fn: sending(http.MethodPost)},
+	}})
+}
+
+func (h host) httpRequest(call *runtime.Call, method string) (starlark.Value, error) {
+	var check bool
+	c := cluster{call: call}
+	if err := call.Unpack("check", &check, "timeout", (*timeoutArg)(&c.timeout)); err != nil {
+		return nil, err
+	}
+	req, err := unpackRequest(call, method)
+	if err != nil {
+		return nil, err
+	}
+	e := &exchange{Request: req}
+	if err := c.block(e.String(), func(ctx context.Context) error { return e.send(ctx, *h.HTTP) }); err != nil {
+		return nil, err
+	}
+	response := e.responseValue()
+	if e.status >= http.StatusBadRequest && check {
+		return nil, commandError{fault.New(e.kindOfStatus(), "%s was answered with %d %s", e, e.status, http.StatusText(e.status)), response}
+	}
+	return response, nil
+}
+
+func unpackRequest(call *runtime.Call, method string) (*http.Request, error) {
+	var address string
+	var headers map[string]string
+	var body, jsonBody starlark.Value
+	if err := call.Unpack("url", &address, "headers", envArg{&headers, true}, "body", &body, "json", &jsonBody); err != nil {
+		return nil, err
+	}
+	var content data.Text
+	header := http.Header{}
+	switch {
+	case body != nil && jsonBody != nil:
+		return nil, errors.New("got both body and json")
+	case body != nil:
+		if err := content.Unpack(revealed(body)); err != nil {
+			return nil, fmt.Errorf("body: %w", err)
+		}
+	case jsonBody != nil:
+		encoded, err := data.EncodeJSON(jsonBody, "")
+		if err != nil {
+			return nil, err
+		}
+		content = data.Text(encoded)
+		header.Set("Content-Type", "application/json")
+	}
+	for name, value := range headers {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, fault.New(fault.Invalid, "the header %q, or its value, has a character that HTTP forbids", name).WithHint("a token often has a newline at its end")
+		}
+		header.Set(name, value)
+	}
+	req, err := http.NewRequestWithContext(context.Background(), method, address, strings.NewReader(string(content)))
+	if err != nil || method == "" || req.URL.Host == "" || req.URL.Scheme != "http" && req.URL.Scheme != "https" { // its error would show the URL
+		return nil, fault.New(fault.Invalid, "want a method, and a URL that begins with http:// or https:// and has no space or control character")
+	}
+	req.Header, req.Host = header, cmp.Or(header.Get("Host"), req.Host)
+	return req, nil
+}
+
+// An exchange is one request and its answer.
+type exchange struct {
+	*http.Request
+	status  int
+	headers http.Header
+	text    string
+}
+
+// String leaves out all of the URL but its host, as the path of a webhook is its password.
+func (e *exchange) String() string { return "the " + e.Method + " to " + e.URL.Host }
+
+func (e *exchange) isRepeatable() bool {
+	return e.Method == http.MethodGet || e.Method == http.MethodHead
+}
+
+func (e *exchange) send(ctx context.Context, client http.Client) error {
+	client.CheckRedirect = e.followWith(client.CheckRedirect)
+	var connected atomic.Bool
+	resp, err := client.Do(e.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	})))
+	if err == nil {
+		defer resp.Body.Close()
+		e.status, e.headers = resp.StatusCode, resp.Header
+		e.text, err = readBounded(resp.Body, "the answer to "+e.String())
+	}
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		err = urlErr.Err
+	}
+	switch {
+	case err == nil || fault.KindOf(err) != fault.Mistake:
+		return err
+	case connected.Load() && !e.isRepeatable():
+		return fault.New(fault.Lost, "%s was sent, and may have been carried out: %w", e, err)
+	case errors.Is(err, context.DeadlineExceeded):
+		return fault.New(fault.Timeout, "timed out waiting for the answer to %s", e)
+	}
+	return fault.New(fault.Unavailable, "%s failed: %w", e, err)
+}
+
+// followWith returns the rule for redirects, which includes the host's own if it has one.
+func (e *exchange) followWith(hosts func(*http.Request, []*http.Request) error) func(*http.Request, []*http.Request) error {
+	const maxRedirects = 10
+	return func(next *http.Request, via []*http.Request) error {
+		switch previous := via[len(via)-1]; {
+		case len(via) == maxRedirects:
+			return fault.New(fault.Failed, "%s was redirected %d times", e, maxRedirects)
+		case next.Method != previous.Method && next.Response.StatusCode != http.StatusSeeOther:
+			return fault.New(fault.Invalid, "%s was redirected to %s://%s, where it would become a GET", e, next.URL.Scheme, next.URL.Host).
+				WithHint("send it to the address that it is redirected to")
+		case next.URL.Host != e.URL.Host || next.URL.Scheme != e.URL.Scheme:
+			maps.DeleteFunc(next.Header, func(name string, _ []string) bool { return name != "Content-Type" }) // any other may hold a secret
+		}
+		if hosts != nil {
+			return hosts(next, via)
+		}
+		return nil
+	}
+}
+
+func (e *exchange) kindOfStatus() string {
+	switch e.status {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return fault.Forbidden
+	case http.StatusNotFound, http.StatusGone:
+		return fault.NotFound
+	case http.StatusConflict, http.StatusPreconditionFailed:
+		return fault.Conflict
+	case http.StatusRequestEntityTooLarge, http.StatusRequestURITooLong:
+		return fault.Limit
+	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		return fault.Unavailable
+	}
+	switch {
+	case e.status < http.StatusInternalServerError:
+		return fault.Invalid
+	case e.isRepeatable():
+		return fault.Unavailable
+	}
+	return fault.Lost
+}
+
+func (e *exchange) responseValue() starlark.Value {
+	joined := map[string]string{}
+	for name, values := range e.headers {
+		joined[strings.ToLower(name)] = strings.Join(values, ", ")
+	}
+	// Strings always convert, and the method is well declared.
+	headers, _ := data.FromGo(joined)
+	decode, _ := runtime.Method(runtime.Builtin{Name: "json", Fn: func(*runtime.Call) (starlark.Value, error) { return data.DecodeJSON(e.text) }})
+	return &data.Record{TypeName: "response", Fields: []data.Field{
+		{Name: "status", Value: starlark.MakeInt(e.status)},
+		{Name: "ok", Value: starlark.Bool(e.status < http.StatusMultipleChoices), Quiet: true},
+		{Name: "headers", Value: frozen(headers), Quiet: true},
+		{Name: "text", Value: starlark.String(e.text)},
+		{Name: "json", Value: decode, Quiet: true},
+	}}
+}

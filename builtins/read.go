@@ -1,0 +1,184 @@
+package builtins
+
+import (
+	"context"
+
+	startime "go.starlark.net/lib/time"
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+// fetch makes a call's one request, and wraps what it returns.
+func fetch[T any](c cluster, what string, request func(context.Context) (T, error), wrap func(T) starlark.Value) (starlark.Value, error) {
+	var answer T
+	if err := c.block(what, func(ctx context.Context) (err error) {
+		answer, err = request(ctx)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	return wrap(answer), nil
+}
+
+func listOf[T any](wrap func(T) starlark.Value) func([]T) starlark.Value {
+	return func(items []T) starlark.Value {
+		values := make([]starlark.Value, len(items))
+		for i, item := range items {
+			values[i] = wrap(item)
+		}
+		return starlark.NewList(values)
+	}
+}
+
+// objectValue and statusValue give None for nil.
+func (c cluster) objectValue(o *core.Object) starlark.Value {
+	if o == nil {
+		return starlark.None
+	}
+	return newObject(c.client, o)
+}
+
+func (c cluster) statusValue(s *core.Status) starlark.Value {
+	if s == nil {
+		return starlark.None
+	}
+	return statusValue(s, newObject(c.client, s.Object))
+}
+
+func (h host) k8sGet() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "get", Params: refParams + ", *, " + clusterParams, Doc: "Returns the [object](scripts.md#objects) that has that name now.",
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			ref, c, err := h.ref(call)
+			if err != nil {
+				return nil, err
+			}
+			return fetch(c, ref.Name, func(ctx context.Context) (*core.Object, error) { return c.client.Get(ctx, ref) }, c.objectValue)
+		},
+	}
+}
+
+func (h host) k8sList() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "list", Params: "kind, selector=None, *, fields=None, " + clusterParams, Doc: "Returns the selected objects, sorted by namespace and name.",
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			var kind string
+			if err := call.Unpack("kind", &kind); err != nil {
+				return nil, err
+			}
+			selection, c, err := h.selection(call)
+			if err != nil {
+				return nil, err
+			}
+			return fetch(c, "a list of "+kind, func(ctx context.Context) ([]*core.Object, error) { return c.client.List(ctx, kind, selection) }, listOf(c.objectValue))
+		},
+	}
+}
+
+func (h host) k8sSecret() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "secret", Params: "name, key, *, " + clusterParams,
+		Doc: "Returns one value of a Secret, which prints as `<secret>` and is never encoded. The `stdin` and `env` of a command, and the " +
+			"`headers` and `body` of a request, take it, and keep it out of URLs and logs. With `+` and a string it makes another. `.reveal()` gives its text. What a command prints is not hidden.",
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			var name, key string
+			if err := call.Unpack("name", &name, "key", &key); err != nil {
+				return nil, err
+			}
+			c, err := h.cluster(call, origin{})
+			if err != nil {
+				return nil, err
+			}
+			return fetch(c, "the secret "+name, func(ctx context.Context) (string, error) {
+				return c.client.Secret(ctx, core.Ref{Namespace: c.namespace, Name: name}, key)
+			}, func(text string) starlark.Value { return data.NewSecret(text) })
+		},
+	}
+}
+
+func (h host) k8sEvents() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "events", Params: refParams + ", *, " + clusterParams,
+		Doc: "Returns the Events that Kubernetes keeps about an object, and not about an earlier one of its name, the oldest first. " +
+			"Each has `.time`, `.type`, `.reason`, `.count`, `.message` and `.object`, which is the Event.",
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			ref, c, err := h.ref(call)
+			if err != nil {
+				return nil, err
+			}
+			return fetch(c, "the events of "+ref.Name, func(ctx context.Context) ([]core.Report, error) { return c.client.Reports(ctx, ref) },
+				listOf(func(r core.Report) starlark.Value {
+					return &data.Record{TypeName: "report", Fields: []data.Field{
+						{Name: "time", Value: startime.Time(r.Time)},
+						{Name: "type", Value: starlark.String(r.Type)},
+						{Name: "reason", Value: starlark.String(r.Reason)},
+						{Name: "count", Value: starlark.MakeInt(r.Count)},
+						{Name: "message", Value: starlark.String(r.Message)},
+						{Name: "object", Value: c.objectValue(r.Object), Quiet: true},
+					}}
+				}))
+		},
+	}
+}
+
+func (h host) k8sCanI() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "can_i", Params: "verb, resource, *, name=None, " + clusterParams,
+		Doc: "Returns whether the credentials have a [right](rbac.md), as in `k8s.can_i(\"create\", \"pods/exec\")`.",
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			var verb string
+			var ref core.Ref
+			if err := call.Unpack("verb", &verb, "resource", &ref.Kind, "name", &ref.Name); err != nil {
+				return nil, err
+			}
+			c, err := h.cluster(call, origin{})
+			if err != nil {
+				return nil, err
+			}
+			ref.Namespace = c.namespace
+			return fetch(c, "a review of a right", func(ctx context.Context) (bool, error) { return c.client.CanI(ctx, verb, ref) },
+				func(allowed bool) starlark.Value { return starlark.Bool(allowed) })
+		},
+	}
+}
+
+func (h host) k8sContexts() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "contexts", Doc: "Returns the names of the kubeconfig's contexts, sorted.",
+		Fn: func(*runtime.Call) (starlark.Value, error) {
+			if h.Contexts == nil {
+				return nil, fault.New(fault.Denied, "this script has not been given the contexts")
+			}
+			names, _, err := h.Contexts()
+			if err != nil {
+				return nil, err
+			}
+			return data.FromGo(names)
+		},
+	}
+}
+
+func (h host) k8sCurrent() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "current",
+		Doc:  "Returns the `.context` and `.namespace` of the calls that name none. The context is `None` where there is no kubeconfig, as in a pod.",
+		Fn: func(*runtime.Call) (starlark.Value, error) {
+			var current string
+			client, err := h.client("")
+			if err == nil && h.Contexts != nil {
+				_, current, err = h.Contexts()
+			}
+			if err != nil {
+				return nil, err
+			}
+			return &data.Record{TypeName: "struct", Fields: []data.Field{
+				{Name: "context", Value: data.Optional(current)},
+				{Name: "namespace", Value: starlark.String(client.Namespace())},
+			}}, nil
+		},
+	}
+}

@@ -1,0 +1,95 @@
+package builtins
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+//go:embed doc/pod.wait.md
+var waitDoc string
+
+// An untilArg is a word or a function.
+type untilArg struct {
+	state string
+	fn    starlark.Callable
+}
+
+func (u *untilArg) Unpack(v starlark.Value) error {
+	switch v := v.(type) {
+	case starlark.String:
+		u.state = string(v)
+	case starlark.Callable:
+		u.fn = v
+	default:
+		return fmt.Errorf("got %s, want string or function", v.Type())
+	}
+	return nil
+}
+
+func untilOf[T any](call *runtime.Call, arg untilArg, wrap func(T) starlark.Value) core.Until[T] {
+	if arg.fn == nil {
+		return core.Until[T]{State: arg.state}
+	}
+	holds := call.Predicate(arg.fn)
+	return core.Until[T]{Func: func(subject T) (bool, error) { return holds(wrap(subject)) }}
+}
+
+func (h host) podWait() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "wait", Params: `target=None, until="ready", *, selector=None, fields=None, count=1, ` + waitParams, Doc: waitDoc, Fn: h.waitForPods,
+	}
+}
+
+func (h host) waitForPods(call *runtime.Call) (starlark.Value, error) {
+	var (
+		named, selector, fields starlark.Value
+		until                   untilArg
+		options                 core.WaitPodsOptions
+	)
+	switch err := call.Unpack("target", &named, "selector", &selector, "fields", &fields, "until", &until, "count", &options.Count); {
+	case err != nil:
+		return nil, err
+	case (named == nil) == (selector == nil && fields == nil):
+		return nil, errors.New("want a target or a selector, and not both")
+	case options.Count < 1 || named != nil && options.Count > 1:
+		return nil, fmt.Errorf("count: got %d, want 1, or with a selector more", options.Count)
+	case named != nil:
+		target, c, err := h.target(call)
+		if err != nil {
+			return nil, err
+		}
+		options.Until = untilOf(call, until, c.statusValue)
+		return fetch(c, "pod "+target.Name, func(ctx context.Context) (*core.Status, error) { return c.client.WaitPod(ctx, target, options.Until) }, c.statusValue)
+	}
+	selection, c, err := h.selection(call)
+	if err != nil {
+		return nil, err
+	}
+	options.Selection, options.Until = selection, untilOf(call, until, c.statusValue)
+	return fetch(c, "the pods of "+selection.Labels, func(ctx context.Context) ([]*core.Status, error) { return c.client.WaitPods(ctx, options) }, listOf(c.statusValue))
+}
+
+func (h host) k8sWait() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "wait", Params: refParams + ", until=None, *, " + waitParams,
+		Doc: "Waits for an object, which need not exist yet, and returns it. `until` is the type of a condition that is to be true " +
+			"(`\"Available\"`), `\"TYPE=False\"`, `\"deleted\"`, or a function of the object. A status that is older than the spec does not count. " +
+			"A Job or a pod that finishes without the condition is `failed` at once. A timeout gives the conditions that were last seen.",
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			var arg untilArg
+			ref, c, err := h.ref(call, "until", &arg)
+			if err != nil {
+				return nil, err
+			}
+			until := untilOf(call, arg, c.objectValue)
+			return fetch(c, ref.Name, func(ctx context.Context) (*core.Object, error) { return c.client.Wait(ctx, ref, until) }, c.objectValue)
+		},
+	}
+}
