@@ -45,7 +45,7 @@ func Modules(options Options) []runtime.Module {
 			Doc:  "Runs commands in pods, watches them, debugs them, and says how they are.",
 			Builtins: []runtime.Builtin{
 				h.podExec(), h.podWatch(), h.podDebug(), h.podStatus(), h.podList(), podStatusOf(),
-				h.podStart(), h.podJoin(), h.podDebugSession(), h.podWait(), h.podEvict(),
+				h.podStart(), h.podJoin(), h.podDebugSession(), h.podLogs(), h.podFollow(), h.podWait(), h.podEvict(),
 			},
 		},
 		{

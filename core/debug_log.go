@@ -1,38 +1,28 @@
 package core
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"io"
 	"net/url"
-	"strconv"
 	"time"
 )
 
-// A logReader copies one container's log, each byte once, over as many requests as that takes.
-//
-// The end of a log response proves nothing, and the kubelet writes its own errors into a 200.
-// So it asks for timestamps, which tell the container's lines from the kubelet's and one file of
-// the log from the next, and it takes a log for whole only when a second reading brings nothing new.
+// A logReader copies all of the log of a container that runs once. Unlike a logCursor it reads from
+// the start each time, and so can prove that nothing is missing: it takes a log for whole only when it
+// still has its first line, and a second reading brings nothing new.
 type logReader struct {
-	client    *Client
-	request   request
-	container string
-	out       sink
+	logSource
+	out sink
 
-	firstStamp string // of the first line
-	copied     int    // lines
+	firstStamp time.Time
+	copied     int // lines
 }
-
-// errDoubtful marks a reading that does not fit those before it, or is not the container's.
-var errDoubtful = errors.New("the node's answer")
 
 // follow copies lines as they are written, until ctx ends.
 // It returns only errors of the output: finish makes up for anything else.
 func (l *logReader) follow(ctx context.Context) error {
-	retry := l.client.newRetrier("the log of " + l.container)
+	retry := l.client.newRetrier("the log of " + l.place.container)
 	for {
 		if _, err := l.read(ctx, true); !errors.Is(err, errDoubtful) && (isKind(err, KindLimit) || isKind(err, KindLost)) {
 			return err
@@ -46,7 +36,7 @@ func (l *logReader) follow(ctx context.Context) error {
 // finish copies the rest of the log of a container that has ended.
 func (l *logReader) finish(ctx context.Context) error {
 	const maxDoubtful = 3 // a reading that is cut short can look rotated, or like the kubelet's words
-	retry := l.client.newRetrier("the log of " + l.container)
+	retry := l.client.newRetrier("the log of " + l.place.container)
 	var previous *string
 	for doubtful := 0; ; {
 		copied := l.copied
@@ -70,52 +60,30 @@ func (l *logReader) finish(ctx context.Context) error {
 	}
 }
 
-// read makes one request and copies the new lines. It returns a last line that has no line end
-// without copying it, because it may be cut, or have the kubelet's words at its end.
+// read makes one request and copies the new lines. It returns a last line that has no line end, without copying it.
 func (l *logReader) read(ctx context.Context, follow bool) (tail string, err error) {
-	if !follow {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, l.client.timing.request)
-		defer cancel()
-	}
-	r := l.request
-	r.query = url.Values{"container": {l.container}, "timestamps": {"true"}, "follow": {strconv.FormatBool(follow)}}
-	body, err := l.client.open(ctx, r)
-	if err != nil {
-		return "", err
-	}
-	defer body.Close()
-
-	limited := &io.LimitedReader{R: body}
-	lines := bufio.NewReader(limited)
-	for number := 0; ; number++ {
-		limited.N = l.out.budget.limit // bounds a line
-		line, err := lines.ReadBytes('\n')
-		switch {
-		case limited.N == 0:
-			return "", errorf(KindLimit, "a line passed the limit of %d bytes", l.out.budget.limit)
-		case err != nil && !errors.Is(err, io.EOF):
-			return "", l.client.classify(ctx, err)
-		}
-		stamp, text, _ := bytes.Cut(line, []byte(" "))
-		if _, parseErr := time.Parse(time.RFC3339Nano, string(stamp)); parseErr != nil && len(line) > 0 {
-			return "", errorf(KindLost, "%w is no log%s", errDoubtful, detail(string(line)))
-		}
+	// Even a stream that was open all along can miss lines when the file changes under it.
+	rotated := errorf(KindLimit, "%w shows that the log was rotated", errDoubtful).withHint("for bulk output, use pod.debug_session")
+	number := 0
+	begins := func(line stampedLine) bool {
 		if l.copied == 0 {
-			l.firstStamp = string(stamp)
+			l.firstStamp = line.stamp
 		}
-		switch {
-		case number == 0 && string(stamp) != l.firstStamp, err != nil && number < l.copied:
-			// Even a stream that was open all along can miss lines when the file changes under it.
-			return "", errorf(KindLimit, "%w shows that the log was rotated", errDoubtful).
-				withHint("for bulk output, start the container with wait=False and use pod.exec in it")
-		case err != nil:
-			return string(text), nil
-		case number == l.copied:
-			l.copied++
-			if _, err := l.out.Write(text); err != nil {
-				return "", err
-			}
-		}
+		return number > 0 || line.stamp.Equal(l.firstStamp)
 	}
+	last, err := l.scan(ctx, url.Values{}, follow, func(line stampedLine) error {
+		if !begins(line) {
+			return rotated
+		}
+		if number++; number <= l.copied {
+			return nil
+		}
+		l.copied++
+		_, err := io.WriteString(&l.out, line.text)
+		return err
+	})
+	if err == nil && (!begins(last) || number < l.copied) {
+		return "", rotated
+	}
+	return last.text, err
 }

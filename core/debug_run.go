@@ -28,9 +28,7 @@ type debugRun struct {
 // prepare sets up what observes the container. It comes before the write, so that a missing right
 // does not leave a container running with no one to see its end.
 func (r *debugRun) prepare(ctx context.Context) (err error) {
-	r.log.client = r.client
-	r.log.request = request{resource: pods, namespace: r.pod.Namespace, name: r.pod.Name, subresource: "log"}
-	r.log.container = r.name
+	r.log.logSource = logSource{r.client, place{r.pod.Namespace, r.pod.Name, r.name}}
 	if !r.detach {
 		// There is no such container yet, so at best this is a 400.
 		if _, err := r.log.read(ctx, false); isKind(err, KindForbidden) {

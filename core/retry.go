@@ -69,16 +69,26 @@ func (r *retrier) pause(ctx context.Context, err error) error {
 // That ends the outage only if it lasted, so that a server that takes every request and fails it at
 // once is given up on, and a proxy that cuts idle connections is not.
 func (r *retrier) connected(ctx context.Context) (ended func()) {
-	if r.warned {
-		r.warned = false
-		r.client.options.Logger.InfoContext(ctx, r.what+" is connected again")
-	}
+	r.announce(ctx)
 	began := time.Now()
 	return func() {
 		if time.Since(began) > r.client.timing.maxRetry {
 			r.progressed()
 		}
 	}
+}
+
+func (r *retrier) announce(ctx context.Context) {
+	if r.warned {
+		r.warned = false
+		r.client.options.Logger.InfoContext(ctx, r.what+" is connected again")
+	}
+}
+
+// recovered ends an outage, and keeps the pace.
+func (r *retrier) recovered(ctx context.Context) {
+	r.announce(ctx)
+	r.since = time.Time{}
 }
 
 // progressed notes that the read has brought something.

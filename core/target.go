@@ -34,10 +34,7 @@ func (c *Client) findPod(ctx context.Context, target Target) (*Object, *corev1.P
 		return nil, nil, errorf(KindInvalid, "%q needs one namespace, not %q", target.Name, AllNamespaces).
 			withHint("name its namespace, or pass a pod that a list returned")
 	}
-	kind, name, qualified := strings.Cut(target.Name, "/")
-	if !qualified {
-		kind, name = pods.Resource, target.Name
-	}
+	kind, name := splitTarget(target.Name)
 	if name == "" {
 		return nil, nil, errorf(KindInvalid, "the target %q has no name", target.Name)
 	}
@@ -58,6 +55,13 @@ func (c *Client) findPod(ctx context.Context, target Target) (*Object, *corev1.P
 	}
 	pod, err := decodePod(object)
 	return object, pod, err
+}
+
+func splitTarget(target string) (kind, name string) {
+	if kind, name, qualified := strings.Cut(target, "/"); qualified {
+		return kind, name
+	}
+	return pods.Resource, target
 }
 
 func decodePod(object *Object) (*corev1.Pod, error) {

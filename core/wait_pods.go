@@ -82,10 +82,7 @@ func (c *Client) WaitPod(ctx context.Context, target Target, until Until[*Status
 
 // locatePod refuses a workload.
 func (c *Client) locatePod(target Target) (located, error) {
-	kind, name, qualified := strings.Cut(target.Name, "/")
-	if !qualified {
-		kind, name = pods.Resource, target.Name
-	}
+	kind, name := splitTarget(target.Name)
 	if !pods.is(kind) || name == "" || strings.Contains(name, "=") {
 		return located{}, errorf(KindInvalid, "the target %q is not the name of one pod", target.Name).
 			withHint("a workload's pods are those of the selector k8s.get(\"deploy/NAME\")")

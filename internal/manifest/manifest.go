@@ -3,6 +3,7 @@
 package manifest
 
 import (
+	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -31,13 +32,13 @@ func (s *Set) Explain(item int, field string, err error) error {
 	return s.places[item].within(field).explain(err)
 }
 
-// AddText adds the manifests in YAML, or in JSON if name ends in .json. name stands for it in messages.
+// AddText adds the manifests in YAML or JSON. name stands for it in messages.
 func (s *Set) AddText(name, raw string) error {
 	text, err := data.DecodeText(raw)
 	var documents []starlark.Value
 	switch {
 	case err != nil, strings.TrimSpace(text) == "":
-	case strings.HasSuffix(strings.ToLower(name), ".json"):
+	case strings.HasSuffix(strings.ToLower(name), ".json"), stdjson.Valid([]byte(text)): // YAML lacks some of its escapes
 		documents = make([]starlark.Value, 1)
 		documents[0], err = data.DecodeJSON(text)
 	default:

@@ -29,6 +29,7 @@ type containerLog struct {
 type logPiece struct {
 	stamp string // with its space; empty if the piece goes on with a line
 	text  string
+	at    time.Time // of its line
 }
 
 func newContainerLog() *containerLog { return &containerLog{changed: make(chan struct{})} }
@@ -48,11 +49,12 @@ func (l *containerLog) Write(p []byte) (int, error) {
 		if l.size > maxLog {
 			l.rotated, l.pieces, l.size, l.midLine = l.rotated+len(l.pieces), nil, 0, false
 		}
-		stamp := time.Now().UTC().Format(time.RFC3339Nano) + " " // one for all lines of a write, as in CRI-O
+		now := time.Now()
+		stamp := now.UTC().Format(time.RFC3339Nano) + " " // one for all lines of a write, as in CRI-O
 		for line := range bytes.Lines(p) {
-			piece := logPiece{stamp, string(line)}
+			piece := logPiece{stamp, string(line), now}
 			if l.midLine {
-				piece.stamp = ""
+				piece.stamp, piece.at = "", l.pieces[len(l.pieces)-1].at
 			}
 			l.pieces, l.size, l.midLine = append(l.pieces, piece), l.size+len(stamp)+len(line), line[len(line)-1] != '\n'
 		}
@@ -74,10 +76,12 @@ func (l *containerLog) from(position int) ([]logPiece, int, <-chan struct{}) {
 
 func (c *Cluster) serveLog(w http.ResponseWriter, r call) error {
 	query := r.URL.Query()
-	for _, option := range []string{"sinceSeconds", "sinceTime", "limitBytes"} {
-		if query.Has(option) {
-			return notImitated("the log option %s", option)
-		}
+	if query.Has("limitBytes") {
+		return notImitated("the log option limitBytes")
+	}
+	since, _ := time.Parse(time.RFC3339, query.Get("sinceTime")) // or else it is zero
+	if seconds, err := strconv.Atoi(query.Get("sinceSeconds")); err == nil {
+		since = time.Now().Add(-time.Duration(seconds) * time.Second)
 	}
 	log, err := c.logFor(r)
 	if err != nil {
@@ -89,6 +93,9 @@ func (c *Cluster) serveLog(w http.ResponseWriter, r call) error {
 	}
 	for {
 		for _, piece := range pieces {
+			if piece.at.Before(since) {
+				continue
+			}
 			if query.Get("timestamps") != "true" {
 				piece.stamp = ""
 			}

@@ -15,6 +15,7 @@ def test_text_as_people_save_it():
     assert.eq([type(k8s.apply(m)) for m in (config("a"), [config("a")], yaml.encode(config("a")), written[0])], ["object", "list", "list", "object"])
     for o in written:
         k8s.delete(o)
+    assert.eq(k8s.apply(json.encode(config("a", k = "@")).replace("@", r"\ud83d\ude00"), dry_run = True)[0].data["k"], "\U0001F600")
     fails("invalid", "line 3, column 1", k8s.apply, "kind: a\nb: 1\nkind: c")
     fails("invalid", "holds no manifest", k8s.apply, "# empty\n")
 

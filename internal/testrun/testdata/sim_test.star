@@ -272,3 +272,20 @@ def test_waits_and_evictions_claim_no_more_than_they_saw():
     assert.fails("timeout", k8s.wait, "pod/a", "Ready", timeout = "5s")
     sim.delete("b")
     assert.eq((pod.wait(fields = "status.phase=Running", until = "deleted"), pod.list()), ([], []))
+
+def test_a_log_is_followed_through_an_outage_and_a_crash():
+    sim.pod("p", command = "for i in $(seq 100); do echo $i; sleep 10; done")
+    sleep(15)
+    sim.refuse("pods/log", kind = "unavailable", duration = "3m", after = "30s")
+    sim.crash("p", after = "60s")
+    lines = pod.follow("p", tail = 0, timeout = "290s")
+    assert.eq(([int(line.text) for line in lines], lines.timed_out), (list(range(3, 9)) + list(range(1, 24)), True))
+    assert.eq(pod.logs("p", previous = True, tail = 1), "8\n")
+
+def test_following_ends_with_its_pod_or_a_long_outage():
+    sim.pod("p", command = "trap 'echo bye; exit' TERM; echo hi; sleep 9999 & wait")
+    sim.delete("p", after = "10m")
+    assert.eq([line.text for line in pod.follow("p")], ["hi", "bye"])
+    sim.pod("q")
+    sim.refuse("pods/log", kind = "unavailable")
+    assert.fails("unavailable", list, pod.follow("q"))

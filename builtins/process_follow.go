@@ -18,15 +18,6 @@ import (
 // maxLine is the longest line that follow holds.
 const maxLine = 64 << 20
 
-// A following is the lines of a process. It is its own iterator, as a watch is.
-type following struct {
-	opaque
-	call  *runtime.Call
-	what  string
-	lines <-chan outputLine
-	err   *error // set before lines is closed
-}
-
 type outputLine struct{ stream, text string }
 
 func (p *process) follow(call *runtime.Call) (starlark.Value, error) {
@@ -41,7 +32,12 @@ func (p *process) follow(call *runtime.Call) (starlark.Value, error) {
 		defer end()
 		*failure = sendLines(lifetime, p.Process, time.Duration(timeout), lines)
 	}()
-	f := &following{call: call, what: p.Process.String(), lines: lines, err: failure}
+	f := &lineStream{call: call, what: p.Process.String(), next: receiver(lines, func() error { return *failure }, func(line outputLine) starlark.Value {
+		return &data.Record{TypeName: "line", Fields: []data.Field{
+			{Name: "stream", Value: starlark.String(line.stream)},
+			{Name: "text", Value: starlark.String(line.text)},
+		}}
+	})}
 	holdUntilDropped(lifetime, call, f, func() {
 		end()
 		for range lines { // until its goroutine has ended
@@ -101,33 +97,4 @@ func (s *lineSplitter) flush() error {
 		return nil
 	}
 	return s.send(string(s.partial))
-}
-
-func (f *following) String() string             { return "<lines of " + f.what + ">" }
-func (f *following) Type() string               { return "lines" }
-func (f *following) Iterate() starlark.Iterator { return f }
-func (f *following) Done()                      {}
-
-func (f *following) Next(value *starlark.Value) (more bool) {
-	var line outputLine
-	if err := runtime.Block(f.call, "a line of "+f.what, func(ctx context.Context) error {
-		select {
-		case line, more = <-f.lines:
-			if !more {
-				return *f.err
-			}
-			return nil
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}); err != nil {
-		runtime.Abort(f.call, err)
-	}
-	if more {
-		*value = &data.Record{TypeName: "line", Fields: []data.Field{
-			{Name: "stream", Value: starlark.String(line.stream)},
-			{Name: "text", Value: starlark.String(line.text)},
-		}}
-	}
-	return more
 }

@@ -1,0 +1,63 @@
+"""pod.logs and pod.follow."""
+
+load("lib.star", "container", "fails", "make_pod")
+
+def sh(name, script):
+    return container(name, command = ["sh", "-c", script])
+
+def finished(name, script):
+    make_pod(name, restartPolicy = "Never", containers = [sh("main", script)])
+    return pod.wait(name, "finished")
+
+def until(lines, count):
+    """Returns the next lines."""
+    got = []
+    for line in lines:
+        got.append(line)
+        if len(got) == count:
+            return got
+    fail("got", got, "want", count, "lines")
+
+def test_a_log_and_its_parts():
+    p = finished("said", r"yes same | head -n 1000; printf 'a\r\n\nno end'")
+    assert.eq(pod.logs(p), "same\n" * 1000 + "a\r\n\nno end")
+    for tail, want in [(0, ""), (4, "same\n" * 1 + "a\r\n\nno end"), (600, "same\n" * 597 + "a\r\n\nno end")]:
+        assert.eq(pod.logs(p, tail = tail), want)
+    assert.matches(pod.logs(p, since = "1h", tail = 1, timestamps = True), r"^20\S+ no end$")
+    assert.eq([line.text for line in pod.follow(p)], ["same"] * 1000 + ["a", "", "no end"])
+    assert.eq(len(list(pod.follow(p, tail = 10))), 10)
+    fails("limit", "max_output", pod.logs, p, max_output = 100)
+    fails("not_found", "no such log", pod.logs, p, previous = True)
+    sleep(3)
+    assert.eq(pod.logs(p, since = "1s"), "")
+
+def test_a_long_line_and_an_empty_log():
+    p = finished("long", "head -c 300000 /dev/zero; echo; echo after")
+    assert.eq([len(line.text) for line in pod.follow(p)], [300000, 5])
+    assert.eq((pod.logs("bb"), list(pod.follow(finished("mute", "true")))), ("", []))
+
+def test_a_pod_that_has_not_started():
+    make_pod("waiting", schedulerName = "nobody")
+    fails("unavailable", "has not started", pod.logs, "waiting")
+    lines = pod.follow("waiting", timeout = "8s")
+    assert.eq((list(lines), lines.timed_out), ([], True))
+    fails("not_found", "nope", pod.follow, "nope")
+    fails("not_found", "did you mean main?", pod.follow, "bb", container = "mian")
+
+def test_every_container_of_every_new_pod():
+    lines = pod.follow(selector = "app=chorus", container = "*", timeout = "3m")
+    for name in ("one", "two"):
+        make_pod(name, {"app": "chorus"}, initContainers = [sh("setup", "echo first")], containers = [sh("main", "echo then; sleep 600")])
+    assert.eq(sorted([(l.pod, l.container, l.text) for l in until(lines, 4)]), [
+        (name, container, text)
+        for name in ("one", "two")
+        for container, text in [("main", "then"), ("setup", "first")]
+    ])
+    lines.close()
+    assert.eq((list(lines), lines.timed_out), ([], False))
+
+def test_through_restarts():
+    script = 'echo >>/count/runs; n=$(wc -l </count/runs); echo "run $n"; sleep 1; printf "end $n"; [ $n = 3 ]'
+    main = dict(sh("main", script), volumeMounts = [{"name": "count", "mountPath": "/count"}])
+    make_pod("again", restartPolicy = "OnFailure", containers = [main], volumes = [{"name": "count", "emptyDir": {}}])
+    assert.eq([line.text for line in pod.follow("again", timeout = "3m")], ["run 1", "end 1", "run 2", "end 2", "run 3", "end 3"])
