@@ -13,6 +13,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/files"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -87,7 +88,7 @@ func (o output) collect(run func(core.WaitOptions) error) error {
 	if o.file == "" {
 		return run(o.options)
 	}
-	return writeAtomically(string(o.file), func(file *os.File) error {
+	return files.WriteAtomically(string(o.file), func(file *os.File) error {
 		o.options.Stdout = file
 		return run(o.options)
 	})
@@ -102,7 +103,7 @@ func (s *stdinArg) Unpack(v starlark.Value) error {
 		if err == nil {
 			s.Reader = file
 		}
-		return fileError("read", local.path, err)
+		return files.Error("read", local.path, err)
 	}
 	var text data.Text
 	err := text.Unpack(revealed(v))

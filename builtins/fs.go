@@ -9,12 +9,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/files"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -34,17 +36,17 @@ func (h host) fsModule() runtime.Module {
 				Name: "open", Params: "path", Doc: "Returns a file of any size to pass as `stdin`. Each command reads it from its start.",
 				Fn: onPath(func(path string) (starlark.Value, error) {
 					_, err := os.Stat(path)
-					return localFile{path: path}, fileError("open", path, err)
+					return localFile{path: path}, files.Error("open", path, err)
 				}),
 			},
 			{
 				Name: "exists", Params: "path", Doc: "Returns whether there is a file or a folder. If that cannot be told, it is an error.",
 				Fn: onPath(func(path string) (starlark.Value, error) {
 					_, err := os.Stat(path)
-					if errors.Is(err, fs.ErrNotExist) {
+					if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 						return starlark.False, nil
 					}
-					return starlark.True, fileError("look for", path, err)
+					return starlark.True, files.Error("look for", path, err)
 				}),
 			},
 			{
@@ -78,23 +80,6 @@ func onPath(fn func(path string) (starlark.Value, error)) func(*runtime.Call) (s
 	}
 }
 
-// fileError gives an error of the system, or nil, its kind.
-func fileError(verb, path string, err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	kind := fault.Failed
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, fs.ErrNotExist):
-		kind = fault.NotFound
-	case errors.Is(err, fs.ErrPermission):
-		kind = fault.Forbidden
-	}
-	return fault.New(kind, "cannot %s %s: %w", verb, path, err)
-}
-
 func readFile(call *runtime.Call) (starlark.Value, error) {
 	var path pathArg
 	var binary bool
@@ -103,9 +88,9 @@ func readFile(call *runtime.Call) (starlark.Value, error) {
 	}
 	var content string
 	if err := runtime.Block(call, "the file "+string(path), func(ctx context.Context) error {
-		file, err := os.Open(string(path))
+		file, err := files.Open(ctx, string(path))
 		if err != nil {
-			return fileError("read", string(path), err)
+			return files.Error("read", string(path), err)
 		}
 		defer file.Close()
 		defer context.AfterFunc(ctx, func() { file.Close() })() // it may be a pipe
@@ -115,7 +100,7 @@ func readFile(call *runtime.Call) (starlark.Value, error) {
 		if content, err = readBounded(file, string(path)); fault.KindOf(err) == fault.Limit {
 			return err
 		}
-		return fileError("read", string(path), err)
+		return files.Error("read", string(path), err)
 	}); err != nil || binary {
 		return starlark.Bytes(content), err
 	}
@@ -138,26 +123,23 @@ func readBounded(r io.Reader, what string) (string, error) {
 func writeFile(call *runtime.Call) (starlark.Value, error) {
 	var path pathArg
 	var content data.Text
-	mode := -1
+	var mode modeArg
 	if err := call.Unpack("path", &path, "data", &content, "mode", &mode); err != nil {
 		return nil, err
 	}
-	if mode < -1 || mode > int(fs.ModePerm) {
-		return nil, fault.New(fault.Mistake, "mode: got %d, want up to 0o777", mode).WithHint("write it in octal, as in 0o644")
-	}
 	return nil, runtime.Block(call, "", func(context.Context) error {
-		if err := os.MkdirAll(filepath.Dir(string(path)), fs.ModePerm); err != nil { // less the umask, as mkdir -p
-			return fileError("make the folder of", string(path), err)
+		if err := files.MakeParents(string(path)); err != nil {
+			return err
 		}
-		if info, err := os.Stat(string(path)); err == nil && mode < 0 {
-			mode = int(info.Mode().Perm())
+		if info, err := os.Stat(string(path)); err == nil && mode.value == nil {
+			mode.value = new(info.Mode().Perm())
 		}
-		return writeAtomically(string(path), func(file *os.File) error {
+		return files.WriteAtomically(string(path), func(file *os.File) error {
 			_, err := file.WriteString(string(content))
-			if err == nil && mode >= 0 {
-				err = file.Chmod(fs.FileMode(mode & 0o777))
+			if err == nil && mode.value != nil {
+				err = file.Chmod(*mode.value)
 			}
-			return fileError("write", string(path), err)
+			return files.Error("write", string(path), err)
 		})
 	})
 }

@@ -6,7 +6,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -131,6 +130,8 @@ func (e *exchange) send(ctx context.Context, client http.Client) error {
 		err = urlErr.Err
 	}
 	switch {
+	case err != nil && strings.HasPrefix(err.Error(), "failed to parse Location"): // which net/http quotes
+		return fault.New(fault.Failed, "%s was redirected to what is no URL", e)
 	case err == nil || fault.KindOf(err) != fault.Mistake:
 		return err
 	case connected.Load() && !e.isRepeatable():
@@ -151,8 +152,12 @@ func (e *exchange) followWith(hosts func(*http.Request, []*http.Request) error) 
 		case next.Method != previous.Method && next.Response.StatusCode != http.StatusSeeOther:
 			return fault.New(fault.Invalid, "%s was redirected to %s://%s, where it would become a GET", e, next.URL.Scheme, next.URL.Host).
 				WithHint("send it to the address that it is redirected to")
-		case next.URL.Host != e.URL.Host || next.URL.Scheme != e.URL.Scheme:
-			maps.DeleteFunc(next.Header, func(name string, _ []string) bool { return name != "Content-Type" }) // any other may hold a secret
+		case next.URL.Host == e.URL.Host && next.URL.Scheme == e.URL.Scheme:
+		case next.ContentLength > 0:
+			return fault.New(fault.Invalid, "%s was redirected to %s://%s, which is not to get its body unasked", e, next.URL.Scheme, next.URL.Host).
+				WithHint("send it to the address that it is redirected to")
+		default:
+			clear(next.Header) // any may hold a secret
 		}
 		if hosts != nil {
 			return hosts(next, via)

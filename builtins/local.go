@@ -23,7 +23,7 @@ func (h host) localModule() runtime.Module {
 	return granted(h.LocalCommands, "local programs", runtime.Module{Name: "local", Doc: "Runs programs of this machine.", Builtins: []runtime.Builtin{{
 		Name: "exec", Mutates: true, Fn: h.localExec,
 		Params: "command, *, stdin=None, env=None, workdir=None, check=True, echo=False, stdout_file=None, max_output=None, timeout=None",
-		Doc: "As `pod.exec`, with kstar's own environment under `env`. A timeout or a signal sends the program SIGTERM, and kills it 2 s later; " +
+		Doc: "As `pod.exec`, with kstar's own environment under `env`, and its own PATH for a list's program. A timeout or a signal sends the program SIGTERM, and kills it 2 s later; " +
 			"what it has started may run on. If such a child holds its output for 2 s after its end, that is `lost`.",
 	}}})
 }
@@ -74,7 +74,8 @@ func (r *localRun) execute(parent context.Context, to core.WaitOptions) error {
 	}
 	streams := &localStreams{room: to.MaxOutput, stop: stop}
 	var stdout, stderr strings.Builder
-	cmd.Stdout, cmd.Stderr = streams.writer(&stdout, to.Stdout, to.EchoStdout), streams.writer(&stderr, nil, to.EchoStderr)
+	outputs := []*copier{{to: streams.writer(&stdout, to.Stdout, to.EchoStdout)}, {to: streams.writer(&stderr, nil, to.EchoStderr)}}
+	cmd.Stdout, cmd.Stderr = outputs[0], outputs[1]
 
 	began := time.Now()
 	err := cmd.Run()
@@ -87,8 +88,10 @@ func (r *localRun) execute(parent context.Context, to core.WaitOptions) error {
 		return context.Cause(ctx)
 	case cmd.ProcessState == nil:
 		return r.notStarted(err)
+	case !outputs[0].whole || !outputs[1].whole: // which Run does not report beside a code
+		return fault.New(fault.Lost, "the output of %q may not be whole: it has ended, and something still holds that open", r.argv[0])
 	case err != nil && !exited:
-		return fault.New(fault.Lost, "the output of %q may not be whole: %w", r.argv[0], err)
+		return fault.New(fault.Lost, "the input of %q may not have been whole: %w", r.argv[0], err)
 	}
 	r.result.ExitCode, r.result.Verified = cmd.ProcessState.ExitCode(), true
 	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
@@ -154,6 +157,20 @@ func (s *localStreams) writer(held *strings.Builder, file, echo io.Writer) io.Wr
 		}
 		return len(p), nil
 	})
+}
+
+// A copier notes whether its stream was read to the end.
+type copier struct {
+	to    io.Writer
+	whole bool
+}
+
+func (c *copier) Write(p []byte) (int, error) { return c.to.Write(p) }
+
+func (c *copier) ReadFrom(r io.Reader) (int64, error) {
+	n, err := io.Copy(c.to, r)
+	c.whole = err == nil
+	return n, err
 }
 
 type writerFunc func([]byte) (int, error)

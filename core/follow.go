@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -36,6 +37,7 @@ type LogLine struct {
 type Following struct {
 	client   *Client
 	options  FollowOptions
+	began    time.Time
 	lines    chan LogLine
 	stop     context.CancelCauseFunc
 	workers  sync.WaitGroup
@@ -56,7 +58,7 @@ func (c *Client) Follow(ctx context.Context, options FollowOptions) (*Following,
 	if err != nil {
 		return nil, err
 	}
-	f := &Following{client: c, options: options, lines: make(chan LogLine), followers: map[place]*follower{}}
+	f := &Following{client: c, options: options, began: time.Now(), lines: make(chan LogLine), followers: map[place]*follower{}}
 	ctx, f.stop = context.WithCancelCause(ctx)
 	watch, err := c.watch(ctx, WatchOptions{Selection: selection, Timeout: options.Timeout}, func(context.Context) (resource, error) { return pods, nil })
 	if err != nil {
@@ -168,25 +170,36 @@ func (f *Following) update(ctx context.Context, event Event) {
 	defer f.mu.Unlock()
 	for _, container := range containers {
 		at := place{pod.Namespace, pod.Name, container.Name}
-		if f.followers[at] == nil && container.hasRun() && !gone {
-			started := f.newFollower(at, container, event.Initial)
-			f.followers[at] = started
-			f.workers.Go(func() { started.run(ctx) })
+		r := f.followers[at]
+		if r == nil || r.retired && r.uid != pod.UID {
+			if gone || !container.hasRun() {
+				continue
+			}
+			r = f.newFollower(at, container, event.Initial)
+			f.followers[at] = r
 		}
-		if follower := f.followers[at]; follower != nil {
-			follower.tell(standing{running: container.State == StateRunning && !gone, restarts: container.Restarts, last: gone, gone: gone})
+		r.uid = pod.UID
+		r.tell(standing{running: container.State == StateRunning && !gone, restarts: container.Restarts, last: gone, left: event.Type == Unmatched})
+		if r.retired && !gone {
+			r.retired = false
+			f.workers.Go(func() { r.run(ctx) })
 		}
 	}
 }
 
-// drain has each follower read its log to its present end.
+// drain has each follower read its log to its present end, within the Timeout.
 func (f *Following) drain(ctx context.Context) error {
 	f.mu.Lock()
-	for _, follower := range f.followers {
-		follower.tell(standing{restarts: follower.standing.restarts, last: true, gone: follower.standing.gone})
+	for _, r := range f.followers {
+		r.tell(standing{restarts: r.standing.restarts, last: true, left: r.standing.left})
 	}
 	f.mu.Unlock()
-	if f.workers.Wait(); ctx.Err() != nil {
+	if f.options.Timeout != 0 {
+		timer := time.AfterFunc(f.options.Timeout-time.Since(f.began), func() { f.stop(errEnough) })
+		defer timer.Stop()
+	}
+	f.workers.Wait()
+	if f.timedOut = errors.Is(context.Cause(ctx), errEnough); ctx.Err() != nil && !f.timedOut {
 		return cmp.Or(failureOf(ctx), error(interrupted(ctx, "following logs")))
 	}
 	return nil

@@ -5,6 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kstar-run/kstar/internal/fault"
 )
@@ -14,27 +19,31 @@ type standing struct {
 	running  bool
 	restarts int
 	last     bool // no more is to be waited for
-	gone     bool // its pod has left the set
+	left     bool // its pod is no longer selected, and may run on
 }
+
+// lull is how long a stream may be quiet once its container is said to have ended.
+const lull = 5 * time.Second
 
 // A follower reads the log of one container, through all of its runs.
 type follower struct {
 	*logCursor
-	following *Following
-	retry     *retrier
-	tail      *int // until it has been applied
-	restarts  int  // of the run that is being read
-	unsure    bool // the latest reading failed
-	drained   bool // that run has ended, and has been read to its end
+	following    *Following
+	retry        *retrier
+	tail         *int      // until it has been applied
+	restarts     int       // of the run that is being read
+	drained      bool      // that run has been read to its end, as far as the node has told
+	missingSince time.Time // of a log that should be there
 
 	// The Following's lock guards these.
-	standing  standing
-	changed   chan struct{}
-	interrupt context.CancelFunc // the reading under way
+	uid      types.UID
+	standing standing
+	retired  bool          // it has no goroutine, and is kept in case its pod is selected again
+	changed  chan struct{} // closed, and replaced, with each new standing
 }
 
 func (f *Following) newFollower(at place, container Container, initial bool) *follower {
-	r := &follower{logCursor: &logCursor{logSource: logSource{f.client, at}}, following: f, changed: make(chan struct{}, 1), interrupt: func() {}}
+	r := &follower{logCursor: &logCursor{logSource: logSource{f.client, at}}, following: f, retired: true, changed: make(chan struct{})}
 	r.retry = f.client.newRetrier(fmt.Sprintf("the log of %s/%s", at.pod, at.container))
 	if initial {
 		r.logCursor, _ = f.options.cursor(r.logSource) // Follow has checked it
@@ -44,38 +53,23 @@ func (f *Following) newFollower(at place, container Container, initial bool) *fo
 }
 
 func (r *follower) tell(s standing) {
-	if s == r.standing {
-		return
+	if s != r.standing {
+		close(r.changed)
+		r.standing, r.changed = s, make(chan struct{})
 	}
-	if r.standing = s; !s.running { // a stream may outlast its container
-		r.interrupt()
-	}
-	select {
-	case r.changed <- struct{}{}:
-	default:
-	}
+}
+
+func (r *follower) current() (standing, <-chan struct{}) {
+	r.following.mu.Lock()
+	defer r.following.mu.Unlock()
+	return r.standing, r.changed
 }
 
 // run is the life of a follower. Its failure ends the Following.
 func (r *follower) run(ctx context.Context) {
 	for ctx.Err() == nil {
-		s, err := r.readOn(ctx)
-		switch missing := isKind(err, KindNotFound) || isKind(err, KindInvalid) || isRemoved(err); {
-		case err == nil:
-			r.retry.recovered(ctx)
-			r.unsure = false
-		case missing && !s.running && !r.drained && (r.unsure || !s.gone):
-			r.warn(ctx)
-			fallthrough
-		case missing: // or else the status is behind
-			err = nil
-		case errors.Is(err, errDoubtful):
-			err = errorf(KindUnavailable, "%w", err)
-			fallthrough
-		default:
-			r.unsure = true
-		}
-		if err != nil || s.running {
+		s, changed := r.current()
+		if err := r.judge(ctx, s, r.readOn(ctx, s)); err != nil || s.running {
 			if err := r.retry.pause(ctx, err); err != nil && ctx.Err() == nil {
 				r.following.stop(errorf(fault.KindOf(err), "%w", err).withHint("%s", fault.HintOf(err)))
 			}
@@ -85,96 +79,123 @@ func (r *follower) run(ctx context.Context) {
 			return
 		}
 		select {
-		case <-r.changed:
+		case <-changed:
 			r.retry.progressed()
 		case <-ctx.Done():
 		}
 	}
 }
 
-// retire removes a follower, unless a new pod has taken the name of its own.
+// judge returns what the retrier is to make of the end of a reading.
+func (r *follower) judge(ctx context.Context, s standing, err error) error {
+	missing := isKind(err, KindNotFound) || isKind(err, KindInvalid) || isRemoved(err)
+	if !missing {
+		r.missingSince = time.Time{}
+	} else if r.missingSince.IsZero() {
+		r.missingSince = time.Now()
+	}
+	switch {
+	case err == nil, s.running && errors.Is(err, errSilentLog):
+		r.retry.recovered(ctx)
+		return nil
+	case missing && !s.running:
+		if !r.drained {
+			r.warn(ctx)
+		}
+		r.drained = true
+		return nil
+	case missing && time.Since(r.missingSince) < r.client.timing.warmUp: // the status may be behind
+		return nil
+	case missing, errors.Is(err, errDoubtful):
+		return errorf(KindUnavailable, "%w", err)
+	}
+	return err
+}
+
+// retire ends a follower, unless its pod is back or a new one has taken its name.
 func (f *Following) retire(r *follower) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if r.standing.last {
+	if r.retired = r.standing.last; r.retired && !r.standing.left {
 		delete(f.followers, r.place)
 	}
-	return r.standing.last
+	return r.retired
 }
 
 // readOn reads for as long as a running container's stream lasts, or any other's log to its end.
-// It returns the standing on which it has acted.
-func (r *follower) readOn(ctx context.Context) (standing, error) {
-	stream, interrupt := context.WithCancel(ctx)
-	defer interrupt()
-	r.following.mu.Lock()
-	s := r.standing
-	r.interrupt = interrupt
-	r.following.mu.Unlock()
-
+func (r *follower) readOn(ctx context.Context, s standing) error {
 	if r.tail != nil {
 		if err := r.skipTo(ctx, *r.tail); err != nil {
-			return s, err
+			return err
 		}
 		r.tail = nil
 	}
-	if r.newest.IsZero() && s.restarts > r.restarts { // no line can show that a run has been missed
-		if err := r.changeFile(ctx, s); err != nil {
-			return s, err
+	for newFile := s.restarts > r.restarts; ; newFile = true {
+		if newFile {
+			if err := r.changeFile(ctx, s); err != nil {
+				return err
+			}
 		}
-	}
-	for {
-		var err error
+		read := r.readToPresent
 		if s.running {
-			_, err = r.read(stream, true, r.giver(ctx))
-		} else {
-			err = r.readToEnd(ctx)
+			read = r.stream
 		}
-		switch {
-		case s.running && stream.Err() != nil:
-			return s, nil
-		case !errors.Is(err, errAdrift):
+		if err := read(ctx, r.giver(ctx)); !errors.Is(err, errAdrift) {
 			r.drained = r.drained || err == nil && !s.running
-			return s, err
-		}
-		if err := r.changeFile(ctx, s); err != nil {
-			return s, err
+			return err
 		}
 	}
 }
 
-// readToEnd reads until a second reading agrees with the one before it. A pod that has only left
-// the selector may never let that happen, so there is a limit.
-func (r *follower) readToEnd(ctx context.Context) error {
-	const enough = 5
-	var before stampedLine
-	for reading := range enough {
-		noted := r.noted
-		last, err := r.read(ctx, false, r.giver(ctx))
-		switch {
-		case err != nil:
-			return err
-		case reading == 0 || r.noted > noted || last != before:
-			before = last
-		case last.stamp.IsZero():
-			return nil
-		default:
-			r.note(last.stamp)
-			return r.giver(ctx)(last)
+// stream reads until the node ends the answer. That can outlast the container, whose last lines
+// it alone has if the pod was deleted by force, and so it is broken off only after a lull.
+func (r *follower) stream(ctx context.Context, give func(stampedLine) error) error {
+	live, cancel := context.WithCancel(ctx)
+	var turns atomic.Uint64 // odd while a line waits for its consumer
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer cancel()
+	watching.Go(func() {
+		defer cancel()
+		for s, changed := r.current(); !s.left; s, changed = r.current() {
+			var quiet <-chan time.Time
+			if !s.running || s.restarts > r.restarts {
+				quiet = time.After(lull)
+			}
+			before := turns.Load()
+			select {
+			case <-live.Done():
+				return
+			case <-changed:
+			case <-quiet:
+				if before%2 == 0 && turns.Load() == before {
+					return
+				}
+			}
 		}
+	})
+	_, err := r.read(live, true, func(line stampedLine) error {
+		turns.Add(1)
+		defer turns.Add(1)
+		return give(line)
+	})
+	if live.Err() != nil && ctx.Err() == nil {
+		return nil
 	}
-	return nil
+	r.drained = r.drained || err == nil
+	return err
 }
 
 // changeFile reads the rest of the container's previous run, and lets the next reading begin anew.
 func (r *follower) changeFile(ctx context.Context, s standing) error {
-	r.previous, r.met = true, r.newest.IsZero() && s.restarts == r.restarts+1
+	unread := r.newest.IsZero() || r.adrift // so that no line can join the two
+	r.previous, r.met = true, unread && s.restarts == r.restarts+1
 	defer func() { r.previous = false }()
-	err := r.readToEnd(ctx)
+	err := r.readToPresent(ctx, r.giver(ctx))
 	joined := r.met
 	if errors.Is(err, errAdrift) {
 		r.adrift = true
-		err = r.readToEnd(ctx)
+		err = r.readToPresent(ctx, r.giver(ctx))
 	}
 	if isKind(err, KindInvalid) || isRemoved(err) {
 		joined, err = false, nil
@@ -182,10 +203,13 @@ func (r *follower) changeFile(ctx context.Context, s standing) error {
 	if err != nil {
 		return err
 	}
-	if !joined && (!r.drained || s.restarts > r.restarts+1) {
+	if !joined && (!r.drained || s.restarts != r.restarts+1) {
 		r.warn(ctx)
 	}
-	r.restarts, r.drained, r.adrift = s.restarts, false, true
+	if joined { // the status may not have told of the restart yet
+		r.restarts++
+	}
+	r.restarts, r.drained, r.adrift = max(r.restarts, s.restarts), false, true
 	return nil
 }
 

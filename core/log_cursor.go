@@ -22,7 +22,6 @@ type logCursor struct {
 
 	given         map[int64]int
 	floor, newest time.Time
-	noted         int  // lines
 	met           bool // a reading has had a line that had been given
 	adrift        bool // the next reading need not begin with lines that have been given
 }
@@ -49,7 +48,6 @@ func (c *logCursor) note(stamp time.Time) {
 			c.floor = stamp
 		}
 	}
-	c.noted++
 	c.given[stamp.UnixNano()]++
 	if before := c.horizon(); stamp.After(c.newest) {
 		if c.newest = stamp; c.horizon().After(before) {
@@ -90,6 +88,44 @@ func (c *logCursor) read(ctx context.Context, follow bool, give func(stampedLine
 }
 
 var errEnough = errors.New("enough has been read")
+
+// readToPresent finds the log's last line first, and then reads until a reading adds nothing up to that.
+func (c *logCursor) readToPresent(ctx context.Context, give func(stampedLine) error) error {
+	end, _, err := c.startOfLast(ctx, 1)
+	if err != nil {
+		return err
+	} else if end.IsZero() && !c.newest.IsZero() && !c.adrift {
+		return errAdrift
+	}
+	added := true
+	const enough = 3
+	for short := 0; short < enough; {
+		wasAdded := added
+		added = false
+		last, err := c.read(ctx, false, func(line stampedLine) error {
+			added = added || !line.stamp.After(end)
+			if err := give(line); err != nil || end.IsZero() || !line.stamp.After(end.Add(disorder)) {
+				return err
+			}
+			return errEnough
+		})
+		switch {
+		case errors.Is(err, errEnough):
+			return nil
+		case err != nil:
+			return err
+		case added:
+		case c.newest.Before(end) && last.stamp.Before(end):
+			short++
+		case last.stamp.IsZero():
+			return nil
+		case !wasAdded: // the line without an end has been seen twice
+			c.note(last.stamp)
+			return give(last)
+		}
+	}
+	return errorf(KindUnavailable, "the node's answers end before the log does")
+}
 
 // sample returns the timestamp that a reading begins with, unless one is given, and how many of its lines have it.
 func (c *logCursor) sample(ctx context.Context, query url.Values, stamp time.Time) (time.Time, int, error) {

@@ -41,7 +41,7 @@ func (s logSource) scan(ctx context.Context, query url.Values, follow bool, each
 	query.Set("follow", strconv.FormatBool(follow))
 	body, err := s.client.open(ctx, request{resource: pods, namespace: s.place.namespace, name: s.place.pod, subresource: "log", query: query})
 	if err != nil {
-		return stampedLine{}, s.unlessSilent(ctx, follow, err)
+		return stampedLine{}, s.unlessSilent(ctx, err)
 	}
 	defer body.Close()
 
@@ -54,7 +54,7 @@ func (s logSource) scan(ctx context.Context, query url.Values, follow bool, each
 		case limited.N == 0:
 			return stampedLine{}, errorf(KindLimit, "a line passed the limit of %d bytes", DefaultMaxOutput)
 		case err != nil && !errors.Is(err, io.EOF):
-			return stampedLine{}, s.unlessSilent(ctx, follow, s.client.classify(ctx, err))
+			return stampedLine{}, s.unlessSilent(ctx, s.client.classify(ctx, err))
 		case err != nil && strings.Trim(raw, "0123456789-T:.Z+") == "": // nothing, or a timestamp that is cut
 			return stampedLine{}, nil
 		}
@@ -72,16 +72,12 @@ func (s logSource) scan(ctx context.Context, query url.Values, follow bool, each
 	}
 }
 
-var errSilentLog = errors.New("the log is silent")
+// errSilentLog ends a request. A log that is followed may be quiet or cut off, and only another request can tell.
+var errSilentLog = errors.New("the node sent nothing")
 
-// unlessSilent words the end of a request that was silent for too long. A log that is followed
-// may be quiet or cut off, and only another request can tell, so that is no error.
-func (s logSource) unlessSilent(ctx context.Context, follow bool, err error) error {
-	switch {
-	case !errors.Is(context.Cause(ctx), errSilentLog):
-		return err
-	case follow:
-		return nil
+func (s logSource) unlessSilent(ctx context.Context, err error) error {
+	if errors.Is(context.Cause(ctx), errSilentLog) {
+		return errorf(KindUnavailable, "%w for %s", errSilentLog, s.client.timing.request)
 	}
-	return errorf(KindUnavailable, "the node sent nothing for %s", s.client.timing.request)
+	return err
 }

@@ -60,7 +60,19 @@ func (c *Client) Logs(ctx context.Context, target Target, options LogOptions) (s
 	}
 	cursor.previous = options.Previous
 	out := &sink{budget: &budget{limit: cmp.Or(options.MaxOutput, DefaultMaxOutput)}}
-	switch err := cursor.readToPresent(ctx, options, out); {
+	if options.Tail != nil {
+		err = cursor.skipTo(ctx, *options.Tail)
+	}
+	if err == nil {
+		err = cursor.readToPresent(ctx, func(line stampedLine) error {
+			if options.Timestamps {
+				line.text = line.stamp.Format(time.RFC3339Nano) + " " + line.text
+			}
+			_, err := io.WriteString(out, line.text)
+			return err
+		})
+	}
+	switch {
 	case err == nil:
 		return out.held.String(), nil
 	case isKind(err, KindLimit):
@@ -81,46 +93,4 @@ func (c Container) hasRun() bool { return c.State != StateWaiting || c.LastExitC
 // isRemoved reports whether the kubelet says that it has no such run of a container.
 func isRemoved(err error) bool {
 	return err != nil && (strings.Contains(err.Error(), "unable to retrieve container logs") || strings.Contains(err.Error(), "previous terminated container"))
-}
-
-// readToPresent finds the log's last line first, and then reads until a reading adds nothing up to that.
-func (c *logCursor) readToPresent(ctx context.Context, options LogOptions, out io.Writer) error {
-	end, _, err := c.startOfLast(ctx, 1)
-	if err == nil && options.Tail != nil {
-		err = c.skipTo(ctx, *options.Tail)
-	}
-	if err != nil {
-		return err
-	}
-	added := true
-	write := func(line stampedLine) error {
-		if line.stamp.After(end.Add(disorder)) && !end.IsZero() {
-			return errEnough
-		}
-		if added = added || !line.stamp.After(end); options.Timestamps {
-			line.text = line.stamp.Format(time.RFC3339Nano) + " " + line.text
-		}
-		_, err := io.WriteString(out, line.text)
-		return err
-	}
-	const enough = 3
-	for short := 0; short < enough; {
-		wasAdded := added
-		added = false
-		last, err := c.read(ctx, false, write)
-		switch {
-		case errors.Is(err, errEnough):
-			return nil
-		case err != nil:
-			return err
-		case added:
-		case c.newest.Before(end) && last.stamp.Before(end):
-			short++
-		case last.stamp.IsZero():
-			return nil
-		case !wasAdded: // the line without an end has been seen twice
-			return write(last)
-		}
-	}
-	return errorf(KindUnavailable, "the node's answers end before the log does")
 }

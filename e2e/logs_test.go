@@ -85,13 +85,15 @@ func TestWhatTheNodeNoLongerHasIsSaid(t *testing.T) {
 	target := startTalker(t, c, "echo 1; sleep 1; echo 2; sleep 1; echo 3")
 	_, err := connect(t, c, c.Config).WaitPod(t.Context(), target, core.Until[*core.Status]{State: "finished"})
 	testkit.Must(t, err)
-	client, log := withLogs(t, c, func(number int, _ *http.Request, body io.Reader) io.Reader {
+	var rotated atomic.Bool
+	client, log := withLogs(t, c, func(_ int, req *http.Request, body io.Reader) io.Reader {
 		all, _ := io.ReadAll(body)
 		lines := bytes.SplitAfter(all, []byte("\n"))
-		if number == 1 {
-			return bytes.NewReader(lines[0])
+		if rotated.Load() {
+			return bytes.NewReader(lines[len(lines)-2])
 		}
-		return bytes.NewReader(lines[len(lines)-2]) // as after a rotation
+		rotated.Store(!req.URL.Query().Has("tailLines")) // that only asks where the log ends
+		return bytes.NewReader(lines[0])
 	})
 	wantEqual(t, followAll(t, client, target), "1\n3\n")
 	wantEqual(t, strings.Count(log.String(), "lines of talker/main may be missing"), 1)

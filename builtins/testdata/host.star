@@ -12,7 +12,11 @@ def test_files():
     assert.eq((modes, fs.glob(DIR + "/new/*/*")), (["-rw-------", "-rwxr-xr-x", "-rwxr-xr-x"], [path]))
     for read in (fs.read, fs.open):
         assert.fails("not_found", read, DIR + "/nope")
-    assert.fails("invalid", fs.write, DIR, "")
+    assert.false(fs.exists(path + "/below"))
+    local.exec(["ln", "-s", "nowhere", DIR + "/dangling"])
+    for place in (DIR, DIR + "/made/", DIR + "/dangling"):
+        assert.fails("invalid", fs.write, place, "")
+    assert.false(fs.exists(DIR + "/made"))
     assert.fails("invalid", fs.glob, "**/*.yaml")
     local.exec(["dd", "if=/dev/null", "of=" + path, "bs=1048576", "seek=300"])
     assert.fails("limit", fs.read, path)
@@ -28,6 +32,7 @@ def test_local_programs():
     assert.fails("invalid", local.exec, ["true"], workdir = DIR + "/nope")
     assert.eq(assert.fails("limit", local.exec, ["yes"], max_output = 3).result.stdout, "y\ny")
     assert.eq(assert.fails("timeout", local.exec, ["sleep", "600"], timeout = 0.1).result.exit_code, None)
+    assert.fails("lost", local.exec, "sleep 20 & exit 3", check = False)
     local.exec("echo good", stdout_file = DIR + "/dump")
     local.exec("echo bad; false", stdout_file = DIR + "/dump", check = False)
     assert.eq(fs.read(DIR + "/dump"), "good\n")
@@ -57,12 +62,13 @@ def test_only_what_may_be_repeated_is_unavailable():
     assert.fails("unavailable", http.post, CLOSED)
 
 def test_an_error_shows_no_more_than_the_host():
-    for url in (CLOSED + "/hunter2", URL + "/status/404?hunter2", "hunter2", "http://hunter2\n"):
+    for url in (CLOSED + "/hunter2", URL + "/status/404?hunter2", URL + "/status/302?to=/hunter2/%25zz", "hunter2", "http://hunter2\n"):
         assert.lacks(catch(http.get, url)[1].message, "hunter2")
 
 def test_redirects():
     token = {"X-Token": TOKEN}
     assert.eq(http.post(URL + "/status/307?to=/echo", body = "b", headers = token).json(), ["POST", "hunter2", "b"])
     assert.eq(http.get(URL + "/status/302?to=" + OTHER + "/echo", headers = token).json(), ["GET", "", ""])
+    assert.fails("invalid", http.post, URL + "/status/307?to=" + OTHER + "/echo", body = TOKEN)
     assert.fails("invalid", http.post, URL + "/status/301?to=/echo")
     assert.eq(http.post(URL + "/status/303?to=/echo").json()[0], "GET")

@@ -289,3 +289,33 @@ def test_following_ends_with_its_pod_or_a_long_outage():
     sim.pod("q")
     sim.refuse("pods/log", kind = "unavailable")
     assert.fails("unavailable", list, pod.follow("q"))
+
+def test_a_crash_whose_next_run_is_quiet_keeps_its_last_lines():
+    sim.program("talk", "echo first; sleep 5; echo last; exit 1")
+    sim.pod("p", command = ["talk"])
+    sim.program("talk", "sleep 600")
+    sim.refuse("pods/log", kind = "unavailable", duration = "20s")
+    assert.eq([line.text for line in pod.follow("p", timeout = "1m")], ["first", "last"])
+
+def test_a_pod_that_is_selected_again_repeats_nothing():
+    sim.pod("p", {"app": "a"}, command = "for i in 1 2 3; do echo $i; sleep 10; done; sleep 600")
+    sim.patch("p", {"metadata": {"labels": {"app": "b"}}}, after = "5s")
+    sim.patch("p", {"metadata": {"labels": {"app": "a"}}}, after = "15s")
+    assert.eq([line.text for line in pod.follow(selector = "app=a", timeout = "1m")], ["1", "2", "3"])
+
+def test_a_slow_reader_gets_all_of_a_pod_that_was_deleted_by_force():
+    sim.pod("p", command = "seq 20; sleep 600")
+    sim.delete("p", grace = 0, after = "1s")
+    assert.eq(len([sleep("7s") for _ in pod.follow("p")]), 20)
+
+def test_a_log_that_stays_missing_is_an_outage():
+    sim.pod("p", command = "echo a; sleep 6000")
+    sim.refuse("pods/log", kind = "not_found")
+    assert.fails("unavailable", list, pod.follow("p"))
+
+def test_a_timeout_counts_while_the_last_lines_are_fetched():
+    sim.pod("p", command = "echo a; sleep 6000")
+    sim.refuse("pods/log", kind = "unavailable")
+    sim.delete("p", grace = 0, after = "1s")
+    lines = pod.follow("p", timeout = "10s")
+    assert.eq((list(lines), lines.timed_out), ([], True))
