@@ -28,7 +28,7 @@ type Options struct {
 	ClientFor func(contextName string) (*core.Client, error)
 	// Contexts serves k8s.contexts and k8s.current. It returns the names that ClientFor takes, and the one that "" means.
 	Contexts func() (names []string, current string, err error)
-	// LocalFiles lets scripts read and write any local file, through fs and stdout_file.
+	// LocalFiles lets scripts read and write any local file, through fs, stdout_file, pod.download and pod.upload.
 	LocalFiles bool
 	// LocalCommands lets them run any local program, with this process's environment.
 	LocalCommands bool
@@ -46,6 +46,7 @@ func Modules(options Options) []runtime.Module {
 			Builtins: []runtime.Builtin{
 				h.podExec(), h.podWatch(), h.podDebug(), h.podStatus(), h.podList(), podStatusOf(),
 				h.podStart(), h.podJoin(), h.podDebugSession(), h.podLogs(), h.podFollow(), h.podWait(), h.podEvict(),
+				h.podRead(), h.podWrite(), h.podDownload(), h.podUpload(),
 			},
 		},
 		{

@@ -5,6 +5,7 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
@@ -30,4 +31,12 @@ func (m *modeArg) Unpack(v starlark.Value) error {
 		return fault.New(fault.Mistake, "got %s, want up to 0o777", v).WithHint("write it in octal, as in 0o644")
 	}
 	return nil
+}
+
+func fileContent(content string, binary bool) (starlark.Value, error) {
+	if binary {
+		return starlark.Bytes(content), nil
+	}
+	text, err := data.DecodeText(content)
+	return starlark.String(text), err
 }

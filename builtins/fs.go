@@ -101,11 +101,10 @@ func readFile(call *runtime.Call) (starlark.Value, error) {
 			return err
 		}
 		return files.Error("read", string(path), err)
-	}); err != nil || binary {
-		return starlark.Bytes(content), err
+	}); err != nil {
+		return nil, err
 	}
-	text, err := data.DecodeText(content)
-	return starlark.String(text), err
+	return fileContent(content, binary)
 }
 
 func tooLarge(what string) *fault.Error {

@@ -12,6 +12,7 @@ package core
 import (
 	"cmp"
 	"context"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -43,6 +44,9 @@ type Options struct {
 	DebugImage string
 	// Logger gets warnings, and at debug level a line for each request. Nil discards them.
 	Logger *slog.Logger
+	// Progress, if not nil, is called as a transfer begins, with its size or 0. What it returns gets a copy
+	// of the bytes, must not fail, and is closed at the end.
+	Progress func(what string, size int64) io.WriteCloser
 }
 
 // A Client talks to one cluster. It is safe for concurrent use.

@@ -58,6 +58,8 @@ type ExecOptions struct {
 	// Resumable runs it as a [Process], which survives broken connections and is always verified.
 	// When ctx ends it is killed. After any other error [Result.ID] names it for [Client.Join].
 	Resumable bool
+
+	purpose string // names a command that is kstar's own
 }
 
 // Exec runs a command in a container, at most once, and returns when it has ended and its output
@@ -149,6 +151,9 @@ func (o ExecOptions) checkWrappable() error {
 
 // what names the command for messages. Arguments may be secret, so it leaves them out.
 func (o ExecOptions) what() string {
+	if o.purpose != "" {
+		return o.purpose
+	}
 	if len(o.Command) > 0 {
 		return strconv.Quote(oneLine(o.Command[0], 80))
 	}

@@ -51,8 +51,8 @@ func (e *execution) run(ctx context.Context) error {
 	case o.Script != "" && missing == "sh":
 		return e.notExecutable(ctx, exitNotFound)
 	case needsWrapper:
-		return errorf(KindFailed, "%s was not run: env, workdir and verify need %s, which the container lacks", e, string(missing)).
-			withHint("run it without them, or from a debug container (pod.debug)")
+		message := fmt.Sprintf("%s was not run: env, workdir and verify need %s, which the container lacks", e, string(missing))
+		return errorf(KindFailed, "%w", reworded{message, missing}).withHint("run it without them, or from a debug container (pod.debug)")
 	case o.Stdin != nil:
 		e.client.options.Logger.WarnContext(ctx, fmt.Sprintf(
 			"%s runs unverified, as the container has no %s: the runtime cuts its stdin if it closes an output early", e, string(missing)))

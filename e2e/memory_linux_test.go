@@ -16,15 +16,31 @@ func TestAGibibyteToAFileStaysUnder64MiB(t *testing.T) { streamToFile(t, 1024, "
 
 func TestSpooledOutputToAFileStaysUnder64MiB(t *testing.T) { streamToFile(t, 256, "True") }
 
+func TestAGibibyteIsCopiedBothWaysInUnder64MiB(t *testing.T) {
+	wantSmallPeak(t, 1024, `
+def act(file):
+    pod.exec("bb", "mkdir /tmp/a; dd if=/dev/zero of=/tmp/a/f bs=1048576 count=0 seek=1024")
+    pod.download("bb", "/tmp/a", file + ".tree")
+    pod.upload("bb", file + ".tree/f", "/tmp/a/f")
+    pod.download("bb", "/tmp/a/f", file)`)
+}
+
 func streamToFile(t *testing.T, mebibytes int64, resumable string) {
+	wantSmallPeak(t, mebibytes, fmt.Sprintf(`
+def act(file):
+    pod.exec("bb", "dd if=/dev/zero bs=1048576 count=%d", stdout_file = file, resumable = %s)`, mebibytes, resumable))
+}
+
+// wantSmallPeak runs a script whose function act is to make a file of a size.
+func wantSmallPeak(t *testing.T, mebibytes int64, script string) {
 	t.Parallel()
 	c := withPods(t)
 	file := filepath.Join(t.TempDir(), "dump")
 	// The peak that wait reports starts at this process's own, so read the child's while it lives.
-	cmd := command(t, c, c.Config, "kstar", "run", "-e", fmt.Sprintf(`
-_, err = catch(pod.exec, "bb", "dd if=/dev/zero bs=1048576 count=%d", stdout_file = %q, resumable = %s)
+	cmd := command(t, c, c.Config, "kstar", "run", "-e", script+fmt.Sprintf(`
+_, err = catch(act, %q)
 print(err, "done")
-sleep("1h")`, mebibytes, file, resumable))
+sleep("1h")`, file))
 	output := &buffer{}
 	cmd.Stdout, cmd.Stderr = output, output
 	testkit.Must(t, cmd.Start())

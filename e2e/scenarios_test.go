@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -48,7 +49,7 @@ func TestExecBehindARelayThatAlwaysSaysSuccess(t *testing.T) {
 
 // runScenario runs each test_ function of a file as a subtest.
 func runScenario(t *testing.T, c *testkit.Cluster, config *rest.Config, file string) {
-	modules := builtins.Modules(builtins.Options{Client: connect(t, c, config)})
+	modules := builtins.Modules(builtins.Options{Client: connect(t, c, config), LocalFiles: true, HTTP: &http.Client{Transport: &http.Transport{}}})
 	rt := runtime.New(runtime.Options{Modules: append(modules, testrun.Assert(), c.Module())})
 	program, err := rt.Compile(runtime.File(file))
 	testkit.Must(t, err)

@@ -61,7 +61,7 @@ func newSettings() *settings {
 }
 
 func (s *settings) clientOptions(namespace string, logger *slog.Logger) core.Options {
-	return core.Options{Namespace: namespace, Verify: core.Verify(s.verify.value), DebugImage: s.debugImage, Logger: logger}
+	return core.Options{Namespace: namespace, Verify: core.Verify(s.verify.value), DebugImage: s.debugImage, Logger: logger, Progress: s.showProgress()}
 }
 
 func newFlagSet() *pflag.FlagSet {

@@ -81,6 +81,9 @@ func (e *execution) run(_ context.Context, p Process) (code int, err error) {
 		code = wrapped.Refuse(p.Stderr, remote.BadWorkdir)
 	default:
 		code = wrapped.Answer(p.Stdin, p.Stdout, p.Stderr, func(env []string, stdin io.Reader) (int, bool) {
+			if t := remote.UnwrapTransfer(wrapped.Argv); t != nil {
+				return e.transfer(t, Process{Stdin: stdin, Stdout: p.Stdout, Stderr: p.Stderr}), !e.machine.Stopped()
+			}
 			command := underWrapper(wrapped, env, stdin)
 			command.Stdout, command.Stderr = p.Stdout, p.Stderr
 			code, err := e.exec(command, wrapped.Argv)
@@ -115,13 +118,24 @@ func (e *execution) exec(command shell.Command, argv []string) (int, error) {
 	c := e.cluster
 	c.mu.Lock()
 	record := c.record(e.pod, e.container, argv, false)
-	cut := c.takeCut(e.pod, argv)
 	c.mu.Unlock()
-	if cut != nil {
-		defer e.cut() // if the command ends sooner
-		defer e.schedule(cut).Stop()
-	}
+	defer e.underCut(argv)()
 	return record.run(e.machine, command)
+}
+
+// underCut sets off the fault that waits for a command, if one does. Call ended before its code is sent.
+func (e *execution) underCut(argv []string) (ended func()) {
+	e.cluster.mu.Lock()
+	cut := e.cluster.takeCut(e.pod, argv)
+	e.cluster.mu.Unlock()
+	if cut == nil {
+		return func() {}
+	}
+	timer := e.schedule(cut)
+	return func() {
+		timer.Stop()
+		e.cut()
+	}
 }
 
 func (e *execution) schedule(cut *Cut) *time.Timer {

@@ -23,7 +23,7 @@ func RunOnHost(t testing.TB, shell string) (filter Filter, dir string) {
 	Must(t, err)
 	bin, dir, tools := t.TempDir(), t.TempDir(), "sh"
 	if shell == "busybox" {
-		tools = "sh cat dd head mkdir mv rm wc"
+		tools = "sh cat chmod dd head mkdir mv rm stat tar wc"
 	}
 	for tool := range strings.FieldsSeq(tools) {
 		Must(t, os.Symlink(program, filepath.Join(bin, tool)))

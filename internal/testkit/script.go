@@ -38,7 +38,7 @@ func (c *Cluster) Module() runtime.Module {
 		Name: "cluster",
 		Values: starlark.StringDict{
 			"namespace": starlark.String(c.Namespace), "image": starlark.String(c.Image),
-			"bare_image": starlark.String(c.BareImage), "bare_command": bareCommand,
+			"bare_image": starlark.String(c.BareImage), "bare_command": bareCommand, "folder": starlark.String(c.t.TempDir()),
 		},
 		Builtins: []runtime.Builtin{
 			action("create", "manifest", func(args []string) error {

@@ -10,7 +10,7 @@ func (s *stage) faultBuiltins() []runtime.Builtin {
 		s.schedulable("cut_exec", `pod=None, *, command=None, at="1s", times=1`,
 			"Closes the connection of the next exec, or of the next one in `pod` whose text has `command` in it. The cut comes `at` that long "+
 				"into the command, or just before its exit code if that is sooner. The command goes on, and kstar says `lost`. For a resumable command "+
-				"or a Process it connects again, and each connection counts as one of the `times`.", s.cutExec),
+				"or a Process it connects again, and each connection counts as one of the `times`. A transfer is an exec whose text is its path.", s.cutExec),
 		s.schedulable("expire_watches", "*",
 			"Ends every open watch with 410 Gone. kstar lists again, and reports what it missed with `.resynced`.",
 			func(*runtime.Call) (func() error, error) {

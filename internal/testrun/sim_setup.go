@@ -28,7 +28,7 @@ func (s *stage) setupBuiltins() []runtime.Builtin {
 			return func() error { return s.cluster.LoadDemo(namespace) }, call.Unpack("namespace", &namespace)
 		}),
 		immediate("set_env", "name, value", "Sets a variable for `env.get`. A test starts with none.", s.setEnv),
-		immediate("allow", "module", "Lets the test and its runbooks use the real `\"fs\"` (with `stdout_file`), `\"http\"` or `\"local\"`. "+
+		immediate("allow", "module", "Lets the test and its runbooks use the real `\"fs\"` (with `stdout_file`, `pod.download` and `pod.upload`), `\"http\"` or `\"local\"`. "+
 			"The test's clock stands still while they wait, so their timeouts never pass.", s.allow),
 		immediate("answer", "yes", "Gives the answer to one `confirm`, after those given before. With none left it is `denied`, as without a terminal.", s.addAnswer),
 	}

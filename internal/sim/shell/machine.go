@@ -227,10 +227,7 @@ func (m *Machine) Has(program string) bool {
 
 // HasFolder reports whether a command could run in dir.
 func (m *Machine) HasFolder(dir string) bool {
-	if !path.IsAbs(dir) {
-		dir = path.Join(m.options.Dir, dir)
-	}
-	folder, err := m.root.walk(dir)
+	folder, err := m.root.walk(m.resolve(dir))
 	return err == nil && folder.isFolder()
 }
 

@@ -59,24 +59,15 @@ func makeFolder(p *process, args []string) error {
 	if err != nil {
 		return err
 	}
-	var makeAt func(at string) error
-	makeAt = func(at string) error {
-		existing, err := p.machine.root.link(at, NewFolder(), false)
-		switch {
-		case flags.has('p') && errors.Is(err, errExists) && existing.isFolder():
-			return nil
-		case flags.has('p') && errors.Is(err, errNoSuchFile):
-			if err = makeAt(path.Dir(at)); err == nil {
-				return makeAt(at)
-			}
-		}
-		return err
-	}
 	return p.each(names, func(name string) error {
 		if name == "" {
 			return errNoSuchFile
 		}
-		return makeAt(p.absolute(name))
+		if flags.has('p') {
+			return p.machine.root.makeFolders(p.absolute(name))
+		}
+		_, err := p.machine.root.link(p.absolute(name), NewFolder(), false)
+		return err
 	})
 }
 

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/term"
+)
+
+// showProgress returns what draws a transfer's progress, or nil if no one would see it.
+func (s *settings) showProgress() func(what string, total int64) io.WriteCloser {
+	if s.logFormat.value == "json" || !term.IsTerminal(int(os.Stderr.Fd())) {
+		return nil
+	}
+	return func(what string, total int64) io.WriteCloser {
+		return &progressLine{terminal: os.Stderr, what: what, total: total, due: time.Now().Add(redrawPeriod)}
+	}
+}
+
+const redrawPeriod = 300 * time.Millisecond
+
+// A progressLine counts the bytes that it is given. Transfers that run at once take turns on the one line.
+type progressLine struct {
+	terminal    *os.File
+	what        string
+	done, total int64
+	due         time.Time
+	drawn       bool
+}
+
+func (p *progressLine) Write(chunk []byte) (int, error) {
+	if p.done += int64(len(chunk)); time.Now().Before(p.due) {
+		return len(chunk), nil
+	}
+	const mebibyte = 1 << 20
+	amount := fmt.Sprintf("%.1f MiB", float64(p.done)/mebibyte)
+	if p.total >= p.done {
+		amount = fmt.Sprintf("%d%% of %.1f MiB", 100*p.done/max(p.total, 1), float64(p.total)/mebibyte)
+	}
+	line := amount + ": " + p.what
+	if width, _, _ := term.GetSize(int(p.terminal.Fd())); width > 1 {
+		line = fmt.Sprintf("%.*s", width-1, line) // one that wraps cannot be redrawn
+	}
+	p.draw(line)
+	p.due, p.drawn = time.Now().Add(redrawPeriod), true
+	return len(chunk), nil
+}
+
+func (p *progressLine) draw(line string) { fmt.Fprint(p.terminal, "\x1b[K"+line+"\r") }
+
+func (p *progressLine) Close() error {
+	if p.drawn {
+		p.draw("")
+	}
+	return nil
+}

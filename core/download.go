@@ -1,0 +1,76 @@
+package core
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/kstar-run/kstar/internal/files"
+	"github.com/kstar-run/kstar/internal/remote"
+)
+
+// ReadFile returns all of a file of up to [DefaultMaxOutput] bytes.
+func (c *Client) ReadFile(ctx context.Context, file File) (string, error) {
+	t := c.newTransfer(remote.ReadVerb, file, "the reading of %q in %s")
+	var content strings.Builder
+	if err := t.receive(ctx, func(head remote.Head, body io.Reader) (err error) {
+		if head.Size <= DefaultMaxOutput {
+			content.Grow(int(max(head.Size, 0)))
+			head.Size, err = io.Copy(&content, io.LimitReader(body, DefaultMaxOutput+1))
+		}
+		if head.Size > DefaultMaxOutput {
+			return errorf(KindLimit, "%q is larger than 256 MiB", file.Path).withHint("copy it with pod.download")
+		}
+		return err
+	}); err != nil {
+		return "", err
+	}
+	return content.String(), nil
+}
+
+// Download makes local a copy of a file or a folder, with its modes and the links inside it. Nothing
+// appears there until all has arrived. A folder that exists keeps what the copy does not replace.
+func (c *Client) Download(ctx context.Context, from File, local string) error {
+	if local == "" {
+		return errorf(KindInvalid, "the local path is empty")
+	}
+	t := c.newTransfer(remote.GetVerb, from, "the download of %q from %s")
+	return t.receive(ctx, func(head remote.Head, body io.Reader) error {
+		if head.Mode.IsDir() {
+			return files.Unpack(body, local, func(message string) { t.warn(ctx, message) })
+		}
+		if err := files.MakeParents(local); err != nil {
+			return err
+		}
+		return files.WriteAtomically(local, func(file *os.File) error {
+			_, err := io.Copy(file, body)
+			if err == nil {
+				err = file.Chmod(head.Mode)
+			}
+			return files.Error("write", local, err)
+		})
+	})
+}
+
+// receive hands what the container sends to consume. Its body gives [io.EOF] only once it is proved whole.
+func (t *transfer) receive(ctx context.Context, consume func(head remote.Head, body io.Reader) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	reader, writer := io.Pipe()
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer reader.Close()
+	defer cancel()
+	running.Go(func() { writer.CloseWithError(t.run(ctx, nil, writer)) })
+
+	body := bufio.NewReader(reader)
+	head, err := remote.ReadHead(body)
+	if err != nil {
+		return localError(files.Error("carry out", t.what, err))
+	}
+	progress := t.progress(head.Size)
+	defer progress.Close()
+	return localError(consume(head, io.TeeReader(body, progress)))
+}

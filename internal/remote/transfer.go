@@ -1,0 +1,102 @@
+package remote
+
+import (
+	"bufio"
+	"crypto/rand"
+	_ "embed"
+	"fmt"
+	"io/fs"
+	"path"
+	"strconv"
+	"strings"
+)
+
+const transferName = "kstar-transfer"
+
+//go:embed transfer.sh
+var transferScript string
+
+// The verbs of transfer.sh, whose header describes them.
+const (
+	ReadVerb   = "read"
+	GetVerb    = "get"
+	PutVerb    = "put"
+	UnpackVerb = "unpack"
+)
+
+// Its exit codes. The reason is on stderr.
+const (
+	TransferUnreachable = 3
+	TransferWrongType   = 4
+	TransferNotWhole    = 5
+	TransferLacksTool   = 127
+)
+
+// The names at the top of an archive for [UnpackVerb].
+const (
+	ArchiveTree  = "tree"
+	ArchiveWhole = "whole"
+)
+
+// A Transfer moves one file or folder into or out of a container.
+type Transfer struct {
+	Verb, Path string
+	// Size and Mode are those of the file for [PutVerb]. Without a Mode it has that of the file that it replaces, or 0644.
+	Size int64
+	Mode *fs.FileMode
+}
+
+// Argv returns the command that carries it out.
+func (t Transfer) Argv() []string {
+	at := strings.TrimRight(t.Path, "/")
+	if at == "" {
+		at = "/."
+	} else if !path.IsAbs(at) {
+		at = "./" + at
+	}
+	argv := []string{"sh", "-c", compact(transferScript), transferName, t.Verb, at, ".kstar-" + rand.Text() + ".partial", strconv.FormatInt(t.Size, 10)}
+	if t.Mode != nil {
+		argv = append(argv, fmt.Sprintf("%o", t.Mode.Perm()))
+	}
+	return argv
+}
+
+// UnwrapTransfer returns the transfer in a [Transfer.Argv], or nil for any other argv.
+func UnwrapTransfer(argv []string) *Transfer {
+	const modeAt = 8
+	if len(argv) < modeAt || argv[0] != "sh" || argv[3] != transferName {
+		return nil
+	}
+	t := &Transfer{Verb: argv[4], Path: argv[5]}
+	if t.Size, _ = strconv.ParseInt(argv[7], 10, 64); len(argv) > modeAt {
+		mode, _ := strconv.ParseUint(argv[modeAt], 8, 9)
+		t.Mode = new(fs.FileMode(mode))
+	}
+	return t
+}
+
+// A Head is the line that comes before what a container sends.
+type Head struct {
+	Mode fs.FileMode // permissions, and whether it is a folder
+	Size int64       // a file's, when its sending began
+}
+
+func (h Head) String() string {
+	return fmt.Sprintf("%s %o %d\n", map[bool]string{false: "file", true: "folder"}[h.Mode.IsDir()], h.Mode.Perm(), h.Size)
+}
+
+// ReadHead takes the head from the start of a stream.
+func ReadHead(stream *bufio.Reader) (head Head, err error) {
+	line, err := stream.ReadSlice('\n')
+	if err != nil {
+		return head, err
+	}
+	var kind string
+	if _, err := fmt.Sscanf(string(line), "%s %o %d\n", &kind, &head.Mode, &head.Size); err != nil {
+		return head, fmt.Errorf("the container's stat answered %.80q", line)
+	}
+	if head.Mode = head.Mode.Perm(); kind == "folder" {
+		head.Mode, head.Size = head.Mode|fs.ModeDir, 0
+	}
+	return head, nil
+}

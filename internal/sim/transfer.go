@@ -1,0 +1,115 @@
+package sim
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/kstar-run/kstar/internal/remote"
+	"github.com/kstar-run/kstar/internal/sim/shell"
+)
+
+// maxUpload is the size of a container's largest file.
+const maxUpload = 256 << 20
+
+// transfer does as transfer.sh does, and returns its code.
+func (e *execution) transfer(t *remote.Transfer, p Process) int {
+	defer e.underCut([]string{t.Path})()
+	var code int
+	var err error
+	if t.Verb == remote.ReadVerb || t.Verb == remote.GetVerb {
+		code, err = e.sendFiles(t, p.Stdout)
+	} else {
+		code, err = e.receiveFiles(t, p.Stdin)
+	}
+	if err != nil {
+		fmt.Fprintln(p.Stderr, err)
+		return cmp.Or(code, 1)
+	}
+	return code
+}
+
+func (e *execution) sendFiles(t *remote.Transfer, to io.Writer) (int, error) {
+	entries, err := e.machine.ReadTree(t.Path)
+	if err != nil {
+		return remote.TransferUnreachable, err
+	}
+	top := entries[0]
+	switch {
+	case top.Mode.IsDir() && t.Verb == remote.ReadVerb:
+		return remote.TransferWrongType, errors.New("it is a folder")
+	case !top.Mode.IsDir() && !top.Mode.IsRegular():
+		return remote.TransferWrongType, errors.New("it is no regular file or folder")
+	}
+	if fmt.Fprint(to, remote.Head{Mode: top.Mode, Size: int64(len(top.Content))}); !top.Mode.IsDir() {
+		_, err = io.Copy(to, struct{ io.Reader }{bytes.NewReader(top.Content)}) // in pieces, as a frame's size is limited
+		return 0, err
+	}
+	archive := tar.NewWriter(to)
+	for _, entry := range entries {
+		kinds := map[fs.FileMode]byte{0: tar.TypeReg, fs.ModeDir: tar.TypeDir}
+		err = cmp.Or(err, archive.WriteHeader(&tar.Header{
+			Format: tar.FormatGNU, Typeflag: cmp.Or(kinds[entry.Mode.Type()], tar.TypeChar), Name: entry.Path, Mode: int64(entry.Mode.Perm()), Size: int64(len(entry.Content)),
+		}))
+		if err == nil {
+			_, err = io.Copy(archive, struct{ io.Reader }{bytes.NewReader(entry.Content)})
+		}
+	}
+	return 0, cmp.Or(err, archive.Close())
+}
+
+func (e *execution) receiveFiles(t *remote.Transfer, from io.Reader) (int, error) {
+	input, err := io.ReadAll(io.LimitReader(from, maxUpload+1))
+	if len(input) > maxUpload {
+		_, _ = io.Copy(io.Discard, from) // an unread stream would block the rest
+		return 0, e.lacks("an upload of more than 256 MiB")
+	}
+	entries, whole := []shell.Entry{{Path: ".", Mode: 0o644, Content: input}}, int64(len(input)) == t.Size
+	if t.Verb == remote.UnpackVerb {
+		entries, whole = readArchive(input)
+	}
+	if err != nil || !whole {
+		return remote.TransferNotWhole, nil //nolint:nilerr // the code says it
+	}
+	present := map[string]fs.FileMode{}
+	existing, _ := e.machine.ReadTree(t.Path) // there need be nothing
+	for _, entry := range existing {
+		present[entry.Path] = entry.Mode
+	}
+	for i, entry := range entries {
+		switch mode, exists := present[entry.Path]; {
+		case entry.Mode&fs.ModeSymlink != 0:
+			return 0, e.lacks("links")
+		case exists && mode.Type() != entry.Mode.Type():
+			return remote.TransferWrongType, fmt.Errorf("%s is a folder on only one side", path.Join(t.Path, entry.Path))
+		case t.Mode != nil:
+			entries[i].Mode = *t.Mode
+		case exists && t.Verb == remote.PutVerb:
+			entries[i].Mode = mode
+		}
+	}
+	return 0, e.machine.WriteTree(t.Path, entries)
+}
+
+func (e *execution) lacks(what string) error {
+	err := notImitated("%s", what)
+	e.cluster.warn(err.Error(), false)
+	return err
+}
+
+func readArchive(input []byte) (entries []shell.Entry, whole bool) {
+	for archive := tar.NewReader(bytes.NewReader(input)); ; {
+		header, err := archive.Next()
+		if err != nil || header.Name == remote.ArchiveWhole {
+			return entries, err == nil
+		}
+		content, _ := io.ReadAll(archive) // Next fails too
+		entries = append(entries, shell.Entry{Path: path.Clean("." + strings.TrimPrefix(header.Name, remote.ArchiveTree)), Mode: header.FileInfo().Mode(), Content: content})
+	}
+}
