@@ -46,7 +46,7 @@ func Modules(options Options) []runtime.Module {
 			Builtins: []runtime.Builtin{
 				h.podExec(), h.podWatch(), h.podDebug(), h.podStatus(), h.podList(), podStatusOf(),
 				h.podStart(), h.podJoin(), h.podDebugSession(), h.podLogs(), h.podFollow(), h.podWait(), h.podEvict(),
-				h.podRead(), h.podWrite(), h.podDownload(), h.podUpload(),
+				h.podRead(), h.podWrite(), h.podDownload(), h.podUpload(), h.podForward(),
 			},
 		},
 		{

@@ -8,6 +8,7 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -18,6 +19,24 @@ func (opaque) Freeze()              {}
 func (opaque) Truth() starlark.Bool { return true }
 func (opaque) Hash() (uint32, error) {
 	return 0, errors.New("unhashable type: it stands for something in a cluster")
+}
+
+// outliving opens something that lasts beyond the call and the thread that make it: it may be returned from
+// parallel, or be used by a deferred call. The call's timeout and cancellation count only while it is being opened.
+// release closes it, and ends its lifetime.
+func outliving[T interface{ Close() }](c cluster, what string, open func(lifetime context.Context) (T, error)) (opened T, lifetime context.Context, release func(), err error) {
+	lifetime, end := context.WithCancel(context.Background())
+	if err := c.block(what, func(ctx context.Context) (err error) {
+		defer context.AfterFunc(ctx, end)()
+		if opened, err = open(lifetime); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			return fault.New(fault.Timeout, "timed out waiting for %s", what)
+		}
+		return err
+	}); err != nil {
+		end()
+		return opened, nil, nil, err
+	}
+	return opened, lifetime, func() { opened.Close(); end() }, nil
 }
 
 // holdUntilDropped calls release, which must end lifetime, at the end of the run. It also does so once

@@ -77,16 +77,11 @@ func (h host) follow(call *runtime.Call) (starlark.Value, error) {
 	}
 	options.Timeout = c.timeout
 
-	// As a watch, it outlives the thread that makes it.
-	lifetime, end := context.WithCancel(context.Background())
 	what := cmp.Or(options.Target.Name, options.Selection.Labels, options.Selection.Fields)
-	var source *core.Following
-	if err := c.block("the logs of "+what, func(ctx context.Context) (err error) {
-		defer context.AfterFunc(ctx, end)()
-		source, err = c.client.Follow(lifetime, options)
-		return err
-	}); err != nil {
-		end()
+	source, lifetime, release, err := outliving(c, "the logs of "+what, func(lifetime context.Context) (*core.Following, error) {
+		return c.client.Follow(lifetime, options)
+	})
+	if err != nil {
 		return nil, err
 	}
 	logs := &followedLogs{source: source}
@@ -94,7 +89,7 @@ func (h host) follow(call *runtime.Call) (starlark.Value, error) {
 		logs.timedOut.Store(source.TimedOut())
 		return source.Err()
 	}, logLineValue)}
-	holdUntilDropped(lifetime, call, logs, func() { source.Close(); end() })
+	holdUntilDropped(lifetime, call, logs, release)
 	return logs, nil
 }
 

@@ -74,20 +74,15 @@ func (h host) watch(call *runtime.Call, kind string) (starlark.Value, error) {
 	selection.Name = string(name)
 	options := core.WatchOptions{Selection: selection, SkipInitial: !initial, Timeout: cluster.timeout}
 
-	// The watch outlives the thread that makes it: it may be returned from parallel, or be read
-	// by a deferred call. Only its start ends with that thread.
-	lifetime, end := context.WithCancel(context.Background())
-	var source *core.Watch
-	if err := runtime.Block(call, "the start of a watch of "+kind, func(ctx context.Context) (err error) {
-		defer context.AfterFunc(ctx, end)()
-		source, err = cluster.client.Watch(lifetime, kind, options)
-		return err
-	}); err != nil {
-		end()
+	cluster.timeout = 0 // it is the watch's own
+	source, lifetime, release, err := outliving(cluster, "the start of a watch of "+kind, func(lifetime context.Context) (*core.Watch, error) {
+		return cluster.client.Watch(lifetime, kind, options)
+	})
+	if err != nil {
 		return nil, err
 	}
 	f := &feed{Watch: source, kind: kind, client: cluster.client}
-	holdUntilDropped(lifetime, call, f, func() { source.Close(); end() })
+	holdUntilDropped(lifetime, call, f, release)
 	return &watch{call: call, feeds: []*feed{f}}, nil
 }
 

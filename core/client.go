@@ -47,6 +47,8 @@ type Options struct {
 	// Progress, if not nil, is called as a transfer begins, with its size or 0. What it returns gets a copy
 	// of the bytes, must not fail, and is closed at the end.
 	Progress func(what string, size int64) io.WriteCloser
+	// Listen opens the local end of a [Forward]. Nil means [net.Listen].
+	Listen func(network, address string) (net.Listener, error)
 }
 
 // A Client talks to one cluster. It is safe for concurrent use.
@@ -105,6 +107,9 @@ func newClient(config *rest.Config, options Options, timing timing) (*Client, er
 	options.Verify = cmp.Or(options.Verify, VerifyAuto)
 	options.DebugImage = cmp.Or(options.DebugImage, DefaultDebugImage)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	if options.Listen == nil {
+		options.Listen = net.Listen
+	}
 	if err := options.Verify.validate(); err != nil {
 		return nil, err
 	}

@@ -39,7 +39,7 @@ func (c *Client) exec(ctx context.Context, at place, argv []string, streams stre
 	}
 	conn, err := c.streams.Dial(ctx, u)
 	if err != nil && !errors.Is(err, stream.ErrMayHaveStarted) {
-		return claim{}, false, c.execRefused(ctx, err)
+		return claim{}, false, c.upgradeRefused(ctx, "exec", err)
 	}
 	if err != nil {
 		return claim{}, true, err
@@ -72,13 +72,13 @@ func (e *execution) lost(format string, args ...any) *Error {
 		withHint("it may have run, and may still be running: look before you run it again")
 }
 
-// execRefused words a failure to connect that started nothing.
-func (c *Client) execRefused(ctx context.Context, err error) error {
+// upgradeRefused words a failure to connect that started nothing.
+func (c *Client) upgradeRefused(ctx context.Context, what string, err error) error {
 	refusal, ok := errors.AsType[*stream.Refusal](err)
 	if !ok || ctx.Err() != nil {
 		return c.classify(ctx, err)
 	}
-	failure := refused(refusal.Code, fmt.Errorf("exec was refused: %w", refusal))
+	failure := refused(refusal.Code, fmt.Errorf("%s was refused: %w", what, refusal))
 	switch {
 	case failure.kind == KindLimit:
 		return failure.withHint("the command line travels in the URL, whose length is capped on the way: pass large data on stdin")

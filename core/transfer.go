@@ -70,7 +70,7 @@ func (t *transfer) warn(ctx context.Context, message string) {
 
 func (t *transfer) lacks(program string) error {
 	return errorf(KindFailed, "%s needs %s, which the container lacks", t.what, program).
-		withHint(`use pod.debug_session(target, user = "target") as the target, in which this container's files are under /proc/1/root`)
+		withHint("use a pod.debug_session with this container's user as the target: there its files are under /proc/1/root")
 }
 
 // refused words the script's own failure, whose reasons are in the C library's words.

@@ -1,4 +1,4 @@
-// Package pipe lets a consumer walk away from a reader that is blocked.
+// Package pipe lets a consumer walk away from a reader that is blocked, and has a listener that needs no socket.
 package pipe
 
 import (

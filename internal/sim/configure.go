@@ -19,7 +19,7 @@ import (
 // The callers of everything in this file hold the lock.
 
 // shellAnnotation on a pod says, as "true" or "false", whether its images have a shell.
-const shellAnnotation = programGroup + "/shell"
+const shellAnnotation = simGroup + "/shell"
 
 var (
 	shellLessImage    = regexp.MustCompile(`distroless|(^|/)(pause|scratch)([:@]|$)`)

@@ -83,3 +83,7 @@
       case $(hostname) in api-*) port=9090 ;; *) port=8080 ;; esac
       echo "Proto Local Address State"
       echo "tcp   :::$port       LISTEN"
+- apiVersion: sim.kstar.run/v1
+  kind: Server
+  metadata: {name: health}
+  spec: {selector: app=web, port: 8080, path: /healthz, body: "ok\n"}

@@ -1,11 +1,9 @@
 package sim
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"slices"
 	"time"
@@ -16,14 +14,11 @@ import (
 
 // An execution is one exec request in a running container.
 type execution struct {
-	http.ResponseWriter
-	cluster   *Cluster
+	upgraded
 	pod       key
 	container string
 	machine   *shell.Machine
 	spools    *remote.Spools
-	conn      net.Conn // once it is upgraded
-	detach    func() bool
 }
 
 func (c *Cluster) serveExec(w http.ResponseWriter, r call) error {
@@ -40,26 +35,9 @@ func (c *Cluster) serveExec(w http.ResponseWriter, r call) error {
 		http.Error(w, fmt.Sprintf("container not found (%q)", spec.Name), http.StatusInternalServerError) // as the kubelet does
 		return nil
 	}
-	e := &execution{ResponseWriter: w, cluster: c, pod: r.key(), container: spec.Name, machine: latest.machine, spools: &latest.spools}
+	e := &execution{upgraded: upgraded{ResponseWriter: w, cluster: c}, pod: r.key(), container: spec.Name, machine: latest.machine, spools: &latest.spools}
 	defer e.release()
 	return ServeExec(e, r.Request, e.run)
-}
-
-// Hijack keeps the connection, so that a fault or the cluster's end can cut it.
-func (e *execution) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	conn, buffered, err := http.NewResponseController(e.ResponseWriter).Hijack()
-	if err == nil {
-		e.conn, e.detach = conn, context.AfterFunc(e.cluster.lifetime, e.cut)
-	}
-	return conn, buffered, err
-}
-
-func (e *execution) cut() { e.conn.Close() }
-
-func (e *execution) release() {
-	if e.detach != nil {
-		e.detach()
-	}
 }
 
 // run is the [Runner]. A command outlives its connection.

@@ -72,7 +72,7 @@ func (c *Cluster) Refuse(r Refusal) error {
 	if err := errors.Join(
 		oneOf("kind", r.Kind, slices.Sorted(maps.Keys(codes))...),
 		oneOf("verb", r.Verb, "create", "delete", "get", "list", "patch", "update", "watch"),
-		oneOf("subresource", subresource, "ephemeralcontainers", "eviction", "exec", "log", "scale", "status"),
+		oneOf("subresource", subresource, "ephemeralcontainers", "eviction", "exec", "log", "portforward", "scale", "status"),
 	); err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (c *Cluster) refuse(r call) error {
 	fault := c.refusals[i]
 	fault.struck = true
 	// A client that is forbidden SPDY asks again over WebSocket, and the two are one exec.
-	if fault.code != http.StatusForbidden || r.subresource != "exec" || wsstream.IsWebSocketRequest(r.Request) {
+	if fault.code != http.StatusForbidden || !r.isStream() || wsstream.IsWebSocketRequest(r.Request) {
 		if fault.Times--; fault.Times == 0 {
 			c.refusals = slices.Delete(c.refusals, i, i+1)
 		}

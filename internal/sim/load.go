@@ -2,7 +2,6 @@ package sim
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,22 +10,13 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/kubernetes/scheme"
-	kjson "sigs.k8s.io/json"
 
 	"github.com/kstar-run/kstar/internal/spell"
-)
-
-const (
-	// programGroup is the API group of what a fixture tells the simulator itself.
-	programGroup = "sim.kstar.run"
-	// programVersion is the format version of fixtures. It must stay readable for good.
-	programVersion = programGroup + "/v1"
 )
 
 // A ManifestError is what is wrong with one of the manifests that were to be loaded.
@@ -57,7 +47,7 @@ func (c *Cluster) Load(namespace string, manifests []map[string]any) error {
 		}
 	}
 
-	c.programs = append(c.programs, l.programs...)
+	c.programs, c.servers = append(c.programs, l.programs...), append(c.servers, l.servers...)
 	for _, k := range l.order {
 		if k.namespace != "" && l.objects[key{namespaceResource, "", k.namespace}] == nil {
 			c.ensureNamespace(k.namespace)
@@ -107,6 +97,7 @@ type load struct {
 	objects     map[key]object
 	order, pods []key
 	programs    []program
+	servers     []server
 	podsByLabel map[labelKey][]labels.Set
 }
 
@@ -126,8 +117,8 @@ func (l *load) add(o object) error {
 	if version.Group == "kustomize.config.k8s.io" {
 		return errors.New("this is for kustomize: load what kubectl kustomize prints")
 	}
-	if version.Group == programGroup {
-		return l.addProgram(o)
+	if version.Group == simGroup {
+		return l.addStandIn(o)
 	}
 	kind, err := l.kindOf(o)
 	if err != nil {
@@ -180,40 +171,4 @@ func (l *load) kindOf(o object) (kind, error) {
 	added := newKind(o.GetAPIVersion(), given.Kind, !clusterWide)
 	l.kinds = l.kinds.with(added)
 	return added, nil
-}
-
-func (l *load) addProgram(o object) error {
-	if o.GetAPIVersion() != programVersion || o.GetKind() != "Program" {
-		return fmt.Errorf("this kstar knows no %s of %s, only Program of %s", o.GetKind(), o.GetAPIVersion(), programVersion)
-	}
-	var manifest struct {
-		metav1.PartialObjectMetadata `json:",inline"`
-		Spec                         struct {
-			Script   string          `json:"script"`
-			Stdout   string          `json:"stdout"`
-			Stderr   string          `json:"stderr"`
-			Duration metav1.Duration `json:"duration"`
-			ExitCode int             `json:"exitCode"`
-			Pod      string          `json:"pod"`
-			Selector string          `json:"selector"`
-		} `json:"spec"`
-	}
-	encoded, err := json.Marshal(o.Object)
-	if err != nil {
-		return err
-	}
-	unknown, err := kjson.UnmarshalStrict(encoded, &manifest)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		err = fmt.Errorf("%s: %s", mismatch.Field, describeMisfit(err))
-	}
-	spec := manifest.Spec
-	compiled, compileErr := compile(Program{
-		Name: manifest.Name, Script: spec.Script, Stdout: spec.Stdout, Stderr: spec.Stderr, Duration: spec.Duration.Duration,
-		ExitCode: spec.ExitCode, Namespace: manifest.Namespace, Pod: spec.Pod, Selector: spec.Selector,
-	})
-	if err := cmp.Or(err, cmp.Or(unknown...), compileErr); err != nil {
-		return fmt.Errorf("Program %q is invalid: %w", manifest.Name, err)
-	}
-	l.programs = append(l.programs, compiled)
-	return nil
 }

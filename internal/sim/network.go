@@ -2,7 +2,6 @@ package sim
 
 import (
 	"cmp"
-	"context"
 	"log/slog"
 	"net"
 	"net/http"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/pipe"
 )
 
 // host can never be resolved, so a client that ignores the dialler reaches nothing.
@@ -22,7 +22,7 @@ const host = "simulator.invalid"
 func (c *Cluster) Config() *rest.Config {
 	return &rest.Config{
 		Host:          "http://" + host,
-		Dial:          c.network.dial,
+		Dial:          c.network.Dial,
 		Proxy:         func(*http.Request) (*url.URL, error) { return nil, nil }, // whatever the environment says
 		ContentConfig: rest.ContentConfig{ContentType: runtime.ContentTypeJSON},
 		QPS:           -1,
@@ -48,54 +48,23 @@ func (c *Cluster) Contexts() (names []string, current string, err error) {
 	return []string{c.contextName}, c.contextName, nil
 }
 
-// A network is a [net.Listener] whose connections are in memory.
+// A network serves the cluster on connections that are in memory.
 type network struct {
-	server   *http.Server
-	incoming chan net.Conn
-	closed   chan struct{}
-	closing  sync.Once
-	serving  sync.WaitGroup
+	*pipe.Listener
+	server  *http.Server
+	serving sync.WaitGroup
 }
 
 func serveInMemory(handler http.Handler) *network {
 	n := &network{
+		Listener: pipe.Listen(&net.UnixAddr{Net: "memory", Name: host}),
 		server:   &http.Server{Handler: handler, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, 0)}, //nolint:gosec // no stranger can connect
-		incoming: make(chan net.Conn),
-		closed:   make(chan struct{}),
 	}
 	n.serving.Go(func() { _ = n.server.Serve(n) }) // it ends only by close
 	return n
-}
-
-func (n *network) dial(ctx context.Context, _, _ string) (net.Conn, error) {
-	client, server := net.Pipe()
-	select {
-	case n.incoming <- server:
-		return client, nil
-	case <-n.closed:
-		return nil, net.ErrClosed
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 }
 
 func (n *network) close() {
 	_ = n.server.Close() // the listener's own Close cannot fail
 	n.serving.Wait()
 }
-
-func (n *network) Accept() (net.Conn, error) {
-	select {
-	case conn := <-n.incoming:
-		return conn, nil
-	case <-n.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (n *network) Close() error {
-	n.closing.Do(func() { close(n.closed) })
-	return nil
-}
-
-func (n *network) Addr() net.Addr { return &net.UnixAddr{Net: "memory", Name: host} }

@@ -29,14 +29,32 @@ type Program struct {
 // A program has been checked, and has a script.
 type program struct {
 	Program
-	selector labels.Selector
+	whereabouts
+}
+
+// whereabouts are the pods in which something has been defined.
+type whereabouts struct {
+	namespace, pod string
+	selector       labels.Selector
+}
+
+func newWhereabouts(namespace, pod, selector string) (whereabouts, error) {
+	parsed, err := labels.Parse(selector)
+	if err != nil {
+		err = fmt.Errorf("selector: %w", err)
+	}
+	return whereabouts{namespace, pod, parsed}, err
+}
+
+func (w whereabouts) includes(pod object) bool {
+	return pod != nil && anyOr(w.namespace, pod.GetNamespace()) && anyOr(w.pod, pod.GetName()) && w.selector.Matches(labels.Set(pod.GetLabels()))
 }
 
 func compile(p Program) (program, error) {
-	selector, err := labels.Parse(p.Selector)
+	where, err := newWhereabouts(p.Namespace, p.Pod, p.Selector)
 	switch canned := p.Stdout != "" || p.Stderr != "" || p.Duration != 0 || p.ExitCode != 0; {
 	case err != nil:
-		return program{}, fmt.Errorf("selector: %w", err)
+		return program{}, err
 	case p.Name == "" || strings.ContainsAny(p.Name, " \t\n"):
 		return program{}, fmt.Errorf("%q is not a program's name: that is one word, and a script can look at the arguments", p.Name)
 	case p.Name == "sh":
@@ -48,7 +66,7 @@ func compile(p Program) (program, error) {
 	case canned:
 		p.Script = fmt.Sprintf("printf -- '%s'; printf -- '%s' >&2; sleep %f; exit %d", asFormat(p.Stdout), asFormat(p.Stderr), max(p.Duration.Seconds(), 0), p.ExitCode)
 	}
-	return program{p, selector}, shell.Check(p.Script)
+	return program{p, where}, shell.Check(p.Script)
 }
 
 // asFormat returns what makes printf write text, for use between single quotes.
@@ -79,8 +97,7 @@ func (c *Cluster) scriptFor(pod key, name string) (string, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, p := range slices.Backward(c.programs) {
-		if p.Name == name && anyOr(p.Namespace, pod.namespace) && anyOr(p.Pod, pod.name) &&
-			c.objects[pod] != nil && p.selector.Matches(labels.Set(c.objects[pod].GetLabels())) {
+		if p.Name == name && p.includes(c.objects[pod]) {
 			return p.Script, true
 		}
 	}

@@ -27,10 +27,12 @@ func (r call) key() key { return key{r.kind.groupResource(), r.namespace, r.name
 
 func (r call) isDryRun() bool { return r.URL.Query().Has("dryRun") }
 
+func (r call) isStream() bool { return r.subresource == "exec" || r.subresource == "portforward" }
+
 // verb returns what RBAC would call the request.
 func (r call) verb() string {
 	switch watch := r.URL.Query().Get("watch"); {
-	case r.subresource == "exec", r.Method == http.MethodPost:
+	case r.isStream(), r.Method == http.MethodPost:
 		return "create"
 	case r.Method == http.MethodPut:
 		return "update"
@@ -67,6 +69,8 @@ func (c *Cluster) serve(w http.ResponseWriter, req *http.Request) error {
 	switch {
 	case isPod && r.subresource == "log":
 		return c.serveLog(w, r)
+	case isPod && r.subresource == "portforward":
+		return c.serveForward(w, r)
 	case !r.kind.has(r.subresource):
 		return notImitated("%s/%s", r.kind.Name, r.subresource)
 	case r.verb() == "watch":

@@ -52,6 +52,7 @@ type Cluster struct {
 	starting     int        // containers that have neither ended nor come to rest
 	unconfigured []*sandbox // those with a container that lacks a ConfigMap or a Secret
 	programs     []program
+	servers      []server
 	commands     []*commandRecord
 	refusals     []*refusal
 	cuts         []*pendingCut

@@ -3,6 +3,7 @@ package stream
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -31,12 +32,14 @@ const (
 	pipeCapacity = 64 << 10
 )
 
+var errFinished = errors.New("the server has finished")
+
 // A wire is one protocol's framing. One goroutine may call next while others write.
 type wire interface {
 	// start makes the command run, unless the upgrade did.
 	start() error
 	// next returns the next data in the order that it was sent, valid until the following call.
-	// It returns an error, io.EOF included, when there will be no more.
+	// It returns an error when there will be no more: errFinished, unless the connection was broken off.
 	next() (channel, []byte, error)
 	writeStdin(p []byte) error
 	closeStdin() error
@@ -48,7 +51,7 @@ type wire interface {
 	release()
 }
 
-// A Conn is the connection of one command.
+// A Conn is the connection of one command, or of one forwarded connection.
 type Conn struct {
 	// Translated is whether the protocol is WebSocket v5. Its status comes from a translator in
 	// the API server or kubelet, which says Success when its own connection is cut.
@@ -79,6 +82,20 @@ func (c *Conn) Close() {
 // Run runs the command, closes the connection and returns the server's status, which follows all
 // output. After an error the command may have run, and may still be running.
 func (c *Conn) Run(ctx context.Context, streams Streams) (*metav1.Status, error) {
+	status, err := c.carry(ctx, streams)
+	var complete metav1.Status
+	if json.Unmarshal(status, &complete) == nil && complete.Status != "" {
+		return &complete, nil
+	}
+	if _, ended := errors.AsType[endOfReading](err); ended {
+		err = fmt.Errorf("the connection ended before the exit status (%w)", errors.Unwrap(err))
+	}
+	return nil, err
+}
+
+// carry serves the streams until there is no more to read, and closes the connection. It returns what
+// came on the status channel, unless output was lost, and always the reason why it ended.
+func (c *Conn) carry(ctx context.Context, streams Streams) (status []byte, end error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	var helpers sync.WaitGroup
 	defer c.Close()
@@ -134,19 +151,13 @@ func (c *Conn) send(ctx context.Context, streams Streams) error {
 	}
 }
 
-func (c *Conn) receive(ctx context.Context, streams Streams) (*metav1.Status, error) {
-	var status []byte
+func (c *Conn) receive(ctx context.Context, streams Streams) (status []byte, end error) {
 	for {
 		from, data, err := c.wire.next()
-		if err != nil {
-			var complete metav1.Status
-			if json.Unmarshal(status, &complete) == nil && complete.Status != "" {
-				return &complete, nil
-			}
-			if ctx.Err() != nil {
-				return nil, context.Cause(ctx)
-			}
-			return nil, c.socket.explain(err)
+		if err != nil && ctx.Err() != nil {
+			return status, context.Cause(ctx)
+		} else if err != nil {
+			return status, c.socket.explain(err)
 		}
 		switch from {
 		case stdoutChannel:

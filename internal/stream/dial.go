@@ -1,4 +1,4 @@
-// Package stream speaks the wire protocols of the exec API.
+// Package stream speaks the wire protocols of the exec and port-forward APIs.
 //
 // It exists because client-go's executor takes a status stream that ends empty for success.
 // Here a command has an outcome only if its status arrived. SPDY is tried first, because its
@@ -64,7 +64,7 @@ func NewDialer(config *rest.Config, pingAfter time.Duration) (*Dialer, error) {
 	return &Dialer{transport: transport, pingAfter: pingAfter}, nil
 }
 
-// Dial upgrades a request for the exec URL u. Over WebSocket that starts the command; over SPDY
+// Dial upgrades a request for the exec or port-forward URL u. Over WebSocket that starts the command; over SPDY
 // [Conn.Run] does. If the server says no, the error is a [*Refusal].
 func (d *Dialer) Dial(ctx context.Context, u *url.URL) (*Conn, error) {
 	if d.spdyRefused.Load() {

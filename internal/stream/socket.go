@@ -76,5 +76,10 @@ func (s *socket) explain(err error) error {
 	if s.silent.Load() {
 		return fmt.Errorf("the connection was silent for %s", silentPeriods*s.period)
 	}
-	return fmt.Errorf("the connection ended before the exit status (%w)", err)
+	return endOfReading{err}
 }
+
+type endOfReading struct{ cause error }
+
+func (e endOfReading) Error() string { return fmt.Sprintf("the connection ended (%v)", e.cause) }
+func (e endOfReading) Unwrap() error { return e.cause }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/moby/spdystream/spdy"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/portforward"
 	"k8s.io/apimachinery/pkg/util/remotecommand"
 )
 
@@ -21,7 +22,10 @@ func (d *Dialer) dialSPDY(ctx context.Context, u *url.URL) (*Conn, error) {
 	}
 	req.Header.Set("Connection", "Upgrade")
 	req.Header.Set("Upgrade", "SPDY/3.1")
-	req.Header.Set("X-Stream-Protocol-Version", remotecommand.StreamProtocolV4Name)
+	port := forwardedPort(u)
+	if req.Header.Set("X-Stream-Protocol-Version", remotecommand.StreamProtocolV4Name); port != "" {
+		req.Header.Set("X-Stream-Protocol-Version", portforward.PortForwardV1Name)
+	}
 	upgrade := &upgrade{dialer: d}
 	if _, err := upgrade.RoundTrip(req); err != nil { //nolint:bodyclose // the body is the socket
 		return nil, err
@@ -33,6 +37,9 @@ func (d *Dialer) dialSPDY(ctx context.Context, u *url.URL) (*Conn, error) {
 		pongs:    make(chan uint32, 1),
 		answered: make(chan uint32, 1),
 		writing:  make(chan struct{}, 1),
+	}
+	if wire.port = port; port != "" { // one stream carries both directions
+		wire.streams, wire.input = []channel{statusChannel, stdoutChannel}, stdoutChannel
 	}
 	wire.unfinished = slices.Clone(wire.streams)
 	if wantsStdin(u) {
@@ -53,6 +60,9 @@ func wantsStdin(u *url.URL) bool { return u.Query().Get("stdin") == "true" }
 type spdyWire struct {
 	framer     *spdy.Framer
 	streams    []channel   // in the order of their IDs
+	input      channel     // the stream on which the client sends
+	port       string      // empty for a command
+	brokenOff  bool        // a stream was reset before it had finished
 	unfinished []channel   // those on which the server may still send
 	pongs      chan uint32 // the server's pings, to be answered
 	answered   chan uint32 // the answer to roundTrip
@@ -87,10 +97,14 @@ func (w *spdyWire) write(frames ...spdy.Frame) error {
 func (w *spdyWire) start() error {
 	var frames []spdy.Frame
 	for _, c := range w.streams {
-		frames = append(frames, &spdy.SynStreamFrame{
-			StreamId: w.id(c),
-			Headers:  http.Header{corev1.StreamType: {streamTypes[c]}},
-		})
+		headers := http.Header{corev1.StreamType: {streamTypes[c]}}
+		if w.port != "" {
+			headers[corev1.PortHeader], headers[corev1.PortForwardRequestIDHeader] = []string{w.port}, []string{"0"}
+			if c == w.input {
+				headers[corev1.StreamType] = []string{corev1.StreamTypeData}
+			}
+		}
+		frames = append(frames, &spdy.SynStreamFrame{StreamId: w.id(c), Headers: headers})
 	}
 	return w.write(frames...)
 }
@@ -110,14 +124,17 @@ func (w *spdyWire) next() (channel, []byte, error) {
 				return w.streams[i], frame.Data, nil
 			}
 		case *spdy.RstStreamFrame:
-			w.finish(frame.StreamId)
+			w.brokenOff = w.finish(frame.StreamId) || w.brokenOff
 		case *spdy.GoAwayFrame:
-			w.unfinished = nil
+			w.unfinished, w.brokenOff = nil, true
 		case *spdy.PingFrame:
 			w.heard(frame.Id)
 		}
 	}
-	return 0, nil, io.EOF
+	if w.brokenOff {
+		return 0, nil, io.EOF
+	}
+	return 0, nil, errFinished
 }
 
 // roundTripID is the last odd ping ID, which keepAlive never reaches. A server's are even.
@@ -149,16 +166,18 @@ func (w *spdyWire) roundTrip(ctx context.Context) error {
 	}
 }
 
-func (w *spdyWire) finish(id spdy.StreamId) {
+func (w *spdyWire) finish(id spdy.StreamId) (wasOpen bool) {
+	before := len(w.unfinished)
 	w.unfinished = slices.DeleteFunc(w.unfinished, func(c channel) bool { return w.id(c) == id })
+	return len(w.unfinished) < before
 }
 
 func (w *spdyWire) writeStdin(p []byte) error {
-	return w.write(&spdy.DataFrame{StreamId: w.id(stdinChannel), Data: p})
+	return w.write(&spdy.DataFrame{StreamId: w.id(w.input), Data: p})
 }
 
 func (w *spdyWire) closeStdin() error {
-	return w.write(&spdy.DataFrame{StreamId: w.id(stdinChannel), Flags: spdy.DataFlagFin})
+	return w.write(&spdy.DataFrame{StreamId: w.id(w.input), Flags: spdy.DataFlagFin})
 }
 
 func (w *spdyWire) keepAlive(ctx context.Context, pings <-chan struct{}) {

@@ -30,11 +30,11 @@ func (d *Dialer) dialWebSocket(ctx context.Context, u *url.URL) (*Conn, error) {
 		return nil, upgrade.startingFailure(err)
 	}
 	conn.SetReadLimit(maxMessage)
-	return &Conn{
-		Translated: wantsStdin(u),
-		socket:     upgrade.socket,
-		wire:       &webSocketWire{conn: conn, pongWait: d.pingAfter},
-	}, nil
+	framing := &webSocketWire{conn: conn, pongWait: d.pingAfter}
+	if forwardedPort(u) != "" {
+		return &Conn{socket: upgrade.socket, wire: &webSocketPort{webSocketWire: framing, socket: upgrade.socket}}, nil
+	}
+	return &Conn{Translated: wantsStdin(u), socket: upgrade.socket, wire: framing}, nil
 }
 
 // A webSocketWire carries one chunk in each message, after a byte that names its channel.
@@ -50,7 +50,9 @@ func (w *webSocketWire) start() error { return nil }
 func (w *webSocketWire) next() (channel, []byte, error) {
 	for {
 		_, reader, err := w.conn.Reader(context.Background())
-		if err != nil {
+		if websocket.CloseStatus(err) == websocket.StatusNormalClosure {
+			return 0, nil, errFinished
+		} else if err != nil {
 			return 0, nil, err
 		}
 		w.message.Reset()

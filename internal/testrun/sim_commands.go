@@ -18,6 +18,9 @@ func (s *stage) commandBuiltins() []runtime.Builtin {
 			"Defines a program, by a word or a path. It is a shell `script`, which gets the arguments, or else it writes `stdout` and `stderr`, "+
 				"takes `duration` and exits with `exit_code`. It is in every pod of every namespace, shell-less ones too, unless `pod`, `selector` or `namespace` "+
 				"narrow that. Of two that fit a pod, the later counts.", s.defineProgram),
+		s.schedulable("http", `port, path=None, *, status=200, body="", pod=None, selector=None, namespace=None`,
+			"Has running pods answer the HTTP requests that `pod.forward` brings to a port, for one `path` or for all. Any other path gets 404, and on any "+
+				"other port nothing listens. Where it is, and which of two counts, is as for `sim.program`.", s.defineServer),
 		s.schedulable("file", "pod, path, content, *, container=None, namespace=None",
 			"Writes a file into a running container, even one that is read-only or has no shell.", s.putFile),
 		{
@@ -34,6 +37,12 @@ func (s *stage) defineProgram(call *runtime.Call) (func() error, error) {
 	return func() error { return s.cluster.Define(p) }, call.Unpack(
 		"name", &p.Name, "script", &p.Script, "stdout", (*data.Text)(&p.Stdout), "stderr", (*data.Text)(&p.Stderr), "exit_code", &p.ExitCode,
 		"duration", (*span)(&p.Duration), "pod", (*podName)(&p.Pod), "selector", (*selector)(&p.Selector), "namespace", &p.Namespace)
+}
+
+func (s *stage) defineServer(call *runtime.Call) (func() error, error) {
+	var v sim.Server
+	return func() error { return s.cluster.Serve(v) }, call.Unpack("port", &v.Port, "path", &v.Path, "status", &v.Status, "body", (*data.Text)(&v.Body),
+		"pod", (*podName)(&v.Pod), "selector", (*selector)(&v.Selector), "namespace", &v.Namespace)
 }
 
 // A selector is text, or a dict of labels.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 
 	"go.starlark.net/starlark"
 
@@ -113,8 +112,8 @@ func (s *stage) allow(call *runtime.Call) (func() error, error) {
 			s.grants.LocalFiles = true
 		case "local":
 			s.grants.LocalCommands = true
-		case "http": // a connection that stayed open would stop the clock for good
-			s.grants.HTTP = &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}}
+		case "http":
+			s.network.allowReal()
 		default:
 			return fmt.Errorf("got %q, want fs, http or local", module)
 		}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -20,6 +21,7 @@ import (
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/pipe"
 	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -71,6 +73,7 @@ func Run(t *testing.T, test Test, options Options) Outcome {
 		ctx, abort := context.WithCancelCause(context.Background())
 		defer abort(nil)
 		s := &stage{options: options, folder: filepath.Dir(test.File), output: output, ctx: ctx, abort: abort, env: map[string]string{}}
+		s.network.listeners, s.grants.HTTP = map[string]*pipe.Listener{}, &http.Client{Transport: &s.network}
 		outcome.Err = s.perform(test)
 		outcome.Warnings = s.warnings
 	})
@@ -86,6 +89,7 @@ type stage struct {
 	ctx     context.Context //nolint:containedctx // it is the test's life, which builtins may end
 	abort   context.CancelCauseFunc
 	cluster *sim.Cluster
+	network network
 	pending sync.WaitGroup // the changes that were put off
 
 	mu         sync.Mutex
@@ -158,7 +162,7 @@ func (s *stage) close() {
 }
 
 func (s *stage) connect(namespace string, logger *slog.Logger) (*core.Client, error) {
-	client, err := core.New(s.cluster.Config(), core.Options{Namespace: namespace, Logger: logger})
+	client, err := core.New(s.cluster.Config(), core.Options{Namespace: namespace, Logger: logger, Listen: s.network.listen})
 	if err == nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()

@@ -20,7 +20,7 @@ def test_a_config_map_volume_and_one_key():
 def test_a_pod_with_no_shell_needs_a_session():
     fails("failed", "pod.debug_session", pod.read, "bare", "/etc/hostname")
     fails("failed", "pod.debug_session", pod.write, "bare", "/note", "x")
-    session = pod.debug_session("bare", user = "target")
+    session = pod.debug_session("bare")
     assert.eq(pod.read(session, "/proc/1/root/etc/hostname"), "bare\n")
     fs.write(cluster.folder + "/notes/a", "x")
     pod.upload(session, cluster.folder + "/notes", "/proc/1/root/dev/shm/notes")

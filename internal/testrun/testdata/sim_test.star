@@ -250,7 +250,7 @@ def test_a_batch_that_breaks_off_is_not_called_safe_to_repeat():
     assert.contains(assert.fails("lost", k8s.create, manifests).message, "the 2 before it were written")
 
 def test_this_machine_is_in_reach_only_when_allowed():
-    for call in (lambda: fs.exists("/"), lambda: local.exec(["true"]), lambda: http.get("")):
+    for call in (lambda: fs.exists("/"), lambda: local.exec(["true"]), lambda: http.get("http://127.0.0.1:1")):
         assert.fails("denied", call)
     sim.allow("fs")
     assert.fails("denied", local.exec, ["true"])
@@ -319,3 +319,40 @@ def test_a_timeout_counts_while_the_last_lines_are_fetched():
     sim.delete("p", grace = 0, after = "1s")
     lines = pod.follow("p", timeout = "10s")
     assert.eq((list(lines), lines.timed_out), ([], True))
+
+def test_a_forward_reaches_what_the_test_has_defined():
+    sim.demo()
+    forward = pod.forward("svc/web", 80)
+    assert.eq(http.get(forward.url + "/healthz").text, "ok\n")
+    assert.fails("not_found", http.get, forward.url + "/other")
+    assert.fails("denied", http.get, "http://127.0.0.1:1/")
+    assert.fails("unavailable", pod.forward, "web-0", 8080, local_port = forward.port)
+    forward.close()
+    assert.fails("unavailable", http.get, forward.url + "/healthz")
+
+def test_a_forward_waits_for_a_listener_and_for_the_next_pod():
+    sim.pod("web-0")
+    url = pod.forward("web-0", 80).url
+    assert.fails("unavailable", http.get, url)
+    sim.http(80, status = 201)
+    assert.eq(http.post(url, body = "x" * 100000).status, 201)
+    k8s.delete("pod/web-0")
+    sim.pod("web-0", after = "3s")
+    assert.eq(http.get(url).status, 201)
+
+def test_a_forward_that_cannot_work_fails_at_the_call():
+    sim.pod("web-0")
+    assert.fails("not_found", pod.forward, "web-1", 80)
+    assert.fails("not_found", pod.forward, "web-0", "metrics")
+    for port in (0, 65536, 4294967376, ""):
+        assert.fails("invalid", pod.forward, "web-0", port)
+    sim.refuse("pods/portforward")
+    assert.contains(assert.fails("forbidden", pod.forward, "web-0", 80).hint, "pods/portforward")
+
+def test_a_cut_read_is_unavailable_and_a_cut_write_lost():
+    sim.pod("web-0")
+    sim.cut_exec(command = "/note", times = 2)
+    assert.fails("lost", pod.write, "web-0", "/note", "x")
+    assert.fails("unavailable", pod.read, "web-0", "/note")
+    assert.eq(pod.read("web-0", "/note"), "x")
+    assert.fails("denied", pod.download, "web-0", "/note", "note")

@@ -1,0 +1,68 @@
+package e2e
+
+import (
+	"bufio"
+	"io"
+	"net"
+	"strings"
+	"testing"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/sim"
+	"github.com/kstar-run/kstar/internal/testkit"
+)
+
+// serveZeros has port 8080 of bb answer with more than the buffers on the way can hold.
+func serveZeros(t *testing.T, c *testkit.Cluster) (size int64) {
+	const mebibytes = 48
+	if c.Sim != nil {
+		testkit.Must(t, c.Sim.Serve(sim.Server{Port: 8080, Body: strings.Repeat("\x00", mebibytes<<20)}))
+		return mebibytes << 20
+	}
+	_, err := connect(t, c, c.Config).Exec(t.Context(), bb, core.ExecOptions{
+		Script: "cd /tmp; dd if=/dev/zero of=zeros bs=1048576 count=0 seek=48; httpd -p 8080 >/dev/null 2>&1",
+	})
+	testkit.Must(t, err)
+	return mebibytes << 20
+}
+
+func TestACutForwardIsResetAndTheNextConnectionWorks(t *testing.T) {
+	t.Parallel()
+	forEachProtocol(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
+		network := testkit.NewNetwork(t, config)
+		client, log := connectWithLog(t, c, network.Config)
+		forward, err := client.Forward(t.Context(), bb, core.ForwardOptions{Port: "8080"})
+		testkit.Must(t, err)
+		defer forward.Close()
+		get := func(afterHead func()) (int64, error) {
+			conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", forward.Addr().String())
+			testkit.Must(t, err)
+			defer conn.Close()
+			_, err = io.WriteString(conn, "GET /zeros HTTP/1.0\r\n\r\n")
+			answer := bufio.NewReader(conn)
+			for line := ""; err == nil && line != "\r\n"; {
+				line, err = answer.ReadString('\n')
+			}
+			if err != nil {
+				return 0, err
+			}
+			afterHead()
+			return io.Copy(io.Discard, answer)
+		}
+
+		if _, err := get(nil); err == nil {
+			t.Fatal("nothing listens, and there was an answer")
+		}
+		log.await(t, "nothing listens there")
+		size := serveZeros(t, c)
+		if got, err := get(func() { network.Strike(testkit.Close) }); err == nil {
+			t.Fatalf("it ended in good order after %d of %d bytes", got, size)
+		}
+		got, err := get(func() {})
+		testkit.Must(t, err)
+		wantEqual(t, got, size)
+		wantEqual(t, strings.Count(log.String(), "lost a connection"), 2)
+	})
+}

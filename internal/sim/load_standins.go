@@ -1,0 +1,79 @@
+package sim
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kjson "sigs.k8s.io/json"
+)
+
+const (
+	// simGroup is the API group of what a fixture tells the simulator itself.
+	simGroup = "sim.kstar.run"
+	// simVersion is the format version of fixtures. It must stay readable for good.
+	simVersion = simGroup + "/v1"
+)
+
+func (l *load) addStandIn(o object) error {
+	add := map[string]func(object) error{"Program": l.addProgram, "Server": l.addServer}[o.GetKind()]
+	if o.GetAPIVersion() != simVersion || add == nil {
+		return fmt.Errorf("this kstar knows no %s of %s, only Program and Server of %s", o.GetKind(), o.GetAPIVersion(), simVersion)
+	}
+	if err := add(o); err != nil {
+		return fmt.Errorf("%s %q is invalid: %w", o.GetKind(), o.GetName(), err)
+	}
+	return nil
+}
+
+func (l *load) addProgram(o object) error {
+	spec, err := specOf[struct {
+		Script   string          `json:"script"`
+		Stdout   string          `json:"stdout"`
+		Stderr   string          `json:"stderr"`
+		Duration metav1.Duration `json:"duration"`
+		ExitCode int             `json:"exitCode"`
+		Pod      string          `json:"pod"`
+		Selector string          `json:"selector"`
+	}](o)
+	compiled, compileErr := compile(Program{
+		Name: o.GetName(), Script: spec.Script, Stdout: spec.Stdout, Stderr: spec.Stderr, Duration: spec.Duration.Duration,
+		ExitCode: spec.ExitCode, Namespace: o.GetNamespace(), Pod: spec.Pod, Selector: spec.Selector,
+	})
+	l.programs = append(l.programs, compiled)
+	return cmp.Or(err, compileErr)
+}
+
+func (l *load) addServer(o object) error {
+	spec, err := specOf[struct {
+		Port     int    `json:"port"`
+		Path     string `json:"path"`
+		Status   int    `json:"status"`
+		Body     string `json:"body"`
+		Pod      string `json:"pod"`
+		Selector string `json:"selector"`
+	}](o)
+	checked, checkErr := checkServer(Server{
+		Port: spec.Port, Path: spec.Path, Status: spec.Status, Body: spec.Body, Namespace: o.GetNamespace(), Pod: spec.Pod, Selector: spec.Selector,
+	})
+	l.servers = append(l.servers, checked)
+	return cmp.Or(err, checkErr)
+}
+
+func specOf[Spec any](o object) (Spec, error) {
+	var manifest struct {
+		metav1.PartialObjectMetadata `json:",inline"`
+		Spec                         Spec `json:"spec"`
+	}
+	encoded, err := json.Marshal(o.Object)
+	if err != nil {
+		return manifest.Spec, err
+	}
+	unknown, err := kjson.UnmarshalStrict(encoded, &manifest)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = fmt.Errorf("%s: %s", mismatch.Field, describeMisfit(err))
+	}
+	return manifest.Spec, cmp.Or(err, cmp.Or(unknown...))
+}
