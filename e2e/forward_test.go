@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"net"
 	"strings"
@@ -14,18 +15,18 @@ import (
 	"github.com/kstar-run/kstar/internal/testkit"
 )
 
-// serveZeros has port 8080 of bb answer with more than the buffers on the way can hold.
-func serveZeros(t *testing.T, c *testkit.Cluster) (size int64) {
-	const mebibytes = 48
+// manyZeros are more than the buffers on the way can hold.
+const manyZeros = 48 << 20
+
+func serveZeros(t *testing.T, c *testkit.Cluster) {
 	if c.Sim != nil {
-		testkit.Must(t, c.Sim.Serve(sim.Server{Port: 8080, Body: strings.Repeat("\x00", mebibytes<<20)}))
-		return mebibytes << 20
+		testkit.Must(t, c.Sim.Serve(sim.Server{Port: 8080, Body: strings.Repeat("\x00", manyZeros)}))
+		return
 	}
 	_, err := connect(t, c, c.Config).Exec(t.Context(), bb, core.ExecOptions{
-		Script: "cd /tmp; dd if=/dev/zero of=zeros bs=1048576 count=0 seek=48; httpd -p 8080 >/dev/null 2>&1",
+		Script: fmt.Sprintf("cd /tmp; dd if=/dev/zero of=zeros bs=1 count=0 seek=%d; httpd -p 8080 >/dev/null 2>&1", manyZeros),
 	})
 	testkit.Must(t, err)
-	return mebibytes << 20
 }
 
 func TestACutForwardIsResetAndTheNextConnectionWorks(t *testing.T) {
@@ -56,13 +57,13 @@ func TestACutForwardIsResetAndTheNextConnectionWorks(t *testing.T) {
 			t.Fatal("nothing listens, and there was an answer")
 		}
 		log.await(t, "nothing listens there")
-		size := serveZeros(t, c)
+		serveZeros(t, c)
 		if got, err := get(func() { network.Strike(testkit.Close) }); err == nil {
-			t.Fatalf("it ended in good order after %d of %d bytes", got, size)
+			t.Fatalf("it ended in good order after %d of %d bytes", got, manyZeros)
 		}
 		got, err := get(func() {})
 		testkit.Must(t, err)
-		wantEqual(t, got, size)
+		wantEqual(t, got, manyZeros)
 		wantEqual(t, strings.Count(log.String(), "lost a connection"), 2)
 	})
 }

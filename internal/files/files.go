@@ -66,7 +66,7 @@ func MakeParents(path string) error {
 	if os.IsPathSeparator(path[len(path)-1]) {
 		return fault.New(fault.Invalid, "cannot write %s: that names a folder", path).WithHint("add the name that the file is to have")
 	}
-	return Error("make the folder of", path, os.MkdirAll(filepath.Dir(path), fs.ModePerm)) //nolint:gosec // less the umask
+	return Error("make the folder of", path, os.MkdirAll(filepath.Dir(path), fs.ModePerm))
 }
 
 // WriteAtomically puts what write produces at path, with mode 0600, if write succeeds.

@@ -55,7 +55,7 @@ func extract(archive io.Reader, folder string, warn func(string)) error {
 	defer root.Close()
 	for entries := tar.NewReader(archive); ; {
 		header, err := entries.Next()
-		if err == io.EOF {
+		if err == io.EOF { //nolint:errorlint // a cut that wraps it is no end
 			_, err = io.Copy(io.Discard, archive) // a cut between two entries looks like the end
 			return err
 		}
@@ -94,7 +94,7 @@ func extractEntry(root *os.Root, header *tar.Header, content io.Reader, warn fun
 	case tar.TypeLink:
 		return root.Link(filepath.Clean(header.Linkname), name)
 	case tar.TypeSymlink:
-		if filepath.IsAbs(header.Linkname) || !filepath.IsLocal(filepath.Join(filepath.Dir(name), header.Linkname)) {
+		if filepath.IsAbs(header.Linkname) || !filepath.IsLocal(filepath.Join(filepath.Dir(name), header.Linkname)) { //nolint:gosec // it is only looked at
 			warn(fmt.Sprintf("the link %q leads out of the copy, to %q of this machine", name, header.Linkname))
 		}
 		return root.Symlink(header.Linkname, name)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -32,8 +31,8 @@ func admit(k kind, o object, strict bool) error {
 		problems = append(problems, field.NotSupported(field.NewPath("apiVersion"), o.GetAPIVersion(), []string{k.groupVersion().String()}))
 	case resource == podResource:
 		problems = admitPod(o)
-	case k.Kind == "Job" && k.builtIn() && as[batchv1.Job](o).Spec.Selector == nil && o.Object["spec"] != nil:
-		setDefault(o, o.GetName(), "spec", "selector", "matchLabels", batchv1.JobNameLabel)
+	case isControlled(o):
+		problems = admitWorkload(o)
 	case resource == secretResource:
 		encodeStringData(o)
 	case resource == definitionResource && (definedKind(o).Name == "" || definedKind(o).Kind == "" || definedKind(o).Version == ""):

@@ -5,9 +5,9 @@ import (
 	_ "embed"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
@@ -37,29 +37,32 @@ func (c *Cluster) LoadDemo(namespace string) error {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	web := c.pod(key{podResource, namespace, "web-2"})
-	if web != nil { // unless the namespace had pods of its own for the Deployment
-		c.spawn(func() { c.playScene(namespace, web) })
-	}
+	c.spawn(func() { c.playScene(namespace) })
 	return nil
 }
 
-// playScene takes web-1 out of service and puts it back, and replaces web-2, over and over.
+// playScene takes web-1 out of service and puts it back, and deletes the newest web pod, over and over.
 // A step fails, and is left out, if a script has changed these pods.
-func (c *Cluster) playScene(namespace string, web *corev1.Pod) {
-	successor := &corev1.Pod{TypeMeta: web.TypeMeta, ObjectMeta: metav1.ObjectMeta{Name: web.Name, Labels: web.Labels}, Spec: web.Spec}
+func (c *Cluster) playScene(namespace string) {
 	label := func(app string) error {
 		return c.Patch(Target{namespace, "web-1"}, []byte(`{"metadata": {"labels": {"app": "`+app+`"}}}`))
 	}
-	steps := map[time.Duration]func() error{
-		2 * time.Second: func() error { return cmp.Or(label("quarantine"), c.Delete(Target{namespace, web.Name}, nil)) },
-		5 * time.Second: func() error {
-			return cmp.Or(label("web"), c.Load(namespace, []map[string]any{toObject(successor).Object}))
-		},
-	}
 	for elapsed := time.Second; c.pause(time.Second); elapsed += time.Second {
-		if step := steps[elapsed%demoPeriod]; step != nil {
-			_ = step()
+		switch elapsed % demoPeriod {
+		case 2 * time.Second:
+			_ = label("quarantine")
+			c.deleteNewestPod(key{schema.GroupResource{Group: "apps", Resource: "deployments"}, namespace, "web"})
+		case 5 * time.Second:
+			_ = label("web")
 		}
+	}
+}
+
+func (c *Cluster) deleteNewestPod(workload key) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if ctl := c.controllers.byKey[workload]; ctl != nil && ctl.generation == 1 { // a script that changes it wants it for itself
+		c.refresh(ctl)
+		c.deleteOne(ctl.members)
 	}
 }

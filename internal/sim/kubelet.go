@@ -26,8 +26,6 @@ const (
 	firstBackOff = 10 * time.Second
 	maxBackOff   = 5 * time.Minute
 	forgiveAfter = 10 * time.Minute
-
-	defaultNode = "node-1"
 )
 
 // A sandbox is what the kubelet has for a pod.
@@ -78,18 +76,11 @@ func (c *Cluster) newSandbox(k key, pod *corev1.Pod) *sandbox {
 	return box
 }
 
-// place is the scheduler. It puts a pod on the first node, where it starts after delay.
+// place has a pod start after delay, if it can be scheduled.
 func (c *Cluster) place(k key, delay time.Duration) {
 	pod := c.pod(k)
-	if pod.Spec.NodeName == "" && (pod.Spec.SchedulerName != corev1.DefaultSchedulerName || len(pod.Spec.SchedulingGates) > 0) {
-		if len(pod.Spec.SchedulingGates) > 0 {
-			setCondition(pod, corev1.PodScheduled, false, corev1.PodReasonSchedulingGated)
-			c.write(k, toObject(pod))
-		}
+	if !c.schedule(k, pod) {
 		return
-	}
-	if pod.Spec.NodeName == "" {
-		pod.Spec.NodeName = c.firstNode()
 	}
 	// No two pods are placed at one version.
 	number := c.version()
@@ -108,22 +99,6 @@ func (c *Cluster) place(k key, delay time.Duration) {
 	} else {
 		c.after(delay, open)
 	}
-}
-
-func (c *Cluster) firstNode() string {
-	if c.objects[key{nodeResource, "", c.node}] == nil {
-		c.node = defaultNode
-		if nodes := c.keysOf(nodeResource); len(nodes) > 0 {
-			c.node = nodes[0].name
-		} else {
-			c.insert(key{nodeResource, "", defaultNode}, toObject(&corev1.Node{
-				TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
-				ObjectMeta: metav1.ObjectMeta{Name: defaultNode, Labels: map[string]string{corev1.LabelHostname: defaultNode}},
-				Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
-			}))
-		}
-	}
-	return c.node
 }
 
 // adopt takes on a pod that was loaded with a status, and changes nothing in it.

@@ -11,7 +11,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -39,7 +38,7 @@ func (c *Cluster) Load(namespace string, manifests []map[string]any) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	l := &load{cluster: c, namespace: namespace, kinds: c.kinds, objects: map[key]object{}}
-	for _, step := range []func(object) error{l.addDefinition, l.add, l.addPods} {
+	for _, step := range []func(object) error{l.addDefinition, l.add} {
 		for i, manifest := range manifests {
 			if err := step(&unstructured.Unstructured{Object: manifest}); err != nil {
 				return &ManifestError{Index: i, Field: fieldOf(err), Err: err}
@@ -65,7 +64,11 @@ func (c *Cluster) Load(namespace string, manifests []map[string]any) error {
 			c.adopt(k)
 		}
 	}
+	if slices.ContainsFunc(l.order, func(k key) bool { return c.controllers.byKey[k] != nil }) {
+		c.takeOver(l.order)
+	}
 	c.awaitLocked(func() bool { return c.starting == 0 })
+	c.runControllers(0) // so that statuses are true from the start
 	return nil
 }
 
@@ -98,7 +101,6 @@ type load struct {
 	order, pods []key
 	programs    []program
 	servers     []server
-	podsByLabel map[labelKey][]labels.Set
 }
 
 // addDefinition comes first, so that a definition may follow its objects.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -52,7 +53,7 @@ func (l *containerLog) Write(p []byte) (int, error) {
 		now := time.Now()
 		stamp := now.UTC().Format(time.RFC3339Nano) + " " // one for all lines of a write, as in CRI-O
 		for line := range bytes.Lines(p) {
-			piece := logPiece{stamp, string(line), now}
+			piece := logPiece{stamp, strings.Replace(string(line), "\r\n", "\n", 1), now} // as containerd does
 			if l.midLine {
 				piece.stamp, piece.at = "", l.pieces[len(l.pieces)-1].at
 			}

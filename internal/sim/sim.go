@@ -1,4 +1,4 @@
-// Package sim is a Kubernetes cluster in one process: an API server and one kubelet.
+// Package sim is a Kubernetes cluster in one process: an API server, one kubelet, and the least of the controllers.
 //
 //	cluster := sim.New(sim.Options{})
 //	defer cluster.Close()
@@ -7,7 +7,7 @@
 //
 // It keeps objects with resource versions and history, serves lists and watches with the quirks of
 // the real server, and speaks the exec protocols through the container runtimes' own library.
-// What it does not imitate is an error that says so. It has no controllers.
+// What it does not imitate is an error that says so.
 //
 // It waits only on channels and timers, so in a [testing/synctest] bubble it runs on that clock.
 package sim
@@ -48,7 +48,9 @@ type Cluster struct {
 	kinds        kinds
 	sandboxes    map[types.UID]*sandbox
 	contextName  string
-	node         string     // on which pods are placed
+	controllers  controllers
+	node         string     // on which pods are placed; empty if that is to be worked out
+	unscheduled  []key      // the pods that wait for one
 	starting     int        // containers that have neither ended nor come to rest
 	unconfigured []*sandbox // those with a container that lacks a ConfigMap or a Secret
 	programs     []program
@@ -63,6 +65,7 @@ type Cluster struct {
 // New returns a cluster that has the namespace "default" and nothing else.
 func New(options Options) *Cluster {
 	c := &Cluster{options: options, store: newStore(), kinds: builtInKinds(), sandboxes: map[types.UID]*sandbox{}, seenPods: map[string]bool{}}
+	c.controllers = controllers{byKey: map[key]*controller{}, byPod: map[types.UID]*controller{}}
 	c.lifetime, c.end = context.WithCancel(context.Background())
 	c.ensureNamespace(corev1.NamespaceDefault)
 	c.network = serveInMemory(c)

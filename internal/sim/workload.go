@@ -2,83 +2,98 @@ package sim
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
 const maxReplicas = 1000
 
-// addPods makes the pods of a workload that has none, as its controller would have done by now.
-func (l *load) addPods(o object) error {
-	if o.GetAPIVersion() != "apps/v1" || o.GetKind() == "ControllerRevision" || len(o.GetOwnerReferences()) > 0 {
-		return nil
-	}
-	spec := as[appsv1.ReplicaSet](o).Spec // the others have the same fields
-	selector, err := metav1.LabelSelectorAsSelector(spec.Selector)
-	replicas := *cmp.Or(spec.Replicas, new(int32(1)))
-	switch {
-	case err != nil || selector.Empty() || !selector.Matches(labels.Set(spec.Template.Labels)):
-		return fmt.Errorf("%s %s needs a spec.selector that matches the labels of its template", o.GetKind(), o.GetName())
-	case replicas < 0:
-		return fmt.Errorf("%s %s cannot have %d replicas", o.GetKind(), o.GetName(), replicas)
-	case l.hasPods(o.GetNamespace(), spec.Selector.MatchLabels, selector):
-		return nil
-	case replicas > maxReplicas:
-		return notImitated("more than %d replicas", maxReplicas)
-	}
-	for i := range replicas {
-		pod := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: spec.Template.ObjectMeta, Spec: spec.Template.Spec}
-		pod.Namespace, pod.Name, pod.CreationTimestamp = o.GetNamespace(), fmt.Sprint(o.GetName(), "-", i), o.GetCreationTimestamp()
-		if o.GetKind() == "StatefulSet" {
-			pod.Labels = labels.Merge(pod.Labels, labels.Set{appsv1.StatefulSetPodNameLabel: pod.Name, appsv1.PodIndexLabel: fmt.Sprint(i)})
-			for _, claim := range as[appsv1.StatefulSet](o).Spec.VolumeClaimTemplates {
-				pod.Spec.Volumes = append(slices.Clip(pod.Spec.Volumes), corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{
-					PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + pod.Name},
-				}})
-			}
-		}
-		if err := l.add(toObject(pod)); err != nil {
-			return fmt.Errorf("the template of %s %s: %s", o.GetKind(), o.GetName(), err.Error()) // its fields are not the workload's
-		}
-	}
-	return nil
+// A workload has the fields that the controllers read, of whichever of their kinds it is.
+type workload struct {
+	metav1.PartialObjectMetadata `json:",inline"`
+	Spec                         struct {
+		Replicas             *int32                           `json:"replicas"`
+		Selector             *metav1.LabelSelector            `json:"selector"`
+		Template             corev1.PodTemplateSpec           `json:"template"`
+		Paused               bool                             `json:"paused"`
+		Strategy             appsv1.DeploymentStrategy        `json:"strategy"`
+		UpdateStrategy       appsv1.StatefulSetUpdateStrategy `json:"updateStrategy"`
+		VolumeClaimTemplates []corev1.PersistentVolumeClaim   `json:"volumeClaimTemplates"`
+	} `json:"spec"`
 }
 
-// A labelKey is one label in a namespace, or with no name all of the namespace.
-type labelKey struct{ namespace, name, value string }
-
-// hasPods reports whether a pod matches that was not made for another workload of this load.
-func (l *load) hasPods(namespace string, required map[string]string, selector labels.Selector) bool {
-	if l.podsByLabel == nil {
-		l.podsByLabel = map[labelKey][]labels.Set{}
-		l.indexPods(l.objects)
-		l.indexPods(l.cluster.objects)
+// isControlled reports whether an object gets a controller. A ReplicaSet leaves its pods to its Deployment.
+func isControlled(o object) bool {
+	switch o.GetAPIVersion() + " " + o.GetKind() {
+	case "apps/v1 Deployment", "apps/v1 StatefulSet", "apps/v1 DaemonSet", "batch/v1 Job":
+		return true
+	case "apps/v1 ReplicaSet":
+		return len(o.GetOwnerReferences()) == 0
 	}
-	candidates := l.podsByLabel[labelKey{namespace: namespace}]
-	for name := range maps.Keys(required) {
-		if some := l.podsByLabel[labelKey{namespace, name, required[name]}]; len(some) < len(candidates) {
-			candidates = some
-		}
-	}
-	return slices.ContainsFunc(candidates, func(set labels.Set) bool { return selector.Matches(set) })
+	return false
 }
 
-func (l *load) indexPods(objects map[key]object) {
-	for k, o := range objects {
-		if k.resource != podResource {
-			continue
-		}
-		set, all := o.GetLabels(), labelKey{namespace: k.namespace}
-		l.podsByLabel[all] = append(l.podsByLabel[all], set)
-		for name, value := range set {
-			label := labelKey{k.namespace, name, value}
-			l.podsByLabel[label] = append(l.podsByLabel[label], set)
-		}
+func admitWorkload(o object) field.ErrorList {
+	spec := field.NewPath("spec")
+	if o.Object["spec"] == nil {
+		return field.ErrorList{field.Required(spec, "")}
 	}
+	if o.GetKind() == "Job" && as[workload](o).Spec.Selector == nil {
+		setDefault(o, o.GetName(), "spec", "selector", "matchLabels", batchv1.JobNameLabel)
+	} else if o.GetKind() != "Job" && o.GetKind() != "DaemonSet" {
+		setDefault(o, int64(1), "spec", "replicas")
+	}
+	w := as[workload](o)
+	pod := w.newPod(0)
+	switch selector, err := metav1.LabelSelectorAsSelector(w.Spec.Selector); {
+	case err != nil || selector.Empty() || !selector.Matches(labels.Set(pod.Labels)):
+		return field.ErrorList{field.Invalid(spec.Child("selector"), field.OmitValueType{}, "it must match the labels of the template")}
+	case w.replicas() < 0 || w.replicas() > maxReplicas && o.GetResourceVersion() == "":
+		return field.ErrorList{field.Invalid(spec.Child("replicas"), w.replicas(), fmt.Sprintf("the simulator imitates from 0 to %d", maxReplicas))}
+	case w.Kind == "Job" && cmp.Or(pod.Spec.RestartPolicy, corev1.RestartPolicyAlways) == corev1.RestartPolicyAlways:
+		return field.ErrorList{field.Required(spec.Child("template", "spec", "restartPolicy"), `valid values: "OnFailure", "Never"`)}
+	}
+	problems := admitPod(toObject(pod))
+	for _, problem := range problems {
+		problem.Field = "spec.template." + problem.Field
+	}
+	return problems
+}
+
+func (w *workload) replicas() int { return int(*cmp.Or(w.Spec.Replicas, new(int32(1)))) }
+
+// revision is the same for templates that are.
+func (w *workload) revision() string {
+	encoded, _ := json.Marshal(w.Spec.Template) // it came from JSON
+	return string(encoded)
+}
+
+func (w *workload) podName(number int) string { return fmt.Sprint(w.Name, "-", number) }
+
+func (w *workload) newPod(number int) *corev1.Pod {
+	template := w.Spec.Template.DeepCopy()
+	pod := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
+		Namespace: w.Namespace, Name: w.podName(number), Labels: template.Labels, Annotations: template.Annotations, Finalizers: template.Finalizers,
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(w, w.GroupVersionKind())},
+	}}
+	switch w.Kind {
+	case "Job":
+		pod.Labels = labels.Merge(pod.Labels, labels.Set{batchv1.JobNameLabel: w.Name, "job-name": w.Name})
+	case "StatefulSet":
+		pod.Labels = labels.Merge(pod.Labels, labels.Set{appsv1.StatefulSetPodNameLabel: pod.Name, appsv1.PodIndexLabel: fmt.Sprint(number)})
+	}
+	for _, claim := range w.Spec.VolumeClaimTemplates {
+		pod.Spec.Volumes = append(slices.Clip(pod.Spec.Volumes), corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{
+			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + pod.Name},
+		}})
+	}
+	return pod
 }

@@ -20,8 +20,8 @@ def until(lines, count):
 
 def test_a_log_and_its_parts():
     p = finished("said", r"yes same | head -n 1000; printf 'a\r\n\nno end'")
-    assert.eq(pod.logs(p), "same\n" * 1000 + "a\r\n\nno end")
-    for tail, want in [(0, ""), (4, "same\n" * 1 + "a\r\n\nno end"), (600, "same\n" * 597 + "a\r\n\nno end")]:
+    assert.eq(pod.logs(p), "same\n" * 1000 + "a\n\nno end")  # containerd has dropped the \r
+    for tail, want in [(0, ""), (4, "same\n" * 1 + "a\n\nno end"), (600, "same\n" * 597 + "a\n\nno end")]:
         assert.eq(pod.logs(p, tail = tail), want)
     assert.matches(pod.logs(p, since = "1h", tail = 1, timestamps = True), r"^20\S+ no end$")
     assert.eq([line.text for line in pod.follow(p)], ["same"] * 1000 + ["a", "", "no end"])

@@ -175,6 +175,7 @@ def test_a_runbook_runs_as_on_the_command_line():
 
 def test_a_fixture_of_version_1():
     sim.fixture("../../../testdata/fixtures/v1")
+    assert.eq(http.get(pod.forward("served", 8080).url + "/healthz").status, 202)
     began = time.now()
     r = pod.exec("db-0", ["psql"], check = False)
     assert.eq((r.stdout, r.stderr, r.exit_code, int((time.now() - began).seconds)), ("größe: 1\n", "slow\n", 3, 90))

@@ -1,0 +1,214 @@
+package sim
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// The callers of everything in this file hold the lock.
+
+// reactionDelay is how long a controller takes to act on a change. It is odd, so as to meet no other timer.
+const reactionDelay = 20*time.Millisecond + 7*time.Microsecond
+
+// A controller keeps the pods of one workload.
+type controller struct {
+	key        key
+	uid        types.UID
+	generation int64
+	members    []*member
+	made       int // how many numbers its pods have used
+	// One that is resting leaves what was loaded as it is, until its spec changes or it loses a pod.
+	resting, hasStatus bool
+	job                jobRecord
+}
+
+// A member is a pod of a controller's, whatever becomes of its labels.
+type member struct {
+	key      key
+	uid      types.UID
+	revision string
+	pod      *corev1.Pod // as last seen
+}
+
+// controllers are all of them, and which are due to act.
+type controllers struct {
+	byKey   map[key]*controller
+	byPod   map[types.UID]*controller
+	due     []*controller
+	placing time.Duration // how long the next pod takes to start; zero during a load
+}
+
+// write stores a change, and tells whom it concerns.
+func (c *Cluster) write(k key, after object) {
+	subject := cmp.Or(after, c.objects[k])
+	c.store.write(k, after)
+	switch ctl := c.controllers.byKey[k]; {
+	case k.resource == nodeResource:
+		c.nodesChanged()
+	case k.resource == podResource:
+		if owner := c.controllers.byPod[subject.GetUID()]; owner != nil {
+			owner.resting = owner.resting && after != nil && after.GetDeletionTimestamp() == nil
+			c.prompt(owner)
+		}
+	case after == nil && ctl != nil:
+		delete(c.controllers.byKey, k)
+		c.prompt(ctl)
+	case after == nil:
+	case ctl == nil && isControlled(after):
+		ctl = &controller{key: k, uid: after.GetUID(), generation: after.GetGeneration()}
+		c.controllers.byKey[k] = ctl
+		c.prompt(ctl)
+	case ctl != nil && ctl.generation != after.GetGeneration():
+		ctl.generation, ctl.resting = after.GetGeneration(), false
+		c.prompt(ctl)
+	}
+}
+
+func (c *Cluster) prompt(ctl *controller) {
+	if len(c.controllers.due) == 0 {
+		c.after(reactionDelay, func() { c.runControllers(startDelay) })
+	}
+	c.controllers.due = append(c.controllers.due, ctl)
+}
+
+func (c *Cluster) runControllers(podDelay time.Duration) {
+	due, done := c.controllers.due, map[*controller]bool{}
+	c.controllers.due, c.controllers.placing = nil, podDelay
+	for _, ctl := range due {
+		if !done[ctl] {
+			done[ctl] = true
+			c.reconcile(ctl)
+		}
+	}
+}
+
+// takeOver gives the workloads that have just been loaded the pods that seem to be theirs, or else new ones.
+func (c *Cluster) takeOver(loaded []key) {
+	free := map[key][]object{} // by namespace and the name of their owner's workload, if any
+	for _, k := range c.keysOf(podResource) {
+		if pod := c.objects[k]; c.controllers.byPod[pod.GetUID()] == nil {
+			home := key{namespace: k.namespace, name: workloadOf(pod)}
+			free[home] = append(free[home], pod)
+		}
+	}
+	for _, k := range loaded {
+		ctl := c.controllers.byKey[k]
+		if ctl == nil {
+			continue
+		}
+		w := as[workload](c.objects[k])
+		selector, _ := metav1.LabelSelectorAsSelector(w.Spec.Selector) // it has been admitted
+		for _, pod := range slices.Concat(free[key{namespace: k.namespace, name: k.name}], free[key{namespace: k.namespace}]) {
+			if c.controllers.byPod[pod.GetUID()] == nil && selector.Matches(labels.Set(pod.GetLabels())) {
+				c.enrol(ctl, w, pod)
+			}
+		}
+		status, _ := c.objects[k].Object["status"].(map[string]any)
+		ctl.hasStatus = len(status) > 0
+		ctl.resting = len(ctl.members) > 0 || w.Kind == "Job" && ctl.hasStatus
+	}
+	c.runControllers(0)
+}
+
+func workloadOf(pod object) string {
+	owner := metav1.GetControllerOf(pod)
+	if owner == nil {
+		return ""
+	}
+	return strings.TrimSuffix(owner.Name, "-"+pod.GetLabels()["pod-template-hash"])
+}
+
+func (c *Cluster) enrol(ctl *controller, w *workload, pod object) {
+	c.controllers.byPod[pod.GetUID()] = ctl
+	ctl.members = append(ctl.members, &member{key: key{podResource, pod.GetNamespace(), pod.GetName()}, uid: pod.GetUID(), revision: w.revision()})
+}
+
+// reconcile deletes one pod at most, so that no two end at one instant. That brings it back for the next.
+func (c *Cluster) reconcile(ctl *controller) {
+	current := c.objects[ctl.key]
+	deleted := current == nil || current.GetUID() != ctl.uid || current.GetDeletionTimestamp() != nil
+	if !deleted && ctl.resting && ctl.hasStatus {
+		return
+	}
+	c.refresh(ctl)
+	if deleted {
+		c.deleteOne(ctl.members)
+		return
+	}
+	w := as[workload](current)
+	var status any
+	if w.Kind == "Job" {
+		status = c.runJob(ctl, w)
+	} else {
+		if !ctl.resting {
+			c.replicate(ctl, w)
+		}
+		status = c.replicaStatus(ctl, w)
+	}
+	updated := current.DeepCopy()
+	if updated.Object["status"] = toObject(status).Object; !equality.Semantic.DeepEqual(current.Object, updated.Object) {
+		c.write(ctl.key, updated)
+	}
+}
+
+// refresh reads the members anew, and lets go of those that are gone.
+func (c *Cluster) refresh(ctl *controller) {
+	ctl.members = slices.DeleteFunc(ctl.members, func(m *member) bool {
+		if pod := c.pod(m.key); pod != nil && pod.UID == m.uid {
+			m.pod = pod
+			return false
+		}
+		delete(c.controllers.byPod, m.uid)
+		return true
+	})
+}
+
+// deleteOne deletes the last member that is not being deleted yet.
+func (c *Cluster) deleteOne(members []*member) {
+	for _, m := range slices.Backward(members) {
+		if m.pod.DeletionTimestamp == nil {
+			m.pod = as[corev1.Pod](c.deletePod(m.key, nil))
+			return
+		}
+	}
+}
+
+// addMember makes a pod, unless its name is taken. With a negative number it gets the next that is free.
+func (c *Cluster) addMember(ctl *controller, w *workload, number int, node string) {
+	taken := func(number int) bool { return c.objects[key{podResource, w.Namespace, w.podName(number)}] != nil }
+	for ; number < 0; ctl.made++ {
+		if !taken(ctl.made) {
+			number = ctl.made
+		}
+	}
+	if taken(number) {
+		return
+	}
+	pod := w.newPod(number)
+	if pod.Spec.NodeName = cmp.Or(node, pod.Spec.NodeName); c.controllers.placing == 0 {
+		pod.CreationTimestamp = w.CreationTimestamp
+	} else {
+		c.controllers.placing += time.Microsecond // pods start in order
+	}
+	created := toObject(pod)
+	admitPod(created) // for its defaults; the template has been checked
+	c.insertNewPod(key{podResource, pod.Namespace, pod.Name}, created, c.controllers.placing)
+	c.enrol(ctl, w, created)
+	ctl.members[len(ctl.members)-1].pod = pod
+	c.prompt(ctl)
+}
+
+func (ctl *controller) those(are func(*member) bool) []*member {
+	return slices.DeleteFunc(slices.Clone(ctl.members), func(m *member) bool { return !are(m) })
+}
+
+func (m *member) isLive() bool  { return m.pod.DeletionTimestamp == nil && !isFinished(m.pod) }
+func (m *member) isReady() bool { return isHealthy(m.pod) }

@@ -1,0 +1,87 @@
+package sim
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// A jobRecord is what a Job's controller must remember of pods that may be gone.
+type jobRecord struct {
+	outcomes  map[types.UID]corev1.PodPhase // of each pod that it has seen
+	notBefore time.Time
+}
+
+// runJob returns the Job's new status. The caller holds the lock.
+func (c *Cluster) runJob(ctl *controller, w *workload) *batchv1.JobStatus {
+	job := as[batchv1.Job](c.objects[ctl.key])
+	status, active := &job.Status, ctl.those((*member).isLive)
+	ended := slices.ContainsFunc(status.Conditions, func(c batchv1.JobCondition) bool {
+		return c.Status == corev1.ConditionTrue && (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed)
+	})
+	if ended || *cmp.Or(job.Spec.Suspend, new(false)) {
+		c.deleteOne(active)
+		return status
+	}
+	status.StartTime = cmp.Or(status.StartTime, new(metav1.Now()))
+	failedBefore := status.Failed
+	if ctl.countOutcomes(status); status.Failed > failedBefore {
+		delay := min(firstBackOff<<min(status.Failed-1, 10), maxBackOff)
+		ctl.job.notBefore = time.Now().Add(delay)
+		c.after(delay, func() { c.prompt(ctl) })
+	}
+	var restarts int32
+	for _, m := range active {
+		for _, container := range slices.Concat(m.pod.Status.InitContainerStatuses, m.pod.Status.ContainerStatuses) {
+			restarts += container.RestartCount
+		}
+	}
+	end := func(as batchv1.JobConditionType, reason, message string) {
+		status.Conditions = append(status.Conditions, batchv1.JobCondition{Type: as, Status: corev1.ConditionTrue, Reason: reason, Message: message, LastTransitionTime: metav1.Now()})
+		c.prompt(ctl)
+	}
+	parallelism := *cmp.Or(job.Spec.Parallelism, new(int32(1)))
+	limit, remaining := *cmp.Or(job.Spec.BackoffLimit, new(int32(6))), *cmp.Or(job.Spec.Completions, &parallelism)-status.Succeeded
+	switch status.Active = 0; {
+	case status.Failed > limit || restarts >= max(limit, 1):
+		end(batchv1.JobFailed, batchv1.JobReasonBackoffLimitExceeded, "Job has reached the specified backoff limit")
+	case remaining <= 0 && parallelism > 0:
+		status.CompletionTime = new(metav1.Now())
+		end(batchv1.JobComplete, batchv1.JobReasonCompletionsReached, "Reached expected number of succeeded pods")
+	default:
+		for status.Active = int32(len(active)); status.Active < min(parallelism, remaining, maxReplicas) && !time.Now().Before(ctl.job.notBefore); status.Active++ { //nolint:gosec // a fixture's size
+			c.addMember(ctl, w, -1, "")
+		}
+	}
+	return status
+}
+
+// countOutcomes counts each pod once. One that is deleted before it has succeeded has failed.
+func (ctl *controller) countOutcomes(status *batchv1.JobStatus) {
+	if ctl.job.outcomes == nil {
+		ctl.job.outcomes = map[types.UID]corev1.PodPhase{}
+	}
+	present := map[types.UID]*member{}
+	for _, m := range ctl.members {
+		if present[m.uid] = m; ctl.job.outcomes[m.uid] == "" {
+			ctl.job.outcomes[m.uid] = corev1.PodRunning
+		}
+	}
+	status.Succeeded, status.Failed = 0, 0
+	for uid, outcome := range ctl.job.outcomes {
+		switch m := present[uid]; {
+		case outcome == corev1.PodRunning && m != nil && m.isLive():
+		case outcome == corev1.PodSucceeded, outcome == corev1.PodRunning && m != nil && m.pod.Status.Phase == corev1.PodSucceeded && m.pod.DeletionTimestamp == nil:
+			ctl.job.outcomes[uid] = corev1.PodSucceeded
+			status.Succeeded++
+		default:
+			ctl.job.outcomes[uid] = corev1.PodFailed
+			status.Failed++
+		}
+	}
+}
