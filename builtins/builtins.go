@@ -16,6 +16,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/stdlib"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -60,6 +61,11 @@ func Modules(options Options) []runtime.Module {
 			},
 		},
 		h.fsModule(), h.httpModule(), h.localModule(),
+		{
+			Name: "std", Files: stdlib.Files,
+			Doc: "Modules in Starlark, which are inside kstar: `load(\"@std/rollout.star\", \"restart\", \"wait\")`. " +
+				"[Their source](../internal/stdlib) is meant to be read, and copied where a runbook needs something else.",
+		},
 	}
 }
 

@@ -47,6 +47,10 @@ var exampleTests = map[string]func(*testing.T, *testkit.Cluster, string){
 		expect(t, c, 3, `^1\n`, "kstar", args...)
 		expect(t, c, 3, `^2\n`, "kstar", append(args, "--retry")...)
 	},
+	"rolling_restart.star": testRollingRestart, "backup.star": testBackup, "migration_job.star": testMigrationJob, "incident_bundle.star": testIncidentBundle,
+	"drain.star": func(t *testing.T, c *testkit.Cluster, path string) { // TestTheDrainExampleRespectsABudget has the rest
+		expect(t, c, 1, `"absent" not found`, "kstar", "run", path, "--node", "absent")
+	},
 	"tour.star": func(t *testing.T, c *testkit.Cluster, path string) {
 		expect(t, c, 1, `pod "web-0" not found`, "kstar", "run", path) // there is no falling back to the simulator
 	},

@@ -35,13 +35,14 @@ type Program struct {
 
 // A module is one compiled file.
 type module struct {
-	path    string
-	text    string
-	lines   []string
-	code    *starlark.Program // nil while its loads are being compiled
-	globals []string
-	loads   map[string]*module // by the text of the load statement
-	hidden  map[int]string     // by line, a module whose name is used there but means a variable
+	path      string
+	inLibrary bool
+	text      string
+	lines     []string
+	code      *starlark.Program // nil while its loads are being compiled
+	globals   []string
+	loads     map[string]*module // by the text of the load statement
+	hidden    map[int]string     // by line, a module whose name is used there but means a variable
 }
 
 func (m *module) frame(at syntax.Position) frame {
@@ -63,7 +64,7 @@ func (rt *Runtime) Compile(source Source) (*Program, error) {
 		return nil, rt.err
 	}
 	c := &compiler{runtime: rt, source: source, modules: map[string]*module{}}
-	root, file, err := c.compile(path.Clean(filepath.ToSlash(source.Path)), source.Text)
+	root, file, err := c.compile(path.Clean(filepath.ToSlash(source.Path)), source.Text, false)
 	if err != nil {
 		return nil, err
 	}
@@ -82,12 +83,12 @@ type compiler struct {
 	loading []string
 }
 
-func (c *compiler) compile(name string, text io.Reader) (*module, *syntax.File, error) {
+func (c *compiler) compile(name string, text io.Reader, inLibrary bool) (*module, *syntax.File, error) {
 	raw, err := c.source.read(name, text)
 	if err != nil {
 		return nil, nil, &Error{err: err}
 	}
-	m := &module{path: name, loads: map[string]*module{}}
+	m := &module{path: name, inLibrary: inLibrary, loads: map[string]*module{}}
 	c.modules[name] = m
 	if err := m.decode(raw); err != nil {
 		return nil, nil, err
@@ -127,8 +128,10 @@ func (c *compiler) compile(name string, text io.Reader) (*module, *syntax.File, 
 // link compiles the file that a load statement of m names, unless that has been done.
 func (c *compiler) link(m *module, load *syntax.LoadStmt) error {
 	name := path.Clean(load.ModuleName())
-	if !filepath.IsAbs(name) {
-		name = path.Join(path.Dir(m.path), name)
+	library, inLibrary := strings.CutPrefix(load.ModuleName(), "@")
+	if !filepath.IsAbs(name) && !inLibrary {
+		name, inLibrary = path.Join(path.Dir(m.path), name), m.inLibrary
+		library = strings.TrimPrefix(name, "@")
 	}
 	loaded, seen := c.modules[name]
 	if seen && loaded.code == nil {
@@ -136,8 +139,14 @@ func (c *compiler) link(m *module, load *syntax.LoadStmt) error {
 		return m.errorAt(load.Load, "the loads form a cycle: "+strings.Join(cycle, " -> "), "move what they share to a file of its own")
 	}
 	if !seen {
+		var text io.Reader
 		var err error
-		if loaded, _, err = c.compile(name, nil); err != nil {
+		if inLibrary {
+			if text, err = c.runtime.libraryFile(library); err != nil {
+				return m.errorAt(load.Load, err.Error(), "")
+			}
+		}
+		if loaded, _, err = c.compile(name, text, inLibrary); err != nil {
 			if failure, ok := errors.AsType[*Error](err); ok {
 				failure.frames = append(failure.frames, m.frame(load.Load))
 			}

@@ -15,6 +15,7 @@ package runtime
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 
@@ -49,6 +50,8 @@ type Module struct {
 	Builtins []Builtin
 	// Values are further members. All runs share them, so they are frozen.
 	Values starlark.StringDict
+	// Files, if not nil, make it a library and no global: scripts load them as "@Name/file.star".
+	Files fs.FS
 }
 
 // A Builtin declares a Go function that scripts can call.
@@ -97,6 +100,9 @@ func New(options Options) *Runtime {
 func (rt *Runtime) Modules() []Module { return slices.Clone(rt.modules) }
 
 func (rt *Runtime) declare(module Module) error {
+	if module.Files != nil {
+		return nil
+	}
 	members, prefix := rt.predeclared, ""
 	if module.Name != "" {
 		members, prefix = starlark.StringDict{}, module.Name+"."

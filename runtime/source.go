@@ -1,6 +1,8 @@
 package runtime
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -57,6 +59,25 @@ func (s Source) read(path string, text io.Reader) (string, error) {
 		return "", fault.New(fault.Limit, "%s is larger than 1 MiB", path).WithHint("split it, and load the parts")
 	}
 	return string(raw), nil
+}
+
+// libraryFile returns the file of a module that "std/node.star" names.
+func (rt *Runtime) libraryFile(name string) (io.Reader, error) {
+	library, file, _ := strings.Cut(name, "/")
+	var known []string
+	for _, module := range rt.modules {
+		if module.Files == nil {
+			continue
+		}
+		if text, err := fs.ReadFile(module.Files, file); err == nil && module.Name == library {
+			return bytes.NewReader(text), nil
+		}
+		files, _ := fs.Glob(module.Files, "*.star") // the pattern is good
+		for _, file := range files {
+			known = append(known, "@"+module.Name+"/"+file)
+		}
+	}
+	return nil, fmt.Errorf("there is no @%s: the libraries have %s", name, cmp.Or(strings.Join(known, ", "), "no files"))
 }
 
 func unreadable(path string, err error) error {

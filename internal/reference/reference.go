@@ -4,6 +4,8 @@ package reference
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
+	"regexp"
 	"strings"
 
 	"github.com/kstar-run/kstar/runtime"
@@ -20,9 +22,8 @@ func Markdown(modules []runtime.Module) string {
 	}
 	for _, module := range modules {
 		fmt.Fprintf(&out, "\n## %s\n\n%s\n", title(module), module.Doc)
-		for _, builtin := range module.Builtins {
-			name := strings.TrimPrefix(module.Name+"."+builtin.Name, ".")
-			fmt.Fprintf(&out, "\n### %s\n\n```python\n%s\n```\n\n%s\n", name, signature(name, builtin.Params), strings.TrimSpace(builtin.Doc))
+		for _, entry := range Entries(module) {
+			fmt.Fprintf(&out, "\n### %s\n\n```python\n%s\n```\n\n%s\n", entry.Name, entry.Signature(), entry.Doc)
 		}
 	}
 	return out.String()
@@ -30,15 +31,42 @@ func Markdown(modules []runtime.Module) string {
 
 func title(module runtime.Module) string { return cmp.Or(module.Name, "globals") }
 
-// signature wraps a long list of parameters.
-func signature(name, params string) string {
+// An Entry is one function of a module.
+type Entry struct {
+	// Name has its module's before it. In a library that is the file's: node.drain.
+	Name, Params, Doc string
+}
+
+// Entries returns the builtins of a module, or the public functions of a library.
+func Entries(module runtime.Module) (entries []Entry) {
+	for _, builtin := range module.Builtins {
+		entries = append(entries, Entry{strings.TrimPrefix(module.Name+"."+builtin.Name, "."), builtin.Params, strings.TrimSpace(builtin.Doc)})
+	}
+	if module.Files == nil {
+		return entries
+	}
+	files, _ := fs.Glob(module.Files, "*.star") // the pattern is good
+	for _, file := range files {
+		text, _ := fs.ReadFile(module.Files, file) // it is inside the program
+		for _, def := range publicFunction.FindAllStringSubmatch(string(text), -1) {
+			doc := strings.TrimSpace(strings.ReplaceAll(def[3], "\n    ", "\n"))
+			entries = append(entries, Entry{strings.TrimSuffix(file, "star") + def[1], strings.ReplaceAll(def[2], " = ", "="), doc})
+		}
+	}
+	return entries
+}
+
+var publicFunction = regexp.MustCompile(`(?m)^def ([a-z]\w*)\((.*)\):\n(?s:    """(.*?)""")?`)
+
+// Signature wraps a long list of parameters.
+func (e Entry) Signature() string {
 	const width = 100
-	text, lineStart := name+"(", 0
-	for param := range strings.SplitAfterSeq(params, ", ") {
+	text, lineStart := e.Name+"(", 0
+	for param := range strings.SplitAfterSeq(e.Params, ", ") {
 		if len(text)-lineStart+len(param) > width {
 			text = strings.TrimSuffix(text, " ") + "\n"
 			lineStart = len(text)
-			text += strings.Repeat(" ", len(name)+1)
+			text += strings.Repeat(" ", len(e.Name)+1)
 		}
 		text += param
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"go.starlark.net/starlark"
 
@@ -29,6 +30,10 @@ func (s *stage) setupBuiltins() []runtime.Builtin {
 		immediate("set_env", "name, value", "Sets a variable for `env.get`. A test starts with none.", s.setEnv),
 		immediate("allow", "module", "Lets the test and its runbooks use the real `\"fs\"` (with `stdout_file`, `pod.download` and `pod.upload`), `\"http\"` or `\"local\"`. "+
 			"The test's clock stands still while they wait, so their timeouts never pass.", s.allow),
+		{
+			Name: "folder", Mutates: true, Fn: s.makeFolder,
+			Doc: "Returns a new, empty folder of this machine, which is removed after the test. It also allows `\"fs\"`.",
+		},
 		immediate("answer", "yes", "Gives the answer to one `confirm`, after those given before. With none left it is `denied`, as without a terminal.", s.addAnswer),
 	}
 }
@@ -119,6 +124,18 @@ func (s *stage) allow(call *runtime.Call) (func() error, error) {
 		}
 		return nil
 	}, call.Unpack("module", &module)
+}
+
+func (s *stage) makeFolder(call *runtime.Call) (starlark.Value, error) {
+	folder, err := os.MkdirTemp("", "kstar-test")
+	if err != nil {
+		return nil, err
+	}
+	call.Cleanup(func() { _ = os.RemoveAll(folder) }) // the system clears up what is left
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.grants.LocalFiles = true
+	return starlark.String(folder), nil
 }
 
 func (s *stage) addAnswer(call *runtime.Call) (func() error, error) {

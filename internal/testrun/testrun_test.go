@@ -18,7 +18,7 @@ func options() Options {
 }
 
 func TestTheSimModuleAndTheExamples(t *testing.T) {
-	tests, err := Find([]string{"testdata", "../../examples"})
+	tests, err := Find([]string{"testdata", "../../examples", "../stdlib"})
 	if err != nil || len(tests) == 0 {
 		t.Fatalf("found %v and %v", tests, err)
 	}

@@ -1,0 +1,22 @@
+"""Empty a node for maintenance, no faster than its pods' disruption budgets allow.
+
+If that fails, or is interrupted, the node is put back into service, unless it was out of it before.
+
+    kstar run --yes drain.star --node node-1 --timeout 15m
+"""
+
+load("@std/node.star", "drain", "uncordon")
+
+def main(node, force = False, delete_local_data = False, timeout = "10m"):
+    was_cordoned = k8s.get("node", node).spec.unschedulable
+    if not confirm("Drain %s?" % node):
+        exit(1)
+
+    def put_back(_):
+        uncordon(node)
+        log.warn("%s takes pods again" % node)
+
+    if not was_cordoned:
+        on_failure(put_back)
+    evicted = drain(node, force = force, delete_local_data = delete_local_data, timeout = timeout)
+    print("%s is cordoned, and %d pods have left it" % (node, len(evicted)))

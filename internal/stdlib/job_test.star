@@ -1,0 +1,33 @@
+load("@std/job.star", "run")
+
+def job(script, restart = "Never", **spec):
+    sim.program("task", script)
+    template = {"spec": {"restartPolicy": restart, "containers": [{"name": "main", "image": "task"}]}}
+    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "task"}, "spec": dict(spec, template = template)}
+
+def test_a_second_run_joins_the_first():
+    manifest = job("sleep 600")
+    assert.contains(assert.fails("timeout", run, manifest, timeout = "1m").message, "goes on")
+    assert.eq([run(manifest).status.succeeded, run(yaml.encode(manifest), echo = False).status.succeeded], [1, 1])
+    assert.eq(len(pod.list()), 1)
+
+def test_the_last_attempt_gives_the_code():
+    err = assert.fails("exit", run, job("case $(hostname) in *-0) exit 3 ;; *) exit 4 ;; esac", backoffLimit = 1))
+    assert.eq(err.message, "job/task has failed: task-1/main exited with code 4")
+
+def test_a_code_that_is_gone_is_not_made_up():
+    manifest = job("sleep 600", backoffLimit = 0)
+    sim.delete("task-0", grace = 0, after = "1m")
+    assert.contains(assert.fails("failed", run, manifest).message, "backoff limit")
+
+def test_a_timeout_says_what_holds_it_up():
+    sim.add({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"}, "spec": {"unschedulable": True}})
+    assert.contains(assert.fails("timeout", run, job("true"), timeout = "1m").message, "cordoned")
+
+def test_a_job_that_is_deleted_has_failed():
+    sim.delete("job/task", after = "1m")
+    assert.fails("failed", run, job("sleep 600"))
+
+def test_only_a_job_is_created():
+    assert.fails("invalid", run, {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "task"}})
+    assert.eq(k8s.list("cm"), [])

@@ -1,0 +1,79 @@
+"""Take a node out of service, and put it back."""
+
+def cordon(name, *, context = None):
+    """Keeps new pods off a node, and returns it."""
+    return k8s.patch("node", name, {"spec": {"unschedulable": True}}, context = context)
+
+def uncordon(name, *, context = None):
+    """Lets new pods onto a node again, and returns it."""
+    return k8s.patch("node", name, {"spec": {"unschedulable": None}}, context = context)
+
+def drain(name, *, force = False, delete_local_data = False, timeout = "10m", context = None):
+    """Cordons a node, evicts its pods as their disruption budgets allow, and returns them once they are gone.
+
+    Mirror pods and those of DaemonSets stay. A pod that nothing would replace needs `force`, and one
+    with an emptyDir `delete_local_data`: without them it is `invalid`, and nothing is changed. After
+    any other error, which names each pod that is left, the node stays cordoned.
+    """
+    node = k8s.get("node", name, context = context)
+
+    def pods_to_evict():
+        pods = pod.list(fields = "spec.nodeName=" + node.metadata.name, namespace = "*", context = context)
+        pods = [p for p in pods if not _stays(p, context)]
+        objections = [_line(p, why) for p in pods for why in _objections(p, force, delete_local_data)]
+        if objections:
+            fail("\n  ".join(["node %s cannot be drained:" % name] + objections), kind = "invalid")
+        return pods
+
+    pods_to_evict()
+    cordon(name, context = context)
+    pods = pods_to_evict()  # one may have arrived meanwhile
+
+    def evict(p):
+        _, err = catch(pod.evict, p, timeout = timeout)
+        if err and err.kind != "not_found":
+            return struct(kind = err.kind, line = _line(p, err.message))
+        log.info("evicted %s/%s" % (p.namespace, p.name))
+        return None
+
+    # All at once, or the pods that wait for a budget would hold up the others.
+    failures = [f for f in parallel(evict, pods, limit = max(len(pods), 1)) if f]
+    if failures:
+        heading = "node %s is cordoned, but %d of %d pods are left:" % (name, len(failures), len(pods))
+        fail("\n  ".join([heading] + [f.line for f in failures]), kind = failures[0].kind)
+    return pods
+
+def _line(p, text):
+    return "%s/%s: %s" % (p.namespace, p.name, text)
+
+def _has_finished(p):
+    return p.phase in ("Succeeded", "Failed")
+
+def _controller(p):
+    owners = [owner for owner in p.object.metadata.ownerReferences if owner.controller]
+    return owners[0] if owners else None
+
+def _is_daemon(p):
+    return _controller(p) != None and _controller(p).kind == "DaemonSet"
+
+def _stays(p, context):
+    if "kubernetes.io/config.mirror" in p.object.metadata.annotations:
+        return True
+    if _has_finished(p) or not _is_daemon(p):
+        return False
+    _, err = catch(k8s.get, "daemonsets.apps", _controller(p).name, namespace = p.namespace, context = context)
+    if err and err.kind != "not_found":
+        fail(err)
+    return not err
+
+def _objections(p, force, delete_local_data):
+    objections = []
+    if _has_finished(p):
+        return objections
+
+    # A daemon that does not stay has lost its DaemonSet.
+    if not force and (_controller(p) == None or _is_daemon(p)):
+        objections.append("nothing would replace it, so it needs force")
+    if not delete_local_data and any([volume.emptyDir != None for volume in p.object.spec.volumes]):
+        objections.append("its emptyDir would be lost, so it needs delete_local_data")
+    return objections

@@ -1,0 +1,45 @@
+load("@std/rollout.star", "restart", "wait")
+
+def workload(kind, status = {}, **spec):
+    template = {"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "main", "image": "web"}]}}
+    spec.update(selector = {"matchLabels": {"app": "web"}}, template = template)
+    sim.add({"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": "web"}, "spec": spec, "status": status}, namespace = "shop")
+    return kind + "/web"
+
+def serving():
+    return set([p.uid for p in pod.list(namespace = "shop") if p.ready])
+
+def replaced(target):
+    before = serving()
+    wait(restart(target, namespace = "shop"))
+    assert.eq(len(serving()), len(before))
+    return len(serving() - before)
+
+def test_a_deployment_is_replaced_each_time():
+    target = workload("Deployment", replicas = 3)
+    assert.eq([replaced(target), replaced(target)], [3, 3])
+
+def test_a_stateful_set_is_replaced_down_to_its_partition():
+    assert.eq(replaced(workload("StatefulSet", replicas = 3, updateStrategy = {"rollingUpdate": {"partition": 1}})), 2)
+
+def test_a_daemon_set_is_replaced():
+    sim.add([{"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}} for name in ("a", "b")])
+    assert.eq(replaced(workload("DaemonSet")), 2)
+
+def test_a_stuck_rollout_names_its_pods():
+    target = workload("Deployment", replicas = 2)
+    before = serving()
+    sim.program("web", exit_code = 3)
+    err = assert.fails("timeout", wait, restart(target, namespace = "shop"))
+    assert.contains(err.message, "1 of 2 pods are up to date\n  web-2: " + pod.status("web-2", namespace = "shop").problem)
+    assert.eq(serving(), before)
+
+def test_a_passed_progress_deadline_fails_at_once():
+    sim.pod("web-abc", {"app": "web"}, ready = False, namespace = "shop")
+    stuck = {"observedGeneration": 1, "conditions": [{"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}]}
+    err = assert.fails("failed", wait, workload("Deployment", stuck), namespace = "shop")
+    assert.contains(err.message, "progress deadline\n  web-abc: ")
+
+def test_what_would_not_roll_out_is_refused():
+    for target in (workload("Deployment", paused = True), workload("StatefulSet", updateStrategy = {"type": "OnDelete"}), workload("ReplicaSet")):
+        assert.fails("invalid", restart, target, namespace = "shop")

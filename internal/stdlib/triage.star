@@ -1,0 +1,85 @@
+"""Find out what is wrong with pods, and keep the evidence."""
+
+_WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job")
+
+def explain(target, *, namespace = None, context = None):
+    """Returns a report on a pod, or on each pod of a workload: its problem, containers and warnings, and
+    the last lines of each container that is in trouble. What cannot be read is said in its place."""
+    subject = _resolve(target, namespace, context)
+    pods = _pods_of(subject)
+    if subject.kind != "Pod":
+        heading = ["%s/%s has %d pods" % (subject.kind.lower(), subject.metadata.name, len(pods))] + _warnings(subject)
+        return "\n\n".join(["\n".join(heading)] + [_explain_pod(p) for p in pods])
+    return _explain_pod(pods[0])
+
+def bundle(targets, folder, *, namespace = None, context = None):
+    """Saves objects, the pods of those that are workloads, and their events and logs, under `folder/NAMESPACE/KIND-NAME`.
+
+    It returns what could not be read, each with `.path` and `.reason`, and also leaves that in `PATH.missing`.
+    A Secret is `invalid`, and none is ever read for a pod. What a pod's spec or log holds is saved as it is.
+    """
+    subjects = {}
+    for target in targets:
+        subject = _resolve(target, namespace, context)
+        for each in [subject] + [p.object for p in _pods_of(subject)]:
+            subjects[each.metadata.uid] = each
+    gaps = parallel(lambda subject: _save(subject, folder), subjects.values(), limit = 4)
+    return [gap for some in gaps for gap in some]
+
+def _resolve(target, namespace, context):
+    if type(target) == "string":
+        target = k8s.get(target if "/" in target else "pod/" + target, namespace = namespace, context = context)
+    elif type(target) != "object":
+        target = target.object  # as it was seen, for the pod may be gone by now
+    if target.kind == "Secret":
+        fail("secret/%s is never saved or shown" % target.metadata.name, kind = "invalid")
+    return target
+
+def _pods_of(subject):
+    if subject.kind == "Pod":
+        return [pod.status_of(subject)]
+    return pod.list(subject) if subject.kind in _WORKLOADS else []
+
+def _explain_pod(p):
+    lines = ["%s/%s is %s on %s: %s" % (p.namespace, p.name, p.status, p.node or "no node", p.problem or "nothing is wrong")]
+    for c in p.containers:
+        lines.append("  container %s (%s) is %s, after %d restarts" % (c.name, c.image, c.reason or c.state, c.restarts))
+        if c.exit_code or not c.ready and (c.state == "running" or c.restarts):
+            tail, err = catch(pod.logs, p, container = c.name, tail = 10)
+            lines += ["    its log cannot be read: " + err.message] if err else ["    | " + line for line in tail.splitlines()]
+    return "\n".join(lines + _warnings(p.object))
+
+def _warnings(subject):
+    events, err = catch(k8s.events, subject)
+    if err:
+        return ["  its events cannot be read: " + err.message]
+    return ["  warning %s (%d times): %s" % (e.reason, e.count, e.message) for e in events if e.type == "Warning"]
+
+def _save(subject, folder):
+    """Writes the files of one object, and returns the gaps in them."""
+    readers = {
+        "object.yaml": lambda: yaml.encode(subject),
+        "events.yaml": lambda: yaml.encode([e.object for e in k8s.events(subject)]),
+    }
+    if subject.kind == "Pod":
+        p = pod.status_of(subject)
+        readers["summary.txt"] = lambda: _explain_pod(p) + "\n"
+        for c in p.containers:
+            if c.state != "waiting":
+                readers[c.name + ".log"] = _log_reader(p, c, previous = False)
+            if c.restarts or c.last_exit_code != None:
+                readers[c.name + ".previous.log"] = _log_reader(p, c, previous = True)
+
+    gaps = []
+    for name, read in readers.items():
+        path = "/".join([folder, subject.metadata.namespace or "_cluster", subject.kind.lower() + "-" + subject.metadata.name, name])
+        content, err = catch(read)
+        if err:
+            gaps.append(struct(path = path, reason = err.message))
+            fs.write(path + ".missing", err.message + "\n")
+        else:
+            fs.write(path, content)
+    return gaps
+
+def _log_reader(p, container, previous):
+    return lambda: pod.logs(p, container = container.name, previous = previous, timestamps = True)

@@ -1,0 +1,39 @@
+load("@std/triage.star", "bundle", "explain")
+
+def crashing():
+    sim.pod("db-0", command = "echo disk full; exit 3")
+    sleep("1m")
+
+def test_a_report_has_the_problem_and_the_last_words():
+    crashing()
+    report = explain("db-0")
+    assert.contains(report, pod.status("db-0").problem)
+    assert.contains(report, "    | disk full")
+
+def test_a_workload_is_all_of_its_pods():
+    sim.demo()
+    assert.eq(explain("deploy/web").count("nothing is wrong"), 3)
+
+def test_what_cannot_be_read_is_said():
+    crashing()
+    sim.refuse("pods/log")
+    sim.refuse("events")
+    assert.eq(explain(pod.status("db-0")).count("cannot be read"), 2)
+
+def test_a_bundle_notes_its_gaps():
+    crashing()
+    sim.refuse("events")
+    folder = sim.folder()
+    gaps = bundle(["db-0", "pod/db-0"], folder)
+    here = folder + "/default/pod-db-0/"
+    assert.eq([gap.path for gap in gaps], [here + "events.yaml"])
+    assert.eq([path[len(here):] for path in fs.glob(here + "*")], ["events.yaml.missing", "main.previous.log", "object.yaml", "summary.txt"])
+    assert.contains(fs.read(here + "main.previous.log"), "disk full")
+
+def test_a_secret_stops_it_before_any_file():
+    crashing()
+    sim.add({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "stringData": {"password": "hunter2"}})
+    folder = sim.folder()
+    for secret in ("secret/db", k8s.get("secret/db")):
+        assert.fails("invalid", bundle, ["db-0", secret], folder)
+    assert.eq(fs.glob(folder + "/*"), [])
