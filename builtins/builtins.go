@@ -35,12 +35,14 @@ type Options struct {
 	LocalCommands bool
 	// HTTP, if not nil, makes the requests of the http module.
 	HTTP *http.Client
+	// ReadOnly does for local.exec and http what [core.Options.ReadOnly] does for a cluster.
+	ReadOnly bool
 }
 
 // Modules returns all of them. What is not granted is there, and denied.
 func Modules(options Options) []runtime.Module {
 	h := host{options}
-	return []runtime.Module{
+	modules := []runtime.Module{
 		{
 			Name: "pod",
 			Doc:  "Runs commands in pods, watches them, debugs them, and says how they are.",
@@ -67,10 +69,23 @@ func Modules(options Options) []runtime.Module {
 				"[Their source](../internal/stdlib) is meant to be read, and copied where a runbook needs something else.",
 		},
 	}
+	for i := range modules {
+		modules[i].Literals = literals()
+	}
+	return modules
 }
 
 // A host is what the builtins have been granted.
 type host struct{ Options }
+
+// checkReadOnly refuses what may change something outside the clusters, unless the call says that it does not.
+func (h host) checkReadOnly(call *runtime.Call, what string) error {
+	var harmless bool
+	if err := call.Unpack("read_only", &harmless); err != nil || harmless || !h.ReadOnly {
+		return err
+	}
+	return fault.New(fault.Denied, "%s is not allowed, as this run is read-only", what).WithHint("if it changes nothing, pass read_only=True")
+}
 
 // clusterParams end the parameters of every builtin that calls a cluster.
 const clusterParams = "namespace=None, context=None, timeout=None"

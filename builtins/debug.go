@@ -21,7 +21,7 @@ func (h host) podDebug() runtime.Builtin {
 	return runtime.Builtin{
 		Name:   "debug",
 		Params: "target, command=None, *, args=None, " + debugContainerParams + ", wait=True, check=True, echo=False, " + clusterParams,
-		Doc:    debugDoc, Mutates: true, Fn: h.debug,
+		Doc:    debugDoc, Fn: h.debug,
 	}
 }
 

@@ -24,8 +24,8 @@ func (h host) podExec() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "exec",
 		Params: "target, command, *, container=None, stdin=None, env=None, workdir=None, check=True, echo=False, " +
-			"stdout_file=None, max_output=None, verify=None, resumable=False, " + clusterParams,
-		Doc: execDoc, Mutates: true, Fn: h.exec,
+			"stdout_file=None, max_output=None, verify=None, resumable=False, read_only=False, " + clusterParams,
+		Doc: execDoc, Fn: h.exec,
 	}
 }
 
@@ -37,7 +37,7 @@ func (h host) exec(call *runtime.Call) (starlark.Value, error) {
 	)
 	defer stdin.close()
 	if err := call.Unpack("command", &command, "stdin", &stdin, "env", envArg{&options.Env, true}, "workdir", &options.Workdir,
-		"verify", (*verifyArg)(&options.Verify), "resumable", &options.Resumable); err != nil {
+		"verify", (*verifyArg)(&options.Verify), "resumable", &options.Resumable, "read_only", &options.ReadOnly); err != nil {
 		return nil, err
 	}
 	options.Command, options.Script, options.Stdin = command.argv, command.script, stdin.Reader

@@ -17,7 +17,7 @@ import (
 var forwardDoc string
 
 func (h host) podForward() runtime.Builtin {
-	return runtime.Builtin{Name: "forward", Params: "target, port, *, local_port=0, " + clusterParams, Doc: forwardDoc, Mutates: true, Fn: h.forward}
+	return runtime.Builtin{Name: "forward", Params: "target, port, *, local_port=0, " + clusterParams, Doc: forwardDoc, Fn: h.forward}
 }
 
 func (h host) forward(call *runtime.Call) (starlark.Value, error) {

@@ -29,7 +29,7 @@ func (h host) fsModule() runtime.Module {
 				Doc: "Returns a file of up to 256 MiB as a string, less a byte order mark, or with `binary` as the bytes that it has.",
 			},
 			{
-				Name: "write", Params: "path, data, *, mode=None", Fn: writeFile, Mutates: true,
+				Name: "write", Params: "path, data, *, mode=None", Fn: writeFile,
 				Doc: "Writes a string or bytes, all or nothing, and makes the folders above it. `mode` defaults to that of the file that it replaces, or `0o600`.",
 			},
 			{

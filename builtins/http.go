@@ -24,12 +24,12 @@ import (
 var httpDoc string
 
 func (h host) httpModule() runtime.Module {
-	const params = `url, *, headers=None, body=None, json=None, timeout="60s", check=True`
+	const params = `url, *, headers=None, body=None, json=None, timeout="60s", check=True, read_only=False`
 	sending := func(method string) func(*runtime.Call) (starlark.Value, error) {
 		return func(call *runtime.Call) (starlark.Value, error) { return h.httpRequest(call, method) }
 	}
 	return granted(h.HTTP != nil, "HTTP", runtime.Module{Name: "http", Doc: "Makes requests from this machine.", Builtins: []runtime.Builtin{
-		{Name: "request", Params: "method, " + params, Doc: httpDoc, Mutates: true, Fn: func(call *runtime.Call) (starlark.Value, error) {
+		{Name: "request", Params: "method, " + params, Doc: httpDoc, Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var method string
 			if err := call.Unpack("method", &method); err != nil {
 				return nil, err
@@ -37,7 +37,7 @@ func (h host) httpModule() runtime.Module {
 			return h.httpRequest(call, strings.ToUpper(method))
 		}},
 		{Name: "get", Params: params, Doc: "`http.request` with the method GET.", Fn: sending(http.MethodGet)},
-		{Name: "post", Params: params, Doc: "`http.request` with the method POST.", Mutates: true, Fn: sending(http.MethodPost)},
+		{Name: "post", Params: params, Doc: "`http.request` with the method POST.", Fn: sending(http.MethodPost)},
 	}})
 }
 
@@ -52,6 +52,9 @@ func (h host) httpRequest(call *runtime.Call, method string) (starlark.Value, er
 		return nil, err
 	}
 	e := &exchange{Request: req}
+	if err := h.checkReadOnly(call, e.String()); err != nil && (!e.isRepeatable() || fault.KindOf(err) != fault.Denied) {
+		return nil, err
+	}
 	if err := c.block(e.String(), func(ctx context.Context) error { return e.send(ctx, *h.HTTP) }); err != nil {
 		return nil, err
 	}

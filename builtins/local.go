@@ -21,8 +21,8 @@ import (
 
 func (h host) localModule() runtime.Module {
 	return granted(h.LocalCommands, "local programs", runtime.Module{Name: "local", Doc: "Runs programs of this machine.", Builtins: []runtime.Builtin{{
-		Name: "exec", Mutates: true, Fn: h.localExec,
-		Params: "command, *, stdin=None, env=None, workdir=None, check=True, echo=False, stdout_file=None, max_output=None, timeout=None",
+		Name: "exec", Fn: h.localExec,
+		Params: "command, *, stdin=None, env=None, workdir=None, check=True, echo=False, stdout_file=None, max_output=None, read_only=False, timeout=None",
 		Doc: "As `pod.exec`, with kstar's own environment under `env`, and its own PATH for a list's program. A timeout or a signal sends the program SIGTERM, and kills it 2 s later; " +
 			"what it has started may run on. If such a child holds its output for 2 s after its end, that is `lost`.",
 	}}})
@@ -37,6 +37,9 @@ func (h host) localExec(call *runtime.Call) (starlark.Value, error) {
 	defer stdin.close()
 	c := cluster{call: call}
 	if err := call.Unpack("command", &command, "stdin", &stdin, "env", envArg{&run.env, true}, "workdir", &run.dir, "timeout", (*timeoutArg)(&c.timeout)); err != nil {
+		return nil, err
+	}
+	if err := h.checkReadOnly(call, "a local program"); err != nil {
 		return nil, err
 	}
 	if run.argv, run.stdin = command.argv, stdin.Reader; command.script != "" {

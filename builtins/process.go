@@ -17,8 +17,8 @@ var startDoc string
 
 func (h host) podStart() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "start", Params: "target, command, *, id, container=None, stdin=None, env=None, workdir=None, " + clusterParams,
-		Doc: startDoc, Mutates: true, Fn: h.start,
+		Name: "start", Params: "target, command, *, id, container=None, stdin=None, env=None, workdir=None, read_only=False, " + clusterParams,
+		Doc: startDoc, Fn: h.start,
 	}
 }
 
@@ -29,7 +29,8 @@ func (h host) start(call *runtime.Call) (starlark.Value, error) {
 		stdin   stdinArg
 	)
 	defer stdin.close()
-	if err := call.Unpack("command", &command, "id", &options.ID, "stdin", &stdin, "env", envArg{&options.Env, true}, "workdir", &options.Workdir); err != nil {
+	if err := call.Unpack("command", &command, "id", &options.ID, "stdin", &stdin, "env", envArg{&options.Env, true}, "workdir", &options.Workdir,
+		"read_only", &options.ReadOnly); err != nil {
 		return nil, err
 	}
 	options.Command, options.Script, options.Stdin = command.argv, command.script, stdin.Reader
@@ -47,8 +48,7 @@ func (h host) start(call *runtime.Call) (starlark.Value, error) {
 func (h host) podJoin() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "join", Params: "target, id, *, container=None, " + clusterParams,
-		Doc:     "Returns the [Process](#podstart) of an id, whichever kstar started it. It never starts anything: an unknown id is `not_found`.",
-		Mutates: true, // a Process can be killed
+		Doc: "Returns the [Process](#podstart) of an id, whichever kstar started it. It never starts anything: an unknown id is `not_found`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var options core.JoinOptions
 			if err := call.Unpack("id", &options.ID); err != nil {
@@ -82,7 +82,7 @@ func (p *process) AttrNames() []string {
 }
 
 func (p *process) Attr(name string) (starlark.Value, error) {
-	method := runtime.Builtin{Name: "process." + name, Params: "timeout=None", Mutates: name == "kill" || name == "discard"}
+	method := runtime.Builtin{Name: "process." + name, Params: "timeout=None"}
 	switch name {
 	case "id":
 		return starlark.String(p.ID()), nil

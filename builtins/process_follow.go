@@ -10,6 +10,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/callsite"
 	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/runtime"
@@ -25,7 +26,9 @@ func (p *process) follow(call *runtime.Call) (starlark.Value, error) {
 	if err := call.Unpack("timeout", &timeout); err != nil {
 		return nil, err
 	}
-	lifetime, end := context.WithCancel(context.Background())
+	var site callsite.Site
+	_ = runtime.Block(call, "", func(ctx context.Context) error { site = callsite.From(ctx); return nil }) // it cannot fail
+	lifetime, end := context.WithCancel(callsite.With(context.Background(), site))
 	lines, failure := make(chan outputLine, 256), new(error)
 	go func() {
 		defer close(lines)

@@ -19,7 +19,7 @@ var debugSessionDoc string
 func (h host) podDebugSession() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "debug_session", Params: "target, *, " + debugContainerParams + `, ttl="1h", ` + clusterParams,
-		Doc: debugSessionDoc, Mutates: true, Fn: h.debugSession,
+		Doc: debugSessionDoc, Fn: h.debugSession,
 	}
 }
 
@@ -70,7 +70,7 @@ func (s *session) Attr(name string) (starlark.Value, error) {
 	case "container":
 		return starlark.String(s.Container()), nil
 	case "close":
-		return runtime.Method(runtime.Builtin{Name: "session.close", Mutates: true, Fn: func(call *runtime.Call) (starlark.Value, error) { return nil, s.close(call) }})
+		return runtime.Method(runtime.Builtin{Name: "session.close", Fn: func(call *runtime.Call) (starlark.Value, error) { return nil, s.close(call) }})
 	}
 	return nil, data.NoSuchField(s.Type(), name, s.AttrNames())
 }

@@ -53,7 +53,7 @@ func (h host) podRead() runtime.Builtin {
 
 func (h host) podWrite() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "write", Params: "target, path, data, *, mode=None, " + transferParams, Mutates: true,
+		Name: "write", Params: "target, path, data, *, mode=None, " + transferParams,
 		Doc: "Writes a string, bytes or a secret to a container's file, all or nothing, and makes the folders above it. `mode` defaults to that of " +
 			"the file that it replaces, or `0o644`. Its needs and errors are those of `pod.upload`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
@@ -88,7 +88,7 @@ func (h host) podDownload() runtime.Builtin {
 
 func (h host) podUpload() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "upload", Params: "target, local, remote, *, " + transferParams, Mutates: true,
+		Name: "upload", Params: "target, local, remote, *, " + transferParams,
 		Doc: "`pod.download` the other way round. A cut is `lost`: the copy may have been made, but no file is half written, so it is safe to try " +
 			"again. A file does not replace a link, and none can replace one that is mounted by itself.",
 		Fn: h.copying(func(ctx context.Context, client *core.Client, file core.File, local string) error {

@@ -23,14 +23,14 @@ const watchParams = "selector=None, *, name=None, fields=None, initial=True, " +
 
 func (h host) podWatch() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "watch", Params: watchParams, Doc: watchDoc,
+		Name: "watch", Yields: eventFields(), Params: watchParams, Doc: watchDoc,
 		Fn: func(call *runtime.Call) (starlark.Value, error) { return h.watch(call, "pods") },
 	}
 }
 
 func (h host) k8sWatch() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "watch", Params: "kind, " + watchParams,
+		Name: "watch", Yields: eventFields(), Params: "kind, " + watchParams,
 		Doc: "As `pod.watch`, for any kind as kubectl spells it (`cm`, `Node`, `deployments.apps`), custom resources included.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var kind string
@@ -44,7 +44,7 @@ func (h host) k8sWatch() runtime.Builtin {
 
 func k8sMerge() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "merge", Params: "*watches",
+		Name: "merge", Yields: eventFields(), Params: "*watches",
 		Doc: "Returns one watch that reads several, each in its own order. It ends when all have ended, and fails when one does.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			merged := &watch{call: call}

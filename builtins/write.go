@@ -15,7 +15,7 @@ import (
 
 func (h host) k8sApply() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "apply", Params: "manifest, *, force=False, dry_run=False, " + clusterParams, Mutates: true,
+		Name: "apply", Params: "manifest, *, force=False, dry_run=False, " + clusterParams,
 		Doc: "Server-side apply, as the manager `kstar`. A dict or an object gives the object; a list, a `kind: List` or YAML text gives a list. " +
 			"A field that another manager has set to another value is a `conflict`, unless `force` takes it over.\n\n" +
 			"Several manifests are written in order, after a dry run of all. If one fails even so, the error says how many were written. " +
@@ -32,7 +32,7 @@ func (h host) k8sApply() runtime.Builtin {
 
 func (h host) k8sCreate() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "create", Params: "manifest, *, dry_run=False, " + clusterParams, Mutates: true,
+		Name: "create", Params: "manifest, *, dry_run=False, " + clusterParams,
 		Doc: "As `k8s.apply`, but an object that exists is a `conflict`, and a `generateName` will do for a name.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			return h.writeManifests(call, core.WriteOptions{}, (*core.Client).Create)
@@ -114,7 +114,7 @@ func (m *manifestsArg) findOrigin(v starlark.Value) error {
 
 func (h host) k8sPatch() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "patch", Params: refParams + ", patch=None, *, type=None, subresource=None, " + clusterParams, Mutates: true,
+		Name: "patch", Params: refParams + ", patch=None, *, type=None, subresource=None, " + clusterParams,
 		Doc: "Changes an object, and returns it. `type` is `strategic`, the default for built-in kinds; `merge`, that for the others; or `json`, " +
 			"whose patch is a list of operations. `None` removes a field. `subresource` is `status` or `resize`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
@@ -137,7 +137,7 @@ func (h host) k8sPatch() runtime.Builtin {
 
 func (h host) k8sScale() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "scale", Params: refParams + ", replicas=None, *, " + clusterParams, Mutates: true,
+		Name: "scale", Params: refParams + ", replicas=None, *, " + clusterParams,
 		Doc: "Sets a workload's number of replicas. It does not wait for them.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var replicas int
@@ -152,7 +152,7 @@ func (h host) k8sScale() runtime.Builtin {
 
 func (h host) k8sDelete() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "delete", Params: refParams + ", *, wait=True, missing_ok=False, " + clusterParams, Mutates: true,
+		Name: "delete", Params: refParams + ", *, wait=True, missing_ok=False, " + clusterParams,
 		Doc: "Deletes an object, and with `wait` returns when it is gone. Its dependents follow in the background. " +
 			"With `missing_ok`, it returns whether there was one.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
@@ -178,7 +178,7 @@ func (h host) k8sDelete() runtime.Builtin {
 
 func (h host) podEvict() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "evict", Params: "target, *, " + waitParams, Mutates: true,
+		Name: "evict", Params: "target, *, " + waitParams,
 		Doc: "Deletes one pod as soon as its disruption budget allows, and returns when it is gone. A timeout says what held it back.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			target, c, err := h.target(call)

@@ -31,17 +31,18 @@ type WriteOptions struct {
 // Several are all checked by a dry run before the first is written. If one fails even so, those that
 // were written are returned beside the error, which is then never [KindUnavailable].
 func (c *Client) Apply(ctx context.Context, manifests [][]byte, options WriteOptions) ([]*Object, error) {
-	return (&batch{client: c, options: options, apply: true}).run(ctx, manifests)
+	return (&batch{client: c, options: options, action: "apply", apply: true}).run(ctx, manifests)
 }
 
 // Create is as [Client.Apply], but an object that exists is a [KindConflict].
 func (c *Client) Create(ctx context.Context, manifests [][]byte, options WriteOptions) ([]*Object, error) {
-	return (&batch{client: c, options: options}).run(ctx, manifests)
+	return (&batch{client: c, options: options, action: "create"}).run(ctx, manifests)
 }
 
 type batch struct {
 	client  *Client
 	options WriteOptions
+	action  string
 	apply   bool
 	items   []*unstructured.Unstructured
 }
@@ -51,6 +52,9 @@ func (b *batch) run(ctx context.Context, manifests [][]byte) (objects []*Object,
 		if err := b.add(manifest); err != nil {
 			return nil, errorf(KindInvalid, "manifest %d: %w", i+1, err)
 		}
+	}
+	if err := b.permit(ctx); err != nil {
+		return nil, err
 	}
 	if len(b.items) > 1 && !b.options.DryRun {
 		for i, item := range b.items {
@@ -82,6 +86,23 @@ func (b *batch) run(ctx context.Context, manifests [][]byte) (objects []*Object,
 		}
 	}
 	return objects, nil
+}
+
+// permit asks about all of the manifests before any is sent, even for a dry run.
+func (b *batch) permit(ctx context.Context) error {
+	if err := b.client.permitAction(b.action, b.options.DryRun); err != nil || len(b.client.options.AllowedNamespaces) == 0 {
+		return err
+	}
+	for _, item := range b.items {
+		l, err := b.locate(ctx, item)
+		if err == nil {
+			err = b.client.permitScope(l.resource, l.namespace, true)
+		}
+		if err != nil {
+			return about(item, err, "; nothing was written")
+		}
+	}
+	return nil
 }
 
 func about(item *unstructured.Unstructured, err error, outcome string) *Error {
@@ -118,16 +139,20 @@ func (b *batch) isPreparedFor(index int) bool {
 	})
 }
 
-func (b *batch) write(ctx context.Context, item *unstructured.Unstructured, dryRun bool) (*Object, error) {
+func (b *batch) locate(ctx context.Context, item *unstructured.Unstructured) (located, error) {
 	kind := item.GroupVersionKind()
 	res, err := b.client.resolveKind(ctx, strings.Join([]string{kind.Kind, kind.Version, kind.Group}, "."))
 	if err != nil {
 		if isKind(err, KindNotFound) {
 			err = errorf(KindNotFound, "the cluster has no kind %s in %s", kind.Kind, item.GetAPIVersion()).withHint("`kubectl api-resources` lists the kinds")
 		}
-		return nil, err
+		return located{}, err
 	}
-	l, err := b.client.locateIn(res, Ref{Namespace: cmp.Or(item.GetNamespace(), b.options.Namespace), Name: item.GetName(), UID: item.GetUID()})
+	return b.client.locateIn(res, Ref{Namespace: cmp.Or(item.GetNamespace(), b.options.Namespace), Name: item.GetName(), UID: item.GetUID()})
+}
+
+func (b *batch) write(ctx context.Context, item *unstructured.Unstructured, dryRun bool) (*Object, error) {
+	l, err := b.locate(ctx, item)
 	if err != nil {
 		return nil, err
 	}
@@ -142,11 +167,11 @@ func (b *batch) write(ctx context.Context, item *unstructured.Unstructured, dryR
 	} else {
 		r.method, r.name, l.uid = http.MethodPost, "", ""
 	}
-	raw, err := b.client.write(ctx, l, r)
+	raw, err := b.client.write(ctx, b.action, l, r)
 	if b.apply && isKind(err, KindConflict) && strings.Contains(err.Error(), "Apply failed") {
 		return nil, errorf(KindConflict, "%w", err).withHint("take those fields out of the manifest, or take them over with force=True")
 	} else if err != nil {
 		return nil, err
 	}
-	return written(res, raw)
+	return written(l.resource, raw)
 }

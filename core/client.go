@@ -16,6 +16,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,6 +45,13 @@ type Options struct {
 	DebugImage string
 	// Logger gets warnings, and at debug level a line for each request. Nil discards them.
 	Logger *slog.Logger
+	// ReadOnly denies every change, debug container and forward, and each command that is not marked ReadOnly itself.
+	ReadOnly bool
+	// AllowedNamespaces, if there are any, deny all requests in other namespaces or in all of them, and changes of what belongs to none.
+	AllowedNamespaces []string
+	// Audit, if not nil, records each command and change, under ContextName.
+	Audit       *Audit
+	ContextName string
 	// Progress, if not nil, is called as a transfer begins, with its size or 0. What it returns gets a copy
 	// of the bytes, must not fail, and is closed at the end.
 	Progress func(what string, size int64) io.WriteCloser
@@ -107,6 +115,7 @@ func newClient(config *rest.Config, options Options, timing timing) (*Client, er
 	options.Verify = cmp.Or(options.Verify, VerifyAuto)
 	options.DebugImage = cmp.Or(options.DebugImage, DefaultDebugImage)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	options.AllowedNamespaces = slices.Clone(options.AllowedNamespaces)
 	if options.Listen == nil {
 		options.Listen = net.Listen
 	}

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/kstar-run/kstar/internal/remote"
 )
 
 // DebugOptions describe an ephemeral container. Its command, arguments and environment arrive
@@ -54,6 +56,9 @@ type DebugOptions struct {
 // What can be checked is checked before anything is written. Kubernetes cannot remove or stop an
 // ephemeral container, so the Result is not nil, and names it, whenever one may have been added.
 func (c *Client) Debug(ctx context.Context, target Target, options DebugOptions) (*Result, error) {
+	if err := c.permitAction("debug", false); err != nil {
+		return nil, err
+	}
 	_, pod, err := c.findPod(ctx, target)
 	if err != nil {
 		return nil, err
@@ -80,6 +85,16 @@ func (c *Client) debug(ctx context.Context, pod *corev1.Pod, uid types.UID, opti
 		return nil, err
 	}
 
+	d := podDeed("debug", place{pod.Namespace, pod.Name, container.Name}, pod.UID)
+	if d.command = slices.Concat(options.Command, options.Spec.Command, options.Args, options.Spec.Args); remote.IsSession(d.command) {
+		d.action, d.command = "debug_session", nil
+	}
+	return c.performCommand(ctx, d, func(ctx context.Context) (*Result, error) {
+		return c.runDebugContainer(ctx, pod, container, generated, options)
+	})
+}
+
+func (c *Client) runDebugContainer(ctx context.Context, pod *corev1.Pod, container *corev1.EphemeralContainer, generated bool, options DebugOptions) (*Result, error) {
 	run := &debugRun{client: c, pod: pod, name: container.Name, detach: options.Detach}
 	run.log.out = sink{budget: &budget{limit: DefaultMaxOutput}, echo: options.Echo}
 	defer run.close()
@@ -88,7 +103,8 @@ func (c *Client) debug(ctx context.Context, pod *corev1.Pod, uid types.UID, opti
 	}
 	started := time.Now()
 	result := place{pod.Namespace, pod.Name, container.Name}.newResult()
-	if err = c.addDebugContainer(ctx, pod, container, generated); err == nil {
+	err := c.addDebugContainer(ctx, pod, container, generated)
+	if err == nil {
 		result.ExitCode, err = run.await(ctx)
 	} else if !isKind(err, KindLost) && !errors.Is(err, errAltered) {
 		return nil, err

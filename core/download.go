@@ -14,7 +14,7 @@ import (
 
 // ReadFile returns all of a file of up to [DefaultMaxOutput] bytes.
 func (c *Client) ReadFile(ctx context.Context, file File) (string, error) {
-	t := c.newTransfer(remote.ReadVerb, file, "the reading of %q in %s")
+	t := c.newTransfer("read", remote.ReadVerb, file, "the reading of %q in %s")
 	var content strings.Builder
 	if err := t.receive(ctx, func(head remote.Head, body io.Reader) (err error) {
 		if head.Size <= DefaultMaxOutput {
@@ -37,7 +37,7 @@ func (c *Client) Download(ctx context.Context, from File, local string) error {
 	if local == "" {
 		return errorf(KindInvalid, "the local path is empty")
 	}
-	t := c.newTransfer(remote.GetVerb, from, "the download of %q from %s")
+	t := c.newTransfer("download", remote.GetVerb, from, "the download of %q from %s")
 	return t.receive(ctx, func(head remote.Head, body io.Reader) error {
 		if head.Mode.IsDir() {
 			return files.Unpack(body, local, func(message string) { t.warn(ctx, message) })

@@ -28,6 +28,8 @@ const (
 	KindForbidden = "forbidden"
 	// KindFailed: it can no longer succeed.
 	KindFailed = "failed"
+	// KindDenied: the client's own options refused it, and nothing was done.
+	KindDenied = "denied"
 	// KindLimit: a stated limit was passed.
 	KindLimit = "limit"
 )

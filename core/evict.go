@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -14,7 +15,7 @@ import (
 // Evict deletes one pod as soon as its disruption budget allows, and returns when it is gone.
 func (c *Client) Evict(ctx context.Context, target Target) error {
 	l, err := c.locatePod(target)
-	if err != nil {
+	if err = cmp.Or(err, c.permitAction("evict", false)); err != nil {
 		return err
 	}
 	if l.uid == "" { // or a second try could hit the pod's successor
@@ -24,6 +25,18 @@ func (c *Client) Evict(ctx context.Context, target Target) error {
 		}
 		l.uid = object.UID
 	}
+	var begun bool
+	if err := c.perform(ctx, &deed{action: "evict", target: l}, func(ctx context.Context) (err error) {
+		begun, err = c.requestEviction(ctx, l)
+		return err
+	}); !begun {
+		return err
+	}
+	return c.awaitDeletion(ctx, l)
+}
+
+// requestEviction returns false and no error if the pod is gone already.
+func (c *Client) requestEviction(ctx context.Context, l located) (begun bool, _ error) {
 	r := l.request()
 	r.method, r.subresource, r.body = http.MethodPost, "eviction", encode(policyv1.Eviction{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
@@ -31,23 +44,23 @@ func (c *Client) Evict(ctx context.Context, target Target) error {
 	})
 	retry, told := c.newRetrier("the eviction of "+l.String()), false
 	for {
-		_, err := c.write(ctx, l, r)
+		_, err := c.sendWrite(ctx, l, r)
 		budget, heldBack := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause)
 		switch {
 		case err == nil:
-			return c.awaitDeletion(ctx, l)
+			return true, nil
 		case isKind(err, KindNotFound) && isKind(c.confirmPresent(ctx, l), KindNotFound):
-			return nil
+			return false, nil
 		case strings.Contains(err.Error(), "more than one PodDisruptionBudget"):
-			return errorf(KindFailed, "%s cannot be evicted, as more than one disruption budget covers it", l).withHint("narrow their selectors")
+			return false, errorf(KindFailed, "%s cannot be evicted, as more than one disruption budget covers it", l).withHint("narrow their selectors")
 		case !heldBack:
-			return err
+			return false, err
 		case !told:
 			told = true
 			c.options.Logger.InfoContext(ctx, fmt.Sprintf("%s cannot be evicted yet: %s", l, budget.Message))
 		}
 		if retry.pause(ctx, nil) != nil {
-			return interrupted(ctx, "waiting to evict %s: %s", l, budget.Message)
+			return false, interrupted(ctx, "waiting to evict %s: %s", l, budget.Message)
 		}
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/kstar-run/kstar/internal/remote"
 )
 
@@ -58,8 +60,11 @@ type ExecOptions struct {
 	// Resumable runs it as a [Process], which survives broken connections and is always verified.
 	// When ctx ends it is killed. After any other error [Result.ID] names it for [Client.Join].
 	Resumable bool
+	// ReadOnly is the caller's word that it changes nothing, without which a read-only client does not run it.
+	ReadOnly bool
 
-	purpose string // names a command that is kstar's own
+	// For a command that is kstar's own, these say what it does, and to which file.
+	action, path string
 }
 
 // Exec runs a command in a container, at most once, and returns when it has ended and its output
@@ -70,7 +75,7 @@ type ExecOptions struct {
 // API cannot stop one (but see [ExecOptions.Resumable]). The Result is not nil whenever the command may have run.
 func (c *Client) Exec(ctx context.Context, target Target, options ExecOptions) (*Result, error) {
 	options.Verify = cmp.Or(options.Verify, c.options.Verify)
-	if err := options.validate(); err != nil {
+	if err := cmp.Or(options.validate(), c.permitAction(cmp.Or(options.action, "exec"), options.ReadOnly)); err != nil {
 		return nil, err
 	}
 	if options.Resumable {
@@ -86,6 +91,18 @@ func (c *Client) Exec(ctx context.Context, target Target, options ExecOptions) (
 	}
 
 	at := place{pod.Namespace, pod.Name, container.Name}
+	return c.performCommand(ctx, options.deed("exec", at, pod.UID), func(ctx context.Context) (*Result, error) { return c.execute(ctx, at, options) })
+}
+
+func (o ExecOptions) deed(action string, at place, uid types.UID) *deed {
+	d := podDeed(cmp.Or(o.action, action), at, uid)
+	if d.readOnly, d.path = o.ReadOnly, o.path; o.action == "" {
+		d.command = o.argv()
+	}
+	return d
+}
+
+func (c *Client) execute(ctx context.Context, at place, options ExecOptions) (*Result, error) {
 	memory := &budget{limit: cmp.Or(options.MaxOutput, DefaultMaxOutput)}
 	e := &execution{
 		client:  c,
@@ -96,7 +113,7 @@ func (c *Client) Exec(ctx context.Context, target Target, options ExecOptions) (
 		stderr:  sink{budget: memory, echo: options.EchoStderr},
 	}
 	started := time.Now()
-	err = e.run(ctx)
+	err := e.run(ctx)
 	if err != nil && !e.mayHaveRun && e.result.ExitCode < 0 {
 		return nil, err
 	}
@@ -151,8 +168,8 @@ func (o ExecOptions) checkWrappable() error {
 
 // what names the command for messages. Arguments may be secret, so it leaves them out.
 func (o ExecOptions) what() string {
-	if o.purpose != "" {
-		return o.purpose
+	if o.action != "" {
+		return "the " + o.action
 	}
 	if len(o.Command) > 0 {
 		return strconv.Quote(oneLine(o.Command[0], 80))

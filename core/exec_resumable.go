@@ -16,10 +16,17 @@ func (c *Client) execResumable(ctx context.Context, target Target, options ExecO
 		return nil, err
 	}
 	p.what = options.what()
+	d := options.deed("exec", p.place, p.uid)
+	d.run = p.id
+	return c.performCommand(ctx, d, func(ctx context.Context) (*Result, error) { return p.runToEnd(ctx, options) })
+}
+
+func (p *Process) runToEnd(ctx context.Context, options ExecOptions) (*Result, error) {
 	l := p.newLink()
 	defer l.hangUp()
 	began, result := time.Now(), p.newResult()
-	if err = l.launch(ctx, options); err == nil {
+	err := l.launch(ctx, options)
+	if err == nil {
 		result, err = l.collect(ctx, WaitOptions{
 			Stdout: options.Stdout, EchoStdout: options.EchoStdout, EchoStderr: options.EchoStderr, MaxOutput: options.MaxOutput,
 		})

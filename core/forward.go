@@ -54,21 +54,37 @@ func (c *Client) Forward(ctx context.Context, target Target, options ForwardOpti
 	if options.LocalPort < 0 || options.LocalPort > maxPort {
 		return nil, errorf(KindInvalid, "the local port %d is not from 0 to %d", options.LocalPort, maxPort)
 	}
+	if err := c.permitAction("forward", false); err != nil {
+		return nil, err
+	}
 	if err := f.mapServicePort(ctx); err != nil {
 		return nil, err
 	}
-	trial, err := f.dial(ctx)
+	_, pod, err := c.findPod(ctx, target)
 	if err != nil {
 		return nil, err
 	}
+	d := podDeed("forward", place{namespace: pod.Namespace, pod: pod.Name}, pod.UID)
+	d.port = f.port.String()
+	if err := c.perform(ctx, d, func(ctx context.Context) error { return f.listen(ctx, pod, options.LocalPort) }); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *Forward) listen(ctx context.Context, pod *corev1.Pod, port int) error {
+	trial, err := f.dialPod(ctx, pod)
+	if err != nil {
+		return err
+	}
 	trial.Close()
-	if f.listener, err = c.options.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(options.LocalPort))); err != nil {
-		return nil, errorf(KindUnavailable, "cannot forward to %s: %w", target.Name, err).withHint("leave out the local port, to get one that is free")
+	if f.listener, err = f.client.options.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port))); err != nil {
+		return errorf(KindUnavailable, "cannot forward to %s: %w", f.target.Name, err).withHint("leave out the local port, to get one that is free")
 	}
 	ctx, f.stop = context.WithCancel(ctx)
 	context.AfterFunc(ctx, func() { f.listener.Close() })
 	f.workers.Go(func() { f.accept(ctx) })
-	return f, nil
+	return nil
 }
 
 // Addr returns where it listens, such as 127.0.0.1:41234.
@@ -130,9 +146,14 @@ func portOf(pod *corev1.Pod, port intstr.IntOrString) (string, error) {
 
 func (f *Forward) dial(ctx context.Context) (*stream.Conn, error) {
 	_, pod, err := f.client.findPod(ctx, f.target)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
+	}
+	return f.dialPod(ctx, pod)
+}
+
+func (f *Forward) dialPod(ctx context.Context, pod *corev1.Pod) (*stream.Conn, error) {
+	switch {
 	case finished(pod):
 		return nil, errorf(KindFailed, "pod %s has finished (%s), so nothing listens in it", pod.Name, pod.Status.Phase)
 	case pod.Status.Phase != corev1.PodRunning:

@@ -27,7 +27,7 @@ type PatchOptions struct {
 
 // Patch changes an object, and returns it as it then is.
 func (c *Client) Patch(ctx context.Context, ref Ref, options PatchOptions) (*Object, error) {
-	l, err := c.locate(ctx, ref)
+	l, err := c.locateToChange(ctx, "patch", ref)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func (c *Client) Patch(ctx context.Context, ref Ref, options PatchOptions) (*Obj
 			return nil, err
 		}
 	}
-	raw, err := c.patch(ctx, l, options)
+	raw, err := c.patch(ctx, "patch", l, options)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func written(res resource, raw []byte) (*Object, error) {
 	return object, nil
 }
 
-func (c *Client) patch(ctx context.Context, l located, options PatchOptions) ([]byte, error) {
+func (c *Client) patch(ctx context.Context, action string, l located, options PatchOptions) ([]byte, error) {
 	r := l.request()
 	r.method, r.subresource, r.query = http.MethodPatch, options.Subresource, strictly()
 	fallback := "merge"
@@ -75,7 +75,7 @@ func (c *Client) patch(ctx context.Context, l located, options PatchOptions) ([]
 	if r.body, err = pinned(options, l.uid); err != nil {
 		return nil, err
 	}
-	return c.write(ctx, l, r)
+	return c.write(ctx, action, l, r)
 }
 
 // pinned returns a patch that fails unless the object has uid, if that is set.
@@ -133,12 +133,12 @@ func (c *Client) Scale(ctx context.Context, ref Ref, replicas int) error {
 	if replicas < 0 {
 		return errorf(KindInvalid, "replicas: got %d, want 0 or more", replicas)
 	}
-	l, err := c.locate(ctx, ref)
+	l, err := c.locateToChange(ctx, "scale", ref)
 	if err != nil {
 		return err
 	}
 	patch := encode(map[string]any{"spec": map[string]any{"replicas": replicas}})
-	if _, err = c.patch(ctx, l, PatchOptions{Patch: patch, Type: "merge", Subresource: "scale"}); isKind(err, KindNotFound) && apierrors.IsNotFound(err) {
+	if _, err = c.patch(ctx, "scale", l, PatchOptions{Patch: patch, Type: "merge", Subresource: "scale"}); isKind(err, KindNotFound) && apierrors.IsNotFound(err) {
 		if _, missing := c.get(ctx, l.resource, l.namespace, l.name); missing == nil {
 			return errorf(KindInvalid, "a %s cannot be scaled", l.resource.kind)
 		}

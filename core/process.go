@@ -27,6 +27,7 @@ type Process struct {
 	restarts  int
 	spool     remote.Spool
 	what      string
+	readOnly  bool // as its starter has said
 	discarded atomic.Bool
 }
 
@@ -38,15 +39,37 @@ func (p *Process) String() string {
 	return fmt.Sprintf("%s in %s/%s", cmp.Or(p.what, "the run "+p.id), p.place.pod, p.place.container)
 }
 
+func (p *Process) deed(action string) *deed {
+	d := podDeed(action, p.place, p.uid)
+	d.run, d.readOnly = p.id, p.readOnly
+	return d
+}
+
+func (p *Process) inquiry() *deed {
+	d := p.deed("poll")
+	d.readOnly, d.unlogged = true, true
+	return d
+}
+
+// linked performs a deed over a link of its own.
+func (p *Process) linked(ctx context.Context, d *deed, do func(context.Context, *link) error) error {
+	return p.client.perform(ctx, d, func(ctx context.Context) error {
+		l := p.newLink()
+		defer l.hangUp()
+		return do(ctx, l)
+	})
+}
+
 // Poll returns its exit code, or -1 while it runs or any process holds its output open.
 func (p *Process) Poll(ctx context.Context) (int, error) {
-	l := p.newLink()
-	defer l.hangUp()
-	reply, err := l.ask(ctx, remote.Poll())
-	if err == nil && reply != remote.Running && reply.ExitCode() < 0 {
-		err = l.refusal(ctx, reply)
-	}
-	return reply.ExitCode(), p.outOfTouch(ctx, err)
+	var reply remote.Reply
+	err := p.linked(ctx, p.inquiry(), func(ctx context.Context, l *link) (err error) {
+		if reply, err = l.ask(ctx, remote.Poll()); err == nil && reply != remote.Running && reply.ExitCode() < 0 {
+			err = l.refusal(ctx, reply)
+		}
+		return p.outOfTouch(ctx, err)
+	})
+	return reply.ExitCode(), err
 }
 
 // WaitOptions say where the output of a [Process] goes. The zero value holds it in the Result.
@@ -62,13 +85,16 @@ type WaitOptions struct {
 // Wait returns its output from the start, and its code, as [Client.Exec] does. The Result is never nil.
 // It neither ends the command, even when ctx ends, nor removes the spool.
 func (p *Process) Wait(ctx context.Context, options WaitOptions) (*Result, error) {
-	l := p.newLink()
-	defer l.hangUp()
-	result, err := l.collect(ctx, options)
-	if err != nil {
-		return result, p.outOfTouch(ctx, err)
-	}
-	return result, result.exitError(p.String(), result.Stderr)
+	d, result := p.deed("wait"), p.newResult()
+	d.readOnly = true
+	err := p.linked(ctx, d, func(ctx context.Context, l *link) (err error) {
+		if result, err = l.collect(ctx, options); err != nil {
+			return p.outOfTouch(ctx, err)
+		}
+		d.exitCode = &result.ExitCode
+		return result.exitError(p.String(), result.Stderr)
+	})
+	return result, err
 }
 
 // collect returns no error for a code other than 0.
@@ -120,9 +146,7 @@ func sleep(ctx context.Context, duration time.Duration) error {
 // Kill sends SIGTERM to the command and all that it has started, and after a second SIGKILL.
 // It returns when they have ended. For a command that has ended it does nothing.
 func (p *Process) Kill(ctx context.Context) error {
-	l := p.newLink()
-	defer l.hangUp()
-	return p.outOfTouch(ctx, l.kill(ctx))
+	return p.linked(ctx, p.deed("kill"), func(ctx context.Context, l *link) error { return p.outOfTouch(ctx, l.kill(ctx)) })
 }
 
 func (l *link) kill(ctx context.Context) error {
@@ -158,13 +182,13 @@ func (l *link) kill(ctx context.Context) error {
 
 // Discard removes the spool, and so frees the id. While the command runs that is a [KindConflict].
 func (p *Process) Discard(ctx context.Context) error {
-	l := p.newLink()
-	defer l.hangUp()
-	err := l.discard(ctx)
-	if err == nil && l.fate.mayReturn {
-		return errorf(KindUnavailable, "the spool of %s may be on a volume, and cannot be removed now: %s", p, l.fate.text)
-	}
-	return p.outOfTouch(ctx, err)
+	return p.linked(ctx, p.deed("discard"), func(ctx context.Context, l *link) error {
+		err := l.discard(ctx)
+		if err == nil && l.fate.mayReturn {
+			return errorf(KindUnavailable, "the spool of %s may be on a volume, and cannot be removed now: %s", p, l.fate.text)
+		}
+		return p.outOfTouch(ctx, err)
+	})
 }
 
 func (l *link) discard(ctx context.Context) error {

@@ -25,7 +25,8 @@ type StartOptions struct {
 	Env       map[string]string
 	Workdir   string
 	// Stdin is read to its end, and stored in the container, before the command starts.
-	Stdin io.Reader
+	Stdin    io.Reader
+	ReadOnly bool
 }
 
 // Start starts a command in one pod, and returns without waiting for it. If the container has a run of
@@ -33,27 +34,32 @@ type StartOptions struct {
 // So it may be called again after any error, and the command runs once while the container lives.
 func (c *Client) Start(ctx context.Context, target Target, options StartOptions) (*Process, error) {
 	command := ExecOptions{
-		Command: options.Command, Script: options.Script, Env: options.Env, Workdir: options.Workdir, Stdin: options.Stdin, Verify: VerifyAlways,
+		Command: options.Command, Script: options.Script, Env: options.Env, Workdir: options.Workdir, Stdin: options.Stdin, Verify: VerifyAlways, ReadOnly: options.ReadOnly,
 	}
-	if err := cmp.Or(command.validate(), checkID(target, options.ID)); err != nil {
+	if err := cmp.Or(command.validate(), checkID(target, options.ID), c.permitAction("start", options.ReadOnly)); err != nil {
 		return nil, err
 	}
 	p, err := c.newProcess(ctx, target, options.Container, options.ID)
 	if err != nil {
 		return nil, err
 	}
-	p.what = command.what()
-	l := p.newLink()
-	defer l.hangUp()
-	switch err := l.launch(ctx, command); {
-	case err == nil:
-		p.spool.Pin = l.spool.Pin
-		return p, nil
-	case l.mayHaveLaunched(err):
-		return nil, p.outOfTouch(ctx, err)
-	default:
-		return nil, l.notLaunched(ctx, err)
+	p.what, p.readOnly = command.what(), options.ReadOnly
+	d := command.deed("start", p.place, p.uid)
+	d.run = p.id
+	if err := p.linked(ctx, d, func(ctx context.Context, l *link) error {
+		switch err := l.launch(ctx, command); {
+		case err == nil:
+			p.spool.Pin = l.spool.Pin
+			return nil
+		case l.mayHaveLaunched(err):
+			return p.outOfTouch(ctx, err)
+		default:
+			return l.notLaunched(ctx, err)
+		}
+	}); err != nil {
+		return nil, err
 	}
+	return p, nil
 }
 
 // JoinOptions name a [Process].
@@ -72,18 +78,21 @@ func (c *Client) Join(ctx context.Context, target Target, options JoinOptions) (
 	if err != nil {
 		return nil, err
 	}
-	l := p.newLink()
-	defer l.hangUp()
-	switch reply, err := l.ask(ctx, remote.Poll()); {
-	case errors.Is(err, errEnded), reply == remote.Gone, reply.Lacks() != "":
-		return nil, errorf(KindNotFound, "%s/%s has no run with the id %s", p.place.pod, p.place.container, p.id).
-			withHint("a run goes when it is discarded, and when its container restarts")
-	case err != nil:
+	if err := p.linked(ctx, p.inquiry(), func(ctx context.Context, l *link) error {
+		switch reply, err := l.ask(ctx, remote.Poll()); {
+		case errors.Is(err, errEnded), reply == remote.Gone, reply.Lacks() != "":
+			return errorf(KindNotFound, "%s/%s has no run with the id %s", p.place.pod, p.place.container, p.id).
+				withHint("a run goes when it is discarded, and when its container restarts")
+		case err != nil:
+			return err
+		case !l.found:
+			return l.refusal(ctx, reply)
+		}
+		p.spool.Pin = l.spool.Pin
+		return nil
+	}); err != nil {
 		return nil, err
-	case !l.found:
-		return nil, l.refusal(ctx, reply)
 	}
-	p.spool.Pin = l.spool.Pin
 	return p, nil
 }
 

@@ -163,6 +163,8 @@ func (c *Client) Reports(ctx context.Context, ref Ref) ([]Report, error) {
 	return reports, err
 }
 
+var reviews = resource{GroupVersionResource: authorizationv1.SchemeGroupVersion.WithResource("selfsubjectaccessreviews"), kind: "SelfSubjectAccessReview"}
+
 // CanI reports whether the client may use a verb. The Ref's Kind may have a subresource, as in "pods/exec",
 // its Namespace may be [AllNamespaces], and without a Name it means all.
 func (c *Client) CanI(ctx context.Context, verb string, ref Ref) (bool, error) {
@@ -180,7 +182,6 @@ func (c *Client) CanI(ctx context.Context, verb string, ref Ref) (bool, error) {
 	review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
 		Verb: verb, Group: res.Group, Resource: res.Resource, Subresource: subresource, Namespace: c.scope(res, ref.Namespace), Name: ref.Name,
 	}
-	reviews := builtIn(authorizationv1.GroupName, "SelfSubjectAccessReview")
 	raw, err := c.do(ctx, request{resource: reviews, method: http.MethodPost, body: encode(review), harmless: true})
 	switch {
 	case err != nil:

@@ -43,6 +43,9 @@ func (c *Client) build(ctx context.Context, r request) (*rest.Request, error) {
 			return nil, errorf(KindInvalid, "%q is not a name: it %s", segment, problems[0])
 		}
 	}
+	if err := c.permit(ctx, r); err != nil {
+		return nil, err
+	}
 	location := r.resource.prefix()
 	if r.namespace != "" {
 		location = path.Join(location, "namespaces", r.namespace)
@@ -69,7 +72,9 @@ func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.send(ctx, built, r.method != "" && !r.harmless)
+	raw, err := c.send(ctx, built, r.method != "" && !r.harmless)
+	c.options.Audit.saw(r.resource, raw)
+	return raw, err
 }
 
 func (c *Client) send(ctx context.Context, built *rest.Request, writes bool) ([]byte, error) {

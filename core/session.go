@@ -37,6 +37,9 @@ func (c *Client) DebugSession(ctx context.Context, target Target, options DebugS
 	case options.TTL < 0:
 		return nil, errorf(KindInvalid, "the ttl %s is negative", options.TTL)
 	}
+	if err := c.permitAction("debug", false); err != nil {
+		return nil, err
+	}
 	_, pod, err := c.findPod(ctx, target)
 	if err != nil {
 		return nil, err
@@ -66,7 +69,7 @@ func (s *Session) Close(ctx context.Context) error {
 	retry.quiet = true
 	for failures := 0; ; {
 		// As the container ends it may kill the command that asked for that. The next try then finds it ended.
-		_, err := s.client.Exec(ctx, s.Target(), ExecOptions{Command: remote.CloseArgv(s.place.container), Container: s.place.container, Verify: VerifyAuto})
+		_, err := s.client.Exec(ctx, s.Target(), ExecOptions{Command: remote.CloseArgv(s.place.container), Container: s.place.container, Verify: VerifyAuto, action: "close"})
 		_, exited := errors.AsType[*ExitError](err)
 		if err == nil || isKind(err, KindFailed) || isKind(err, KindNotFound) {
 			return nil

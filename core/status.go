@@ -72,7 +72,7 @@ func (c *Client) Status(ctx context.Context, target Target) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	minor, err := c.wording(ctx)
+	minor, err := c.wording(ctx, target.Namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func (c *Client) Status(ctx context.Context, target Target) (*Status, error) {
 
 // ListPods returns the status of the selected pods, sorted by namespace and name.
 func (c *Client) ListPods(ctx context.Context, selection Selection) ([]*Status, error) {
-	minor, err := c.wording(ctx)
+	minor, err := c.wording(ctx, selection.Namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +121,10 @@ func StatusOf(podJSON []byte) (*Status, error) {
 
 // wording returns the cluster's minor version, on which a few words of STATUS depend.
 // A cluster that will not tell is taken to be recent.
-func (c *Client) wording(ctx context.Context) (uint, error) {
+func (c *Client) wording(ctx context.Context, namespace string) (uint, error) {
+	if err := c.permitScope(pods, c.scope(pods, namespace), false); err != nil { // a refusal comes before any request
+		return 0, err
+	}
 	return c.minorVersion.get(ctx, func() (uint, error) {
 		raw, err := c.send(ctx, c.rest.Get().AbsPath("/version"), false)
 		if err != nil && !isKind(err, KindForbidden) && !isKind(err, KindNotFound) {

@@ -27,11 +27,12 @@ type transfer struct {
 	remote.Transfer
 	client *Client
 	file   File
+	action string
 	what   string // such as `the download of "/a" from web-0`
 }
 
-func (c *Client) newTransfer(verb string, file File, wording string) *transfer {
-	return &transfer{remote.Transfer{Verb: verb, Path: file.Path}, c, file, fmt.Sprintf(wording, file.Path, file.Target.Name)}
+func (c *Client) newTransfer(action, verb string, file File, wording string) *transfer {
+	return &transfer{remote.Transfer{Verb: verb, Path: file.Path}, c, file, action, fmt.Sprintf(wording, file.Path, file.Target.Name)}
 }
 
 // run returns nil if the container has proved that the transfer is complete.
@@ -40,7 +41,8 @@ func (t *transfer) run(ctx context.Context, stdin io.Reader, stdout io.Writer) e
 		return errorf(KindInvalid, "the path in the container is empty")
 	}
 	result, err := t.client.Exec(ctx, t.file.Target, ExecOptions{
-		Command: t.Argv(), Container: t.file.Container, Stdin: stdin, Stdout: stdout, Verify: VerifyAlways, purpose: "the copy",
+		Command: t.Argv(), Container: t.file.Container, Stdin: stdin, Stdout: stdout, Verify: VerifyAlways,
+		ReadOnly: stdin == nil, action: t.action, path: t.Path,
 	})
 	if missing, ok := errors.AsType[missingTool](err); ok {
 		return t.lacks(string(missing))

@@ -18,7 +18,7 @@ import (
 // WriteFile puts content in a file, all or nothing, and makes the folders above it. With a nil mode it
 // has that of the file that it replaces, or 0644.
 func (c *Client) WriteFile(ctx context.Context, file File, content string, mode *fs.FileMode) error {
-	t := c.newTransfer(remote.PutVerb, file, "the writing of %q in %s")
+	t := c.newTransfer("write", remote.PutVerb, file, "the writing of %q in %s")
 	t.Size, t.Mode = int64(len(content)), mode
 	return t.send(ctx, func(w io.Writer) error {
 		_, err := io.WriteString(w, content)
@@ -28,7 +28,7 @@ func (c *Client) WriteFile(ctx context.Context, file File, content string, mode 
 
 // Upload is [Client.Download] the other way round.
 func (c *Client) Upload(ctx context.Context, local string, to File) error {
-	t := c.newTransfer(remote.PutVerb, to, "the upload to %q in %s")
+	t := c.newTransfer("upload", remote.PutVerb, to, "the upload to %q in %s")
 	info, err := os.Stat(local)
 	switch {
 	case err != nil:

@@ -65,7 +65,7 @@ func (c *Client) track(ctx context.Context, selection Selection, resolve func(co
 		return nil, nil, err
 	}
 	if res.GroupResource() == pods.GroupResource() {
-		if t.wording, err = c.wording(ctx); err != nil {
+		if t.wording, err = c.wording(ctx, selection.Namespace); err != nil {
 			return nil, nil, err
 		}
 	}

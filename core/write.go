@@ -23,8 +23,36 @@ var (
 	echoedValue = regexp.MustCompile(`(?s)(, got |Invalid value: |map\[).*`)
 )
 
-// write sends a request that changes one object.
-func (c *Client) write(ctx context.Context, l located, r request) ([]byte, error) {
+// write changes one object with one request, which is a deed unless it is a dry run.
+func (c *Client) write(ctx context.Context, action string, l located, r request) (raw []byte, err error) {
+	if r.harmless {
+		return c.sendWrite(ctx, l, r)
+	}
+	d := &deed{action: action, target: l, subresource: r.subresource}
+	err = c.perform(ctx, d, func(ctx context.Context) (err error) {
+		raw, err = c.sendWrite(ctx, l, r)
+		var answer metav1.PartialObjectMetadata
+		if c.options.Audit != nil && json.Unmarshal(raw, &answer) == nil && answer.UID != "" { // it may be new
+			d.target.name, d.target.uid = answer.Name, answer.UID
+		}
+		return err
+	})
+	return raw, err
+}
+
+// locateToChange is locate, but makes no request for a change that is not allowed.
+func (c *Client) locateToChange(ctx context.Context, action string, ref Ref) (located, error) {
+	if err := c.permitAction(action, false); err != nil {
+		return located{}, err
+	}
+	l, err := c.locate(ctx, ref)
+	if err != nil {
+		return l, err
+	}
+	return l, c.permitScope(l.resource, l.namespace, true)
+}
+
+func (c *Client) sendWrite(ctx context.Context, l located, r request) ([]byte, error) {
 	raw, err := c.do(ctx, r)
 	failure, failed := errors.AsType[*Error](err)
 	if !failed {
@@ -62,13 +90,13 @@ type DeleteOptions struct {
 
 // Delete deletes an object, and reports whether there was one.
 func (c *Client) Delete(ctx context.Context, ref Ref, options DeleteOptions) (existed bool, err error) {
-	l, err := c.locate(ctx, ref)
+	l, err := c.locateToChange(ctx, "delete", ref)
 	if err != nil {
 		return false, err
 	}
 	r := l.request()
 	r.method, r.body = http.MethodDelete, encode(deletionOf(l.uid))
-	raw, err := c.write(ctx, l, r)
+	raw, err := c.write(ctx, "delete", l, r)
 	if options.MissingOK && isKind(err, KindNotFound) && !apierrors.IsUnexpectedServerError(err) {
 		return false, nil
 	}

@@ -9,6 +9,7 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"github.com/kstar-run/kstar/internal/callsite"
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
@@ -123,7 +124,8 @@ func Block(call *Call, what string, fn func(context.Context) error) error {
 	if what != "" {
 		defer call.run.waits.begin(what)()
 	}
-	err := t.unlocked(func() error { return fn(t.ctx) })
+	ctx := callsite.With(t.ctx, t.site())
+	err := t.unlocked(func() error { return fn(ctx) })
 	if err != nil && t.ctx.Err() != nil {
 		return stoppedBy(t.ctx, err)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path"
 	"path/filepath"
 	"slices"
@@ -23,7 +24,7 @@ func dialect() *syntax.FileOptions {
 	return &syntax.FileOptions{Set: true, While: true, TopLevelControl: true, GlobalReassign: true, Recursion: true}
 }
 
-// A Program is a compiled script with all that it loads. It never changes.
+// A Program is a compiled script with all that it loads. It never changes, and any [Runtime] with the same names can run it.
 type Program struct {
 	root       *module
 	modules    map[string]*module
@@ -39,8 +40,8 @@ type module struct {
 	inLibrary bool
 	text      string
 	lines     []string
-	code      *starlark.Program // nil while its loads are being compiled
-	globals   []string
+	code      *starlark.Program
+	globals   map[string]*callee // nil for what may be no function
 	loads     map[string]*module // by the text of the load statement
 	hidden    map[int]string     // by line, a module whose name is used there but means a variable
 }
@@ -57,110 +58,135 @@ func (m *module) errorAt(at syntax.Position, message, hint string) *Error {
 	return &Error{err: errors.New(message), hint: hint, frames: []frame{m.frame(at)}}
 }
 
-// Compile reads, parses and resolves a script and every file that it loads. It runs nothing.
-// An error in them is an [*Error].
+// Compile reads, parses and checks a script and every file that it loads. It runs nothing.
+// Its error is the first certain one of those that [Runtime.Check] finds, as an [*Error].
 func (rt *Runtime) Compile(source Source) (*Program, error) {
-	if rt.err != nil {
-		return nil, rt.err
-	}
-	c := &compiler{runtime: rt, source: source, modules: map[string]*module{}}
-	root, file, err := c.compile(path.Clean(filepath.ToSlash(source.Path)), source.Text, false)
-	if err != nil {
+	c := rt.newCompiler(source)
+	root, file := c.compileRoot()
+	if err := c.failure(); err != nil {
 		return nil, err
-	}
-	if strings.TrimSpace(root.text) == "" { // as after a failed download, which must not count as success
-		return nil, &Error{err: fmt.Errorf("%s is empty", root.path)}
 	}
 	program := &Program{root: root, modules: c.modules, doc: docstring(file.Stmts), signatures: map[string][]Param{}}
 	program.findFunctions(file)
 	return program, nil
 }
 
+// A compiler goes on after an error, for as long as it can tell what the script means.
 type compiler struct {
-	runtime *Runtime
-	source  Source
-	modules map[string]*module
-	loading []string
+	runtime  *Runtime
+	source   Source
+	modules  map[string]*module
+	loading  []string
+	findings []finding
 }
 
-func (c *compiler) compile(name string, text io.Reader, inLibrary bool) (*module, *syntax.File, error) {
-	raw, err := c.source.read(name, text)
+func (rt *Runtime) newCompiler(source Source) *compiler {
+	return &compiler{runtime: rt, source: source, modules: map[string]*module{}}
+}
+
+func (c *compiler) fail(err error) {
+	failure, placed := errors.AsType[*Error](err)
+	if !placed {
+		failure = &Error{err: err}
+	}
+	c.findings = append(c.findings, finding{failure, true})
+}
+
+func (c *compiler) failure() error {
+	if i := slices.IndexFunc(c.findings, func(f finding) bool { return f.certain }); i >= 0 {
+		return c.findings[i].Error
+	}
+	return nil
+}
+
+func (c *compiler) compileRoot() (*module, *syntax.File) {
+	if c.runtime.err != nil {
+		c.fail(c.runtime.err)
+		return nil, nil
+	}
+	root := &module{path: path.Clean(filepath.ToSlash(c.source.Path))}
+	file := c.compile(root, c.source.Text)
+	if file != nil && strings.TrimSpace(root.text) == "" { // as after a failed download, which must not count as success
+		c.fail(fmt.Errorf("%s is empty", root.path))
+	}
+	return root, file
+}
+
+// compile fills in a module from its file, which text holds unless it is nil. It returns nil if that does not parse.
+func (c *compiler) compile(m *module, text io.Reader) (file *syntax.File) {
+	c.modules[m.path], m.loads = m, map[string]*module{}
+	raw, err := c.source.read(m.path, text)
+	if err == nil {
+		err = m.decode(raw)
+	}
+	if err == nil {
+		file, err = m.parse()
+	}
 	if err != nil {
-		return nil, nil, &Error{err: err}
+		c.fail(err)
+		return nil
 	}
-	m := &module{path: name, inLibrary: inLibrary, loads: map[string]*module{}}
-	c.modules[name] = m
-	if err := m.decode(raw); err != nil {
-		return nil, nil, err
-	}
-	file, err := m.parse()
-	if err != nil {
-		return nil, nil, err
-	}
-	code, err := starlark.FileProgram(file, c.runtime.predeclared.Has)
+	m.code, err = starlark.FileProgram(file, c.runtime.predeclared.Has)
 	if problems, ok := errors.AsType[resolve.ErrorList](err); ok {
-		return nil, nil, m.resolveError(problems[0], c.runtime.predeclared)
+		for _, problem := range problems {
+			c.fail(m.resolveError(problem, c.runtime.predeclared))
+		}
 	} else if err != nil {
-		return nil, nil, &Error{err: err}
+		c.fail(err)
 	}
 	if err := m.checkHiddenModules(file, c.runtime.predeclared); err != nil {
-		return nil, nil, err
+		c.fail(err)
 	}
-	if resolved, ok := file.Module.(*resolve.Module); ok {
-		for _, binding := range resolved.Globals {
-			m.globals = append(m.globals, binding.First.Name)
-		}
-	}
+	c.linkAll(m, file)
+	c.check(m, file)
+	return file
+}
 
-	c.loading = append(c.loading, name)
+func (c *compiler) linkAll(m *module, file *syntax.File) {
+	c.loading = append(c.loading, m.path)
 	defer func() { c.loading = c.loading[:len(c.loading)-1] }()
 	for _, statement := range file.Stmts {
 		if load, ok := statement.(*syntax.LoadStmt); ok {
-			if err := c.link(m, load); err != nil {
-				return nil, nil, err
-			}
+			c.link(m, load)
 		}
 	}
-	m.code = code
-	return m, file, nil
 }
 
 // link compiles the file that a load statement of m names, unless that has been done.
-func (c *compiler) link(m *module, load *syntax.LoadStmt) error {
-	name := path.Clean(load.ModuleName())
-	library, inLibrary := strings.CutPrefix(load.ModuleName(), "@")
+func (c *compiler) link(m *module, load *syntax.LoadStmt) {
+	name, inLibrary := path.Clean(load.ModuleName()), strings.HasPrefix(load.ModuleName(), "@")
 	if !filepath.IsAbs(name) && !inLibrary {
 		name, inLibrary = path.Join(path.Dir(m.path), name), m.inLibrary
-		library = strings.TrimPrefix(name, "@")
 	}
-	loaded, seen := c.modules[name]
-	if seen && loaded.code == nil {
-		cycle := append(slices.Clone(c.loading[slices.Index(c.loading, name):]), name)
-		return m.errorAt(load.Load, "the loads form a cycle: "+strings.Join(cycle, " -> "), "move what they share to a file of its own")
+	if first := slices.Index(c.loading, name); first >= 0 {
+		cycle := append(slices.Clone(c.loading[first:]), name)
+		c.fail(m.errorAt(load.Load, "the loads form a cycle: "+strings.Join(cycle, " -> "), "move what they share to a file of its own"))
+		return
 	}
-	if !seen {
+	loaded := c.modules[name]
+	if loaded == nil {
 		var text io.Reader
 		var err error
 		if inLibrary {
-			if text, err = c.runtime.libraryFile(library); err != nil {
-				return m.errorAt(load.Load, err.Error(), "")
+			if text, err = c.runtime.libraryFile(name[1:]); err != nil {
+				c.fail(m.errorAt(load.Load, err.Error(), ""))
+				return
 			}
 		}
-		if loaded, _, err = c.compile(name, text, inLibrary); err != nil {
-			if failure, ok := errors.AsType[*Error](err); ok {
-				failure.frames = append(failure.frames, m.frame(load.Load))
-			}
-			return err
-		}
-	}
-	for _, wanted := range load.From {
-		if !slices.Contains(loaded.globals, wanted.Name) {
-			message := fmt.Sprintf("%s does not define %s%s", name, wanted.Name, spell.Suggest(wanted.Name, loaded.globals))
-			return m.errorAt(wanted.NamePos, message, "")
+		loaded = &module{path: name, inLibrary: inLibrary}
+		earlier := len(c.findings)
+		c.compile(loaded, text)
+		for _, f := range c.findings[earlier:] {
+			f.frames = append(f.frames, m.frame(load.Load))
 		}
 	}
 	m.loads[load.ModuleName()] = loaded
-	return nil
+	for _, wanted := range load.From {
+		if _, defined := loaded.globals[wanted.Name]; !defined && loaded.globals != nil {
+			suggestion := spell.Suggest(wanted.Name, slices.Sorted(maps.Keys(loaded.globals)))
+			c.fail(m.errorAt(wanted.NamePos, fmt.Sprintf("%s does not define %s%s", name, wanted.Name, suggestion), ""))
+		}
+	}
 }
 
 func (m *module) parse() (*syntax.File, error) {

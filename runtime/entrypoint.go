@@ -74,11 +74,16 @@ func paramsOf(def *syntax.DefStmt) (params []Param) {
 }
 
 // literal returns the frozen value of a constant, a signed number or a list of those, or else nil.
-func literal(expr syntax.Expr) starlark.Value {
+func literal(expr syntax.Expr) starlark.Value { return constant(expr, false) }
+
+// constant is literal, but may take dicts too.
+func constant(expr syntax.Expr, orDict bool) starlark.Value {
 	constant := true
 	syntax.Walk(expr, func(node syntax.Node) bool {
 		switch node := node.(type) {
 		case nil, *syntax.Literal, *syntax.ListExpr, *syntax.ParenExpr, *syntax.UnaryExpr:
+		case *syntax.DictExpr, *syntax.DictEntry:
+			constant = constant && orDict
 		case *syntax.Ident:
 			constant = constant && slices.Contains([]string{"None", "True", "False"}, node.Name)
 		default:
@@ -89,7 +94,7 @@ func literal(expr syntax.Expr) starlark.Value {
 	if !constant {
 		return nil
 	}
-	value, err := starlark.EvalExprOptions(dialect(), &starlark.Thread{}, expr, nil)
+	value, err := starlark.EvalExprOptions(dialect(), &starlark.Thread{}, expr, nil) // which resolves True as it was resolved before
 	if err != nil {
 		return nil // running the def reports it
 	}

@@ -52,6 +52,8 @@ type Module struct {
 	Values starlark.StringDict
 	// Files, if not nil, make it a library and no global: scripts load them as "@Name/file.star".
 	Files fs.FS
+	// Literals check, by a parameter's name, the arguments that a script has written out, when it is compiled.
+	Literals map[string]func(starlark.Value) error
 }
 
 // A Builtin declares a Go function that scripts can call.
@@ -62,8 +64,9 @@ type Builtin struct {
 	Params string
 	// Doc is Markdown.
 	Doc string
-	// Mutates is whether a call can change anything outside the script.
-	Mutates bool
+	// Yields has, for fields of the items that its result yields, all the strings that each can be.
+	// A comparison with any other is refused when the script is compiled.
+	Yields map[string][]string
 	// Fn runs with the run's interpreter lock held, so it must wait only inside [Block].
 	// A nil value means None.
 	//
@@ -78,13 +81,14 @@ type Runtime struct {
 	options     Options
 	modules     []Module
 	predeclared starlark.StringDict
-	err         error // of a declaration
+	callees     map[string]*callee // by their full names
+	err         error              // of a declaration
 }
 
 // New returns a runtime. A faulty declaration, such as a name used twice, is reported by Compile.
 func New(options Options) *Runtime {
 	options.MaxCallDepth = cmp.Or(options.MaxCallDepth, DefaultMaxCallDepth)
-	rt := &Runtime{options: options, predeclared: starlark.StringDict{}}
+	rt := &Runtime{options: options, predeclared: starlark.StringDict{}, callees: map[string]*callee{}}
 	rt.modules = slices.Concat(standardModules(options), options.Modules)
 	for _, module := range rt.modules {
 		if err := rt.declare(module); err != nil {
@@ -118,6 +122,8 @@ func (rt *Runtime) declare(module Module) error {
 		if err := define(members, builtin.Name, function); err != nil {
 			return err
 		}
+		signature, _ := parseSignature(builtin.Params) // as newFunction has
+		rt.callees[prefix+builtin.Name] = &callee{prefix + builtin.Name, signature, builtin, module.Literals}
 	}
 	for _, name := range slices.Sorted(maps.Keys(module.Values)) {
 		if err := define(members, name, module.Values[name]); err != nil {

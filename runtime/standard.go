@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -20,6 +21,7 @@ func standardModules(options Options) []Module {
 			Doc: "Starlark's own functions, such as `len`, `sorted` and `print`, are there too. " +
 				"Text that `int` or `float` cannot read is an `invalid` error, which can be caught.",
 			Builtins: slices.Concat(controlBuiltins(), deferredBuiltins(), []Builtin{retryBuiltin(), confirmBuiltin()}, valueBuiltins()),
+			Literals: map[string]func(starlark.Value) error{"duration": isDuration, "delay": isDuration, "x": isDuration, "kind": isKind, "on": areKinds},
 			Values:   starlark.StringDict{"int": readingText(starlark.Universe["int"]), "float": readingText(starlark.Universe["float"])},
 		},
 		jsonModule(),
@@ -32,6 +34,18 @@ func standardModules(options Options) []Module {
 		logModule(),
 		envModule(options.LookupEnv),
 	}
+}
+
+func isDuration(v starlark.Value) error { return new(data.Duration).Unpack(v) }
+func isKind(v starlark.Value) error     { return fault.CheckKind(data.Str(v)) }
+
+func areKinds(v starlark.Value) (err error) {
+	if list, ok := v.(*starlark.List); ok {
+		for kind := range list.Elements() {
+			err = cmp.Or(err, isKind(kind))
+		}
+	}
+	return err
 }
 
 func timeModule() Module {

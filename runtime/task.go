@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
 	"go.starlark.net/starlark"
 
+	"github.com/kstar-run/kstar/internal/callsite"
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
@@ -48,6 +50,16 @@ func (r *run) newTask(ctx context.Context, parent *task, callers starlark.CallSt
 	}
 	t.thread.SetLocal(taskKey, t)
 	return t
+}
+
+// site returns the innermost line that the thread is at, outside the libraries.
+func (t *task) site() callsite.Site {
+	for _, caller := range slices.Backward(slices.Concat(t.callers, t.thread.CallStack())) {
+		if m := t.run.program.modules[caller.Pos.Filename()]; m != nil && !m.inLibrary {
+			return callsite.Site{File: m.path, Line: int(caller.Pos.Line)}
+		}
+	}
+	return callsite.Site{}
 }
 
 // lock takes the interpreter lock. The thread checks its context at its next step.

@@ -15,11 +15,11 @@ import (
 func valueBuiltins() []Builtin {
 	return []Builtin{
 		{
-			Name: "duration", Params: "value",
+			Name: "duration", Params: "x",
 			Doc: "Returns a `time.duration`, to compare with: `p.age > duration(\"7d\")`.",
 			Fn: func(call *Call) (starlark.Value, error) {
 				var d data.Duration
-				err := call.Unpack("value", &d)
+				err := call.Unpack("x", &d)
 				return startime.Duration(d), err
 			},
 		},

@@ -62,7 +62,7 @@ func (c *clusters) client(contextName string) (*core.Client, error) {
 	}
 	client := c.clients[name]
 	if client == nil {
-		if client, err = c.connect(c.rules(), &overrides); err != nil {
+		if client, err = c.connect(name, &overrides); err != nil {
 			return nil, err
 		}
 	}
@@ -95,7 +95,8 @@ func forAnotherContext(given clientcmd.ConfigOverrides, name string) clientcmd.C
 	return kept
 }
 
-func (c *clusters) connect(rules *clientcmd.ClientConfigLoadingRules, overrides *clientcmd.ConfigOverrides) (*core.Client, error) {
+func (c *clusters) connect(name string, overrides *clientcmd.ConfigOverrides) (*core.Client, error) {
+	rules := c.rules()
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
@@ -118,7 +119,7 @@ func (c *clusters) connect(rules *clientcmd.ClientConfigLoadingRules, overrides 
 			return nil, fault.New(fault.Invalid, "the kubeconfig cannot be used: %w", err)
 		}
 	}
-	return core.New(config, c.settings.clientOptions(namespace, c.logger))
+	return core.New(config, c.settings.clientOptions(name, namespace, c.logger))
 }
 
 func (c *clusters) close() {

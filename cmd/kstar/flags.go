@@ -26,6 +26,9 @@ type settings struct {
 	verify             choiceValue
 	debugImage         string
 	sim                simValue
+	readOnly           bool
+	namespaces         namespacesValue
+	audit              auditValue
 	kubeconfig         string
 	overrides          clientcmd.ConfigOverrides
 
@@ -42,6 +45,9 @@ func newSettings() *settings {
 	}
 	s.general.StringVarP(&s.code, "eval", "e", "", "run this `code` in place of a file")
 	s.general.VarPF(&s.sim, "sim", "", "use a simulated cluster: a built-in one, or one with these manifests").NoOptDefVal = noFixture
+	s.general.BoolVar(&s.readOnly, "read-only", false, "refuse changes, and commands that do not say read_only=True")
+	s.general.Var(&s.namespaces, "allow-namespace", "refuse to leave these namespaces; may be repeated")
+	s.general.Var(&s.audit, "audit", "add a line of JSON to this file before and after each command or change")
 	s.general.VarP(&s.output, "output", "o", "how to print main's result")
 	s.general.Var(&s.deadline, "deadline", "stop the whole run after this long, such as 90s or 1h")
 	s.general.Var(&s.verify, "verify", "when to prove a command's outcome from inside its container")
@@ -60,8 +66,11 @@ func newSettings() *settings {
 	return s
 }
 
-func (s *settings) clientOptions(namespace string, logger *slog.Logger) core.Options {
-	return core.Options{Namespace: namespace, Verify: core.Verify(s.verify.value), DebugImage: s.debugImage, Logger: logger, Progress: s.showProgress()}
+func (s *settings) clientOptions(contextName, namespace string, logger *slog.Logger) core.Options {
+	return core.Options{
+		Namespace: namespace, Verify: core.Verify(s.verify.value), DebugImage: s.debugImage, Logger: logger, Progress: s.showProgress(),
+		ReadOnly: s.readOnly, AllowedNamespaces: s.namespaces, Audit: s.audit.log, ContextName: contextName,
+	}
 }
 
 func newFlagSet() *pflag.FlagSet {

@@ -51,6 +51,8 @@ func dispatch(args []string) int {
 		return run(args[1:])
 	case command == "test":
 		return test(args[1:])
+	case command == "check":
+		return check(args[1:])
 	case command == "version", command == "--version":
 		fmt.Printf("kstar %s (%s, %s/%s)\n", version(), goruntime.Version(), goruntime.GOOS, goruntime.GOARCH)
 		return 0

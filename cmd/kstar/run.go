@@ -14,7 +14,6 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/builtins"
-	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -22,17 +21,7 @@ import (
 // run is the command "kstar run".
 func run(args []string) int {
 	s := newSettings()
-	var clusters connection // known once the flags are
-	rt := runtime.New(runtime.Options{
-		Modules: builtins.Modules(builtins.Options{
-			ClientFor:  func(contextName string) (*core.Client, error) { return clusters.client(contextName) },
-			Contexts:   func() ([]string, string, error) { return clusters.contexts() },
-			LocalFiles: true, LocalCommands: true, HTTP: http.DefaultClient,
-		}),
-		LookupEnv: os.LookupEnv,
-	})
-
-	program, mainArgs, err := prepare(rt, s, args)
+	program, mainArgs, err := prepare(newRuntime(builtins.Options{}), s, args)
 	log := newLog(s)
 	if err != nil {
 		log.failure(err)
@@ -41,12 +30,37 @@ func run(args []string) int {
 	if program == nil {
 		return 0
 	}
-	if clusters, err = connect(s, log.Logger); err != nil {
+	return s.connected(log, func(grants builtins.Options) int { return execute(newRuntime(grants), program, mainArgs, s, log) })
+}
+
+// newRuntime returns one that has all of the command line's names, whatever is granted.
+func newRuntime(grants builtins.Options, extra ...runtime.Module) *runtime.Runtime {
+	return runtime.New(runtime.Options{Modules: append(builtins.Modules(grants), extra...), LookupEnv: os.LookupEnv})
+}
+
+// connected returns the status of work, which gets what the flags grant.
+func (s *settings) connected(log *log, work func(builtins.Options) int) int {
+	var clusters connection
+	err := s.audit.open()
+	if err == nil {
+		clusters, err = connect(s, log.Logger)
+	}
+	if err != nil {
 		log.failure(err)
 		return exitUsage
 	}
 	defer clusters.close()
+	status := work(builtins.Options{
+		ClientFor: clusters.client, Contexts: clusters.contexts, LocalFiles: true, LocalCommands: true, HTTP: http.DefaultClient, ReadOnly: s.readOnly,
+	})
+	if err := s.audit.close(); err != nil && status == 0 {
+		log.failure(err)
+		return exitFailure
+	}
+	return status
+}
 
+func execute(rt *runtime.Runtime, program *runtime.Program, mainArgs map[string]any, s *settings, log *log) int {
 	var printed io.Writer = os.Stdout
 	if s.output.value != "text" {
 		printed = os.Stderr // stdout is the result's alone

@@ -22,7 +22,9 @@ type scriptFlags struct {
 func flagName(param string) string { return strings.ReplaceAll(param, "_", "-") }
 
 // isShared reports whether a parameter and kstar's flag of that name are one setting.
-func isShared(name string) bool { return name == "namespace" || name == "context" }
+func isShared(name string) bool {
+	return name == "namespace" || name == "context" || name == "read-only"
+}
 
 // isReserved reports whether a flag of that name picks the cluster or guards it, or is kept for
 // that purpose. If a script could take it over, a user who passed it would be misled.
@@ -38,6 +40,10 @@ func newScriptFlags(program *runtime.Program, s *settings) (*scriptFlags, error)
 		case s.isReserved(name):
 			return nil, usageError("main's parameter %s would take over kstar's own --%s", param.Name, name).
 				WithHint("give it another name, such as app_%s", param.Name)
+		case name == "read-only":
+			if err := sf.shareReadOnly(param, s); err != nil {
+				return nil, err
+			}
 		case isShared(name):
 			if err := sf.share(param, s.connection.Lookup(name)); err != nil {
 				return nil, err
@@ -59,6 +65,20 @@ func (sf *scriptFlags) share(param runtime.Param, flag *pflag.Flag) error {
 	flag.DefValue = string(text)
 	sf.flags.AddFlag(flag)
 	sf.values[param.Name] = func() any { return flag.Value.String() }
+	return nil
+}
+
+// shareReadOnly does the same for --read-only.
+func (sf *scriptFlags) shareReadOnly(param runtime.Param, s *settings) error {
+	fallback, isSwitch := param.Default.(starlark.Bool)
+	if !isSwitch {
+		return usageError("the default of main's read_only must be True or False").WithHint("it is kstar's --read-only too, which is settled before the script runs")
+	}
+	flag := s.general.Lookup("read-only")
+	if sf.flags.AddFlag(flag); !flag.Changed {
+		s.readOnly = bool(fallback)
+	}
+	sf.values[param.Name] = valueAt(&s.readOnly)
 	return nil
 }
 
@@ -91,7 +111,7 @@ func (sf *scriptFlags) parse(s *settings, args []string) (map[string]any, error)
 	flags.AddFlagSet(sf.flags)
 	flags.AddFlagSet(s.connection)
 	s.general.VisitAll(func(ours *pflag.Flag) {
-		if flags.Lookup(ours.Name) != nil { // its letter is still ours
+		if theirs := flags.Lookup(ours.Name); theirs != nil && theirs != ours { // its letter is still ours
 			ours = &pflag.Flag{Name: "kstar-" + ours.Name, Shorthand: ours.Shorthand, Value: ours.Value, NoOptDefVal: ours.NoOptDefVal}
 		}
 		if ours.Shorthand != "e" {

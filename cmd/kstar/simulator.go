@@ -68,7 +68,7 @@ func simulate(s *settings, logger *slog.Logger) (_ connection, err error) {
 	namespace, err := populate(cluster, string(s.sim), s.overrides.Context.Namespace)
 	var client *core.Client
 	if err = cmp.Or(err, cluster.StandFor(s.overrides.CurrentContext)); err == nil {
-		client, err = core.New(cluster.Config(), s.clientOptions(namespace, logger))
+		client, err = core.New(cluster.Config(), s.clientOptions("simulated", namespace, logger))
 	}
 	if err != nil {
 		cluster.Close()

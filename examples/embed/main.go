@@ -69,10 +69,9 @@ func audit(selector string) error {
 
 func ticketModule(tickets *tracker) runtime.Module {
 	return runtime.Module{Name: "ticket", Builtins: []runtime.Builtin{{
-		Name:    "open",
-		Params:  "title, *, urgent=False",
-		Doc:     "Opens a ticket, and returns its number.",
-		Mutates: true,
+		Name:   "open",
+		Params: "title, *, urgent=False",
+		Doc:    "Opens a ticket, and returns its number.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var title string
 			var urgent bool

@@ -28,9 +28,14 @@ const (
 	Script      = "script"
 )
 
-// CheckKind returns the mistake in naming a kind that no script can see.
+// Kinds returns those that a script can see.
+func Kinds() []string {
+	return []string{Exit, Lost, Timeout, Unavailable, NotFound, Conflict, Invalid, Forbidden, Failed, Denied, Limit, Script}
+}
+
+// CheckKind returns the mistake in naming any other.
 func CheckKind(kind string) error {
-	kinds := []string{Exit, Lost, Timeout, Unavailable, NotFound, Conflict, Invalid, Forbidden, Failed, Denied, Limit, Script}
+	kinds := Kinds()
 	if slices.Contains(kinds, kind) {
 		return nil
 	}

@@ -13,7 +13,7 @@ import (
 // Module returns the module with which test scripts change the cluster, behind kstar's back.
 func (c *Cluster) Module() runtime.Module {
 	action := func(name, params string, act func(args []string) error) runtime.Builtin {
-		return runtime.Builtin{Name: name, Params: params, Mutates: true, Fn: func(call *runtime.Call) (starlark.Value, error) {
+		return runtime.Builtin{Name: name, Params: params, Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var args []string
 			for param := range strings.SplitSeq(params, ", ") {
 				var value starlark.Value

@@ -2,7 +2,6 @@ package testrun
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/files"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -26,49 +26,25 @@ func (t Test) String() string { return strings.TrimSuffix(t.File+"::"+t.Name, ":
 
 // Find returns the tests in files, and in folders and those below them, less names that begin with a dot.
 func Find(paths []string) (tests []Test, err error) {
-	rt := (&stage{}).runtime(nil, Modules()...) // it only compiles
-	seen := map[string]bool{}
-	for _, path := range paths {
-		files, err := filesAt(filepath.Clean(path))
-		if err != nil {
-			return nil, err
+	rt := (&stage{}).runtime(nil, false, Modules()...) // it only compiles
+	found, err := files.Find(paths, fileSuffix)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.New(fault.Mistake, "%w", err).WithHint("give files or folders, which are searched to any depth, and pick tests with --run")
+	} else if err != nil {
+		return nil, err
+	}
+	for _, file := range found {
+		if !strings.HasSuffix(file, fileSuffix) {
+			return nil, fault.New(fault.Mistake, "%s is not a test file", file).
+				WithHint("its tests belong in %s", strings.TrimSuffix(file, filepath.Ext(file))+fileSuffix)
 		}
-		for _, file := range files {
-			if !seen[file] {
-				seen[file], tests = true, append(tests, testsIn(rt, file)...)
-			}
-		}
+		tests = append(tests, testsIn(rt, file)...)
 	}
 	return tests, nil
 }
 
 // Modules returns the declarations of what only tests see.
 func Modules() []runtime.Module { return []runtime.Module{Assert(), (&stage{}).module()} }
-
-func filesAt(path string) (files []string, err error) {
-	switch info, err := os.Stat(path); {
-	case err != nil:
-		return nil, fault.New(fault.Mistake, "cannot read %s: %w", path, errors.Unwrap(err)).
-			WithHint("give files or folders, which are searched to any depth, and pick tests with --run")
-	case !info.IsDir() && !strings.HasSuffix(path, fileSuffix):
-		return nil, fault.New(fault.Mistake, "%s is not a test file", path).
-			WithHint("its tests belong in %s", strings.TrimSuffix(path, filepath.Ext(path))+fileSuffix)
-	case !info.IsDir():
-		return []string{path}, nil
-	}
-	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch hidden := name != "." && strings.HasPrefix(filepath.Base(name), "."); {
-		case err != nil:
-			return fmt.Errorf("cannot search %s: %w", path, err)
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case !hidden && !entry.IsDir() && strings.HasSuffix(name, fileSuffix):
-			files = append(files, filepath.Join(path, name))
-		}
-		return nil
-	})
-	return files, err
-}
 
 var hiddenTest = regexp.MustCompile(`(?m)^(?:[ \t]+def (test_\w+)\(|(test_\w+) *= *lambda\b)`)
 

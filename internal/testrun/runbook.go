@@ -1,7 +1,6 @@
 package testrun
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,8 +18,8 @@ import (
 
 func (s *stage) runBuiltin() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "run", Params: "runbook, **args", Fn: s.runRunbook, Mutates: true,
-		Doc: "Runs a script as `kstar run` would, deferred calls included, with `args` for its `main`. `namespace` works as `-n` does. " +
+		Name: "run", Params: "runbook, **args", Fn: s.runRunbook,
+		Doc: "Runs a script as `kstar run` would, deferred calls included, with `args` for its `main`. `namespace` and `read_only` work as `-n` and `--read-only` do. " +
 			"It returns `.exit_code`; `.value`, which `main` returned or `exit` was given; `.stdout`, with that value printed; `.stderr`, with " +
 			"the log; and `.error`, which is `None` or has `.kind`, `.message` and `.hint`.\n\n" +
 			"A runbook that fails does not fail the test, so check `.exit_code`. A mistake in it, such as a wrong name, does.",
@@ -32,13 +31,11 @@ func (s *stage) runRunbook(call *runtime.Call) (starlark.Value, error) {
 	if err := call.Unpack("runbook", &path); err != nil {
 		return nil, err
 	}
-	var client *core.Client
-	rt := s.runtime(func() *core.Client { return client })
-	program, err := rt.Compile(runtime.File(s.path(path)))
+	program, err := s.runtime(nil, false).Compile(runtime.File(s.path(path)))
 	if err != nil {
 		return nil, unpassable(err)
 	}
-	args, namespace, err := s.argumentsFor(program, call)
+	args, options, err := s.argumentsFor(program, call)
 	if err != nil {
 		return nil, err
 	}
@@ -46,9 +43,12 @@ func (s *stage) runRunbook(call *runtime.Call) (starlark.Value, error) {
 	var ownOut, ownErr output
 	stdout, stderr := io.MultiWriter(&ownOut, s.output), io.MultiWriter(&ownErr, s.output)
 	logger := s.logger(stderr)
-	if client, err = s.connect(namespace, logger); err != nil {
+	options.Logger = logger
+	client, err := s.connect(options)
+	if err != nil {
 		return nil, err
 	}
+	rt := s.runtime(client, options.ReadOnly)
 	var result runtime.Result
 	var failure *runtime.Error
 	if err := runtime.Block(call, "", func(ctx context.Context) (err error) {
@@ -94,9 +94,9 @@ func unpassable(err error) error {
 	return fault.New(fault.Mistake, "%s", err.Error()).WithHint("%s", fault.HintOf(err))
 }
 
-// argumentsFor returns main's arguments, and the namespace, which it shares with kstar as it does
+// argumentsFor returns main's arguments, and the settings that it shares with kstar as it does
 // on the command line. They are copies, since the two scripts have no lock in common.
-func (s *stage) argumentsFor(program *runtime.Program, call *runtime.Call) (args map[string]any, namespace string, err error) {
+func (s *stage) argumentsFor(program *runtime.Program, call *runtime.Call) (args map[string]any, options core.Options, err error) {
 	args = map[string]any{}
 	_, kwargs := call.Rest()
 	for _, pair := range kwargs {
@@ -105,26 +105,29 @@ func (s *stage) argumentsFor(program *runtime.Program, call *runtime.Call) (args
 			return p.Name == name && p.Default != nil && p.Default.Type() == "bool"
 		})
 		switch given := pair[1].Type(); {
-		case isSwitch && given != "bool":
-			return nil, "", fmt.Errorf("%s: got %s, want bool", name, given)
+		case (isSwitch || name == "read_only") && given != "bool":
+			return nil, options, fmt.Errorf("%s: got %s, want bool", name, given)
 		case (name == "namespace" || name == "context") && given != "string":
-			return nil, "", fmt.Errorf("%s: got %s, want string", name, given)
+			return nil, options, fmt.Errorf("%s: got %s, want string", name, given)
 		}
 		if args[name], err = flagValue(pair[1]); err != nil {
-			return nil, "", fmt.Errorf("%s: %w", name, err)
+			return nil, options, fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	shared := func(name string) string {
-		given, _ := args[name].(starlark.String)
+	shared := func(name string) starlark.Value {
+		given, _ := args[name].(starlark.Value)
 		i := slices.IndexFunc(program.Params(), func(p runtime.Param) bool { return p.Name == name })
 		if i < 0 {
 			delete(args, name)
-			return string(given)
+		} else if given == nil || given == starlark.String("") {
+			return program.Params()[i].Default
 		}
-		fallback, _ := program.Params()[i].Default.(starlark.String)
-		return string(cmp.Or(given, fallback))
+		return given
 	}
-	return args, shared("namespace"), s.cluster.StandFor(shared("context"))
+	options.Namespace, _ = starlark.AsString(shared("namespace"))
+	options.ReadOnly = shared("read_only") == starlark.True
+	contextName, _ := starlark.AsString(shared("context"))
+	return args, options, s.cluster.StandFor(contextName)
 }
 
 // flagValue returns a copy of what a flag could give.

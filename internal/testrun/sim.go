@@ -33,7 +33,7 @@ type action func(call *runtime.Call) (act func() error, err error)
 
 // immediate declares a builtin that acts at once.
 func immediate(name, params, doc string, plan action) runtime.Builtin {
-	return runtime.Builtin{Name: name, Params: params, Doc: doc, Mutates: true, Fn: func(call *runtime.Call) (starlark.Value, error) {
+	return runtime.Builtin{Name: name, Params: params, Doc: doc, Fn: func(call *runtime.Call) (starlark.Value, error) {
 		act, err := plan(call)
 		if err == nil {
 			err = runtime.Block(call, "", func(context.Context) error {

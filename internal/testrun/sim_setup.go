@@ -31,7 +31,7 @@ func (s *stage) setupBuiltins() []runtime.Builtin {
 		immediate("allow", "module", "Lets the test and its runbooks use the real `\"fs\"` (with `stdout_file`, `pod.download` and `pod.upload`), `\"http\"` or `\"local\"`. "+
 			"The test's clock stands still while they wait, so their timeouts never pass.", s.allow),
 		{
-			Name: "folder", Mutates: true, Fn: s.makeFolder,
+			Name: "folder", Fn: s.makeFolder,
 			Doc: "Returns a new, empty folder of this machine, which is removed after the test. It also allows `\"fs\"`.",
 		},
 		immediate("answer", "yes", "Gives the answer to one `confirm`, after those given before. With none left it is `denied`, as without a terminal.", s.addAnswer),

@@ -110,11 +110,11 @@ func (s *stage) perform(test Test) error {
 			WithHint("give the call a timeout, or raise --deadline"))
 	}).Stop()
 
-	client, err := s.connect(defaultNamespace, logger)
+	client, err := s.connect(core.Options{Logger: logger})
 	if err != nil {
 		return err
 	}
-	rt := s.runtime(func() *core.Client { return client }, Assert(), s.module())
+	rt := s.runtime(client, false, Assert(), s.module())
 	program, err := rt.Compile(runtime.File(test.File))
 	if err != nil {
 		return err
@@ -161,8 +161,9 @@ func (s *stage) close() {
 	time.Sleep(time.Hour) // a bubble must end empty, and the libraries' goroutines end on timers
 }
 
-func (s *stage) connect(namespace string, logger *slog.Logger) (*core.Client, error) {
-	client, err := core.New(s.cluster.Config(), core.Options{Namespace: namespace, Logger: logger, Listen: s.network.listen})
+func (s *stage) connect(options core.Options) (*core.Client, error) {
+	options.Listen = s.network.listen
+	client, err := core.New(s.cluster.Config(), options)
 	if err == nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -172,12 +173,13 @@ func (s *stage) connect(namespace string, logger *slog.Logger) (*core.Client, er
 }
 
 // runtime returns one whose scripts reach the simulator, and of this machine only what the test allows.
-func (s *stage) runtime(client func() *core.Client, extra ...runtime.Module) *runtime.Runtime {
+func (s *stage) runtime(client *core.Client, readOnly bool, extra ...runtime.Module) *runtime.Runtime {
 	current := func() []runtime.Module {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		options := s.grants
-		options.ClientFor = func(contextName string) (*core.Client, error) { return client(), s.cluster.StandFor(contextName) }
+		options.ReadOnly = readOnly
+		options.ClientFor = func(contextName string) (*core.Client, error) { return client, s.cluster.StandFor(contextName) }
 		options.Contexts = func() ([]string, string, error) { return s.cluster.Contexts() }
 		return builtins.Modules(options)
 	}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kstar-run/kstar/builtins"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/files"
+	"github.com/kstar-run/kstar/internal/testrun"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+type checkSettings struct {
+	output choiceValue
+	help   bool
+	flags  *pflag.FlagSet
+}
+
+func newCheckSettings() *checkSettings {
+	s := &checkSettings{output: choiceOf("text", "json"), flags: newFlagSet()}
+	s.flags.VarP(&s.output, "output", "o", "how to print the problems")
+	s.flags.BoolVarP(&s.help, "help", "h", false, "show help")
+	return s
+}
+
+// check is the command "kstar check".
+func check(args []string) int {
+	s := newCheckSettings()
+	err := parseFlags(s.flags, args, "kstar check --help lists the flags")
+	if err == nil && s.help {
+		fmt.Print("Finds mistakes in scripts and in what they load, with no cluster and without running them.\n\n" +
+			"Usage:\n  kstar check [flags] [FILE or FOLDER ...]\n\nFlags:\n" + s.flags.FlagUsages())
+		return 0
+	}
+	var scripts []string
+	if err == nil {
+		scripts, err = files.Find(s.flags.Args(), ".star")
+	}
+	if err == nil && len(scripts) == 0 {
+		err = usageError("no scripts were found").WithHint("in a folder, a script's name ends in .star")
+	}
+	if err != nil {
+		report(err)
+		return exitUsage
+	}
+	var problems []runtime.Problem
+	seen := map[runtime.Problem]bool{} // many scripts may load one file
+	for _, script := range scripts {
+		for _, problem := range problemsOf(script) {
+			if !seen[problem] {
+				seen[problem], problems = true, append(problems, problem)
+			}
+		}
+	}
+	if err := printProblems(s.output.value, problems); err != nil {
+		report(err)
+		return exitFailure
+	}
+	return min(len(problems), exitFailure)
+}
+
+func problemsOf(script string) []runtime.Problem {
+	source, rt := runtime.File(script), newRuntime(builtins.Options{})
+	problems := rt.Check(source)
+	isForTests := func(p runtime.Problem) bool { return p.Message == "undefined: assert" || p.Message == "undefined: sim" }
+	forTests := newRuntime(builtins.Options{}, testrun.Modules()...)
+	if strings.HasSuffix(script, "_test.star") {
+		return forTests.Check(source)
+	}
+	if slices.ContainsFunc(problems, isForTests) { // a file of nothing but helpers may be one that tests load
+		if program, err := forTests.Compile(source); err == nil && len(program.Functions()) > 0 && !slices.Contains(program.Functions(), "main") {
+			return forTests.Check(source)
+		}
+	}
+	if program, err := rt.Compile(source); err == nil {
+		if _, err := newScriptFlags(program, newSettings()); err != nil {
+			problems = append(problems, runtime.Problem{File: script, Line: 1, Column: 1, Message: err.Error(), Hint: fault.HintOf(err), Certain: true})
+		}
+	}
+	return problems
+}
+
+func printProblems(format string, problems []runtime.Problem) error {
+	type entry struct {
+		File     string `json:"file"`
+		Line     int    `json:"line"`
+		Column   int    `json:"column"`
+		Severity string `json:"severity"`
+		Message  string `json:"message"`
+		Hint     string `json:"hint,omitempty"`
+	}
+	entries, text := []entry{}, &strings.Builder{}
+	for _, p := range problems {
+		e := entry{p.File, p.Line, p.Column, "error", p.Message, p.Hint}
+		if fmt.Fprintf(text, "%s:%d:%d: ", p.File, p.Line, p.Column); !p.Certain {
+			e.Severity = "warning"
+			text.WriteString("warning: ")
+		}
+		text.WriteString(strings.TrimSuffix(p.Message+"; "+p.Hint, "; ") + "\n")
+		entries = append(entries, e)
+	}
+	if format == "json" {
+		return json.NewEncoder(os.Stdout).Encode(entries)
+	}
+	_, err := os.Stdout.WriteString(text.String())
+	return err
+}

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/files"
+)
+
+// A namespacesValue is --allow-namespace.
+type namespacesValue []string
+
+func (n *namespacesValue) String() string { return strings.Join(*n, ",") }
+func (n *namespacesValue) Type() string   { return "names" }
+
+func (n *namespacesValue) Set(text string) error {
+	for name := range strings.SplitSeq(text, ",") {
+		if len(validation.IsDNS1123Label(name)) > 0 { // an unset variable must not lift the guard
+			return fmt.Errorf("%q is not the name of a namespace", name)
+		}
+		*n = append(*n, name)
+	}
+	return nil
+}
+
+// An auditValue is --audit.
+type auditValue struct {
+	path string
+	file *os.File
+	log  *core.Audit
+}
+
+func (a *auditValue) String() string { return a.path }
+func (a *auditValue) Type() string   { return "file" }
+
+func (a *auditValue) Set(path string) error {
+	if path == "" || a.path != "" {
+		return errors.New("want one file")
+	}
+	a.path = path
+	return nil
+}
+
+// open does nothing unless the flag was given. A line is on the disk before its action begins.
+func (a *auditValue) open() (err error) {
+	if a.path == "" {
+		return nil
+	}
+	if a.file, err = os.OpenFile(a.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_SYNC, 0o600); err != nil {
+		return files.Error("open the audit log", a.path, err)
+	}
+	a.log = core.NewAudit(a.file)
+	if endsMidLine(a.path) { // as after a full disk, which must not spoil our first line too
+		_, err = a.file.WriteString("\n")
+	}
+	return files.Error("write the audit log", a.path, err)
+}
+
+func endsMidLine(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := os.Open(path) //nolint:gosec // the user's choice
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	var last [1]byte
+	_, err = file.ReadAt(last[:], info.Size()-1)
+	return err == nil && last[0] != '\n'
+}
+
+// close reports whether the log is whole.
+func (a *auditValue) close() error {
+	if a.log == nil {
+		return nil
+	}
+	return files.Error("write the audit log", a.path, cmp.Or(a.log.Err(), a.file.Close()))
+}

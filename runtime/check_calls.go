@@ -1,0 +1,136 @@
+package runtime
+
+import (
+	"slices"
+	"strings"
+
+	"go.starlark.net/resolve"
+	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
+)
+
+// A callee is a builtin, or a function that is the only value of its variable.
+type callee struct {
+	name      string
+	signature *signature
+	builtin   Builtin
+	literals  map[string]func(starlark.Value) error
+}
+
+func (k *checker) calleeOf(expr syntax.Expr) *callee {
+	switch expr := expr.(type) {
+	case *syntax.DotExpr:
+		if module := k.moduleOf(expr.X); module != nil {
+			return k.runtime.callees[module.Name+"."+expr.Name.Name]
+		}
+	case *syntax.Ident:
+		switch from := k.origins.only(expr); {
+		case scopeOf(expr) == resolve.Predeclared:
+			return k.runtime.callees[expr.Name]
+		case from.def != nil:
+			return &callee{name: expr.Name, signature: signatureOf(from.def), literals: k.runtime.literalsFor(k.module)}
+		case from.load != nil && k.module.loads[from.load.ModuleName()] != nil:
+			return k.module.loads[from.load.ModuleName()].globals[from.loaded]
+		}
+	}
+	return nil
+}
+
+// literalsFor returns the checks that apply to the functions of a library's file.
+func (rt *Runtime) literalsFor(m *module) map[string]func(starlark.Value) error {
+	for _, module := range rt.modules {
+		if m.inLibrary && module.Files != nil && strings.HasPrefix(m.path, "@"+module.Name+"/") {
+			return module.Literals
+		}
+	}
+	return nil
+}
+
+func signatureOf(def *syntax.DefStmt) *signature {
+	s, starred := &signature{}, false
+	for _, param := range def.Params {
+		var fallback starlark.Value
+		switch declared := param.(type) {
+		case *syntax.UnaryExpr:
+			starred, s.varargs, s.kwargs = true, s.varargs || declared.Op == syntax.STAR && declared.X != nil, declared.Op == syntax.STARSTAR
+			continue
+		case *syntax.BinaryExpr:
+			param, fallback = declared.X, starlark.None
+		}
+		name, _ := param.(*syntax.Ident)
+		if s.names, s.defaults = append(s.names, name.Name), append(s.defaults, fallback); !starred {
+			s.positional++
+		}
+	}
+	return s
+}
+
+func (k *checker) isCallOf(expr syntax.Expr, builtin string) bool {
+	call, ok := expr.(*syntax.CallExpr)
+	return ok && k.calleeOf(call.Fn) == k.runtime.callees[builtin]
+}
+
+// An argument stands in for the value that an expression will have.
+type argument struct {
+	starlark.Int // which fits any conversion of a format
+	syntax.Expr
+}
+
+// arguments are those of a call as it is written.
+type arguments struct {
+	args    starlark.Tuple
+	kwargs  []starlark.Tuple
+	names   []*syntax.Ident // of kwargs
+	starred bool            // there may be more
+}
+
+func argumentsOf(written []syntax.Expr) (a arguments) {
+	for _, expr := range written {
+		named, _ := expr.(*syntax.BinaryExpr)
+		switch unary, _ := expr.(*syntax.UnaryExpr); {
+		case unary != nil && (unary.Op == syntax.STAR || unary.Op == syntax.STARSTAR):
+			a.starred = true
+		case named != nil && named.Op == syntax.EQ:
+			name, _ := named.X.(*syntax.Ident)
+			a.kwargs, a.names = append(a.kwargs, starlark.Tuple{starlark.String(name.Name), argument{Expr: named.Y}}), append(a.names, name)
+		default:
+			a.args = append(a.args, argument{Expr: expr})
+		}
+	}
+	return a
+}
+
+func (k *checker) checkCall(call *syntax.CallExpr) {
+	k.checkFormatCall(call)
+	fn, written, caught := call.Fn, call.Args, false
+	for _, passingOn := range []string{"catch", "defer", "scope"} {
+		if k.isCallOf(call, passingOn) && len(argumentsOf(written).args) > 0 {
+			fn, written, caught = written[0], written[1:], passingOn == "catch"
+			break
+		}
+	}
+	called := k.calleeOf(fn)
+	if called == nil {
+		return
+	}
+	given, bound := argumentsOf(written), &Call{}
+	if err := called.signature.bind(bound, given.args, given.kwargs); err != nil && (!given.starred || !strings.HasPrefix(err.Error(), "missing")) {
+		var at syntax.Node = fn
+		if i := slices.IndexFunc(given.names, func(name *syntax.Ident) bool { return !slices.Contains(called.signature.names, name.Name) }); i >= 0 && !called.signature.kwargs {
+			at = given.names[i]
+		}
+		k.refuse(at, about(called.name, err))
+		return
+	}
+	for i, name := range called.signature.names {
+		arg, isGiven := bound.values[i].(argument)
+		if !isGiven || called.literals[name] == nil {
+			continue
+		}
+		if value := constant(arg.Expr, true); value != nil && value != starlark.None {
+			if err := called.literals[name](value); err != nil {
+				k.note(arg.Expr, about(called.name+": "+name, err), !caught) // that may be just what it is to catch
+			}
+		}
+	}
+}

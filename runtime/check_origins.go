@@ -1,0 +1,110 @@
+package runtime
+
+import (
+	"go.starlark.net/resolve"
+	"go.starlark.net/syntax"
+)
+
+// An origin is one place where a variable gets a value. With no field set, that could be anything.
+type origin struct {
+	value  syntax.Expr // it is assigned this
+	item   syntax.Expr // or an item of this, in a loop
+	second syntax.Expr // or the second of the two values of this
+	def    *syntax.DefStmt
+	load   *syntax.LoadStmt
+	loaded string // its name in that file
+}
+
+// origins are by the first mention of each variable.
+type origins map[*syntax.Ident][]origin
+
+func originsIn(file *syntax.File) origins {
+	all := origins{}
+	syntax.Walk(file, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.AssignStmt:
+			if node.Op == syntax.EQ {
+				all.add(node.LHS, origin{value: node.RHS})
+			} else {
+				all.add(node.LHS, origin{})
+			}
+		case *syntax.ForStmt:
+			all.add(node.Vars, origin{item: node.X})
+		case *syntax.ForClause:
+			all.add(node.Vars, origin{item: node.X})
+		case *syntax.DefStmt:
+			all.add(node.Name, origin{def: node})
+			all.addParams(node.Params)
+		case *syntax.LambdaExpr:
+			all.addParams(node.Params)
+		case *syntax.LoadStmt:
+			for i, name := range node.To {
+				all.add(name, origin{load: node, loaded: node.From[i].Name})
+			}
+		}
+		return true
+	})
+	return all
+}
+
+func (all origins) addParams(params []syntax.Expr) {
+	for _, param := range params {
+		switch declared := param.(type) {
+		case *syntax.BinaryExpr:
+			param = declared.X
+		case *syntax.UnaryExpr:
+			param = declared.X
+		}
+		all.add(param, origin{})
+	}
+}
+
+func (all origins) add(target syntax.Expr, from origin) {
+	if first := firstMention(target); first != nil {
+		all[first] = append(all[first], from)
+	}
+	parts, _ := itemsOf(target)
+	for i, part := range parts {
+		if i == 1 && len(parts) == 2 {
+			all.add(part, origin{second: from.value})
+		} else {
+			all.add(part, origin{})
+		}
+	}
+}
+
+// only returns where a variable gets its value, if that is one place.
+func (all origins) only(expr syntax.Expr) origin {
+	if some := all[firstMention(expr)]; len(some) == 1 {
+		return some[0]
+	}
+	return origin{}
+}
+
+// firstMention returns nil unless expr is a variable of the script's.
+func firstMention(expr syntax.Expr) *syntax.Ident {
+	if name, ok := expr.(*syntax.Ident); ok {
+		if binding, ok := name.Binding.(*resolve.Binding); ok {
+			return binding.First
+		}
+	}
+	return nil
+}
+
+// itemsOf returns the items of a tuple or a list that is written out.
+func itemsOf(expr syntax.Expr) (items []syntax.Expr, ok bool) {
+	switch expr := unparenthesized(expr).(type) {
+	case *syntax.TupleExpr:
+		return expr.List, true
+	case *syntax.ListExpr:
+		return expr.List, true
+	}
+	return nil, false
+}
+
+func unparenthesized(expr syntax.Expr) syntax.Expr {
+	if inner, ok := expr.(*syntax.ParenExpr); ok {
+		return unparenthesized(inner.X)
+	}
+	return expr
+}
