@@ -5,10 +5,14 @@ TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kstar-tools
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 SHELLCHECK := $(TOOLS)/shellcheck-$(SHELLCHECK_VERSION)/bin/shellcheck
 
-.PHONY: build test e2e faults fuzz lint docs
+.PHONY: build dist test e2e faults fuzz lint docs
 
 build:
 	go build -o bin/kstar ./cmd/kstar
+
+dist:
+	rm -rf dist
+	go run ./internal/dist dist
 
 # Many tests wait for a connection to be given up, so more of them run at once than there are cores.
 test:
@@ -34,10 +38,12 @@ lint: $(GOLANGCI_LINT) $(SHELLCHECK)
 	$(GOLANGCI_LINT) run ./...
 	$(GOLANGCI_LINT) run --build-tags e2e ./e2e
 	$(SHELLCHECK) internal/remote/*.sh e2e/run e2e/lab/cluster .ci/run
+	$(SHELLCHECK) --shell bash cmd/kstar/completion/kstar.bash
 	go mod tidy -diff
 
 docs:
 	go test ./internal/reference -update
+	go test ./cmd/kstar -run TestTheRecordedInterfaces -update
 
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

@@ -12,6 +12,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/workload"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -104,7 +105,9 @@ func (s *selectorArg) Unpack(v starlark.Value) (err error) {
 	case starlark.IterableMapping:
 		if o := wholeObject(v); o != nil {
 			s.origin = o.origin()
-			s.text, err = core.PodSelector(o.json())
+			if s.text, err = workload.PodSelector(o.json()); err != nil {
+				err = fault.New(fault.Invalid, "%w", err)
+			}
 		} else {
 			s.text, err = mappingSelector(v)
 		}

@@ -86,7 +86,7 @@ func (c *Client) podsToFollow(ctx context.Context, options FollowOptions) (selec
 		if job, err = c.Get(ctx, Ref{Kind: res.Resource, Namespace: options.Target.Namespace, Name: name}); err != nil {
 			return selection, nil, err
 		}
-		labels, err := PodSelector(job.raw)
+		labels, err := podSelector(job)
 		return Selection{Namespace: job.Namespace, Labels: labels}, job, err
 	}
 	_, pod, err := c.findPod(ctx, options.Target)

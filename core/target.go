@@ -3,16 +3,15 @@ package core
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kstar-run/kstar/internal/spell"
+	"github.com/kstar-run/kstar/internal/workload"
 )
 
 // A Target names one pod.
@@ -72,7 +71,7 @@ func decodePod(object *Object) (*corev1.Pod, error) {
 var errNoPods = errors.New("has no pods")
 
 func (c *Client) bestPod(ctx context.Context, workload *Object) (*Object, *corev1.Pod, error) {
-	selector, err := PodSelector(workload.raw)
+	selector, err := podSelector(workload)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -94,27 +93,12 @@ func (c *Client) bestPod(ctx context.Context, workload *Object) (*Object, *corev
 	return best.Object, pod, err
 }
 
-// PodSelector returns the label selector in the JSON of a workload or a Service.
-// One that is absent or empty is an error, not a selector of everything.
-func PodSelector(workloadJSON []byte) (string, error) {
-	var workload struct {
-		Kind     string
-		Metadata struct{ Name string }
-		Spec     struct{ Selector json.RawMessage }
-	}
-	var selector metav1.LabelSelector
-	if json.Unmarshal(workloadJSON, &workload) == nil && json.Unmarshal(workload.Spec.Selector, &selector) == nil &&
-		selector.Size() == 0 {
-		_ = json.Unmarshal(workload.Spec.Selector, &selector.MatchLabels) // a Service's is a plain map
-	}
-	parsed, err := metav1.LabelSelectorAsSelector(&selector)
+func podSelector(owner *Object) (string, error) {
+	selector, err := workload.PodSelector(owner.raw)
 	if err != nil {
-		return "", errorf(KindInvalid, "the selector of %s %q: %w", workload.Kind, workload.Metadata.Name, err)
+		return "", errorf(KindInvalid, "%w", err)
 	}
-	if parsed.Empty() {
-		return "", errorf(KindInvalid, "%s %q has no selector, so it names no pods", workload.Kind, workload.Metadata.Name)
-	}
-	return parsed.String(), nil
+	return selector, nil
 }
 
 const defaultContainerAnnotation = "kubectl.kubernetes.io/default-container"

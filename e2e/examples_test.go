@@ -54,6 +54,9 @@ var exampleTests = map[string]func(*testing.T, *testkit.Cluster, string){
 	"tour.star": func(t *testing.T, c *testkit.Cluster, path string) {
 		expect(t, c, 1, `pod "web-0" not found`, "kstar", "run", path) // there is no falling back to the simulator
 	},
+	"cronjob.yaml": func(t *testing.T, c *testkit.Cluster, path string) { // TestAReleaseRunsAnywhere has the rest
+		expect(t, c, 0, `^4\n$`, "kstar", "run", "-e", `print(len(k8s.apply(fs.read("`+path+`"), dry_run = True)))`)
+	},
 	"embed": func(t *testing.T, c *testkit.Cluster, _ string) {
 		expect(t, c, 0, `ticket 1 .*"uname" is not found.*\nbare is ticket 1\nbb runs \w+`, "embed", "app")
 	},
@@ -80,6 +83,11 @@ func TestEachExampleHasTestsOfItsOwn(t *testing.T) {
 			expect(t, c, 0, `^[1-9]\d* passed, 0 failed\n$`, "kstar", "test", "../examples/"+base+"_test.star")
 		}
 	}
+}
+
+func TestCheckIsSilentOnTheExamplesAndTheLibrary(t *testing.T) {
+	t.Parallel()
+	expect(t, newCluster(t), 0, `^$`, "kstar", "check", "../examples", "../internal/stdlib")
 }
 
 func expect(t *testing.T, c *testkit.Cluster, status int, pattern, program string, args ...string) {

@@ -106,11 +106,15 @@ func (k *checker) checkMember(dot *syntax.DotExpr) {
 }
 
 func (k *checker) moduleOf(expr syntax.Expr) *namespace {
-	if name, ok := expr.(*syntax.Ident); ok && scopeOf(name) == resolve.Predeclared {
+	if name, ok := expr.(*syntax.Ident); ok && k.isBuiltIn(name) {
 		module, _ := k.runtime.predeclared[name.Name].(*namespace)
 		return module
 	}
 	return nil
+}
+
+func (k *checker) isBuiltIn(name *syntax.Ident) bool {
+	return scopeOf(name) == resolve.Predeclared && !k.module.earlier.Has(name.Name)
 }
 
 func isNamed(expr syntax.Expr, name string) bool {

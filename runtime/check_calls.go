@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"go.starlark.net/resolve"
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 )
@@ -25,7 +24,7 @@ func (k *checker) calleeOf(expr syntax.Expr) *callee {
 		}
 	case *syntax.Ident:
 		switch from := k.origins.only(expr); {
-		case scopeOf(expr) == resolve.Predeclared:
+		case k.isBuiltIn(expr):
 			return k.runtime.callees[expr.Name]
 		case from.def != nil:
 			return &callee{name: expr.Name, signature: signatureOf(from.def), literals: k.runtime.literalsFor(k.module)}

@@ -41,9 +41,10 @@ type module struct {
 	text      string
 	lines     []string
 	code      *starlark.Program
-	globals   map[string]*callee // nil for what may be no function
-	loads     map[string]*module // by the text of the load statement
-	hidden    map[int]string     // by line, a module whose name is used there but means a variable
+	earlier   starlark.StringDict // at a prompt, the variables that it starts with
+	globals   map[string]*callee  // nil for what may be no function
+	loads     map[string]*module  // by the text of the load statement
+	hidden    map[int]string      // by line, a module whose name is used there but means a variable
 }
 
 func (m *module) frame(at syntax.Position) frame {
@@ -126,7 +127,7 @@ func (c *compiler) compile(m *module, text io.Reader) (file *syntax.File) {
 		c.fail(err)
 		return nil
 	}
-	m.code, err = starlark.FileProgram(file, c.runtime.predeclared.Has)
+	m.code, err = starlark.FileProgram(file, func(name string) bool { return c.runtime.predeclared.Has(name) || m.earlier.Has(name) })
 	if problems, ok := errors.AsType[resolve.ErrorList](err); ok {
 		for _, problem := range problems {
 			c.fail(m.resolveError(problem, c.runtime.predeclared))

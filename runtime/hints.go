@@ -127,7 +127,7 @@ func (m *module) resolveError(problem resolve.Error, predeclared starlark.String
 		return m.errorAt(problem.Pos, "undefined: "+name, hint)
 	}
 	if !suggested { // the resolver suggests only the script's own names
-		problem.Msg += spell.Suggest(name, slices.Concat(predeclared.Keys(), starlark.Universe.Keys()))
+		problem.Msg += spell.Suggest(name, slices.Concat(m.earlier.Keys(), predeclared.Keys(), starlark.Universe.Keys()))
 	}
 	return m.errorAt(problem.Pos, problem.Msg, "")
 }

@@ -50,6 +50,7 @@ type Result struct {
 type run struct {
 	runtime        *Runtime
 	program        *Program
+	output         outputs
 	stdout, stderr io.Writer
 	logger         *slog.Logger
 	confirm        func(context.Context, string) (bool, error)
@@ -80,19 +81,8 @@ func (rt *Runtime) Run(ctx context.Context, program *Program, options RunOptions
 	if err != nil {
 		return Result{Value: starlark.None, ExitCode: exitUsage}, &Error{err: err}
 	}
-	output := &outputs{}
-	defer output.closed.Store(true)
-	r := &run{
-		runtime: rt,
-		program: program,
-		stdout:  output.guard(options.Stdout),
-		stderr:  output.guard(options.Stderr),
-		logger:  cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
-		confirm: options.Confirm,
-		asking:  make(chan struct{}, 1),
-		loaded:  map[*module]starlark.StringDict{},
-	}
-	r.waits.logger = r.logger
+	r := rt.newRun(program, options)
+	defer r.output.closed.Store(true)
 
 	var result Result
 	var failure *Error
@@ -105,6 +95,19 @@ func (rt *Runtime) Run(ctx context.Context, program *Program, options RunOptions
 		return outcome(Result{}, &Error{err: stoppedBy(ctx, errors.New("the script is in a call that cannot be interrupted, and was left behind"))})
 	}
 	return outcome(result, failure)
+}
+
+func (rt *Runtime) newRun(program *Program, options RunOptions) *run {
+	r := &run{
+		runtime: rt,
+		program: program,
+		logger:  cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
+		confirm: options.Confirm,
+		asking:  make(chan struct{}, 1),
+		loaded:  map[*module]starlark.StringDict{},
+	}
+	r.stdout, r.stderr, r.waits.logger = r.output.guard(options.Stdout), r.output.guard(options.Stderr), r.logger
+	return r
 }
 
 // await reports whether done was closed before the grace that follows ctx ran out.
@@ -142,11 +145,7 @@ func outcome(result Result, failure *Error) (Result, error) {
 }
 
 func (r *run) execute(ctx context.Context, entry string, args []starlark.Tuple) (result Result, failure *Error) {
-	defer func() {
-		for _, cleanup := range slices.Backward(r.cleanups) {
-			cleanup()
-		}
-	}()
+	defer r.cleanUp()
 	r.phase(ctx, func(t *task) {
 		var globals starlark.StringDict
 		failure = t.protect(func() (err error) {
@@ -166,6 +165,12 @@ func (r *run) execute(ctx context.Context, entry string, args []starlark.Tuple) 
 	return result, r.runDeferred(ctx, failure)
 }
 
+func (r *run) cleanUp() {
+	for _, cleanup := range slices.Backward(r.cleanups) {
+		cleanup()
+	}
+}
+
 // phase calls fn as the first task of the script, or of a deferred call.
 func (r *run) phase(ctx context.Context, fn func(*task)) {
 	ctx, stop := context.WithCancelCause(ctx)
@@ -182,6 +187,12 @@ func (t *task) load(m *module) (starlark.StringDict, error) {
 	if globals, done := t.run.loaded[m]; done {
 		return globals, nil
 	}
+	globals, err := t.execute(m, t.run.runtime.predeclared)
+	t.run.loaded[m] = globals
+	return globals, err
+}
+
+func (t *task) execute(m *module, predeclared starlark.StringDict) (starlark.StringDict, error) {
 	outer := t.thread.Load
 	defer func() { t.thread.Load = outer }()
 	t.thread.Load = func(_ *starlark.Thread, name string) (starlark.StringDict, error) {
@@ -191,9 +202,7 @@ func (t *task) load(m *module) (starlark.StringDict, error) {
 		}
 		return globals, nil
 	}
-	globals, err := m.code.Init(t.thread, t.run.runtime.predeclared)
-	t.run.loaded[m] = globals
-	return globals, err
+	return m.code.Init(t.thread, predeclared)
 }
 
 // outputs serializes the writes of a run, and refuses those of one that has been left behind.

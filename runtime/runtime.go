@@ -25,8 +25,7 @@ import (
 	"github.com/kstar-run/kstar/internal/data"
 )
 
-// DefaultMaxCallDepth is the depth at which recursion becomes an error.
-const DefaultMaxCallDepth = 1000
+const defaultMaxCallDepth = 1000
 
 // Options configure a [Runtime]. The zero value gives the standard modules alone.
 type Options struct {
@@ -37,7 +36,7 @@ type Options struct {
 	// MaxSteps caps the interpreter's steps in a run, and again in its deferred calls.
 	// Zero means no cap.
 	MaxSteps uint64
-	// MaxCallDepth caps recursion, through parallel too. Zero means [DefaultMaxCallDepth].
+	// MaxCallDepth caps recursion, through parallel too. Zero means 1,000.
 	MaxCallDepth int
 }
 
@@ -87,7 +86,7 @@ type Runtime struct {
 
 // New returns a runtime. A faulty declaration, such as a name used twice, is reported by Compile.
 func New(options Options) *Runtime {
-	options.MaxCallDepth = cmp.Or(options.MaxCallDepth, DefaultMaxCallDepth)
+	options.MaxCallDepth = cmp.Or(options.MaxCallDepth, defaultMaxCallDepth)
 	rt := &Runtime{options: options, predeclared: starlark.StringDict{}, callees: map[string]*callee{}}
 	rt.modules = slices.Concat(standardModules(options), options.Modules)
 	for _, module := range rt.modules {

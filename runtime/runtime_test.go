@@ -80,8 +80,8 @@ func TestMistakesAreNeverCaught(t *testing.T) { synctest.Test(t, testMistakes) }
 
 func testMistakes(t *testing.T) {
 	for _, mistake := range []string{
-		`{}["k"]`, `[][0]`, `1 + "a"`, `struct(a = 1).b`, `sleep([])`, `sleep(duraton = 1)`, `int(None)`, `int("1", 2, 3)`,
-		`fail("x", kind = "lots")`, `parallel(lambda x: x.y, [1])`, `catch(1)`, `time.time()`,
+		`{}["k"]`, `[][0]`, `1 + "a"`, `struct(a = 1).b`, `sleep(list())`, `sleep(**{"duraton": 1})`, `int(None)`, `int("1", 2, 3)`,
+		`fail("x", kind = str("lots"))`, `parallel(lambda x: x.y, [1])`, `catch(1)`, `time.time()`,
 		`parallel(lambda i: (sleep("20ms"), i.nope if i else fail("catchable")), [0, 1])`,
 	} {
 		o := runText(t.Context(), "catch(lambda: "+mistake+")\nprint('went on')")

@@ -3,7 +3,9 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"sync"
@@ -13,27 +15,50 @@ import (
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
-// confirmer returns what answers a script's confirm.
-func confirmer(yes bool, log *log) func(context.Context, string) (bool, error) {
-	answers := sync.OnceValue(typedLines)
+// An asker returns the line that a person types in answer.
+type asker func(ctx context.Context, question string) (string, error)
+
+// confirmer returns what answers a script's confirm. If no one can be asked, ask is nil.
+func confirmer(yes bool, log *log, ask asker) func(context.Context, string) (bool, error) {
 	return func(ctx context.Context, prompt string) (bool, error) {
 		if yes {
 			log.Info("confirmed by --yes: " + prompt)
 			return true, nil
 		}
-		if !term.IsTerminal(int(os.Stdin.Fd())) || !term.IsTerminal(int(os.Stderr.Fd())) {
+		if ask == nil {
 			return false, fault.New(fault.Denied, "there is no terminal on which to ask %q", prompt).WithHint("if the answer is yes, pass --yes before the script's name")
 		}
 		for {
-			fmt.Fprintf(os.Stderr, "%s [y/n] ", prompt)
-			select {
-			case <-ctx.Done():
-				return false, ctx.Err()
-			case answer, open := <-answers():
-				if agreed, understood := map[string]bool{"y": true, "yes": true, "n": false, "no": false}[answer]; understood || !open {
-					return agreed, nil
-				}
+			answer, err := ask(ctx, prompt+" [y/n]")
+			if errors.Is(err, io.EOF) {
+				return false, nil
 			}
+			agreed, understood := map[string]bool{"y": true, "yes": true, "n": false, "no": false}[strings.ToLower(strings.TrimSpace(answer))]
+			if understood || err != nil {
+				return agreed, err
+			}
+		}
+	}
+}
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+// askOnStderr returns nil if there is no terminal.
+func askOnStderr() asker {
+	if !isTerminal(os.Stdin) || !isTerminal(os.Stderr) {
+		return nil
+	}
+	answers := sync.OnceValue(typedLines)
+	return func(ctx context.Context, question string) (string, error) {
+		fmt.Fprint(os.Stderr, question+" ")
+		select {
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case answer, open := <-answers():
+			if !open {
+				return "", io.EOF
+			}
+			return answer, nil
 		}
 	}
 }
@@ -44,7 +69,7 @@ func typedLines() <-chan string {
 	go func() {
 		defer close(lines)
 		for input := bufio.NewScanner(os.Stdin); input.Scan(); {
-			lines <- strings.ToLower(strings.TrimSpace(input.Text()))
+			lines <- input.Text()
 		}
 	}()
 	return lines

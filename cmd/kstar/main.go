@@ -4,10 +4,13 @@ package main
 import (
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	goruntime "runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
+	_ "time/tzdata" // for machines and images that have none
 
 	"go.starlark.net/starlark"
 	"k8s.io/klog/v2"
@@ -29,10 +32,23 @@ Usage:
   kstar run [flags] -e CODE [script flags]  run the code given
   kstar run --sim[=FIXTURE] SCRIPT          run on a simulated cluster
   kstar test [flags] [PATH ...]             run the tests in *_test.star files
+  kstar check [flags] [PATH ...]            find mistakes, and run nothing
+  kstar repl [flags]                        run statements as they are typed
+  kstar doc [NAME]                          show the manual of a builtin
+  kstar completion bash|zsh|fish            print a script for Tab completion
   kstar version
 
 "kstar run --help" lists kstar's flags, and "kstar run SCRIPT --help" the script's.
 `
+
+// commands returns what each command calls, with its arguments, for the exit status.
+func commands() map[string]func([]string) int {
+	return map[string]func([]string) int{
+		"run": run, "test": test, "check": check, "repl": prompt, "doc": doc, "completion": completion, "version": printVersion, "help": help,
+	}
+}
+
+func commandNames() []string { return slices.Sorted(maps.Keys(commands())) }
 
 func main() {
 	starlark.CompareLimit = data.MaxDepth + 2 // the default is less than a Deployment nests
@@ -47,29 +63,51 @@ func dispatch(args []string) int {
 		return exitUsage
 	}
 	switch command := args[0]; {
-	case command == "run":
-		return run(args[1:])
-	case command == "test":
-		return test(args[1:])
-	case command == "check":
-		return check(args[1:])
-	case command == "version", command == "--version":
-		fmt.Printf("kstar %s (%s, %s/%s)\n", version(), goruntime.Version(), goruntime.GOOS, goruntime.GOARCH)
-		return 0
-	case command == "help", command == "--help", command == "-h":
-		fmt.Print(usage)
-		return 0
+	case commands()[command] != nil:
+		return commands()[command](args[1:])
+	case command == "__complete":
+		return complete(args[1:])
+	case command == "--version":
+		return printVersion(nil)
+	case isHelp(command):
+		return help(nil)
 	case strings.HasPrefix(command, "-"):
 		report(usageError("the command must come first, before %s", command).WithHint("write: kstar run [flags] SCRIPT"))
 	case strings.ContainsAny(command, "./"): // as "#!/usr/bin/env kstar" calls us
 		return run(args)
 	default:
-		report(usageError("unknown command %q%s", command, spell.Suggest(command, []string{"run", "test", "version", "help"})).
+		report(usageError("unknown command %q%s", command, spell.Suggest(command, commandNames())).
 			WithHint("see kstar --help"))
 	}
 	return exitUsage
 }
 
+func isHelp(arg string) bool { return arg == "--help" || arg == "-h" }
+
+func help(args []string) int {
+	if len(args) > 0 && args[0] != "help" && commands()[args[0]] != nil {
+		return commands()[args[0]]([]string{"--help"})
+	}
+	fmt.Print(usage)
+	return 0
+}
+
+// explainUsage ends a command that has no flags, whose arguments are wrong or ask for help.
+func explainUsage(args []string, usage string) int {
+	if slices.ContainsFunc(args, isHelp) {
+		fmt.Print(usage)
+		return 0
+	}
+	fmt.Fprint(os.Stderr, usage)
+	return exitUsage
+}
+
+func printVersion([]string) int {
+	fmt.Printf("kstar %s (%s, %s/%s)\n", version(), goruntime.Version(), goruntime.GOOS, goruntime.GOARCH)
+	return 0
+}
+
+// version is the tag or the commit that the go command has recorded.
 func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version

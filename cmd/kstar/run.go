@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"strings"
@@ -60,14 +59,20 @@ func (s *settings) connected(log *log, work func(builtins.Options) int) int {
 	return status
 }
 
-func execute(rt *runtime.Runtime, program *runtime.Program, mainArgs map[string]any, s *settings, log *log) int {
-	var printed io.Writer = os.Stdout
+func (s *settings) runOptions(log *log, ask asker) runtime.RunOptions {
+	options := runtime.RunOptions{Stdout: os.Stdout, Stderr: os.Stderr, Logger: log.Logger, Confirm: confirmer(s.yes, log, ask)}
 	if s.output.value != "text" {
-		printed = os.Stderr // stdout is the result's alone
+		options.Stdout = os.Stderr // stdout is the result's alone
 	}
-	ctx, release := interruptible(time.Duration(s.deadline), log)
+	return options
+}
+
+func execute(rt *runtime.Runtime, program *runtime.Program, mainArgs map[string]any, s *settings, log *log) int {
+	ctx, release := interruptible(time.Duration(s.deadline), log, os.Interrupt, syscall.SIGTERM)
 	defer release()
-	result, err := rt.Run(ctx, program, runtime.RunOptions{Args: mainArgs, Stdout: printed, Stderr: os.Stderr, Logger: log.Logger, Confirm: confirmer(s.yes, log)})
+	options := s.runOptions(log, askOnStderr())
+	options.Args = mainArgs
+	result, err := rt.Run(ctx, program, options)
 	if err == nil || result.Value != starlark.None {
 		if printErr := printResult(s.output.value, result.Value); printErr != nil && err == nil {
 			err, result.ExitCode = printErr, max(result.ExitCode, exitFailure)

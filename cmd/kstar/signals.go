@@ -25,12 +25,12 @@ type interruption struct {
 func (i interruption) Error() string { return i.reason }
 func (i interruption) ExitCode() int { return i.status }
 
-// interruptible returns a context that ends at the first signal, or after deadline if that is not
+// interruptible returns a context that ends at SIGHUP or one of the given signals, or after deadline if that is not
 // zero. A second signal ends the process, deferred calls and all.
-func interruptible(deadline time.Duration, log *log) (context.Context, func()) {
+func interruptible(deadline time.Duration, log *log, stopOn ...os.Signal) (context.Context, func()) {
 	ctx, stop := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	signal.Notify(signals, stopOn...)
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		signal.Notify(signals, syscall.SIGHUP)
 	}

@@ -34,9 +34,7 @@ func parseTestSettings(args []string) (*testSettings, error) {
 	s.flags.Var(&s.deadline, "deadline", "fail a test that takes longer than this on its simulated clock")
 	s.flags.BoolVarP(&s.help, "help", "h", false, "show help, and run nothing")
 	err := parseFlags(s.flags, args, "kstar test --help lists the flags")
-	if s.paths = s.flags.Args(); len(s.paths) == 0 {
-		s.paths = []string{"."}
-	}
+	s.paths = s.flags.Args()
 	return s, err
 }
 

@@ -5,7 +5,6 @@ package main
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"os"
@@ -20,8 +19,16 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-//go:embed audit.star
-var script string
+const script = `"""Ask each pod for its kernel, and file a ticket for each that cannot say."""
+
+def main(selector):
+    for p in pod.list(selector):
+        result, err = catch(pod.exec, p, ["uname", "-s"], timeout = "30s")
+        if err:
+            print(p.name, "is ticket", ticket.open(err.message, urgent = err.kind == "lost"))
+        else:
+            print(p.name, "runs", result.lines[0])
+`
 
 func main() {
 	if len(os.Args) != 2 {

@@ -44,6 +44,17 @@ func EncodeText(v starlark.Value) ([]byte, error) {
 	return []byte(line(Str(v))), nil
 }
 
+// HasLayout reports whether [EncodeText] would give v as YAML or as a table.
+func HasLayout(v starlark.Value) bool {
+	switch v := v.(type) {
+	case *Record, starlark.IterableMapping:
+		return true
+	case *starlark.List:
+		return v.Len() > 0 && !slices.ContainsFunc(slices.Collect(v.Elements()), func(item starlark.Value) bool { return cells(item) == nil })
+	}
+	return false
+}
+
 func line(text string) string { return strings.TrimSuffix(text, "\n") + "\n" }
 
 // cells returns v as a row, or nil if it cannot be one.

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/spf13/pflag"
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/builtins"
+	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/repl"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+// prompt is the command "kstar repl".
+func prompt(args []string) int {
+	s := newSettings()
+	flags := s.promptFlags()
+	err := parseFlags(flags, args, "kstar repl --help lists the flags")
+	if err == nil && s.help {
+		fmt.Print("Runs statements as they are typed.\n\nUsage:\n  kstar repl [flags]\n\nFlags:\n" + flags.FlagUsages())
+		return 0
+	}
+	if err == nil && flags.NArg() > 0 {
+		err = usageError("unexpected argument %q", flags.Arg(0)).WithHint(`at the prompt, load("file.star", "name") reads a file`)
+	}
+	log := newLog(s)
+	if err != nil {
+		log.failure(err)
+		return exitUsage
+	}
+	return s.connected(log, func(grants builtins.Options) int {
+		rt := newRuntime(grants, helpModule())
+		if isTerminal(os.Stdin) && isTerminal(os.Stdout) {
+			return converse(rt, grants, s, log)
+		}
+		ctx, release := interruptible(time.Duration(s.deadline), log, os.Interrupt, syscall.SIGTERM)
+		defer release()
+		p := newPrompt(rt, s, log, nil)
+		return finish(ctx, p, p.Replay(ctx, os.Stdin))
+	})
+}
+
+func (s *settings) promptFlags() *pflag.FlagSet {
+	flags := newFlagSet()
+	s.general.VisitAll(func(flag *pflag.Flag) {
+		if flag.Name != "eval" {
+			flags.AddFlag(flag)
+		}
+	})
+	flags.AddFlagSet(s.connection)
+	return flags
+}
+
+func converse(rt *runtime.Runtime, grants builtins.Options, s *settings, log *log) int {
+	terminal, err := repl.OpenTerminal()
+	if err != nil {
+		log.failure(fmt.Errorf("cannot use the terminal: %w", err))
+		return exitFailure
+	}
+	folder, err := os.UserCacheDir()
+	if err == nil {
+		err = terminal.KeepHistory(filepath.Join(folder, "kstar", "history"))
+	}
+	if err != nil {
+		log.Warn("no history is kept: " + err.Error())
+	}
+	if _, current, err := grants.Contexts(); err == nil && current != "" {
+		fmt.Printf("The context is %s. ", current)
+	}
+	fmt.Println("Tab completes, help() lists the builtins, and Ctrl-D ends.")
+	ctx, release := interruptible(time.Duration(s.deadline), log, syscall.SIGTERM)
+	defer release()
+	p := newPrompt(rt, s, log, terminal.Ask)
+	return finish(ctx, p, p.Converse(ctx, terminal))
+}
+
+func newPrompt(rt *runtime.Runtime, s *settings, log *log, ask asker) *repl.Prompt {
+	return &repl.Prompt{Console: rt.Console(s.runOptions(log, ask)), Report: log.failure, Show: func(value starlark.Value) error {
+		if s.output.value == "text" && !data.HasLayout(value) {
+			value = starlark.String(value.String()) // so that "1" and 1 differ
+		}
+		return printResult(s.output.value, value)
+	}}
+}
+
+// finish makes the deferred calls. The first failure gives the status.
+func finish(ctx context.Context, p *repl.Prompt, status int) int {
+	result, err := p.Console.Close(ctx)
+	if err != nil && (status == 0 || ctx.Err() == nil) {
+		p.Report(err)
+	}
+	if status == 0 || ctx.Err() != nil {
+		return result.ExitCode
+	}
+	return status
+}

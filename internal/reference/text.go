@@ -1,0 +1,127 @@
+package reference
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/mitchellh/go-wordwrap"
+
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/spell"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+const textWidth = 100
+
+// Text returns, for a terminal, the manual of a function or a module, or with no name a list of them all.
+func Text(modules []runtime.Module, name string) (string, error) {
+	if name == "" {
+		return index(modules), nil
+	}
+	name = strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(name, "@"), "std/"), ".star") // as a load statement has it
+	var alike []string
+	for _, module := range modules {
+		entries := Entries(module)
+		if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Name == name }); i >= 0 {
+			return loadOf(module, name) + entries[i].Signature() + "\n\n" + plain(entries[i].Doc), nil
+		}
+		if owner, member, _ := strings.Cut(name, "."); name == title(module) || owner == module.Name && module.Values.Has(member) {
+			return overview(module, entries), nil
+		}
+		if inFile := slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return !strings.HasPrefix(e.Name, name+".") }); len(inFile) > 0 {
+			return overview(module, inFile), nil
+		}
+		for _, entry := range entries {
+			if strings.HasSuffix(entry.Name, "."+name) {
+				alike = append(alike, entry.Name)
+			}
+		}
+	}
+	if len(alike) == 1 {
+		return Text(modules, alike[0])
+	}
+	if len(alike) > 1 {
+		return "", fault.New(fault.Mistake, "%s can mean %s", name, strings.Join(alike, " or "))
+	}
+	return "", fault.New(fault.Mistake, "there is no manual for %q%s", name, spell.Suggest(name, Names(modules))).WithHint("with no name, all are listed")
+}
+
+// Names returns those of the modules and of their functions.
+func Names(modules []runtime.Module) (names []string) {
+	for _, module := range modules {
+		names = append(names, title(module))
+		for _, entry := range Entries(module) {
+			names = append(names, entry.Name)
+		}
+	}
+	return names
+}
+
+func index(modules []runtime.Module) string {
+	const indent = "         "
+	var out strings.Builder
+	for _, module := range modules {
+		var names []string
+		for _, entry := range Entries(module) {
+			names = append(names, strings.TrimPrefix(entry.Name, module.Name+"."))
+		}
+		list := indented(indent, strings.Join(append(names, module.Values.Keys()...), " "))
+		fmt.Fprintf(&out, "%-*s%s\n", len(indent), title(module), list[len(indent):])
+	}
+	return out.String()
+}
+
+func overview(module runtime.Module, entries []Entry) string {
+	text := plain(module.Doc)
+	for _, entry := range entries {
+		first, _, _ := strings.Cut(strings.Join(strings.Fields(entry.Doc), " ")+" ", ". ")
+		text += "\n" + entry.Signature() + "\n" + indented("    ", link.ReplaceAllString(first, "$1")+".") + "\n"
+	}
+	return text
+}
+
+func indented(indent, text string) string {
+	return indent + strings.ReplaceAll(wordwrap.WrapString(text, textWidth-uint(len(indent))), "\n", "\n"+indent)
+}
+
+// loadOf returns the statement that a function of a library needs.
+func loadOf(module runtime.Module, name string) string {
+	if file, function, _ := strings.Cut(name, "."); module.Files != nil {
+		return fmt.Sprintf("load(\"@%s/%s.star\", %q)\n\n", module.Name, file, function)
+	}
+	return ""
+}
+
+var (
+	link      = regexp.MustCompile(`\[([^\]]+)\]\(([^)]+)\)`)
+	tableHead = regexp.MustCompile(`(?m)^\|.*\n\|-.*\n`)
+	softBreak = regexp.MustCompile(`([^\n])\n *([^\n|-]|--)`)
+)
+
+// plain wraps Markdown anew, less its code, spells out its links, and makes lists of its tables.
+func plain(markdown string) string {
+	parts := strings.Split(markdown, "```")
+	for i := 0; i < len(parts); i += 2 {
+		text := link.ReplaceAllStringFunc(softBreak.ReplaceAllString(parts[i], "$1 $2"), func(whole string) string {
+			words, target := link.ReplaceAllString(whole, "$1"), link.ReplaceAllString(whole, "$2")
+			if strings.HasPrefix(target, "#") {
+				return words
+			} else if !strings.Contains(target, "://") {
+				target = path.Join("docs", target)
+			}
+			return words + " (" + target + ")"
+		})
+		parts[i] = ""
+		for line := range strings.Lines(tableHead.ReplaceAllString(text, "")) {
+			if term, meaning, isRow := strings.Cut(strings.Trim(line, "| \n"), " | "); isRow && line[0] == '|' {
+				parts[i] += "  " + term + "\n" + indented("      ", meaning) + "\n"
+			} else {
+				parts[i] += wordwrap.WrapString(line, textWidth)
+			}
+		}
+	}
+	return strings.TrimRight(strings.Join(parts, "```"), "\n") + "\n"
+}

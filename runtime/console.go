@@ -1,0 +1,123 @@
+package runtime
+
+import (
+	"context"
+	"maps"
+	"path/filepath"
+
+	"go.starlark.net/resolve"
+	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
+)
+
+// A Console is one run that gets its statements bit by bit, as from a prompt. It is not safe for concurrent use.
+type Console struct {
+	run *run
+	// To each input, the variables of the earlier ones are predeclared. Those are looked up at each use,
+	// so a function sees a variable's present value, which it would not after [starlark.ExecREPLChunk].
+	names     starlark.StringDict
+	variables starlark.StringDict // the names that inputs have assigned
+}
+
+// Console begins a run that lasts until [Console.Close]. It ignores the Entry and Args of options.
+func (rt *Runtime) Console(options RunOptions) *Console {
+	return &Console{rt.newRun(&Program{modules: map[string]*module{}}, options), maps.Clone(rt.predeclared), starlark.StringDict{}}
+}
+
+// Globals returns all that the next input can name, less Starlark's own functions.
+func (c *Console) Globals() starlark.StringDict {
+	globals := maps.Clone(c.run.runtime.predeclared)
+	maps.Copy(globals, c.variables)
+	return globals
+}
+
+// Eval checks and runs some statements. If the last is an expression, that is the result's value, and unless it is None
+// also that of _. After an error, or the end of ctx, the console goes on with what has been assigned so far.
+func (c *Console) Eval(ctx context.Context, source Source) (Result, error) {
+	m := &module{path: filepath.ToSlash(source.Path), earlier: c.variables}
+	if err := c.compile(m, source); err != nil {
+		return Result{Value: starlark.None, ExitCode: exitUsage}, err
+	}
+	var value starlark.Value
+	c.names[keepName] = starlark.NewBuiltin(keepName, func(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
+		input, _ := thread.DebugFrame(1).Callable().(*starlark.Function)
+		if c.assign(input.Globals()); len(args) > 0 && args[0] != starlark.None {
+			value = args[0]
+			c.assign(starlark.StringDict{"_": value})
+		}
+		return starlark.None, nil
+	})
+	var failure *Error
+	c.run.steps = 0
+	c.run.phase(ctx, func(t *task) {
+		failure = t.protect(func() error {
+			_, err := t.execute(m, c.names)
+			return err
+		})
+	})
+	return outcome(Result{Value: value}, failure)
+}
+
+// Close makes the deferred calls, as at the end of a script that has gone well unless ctx has ended.
+func (c *Console) Close(ctx context.Context) (Result, error) {
+	defer c.run.cleanUp()
+	return outcome(Result{}, c.run.runDeferred(ctx, nil))
+}
+
+func (c *Console) assign(variables starlark.StringDict) {
+	maps.Copy(c.variables, variables)
+	maps.Copy(c.names, variables)
+}
+
+// keepName cannot be typed. Its function makes an input's variables the console's, and takes the last value.
+const keepName = "<keep>"
+
+// compile checks an input as it was typed, and gives it code in which calls of keepName stand between the statements.
+func (c *Console) compile(m *module, source Source) (err error) {
+	compiler := c.run.runtime.newCompiler(source)
+	checked := compiler.compile(m, source.Text)
+	if err := compiler.failure(); err != nil {
+		return err
+	}
+	maps.Copy(c.run.program.modules, compiler.modules)
+
+	options := dialect()
+	options.LoadBindsGlobally = true
+	file, _ := options.Parse(m.path, m.text, 0) // again, as a tree can be resolved only once
+	var resumed []syntax.Stmt                   // x = x, so that x += 1 has a value to start from
+	resolved, _ := checked.Module.(*resolve.Module)
+	for _, global := range resolved.Globals {
+		if from, to := *global.First, *global.First; c.variables.Has(to.Name) {
+			from.Binding, to.Binding = nil, nil
+			resumed = append(resumed, &syntax.AssignStmt{OpPos: to.NamePos, Op: syntax.EQ, LHS: &to, RHS: &from})
+		}
+	}
+	if last := len(file.Stmts) - 1; last >= 0 {
+		if statement, ok := file.Stmts[last].(*syntax.ExprStmt); ok {
+			file.Stmts[last] = keepAfter(statement, statement.X)
+		}
+	}
+	file.Stmts = append(resumed, keeping(file.Stmts)...)
+	m.code, err = starlark.FileProgram(file, func(name string) bool { return name == keepName || c.names.Has(name) })
+	return err
+}
+
+func keeping(statements []syntax.Stmt) (kept []syntax.Stmt) {
+	for _, statement := range statements {
+		switch block := statement.(type) {
+		case *syntax.IfStmt:
+			block.True, block.False = keeping(block.True), keeping(block.False)
+		case *syntax.WhileStmt:
+			block.Body = keeping(block.Body)
+		case *syntax.ForStmt:
+			block.Body = append([]syntax.Stmt{keepAfter(block.Vars)}, keeping(block.Body)...)
+		}
+		kept = append(kept, statement, keepAfter(statement))
+	}
+	return kept
+}
+
+func keepAfter(node syntax.Node, args ...syntax.Expr) syntax.Stmt {
+	at := syntax.Start(node)
+	return &syntax.ExprStmt{X: &syntax.CallExpr{Fn: &syntax.Ident{NamePos: at, Name: keepName}, Lparen: at, Args: args, Rparen: at}}
+}
