@@ -15,6 +15,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/reference"
+	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/internal/testkit"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -246,5 +247,18 @@ catch(k8s.patch, "secret", "db", {"data": {"password": "hunter"}})`))
 	lines := log.lines(t)
 	if got := fmt.Sprint(lines[1].Outcome, *lines[1].ExitCode, lines[2].Command); got != "exit3 [echo -p<secret> <secret>]" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestTheAuditLogSaysWhenAnOutcomeIsLost(t *testing.T) {
+	c, log := testkit.Simulated(t), &disk{room: 99}
+	c.StartShellPod("bb")
+	c.Sim.CutExec(sim.Cut{})
+	client, err := core.New(c.Config, core.Options{Namespace: c.Namespace, Audit: core.NewAudit(log)})
+	testkit.Must(t, err)
+	defer client.Close()
+	err = run(t.Context(), builtins.Options{Client: client}, `pod.exec("bb", "sleep 600")`, runtime.RunOptions{})
+	if after := log.lines(t)[1]; fault.KindOf(err) != core.KindLost || after.Outcome != core.KindLost || after.ExitCode != nil {
+		t.Errorf("got %v and %s", err, log)
 	}
 }

@@ -35,7 +35,7 @@ func (h host) ref(call *runtime.Call, next ...any) (ref core.Ref, c cluster, err
 	case qualified:
 		ref, third = core.Ref{Kind: kind, Name: name}, second
 	case second == nil:
-		return ref, c, fault.New(fault.Mistake, "missing argument for name").WithHint(`write "%s/NAME", or "%[1]s", "NAME"`, kind)
+		return ref, c, fault.New(fault.Mistake, "missing argument for name").WithHint(`%q was taken for a kind: write "KIND/NAME", as in "deploy/web"`, kind)
 	default:
 		ref.Kind = kind
 		if err := call.Unpack("name", &ref.Name); err != nil {

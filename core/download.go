@@ -15,6 +15,7 @@ import (
 // ReadFile returns all of a file of up to [DefaultMaxOutput] bytes.
 func (c *Client) ReadFile(ctx context.Context, file File) (string, error) {
 	t := c.newTransfer("read", remote.ReadVerb, file, "the reading of %q in %s")
+	t.Size = DefaultMaxOutput
 	var content strings.Builder
 	if err := t.receive(ctx, func(head remote.Head, body io.Reader) (err error) {
 		if head.Size <= DefaultMaxOutput {
@@ -72,5 +73,20 @@ func (t *transfer) receive(ctx context.Context, consume func(head remote.Head, b
 	}
 	progress := t.progress(head.Size)
 	defer progress.Close()
-	return localError(consume(head, io.TeeReader(body, progress)))
+	return localError(consume(head, &sizedBody{io.TeeReader(body, progress), head.Size, t.what}))
+}
+
+// A sizedBody fails where a file ends early, as one does that is truncated for rotation.
+type sizedBody struct {
+	io.Reader
+	due  int64
+	what string
+}
+
+func (b *sizedBody) Read(p []byte) (int, error) {
+	n, err := b.Reader.Read(p)
+	if b.due -= int64(n); b.due > 0 && err == io.EOF { //nolint:errorlint // a failure that wraps it is no end
+		err = errorf(KindUnavailable, "the file shrank during %s, and nothing was kept", b.what)
+	}
+	return n, err
 }

@@ -195,10 +195,10 @@ func (f *Forward) serve(ctx context.Context, local *localConn) {
 	if err == nil {
 		err = conn.Forward(ctx, local)
 	}
-	if err == nil {
+	if err == nil && !local.mayBeCut() {
 		return
 	}
-	if ctx.Err() == nil && (conn == nil || !local.left.Load()) {
+	if err != nil && ctx.Err() == nil && (conn == nil || local.left.Load() == nil) {
 		f.warn(ctx, "lost a connection", err)
 	}
 	local.reset()
@@ -232,7 +232,14 @@ func (f *Forward) warn(ctx context.Context, what string, err error) {
 // A localConn notes when its peer has left, after which a failure is no news.
 type localConn struct {
 	net.Conn
-	left atomic.Bool
+	left atomic.Pointer[time.Time]
+}
+
+// mayBeCut reports whether the container runtime may have ended the connection. It does so, in good order,
+// a second after the peer has closed its sending side.
+func (l *localConn) mayBeCut() bool {
+	left := l.left.Load()
+	return left != nil && time.Since(*left) >= time.Second
 }
 
 func (l *localConn) Read(p []byte) (int, error)  { return l.note(l.Conn.Read(p)) }
@@ -240,7 +247,7 @@ func (l *localConn) Write(p []byte) (int, error) { return l.note(l.Conn.Write(p)
 
 func (l *localConn) note(n int, err error) (int, error) {
 	if err != nil {
-		l.left.Store(true)
+		l.left.CompareAndSwap(nil, new(time.Now()))
 	}
 	return n, err
 }

@@ -59,7 +59,7 @@ func (t *transfer) run(ctx context.Context, stdin io.Reader, stdout io.Writer) e
 	case stdin != nil:
 		return errorf(KindLost, "%s may have happened: %w", t.what, err).withHint("no file is half written, so it is safe to try again")
 	case ctx.Err() != nil:
-		return interrupted(ctx, "during %s", t.what)
+		return interrupted(ctx, "during %s; the sender may stay blocked in the container", t.what)
 	default:
 		return errorf(KindUnavailable, "%s was cut, and nothing was kept: %w", t.what, err)
 	}
@@ -72,7 +72,7 @@ func (t *transfer) warn(ctx context.Context, message string) {
 
 func (t *transfer) lacks(program string) error {
 	return errorf(KindFailed, "%s needs %s, which the container lacks", t.what, program).
-		withHint("use a pod.debug_session with this container's user as the target: there its files are under /proc/1/root")
+		withHint(`use a pod.debug_session with this container's user (user="target") as the target: there its files are under /proc/1/root, unless the pod shares its process numbers`)
 }
 
 // refused words the script's own failure, whose reasons are in the C library's words.
@@ -87,7 +87,7 @@ func (t *transfer) refused(result *Result) error {
 		return t.lacks(reason)
 	case result.ExitCode == remote.TransferNotWhole:
 		return errorf(KindUnavailable, "%s arrived cut, and nothing was kept", t.what)
-	case result.ExitCode == remote.TransferWrongType && t.Verb == remote.PutVerb:
+	case result.ExitCode == remote.TransferWrongType && t.Verb == remote.PutVerb && !says("is a link to"):
 		failure.kind, failure.hint = KindInvalid, "give the path that the file itself is to have"
 	case result.ExitCode == remote.TransferWrongType:
 		failure.kind = KindInvalid

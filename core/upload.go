@@ -52,7 +52,7 @@ func (c *Client) Upload(ctx context.Context, local string, to File) error {
 
 // send streams what produce writes to the container. If produce fails, that finds its input cut, and keeps nothing.
 func (t *transfer) send(ctx context.Context, produce func(io.Writer) error) error {
-	if t.Verb == remote.PutVerb && strings.HasSuffix(t.Path, "/") {
+	if t.Verb == remote.PutVerb && namesFolder(t.Path) {
 		return errorf(KindInvalid, "%q names a folder", t.Path).withHint("give the path that the file itself is to have")
 	}
 	progress := t.progress(t.Size)
@@ -71,4 +71,9 @@ func (t *transfer) send(ctx context.Context, produce func(io.Writer) error) erro
 		return failure
 	}
 	return err
+}
+
+func namesFolder(name string) bool {
+	last := name[strings.LastIndexByte(name, '/')+1:]
+	return name != "" && (last == "" || last == "." || last == "..")
 }

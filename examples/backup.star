@@ -7,5 +7,9 @@ the command's environment, and is in no URL or log.
 """
 
 def main(target, secret, file, command = "pg_dumpall", key = "password", variable = "PGPASSWORD", container = None):
+    if "|" in command:
+        command = "set -o pipefail; " + command  # or a failed dump would count as good. A shell that lacks it runs nothing
     dump = pod.exec(target, command, container = container, env = {variable: k8s.secret(secret, key)}, stdout_file = file)
+    if dump.stderr:
+        log.warn(dump.stderr)
     print("saved %s from %s in %s" % (file, dump.pod, dump.duration))

@@ -114,7 +114,7 @@ func (sf *scriptFlags) parse(s *settings, args []string) (map[string]any, error)
 		if theirs := flags.Lookup(ours.Name); theirs != nil && theirs != ours { // its letter is still ours
 			ours = &pflag.Flag{Name: "kstar-" + ours.Name, Shorthand: ours.Shorthand, Value: ours.Value, NoOptDefVal: ours.NoOptDefVal}
 		}
-		if ours.Shorthand != "e" {
+		if ours.Shorthand != "e" && flags.Lookup(ours.Name) == nil {
 			flags.AddFlag(ours)
 		}
 	})

@@ -92,7 +92,7 @@ func compile(system, processor string) ([]byte, error) {
 	}
 	defer os.RemoveAll(folder)
 	binary := filepath.Join(folder, "kstar")
-	command := exec.CommandContext(context.Background(), "go", "build", "-trimpath", "-ldflags=-s -w", "-o", binary, "./cmd/kstar") //nolint:gosec // our own path
+	command := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=true", "-trimpath", "-ldflags=-s -w", "-o", binary, "./cmd/kstar") //nolint:gosec // our own path
 	command.Env, command.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+processor), os.Stderr
 	if err := command.Run(); err != nil {
 		return nil, err

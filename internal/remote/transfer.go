@@ -41,7 +41,7 @@ const (
 // A Transfer moves one file or folder into or out of a container.
 type Transfer struct {
 	Verb, Path string
-	// Size and Mode are those of the file for [PutVerb]. Without a Mode it has that of the file that it replaces, or 0644.
+	// Size is the limit for [ReadVerb]. It and Mode are those of the file for [PutVerb]. Without a Mode it has that of the file that it replaces, or 0644.
 	Size int64
 	Mode *fs.FileMode
 }
@@ -78,11 +78,11 @@ func UnwrapTransfer(argv []string) *Transfer {
 // A Head is the line that comes before what a container sends.
 type Head struct {
 	Mode fs.FileMode // permissions, and whether it is a folder
-	Size int64       // a file's, when its sending began
+	Size int64       // a file's, when its sending began; zero if it is not known
 }
 
 func (h Head) String() string {
-	return fmt.Sprintf("%s %o %d\n", map[bool]string{false: "file", true: "folder"}[h.Mode.IsDir()], h.Mode.Perm(), h.Size)
+	return fmt.Sprintf("%s %o %d 1\n", map[bool]string{false: "file", true: "folder"}[h.Mode.IsDir()], h.Mode.Perm(), h.Size)
 }
 
 // ReadHead takes the head from the start of a stream.
@@ -92,11 +92,16 @@ func ReadHead(stream *bufio.Reader) (head Head, err error) {
 		return head, err
 	}
 	var kind string
-	if _, err := fmt.Sscanf(string(line), "%s %o %d\n", &kind, &head.Mode, &head.Size); err != nil {
+	var blocks int64
+	if _, err := fmt.Sscanf(string(line), "%s %o %d %d\n", &kind, &head.Mode, &head.Size, &blocks); err != nil {
 		return head, fmt.Errorf("the container's stat answered %.80q", line)
 	}
 	if head.Mode = head.Mode.Perm(); kind == "folder" {
 		head.Mode, head.Size = head.Mode|fs.ModeDir, 0
+	}
+	const largestPage = 64 << 10
+	if blocks == 0 && head.Size <= largestPage { // a file in /sys claims to fill a page
+		head.Size = 0
 	}
 	return head, nil
 }

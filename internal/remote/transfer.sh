@@ -1,8 +1,8 @@
 # shellcheck shell=sh
-# Usage: read PATH | get PATH | put PATH NAME SIZE [MODE] | unpack PATH NAME
+# Usage: read PATH NAME SIZE | get PATH | put PATH NAME SIZE [MODE] | unpack PATH NAME
 #
-# read and get write one line, "file MODE SIZE" or "folder MODE SIZE", and then a file's bytes or a
-# folder as a tar archive. Only get takes a folder.
+# read and get write one line, "file" or "folder" with MODE SIZE BLOCKS, and then a file's bytes or a
+# folder as a tar archive. Only get takes a folder. read sends only the line of a file larger than SIZE.
 # put and unpack fill NAME with standard input, and move that to PATH once it is known to be whole:
 # the end of a cut input looks like any other. For unpack it is an archive of "tree", and then "whole".
 #
@@ -23,9 +23,11 @@ is_folder() { [ -d "$1" ] && [ ! -L "$1" ]; }
 
 send() {
 	need stat
-	facts=$(stat -L -c '%a %s' "$path") || exit 3
+	facts=$(stat -L -c '%a %s %b' "$path") || exit 3
 	if [ -f "$path" ]; then
 		echo "file $facts"
+		facts=${facts#* }
+		[ "$verb" = get ] || [ "${facts% *}" -le "$2" ] || exit 4
 		exec cat "$path"
 	fi
 	[ -d "$path" ] || refuse 4 "it is no regular file or folder"
@@ -55,6 +57,9 @@ put() {
 	stage "${path%/*}" "$1"
 	cat >"$partial" || exit
 	[ "$(stat -c %s "$partial")" = "$2" ] || exit 5
+	if [ -e "$path" ] && owner=$(stat -c %u:%g "$path") && [ "$owner" != "$(stat -c %u:%g "$partial")" ]; then
+		chown "$owner" "$partial" 2>/dev/null || echo "its owner, $owner, could not be kept" >&2
+	fi
 	chmod "${3:-$(stat -c %a "$path" 2>/dev/null || echo 644)}" "$partial" && mv -f "$partial" "$path"
 }
 
@@ -94,9 +99,18 @@ unpack() {
 	fi
 }
 
+# Below another container's root, a link to an absolute path would lead back into this one.
+above=$path
+while [ "${above#/proc/*/root/}" != "$above" ]; do
+	case $(readlink "$above" 2>/dev/null) in
+	/*) refuse 4 "$above is a link to $(readlink "$above"), which here would mean the debug container's: name that path below the root" ;;
+	esac
+	above=${above%/*}
+done
+
 shift 2
 case $verb in
-read | get) send ;;
+read | get) send "$@" ;;
 put) put "$@" ;;
 unpack) unpack "$@" ;;
 esac

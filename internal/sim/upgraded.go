@@ -21,7 +21,15 @@ func (u *upgraded) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	if err == nil {
 		u.conn, u.detach = conn, context.AfterFunc(u.cluster.lifetime, u.cut)
 	}
-	return conn, buffered, err
+	return reclosable{conn}, buffered, err
+}
+
+// A reclosable hides the error of closing what has been cut, which spdystream would hold a goroutine for.
+type reclosable struct{ net.Conn }
+
+func (r reclosable) Close() error {
+	r.Conn.Close()
+	return nil
 }
 
 func (u *upgraded) cut() { u.conn.Close() }

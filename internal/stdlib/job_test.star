@@ -11,6 +11,12 @@ def test_a_second_run_joins_the_first():
     assert.eq([run(manifest).status.succeeded, run(yaml.encode(manifest), echo = False).status.succeeded], [1, 1])
     assert.eq(len(pod.list()), 1)
 
+def test_other_work_is_not_joined():
+    manifest = job("true")
+    run(manifest)
+    manifest["spec"]["template"]["spec"]["containers"][0]["args"] = ["--again"]
+    assert.contains(assert.fails("conflict", run, manifest).message, "other images or commands")
+
 def test_the_last_attempt_gives_the_code():
     err = assert.fails("exit", run, job("case $(hostname) in *-0) exit 3 ;; *) exit 4 ;; esac", backoffLimit = 1))
     assert.eq(err.message, "job/task has failed: task-1/main exited with code 4")

@@ -17,6 +17,8 @@ def wait(target, timeout = "10m", *, namespace = None, context = None):
     the `.problem` of each pod that is stuck.
     """
     workload = _get(target, namespace, context)
+    if _is_overdue(workload):  # after a rollback, that verdict stays for a moment
+        _ = catch(k8s.wait, workload, until = lambda latest: not _is_overdue(latest), timeout = "10s")
     seen = ["its controller has not reported on its latest spec"]
 
     def has_rolled_out(latest):
@@ -46,6 +48,9 @@ def _get(target, namespace, context):
 def _name(workload):
     return "%s/%s" % (workload.kind.lower(), workload.metadata.name)
 
+def _is_overdue(workload):
+    return any([c.reason == "ProgressDeadlineExceeded" for c in workload.status.conditions])
+
 def _what_is_left(workload):
     """Returns what the rollout still has to do, or None. The rules are those of kubectl rollout status."""
     status, held_back = workload.status, 0
@@ -56,12 +61,12 @@ def _what_is_left(workload):
         wanted, existing = workload.spec.replicas, status.replicas
         updated, available = status.updatedReplicas, status.availableReplicas
         held_back = k8s.dig(workload, "spec", "updateStrategy", "rollingUpdate", "partition", default = 0)
-    for condition in status.conditions:
-        if condition.reason == "ProgressDeadlineExceeded":
-            fail("it has passed its progress deadline", kind = "failed")
+    why = "".join(["; " + c.message for c in status.conditions if c.type == "ReplicaFailure"])
+    if _is_overdue(workload):
+        fail("it has passed its progress deadline" + why, kind = "failed")
 
     if updated < wanted - held_back:
-        return "%d of %d pods are up to date" % (updated, wanted)
+        return "%d of %d pods are up to date%s" % (updated, wanted, why)
     if existing > wanted:
         return "%d old pods are left" % (existing - wanted)
     if available < wanted:

@@ -34,11 +34,18 @@ def test_a_stuck_rollout_names_its_pods():
     assert.contains(err.message, "1 of 2 pods are up to date\n  web-2: " + pod.status("web-2", namespace = "shop").problem)
     assert.eq(serving(), before)
 
-def test_a_passed_progress_deadline_fails_at_once():
+def overdue():
     sim.pod("web-abc", {"app": "web"}, ready = False, namespace = "shop")
-    stuck = {"observedGeneration": 1, "conditions": [{"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}]}
-    err = assert.fails("failed", wait, workload("Deployment", stuck), namespace = "shop")
+    return workload("Deployment", {"observedGeneration": 1, "conditions": [{"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}]})
+
+def test_a_passed_progress_deadline_is_a_failure():
+    err = assert.fails("failed", wait, overdue(), namespace = "shop")
     assert.contains(err.message, "progress deadline\n  web-abc: ")
+
+def test_the_verdict_from_before_a_rollback_is_not_taken():
+    target = overdue()
+    sim.patch(target, {"status": {"conditions": None, "replicas": 1, "updatedReplicas": 1, "availableReplicas": 1}}, namespace = "shop", after = "4s")
+    assert.eq(wait(target, namespace = "shop").status.availableReplicas, 1)
 
 def test_what_would_not_roll_out_is_refused():
     for target in (workload("Deployment", paused = True), workload("StatefulSet", updateStrategy = {"type": "OnDelete"}), workload("ReplicaSet")):

@@ -25,6 +25,10 @@ def test_a_write_keeps_the_mode_unless_given_one():
     pod.write("bb", "tool", "3", mode = 0o600)
     assert.eq(mode_of("tool"), False)
 
+def test_a_name_that_can_only_be_a_folder_is_not_written():
+    for path in ("unmade/", "unmade/.", "unmade/.."):
+        fails("invalid", "names a folder", pod.write, "bb", path, "x")
+
 def test_a_missing_path_leaves_nothing():
     fails("not_found", "has no file", pod.read, "bb", "/no/such")
     fails("not_found", "has no file", pod.download, "bb", "/no/such", cluster.folder + "/missing/copy")

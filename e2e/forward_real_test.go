@@ -1,0 +1,37 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"io"
+	"net"
+	"testing"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/testkit"
+)
+
+func TestAnAnswerThatTheRuntimeCutsAfterAHalfCloseIsReset(t *testing.T) {
+	t.Parallel()
+	forEachProtocol(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
+		client := connect(t, c, config)
+		_, err := client.Exec(t.Context(), bb, core.ExecOptions{
+			Script: `nc -l -p 8080 -e sh -c 'echo first; sleep 600' >/dev/null 2>&1 & until netstat -ltn | grep -q 8080; do sleep 0.1; done`,
+		})
+		testkit.Must(t, err)
+		forward, err := client.Forward(t.Context(), bb, core.ForwardOptions{Port: "8080"})
+		testkit.Must(t, err)
+		defer forward.Close()
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", forward.Addr().String())
+		testkit.Must(t, err)
+		defer conn.Close()
+		_, err = io.ReadFull(conn, make([]byte, len("first\n")))
+		testkit.Must(t, err)
+		testkit.Must(t, conn.(*net.TCPConn).CloseWrite())
+		if _, err := io.ReadAll(conn); err == nil {
+			t.Error("it ended in good order")
+		}
+	})
+}
