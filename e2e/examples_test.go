@@ -55,7 +55,7 @@ var exampleTests = map[string]func(*testing.T, *testkit.Cluster, string){
 		expect(t, c, 1, `pod "web-0" not found`, "kstar", "run", path) // there is no falling back to the simulator
 	},
 	"cronjob.yaml": func(t *testing.T, c *testkit.Cluster, path string) { // TestAReleaseRunsAnywhere has the rest
-		expect(t, c, 0, `^4\n$`, "kstar", "run", "-e", `print(len(k8s.apply(fs.read("`+path+`"), dry_run = True)))`)
+		expect(t, c, 0, `^5\n$`, "kstar", "run", "-e", `print(len(k8s.apply(fs.read("`+path+`"), dry_run = True)))`)
 	},
 	"embed": func(t *testing.T, c *testkit.Cluster, _ string) {
 		expect(t, c, 0, `ticket 1 .*"uname" is not found.*\nbare is ticket 1\nbb runs \w+`, "embed", "app")

@@ -18,7 +18,7 @@ func TestAnAnswerThatTheRuntimeCutsAfterAHalfCloseIsReset(t *testing.T) {
 	forEachProtocol(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
 		client := connect(t, c, config)
 		_, err := client.Exec(t.Context(), bb, core.ExecOptions{
-			Script: `nc -l -p 8080 -e sh -c 'echo first; sleep 600' >/dev/null 2>&1 & until netstat -ltn | grep -q 8080; do sleep 0.1; done`,
+			Script: `nc -ll -p 8080 -e sh -c 'echo first; sleep 600' >/dev/null 2>&1 & until netstat -ltn | grep -q 8080; do sleep 0.1; done`,
 		})
 		testkit.Must(t, err)
 		forward, err := client.Forward(t.Context(), bb, core.ForwardOptions{Port: "8080"})
