@@ -5,7 +5,7 @@ TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kstar-tools
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 SHELLCHECK := $(TOOLS)/shellcheck-$(SHELLCHECK_VERSION)/bin/shellcheck
 
-.PHONY: build dist test e2e faults fuzz lint docs
+.PHONY: build dist test e2e bench faults fuzz lint docs
 
 build:
 	go build -o bin/kstar ./cmd/kstar
@@ -23,6 +23,10 @@ e2e:
 	go test -race -parallel 32 ./e2e -run TestShells -shells dash,bash,busybox
 	e2e/run
 
+# For some jobs only: make bench ARGS='-run List -rounds 3'
+bench:
+	cd bench && ../e2e/with-cluster go test -tags e2e -timeout 1h $(ARGS)
+
 faults:
 	e2e/run -v -run TestFaults -kubectl
 
@@ -34,10 +38,10 @@ fuzz:
 
 lint: $(GOLANGCI_LINT) $(SHELLCHECK)
 	go vet ./...
-	go vet -tags e2e ./e2e
+	go vet -tags e2e ./e2e ./bench
 	$(GOLANGCI_LINT) run ./...
-	$(GOLANGCI_LINT) run --build-tags e2e ./e2e
-	$(SHELLCHECK) internal/remote/*.sh e2e/run e2e/lab/cluster .ci/run
+	$(GOLANGCI_LINT) run --build-tags e2e ./e2e ./bench
+	$(SHELLCHECK) internal/remote/*.sh e2e/run e2e/with-cluster e2e/lab/cluster .ci/run
 	$(SHELLCHECK) --shell bash cmd/kstar/completion/kstar.bash
 	go mod tidy -diff
 

@@ -48,7 +48,7 @@ func Modules(options Options) []runtime.Module {
 			Doc:  "Runs commands in pods, watches them, debugs them, and says how they are.",
 			Builtins: []runtime.Builtin{
 				h.podExec(), h.podWatch(), h.podDebug(), h.podStatus(), h.podList(), podStatusOf(),
-				h.podStart(), h.podJoin(), h.podDebugSession(), h.podLogs(), h.podFollow(), h.podWait(), h.podEvict(),
+				h.podStart(), h.podJoin(), h.podSession(), h.podDebugSession(), h.podLogs(), h.podFollow(), h.podWait(), h.podEvict(),
 				h.podRead(), h.podWrite(), h.podDownload(), h.podUpload(), h.podForward(),
 			},
 		},

@@ -50,11 +50,19 @@ func (h host) exec(call *runtime.Call) (starlark.Value, error) {
 		return nil, err
 	}
 
+	var given targetArg
+	if err := call.Unpack("target", &given); err != nil {
+		return nil, err
+	}
 	var result *core.Result
 	err = cluster.block("a command in "+target.Name, func(ctx context.Context) error {
 		return output.collect(func(to core.WaitOptions) (err error) {
 			options.Stdout, options.EchoStdout, options.EchoStderr, options.MaxOutput = to.Stdout, to.EchoStdout, to.EchoStderr, to.MaxOutput
-			result, err = cluster.client.Exec(ctx, target, options)
+			if given.session != nil {
+				result, err = given.session.Exec(ctx, options)
+			} else {
+				result, err = cluster.client.Exec(ctx, target, options)
+			}
 			return err
 		})
 	})

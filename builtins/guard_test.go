@@ -39,7 +39,7 @@ var samples = map[string]struct {
 	"pod.write": {changes, `"bb", "/a", ""`}, "pod.upload": {changes, `"bb", "testdata", "/a"`},
 	"pod.read": {reads, `"bb", "/etc/hostname"`}, "pod.download": {reads, `"bb", "/etc/hostname", cluster.folder + "/a"`},
 	"pod.watch": {reads, `"app"`}, "pod.status": {reads, `"bb"`}, "pod.list": {reads, `"app"`}, "pod.join": {reads, `"bb", "absent"`},
-	"pod.logs": {reads, `"bb"`}, "pod.follow": {reads, `"bb"`}, "pod.wait": {reads, `"bb"`},
+	"pod.session": {reads, `"bb"`}, "pod.logs": {reads, `"bb"`}, "pod.follow": {reads, `"bb"`}, "pod.wait": {reads, `"bb"`},
 	"k8s.apply": {changes, `manifest("ConfigMap")`}, "k8s.create": {changes, `[manifest("ConfigMap"), manifest("Secret")]`},
 	"k8s.patch": {changes, `"pod", "bb", {}`}, "k8s.scale": {changes, `"deploy", "web", 0`}, "k8s.delete": {changes, `"pod/bb"`},
 	"k8s.get": {reads, `"cm/absent"`}, "k8s.list": {reads, `"cm"`}, "k8s.watch": {reads, `"cm"`}, "k8s.wait": {reads, `"pod", "bb", "Ready"`},
@@ -260,5 +260,16 @@ func TestTheAuditLogSaysWhenAnOutcomeIsLost(t *testing.T) {
 	err = run(t.Context(), builtins.Options{Client: client}, `pod.exec("bb", "sleep 600")`, runtime.RunOptions{})
 	if after := log.lines(t)[1]; fault.KindOf(err) != core.KindLost || after.Outcome != core.KindLost || after.ExitCode != nil {
 		t.Errorf("got %v and %s", err, log)
+	}
+}
+
+func TestEachCommandOfASessionPassesTheGuardRails(t *testing.T) {
+	log := &disk{room: 99}
+	g := newGuarded(t, core.Options{ReadOnly: true, Audit: core.NewAudit(log)})
+	err := g.run(t, "s = pod.session('bb')\npod.exec(s, ['true'], read_only = True)\npod.exec(s, ['false'])")
+	lines := log.lines(t)
+	last := lines[len(lines)-1]
+	if got := fmt.Sprint(len(lines), lines[0].Action, last.Command, last.Script.Line, last.Outcome); got != "4session[true] 3ok" || last.Target.UID == "" || fault.KindOf(err) != core.KindDenied {
+		t.Errorf("got %s and %v", got, err)
 	}
 }

@@ -16,6 +16,25 @@ import (
 //go:embed doc/pod.debug_session.md
 var debugSessionDoc string
 
+//go:embed doc/pod.session.md
+var sessionDoc string
+
+func (h host) podSession() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "session", Params: "target, *, container=None, " + clusterParams, Doc: sessionDoc,
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			var options core.SessionOptions
+			target, cluster, err := h.targetContainer(call, &options.Container)
+			if err != nil {
+				return nil, err
+			}
+			return cluster.openSession("a session in "+target.Name, func(ctx context.Context) (*core.Session, error) {
+				return cluster.client.Session(ctx, target, options)
+			})
+		},
+	}
+}
+
 func (h host) podDebugSession() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "debug_session", Params: "target, *, " + debugContainerParams + `, ttl="1h", ` + clusterParams,
@@ -38,18 +57,20 @@ func (h host) debugSession(call *runtime.Call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{client: cluster.client}
-	if err := cluster.block("a debug container in "+target.Name, func(ctx context.Context) (err error) {
-		s.Session, err = cluster.client.DebugSession(ctx, target, options)
-		return err
-	}); err != nil {
-		return nil, err
-	}
-	call.Finally(s.close)
-	return s, nil
+	return cluster.openSession("a debug container in "+target.Name, func(ctx context.Context) (*core.Session, error) {
+		return cluster.client.DebugSession(ctx, target, options)
+	})
 }
 
-// A session is what pod.debug_session returns.
+func (c cluster) openSession(what string, open func(context.Context) (*core.Session, error)) (starlark.Value, error) {
+	return fetch(c, what, open, func(opened *core.Session) starlark.Value {
+		s := &session{Session: opened, client: c.client}
+		c.call.Finally(s.close)
+		return s
+	})
+}
+
+// A session is what pod.session and pod.debug_session return.
 type session struct {
 	opaque
 	*core.Session

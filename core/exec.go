@@ -65,6 +65,8 @@ type ExecOptions struct {
 
 	// For a command that is kstar's own, these say what it does, and to which file.
 	action, path string
+	// session, if not nil, runs it on one of its shells.
+	session *Session
 }
 
 // Exec runs a command in a container, at most once, and returns when it has ended and its output
@@ -81,17 +83,24 @@ func (c *Client) Exec(ctx context.Context, target Target, options ExecOptions) (
 	if options.Resumable {
 		return c.execResumable(ctx, target, options)
 	}
+	at, uid, known := options.session.whereabouts()
+	if !known {
+		var err error
+		if at, uid, err = c.findContainer(ctx, target, options.Container); err != nil {
+			return nil, err
+		}
+	}
+	return c.performCommand(ctx, options.deed("exec", at, uid), func(ctx context.Context) (*Result, error) { return c.execute(ctx, at, uid, options) })
+}
+
+// findContainer returns a running container, and its pod's UID.
+func (c *Client) findContainer(ctx context.Context, target Target, name string) (place, types.UID, error) {
 	_, pod, err := c.findPod(ctx, target)
 	if err != nil {
-		return nil, err
+		return place{}, "", err
 	}
-	container, err := runningContainer(pod, options.Container)
-	if err != nil {
-		return nil, err
-	}
-
-	at := place{pod.Namespace, pod.Name, container.Name}
-	return c.performCommand(ctx, options.deed("exec", at, pod.UID), func(ctx context.Context) (*Result, error) { return c.execute(ctx, at, options) })
+	container, err := runningContainer(pod, name)
+	return place{pod.Namespace, pod.Name, container.Name}, pod.UID, err
 }
 
 func (o ExecOptions) deed(action string, at place, uid types.UID) *deed {
@@ -102,12 +111,13 @@ func (o ExecOptions) deed(action string, at place, uid types.UID) *deed {
 	return d
 }
 
-func (c *Client) execute(ctx context.Context, at place, options ExecOptions) (*Result, error) {
+func (c *Client) execute(ctx context.Context, at place, uid types.UID, options ExecOptions) (*Result, error) {
 	memory := &budget{limit: cmp.Or(options.MaxOutput, DefaultMaxOutput)}
 	e := &execution{
 		client:  c,
 		options: options,
 		place:   at,
+		uid:     uid,
 		result:  at.newResult(),
 		stdout:  sink{budget: memory, to: options.Stdout, echo: options.EchoStdout},
 		stderr:  sink{budget: memory, echo: options.EchoStderr},
@@ -175,6 +185,10 @@ func (o ExecOptions) what() string {
 		return strconv.Quote(oneLine(o.Command[0], 80))
 	}
 	return "the shell command"
+}
+
+func (o ExecOptions) command() remote.Command {
+	return remote.Command{Argv: o.argv(), Env: o.Env, Workdir: o.Workdir, Stdin: o.Stdin}
 }
 
 func (o ExecOptions) argv() []string {

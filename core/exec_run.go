@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/kstar-run/kstar/internal/remote"
 )
 
@@ -15,6 +17,7 @@ type execution struct {
 	client         *Client
 	options        ExecOptions
 	place          place
+	uid            types.UID
 	result         *Result
 	stdout, stderr sink
 	mayHaveRun     bool
@@ -27,6 +30,11 @@ func (e *execution) String() string {
 // run returns nil if it has set the exit code, and the code speaks for itself.
 func (e *execution) run(ctx context.Context) error {
 	o := e.options
+	if o.session != nil {
+		if err := e.runOnShell(ctx, o.session); !errors.Is(err, errDeclined) {
+			return err
+		}
+	}
 	needsWrapper := o.Verify == VerifyAlways || len(o.Env) > 0 || o.Workdir != ""
 	if o.Verify == VerifyNever && !needsWrapper {
 		return e.runPlain(ctx, "")
@@ -88,12 +96,23 @@ func (e *execution) runWrapped(ctx context.Context) error {
 	if err := e.options.checkWrappable(); err != nil {
 		return err
 	}
-	run := remote.Wrap(remote.Command{
-		Argv: e.options.argv(), Env: e.options.Env, Workdir: e.options.Workdir,
-		Stdin: e.options.Stdin, Stdout: &e.stdout, Stderr: &e.stderr,
-	})
+	run := remote.Wrap(e.command())
 	claim, err := e.attempt(ctx, run.Argv, streams{Stdin: run.Stdin, Stdout: run.Stdout, Stderr: run.Stderr, Heartbeat: true})
 	report, flushErr := run.Close()
+	if err != nil && !report.Complete && report.Refusal == "" {
+		return err
+	}
+	return e.judge(ctx, report, claim, flushErr)
+}
+
+func (e *execution) command() remote.Command {
+	command := e.options.command()
+	command.Stdout, command.Stderr = &e.stdout, &e.stderr
+	return command
+}
+
+// judge sets the exit code if the wrapper has proved it.
+func (e *execution) judge(ctx context.Context, report remote.Report, claim claim, flushErr error) error {
 	switch {
 	case report.Complete: // whatever became of the connection afterwards
 		e.result.ExitCode, e.result.Verified = report.ExitCode, true
@@ -101,8 +120,6 @@ func (e *execution) runWrapped(ctx context.Context) error {
 	case report.Refusal != "":
 		e.mayHaveRun = false
 		return e.wrapperRefused(report.Refusal)
-	case err != nil:
-		return err
 	case flushErr != nil:
 		return e.cut(ctx, flushErr)
 	case report.Started && claim.code > 128 && !claim.relayed:

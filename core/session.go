@@ -4,49 +4,51 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"time"
+	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/kstar-run/kstar/internal/remote"
 )
 
-// DebugSessionOptions describe the container of a [Session].
-type DebugSessionOptions struct {
-	// DebugOptions are as for [Client.Debug], less Command, Args, Detach and Echo. The image needs sh, cat and sleep.
-	DebugOptions
-	// TTL is how long after its start it ends by itself, with all that runs in it. Zero means an hour.
-	TTL time.Duration
+// maxIdleShells is how many connections a session keeps after commands that ran at once.
+const maxIdleShells = 8
+
+// SessionOptions describe a [Session] on a container that exists.
+type SessionOptions struct {
+	// Container defaults to the one that kubectl would pick. It needs sh and cat.
+	Container string
 }
 
-// A Session is one container that serves many commands: give its Target and Container to
-// [Client.Exec] or [Client.Start]. It is safe for concurrent use.
+// A Session is one container that serves many commands over an exec that stays open. For anything else, give
+// its Target and Container to the client. It is safe for concurrent use.
 type Session struct {
-	client *Client
-	place  place
-	uid    types.UID
+	client        *Client
+	place         place
+	uid           types.UID
+	ownsContainer bool
+
+	mu     sync.Mutex
+	idle   []*shell
+	closed bool
 }
 
-// DebugSession adds a debug container that only waits, and returns when it runs.
-func (c *Client) DebugSession(ctx context.Context, target Target, options DebugSessionOptions) (*Session, error) {
-	debug := options.DebugOptions
-	switch {
-	case len(debug.Command)+len(debug.Args)+len(debug.Spec.Command)+len(debug.Spec.Args) > 0:
-		return nil, errorf(KindInvalid, "a session has no command of its own").withHint("run commands in it with pod.exec")
-	case options.TTL < 0:
-		return nil, errorf(KindInvalid, "the ttl %s is negative", options.TTL)
-	}
-	if err := c.permitAction("debug", false); err != nil {
-		return nil, err
-	}
-	_, pod, err := c.findPod(ctx, target)
+// Session connects to a container. That changes nothing, so a read-only client may do it.
+func (c *Client) Session(ctx context.Context, target Target, options SessionOptions) (*Session, error) {
+	at, uid, err := c.findContainer(ctx, target, options.Container)
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{client: c, place: place{pod.Namespace, pod.Name, cmp.Or(debug.Spec.Name, debug.Name, newDebugName())}, uid: cmp.Or(target.UID, pod.UID)}
-	debug.Command, debug.Detach, debug.Echo = remote.SessionArgv(s.place.container, cmp.Or(options.TTL, time.Hour)), true, nil
-	if _, err := c.debug(ctx, pod, s.uid, debug, s.place.container); err != nil {
+	s, d := &Session{client: c, place: at, uid: cmp.Or(target.UID, uid)}, podDeed("session", at, uid)
+	d.readOnly = true
+	if err := c.perform(ctx, d, func(ctx context.Context) error {
+		sh, err := c.openShell(ctx, at, uid)
+		if missing, ok := errors.AsType[missingTool](err); ok {
+			return errorf(KindFailed, "a session needs %s, which %s/%s lacks", string(missing), at.pod, at.container).withHint("use pod.debug_session")
+		} else if err == nil {
+			s.keep(sh)
+		}
+		return err
+	}); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -60,32 +62,75 @@ func (s *Session) Target() Target {
 // Container returns its container's name.
 func (s *Session) Container() string { return s.place.container }
 
-// Close ends the container, with all that runs in it. It may be called again. If ctx has ended, or
-// ends meanwhile, it still tries for a few seconds.
+// Exec is [Client.Exec] in its container. Commands share no state of a shell, and are verified. One that has stdin, is resumable
+// or very long, is not to be verified, or runs beside another takes a connection of its own. After a cut the next one connects again.
+func (s *Session) Exec(ctx context.Context, options ExecOptions) (*Result, error) {
+	s.mu.Lock()
+	closed := s.closed
+	s.mu.Unlock()
+	switch {
+	case closed:
+		return nil, errorf(KindFailed, "the session in %s/%s has been closed", s.place.pod, s.place.container)
+	case options.Container != "" && options.Container != s.place.container:
+		return nil, errorf(KindInvalid, "the session is in the container %s, and not in %s", s.place.container, options.Container)
+	case cmp.Or(options.Verify, s.client.options.Verify) != VerifyNever && options.command().FitsAShell():
+		options.session = s
+	}
+	options.Container = s.place.container
+	return s.client.Exec(ctx, s.Target(), options)
+}
+
+// Close hangs up, and lets commands that are under way finish. But a debug container is ended, with all that runs in it.
+// It may be called again.
 func (s *Session) Close(ctx context.Context) error {
-	ctx, stop := s.client.overtime(ctx)
-	defer stop()
-	retry := s.client.newRetrier(fmt.Sprintf("the closing of session %s in pod %s", s.place.container, s.place.pod))
-	retry.quiet = true
-	for failures := 0; ; {
-		// As the container ends it may kill the command that asked for that. The next try then finds it ended.
-		_, err := s.client.Exec(ctx, s.Target(), ExecOptions{Command: remote.CloseArgv(s.place.container), Container: s.place.container, Verify: VerifyAuto, action: "close"})
-		_, exited := errors.AsType[*ExitError](err)
-		if err == nil || isKind(err, KindFailed) || isKind(err, KindNotFound) {
-			return nil
-		}
-		if exited {
-			failures++
-		}
-		const enough = 3
-		if failures == enough {
-			return errorf(KindFailed, "session %s cannot be closed, and lasts until its ttl: %w", s.place.container, err)
-		}
-		if exited || isKind(err, KindLost) {
-			err = errorf(KindUnavailable, "%w", err)
-		}
-		if err := retry.pause(ctx, err); err != nil {
-			return err
-		}
+	s.mu.Lock()
+	idle := s.idle
+	s.idle, s.closed = nil, true
+	s.mu.Unlock()
+	for _, sh := range idle {
+		sh.close()
+	}
+	if s.ownsContainer {
+		return s.endContainer(ctx)
+	}
+	return nil
+}
+
+// whereabouts spares a command the look at its pod, if an open exec shows that the container runs. The Session may be nil.
+func (s *Session) whereabouts() (at place, uid types.UID, known bool) {
+	if s == nil {
+		return at, "", false
+	}
+	sh := s.take()
+	if sh == nil {
+		return at, "", false
+	}
+	s.keep(sh)
+	return s.place, sh.uid, true
+}
+
+// take returns the shell that was used last, of those whose connections are not known to have ended, or nil.
+func (s *Session) take() *shell {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.idle = slices.DeleteFunc(s.idle, func(sh *shell) bool { return isClosed(sh.ended) })
+	if len(s.idle) == 0 {
+		return nil
+	}
+	last := len(s.idle) - 1
+	sh := s.idle[last]
+	s.idle = s.idle[:last]
+	return sh
+}
+
+func (s *Session) keep(sh *shell) {
+	s.mu.Lock()
+	wanted := !s.closed && len(s.idle) < maxIdleShells
+	if wanted {
+		s.idle = append(s.idle, sh)
+	}
+	s.mu.Unlock()
+	if !wanted {
+		sh.close()
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -53,7 +54,7 @@ func TestEverySnippetOfTheDocsRuns(t *testing.T) {
 	run := func(line, file, content string) {
 		testkit.Must(t, os.WriteFile(filepath.Join(folder, file), []byte(content), 0o600))
 		cmd := exec.CommandContext(t.Context(), "sh", "-c", line)
-		cmd.Dir, cmd.Env = folder, append(command(t, c, c.Config, "kstar").Env, "PATH="+binDir+":"+os.Getenv("PATH"))
+		cmd.Dir, cmd.Env = folder, slices.Concat(command(t, c, c.Config, "kstar").Env, []string{"PATH=" + binDir + ":" + os.Getenv("PATH")})
 		want := min(strings.Count(line, "exits with 1"), 1)
 		if out, err := cmd.CombinedOutput(); exitStatus(err) != want {
 			t.Errorf("%s: got %v, want status %d\n%s\n%s", line, err, want, content, out)

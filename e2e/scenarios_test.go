@@ -49,9 +49,13 @@ func TestExecBehindARelayThatAlwaysSaysSuccess(t *testing.T) {
 
 // runScenario runs each test_ function of a file as a subtest.
 func runScenario(t *testing.T, c *testkit.Cluster, config *rest.Config, file string) {
+	runSource(t, c, config, runtime.File(file))
+}
+
+func runSource(t *testing.T, c *testkit.Cluster, config *rest.Config, source runtime.Source) {
 	modules := builtins.Modules(builtins.Options{Client: connect(t, c, config), LocalFiles: true, HTTP: &http.Client{Transport: &http.Transport{}}})
 	rt := runtime.New(runtime.Options{Modules: append(modules, testrun.Assert(), c.Module())})
-	program, err := rt.Compile(runtime.File(file))
+	program, err := rt.Compile(source)
 	testkit.Must(t, err)
 	tests := slices.DeleteFunc(program.Functions(), func(name string) bool { return !strings.HasPrefix(name, "test_") })
 	if len(tests) == 0 {

@@ -42,6 +42,24 @@ func TestShellsServeASpool(t *testing.T) {
 	})
 }
 
+func TestShellsServeASession(t *testing.T) {
+	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, _ string) {
+		runScenario(t, c, config, "../testdata/scenarios/session.star")
+	})
+}
+
+func TestShellsSayWhenASessionsWatcherIsKilled(t *testing.T) {
+	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, _ string) {
+		session, err := connect(t, c, config).Session(t.Context(), bb, core.SessionOptions{})
+		testkit.Must(t, err)
+		defer session.Close(t.Context())
+		_, err = session.Exec(t.Context(), core.ExecOptions{Script: "kill -9 $PPID"})
+		wantError(t, err, core.KindLost, "was killed")
+		_, err = session.Exec(t.Context(), core.ExecOptions{Script: "true"})
+		testkit.Must(t, err)
+	})
+}
+
 func TestShellsResumeAfterFaults(t *testing.T) {
 	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, dir string) {
 		soak(t, c, config, 6, []string{"close", "reset"})

@@ -63,7 +63,7 @@ func (all origins) add(target syntax.Expr, from origin) {
 	if first := firstMention(target); first != nil {
 		all[first] = append(all[first], from)
 	}
-	parts, _ := itemsOf(target)
+	parts := itemsOf(target)
 	for i, part := range parts {
 		if i == 1 && len(parts) == 2 {
 			all.add(part, origin{second: from.value})
@@ -92,14 +92,14 @@ func firstMention(expr syntax.Expr) *syntax.Ident {
 }
 
 // itemsOf returns the items of a tuple or a list that is written out.
-func itemsOf(expr syntax.Expr) (items []syntax.Expr, ok bool) {
+func itemsOf(expr syntax.Expr) []syntax.Expr {
 	switch expr := unparenthesized(expr).(type) {
 	case *syntax.TupleExpr:
-		return expr.List, true
+		return expr.List
 	case *syntax.ListExpr:
-		return expr.List, true
+		return expr.List
 	}
-	return nil, false
+	return nil
 }
 
 func unparenthesized(expr syntax.Expr) syntax.Expr {

@@ -70,8 +70,7 @@ func (k *checker) checkComparison(expr *syntax.BinaryExpr) {
 		k.checkChoice(expr.X, expr.Y)
 		k.checkChoice(expr.Y, expr.X)
 	case syntax.IN, syntax.NOT_IN:
-		items, _ := itemsOf(expr.Y)
-		for _, item := range items {
+		for _, item := range itemsOf(expr.Y) {
 			k.checkChoice(expr.X, item)
 		}
 	default:

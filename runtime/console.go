@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"path/filepath"
+	"slices"
 
 	"go.starlark.net/resolve"
 	"go.starlark.net/starlark"
@@ -97,7 +98,7 @@ func (c *Console) compile(m *module, source Source) (err error) {
 			file.Stmts[last] = keepAfter(statement, statement.X)
 		}
 	}
-	file.Stmts = append(resumed, keeping(file.Stmts)...)
+	file.Stmts = slices.Concat(resumed, keeping(file.Stmts))
 	m.code, err = starlark.FileProgram(file, func(name string) bool { return name == keepName || c.names.Has(name) })
 	return err
 }

@@ -39,7 +39,7 @@ func main() {
 
 // release writes the checksums last, so that a folder which has them is complete.
 func release(folder string, platforms []string) error {
-	if err := os.Mkdir(folder, 0o750); err != nil {
+	if err := os.Mkdir(folder, 0o750); err != nil { //nolint:gosec // the caller's choice
 		return err
 	}
 	var checksums []byte
@@ -51,7 +51,7 @@ func release(folder string, platforms []string) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", platform, err)
 		}
-		log.Print(name)
+		fmt.Println(name)
 		checksums = fmt.Appendf(checksums, "%x  %s\n", sha256.Sum256(archive), name)
 	}
 	return os.WriteFile(filepath.Join(folder, "SHA256SUMS"), checksums, 0o644) //nolint:gosec // for all to read

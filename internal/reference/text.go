@@ -75,12 +75,12 @@ func index(modules []runtime.Module) string {
 }
 
 func overview(module runtime.Module, entries []Entry) string {
-	text := plain(module.Doc)
+	parts := []string{plain(module.Doc)}
 	for _, entry := range entries {
 		first, _, _ := strings.Cut(strings.Join(strings.Fields(entry.Doc), " ")+" ", ". ")
-		text += "\n" + entry.Signature() + "\n" + indented("    ", link.ReplaceAllString(first, "$1")+".") + "\n"
+		parts = append(parts, entry.Signature()+"\n"+indented("    ", link.ReplaceAllString(first, "$1")+".")+"\n")
 	}
-	return text
+	return strings.Join(parts, "\n")
 }
 
 func indented(indent, text string) string {

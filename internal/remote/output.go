@@ -12,6 +12,7 @@ const (
 	startMark = "start"
 	endMark   = "end"
 	exitMark  = "exit"
+	idleMark  = "idle"
 
 	maxMarkText = 48
 	maxPreamble = 4 << 10
@@ -26,6 +27,7 @@ type output struct {
 	held           []byte // may be the start of a mark
 	preamble       []byte
 	started, ended bool
+	idle           bool // a shell has said that nothing more will come
 }
 
 func newOutput(token string, to io.Writer, onMark func(string)) *output {
@@ -81,6 +83,8 @@ func (o *output) mark(text string) {
 		o.started = true
 	case endMark:
 		o.ended = true
+	case idleMark:
+		o.idle = true
 	}
 	o.onMark(text)
 }

@@ -50,6 +50,7 @@ const (
 	NoCat      Refusal = "cat"
 	BadWorkdir Refusal = "workdir"
 	BadEnv     Refusal = "env"
+	Absent     Refusal = "absent" // only a [Shell] looks for the program first
 )
 
 // A Run is one execution of a Command. Run Argv in the container, connected to the three streams,
@@ -65,7 +66,11 @@ type Run struct {
 	report         Report
 	exited         bool
 	input          *pipe.Reader
+	over           chan struct{}
 }
+
+// Over is closed when a [Shell] has done with the run, and is idle.
+func (r *Run) Over() <-chan struct{} { return r.over }
 
 // A Report is what the wrapper has proved.
 type Report struct {
@@ -89,20 +94,30 @@ func Wrap(command Command) *Run {
 }
 
 func wrap(command Command, token string) *Run {
-	run := &Run{input: pipe.From(inputOf(command))}
+	run := newRun(command, token)
+	if command.Stdin != nil || len(command.Env) > 0 {
+		run.input = pipe.From(inputOf(command))
+		run.Stdin = run.input
+	}
+	run.Argv = scriptArgv(Name, runScript, command.arguments(token), command.Argv)
+	return run
+}
+
+func newRun(command Command, token string) *Run {
+	run := &Run{input: pipe.From(strings.NewReader("")), over: make(chan struct{})}
 	run.stdout = newOutput(token, command.Stdout, run.mark)
 	run.stderr = newOutput(token, command.Stderr, run.mark)
 	run.Stdout, run.Stderr = run.stdout, run.stderr
-	if command.Stdin != nil || len(command.Env) > 0 {
-		run.Stdin = run.input
-	}
+	return run
+}
 
+// arguments are those of run.sh that come before the program.
+func (c Command) arguments(token string) []string {
 	heartbeat := ""
-	if command.Stdin != nil {
+	if c.Stdin != nil {
 		heartbeat = heartbeatSeconds
 	}
-	run.Argv = scriptArgv(Name, runScript, []string{token, heartbeat, strconv.Itoa(len(command.Env)), command.workdir()}, command.Argv)
-	return run
+	return []string{token, heartbeat, strconv.Itoa(len(c.Env)), c.workdir()}
 }
 
 func (c Command) workdir() string {
@@ -137,7 +152,7 @@ func (r *Run) mark(text string) {
 		code, err := strconv.ParseUint(argument, 10, 8)
 		r.report.ExitCode, r.exited = int(code), err == nil
 		r.input.End()
-	case string(NoCat), string(BadWorkdir), string(BadEnv):
+	case string(NoCat), string(BadWorkdir), string(BadEnv), string(Absent):
 		r.report.Refusal = Refusal(word)
 	}
 }
@@ -157,15 +172,19 @@ func (r *Run) Close() (Report, error) {
 
 // inputOf returns the wrapper's stdin.
 func inputOf(command Command) io.Reader {
-	var env strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(command.Env)) {
-		env.WriteString(escapeLine(name + "=" + command.Env[name]))
-	}
-	parts := []io.Reader{strings.NewReader(env.String())}
+	parts := []io.Reader{strings.NewReader(command.envLines())}
 	if command.Stdin != nil {
 		parts = append(parts, command.Stdin)
 	}
 	return io.MultiReader(parts...)
+}
+
+func (c Command) envLines() string {
+	var env strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
+		env.WriteString(escapeLine(name + "=" + c.Env[name]))
+	}
+	return env.String()
 }
 
 // escapeLine returns text as one line, which printf's %b turns back.

@@ -4,6 +4,7 @@
 # Runs a program, and reports in marks within its output that it started, that each stream ended,
 # and its exit code. Standard input begins with ENV_COUNT lines of NAME=VALUE, escaped for %b.
 # The rest is the program's, unless HEARTBEAT_SECONDS is empty: then it has none.
+# Only shell.sh sets kstar_check and kstar_detach.
 kstar_token=$1 kstar_period=$2 kstar_count=$3 kstar_dir=$4
 shift 4
 
@@ -40,7 +41,8 @@ program() {
 		kstar_count=$((kstar_count - 1))
 	done
 	[ -n "$kstar_period" ] || exec </dev/null
-	exec "$@" 2>&5 3>&- 4>&- 5>&- 6>&-
+	"${kstar_check:-:}" "$1"
+	exec ${kstar_detach:+"$kstar_detach"} "$@" 2>&5 3>&- 4>&- 5>&- 6>&-
 }
 
 # A stream has ended when every process has closed it, background children too. Only a reader can

@@ -22,13 +22,21 @@ type Request struct {
 
 // Unwrap returns the request in a [Run.Argv], or nil for any other argv.
 func Unwrap(argv []string) *Request {
-	const programAt = 9
-	if len(argv) <= programAt || argv[0] != "sh" || argv[3] != Name {
+	const argumentsAt = 5
+	if len(argv) <= argumentsAt || argv[0] != "sh" || argv[3] != Name {
 		return nil
 	}
-	seconds, _ := strconv.Atoi(argv[6])
-	count, _ := strconv.Atoi(argv[7])
-	return &Request{token: argv[5], heartbeat: time.Duration(seconds) * time.Second, envCount: count, Workdir: argv[8], Argv: argv[programAt:]}
+	return requestOf(argv[argumentsAt:])
+}
+
+func requestOf(arguments []string) *Request {
+	const programAt = 4
+	if len(arguments) <= programAt {
+		return nil
+	}
+	seconds, _ := strconv.Atoi(arguments[1])
+	count, _ := strconv.Atoi(arguments[2])
+	return &Request{token: arguments[0], heartbeat: time.Duration(seconds) * time.Second, envCount: count, Workdir: arguments[3], Argv: arguments[programAt:]}
 }
 
 func (r *Request) mark(w io.Writer, text string) {
@@ -39,6 +47,12 @@ func (r *Request) mark(w io.Writer, text string) {
 func (r *Request) Refuse(stderr io.Writer, refusal Refusal) int {
 	r.mark(stderr, string(refusal))
 	return 125
+}
+
+// Decline reports that a [Shell] has not found the program.
+func (r *Request) Decline(stdin io.Reader, stderr io.Writer) {
+	_, _ = r.readEnv(bufio.NewReader(stdin)) // the next request would be cut too
+	r.Refuse(stderr, Absent)
 }
 
 // Answer does as run.sh does, with run in the program's place, and returns the wrapper's code.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kstar-run/kstar/internal/pipe"
 	"github.com/kstar-run/kstar/internal/remote"
 	"github.com/kstar-run/kstar/internal/sim/shell"
 )
@@ -49,32 +50,60 @@ func (e *execution) run(_ context.Context, p Process) (code int, err error) {
 		if wrapped != nil {
 			code = wrapped.Answer(p.Stdin, p.Stdout, p.Stderr, func([]string, io.Reader) (int, bool) { return 0, true })
 		}
-	case wrapped == nil && spool == nil:
+	case wrapped == nil && spool == nil && !remote.IsShell(p.Argv):
 		code, err = e.exec(command, p.Argv)
 	case !e.machine.Has("sh"):
 		code, err = e.machine.Exec(command)
 	case spool != nil:
 		e.serveSpool(spool, p)
-	case !e.machine.HasFolder(wrapped.Workdir):
-		code = wrapped.Refuse(p.Stderr, remote.BadWorkdir)
+	case wrapped == nil:
+		code = e.serveShell(p)
 	default:
-		code = wrapped.Answer(p.Stdin, p.Stdout, p.Stderr, func(env []string, stdin io.Reader) (int, bool) {
-			if t := remote.UnwrapTransfer(wrapped.Argv); t != nil {
-				return e.transfer(t, Process{Stdin: stdin, Stdout: p.Stdout, Stderr: p.Stderr}), !e.machine.Stopped()
-			}
-			command := underWrapper(wrapped, env, stdin)
-			command.Stdout, command.Stderr = p.Stdout, p.Stderr
-			code, err := e.exec(command, wrapped.Argv)
-			if err != nil || e.machine.Stopped() {
-				return exitKilled, false
-			}
-			return code, true
-		})
+		code = e.answer(wrapped, p)
 	}
 	if err != nil {
 		err = fmt.Errorf("failed to exec in container: OCI runtime exec failed: exec failed: unable to start container process: %w", err)
 	}
 	return code, err
+}
+
+// answer does as the wrapper does, and returns its code.
+func (e *execution) answer(wrapped *remote.Request, p Process) int {
+	if !e.machine.HasFolder(wrapped.Workdir) {
+		return wrapped.Refuse(p.Stderr, remote.BadWorkdir)
+	}
+	return wrapped.Answer(p.Stdin, p.Stdout, p.Stderr, func(env []string, stdin io.Reader) (int, bool) {
+		if t := remote.UnwrapTransfer(wrapped.Argv); t != nil {
+			return e.transfer(t, Process{Stdin: stdin, Stdout: p.Stdout, Stderr: p.Stderr}), !e.machine.Stopped()
+		}
+		command := underWrapper(wrapped, env, stdin)
+		command.Stdout, command.Stderr = p.Stdout, p.Stderr
+		code, err := e.exec(command, wrapped.Argv)
+		if err != nil || e.machine.Stopped() {
+			return exitKilled, false
+		}
+		return code, true
+	})
+}
+
+// serveShell does as a session's shell does, and returns its code.
+func (e *execution) serveShell(p Process) int {
+	input := pipe.From(p.Stdin)
+	defer input.End()
+	defer e.machine.AfterStop(input.End)()
+	input.Start()
+	remote.ServeShell(p.Argv, input, p.Stdout, p.Stderr, func(request *remote.Request, stdin io.Reader) bool {
+		if e.machine.Has(request.Argv[0]) {
+			e.answer(request, Process{Stdin: stdin, Stdout: p.Stdout, Stderr: p.Stderr})
+		} else {
+			request.Decline(stdin, p.Stderr)
+		}
+		return !e.machine.Stopped()
+	})
+	if e.machine.Stopped() {
+		return exitKilled
+	}
+	return 0
 }
 
 // underWrapper returns the command that one of kstar's scripts would run, less its outputs.

@@ -18,3 +18,7 @@ def test_stdin_runs_unverified():
 def test_what_needs_sh_is_not_run():
     for needs in ({"verify": True}, {"env": {"A": "b"}}, {"workdir": "/"}):
         fails("failed", "was not run", pod.exec, "bare", cluster.bare_command, check = False, **needs)
+
+def test_a_session_needs_a_shell():
+    fails("failed", "pod.debug_session", pod.session, "bare")
+    fails("not_found", "has no container", pod.session, "bb", container = "absent")

@@ -1,0 +1,91 @@
+package e2e
+
+import (
+	"errors"
+	"net/http"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+// onASession returns a scenario with a session as the target of each of its commands in bb.
+func onASession(t *testing.T, file string) runtime.Source {
+	text, err := os.ReadFile(file)
+	testkit.Must(t, err)
+	changed := regexp.MustCompile(`(pod\.exec(?:\(|, ))"bb"`).ReplaceAllString(string(text), "${1}session")
+	wantEqual(t, changed != string(text), true)
+	source := runtime.File(file)
+	source.Text = strings.NewReader(changed + `session = pod.session("bb")`)
+	return source
+}
+
+func TestTheExecScenarioHoldsOnASession(t *testing.T) {
+	t.Parallel()
+	forEachProtocol(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
+		runSource(t, c, config, onASession(t, "../testdata/scenarios/exec.star"))
+	})
+}
+
+// countingExecs returns a way to upstream that counts the execs in real containers.
+func countingExecs(t *testing.T, upstream *rest.Config, count *atomic.Int32) *rest.Config {
+	return testkit.Gateway(t, upstream, func(_ http.ResponseWriter, req *http.Request) bool {
+		if testkit.IsExec(req) && !strings.Contains(req.URL.Query().Get("container"), "probe") {
+			count.Add(1)
+		}
+		return false
+	})
+}
+
+func TestTheCommandsOfASessionShareOneExec(t *testing.T) {
+	t.Parallel()
+	c, execs := withPods(t), new(atomic.Int32)
+	client := connect(t, c, countingExecs(t, c.Config, execs))
+	plain, err := client.Session(t.Context(), bb, core.SessionOptions{})
+	testkit.Must(t, err)
+	debug, err := client.DebugSession(t.Context(), bare, core.DebugSessionOptions{})
+	testkit.Must(t, err)
+	for range 20 {
+		for _, session := range []*core.Session{plain, debug} {
+			_, err := session.Exec(t.Context(), core.ExecOptions{Script: "exit $CODE", Env: map[string]string{"CODE": "3"}, Workdir: "/"})
+			wantError(t, err, core.KindExit, "code 3")
+		}
+	}
+	wantEqual(t, execs.Load(), 2)
+	testkit.Must(t, errors.Join(plain.Close(t.Context()), debug.Close(t.Context())))
+}
+
+func TestACutLosesOnlyTheCommandInFlight(t *testing.T) {
+	t.Parallel()
+	forEachProtocol(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
+		network := testkit.NewNetwork(t, config)
+		session, err := connect(t, c, network.Config).Session(t.Context(), bb, core.SessionOptions{})
+		testkit.Must(t, err)
+		defer session.Close(t.Context())
+		for _, strike := range []testkit.Fault{testkit.Close, testkit.Reset, testkit.Stall} {
+			result, err := session.Exec(t.Context(), core.ExecOptions{
+				Script: "echo once >>runs; echo started; sleep 600", EchoStdout: testkit.OnOutput(func() { network.Strike(strike) }),
+			})
+			wantError(t, err, core.KindLost, "may still be running")
+			wantEqual(t, result.Stdout+strconv.Itoa(result.ExitCode), "started\n-1")
+			network.Strike(testkit.Close) // or the look at the pod would wait out the same stall
+			testkit.Eventually(t, "a new connection", func() bool {
+				_, err = session.Exec(t.Context(), core.ExecOptions{Command: []string{"true"}})
+				return fault.KindOf(err) != core.KindUnavailable
+			})
+			testkit.Must(t, err)
+		}
+		result, err := session.Exec(t.Context(), core.ExecOptions{Command: []string{"cat", "runs"}})
+		testkit.Must(t, err)
+		wantEqual(t, result.Stdout, "once\nonce\nonce\n")
+	})
+}
