@@ -102,9 +102,9 @@ func (j job) measure(t *testing.T, c contender, kubeconfig string) sample {
 	return sample{seconds / float64(max(c.share, 1)), peak()}
 }
 
-// command leaves the measuring of memory to a small parent, as Linux counts a parent's size for its child too.
+// command leaves the measuring of memory to GNU time, which is small, as Linux counts a parent's size for its child too.
 func command(t *testing.T, folder, kubeconfig string, argv []string) (_ *exec.Cmd, peakMebibytes func() int) {
-	cmd := exec.CommandContext(t.Context(), "busybox", append([]string{"time", "-f", "%M", "-o", "peak"}, argv...)...)
+	cmd := exec.CommandContext(t.Context(), "time", append([]string{"-f", "%M", "-o", "peak"}, argv...)...)
 	cmd.Dir, cmd.Env, cmd.Stderr = folder, append(os.Environ(), "KUBECONFIG="+kubeconfig), os.Stderr
 	return cmd, func() int {
 		text, err := os.ReadFile(filepath.Join(folder, "peak"))

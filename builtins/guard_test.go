@@ -240,7 +240,12 @@ func TestTheAuditLogHasOutcomesAndNoSecret(t *testing.T) {
 catch(pod.exec, "bb", "cat >&2; exit 3", stdin = s, env = {"P": s})
 pod.exec("bb", ["echo", "-p" + s.reveal().strip(), base64.encode(s.reveal())])
 pod.exec("bb", "echo " + text.quote(s.reveal()))
-catch(k8s.patch, "secret", "db", {"data": {"password": "hunter"}})`))
+catch(k8s.patch, "secret", "db", {"data": {"password": "hunter"}})
+changes = k8s.watch("secret", initial = False)
+cluster.patch("v1/Secret", "db", {"data": {"next": base64.encode('hunter"3')}})
+for event in changes:
+    pod.exec("bb", ["echo", json.encode(str(base64.decode(event.object.data["next"])))])
+    break`))
 	if strings.Contains(log.String(), "hunter") || strings.Contains(log.String(), "aHVudGVy") {
 		t.Errorf("got %s", log)
 	}
@@ -271,5 +276,16 @@ func TestEachCommandOfASessionPassesTheGuardRails(t *testing.T) {
 	last := lines[len(lines)-1]
 	if got := fmt.Sprint(len(lines), lines[0].Action, last.Command, last.Script.Line, last.Outcome); got != "4session[true] 3ok" || last.Target.UID == "" || fault.KindOf(err) != core.KindDenied {
 		t.Errorf("got %s and %v", got, err)
+	}
+}
+
+func TestARunThatIsOnlyJoinedIsNotTheReadOnlyScriptsToKill(t *testing.T) {
+	log := &disk{room: 99}
+	g := newGuarded(t, core.Options{ReadOnly: true, Audit: core.NewAudit(log)})
+	_, err := connect(t, g.Cluster, g.Config).Start(t.Context(), core.Target{Name: "bb"}, core.StartOptions{ID: "a", Script: "sleep 600"})
+	testkit.Must(t, err)
+	err = g.run(t, `pod.start("bb", "sleep 600", id = "a", read_only = True).kill()`)
+	if fault.KindOf(err) != core.KindDenied || !strings.Contains(log.String(), `"joined":true`) {
+		t.Errorf("got %v and %s", err, log)
 	}
 }

@@ -51,7 +51,7 @@ func (c cluster) statusValue(s *core.Status) starlark.Value {
 
 func (h host) k8sGet() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "get", Params: refParams + ", *, " + clusterParams, Doc: "Returns the [object](scripts.md#objects) that has that name now.",
+		Name: "get", Check: checkRef(""), Params: refParams + ", *, " + clusterParams, Doc: "Returns the [object](scripts.md#objects) that has that name now.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			ref, c, err := h.ref(call)
 			if err != nil {
@@ -102,7 +102,7 @@ func (h host) k8sSecret() runtime.Builtin {
 
 func (h host) k8sEvents() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "events", Params: refParams + ", *, " + clusterParams,
+		Name: "events", Check: checkRef(""), Params: refParams + ", *, " + clusterParams,
 		Doc: "Returns the Events that Kubernetes keeps about an object, and not about an earlier one of its name, the oldest first. " +
 			"Each has `.time`, `.type`, `.reason`, `.count`, `.message` and `.object`, which is the Event.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {

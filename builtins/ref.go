@@ -35,7 +35,7 @@ func (h host) ref(call *runtime.Call, next ...any) (ref core.Ref, c cluster, err
 	case qualified:
 		ref, third = core.Ref{Kind: kind, Name: name}, second
 	case second == nil:
-		return ref, c, fault.New(fault.Mistake, "missing argument for name").WithHint(`%q was taken for a kind: write "KIND/NAME", as in "deploy/web"`, kind)
+		return ref, c, missingName(kind)
 	default:
 		ref.Kind = kind
 		if err := call.Unpack("name", &ref.Name); err != nil {
@@ -48,6 +48,26 @@ func (h host) ref(call *runtime.Call, next ...any) (ref core.Ref, c cluster, err
 	c, err = h.cluster(call, from)
 	ref.Namespace = c.namespace
 	return ref, c, err
+}
+
+// checkRef finds the missing arguments that ref would, where next is the required parameter after refParams, or empty.
+func checkRef(next string) func(map[string]starlark.Value) error {
+	return func(given map[string]starlark.Value) error {
+		_, hasName := given["name"]
+		_, hasNext := given[next]
+		kind, isText := given["kind"].(starlark.String)
+		switch onlyKind := isText && !strings.Contains(string(kind), "/"); {
+		case onlyKind && !hasName:
+			return missingName(string(kind))
+		case next != "" && !hasNext && (onlyKind || !hasName):
+			return fmt.Errorf("missing argument for %s", next)
+		}
+		return nil
+	}
+}
+
+func missingName(kind string) error {
+	return fault.New(fault.Mistake, "missing argument for name").WithHint(`%q was taken for a kind: write "KIND/NAME", as in "deploy/web"`, kind)
 }
 
 // unpackNext stores a parameter's own argument, or else the one that was shifted into its place.

@@ -5,10 +5,13 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"slices"
 
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/spell"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -44,6 +47,13 @@ func untilOf[T any](call *runtime.Call, arg untilArg, wrap func(T) starlark.Valu
 func (h host) podWait() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "wait", Params: `target=None, until="ready", *, selector=None, fields=None, count=1, ` + waitParams, Doc: waitDoc, Fn: h.waitForPods,
+		Check: func(given map[string]starlark.Value) error {
+			states := []string{"ready", "running", "succeeded", "finished", core.Gone}
+			if state, ok := given["until"].(starlark.String); ok && !slices.Contains(states, string(state)) {
+				return fault.New(fault.Invalid, "until: there is no state %s%s", state, spell.Suggest(string(state), states))
+			}
+			return nil
+		},
 	}
 }
 
@@ -78,7 +88,7 @@ func (h host) waitForPods(call *runtime.Call) (starlark.Value, error) {
 
 func (h host) k8sWait() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "wait", Params: refParams + ", until=None, *, " + waitParams,
+		Name: "wait", Check: checkRef("until"), Params: refParams + ", until=None, *, " + waitParams,
 		Doc: "Waits for an object, which need not exist yet, and returns it. `until` is the type of a condition that is to be true " +
 			"(`\"Available\"`), `\"TYPE=False\"`, `\"deleted\"`, or a function of the object. A status that is older than the spec does not count. " +
 			"A Job or a pod that finishes without the condition is `failed` at once. A timeout gives the conditions that were last seen.",

@@ -114,7 +114,7 @@ func (m *manifestsArg) findOrigin(v starlark.Value) error {
 
 func (h host) k8sPatch() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "patch", Params: refParams + ", patch=None, *, type=None, subresource=None, " + clusterParams,
+		Name: "patch", Check: checkRef("patch"), Params: refParams + ", patch=None, *, type=None, subresource=None, " + clusterParams,
 		Doc: "Changes an object, and returns it. `type` is `strategic`, the default for built-in kinds; `merge`, that for the others; or `json`, " +
 			"whose patch is a list of operations. `None` removes a field. `subresource` is `status` or `resize`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
@@ -137,7 +137,7 @@ func (h host) k8sPatch() runtime.Builtin {
 
 func (h host) k8sScale() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "scale", Params: refParams + ", replicas=None, *, " + clusterParams,
+		Name: "scale", Check: checkRef("replicas"), Params: refParams + ", replicas=None, *, " + clusterParams,
 		Doc: "Sets a workload's number of replicas. It does not wait for them.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var replicas int
@@ -152,7 +152,7 @@ func (h host) k8sScale() runtime.Builtin {
 
 func (h host) k8sDelete() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "delete", Params: refParams + ", *, wait=True, missing_ok=False, " + clusterParams,
+		Name: "delete", Check: checkRef(""), Params: refParams + ", *, wait=True, missing_ok=False, " + clusterParams,
 		Doc: "Deletes an object, and with `wait` returns when it is gone. Its dependents follow in the background. " +
 			"With `missing_ok`, it returns whether there was one.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {

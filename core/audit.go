@@ -60,6 +60,7 @@ type auditLine struct {
 	Path     string   `json:"path,omitempty"`
 	Port     string   `json:"port,omitempty"`
 	Outcome  string   `json:"outcome,omitempty"`
+	Joined   bool     `json:"joined,omitempty"`
 	ExitCode *int     `json:"exitCode,omitempty"`
 }
 
@@ -70,7 +71,7 @@ func (c *Client) audited(ctx context.Context, d *deed, do func() error) error {
 			t.uid = current.UID
 		}
 	}
-	line := auditLine{Version: auditVersion, ID: rand.Text(), Context: c.options.ContextName, Server: c.rest.Get().URL().Host, Script: callsite.From(ctx)}
+	line := auditLine{Version: auditVersion, ID: rand.Text(), Context: c.options.ContextName, Server: c.server.Host, Script: callsite.From(ctx)}
 	if err := c.options.Audit.write(line, d, "before"); err != nil {
 		return errorf(KindDenied, "%s was not done, as the audit log cannot be written: %w", d.action, err)
 	}
@@ -92,6 +93,7 @@ func (a *Audit) write(line auditLine, d *deed, stage string) error {
 	t.APIVersion, t.Kind, t.Subresource = d.target.resource.GroupVersion().String(), d.target.resource.kind, d.subresource
 	t.Namespace, t.Name, t.UID, t.Container = d.target.namespace, d.target.name, d.target.uid, d.container
 	line.Run, line.Path, line.Port, line.ExitCode = d.run, a.secrets.hide(d.path), d.port, d.exitCode
+	line.Joined = d.joined
 	for _, word := range d.command {
 		line.Command = append(line.Command, a.secrets.hide(word))
 	}

@@ -3,6 +3,7 @@ package core
 import (
 	"encoding/base64"
 	"encoding/json"
+	"strconv"
 	"strings"
 )
 
@@ -27,6 +28,8 @@ func (k *knownSecrets) learn(raw []byte) {
 			if text := strings.TrimSpace(string(value)); len(text) >= minSecret {
 				(*k)[text], (*k)[base64.StdEncoding.EncodeToString(value)] = true, true
 				(*k)[strings.ReplaceAll(text, "'", `'\''`)] = true // as it stands in quotes for sh
+				quoted := strconv.Quote(text)                      // and in JSON
+				(*k)[quoted[1:len(quoted)-1]] = true
 			}
 		}
 	}

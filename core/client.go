@@ -16,6 +16,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"time"
 
@@ -64,6 +65,7 @@ type Client struct {
 	options     Options
 	timing      timing
 	config      *rest.Config
+	server      *url.URL
 	http        *http.Client
 	rest        *rest.RESTClient
 	streams     *stream.Dialer
@@ -72,6 +74,7 @@ type Client struct {
 	minorVersion memo[uint]
 	relayed      memo[bool]
 	kinds        memo[*catalog]
+	sightings    sightings
 }
 
 // timing holds every period that the client waits for.
@@ -146,6 +149,7 @@ func newClient(config *rest.Config, options Options, timing timing) (*Client, er
 	if c.rest, err = rest.UnversionedRESTClientForConfigAndClient(c.config, c.http); err != nil {
 		return nil, badConfig(err)
 	}
+	c.server = c.rest.Get().URL()
 	if c.streams, err = stream.NewDialer(c.config, timing.ping); err != nil {
 		return nil, badConfig(err)
 	}
@@ -160,7 +164,10 @@ func badConfig(err error) error {
 func (c *Client) Namespace() string { return c.options.Namespace }
 
 // Close closes the client's connections. End its calls and close its watches first.
-func (c *Client) Close() { c.connections.CloseAll() }
+func (c *Client) Close() {
+	c.streams.Close()
+	c.connections.CloseAll()
+}
 
 type warningLogger struct{ logger *slog.Logger }
 

@@ -67,6 +67,8 @@ type ExecOptions struct {
 	action, path string
 	// session, if not nil, runs it on one of its shells.
 	session *Session
+	// clearance, if not nil, must have returned nil before it starts.
+	clearance func() error
 }
 
 // Exec runs a command in a container, at most once, and returns when it has ended and its output
@@ -83,13 +85,13 @@ func (c *Client) Exec(ctx context.Context, target Target, options ExecOptions) (
 	if options.Resumable {
 		return c.execResumable(ctx, target, options)
 	}
-	at, uid, known := options.session.whereabouts()
-	if !known {
-		var err error
-		if at, uid, err = c.findContainer(ctx, target, options.Container); err != nil {
-			return nil, err
-		}
+	if at, uid, known := options.session.whereabouts(); known {
+		return c.execIn(ctx, at, uid, options)
 	}
+	return c.findAndExec(ctx, target, options)
+}
+
+func (c *Client) execIn(ctx context.Context, at place, uid types.UID, options ExecOptions) (*Result, error) {
 	return c.performCommand(ctx, options.deed("exec", at, uid), func(ctx context.Context) (*Result, error) { return c.execute(ctx, at, uid, options) })
 }
 
@@ -185,6 +187,15 @@ func (o ExecOptions) what() string {
 		return strconv.Quote(oneLine(o.Command[0], 80))
 	}
 	return "the shell command"
+}
+
+func (o ExecOptions) needsWrapper() bool {
+	return o.Verify == VerifyAlways || len(o.Env) > 0 || o.Workdir != ""
+}
+
+// isPlainArgv reports whether it is wrapped only behind a relay.
+func (o ExecOptions) isPlainArgv() bool {
+	return o.Verify == VerifyAuto && !o.needsWrapper() && o.Script == "" && o.Stdin == nil
 }
 
 func (o ExecOptions) command() remote.Command {

@@ -24,7 +24,7 @@ func (p place) newResult() *Result {
 }
 
 func (e *execution) attempt(ctx context.Context, argv []string, streams streams) (claim, error) {
-	claim, mayHaveRun, err := e.client.exec(ctx, e.place, argv, streams)
+	claim, mayHaveRun, err := e.client.exec(ctx, e.place, argv, streams, e.options.clearance)
 	if e.mayHaveRun = e.mayHaveRun || mayHaveRun; err != nil && mayHaveRun {
 		err = e.cut(ctx, err)
 	}
@@ -32,12 +32,12 @@ func (e *execution) attempt(ctx context.Context, argv []string, streams streams)
 }
 
 // exec makes one exec request, and returns what the server claims of it. An error is worded only if nothing has run.
-func (c *Client) exec(ctx context.Context, at place, argv []string, streams streams) (_ claim, mayHaveRun bool, _ error) {
+func (c *Client) exec(ctx context.Context, at place, argv []string, streams streams, clearance func() error) (_ claim, mayHaveRun bool, _ error) {
 	u, err := c.execURL(ctx, at.namespace, at.pod, at.container, argv, streams.Stdin != nil)
 	if err != nil {
 		return claim{}, false, err
 	}
-	conn, err := c.streams.Dial(ctx, u)
+	conn, err := c.streams.Dial(ctx, u, clearance)
 	if err != nil && !errors.Is(err, stream.ErrMayHaveStarted) {
 		return claim{}, false, c.upgradeRefused(ctx, "exec", err)
 	}
@@ -108,7 +108,8 @@ func (c *Client) relayDoubt(ctx context.Context, namespace, pod string) (string,
 		if err != nil {
 			return false, err
 		}
-		conn, err := c.streams.Dial(ctx, u)
+		c.expectStream() // for the command, whose own connection this would take
+		conn, err := c.streams.Dial(ctx, u, nil)
 		if err == nil {
 			conn.Close()
 			return true, nil

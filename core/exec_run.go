@@ -35,11 +35,10 @@ func (e *execution) run(ctx context.Context) error {
 			return err
 		}
 	}
-	needsWrapper := o.Verify == VerifyAlways || len(o.Env) > 0 || o.Workdir != ""
+	needsWrapper, plainArgv := o.needsWrapper(), o.isPlainArgv()
 	if o.Verify == VerifyNever && !needsWrapper {
 		return e.runPlain(ctx, "")
 	}
-	plainArgv := !needsWrapper && o.Script == "" && o.Stdin == nil
 	var doubt string
 	if plainArgv {
 		var err error

@@ -167,7 +167,7 @@ func (f *Forward) dialPod(ctx context.Context, pod *corev1.Pod) (*stream.Conn, e
 	if err != nil {
 		return nil, err
 	}
-	conn, err := f.client.streams.Dial(ctx, built.URL())
+	conn, err := f.client.streams.Dial(ctx, built.URL(), nil)
 	if err != nil {
 		return nil, f.client.upgradeRefused(ctx, "the forward", err)
 	}

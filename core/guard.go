@@ -18,6 +18,7 @@ type deed struct {
 	subresource, container, run, path, port string
 	command                                 []string
 	exitCode                                *int // set by the deed, if it learns one
+	joined                                  bool // set by a start that found its run under way
 }
 
 func podDeed(action string, at place, uid types.UID) *deed {

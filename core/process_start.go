@@ -49,7 +49,8 @@ func (c *Client) Start(ctx context.Context, target Target, options StartOptions)
 	if err := p.linked(ctx, d, func(ctx context.Context, l *link) error {
 		switch err := l.launch(ctx, command); {
 		case err == nil:
-			p.spool.Pin = l.spool.Pin
+			p.spool.Pin, d.joined = l.spool.Pin, l.joined
+			p.readOnly = p.readOnly && !l.joined // whoever started it has given no such word
 			return nil
 		case l.mayHaveLaunched(err):
 			return p.outOfTouch(ctx, err)

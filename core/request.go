@@ -115,7 +115,7 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 
 // classify words the failure of a request that changed nothing.
 func (c *Client) classify(ctx context.Context, err error) *Error {
-	server := c.rest.Get().URL().Host
+	server := c.server.Host
 	if ctx.Err() != nil {
 		return interrupted(ctx, "waiting for the API server at %s", server)
 	}

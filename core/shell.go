@@ -30,7 +30,7 @@ func (c *Client) openShell(ctx context.Context, at place, uid types.UID) (*shell
 		defer close(sh.ended)
 		defer sh.End()
 		// It reads all of its input at once, so nothing holds up the pings.
-		sh.claim, sh.connected, sh.err = c.exec(lifetime, at, sh.Argv, streams{Stdin: sh.Stdin, Stdout: sh.Stdout, Stderr: sh.Stderr, Heartbeat: true})
+		sh.claim, sh.connected, sh.err = c.exec(lifetime, at, sh.Argv, streams{Stdin: sh.Stdin, Stdout: sh.Stdout, Stderr: sh.Stderr, Heartbeat: true}, nil)
 	}()
 	select {
 	case <-sh.Greeting.Over():

@@ -21,6 +21,7 @@ type link struct {
 	conn           *spoolConn // nil between connections
 	staged         bool       // a greeting said that there is a place for the input
 	found          bool       // a greeting said that the command has been started
+	joined         bool       // and did so before this call had asked for that
 	fate           fate       // as last heard
 	unanswered     int        // connections in a row that the server ended with a status and no greeting
 }
@@ -73,6 +74,7 @@ func (l *link) try(ctx context.Context, query remote.Query) (remote.Reply, error
 			return l.notGreeted(err)
 		}
 		l.retry.connected(ctx)
+		l.joined = l.joined || greeting == remote.Found && !l.spool.Launched
 		l.unanswered, l.staged, l.found = 0, l.staged || greeting == remote.OK, l.found || greeting == remote.Found
 		if greeting != remote.OK && greeting != remote.Found {
 			l.hangUp()
@@ -130,7 +132,7 @@ func (l *link) dial(ctx context.Context) *spoolConn {
 	go func() {
 		defer close(conn.done)
 		defer conn.End()
-		claim, connected, err := l.client.exec(ctx, l.place, conn.Argv, streams{Stdin: conn.Stdin, Stdout: conn, Stderr: conn.Stderr, Heartbeat: true})
+		claim, connected, err := l.client.exec(ctx, l.place, conn.Argv, streams{Stdin: conn.Stdin, Stdout: conn, Stderr: conn.Stderr, Heartbeat: true}, nil)
 		switch {
 		case err == nil:
 			conn.claim, conn.err = &claim, errorf(KindUnavailable, "the exec ended early, and the server says %s", claim)

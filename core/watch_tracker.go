@@ -163,6 +163,7 @@ func (t *tracker) follow(ctx context.Context, retry *retrier) error {
 		if err != nil {
 			return broken(errorf(KindUnavailable, "the connection was cut: %w", err))
 		}
+		t.client.options.Audit.saw(r.resource, change.Object)
 		if err := t.apply(ctx, change.Type, change.Object); err != nil {
 			return err
 		}

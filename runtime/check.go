@@ -52,10 +52,12 @@ type checker struct {
 	module  *module
 	origins origins
 	probed  map[string]bool // members that the script asks hasattr about, so as to run on an older kstar too
+	// within is "probe" for a call under an if that asks so, and "catch" for one whose errors are caught.
+	within map[*syntax.CallExpr]string
 }
 
 func (c *compiler) check(m *module, file *syntax.File) {
-	k := &checker{compiler: c, module: m, origins: originsIn(file), probed: map[string]bool{}}
+	k := &checker{compiler: c, module: m, origins: originsIn(file), probed: map[string]bool{}, within: map[*syntax.CallExpr]string{}}
 	m.globals = map[string]*callee{}
 	if resolved, ok := file.Module.(*resolve.Module); ok {
 		for _, global := range resolved.Globals {
@@ -63,9 +65,9 @@ func (c *compiler) check(m *module, file *syntax.File) {
 		}
 	}
 	syntax.Walk(file, func(node syntax.Node) bool {
-		if call, ok := node.(*syntax.CallExpr); ok && isNamed(call.Fn, "hasattr") && len(call.Args) == 2 {
-			name, _ := starlark.AsString(literal(call.Args[1]))
-			k.probed[name] = true
+		k.probed[probedBy(node)] = true
+		if branch, ok := node.(*syntax.IfStmt); ok && probedBy(branch.Cond) != "" {
+			k.markCalls(&syntax.File{Stmts: branch.True}, "probe")
 		}
 		return true
 	})
@@ -86,6 +88,14 @@ func (c *compiler) check(m *module, file *syntax.File) {
 		}
 		return true
 	})
+}
+
+// probedBy returns the name in hasattr(x, "name") or getattr(x, "name", default), and otherwise "".
+func probedBy(node syntax.Node) (name string) {
+	if call, ok := node.(*syntax.CallExpr); ok && (isNamed(call.Fn, "hasattr") && len(call.Args) == 2 || isNamed(call.Fn, "getattr") && len(call.Args) == 3) {
+		name, _ = starlark.AsString(literal(call.Args[1]))
+	}
+	return name
 }
 
 func (k *checker) refuse(at syntax.Node, err error) { k.note(at, err, true) }

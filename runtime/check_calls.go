@@ -101,6 +101,9 @@ func argumentsOf(written []syntax.Expr) (a arguments) {
 
 func (k *checker) checkCall(call *syntax.CallExpr) {
 	k.checkFormatCall(call)
+	if k.isCallOf(call, "catch") {
+		k.markLambdas(call)
+	}
 	fn, written, caught := call.Fn, call.Args, false
 	for _, passingOn := range []string{"catch", "defer", "scope"} {
 		if k.isCallOf(call, passingOn) && len(argumentsOf(written).args) > 0 {
@@ -112,24 +115,52 @@ func (k *checker) checkCall(call *syntax.CallExpr) {
 	if called == nil {
 		return
 	}
+	if caught = caught || k.within[call] == "catch"; called.name == "assert.fails" {
+		k.markLambdas(call)
+	}
+	certain := k.within[call] != "probe"
 	given, bound := argumentsOf(written), &Call{}
 	if err := called.signature.bind(bound, given.args, given.kwargs); err != nil && (!given.starred || !strings.HasPrefix(err.Error(), "missing")) {
 		var at syntax.Node = fn
 		if i := slices.IndexFunc(given.names, func(name *syntax.Ident) bool { return !slices.Contains(called.signature.names, name.Name) }); i >= 0 && !called.signature.kwargs {
 			at = given.names[i]
 		}
-		k.refuse(at, about(called.name, err))
+		k.note(at, about(called.name, err), certain)
 		return
 	}
+	values := map[string]starlark.Value{}
 	for i, name := range called.signature.names {
 		arg, isGiven := bound.values[i].(argument)
-		if !isGiven || called.literals[name] == nil {
+		if !isGiven {
 			continue
 		}
-		if value := constant(arg.Expr, true); value != nil && value != starlark.None {
-			if err := called.literals[name](value); err != nil {
-				k.note(arg.Expr, about(called.name+": "+name, err), !caught) // that may be just what it is to catch
+		if values[name] = constant(arg.Expr, true); values[name] != nil && values[name] != starlark.None && called.literals[name] != nil {
+			if err := called.literals[name](values[name]); err != nil {
+				k.note(arg.Expr, about(called.name+": "+name, err), certain && !caught) // that may be just what it is to catch
 			}
 		}
 	}
+	if called.builtin.Check != nil && !given.starred {
+		if err := called.builtin.Check(values); err != nil {
+			k.note(fn, about(called.name, err), certain && !caught)
+		}
+	}
+}
+
+// markLambdas notes that a call catches the errors of the lambdas that it is given.
+func (k *checker) markLambdas(call *syntax.CallExpr) {
+	for _, arg := range call.Args {
+		if _, ok := arg.(*syntax.LambdaExpr); ok {
+			k.markCalls(arg, "catch")
+		}
+	}
+}
+
+func (k *checker) markCalls(root syntax.Node, within string) {
+	syntax.Walk(root, func(node syntax.Node) bool {
+		if call, ok := node.(*syntax.CallExpr); ok && k.within[call] == "" {
+			k.within[call] = within
+		}
+		return true
+	})
 }

@@ -95,7 +95,8 @@ func (k *checker) checkChoice(field, compared syntax.Expr) {
 			}
 		}
 	}
-	if len(choices) > 0 && !slices.Contains(choices, text) {
+	plausible := !certain && dot.Name.Name != "kind" && spell.Nearest(text, choices) == ""
+	if len(choices) > 0 && !slices.Contains(choices, text) && !plausible {
 		k.note(compared, fault.New(fault.Mistake, ".%s is never %q%s", dot.Name.Name, text, spell.Suggest(text, choices)).
 			WithHint("it is one of: %s", strings.Join(choices, ", ")), certain)
 	}

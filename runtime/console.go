@@ -2,9 +2,11 @@ package runtime
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"go.starlark.net/resolve"
 	"go.starlark.net/starlark"
@@ -59,15 +61,52 @@ func (c *Console) Eval(ctx context.Context, source Source) (Result, error) {
 	return outcome(Result{Value: value}, failure)
 }
 
-// Close makes the deferred calls, as at the end of a script that has gone well unless ctx has ended.
-func (c *Console) Close(ctx context.Context) (Result, error) {
+// Close makes the deferred calls, as at the end of a script that has had that failure, or with nil none. It returns the first.
+func (c *Console) Close(ctx context.Context, failure error) (Result, error) {
 	defer c.run.cleanUp()
-	return outcome(Result{}, c.run.runDeferred(ctx, nil))
+	first, placed := errors.AsType[*Error](failure)
+	if failure != nil && !placed {
+		first = &Error{err: failure}
+	}
+	return outcome(Result{}, c.run.runDeferred(ctx, first))
 }
 
 func (c *Console) assign(variables starlark.StringDict) {
 	maps.Copy(c.variables, variables)
-	maps.Copy(c.names, variables)
+	for name, value := range variables {
+		c.names[name], c.names[name+aliasSuffix] = value, value
+	}
+}
+
+// aliasSuffix gives a variable a second name, which no input assigns, and which is therefore always predeclared.
+const aliasSuffix = " "
+
+// aliasInFunctions makes the functions of an input use the console's variables, and not the input's own.
+// checked is the same input, resolved.
+func aliasInFunctions(file, checked *syntax.File) {
+	type place struct{ line, column int32 }
+	aliased := map[place]bool{}
+	note := func(node syntax.Node) bool {
+		if name, ok := node.(*syntax.Ident); ok && isGlobal(name) {
+			aliased[place{name.NamePos.Line, name.NamePos.Col}] = true
+		}
+		return true
+	}
+	syntax.Walk(checked, func(node syntax.Node) bool {
+		switch function := node.(type) {
+		case *syntax.LambdaExpr:
+			syntax.Walk(function.Body, note)
+		case *syntax.DefStmt:
+			syntax.Walk(&syntax.File{Stmts: function.Body}, note)
+		}
+		return true
+	})
+	syntax.Walk(file, func(node syntax.Node) bool {
+		if name, ok := node.(*syntax.Ident); ok && aliased[place{name.NamePos.Line, name.NamePos.Col}] {
+			name.Name += aliasSuffix
+		}
+		return true
+	})
 }
 
 // keepName cannot be typed. Its function makes an input's variables the console's, and takes the last value.
@@ -85,7 +124,8 @@ func (c *Console) compile(m *module, source Source) (err error) {
 	options := dialect()
 	options.LoadBindsGlobally = true
 	file, _ := options.Parse(m.path, m.text, 0) // again, as a tree can be resolved only once
-	var resumed []syntax.Stmt                   // x = x, so that x += 1 has a value to start from
+	aliasInFunctions(file, checked)
+	var resumed []syntax.Stmt // x = x, so that x += 1 has a value to start from
 	resolved, _ := checked.Module.(*resolve.Module)
 	for _, global := range resolved.Globals {
 		if from, to := *global.First, *global.First; c.variables.Has(to.Name) {
@@ -99,7 +139,9 @@ func (c *Console) compile(m *module, source Source) (err error) {
 		}
 	}
 	file.Stmts = slices.Concat(resumed, keeping(file.Stmts))
-	m.code, err = starlark.FileProgram(file, func(name string) bool { return name == keepName || c.names.Has(name) })
+	m.code, err = starlark.FileProgram(file, func(name string) bool {
+		return name == keepName || strings.HasSuffix(name, aliasSuffix) || c.names.Has(name)
+	})
 	return err
 }
 

@@ -126,6 +126,9 @@ func (m *module) resolveError(problem resolve.Error, predeclared starlark.String
 	if hint := hintFor(nameHabits, name); hint != "" {
 		return m.errorAt(problem.Pos, "undefined: "+name, hint)
 	}
+	if regexp.MustCompile(`(?m)^\s*` + name + `\s*=[^=]`).MatchString(m.text) {
+		return m.errorAt(problem.Pos, "undefined: "+name, "it is assigned only further down, or in another function: give it a value before this line")
+	}
 	if !suggested { // the resolver suggests only the script's own names
 		problem.Msg += spell.Suggest(name, slices.Concat(m.earlier.Keys(), predeclared.Keys(), starlark.Universe.Keys()))
 	}

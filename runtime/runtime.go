@@ -66,6 +66,9 @@ type Builtin struct {
 	// Yields has, for fields of the items that its result yields, all the strings that each can be.
 	// A comparison with any other is refused when the script is compiled.
 	Yields map[string][]string
+	// Check, if not nil, judges a call when the script is compiled. It gets the arguments that are given, with nil for
+	// each that is not written out.
+	Check func(given map[string]starlark.Value) error
 	// Fn runs with the run's interpreter lock held, so it must wait only inside [Block].
 	// A nil value means None.
 	//

@@ -33,6 +33,11 @@ func complete(words []string) int {
 		return exitUsage
 	}
 	before, current := words[:len(words)-1], words[len(words)-1]
+	if home, err := os.UserHomeDir(); err == nil { // the shells pass words as they are typed
+		for i, word := range before {
+			before[i] = strings.Replace(word, "~/", home+"/", 1)
+		}
+	}
 	for _, candidate := range candidates(before, current) {
 		if strings.HasPrefix(candidate, current) {
 			fmt.Println(candidate)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -36,13 +35,12 @@ func prompt(args []string) int {
 	}
 	return s.connected(log, func(grants builtins.Options) int {
 		rt := newRuntime(grants, helpModule())
-		if isTerminal(os.Stdin) && isTerminal(os.Stdout) {
+		if isTerminal(os.Stdin) && isTerminal(os.Stderr) {
 			return converse(rt, grants, s, log)
 		}
 		ctx, release := interruptible(time.Duration(s.deadline), log, os.Interrupt, syscall.SIGTERM)
 		defer release()
-		p := newPrompt(rt, s, log, nil)
-		return finish(ctx, p, p.Replay(ctx, os.Stdin))
+		return newPrompt(rt, s, log, nil).Replay(ctx, os.Stdin)
 	})
 }
 
@@ -58,11 +56,7 @@ func (s *settings) promptFlags() *pflag.FlagSet {
 }
 
 func converse(rt *runtime.Runtime, grants builtins.Options, s *settings, log *log) int {
-	terminal, err := repl.OpenTerminal()
-	if err != nil {
-		log.failure(fmt.Errorf("cannot use the terminal: %w", err))
-		return exitFailure
-	}
+	terminal := repl.OpenTerminal()
 	folder, err := os.UserCacheDir()
 	if err == nil {
 		err = terminal.KeepHistory(filepath.Join(folder, "kstar", "history"))
@@ -71,13 +65,12 @@ func converse(rt *runtime.Runtime, grants builtins.Options, s *settings, log *lo
 		log.Warn("no history is kept: " + err.Error())
 	}
 	if _, current, err := grants.Contexts(); err == nil && current != "" {
-		fmt.Printf("The context is %s. ", current)
+		fmt.Fprintf(os.Stderr, "The context is %s. ", current)
 	}
-	fmt.Println("Tab completes, help() lists the builtins, and Ctrl-D ends.")
+	fmt.Fprintln(os.Stderr, "Tab completes, help() lists the builtins, and Ctrl-D ends.")
 	ctx, release := interruptible(time.Duration(s.deadline), log, syscall.SIGTERM)
 	defer release()
-	p := newPrompt(rt, s, log, terminal.Ask)
-	return finish(ctx, p, p.Converse(ctx, terminal))
+	return newPrompt(rt, s, log, terminal.Ask).Converse(ctx, terminal)
 }
 
 func newPrompt(rt *runtime.Runtime, s *settings, log *log, ask asker) *repl.Prompt {
@@ -87,16 +80,4 @@ func newPrompt(rt *runtime.Runtime, s *settings, log *log, ask asker) *repl.Prom
 		}
 		return printResult(s.output.value, value)
 	}}
-}
-
-// finish makes the deferred calls. The first failure gives the status.
-func finish(ctx context.Context, p *repl.Prompt, status int) int {
-	result, err := p.Console.Close(ctx)
-	if err != nil && (status == 0 || ctx.Err() == nil) {
-		p.Report(err)
-	}
-	if status == 0 || ctx.Err() != nil {
-		return result.ExitCode
-	}
-	return status
 }

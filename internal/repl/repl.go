@@ -2,7 +2,7 @@
 package repl
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"go.starlark.net/starlark"
-	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -25,55 +24,53 @@ type Prompt struct {
 	inputs int
 }
 
-// Converse serves a person until the end of the input, exit or the end of ctx. Ctrl-C and errors end only the statement.
+// Converse serves a person until the end of the input, exit or the end of ctx, and then closes the console.
+// Ctrl-C and errors end only the statement.
 func (p *Prompt) Converse(ctx context.Context, terminal *Terminal) (status int) {
-	terminal.completeWith(p.Console.Globals)
+	terminal.globals = p.Console.Globals
 	for ctx.Err() == nil {
-		text, err := readStatement(func(continued bool) (string, error) { return terminal.readLine(ctx, continued) })
-		if errors.Is(err, errAbandoned) {
+		text, err := terminal.readStatement(ctx)
+		if errors.Is(err, errCtrlC) {
 			continue
 		}
 		if err != nil {
-			return 0
+			break
 		}
 		statementCtx, release := untilCtrlC(ctx)
 		result, err := p.eval(statementCtx, text)
 		if release(); err != nil && ctx.Err() == nil {
+			terminal.keyboard.forget()
 			p.Report(err)
 		}
 		if result.Exited {
-			return result.ExitCode
+			return p.finish(ctx, result, nil)
 		}
 	}
-	return 0
+	return p.finish(ctx, runtime.Result{}, nil)
 }
 
-// Replay runs the statements of a pipe or a file. It stops at the first error, as no one is there to see it.
+// Replay runs the statements of a pipe or a file, and then closes the console. It stops at the first error, as no one is there to see it.
 func (p *Prompt) Replay(ctx context.Context, input io.Reader) (status int) {
-	lines := bufio.NewReader(input)
-	next := func() (string, error) {
-		line, err := lines.ReadString('\n')
-		if line != "" && errors.Is(err, io.EOF) {
-			err = nil
+	for statements := newPipe(input); ; {
+		text, readErr := statements.readStatement(ctx)
+		if ctx.Err() != nil {
+			return p.finish(ctx, runtime.Result{}, nil)
 		}
-		return strings.TrimRight(line, "\r\n"), err
-	}
-	for {
-		text, readErr := readStatement(func(bool) (string, error) { return await(ctx, next) })
 		if readErr != nil && !errors.Is(readErr, io.EOF) {
-			if ctx.Err() == nil {
-				p.Report(readErr)
-			}
-			return 1
+			return p.finish(ctx, runtime.Result{ExitCode: 1}, readErr)
 		}
-		result, err := p.eval(ctx, text)
-		if err != nil {
-			p.Report(err)
-		}
-		if err != nil || result.Exited || readErr != nil {
-			return result.ExitCode
+		if result, err := p.eval(ctx, text); err != nil || result.Exited || readErr != nil {
+			return p.finish(ctx, result, err)
 		}
 	}
+}
+
+func (p *Prompt) finish(ctx context.Context, last runtime.Result, failure error) (status int) {
+	closed, err := p.Console.Close(ctx, failure)
+	if err != nil {
+		p.Report(err)
+	}
+	return cmp.Or(last.ExitCode, closed.ExitCode)
 }
 
 func (p *Prompt) eval(ctx context.Context, text string) (runtime.Result, error) {
@@ -90,38 +87,4 @@ func (p *Prompt) eval(ctx context.Context, text string) (runtime.Result, error) 
 		}
 	}
 	return result, err
-}
-
-// readStatement reads a line, and more while brackets or a string are open. A block ends with an empty line.
-func readStatement(readLine func(continued bool) (string, error)) (text string, err error) {
-	// Whether it parses is for the console to say, which has the hints.
-	_, _ = new(syntax.FileOptions).ParseCompoundStmt("", func() ([]byte, error) {
-		var line string
-		if line, err = readLine(text != ""); err != nil {
-			return nil, err
-		}
-		text += line + "\n"
-		if strings.TrimSpace(line) == "" {
-			line = ""
-		}
-		return []byte(line + "\n"), nil
-	})
-	return text, err
-}
-
-// await gives up on a read when ctx ends, since one of standard input cannot be interrupted.
-func await(ctx context.Context, read func() (string, error)) (string, error) {
-	var line string
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		line, err = read()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return line, err
-	case <-ctx.Done():
-		return "", ctx.Err()
-	}
 }

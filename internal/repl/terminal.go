@@ -4,112 +4,120 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
+	"io"
 	"os"
 	"os/signal"
 	"strings"
 
-	"github.com/peterh/liner"
+	"github.com/mitchellh/go-wordwrap"
 	"go.starlark.net/starlark"
-
-	"github.com/kstar-run/kstar/internal/files"
+	"golang.org/x/term"
 )
 
-var (
-	errAbandoned = liner.ErrPromptAborted
-	errCtrlC     = errors.New("stopped by Ctrl-C")
-)
+var errCtrlC = errors.New("stopped by Ctrl-C")
 
-// A Terminal is the line editor on the process's standard input and output. Between lines it is in its usual mode.
+// A Terminal is a line editor on the process's standard input and error. Between lines it is in its usual mode.
 type Terminal struct {
-	editor         *liner.State
-	usual, editing liner.ModeApplier
-	history        string // a path, or empty
+	keyboard keyboard
+	history  history
+	globals  func() starlark.StringDict
 }
 
 // OpenTerminal takes over Ctrl-C for as long as the process lives.
-func OpenTerminal() (*Terminal, error) {
-	usual, err := liner.TerminalMode()
-	if err != nil {
-		return nil, err
-	}
-	t := &Terminal{editor: liner.NewLiner(), usual: usual}
-	t.editor.SetCtrlCAborts(true)
-	t.editor.SetMultiLineMode(true)
-	t.editor.SetTabCompletionStyle(liner.TabPrints)
+func OpenTerminal() *Terminal {
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt) // or one between two statements would end the process
-	t.editing, err = liner.TerminalMode()
-	return t, errors.Join(err, usual.ApplyMode())
+	return &Terminal{keyboard: keyboard{from: os.Stdin}}
 }
 
 // KeepHistory offers the latest lines of a private file, cuts it down to those, and from now on adds to it.
-func (t *Terminal) KeepHistory(path string) error {
-	earlier, err := os.ReadFile(path) //nolint:gosec // the user's own
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return files.Error("read", path, err)
-	}
-	for line := range strings.Lines(string(earlier)) {
-		t.editor.AppendHistory(strings.TrimRight(line, "\r\n"))
-	}
-	if err = files.MakeParents(path); err == nil {
-		err = files.WriteAtomically(path, func(file *os.File) error {
-			_, err := t.editor.WriteHistory(file)
-			return err
-		})
-	}
-	if err == nil {
-		t.history = path
-	}
-	return err
-}
+func (t *Terminal) KeepHistory(path string) error { return t.history.open(path) }
 
-// Ask returns a line that is no statement, and so not for the history. Ctrl-C is an error.
+// Ask returns a line that is typed after the question, and is not for the history. Ctrl-C is an error.
 // It waits for the line whether or not ctx ends, as two reads at once would garble the next statement.
-func (t *Terminal) Ask(_ context.Context, question string) (string, error) {
-	defer t.edit()()
-	line, err := t.editor.Prompt(strings.Join(strings.Fields(question), " ") + " ")
-	if errors.Is(err, errAbandoned) {
-		err = errCtrlC
-	}
+func (t *Terminal) Ask(ctx context.Context, question string) (string, error) {
+	t.keyboard.forget()
+	line, _, err := t.readLine(context.WithoutCancel(ctx), question+" ")
 	return line, err
 }
 
-func (t *Terminal) edit() (done func()) {
-	_ = t.editing.ApplyMode() // if the terminal has gone, the read says so
-	return func() { _ = t.usual.ApplyMode() }
-}
-
-func (t *Terminal) readLine(ctx context.Context, continued bool) (string, error) {
-	defer t.edit()()
-	line, err := await(ctx, func() (string, error) {
-		if continued {
-			return t.editor.Prompt("... ")
+// readStatement takes a paste as one, whatever it holds, once Enter has been pressed.
+func (t *Terminal) readStatement(ctx context.Context) (text string, err error) {
+	var pasted bool
+	readLine := func() (line string, err error) {
+		prompt := ">>> "
+		if text != "" {
+			prompt = "... "
 		}
-		return t.editor.Prompt(">>> ")
-	})
-	if err != nil && !errors.Is(err, errAbandoned) {
-		fmt.Println()
-	} else if strings.TrimSpace(line) != "" {
-		t.remember(line)
+		if line, pasted, err = t.readLine(ctx, prompt); err == nil {
+			t.history.remember(line)
+			text += line + "\n"
+		}
+		return line, err
 	}
-	return line, err
+	errPasted := errors.New("it is a paste")
+	err = feedStatement(func() (string, error) {
+		line, err := readLine()
+		if err == nil && pasted {
+			err = errPasted
+		}
+		return line, err
+	})
+	for errors.Is(err, errPasted) || err == nil && pasted {
+		_, err = readLine()
+	}
+	return text, err
 }
 
-// remember opens the file for each line, as another prompt may have replaced it. A failure costs only that line.
-func (t *Terminal) remember(line string) {
-	t.editor.AppendHistory(line)
-	if file, err := os.OpenFile(t.history, os.O_WRONLY|os.O_APPEND, 0); err == nil {
-		defer file.Close()
-		fmt.Fprintln(file, line)
+// readLine ends a line at a paste of several, and adds those.
+func (t *Terminal) readLine(ctx context.Context, prompt string) (line string, pasted bool, err error) {
+	input := int(os.Stdin.Fd())
+	usual, err := term.MakeRaw(input)
+	if err != nil {
+		return "", false, err
 	}
+	defer term.Restore(input, usual) //nolint:errcheck // if the terminal has gone, the next read says so
+	editor := term.NewTerminal(struct {
+		io.Reader
+		io.Writer
+	}{&t.keyboard, os.Stderr}, prompt)
+	if width, height, err := term.GetSize(int(os.Stderr.Fd())); err == nil && width > 0 {
+		_ = editor.SetSize(width, height) // it has drawn nothing yet
+	}
+	editor.History, editor.AutoCompleteCallback = &t.history, t.completer(editor)
+	editor.SetBracketedPasteMode(true)
+	defer fmt.Fprint(os.Stderr, pasteModeOff)
+
+	if line, err = await(ctx, editor.ReadLine); err != nil {
+		fmt.Fprint(os.Stderr, "\r\n")
+		return "", false, err
+	}
+	paste, err := t.keyboard.ending()
+	for shown := range strings.Lines(paste) {
+		fmt.Fprint(editor, "... "+strings.TrimSuffix(shown, "\n")+"\n")
+	}
+	return line + paste, paste != "", err
 }
 
-func (t *Terminal) completeWith(globals func() starlark.StringDict) {
-	t.editor.SetWordCompleter(func(line string, cursor int) (head string, words []string, tail string) {
-		typed := []rune(line)
-		head, words = complete(string(typed[:cursor]), globals())
-		return head, words, string(typed[cursor:])
-	})
+// completer makes Tab add what all the possible words share, or else list them.
+func (t *Terminal) completer(screen io.Writer) func(line string, cursor int, key rune) (string, int, bool) {
+	return func(line string, cursor int, key rune) (string, int, bool) {
+		if key != '\t' {
+			return "", 0, false
+		}
+		head, words := complete(line[:cursor], t.globals())
+		if len(words) == 0 {
+			return line, cursor, true
+		}
+		shared := words[0]
+		for !strings.HasPrefix(words[len(words)-1], shared) { // they are sorted
+			shared = shared[:len(shared)-1]
+		}
+		if len(words) > 1 && len(head+shared) == cursor {
+			const narrowest = 80
+			fmt.Fprintln(screen, wordwrap.WrapString(strings.Join(words, "  "), narrowest))
+		}
+		return head + shared + line[cursor:], len(head + shared), true
+	}
 }
 
 func untilCtrlC(ctx context.Context) (_ context.Context, release func()) {

@@ -28,11 +28,12 @@ var ErrMayHaveStarted = errors.New("the request was sent and not answered")
 // A Dialer opens exec connections to one API server. It is safe for concurrent use.
 type Dialer struct {
 	transport   http.RoundTripper
+	spares      *spares
 	pingAfter   time.Duration
 	spdyRefused atomic.Bool
 }
 
-// NewDialer returns a Dialer with the credentials, TLS settings and proxy of config.
+// NewDialer returns a Dialer with the credentials, TLS settings, proxy and Dial of config, which must be set.
 // A connection that has been silent for pingAfter is pinged, and given up after three times that.
 func NewDialer(config *rest.Config, pingAfter time.Duration) (*Dialer, error) {
 	tlsConfig, err := rest.TLSConfigFor(config)
@@ -49,7 +50,7 @@ func NewDialer(config *rest.Config, pingAfter time.Duration) (*Dialer, error) {
 	if proxy == nil {
 		proxy = http.ProxyFromEnvironment
 	}
-	transport, err := rest.HTTPWrappersForConfig(config, &http.Transport{
+	spares := newSpares(&http.Transport{
 		Proxy:                 proxy,
 		DialContext:           config.Dial,
 		TLSClientConfig:       tlsConfig,
@@ -58,19 +59,45 @@ func NewDialer(config *rest.Config, pingAfter time.Duration) (*Dialer, error) {
 		// net/http repeats a GET that fails on a reused connection, and that GET starts a command.
 		DisableKeepAlives: true,
 	})
+	transport, err := rest.HTTPWrappersForConfig(config, spares)
 	if err != nil {
 		return nil, err
 	}
-	return &Dialer{transport: transport, pingAfter: pingAfter}, nil
+	return &Dialer{transport: transport, spares: spares, pingAfter: pingAfter}, nil
 }
+
+// Expect begins to connect for a Dial that is about to come.
+func (d *Dialer) Expect(server *url.URL) {
+	if !d.spdyRefused.Load() {
+		d.spares.expect(server)
+	}
+}
+
+// Close ends what Expect has begun.
+func (d *Dialer) Close() { d.spares.close() }
 
 // Dial upgrades a request for the exec or port-forward URL u. Over WebSocket that starts the command; over SPDY
 // [Conn.Run] does. If the server says no, the error is a [*Refusal].
-func (d *Dialer) Dial(ctx context.Context, u *url.URL) (*Conn, error) {
-	if d.spdyRefused.Load() {
+//
+// clearance, if not nil, is waited for as late as can be before anything could start, and its error is Dial's.
+func (d *Dialer) Dial(ctx context.Context, u *url.URL, clearance func() error) (*Conn, error) {
+	var conn *Conn
+	var spdyErr error
+	withoutSPDY := d.spdyRefused.Load()
+	if !withoutSPDY {
+		conn, spdyErr = d.dialSPDY(ctx, u)
+	}
+	if clearance != nil {
+		if err := clearance(); err != nil {
+			if conn != nil {
+				conn.Close()
+			}
+			return nil, err
+		}
+	}
+	if withoutSPDY {
 		return d.dialWebSocket(ctx, u)
 	}
-	conn, spdyErr := d.dialSPDY(ctx, u)
 	if spdyErr == nil || ctx.Err() != nil || !worthAnotherProtocol(spdyErr) {
 		return conn, spdyErr
 	}
@@ -107,6 +134,9 @@ func (u *upgrade) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx := httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
 		GotConn: func(info httptrace.GotConnInfo) { u.connected.Store(&info.Conn) },
 	})
+	if s := spareOf(ctx); s != nil {
+		u.connected.Store(&s.raw)
+	}
 	resp, err := u.dialer.transport.RoundTrip(req.WithContext(ctx))
 	if err != nil {
 		u.err = err

@@ -3,6 +3,7 @@ package stream
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"math"
 	"net/http"
@@ -15,7 +16,22 @@ import (
 	"k8s.io/apimachinery/pkg/util/remotecommand"
 )
 
+// dialSPDY can risk a spare that has died, as its upgrade starts nothing, and so can be repeated.
 func (d *Dialer) dialSPDY(ctx context.Context, u *url.URL) (*Conn, error) {
+	if s := d.spares.take(ctx); s != nil {
+		conn, err := d.upgradeToSPDY(context.WithValue(ctx, spareKey{}, s), u)
+		if err == nil {
+			return conn, nil
+		}
+		s.close()
+		if _, refused := errors.AsType[*Refusal](err); refused {
+			return nil, err
+		}
+	}
+	return d.upgradeToSPDY(ctx, u)
+}
+
+func (d *Dialer) upgradeToSPDY(ctx context.Context, u *url.URL) (*Conn, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, u.String(), nil)
 	if err != nil {
 		return nil, err

@@ -1,0 +1,59 @@
+package repl
+
+import (
+	"bytes"
+	"io"
+	"strings"
+)
+
+// What a terminal puts around a paste, while it is asked to.
+const pasteStart, pasteEnd, pasteModeOff = "\x1b[200~", "\x1b[201~", "\x1b[?2004l"
+
+const ctrlC, ctrlE = "\x03", "\x05"
+
+// A keyboard hands the editor one byte at a time, so that it can take back what has been typed ahead. It turns
+// Ctrl-C, which the editor would take for the end of the input, and a paste of several lines into the end of a line.
+type keyboard struct {
+	from   io.Reader
+	unread []byte
+
+	paste     string
+	abandoned bool
+}
+
+func (k *keyboard) Read(p []byte) (int, error) {
+	for len(k.unread) == 0 || k.at(pasteStart) && !bytes.Contains(k.unread, []byte(pasteEnd)) {
+		chunk := make([]byte, 4096)
+		n, err := k.from.Read(chunk)
+		if k.unread = append(k.unread, chunk[:n]...); err != nil {
+			return 0, err
+		}
+	}
+	switch {
+	case k.at(ctrlC):
+		k.unread, k.abandoned = []byte(ctrlE+"^C\r"), true
+	case k.at(pasteStart):
+		text, rest, _ := strings.Cut(string(k.unread[len(pasteStart):]), pasteEnd)
+		if text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text); strings.ContainsAny(text, "\n\t") {
+			k.paste, text = text, "\r"
+		}
+		k.unread = []byte(text + rest)
+		return k.Read(p)
+	}
+	p[0], k.unread = k.unread[0], k.unread[1:]
+	return 1, nil
+}
+
+func (k *keyboard) at(keys string) bool { return bytes.HasPrefix(k.unread, []byte(keys)) }
+
+// ending returns what has ended the last line, if that was not Enter.
+func (k *keyboard) ending() (paste string, err error) {
+	if k.abandoned {
+		err = errCtrlC
+	}
+	paste, k.paste, k.abandoned = k.paste, "", false
+	return paste, err
+}
+
+// forget drops what was typed on the assumption that all would go well.
+func (k *keyboard) forget() { k.unread = nil }
