@@ -49,7 +49,11 @@ func newVenue(t *testing.T, pods int) venue {
 	}
 	c := testkit.Real(t, os.Getenv("KSTAR_E2E_KUBECONFIG"), testkit.Images{Image: cmp.Or(os.Getenv("KSTAR_E2E_IMAGE"), core.DefaultDebugImage)})
 	t.Cleanup(func() { // now, or it would weigh on the next job
-		testkit.Must(t, c.Resource("v1/Pod").DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+		for range 5 { // the server ends a request after a minute
+			if c.Resource("v1/Pod").DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{}) == nil {
+				return
+			}
+		}
 	})
 	each(pods, func(i int) { c.StartShellPod(fmt.Sprint("p", i)) })
 	return venue{c, testkit.WriteKubeconfig(t, c.Kubeconfig(c.Config)), testkit.WriteKubeconfig(t, c.Kubeconfig(delayed(t, c.Config)))}

@@ -1,12 +1,12 @@
 package core
 
 import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	jsonv2 "github.com/go-json-experiment/json"
+
 	"context"
-	"encoding/json"
 	"fmt"
-	"maps"
-	"net/url"
-	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -46,7 +46,7 @@ func newObject(res resource, raw []byte) (*Object, error) {
 			ResourceVersion string    `json:"resourceVersion"`
 		} `json:"metadata"`
 	}
-	if err := kjson.Unmarshal(raw, &header); err != nil || header.Metadata == nil {
+	if err := decodeQuickly(raw, &header); err != nil || header.Metadata == nil {
 		return nil, notAPI(res)
 	}
 	apiVersion := res.GroupVersion().String()
@@ -58,6 +58,11 @@ func newObject(res resource, raw []byte) (*Object, error) {
 		APIVersion: apiVersion, Kind: res.kind, Namespace: meta.Namespace, Name: meta.Name,
 		UID: meta.UID, ResourceVersion: meta.ResourceVersion, raw: raw,
 	}, nil
+}
+
+// decodeQuickly reads a server's JSON into a struct in one pass, where the standard library and apimachinery take two.
+func decodeQuickly(raw []byte, into any) error {
+	return jsonv2.Unmarshal(raw, into, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 
 func notAPI(res resource) error {
@@ -83,46 +88,3 @@ func notFound(res resource, namespace, name string, cause error) error {
 	}
 	return &Error{kind: KindNotFound, err: reworded{message, cause}}
 }
-
-const pageSize = 500
-
-// list returns the objects that r selects, and the one resource version at which they all held.
-func (c *Client) list(ctx context.Context, r request) ([]*Object, string, error) {
-	query := url.Values{"limit": {strconv.Itoa(pageSize)}}
-	maps.Copy(query, r.query)
-	r.query = query
-	var objects []*Object
-	for {
-		raw, err := c.do(ctx, r)
-		if expired(err) && query.Has("continue") { // the pages outlasted the server's history
-			query.Del("continue")
-			query.Del("limit")
-			objects = nil
-			continue
-		}
-		if err != nil {
-			return nil, "", err
-		}
-		var page struct {
-			Metadata *struct{ ResourceVersion, Continue string }
-			Items    []json.RawMessage
-		}
-		if json.Unmarshal(raw, &page) != nil || page.Metadata == nil {
-			return nil, "", notAPI(r.resource)
-		}
-		for _, item := range page.Items {
-			object, err := newObject(r.resource, item)
-			if err != nil {
-				return nil, "", err
-			}
-			objects = append(objects, object)
-		}
-		if page.Metadata.Continue == "" {
-			return objects, page.Metadata.ResourceVersion, nil
-		}
-		query.Set("continue", page.Metadata.Continue)
-	}
-}
-
-// expired reports whether the server no longer has the history that a request asked for.
-func expired(err error) bool { return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) }

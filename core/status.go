@@ -89,16 +89,16 @@ func (c *Client) ListPods(ctx context.Context, selection Selection) ([]*Status, 
 }
 
 func (c *Client) listPods(ctx context.Context, selection Selection, minor uint) ([]*Status, error) {
-	objects, err := c.listSorted(ctx, pods, selection)
+	r, err := c.selecting(pods, selection)
 	if err != nil {
 		return nil, err
 	}
-	statuses := make([]*Status, len(objects))
-	for i, object := range objects {
-		if statuses[i], err = decodeStatus(object, minor); err != nil {
-			return nil, err
-		}
+	statuses, _, err := listAs(ctx, c, r, func(object *Object) (*Status, error) { return decodeStatus(object, minor) })
+	if err != nil {
+		return nil, err
 	}
+	c.warnIfName(ctx, selection, len(statuses))
+	slices.SortFunc(statuses, func(a, b *Status) int { return compareNames(a.Object, b.Object) })
 	return statuses, nil
 }
 

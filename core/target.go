@@ -65,7 +65,10 @@ func splitTarget(target string) (kind, name string) {
 
 func decodePod(object *Object) (*corev1.Pod, error) {
 	pod := &corev1.Pod{}
-	return pod, object.Decode(pod)
+	if err := decodeQuickly(object.raw, pod); err != nil {
+		return pod, errorf(KindInvalid, "pod %s does not decode: %w", object.Name, err)
+	}
+	return pod, nil
 }
 
 var errNoPods = errors.New("has no pods")

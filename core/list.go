@@ -1,0 +1,76 @@
+package core
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"cmp"
+	"context"
+	"maps"
+	"net/url"
+	"strconv"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+const pageSize = 500
+
+// list returns the objects that r selects, and the one resource version at which they all held.
+func (c *Client) list(ctx context.Context, r request) ([]*Object, string, error) {
+	return listAs(ctx, c, r, func(object *Object) (*Object, error) { return object, nil })
+}
+
+// listAs converts the objects of each page while the server prepares the next.
+func listAs[T any](ctx context.Context, c *Client, r request, convert func(*Object) (T, error)) (all []T, version string, _ error) {
+	query := url.Values{"limit": {strconv.Itoa(pageSize)}}
+	maps.Copy(query, r.query)
+	r.query = query
+	var converting sync.WaitGroup
+	var unusable error
+	for {
+		raw, err := c.do(ctx, r)
+		if converting.Wait(); expired(err) && query.Has("continue") { // the pages outlasted the server's history
+			query.Del("continue")
+			query.Del("limit")
+			all = nil
+			continue
+		}
+		if err := cmp.Or(unusable, err); err != nil {
+			return nil, "", err
+		}
+		var page struct {
+			Metadata *struct {
+				ResourceVersion string `json:"resourceVersion"`
+				Continue        string `json:"continue"`
+			} `json:"metadata"`
+			Items []jsontext.Value `json:"items"`
+		}
+		if decodeQuickly(raw, &page) != nil || page.Metadata == nil {
+			return nil, "", notAPI(r.resource)
+		}
+		converting.Go(func() { all, unusable = appendConverted(all, r.resource, page.Items, convert) })
+		if page.Metadata.Continue == "" {
+			converting.Wait()
+			return all, page.Metadata.ResourceVersion, unusable
+		}
+		query.Set("continue", page.Metadata.Continue)
+	}
+}
+
+func appendConverted[T any](all []T, res resource, items []jsontext.Value, convert func(*Object) (T, error)) ([]T, error) {
+	for _, item := range items {
+		object, err := newObject(res, item)
+		if err != nil {
+			return nil, err
+		}
+		converted, err := convert(object)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, converted)
+	}
+	return all, nil
+}
+
+// expired reports whether the server no longer has the history that a request asked for.
+func expired(err error) bool { return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) }
