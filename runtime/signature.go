@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
@@ -21,8 +22,15 @@ type signature struct {
 	varargs, kwargs bool
 }
 
+// signatures, which never change, are parsed once: that is most of the work of making a runtime.
+var signatures sync.Map
+
 // parseSignature has Starlark itself read the parameters, as those of a lambda.
 func parseSignature(params string) (*signature, error) {
+	known, _ := signatures.Load(params)
+	if s, ok := known.(*signature); ok {
+		return s, nil
+	}
 	value, err := starlark.EvalOptions(&syntax.FileOptions{}, &starlark.Thread{}, "Params", "lambda "+params+": None", nil)
 	if err != nil {
 		return nil, err
@@ -44,6 +52,7 @@ func parseSignature(params string) (*signature, error) {
 		name, _ := function.Param(i)
 		s.names, s.defaults = append(s.names, name), append(s.defaults, function.ParamDefault(i))
 	}
+	signatures.Store(params, s)
 	return s, nil
 }
 

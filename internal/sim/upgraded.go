@@ -19,7 +19,8 @@ type upgraded struct {
 func (u *upgraded) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, buffered, err := http.NewResponseController(u.ResponseWriter).Hijack()
 	if err == nil {
-		u.conn, u.detach = conn, context.AfterFunc(u.cluster.lifetime, u.cut)
+		u.conn = conn
+		u.detach = context.AfterFunc(u.cluster.lifetime, u.cut)
 	}
 	return reclosable{conn}, buffered, err
 }
