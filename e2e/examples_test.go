@@ -90,10 +90,13 @@ func TestCheckIsSilentOnTheExamplesAndTheLibrary(t *testing.T) {
 	expect(t, newCluster(t), 0, `^$`, "kstar", "check", "../examples", "../internal/stdlib")
 }
 
+// slownessNotice comes or not with the machine's speed.
+var slownessNotice = regexp.MustCompile(`(?m)^\S+ info: still waiting after .*\n`)
+
 func expect(t *testing.T, c *testkit.Cluster, status int, pattern, program string, args ...string) {
 	t.Helper()
 	out, err := command(t, c, c.Config, program, args...).CombinedOutput()
-	if exitStatus(err) != status || !regexp.MustCompile(pattern).Match(out) {
+	if exitStatus(err) != status || !regexp.MustCompile(pattern).Match(slownessNotice.ReplaceAll(out, nil)) {
 		t.Errorf("%q: got %v and\n%s\nwant status %d and %s", args, err, out, status, pattern)
 	}
 }
