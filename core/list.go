@@ -1,15 +1,15 @@
 package core
 
 import (
-	"github.com/go-json-experiment/json/jsontext"
-
 	"cmp"
 	"context"
 	"maps"
 	"net/url"
 	"strconv"
+	"strings"
 	"sync"
 
+	"github.com/go-json-experiment/json/jsontext"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
@@ -29,7 +29,8 @@ func listAs[T any](ctx context.Context, c *Client, r request, convert func(*Obje
 	var unusable error
 	for {
 		raw, err := c.do(ctx, r)
-		if converting.Wait(); expired(err) && query.Has("continue") { // the pages outlasted the server's history
+		converting.Wait()
+		if expired(err) && query.Has("continue") { // the pages outlasted the server's history
 			query.Del("continue")
 			query.Del("limit")
 			all = nil
@@ -38,23 +39,34 @@ func listAs[T any](ctx context.Context, c *Client, r request, convert func(*Obje
 		if err := cmp.Or(unusable, err); err != nil {
 			return nil, "", err
 		}
-		var page struct {
-			Metadata *struct {
-				ResourceVersion string `json:"resourceVersion"`
-				Continue        string `json:"continue"`
-			} `json:"metadata"`
-			Items []jsontext.Value `json:"items"`
-		}
-		if decodeQuickly(raw, &page) != nil || page.Metadata == nil {
+		var page listPage
+		if decodeQuickly(raw, &page) != nil || !page.follows(query.Get("continue")) {
 			return nil, "", notAPI(r.resource)
 		}
-		converting.Go(func() { all, unusable = appendConverted(all, r.resource, page.Items, convert) })
 		if page.Metadata.Continue == "" {
-			converting.Wait()
-			return all, page.Metadata.ResourceVersion, unusable
+			if all, err = appendConverted(all, r.resource, page.Items, convert); err != nil {
+				return nil, "", err
+			}
+			return all, page.Metadata.ResourceVersion, nil
 		}
+		converting.Go(func() { all, unusable = appendConverted(all, r.resource, page.Items, convert) })
 		query.Set("continue", page.Metadata.Continue)
 	}
+}
+
+type listPage struct {
+	Kind     string `json:"kind"`
+	Metadata *struct {
+		ResourceVersion string `json:"resourceVersion"`
+		Continue        string `json:"continue"`
+	} `json:"metadata"`
+	Items []jsontext.Value `json:"items"`
+}
+
+// follows reports whether it is a page of a list, and leads on from token. Some servers send null for no items.
+func (p *listPage) follows(token string) bool {
+	isList := p.Items != nil || strings.HasSuffix(p.Kind, "List")
+	return isList && p.Metadata != nil && (token == "" || p.Metadata.Continue != token)
 }
 
 func appendConverted[T any](all []T, res resource, items []jsontext.Value, convert func(*Object) (T, error)) ([]T, error) {
