@@ -11,6 +11,9 @@ const pasteStart, pasteEnd, pasteModeOff = "\x1b[200~", "\x1b[201~", "\x1b[?2004
 
 const ctrlC, ctrlE = "\x03", "\x05"
 
+// pasteKey is a key that the editor has no use for. It is pressed where a paste of several lines belongs.
+const pasteKey = '\x1e'
+
 // A keyboard hands the editor one byte at a time, so that it can take back what has been typed ahead. It turns
 // Ctrl-C, which the editor would take for the end of the input, and a paste of several lines into the end of a line.
 type keyboard struct {
@@ -35,7 +38,7 @@ func (k *keyboard) Read(p []byte) (int, error) {
 	case k.at(pasteStart):
 		text, rest, _ := strings.Cut(string(k.unread[len(pasteStart):]), pasteEnd)
 		if text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text); strings.ContainsAny(text, "\n\t") {
-			k.paste, text = text, "\r"
+			k.paste, text = text, string(pasteKey)+"\r"
 		}
 		k.unread = []byte(text + rest)
 		return k.Read(p)

@@ -30,6 +30,11 @@ func (p *Prompt) Converse(ctx context.Context, terminal *Terminal) (status int) 
 	terminal.globals = p.Console.Globals
 	for ctx.Err() == nil {
 		text, err := terminal.readStatement(ctx)
+		if errors.Is(err, errTooLong) {
+			terminal.keyboard.forget()
+			p.Report(err)
+			continue
+		}
 		if errors.Is(err, errCtrlC) {
 			continue
 		}

@@ -8,13 +8,20 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/mitchellh/go-wordwrap"
 	"go.starlark.net/starlark"
 	"golang.org/x/term"
 )
 
-var errCtrlC = errors.New("stopped by Ctrl-C")
+// fullLine is the number of characters at which the editor drops further keys without a word.
+const fullLine = 4096
+
+var (
+	errCtrlC   = errors.New("stopped by Ctrl-C")
+	errTooLong = fmt.Errorf("the line was not taken, as the prompt holds fewer than %d characters: break it up, or put it in a file", fullLine)
+)
 
 // A Terminal is a line editor on the process's standard input and error. Between lines it is in its usual mode.
 type Terminal struct {
@@ -83,7 +90,18 @@ func (t *Terminal) readLine(ctx context.Context, prompt string) (line string, pa
 	if width, height, err := term.GetSize(int(os.Stderr.Fd())); err == nil && width > 0 {
 		_ = editor.SetSize(width, height) // it has drawn nothing yet
 	}
-	editor.History, editor.AutoCompleteCallback = &t.history, t.completer(editor)
+	var afterPaste string
+	editor.History, editor.AutoCompleteCallback = &t.history, func(line string, cursor int, key rune) (string, int, bool) {
+		switch key {
+		case '\t':
+			line, cursor = t.completeAt(editor, line, cursor)
+		case pasteKey:
+			line, afterPaste = line[:cursor], line[cursor:]
+		default:
+			return "", 0, false
+		}
+		return line, cursor, true
+	}
 	editor.SetBracketedPasteMode(true)
 	defer fmt.Fprint(os.Stderr, pasteModeOff)
 
@@ -92,32 +110,31 @@ func (t *Terminal) readLine(ctx context.Context, prompt string) (line string, pa
 		return "", false, err
 	}
 	paste, err := t.keyboard.ending()
+	if err == nil && utf8.RuneCountInString(line+afterPaste) >= fullLine {
+		return "", false, errTooLong
+	}
+	paste += afterPaste
 	for shown := range strings.Lines(paste) {
 		fmt.Fprint(editor, "... "+strings.TrimSuffix(shown, "\n")+"\n")
 	}
 	return line + paste, paste != "", err
 }
 
-// completer makes Tab add what all the possible words share, or else list them.
-func (t *Terminal) completer(screen io.Writer) func(line string, cursor int, key rune) (string, int, bool) {
-	return func(line string, cursor int, key rune) (string, int, bool) {
-		if key != '\t' {
-			return "", 0, false
-		}
-		head, words := complete(line[:cursor], t.globals())
-		if len(words) == 0 {
-			return line, cursor, true
-		}
-		shared := words[0]
-		for !strings.HasPrefix(words[len(words)-1], shared) { // they are sorted
-			shared = shared[:len(shared)-1]
-		}
-		if len(words) > 1 && len(head+shared) == cursor {
-			const narrowest = 80
-			fmt.Fprintln(screen, wordwrap.WrapString(strings.Join(words, "  "), narrowest))
-		}
-		return head + shared + line[cursor:], len(head + shared), true
+// completeAt adds what all the possible words share, or else lists them.
+func (t *Terminal) completeAt(screen io.Writer, line string, cursor int) (newLine string, newCursor int) {
+	head, words := complete(line[:cursor], t.globals())
+	if len(words) == 0 {
+		return line, cursor
 	}
+	shared := words[0]
+	for !strings.HasPrefix(words[len(words)-1], shared) { // they are sorted
+		shared = shared[:len(shared)-1]
+	}
+	if len(words) > 1 && len(head+shared) == cursor {
+		const narrowest = 80
+		fmt.Fprintln(screen, wordwrap.WrapString(strings.Join(words, "  "), narrowest))
+	}
+	return head + shared + line[cursor:], len(head + shared)
 }
 
 func untilCtrlC(ctx context.Context) (_ context.Context, release func()) {
