@@ -40,6 +40,9 @@ func (t *transfer) run(ctx context.Context, stdin io.Reader, stdout io.Writer) e
 	if t.Path == "" {
 		return errorf(KindInvalid, "the path in the container is empty")
 	}
+	if strings.Contains(t.Path, "\x00") {
+		return errorf(KindInvalid, "the path in the container holds a NUL byte")
+	}
 	result, err := t.client.Exec(ctx, t.file.Target, ExecOptions{
 		Command: t.Argv(), Container: t.file.Container, Stdin: stdin, Stdout: stdout, Verify: VerifyAlways,
 		ReadOnly: stdin == nil, action: t.action, path: t.Path,

@@ -63,7 +63,7 @@ func (s *Shell) Send(command Command) *Run {
 	var request strings.Builder
 	fmt.Fprintln(&request, len(words))
 	for _, word := range words {
-		request.WriteString(escapeWord(word))
+		fmt.Fprintln(&request, escapeWord(word))
 	}
 	s.current.Store(run)
 	_, _ = io.WriteString(s.requests, request.String()+command.envLines()) // the end of the connection says why
@@ -91,7 +91,7 @@ func (w shellStream) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// escapeWord returns a line of plain ASCII, which no shell's read or locale can take amiss.
+// escapeWord returns plain ASCII for %b, which no shell's read or locale can take amiss.
 func escapeWord(word string) string {
 	var line []byte
 	for _, b := range []byte(word) {
@@ -101,7 +101,12 @@ func escapeWord(word string) string {
 			line = append(line, b)
 		}
 	}
-	return string(line) + "\n"
+	return string(line)
+}
+
+func unescapeWord(escaped string) string {
+	word, _ := strconv.Unquote(`"` + strings.NewReplacer(`\0`, `\`, `"`, `\"`).Replace(escaped) + `"`) // escapeWord wrote it
+	return word
 }
 
 // IsShell reports whether argv is a [Shell.Argv].
@@ -130,8 +135,7 @@ func readRequest(input *bufio.Reader) *Request {
 		if err != nil {
 			return nil
 		}
-		word, _ := strconv.Unquote(`"` + strings.NewReplacer(`\0`, `\`, `"`, `\"`).Replace(line[:len(line)-1]) + `"`) // escapeWord wrote it
-		words = append(words, word)
+		words = append(words, unescapeWord(line[:len(line)-1]))
 	}
 	return requestOf(words)
 }

@@ -54,7 +54,7 @@ func (t Transfer) Argv() []string {
 	} else if !path.IsAbs(at) {
 		at = "./" + at
 	}
-	argv := []string{"sh", "-c", compact(transferScript), transferName, t.Verb, at, ".kstar-" + rand.Text() + ".partial", strconv.FormatInt(t.Size, 10)}
+	argv := []string{"sh", "-c", compact(transferScript), transferName, t.Verb, escapeWord(at), ".kstar-" + rand.Text() + ".partial", strconv.FormatInt(t.Size, 10)}
 	if t.Mode != nil {
 		argv = append(argv, fmt.Sprintf("%o", t.Mode.Perm()))
 	}
@@ -67,7 +67,7 @@ func UnwrapTransfer(argv []string) *Transfer {
 	if len(argv) < modeAt || argv[0] != "sh" || argv[3] != transferName {
 		return nil
 	}
-	t := &Transfer{Verb: argv[4], Path: argv[5]}
+	t := &Transfer{Verb: argv[4], Path: unescapeWord(argv[5])}
 	if t.Size, _ = strconv.ParseInt(argv[7], 10, 64); len(argv) > modeAt {
 		mode, _ := strconv.ParseUint(argv[modeAt], 8, 9)
 		t.Mode = new(fs.FileMode(mode))

@@ -6,9 +6,11 @@
 # put and unpack fill NAME with standard input, and move that to PATH once it is known to be whole:
 # the end of a cut input looks like any other. For unpack it is an archive of "tree", and then "whole".
 #
-# PATH begins with / or ./ and has no / at its end. Exit codes: 3 if PATH cannot be reached, 4 if it is
-# of the wrong type, 5 if the input was not whole, 127 if a program is missing.
-verb=$1 path=$2
+# PATH is escaped for %b, as the exec API takes only UTF-8. It begins with / or ./ and has no / at its end.
+# Exit codes: 3 if PATH cannot be reached, 4 if it is of the wrong type, 5 if the input was not whole,
+# 127 if a program is missing.
+verb=$1 path=$(printf '%b.' "$2")
+path=${path%.}
 export LC_ALL=C
 unset CDPATH TAR_OPTIONS
 

@@ -25,6 +25,13 @@ def test_a_write_keeps_the_mode_unless_given_one():
     pod.write("bb", "tool", "3", mode = 0o600)
     assert.eq(mode_of("tool"), False)
 
+def test_a_name_need_not_be_utf8():
+    name = "latin-" + "é"[:1] + "\\c\n"
+    pod.write("bb", name, "x")
+    assert.eq(pod.read("bb", name), "x")
+    assert.eq(pod.exec("bb", 'cat "$NAME"', env = {"NAME": name}).stdout, "x")
+    fails("invalid", "NUL", pod.write, "bb", "a\0b", "x")
+
 def test_a_name_that_can_only_be_a_folder_is_not_written():
     for path in ("unmade/", "unmade/.", "unmade/.."):
         fails("invalid", "names a folder", pod.write, "bb", path, "x")
