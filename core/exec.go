@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -85,6 +86,9 @@ func (c *Client) Exec(ctx context.Context, target Target, options ExecOptions) (
 	if options.Resumable {
 		return c.execResumable(ctx, target, options)
 	}
+	if !utf8.ValidString(strings.Join(options.argv(), " ") + " " + options.Workdir) {
+		return nil, errorf(KindInvalid, "the exec API takes only a command line that is UTF-8").withHint("pass binary data on stdin, or in env")
+	}
 	if at, uid, known := options.session.whereabouts(); known {
 		return c.execIn(ctx, at, uid, options)
 	}
@@ -95,14 +99,14 @@ func (c *Client) execIn(ctx context.Context, at place, uid types.UID, options Ex
 	return c.performCommand(ctx, options.deed("exec", at, uid), func(ctx context.Context) (*Result, error) { return c.execute(ctx, at, uid, options) })
 }
 
-// findContainer returns a running container, and its pod's UID.
-func (c *Client) findContainer(ctx context.Context, target Target, name string) (place, types.UID, error) {
+// findContainer returns a running container.
+func (c *Client) findContainer(ctx context.Context, target Target, name string) (sighting, error) {
 	_, pod, err := c.findPod(ctx, target)
 	if err != nil {
-		return place{}, "", err
+		return sighting{}, err
 	}
 	container, err := runningContainer(pod, name)
-	return place{pod.Namespace, pod.Name, container.Name}, pod.UID, err
+	return sighting{place{pod.Namespace, pod.Name, container.Name}, pod.UID, container.Restarts}, err
 }
 
 func (o ExecOptions) deed(action string, at place, uid types.UID) *deed {

@@ -8,12 +8,32 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
+// A sighting is one run of a container. An upgrade that was sent ahead is bound to that, and not to its name.
+type sighting struct {
+	place
+	uid      types.UID // of its pod
+	restarts int
+}
+
 // A search is the look at a command's pod, while the way to its container is being prepared.
 type search struct {
-	done chan struct{} // closed when the rest is set
-	at   place
-	uid  types.UID
-	err  error
+	done  chan struct{} // closed when the rest is set
+	found sighting
+	err   error
+}
+
+func (s *search) await() (sighting, error) {
+	<-s.done
+	return s.found, s.err
+}
+
+// confirm returns nil if it has found guess.
+func (s *search) confirm(guess sighting) error {
+	found, err := s.await()
+	if err == nil && found != guess {
+		return errMoved
+	}
+	return err
 }
 
 // A wanted is a container as a caller has named it.
@@ -22,25 +42,27 @@ type wanted struct{ namespace, target, container string }
 // sightings are where containers were last found.
 type sightings struct {
 	mu     sync.Mutex
-	places map[wanted]place
+	latest map[wanted]sighting
 }
 
-func (s *sightings) last(w wanted) (at place, known bool) {
+func (s *sightings) last(w wanted) (_ sighting, known bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	at, known = s.places[w]
-	return at, known
+	seen, known := s.latest[w]
+	return seen, known
 }
 
-func (s *sightings) note(w wanted, at place, found bool) {
+func (s *sightings) note(w wanted, seen sighting, found bool) {
 	const plenty = 4096
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.places == nil || len(s.places) == plenty {
-		s.places = map[wanted]place{}
+	if s.latest == nil || len(s.latest) == plenty {
+		s.latest = map[wanted]sighting{}
 	}
-	if s.places[w] = at; !found {
-		delete(s.places, w)
+	if found {
+		s.latest[w] = seen
+	} else {
+		delete(s.latest, w)
 	}
 }
 
@@ -56,27 +78,23 @@ func (c *Client) findAndExec(ctx context.Context, target Target, options ExecOpt
 	if options.session == nil {
 		c.expectStream()
 	}
+	guess, known := c.sightings.last(w)
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
 	s := &search{done: make(chan struct{})}
 	helpers.Go(func() {
 		defer close(s.done)
-		s.at, s.uid, s.err = c.findContainer(ctx, target, options.Container)
-		c.sightings.note(w, s.at, s.err == nil)
+		s.found, s.err = c.findContainer(ctx, target, options.Container)
+		c.sightings.note(w, s.found, s.err == nil)
 	})
 
 	// The audit log is to have the UID before any request for an exec is sent.
 	mayAskEarly := c.isDistant() && c.options.Audit == nil && options.session == nil
-	if guess, known := c.sightings.last(w); known && mayAskEarly {
+	if known && mayAskEarly {
 		hopeful := options
-		hopeful.clearance = func() error {
-			if <-s.done; s.err == nil && s.at != guess {
-				return errMoved
-			}
-			return s.err
-		}
-		result, err := c.execIn(ctx, guess, "", hopeful)
-		if <-s.done; s.err == nil && s.at == guess {
+		hopeful.clearance = func() error { return s.confirm(guess) }
+		result, err := c.execIn(ctx, guess.place, guess.uid, hopeful)
+		if s.confirm(guess) == nil {
 			return result, err
 		}
 	} else if kind, pod := splitTarget(target.Name); mayAskEarly && kind == pods.Resource && options.isPlainArgv() {
@@ -84,10 +102,11 @@ func (c *Client) findAndExec(ctx context.Context, target Target, options ExecOpt
 		defer stop()
 		helpers.Go(func() { c.probeEarly(probing, place{namespace: w.namespace, pod: pod}) })
 	}
-	if <-s.done; s.err != nil {
-		return nil, s.err
+	found, err := s.await()
+	if err != nil {
+		return nil, err
 	}
-	return c.execIn(ctx, s.at, s.uid, options)
+	return c.execIn(ctx, found.place, found.uid, options)
 }
 
 // isDistant is false for a server without TLS, which is on this machine, or simulated.

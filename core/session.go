@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -34,10 +33,11 @@ type Session struct {
 
 // Session connects to a container. That changes nothing, so a read-only client may do it.
 func (c *Client) Session(ctx context.Context, target Target, options SessionOptions) (*Session, error) {
-	at, uid, err := c.findContainer(ctx, target, options.Container)
+	found, err := c.findContainer(ctx, target, options.Container)
 	if err != nil {
 		return nil, err
 	}
+	at, uid := found.place, found.uid
 	s, d := &Session{client: c, place: at, uid: cmp.Or(target.UID, uid)}, podDeed("session", at, uid)
 	d.readOnly = true
 	if err := c.perform(ctx, d, func(ctx context.Context) error {
@@ -101,19 +101,39 @@ func (s *Session) whereabouts() (at place, uid types.UID, known bool) {
 	if s == nil {
 		return at, "", false
 	}
-	sh := s.take()
-	if sh == nil {
+	s.dropUseless()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.idle) == 0 {
 		return at, "", false
 	}
-	s.keep(sh)
-	return s.place, sh.uid, true
+	return s.place, s.idle[len(s.idle)-1].uid, true
 }
 
-// take returns the shell that was used last, of those whose connections are not known to have ended, or nil.
+// dropUseless closes the shells whose connections have ended, and those in a pod that another command has found replaced:
+// a container can outlive its pod's deletion.
+func (s *Session) dropUseless() {
+	seen, known := s.client.sightings.last(wanted{s.place.namespace, s.place.pod, s.place.container})
+	var useful, useless []*shell
+	s.mu.Lock()
+	for _, sh := range s.idle {
+		if isClosed(sh.ended) || known && seen.uid != sh.uid {
+			useless = append(useless, sh)
+		} else {
+			useful = append(useful, sh)
+		}
+	}
+	s.idle = useful
+	s.mu.Unlock()
+	for _, sh := range useless {
+		sh.close()
+	}
+}
+
+// take returns the shell that was used last, or nil.
 func (s *Session) take() *shell {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.idle = slices.DeleteFunc(s.idle, func(sh *shell) bool { return isClosed(sh.ended) })
 	if len(s.idle) == 0 {
 		return nil
 	}

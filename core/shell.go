@@ -93,7 +93,7 @@ func (e *execution) runOnShell(ctx context.Context, s *Session) (err error) {
 		return interrupted(ctx, "before %s was sent", e)
 	}
 
-	spare := context.AfterFunc(ctx, sh.stop)
+	callOffStop := context.AfterFunc(ctx, sh.stop)
 	run := sh.Send(e.command())
 	select {
 	case <-run.Over():
@@ -101,7 +101,7 @@ func (e *execution) runOnShell(ctx context.Context, s *Session) (err error) {
 	}
 	report, flushErr := run.Close()
 	over := isClosed(run.Over())
-	if spare() && over && (report.Complete || report.Refusal == remote.Absent) {
+	if callOffStop() && over && (report.Complete || report.Refusal == remote.Absent) {
 		s.keep(sh)
 	} else {
 		sh.close() // something of this command may still come
@@ -109,7 +109,8 @@ func (e *execution) runOnShell(ctx context.Context, s *Session) (err error) {
 	if report.Refusal != "" {
 		return errDeclined
 	}
-	switch e.mayHaveRun = true; {
+	e.mayHaveRun = true
+	switch {
 	case report.Complete:
 		return e.judge(ctx, report, claim{}, nil)
 	case over:

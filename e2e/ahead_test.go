@@ -2,12 +2,17 @@ package e2e
 
 import (
 	"context"
+	"io"
 	"net"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/kstar-run/kstar/core"
@@ -44,6 +49,57 @@ func TestACommandNeverRunsWhereItsTargetUsedToBe(t *testing.T) {
 			want(pod, "cat runs", pod+": ran\n")
 		}
 	})
+}
+
+func replaceShellPod(t *testing.T, c *testkit.Cluster, name string) {
+	c.Delete("v1/Pod", name)
+	testkit.Eventually(t, "the pod to go", func() bool {
+		_, err := c.Resource("v1/Pod").Get(t.Context(), name, metav1.GetOptions{})
+		return apierrors.IsNotFound(err)
+	})
+	c.StartShellPod(name)
+}
+
+// An upgrade is bound to the container that has the name at that instant, which may be the old pod's.
+func TestAnEarlyUpgradeIsNotUsedForAnotherPodOfTheSameName(t *testing.T) {
+	t.Parallel()
+	c, execs := withPods(t), new(atomic.Int32)
+	client := connect(t, c, countingExecs(t, c.Config, execs))
+	_, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "echo old >>runs"})
+	testkit.Must(t, err)
+	replaceShellPod(t, c, "bb")
+	result, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "echo new >>runs; cat runs"})
+	testkit.Must(t, err)
+	wantEqual(t, result.Stdout, "new\n")
+	wantEqual(t, execs.Load(), 3)
+}
+
+func TestAnEarlyUpgradeMayDieDuringASlowLookAtThePod(t *testing.T) {
+	t.Parallel()
+	c, died := withPods(t), make(chan struct{})
+	var troubled, struck atomic.Bool
+	client := connect(t, c, testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
+		switch {
+		case !troubled.Load():
+		case !testkit.IsExec(req):
+			<-died
+			time.Sleep(5 * time.Second) // this is the fault
+		case !struck.Swap(true):
+			defer close(died)
+			if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+				io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: SPDY/3.1\r\n\r\n")
+				conn.Close()
+			}
+			return true
+		}
+		return false
+	}))
+	for _, want := range []string{"ran\n", "ran\nran\n"} {
+		result, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "echo ran >>runs; cat runs"})
+		testkit.Must(t, err)
+		wantEqual(t, result.Stdout, want)
+		troubled.Store(true)
+	}
 }
 
 func TestAConnectionThatWasDialledAheadMayHaveDied(t *testing.T) {

@@ -89,3 +89,18 @@ func TestACutLosesOnlyTheCommandInFlight(t *testing.T) {
 		wantEqual(t, result.Stdout, "once\nonce\nonce\n")
 	})
 }
+
+// The first process of a container ignores SIGTERM, so on a real node the old container outlives its pod.
+func TestASessionFollowsItsTransfersToAReplacedPod(t *testing.T) {
+	t.Parallel()
+	c := withPods(t)
+	session, err := connect(t, c, c.Config).Session(t.Context(), bb, core.SessionOptions{})
+	testkit.Must(t, err)
+	defer session.Close(t.Context())
+	replaceShellPod(t, c, "bb")
+	_, err = session.Exec(t.Context(), core.ExecOptions{Script: "cat >new", Stdin: strings.NewReader("x")})
+	testkit.Must(t, err)
+	result, err := session.Exec(t.Context(), core.ExecOptions{Command: []string{"cat", "new"}})
+	testkit.Must(t, err)
+	wantEqual(t, result.Stdout, "x")
+}

@@ -25,6 +25,10 @@ import (
 // After any other error from [Dialer.Dial] nothing has run.
 var ErrMayHaveStarted = errors.New("the request was sent and not answered")
 
+// maxHold is how long an upgrade may wait for its clearance. Nothing watches it meanwhile, the container runtime
+// gives it up after a while, and a command that is then sent over it would be lost although it never ran.
+const maxHold = time.Second
+
 // A Dialer opens exec connections to one API server. It is safe for concurrent use.
 type Dialer struct {
 	transport   http.RoundTripper
@@ -88,11 +92,17 @@ func (d *Dialer) Dial(ctx context.Context, u *url.URL, clearance func() error) (
 		conn, spdyErr = d.dialSPDY(ctx, u)
 	}
 	if clearance != nil {
-		if err := clearance(); err != nil {
-			if conn != nil {
-				conn.Close()
-			}
+		upgraded := time.Now()
+		err := clearance()
+		stale := time.Since(upgraded) > maxHold
+		if conn != nil && (err != nil || stale) {
+			conn.Close()
+		}
+		if err != nil {
 			return nil, err
+		}
+		if stale {
+			return d.Dial(ctx, u, nil)
 		}
 	}
 	if withoutSPDY {

@@ -74,6 +74,11 @@ def test_what_is_no_command():
     for command in ([], "", " ", [""], ["--", "true"], ["echo", "a\0b"]):
         assert.eq(catch(pod.exec, "bb", command)[1].kind, "invalid")
 
+def test_bytes_that_are_not_utf8_pass_only_in_env():
+    half = "é"[:1]
+    fails("invalid", "UTF-8", pod.exec, "bb", ["echo", half])
+    assert.eq(pod.exec("bb", 'echo "$A"', env = {"A": half}).stdout, half + "\n")
+
 def test_a_long_command_line():
     assert.eq(len(pod.exec("bb", ["echo"] + ["x"] * 3999, verify = True).stdout), 2 * 3999)
     fails("limit", "stdin", pod.exec, "bb", "echo " + "x" * 200000)
