@@ -146,6 +146,7 @@ func newClient(config *rest.Config, options Options, timing timing) (*Client, er
 	if c.http, err = rest.HTTPClientFor(c.config); err != nil {
 		return nil, badConfig(err)
 	}
+	c.http.Transport = shareFirstConnection(c.http.Transport)
 	if c.rest, err = rest.UnversionedRESTClientForConfigAndClient(c.config, c.http); err != nil {
 		return nil, badConfig(err)
 	}
