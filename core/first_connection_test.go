@@ -24,7 +24,7 @@ func TestRequestsThatBeginAtOnceShareOneConnection(t *testing.T) {
 	var running sync.WaitGroup
 	for range 32 {
 		running.Go(func() {
-			if _, err := client.ListPods(t.Context(), Selection{}); err != nil {
+			if _, err := client.List(t.Context(), "pods", Selection{}); err != nil {
 				t.Error(err)
 			}
 		})
