@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bufio"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -39,19 +40,22 @@ func wantSmallPeak(t *testing.T, mebibytes int64, script string) {
 	// The peak that wait reports starts at this process's own, so read the child's while it lives.
 	cmd := command(t, c, c.Config, "kstar", "run", "-e", script+fmt.Sprintf(`
 _, err = catch(act, %q)
-print(err, "done")
+print(err)
 sleep("1h")`, file))
-	output := &buffer{}
-	cmd.Stdout, cmd.Stderr = output, output
+	log := &buffer{}
+	cmd.Stderr = log
+	stdout, err := cmd.StdoutPipe()
+	testkit.Must(t, err)
 	testkit.Must(t, cmd.Start())
 	defer cmd.Wait()
 	defer cmd.Process.Kill()
-	output.await(t, "done")
+	// How long gibibytes take depends on the machine, so only the test run's own timeout bounds this.
+	if failure, err := bufio.NewReader(stdout).ReadString('\n'); failure != "None\n" {
+		t.Fatal(failure, err, log)
+	}
 
 	info, err := os.Stat(file)
-	if err != nil {
-		t.Fatal(err, output)
-	}
+	testkit.Must(t, err)
 	wantEqual(t, info.Size(), mebibytes<<20)
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
 	testkit.Must(t, err)
