@@ -179,7 +179,7 @@ func (h host) k8sDelete() runtime.Builtin {
 func (h host) podEvict() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "evict", Params: "target, *, " + waitParams,
-		Doc: "Deletes one pod as soon as its disruption budget allows, and returns when it is gone. A timeout says what held it back.",
+		Doc: "Deletes one pod as soon as its disruption budget allows, and returns when it is gone. A timeout says what held it back. In a namespace that is being deleted it only waits.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			target, c, err := h.target(call)
 			if err != nil {

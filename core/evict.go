@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,10 +27,13 @@ func (c *Client) Evict(ctx context.Context, target Target) error {
 		l.uid = object.UID
 	}
 	var begun bool
-	if err := c.perform(ctx, &deed{action: "evict", target: l}, func(ctx context.Context) (err error) {
+	err = c.perform(ctx, &deed{action: "evict", target: l}, func(ctx context.Context) (err error) {
 		begun, err = c.requestEviction(ctx, l)
 		return err
-	}); !begun {
+	})
+	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) { // an eviction is new content, which that refuses
+		c.options.Logger.InfoContext(ctx, fmt.Sprintf("%s goes with its namespace, which is being deleted", l))
+	} else if !begun {
 		return err
 	}
 	return c.awaitDeletion(ctx, l)

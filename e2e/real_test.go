@@ -85,3 +85,13 @@ func awaitNode(t *testing.T, c *testkit.Cluster, name string) {
 		return err == nil
 	})
 }
+
+func TestAnEvictionWaitsForAPodThatGoesWithItsNamespace(t *testing.T) {
+	t.Parallel()
+	c := withPods(t)
+	client := connect(t, c, c.Config)
+	expect(t, c, 0, ``, "kstar", "run", "-e", `k8s.delete("namespace", "`+c.Namespace+`", wait = False)`)
+	testkit.Must(t, client.Evict(t.Context(), bb))
+	_, err := client.Status(t.Context(), bb)
+	wantError(t, err, core.KindNotFound, "bb")
+}

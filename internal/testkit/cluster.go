@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -73,7 +74,11 @@ func Real(t testing.TB, kubeconfig string, images Images) *Cluster {
 	Must(t, rest.LoadTLSFiles(config))
 	config.CAFile, config.CertFile, config.KeyFile = "", "", ""
 	c := newCluster(t, config, images)
-	t.Cleanup(func() { c.Delete("v1/Namespace", c.Namespace) })
+	t.Cleanup(func() {
+		if err := c.delete("v1/Namespace", c.Namespace); !apierrors.IsNotFound(err) { // the test may have done so
+			Must(t, err)
+		}
+	})
 	Eventually(t, "the namespace's service account", func() bool {
 		_, err := c.Resource("v1/ServiceAccount").Get(t.Context(), "default", metav1.GetOptions{})
 		return err == nil
