@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kstar-run/kstar/internal/spell"
+	"github.com/kstar-run/kstar/internal/termtext"
 )
 
 // The kinds that are raised outside core.
@@ -93,9 +94,9 @@ func Report(err error) string {
 	if errors.As(err, &reporter) {
 		return reporter.Report()
 	}
-	report := "error: " + err.Error() + "\n"
+	report := "error: " + termtext.Indented(err.Error()) + "\n"
 	if hint := HintOf(err); hint != "" {
-		report += "hint: " + hint + "\n"
+		report += "hint: " + termtext.Indented(hint) + "\n"
 	}
 	return report
 }

@@ -1,0 +1,42 @@
+// Package termtext makes text that may come from a pod safe to show: it can neither control a terminal nor
+// pass for a line of kstar's own.
+package termtext
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Line returns text on one line. Control characters other than tabs, and bytes that are not UTF-8, are
+// written as Go's escapes. A line end at its end is dropped.
+func Line(text string) string {
+	var shown strings.Builder
+	for rest := strings.TrimRight(text, "\r\n"); rest != ""; {
+		r, size := utf8.DecodeRuneInString(rest)
+		if r == utf8.RuneError && size == 1 || r != '\t' && IsControl(r) {
+			shown.WriteString(strings.Trim(strconv.Quote(rest[:size]), `"`))
+		} else {
+			shown.WriteString(rest[:size])
+		}
+		rest = rest[size:]
+	}
+	return shown.String()
+}
+
+// Indented is Line for a message that may have several lines. Each after the first is indented, unless it is already.
+func Indented(text string) string {
+	lines := strings.Split(strings.TrimRight(text, "\r\n"), "\n")
+	for i, line := range lines {
+		if lines[i] = Line(line); i > 0 && lines[i] != "" && !strings.HasPrefix(line, "  ") {
+			lines[i] = "  " + lines[i]
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// IsControl reports whether a character moves the cursor, begins an escape sequence or reorders text.
+func IsControl(r rune) bool {
+	return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control)
+}
