@@ -7,6 +7,7 @@
 package builtins
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/runstate"
 	"github.com/kstar-run/kstar/internal/stdlib"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -71,6 +73,7 @@ func Modules(options Options) []runtime.Module {
 	}
 	for i := range modules {
 		modules[i].Literals = literals()
+		checkFormattedSecrets(modules[i])
 	}
 	return modules
 }
@@ -81,10 +84,14 @@ type host struct{ Options }
 // checkReadOnly refuses what may change something outside the clusters, unless the call says that it does not.
 func (h host) checkReadOnly(call *runtime.Call, what string) error {
 	var harmless bool
-	if err := call.Unpack("read_only", &harmless); err != nil || harmless || !h.ReadOnly {
+	if err := call.Unpack("read_only", &harmless); err != nil || harmless || !h.ReadOnly && !settingsOf(call).ReadOnly {
 		return err
 	}
 	return fault.New(fault.Denied, "%s is not allowed, as this run is read-only", what).WithHint("if it changes nothing, pass read_only=True")
+}
+
+func settingsOf(call *runtime.Call) runstate.Settings {
+	return runstate.From(call.Context()).Settings()
 }
 
 // clusterParams end the parameters of every builtin that calls a cluster.
@@ -122,7 +129,7 @@ func (h host) cluster(call *runtime.Call, from origin) (cluster, error) {
 	if c.client != nil && contextName == "" {
 		return c, nil
 	}
-	client, err := h.client(contextName)
+	client, err := h.client(cmp.Or(contextName, h.defaultContext(call)))
 	if err != nil {
 		return c, err
 	}
@@ -131,6 +138,17 @@ func (h host) cluster(call *runtime.Call, from origin) (cluster, error) {
 	}
 	c.client = client
 	return c, nil
+}
+
+// defaultContext returns the context that main's parameter names, or "" if that is the host's own.
+func (h host) defaultContext(call *runtime.Call) string {
+	name := settingsOf(call).Context
+	if name != "" && h.Contexts != nil {
+		if _, current, err := h.Contexts(); err == nil && current == name {
+			return ""
+		}
+	}
+	return name
 }
 
 func (h host) client(contextName string) (*core.Client, error) {

@@ -35,12 +35,11 @@ func (h host) exec(call *runtime.Call) (starlark.Value, error) {
 		command commandArg
 		stdin   stdinArg
 	)
-	defer stdin.close()
 	if err := call.Unpack("command", &command, "stdin", &stdin, "env", envArg{&options.Env, true}, "workdir", &options.Workdir,
 		"verify", (*verifyArg)(&options.Verify), "resumable", &options.Resumable, "read_only", &options.ReadOnly); err != nil {
 		return nil, err
 	}
-	options.Command, options.Script, options.Stdin = command.argv, command.script, stdin.Reader
+	options.Command, options.Script = command.argv, command.script
 	output, err := h.outputOf(call)
 	if err != nil {
 		return nil, err
@@ -55,7 +54,11 @@ func (h host) exec(call *runtime.Call) (starlark.Value, error) {
 		return nil, err
 	}
 	var result *core.Result
-	err = cluster.block("a command in "+target.Name, func(ctx context.Context) error {
+	err = cluster.block("a command in "+target.Name, func(ctx context.Context) (err error) {
+		if options.Stdin, err = stdin.open(ctx); err != nil {
+			return err
+		}
+		defer stdin.close()
 		return output.collect(func(to core.WaitOptions) (err error) {
 			options.Stdout, options.EchoStdout, options.EchoStderr, options.MaxOutput = to.Stdout, to.EchoStdout, to.EchoStderr, to.MaxOutput
 			if given.session != nil {
@@ -84,6 +87,10 @@ func (h host) outputOf(call *runtime.Call) (output, error) {
 		return o, err
 	case o.options.MaxOutput < 1:
 		return o, fmt.Errorf("max_output: got %d, want 1 or more", o.options.MaxOutput)
+	case o.file == "-":
+		if o.file, o.options.Stdout = "", call.Stdout(); echo {
+			o.options.EchoStderr = call.Stderr()
+		}
 	case o.file != "" && !h.LocalFiles:
 		return o, fault.New(fault.Denied, "stdout_file: this script may not write local files")
 	case echo:
@@ -102,26 +109,38 @@ func (o output) collect(run func(core.WaitOptions) error) error {
 	})
 }
 
-// A stdinArg is text, bytes, a secret or a local file. Close it, even after an error.
-type stdinArg struct{ io.Reader }
+// A stdinArg is text, bytes, a secret or a local file.
+type stdinArg struct {
+	text   io.Reader
+	source *files.Source
+	input  *files.Input // while source is open
+}
 
 func (s *stdinArg) Unpack(v starlark.Value) error {
 	if local, ok := v.(localFile); ok {
-		file, err := os.Open(local.path)
-		if err == nil {
-			s.Reader = file
-		}
-		return files.Error("read", local.path, err)
+		s.source = local.source
+		return nil
 	}
 	var text data.Text
 	err := text.Unpack(revealed(v))
-	s.Reader = strings.NewReader(string(text))
+	s.text = strings.NewReader(string(text))
 	return err
 }
 
+// open returns nil if there is no input. It can wait, for the writer of a named pipe.
+func (s *stdinArg) open(ctx context.Context) (_ io.Reader, err error) {
+	if s.source == nil {
+		return s.text, nil
+	}
+	if s.input, err = s.source.Open(ctx); err != nil {
+		return nil, err
+	}
+	return s.input, nil
+}
+
 func (s *stdinArg) close() {
-	if file, ok := s.Reader.(*os.File); ok {
-		file.Close()
+	if s.input != nil {
+		s.input.Close()
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/files"
@@ -33,10 +34,10 @@ func (h host) fsModule() runtime.Module {
 				Doc: "Writes a string or bytes, all or nothing, and makes the folders above it. `mode` defaults to that of the file that it replaces, or `0o600`.",
 			},
 			{
-				Name: "open", Params: "path", Doc: "Returns a file of any size to pass as `stdin`. Each command reads it from its start.",
+				Name: "open", Params: "path", Doc: "Returns a file of any size to pass as `stdin`. Each command reads it from its start. A pipe, such as `/dev/stdin`, can be read only once: a second use is `invalid`.",
 				Fn: onPath(func(path string) (starlark.Value, error) {
 					_, err := os.Stat(path)
-					return localFile{path: path}, files.Error("open", path, err)
+					return localFile{source: &files.Source{Path: path}}, files.Error("open", path, err)
 				}),
 			},
 			{
@@ -88,13 +89,13 @@ func readFile(call *runtime.Call) (starlark.Value, error) {
 	}
 	var content string
 	if err := runtime.Block(call, "the file "+string(path), func(ctx context.Context) error {
-		file, err := files.Open(ctx, string(path))
+		file, err := (&files.Source{Path: string(path)}).Open(ctx)
 		if err != nil {
-			return files.Error("read", string(path), err)
+			return err
 		}
 		defer file.Close()
-		defer context.AfterFunc(ctx, func() { file.Close() })() // it may be a pipe
-		if info, err := file.Stat(); err == nil && info.Size() > core.DefaultMaxOutput {
+		defer context.AfterFunc(ctx, file.Close)() // it may be a pipe
+		if file.Size > core.DefaultMaxOutput {
 			return tooLarge(string(path)).WithHint("to send it to a command, pass fs.open(path) as stdin")
 		}
 		if content, err = readBounded(file, string(path)); fault.KindOf(err) == fault.Limit {
@@ -112,7 +113,7 @@ func tooLarge(what string) *fault.Error {
 }
 
 func readBounded(r io.Reader, what string) (string, error) {
-	var content strings.Builder
+	var content capture.Buffer
 	if size, err := io.Copy(&content, io.LimitReader(r, core.DefaultMaxOutput+1)); err != nil || size <= core.DefaultMaxOutput {
 		return content.String(), err
 	}
@@ -158,8 +159,8 @@ func glob(call *runtime.Call) (starlark.Value, error) {
 // A localFile is what fs.open returns.
 type localFile struct {
 	opaque
-	path string
+	source *files.Source
 }
 
-func (f localFile) String() string { return fmt.Sprintf("<file %s>", f.path) }
+func (f localFile) String() string { return fmt.Sprintf("<file %s>", f.source.Path) }
 func (f localFile) Type() string   { return "file" }

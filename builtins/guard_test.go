@@ -160,13 +160,14 @@ func TestEveryBuiltinKeepsToItsNamespaces(t *testing.T) {
 		}
 	})
 	for _, code := range []string{
+		`k8s.can_i("get", "pods", namespace = "other")`, `k8s.can_i("get", "pods", namespace = "*")`,
 		`pod.list(namespace = "*")`, `k8s.watch("cm", namespace = "*")`, `k8s.patch("node", "node-1", {})`, `k8s.delete("ns/default")`,
 		`k8s.apply([manifest("ConfigMap", namespace = "default"), manifest("ConfigMap", namespace = "other")])`,
 		`k8s.apply([manifest("ConfigMap", namespace = "default"), manifest("Namespace", namespace = "default")])`,
 	} {
 		g.wantDenied(t, code)
 	}
-	g.wantAllowed(t, `k8s.list("nodes"); k8s.can_i("get", "pods"); k8s.apply(manifest("ConfigMap"), namespace = "default")`)
+	g.wantAllowed(t, `k8s.list("nodes"); k8s.can_i("get", "pods", namespace = "default"); k8s.apply(manifest("ConfigMap"), namespace = "default")`)
 }
 
 // A disk takes so many lines.

@@ -26,7 +26,7 @@ func (opaque) Hash() (uint32, error) {
 // parallel, or be used by a deferred call. The call's timeout and cancellation count only while it is being opened.
 // release closes it, and ends its lifetime.
 func outliving[T interface{ Close() }](c cluster, what string, open func(lifetime context.Context) (T, error)) (opened T, lifetime context.Context, release func(), err error) {
-	lifetime, end := context.WithCancel(context.Background())
+	lifetime, end := context.WithCancel(context.WithoutCancel(c.call.Context()))
 	if err := c.block(what, func(ctx context.Context) (err error) {
 		defer context.AfterFunc(ctx, end)()
 		if opened, err = open(callsite.With(lifetime, callsite.From(ctx))); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {

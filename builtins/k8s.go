@@ -5,9 +5,12 @@ import (
 	"strings"
 
 	"go.starlark.net/starlark"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/fieldtype"
+	"github.com/kstar-run/kstar/internal/runstate"
 	"github.com/kstar-run/kstar/internal/spell"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -77,14 +80,37 @@ func misspelt(value starlark.Value, name string) error {
 	return nil
 }
 
+func manifestIn(text starlark.String) (starlark.Value, error) {
+	var manifests manifestsArg
+	if err := manifests.Unpack(text); err != nil {
+		return nil, err
+	}
+	if count := len(manifests.set.Items); count != 1 {
+		return nil, fault.New(fault.Invalid, "the text has %d manifests, want one", count)
+	}
+	if err := manifests.set.Fit(func(kind schema.GroupVersionKind) (fieldtype.Lookup, error) {
+		return nil, fault.New(fault.Invalid, "only the cluster knows what an unquoted yes or no means in a %s", kind.Kind).
+			WithHint("put it in quotes, or write true or false")
+	}); err != nil {
+		return nil, err
+	}
+	return data.FromGo(manifests.set.Items[0])
+}
+
 func k8sToDict() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "to_dict", Params: "obj",
-		Doc: "Returns a copy of an object as plain dicts and lists, which can be changed.",
+		Doc: "Returns a copy of an object as plain dicts and lists, which can be changed. Given the YAML text of one manifest of a built-in kind, it returns what `k8s.apply` would read there.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var value starlark.Value
 			if err := call.Unpack("obj", &value); err != nil {
 				return nil, err
+			}
+			if text, ok := value.(starlark.String); ok {
+				return manifestIn(text)
+			}
+			if o := wholeObject(value); o != nil {
+				runstate.From(call.Context()).Remember(copiedObject{o.client, o.source.Namespace, o.source.Name, o.source.UID})
 			}
 			if _, ok := value.(starlark.IterableMapping); !ok {
 				return nil, fault.New(fault.Mistake, "obj: got %s, want object", value.Type()).WithHint("a status or event has it in .object")

@@ -15,7 +15,9 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/secret"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -34,7 +36,6 @@ func (h host) localExec(call *runtime.Call) (starlark.Value, error) {
 		stdin   stdinArg
 		run     localRun
 	)
-	defer stdin.close()
 	c := cluster{call: call}
 	if err := call.Unpack("command", &command, "stdin", &stdin, "env", envArg{&run.env, true}, "workdir", &run.dir, "timeout", (*timeoutArg)(&c.timeout)); err != nil {
 		return nil, err
@@ -42,14 +43,21 @@ func (h host) localExec(call *runtime.Call) (starlark.Value, error) {
 	if err := h.checkReadOnly(call, "a local program"); err != nil {
 		return nil, err
 	}
-	if run.argv, run.stdin = command.argv, stdin.Reader; command.script != "" {
+	if run.argv = command.argv; command.script != "" {
 		run.argv = []string{"sh", "-c", "--", command.script}
 	}
 	output, err := h.outputOf(call)
 	if err != nil {
 		return nil, err
 	}
-	err = c.block("the local program "+run.argv[0], func(ctx context.Context) error {
+	err = c.block("the local program "+run.argv[0], func(ctx context.Context) (err error) {
+		if run.stdin, err = stdin.open(ctx); err != nil {
+			return err
+		}
+		defer stdin.close()
+		if stdin.input != nil {
+			run.stdin = stdin.input.File()
+		}
 		return output.collect(func(to core.WaitOptions) error { return run.execute(ctx, to) })
 	})
 	return commandOutcome(run.result, err, output.check)
@@ -76,7 +84,7 @@ func (r *localRun) execute(parent context.Context, to core.WaitOptions) error {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	streams := &localStreams{room: to.MaxOutput, stop: stop}
-	var stdout, stderr strings.Builder
+	var stdout, stderr capture.Buffer
 	outputs := []*copier{{to: streams.writer(&stdout, to.Stdout, to.EchoStdout)}, {to: streams.writer(&stderr, nil, to.EchoStderr)}}
 	cmd.Stdout, cmd.Stderr = outputs[0], outputs[1]
 
@@ -103,7 +111,7 @@ func (r *localRun) execute(parent context.Context, to core.WaitOptions) error {
 	if err == nil {
 		return nil
 	}
-	said := strings.TrimSpace(r.result.Stderr)
+	said := strings.TrimSpace(secret.From(parent).HideInCommand(r.result.Stderr))
 	return r.exitError(fault.New(fault.Exit, "%q exited with code %d: %.300q", r.argv[0], r.result.ExitCode, said[strings.LastIndexByte(said, '\n')+1:]))
 }
 
@@ -139,7 +147,7 @@ type localStreams struct {
 }
 
 // writer returns one of them. It goes to file if that is not nil, and otherwise to held.
-func (s *localStreams) writer(held *strings.Builder, file, echo io.Writer) io.Writer {
+func (s *localStreams) writer(held *capture.Buffer, file, echo io.Writer) io.Writer {
 	return writerFunc(func(p []byte) (int, error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()

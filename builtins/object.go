@@ -16,6 +16,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/fieldtype"
 )
 
 // An object is a Kubernetes object, or a part of one, read by attribute or index.
@@ -109,7 +110,7 @@ func (o *object) Get(key starlark.Value) (starlark.Value, bool, error) {
 func (o *object) typeOf(name string) reflect.Type {
 	switch {
 	case o.goType != nil:
-		return fieldsOf(o.goType)[name]
+		return fieldtype.Fields(o.goType)[name]
 	case name == "metadata" && o.source != nil:
 		return reflect.TypeFor[metav1.ObjectMeta]()
 	case name == "labels", name == "annotations", name == "matchLabels", name == "data" && o.source != nil:
@@ -132,7 +133,7 @@ func (o *object) Attr(name string) (starlark.Value, error) {
 }
 
 func (o *object) AttrNames() []string {
-	names := slices.Collect(maps.Keys(fieldsOf(o.goType)))
+	names := slices.Collect(maps.Keys(fieldtype.Fields(o.goType)))
 	for _, key := range o.keys() {
 		names = append(names, data.Str(key))
 	}
@@ -150,24 +151,24 @@ func (o *object) CompareSameType(op syntax.Token, y starlark.Value, _ int) (bool
 
 // present returns decoded JSON as a script sees it: the API's maps as dicts, its structs as objects.
 func present(value starlark.Value, t reflect.Type) starlark.Value {
-	t = indirect(t)
+	t = fieldtype.Indirect(t)
 	switch value := value.(type) {
 	case *starlark.List:
 		items := make([]starlark.Value, value.Len())
 		for i := range items {
-			items[i] = present(value.Index(i), elementOf(t))
+			items[i] = present(value.Index(i), fieldtype.Element(t))
 		}
 		return frozen(starlark.NewList(items))
 	case *starlark.Dict:
-		if fieldsOf(t) != nil {
+		if fieldtype.Fields(t) != nil {
 			return &object{dict: value, goType: t}
 		}
-		if elementOf(t) == nil {
+		if fieldtype.Element(t) == nil {
 			return &object{dict: value}
 		}
 		dict := starlark.NewDict(value.Len())
 		for key, item := range value.Entries() {
-			_ = dict.SetKey(key, present(item, elementOf(t))) // it is a key already
+			_ = dict.SetKey(key, present(item, fieldtype.Element(t))) // it is a key already
 		}
 		return frozen(dict)
 	}
@@ -181,7 +182,7 @@ func unset(t reflect.Type) starlark.Value {
 		return starlark.String("") // as it is base64 when set
 	case t == reflect.TypeFor[intstr.IntOrString]():
 		return starlark.MakeInt(0)
-	case fieldsOf(t) != nil:
+	case fieldtype.Fields(t) != nil:
 		return &object{dict: frozen(new(starlark.Dict)), goType: t}
 	}
 	zero, err := data.FromGo(reflect.Zero(t).Interface())

@@ -28,18 +28,21 @@ func (h host) start(call *runtime.Call) (starlark.Value, error) {
 		command commandArg
 		stdin   stdinArg
 	)
-	defer stdin.close()
 	if err := call.Unpack("command", &command, "id", &options.ID, "stdin", &stdin, "env", envArg{&options.Env, true}, "workdir", &options.Workdir,
 		"read_only", &options.ReadOnly); err != nil {
 		return nil, err
 	}
-	options.Command, options.Script, options.Stdin = command.argv, command.script, stdin.Reader
+	options.Command, options.Script = command.argv, command.script
 	target, cluster, err := h.targetContainer(call, &options.Container)
 	if err != nil {
 		return nil, err
 	}
 	p := &process{host: h}
 	return p, cluster.block("the start of a command in "+target.Name, func(ctx context.Context) (err error) {
+		if options.Stdin, err = stdin.open(ctx); err != nil {
+			return err
+		}
+		defer stdin.close()
 		p.Process, err = cluster.client.Start(ctx, target, options)
 		return err
 	})

@@ -28,7 +28,7 @@ func (p *process) follow(call *runtime.Call) (starlark.Value, error) {
 	}
 	var site callsite.Site
 	_ = runtime.Block(call, "", func(ctx context.Context) error { site = callsite.From(ctx); return nil }) // it cannot fail
-	lifetime, end := context.WithCancel(callsite.With(context.Background(), site))
+	lifetime, end := context.WithCancel(callsite.With(context.WithoutCancel(call.Context()), site))
 	lines, failure := make(chan outputLine, 256), new(error)
 	go func() {
 		defer close(lines)

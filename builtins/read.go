@@ -1,6 +1,7 @@
 package builtins
 
 import (
+	"cmp"
 	"context"
 
 	startime "go.starlark.net/lib/time"
@@ -9,6 +10,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/secret"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -83,7 +85,8 @@ func (h host) k8sSecret() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "secret", Params: "name, key, *, " + clusterParams,
 		Doc: "Returns one value of a Secret, which prints as `<secret>` and is never encoded. The `stdin` and `env` of a command, and the " +
-			"`headers` and `body` of a request, take it, and keep it out of URLs and logs. With `+` and a string it makes another. `.reveal()` gives its text. What a command prints is not hidden.",
+			"`headers` and `body` of a request, take it, and keep it out of URLs and logs. With `+` and a string it makes another. `.reveal()` gives its text. " +
+			"`%`, `.format` and `str` give `<secret>`, which no command or write then takes. See [Secrets](guarantees.md#secrets).",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var name, key string
 			if err := call.Unpack("name", &name, "key", &key); err != nil {
@@ -95,7 +98,7 @@ func (h host) k8sSecret() runtime.Builtin {
 			}
 			return fetch(c, "the secret "+name, func(ctx context.Context) (string, error) {
 				return c.client.Secret(ctx, core.Ref{Namespace: c.namespace, Name: name}, key)
-			}, func(text string) starlark.Value { return data.NewSecret(text) })
+			}, func(text string) starlark.Value { return data.NewSecret(text).Of(secret.From(call.Context())) })
 		},
 	}
 }
@@ -166,10 +169,10 @@ func (h host) k8sCurrent() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "current",
 		Doc:  "Returns the `.context` and `.namespace` of the calls that name none. The context is `None` where there is no kubeconfig, as in a pod.",
-		Fn: func(*runtime.Call) (starlark.Value, error) {
-			var current string
-			client, err := h.client("")
-			if err == nil && h.Contexts != nil {
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			current := h.defaultContext(call)
+			client, err := h.client(current)
+			if err == nil && current == "" && h.Contexts != nil {
 				_, current, err = h.Contexts()
 			}
 			if err != nil {
@@ -177,7 +180,7 @@ func (h host) k8sCurrent() runtime.Builtin {
 			}
 			return &data.Record{TypeName: "struct", Fields: []data.Field{
 				{Name: "context", Value: data.Optional(current)},
-				{Name: "namespace", Value: starlark.String(client.Namespace())},
+				{Name: "namespace", Value: starlark.String(cmp.Or(settingsOf(call).Namespace, client.Namespace()))},
 			}}, nil
 		},
 	}

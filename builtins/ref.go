@@ -29,7 +29,7 @@ func (h host) ref(call *runtime.Call, next ...any) (ref core.Ref, c cluster, err
 	switch o := wholeObject(first); {
 	case o != nil:
 		gvk := schema.FromAPIVersionAndKind(o.source.APIVersion, o.source.Kind)
-		ref, from, third = core.Ref{Kind: gvk.Kind + "." + gvk.Version + "." + gvk.Group, Name: o.source.Name, UID: o.source.UID}, o.origin(), second
+		ref, from, third = core.Ref{Kind: kindOf(gvk), Name: o.source.Name, UID: o.source.UID}, o.origin(), second
 	case !isText:
 		return ref, c, fmt.Errorf("kind: got %s, want a string, or an object that kstar returned", first.Type())
 	case qualified:

@@ -62,7 +62,7 @@ func linesValue(text string) starlark.Value {
 
 // codeValue returns an exit code, or None for one that is not known.
 func codeValue(code int) starlark.Value {
-	if code < 0 {
+	if code == -1 {
 		return starlark.None
 	}
 	return starlark.MakeInt(code)

@@ -1,70 +1,25 @@
 package builtins
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 
 	"go.starlark.net/starlark"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/fieldtype"
 	"github.com/kstar-run/kstar/internal/spell"
 )
-
-// fieldTypes caches fieldsOf, which is asked at every attribute.
-var fieldTypes sync.Map
-
-// fieldsOf returns the fields of an API struct by their JSON names. It is nil for any other type,
-// and for a struct that encodes itself, such as a time or a quantity.
-func fieldsOf(t reflect.Type) map[string]reflect.Type {
-	if t == nil || t.Kind() != reflect.Struct {
-		return nil
-	}
-	if cached, ok := fieldTypes.Load(t); ok {
-		fields, _ := cached.(map[string]reflect.Type)
-		return fields
-	}
-	var fields map[string]reflect.Type
-	if !reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()) {
-		fields = map[string]reflect.Type{}
-		for field := range t.Fields() {
-			switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
-			case name == "" && field.Anonymous:
-				maps.Copy(fields, fieldsOf(field.Type))
-			case name != "" && name != "-":
-				fields[name] = field.Type
-			}
-		}
-	}
-	fieldTypes.Store(t, fields)
-	return fields
-}
-
-func indirect(t reflect.Type) reflect.Type {
-	if t != nil && t.Kind() == reflect.Pointer {
-		return t.Elem()
-	}
-	return t
-}
-
-// elementOf returns the type of the items of a slice or map, or nil.
-func elementOf(t reflect.Type) reflect.Type {
-	if t != nil && (t.Kind() == reflect.Slice || t.Kind() == reflect.Map) {
-		return t.Elem()
-	}
-	return nil
-}
 
 // decodeStrictly fills an API value from a script's. A key that it lacks is an error, where the API
 // server might drop it in silence.
 func decodeStrictly(v starlark.Value, into any) error {
-	encoded, err := data.EncodeJSON(v, "")
+	encoded, err := exactJSON(v, fieldtype.OfGoType(reflect.TypeOf(into)))
 	if err != nil {
 		return err
 	}
@@ -78,12 +33,12 @@ func decodeStrictly(v starlark.Value, into any) error {
 }
 
 func checkKeys(v starlark.Value, t reflect.Type, path string) error {
-	t = indirect(t)
+	t = fieldtype.Indirect(t)
 	switch v := v.(type) {
 	case starlark.IterableMapping:
-		fields := fieldsOf(t)
+		fields := fieldtype.Fields(t)
 		for _, item := range v.Items() {
-			key, itemType := data.Str(item[0]), elementOf(t)
+			key, itemType := data.Str(item[0]), fieldtype.Element(t)
 			if fields != nil {
 				if itemType = fields[key]; itemType == nil {
 					return fault.New(fault.Invalid, "%s has no field %s%s%s", t.Name(), path, key, spell.Suggest(key, slices.Sorted(maps.Keys(fields))))
@@ -96,14 +51,14 @@ func checkKeys(v starlark.Value, t reflect.Type, path string) error {
 			}
 		}
 	case starlark.String:
-		if fieldsOf(t) != nil {
+		if fieldtype.Fields(t) != nil {
 			return fault.New(fault.Invalid, "got %s, want a dict with the fields of a %s", v, t.Name())
 		}
 	case *data.Record:
 		return fmt.Errorf("got %s, want dict", v.Type())
 	case starlark.Sequence:
 		for item := range starlark.Elements(v) {
-			if err := checkKeys(item, elementOf(t), path); err != nil {
+			if err := checkKeys(item, fieldtype.Element(t), path); err != nil {
 				return err
 			}
 		}

@@ -28,7 +28,7 @@ func (h host) podSession() runtime.Builtin {
 			if err != nil {
 				return nil, err
 			}
-			return cluster.openSession("a session in "+target.Name, func(ctx context.Context) (*core.Session, error) {
+			return cluster.openSession("a session in "+target.Name, target.UID == "", func(ctx context.Context) (*core.Session, error) {
 				return cluster.client.Session(ctx, target, options)
 			})
 		},
@@ -57,14 +57,14 @@ func (h host) debugSession(call *runtime.Call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cluster.openSession("a debug container in "+target.Name, func(ctx context.Context) (*core.Session, error) {
+	return cluster.openSession("a debug container in "+target.Name, false, func(ctx context.Context) (*core.Session, error) {
 		return cluster.client.DebugSession(ctx, target, options)
 	})
 }
 
-func (c cluster) openSession(what string, open func(context.Context) (*core.Session, error)) (starlark.Value, error) {
+func (c cluster) openSession(what string, byName bool, open func(context.Context) (*core.Session, error)) (starlark.Value, error) {
 	return fetch(c, what, open, func(opened *core.Session) starlark.Value {
-		s := &session{Session: opened, client: c.client}
+		s := &session{Session: opened, client: c.client, byName: byName}
 		c.call.Finally(s.close)
 		return s
 	})
@@ -75,6 +75,7 @@ type session struct {
 	opaque
 	*core.Session
 	client *core.Client
+	byName bool // it was opened for whichever pod has a name, so its files are that pod's, as its commands are
 	closed bool
 }
 

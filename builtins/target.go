@@ -80,13 +80,18 @@ func (h host) targetContainer(call *runtime.Call, container *string) (core.Targe
 	default:
 		*container = target.session.Container()
 	}
-	return h.target(call)
+	pod, c, err := h.target(call)
+	if target.session != nil && target.session.byName {
+		pod.UID = ""
+	}
+	return pod, c, err
 }
 
 // A selectorArg is a label selector in any of its forms.
 type selectorArg struct {
 	text   string
 	origin origin
+	owner  *core.Object // if it is a workload's
 }
 
 func selectsEverything(what string) error {
@@ -104,7 +109,7 @@ func (s *selectorArg) Unpack(v starlark.Value) (err error) {
 		}
 	case starlark.IterableMapping:
 		if o := wholeObject(v); o != nil {
-			s.origin = o.origin()
+			s.origin, s.owner = o.origin(), o.source
 			if s.text, err = workload.PodSelector(o.json()); err != nil {
 				err = fault.New(fault.Invalid, "%w", err)
 			}
@@ -161,5 +166,5 @@ func (h host) selection(call *runtime.Call) (core.Selection, cluster, error) {
 		return core.Selection{}, cluster{}, err
 	}
 	cluster, err := h.cluster(call, selector.origin)
-	return core.Selection{Namespace: cluster.namespace, Labels: selector.text, Fields: string(fields)}, cluster, err
+	return core.Selection{Namespace: cluster.namespace, Labels: selector.text, Fields: string(fields), Owner: selector.owner}, cluster, err
 }

@@ -2,14 +2,11 @@ package builtins
 
 import (
 	"context"
-	"encoding/json"
 
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/data"
-	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/manifest"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -17,7 +14,9 @@ func (h host) k8sApply() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "apply", Params: "manifest, *, force=False, dry_run=False, " + clusterParams,
 		Doc: "Server-side apply, as the manager `kstar`. A dict or an object gives the object; a list, a `kind: List` or YAML text gives a list. " +
-			"A field that another manager has set to another value is a `conflict`, unless `force` takes it over.\n\n" +
+			"A field that another manager has set to another value is a `conflict`, unless `force` takes it over. " +
+			"One that an earlier `apply` or `create` has set, and that the manifest lacks, is removed. " +
+			"[Writes](guarantees.md#writes) has the details.\n\n" +
 			"Several manifests are written in order, after a dry run of all. If one fails even so, the error says how many were written. " +
 			"A manifest's own namespace counts, and must agree with `namespace` if that is given.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
@@ -25,7 +24,7 @@ func (h host) k8sApply() runtime.Builtin {
 			if err := call.Unpack("force", &options.Force); err != nil {
 				return nil, err
 			}
-			return h.writeManifests(call, options, (*core.Client).Apply)
+			return h.writeManifests(call, options, true)
 		},
 	}
 }
@@ -35,14 +34,12 @@ func (h host) k8sCreate() runtime.Builtin {
 		Name: "create", Params: "manifest, *, dry_run=False, " + clusterParams,
 		Doc: "As `k8s.apply`, but an object that exists is a `conflict`, and a `generateName` will do for a name.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			return h.writeManifests(call, core.WriteOptions{}, (*core.Client).Create)
+			return h.writeManifests(call, core.WriteOptions{}, false)
 		},
 	}
 }
 
-func (h host) writeManifests(
-	call *runtime.Call, options core.WriteOptions, write func(*core.Client, context.Context, [][]byte, core.WriteOptions) ([]*core.Object, error),
-) (starlark.Value, error) {
+func (h host) writeManifests(call *runtime.Call, options core.WriteOptions, apply bool) (starlark.Value, error) {
 	var manifests manifestsArg
 	if err := call.Unpack("manifest", &manifests, "dry_run", &options.DryRun); err != nil {
 		return nil, err
@@ -57,59 +54,19 @@ func (h host) writeManifests(
 		wrap = func(objects []*core.Object) starlark.Value { return c.objectValue(objects[0]) }
 	}
 	return fetch(c, "a write", func(ctx context.Context) ([]*core.Object, error) {
-		return write(c.client, ctx, manifests.items, options)
-	}, wrap)
-}
-
-// A manifestsArg is a dict, an object, a list of those, or text.
-type manifestsArg struct {
-	items  [][]byte
-	single bool
-	origin origin
-}
-
-func (m *manifestsArg) Unpack(v starlark.Value) (err error) {
-	var set manifest.Set
-	switch v := v.(type) {
-	case starlark.String:
-		if err = set.AddText("the text", string(v)); err == nil && set.Documents == 0 {
-			return fault.New(fault.Invalid, "the text holds no manifest")
-		}
-	case starlark.Mapping:
-		_, isList, _ := v.Get(starlark.String("items"))
-		err = set.AddValue(v)
-		m.single = len(set.Items) == 1 && !isList
-	default:
-		err = set.AddValue(v)
-	}
-	if err != nil {
-		return fault.New(fault.Invalid, "%w", err).WithHint("%s", fault.HintOf(err))
-	}
-	for _, item := range set.Items {
-		encoded, err := json.Marshal(item)
-		if err != nil {
-			return err
-		}
-		m.items = append(m.items, encoded)
-	}
-	return m.findOrigin(v)
-}
-
-// findOrigin sends objects back to the cluster from which they came.
-func (m *manifestsArg) findOrigin(v starlark.Value) error {
-	if o := wholeObject(v); o != nil {
-		if m.origin.client != nil && o.client != m.origin.client {
-			return fault.New(fault.Invalid, "the objects came from different contexts").WithHint("to copy one to another, pass its k8s.to_dict")
-		}
-		m.origin.client = o.client
-	} else if list, ok := v.(*starlark.List); ok {
-		for item := range list.Elements() {
-			if err := m.findOrigin(item); err != nil {
-				return err
+		write := c.client.Create
+		if apply {
+			write = c.client.Apply
+			if err := manifests.detachCopies(ctx, c); err != nil {
+				return nil, err
 			}
 		}
-	}
-	return nil
+		encoded, err := manifests.encode(ctx, c.client)
+		if err != nil {
+			return nil, err
+		}
+		return write(ctx, encoded, options)
+	}, wrap)
 }
 
 func (h host) k8sPatch() runtime.Builtin {
@@ -127,10 +84,16 @@ func (h host) k8sPatch() runtime.Builtin {
 			if err != nil {
 				return nil, err
 			}
-			if options.Patch, err = data.EncodeJSON(patch, ""); err != nil {
+			exact, err := data.Exact(patch)
+			if err != nil {
 				return nil, err
 			}
-			return fetch(c, "a patch of "+ref.Name, func(ctx context.Context) (*core.Object, error) { return c.client.Patch(ctx, ref, options) }, c.objectValue)
+			return fetch(c, "a patch of "+ref.Name, func(ctx context.Context) (_ *core.Object, err error) {
+				if options.Patch, err = encodePatch(ctx, c.client, ref.Kind, exact); err != nil {
+					return nil, err
+				}
+				return c.client.Patch(ctx, ref, options)
+			}, c.objectValue)
 		},
 	}
 }

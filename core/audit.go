@@ -13,6 +13,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/callsite"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/secret"
 )
 
 // auditVersion is that of the format in docs/guard-rails.md. Within it, fields may only be added.
@@ -24,7 +25,7 @@ type Audit struct {
 	mu      sync.Mutex
 	to      io.Writer
 	err     error
-	secrets knownSecrets
+	secrets secret.Set
 }
 
 // NewAudit returns a log that gives each line to w in one call.
@@ -92,10 +93,10 @@ func (a *Audit) write(line auditLine, d *deed, stage string) error {
 	t := &line.Target
 	t.APIVersion, t.Kind, t.Subresource = d.target.resource.GroupVersion().String(), d.target.resource.kind, d.subresource
 	t.Namespace, t.Name, t.UID, t.Container = d.target.namespace, d.target.name, d.target.uid, d.container
-	line.Run, line.Path, line.Port, line.ExitCode = d.run, a.secrets.hide(d.path), d.port, d.exitCode
+	line.Run, line.Path, line.Port, line.ExitCode = a.secrets.HideInCommand(d.run), a.secrets.HideInCommand(d.path), d.port, d.exitCode
 	line.Joined = d.joined
 	for _, word := range d.command {
-		line.Command = append(line.Command, a.secrets.hide(word))
+		line.Command = append(line.Command, a.secrets.HideInCommand(word))
 	}
 	if a.err == nil {
 		encoder := json.NewEncoder(a.to)
@@ -105,11 +106,18 @@ func (a *Audit) write(line auditLine, d *deed, stage string) error {
 	return a.err
 }
 
-// saw takes note of an object that the server has sent. The Audit may be nil.
-func (a *Audit) saw(res resource, raw []byte) {
-	if a != nil && res.GroupResource() == secrets.GroupResource() {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		a.secrets.learn(raw)
+// noteSecrets remembers the values of the Secrets in an answer, for the audit log and for the run behind ctx.
+func (c *Client) noteSecrets(ctx context.Context, res resource, raw []byte) {
+	if res.GroupResource() != secrets.GroupResource() {
+		return
 	}
+	secret.From(ctx).AddObject(raw)
+	if c.options.Audit != nil {
+		c.options.Audit.secrets.AddObject(raw)
+	}
+}
+
+// secretsOf returns those of the run behind ctx, or for a caller in Go those that [Client.Secret] has returned.
+func (c *Client) secretsOf(ctx context.Context) *secret.Set {
+	return cmp.Or(secret.From(ctx), &c.secrets)
 }

@@ -25,8 +25,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 	"k8s.io/client-go/util/connrotation"
 
+	"github.com/kstar-run/kstar/internal/secret"
 	"github.com/kstar-run/kstar/internal/stream"
 )
 
@@ -75,6 +77,8 @@ type Client struct {
 	relayed      memo[bool]
 	kinds        memo[*catalog]
 	sightings    sightings
+	shells       openShells
+	secrets      secret.Set
 }
 
 // timing holds every period that the client waits for.
@@ -117,7 +121,7 @@ func newClient(config *rest.Config, options Options, timing timing) (*Client, er
 	options.Namespace = cmp.Or(options.Namespace, metav1.NamespaceDefault)
 	options.Verify = cmp.Or(options.Verify, VerifyAuto)
 	options.DebugImage = cmp.Or(options.DebugImage, DefaultDebugImage)
-	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	options.Logger = secret.Logger(cmp.Or(options.Logger, slog.New(slog.DiscardHandler)))
 	options.AllowedNamespaces = slices.Clone(options.AllowedNamespaces)
 	if options.Listen == nil {
 		options.Listen = net.Listen
@@ -142,11 +146,18 @@ func newClient(config *rest.Config, options Options, timing timing) (*Client, er
 	c.config.UserAgent = cmp.Or(config.UserAgent, "kstar")
 	c.config.WarningHandlerWithContext = warningLogger{options.Logger}
 
+	requests := rest.CopyConfig(c.config)
+	if config.Transport == nil { // with a Dial of its own, the client then gets a transport of its own
+		requests.WrapTransport = transport.Wrappers(func(base http.RoundTripper) http.RoundTripper {
+			pingWhenSilent(base, timing.ping)
+			return base
+		}, config.WrapTransport)
+	}
 	var err error
-	if c.http, err = rest.HTTPClientFor(c.config); err != nil {
+	if c.http, err = rest.HTTPClientFor(requests); err != nil {
 		return nil, badConfig(err)
 	}
-	c.http.Transport = shareFirstConnection(c.http.Transport)
+	c.http.Transport = shareFirstConnection(retryAfterReader{c.http.Transport})
 	if c.rest, err = rest.UnversionedRESTClientForConfigAndClient(c.config, c.http); err != nil {
 		return nil, badConfig(err)
 	}

@@ -56,7 +56,7 @@ type DebugOptions struct {
 // What can be checked is checked before anything is written. Kubernetes cannot remove or stop an
 // ephemeral container, so the Result is not nil, and names it, whenever one may have been added.
 func (c *Client) Debug(ctx context.Context, target Target, options DebugOptions) (*Result, error) {
-	if err := c.permitAction("debug", false); err != nil {
+	if err := c.permitAction(ctx, "debug", false); err != nil {
 		return nil, err
 	}
 	_, pod, err := c.findPod(ctx, target)
@@ -110,10 +110,10 @@ func (c *Client) runDebugContainer(ctx context.Context, pod *corev1.Pod, contain
 		return nil, err
 	}
 	result.Stdout, result.Duration = run.log.out.held.String(), time.Since(started)
-	if err != nil || result.ExitCode < 0 {
+	if err != nil || options.Detach && result.ExitCode == unknownCode {
 		return result, err
 	}
-	return result, result.exitError(run.String(), result.Stdout)
+	return result, c.exitError(ctx, result, run.String(), result.Stdout)
 }
 
 func replaced(pod *corev1.Pod) error {

@@ -62,8 +62,9 @@ func (l *logReader) finish(ctx context.Context) error {
 
 // read makes one request and copies the new lines. It returns a last line that has no line end, without copying it.
 func (l *logReader) read(ctx context.Context, follow bool) (tail string, err error) {
+	const bulkHint = "for bulk output, use pod.debug_session"
 	// Even a stream that was open all along can miss lines when the file changes under it.
-	rotated := errorf(KindLimit, "%w shows that the log was rotated", errDoubtful).withHint("for bulk output, use pod.debug_session")
+	rotated := errorf(KindLimit, "%w shows that the log was rotated", errDoubtful).withHint(bulkHint)
 	number := 0
 	begins := func(line stampedLine) bool {
 		if l.copied == 0 {
@@ -72,6 +73,9 @@ func (l *logReader) read(ctx context.Context, follow bool) (tail string, err err
 		return number > 0 || line.stamp.Equal(l.firstStamp)
 	}
 	last, err := l.scan(ctx, url.Values{}, follow, func(line stampedLine) error {
+		if line.stamp.IsZero() {
+			return notALog(line)
+		}
 		if !begins(line) {
 			return rotated
 		}
@@ -82,7 +86,13 @@ func (l *logReader) read(ctx context.Context, follow bool) (tail string, err err
 		_, err := io.WriteString(&l.out, line.text)
 		return err
 	})
-	if err == nil && (!begins(last) || number < l.copied) {
+	if err == nil && last.stamp.IsZero() && last.text != "" {
+		return "", notALog(last)
+	}
+	if err == nil && number < l.copied && (number > 0 || last.stamp.IsZero()) {
+		return "", errorf(KindLimit, "%w is shorter than an earlier one, as when the log has been rotated", errDoubtful).withHint(bulkHint)
+	}
+	if err == nil && !begins(last) {
 		return "", rotated
 	}
 	return last.text, err

@@ -81,6 +81,9 @@ func (r *debugRun) await(ctx context.Context) (int, error) {
 	case "ContainerStatusUnknown", "Unknown": // the kubelet makes these codes up
 		return -1, errorf(KindLost, "the outcome of %s is unknown: the node has lost track of it", r)
 	}
+	if state.ExitCode == unknownCode {
+		return -1, errorf(KindLost, "the outcome of %s is unknown: it has ended, and the container runtime does not know its exit code", r)
+	}
 	if r.detach && state.ExitCode == 0 {
 		return -1, nil
 	}

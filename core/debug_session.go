@@ -27,7 +27,7 @@ func (c *Client) DebugSession(ctx context.Context, target Target, options DebugS
 	case options.TTL < 0:
 		return nil, errorf(KindInvalid, "the ttl %s is negative", options.TTL)
 	}
-	if err := c.permitAction("debug", false); err != nil {
+	if err := c.permitAction(ctx, "debug", false); err != nil {
 		return nil, err
 	}
 	_, pod, err := c.findPod(ctx, target)

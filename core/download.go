@@ -5,9 +5,9 @@ import (
 	"context"
 	"io"
 	"os"
-	"strings"
 	"sync"
 
+	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/files"
 	"github.com/kstar-run/kstar/internal/remote"
 )
@@ -16,10 +16,9 @@ import (
 func (c *Client) ReadFile(ctx context.Context, file File) (string, error) {
 	t := c.newTransfer("read", remote.ReadVerb, file, "the reading of %q in %s")
 	t.Size = DefaultMaxOutput
-	var content strings.Builder
+	var content capture.Buffer
 	if err := t.receive(ctx, func(head remote.Head, body io.Reader) (err error) {
 		if head.Size <= DefaultMaxOutput {
-			content.Grow(int(max(head.Size, 0)))
 			head.Size, err = io.Copy(&content, io.LimitReader(body, DefaultMaxOutput+1))
 		}
 		if head.Size > DefaultMaxOutput {
@@ -37,6 +36,9 @@ func (c *Client) ReadFile(ctx context.Context, file File) (string, error) {
 func (c *Client) Download(ctx context.Context, from File, local string) error {
 	if local == "" {
 		return errorf(KindInvalid, "the local path is empty")
+	}
+	if err := files.CheckLiteral(local); err != nil {
+		return localError(err)
 	}
 	t := c.newTransfer("download", remote.GetVerb, from, "the download of %q from %s")
 	return t.receive(ctx, func(head remote.Head, body io.Reader) error {

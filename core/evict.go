@@ -15,8 +15,8 @@ import (
 
 // Evict deletes one pod as soon as its disruption budget allows, and returns when it is gone.
 func (c *Client) Evict(ctx context.Context, target Target) error {
-	l, err := c.locatePod(target)
-	if err = cmp.Or(err, c.permitAction("evict", false)); err != nil {
+	l, err := c.locatePod(ctx, target)
+	if err = cmp.Or(err, c.permitAction(ctx, "evict", false)); err != nil {
 		return err
 	}
 	if l.uid == "" { // or a second try could hit the pod's successor
@@ -50,6 +50,9 @@ func (c *Client) requestEviction(ctx context.Context, l located) (begun bool, _ 
 	for {
 		_, err := c.sendWrite(ctx, l, r)
 		budget, heldBack := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause)
+		if !heldBack && apierrors.IsTooManyRequests(err) { // a webhook says so while it moves what runs in the pod
+			budget.Message, heldBack = oneLine(err.Error(), 400), true
+		}
 		switch {
 		case err == nil:
 			return true, nil

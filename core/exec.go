@@ -66,6 +66,8 @@ type ExecOptions struct {
 
 	// For a command that is kstar's own, these say what it does, and to which file.
 	action, path string
+	// pinned refuses a pod that has replaced the one with the target's UID.
+	pinned bool
 	// session, if not nil, runs it on one of its shells.
 	session *Session
 	// clearance, if not nil, must have returned nil before it starts.
@@ -80,7 +82,7 @@ type ExecOptions struct {
 // API cannot stop one (but see [ExecOptions.Resumable]). The Result is not nil whenever the command may have run.
 func (c *Client) Exec(ctx context.Context, target Target, options ExecOptions) (*Result, error) {
 	options.Verify = cmp.Or(options.Verify, c.options.Verify)
-	if err := cmp.Or(options.validate(), c.permitAction(cmp.Or(options.action, "exec"), options.ReadOnly)); err != nil {
+	if err := cmp.Or(options.validate(), c.permitAction(ctx, cmp.Or(options.action, "exec"), options.ReadOnly)); err != nil {
 		return nil, err
 	}
 	if options.Resumable {
@@ -100,8 +102,12 @@ func (c *Client) execIn(ctx context.Context, at place, uid types.UID, options Ex
 }
 
 // findContainer returns a running container.
-func (c *Client) findContainer(ctx context.Context, target Target, name string) (sighting, error) {
-	_, pod, err := c.findPod(ctx, target)
+func (c *Client) findContainer(ctx context.Context, target Target, name string, pinned bool) (sighting, error) {
+	find := c.findPodByName
+	if pinned {
+		find = c.findPodByUID
+	}
+	pod, err := find(ctx, target)
 	if err != nil {
 		return sighting{}, err
 	}
@@ -130,7 +136,7 @@ func (c *Client) execute(ctx context.Context, at place, uid types.UID, options E
 	}
 	started := time.Now()
 	err := e.run(ctx)
-	if err != nil && !e.mayHaveRun && e.result.ExitCode < 0 {
+	if err != nil && !e.mayHaveRun && e.result.ExitCode == unknownCode {
 		return nil, err
 	}
 	e.result.Duration = time.Since(started)
@@ -138,7 +144,7 @@ func (c *Client) execute(ctx context.Context, at place, uid types.UID, options E
 	if err != nil {
 		return e.result, err
 	}
-	return e.result, e.result.exitError(e.String(), e.result.Stderr)
+	return e.result, c.exitError(ctx, e.result, e.String(), e.result.Stderr)
 }
 
 // maxWord is a little under the 128 KiB that Linux allows an argument.

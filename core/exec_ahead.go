@@ -71,7 +71,7 @@ var errMoved = errors.New("the target is no longer where it was last found")
 // findAndExec overlaps the steps that each take round trips: the look at the pod, the dial, and either the search for a relay
 // or, for a container that has been found before, the upgrade. Nothing runs before the look has confirmed the container.
 func (c *Client) findAndExec(ctx context.Context, target Target, options ExecOptions) (*Result, error) {
-	w := wanted{c.scope(pods, target.Namespace), target.Name, options.Container}
+	w := wanted{c.scope(ctx, pods, target.Namespace), target.Name, options.Container}
 	if err := c.permitScope(pods, w.namespace, true); err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func (c *Client) findAndExec(ctx context.Context, target Target, options ExecOpt
 	s := &search{done: make(chan struct{})}
 	helpers.Go(func() {
 		defer close(s.done)
-		s.found, s.err = c.findContainer(ctx, target, options.Container)
+		s.found, s.err = c.findContainer(ctx, target, options.Container, options.pinned)
 		c.sightings.note(w, s.found, s.err == nil)
 	})
 

@@ -45,6 +45,9 @@ func (c *Client) exec(ctx context.Context, at place, argv []string, streams stre
 		return claim{}, true, err
 	}
 	status, err := conn.Run(ctx, streams)
+	if errors.Is(err, stream.ErrSilent) {
+		c.dropIdleConnections()
+	}
 	if err != nil {
 		return claim{}, true, err
 	}
@@ -144,7 +147,7 @@ func (c claim) String() string {
 	switch {
 	case c.code == 0:
 		return "Success"
-	case c.code > 0:
+	case c.code != unknownCode:
 		return "exit code " + strconv.Itoa(c.code)
 	}
 	return strconv.Quote(oneLine(c.message, 400))
@@ -156,7 +159,7 @@ func exitCodeIn(status *metav1.Status) int {
 	}
 	if status.Reason == remotecommand.NonZeroExitCodeReason && status.Details != nil {
 		for _, cause := range status.Details.Causes {
-			if code, err := strconv.Atoi(cause.Message); cause.Type == remotecommand.ExitCodeCauseType && err == nil && code > 0 {
+			if code, err := strconv.Atoi(cause.Message); cause.Type == remotecommand.ExitCodeCauseType && err == nil && code != 0 {
 				return code
 			}
 		}
@@ -174,7 +177,7 @@ const (
 func (c claim) notExecutable(program, stderr string) int {
 	var complaint string
 	switch oneLiner := strings.Count(strings.TrimSpace(stderr), "\n") == 0; {
-	case c.code < 0 && strings.Contains(c.message, "OCI runtime exec failed"):
+	case c.code == unknownCode && strings.Contains(c.message, "OCI runtime exec failed"):
 		complaint = c.message
 	case c.code == 255 && oneLiner && strings.Contains(stderr, "exec failed: "):
 		complaint = stderr

@@ -38,7 +38,7 @@ func (p *Process) runToEnd(ctx context.Context, options ExecOptions) (*Result, e
 	switch {
 	case err == nil:
 		l.tidy(ctx, l.discard)
-		return result, result.exitError(p.String(), result.Stderr)
+		return result, p.client.exitError(ctx, result, p.String(), result.Stderr)
 	case errors.Is(err, errEnded):
 		l.tidy(ctx, l.discard) // a volume outlives its container
 	case ctx.Err() != nil:

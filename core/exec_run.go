@@ -151,10 +151,15 @@ func (e *execution) runPlain(ctx context.Context, doubt string) error {
 	if err != nil {
 		return err
 	}
-	if code := claim.notExecutable(argv[0], e.stderr.held.String()); code != 0 {
+	const longestComplaint = 1 << 20
+	var complaint string
+	if e.stderr.held.Len() <= longestComplaint {
+		complaint = e.stderr.held.String()
+	}
+	if code := claim.notExecutable(argv[0], complaint); code != 0 {
 		return e.notExecutable(ctx, code)
 	}
-	if claim.code < 0 {
+	if claim.code == unknownCode {
 		return e.lost("the server says %s", claim)
 	}
 	if claim.relayed {

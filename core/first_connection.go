@@ -19,6 +19,8 @@ func shareFirstConnection(next http.RoundTripper) http.RoundTripper {
 	return &firstConnection{next: next, settled: make(chan struct{})}
 }
 
+func (f *firstConnection) WrappedRoundTripper() http.RoundTripper { return f.next }
+
 func (f *firstConnection) RoundTrip(req *http.Request) (*http.Response, error) {
 	if f.begun.Swap(true) {
 		select {

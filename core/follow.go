@@ -87,9 +87,9 @@ func (c *Client) podsToFollow(ctx context.Context, options FollowOptions) (selec
 			return selection, nil, err
 		}
 		labels, err := podSelector(job)
-		return Selection{Namespace: job.Namespace, Labels: labels}, job, err
+		return Selection{Namespace: job.Namespace, Labels: labels, Owner: job}, job, err
 	}
-	_, pod, err := c.findPod(ctx, options.Target)
+	pod, err := c.findPodByName(ctx, options.Target)
 	if err == nil && options.Container != AllContainers {
 		_, err = pickContainer(pod, options.Container)
 	}
@@ -115,6 +115,7 @@ func (f *Following) run(ctx context.Context, watch *Watch, selection Selection, 
 				return cmp.Or(failureOf(ctx), watch.Err())
 			}
 			if f.update(ctx, event); selection.Name != "" && (event.Type == Deleted || event.Status.hasFinished()) {
+				defer f.warnIfWorkload(ctx, selection.Name)
 				return f.drain(ctx)
 			}
 		case err := <-jobEnded:
@@ -133,6 +134,14 @@ func (f *Following) run(ctx context.Context, watch *Watch, selection Selection, 
 	}
 }
 
+// warnIfWorkload explains an end that a caller who named a workload may not expect, as after a rollout.
+func (f *Following) warnIfWorkload(ctx context.Context, pod string) {
+	if kind, _ := splitTarget(f.options.Target.Name); !pods.is(kind) {
+		f.client.options.Logger.WarnContext(ctx, fmt.Sprintf(
+			"%[1]s meant its pod %[2]s, which has ended; to follow all of its pods, new ones too, pass selector=k8s.get(%[1]q)", f.options.Target.Name, pod))
+	}
+}
+
 // failureOf returns the error with which a follower has ended ctx, or nil.
 func failureOf(ctx context.Context) error {
 	if failure, ok := context.Cause(ctx).(*Error); ok { //nolint:errorlint // it is given as it is
@@ -143,8 +152,7 @@ func failureOf(ctx context.Context) error {
 
 func (c *Client) awaitJob(ctx context.Context, job *Object) error {
 	_, err := c.Wait(ctx, Ref{Kind: "jobs.batch", Namespace: job.Namespace, Name: job.Name, UID: job.UID}, Until[*Object]{Func: func(o *Object) (bool, error) {
-		r := reportedBy(o)
-		return r.has("Complete", "True") || r.has("Failed", "True"), nil
+		return isFinishedJob(o), nil
 	}})
 	return err
 }

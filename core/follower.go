@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -125,10 +126,9 @@ func (f *Following) retire(r *follower) bool {
 // readOn reads for as long as a running container's stream lasts, or any other's log to its end.
 func (r *follower) readOn(ctx context.Context, s standing) error {
 	if r.tail != nil {
-		if err := r.skipTo(ctx, *r.tail); err != nil {
+		if err := r.giveTail(ctx); err != nil {
 			return err
 		}
-		r.tail = nil
 	}
 	for newFile := s.restarts > r.restarts; ; newFile = true {
 		if newFile {
@@ -136,15 +136,32 @@ func (r *follower) readOn(ctx context.Context, s standing) error {
 				return err
 			}
 		}
-		read := r.readToPresent
+		read := r.readAll
 		if s.running {
 			read = r.stream
 		}
-		if err := read(ctx, r.giver(ctx)); !errors.Is(err, errAdrift) {
+		if err := read(ctx, r.giver(ctx)); !errors.Is(err, errNewFile) {
 			r.drained = r.drained || err == nil && !s.running
 			return err
 		}
 	}
+}
+
+// giveTail gives the last lines of the log, less one that has no line end yet.
+func (r *follower) giveTail(ctx context.Context) error {
+	lines, err := r.readLast(ctx, *r.tail, DefaultMaxOutput)
+	if errors.Is(err, errNewFile) {
+		return errorf(KindUnavailable, "%w", err) // the cursor has not moved, so it can start over
+	} else if err != nil {
+		return err
+	}
+	r.tail = nil
+	for _, line := range lines {
+		if line.isEnded() {
+			err = cmp.Or(err, r.giver(ctx)(line))
+		}
+	}
+	return err
 }
 
 // stream reads until the node ends the answer. That can outlast the container, whose last lines
@@ -174,28 +191,28 @@ func (r *follower) stream(ctx context.Context, give func(stampedLine) error) err
 			}
 		}
 	})
-	_, err := r.read(live, true, func(line stampedLine) error {
+	answer, err := r.read(live, true, func(line stampedLine) error {
 		turns.Add(1)
 		defer turns.Add(1)
 		return give(line)
 	})
-	if live.Err() != nil && ctx.Err() == nil {
+	if live.Err() != nil && ctx.Err() == nil || errors.Is(err, errCutStamp) {
 		return nil
 	}
-	r.drained = r.drained || err == nil
+	r.drained = r.drained || err == nil && answer.caughtUp() && answer.pending.stamp.IsZero()
 	return err
 }
 
 // changeFile reads the rest of the container's previous run, and lets the next reading begin anew.
 func (r *follower) changeFile(ctx context.Context, s standing) error {
-	unread := r.newest.IsZero() || r.adrift // so that no line can join the two
-	r.previous, r.met = true, unread && s.restarts == r.restarts+1
+	unread := !r.hasPlace() || r.mayBeNewFile // so that no line can join the two
+	r.previous, r.foundPlace = true, unread && s.restarts == r.restarts+1
 	defer func() { r.previous = false }()
-	err := r.readToPresent(ctx, r.giver(ctx))
-	joined := r.met
-	if errors.Is(err, errAdrift) {
-		r.adrift = true
-		err = r.readToPresent(ctx, r.giver(ctx))
+	err := r.readAll(ctx, r.giver(ctx))
+	joined := r.foundPlace
+	if errors.Is(err, errNewFile) {
+		r.mayBeNewFile = true
+		err = r.readAll(ctx, r.giver(ctx))
 	}
 	if isKind(err, KindInvalid) || isRemoved(err) {
 		joined, err = false, nil
@@ -209,12 +226,12 @@ func (r *follower) changeFile(ctx context.Context, s standing) error {
 	if joined { // the status may not have told of the restart yet
 		r.restarts++
 	}
-	r.restarts, r.drained, r.adrift = max(r.restarts, s.restarts), false, true
+	r.restarts, r.drained, r.mayBeNewFile = max(r.restarts, s.restarts), false, true
 	return nil
 }
 
 func (r *follower) warn(ctx context.Context) {
-	r.client.options.Logger.WarnContext(ctx, fmt.Sprintf("lines of %s/%s may be missing: the node has rotated or removed that part of its log", r.place.pod, r.place.container))
+	r.client.options.Logger.WarnContext(ctx, fmt.Sprintf("lines of %s/%s may be missing: the node no longer serves the part of its log that was being read", r.place.pod, r.place.container))
 }
 
 func (r *follower) giver(ctx context.Context) func(stampedLine) error {

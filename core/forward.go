@@ -54,13 +54,13 @@ func (c *Client) Forward(ctx context.Context, target Target, options ForwardOpti
 	if options.LocalPort < 0 || options.LocalPort > maxPort {
 		return nil, errorf(KindInvalid, "the local port %d is not from 0 to %d", options.LocalPort, maxPort)
 	}
-	if err := c.permitAction("forward", false); err != nil {
+	if err := c.permitAction(ctx, "forward", false); err != nil {
 		return nil, err
 	}
 	if err := f.mapServicePort(ctx); err != nil {
 		return nil, err
 	}
-	_, pod, err := c.findPod(ctx, target)
+	pod, err := c.findPodByName(ctx, target)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,9 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kstar-run/kstar/internal/changes"
+	"github.com/kstar-run/kstar/internal/runstate"
 )
 
 // A deed is a command or a change, which may take many requests.
@@ -29,14 +32,17 @@ type deedKey struct{}
 
 // perform does a deed, if the client's options allow it, between its two lines of the audit log.
 // Only with the context that it gives does [Client.permit] let a command or a change through.
-func (c *Client) perform(ctx context.Context, d *deed, do func(context.Context) error) error {
-	if err := c.permitAction(d.action, d.readOnly); err != nil {
+func (c *Client) perform(ctx context.Context, d *deed, do func(context.Context) error) (err error) {
+	if err := c.permitAction(ctx, d.action, d.readOnly); err != nil {
 		return err
 	}
 	if err := c.permitScope(d.target.resource, d.target.namespace, true); err != nil {
 		return err
 	}
 	inDeed := context.WithValue(ctx, deedKey{}, d)
+	if !d.readOnly {
+		defer func() { changes.Note(ctx, err) }()
+	}
 	if c.options.Audit == nil || d.unlogged {
 		return do(inDeed)
 	}
@@ -46,7 +52,7 @@ func (c *Client) perform(ctx context.Context, d *deed, do func(context.Context) 
 // performCommand is perform for a deed that may give an exit code.
 func (c *Client) performCommand(ctx context.Context, d *deed, do func(context.Context) (*Result, error)) (result *Result, err error) {
 	err = c.perform(ctx, d, func(ctx context.Context) (err error) {
-		if result, err = do(ctx); result != nil && result.ExitCode >= 0 {
+		if result, err = do(ctx); result != nil && result.ExitCode != unknownCode {
 			d.exitCode = &result.ExitCode
 		}
 		return err
@@ -64,8 +70,8 @@ func (c *Client) permit(ctx context.Context, r request) error {
 }
 
 // permitAction is also asked by an operation that would read something before it performs.
-func (c *Client) permitAction(action string, readOnly bool) error {
-	if !c.options.ReadOnly || readOnly {
+func (c *Client) permitAction(ctx context.Context, action string, readOnly bool) error {
+	if readOnly || !c.options.ReadOnly && !runstate.From(ctx).Settings().ReadOnly {
 		return nil
 	}
 	refusal := errorf(KindDenied, "%s is not allowed, as this run is read-only", action)

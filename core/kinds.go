@@ -48,6 +48,8 @@ var (
 
 func (r resource) singular() string { return strings.ToLower(r.kind) }
 
+func (r resource) groupKind() schema.GroupKind { return schema.GroupKind{Group: r.Group, Kind: r.kind} }
+
 func (r resource) prefix() string {
 	if r.Group == "" {
 		return "/api/" + r.Version
@@ -117,11 +119,45 @@ func (c *Client) resolveKind(ctx context.Context, spelling string) (resource, er
 	for _, res := range served.resources {
 		names = append(names, res.Resource, res.singular())
 	}
-	unknown := errorf(KindNotFound, "the cluster has no kind %q%s", spelling, spell.Suggest(spelling, names))
-	if len(served.failed) > 0 {
-		return resource{}, unknown.withHint("it may belong to an API that did not answer: %s", strings.Join(served.failed, ", "))
+	return resource{}, served.lacks(spelling, spell.Suggest(spelling, names))
+}
+
+// lacks returns the error for a kind that is not in the catalog. It says that there is none only if all APIs have answered.
+func (c *catalog) lacks(spelling, suggestion string) error {
+	_, group, qualified := strings.Cut(strings.ToLower(spelling), ".")
+	_, withoutVersion, hasVersion := strings.Cut(group, ".")
+	switch {
+	case qualified && (c.unanswered(group) || hasVersion && c.unanswered(withoutVersion)):
+		return errorf(KindUnavailable, "the API that would have the kind %q did not answer", spelling).withHint("`kubectl get apiservices` shows its state")
+	case !qualified && len(c.failed) > 0:
+		return errorf(KindNotFound, "the APIs that answered have no kind %q%s", spelling, suggestion).
+			withHint("it may belong to an API that did not answer: %s", strings.Join(c.failed, ", "))
 	}
-	return resource{}, unknown.withHint("`kubectl api-resources` lists the kinds")
+	return errorf(KindNotFound, "the cluster has no kind %q%s", spelling, suggestion).withHint("`kubectl api-resources` lists the kinds")
+}
+
+var errKindRemoved = errors.New("the cluster no longer serves")
+
+// checkNotFound asks discovery what a 404 for a whole resource means, since a proxy that has
+// lost its route says the same. Any other error passes.
+func (c *Client) checkNotFound(ctx context.Context, res resource, err error) error {
+	if !isKind(err, KindNotFound) || errors.Is(err, errKindRemoved) {
+		return err
+	}
+	unexplained := errorf(KindUnavailable, "a request for %s got a 404 that names no object: %s", res.Resource, err.Error()).
+		withHint("check the server's address, and whether a proxy stands in between")
+	served, discoveryErr := c.discover(ctx)
+	if discoveryErr != nil || len(served.resources) == 0 || served.unanswered(res.Group) {
+		return unexplained
+	}
+	c.kinds.replace(&served)
+	switch versions := served.versionsOf(res.GroupResource()); {
+	case len(versions) == 0:
+		return errorf(KindNotFound, "%w %s", errKindRemoved, res.GroupResource())
+	case !slices.Contains(versions, res.Version):
+		return errorf(KindNotFound, "%s are no longer served at version %s", res.GroupResource(), res.Version).withHint("make the call again")
+	}
+	return unexplained
 }
 
 func (c *Client) discover(ctx context.Context) (*catalog, error) {

@@ -44,12 +44,12 @@ func listAs[T any](ctx context.Context, c *Client, r request, convert func(*Obje
 			return nil, "", notAPI(r.resource)
 		}
 		if page.Metadata.Continue == "" {
-			if all, err = appendConverted(all, r.resource, page.Items, convert); err != nil {
+			if all, err = appendConverted(c, all, r.resource, page.Items, convert); err != nil {
 				return nil, "", err
 			}
 			return all, page.Metadata.ResourceVersion, nil
 		}
-		converting.Go(func() { all, unusable = appendConverted(all, r.resource, page.Items, convert) })
+		converting.Go(func() { all, unusable = appendConverted(c, all, r.resource, page.Items, convert) })
 		query.Set("continue", page.Metadata.Continue)
 	}
 }
@@ -69,12 +69,13 @@ func (p *listPage) follows(token string) bool {
 	return isList && p.Metadata != nil && (token == "" || p.Metadata.Continue != token)
 }
 
-func appendConverted[T any](all []T, res resource, items []jsontext.Value, convert func(*Object) (T, error)) ([]T, error) {
+func appendConverted[T any](c *Client, all []T, res resource, items []jsontext.Value, convert func(*Object) (T, error)) ([]T, error) {
 	for _, item := range items {
 		object, err := newObject(res, item)
 		if err != nil {
 			return nil, err
 		}
+		c.shells.saw(res, object.Namespace, object.Name, object.UID)
 		converted, err := convert(object)
 		if err != nil {
 			return nil, err

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -13,162 +14,179 @@ import (
 // disorder is how far back in time a log's lines may step, as a runtime stamps two streams apart.
 const disorder = 2 * time.Second
 
-// A logCursor reads a log over any number of requests, and gives each line once. The API resumes
-// only at a whole second, so it remembers how many lines it has given of each recent timestamp.
+// A logCursor reads a log over any number of requests, and gives each line once.
+//
+// The API resumes only at a whole second, and many lines can share a timestamp. So the cursor's place is the
+// timestamp of the last line that it has given, with the number of lines that had it. It asks again from a little
+// before that, and passes over everything up to that line.
+//
+// A runtime stores a long or slow line in pieces, and the kubelet applies sinceTime and tailLines to those. So the
+// first line of such an answer may be only the end of one, with no timestamp or with text that looks like one.
 type logCursor struct {
 	logSource
-	previous bool      // whether it is for the container's previous run
-	since    time.Time // by this machine's clock; zero for the start
+	previous bool // whether it is for the container's previous run
 
-	given         map[int64]int
-	floor, newest time.Time
-	met           bool // a reading has had a line that had been given
-	adrift        bool // the next reading need not begin with lines that have been given
+	// Before the first line has been given, at most one of these says where to begin.
+	since time.Time // by this machine's clock
+	from  time.Time // by the node's; the first line from there on is not wanted
+
+	last   time.Time     // the timestamp of the last line given
+	newest time.Time     // the latest of all that were given
+	counts map[int64]int // how many lines were given, for each recent timestamp
+
+	foundPlace   bool // a reading has had the last line given
+	mayBeNewFile bool // the next reading need not have it
 }
 
-// errAdrift means that a reading lacks the lines that were given last, so it is of another file.
-var errAdrift = errors.New("the log has begun anew")
+// errNewFile means that the log now begins after the last line that was given.
+var errNewFile = errors.New("the log has begun anew")
 
-func (c *logCursor) query() url.Values {
-	query := url.Values{"previous": {strconv.FormatBool(c.previous)}}
-	if !c.newest.IsZero() {
-		query.Set("sinceTime", c.horizon().UTC().Format(time.RFC3339))
+var errEnough = errors.New("enough has been read")
+
+func (c *logCursor) hasPlace() bool { return !c.last.IsZero() }
+
+// wholeLog returns the query for all of the log.
+func (c *logCursor) wholeLog() url.Values {
+	return url.Values{"previous": {strconv.FormatBool(c.previous)}}
+}
+
+// rest returns the query for what has not been given.
+func (c *logCursor) rest() url.Values {
+	query := c.wholeLog()
+	if start := cmp.Or(c.last, c.from); !start.IsZero() {
+		query.Set("sinceTime", secondBefore(start).UTC().Format(time.RFC3339))
 	} else if !c.since.IsZero() { // the node's clock may differ from ours
 		query.Set("sinceSeconds", strconv.Itoa(max(int(math.Ceil(time.Since(c.since).Seconds()-0.5)), 1)))
 	}
 	return query
 }
 
-func (c *logCursor) horizon() time.Time { return c.newest.Truncate(time.Second).Add(-disorder) }
+// secondBefore returns a whole second that no line after the one with this timestamp can precede.
+func secondBefore(stamp time.Time) time.Time { return stamp.Truncate(time.Second).Add(-disorder) }
 
-func (c *logCursor) note(stamp time.Time) {
-	if c.given == nil {
-		c.given = map[int64]int{}
-		if !c.since.IsZero() {
-			c.floor = stamp
-		}
+func (c *logCursor) count(stamp time.Time) {
+	if c.counts == nil {
+		c.counts = map[int64]int{}
 	}
-	c.given[stamp.UnixNano()]++
-	if before := c.horizon(); stamp.After(c.newest) {
-		if c.newest = stamp; c.horizon().After(before) {
-			maps.DeleteFunc(c.given, func(at int64, _ int) bool { return at < c.horizon().UnixNano() })
-		}
+	c.counts[stamp.UnixNano()]++
+}
+
+// advance moves the cursor past a line.
+func (c *logCursor) advance(stamp time.Time) {
+	c.count(stamp)
+	c.last, c.mayBeNewFile = stamp, false
+	if stamp.Unix() > c.newest.Unix() {
+		oldest := secondBefore(stamp).UnixNano()
+		maps.DeleteFunc(c.counts, func(at int64, _ int) bool { return at < oldest })
+	}
+	if stamp.After(c.newest) {
+		c.newest = stamp
 	}
 }
 
-// read makes one request, and gives its new lines. It returns a last one that has no line end and has not been noted.
-func (c *logCursor) read(ctx context.Context, follow bool, give func(stampedLine) error) (stampedLine, error) {
-	expected, anchored := maps.Clone(c.given), c.adrift || c.newest.IsZero()
-	isNew := func(line stampedLine) (bool, error) {
-		switch at := line.stamp.UnixNano(); {
-		case expected[at] > 0:
-			expected[at]--
-			anchored, c.met = true, true
-			return false, nil
-		case !anchored && line.stamp.After(c.newest):
-			return false, errAdrift
-		}
-		return !line.stamp.Before(c.floor), nil
+// A reading is one answer of the kubelet, seen from a cursor.
+type reading struct {
+	cursor  *logCursor
+	resumed bool // the cursor had a place when it began
+	partial bool // it was not asked for from the log's start
+	toSkip  int  // how many more lines with the cursor's timestamp have been given
+	lines   int
+
+	// final is the last line that came, new or not. pending is the same if that is new and lacks its line end.
+	final, pending stampedLine
+}
+
+// caughtUp reports whether it has come as far as the cursor was.
+func (r *reading) caughtUp() bool { return r.toSkip == 0 }
+
+// read makes one request, and gives its new lines, except for a last one that has no line end.
+func (c *logCursor) read(ctx context.Context, follow bool, give func(stampedLine) error) (*reading, error) {
+	query := c.rest()
+	r := &reading{cursor: c, resumed: c.hasPlace(), partial: query.Has("sinceTime") || query.Has("sinceSeconds")}
+	if r.resumed {
+		r.toSkip = c.counts[c.last.UnixNano()]
+	} else {
+		c.counts = nil // of an earlier attempt to begin
 	}
-	last, err := c.scan(ctx, c.query(), follow, func(line stampedLine) error {
-		if fresh, err := isNew(line); !fresh {
+	unended, err := c.scan(ctx, query, follow, func(line stampedLine) error {
+		if fresh, err := r.isNew(ctx, line); !fresh {
 			return err
 		}
-		c.note(line.stamp)
-		c.adrift, anchored = false, true
+		c.advance(line.stamp)
 		return give(line)
 	})
-	if err != nil || last.stamp.IsZero() {
-		return stampedLine{}, err
+	if err != nil || unended == (stampedLine{}) {
+		return r, err
 	}
-	if fresh, err := isNew(last); !fresh {
-		return stampedLine{}, err
+	fresh, err := r.isNew(ctx, unended)
+	if fresh {
+		r.pending = unended
 	}
-	return last, nil
+	return r, err
 }
 
-var errEnough = errors.New("enough has been read")
-
-// readToPresent finds the log's last line first, and then reads until a reading adds nothing up to that.
-func (c *logCursor) readToPresent(ctx context.Context, give func(stampedLine) error) error {
-	end, _, err := c.startOfLast(ctx, 1)
-	if err != nil {
-		return err
-	} else if end.IsZero() && !c.newest.IsZero() && !c.adrift {
-		return errAdrift
+func (r *reading) isNew(ctx context.Context, line stampedLine) (bool, error) {
+	c := r.cursor
+	r.final = line
+	r.lines++
+	switch first := r.lines == 1; {
+	case line.stamp.IsZero():
+		return false, r.judgeUnstamped(line)
+	case first && !r.resumed && !c.from.IsZero():
+		c.count(line.stamp)
+		return false, nil
+	case r.caughtUp():
+		return true, nil
+	case line.stamp.Equal(c.last):
+		r.toSkip--
+		c.foundPlace = c.foundPlace || r.caughtUp()
+		return false, nil
+	case !line.stamp.After(c.newest):
+		return false, nil
+	case first: // which may be a piece of a line, and only look later
+		if anew, err := c.hasBegunAnew(ctx); !anew {
+			return false, err
+		}
 	}
-	added := true
-	const enough = 3
-	for short := 0; short < enough; {
-		wasAdded := added
-		added = false
-		last, err := c.read(ctx, false, func(line stampedLine) error {
-			added = added || !line.stamp.After(end)
-			if err := give(line); err != nil || end.IsZero() || !line.stamp.After(end.Add(disorder)) {
-				return err
-			}
+	if !c.mayBeNewFile {
+		return false, errNewFile
+	}
+	r.toSkip = 0
+	return true, nil
+}
+
+// judgeUnstamped returns nil for a line without a timestamp that is just the end of one which began earlier.
+func (r *reading) judgeUnstamped(line stampedLine) error {
+	switch {
+	case !r.partial, r.resumed && (r.caughtUp() || line.mayBeCutStamp()):
+		return notALog(line)
+	case r.resumed && !line.isEnded(): // it may be the kubelet's words too, which the next look at the log's end will tell
+		return errorf(KindUnavailable, "%w", reworded{"the node's answer ended before the lines that it had sent earlier", errCutLog})
+	}
+	return nil
+}
+
+// hasBegunAnew reports whether the log's first line is later than all that have been given.
+func (c *logCursor) hasBegunAnew(ctx context.Context) (bool, error) {
+	line, err := c.firstLine(ctx, c.wholeLog())
+	return line.stamp.After(c.newest), err
+}
+
+// firstLine returns the first line of an answer that must begin with a timestamp, or the zero line if there is none.
+func (c *logCursor) firstLine(ctx context.Context, query url.Values) (first stampedLine, err error) {
+	for range 2 { // an answer that is cut at its start looks empty
+		var unended stampedLine
+		unended, err = c.scan(ctx, query, false, func(line stampedLine) error {
+			first = line
 			return errEnough
 		})
-		switch {
-		case errors.Is(err, errEnough):
-			return nil
-		case err != nil:
-			return err
-		case added:
-		case c.newest.Before(end) && last.stamp.Before(end):
-			short++
-		case last.stamp.IsZero():
-			return nil
-		case !wasAdded: // the line without an end has been seen twice
-			c.note(last.stamp)
-			return give(last)
+		if first = cmp.Or(first, unended); first.stamp.IsZero() && first.text != "" {
+			return stampedLine{}, notALog(first)
+		} else if !first.stamp.IsZero() {
+			return first, nil
+		} else if err != nil {
+			break
 		}
 	}
-	return errorf(KindUnavailable, "the node's answers end before the log does")
-}
-
-// sample returns the timestamp that a reading begins with, unless one is given, and how many of its lines have it.
-func (c *logCursor) sample(ctx context.Context, query url.Values, stamp time.Time) (time.Time, int, error) {
-	count := 0
-	tally := func(line stampedLine) error {
-		if stamp.IsZero() {
-			stamp = line.stamp
-		}
-		if line.stamp.Equal(stamp) {
-			count++
-		} else if count > 0 {
-			return errEnough
-		}
-		return nil
-	}
-	last, err := c.scan(ctx, query, false, tally)
-	if err == nil && !last.stamp.IsZero() {
-		err = tally(last)
-	}
-	if errors.Is(err, errEnough) {
-		err = nil
-	}
-	return stamp, count, err
-}
-
-// startOfLast returns the timestamp of the first of the last lines, which is zero if there are none, and how many of them have it.
-func (c *logCursor) startOfLast(ctx context.Context, lines int) (time.Time, int, error) {
-	query := c.query()
-	query.Set("tailLines", strconv.Itoa(lines))
-	return c.sample(ctx, query, time.Time{})
-}
-
-// skipTo moves a new cursor to before the last lines, by taking all earlier ones for given.
-func (c *logCursor) skipTo(ctx context.Context, tail int) error {
-	stamp, wanted, err := c.startOfLast(ctx, max(tail, 1))
-	if err != nil || stamp.IsZero() {
-		return err
-	}
-	moved := *c
-	moved.floor, moved.newest = stamp, stamp
-	_, all, err := moved.sample(ctx, moved.query(), stamp)
-	if moved.given = map[int64]int{stamp.UnixNano(): all - min(wanted, tail)}; err == nil {
-		*c = moved
-	}
-	return err
+	return first, err
 }

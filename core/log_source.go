@@ -4,11 +4,16 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/url"
 	"strconv"
 	"strings"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/kstar-run/kstar/internal/fault"
 )
 
 // A logSource is the log of one container.
@@ -20,14 +25,36 @@ type logSource struct {
 	place  place
 }
 
-// A stampedLine has its line end in text, unless it is the last of a response and lacks one.
+// A stampedLine has its line end in text, unless it is the last of a response and lacks one. If it came
+// without a timestamp, that is zero: it is then the kubelet's own words, or the end of a line that began earlier.
 type stampedLine struct {
 	stamp time.Time
 	text  string
 }
 
+func (l stampedLine) isEnded() bool { return strings.HasSuffix(l.text, "\n") }
+
+// mayBeCutStamp reports whether it is nothing but what may be the start of a timestamp.
+func (l stampedLine) mayBeCutStamp() bool {
+	return l.stamp.IsZero() && l.text != "" && strings.Trim(l.text, "0123456789-T:.Z+") == ""
+}
+
 // errDoubtful marks a reading that does not fit those before it, or is not the container's.
 var errDoubtful = errors.New("the node's answer")
+
+// errCutLog marks a request whose connection broke, so that another may well succeed.
+var errCutLog = errors.New("the connection was cut")
+
+// errCutStamp is such a cut, of an answer that ended in good order.
+var errCutStamp = fmt.Errorf("%w within a timestamp", errCutLog)
+
+// notALog is the error for a line that should have had a timestamp.
+func notALog(line stampedLine) error {
+	if line.mayBeCutStamp() {
+		return errorf(KindUnavailable, "%w", errCutStamp)
+	}
+	return errorf(KindLost, "%w is no log%s", errDoubtful, detail(line.text))
+}
 
 // scan makes one request, and calls each for every whole line until that fails. It returns a last line
 // that has no line end, which may be cut or have the kubelet's words at its end, or else the zero line.
@@ -41,7 +68,7 @@ func (s logSource) scan(ctx context.Context, query url.Values, follow bool, each
 	query.Set("follow", strconv.FormatBool(follow))
 	body, err := s.client.open(ctx, request{resource: pods, namespace: s.place.namespace, name: s.place.pod, subresource: "log", query: query})
 	if err != nil {
-		return stampedLine{}, s.unlessSilent(ctx, err)
+		return stampedLine{}, s.broken(ctx, err)
 	}
 	defer body.Close()
 
@@ -54,30 +81,37 @@ func (s logSource) scan(ctx context.Context, query url.Values, follow bool, each
 		case limited.N == 0:
 			return stampedLine{}, errorf(KindLimit, "a line passed the limit of %d bytes", DefaultMaxOutput)
 		case err != nil && !errors.Is(err, io.EOF):
-			return stampedLine{}, s.unlessSilent(ctx, s.client.classify(ctx, err))
-		case err != nil && strings.Trim(raw, "0123456789-T:.Z+") == "": // nothing, or a timestamp that is cut
-			return stampedLine{}, nil
-		}
-		prefix, text, _ := strings.Cut(raw, " ")
-		stamp, parseErr := time.Parse(time.RFC3339Nano, prefix)
-		switch {
-		case parseErr != nil:
-			return stampedLine{}, errorf(KindLost, "%w is no log%s", errDoubtful, detail(raw))
+			return stampedLine{}, s.broken(ctx, s.client.classify(ctx, err))
 		case err != nil:
-			return stampedLine{stamp, text}, nil
+			return parseLine(raw), nil
 		}
-		if err := each(stampedLine{stamp, text}); err != nil {
+		if err := each(parseLine(raw)); err != nil {
 			return stampedLine{}, err
 		}
 	}
 }
 
+func parseLine(raw string) stampedLine {
+	if prefix, text, found := strings.Cut(raw, " "); found && len(prefix) <= len(time.RFC3339Nano) {
+		if stamp, err := time.Parse(time.RFC3339Nano, prefix); err == nil {
+			return stampedLine{stamp, text}
+		}
+	}
+	return stampedLine{text: raw}
+}
+
 // errSilentLog ends a request. A log that is followed may be quiet or cut off, and only another request can tell.
 var errSilentLog = errors.New("the node sent nothing")
 
-func (s logSource) unlessSilent(ctx context.Context, err error) error {
-	if errors.Is(context.Cause(ctx), errSilentLog) {
+// broken words the failure of a request for a log.
+func (s logSource) broken(ctx context.Context, err error) error {
+	_, answered := errors.AsType[*apierrors.StatusError](err)
+	switch {
+	case errors.Is(context.Cause(ctx), errSilentLog):
+		s.client.dropIdleConnections()
 		return errorf(KindUnavailable, "%w for %s", errSilentLog, s.client.timing.request)
+	case isKind(err, KindUnavailable) && !answered:
+		return errorf(KindUnavailable, "%w", reworded{err.Error(), errors.Join(err, errCutLog)}).withHint("%s", fault.HintOf(err))
 	}
 	return err
 }

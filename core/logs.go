@@ -12,7 +12,7 @@ import (
 // A LogRange says which part of a log is wanted. The zero value is all that the node has, which is the
 // log's current file: by default, the last 10 MiB at most.
 type LogRange struct {
-	// Since, if not zero, leaves out what is older.
+	// Since, if not zero, leaves out the lines that were begun earlier.
 	Since time.Duration
 	// Tail, if not nil, leaves out all but so many last lines.
 	Tail *int
@@ -43,7 +43,7 @@ type LogOptions struct {
 
 // Logs returns a container's log, whole up to the moment of the call.
 func (c *Client) Logs(ctx context.Context, target Target, options LogOptions) (string, error) {
-	_, pod, err := c.findPod(ctx, target)
+	pod, err := c.findPodByName(ctx, target)
 	if err != nil {
 		return "", err
 	}
@@ -60,25 +60,29 @@ func (c *Client) Logs(ctx context.Context, target Target, options LogOptions) (s
 	}
 	cursor.previous = options.Previous
 	out := &sink{budget: &budget{limit: cmp.Or(options.MaxOutput, DefaultMaxOutput)}}
-	if options.Tail != nil {
-		err = cursor.skipTo(ctx, *options.Tail)
+	write := func(line stampedLine) error {
+		if options.Timestamps {
+			line.text = line.stamp.Format(time.RFC3339Nano) + " " + line.text
+		}
+		_, err := io.WriteString(out, line.text)
+		return err
 	}
-	if err == nil {
-		err = cursor.readToPresent(ctx, func(line stampedLine) error {
-			if options.Timestamps {
-				line.text = line.stamp.Format(time.RFC3339Nano) + " " + line.text
-			}
-			_, err := io.WriteString(out, line.text)
-			return err
-		})
+	if options.Tail == nil {
+		err = cursor.readAll(ctx, write)
+	} else {
+		var lines []stampedLine
+		lines, err = cursor.readLast(ctx, *options.Tail, max(out.budget.limit, DefaultMaxOutput))
+		for _, line := range lines[max(len(lines)-*options.Tail, 0):] {
+			err = cmp.Or(err, write(line))
+		}
 	}
 	switch {
 	case err == nil:
 		return out.held.String(), nil
 	case isKind(err, KindLimit):
 		return "", errorf(KindLimit, "the log of %s: %w", pod.Name, err).withHint("pass tail or since, or raise max_output")
-	case errors.Is(err, errAdrift):
-		return "", errorf(KindUnavailable, "the log of %s was rotated, or its container restarted, while it was read", pod.Name)
+	case errors.Is(err, errNewFile):
+		return "", errorf(KindUnavailable, "the log of %s began anew while it was read, as it does when it is rotated or its container restarts", pod.Name)
 	case isRemoved(err):
 		return "", errorf(KindNotFound, "the node has no such log of %s/%s: %w", pod.Name, container.Name, err)
 	case errors.Is(err, errDoubtful):
@@ -88,7 +92,7 @@ func (c *Client) Logs(ctx context.Context, target Target, options LogOptions) (s
 	}
 }
 
-func (c Container) hasRun() bool { return c.State != StateWaiting || c.LastExitCode >= 0 }
+func (c Container) hasRun() bool { return c.State != StateWaiting || c.ranBefore }
 
 // isRemoved reports whether the kubelet says that it has no such run of a container.
 func isRemoved(err error) bool {

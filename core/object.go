@@ -7,6 +7,7 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 )
@@ -32,6 +33,10 @@ func (o *Object) Decode(into any) error {
 
 // MarshalJSON returns the object's JSON, which the caller must not change.
 func (o *Object) MarshalJSON() ([]byte, error) { return o.raw, nil }
+
+func (o *Object) groupKind() schema.GroupKind {
+	return schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).GroupKind()
+}
 
 // newObject reads the identity of raw, an object of res.
 func newObject(res resource, raw []byte) (*Object, error) {
@@ -71,12 +76,17 @@ func notAPI(res resource) error {
 func (c *Client) get(ctx context.Context, res resource, namespace, name string) (*Object, error) {
 	raw, err := c.do(ctx, request{resource: res, namespace: namespace, name: name})
 	if apierrors.IsNotFound(err) {
+		c.shells.saw(res, namespace, name, "")
 		return nil, notFound(res, namespace, name, err)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return newObject(res, raw)
+	object, err := newObject(res, raw)
+	if err == nil {
+		c.shells.saw(res, namespace, name, object.UID)
+	}
+	return object, err
 }
 
 func notFound(res resource, namespace, name string, cause error) error {

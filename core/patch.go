@@ -71,7 +71,10 @@ func (c *Client) patch(ctx context.Context, action string, l located, options Pa
 	if r.patchType == "" {
 		return nil, errorf(KindInvalid, "type: got %q, want strategic, merge or json", options.Type)
 	}
-	var err error
+	err := checkUTF8(options.Patch)
+	if err != nil {
+		return nil, errorf(KindInvalid, "the patch: %w", err)
+	}
 	if r.body, err = pinned(options, l.uid); err != nil {
 		return nil, err
 	}

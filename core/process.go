@@ -92,7 +92,7 @@ func (p *Process) Wait(ctx context.Context, options WaitOptions) (*Result, error
 			return p.outOfTouch(ctx, err)
 		}
 		d.exitCode = &result.ExitCode
-		return result.exitError(p.String(), result.Stderr)
+		return p.client.exitError(ctx, result, p.String(), result.Stderr)
 	})
 	return result, err
 }

@@ -36,7 +36,7 @@ func (c *Client) Start(ctx context.Context, target Target, options StartOptions)
 	command := ExecOptions{
 		Command: options.Command, Script: options.Script, Env: options.Env, Workdir: options.Workdir, Stdin: options.Stdin, Verify: VerifyAlways, ReadOnly: options.ReadOnly,
 	}
-	if err := cmp.Or(command.validate(), checkID(target, options.ID), c.permitAction("start", options.ReadOnly)); err != nil {
+	if err := cmp.Or(command.validate(), checkID(target, options.ID), c.permitAction(ctx, "start", options.ReadOnly)); err != nil {
 		return nil, err
 	}
 	p, err := c.newProcess(ctx, target, options.Container, options.ID)
@@ -115,8 +115,8 @@ func checkID(target Target, id string) error {
 // newProcess finds a container that is running, through an outage too.
 func (c *Client) newProcess(ctx context.Context, target Target, containerName, id string) (*Process, error) {
 	retry := c.newRetrier("the search for " + target.Name)
-	_, pod, err := c.findPod(ctx, target)
-	for ; err != nil; _, pod, err = c.findPod(ctx, target) {
+	pod, err := c.findPodByName(ctx, target)
+	for ; err != nil; pod, err = c.findPodByName(ctx, target) {
 		if errors.Is(err, errNoPods) {
 			return nil, err
 		}

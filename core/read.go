@@ -51,11 +51,11 @@ func (c *Client) locate(ctx context.Context, ref Ref) (located, error) {
 	if err != nil {
 		return located{}, err
 	}
-	return c.locateIn(res, ref)
+	return c.locateIn(ctx, res, ref)
 }
 
-func (c *Client) locateIn(res resource, ref Ref) (located, error) {
-	l := located{res, c.scope(res, ref.Namespace), ref.Name, ref.UID}
+func (c *Client) locateIn(ctx context.Context, res resource, ref Ref) (located, error) {
+	l := located{res, c.scope(ctx, res, ref.Namespace), ref.Name, ref.UID}
 	if res.namespaced && l.namespace == "" {
 		return l, errorf(KindInvalid, "%s needs one namespace, not %q", l, AllNamespaces)
 	}
@@ -81,11 +81,14 @@ func (c *Client) List(ctx context.Context, kind string, selection Selection) ([]
 }
 
 func (c *Client) listSorted(ctx context.Context, res resource, selection Selection) ([]*Object, error) {
-	r, err := c.selecting(res, selection)
+	r, err := c.selecting(ctx, res, selection)
 	if err != nil {
 		return nil, err
 	}
 	objects, _, err := c.list(ctx, r)
+	if err == nil {
+		objects, err = keepOwned(ctx, c, newOwnerFilter(res, selection), selection, objects, itself)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -110,6 +113,7 @@ func (c *Client) Secret(ctx context.Context, ref Ref, key string) (string, error
 		return "", errorf(KindNotFound, "secret %s has no key %q%s", ref.Name, key, spell.Suggest(key, keys)).
 			withHint("its keys are: %s", cmp.Or(strings.Join(keys, ", "), "none"))
 	}
+	c.secretsOf(ctx).Add(string(value))
 	return string(value), nil
 }
 
@@ -178,9 +182,13 @@ func (c *Client) CanI(ctx context.Context, verb string, ref Ref) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	namespace := c.scope(ctx, res, ref.Namespace)
+	if err := c.permitScope(res, namespace, false); err != nil {
+		return false, err
+	}
 	var review authorizationv1.SelfSubjectAccessReview
 	review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
-		Verb: verb, Group: res.Group, Resource: res.Resource, Subresource: subresource, Namespace: c.scope(res, ref.Namespace), Name: ref.Name,
+		Verb: verb, Group: res.Group, Resource: res.Resource, Subresource: subresource, Namespace: namespace, Name: ref.Name,
 	}
 	raw, err := c.do(ctx, request{resource: reviews, method: http.MethodPost, body: encode(review), harmless: true})
 	switch {

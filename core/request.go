@@ -13,12 +13,16 @@ import (
 	"regexp"
 	"strings"
 	"sync/atomic"
+	"time"
 
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+
+	"github.com/kstar-run/kstar/internal/runstate"
 )
 
 // A request is one call of the API.
@@ -66,15 +70,32 @@ func (c *Client) build(ctx context.Context, r request) (*rest.Request, error) {
 	return built, nil
 }
 
+// maxThrottled is how often a request is sent again after a 429, as in client-go.
+const maxThrottled = 10
+
 // do sends a request and returns the body of its answer.
 func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
-	built, err := c.build(ctx, r)
-	if err != nil {
-		return nil, err
+	for attempt := 0; ; attempt++ {
+		built, err := c.build(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		delay := time.Second
+		raw, err := c.send(withRetryAfter(ctx, &delay), built, r.method != "" && !r.harmless)
+		c.noteSecrets(ctx, r.resource, raw)
+		if r.subresource == "" && apierrors.IsUnexpectedServerError(err) { // the answer is no Status, so it need not be the API's
+			err = c.checkNotFound(ctx, r.resource, err)
+		}
+		// A 429 means that nothing was done. client-go repeats a read by itself. It may not repeat a write, as it would
+		// do so after a 5xx too. An eviction that a budget holds back is waited for by its caller.
+		if r.method == "" || !apierrors.IsTooManyRequests(err) || attempt == maxThrottled ||
+			apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause) {
+			return raw, err
+		}
+		if sleep(ctx, min(delay, c.timing.request)) != nil {
+			return nil, interrupted(ctx, "waiting to send a request again that was not carried out: %v", err)
+		}
 	}
-	raw, err := c.send(ctx, built, r.method != "" && !r.harmless)
-	c.options.Audit.saw(r.resource, raw)
-	return raw, err
 }
 
 func (c *Client) send(ctx context.Context, built *rest.Request, writes bool) ([]byte, error) {
@@ -87,6 +108,9 @@ func (c *Client) send(ctx context.Context, built *rest.Request, writes bool) ([]
 	err := result.Error()
 	if err == nil {
 		return result.Raw()
+	}
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		c.dropIdleConnections()
 	}
 	failure := c.classify(ctx, err)
 	if writes && connected.Load() && (ctx.Err() != nil || failure.kind == KindUnavailable && !turnedAway(err)) {
@@ -169,8 +193,8 @@ func refused(code int, err error) *Error {
 }
 
 // scope returns the namespace for a list or watch of res: empty for all, or if res has none.
-func (c *Client) scope(res resource, namespace string) string {
-	if namespace = cmp.Or(namespace, c.options.Namespace); res.namespaced && namespace != AllNamespaces {
+func (c *Client) scope(ctx context.Context, res resource, namespace string) string {
+	if namespace = cmp.Or(namespace, runstate.From(ctx).Settings().Namespace, c.options.Namespace); res.namespaced && namespace != AllNamespaces {
 		return namespace
 	}
 	return ""

@@ -1,16 +1,22 @@
 package core
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"regexp"
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/kstar-run/kstar/internal/capture"
 )
 
 // DefaultMaxOutput is how many bytes of a command's output are held in memory at most.
 const DefaultMaxOutput = 256 << 20
+
+// unknownCode stands for an exit code that is not known, as it does for CRI-O. Other negative codes are real on Windows.
+const unknownCode = -1
 
 // A Result is what a command produced. Beside an error it holds what had arrived by then.
 type Result struct {
@@ -29,11 +35,12 @@ type Result struct {
 
 // exitError returns the error for a result with a known code, which for 0 is nil.
 // said is the stream in which the command would have explained itself.
-func (r *Result) exitError(what, said string) error {
+func (c *Client) exitError(ctx context.Context, r *Result, what, said string) error {
 	if r.ExitCode == 0 {
 		return nil
 	}
-	const maxLines, maxBytes = 3, 390
+	const maxLines, maxBytes, searched = 3, 390, 1 << 20
+	said = c.secretsOf(ctx).HideInCommand(said[max(0, len(said)-searched):]) // before it is cut, as that could cut a secret in two
 	lines := strings.FieldsFunc(said[max(0, len(said)-maxBytes):], func(r rune) bool { return r == '\n' || r == '\r' })
 	lastWords := strings.Join(lines[max(0, len(lines)-maxLines):], " | ")
 	return &ExitError{Result: r, message: fmt.Sprintf("%s exited with code %d%s", what, r.ExitCode, detail(lastWords))}
@@ -56,7 +63,7 @@ type budget struct{ limit, used int64 }
 // A sink receives one stream of a command. Its errors are of type [*Error].
 type sink struct {
 	budget *budget
-	held   strings.Builder
+	held   capture.Buffer
 	to     io.Writer // if not nil, takes the place of held
 	echo   io.Writer // if not nil, gets a copy
 }
@@ -75,8 +82,7 @@ func (s *sink) Write(p []byte) (int, error) {
 	}
 	fits := min(int64(len(p)), s.budget.limit-s.budget.used)
 	s.budget.used += fits
-	s.held.Grow(int(fits)) // doubles, where append would copy a large output many times over
-	s.held.Write(p[:fits])
+	_, _ = s.held.Write(p[:fits]) // it never fails
 	if fits < int64(len(p)) {
 		return int(fits), errorf(KindLimit, "the output passed the limit of %d bytes", s.budget.limit)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,6 +19,7 @@ type retrier struct {
 	delay           time.Duration
 	since           time.Time // of the outage's first failure; zero if there is no outage
 	unreachable     time.Time // of its latest failure that was not a refusal
+	reached         bool      // the server has taken a request
 	warned          bool
 	reauthenticated bool
 }
@@ -32,6 +34,8 @@ func (r *retrier) pause(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 		return interrupted(ctx, "during %s", r.what)
 	case err == nil:
+	case !r.reached && isCertificateProblem(err): // later on, it may be a network's login page for a while
+		return err
 	case isKind(err, KindUnavailable) || isKind(err, KindTimeout):
 		r.unreachable = time.Now()
 		if r.since.IsZero() {
@@ -65,6 +69,13 @@ func (r *retrier) pause(ctx context.Context, err error) error {
 	}
 }
 
+// isCertificateProblem goes by the words, since the API server passes on only those for a kubelet's certificate.
+func isCertificateProblem(err error) bool {
+	return certificateProblem.MatchString(err.Error())
+}
+
+var certificateProblem = regexp.MustCompile(`x509: |tls: (\w+ )?certificate|tls: unknown certificate authority`)
+
 // connected notes that the server has taken a request, and returns the function to call at its end.
 // That ends the outage only if it lasted, so that a server that takes every request and fails it at
 // once is given up on, and a proxy that cuts idle connections is not.
@@ -79,7 +90,7 @@ func (r *retrier) connected(ctx context.Context) (ended func()) {
 }
 
 func (r *retrier) announce(ctx context.Context) {
-	if r.warned {
+	if r.reached = true; r.warned {
 		r.warned = false
 		r.client.options.Logger.InfoContext(ctx, r.what+" is connected again")
 	}

@@ -19,9 +19,12 @@ type Selection struct {
 	Labels, Fields string
 	// Name picks the object of that name.
 	Name string
+	// Owner, if set, is the workload whose selector Labels is. Pods that another workload controls are then
+	// left out, and so are those with no controller if this one has pods of its own.
+	Owner *Object
 }
 
-func (c *Client) selecting(res resource, selection Selection) (request, error) {
+func (c *Client) selecting(ctx context.Context, res resource, selection Selection) (request, error) {
 	if _, err := labels.Parse(selection.Labels); err != nil {
 		return request{}, errorf(KindInvalid, "label selector %q: %w", selection.Labels, err)
 	}
@@ -46,12 +49,12 @@ func (c *Client) selecting(res resource, selection Selection) (request, error) {
 	if !byField.Empty() {
 		query.Set("fieldSelector", byField.String())
 	}
-	return request{resource: res, namespace: c.scope(res, selection.Namespace), query: query}, nil
+	return request{resource: res, namespace: c.scope(ctx, res, selection.Namespace), query: query}, nil
 }
 
 // warnIfName explains a selection that found nothing and looks as if a name was meant.
 func (c *Client) warnIfName(ctx context.Context, selection Selection, found int) {
-	if word := selection.Labels; found == 0 && len(validation.IsDNS1123Label(word)) == 0 {
+	if word := selection.Labels; found == 0 && selection.Fields == "" && selection.Name == "" && selection.Owner == nil && len(validation.IsDNS1123Label(word)) == 0 {
 		c.options.Logger.WarnContext(ctx, fmt.Sprintf("the selector %q means \"has a label called %[1]s\", and nothing has; it is not a name", word))
 	}
 }

@@ -33,7 +33,7 @@ type Session struct {
 
 // Session connects to a container. That changes nothing, so a read-only client may do it.
 func (c *Client) Session(ctx context.Context, target Target, options SessionOptions) (*Session, error) {
-	found, err := c.findContainer(ctx, target, options.Container)
+	found, err := c.findContainer(ctx, target, options.Container, false)
 	if err != nil {
 		return nil, err
 	}
@@ -110,14 +110,12 @@ func (s *Session) whereabouts() (at place, uid types.UID, known bool) {
 	return s.place, s.idle[len(s.idle)-1].uid, true
 }
 
-// dropUseless closes the shells whose connections have ended, and those in a pod that another command has found replaced:
-// a container can outlive its pod's deletion.
+// dropUseless closes the shells whose connections have ended, and those whose pod has been found gone.
 func (s *Session) dropUseless() {
-	seen, known := s.client.sightings.last(wanted{s.place.namespace, s.place.pod, s.place.container})
 	var useful, useless []*shell
 	s.mu.Lock()
 	for _, sh := range s.idle {
-		if isClosed(sh.ended) || known && seen.uid != sh.uid {
+		if isClosed(sh.ended) || sh.outlivedPod.Load() {
 			useless = append(useless, sh)
 		} else {
 			useful = append(useful, sh)

@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -16,6 +17,8 @@ type shell struct {
 	uid  types.UID // of its pod
 	stop context.CancelFunc
 
+	outlivedPod atomic.Bool
+
 	ended     chan struct{} // closed when the rest is set
 	claim     claim
 	connected bool
@@ -26,8 +29,10 @@ type shell struct {
 func (c *Client) openShell(ctx context.Context, at place, uid types.UID) (*shell, error) {
 	lifetime, stop := context.WithCancel(context.WithoutCancel(ctx))
 	sh := &shell{Shell: remote.NewShell(), uid: uid, stop: stop, ended: make(chan struct{})}
+	forget := c.shells.add(at, sh)
 	go func() {
 		defer close(sh.ended)
+		defer forget()
 		defer sh.End()
 		// It reads all of its input at once, so nothing holds up the pings.
 		sh.claim, sh.connected, sh.err = c.exec(lifetime, at, sh.Argv, streams{Stdin: sh.Stdin, Stdout: sh.Stdout, Stderr: sh.Stderr, Heartbeat: true}, nil)

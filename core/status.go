@@ -40,16 +40,19 @@ type Container struct {
 	Ready       bool
 	// Reason says why it is waiting or has terminated.
 	Reason string
-	// ExitCode is -1 unless it has terminated.
+	// ExitCode is -1 unless it has terminated with a code that the runtime knows. On Windows a code can be less.
 	ExitCode int
 	Restarts int
 	// LastReason and LastExitCode tell how its previous run ended: "" and -1 if there was none.
 	LastReason   string
 	LastExitCode int
 
-	message string // the kubelet's explanation of Reason
-	started bool   // its startup probe, if any, has passed
+	ranBefore bool   // the status tells of a previous run
+	message   string // the kubelet's explanation of Reason
+	started   bool   // its startup probe, if any, has passed
 }
+
+func (c Container) hasFailed() bool { return c.State == StateTerminated && c.ExitCode != 0 }
 
 // The kinds of container.
 const (
@@ -89,11 +92,14 @@ func (c *Client) ListPods(ctx context.Context, selection Selection) ([]*Status, 
 }
 
 func (c *Client) listPods(ctx context.Context, selection Selection, minor uint) ([]*Status, error) {
-	r, err := c.selecting(pods, selection)
+	r, err := c.selecting(ctx, pods, selection)
 	if err != nil {
 		return nil, err
 	}
 	statuses, _, err := listAs(ctx, c, r, func(object *Object) (*Status, error) { return decodeStatus(object, minor) })
+	if err == nil {
+		statuses, err = keepOwned(ctx, c, newOwnerFilter(pods, selection), selection, statuses, func(s *Status) *Object { return s.Object })
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +128,7 @@ func StatusOf(podJSON []byte) (*Status, error) {
 // wording returns the cluster's minor version, on which a few words of STATUS depend.
 // A cluster that will not tell is taken to be recent.
 func (c *Client) wording(ctx context.Context, namespace string) (uint, error) {
-	if err := c.permitScope(pods, c.scope(pods, namespace), false); err != nil { // a refusal comes before any request
+	if err := c.permitScope(pods, c.scope(ctx, pods, namespace), false); err != nil { // a refusal comes before any request
 		return 0, err
 	}
 	return c.minorVersion.get(ctx, func() (uint, error) {
@@ -226,7 +232,7 @@ func containerOf(name, image, kind string, statuses []corev1.ContainerStatus) Co
 		c.Reason, c.message = state.Waiting.Reason, state.Waiting.Message
 	}
 	if last := status.LastTerminationState.Terminated; last != nil {
-		c.LastReason, c.LastExitCode = last.Reason, int(last.ExitCode)
+		c.LastReason, c.LastExitCode, c.ranBefore = last.Reason, int(last.ExitCode), true
 	}
 	return c
 }

@@ -33,7 +33,7 @@ func whyFailed(pod *corev1.Pod) string {
 	// A sidecar is killed when the others are done, so its code is the last thing to blame.
 	for _, kind := range []string{ContainerInit, ContainerApp, ContainerSidecar} {
 		for _, c := range containersOf(pod) {
-			if c.Kind == kind && c.ExitCode > 0 {
+			if c.Kind == kind && c.hasFailed() {
 				return describeContainer(pod, c)
 			}
 		}
@@ -87,7 +87,7 @@ func whyContainers(pod *corev1.Pod) string {
 	}
 	// One that is broken explains more than one that waits its turn, and an init container goes first.
 	rank := func(c Container) int {
-		broken := c.ExitCode > 0 || c.State == StateWaiting && !starting(c)
+		broken := c.hasFailed() || c.State == StateWaiting && !starting(c)
 		return slices.Index([]bool{broken, c.Kind == ContainerInit && c.State == StateRunning, c.State == StateRunning, true}, true)
 	}
 	return describeContainer(pod, slices.MinFunc(unready, func(a, b Container) int { return cmp.Compare(rank(a), rank(b)) }))
@@ -116,7 +116,7 @@ func describeContainer(pod *corev1.Pod, c Container) string {
 			pod.Spec.NodeName, describeSources(pod))
 	case starting(c):
 		return fmt.Sprintf("%s has not been started on node %s yet; if that lasts, the pod's events say why", subject, pod.Spec.NodeName)
-	case c.Reason == "CrashLoopBackOff" && c.LastExitCode >= 0:
+	case c.Reason == "CrashLoopBackOff" && c.ranBefore:
 		return fmt.Sprintf("%s keeps ending (restarts: %d): its last run %s", subject, c.Restarts,
 			describeEnd(c.LastReason, c.LastExitCode, "", "its previous log"))
 	case strings.Contains(c.Reason, "Image"):
@@ -164,6 +164,9 @@ func describeEnd(reason string, code int, message, log string) string {
 		return "was killed for lack of memory (OOMKilled); raise its memory limit, or find what grows"
 	case "StartError", "ContainerCannotRun":
 		return "could not start (" + reason + ")" + cmp.Or(detail(message), "; check its command")
+	}
+	if code == unknownCode {
+		return fmt.Sprintf("ended with a code that the runtime does not know%s; see %s", detail(message), log)
 	}
 	return fmt.Sprintf("exited with code %d%s; see %s", code, detail(message), log)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -22,13 +23,13 @@ type Target struct {
 	// "deploy/web". That means its best pod: ready before running, and terminating last.
 	Name string
 	// UID, if set, keeps a write from reaching a later pod of the same name.
-	// Reads and commands go by the name alone.
+	// Reads and commands go by the name alone, with a warning if that is now another pod's.
 	UID types.UID
 }
 
 // findPod returns the present state of the pod that target names.
 func (c *Client) findPod(ctx context.Context, target Target) (*Object, *corev1.Pod, error) {
-	namespace := c.scope(pods, target.Namespace)
+	namespace := c.scope(ctx, pods, target.Namespace)
 	if namespace == "" {
 		return nil, nil, errorf(KindInvalid, "%q needs one namespace, not %q", target.Name, AllNamespaces).
 			withHint("name its namespace, or pass a pod that a list returned")
@@ -56,6 +57,28 @@ func (c *Client) findPod(ctx context.Context, target Target) (*Object, *corev1.P
 	return object, pod, err
 }
 
+// findPodByName is findPod for a call that goes on with a pod that has replaced the target's.
+func (c *Client) findPodByName(ctx context.Context, target Target) (*corev1.Pod, error) {
+	pod, err := c.findPodByUID(ctx, target)
+	if pod != nil && err != nil {
+		c.options.Logger.WarnContext(ctx, fmt.Sprintf("pod %s has been replaced since it was looked up; this call goes to the new pod of that name", pod.Name))
+		return pod, nil
+	}
+	return pod, err
+}
+
+// findPodByUID is findPod, but a pod that has replaced the target's comes with an error.
+func (c *Client) findPodByUID(ctx context.Context, target Target) (*corev1.Pod, error) {
+	_, pod, err := c.findPod(ctx, target)
+	switch {
+	case err != nil:
+		return nil, err
+	case target.UID != "" && pod.UID != target.UID:
+		return pod, replaced(pod)
+	}
+	return pod, nil
+}
+
 func splitTarget(target string) (kind, name string) {
 	if kind, name, qualified := strings.Cut(target, "/"); qualified {
 		return kind, name
@@ -78,12 +101,12 @@ func (c *Client) bestPod(ctx context.Context, workload *Object) (*Object, *corev
 	if err != nil {
 		return nil, nil, err
 	}
-	candidates, err := c.listPods(ctx, Selection{Namespace: workload.Namespace, Labels: selector}, latestWording)
+	candidates, err := c.listPods(ctx, Selection{Namespace: workload.Namespace, Labels: selector, Owner: workload}, latestWording)
 	if err != nil {
 		return nil, nil, err
 	}
 	if len(candidates) == 0 {
-		return nil, nil, errorf(KindUnavailable, "%s %q %w: none matches %s",
+		return nil, nil, errorf(KindUnavailable, "%s %q %w: none of its own matches %s",
 			strings.ToLower(workload.Kind), workload.Name, errNoPods, selector)
 	}
 	rank := func(s *Status) int {
@@ -152,14 +175,33 @@ func requireRunning(pod *corev1.Pod, container Container) error {
 	return failure.withHint("%s", problemOf(pod))
 }
 
+// restartPolicyOf returns a container's own policy, or else its pod's.
+func restartPolicyOf(pod *corev1.Pod, spec corev1.Container) corev1.RestartPolicy {
+	if spec.RestartPolicy != nil {
+		return corev1.RestartPolicy(*spec.RestartPolicy)
+	}
+	return pod.Spec.RestartPolicy
+}
+
+// mayRestart judges a container that has terminated.
 func mayRestart(pod *corev1.Pod, container Container) bool {
+	spec := specOf(pod, container.Name)
+	hasRuleForAll := func(other corev1.Container) bool {
+		return slices.ContainsFunc(other.RestartPolicyRules, func(rule corev1.ContainerRestartRule) bool {
+			return rule.Action == corev1.ContainerRestartRuleActionRestartAllContainers
+		})
+	}
+	ruleApplies := func(rule corev1.ContainerRestartRule) bool {
+		return rule.ExitCodes != nil && (rule.ExitCodes.Operator == corev1.ContainerRestartRuleOnExitCodesOpIn) ==
+			slices.ContainsFunc(rule.ExitCodes.Values, func(code int32) bool { return int(code) == container.ExitCode })
+	}
 	switch {
 	case container.Kind == ContainerEphemeral:
 		return false
-	case specOf(pod, container.Name).RestartPolicy != nil: // a sidecar, or one with rules of its own
+	case slices.ContainsFunc(spec.RestartPolicyRules, ruleApplies), slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), hasRuleForAll):
 		return true
 	case container.ExitCode == 0:
-		return container.Kind == ContainerApp && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
+		return container.Kind != ContainerInit && restartPolicyOf(pod, spec) == corev1.RestartPolicyAlways
 	}
-	return pod.Spec.RestartPolicy != corev1.RestartPolicyNever
+	return restartPolicyOf(pod, spec) != corev1.RestartPolicyNever
 }

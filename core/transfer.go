@@ -45,7 +45,7 @@ func (t *transfer) run(ctx context.Context, stdin io.Reader, stdout io.Writer) e
 	}
 	result, err := t.client.Exec(ctx, t.file.Target, ExecOptions{
 		Command: t.Argv(), Container: t.file.Container, Stdin: stdin, Stdout: stdout, Verify: VerifyAlways,
-		ReadOnly: stdin == nil, action: t.action, path: t.Path,
+		ReadOnly: stdin == nil, pinned: stdin != nil, action: t.action, path: t.Path,
 	})
 	if missing, ok := errors.AsType[missingTool](err); ok {
 		return t.lacks(string(missing))

@@ -34,8 +34,12 @@ func (c *Client) Upload(ctx context.Context, local string, to File) error {
 	case err != nil:
 		return localError(files.Error("read", local, err))
 	case info.Mode().IsRegular():
-		t.Size, t.Mode = info.Size(), new(info.Mode())
-		return t.send(ctx, func(w io.Writer) error { return files.CopyWhole(w, local, t.Size) })
+		size, copyTo, err := files.Measure(local, info)
+		if err != nil {
+			return localError(err)
+		}
+		t.Size, t.Mode = size, new(info.Mode())
+		return t.send(ctx, copyTo)
 	case !info.IsDir():
 		return errorf(KindInvalid, "%s is no regular file or folder", local).withHint("stream it to a command, as stdin")
 	}
@@ -52,6 +56,9 @@ func (c *Client) Upload(ctx context.Context, local string, to File) error {
 
 // send streams what produce writes to the container. If produce fails, that finds its input cut, and keeps nothing.
 func (t *transfer) send(ctx context.Context, produce func(io.Writer) error) error {
+	if err := files.CheckLiteral(t.Path); err != nil {
+		return localError(err)
+	}
 	if t.Verb == remote.PutVerb && namesFolder(t.Path) {
 		return errorf(KindInvalid, "%q names a folder", t.Path).withHint("give the path that the file itself is to have")
 	}

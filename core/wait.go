@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,12 +32,18 @@ func (c *Client) awaitObject(ctx context.Context, l located, g goal) (Event, err
 		if g.name == Gone {
 			return last, nil
 		}
+		if last.Resynced && l.resource.groupKind() == jobKind { // as its ttlSecondsAfterFinished has it
+			return last, errorf(KindLost, "the outcome of %s is unknown: it was deleted while its changes could not be watched", l)
+		}
 		return last, errorf(KindFailed, "%s will never be %s: it has been deleted", l, g.name)
 	}
 	if watch.initial == 0 && (l.uid != "" || g.name == Gone) {
 		return gone(Event{})
 	}
 	standing := "it does not exist"
+	if watch.initial > 0 {
+		standing = "it exists, but the time ran out before it was looked at"
+	}
 	for event := range watch.Events() {
 		switch {
 		case l.uid != "" && event.Object.UID != l.uid:
@@ -62,10 +66,13 @@ func (c *Client) awaitObject(ctx context.Context, l located, g goal) (Event, err
 }
 
 func stoppedWaiting(ctx context.Context, watch *Watch, what, standing string) error {
-	if ctx.Err() != nil {
-		return interrupted(ctx, "waiting for %s: %s", what, standing)
+	if ctx.Err() == nil {
+		return watch.Err()
 	}
-	return watch.Err()
+	if watch.Close(); watch.cutOff != nil {
+		return interrupted(ctx, "waiting for %s: when it could last be watched, %s; since then: %v", what, standing, watch.cutOff)
+	}
+	return interrupted(ctx, "waiting for %s: %s", what, standing)
 }
 
 func describeDeletion(event Event) string {
@@ -91,7 +98,7 @@ type Until[T any] struct {
 
 // Wait waits until an object, which need not exist yet, is as wanted, and returns it. After [Gone] that may be nil.
 // Any other State is the type of a condition that is to be True, or TYPE=STATUS. A status that is older than
-// the spec does not count. What can no longer happen is [KindFailed], and a timeout says what was last seen.
+// the spec does not count, nor do the conditions of an object that is being deleted, but for those that tell of its end. What can no longer happen is [KindFailed], and a timeout says what was last seen.
 func (c *Client) Wait(ctx context.Context, ref Ref, until Until[*Object]) (*Object, error) {
 	if (until.State == "") == (until.Func == nil) {
 		return nil, errorf(KindInvalid, "until: want a condition's type, %q, or a function", Gone)
@@ -100,79 +107,36 @@ func (c *Client) Wait(ctx context.Context, ref Ref, until Until[*Object]) (*Obje
 	if err != nil {
 		return nil, err
 	}
-	wantedType, wantedStatus, _ := strings.Cut(until.State, "=")
-	event, err := c.awaitObject(ctx, l, goal{
-		name:     cmp.Or(until.State, "as wanted"),
-		describe: func(e Event) string { return reportedBy(e.Object).String() },
-		judge: func(e Event) (bool, error) {
-			switch r := reportedBy(e.Object); {
-			case r.isStale():
-				return false, nil
-			case until.Func != nil:
-				return until.Func(e.Object)
-			case e.Status != nil && e.Status.Terminating && strings.EqualFold(until.State, "Ready"):
-				return false, nil
-			case r.has(wantedType, cmp.Or(wantedStatus, "True")):
-				return true, nil
-			case e.Object.Kind == "Job" && (r.has("Failed", "True") || r.has("Complete", "True")), e.Status != nil && e.Status.hasFinished():
-				return false, errorf(KindFailed, "%s will never be %s, as it has finished: %s", l, until.State, r)
-			}
+	g := goal{name: cmp.Or(until.State, "as wanted"), describe: func(e Event) string { return reportedBy(e.Object).String() }}
+	g.judge = func(e Event) (bool, error) {
+		if until.Func == nil {
+			return judgeCondition(l, e, until.State)
+		} else if reportedBy(e.Object).isStale() {
 			return false, nil
-		},
-	})
+		}
+		return until.Func(e.Object)
+	}
+	event, err := c.awaitObject(ctx, l, g)
 	if err != nil {
 		return nil, err
 	}
 	return event.Object, nil
 }
 
-// reported is what any kind of object may say of itself. Custom resources give these fields any type.
-type reported struct {
-	APIVersion string `json:"apiVersion"`
-	Metadata   struct {
-		Generation int64 `json:"generation"`
-	} `json:"metadata"`
-	Status struct {
-		ObservedGeneration any              `json:"observedGeneration"`
-		Conditions         []map[string]any `json:"conditions"`
-	} `json:"status"`
-}
-
-func reportedBy(object *Object) (r reported) {
-	_ = object.Decode(&r) // what has another shape stays empty
-	return r
-}
-
-// lags reports whether a generation is a number, in any form, that is less than the spec's.
-func (r reported) lags(generation any) bool {
-	number, err := strconv.ParseInt(fmt.Sprint(generation), 10, 64)
-	return err == nil && number < r.Metadata.Generation
-}
-
-func (r reported) isStale() bool {
-	return r.lags(r.Status.ObservedGeneration) || r.APIVersion == "apps/v1" && r.Metadata.Generation > 0 && r.Status.ObservedGeneration == nil
-}
-
-func (r reported) has(conditionType, status string) bool {
-	return slices.ContainsFunc(r.Status.Conditions, func(c map[string]any) bool {
-		return strings.EqualFold(fmt.Sprint(c["type"]), conditionType) && strings.EqualFold(fmt.Sprint(c["status"]), status) && !r.lags(c["observedGeneration"])
-	})
-}
-
-func (r reported) String() string {
-	if r.isStale() {
-		return "its controller has not reported on its latest spec"
+// judgeCondition is the judge of a wait for TYPE or TYPE=STATUS.
+func judgeCondition(l located, e Event, wanted string) (bool, error) {
+	conditionType, status, _ := strings.Cut(wanted, "=")
+	status = cmp.Or(status, "True")
+	r, finished := reportedBy(e.Object), isFinishedJob(e.Object)
+	switch dying := r.Metadata.DeletionTimestamp != nil && !finished && !tellsOfTheEnd(conditionType, status); {
+	case dying && l.uid != "":
+		return false, errorf(KindFailed, "%s will never be %s: it is being deleted", l, wanted)
+	case dying: // another may take its name
+		return false, nil
+	case r.has(conditionType, status):
+		return true, nil
+	case finished, e.Status != nil && e.Status.hasFinished():
+		return false, errorf(KindFailed, "%s will never be %s, as it has finished: %s", l, wanted, r)
 	}
-	var conditions []string
-	for _, c := range r.Status.Conditions {
-		text := fmt.Sprint(c["type"], "=", c["status"])
-		reason, _ := c["reason"].(string)
-		if message, _ := c["message"].(string); r.lags(c["observedGeneration"]) {
-			text += " (for an older spec)"
-		} else if reason+message != "" {
-			text += " (" + oneLine(cmp.Or(message, reason), 200) + ")"
-		}
-		conditions = append(conditions, text)
-	}
-	return "its conditions are " + cmp.Or(strings.Join(conditions, ", "), "none")
+	return false, nil
 }

@@ -57,9 +57,12 @@ func podGoal(until Until[*Status], pinned bool) (goal, error) {
 	return g, nil
 }
 
+// alwaysRestarts reports whether one of a pod's app containers does, which keeps the pod from finishing.
 func alwaysRestarts(object *Object) bool {
 	pod, err := decodePod(object)
-	return err == nil && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
+	return err == nil && slices.ContainsFunc(pod.Spec.Containers, func(spec corev1.Container) bool {
+		return restartPolicyOf(pod, spec) == corev1.RestartPolicyAlways
+	})
 }
 
 // WaitPod waits for one pod as [Client.Wait] does. The States are "ready", "running", "succeeded", "finished"
@@ -69,7 +72,7 @@ func (c *Client) WaitPod(ctx context.Context, target Target, until Until[*Status
 	if err != nil {
 		return nil, err
 	}
-	l, err := c.locatePod(target)
+	l, err := c.locatePod(ctx, target)
 	if err != nil {
 		return nil, err
 	}
@@ -81,13 +84,13 @@ func (c *Client) WaitPod(ctx context.Context, target Target, until Until[*Status
 }
 
 // locatePod refuses a workload.
-func (c *Client) locatePod(target Target) (located, error) {
+func (c *Client) locatePod(ctx context.Context, target Target) (located, error) {
 	kind, name := splitTarget(target.Name)
 	if !pods.is(kind) || name == "" || strings.Contains(name, "=") {
 		return located{}, errorf(KindInvalid, "the target %q is not the name of one pod", target.Name).
 			withHint("a workload's pods are those of the selector k8s.get(\"deploy/NAME\")")
 	}
-	return c.locateIn(pods, Ref{Namespace: target.Namespace, Name: name, UID: target.UID})
+	return c.locateIn(ctx, pods, Ref{Namespace: target.Namespace, Name: name, UID: target.UID})
 }
 
 // WaitPodsOptions describe a wait for several pods.
@@ -104,27 +107,14 @@ func (c *Client) WaitPods(ctx context.Context, options WaitPodsOptions) ([]*Stat
 	if err != nil {
 		return nil, err
 	}
-	watch, err := c.watchResource(ctx, pods, options.Selection)
-	if err != nil {
-		return nil, err
-	}
-	defer watch.Close()
-	count := max(options.Count, 1)
-	if g.name == Gone {
-		count = 0
-	}
-	reached, pending := map[types.UID]*Status{}, map[types.UID]*Status{}
-	set := podSet{c, g, reached, pending}
-	for unseen := watch.initial; unseen > 0 || len(pending) > 0 || len(reached) < count; unseen-- {
-		event, open := <-watch.Events()
-		if !open {
-			return nil, stoppedWaiting(ctx, watch, fmt.Sprintf("the pods of %q to be %s", options.Labels, g.name), describePods(len(reached), count, pending))
-		}
-		if err := set.take(ctx, event); err != nil {
+	for {
+		set := &podSet{client: c, goal: g, reached: map[types.UID]*Status{}, pending: map[types.UID]*Status{}}
+		if err := set.await(ctx, options); err != nil {
 			return nil, err
+		} else if !set.fellBehind {
+			return inOrder(set.reached), nil
 		}
 	}
-	return inOrder(reached), nil
 }
 
 // A podSet is the pods that match a selector and count for a goal.
@@ -132,9 +122,39 @@ type podSet struct {
 	client           *Client
 	goal             goal
 	reached, pending map[types.UID]*Status
+	// fellBehind is whether it has waited for a pod outside the selector. Others may have come meanwhile, so it needs a new look.
+	fellBehind bool
 }
 
-func (s podSet) take(ctx context.Context, event Event) error {
+// await returns when the set is as wanted, in a state that the server has had.
+func (s *podSet) await(ctx context.Context, options WaitPodsOptions) error {
+	watch, err := s.client.watchResource(ctx, pods, options.Selection)
+	if err != nil {
+		return err
+	}
+	defer watch.Close()
+	count := max(options.Count, 1)
+	if s.goal.name == Gone {
+		count = 0
+	}
+	for midway := watch.initial > 0; midway || len(s.pending) > 0 || len(s.reached) < count; {
+		event, open := <-watch.Events()
+		if !open {
+			state := describePods(len(s.reached), count, s.pending)
+			if midway {
+				state = fmt.Sprintf("the time ran out while %d pods were being looked at", max(watch.initial, len(s.reached)+len(s.pending)))
+			}
+			return stoppedWaiting(ctx, watch, fmt.Sprintf("the pods of %q to be %s", cmp.Or(options.Labels, options.Fields), s.goal.name), state)
+		}
+		if err := s.take(ctx, event); err != nil {
+			return err
+		}
+		midway = event.midway
+	}
+	return nil
+}
+
+func (s *podSet) take(ctx context.Context, event Event) error {
 	pod := event.Object
 	leaves := event.Type == Deleted || event.Type == Unmatched || event.Status.Terminating && s.goal.name != Gone
 	wasPending := s.pending[pod.UID] != nil
@@ -142,12 +162,13 @@ func (s podSet) take(ctx context.Context, event Event) error {
 	delete(s.pending, pod.UID)
 	switch {
 	case s.goal.name == Gone && event.Type == Unmatched && event.Status.Terminating: // its phase changes on its way out
+		s.fellBehind = true
 		_, err := s.client.awaitObject(ctx, located{pods, pod.Namespace, pod.Name, pod.UID}, s.goal)
 		return err
 	case s.goal.name == Gone && event.Type == Unmatched:
 		return errorf(KindFailed, "pod %s has left the selector, and has not been deleted", pod.Name)
 	case leaves && wasPending && s.goal.name == "succeeded" && event.Status.Phase != corev1.PodSucceeded:
-		return errorf(KindFailed, "pod %s was deleted, or left the selector, before it had succeeded", pod.Name)
+		return errorf(KindFailed, "pod %s was deleted, or left the selector, and had not been seen to succeed", pod.Name)
 	case leaves:
 	case s.goal.name == Gone:
 		s.pending[pod.UID] = event.Status

@@ -35,6 +35,10 @@ type Event struct {
 	// Resynced is whether the event was worked out from the present state, because the server's
 	// history was gone. Changes in between are then unknown.
 	Resynced bool
+
+	// midway is whether more events follow that belong to the same state of the server, as those of one
+	// list do. Until the last of them, replaying the events gives a state that may never have existed.
+	midway bool
 }
 
 // WatchOptions configure a watch.
@@ -59,6 +63,7 @@ type Watch struct {
 	workers  sync.WaitGroup
 	err      error // set before events is closed
 	timedOut bool  // likewise
+	cutOff   error // why the server could not be heard at the end, or nil; set before Close returns
 	closed   atomic.Bool
 	initial  int // how many Initial events it begins with
 }
@@ -91,7 +96,10 @@ func (c *Client) watch(ctx context.Context, options WatchOptions, resolve func(c
 	}
 
 	w := &Watch{events: make(chan Event), stop: stop, initial: len(initial)}
-	w.workers.Go(func() { tracker.run(live) })
+	w.workers.Go(func() {
+		tracker.run(live)
+		w.cutOff = tracker.cutOff
+	})
 	w.workers.Go(func() {
 		defer close(w.events)
 		defer stop()
@@ -129,8 +137,8 @@ func (w *Watch) deliver(ctx context.Context, t *tracker, initial []*Object) erro
 			return ctx.Err()
 		}
 	}
-	for _, object := range initial {
-		if err := send(Event{Type: Added, Object: object, Initial: true}); err != nil {
+	for i, object := range initial {
+		if err := send(Event{Type: Added, Object: object, Initial: true, midway: i < len(initial)-1}); err != nil {
 			return err
 		}
 	}

@@ -10,9 +10,9 @@ import (
 )
 
 // depart queues the event for an object that was out of the set at version. The server says
-// DELETED, with the old labels, whether the object was deleted or only stopped matching.
-func (t *tracker) depart(ctx context.Context, last *Object, version string, resynced bool) error {
-	event := Event{Type: Deleted, Object: last, Old: t.known[last.UID], Resynced: resynced}
+// DELETED, with the old labels, whether the object was deleted or only stopped matching. event has its flags.
+func (t *tracker) depart(ctx context.Context, last *Object, version string, event Event) error {
+	event.Type, event.Object, event.Old = Deleted, last, t.known[last.UID]
 	if event.Old == nil {
 		return nil
 	}
@@ -44,7 +44,7 @@ func (t *tracker) depart(ctx context.Context, last *Object, version string, resy
 // settle tells Unmatched from Deleted by whether the same UID existed at version. A look at the
 // present would call an object deleted that first lost its label, so it is only the last resort.
 func (t *tracker) settle(ctx context.Context, event Event, version string) (Event, error) {
-	r, err := t.client.selecting(t.request.resource, Selection{Namespace: event.Object.Namespace, Name: event.Object.Name})
+	r, err := t.client.selecting(ctx, t.request.resource, Selection{Namespace: event.Object.Namespace, Name: event.Object.Name})
 	if err != nil {
 		return event, err
 	}
@@ -67,7 +67,7 @@ func (t *tracker) settle(ctx context.Context, event Event, version string) (Even
 			event.Resynced = true
 			continue
 		}
-		if err = t.checkNotFound(ctx, err); errors.Is(err, errKindRemoved) {
+		if err = t.client.checkNotFound(ctx, t.request.resource, err); errors.Is(err, errKindRemoved) {
 			event.Resynced = true
 			return event, nil
 		}
@@ -77,29 +77,6 @@ func (t *tracker) settle(ctx context.Context, event Event, version string) (Even
 			return event, stop
 		}
 	}
-}
-
-var errKindRemoved = errors.New("the cluster no longer serves")
-
-// checkNotFound asks discovery what a 404 for the watched resource means, since a proxy that has
-// lost its route says the same. Any other error passes.
-func (t *tracker) checkNotFound(ctx context.Context, err error) error {
-	if !isKind(err, KindNotFound) {
-		return err
-	}
-	res := t.request.resource
-	served, discoveryErr := t.client.discover(ctx)
-	if discoveryErr != nil || len(served.resources) == 0 || served.unanswered(res.Group) {
-		return errorf(KindUnavailable, "%w", err)
-	}
-	t.client.kinds.replace(&served)
-	switch versions := served.versionsOf(res.GroupResource()); {
-	case len(versions) == 0:
-		return errorf(KindNotFound, "%w %s", errKindRemoved, res.GroupResource())
-	case !slices.Contains(versions, res.Version):
-		return errorf(KindNotFound, "%s are no longer served at version %s", res.GroupResource(), res.Version).withHint("start the watch again")
-	}
-	return errorf(KindUnavailable, "%w", err)
 }
 
 // departAll queues the end of the objects that went with the definition of their kind.

@@ -15,7 +15,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/watch"
 )
 
@@ -30,6 +29,7 @@ const (
 type tracker struct {
 	client    *Client
 	selection Selection
+	owner     *ownerFilter
 	request   request
 	wording   uint
 	lifetime  context.Context //nolint:containedctx // the watch's own, which its timeout does not end
@@ -56,12 +56,13 @@ func (c *Client) track(ctx context.Context, selection Selection, resolve func(co
 	t := &tracker{
 		client:      c,
 		selection:   selection,
+		owner:       newOwnerFilter(res, selection),
 		known:       map[types.UID]*Object{},
 		queue:       make(chan func() (Event, error), maxQueued),
 		lookupSlots: make(chan struct{}, maxLookups),
 		firstAnswer: make(chan error, 1),
 	}
-	if t.request, err = c.selecting(res, selection); err != nil {
+	if t.request, err = c.selecting(ctx, res, selection); err != nil {
 		return nil, nil, err
 	}
 	if res.GroupResource() == pods.GroupResource() {
@@ -69,7 +70,7 @@ func (c *Client) track(ctx context.Context, selection Selection, resolve func(co
 			return nil, nil, err
 		}
 	}
-	objects, version, err := c.list(ctx, t.request)
+	objects, version, err := t.list(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -85,6 +86,14 @@ func (c *Client) track(ctx context.Context, selection Selection, resolve func(co
 	return t, objects, nil
 }
 
+func (t *tracker) list(ctx context.Context) ([]*Object, string, error) {
+	objects, version, err := t.client.list(ctx, t.request)
+	if err == nil {
+		objects, err = keepOwned(ctx, t.client, t.owner, t.selection, objects, itself)
+	}
+	return objects, version, err
+}
+
 // run queues events until ctx ends or the watch fails for good.
 func (t *tracker) run(ctx context.Context) {
 	defer t.lookups.Wait()
@@ -97,7 +106,7 @@ func (t *tracker) run(ctx context.Context) {
 		} else {
 			err = t.follow(ctx, retry)
 		}
-		if err = t.checkNotFound(ctx, err); err != nil && ctx.Err() == nil {
+		if err = t.client.checkNotFound(ctx, t.request.resource, err); err != nil && ctx.Err() == nil {
 			t.cutOff = err
 		}
 		if expired(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) {
@@ -132,7 +141,7 @@ func (t *tracker) follow(ctx context.Context, retry *retrier) error {
 	defer silence.Stop()
 	broken := func(err error) error {
 		if requestCtx.Err() != nil && ctx.Err() == nil {
-			utilnet.CloseIdleConnectionsFor(t.client.http.Transport) // they came the same way
+			t.client.dropIdleConnections()
 			return errorf(KindUnavailable, "the connection was silent for %s", patience)
 		}
 		return err
@@ -163,7 +172,7 @@ func (t *tracker) follow(ctx context.Context, retry *retrier) error {
 		if err != nil {
 			return broken(errorf(KindUnavailable, "the connection was cut: %w", err))
 		}
-		t.client.options.Audit.saw(r.resource, change.Object)
+		t.client.noteSecrets(ctx, r.resource, change.Object)
 		if err := t.apply(ctx, change.Type, change.Object); err != nil {
 			return err
 		}
@@ -186,32 +195,68 @@ func (t *tracker) apply(ctx context.Context, change watch.EventType, raw []byte)
 	t.version = object.ResourceVersion
 	switch change {
 	case watch.Added, watch.Modified:
-		return t.arrive(ctx, object, false)
+		t.client.shells.saw(t.request.resource, object.Namespace, object.Name, object.UID)
+		return t.change(ctx, object)
 	case watch.Deleted:
-		return t.depart(ctx, object, object.ResourceVersion, false)
+		return t.depart(ctx, object, object.ResourceVersion, Event{})
 	}
 	return nil
+}
+
+// change queues the events for an object that the server says is in the set.
+func (t *tracker) change(ctx context.Context, object *Object) error {
+	hadOwn := t.owner == nil || t.owner.hasOwn
+	if !t.owner.counts(object) {
+		return t.exclude(ctx, object, Event{})
+	}
+	var displaced []*Object // by the workload's first pod of its own
+	if !hadOwn && t.owner.hasOwn {
+		displaced = slices.SortedFunc(maps.Values(t.known), compareNames)
+	}
+	for _, other := range displaced {
+		if other.UID != object.UID {
+			if err := t.exclude(ctx, other, Event{midway: true}); err != nil {
+				return err
+			}
+		}
+	}
+	return t.arrive(ctx, object, Event{})
+}
+
+// exclude takes an object that exists out of the set. event has its flags.
+func (t *tracker) exclude(ctx context.Context, object *Object, event Event) error {
+	if event.Type, event.Object, event.Old = Unmatched, object, t.known[object.UID]; event.Old == nil {
+		return nil
+	}
+	delete(t.known, object.UID)
+	return t.enqueue(ctx, settled(event))
 }
 
 // resync lists again, and queues the difference from what is known: departures first, so that an
 // object that was replaced goes before its successor comes.
 func (t *tracker) resync(ctx context.Context) error {
-	objects, version, err := t.client.list(ctx, t.request)
+	objects, version, err := t.list(ctx)
 	if err != nil {
 		return err
 	}
 	t.cutOff = nil
 	gone := maps.Clone(t.known)
-	for _, object := range objects {
+	changed := slices.DeleteFunc(objects, func(object *Object) bool {
 		delete(gone, object.UID)
+		return t.isKnown(object)
+	})
+	left := len(gone) + len(changed)
+	next := func() Event {
+		left--
+		return Event{Resynced: true, midway: left > 0}
 	}
 	for _, object := range slices.SortedFunc(maps.Values(gone), compareNames) {
-		if err := t.depart(ctx, object, version, true); err != nil {
+		if err := t.depart(ctx, object, version, next()); err != nil {
 			return err
 		}
 	}
-	for _, object := range objects {
-		if err := t.arrive(ctx, object, true); err != nil {
+	for _, object := range changed {
+		if err := t.arrive(ctx, object, next()); err != nil {
 			return err
 		}
 	}
@@ -219,12 +264,17 @@ func (t *tracker) resync(ctx context.Context) error {
 	return nil
 }
 
-func (t *tracker) arrive(ctx context.Context, object *Object, resynced bool) error {
-	event := Event{Type: Added, Object: object, Old: t.known[object.UID], Resynced: resynced}
-	if event.Old != nil {
-		if event.Old.ResourceVersion == object.ResourceVersion {
-			return nil
-		}
+func (t *tracker) isKnown(object *Object) bool {
+	old := t.known[object.UID]
+	return old != nil && old.ResourceVersion == object.ResourceVersion
+}
+
+// arrive queues the event for an object that is in the set. event has its flags.
+func (t *tracker) arrive(ctx context.Context, object *Object, event Event) error {
+	if t.isKnown(object) {
+		return nil
+	}
+	if event.Type, event.Object, event.Old = Added, object, t.known[object.UID]; event.Old != nil {
 		event.Type = Modified
 	}
 	t.known[object.UID] = object

@@ -15,7 +15,7 @@ import (
 
 // strictly returns the query of a write, under which an unknown field is refused and not dropped.
 func strictly() url.Values {
-	return url.Values{"fieldValidation": {metav1.FieldValidationStrict}, "fieldManager": {"kstar"}}
+	return url.Values{"fieldValidation": {metav1.FieldValidationStrict}, "fieldManager": {fieldManager}}
 }
 
 var (
@@ -24,13 +24,18 @@ var (
 )
 
 // write changes one object with one request, which is a deed unless it is a dry run.
-func (c *Client) write(ctx context.Context, action string, l located, r request) (raw []byte, err error) {
+func (c *Client) write(ctx context.Context, action string, l located, r request) ([]byte, error) {
 	if r.harmless {
 		return c.sendWrite(ctx, l, r)
 	}
 	d := &deed{action: action, target: l, subresource: r.subresource}
+	return c.change(ctx, d, func(ctx context.Context) ([]byte, error) { return c.sendWrite(ctx, l, r) })
+}
+
+// change performs a deed whose answer is the object that it has written.
+func (c *Client) change(ctx context.Context, d *deed, send func(context.Context) ([]byte, error)) (raw []byte, err error) {
 	err = c.perform(ctx, d, func(ctx context.Context) (err error) {
-		raw, err = c.sendWrite(ctx, l, r)
+		raw, err = send(ctx)
 		var answer metav1.PartialObjectMetadata
 		if c.options.Audit != nil && json.Unmarshal(raw, &answer) == nil && answer.UID != "" { // it may be new
 			d.target.name, d.target.uid = answer.Name, answer.UID
@@ -42,7 +47,7 @@ func (c *Client) write(ctx context.Context, action string, l located, r request)
 
 // locateToChange is locate, but makes no request for a change that is not allowed.
 func (c *Client) locateToChange(ctx context.Context, action string, ref Ref) (located, error) {
-	if err := c.permitAction(action, false); err != nil {
+	if err := c.permitAction(ctx, action, false); err != nil {
 		return located{}, err
 	}
 	l, err := c.locate(ctx, ref)
@@ -75,7 +80,7 @@ func (c *Client) sendWrite(ctx context.Context, l located, r request) ([]byte, e
 func (c *Client) confirmPresent(ctx context.Context, l located) error {
 	current, err := c.get(ctx, l.resource, l.namespace, l.name)
 	if err == nil && current.UID != l.uid {
-		return errorf(KindNotFound, "%s is gone, and another has taken its name", l)
+		return errorf(KindNotFound, "%s is not the one with the uid %s: another has taken its name", l, l.uid)
 	}
 	return err
 }
@@ -99,6 +104,9 @@ func (c *Client) Delete(ctx context.Context, ref Ref, options DeleteOptions) (ex
 	raw, err := c.write(ctx, "delete", l, r)
 	if options.MissingOK && isKind(err, KindNotFound) && !apierrors.IsUnexpectedServerError(err) {
 		return false, nil
+	}
+	if err == nil {
+		c.shells.saw(l.resource, l.namespace, l.name, "")
 	}
 	if err != nil || options.Detach {
 		return err == nil, err

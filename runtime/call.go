@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"slices"
 
 	"go.starlark.net/starlark"
@@ -100,6 +101,13 @@ func (c *Call) given(name string) bool {
 // Rest returns what *args and **kwargs received.
 func (c *Call) Rest() (args starlark.Tuple, kwargs []starlark.Tuple) { return c.args, c.kwargs }
 
+// Context returns the context of the thread that is running, for its values, which include those of the
+// context that [Runtime.Run] was given. Call it only outside [Block].
+func (c *Call) Context() context.Context { return c.run.current.ctx }
+
+// Logger returns the run's log. A line that is logged with [Call.Context] shows none of the run's secrets.
+func (c *Call) Logger() *slog.Logger { return c.run.logger }
+
 // Stdout returns where print writes. It is safe for concurrent use.
 func (c *Call) Stdout() io.Writer { return c.run.stdout }
 
@@ -122,7 +130,7 @@ func (c *Call) Finally(fn func(*Call) error) {
 func Block(call *Call, what string, fn func(context.Context) error) error {
 	t := call.run.current
 	if what != "" {
-		defer call.run.waits.begin(what)()
+		defer call.run.waits.begin(call.run.secrets.Hide(what))()
 	}
 	ctx := callsite.With(t.ctx, t.site())
 	err := t.unlocked(func() error { return fn(ctx) })

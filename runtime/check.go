@@ -53,12 +53,13 @@ type checker struct {
 	origins origins
 	probed  map[string]bool // members that the script asks hasattr about, so as to run on an older kstar too
 	// within is "probe" for a call under an if that asks so, and "catch" for one whose errors are caught.
-	within map[*syntax.CallExpr]string
+	within  map[*syntax.CallExpr]string
+	choices map[variableField]choices // what choicesOf has worked out
 }
 
 func (c *compiler) check(m *module, file *syntax.File) {
 	k := &checker{compiler: c, module: m, origins: originsIn(file), probed: map[string]bool{}, within: map[*syntax.CallExpr]string{}}
-	m.globals = map[string]*callee{}
+	k.choices, m.globals = map[variableField]choices{}, map[string]*callee{}
 	if resolved, ok := file.Module.(*resolve.Module); ok {
 		for _, global := range resolved.Globals {
 			m.globals[global.First.Name] = k.calleeOf(global.First)
@@ -86,7 +87,7 @@ func (c *compiler) check(m *module, file *syntax.File) {
 					WithHint("write value, err = catch(...), or _ = catch(...) if any failure may pass unseen"))
 			}
 		}
-		return true
+		return !c.hasEnough()
 	})
 }
 

@@ -77,6 +77,18 @@ func (k *checker) checkComparison(expr *syntax.BinaryExpr) {
 	}
 }
 
+// A variableField is what the choices of an expression such as event.type depend on.
+type variableField struct {
+	variable *syntax.Ident // its first mention
+	field    string
+	isErr    bool
+}
+
+type choices struct {
+	values  []string
+	certain bool
+}
+
 func (k *checker) checkChoice(field, compared syntax.Expr) {
 	dot, isField := field.(*syntax.DotExpr)
 	if !isField {
@@ -86,7 +98,12 @@ func (k *checker) checkChoice(field, compared syntax.Expr) {
 	if !isText {
 		return
 	}
-	choices, certain := k.choicesOf(dot)
+	key := variableField{firstMention(dot.X), dot.Name.Name, isNamed(dot.X, "err")}
+	if _, known := k.choices[key]; !known {
+		values, certain := k.choicesOf(dot)
+		k.choices[key] = choices{values, certain}
+	}
+	choices, certain := k.choices[key].values, k.choices[key].certain
 	// Where the value could be anything, only what looks like a slip is worth a word.
 	if !certain && len(choices) == 0 && text == strings.ToUpper(text) {
 		for _, called := range k.runtime.callees {

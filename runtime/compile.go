@@ -20,6 +20,10 @@ import (
 // maxNesting bounds the depth of a syntax tree, over which the resolver and compiler recurse.
 const maxNesting = 10_000
 
+// maxUndefined is how many undefined names of a file are reported. The suggestion for each
+// takes a look at all other names, so the time for all of them would grow with the square of the file.
+const maxUndefined = 100
+
 func dialect() *syntax.FileOptions {
 	return &syntax.FileOptions{Set: true, While: true, TopLevelControl: true, GlobalReassign: true, Recursion: true}
 }
@@ -93,6 +97,12 @@ func (c *compiler) fail(err error) {
 	c.findings = append(c.findings, finding{failure, true})
 }
 
+// hasEnough reports whether the script is refused, for more reasons than anyone would read. Each takes time to explain.
+func (c *compiler) hasEnough() bool {
+	const plenty = 200
+	return len(c.findings) >= plenty && c.findings[len(c.findings)-1].certain
+}
+
 func (c *compiler) failure() error {
 	if i := slices.IndexFunc(c.findings, func(f finding) bool { return f.certain }); i >= 0 {
 		return c.findings[i].Error
@@ -127,13 +137,23 @@ func (c *compiler) compile(m *module, text io.Reader) (file *syntax.File) {
 		c.fail(err)
 		return nil
 	}
-	m.code, err = starlark.FileProgram(file, func(name string) bool { return c.runtime.predeclared.Has(name) || m.earlier.Has(name) })
+	undefined := 0
+	m.code, err = starlark.FileProgram(file, func(name string) bool {
+		if predeclared := c.runtime.predeclared.Has(name) || m.earlier.Has(name); predeclared || starlark.Universe.Has(name) {
+			return predeclared
+		}
+		undefined++
+		return undefined > maxUndefined
+	})
 	if problems, ok := errors.AsType[resolve.ErrorList](err); ok {
 		for _, problem := range problems {
 			c.fail(m.resolveError(problem, c.runtime.predeclared))
 		}
 	} else if err != nil {
 		c.fail(err)
+	}
+	if undefined > maxUndefined {
+		c.fail(fmt.Errorf("%s has more undefined names than the %d that are listed", m.path, maxUndefined))
 	}
 	if err := m.checkHiddenModules(file, c.runtime.predeclared); err != nil {
 		c.fail(err)
@@ -183,7 +203,7 @@ func (c *compiler) link(m *module, load *syntax.LoadStmt) {
 	}
 	m.loads[load.ModuleName()] = loaded
 	for _, wanted := range load.From {
-		if _, defined := loaded.globals[wanted.Name]; !defined && loaded.globals != nil {
+		if _, defined := loaded.globals[wanted.Name]; !defined && loaded.globals != nil && !c.hasEnough() {
 			suggestion := spell.Suggest(wanted.Name, slices.Sorted(maps.Keys(loaded.globals)))
 			c.fail(m.errorAt(wanted.NamePos, fmt.Sprintf("%s does not define %s%s", name, wanted.Name, suggestion), ""))
 		}
@@ -211,7 +231,7 @@ func (m *module) parse() (*syntax.File, error) {
 		}
 		if statement, ok := node.(syntax.Stmt); ok {
 			innermost = statement
-			statementLines = append(statementLines, int(syntax.Start(statement).Line))
+			statementLines = append(statementLines, int(startOf(statement).Line))
 		}
 		if branch, ok := node.(*syntax.IfStmt); ok && branch.ElsePos.IsValid() {
 			statementLines = append(statementLines, int(branch.ElsePos.Line))
@@ -220,8 +240,16 @@ func (m *module) parse() (*syntax.File, error) {
 		return true
 	})
 	if tooDeep {
-		return nil, m.errorAt(syntax.Start(innermost), fmt.Sprintf("this statement nests more than %d deep", maxNesting), "split it")
+		return nil, m.errorAt(startOf(innermost), fmt.Sprintf("this statement nests more than %d deep", maxNesting), "split it")
 	}
 	slices.Sort(statementLines)
 	return file, m.checkIndentation(slices.Compact(statementLines))
+}
+
+// startOf is [syntax.Start], which for an if walks down all of its elif branches to find an end that is not needed.
+func startOf(node syntax.Node) syntax.Position {
+	if branch, ok := node.(*syntax.IfStmt); ok {
+		return branch.If
+	}
+	return syntax.Start(node)
 }

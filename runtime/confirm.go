@@ -25,7 +25,7 @@ func confirmBuiltin() Builtin {
 				select {
 				case call.run.asking <- struct{}{}:
 					defer func() { <-call.run.asking }()
-					yes, err = call.run.confirm(ctx, prompt)
+					yes, err = call.run.confirm(ctx, call.run.secrets.Hide(prompt))
 					return err
 				case <-ctx.Done():
 					return ctx.Err()

@@ -106,7 +106,7 @@ func fail(call *Call) (starlark.Value, error) {
 
 	words := make([]string, len(call.args))
 	for i, arg := range call.args {
-		words[i] = data.Str(arg)
+		call.run.secrets.Showing(func() { words[i] = data.Str(arg) })
 		if record, ok := arg.(*data.Record); ok {
 			if caught, ok := record.Source.(*Error); ok {
 				if len(call.args) == 1 && kind == "" && exitCode < 0 {

@@ -80,6 +80,8 @@ func (t *task) perform(call deferredCall, first *Error) *Error {
 		}
 		call.args = starlark.Tuple{first.value()}
 	}
+	t.run.output.cleaningUp.Add(1)
+	defer t.run.output.cleaningUp.Add(-1)
 	_, failure := t.call(call.fn, call.args, call.kwargs)
 	switch exit, exited := failure.exit(); {
 	case failure == nil || exited && exit.code == 0:

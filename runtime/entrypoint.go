@@ -3,6 +3,7 @@ package runtime
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -116,7 +117,7 @@ func docstring(body []syntax.Stmt) string {
 		return ""
 	}
 	lines := strings.Split(string(text), "\n")
-	indent := int(syntax.Start(statement).Col) - 1
+	indent := int(startOf(statement).Col) - 1
 	for i, line := range lines {
 		lines[i] = line[min(indent, len(line)-len(strings.TrimLeft(line, " \t"))):]
 	}
@@ -150,20 +151,40 @@ func (p *Program) bind(function string, args map[string]any) ([]starlark.Tuple, 
 	return kwargs, nil
 }
 
-// checkSwitches refuses a string for a parameter whose default has turned out to be a boolean.
-// Its flag could not know that, and "false" would count as true.
-func checkSwitches(entry starlark.Value, args []starlark.Tuple) error {
-	function, ok := entry.(*starlark.Function)
-	if !ok {
-		return nil
-	}
-	for i := range function.NumParams() {
-		name, _ := function.Param(i)
-		_, isSwitch := function.ParamDefault(i).(starlark.Bool)
-		if isSwitch && slices.ContainsFunc(args, func(arg starlark.Tuple) bool { return data.Str(arg[0]) == name && arg[1].Type() == "string" }) {
-			return fault.New(fault.Mistake, "%s got a string for %s, whose default is a boolean", function.Name(), name).
+// fitArguments makes the arguments of the entry function fit the types of their parameters' defaults.
+func fitArguments(entry string, params []Param, args []starlark.Tuple) error {
+	for _, arg := range args {
+		i := slices.IndexFunc(params, func(p Param) bool { return p.Name == data.Str(arg[0]) })
+		if i < 0 {
+			continue
+		}
+		// Its flag could not know that a computed default is a boolean, and "false" would count as true.
+		if _, isSwitch := params[i].Default.(starlark.Bool); isSwitch && arg[1].Type() == "string" {
+			return fault.New(fault.Mistake, "%s got a string for %s, whose default is a boolean", entry, params[i].Name).
 				WithHint("only a literal True or False as its default makes it a switch")
 		}
+		arg[1] = withIntsAsIn(params[i].Default, arg[1])
 	}
 	return nil
+}
+
+// withIntsAsIn turns whole floats into ints where example has ints. encoding/json gives a host every number as a float64.
+func withIntsAsIn(example, value starlark.Value) starlark.Value {
+	switch example := example.(type) {
+	case starlark.Int:
+		if x, isFloat := value.(starlark.Float); isFloat && math.Trunc(float64(x)) == float64(x) {
+			if whole, err := starlark.NumberToInt(x); err == nil {
+				return whole
+			}
+		}
+	case *starlark.List:
+		if list, isList := value.(*starlark.List); isList && example.Len() > 0 && example.Index(0).Type() == "int" {
+			items := make([]starlark.Value, list.Len())
+			for i := range items {
+				items[i] = withIntsAsIn(example.Index(0), list.Index(i))
+			}
+			return starlark.NewList(items)
+		}
+	}
+	return value
 }

@@ -11,6 +11,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/termtext"
 )
 
 // Exit statuses, as shells, timeout and ssh use them.
@@ -74,7 +75,7 @@ func (e *Error) Report() string {
 	if kind := e.Kind(); kind != fault.Mistake && kind != fault.Script {
 		out.WriteString(" (" + kind + ")")
 	}
-	out.WriteString(": " + e.message() + "\n")
+	out.WriteString(": " + termtext.Indented(e.message()) + "\n")
 	omitted := len(e.frames) - innermost - outermost
 	for i, f := range e.frames {
 		if omitted > 1 && i >= innermost && i < innermost+omitted {
@@ -93,10 +94,10 @@ func (e *Error) Report() string {
 		}
 	}
 	if e.item != "" {
-		out.WriteString("  for " + e.item + " of parallel\n")
+		out.WriteString("  for " + termtext.Line(e.item) + " of parallel\n")
 	}
 	if hint := e.Hint(); hint != "" {
-		out.WriteString("hint: " + hint + "\n")
+		out.WriteString("hint: " + termtext.Indented(hint) + "\n")
 	}
 	return out.String()
 }
@@ -131,6 +132,7 @@ func (t *task) failure(err error, stack starlark.CallStack) *Error {
 	if evalErr, ok := errors.AsType[*starlark.EvalError](err); ok {
 		stack, err = evalErr.CallStack, cmp.Or(evalErr.Unwrap(), err)
 	}
+	err = t.run.secrets.HideInError(err)
 	e := &Error{err: err}
 	for _, caller := range slices.Backward(slices.Concat(t.callers, stack)) {
 		m, inScript := t.run.program.modules[caller.Pos.Filename()]

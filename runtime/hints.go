@@ -111,6 +111,9 @@ func (m *module) syntaxError(problem syntax.Error) error {
 		return `""`
 	})
 	hint := hintFor(syntaxHabits, code)
+	if problem.Msg == "excessive nesting" {
+		hint = "brackets and blocks may nest about 150 deep: give an inner part a name of its own"
+	}
 	if strings.Contains(problem.Msg, "escape") {
 		hint = `write \\ for a backslash, or put r before the string`
 	}

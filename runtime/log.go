@@ -27,7 +27,7 @@ func logModule() Module {
 		module.Builtins = append(module.Builtins, Builtin{
 			Name: level.name, Params: "*message, **fields", Doc: level.doc,
 			Fn: func(call *Call) (starlark.Value, error) {
-				logLine(call.run.current.ctx, call, level.level)
+				call.run.secrets.Showing(func() { logLine(call.Context(), call, level.level) })
 				return nil, nil
 			},
 		})

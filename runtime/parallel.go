@@ -46,7 +46,10 @@ func parallel(call *Call) (starlark.Value, error) {
 	if onError != "finish" && onError != "cancel" {
 		return nil, fmt.Errorf(`on_error: got %q, want "finish" or "cancel"`, onError)
 	}
-	b.items = slices.Collect(starlark.Elements(items))
+	var err error
+	if b.items, err = data.Collect(items); err != nil {
+		return nil, err
+	}
 	b.results = make([]starlark.Value, len(b.items))
 
 	r, parent := call.run, call.run.current
@@ -97,7 +100,7 @@ func (b *batch) work(t *task) {
 			continue
 		}
 		if failure.item == "" {
-			failure.item = describeItem(i, b.items[i])
+			failure.item = t.run.secrets.Hide(describeItem(i, b.items[i]))
 		}
 		b.cancel()
 		if b.failure == nil || gravity(failure) > gravity(b.failure) {

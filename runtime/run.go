@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"slices"
@@ -12,6 +13,9 @@ import (
 	"time"
 
 	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/secret"
 )
 
 const (
@@ -26,9 +30,14 @@ type RunOptions struct {
 	// Entry is one of [Program.Functions], to be called in the place of main.
 	Entry string
 	// Args are main's arguments by name: booleans, numbers, strings, times, durations, slices and
-	// string-keyed maps of those, or Starlark values.
+	// string-keyed maps of those, or Starlark values. A json.Number is a number, and a whole float
+	// becomes an int where the parameter's default is one.
+	//
+	// The parameters namespace, context and read_only, or their defaults, also apply to the run's calls, as they
+	// do on the command line. They never allow what the host has not granted.
 	Args map[string]any
 	// Stdout gets what print writes. Both get what commands echo. They are never written at once.
+	// Once the run's context has ended, a Write that blocks for a second is not waited for.
 	Stdout, Stderr io.Writer
 	// Logger gets the log module's lines, and a notice during each long wait.
 	Logger *slog.Logger
@@ -57,6 +66,8 @@ type run struct {
 	asking         chan struct{} // a lock around confirm
 	waits          waits
 	hasDeferred    atomic.Bool
+	secrets        secret.Set
+	state          runstate.State
 
 	// interpreter is held by the one task that is running Starlark code, and guards the rest.
 	interpreter sync.Mutex
@@ -83,6 +94,9 @@ func (rt *Runtime) Run(ctx context.Context, program *Program, options RunOptions
 	}
 	r := rt.newRun(program, options)
 	defer r.output.closed.Store(true)
+	r.output.writes.Stopping = ctx.Done()
+	r.state.SetSettings(runstate.From(ctx).Settings()) // a run inside a read-only one is read-only
+	r.state.SetSettings(settingsOf(program.signatures[entry], args))
 
 	var result Result
 	var failure *Error
@@ -101,7 +115,7 @@ func (rt *Runtime) newRun(program *Program, options RunOptions) *run {
 	r := &run{
 		runtime: rt,
 		program: program,
-		logger:  cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
+		logger:  secret.Logger(cmp.Or(options.Logger, slog.New(slog.DiscardHandler))),
 		confirm: options.Confirm,
 		asking:  make(chan struct{}, 1),
 		loaded:  map[*module]starlark.StringDict{},
@@ -153,7 +167,9 @@ func (r *run) execute(ctx context.Context, entry string, args []starlark.Tuple) 
 			return err
 		})
 		if failure == nil && entry != "" {
-			if failure = t.protect(func() error { return checkSwitches(globals[entry], args) }); failure == nil {
+			params := evaluatedParams(globals[entry])
+			r.state.SetSettings(settingsOf(params, args))
+			if failure = t.protect(func() error { return fitArguments(entry, params, args) }); failure == nil {
 				result.Value, failure = t.call(globals[entry], nil, args)
 			}
 		}
@@ -162,7 +178,10 @@ func (r *run) execute(ctx context.Context, entry string, args []starlark.Tuple) 
 		result, failure = Result{Value: exit.value, Exited: true}, nil
 	}
 
-	return result, r.runDeferred(ctx, failure)
+	if failure = r.runDeferred(ctx, failure); failure == nil && r.output.firstDropped() != nil {
+		failure = &Error{err: fmt.Errorf("the deferred calls have run, but their output could not be written: %w", r.output.firstDropped())}
+	}
+	return result, failure
 }
 
 func (r *run) cleanUp() {
@@ -173,7 +192,7 @@ func (r *run) cleanUp() {
 
 // phase calls fn as the first task of the script, or of a deferred call.
 func (r *run) phase(ctx context.Context, fn func(*task)) {
-	ctx, stop := context.WithCancelCause(ctx)
+	ctx, stop := context.WithCancelCause(secret.With(runstate.With(ctx, &r.state), &r.secrets))
 	defer stop(nil)
 	t := r.newTask(ctx, nil, nil)
 	t.lock()
@@ -200,31 +219,10 @@ func (t *task) execute(m *module, predeclared starlark.StringDict) (starlark.Str
 		if err != nil {
 			return nil, t.failure(err, nil)
 		}
+		if m.loads[name].inLibrary && !m.inLibrary {
+			return exported(globals), nil
+		}
 		return globals, nil
 	}
 	return m.code.Init(t.thread, predeclared)
 }
-
-// outputs serializes the writes of a run, and refuses those of one that has been left behind.
-type outputs struct {
-	mu     sync.Mutex
-	closed atomic.Bool
-}
-
-func (o *outputs) guard(w io.Writer) io.Writer {
-	if w == nil {
-		return io.Discard
-	}
-	return writerFunc(func(p []byte) (int, error) {
-		o.mu.Lock()
-		defer o.mu.Unlock()
-		if o.closed.Load() {
-			return 0, io.ErrClosedPipe
-		}
-		return w.Write(p)
-	})
-}
-
-type writerFunc func([]byte) (int, error)
-
-func (f writerFunc) Write(p []byte) (int, error) { return f(p) }

@@ -22,7 +22,7 @@ func standardModules(options Options) []Module {
 				"Text that `int` or `float` cannot read is an `invalid` error, which can be caught.",
 			Builtins: slices.Concat(controlBuiltins(), deferredBuiltins(), []Builtin{retryBuiltin(), confirmBuiltin()}, valueBuiltins()),
 			Literals: map[string]func(starlark.Value) error{"duration": isDuration, "delay": isDuration, "x": isDuration, "kind": isKind, "on": areKinds},
-			Values:   starlark.StringDict{"int": readingText(starlark.Universe["int"]), "float": readingText(starlark.Universe["float"])},
+			Values:   wrappedUniverse(),
 		},
 		jsonModule(),
 		yamlModule(),
@@ -34,6 +34,38 @@ func standardModules(options Options) []Module {
 		logModule(),
 		envModule(options.LookupEnv),
 	}
+}
+
+// wrappedUniverse returns those of Starlark's own functions to which kstar adds a check.
+func wrappedUniverse() starlark.StringDict {
+	wrapped := starlark.StringDict{
+		"int": readingText(starlark.Universe["int"]), "float": readingText(starlark.Universe["float"]),
+		"print": starlark.NewBuiltin("print", printValues),
+	}
+	for _, name := range []string{"list", "tuple", "set", "sorted", "reversed", "enumerate"} {
+		stock, _ := starlark.Universe[name].(*starlark.Builtin)
+		wrapped[name] = starlark.NewBuiltin(name, func(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+			if len(args) > 0 {
+				if err := data.CheckLength(args[0]); err != nil {
+					return nil, err
+				}
+			}
+			return stock.CallInternal(thread, args, kwargs)
+		})
+	}
+	return wrapped
+}
+
+// printValues is Starlark's print, but a secret that it shows does not count as formatted.
+func printValues(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (value starlark.Value, err error) {
+	stock, _ := starlark.Universe["print"].(*starlark.Builtin)
+	show := func() { value, err = stock.CallInternal(thread, args, kwargs) }
+	if t, inRun := thread.Local(taskKey).(*task); inRun {
+		t.run.secrets.Showing(show)
+	} else {
+		show()
+	}
+	return value, err
 }
 
 func isDuration(v starlark.Value) error { return new(data.Duration).Unpack(v) }

@@ -44,6 +44,9 @@ func (r *run) newTask(ctx context.Context, parent *task, callers starlark.CallSt
 		OnMaxSteps: func(*starlark.Thread) { t.check() },
 		Print: func(_ *starlark.Thread, message string) {
 			if _, err := io.WriteString(r.stdout, message+"\n"); err != nil {
+				if t.ctx.Err() != nil {
+					t.abort(stoppedBy(t.ctx, nil))
+				}
 				t.abort(fmt.Errorf("print: %w", err))
 			}
 		},

@@ -51,7 +51,9 @@ func base64Module() Module {
 			Fn: func(call *Call) (starlark.Value, error) {
 				var text data.Text
 				err := call.Unpack("data", &text)
-				return starlark.String(base64.StdEncoding.EncodeToString([]byte(text))), err
+				encoded := base64.StdEncoding.EncodeToString([]byte(text))
+				call.run.secrets.NoteEncoded(string(text), encoded)
+				return starlark.String(encoded), err
 			},
 		},
 		{

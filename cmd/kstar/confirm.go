@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/termtext"
 )
 
 // An asker returns the line that a person types in answer.
@@ -29,7 +30,7 @@ func confirmer(yes bool, log *log, ask asker) func(context.Context, string) (boo
 			return false, fault.New(fault.Denied, "there is no terminal on which to ask %q", prompt).WithHint("if the answer is yes, pass --yes before the script's name")
 		}
 		for {
-			answer, err := ask(ctx, prompt+" [y/n]")
+			answer, err := ask(ctx, termtext.Indented(prompt)+" [y/n]")
 			if errors.Is(err, io.EOF) {
 				return false, nil
 			}

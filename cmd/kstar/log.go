@@ -10,25 +10,53 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/sirupsen/logrus"
 	logrusslog "github.com/sirupsen/logrus/hooks/slog"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/pipe"
+	"github.com/kstar-run/kstar/internal/termtext"
 )
 
 // A log is kstar's stderr.
 type log struct {
 	*slog.Logger
-	json bool
+	stderr *stderr
+	json   bool
 }
 
 func newLog(s *settings) *log {
-	if s.logFormat.value == "json" {
-		return &log{newLogger(os.Stderr, &logrus.JSONFormatter{DisableHTMLEscape: true}, s.verbose), true}
+	l := &log{stderr: newStderr(), json: s.logFormat.value == "json"}
+	var formatter logrus.Formatter = textFormatter{}
+	if l.json {
+		formatter = &logrus.JSONFormatter{DisableHTMLEscape: true}
 	}
-	return &log{newLogger(os.Stderr, textFormatter{}, s.verbose), false}
+	l.Logger = newLogger(l.stderr, formatter, s.verbose)
+	return l
+}
+
+// A stderr is the process's, but one that is closed or that no one reads cannot keep a run from stopping.
+type stderr struct {
+	stopping func() // says that the run is to stop
+
+	mu     sync.Mutex
+	writes pipe.Writes
+}
+
+func newStderr() *stderr {
+	stopping := make(chan struct{})
+	return &stderr{stopping: sync.OnceFunc(func() { close(stopping) }), writes: pipe.Writes{Stopping: stopping}}
+}
+
+// Write never fails, as logrus would report that on stderr.
+func (s *stderr) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, _ = s.writes.Write(os.Stderr, p)
+	return len(p), nil
 }
 
 func newLogger(w io.Writer, formatter logrus.Formatter, verbose bool) *slog.Logger {
@@ -44,7 +72,7 @@ func newLogger(w io.Writer, formatter logrus.Formatter, verbose bool) *slog.Logg
 // failure reports the error that ends the command.
 func (l *log) failure(err error) {
 	if !l.json {
-		report(err)
+		fmt.Fprint(l.stderr, fault.Report(err))
 		return
 	}
 	var fields []slog.Attr
@@ -61,13 +89,13 @@ func (l *log) failure(err error) {
 type textFormatter struct{}
 
 func (textFormatter) Format(entry *logrus.Entry) ([]byte, error) {
-	line := fmt.Appendf(nil, "%s %s: %s", entry.Time.Format(time.TimeOnly), entry.Level, strings.TrimSuffix(entry.Message, "\n"))
+	line := fmt.Appendf(nil, "%s %s: %s", entry.Time.Format(time.TimeOnly), entry.Level, termtext.Line(entry.Message))
 	for _, key := range slices.Sorted(maps.Keys(entry.Data)) {
 		value := fmt.Sprint(entry.Data[key])
 		if quoted := strconv.Quote(value); value == "" || strings.ContainsAny(quoted, ` \`) {
 			value = quoted
 		}
-		line = fmt.Appendf(line, " %s=%s", key, value)
+		line = fmt.Appendf(line, " %s=%s", termtext.Line(key), value)
 	}
 	return append(line, '\n'), nil
 }

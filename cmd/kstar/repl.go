@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -78,6 +79,6 @@ func newPrompt(rt *runtime.Runtime, s *settings, log *log, ask asker) *repl.Prom
 		if s.output.value == "text" && !data.HasLayout(value) {
 			value = starlark.String(value.String()) // so that "1" and 1 differ
 		}
-		return printResult(s.output.value, value)
+		return printResult(context.Background(), s.output.value, value)
 	}}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/files"
+	"github.com/kstar-run/kstar/internal/pipe"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -74,7 +77,10 @@ func execute(rt *runtime.Runtime, program *runtime.Program, mainArgs map[string]
 	options.Args = mainArgs
 	result, err := rt.Run(ctx, program, options)
 	if err == nil || result.Value != starlark.None {
-		if printErr := printResult(s.output.value, result.Value); printErr != nil && err == nil {
+		printErr := printResult(ctx, s.output.value, result.Value)
+		if stopped, ok := errors.AsType[interruption](context.Cause(ctx)); ok && printErr != nil && err == nil {
+			err, result.ExitCode = fmt.Errorf("%w: %w", stopped, printErr), stopped.status
+		} else if printErr != nil && err == nil {
 			err, result.ExitCode = printErr, max(result.ExitCode, exitFailure)
 		}
 	}
@@ -104,6 +110,7 @@ func prepare(rt *runtime.Runtime, s *settings, args []string) (*runtime.Program,
 		path, source.Path, source.Text = "-e CODE", "<eval>", strings.NewReader(s.code)
 	case "-":
 		source.Path, source.Text = "<stdin>", os.Stdin
+		files.MarkRead(os.Stdin)
 	}
 	program, err := rt.Compile(source)
 	if err != nil {
@@ -122,7 +129,7 @@ func prepare(rt *runtime.Runtime, s *settings, args []string) (*runtime.Program,
 	return program, mainArgs, err
 }
 
-func printResult(format string, value starlark.Value) error {
+func printResult(ctx context.Context, format string, value starlark.Value) error {
 	var encoded []byte
 	var err error
 	switch format {
@@ -135,7 +142,7 @@ func printResult(format string, value starlark.Value) error {
 		encoded, err = data.EncodeText(value)
 	}
 	if err == nil && len(encoded) > 0 {
-		_, err = os.Stdout.Write(encoded)
+		_, err = (&pipe.Writes{Stopping: ctx.Done()}).Write(os.Stdout, encoded)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot print the script's result: %w", err)

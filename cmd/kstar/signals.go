@@ -16,6 +16,10 @@ const (
 
 var signalNames = map[syscall.Signal]string{syscall.SIGINT: "Ctrl-C", syscall.SIGTERM: "SIGTERM", syscall.SIGHUP: "SIGHUP"}
 
+// oneRequest is the time within which several signals count as one. GNU timeout signals its child and then
+// its process group, and sudo and its like pass on a Ctrl-C that the terminal has sent to all.
+const oneRequest = 500 * time.Millisecond
+
 // An interruption is why the run was stopped from outside. The runtime takes its status from it.
 type interruption struct {
 	reason string
@@ -26,7 +30,7 @@ func (i interruption) Error() string { return i.reason }
 func (i interruption) ExitCode() int { return i.status }
 
 // interruptible returns a context that ends at SIGHUP or one of the given signals, or after deadline if that is not
-// zero. A second signal ends the process, deferred calls and all.
+// zero. A later signal ends the process, deferred calls and all.
 func interruptible(deadline time.Duration, log *log, stopOn ...os.Signal) (context.Context, func()) {
 	ctx, stop := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 2)
@@ -41,26 +45,32 @@ func interruptible(deadline time.Duration, log *log, stopOn ...os.Signal) (conte
 	if deadline > 0 {
 		expired = time.After(deadline)
 	}
+	interrupt := func(cause interruption) {
+		stop(cause)
+		log.stderr.stopping()
+	}
 	done := make(chan struct{})
 	go func() {
-		var slow <-chan time.Time // nil until the first signal
+		var firstSignal time.Time
+		var slow <-chan time.Time
 		for {
 			select {
 			case <-done:
 				return
 			case <-expired:
-				stop(interruption{fmt.Sprintf("the deadline of %s passed", deadline), exitTimeout})
+				interrupt(interruption{fmt.Sprintf("the deadline of %s passed", deadline), exitTimeout})
 			case <-slow:
 				log.Info("stopping: deferred calls get 30s, or press Ctrl-C again to quit now")
 			case received := <-signals:
 				number, _ := received.(syscall.Signal)
 				cause := interruption{"stopped by " + signalNames[number], exitSignal + int(number)}
-				if slow != nil && number != syscall.SIGHUP { // a closing terminal sends several
+				if firstSignal.IsZero() {
+					firstSignal, slow = time.Now(), time.After(time.Second)
+					interrupt(cause)
+				} else if time.Since(firstSignal) > oneRequest && number != syscall.SIGHUP { // a closing terminal sends several
 					log.failure(fmt.Errorf("%w again: deferred calls may not have finished", cause))
 					os.Exit(cause.status)
 				}
-				slow = time.After(time.Second)
-				stop(cause)
 			}
 		}
 	}()

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -61,12 +62,68 @@ func TestASignalStopsTheScriptAndDeferredCallsRun(t *testing.T) {
 }
 
 func TestASecondSignalEndsDeferredCalls(t *testing.T) {
-	p := start(t, `defer(sleep, "1h"); defer(print, "deferred"); print("started"); sleep("1h")`)
+	p := start(t, `defer(sleep, "1h"); defer(print, "deferred"); defer(sleep, "1s"); print("started"); sleep("1h")`)
 	for _, line := range []string{"started", "deferred"} {
 		p.wantLine(t, line)
 		testkit.Must(t, p.Process.Signal(os.Interrupt))
 	}
-	p.wantEnd(t, 130, "Ctrl-C again")
+	p.wantEnd(t, 130, "stopped by Ctrl-C again")
+}
+
+// GNU timeout signals its child, and then the child's process group.
+func TestSignalsThatComeTogetherCountAsOne(t *testing.T) {
+	p := start(t, `on_failure(lambda err: [sleep("1s"), print("rolled back")]); defer(print, "deferred"); print("started"); sleep("1h")`)
+	p.wantLine(t, "started")
+	testkit.Must(t, p.Process.Signal(syscall.SIGTERM))
+	testkit.Must(t, p.Process.Signal(syscall.SIGINT)) // the system merges two of one number that are both pending
+	p.wantLine(t, "deferred")
+	p.wantLine(t, "rolled back")
+	p.Wait()
+}
+
+// rollback prints in each way that there is, and then leaves a file.
+const rollback = `
+def rollback():
+    print("rolling back")
+    log.info("rolling back")
+    local.exec(["echo", "rolling back"], echo = True)
+    fs.write("done", "")
+defer(rollback)
+`
+
+func TestAnOutputThatIsClosedOrUnreadDoesNotStopTheCleaningUp(t *testing.T) {
+	for name, test := range map[string]struct {
+		code   string
+		closed bool
+		status int
+	}{
+		"print to a closed pipe":    {"while True: print('y')", true, 141},
+		"only deferred calls print": {"", true, 141},
+		"print to an unread pipe":   {"while True: print('y')", false, 124},
+		"log to an unread pipe":     {"while True: log.info('y')", false, 124},
+		"echo to an unread pipe":    {"local.exec(['yes'], echo = True)", false, 124},
+		"a result that is not read": {"def main(): return 'y' * 1000000", false, 124},
+		"a named pipe for stdin":    {"local.exec(['mkfifo', 'in']); local.exec(['cat'], stdin = fs.open('in'))", false, 124},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			reader, writer, err := os.Pipe()
+			testkit.Must(t, err)
+			defer reader.Close()
+			defer writer.Close()
+			deadline := "5s"
+			if test.closed {
+				reader.Close()
+				deadline = "1h"
+			}
+			cmd := exec.CommandContext(t.Context(), "kstar", "run", "--deadline", deadline, "-e", rollback+test.code)
+			cmd.Dir, cmd.Stdout, cmd.Stderr = t.TempDir(), writer, writer
+			cmd.Run()
+			if _, err := os.Stat(filepath.Join(cmd.Dir, "done")); err != nil || cmd.ProcessState.ExitCode() != test.status {
+				t.Errorf("got %s and %v, want the status %d after the whole rollback", cmd.ProcessState, err, test.status)
+			}
+		})
+	}
 }
 
 func TestAClosedPipeStillRunsDeferredCalls(t *testing.T) {

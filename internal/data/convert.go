@@ -1,6 +1,7 @@
 package data
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"reflect"
@@ -26,6 +27,8 @@ func FromGo(v any) (starlark.Value, error) {
 		return v, nil
 	case []byte:
 		return starlark.Bytes(v), nil
+	case json.Number:
+		return jsonNumber(v)
 	case time.Time:
 		return startime.Time(v), nil
 	case time.Duration:

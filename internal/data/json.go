@@ -19,7 +19,7 @@ import (
 
 // EncodeJSON returns v as JSON, with keys in their own order, on one line if indent is empty.
 func EncodeJSON(v starlark.Value, indent string) ([]byte, error) {
-	tree, err := plain(v, 0)
+	tree, err := reducer{}.reduce(v, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -69,6 +69,9 @@ func writeJSON(out *bytes.Buffer, quoter *json.Encoder, tree any) {
 // DecodeText drops a byte order mark, and turns UTF-16 that has one into UTF-8.
 // Any other bytes are left as they are.
 func DecodeText(text string) (string, error) {
+	if rest, marked := strings.CutPrefix(text, "\uFEFF"); marked { // which saves the copies of a text that may be large
+		return rest, nil
+	}
 	decoded, _, err := transform.String(unicode.BOMOverride(transform.Nop), text)
 	return decoded, err
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,19 +21,51 @@ func tooDeep() error {
 	return fault.New(fault.Limit, "the data nests more than %d deep, or contains itself", MaxDepth)
 }
 
+// maxItems is the length of the longest range that is gathered in memory. A range of any length
+// costs a script nothing, and to gather it would end the process.
+const maxItems = 10_000_000
+
+// Collect returns the items of a value, or the error of [CheckLength].
+func Collect(v starlark.Iterable) ([]starlark.Value, error) {
+	if err := CheckLength(v); err != nil {
+		return nil, err
+	}
+	return slices.AppendSeq(make([]starlark.Value, 0, max(starlark.Len(v), 0)), starlark.Elements(v)), nil
+}
+
+// CheckLength refuses a range that is too long to be collected. Any other value is in memory already.
+func CheckLength(v starlark.Value) error {
+	if v.Type() == "range" && starlark.Len(v) > maxItems {
+		return fault.New(fault.Limit, "the range has more than 10 million items").WithHint("a for loop takes a range of any length")
+	}
+	return nil
+}
+
 // An entry is one member of a plain mapping.
 type entry struct {
 	key   string
 	value any
 }
 
-// plain reduces v to what both JSON and YAML have: None, Bool, Int, Float, string, []any and []entry.
-func plain(v starlark.Value, depth int) (any, error) {
+// A reducer turns values into what both JSON and YAML have: None, Bool, Int, Float, string, []any and []entry.
+type reducer struct {
+	// exact keeps text that is not UTF-8, and adds []byte and LooseBool to those types.
+	exact bool
+}
+
+func (r reducer) text(s string) string {
+	if r.exact {
+		return s
+	}
+	return strings.ToValidUTF8(s, "\uFFFD")
+}
+
+func (r reducer) reduce(v starlark.Value, depth int) (any, error) {
 	if depth > MaxDepth {
 		return nil, tooDeep()
 	}
 	switch v := v.(type) {
-	case starlark.NoneType, starlark.Bool, starlark.Int:
+	case starlark.NoneType, starlark.Bool, starlark.Int, LooseBool:
 		return v, nil
 	case starlark.Float:
 		if math.IsInf(float64(v), 0) || math.IsNaN(float64(v)) {
@@ -40,8 +73,11 @@ func plain(v starlark.Value, depth int) (any, error) {
 		}
 		return v, nil
 	case starlark.String:
-		return strings.ToValidUTF8(string(v), "\uFFFD"), nil
+		return r.text(string(v)), nil
 	case starlark.Bytes:
+		if r.exact {
+			return []byte(v), nil
+		}
 		return base64.StdEncoding.EncodeToString([]byte(v)), nil
 	case startime.Time:
 		return time.Time(v).Format(time.RFC3339Nano), nil
@@ -53,19 +89,11 @@ func plain(v starlark.Value, depth int) (any, error) {
 	case Secret:
 		return nil, fault.New(fault.Mistake, "a secret is never encoded").WithHint("where it has to be, pass its .reveal()")
 	case starlark.IterableMapping:
-		return plainEntries(v.Items(), depth)
+		return r.entries(v.Items(), depth)
 	case starlark.Sequence:
-		items := make([]any, 0, v.Len())
-		for element := range starlark.Elements(v) {
-			item, err := plain(element, depth+1)
-			if err != nil {
-				return nil, err
-			}
-			items = append(items, item)
-		}
-		return items, nil
+		return r.items(v, depth)
 	case starlark.HasAttrs:
-		return plainEntries(attributes(v), depth)
+		return r.entries(attributes(v), depth)
 	}
 	return nil, fmt.Errorf("cannot encode a %s", v.Type())
 }
@@ -82,13 +110,22 @@ func attributes(v starlark.HasAttrs) []starlark.Tuple {
 	return items
 }
 
-func plainEntries(items []starlark.Tuple, depth int) ([]entry, error) {
+func (r reducer) items(v starlark.Sequence, depth int) ([]any, error) {
+	elements, err := Collect(v)
+	items := make([]any, len(elements))
+	for i := 0; i < len(items) && err == nil; i++ {
+		items[i], err = r.reduce(elements[i], depth+1)
+	}
+	return items, err
+}
+
+func (r reducer) entries(items []starlark.Tuple, depth int) ([]entry, error) {
 	entries := make([]entry, len(items))
 	seen := make(map[string]bool, len(items))
 	for i, item := range items {
 		switch key := item[0].(type) {
 		case starlark.String, starlark.Int: // a count by exit code or port is a natural thing to return
-			entries[i].key = strings.ToValidUTF8(Str(key), "\uFFFD")
+			entries[i].key = r.text(Str(key))
 		default:
 			return nil, fmt.Errorf("cannot encode a key of type %s, want string or int", key.Type())
 		}
@@ -97,7 +134,7 @@ func plainEntries(items []starlark.Tuple, depth int) ([]entry, error) {
 		}
 		seen[entries[i].key] = true
 		var err error
-		if entries[i].value, err = plain(item[1], depth+1); err != nil {
+		if entries[i].value, err = r.reduce(item[1], depth+1); err != nil {
 			return nil, err
 		}
 	}

@@ -5,18 +5,32 @@ import (
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
+
+	"github.com/kstar-run/kstar/internal/secret"
 )
 
 // A Secret is text that is never shown. Only the parameters that keep it out of URLs and logs take one.
-type Secret struct{ text *string } // a pointer, so that Go's %v does not show it either
+type Secret struct {
+	text *string // a pointer, so that Go's %v does not show it either
+	run  *secret.Set
+}
 
 // NewSecret hides text.
-func NewSecret(text string) Secret { return Secret{&text} }
+func NewSecret(text string) Secret { return Secret{text: &text} }
+
+// Of returns it as a secret of a run, which is told when it is formatted.
+func (s Secret) Of(run *secret.Set) Secret { return Secret{s.text, run} }
 
 // Reveal returns the text.
 func (s Secret) Reveal() string { return *s.text }
 
-func (s Secret) String() string { return "<secret>" }
+// String returns a placeholder, and tells the run so: this is all that kstar sees of % and .format.
+func (s Secret) String() string {
+	if s.run != nil {
+		s.run.NoteFormatted()
+	}
+	return secret.Placeholder
+}
 
 // Type implements [starlark.Value].
 func (s Secret) Type() string { return "secret" }
@@ -39,16 +53,16 @@ func (s Secret) CompareSameType(op syntax.Token, y starlark.Value, depth int) (b
 // Binary implements [starlark.HasBinary]: a secret that is joined to text is a secret.
 func (s Secret) Binary(op syntax.Token, y starlark.Value, side starlark.Side) (starlark.Value, error) {
 	other, ok := starlark.AsString(y)
-	if secret, isSecret := y.(Secret); isSecret {
-		other, ok = *secret.text, true
+	if hidden, isSecret := y.(Secret); isSecret {
+		other, ok = *hidden.text, true
 	}
 	switch {
 	case op != syntax.PLUS || !ok:
 		return nil, nil // the interpreter words the error
 	case side == starlark.Left:
-		return NewSecret(*s.text + other), nil
+		return NewSecret(*s.text + other).Of(s.run), nil
 	}
-	return NewSecret(other + *s.text), nil
+	return NewSecret(other + *s.text).Of(s.run), nil
 }
 
 // AttrNames implements [starlark.HasAttrs].

@@ -31,7 +31,10 @@ func EncodeText(v starlark.Value) ([]byte, error) {
 	case starlark.IterableMapping:
 		return EncodeYAML(v)
 	case starlark.Sequence:
-		items := slices.Collect(starlark.Elements(v))
+		items, err := Collect(v)
+		if err != nil {
+			return nil, err
+		}
 		if !slices.ContainsFunc(items, func(item starlark.Value) bool { return cells(item) == nil }) {
 			return table(items), nil
 		}

@@ -1,13 +1,11 @@
 package data
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"math/big"
-	"regexp"
 	"strings"
 
 	"go.starlark.net/starlark"
@@ -16,57 +14,19 @@ import (
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
-// EncodeYAML returns v as one YAML document, with keys in their own order.
-func EncodeYAML(v starlark.Value) ([]byte, error) {
-	tree, err := plain(v, 0)
-	if err != nil {
-		return nil, err
-	}
-	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	encoder.CompactSeqIndent()
-	if err := errors.Join(encoder.Encode(yamlNode(tree)), encoder.Close()); err != nil {
-		return nil, err
-	}
-	return out.Bytes(), nil
-}
-
-// needsQuotes matches the strings that YAML 1.1, which Kubernetes reads, takes for something else,
-// and those that a literal block would not give back.
-var needsQuotes = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|<<|=|[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?)$|^\s|[\x{85}\x{2028}\x{2029}]`)
-
-func yamlNode(tree any) *yaml.Node {
-	node := &yaml.Node{Kind: yaml.ScalarNode}
-	switch tree := tree.(type) {
-	case starlark.NoneType:
-		node.Value = "null"
-	case starlark.Value:
-		node.Value = strings.ToLower(tree.String())
-	case string:
-		if node.SetString(tree); needsQuotes.MatchString(tree) {
-			node.Style = yaml.DoubleQuotedStyle
-		}
-	case []any:
-		node.Kind = yaml.SequenceNode
-		for _, item := range tree {
-			node.Content = append(node.Content, yamlNode(item))
-		}
-	case []entry:
-		node.Kind = yaml.MappingNode
-		for _, entry := range tree {
-			node.Content = append(node.Content, yamlNode(entry.key), yamlNode(entry.value))
-		}
-	}
-	return node
-}
-
 // maxAliased is how many values the aliases of one text may expand to.
 const maxAliased = 1_000_000
 
 // DecodeYAML returns the documents in text, less the empty ones, with keys in their own order.
-func DecodeYAML(text string) ([]starlark.Value, error) {
-	reader := yamlReader{budget: len(text) + maxAliased}
+func DecodeYAML(text string) ([]starlark.Value, error) { return decodeYAML(text, yamlReader{}) }
+
+// DecodeManifests is DecodeYAML, but gives a [LooseBool] for each value that YAML 1.1 would take for a boolean.
+func DecodeManifests(text string) ([]starlark.Value, error) {
+	return decodeYAML(text, yamlReader{looseBools: true})
+}
+
+func decodeYAML(text string, reader yamlReader) ([]starlark.Value, error) {
+	reader.budget = len(text) + maxAliased
 	var documents []starlark.Value
 	for root, err := range YAMLDocuments(text) {
 		if err != nil {
@@ -107,7 +67,10 @@ func YAMLDocuments(text string) iter.Seq2[*yaml.Node, error] {
 	}
 }
 
-type yamlReader struct{ budget int }
+type yamlReader struct {
+	budget     int
+	looseBools bool
+}
 
 func invalidNode(node *yaml.Node, format string, args ...any) error {
 	return fault.New(fault.Invalid, "not YAML: line %d, column %d: %s", node.Line, node.Column, fmt.Sprintf(format, args...))
@@ -135,6 +98,9 @@ func (r *yamlReader) read(node *yaml.Node, depth int) (starlark.Value, error) {
 		}
 		return starlark.NewList(items), nil
 	}
+	if value, isLoose := looseBools[node.Value]; isLoose && r.looseBools && node.Style == 0 {
+		return LooseBool{starlark.String(node.Value), value}, nil
+	}
 	return yamlScalar(node)
 }
 
@@ -146,6 +112,9 @@ func (r *yamlReader) readMapping(node *yaml.Node, depth int) (starlark.Value, er
 		key, err := r.read(keyNode, depth+1)
 		if err != nil {
 			return nil, err
+		}
+		if loose, ok := key.(LooseBool); ok {
+			key = loose.Value // a key is always text
 		}
 		value, err := r.read(node.Content[i+1], depth+1)
 		if err != nil {

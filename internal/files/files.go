@@ -3,11 +3,12 @@
 package files
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 
 	"github.com/kstar-run/kstar/internal/fault"
 )
@@ -36,33 +37,23 @@ func withoutPath(err error) error {
 	return err
 }
 
-// Open is [os.Open], but gives up when ctx ends, as a named pipe may never get a writer.
-func Open(ctx context.Context, path string) (*os.File, error) {
-	opened, failed := make(chan *os.File), make(chan error, 1)
-	go func() {
-		file, err := os.Open(path) //nolint:gosec // the caller's choice
-		if err != nil {
-			failed <- err
-			return
-		}
-		select {
-		case opened <- file:
-		case <-ctx.Done():
-			file.Close()
-		}
-	}()
-	select {
-	case file := <-opened:
-		return file, nil
-	case err := <-failed:
-		return nil, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
+// shellWord matches the start of a path that only a shell would understand.
+var shellWord = regexp.MustCompile(`^(~$|~([A-Za-z_][\w.-]*)?/|\$\{?[A-Za-z_]\w*\}?/|-$)`)
+
+// CheckLiteral refuses to write to a path such as ~/x or $HOME/x, which would make a folder that is named so.
+func CheckLiteral(path string) error {
+	if word := strings.TrimSuffix(shellWord.FindString(path), "/"); word != "" {
+		return fault.New(fault.Invalid, "cannot write %s: no shell reads this path, so %s would be taken as a name", path, word).
+			WithHint("give the full path, or ./%s if that is the name", path)
 	}
+	return nil
 }
 
 // MakeParents makes the folders above a file, as mkdir -p does.
 func MakeParents(path string) error {
+	if err := CheckLiteral(path); err != nil {
+		return err
+	}
 	if os.IsPathSeparator(path[len(path)-1]) {
 		return fault.New(fault.Invalid, "cannot write %s: that names a folder", path).WithHint("add the name that the file is to have")
 	}
@@ -72,6 +63,9 @@ func MakeParents(path string) error {
 // WriteAtomically puts what write produces at path, with mode 0600, if write succeeds.
 // Until then, and otherwise, whatever was at path stays as it was. A link is followed.
 func WriteAtomically(path string, write func(*os.File) error) error {
+	if err := CheckLiteral(path); err != nil {
+		return err
+	}
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		path = resolved
 	}

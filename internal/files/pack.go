@@ -47,11 +47,42 @@ func packEntry(archive *tar.Writer, name, at string, info fs.FileInfo) (err erro
 		}
 		return archive.WriteHeader(header)
 	}
-	header.Typeflag, header.Size = tar.TypeReg, info.Size()
+	size, copyTo, err := Measure(at, info)
+	if err != nil {
+		return err
+	}
+	header.Typeflag, header.Size = tar.TypeReg, size
 	if err := archive.WriteHeader(header); err != nil {
 		return err
 	}
-	return CopyWhole(archive, at, info.Size())
+	return copyTo(archive)
+}
+
+const (
+	// largestPage is the most that a file in /proc or /sys states as its size, whatever it holds.
+	largestPage = 64 << 10
+	// maxUnsized is how much of such a file is held in memory.
+	maxUnsized = 256 << 20
+)
+
+// Measure returns the true size of a regular file, and the function that copies just so many bytes or fails.
+func Measure(path string, info fs.FileInfo) (size int64, copyTo func(io.Writer) error, err error) {
+	if info.Size() > largestPage {
+		return info.Size(), func(to io.Writer) error { return CopyWhole(to, path, info.Size()) }, nil
+	}
+	file, err := os.Open(path) //nolint:gosec // the caller's choice
+	if err != nil {
+		return 0, nil, Error("read", path, err)
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, maxUnsized+1))
+	if len(content) > maxUnsized {
+		return 0, nil, fault.New(fault.Limit, "%s states no size, and holds more than 256 MiB", path).WithHint("stream it to a command, as stdin")
+	}
+	return int64(len(content)), func(to io.Writer) error {
+		_, err := to.Write(content)
+		return err
+	}, Error("read", path, err)
 }
 
 // CopyWhole copies a file that must have the size given.

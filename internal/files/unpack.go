@@ -27,8 +27,8 @@ func Unpack(archive io.Reader, destination string, warn func(string)) error {
 		home = destination
 	} else if _, err := os.Lstat(destination); err == nil {
 		return fault.New(fault.Invalid, "cannot make the folder %s: there is a file of that name", destination)
-	} else if err := MakeParents(destination); err != nil {
-		return err
+	} else if err := os.MkdirAll(home, fs.ModePerm); err != nil {
+		return Error("make the folder of", destination, err)
 	}
 	stage, err := os.MkdirTemp(home, partialName)
 	if err != nil {

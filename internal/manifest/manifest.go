@@ -1,15 +1,14 @@
 // Package manifest reads Kubernetes manifests as people and kubectl write them.
-// An error names the file and the line, and has no kind.
+// An error names the file and the line. One of reading has no kind.
 package manifest
 
 import (
-	stdjson "encoding/json"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 
 	"go.starlark.net/starlark"
-	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
@@ -17,6 +16,7 @@ import (
 
 // A Set is manifests, with every kind of List unpacked. The zero value is empty.
 type Set struct {
+	// Items are as [data.Exact] gives them, until [Set.Fit] has been called.
 	Items []map[string]any
 	// Documents counts those that are not empty. A List with no items is one.
 	Documents int
@@ -38,11 +38,11 @@ func (s *Set) AddText(name, raw string) error {
 	var documents []starlark.Value
 	switch {
 	case err != nil, strings.TrimSpace(text) == "":
-	case strings.HasSuffix(strings.ToLower(name), ".json"), stdjson.Valid([]byte(text)): // YAML lacks some of its escapes
+	case strings.HasSuffix(strings.ToLower(name), ".json"), json.Valid([]byte(text)): // YAML lacks some of its escapes
 		documents = make([]starlark.Value, 1)
 		documents[0], err = data.DecodeJSON(text)
 	default:
-		documents, err = data.DecodeYAML(text)
+		documents, err = data.DecodeManifests(text)
 	}
 	if err != nil {
 		failure := fault.New(fault.Mistake, "%s: %s", name, err.Error())
@@ -61,11 +61,7 @@ func (s *Set) AddText(name, raw string) error {
 
 func (s *Set) addDocument(at place, document starlark.Value) error {
 	s.Documents++
-	var decoded any
-	encoded, err := data.EncodeJSON(document, "")
-	if err == nil {
-		err = json.Unmarshal(encoded, &decoded)
-	}
+	decoded, err := data.Exact(document)
 	if err != nil {
 		return at.explain(err)
 	}

@@ -23,6 +23,22 @@ need() { for tool; do command -v "$tool" >/dev/null || refuse 127 "$tool"; done;
 exists() { [ -e "$1" ] || [ -L "$1" ]; }
 is_folder() { [ -d "$1" ] && [ ! -L "$1" ]; }
 
+has_data() {
+	line=
+	{ IFS= read -r line <"$1"; } 2>/dev/null || [ -n "$line" ]
+}
+
+# tar reads only as much of a file as its stated size, and files in /proc state none.
+check_sizes() {
+	for entry in "$1"/* "$1"/.[!.]* "$1"/..?*; do
+		if is_folder "$entry"; then
+			check_sizes "$entry"
+		elif [ ! -s "$entry" ] && [ -f "$entry" ] && [ ! -L "$entry" ] && has_data "$entry" && [ ! -s "$entry" ]; then
+			refuse 4 "$entry states no size, so tar would copy it empty: download such files one by one"
+		fi
+	done
+}
+
 send() {
 	need stat
 	facts=$(stat -L -c '%a %s %b' "$path") || exit 3
@@ -36,6 +52,7 @@ send() {
 	[ "$verb" = get ] || refuse 4 "it is a folder"
 	need tar
 	cd "$path" || exit 3
+	check_sizes .
 	echo "folder $facts"
 	exec tar cf - .
 }

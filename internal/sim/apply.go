@@ -71,13 +71,16 @@ func (c *Cluster) apply(r call, current object, body []byte) (object, error) {
 	return c.update(r, current, body)
 }
 
-// trackOwners notes who has changed which fields of an object that has been applied.
+// trackOwners notes who has changed which fields of an object whose owners are known. For a new one, current is nil.
 func trackOwners(r call, current, updated object) object {
-	if len(current.GetManagedFields()) == 0 {
-		return updated
+	live := &unstructured.Unstructured{}
+	if live.SetGroupVersionKind(updated.GroupVersionKind()); current != nil {
+		if live = current.DeepCopy(); len(live.GetManagedFields()) == 0 {
+			return updated
+		}
 	}
 	if manager, err := fieldManagerOf(r.kind); err == nil {
-		if tracked, ok := manager.UpdateNoErrors(current.DeepCopy(), updated, r.URL.Query().Get("fieldManager")).(object); ok {
+		if tracked, ok := manager.UpdateNoErrors(live, updated, r.URL.Query().Get("fieldManager")).(object); ok {
 			return tracked
 		}
 	}

@@ -33,14 +33,17 @@ func (c *Cluster) create(r call, body []byte) (object, error) {
 	delete(created.Object, "status")
 	copyServerFields(created, &unstructured.Unstructured{})
 	created.SetNamespace(r.namespace)
-	switch {
-	case r.kind.Namespaced && c.objects[key{namespaceResource, "", r.namespace}] == nil:
+	if r.kind.Namespaced && c.objects[key{namespaceResource, "", r.namespace}] == nil {
 		return nil, apierrors.NewNotFound(namespaceResource, r.namespace)
-	case c.objects[r.key()] != nil:
-		return nil, apierrors.NewAlreadyExists(r.kind.groupResource(), r.name)
 	}
 	if err := admit(r.kind, created, true); err != nil {
 		return nil, err
+	}
+	if c.objects[r.key()] != nil {
+		return nil, apierrors.NewAlreadyExists(r.kind.groupResource(), r.name)
+	}
+	if r.verb() == "create" && r.URL.Query().Has("fieldManager") {
+		created = trackOwners(r, nil, created)
 	}
 	switch {
 	case r.isDryRun():

@@ -9,13 +9,20 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
+// maxLength is that of the longest name that is compared. The time for two names is the product of their lengths.
+const maxLength = 256
+
 // Nearest returns the candidate closest to word, or "" if none is close.
 // Case, dashes and underscores do not count, so volume_mounts finds volumeMounts.
 func Nearest(word string, candidates []string) string {
 	word = fold(word)
 	nearest, limit := "", min(len(word)/2, 3)+1
 	for _, candidate := range candidates {
-		if d := distance(word, fold(candidate)); d < limit {
+		folded := fold(candidate)
+		if len(folded) > maxLength || len(word) > maxLength {
+			continue
+		}
+		if d := distance(word, folded); d < limit {
 			nearest, limit = candidate, d
 		}
 	}

@@ -1,48 +1,42 @@
 """Run a Job as if it were a command."""
 
+# The labels that the server adds to a Job's template, and that differ from one Job to the next.
+_OWN_LABELS = ("controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name")
+
 def run(manifest, *, echo = True, timeout = None, namespace = None, context = None):
     """Creates a Job, or joins the one that has its name, and returns it once it is complete.
 
     `manifest` is a dict, or YAML text with one document. `echo` prints the logs of all its attempts as
     they come. A Job that fails raises `exit` with the code of its last container, or `failed` if that is
     not known. After a `timeout` the Job goes on, and the same call joins it. One of that name with
-    other images or commands is a `conflict`.
+    another pod template or number of completions is a `conflict`.
     """
     if type(manifest) == "string":
-        manifest = yaml.decode(manifest)
-    if k8s.dig(manifest, "kind") != "Job":
-        fail("want the manifest of one Job", kind = "invalid")
+        manifest = k8s.to_dict(manifest)
+    if (k8s.dig(manifest, "apiVersion"), k8s.dig(manifest, "kind")) != ("batch/v1", "Job"):
+        fail("want the manifest of one Job of batch/v1", kind = "invalid")
     deadline = None if timeout == None else time.now() + duration(timeout)
 
     def time_left():
         return None if deadline == None else max(deadline - time.now(), duration("1s"))
 
     job = _create_or_join(manifest, namespace, context)
-    name = "job/" + job.metadata.name
-    if echo:
-        lines = pod.follow(job, container = "*", timeout = time_left())
-        for line in lines:
-            print(line.text)
 
-    ended, err = catch(k8s.wait, job, until = lambda j: _condition(j, "Complete") or _condition(j, "Failed"), timeout = time_left())
-    if err and err.kind == "timeout":
-        problems = ["%s: %s" % (p.name, p.problem) for p in pod.list(job) if p.problem]
-        events, _ = catch(k8s.events, job)
-        problems += [e.message for e in events or [] if e.type == "Warning" or e.reason == "Suspended"][-1:]
-        fail("\n  ".join(["%s has not ended within %s, and goes on" % (name, timeout)] + problems), kind = "timeout")
-    if err:
-        fail(err)
-    if echo and lines.timed_out:
-        log.warn("the time ran out before the end of the logs of " + name)
-    failure = _condition(ended, "Failed")
-    if not failure:
-        return ended
+    # The Job and its pods may be deleted as soon as it ends, so they are watched while the logs are still being printed.
+    record = struct(failures = {}, pods = {})
+    changes, _ = catch(pod.watch, job)
+    ended, _, _ = parallel(lambda task: task(), [
+        lambda: scope(_await_end, job, time_left, record, changes),
+        lambda: _note_changes(changes, record),
+        lambda: _echo(job, time_left()) if echo else None,
+    ], on_error = "cancel")
+    if ended.error:
+        _raise_unfinished(job, ended.error, timeout)
+    _raise_if_failed(ended.job, record)
+    return ended.job
 
-    # A container that the Job's deadline has killed has no code of its own.
-    last = _last_failure(job) if failure.reason != "DeadlineExceeded" else None
-    if last:
-        fail("%s has failed: %s exited with code %d%s" % (name, last.where, last.code, last.detail), kind = "exit", exit_code = last.code)
-    fail("%s has failed: %s" % (name, failure.message or failure.reason), kind = "failed")
+def _name(job):
+    return "job/" + job.metadata.name
 
 def _create_or_join(manifest, namespace, context):
     job, err = catch(k8s.create, manifest, namespace = namespace, context = context)
@@ -54,27 +48,126 @@ def _create_or_join(manifest, namespace, context):
     job = k8s.get("jobs.batch", name, namespace = k8s.dig(manifest, "metadata", "namespace", default = namespace), context = context)
     if job.metadata.deletionTimestamp:
         fail("job/%s is being deleted: try again when it is gone" % name, kind = "conflict")
-    if _work(k8s.to_dict(job)) != _work(k8s.to_dict(manifest) if type(manifest) == "object" else manifest):
-        fail("job/%s exists, with other images or commands: delete it, or choose another name" % name, kind = "conflict")
+
+    # Only the server knows which defaults a manifest gets. It tells in a dry run, which needs a name that is free.
+    twin = k8s.to_dict(manifest)
+    twin["metadata"]["generateName"] = twin["metadata"].pop("name")[:40] + "-"
+    has, wants = _work(job), _work(k8s.create(twin, dry_run = True, namespace = job.metadata.namespace, context = context))
+    different = sorted([path for path in has | wants if has.get(path) != wants.get(path)])
+    if different:
+        fail("job/%s exists, with other images or commands, or other settings (%s): delete it, or choose another name" % (name, ", ".join(different[:5])), kind = "conflict")
     log.info("job/%s exists, so this joins it; to run it anew, delete it first" % name)
     return job
 
 def _work(job):
-    containers = k8s.dig(job, "spec", "template", "spec", "containers", default = [])
-    return [(c.get("image"), list(c.get("command") or []), list(c.get("args") or [])) for c in containers]
+    """Returns all that says what a Job does, by its path. How often it may fail, and how long it is kept, do not count."""
+    spec = k8s.to_dict(job.spec)
+    for label in _OWN_LABELS:
+        k8s.dig(spec, "template", "metadata", "labels", default = {}).pop(label, None)
+    values = {}
+
+    def add(path, value):
+        if type(value) in ("dict", "list"):
+            for key, part in value.items() if type(value) == "dict" else enumerate(value):
+                add("%s.%s" % (path, key), part)
+        elif value != None:
+            values[path] = value
+
+    for field in ("template", "completions", "completionMode"):
+        add(field, spec.get(field))
+    return values
+
+def _await_end(job, time_left, record, changes):
+    """Returns the Job as it has ended, or the error. The pods' record is then complete, and their watch closed."""
+    if changes:
+        defer(changes.close)
+    seen = []
+
+    def has_ended(latest):
+        seen.append(True)
+        return _condition(latest, "Complete") or _condition(latest, "Failed")
+
+    ended, err = (job, None) if has_ended(job) else catch(k8s.wait, job, until = has_ended, timeout = time_left())
+    if err and err.kind == "failed" and len(seen) == 1:
+        _, err = catch(fail, "the outcome of %s is unknown: it was deleted before it could be watched" % _name(job), kind = "lost")
+    if ended and _condition(ended, "Failed"):
+        _complete_record(job, record, changes)
+    return struct(job = ended, error = err)
+
+def _note_changes(changes, record):
+    def read():
+        for event in changes or []:
+            _note_pod(event.status, record)
+            record.pods[event.status.uid] = event.type != "DELETED"
+
+    _ = catch(read)  # without it, the pods that are left may still give the code
+
+def _complete_record(job, record, changes):
+    pods, _ = catch(pod.list, job)
+    listed = [p.uid for p in pods or []]
+
+    # The watch may be a moment behind on the pods that are gone.
+    for _ in range(40 if changes else 0):
+        if (record.pods or listed) and not [uid for uid, exists in record.pods.items() if exists and uid not in listed]:
+            break
+        sleep("50ms")
+    for p in pods or []:
+        _note_pod(p, record)
+
+def _note_pod(p, record):
+    """Keeps the latest failure of a container of each pod."""
+    if p.terminating and p.uid in record.failures:
+        return
+    for c in p.containers:
+        # A pod that is being deleted has had its containers killed, so only their runs before that count.
+        is_current = c.state == "terminated" and not p.terminating
+        code, reason = (c.exit_code, c.reason) if is_current else (c.last_exit_code, c.last_reason)
+        if code and c.kind in ("init", "app") and c.exit_code != 0 and reason != "ContainerStatusUnknown":
+            detail = "" if reason in (None, "Error") else ": %s" % (p.problem if is_current else reason)
+            created = p.object.metadata.creationTimestamp or ""
+            record.failures[p.uid] = struct(created = created, where = "%s/%s" % (p.name, c.name), code = code, detail = detail)
+            return
+    if p.phase == "Succeeded":
+        record.failures.pop(p.uid, None)
+
+def _echo(job, timeout):
+    """Prints the logs. Trouble with them says nothing of the Job, so it is only a warning."""
+
+    def print_lines():
+        lines = pod.follow(job, container = "*", timeout = timeout)
+        for line in lines:
+            print(line.text)
+        return lines.timed_out
+
+    timed_out, err = catch(print_lines)
+    if err or timed_out:
+        log.warn("the logs of %s may not be whole: %s" % (_name(job), err.message if err else "the time ran out before their end"))
+
+def _raise_unfinished(job, err, timeout):
+    if err.kind != "timeout":
+        fail(err)
+    pods, _ = catch(pod.list, job)
+    problems = ["%s: %s" % (p.name, p.problem) for p in pods or [] if p.problem]
+    events, _ = catch(k8s.events, job)
+    problems += [e.message for e in events or [] if e.type == "Warning" or e.reason == "Suspended"][-1:]
+    if "could last be watched" in err.message:
+        fail("\n  ".join(["%s was not seen to end within %s: %s" % (_name(job), timeout, err.message)] + problems), kind = "timeout")
+    fail("\n  ".join(["%s has not ended within %s, and goes on" % (_name(job), timeout)] + problems), kind = "timeout")
+
+def _raise_if_failed(job, record):
+    failure = _condition(job, "Failed")
+    if not failure:
+        return
+
+    # A container that the Job's deadline has killed has no code of its own.
+    if record.failures and failure.reason != "DeadlineExceeded":
+        last = sorted(record.failures.values(), key = lambda f: f.created)[-1]
+        message = "%s has failed: %s exited with code %d%s" % (_name(job), last.where, last.code, last.detail)
+        fail(message, kind = "exit", exit_code = last.code if last.code > 0 and last.code <= 255 else None)
+    fail("%s has failed: %s" % (_name(job), failure.message or failure.reason), kind = "failed")
 
 def _condition(job, wanted):
     for condition in job.status.conditions:
         if condition.type == wanted and condition.status == "True":
             return condition
-    return None
-
-def _last_failure(job):
-    """Returns the container that failed in the Job's latest pod that has one, or None."""
-    for p in sorted(pod.list(job), key = lambda p: p.age):
-        for c in p.containers:
-            # A pod that is being deleted has had its containers killed.
-            code = c.last_exit_code if p.terminating else c.exit_code
-            if code and c.kind in ("init", "app"):
-                return struct(where = "%s/%s" % (p.name, c.name), code = code, detail = "" if c.reason in (None, "Error") else ": %s" % p.problem)
     return None

@@ -37,3 +37,24 @@ def test_a_job_that_is_deleted_has_failed():
 def test_only_a_job_is_created():
     assert.fails("invalid", run, {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "task"}})
     assert.eq(k8s.list("cm"), [])
+
+def test_an_outage_after_the_creation_is_not_retried():
+    manifest = job("sleep 600")
+    manifest["metadata"] = {"generateName": "task-"}
+    sim.refuse("jobs", verb = "list", kind = "unavailable", times = 2)
+    assert.contains(assert.fails("lost", retry, lambda: run(manifest)).message, "has made a change")
+    assert.eq(len(k8s.list("jobs")), 1)
+
+def test_an_outage_before_it_is():
+    sim.refuse("jobs", verb = "create", kind = "unavailable", times = 2)
+    assert.eq(retry(lambda: run(job("true"))).status.succeeded, 1)
+
+def test_a_log_that_cannot_be_read_does_not_fail_the_job():
+    sim.refuse("pods/log")
+    assert.eq(run(job("echo hello")).status.succeeded, 1)
+
+def test_text_is_read_as_kubectl_reads_it():
+    assert.eq(run(yaml.encode(job("true")).replace("\nspec:\n", "\nspec:\n  suspend: no\n")).spec.suspend, False)
+
+def test_the_job_of_another_project_is_refused():
+    assert.fails("invalid", run, dict(job("true"), apiVersion = "batch.volcano.sh/v1alpha1"))

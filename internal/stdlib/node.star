@@ -33,7 +33,7 @@ def drain(name, *, force = False, delete_local_data = False, timeout = "10m", co
         _, err = catch(pod.evict, p, timeout = timeout)
         if err and err.kind != "not_found":
             return struct(kind = err.kind, line = _line(p, err.message))
-        log.info("evicted %s/%s" % (p.namespace, p.name))
+        log.info(("%s/%s had gone already" if err else "evicted %s/%s") % (p.namespace, p.name))
         return None
 
     # All at once, or the pods that wait for a budget would hold up the others.
@@ -54,7 +54,9 @@ def _controller(p):
     return owners[0] if owners else None
 
 def _is_daemon(p):
-    return _controller(p) != None and _controller(p).kind == "DaemonSet"
+    """Other projects have a kind of that name too. As for kubectl, their pods are evicted like any other."""
+    controller = _controller(p)
+    return controller != None and (controller.apiVersion, controller.kind) == ("apps/v1", "DaemonSet")
 
 def _stays(p, context):
     if "kubernetes.io/config.mirror" in p.object.metadata.annotations:

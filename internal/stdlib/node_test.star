@@ -60,3 +60,17 @@ def test_what_would_be_lost_stops_it_before_any_change():
 def test_a_node_that_does_not_exist():
     for action in (cordon, uncordon, drain):
         assert.fails("not_found", action, "a,b=c")
+
+def test_the_daemon_set_of_another_project_is_any_controller():
+    nodes("a")
+    workload("DaemonSet", "agent")
+    sim.pod("kruise")
+    sim.patch("kruise", {"metadata": {"ownerReferences": [{"apiVersion": "apps.kruise.io/v1alpha1", "kind": "DaemonSet", "name": "agent", "uid": "1", "controller": True}]}})
+    assert.eq(([p.name for p in drain("a")], on("a")), (["kruise"], ["agent-0"]))
+
+def test_an_outage_after_the_cordon_is_not_unavailable():
+    nodes("a", "b")
+    workload("Deployment", "web")
+    sim.refuse("pods/eviction", kind = "unavailable")
+    assert.fails("lost", drain, "a")
+    assert.true(k8s.get("node/a").spec.unschedulable)

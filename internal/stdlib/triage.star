@@ -1,19 +1,22 @@
 """Find out what is wrong with pods, and keep the evidence."""
 
-_WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job")
+_SELECT_PODS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "Service")
+
+_TROUBLES = [(name, "True") for name in ("ReplicaFailure", "Failed", "Suspended")] + [(name, "False") for name in ("Available", "Progressing", "Ready")]
 
 def explain(target, *, namespace = None, context = None):
-    """Returns a report on a pod, or on each pod of a workload: its problem, containers and warnings, and
+    """Returns a report on a pod, or on a workload or Service and each of its pods: its problem, containers and warnings, and
     the last lines of each container that is in trouble. What cannot be read is said in its place."""
     subject = _resolve(target, namespace, context)
     pods = _pods_of(subject)
-    if subject.kind != "Pod":
-        heading = ["%s/%s has %d pods" % (subject.kind.lower(), subject.metadata.name, len(pods))] + _warnings(subject)
-        return "\n\n".join(["\n".join(heading)] + [_explain_pod(p) for p in pods])
-    return _explain_pod(pods[0])
+    if _is_pod(subject):
+        return _explain_pod(pods[0])
+    name = "%s/%s" % (subject.kind.lower(), subject.metadata.name)
+    heading = "%s has %d pods" % (name, len(pods)) if _selects_pods(subject) else name + " has no selector of pods that kstar knows"
+    return "\n\n".join(["\n".join([heading] + _troubles(subject) + _warnings(subject))] + [_explain_pod(p) for p in pods])
 
 def bundle(targets, folder, *, namespace = None, context = None):
-    """Saves objects, the pods of those that are workloads, and their events and logs, under `folder/NAMESPACE/KIND-NAME`.
+    """Saves objects, the pods of those that are workloads or Services, and their events and logs, under `folder/NAMESPACE/KIND-NAME`.
 
     It returns what could not be read, each with `.path` and `.reason`, and also leaves that in `PATH.missing`.
     A Secret is `invalid`, and none is ever read for a pod. What a pod's spec or log holds is saved as it is.
@@ -35,17 +38,40 @@ def _resolve(target, namespace, context):
         fail("secret/%s is never saved or shown" % target.metadata.name, kind = "invalid")
     return target
 
+def _is_pod(subject):
+    return (subject.apiVersion, subject.kind) == ("v1", "Pod")
+
+def _selects_pods(subject):
+    return subject.kind in _SELECT_PODS and bool(k8s.dig(subject, "spec", "selector"))
+
 def _pods_of(subject):
-    if subject.kind == "Pod":
+    if _is_pod(subject):
         return [pod.status_of(subject)]
-    return pod.list(subject) if subject.kind in _WORKLOADS else []
+    return pod.list(subject) if _selects_pods(subject) else []
+
+def _troubles(subject):
+    """Returns a line for each condition that says that something is wrong. A pod that could not be created shows only there."""
+    status = subject["status"] if "status" in subject else None
+    conditions = status["conditions"] if type(status) == "object" and "conditions" in status else []
+    return [
+        "  condition %s=%s: %s" % (c.type, c.status, c.message or c.reason or "no reason is given")
+        for c in conditions
+        if (c.type, c.status) in _TROUBLES
+    ]
+
+def _log(p, container, **options):
+    """Returns a log of that very pod, where pod.logs would go on to one that has taken its name."""
+    text = pod.logs(p, container = container.name, **options)
+    if pod.status(p).uid != p.uid:
+        fail("pod %s is gone, and another has taken its name" % p.name, kind = "not_found")
+    return text
 
 def _explain_pod(p):
     lines = ["%s/%s is %s on %s: %s" % (p.namespace, p.name, p.status, p.node or "no node", p.problem or "nothing is wrong")]
     for c in p.containers:
         lines.append("  container %s (%s) is %s, after %d restarts" % (c.name, c.image, c.reason or c.state, c.restarts))
         if c.exit_code or not c.ready and (c.state == "running" or c.restarts):
-            tail, err = catch(pod.logs, p, container = c.name, tail = 10)
+            tail, err = catch(_log, p, c, tail = 10)
             lines += ["    its log cannot be read: " + err.message] if err else ["    | " + line for line in tail.splitlines()]
     return "\n".join(lines + _warnings(p.object))
 
@@ -61,7 +87,7 @@ def _save(subject, folder):
         "object.yaml": lambda: yaml.encode(subject),
         "events.yaml": lambda: yaml.encode([e.object for e in k8s.events(subject)]),
     }
-    if subject.kind == "Pod":
+    if _is_pod(subject):
         p = pod.status_of(subject)
         readers["summary.txt"] = lambda: _explain_pod(p) + "\n"
         for c in p.containers:
@@ -82,4 +108,4 @@ def _save(subject, folder):
     return gaps
 
 def _log_reader(p, container, previous):
-    return lambda: pod.logs(p, container = container.name, previous = previous, timestamps = True)
+    return lambda: _log(p, container, previous = previous, timestamps = True)

@@ -37,3 +37,19 @@ def test_a_secret_stops_it_before_any_file():
     for secret in ("secret/db", k8s.get("secret/db")):
         assert.fails("invalid", bundle, ["db-0", secret], folder)
     assert.eq(fs.glob(folder + "/*"), [])
+
+def test_a_service_is_its_pods():
+    sim.pod("db-0", {"app": "db"})
+    sim.add([{"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec} for name, spec in [("db", {"selector": {"app": "db"}}), ("outside", {})]])
+    assert.contains(explain("svc/db"), "service/db has 1 pods\n\ndefault/db-0 is Running")
+    assert.lacks(explain("svc/outside"), "0 pods")
+    folder = sim.folder()
+    bundle(["svc/db"], folder)
+    assert.eq(fs.glob(folder + "/default/*"), [folder + "/default/pod-db-0", folder + "/default/service-db"])
+
+def test_the_log_of_a_successor_is_not_shown():
+    crashing()
+    old = pod.status("db-0")
+    k8s.delete(old)
+    sim.pod("db-0", command = "echo successor; sleep 600")
+    assert.contains(explain(old), "its log cannot be read: pod db-0 is gone")

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -11,6 +12,9 @@ import (
 
 // silentPeriods is how many ping periods a socket may stay silent.
 const silentPeriods = 3
+
+// ErrSilent marks the end of a connection whose pings went unanswered.
+var ErrSilent = errors.New("the connection was silent")
 
 // A socket is an upgraded connection that notices when the other side has gone silent.
 //
@@ -74,7 +78,7 @@ func (s *socket) guard(done <-chan struct{}, pings chan<- struct{}) {
 // explain words the error that ended reading.
 func (s *socket) explain(err error) error {
 	if s.silent.Load() {
-		return fmt.Errorf("the connection was silent for %s", silentPeriods*s.period)
+		return fmt.Errorf("%w for %s", ErrSilent, silentPeriods*s.period)
 	}
 	return endOfReading{err}
 }

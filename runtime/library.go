@@ -1,0 +1,48 @@
+package runtime
+
+import (
+	"maps"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/internal/changes"
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// A libraryFunction is a function of a library such as @std, as a script sees it. To the script it is
+// one call, like a builtin, so it must not end as "unavailable" once one of its steps has changed something.
+type libraryFunction struct{ starlark.Callable }
+
+// exported returns the globals of a library's file for a script that loads it.
+func exported(globals starlark.StringDict) starlark.StringDict {
+	globals = maps.Clone(globals)
+	for name, value := range globals {
+		if function, ok := value.(*starlark.Function); ok {
+			globals[name] = libraryFunction{function}
+		}
+	}
+	return globals
+}
+
+func (f libraryFunction) CallInternal(thread *starlark.Thread, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	t, inRun := thread.Local(taskKey).(*task)
+	if !inRun {
+		return starlark.Call(thread, f.Callable, args, kwargs)
+	}
+	outer := t.ctx
+	defer func() { t.ctx = outer }()
+	var tracker *changes.Tracker
+	t.ctx, tracker = changes.Track(outer)
+
+	value, failure := t.call(f.Callable, args, kwargs)
+	if failure == nil {
+		return value, nil
+	}
+	if kind := tracker.Kind(failure); kind != failure.Kind() {
+		corrected := *failure
+		corrected.err = fault.New(kind, "%s has made a change, and could not finish: %w", f.Name(), failure.err).
+			WithHint("look at what it has done before you run it again")
+		failure = &corrected
+	}
+	return nil, failure
+}
