@@ -33,3 +33,25 @@ def take(watch, count):
         if len(events) == count:
             return events
     fail("got", events, "want", count, "events")
+
+def deployment(name, app, script = "exec sleep 86400", grace = 1, **spec):
+    template = {"metadata": {"labels": {"app": app}}, "spec": {"terminationGracePeriodSeconds": grace, "containers": [container("main", command = ["sh", "-c", script])]}}
+    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": dict(spec, selector = {"matchLabels": {"app": app}}, template = template)}
+
+def job(name, script, restart = "Never", env = {}, template = {}, **spec):
+    main = container("main", command = ["sh", "-c", script], env = [{"name": k, "value": v} for k, v in env.items()])
+    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": dict(spec, template = {"spec": dict(template, restartPolicy = restart, containers = [main])})}
+
+def definition(kind, schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}):
+    """Returns a CustomResourceDefinition in a group of this namespace's own, and has it deleted at the end."""
+    group, plural = cluster.namespace + ".example.org", kind.lower() + "s"
+    defer(k8s.delete, "customresourcedefinitions", plural + "." + group, wait = False, missing_ok = True)
+    return {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": plural + "." + group}, "spec": {
+        "group": group,
+        "scope": "Namespaced",
+        "names": {"kind": kind, "plural": plural},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}],
+    }}
+
+def custom(kind, name, **fields):
+    return dict({"apiVersion": cluster.namespace + ".example.org/v1", "kind": kind, "metadata": {"name": name}}, **fields)

@@ -20,3 +20,10 @@ def test_a_link_does_not_lead_into_the_debug_container():
     session = pod.debug_session("bb")
     fails("invalid", "is a link to /etc", pod.read, session, "/proc/1/root/tmp/link/passwd")
     fails("invalid", "is a link to /etc", pod.write, session, "/proc/1/root/tmp/link/new", "x")
+
+def test_files_that_state_no_size():
+    fails("invalid", "states no size", pod.download, "bb", "/proc/sys/net/unix", cluster.folder + "/unix")
+    assert.false(fs.exists(cluster.folder + "/unix"))
+    pod.upload("bb", "/proc/version", "/tmp/version")
+    pod.upload("bb", "/proc/sys/kernel/pty", "/tmp/pty")
+    assert.eq([pod.read("bb", "/tmp/version"), pod.read("bb", "/tmp/pty/max")], [fs.read("/proc/version"), fs.read("/proc/sys/kernel/pty/max")])
