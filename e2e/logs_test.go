@@ -14,16 +14,12 @@ import (
 	"github.com/kstar-run/kstar/internal/testkit"
 )
 
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
-
 // withLogs returns a client whose log responses pass through change, which is told their number from 1.
 func withLogs(t *testing.T, c *testkit.Cluster, change func(number int, req *http.Request, body io.Reader) io.Reader) (*core.Client, *buffer) {
 	var requests atomic.Int32
 	config := rest.CopyConfig(c.Config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(req *http.Request) (*http.Response, error) {
+		return testkit.RoundTripper(func(req *http.Request) (*http.Response, error) {
 			resp, err := next.RoundTrip(req)
 			if err == nil && resp.StatusCode == http.StatusOK && strings.HasSuffix(req.URL.Path, "/log") {
 				resp.Body = struct {
