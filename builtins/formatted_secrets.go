@@ -12,7 +12,7 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-const formattedSecretHint = `%, .format and str turn a secret into that text: join it with +, as in "password=" + secret, or use its .reveal()`
+const formattingHint = `%, .format and str turn a secret into that text: join it with +, as in "password=" + secret, or use its .reveal()`
 
 var paramName = regexp.MustCompile(`(?:^|, )(\w+)`)
 
@@ -28,10 +28,10 @@ func checkFormattedSecrets(module runtime.Module) {
 		module.Builtins[i].Fn = func(call *runtime.Call) (starlark.Value, error) {
 			switch param := paramWithPlaceholder(call, builtin.Params); {
 			case param != "" && onlyWarns:
-				call.Logger().WarnContext(call.Context(), module.Name+"."+builtin.Name+": "+param+" has the text "+secret.Placeholder+"; "+formattedSecretHint)
+				call.Logger().WarnContext(call.Context(), module.Name+"."+builtin.Name+": "+param+" has the text "+secret.Placeholder+"; "+formattingHint)
 			case param != "":
 				return nil, fault.New(fault.Invalid, "%s has the text %s, and this run has formatted a secret", param, secret.Placeholder).
-					WithHint("%s", formattedSecretHint)
+					WithHint("%s", formattingHint)
 			}
 			return builtin.Fn(call)
 		}

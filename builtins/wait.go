@@ -90,7 +90,8 @@ func (h host) k8sWait() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "wait", Check: checkRef("until"), Params: refParams + ", until=None, *, " + waitParams,
 		Doc: "Waits for an object, which need not exist yet, and returns it. `until` is the type of a condition that is to be true " +
-			"(`\"Available\"`), `\"TYPE=False\"`, `\"deleted\"`, or a function of the object. A status that is older than the spec does not count. " +
+			"(`\"Available\"`), `\"TYPE=False\"`, `\"deleted\"`, or a function of the object. A status that is older than the spec does not count, " +
+			"nor does a condition of an object that is being deleted. " +
 			"A Job or a pod that finishes without the condition is `failed` at once. A timeout gives the conditions that were last seen.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var arg untilArg

@@ -33,10 +33,10 @@ func handedOver(object *Object) []metav1.ManagedFieldsEntry {
 	var others []metav1.ManagedFieldsEntry
 	for _, entry := range meta.ManagedFields {
 		isApplier := entry.Manager == applier.Manager && entry.Operation == applier.Operation && entry.Subresource == ""
-		switch comparable := entry.APIVersion == object.APIVersion && entry.Subresource == ""; {
-		case isApplier && !comparable: // fields have other names in another version
+		switch sameVersion := entry.APIVersion == object.APIVersion && entry.Subresource == ""; {
+		case isApplier && !sameVersion: // fields have other names in another version
 			return nil
-		case isApplier, entry.Manager == createManager && comparable:
+		case isApplier, entry.Manager == createManager && sameVersion:
 			applied, applier.Time, changed = applied.Union(fieldsOf(entry)), entry.Time, changed || !isApplier
 		default:
 			others = append(others, entry)

@@ -59,10 +59,9 @@ func (c *Client) findPod(ctx context.Context, target Target) (*Object, *corev1.P
 
 // findPodByName is findPod for a call that goes on with a pod that has replaced the target's.
 func (c *Client) findPodByName(ctx context.Context, target Target) (*corev1.Pod, error) {
-	pod, err := c.findPodByUID(ctx, target)
-	if pod != nil && err != nil {
+	_, pod, err := c.findPod(ctx, target)
+	if err == nil && !anyOr(string(target.UID), string(pod.UID)) {
 		c.options.Logger.WarnContext(ctx, fmt.Sprintf("pod %s has been replaced since it was looked up; this call goes to the new pod of that name", pod.Name))
-		return pod, nil
 	}
 	return pod, err
 }

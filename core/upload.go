@@ -21,7 +21,7 @@ func (c *Client) WriteFile(ctx context.Context, file File, content string, mode 
 	t := c.newTransfer("write", remote.PutVerb, file, "the writing of %q in %s")
 	t.Size, t.Mode = int64(len(content)), mode
 	return t.send(ctx, func(w io.Writer) error {
-		_, err := io.WriteString(w, content)
+		_, err := io.Copy(w, struct{ io.Reader }{strings.NewReader(content)}) // in pieces: WriteTo would copy it whole
 		return err
 	})
 }

@@ -151,6 +151,9 @@ func TestWhatTheURLHolds(t *testing.T) {
 	wantEqual(t, result.Stdout, "hunter2\n")
 	wantEqual(t, strings.Contains(urls.String(), "hunter2"), false)
 
+	// The script that copies files is the longest of those that travel in the URL.
+	testkit.Must(t, client.WriteFile(t.Context(), core.File{Target: bb, Path: "/tmp/" + strings.Repeat("x", 200)}, "text", nil))
+
 	result, err = client.Exec(t.Context(), bb, core.ExecOptions{Command: []string{"echo", strings.Repeat("x", 20000)}})
 	wantError(t, err, core.KindLimit, "stdin")
 	wantEqual(t, result, nil)

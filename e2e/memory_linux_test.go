@@ -32,8 +32,21 @@ def act(file):
     pod.exec("bb", "dd if=/dev/zero bs=1048576 count=%d", stdout_file = file, resumable = %s)`, mebibytes, resumable))
 }
 
-// wantSmallPeak runs a script whose function act is to make a file of a size.
-func wantSmallPeak(t *testing.T, mebibytes int64, script string) {
+func TestHolding256MiBTakesUnder600MiB(t *testing.T) {
+	for name, body := range map[string]string{
+		"exec": `fs.write(file, pod.exec("bb", ["head", "-c", "268435456", "/dev/zero"]).stdout)`,
+		"read and write": `pod.exec("bb", "dd if=/dev/zero of=/tmp/f bs=1048576 count=0 seek=256")
+    pod.write("bb", "/tmp/g", pod.read("bb", "/tmp/f"))
+    pod.download("bb", "/tmp/g", file)`,
+	} {
+		t.Run(name, func(t *testing.T) { wantPeakUnder(t, 600, 256, "def act(file):\n    "+body) })
+	}
+}
+
+func wantSmallPeak(t *testing.T, mebibytes int64, script string) { wantPeakUnder(t, 64, mebibytes, script) }
+
+// wantPeakUnder runs a script whose function act is to make a file of a size. Both figures are in MiB.
+func wantPeakUnder(t *testing.T, limit int, mebibytes int64, script string) {
 	t.Parallel()
 	c := withPods(t)
 	file := filepath.Join(t.TempDir(), "dump")
@@ -63,7 +76,7 @@ sleep("1h")`, file))
 	var peakKiB int
 	_, err = fmt.Sscan(line, &peakKiB)
 	testkit.Must(t, err)
-	if t.Logf("the peak was %d MiB", peakKiB>>10); peakKiB >= 64<<10 {
-		t.Error("want less than 64 MiB")
+	if t.Logf("the peak was %d MiB", peakKiB>>10); peakKiB >= limit<<10 {
+		t.Errorf("want less than %d MiB", limit)
 	}
 }

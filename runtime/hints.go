@@ -112,7 +112,7 @@ func (m *module) syntaxError(problem syntax.Error) error {
 	})
 	hint := hintFor(syntaxHabits, code)
 	if problem.Msg == "excessive nesting" {
-		hint = "brackets and blocks may nest about 150 deep: give an inner part a name of its own"
+		hint = "brackets and blocks may nest about 75 deep: give an inner part a name of its own"
 	}
 	if strings.Contains(problem.Msg, "escape") {
 		hint = `write \\ for a backslash, or put r before the string`

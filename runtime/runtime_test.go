@@ -142,6 +142,28 @@ func TestErrorsExplain(t *testing.T) {
 	}
 }
 
+func TestALargeScriptCompilesOrIsRefusedWithAReason(t *testing.T) {
+	nested := func(depth int) string {
+		return "print(" + strings.Repeat("(", depth) + "1" + strings.Repeat(")", depth) + ")"
+	}
+	branches := func(count int) string {
+		return "if 0: pass\n" + strings.Repeat("elif 0: pass\n", count) + "else: print(1)"
+	}
+	runText(t.Context(), nested(70)).want(t, "1\n")
+	runText(t.Context(), nested(100)).want(t, "excessive nesting", "about 75 deep")
+	runText(t.Context(), branches(9_000)).want(t, "1\n")
+	runText(t.Context(), branches(50_000)).want(t, "nests more than 10000")
+
+	var undefined strings.Builder
+	for i := range 10_000 {
+		fmt.Fprintf(&undefined, "a%d = b%[1]d\n", i)
+	}
+	problems := runtime.New(runtime.Options{}).Check(runtime.Text("t.star", undefined.String()))
+	if len(problems) != 101 || !strings.Contains(fmt.Sprint(problems), "more undefined names than the 100") {
+		t.Errorf("got %d problems: %.300s", len(problems), fmt.Sprint(problems))
+	}
+}
+
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const clean = "def main():\n    text = '''é\n\tnot indentation'''\n    return (text +\n\t'!')\n"
 	crlf := strings.ReplaceAll(clean, "\n", "\r\n")

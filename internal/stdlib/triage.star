@@ -55,8 +55,8 @@ def _troubles(subject):
     conditions = status["conditions"] if type(status) == "object" and "conditions" in status else []
     return [
         "  condition %s=%s: %s" % (c.type, c.status, c.message or c.reason or "no reason is given")
-        for c in conditions
-        if (c.type, c.status) in _TROUBLES
+        for c in (conditions if type(conditions) == "list" else [])
+        if type(c) == "object" and (c.type, c.status) in _TROUBLES
     ]
 
 def _log(p, container, **options):
