@@ -14,13 +14,12 @@ dist:
 	rm -rf dist
 	go run ./internal/dist dist
 
-# Many tests wait for a connection to be given up, so more of them run at once than there are cores.
 test:
-	go test -race -parallel 32 ./...
+	go test -race ./...
 
 e2e:
-	go test -race ./internal/remote -shells dash,bash,busybox
-	go test -race -parallel 32 ./e2e -run TestShells -shells dash,bash,busybox
+	go test -race ./internal/cluster/command/scripts -shells dash,bash,busybox
+	go test -race ./e2e -run TestShells -shells dash,bash,busybox
 	e2e/run
 
 # For some jobs only: make bench ARGS='-run List -rounds 3'
@@ -31,9 +30,9 @@ faults:
 	e2e/run -v -run TestFaults -kubectl
 
 fuzz:
-	go test ./internal/remote -run '^$$' -fuzz FuzzFraming -fuzztime 30s
-	go test ./internal/remote -run '^$$' -fuzz FuzzAnyBytes -fuzztime 30s
-	go test ./internal/data -run '^$$' -fuzz FuzzDecoders -fuzztime 30s
+	go test ./internal/cluster/command/scripts -run '^$$' -fuzz FuzzFraming -fuzztime 30s
+	go test ./internal/cluster/command/scripts -run '^$$' -fuzz FuzzAnyBytes -fuzztime 30s
+	go test ./internal/script/data -run '^$$' -fuzz FuzzDecoders -fuzztime 30s
 	go test ./internal/sim/shell -run '^$$' -fuzz FuzzAnyScript -fuzztime 30s -fuzzminimizetime 10x
 
 lint: $(GOLANGCI_LINT) $(SHELLCHECK)
@@ -41,12 +40,12 @@ lint: $(GOLANGCI_LINT) $(SHELLCHECK)
 	go vet -tags e2e ./e2e ./bench
 	$(GOLANGCI_LINT) run ./...
 	$(GOLANGCI_LINT) run --build-tags e2e ./e2e ./bench
-	$(SHELLCHECK) internal/remote/*.sh e2e/run e2e/with-cluster e2e/lab/cluster .ci/run
+	$(SHELLCHECK) internal/cluster/command/scripts/*.sh e2e/run e2e/with-cluster e2e/lab/cluster .ci/run
 	$(SHELLCHECK) --shell bash cmd/kstar/completion/kstar.bash
 	go mod tidy -diff
 
 docs:
-	go test ./internal/reference -update
+	go test ./internal/tools/reference -update
 	go test ./cmd/kstar -run TestTheRecordedInterfaces -update
 
 $(GOLANGCI_LINT):

@@ -15,11 +15,11 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/runstate"
-	"github.com/kstar-run/kstar/internal/stdlib"
+	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
+	"github.com/kstar-run/kstar/stdlib"
 )
 
 // Options say what scripts can reach. With the zero value every call that reaches outside is denied.
@@ -68,7 +68,7 @@ func Modules(options Options) []runtime.Module {
 		{
 			Name: "std", Files: stdlib.Files,
 			Doc: "Modules in Starlark, which are inside kstar: `load(\"@std/rollout.star\", \"restart\", \"wait\")`. " +
-				"[Their source](../internal/stdlib) is meant to be read, and copied where a runbook needs something else.",
+				"[Their source](../stdlib) is meant to be read, and copied where a runbook needs something else.",
 		},
 	}
 	for i := range modules {

@@ -44,8 +44,8 @@ func run(ctx context.Context, options builtins.Options, code string, runOptions 
 func kstarGoroutines() (stacks []string) {
 	dump := make([]byte, 16<<20)
 	for stack := range strings.SplitSeq(string(dump[:goruntime.Stack(dump, true)]), "\n\n") {
-		for _, part := range []string{"kstar/core.", "kstar/runtime.", "kstar/builtins.", "internal/stream.", "internal/remote."} {
-			if strings.Contains(stack, part) && !strings.Contains(stack, "remote.(*Request)") { // the simulator's side of the wrapper
+		for _, part := range []string{"kstar/core.", "kstar/runtime.", "kstar/builtins.", "internal/cluster/"} {
+			if strings.Contains(stack, part) {
 				stacks = append(stacks, stack)
 			}
 		}

@@ -14,9 +14,9 @@ import (
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/reference"
 	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/tools/reference"
 	"github.com/kstar-run/kstar/runtime"
 )
 

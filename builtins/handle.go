@@ -8,8 +8,8 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"github.com/kstar-run/kstar/internal/callsite"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/runstate"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -29,7 +29,7 @@ func outliving[T interface{ Close() }](c cluster, what string, open func(lifetim
 	lifetime, end := context.WithCancel(context.WithoutCancel(c.call.Context()))
 	if err := c.block(what, func(ctx context.Context) (err error) {
 		defer context.AfterFunc(ctx, end)()
-		if opened, err = open(callsite.With(lifetime, callsite.From(ctx))); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		if opened, err = open(runstate.WithCallSite(lifetime, runstate.CallSiteOf(ctx))); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			return fault.New(fault.Timeout, "timed out waiting for %s", what)
 		}
 		return err

@@ -11,10 +11,10 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/builtins"
-	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/internal/testkit"
-	"github.com/kstar-run/kstar/internal/testrun"
+	"github.com/kstar-run/kstar/internal/tools/testrun"
 	"github.com/kstar-run/kstar/runtime"
 )
 

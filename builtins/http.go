@@ -15,8 +15,8 @@ import (
 	"go.starlark.net/starlark"
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
 

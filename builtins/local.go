@@ -43,7 +43,8 @@ func (h host) localExec(call *runtime.Call) (starlark.Value, error) {
 	if err := h.checkReadOnly(call, "a local program"); err != nil {
 		return nil, err
 	}
-	if run.argv = command.argv; command.script != "" {
+	run.argv = command.argv
+	if command.script != "" {
 		run.argv = []string{"sh", "-c", "--", command.script}
 	}
 	output, err := h.outputOf(call)
@@ -83,14 +84,16 @@ func (r *localRun) execute(parent context.Context, to core.WaitOptions) error {
 	for name, value := range r.env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
-	streams := &localStreams{room: to.MaxOutput, stop: stop}
-	var stdout, stderr capture.Buffer
-	outputs := []*copier{{to: streams.writer(&stdout, to.Stdout, to.EchoStdout)}, {to: streams.writer(&stderr, nil, to.EchoStderr)}}
+	stdout, stderr := capture.Options(to).Streams()
+	var writing sync.Mutex
+	outputs := []*copier{{to: stdout, writing: &writing, stop: stop}, {to: stderr, writing: &writing, stop: stop}}
 	cmd.Stdout, cmd.Stderr = outputs[0], outputs[1]
 
 	began := time.Now()
 	err := cmd.Run()
-	r.result = &core.Result{ExitCode: -1, Stdout: stdout.String(), Stderr: stderr.String(), Duration: time.Since(began)}
+	r.result = &core.Result{
+		ExitCode: -1, Stdout: stdout.Held.String(), Stderr: stderr.Held.String(), Duration: time.Since(began),
+	}
 	_, exited := errors.AsType[*exec.ExitError](err)
 	switch {
 	case errors.Is(parent.Err(), context.DeadlineExceeded) && err != nil:
@@ -139,51 +142,30 @@ type localExit struct {
 func (e localExit) Unwrap() error { return e.error }
 func (e localExit) ExitCode() int { return e.code }
 
-// localStreams are the outputs of one program, which share their room in memory.
-type localStreams struct {
-	stop context.CancelCauseFunc
-	mu   sync.Mutex
-	room int64
-}
-
-// writer returns one of them. It goes to file if that is not nil, and otherwise to held.
-func (s *localStreams) writer(held *capture.Buffer, file, echo io.Writer) io.Writer {
-	return writerFunc(func(p []byte) (int, error) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		for _, w := range []io.Writer{file, echo} {
-			if w == nil {
-				continue
-			}
-			if _, err := w.Write(p); err != nil {
-				s.stop(fault.New(fault.Lost, "the output could not be written, so the program has been ended: %w", err))
-				return 0, err
-			}
-		}
-		if file == nil {
-			kept, _ := held.Write(p[:min(int64(len(p)), s.room)])
-			if s.room -= int64(kept); kept < len(p) {
-				s.stop(fault.New(fault.Limit, "the output passed its limit, so the program has been ended").WithHint("stream it with stdout_file, or raise max_output"))
-			}
-		}
-		return len(p), nil
-	})
-}
-
-// A copier notes whether its stream was read to the end.
+// A copier takes one output of a program, and notes whether it was read to the end.
 type copier struct {
-	to    io.Writer
-	whole bool
+	to      *capture.Stream
+	writing *sync.Mutex // shared with the other output
+	stop    context.CancelCauseFunc
+	whole   bool
 }
 
-func (c *copier) Write(p []byte) (int, error) { return c.to.Write(p) }
+// Write ends the program if its output cannot be taken.
+func (c *copier) Write(p []byte) (int, error) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	if _, err := c.to.Write(p); fault.Is(err, fault.Limit) {
+		c.stop(fault.New(fault.Limit, "the output passed its limit, so the program has been ended").
+			WithHint("stream it with stdout_file, or raise max_output"))
+	} else if err != nil {
+		c.stop(fault.Wrap(err, "the program has been ended, as %w", err))
+		return 0, err
+	}
+	return len(p), nil
+}
 
 func (c *copier) ReadFrom(r io.Reader) (int64, error) {
-	n, err := io.Copy(c.to, r)
+	n, err := io.Copy(struct{ io.Writer }{c}, r)
 	c.whole = err == nil
 	return n, err
 }
-
-type writerFunc func([]byte) (int, error)
-
-func (f writerFunc) Write(p []byte) (int, error) { return f(p) }

@@ -12,11 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/fieldtype"
-	"github.com/kstar-run/kstar/internal/manifest"
+	"github.com/kstar-run/kstar/internal/kube/fieldtype"
+	"github.com/kstar-run/kstar/internal/kube/manifest"
 	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/script/data"
 )
 
 // A manifestsArg is a dict, an object, a list of those, or text.

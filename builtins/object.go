@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/data"
-	"github.com/kstar-run/kstar/internal/fieldtype"
+	"github.com/kstar-run/kstar/internal/kube/fieldtype"
+	"github.com/kstar-run/kstar/internal/script/data"
 )
 
 // An object is a Kubernetes object, or a part of one, read by attribute or index.

@@ -10,9 +10,9 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/callsite"
-	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -26,9 +26,9 @@ func (p *process) follow(call *runtime.Call) (starlark.Value, error) {
 	if err := call.Unpack("timeout", &timeout); err != nil {
 		return nil, err
 	}
-	var site callsite.Site
-	_ = runtime.Block(call, "", func(ctx context.Context) error { site = callsite.From(ctx); return nil }) // it cannot fail
-	lifetime, end := context.WithCancel(callsite.With(context.WithoutCancel(call.Context()), site))
+	var site runstate.CallSite
+	_ = runtime.Block(call, "", func(ctx context.Context) error { site = runstate.CallSiteOf(ctx); return nil }) // it cannot fail
+	lifetime, end := context.WithCancel(runstate.WithCallSite(context.WithoutCancel(call.Context()), site))
 	lines, failure := make(chan outputLine, 256), new(error)
 	go func() {
 		defer close(lines)

@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"go.starlark.net/starlark"
-	kjson "k8s.io/apimachinery/pkg/util/json"
+	kjson "sigs.k8s.io/json"
 
-	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/fieldtype"
+	"github.com/kstar-run/kstar/internal/kube/fieldtype"
+	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/internal/spell"
 )
 
@@ -26,7 +26,7 @@ func decodeStrictly(v starlark.Value, into any) error {
 	if err := checkKeys(v, reflect.TypeOf(into), ""); err != nil {
 		return err
 	}
-	if err := kjson.Unmarshal(encoded, into); err != nil {
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(encoded, into); err != nil {
 		return fault.New(fault.Invalid, "%s", strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return nil

@@ -12,7 +12,8 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/clock"
+	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -127,15 +128,14 @@ func (w *watch) Attr(name string) (starlark.Value, error) {
 	case "timed_out":
 		return starlark.Bool(slices.ContainsFunc(w.feeds, func(f *feed) bool { return f.ended && f.TimedOut() })), nil
 	case "close":
-		return starlark.NewBuiltin(name, func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
-			if err := starlark.UnpackArgs(name, args, kwargs); err != nil {
-				return nil, err
-			}
-			for _, f := range w.feeds {
-				f.Close()
-			}
-			return starlark.None, nil
-		}), nil
+		return runtime.Method(runtime.Builtin{Name: name, Fn: func(call *runtime.Call) (starlark.Value, error) {
+			return nil, runtime.Block(call, "", func(context.Context) error {
+				for _, f := range w.feeds {
+					f.Close()
+				}
+				return nil
+			})
+		}})
 	}
 	return nil, data.NoSuchField(w.Type(), name, w.AttrNames())
 }
@@ -155,7 +155,8 @@ func (w *watch) Next(value *starlark.Value) bool {
 		if err != nil {
 			runtime.Abort(w.call, err)
 		}
-		if w.turn = slices.Index(w.feeds, from) + 1; event != nil {
+		w.turn = slices.Index(w.feeds, from) + 1
+		if event != nil {
 			*value = eventValue(from.client, event)
 			return true
 		}
@@ -170,7 +171,7 @@ func receive(ctx context.Context, feeds []*feed) (*feed, *core.Event, error) {
 		cases = append(cases, reflect.SelectCase{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(f.Events())})
 	}
 	if len(feeds) > 1 {
-		time.Sleep(time.Nanosecond) // on a test's clock, each feed then offers all that it has
+		clock.TakeTurn(time.Nanosecond) // after the feeds, so that each offers all that it has
 	}
 	chosen, received, open := -1, reflect.Value{}, false
 	for i := 0; i < len(cases) && chosen < 0; i++ { // Select would pick at random

@@ -4,15 +4,16 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/yaml"
 
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/testkit"
 )
 
@@ -63,7 +64,7 @@ func TestAnEvictionWaitsOutAny429(t *testing.T) {
 	t.Parallel()
 	c := testkit.Simulated(t)
 	c.StartShellPod("bb")
-	client := hasty(t, c, testkit.Gateway(t, c.Config, throttle(http.StatusTooManyRequests, 3*maxThrottled, new(atomic.Int32))))
+	client := hasty(t, c, testkit.Gateway(t, c.Config, throttle(http.StatusTooManyRequests, 30, new(atomic.Int32))))
 	testkit.Must(t, client.Evict(t.Context(), Target{Name: "bb"}))
 }
 
@@ -113,32 +114,6 @@ func TestANegativeExitCodeIsNoSuccess(t *testing.T) {
 	}
 }
 
-func TestTheRestartPolicyOfAContainerCountsBeforeThatOfItsPod(t *testing.T) {
-	const on42 = `restartPolicyRules: [{action: Restart, exitCodes: {operator: In, values: [42]}}]`
-	for _, test := range []struct {
-		pod, container   string
-		code             int
-		restarts, always bool
-	}{
-		{"Always", "", 0, true, true},
-		{"Always", "restartPolicy: Never", 1, false, false},
-		{"Always", "restartPolicy: OnFailure", 0, false, false},
-		{"Never", "restartPolicy: OnFailure", 1, true, false},
-		{"Never", "restartPolicy: Always", 0, true, true},
-		{"Never", "restartPolicy: Never, " + on42, 42, true, false},
-		{"Never", "restartPolicy: Never, " + on42, 1, false, false},
-	} {
-		raw, err := yaml.YAMLToJSON(fmt.Appendf(nil, `{metadata: {name: p}, spec: {restartPolicy: %s, containers: [{name: main, %s}]}}`, test.pod, test.container))
-		testkit.Must(t, err)
-		object, pod := &Object{raw: raw}, &corev1.Pod{}
-		testkit.Must(t, object.Decode(pod))
-		restarts := mayRestart(pod, Container{Name: "main", Kind: ContainerApp, ExitCode: test.code})
-		if always := alwaysRestarts(object); restarts != test.restarts || always != test.always {
-			t.Errorf("%+v: got %t and %t", test, restarts, always)
-		}
-	}
-}
-
 func TestACertificateThatDoesNotMatchIsNotWaitedOut(t *testing.T) {
 	t.Parallel()
 	c := testkit.Simulated(t)
@@ -159,13 +134,10 @@ func TestASilentConnectionIsNotUsedAgain(t *testing.T) {
 			c.StartShellPod("bb")
 			network := testkit.NewNetwork(t, c.Config)
 			network.Config.NextProtos = []string{protocol}
-			timing := defaultTiming()
-			timing.ping, timing.request = time.Second, 20*time.Second // client-go would ping after 30 s
-			client, err := newClient(network.Config, Options{Namespace: c.Namespace}, timing)
-			testkit.Must(t, err)
-			defer client.Close()
-
-			_, err = client.Exec(t.Context(), Target{Name: "bb"}, ExecOptions{
+			client, timing := hasty(t, c, network.Config), api.DefaultTiming()
+			timing.Ping, timing.Request = time.Second, 20*time.Second // client-go would ping after 30 s
+			testkit.Must(t, client.api.SetTiming(timing))
+			_, err := client.Exec(t.Context(), Target{Name: "bb"}, ExecOptions{
 				Script: "echo started; sleep 600", EchoStdout: testkit.OnOutput(func() { network.Strike(testkit.Stall) }),
 			})
 			wantMessage(t, err, KindLost, "silent")
@@ -188,9 +160,13 @@ func TestAnyLookAtItsPodTellsASessionOfASuccessor(t *testing.T) {
 		c := testkit.Simulated(t)
 		c.StartShellPod("bb")
 		var replaced atomic.Bool // the pod seems to be another, while its container runs on
+		var shells atomic.Int32
 		config := rest.CopyConfig(c.Config)
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 			return testkit.RoundTripper(func(req *http.Request) (*http.Response, error) {
+				if slices.Contains(req.URL.Query()["command"], scripts.ShellName) {
+					shells.Add(1)
+				}
 				if replaced.Load() && !testkit.IsExec(req) {
 					return testkit.ReplaceInAnswers(`"uid":"`, `"uid":"new-`)(next).RoundTrip(req)
 				}
@@ -202,7 +178,8 @@ func TestAnyLookAtItsPodTellsASessionOfASuccessor(t *testing.T) {
 		testkit.Must(t, err)
 		replaced.Store(true)
 		testkit.Must(t, look(client))
-		if _, _, usesOldShell := session.whereabouts(); usesOldShell {
+		_, err = session.Exec(t.Context(), ExecOptions{Command: []string{"true"}})
+		if testkit.Must(t, err); shells.Load() != 2 {
 			t.Errorf("%s: the session keeps its shell in the old pod", name)
 		}
 		testkit.Must(t, session.Close(t.Context()))

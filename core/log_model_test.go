@@ -167,9 +167,10 @@ func startNode(t *testing.T, random *rand.Rand) (n *node, client *Client, exit f
 	c := testkit.Simulated(t)
 	c.Create(`{apiVersion: v1, kind: Pod, metadata: {name: talker}, spec: {schedulerName: nobody, restartPolicy: Never, containers: [{name: main, image: x}]}}`)
 	c.Patch("v1/Pod", "talker", `{status: {phase: Running, containerStatuses: [{name: main, state: {running: {}}}]}}`, "status")
-	client = hasty(t, c, testkit.Gateway(t, c.Config, n.serve))
-	client.timing.outage = time.Minute
-	client.options.Logger = slog.New(slog.NewTextHandler(failOn{t, "may be missing"}, nil))
+	client = hastyWith(t, testkit.Gateway(t, c.Config, n.serve), Options{
+		Namespace: c.Namespace, Logger: slog.New(slog.NewTextHandler(failOn{t, "may be missing"}, nil)),
+	})
+	client.api.Timing.Outage = time.Minute
 	return n, client, func() {
 		n.exited.Store(true)
 		testkit.Must(t, file.Chmod(0o600)) // which wakes the reader

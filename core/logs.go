@@ -1,12 +1,11 @@
 package core
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"io"
-	"strings"
 	"time"
+
+	"github.com/kstar-run/kstar/internal/cluster/logs"
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
 )
 
 // A LogRange says which part of a log is wanted. The zero value is all that the node has, which is the
@@ -16,16 +15,6 @@ type LogRange struct {
 	Since time.Duration
 	// Tail, if not nil, leaves out all but so many last lines.
 	Tail *int
-}
-
-func (r LogRange) cursor(source logSource) (*logCursor, error) {
-	cursor := &logCursor{logSource: source}
-	if r.Since < 0 || r.Tail != nil && *r.Tail < 0 {
-		return nil, errorf(KindInvalid, "since and tail cannot be negative")
-	} else if r.Since > 0 {
-		cursor.since = time.Now().Add(-r.Since)
-	}
-	return cursor, nil
 }
 
 // LogOptions describe a reading of a log.
@@ -43,58 +32,58 @@ type LogOptions struct {
 
 // Logs returns a container's log, whole up to the moment of the call.
 func (c *Client) Logs(ctx context.Context, target Target, options LogOptions) (string, error) {
-	pod, err := c.findPodByName(ctx, target)
-	if err != nil {
-		return "", err
-	}
-	container, err := pickContainer(pod, options.Container)
-	if err != nil {
-		return "", err
-	}
-	if !container.hasRun() {
-		return "", errorf(KindUnavailable, "container %s of pod %s has not started, so it has no log", container.Name, pod.Name).withHint("%s", problemOf(pod))
-	}
-	cursor, err := options.cursor(logSource{c, place{pod.Namespace, pod.Name, container.Name}})
-	if err != nil {
-		return "", err
-	}
-	cursor.previous = options.Previous
-	out := &sink{budget: &budget{limit: cmp.Or(options.MaxOutput, DefaultMaxOutput)}}
-	write := func(line stampedLine) error {
-		if options.Timestamps {
-			line.text = line.stamp.Format(time.RFC3339Nano) + " " + line.text
-		}
-		_, err := io.WriteString(out, line.text)
-		return err
-	}
-	if options.Tail == nil {
-		err = cursor.readAll(ctx, write)
-	} else {
-		var lines []stampedLine
-		lines, err = cursor.readLast(ctx, *options.Tail, max(out.budget.limit, DefaultMaxOutput))
-		for _, line := range lines[max(len(lines)-*options.Tail, 0):] {
-			err = cmp.Or(err, write(line))
-		}
-	}
-	switch {
-	case err == nil:
-		return out.held.String(), nil
-	case isKind(err, KindLimit):
-		return "", errorf(KindLimit, "the log of %s: %w", pod.Name, err).withHint("pass tail or since, or raise max_output")
-	case errors.Is(err, errNewFile):
-		return "", errorf(KindUnavailable, "the log of %s began anew while it was read, as it does when it is rotated or its container restarts", pod.Name)
-	case isRemoved(err):
-		return "", errorf(KindNotFound, "the node has no such log of %s/%s: %w", pod.Name, container.Name, err)
-	case errors.Is(err, errDoubtful):
-		return "", errorf(KindUnavailable, "%w", err)
-	default:
-		return "", err
-	}
+	return logs.Read(ctx, c.api, lookup.Target(target), logs.Options{
+		Range: logs.Range(options.LogRange), Container: options.Container,
+		Previous: options.Previous, Timestamps: options.Timestamps, MaxOutput: options.MaxOutput,
+	})
 }
 
-func (c Container) hasRun() bool { return c.State != StateWaiting || c.ranBefore }
+// AllContainers is the container that makes [Client.Follow] cover all of each pod's.
+const AllContainers = logs.AllContainers
 
-// isRemoved reports whether the kubelet says that it has no such run of a container.
-func isRemoved(err error) bool {
-	return err != nil && (strings.Contains(err.Error(), "unable to retrieve container logs") || strings.Contains(err.Error(), "previous terminated container"))
+// FollowOptions say which logs to follow. The range applies to the pods that are there at the start.
+type FollowOptions struct {
+	LogRange
+	// Target is one pod, or a Job, which means all of its pods until it ends. Without a Name, Selection counts.
+	Target    Target
+	Selection Selection
+	// Container may be [AllContainers]. It defaults to the one that kubectl would pick.
+	Container string
+	// Timeout, if not zero, ends the following. That is no error.
+	Timeout time.Duration
 }
+
+// A LogLine is one line of a container's log, without its line end.
+type LogLine struct {
+	Namespace, Pod, Container string
+	Time                      time.Time
+	Text                      string
+}
+
+// A Following delivers each line of some logs once, across cuts, restarts and new pods. Those of one
+// container are in order. Where the node can no longer supply some, the client's log has a warning.
+type Following struct{ following *logs.Following[LogLine] }
+
+// Follow follows logs until ctx ends, the Following is closed, or its one pod or Job has finished.
+func (c *Client) Follow(ctx context.Context, options FollowOptions) (*Following, error) {
+	following, err := logs.Follow(ctx, c.api, logs.FollowOptions{
+		Range: logs.Range(options.LogRange), Target: lookup.Target(options.Target), Selection: options.Selection.internal(),
+		Container: options.Container, Timeout: options.Timeout,
+	}, func(line logs.Line) LogLine { return LogLine(line) })
+	if err != nil {
+		return nil, err
+	}
+	return &Following{following}, nil
+}
+
+// Lines returns the channel of lines. When it is closed, [Following.Err] says why.
+func (f *Following) Lines() <-chan LogLine { return f.following.Lines }
+
+// Err returns, once Lines is closed, what went wrong, or nil.
+func (f *Following) Err() error { return f.following.Err }
+
+// TimedOut reports, once Lines is closed, whether the Following ended by its Timeout.
+func (f *Following) TimedOut() bool { return f.following.TimedOut }
+
+// Close ends the Following, and waits for its goroutines. It may be called again.
+func (f *Following) Close() { f.following.Close() }

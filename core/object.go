@@ -1,15 +1,9 @@
 package core
 
 import (
-	"context"
-	"fmt"
-
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
 )
 
 // An Object is a Kubernetes object of any kind. It keeps the JSON that the server sent, so it
@@ -24,75 +18,58 @@ type Object struct {
 }
 
 // Decode fills into, such as a *corev1.Pod or a *map[string]any, from the object.
-func (o *Object) Decode(into any) error {
-	if err := kjson.Unmarshal(o.raw, into); err != nil {
-		return errorf(KindInvalid, "%s %s does not decode: %w", o.Kind, o.Name, err)
-	}
-	return nil
-}
+func (o *Object) Decode(into any) error { return o.internal().Decode(into) }
 
 // MarshalJSON returns the object's JSON, which the caller must not change.
 func (o *Object) MarshalJSON() ([]byte, error) { return o.raw, nil }
 
-func (o *Object) groupKind() schema.GroupKind {
-	return schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).GroupKind()
+func newObject(o *api.Object) *Object {
+	if o == nil {
+		return nil
+	}
+	return &Object{o.APIVersion, o.Kind, o.Namespace, o.Name, o.UID, o.ResourceVersion, o.JSON}
 }
 
-// newObject reads the identity of raw, an object of res.
-func newObject(res resource, raw []byte) (*Object, error) {
-	var header struct {
-		Kind     string `json:"kind"`
-		Metadata *struct {
-			Namespace       string    `json:"namespace"`
-			Name            string    `json:"name"`
-			UID             types.UID `json:"uid"`
-			ResourceVersion string    `json:"resourceVersion"`
-		} `json:"metadata"`
+func (o *Object) internal() *api.Object {
+	if o == nil {
+		return nil
 	}
-	if err := decodeQuickly(raw, &header); err != nil || header.Metadata == nil {
-		return nil, notAPI(res)
+	return &api.Object{
+		APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: o.UID,
+		ResourceVersion: o.ResourceVersion, JSON: o.raw,
 	}
-	apiVersion := res.GroupVersion().String()
-	if header.Kind == "" { // the items of a built-in kind's list leave it out
-		raw = fmt.Appendf(make([]byte, 0, len(raw)+64), `{"apiVersion":%q,"kind":%q,%s`, apiVersion, res.kind, raw[1:])
-	}
-	meta := header.Metadata
-	return &Object{
-		APIVersion: apiVersion, Kind: res.kind, Namespace: meta.Namespace, Name: meta.Name,
-		UID: meta.UID, ResourceVersion: meta.ResourceVersion, raw: raw,
-	}, nil
 }
 
-// decodeQuickly reads a server's JSON into a struct in one pass, where the standard library and apimachinery take two.
-func decodeQuickly(raw []byte, into any) error {
-	return jsonv2.Unmarshal(raw, into, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+func convertAll[From, To any](all []From, convert func(From) To) (converted []To) {
+	for _, item := range all {
+		converted = append(converted, convert(item))
+	}
+	return converted
 }
 
-func notAPI(res resource) error {
-	return errorf(KindUnavailable, "the server's answer about %s is not what the Kubernetes API sends", res.Resource).
-		withHint("check the server's address, and whether a proxy or login page stands in between")
+// A Ref names one object of any kind.
+type Ref struct {
+	// Kind is as kubectl spells it, such as "cm" or "deployments.apps".
+	Kind string
+	// Namespace, if empty, is the client's. A kind that has none ignores it.
+	Namespace, Name string
+	// UID, if set, keeps a write or a wait from reaching a later object of the same name.
+	UID types.UID
 }
 
-func (c *Client) get(ctx context.Context, res resource, namespace, name string) (*Object, error) {
-	raw, err := c.do(ctx, request{resource: res, namespace: namespace, name: name})
-	if apierrors.IsNotFound(err) {
-		c.shells.saw(res, namespace, name, "")
-		return nil, notFound(res, namespace, name, err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	object, err := newObject(res, raw)
-	if err == nil {
-		c.shells.saw(res, namespace, name, object.UID)
-	}
-	return object, err
+// A Selection picks objects of one kind. The zero value picks all in the client's namespace.
+type Selection struct {
+	// Namespace may be [AllNamespaces]. Empty means the client's.
+	Namespace string
+	// Labels and Fields are selectors as kubectl takes them, such as "app=web,tier!=cache".
+	Labels, Fields string
+	// Name picks the object of that name.
+	Name string
+	// Owner, if set, is the workload whose selector Labels is. Pods that another workload controls are then
+	// left out, and so are those with no controller if this one has pods of its own.
+	Owner *Object
 }
 
-func notFound(res resource, namespace, name string, cause error) error {
-	message := fmt.Sprintf("%s %q not found", res.singular(), name)
-	if namespace != "" {
-		message += fmt.Sprintf(" in namespace %q", namespace)
-	}
-	return &Error{kind: KindNotFound, err: reworded{message, cause}}
+func (s Selection) internal() api.Selection {
+	return api.Selection{Namespace: s.Namespace, Labels: s.Labels, Fields: s.Fields, Name: s.Name, Owner: s.Owner.internal()}
 }

@@ -1,16 +1,13 @@
 package core
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"sync"
+	"time"
 
-	"k8s.io/apimachinery/pkg/types"
+	"github.com/kstar-run/kstar/internal/cluster/command"
+	"github.com/kstar-run/kstar/internal/cluster/debug"
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
 )
-
-// maxIdleShells is how many connections a session keeps after commands that ran at once.
-const maxIdleShells = 8
 
 // SessionOptions describe a [Session] on a container that exists.
 type SessionOptions struct {
@@ -21,134 +18,56 @@ type SessionOptions struct {
 // A Session is one container that serves many commands over an exec that stays open. For anything else, give
 // its Target and Container to the client. It is safe for concurrent use.
 type Session struct {
-	client        *Client
-	place         place
-	uid           types.UID
-	ownsContainer bool
-
-	mu     sync.Mutex
-	idle   []*shell
-	closed bool
+	commands *command.Session
+	client   *Client
+	owned    *lookup.ContainerInstance // the debug container that ends with the session, or nil
 }
 
 // Session connects to a container. That changes nothing, so a read-only client may do it.
 func (c *Client) Session(ctx context.Context, target Target, options SessionOptions) (*Session, error) {
-	found, err := c.findContainer(ctx, target, options.Container, false)
+	commands, err := c.commands.OpenSession(ctx, lookup.Target(target), options.Container)
 	if err != nil {
 		return nil, err
 	}
-	at, uid := found.place, found.uid
-	s, d := &Session{client: c, place: at, uid: cmp.Or(target.UID, uid)}, podDeed("session", at, uid)
-	d.readOnly = true
-	if err := c.perform(ctx, d, func(ctx context.Context) error {
-		sh, err := c.openShell(ctx, at, uid)
-		if missing, ok := errors.AsType[missingTool](err); ok {
-			return errorf(KindFailed, "a session needs %s, which %s/%s lacks", string(missing), at.pod, at.container).withHint("use pod.debug_session")
-		} else if err == nil {
-			s.keep(sh)
-		}
-		return err
-	}); err != nil {
+	return &Session{commands: commands}, nil
+}
+
+// DebugSessionOptions describe the container of a [Session].
+type DebugSessionOptions struct {
+	// DebugOptions are as for [Client.Debug], less Command, Args, Detach and Echo. The image needs sh, cat and sleep.
+	DebugOptions
+	// TTL is how long after its start it ends by itself, with all that runs in it. Zero means an hour.
+	TTL time.Duration
+}
+
+// DebugSession adds a debug container that only waits, and returns when it runs.
+func (c *Client) DebugSession(ctx context.Context, target Target, options DebugSessionOptions) (*Session, error) {
+	container, err := debug.StartSession(ctx, c.api, lookup.Target(target), c.withImage(options.DebugOptions), options.TTL)
+	if err != nil {
 		return nil, err
 	}
-	return s, nil
+	return &Session{c.commands.NewSession(container.Target(), container.Name), c, &container}, nil
 }
 
-// Target returns its pod.
-func (s *Session) Target() Target {
-	return Target{Namespace: s.place.namespace, Name: s.place.pod, UID: s.uid}
-}
+// Target returns the session's pod.
+func (s *Session) Target() Target { return Target(s.commands.Target) }
 
-// Container returns its container's name.
-func (s *Session) Container() string { return s.place.container }
+// Container returns the name of the session's container.
+func (s *Session) Container() string { return s.commands.Container }
 
-// Exec is [Client.Exec] in its container. Commands share no state of a shell, and are verified. One that has stdin, is resumable
-// or very long, is not to be verified, or runs beside another takes a connection of its own. After a cut the next one connects again.
+// Exec is [Client.Exec] in the session's container. Commands share no state of a shell, and are verified.
+// One takes a connection of its own if it has stdin, is resumable or very long, is not to be verified, or runs
+// beside another. After a cut the next command connects again.
 func (s *Session) Exec(ctx context.Context, options ExecOptions) (*Result, error) {
-	s.mu.Lock()
-	closed := s.closed
-	s.mu.Unlock()
-	switch {
-	case closed:
-		return nil, errorf(KindFailed, "the session in %s/%s has been closed", s.place.pod, s.place.container)
-	case options.Container != "" && options.Container != s.place.container:
-		return nil, errorf(KindInvalid, "the session is in the container %s, and not in %s", s.place.container, options.Container)
-	case cmp.Or(options.Verify, s.client.options.Verify) != VerifyNever && options.command().FitsAShell():
-		options.session = s
-	}
-	options.Container = s.place.container
-	return s.client.Exec(ctx, s.Target(), options)
+	return outcome(s.commands.Exec(ctx, options.request(Target{})))
 }
 
-// Close hangs up, and lets commands that are under way finish. But a debug container is ended, with all that runs in it.
-// It may be called again.
+// Close hangs up, and lets commands that are under way finish. But a debug container is ended, with all that
+// runs in it. Close may be called again.
 func (s *Session) Close(ctx context.Context) error {
-	s.mu.Lock()
-	idle := s.idle
-	s.idle, s.closed = nil, true
-	s.mu.Unlock()
-	for _, sh := range idle {
-		sh.close()
-	}
-	if s.ownsContainer {
-		return s.endContainer(ctx)
-	}
-	return nil
-}
-
-// whereabouts spares a command the look at its pod, if an open exec shows that the container runs. The Session may be nil.
-func (s *Session) whereabouts() (at place, uid types.UID, known bool) {
-	if s == nil {
-		return at, "", false
-	}
-	s.dropUseless()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.idle) == 0 {
-		return at, "", false
-	}
-	return s.place, s.idle[len(s.idle)-1].uid, true
-}
-
-// dropUseless closes the shells whose connections have ended, and those whose pod has been found gone.
-func (s *Session) dropUseless() {
-	var useful, useless []*shell
-	s.mu.Lock()
-	for _, sh := range s.idle {
-		if isClosed(sh.ended) || sh.outlivedPod.Load() {
-			useless = append(useless, sh)
-		} else {
-			useful = append(useful, sh)
-		}
-	}
-	s.idle = useful
-	s.mu.Unlock()
-	for _, sh := range useless {
-		sh.close()
-	}
-}
-
-// take returns the shell that was used last, or nil.
-func (s *Session) take() *shell {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.idle) == 0 {
+	s.commands.Close()
+	if s.owned == nil {
 		return nil
 	}
-	last := len(s.idle) - 1
-	sh := s.idle[last]
-	s.idle = s.idle[:last]
-	return sh
-}
-
-func (s *Session) keep(sh *shell) {
-	s.mu.Lock()
-	wanted := !s.closed && len(s.idle) < maxIdleShells
-	if wanted {
-		s.idle = append(s.idle, sh)
-	}
-	s.mu.Unlock()
-	if !wanted {
-		sh.close()
-	}
+	return debug.EndSession(ctx, s.client.api, s.client.commands, *s.owned)
 }

@@ -1,14 +1,18 @@
 package core
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/status"
+	"github.com/kstar-run/kstar/internal/cluster/watch"
+	"github.com/kstar-run/kstar/internal/fault"
 )
 
 // A Status is what an operator wants to know about a pod.
@@ -46,193 +50,93 @@ type Container struct {
 	// LastReason and LastExitCode tell how its previous run ended: "" and -1 if there was none.
 	LastReason   string
 	LastExitCode int
-
-	ranBefore bool   // the status tells of a previous run
-	message   string // the kubelet's explanation of Reason
-	started   bool   // its startup probe, if any, has passed
 }
-
-func (c Container) hasFailed() bool { return c.State == StateTerminated && c.ExitCode != 0 }
 
 // The kinds of container.
 const (
-	ContainerApp       = "app"
-	ContainerInit      = "init"
-	ContainerSidecar   = "sidecar"
-	ContainerEphemeral = "ephemeral"
+	ContainerApp       = status.App
+	ContainerInit      = status.Init
+	ContainerSidecar   = status.Sidecar
+	ContainerEphemeral = status.Ephemeral
 )
 
 // The states of a container. One that the node has not reported on is waiting.
 const (
-	StateWaiting    = "waiting"
-	StateRunning    = "running"
-	StateTerminated = "terminated"
+	StateWaiting    = status.Waiting
+	StateRunning    = status.Running
+	StateTerminated = status.Terminated
 )
 
 // Status returns the present status of a pod.
 func (c *Client) Status(ctx context.Context, target Target) (*Status, error) {
-	object, pod, err := c.findPod(ctx, target)
+	object, pod, err := lookup.Find(ctx, c.api, lookup.Target(target))
 	if err != nil {
 		return nil, err
 	}
-	minor, err := c.wording(ctx, target.Namespace)
+	version, err := c.version(ctx, target.Namespace)
 	if err != nil {
 		return nil, err
 	}
-	return statusOf(object, pod, minor), nil
+	return version.statusOf(object, pod), nil
 }
 
 // ListPods returns the status of the selected pods, sorted by namespace and name.
 func (c *Client) ListPods(ctx context.Context, selection Selection) ([]*Status, error) {
-	minor, err := c.wording(ctx, selection.Namespace)
+	version, err := c.version(ctx, selection.Namespace)
 	if err != nil {
 		return nil, err
 	}
-	return c.listPods(ctx, selection, minor)
-}
-
-func (c *Client) listPods(ctx context.Context, selection Selection, minor uint) ([]*Status, error) {
-	r, err := c.selecting(ctx, pods, selection)
-	if err != nil {
-		return nil, err
-	}
-	statuses, _, err := listAs(ctx, c, r, func(object *Object) (*Status, error) { return decodeStatus(object, minor) })
-	if err == nil {
-		statuses, err = keepOwned(ctx, c, newOwnerFilter(pods, selection), selection, statuses, func(s *Status) *Object { return s.Object })
-	}
-	if err != nil {
-		return nil, err
-	}
-	c.warnIfName(ctx, selection, len(statuses))
-	slices.SortFunc(statuses, func(a, b *Status) int { return compareNames(a.Object, b.Object) })
-	return statuses, nil
-}
-
-func compareNames(a, b *Object) int {
-	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	return api.SelectAs(ctx, c.api, api.Pods, selection.internal(), version.decodeStatus)
 }
 
 // StatusOf computes a status from the JSON of a pod, in the wording of the newest Kubernetes.
 func StatusOf(podJSON []byte) (*Status, error) {
 	var header struct{ Kind string }
-	if json.Unmarshal(podJSON, &header) == nil && header.Kind != "" && header.Kind != pods.kind {
-		return nil, errorf(KindInvalid, "a %s is not a pod", header.Kind)
+	if json.Unmarshal(podJSON, &header) == nil && header.Kind != "" && header.Kind != api.Pods.Kind {
+		return nil, fault.New(KindInvalid, "a %s is not a pod", header.Kind)
 	}
-	object, err := newObject(pods, slices.Clone(podJSON[max(0, slices.Index(podJSON, '{')):]))
+	object, err := api.NewObject(api.Pods, slices.Clone(podJSON[max(0, slices.Index(podJSON, '{')):]))
 	if err != nil {
-		return nil, errorf(KindInvalid, "a pod needs to be an object with metadata")
+		return nil, fault.New(KindInvalid, "a pod needs to be an object with metadata")
 	}
-	return decodeStatus(object, latestWording)
+	return minorVersion(status.LatestVersion).decodeStatus(object)
 }
 
-// wording returns the cluster's minor version, on which a few words of STATUS depend.
-// A cluster that will not tell is taken to be recent.
-func (c *Client) wording(ctx context.Context, namespace string) (uint, error) {
-	if err := c.permitScope(pods, c.scope(ctx, pods, namespace), false); err != nil { // a refusal comes before any request
-		return 0, err
-	}
-	return c.minorVersion.get(ctx, func() (uint, error) {
-		raw, err := c.send(ctx, c.rest.Get().AbsPath("/version"), false)
-		if err != nil && !isKind(err, KindForbidden) && !isKind(err, KindNotFound) {
-			return 0, err
-		}
-		var info struct{ GitVersion string }
-		if json.Unmarshal(raw, &info) == nil {
-			if parsed, err := version.ParseGeneric(info.GitVersion); err == nil {
-				return parsed.Minor(), nil
-			}
-		}
-		return latestWording, nil
-	})
+// A minorVersion is a cluster's, on which a few words of STATUS depend.
+type minorVersion uint
+
+func (c *Client) version(ctx context.Context, namespace string) (minorVersion, error) {
+	minor, err := c.api.MinorVersion(ctx, namespace)
+	return minorVersion(minor), err
 }
 
-func decodeStatus(object *Object, minor uint) (*Status, error) {
-	pod, err := decodePod(object)
+func (v minorVersion) decodeStatus(object *api.Object) (*Status, error) {
+	pod, err := object.Pod()
 	if err != nil {
 		return nil, err
 	}
-	return statusOf(object, pod, minor), nil
+	return v.statusOf(object, pod), nil
 }
 
-func statusOf(object *Object, pod *corev1.Pod, minor uint) *Status {
-	row := tableRow(pod, minor)
+// statusIn returns the status of an event's pod, or nil if it has none.
+func (v minorVersion) statusIn(event watch.Event) *Status {
+	if event.Pod == nil {
+		return nil
+	}
+	return v.statusOf(event.Object, event.Pod)
+}
+
+func (v minorVersion) statusOf(object *api.Object, pod *corev1.Pod) *Status {
+	row := status.RowOf(pod, uint(v))
 	return &Status{
-		Object:         object,
-		Status:         row.status,
-		Phase:          pod.Status.Phase,
-		Ready:          canServe(pod),
-		Terminating:    pod.DeletionTimestamp != nil,
-		ReadyCount:     row.ready,
-		ContainerCount: row.total,
-		Restarts:       row.restarts,
-		Created:        pod.CreationTimestamp.Time,
-		Node:           pod.Spec.NodeName,
-		IP:             pod.Status.PodIP,
-		Labels:         pod.Labels,
-		Problem:        problemOf(pod),
-		Containers:     containersOf(pod),
+		Object: newObject(object), Status: row.Status, Phase: pod.Status.Phase,
+		Ready: status.IsReady(pod), Terminating: pod.DeletionTimestamp != nil,
+		ReadyCount: row.Ready, ContainerCount: row.Total, Restarts: row.Restarts,
+		Created: pod.CreationTimestamp.Time, Node: pod.Spec.NodeName, IP: pod.Status.PodIP, Labels: pod.Labels,
+		Problem: status.Problem(pod), Containers: convertAll(status.Containers(pod), newContainer),
 	}
 }
 
-func canServe(pod *corev1.Pod) bool {
-	return holds(pod, corev1.PodReady) && pod.DeletionTimestamp == nil && !finished(pod)
-}
-
-// condition returns the pod's condition of that type, or the zero value.
-func condition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1.PodCondition {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == conditionType {
-			return c
-		}
-	}
-	return corev1.PodCondition{}
-}
-
-func holds(pod *corev1.Pod, conditionType corev1.PodConditionType) bool {
-	return condition(pod, conditionType).Status == corev1.ConditionTrue
-}
-
-func isSidecar(init corev1.Container) bool {
-	return init.RestartPolicy != nil && *init.RestartPolicy == corev1.ContainerRestartPolicyAlways
-}
-
-func containersOf(pod *corev1.Pod) []Container {
-	var all []Container
-	for _, spec := range pod.Spec.Containers {
-		all = append(all, containerOf(spec.Name, spec.Image, ContainerApp, pod.Status.ContainerStatuses))
-	}
-	for _, spec := range pod.Spec.InitContainers {
-		kind := ContainerInit
-		if isSidecar(spec) {
-			kind = ContainerSidecar
-		}
-		all = append(all, containerOf(spec.Name, spec.Image, kind, pod.Status.InitContainerStatuses))
-	}
-	for _, spec := range pod.Spec.EphemeralContainers {
-		all = append(all, containerOf(spec.Name, spec.Image, ContainerEphemeral, pod.Status.EphemeralContainerStatuses))
-	}
-	return all
-}
-
-func containerOf(name, image, kind string, statuses []corev1.ContainerStatus) Container {
-	c := Container{Name: name, Image: image, Kind: kind, State: StateWaiting, ExitCode: -1, LastExitCode: -1}
-	i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == name })
-	if i < 0 {
-		return c
-	}
-	status := statuses[i]
-	c.Ready, c.Restarts, c.started = status.Ready, int(status.RestartCount), status.Started == nil || *status.Started
-	switch state := status.State; {
-	case state.Terminated != nil:
-		c.State, c.ExitCode = StateTerminated, int(state.Terminated.ExitCode)
-		c.Reason, c.message = state.Terminated.Reason, state.Terminated.Message
-	case state.Running != nil:
-		c.State = StateRunning
-	case state.Waiting != nil:
-		c.Reason, c.message = state.Waiting.Reason, state.Waiting.Message
-	}
-	if last := status.LastTerminationState.Terminated; last != nil {
-		c.LastReason, c.LastExitCode, c.ranBefore = last.Reason, int(last.ExitCode), true
-	}
-	return c
+func newContainer(c status.Container) Container {
+	return Container{c.Name, c.Image, c.Kind, c.State, c.Ready, c.Reason, c.ExitCode, c.Restarts, c.LastReason, c.LastExitCode}
 }

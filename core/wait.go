@@ -3,90 +3,15 @@ package core
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/wait"
+	"github.com/kstar-run/kstar/internal/cluster/watch"
 )
 
 // Gone is what to wait for until an object has been deleted.
-const Gone = "deleted"
-
-// A goal is what a wait is for.
-type goal struct {
-	name string // completes "to be"
-	// judge says whether the goal is reached, or with an error that it never will be. It is nil for Gone.
-	judge func(Event) (reached bool, err error)
-	// describe says how things stand.
-	describe func(Event) string
-}
-
-// awaitObject returns the event with which one object reaches a goal. For Gone that is the zero Event if it never saw the object.
-func (c *Client) awaitObject(ctx context.Context, l located, g goal) (Event, error) {
-	watch, err := c.watchResource(ctx, l.resource, Selection{Namespace: l.namespace, Name: l.name})
-	if err != nil {
-		return Event{}, err
-	}
-	defer watch.Close()
-	gone := func(last Event) (Event, error) {
-		if g.name == Gone {
-			return last, nil
-		}
-		if last.Resynced && l.resource.groupKind() == jobKind { // as its ttlSecondsAfterFinished has it
-			return last, errorf(KindLost, "the outcome of %s is unknown: it was deleted while its changes could not be watched", l)
-		}
-		return last, errorf(KindFailed, "%s will never be %s: it has been deleted", l, g.name)
-	}
-	if watch.initial == 0 && (l.uid != "" || g.name == Gone) {
-		return gone(Event{})
-	}
-	standing := "it does not exist"
-	if watch.initial > 0 {
-		standing = "it exists, but the time ran out before it was looked at"
-	}
-	for event := range watch.Events() {
-		switch {
-		case l.uid != "" && event.Object.UID != l.uid:
-			return gone(Event{})
-		case event.Type == Deleted && (l.uid != "" || g.name == Gone):
-			return gone(event)
-		case event.Type == Deleted:
-			standing = "it has been deleted"
-			continue
-		case g.name == Gone:
-			standing = describeDeletion(event)
-			continue
-		}
-		if reached, err := g.judge(event); reached || err != nil {
-			return event, err
-		}
-		standing = g.describe(event)
-	}
-	return Event{}, stoppedWaiting(ctx, watch, fmt.Sprintf("%s to be %s", l, g.name), standing)
-}
-
-func stoppedWaiting(ctx context.Context, watch *Watch, what, standing string) error {
-	if ctx.Err() == nil {
-		return watch.Err()
-	}
-	if watch.Close(); watch.cutOff != nil {
-		return interrupted(ctx, "waiting for %s: when it could last be watched, %s; since then: %v", what, standing, watch.cutOff)
-	}
-	return interrupted(ctx, "waiting for %s: %s", what, standing)
-}
-
-func describeDeletion(event Event) string {
-	var object metav1.PartialObjectMetadata
-	switch err := event.Object.Decode(&object); {
-	case err != nil || object.DeletionTimestamp == nil:
-		return "no one has deleted it"
-	case event.Status != nil && event.Status.Problem != "":
-		return event.Status.Problem
-	case len(object.Finalizers) > 0:
-		return "it stays until these finalizers are removed: " + strings.Join(object.Finalizers, ", ")
-	}
-	return "it is being deleted"
-}
+const Gone = wait.Gone
 
 // Until says what a wait is for. Exactly one of its fields is required.
 type Until[T any] struct {
@@ -96,47 +21,64 @@ type Until[T any] struct {
 	Func func(T) (bool, error)
 }
 
-// Wait waits until an object, which need not exist yet, is as wanted, and returns it. After [Gone] that may be nil.
-// Any other State is the type of a condition that is to be True, or TYPE=STATUS. A status that is older than
-// the spec does not count, nor do the conditions of an object that is being deleted, but for those that tell of its end. What can no longer happen is [KindFailed], and a timeout says what was last seen.
-func (c *Client) Wait(ctx context.Context, ref Ref, until Until[*Object]) (*Object, error) {
-	if (until.State == "") == (until.Func == nil) {
-		return nil, errorf(KindInvalid, "until: want a condition's type, %q, or a function", Gone)
+// internal returns the same for events, of which convert gives what Func takes.
+func (u Until[T]) internal(convert func(watch.Event) T) wait.Until {
+	if u.Func == nil {
+		return wait.Until{State: u.State}
 	}
-	l, err := c.locate(ctx, ref)
-	if err != nil {
-		return nil, err
-	}
-	g := goal{name: cmp.Or(until.State, "as wanted"), describe: func(e Event) string { return reportedBy(e.Object).String() }}
-	g.judge = func(e Event) (bool, error) {
-		if until.Func == nil {
-			return judgeCondition(l, e, until.State)
-		} else if reportedBy(e.Object).isStale() {
-			return false, nil
-		}
-		return until.Func(e.Object)
-	}
-	event, err := c.awaitObject(ctx, l, g)
-	if err != nil {
-		return nil, err
-	}
-	return event.Object, nil
+	return wait.Until{State: u.State, Func: func(e watch.Event) (bool, error) { return u.Func(convert(e)) }}
 }
 
-// judgeCondition is the judge of a wait for TYPE or TYPE=STATUS.
-func judgeCondition(l located, e Event, wanted string) (bool, error) {
-	conditionType, status, _ := strings.Cut(wanted, "=")
-	status = cmp.Or(status, "True")
-	r, finished := reportedBy(e.Object), isFinishedJob(e.Object)
-	switch dying := r.Metadata.DeletionTimestamp != nil && !finished && !tellsOfTheEnd(conditionType, status); {
-	case dying && l.uid != "":
-		return false, errorf(KindFailed, "%s will never be %s: it is being deleted", l, wanted)
-	case dying: // another may take its name
-		return false, nil
-	case r.has(conditionType, status):
-		return true, nil
-	case finished, e.Status != nil && e.Status.hasFinished():
-		return false, errorf(KindFailed, "%s will never be %s, as it has finished: %s", l, wanted, r)
+// Wait waits until an object, which need not exist yet, is as wanted, and returns it. After [Gone] that may be nil.
+// Any other State is the type of a condition that is to be True, or TYPE=STATUS.
+//
+// A status that is older than the spec does not count. Nor do the conditions of an object that is being deleted,
+// except those that tell of its end. What can no longer happen is [KindFailed], and a timeout says what was last seen.
+func (c *Client) Wait(ctx context.Context, ref Ref, until Until[*Object]) (*Object, error) {
+	objectOf := func(e watch.Event) *Object { return newObject(e.Object) }
+	event, err := wait.Object(ctx, c.api, api.Ref(ref), until.internal(objectOf))
+	if err != nil {
+		return nil, err
 	}
-	return false, nil
+	return objectOf(event), nil
+}
+
+// WaitPod waits for one pod as [Client.Wait] does. The States are "ready", "running", "succeeded", "finished"
+// and [Gone], after which the Status may be nil. A pod that is terminating counts only for Gone.
+func (c *Client) WaitPod(ctx context.Context, target Target, until Until[*Status]) (*Status, error) {
+	l, err := lookup.Locate(ctx, c.api, lookup.Target(target))
+	if err = cmp.Or(wait.CheckPodState(until.State, until.Func != nil), err); err != nil {
+		return nil, err
+	}
+	version, err := c.version(ctx, l.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	event, err := wait.Pod(ctx, c.api, l, until.internal(version.statusIn), uint(version))
+	if err != nil {
+		return nil, err
+	}
+	return version.statusIn(event), nil
+}
+
+// WaitPodsOptions describe a wait for several pods.
+type WaitPodsOptions struct {
+	Selection
+	Until Until[*Status]
+	// Count is how many must match at least. Zero means one. For [Gone] none may.
+	Count int
+}
+
+// WaitPods waits until enough pods match and all that do are as wanted, and returns them in order.
+func (c *Client) WaitPods(ctx context.Context, options WaitPodsOptions) ([]*Status, error) {
+	if err := wait.CheckPodState(options.Until.State, options.Until.Func != nil); err != nil {
+		return nil, err
+	}
+	version, err := c.version(ctx, options.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	until := options.Until.internal(version.statusIn)
+	events, err := wait.Pods(ctx, c.api, options.internal(), options.Count, until, uint(version))
+	return convertAll(events, version.statusIn), err
 }

@@ -19,13 +19,21 @@ import (
 
 // hasty returns a client that does in moments what takes minutes.
 func hasty(t *testing.T, c *testkit.Cluster, config *rest.Config) *Client {
-	timing := defaultTiming()
-	timing.watchTerm, timing.firstRetry, timing.maxRetry, timing.outage = time.Second, time.Millisecond, 10*time.Millisecond, 2*time.Second
-	client, err := newClient(config, Options{Namespace: c.Namespace, DebugImage: c.Image}, timing)
+	return hastyWith(t, config, Options{Namespace: c.Namespace, DebugImage: c.Image})
+}
+
+func hastyWith(t *testing.T, config *rest.Config, options Options) *Client {
+	client, err := New(config, options)
 	testkit.Must(t, err)
 	t.Cleanup(client.Close)
+	timing := &client.api.Timing
+	timing.WatchTerm, timing.Outage = time.Second, 2*time.Second
+	timing.FirstRetry, timing.MaxRetry = time.Millisecond, 10*time.Millisecond
 	return client
 }
+
+// These are the limits that docs/architecture.md states for a watch.
+const maxLookups, maxQueued = 32, 256
 
 func watchLabelled(t *testing.T, client *Client) *Watch {
 	watch, err := client.Watch(t.Context(), "cm", WatchOptions{Selection: Selection{Labels: "a=b"}, SkipInitial: true})

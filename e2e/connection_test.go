@@ -113,7 +113,7 @@ func TestACredentialPluginWhoseTokensExpire(t *testing.T) {
 	// A token is the time at which it expires. One may be in flight for a while, but not for the script's sleep.
 	gateway := testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
 		expiry, err := time.Parse(time.RFC3339Nano, strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer "))
-		if err == nil && time.Since(expiry) < 10*time.Second {
+		if err == nil && time.Since(expiry) < silence*2/3 {
 			return false
 		}
 		http.Error(w, "expired", http.StatusUnauthorized)
@@ -127,7 +127,7 @@ func TestACredentialPluginWhoseTokensExpire(t *testing.T) {
 	}
 	runWith(t, c, c.Kubeconfig(gateway), `
 pod.exec("bb", ["true"])
-sleep(16)
+sleep("`+(silence+time.Second).String()+`")
 parallel(lambda _: pod.exec("bb", ["true"]), range(20))`)
 
 	runs, err := os.ReadFile(filepath.Join(dir, "runs"))
@@ -142,7 +142,7 @@ parallel(lambda _: pod.exec("bb", ["true"]), range(20))`)
 const pluginLogVariable = "KSTAR_TEST_PLUGIN_LOG"
 
 func actAsCredentialPlugin(log string) error {
-	expiry := time.Now().Add(5 * time.Second).UTC().Format(time.RFC3339)
+	expiry := time.Now().Add(silence / 3).UTC().Format(time.RFC3339)
 	fmt.Printf(`{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential",
 		"status": {"token": %q, "expirationTimestamp": %[1]q}}`, expiry)
 	file, err := os.OpenFile(log, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)

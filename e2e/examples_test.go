@@ -87,7 +87,7 @@ func TestEachExampleHasTestsOfItsOwn(t *testing.T) {
 
 func TestCheckIsSilentOnTheExamplesAndTheLibrary(t *testing.T) {
 	t.Parallel()
-	expect(t, newCluster(t), 0, `^$`, "kstar", "check", "../examples", "../internal/stdlib")
+	expect(t, newCluster(t), 0, `^$`, "kstar", "check", "../examples", "../stdlib")
 }
 
 // slownessNotice comes or not with the machine's speed.

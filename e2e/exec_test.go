@@ -19,7 +19,7 @@ import (
 	"github.com/kstar-run/kstar/internal/testkit"
 )
 
-var quiet = flag.Duration("quiet", 20*time.Second, "how long commands stay quiet; kstar gives a silent connection 15s")
+var quiet = flag.Duration("quiet", silence*4/3, "how long commands stay quiet, which is longer than a connection may be silent")
 
 func TestABrokenConnectionIsLostAndRunsNothingTwice(t *testing.T) {
 	t.Parallel()
@@ -121,7 +121,7 @@ func TestWithoutAShellARelayCannotBeChecked(t *testing.T) {
 
 	translated := connect(t, c, testkit.Gateway(t, c.Config, testkit.RefuseSPDY))
 	_, err = translated.Exec(t.Context(), bare, core.ExecOptions{Command: c.BareCommand, Stdin: strings.NewReader("")})
-	wantError(t, err, core.KindLost, "a relay's word")
+	wantError(t, err, core.KindLost, "comes from a relay")
 
 	// This is the lie that the rest is about.
 	result, err := relayed.Exec(t.Context(), bb, core.ExecOptions{Command: []string{"false"}, Verify: core.VerifyNever})

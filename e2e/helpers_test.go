@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	"go.uber.org/goleak"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
@@ -33,12 +34,15 @@ func TestMain(m *testing.M) {
 		return
 	}
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+	testkit.RunManyAtOnce()
 	var err error
 	if binDir, err = os.MkdirTemp("", "kstar-e2e"); err != nil {
 		panic(err)
 	}
-	defer os.RemoveAll(binDir)
-	m.Run()
+	goleak.VerifyTestMain(m, goleak.Cleanup(func(code int) {
+		os.RemoveAll(binDir)
+		os.Exit(code)
+	}))
 }
 
 var buildPrograms = sync.OnceValue(func() error {
@@ -74,11 +78,15 @@ func connectWithLog(t *testing.T, c *testkit.Cluster, config *rest.Config) (*cor
 	client, err := core.New(config, core.Options{Namespace: c.Namespace, DebugImage: c.Image, Logger: slog.New(slog.NewTextHandler(log, nil))})
 	testkit.Must(t, err)
 	t.Cleanup(client.Close)
+	setPeriods(t, client)
 	return client, log
 }
 
+// A route puts something in front of a cluster, and returns the way through that.
+type route func(*testing.T, *rest.Config) *rest.Config
+
 // protocols are the two ways in which exec reaches a cluster.
-var protocols = map[string]func(*testing.T, *rest.Config) *rest.Config{
+var protocols = map[string]route{
 	"spdy": func(_ *testing.T, config *rest.Config) *rest.Config { return config },
 	"websocket": func(t *testing.T, config *rest.Config) *rest.Config {
 		return testkit.Gateway(t, config, testkit.RefuseSPDY)

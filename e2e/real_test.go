@@ -21,6 +21,12 @@ var scenarioPatterns = []string{"../testdata/scenarios/*.star", "../testdata/sce
 
 const watchSeeds = 2
 
+// silence is how long a connection may be silent.
+const silence = 15 * time.Second
+
+// setPeriods leaves a client's periods as users have them.
+func setPeriods(*testing.T, *core.Client) {}
+
 func newCluster(t testing.TB) *testkit.Cluster {
 	kubeconfig := os.Getenv("KSTAR_E2E_KUBECONFIG")
 	if kubeconfig == "" {
@@ -56,7 +62,7 @@ func strike(t *testing.T, network *testkit.Network, fault string) (respite time.
 		return 3 * time.Second
 	}
 	if network.Strike(testkit.Fault(fault)); fault == "stall" {
-		return 16 * time.Second // or a close would end it before it is noticed
+		return silence + time.Second // or a close would end it before it is noticed
 	}
 	return 0
 }

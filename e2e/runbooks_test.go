@@ -101,9 +101,12 @@ func testIncidentBundle(t *testing.T, c *testkit.Cluster, path string) {
 	}
 }
 
-// It evicts every pod of the node, so it runs alone.
+// It evicts every pod of the node, so on a real cluster it runs alone.
 func TestTheDrainExampleRespectsABudget(t *testing.T) {
 	c := newCluster(t)
+	if c.Sim != nil {
+		t.Parallel()
+	}
 	if c.Sim == nil && os.Getenv("KSTAR_E2E_LAB") == "" {
 		t.Skip("it drains a node, which needs the lab")
 	}

@@ -2,8 +2,9 @@ package e2e
 
 import (
 	"net/http"
+	"os"
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -12,7 +13,7 @@ import (
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
-	"github.com/kstar-run/kstar/internal/testrun"
+	"github.com/kstar-run/kstar/internal/tools/testrun"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -25,44 +26,51 @@ func TestScenarios(t *testing.T) {
 		}
 		for _, file := range files {
 			if filepath.Base(file) != "lib.star" {
-				t.Run(filepath.Base(file), func(t *testing.T) {
-					t.Parallel()
-					c := withPods(t)
-					runScenario(t, c, c.Config, file)
-				})
+				t.Run(filepath.Base(file), func(t *testing.T) { runScenario(t, file, protocols["spdy"]) })
 			}
 		}
 	}
 }
 
 func TestExecWhereSPDYIsRefused(t *testing.T) {
-	t.Parallel()
-	c := withPods(t)
-	runScenario(t, c, testkit.Gateway(t, c.Config, testkit.RefuseSPDY), "../testdata/scenarios/exec.star")
+	runScenario(t, "../testdata/scenarios/exec.star", protocols["websocket"])
 }
 
 func TestExecBehindARelayThatAlwaysSaysSuccess(t *testing.T) {
+	runScenario(t, "../testdata/scenarios/exec.star", func(t *testing.T, config *rest.Config) *rest.Config {
+		return testkit.Gateway(t, config, testkit.Relay(config, 0))
+	})
+}
+
+// runScenario runs each test_ function of a file as a subtest. Each has a namespace and pods
+// of its own, so that none can depend on another.
+func runScenario(t *testing.T, file string, via route) {
+	runEdited(t, file, via, func(text string) string { return text })
+}
+
+func runEdited(t *testing.T, file string, via route, edit func(text string) string) {
 	t.Parallel()
-	c := withPods(t)
-	runScenario(t, c, testkit.Gateway(t, c.Config, testkit.Relay(c.Config, 0)), "../testdata/scenarios/exec.star")
-}
-
-// runScenario runs each test_ function of a file as a subtest.
-func runScenario(t *testing.T, c *testkit.Cluster, config *rest.Config, file string) {
-	runSource(t, c, config, runtime.File(file))
-}
-
-func runSource(t *testing.T, c *testkit.Cluster, config *rest.Config, source runtime.Source) {
-	modules := builtins.Modules(builtins.Options{Client: connect(t, c, config), LocalFiles: true, HTTP: &http.Client{Transport: &http.Transport{}}})
-	rt := runtime.New(runtime.Options{Modules: append(modules, testrun.Assert(), c.Module())})
-	program, err := rt.Compile(source)
+	content, err := os.ReadFile(file)
 	testkit.Must(t, err)
-	tests := slices.DeleteFunc(program.Functions(), func(name string) bool { return !strings.HasPrefix(name, "test_") })
+	text := edit(string(content))
+	var tests []string
+	for _, match := range regexp.MustCompile(`(?m)^def (test_\w+)`).FindAllStringSubmatch(text, -1) {
+		tests = append(tests, match[1])
+	}
 	if len(tests) == 0 {
 		t.Fatal("it has no tests")
 	}
 	for _, name := range tests {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c, web := withPods(t), &http.Client{Transport: &http.Transport{}}
+			defer web.CloseIdleConnections()
+			modules := builtins.Modules(builtins.Options{Client: connect(t, c, via(t, c.Config)), LocalFiles: true, HTTP: web})
+			rt := runtime.New(runtime.Options{Modules: append(modules, testrun.Assert(), c.Module())})
+			source := runtime.File(file)
+			source.Text = strings.NewReader(text)
+			program, err := rt.Compile(source)
+			testkit.Must(t, err)
 			if _, err := rt.Run(t.Context(), program, runtime.RunOptions{Entry: name}); err != nil {
 				t.Fatal(fault.Report(err))
 			}

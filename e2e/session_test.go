@@ -3,7 +3,6 @@ package e2e
 import (
 	"errors"
 	"net/http"
-	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -15,25 +14,19 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
-	"github.com/kstar-run/kstar/runtime"
 )
-
-// onASession returns a scenario with a session as the target of each of its commands in bb.
-func onASession(t *testing.T, file string) runtime.Source {
-	text, err := os.ReadFile(file)
-	testkit.Must(t, err)
-	changed := regexp.MustCompile(`(pod\.exec(?:\(|, ))"bb"`).ReplaceAllString(string(text), "${1}session")
-	wantEqual(t, changed != string(text), true)
-	source := runtime.File(file)
-	source.Text = strings.NewReader(changed + `session = pod.session("bb")`)
-	return source
-}
 
 func TestTheExecScenarioHoldsOnASession(t *testing.T) {
 	t.Parallel()
-	forEachProtocol(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
-		runSource(t, c, config, onASession(t, "../testdata/scenarios/exec.star"))
-	})
+	for name, route := range protocols {
+		t.Run(name, func(t *testing.T) {
+			runEdited(t, "../testdata/scenarios/exec.star", route, func(text string) string {
+				changed := regexp.MustCompile(`(pod\.exec(?:\(|, ))"bb"`).ReplaceAllString(text, "${1}session")
+				wantEqual(t, changed != text, true)
+				return changed + `session = pod.session("bb")`
+			})
+		})
+	}
 }
 
 // countingExecs returns a way to upstream that counts the execs in real containers.

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/remote"
+	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/testkit"
 )
 
@@ -34,18 +34,29 @@ func forEachShell(t *testing.T, test func(t *testing.T, c *testkit.Cluster, conf
 	}
 }
 
+// runScenarioInShells runs a scenario with this machine as the container, and checks that it leaves nothing of kstar's.
+func runScenarioInShells(t *testing.T, file string) {
+	t.Parallel()
+	for shell := range strings.SplitSeq(*shells, ",") {
+		t.Run(shell, func(t *testing.T) {
+			runScenario(t, file, func(t *testing.T, config *rest.Config) *rest.Config {
+				filter, dir := testkit.RunOnHost(t, shell)
+				t.Cleanup(func() {
+					left, _ := filepath.Glob(filepath.Join(dir, ".kstar*"))
+					wantEqual(t, strings.Join(left, " "), "")
+				})
+				return testkit.Gateway(t, config, filter)
+			})
+		})
+	}
+}
+
 func TestShellsServeASpool(t *testing.T) {
-	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, dir string) {
-		runScenario(t, c, config, "../testdata/scenarios/resumable.star")
-		left, _ := filepath.Glob(filepath.Join(dir, ".kstar*"))
-		wantEqual(t, strings.Join(left, " "), "")
-	})
+	runScenarioInShells(t, "../testdata/scenarios/resumable.star")
 }
 
 func TestShellsServeASession(t *testing.T) {
-	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, _ string) {
-		runScenario(t, c, config, "../testdata/scenarios/session.star")
-	})
+	runScenarioInShells(t, "../testdata/scenarios/session.star")
 }
 
 func TestShellsSayWhenASessionsWatcherIsKilled(t *testing.T) {
@@ -106,7 +117,7 @@ func TestShellsDismissAServerThatNeverGotItsScript(t *testing.T) {
 		status, err := client.Status(t.Context(), bb)
 		testkit.Must(t, err)
 
-		spool := remote.Spool{Claim: ".kstar-" + string(status.Object.UID) + "_main_a"}
+		spool := scripts.Spool{Claim: ".kstar-" + string(status.Object.UID) + "_main_a"}
 		argv, ended := spool.Open(nil, nil).Argv, make(chan error)
 		silent, speaker := io.Pipe()
 		defer speaker.Close()
@@ -157,16 +168,16 @@ func TestShellsEndASession(t *testing.T) {
 	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, _ string) {
 		client, ended := connect(t, c, config), make(chan error)
 		go func() {
-			_, err := client.Exec(t.Context(), bb, core.ExecOptions{Command: remote.SessionArgv(c.Namespace, time.Hour)})
+			_, err := client.Exec(t.Context(), bb, core.ExecOptions{Command: scripts.SessionArgv(c.Namespace, time.Hour)})
 			ended <- err
 		}()
 		testkit.Eventually(t, "the session's sleep", func() bool {
 			_, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "pgrep -P $(pgrep -of 'kstar-sessio[n] " + c.Namespace + "')"})
 			return err == nil
 		})
-		_, err := client.Exec(t.Context(), bb, core.ExecOptions{Command: remote.CloseArgv(c.Namespace[:len(c.Namespace)-1])})
+		_, err := client.Exec(t.Context(), bb, core.ExecOptions{Command: scripts.CloseArgv(c.Namespace[:len(c.Namespace)-1])})
 		wantError(t, err, core.KindExit, "code 1")
-		_, err = client.Exec(t.Context(), bb, core.ExecOptions{Command: remote.CloseArgv(c.Namespace)})
+		_, err = client.Exec(t.Context(), bb, core.ExecOptions{Command: scripts.CloseArgv(c.Namespace)})
 		testkit.Must(t, errors.Join(err, <-ended))
 	})
 }

@@ -3,15 +3,29 @@
 package e2e
 
 import (
+	"reflect"
 	"testing"
 	"time"
 
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/testkit"
 )
 
 var scenarioPatterns = []string{"../testdata/scenarios/*.star"}
 
 const watchSeeds = 12
+
+// silence is how long a connection may be silent on the simulator. A real cluster gets the real 15 s.
+const silence = 6 * time.Second
+
+// setPeriods shortens those of a new client, which the public API gives no way to do.
+func setPeriods(t *testing.T, client *core.Client) {
+	timing := api.DefaultTiming()
+	timing.Ping, timing.WatchTerm, timing.WatchGrace, timing.MaxRetry = silence/3, 2*time.Second, silence, time.Second
+	requests := (*api.Client)(reflect.ValueOf(client).Elem().FieldByName("api").UnsafePointer())
+	testkit.Must(t, requests.SetTiming(timing))
+}
 
 func newCluster(t *testing.T) *testkit.Cluster { return testkit.Simulated(t) }
 

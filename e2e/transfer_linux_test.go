@@ -17,9 +17,7 @@ import (
 )
 
 func TestShellsTransferFiles(t *testing.T) {
-	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, _ string) {
-		runScenario(t, c, config, "../testdata/scenarios/files.star")
-	})
+	runScenarioInShells(t, "../testdata/scenarios/files.star")
 }
 
 func TestShellsKeepLinksAndWriteThroughNone(t *testing.T) {

@@ -169,7 +169,7 @@ func TestAResyncReportsOnlyTheDifference(t *testing.T) {
 	eventsUpTo(t, watch, "y-listed")
 
 	network.SetDown(true)
-	log.await(t, "the watch of configmaps is interrupted")
+	log.await(t, "lost the watch of configmaps")
 	c.Delete(configMap, "replaced")
 	uids[createWatched(c, "replaced")] = "new replaced"
 	c.Patch(configMap, "unlabelled", "{metadata: {labels: null}}")

@@ -19,8 +19,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kstar-run/kstar/internal/fixture"
 	"github.com/kstar-run/kstar/internal/sim"
+	"github.com/kstar-run/kstar/internal/sim/fixture"
 )
 
 const defaultNamespace = "default"

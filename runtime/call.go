@@ -10,8 +10,8 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"github.com/kstar-run/kstar/internal/callsite"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/runstate"
 )
 
 // A Call is one call of a [Builtin], and its handle on the run. A value that the builtin returns
@@ -132,7 +132,7 @@ func Block(call *Call, what string, fn func(context.Context) error) error {
 	if what != "" {
 		defer call.run.waits.begin(call.run.secrets.Hide(what))()
 	}
-	ctx := callsite.With(t.ctx, t.site())
+	ctx := runstate.WithCallSite(t.ctx, t.site())
 	err := t.unlocked(func() error { return fn(ctx) })
 	if err != nil && t.ctx.Err() != nil {
 		return stoppedBy(t.ctx, err)

@@ -7,7 +7,7 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/script/data"
 )
 
 func logModule() Module {

@@ -10,8 +10,8 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/script/data"
 )
 
 // maxThreads is how many threads all the parallel calls of a run may have at a time.
@@ -25,7 +25,7 @@ type batch struct {
 	items   []starlark.Value
 	results []starlark.Value
 	next    int
-	stagger time.Duration // of the latest thread to start
+	turn    time.Duration // of the latest thread to start
 	failure *Error
 	cancel  func() // called at each failure
 }
@@ -61,7 +61,7 @@ func parallel(call *Call) (starlark.Value, error) {
 		r.stop(err)
 		return nil, err
 	}
-	b.stagger = time.Duration(r.threads)
+	b.turn = time.Duration(r.threads)
 	r.threads += threads
 	defer func() { r.threads -= threads }()
 
@@ -89,8 +89,8 @@ func parallel(call *Call) (starlark.Value, error) {
 func (b *batch) work(t *task) {
 	t.lock()
 	defer t.unlock()
-	b.stagger++
-	t.stagger = b.stagger
+	b.turn++
+	t.turn = b.turn
 	_ = t.unlocked(func() error { return nil }) // so that they start in that order too
 	for b.failure == nil && b.next < len(b.items) {
 		i := b.next

@@ -22,7 +22,7 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/starlarkstruct"
 
-	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/script/data"
 )
 
 const defaultMaxCallDepth = 1000

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/kstar-run/kstar/internal/testkit"
-	"github.com/kstar-run/kstar/internal/testrun"
+	"github.com/kstar-run/kstar/internal/tools/testrun"
 	"github.com/kstar-run/kstar/runtime"
 )
 

@@ -5,8 +5,8 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/script/data"
 )
 
 // settingsOf returns what the entry function's namespace, context and read_only parameters say. As on the

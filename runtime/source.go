@@ -12,8 +12,8 @@ import (
 
 	"go.starlark.net/syntax"
 
-	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/script/data"
 )
 
 // maxSource is the size of the largest file of a script.

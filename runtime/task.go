@@ -10,8 +10,9 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"github.com/kstar-run/kstar/internal/callsite"
+	"github.com/kstar-run/kstar/internal/clock"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/runstate"
 )
 
 const (
@@ -29,9 +30,8 @@ type task struct {
 	callers starlark.CallStack // of the parallel that started it
 	scope   *scope             // to which defer adds
 	counted uint64             // steps that have been added to the run's
-	// stagger is a few nanoseconds that no other thread has, and follows each wait. On a test's
-	// clock, threads that wake at one instant thus always go on in the same order.
-	stagger time.Duration
+	// turn is the thread's place among those of its run, for [clock.TakeTurn].
+	turn time.Duration
 }
 
 // newTask returns a thread of parent, or with nil the first of a phase.
@@ -56,13 +56,13 @@ func (r *run) newTask(ctx context.Context, parent *task, callers starlark.CallSt
 }
 
 // site returns the innermost line that the thread is at, outside the libraries.
-func (t *task) site() callsite.Site {
+func (t *task) site() runstate.CallSite {
 	for _, caller := range slices.Backward(slices.Concat(t.callers, t.thread.CallStack())) {
 		if m := t.run.program.modules[caller.Pos.Filename()]; m != nil && !m.inLibrary {
-			return callsite.Site{File: m.path, Line: int(caller.Pos.Line)}
+			return runstate.CallSite{File: m.path, Line: int(caller.Pos.Line)}
 		}
 	}
-	return callsite.Site{}
+	return runstate.CallSite{}
 }
 
 // lock takes the interpreter lock. The thread checks its context at its next step.
@@ -77,7 +77,7 @@ func (t *task) unlock() { t.run.interpreter.Unlock() }
 func (t *task) unlocked(fn func() error) error {
 	t.unlock()
 	defer t.lock()
-	defer time.Sleep(t.stagger)
+	defer clock.TakeTurn(t.turn)
 	return fn()
 }
 

@@ -9,7 +9,7 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
-	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/script/data"
 )
 
 func valueBuiltins() []Builtin {

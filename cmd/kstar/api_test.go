@@ -16,8 +16,8 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 	"github.com/spf13/pflag"
 
-	"github.com/kstar-run/kstar/internal/reference"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/tools/reference"
 )
 
 var update = flag.Bool("update", false, "write the records in api anew")

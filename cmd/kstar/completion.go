@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kstar-run/kstar/builtins"
-	"github.com/kstar-run/kstar/internal/reference"
+	"github.com/kstar-run/kstar/internal/tools/reference"
 	"github.com/kstar-run/kstar/runtime"
 )
 

@@ -8,9 +8,9 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/builtins"
-	"github.com/kstar-run/kstar/internal/data"
-	"github.com/kstar-run/kstar/internal/reference"
-	"github.com/kstar-run/kstar/internal/testrun"
+	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/internal/tools/reference"
+	"github.com/kstar-run/kstar/internal/tools/testrun"
 	"github.com/kstar-run/kstar/runtime"
 )
 

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/data"
+	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/internal/spell"
 )
 

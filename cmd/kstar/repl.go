@@ -12,8 +12,8 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/builtins"
-	"github.com/kstar-run/kstar/internal/data"
-	"github.com/kstar-run/kstar/internal/repl"
+	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/internal/tools/repl"
 	"github.com/kstar-run/kstar/runtime"
 )
 

@@ -14,9 +14,9 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/builtins"
-	"github.com/kstar-run/kstar/internal/data"
 	"github.com/kstar-run/kstar/internal/files"
 	"github.com/kstar-run/kstar/internal/pipe"
+	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/fixture"
 	"github.com/kstar-run/kstar/internal/sim"
+	"github.com/kstar-run/kstar/internal/sim/fixture"
 )
 
 // noFixture is the value of a bare --sim, which the flag's help shows.

@@ -1,58 +1,61 @@
-// Package capture holds output of unknown size in memory.
+// Package capture receives the output of a command, remote or local: in memory up to a limit, or into writers.
 package capture
 
 import (
-	"runtime/debug"
-	"strings"
+	"cmp"
+	"io"
+
+	"github.com/kstar-run/kstar/internal/fault"
 )
 
-const (
-	maxChunk = 1 << 20
-	// maxHeldTwice is how much may be in memory both in chunks and in the string.
-	maxHeldTwice = 96 << 20
-)
+// DefaultLimit is how many bytes of output are held in memory at most, unless a caller says otherwise.
+const DefaultLimit = 256 << 20
 
-// A Buffer collects bytes in chunks. A growing slice would leave copies of itself behind, and so
-// need several times the memory of its content. The zero value is empty.
-type Buffer struct {
-	joined string   // what String has returned last
-	chunks [][]byte // what has been written since
-	size   int
+// Options say where a command's output goes. The zero value holds all of it in memory.
+type Options struct {
+	Stdout, Stderr         io.Writer // if set, they get that stream in place of the memory
+	EchoStdout, EchoStderr io.Writer // if set, they get a copy
+	MaxOutput              int64     // bytes in memory, for both streams together; zero means DefaultLimit
 }
 
-// Write never fails.
-func (b *Buffer) Write(p []byte) (int, error) {
-	for rest := p; len(rest) > 0; {
-		last := len(b.chunks) - 1
-		if last < 0 || len(b.chunks[last]) == cap(b.chunks[last]) {
-			b.chunks = append(b.chunks, make([]byte, 0, min(max(b.size, len(rest)), maxChunk)))
-			last++
+// Streams returns the writers for a command's two outputs. Only one of them may be written at a time.
+func (o Options) Streams() (stdout, stderr *Stream) {
+	shared := &budget{limit: cmp.Or(o.MaxOutput, DefaultLimit)}
+	stdout = &Stream{budget: shared, to: o.Stdout, echo: o.EchoStdout}
+	stderr = &Stream{budget: shared, to: o.Stderr, echo: o.EchoStderr}
+	return stdout, stderr
+}
+
+// A budget is the memory that the streams of one command share.
+type budget struct{ limit, used int64 }
+
+// A Stream receives one output of a command.
+type Stream struct {
+	// Held is what has been kept in memory.
+	Held Buffer
+
+	budget   *budget
+	to, echo io.Writer
+}
+
+// Write fails with [fault.Limit] when the memory is used up, and with [fault.Lost] when a writer fails.
+func (s *Stream) Write(p []byte) (int, error) {
+	for _, w := range []io.Writer{s.to, s.echo} {
+		if w == nil {
+			continue
 		}
-		fits := min(len(rest), cap(b.chunks[last])-len(b.chunks[last]))
-		b.chunks[last], rest = append(b.chunks[last], rest[:fits]...), rest[fits:]
-		b.size += fits
+		if _, err := w.Write(p); err != nil {
+			return 0, fault.New(fault.Lost, "the output could not be written: %w", err)
+		}
+	}
+	if s.to != nil {
+		return len(p), nil
+	}
+	fits := min(int64(len(p)), s.budget.limit-s.budget.used)
+	s.budget.used += fits
+	_, _ = s.Held.Write(p[:fits]) // it never fails
+	if fits < int64(len(p)) {
+		return int(fits), fault.New(fault.Limit, "the output passed the limit of %d bytes", s.budget.limit)
 	}
 	return len(p), nil
-}
-
-// Len returns how many bytes have been written.
-func (b *Buffer) Len() int { return b.size }
-
-// String returns them.
-func (b *Buffer) String() string {
-	if len(b.chunks) == 0 {
-		return b.joined
-	}
-	var text strings.Builder
-	text.Grow(b.size) // whose pages take no memory until they are written
-	text.WriteString(b.joined)
-	for i, copied := 0, 0; i < len(b.chunks); i++ {
-		text.Write(b.chunks[i])
-		if copied, b.chunks[i] = copied+len(b.chunks[i]), nil; copied >= maxHeldTwice {
-			copied = 0
-			debug.FreeOSMemory()
-		}
-	}
-	b.joined, b.chunks = text.String(), nil
-	return b.joined
 }

@@ -26,8 +26,7 @@ func Track(ctx context.Context) (context.Context, *Tracker) {
 
 // Note tells the trackers of ctx that a command or a write has ended with err, which may be nil.
 func Note(ctx context.Context, err error) {
-	switch fault.KindOf(err) {
-	case fault.Unavailable, fault.NotFound, fault.Conflict, fault.Invalid, fault.Forbidden, fault.Denied:
+	if fault.Is(err, fault.Unavailable, fault.NotFound, fault.Conflict, fault.Invalid, fault.Forbidden, fault.Denied) {
 		return // it was refused
 	}
 	for tracker, _ := ctx.Value(key{}).(*Tracker); tracker != nil; tracker = tracker.outer {

@@ -1,7 +1,8 @@
-// Package fault is the error type for what scripts and their builtins raise, outside core.
+// Package fault has kstar's one error type, and the list of the kinds of error.
 package fault
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,13 +12,14 @@ import (
 	"github.com/kstar-run/kstar/internal/termtext"
 )
 
-// The kinds that are raised outside core.
+// The kinds of error. Package core exports them, and says what each means.
 const (
 	// Mistake is the kind of an error in the script itself, which catch does not catch.
 	Mistake     = ""
 	Exit        = "exit"
 	Lost        = "lost"
 	Timeout     = "timeout"
+	Canceled    = "canceled"
 	NotFound    = "not_found"
 	Unavailable = "unavailable"
 	Invalid     = "invalid"
@@ -29,12 +31,12 @@ const (
 	Script      = "script"
 )
 
-// Kinds returns those that a script can see.
+// Kinds returns the kinds that a script can catch.
 func Kinds() []string {
 	return []string{Exit, Lost, Timeout, Unavailable, NotFound, Conflict, Invalid, Forbidden, Failed, Denied, Limit, Script}
 }
 
-// CheckKind returns the mistake in naming any other.
+// CheckKind returns a [Mistake] if a script has named a kind that is not one of [Kinds].
 func CheckKind(kind string) error {
 	kinds := Kinds()
 	if slices.Contains(kinds, kind) {
@@ -54,11 +56,40 @@ func New(kind, format string, args ...any) *Error {
 	return &Error{kind: kind, err: fmt.Errorf(format, args...)}
 }
 
-// WithHint sets the remedy.
-func (e *Error) WithHint(format string, args ...any) *Error {
-	e.hint = fmt.Sprintf(format, args...)
-	return e
+// Wrap is [New] with the kind and the hint of cause, which args should include under %w.
+func Wrap(cause error, format string, args ...any) *Error {
+	return &Error{kind: KindOf(cause), hint: HintOf(cause), err: fmt.Errorf(format, args...)}
 }
+
+// Reword is [New] for an error that wraps cause, but leaves cause's message out of its own.
+func Reword(cause error, kind, format string, args ...any) *Error {
+	return &Error{kind: kind, err: reworded{fmt.Sprintf(format, args...), cause}}
+}
+
+type reworded struct {
+	message string
+	cause   error
+}
+
+func (r reworded) Error() string { return r.message }
+func (r reworded) Unwrap() error { return r.cause }
+
+// Interrupted returns the error for a context that has ended, which matches ctx.Err under [errors.Is].
+// The format completes "timed out" or "interrupted", as "waiting for web-0" does.
+func Interrupted(ctx context.Context, format string, args ...any) *Error {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return Reword(ctx.Err(), Timeout, "timed out "+format, args...)
+	}
+	return Reword(ctx.Err(), Canceled, "interrupted "+format, args...)
+}
+
+// WithHint returns a copy of the error that has a remedy, formatted as by [fmt.Sprintf].
+func (e *Error) WithHint(format string, args ...any) *Error {
+	return &Error{kind: e.kind, hint: fmt.Sprintf(format, args...), err: e.err}
+}
+
+// WithKind returns a copy of the error that has another kind.
+func (e *Error) WithKind(kind string) *Error { return &Error{kind: kind, hint: e.hint, err: e.err} }
 
 func (e *Error) Error() string { return e.err.Error() }
 func (e *Error) Unwrap() error { return e.err }
@@ -78,6 +109,9 @@ func KindOf(err error) string {
 	return Mistake
 }
 
+// Is reports whether err is an error of one of the kinds.
+func Is(err error, kinds ...string) bool { return err != nil && slices.Contains(kinds, KindOf(err)) }
+
 // HintOf returns the remedy of the first error in err's chain that has a Hint method.
 func HintOf(err error) string {
 	var hinted interface{ Hint() string }
@@ -87,8 +121,8 @@ func HintOf(err error) string {
 	return ""
 }
 
-// Report returns an error for people to read, with its hint, ending in a newline. An error that has
-// a Report method words itself.
+// Report formats an error and its hint for people to read, with a newline at the end.
+// If the error has a Report method, that is used.
 func Report(err error) string {
 	var reporter interface{ Report() string }
 	if errors.As(err, &reporter) {

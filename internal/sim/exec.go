@@ -8,9 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/pipe"
-	"github.com/kstar-run/kstar/internal/remote"
 	"github.com/kstar-run/kstar/internal/sim/shell"
+	"github.com/kstar-run/kstar/internal/sim/standin"
 )
 
 // An execution is one exec request in a running container.
@@ -19,7 +20,7 @@ type execution struct {
 	pod       key
 	container string
 	machine   *shell.Machine
-	spools    *remote.Spools
+	spools    *standin.Spools
 }
 
 func (c *Cluster) serveExec(w http.ResponseWriter, r call) error {
@@ -44,13 +45,13 @@ func (c *Cluster) serveExec(w http.ResponseWriter, r call) error {
 // run is the [Runner]. A command outlives its connection.
 func (e *execution) run(_ context.Context, p Process) (code int, err error) {
 	command := shell.Command{Argv: p.Argv, Stdin: p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr}
-	switch wrapped, spool := remote.Unwrap(p.Argv), remote.UnwrapSpool(p.Argv); {
-	case wrapped != nil && remote.IsClose(wrapped.Argv), remote.IsClose(p.Argv):
+	switch wrapped, spool := standin.ParseRun(p.Argv), standin.ParseSpool(p.Argv); {
+	case wrapped != nil && standin.IsClose(wrapped.Argv), standin.IsClose(p.Argv):
 		e.machine.Terminate()
 		if wrapped != nil {
 			code = wrapped.Answer(p.Stdin, p.Stdout, p.Stderr, func([]string, io.Reader) (int, bool) { return 0, true })
 		}
-	case wrapped == nil && spool == nil && !remote.IsShell(p.Argv):
+	case wrapped == nil && spool == nil && !standin.IsShell(p.Argv):
 		code, err = e.exec(command, p.Argv)
 	case !e.machine.Has("sh"):
 		code, err = e.machine.Exec(command)
@@ -68,12 +69,12 @@ func (e *execution) run(_ context.Context, p Process) (code int, err error) {
 }
 
 // answer does as the wrapper does, and returns its code.
-func (e *execution) answer(wrapped *remote.Request, p Process) int {
+func (e *execution) answer(wrapped *standin.Run, p Process) int {
 	if !e.machine.HasFolder(wrapped.Workdir) {
-		return wrapped.Refuse(p.Stderr, remote.BadWorkdir)
+		return wrapped.Refuse(p.Stderr, scripts.BadWorkdir)
 	}
 	return wrapped.Answer(p.Stdin, p.Stdout, p.Stderr, func(env []string, stdin io.Reader) (int, bool) {
-		if t := remote.UnwrapTransfer(wrapped.Argv); t != nil {
+		if t := standin.ParseTransfer(wrapped.Argv); t != nil {
 			return e.transfer(t, Process{Stdin: stdin, Stdout: p.Stdout, Stderr: p.Stderr}), !e.machine.Stopped()
 		}
 		command := underWrapper(wrapped, env, stdin)
@@ -92,7 +93,7 @@ func (e *execution) serveShell(p Process) int {
 	defer input.End()
 	defer e.machine.AfterStop(input.End)()
 	input.Start()
-	remote.ServeShell(p.Argv, input, p.Stdout, p.Stderr, func(request *remote.Request, stdin io.Reader) bool {
+	standin.ServeShell(p.Argv, input, p.Stdout, p.Stderr, func(request *standin.Run, stdin io.Reader) bool {
 		if e.machine.Has(request.Argv[0]) {
 			e.answer(request, Process{Stdin: stdin, Stdout: p.Stdout, Stderr: p.Stderr})
 		} else {
@@ -107,7 +108,7 @@ func (e *execution) serveShell(p Process) int {
 }
 
 // underWrapper returns the command that one of kstar's scripts would run, less its outputs.
-func underWrapper(request *remote.Request, env []string, stdin io.Reader) shell.Command {
+func underWrapper(request *standin.Run, env []string, stdin io.Reader) shell.Command {
 	command := shell.Command{Argv: request.Argv, Env: env, Dir: request.Workdir, Stdin: stdin, UnderShell: true}
 	if command.Argv[0] == "sh" { // whatever env makes of PATH
 		command.Argv = slices.Concat([]string{"/bin/sh"}, command.Argv[1:])

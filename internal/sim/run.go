@@ -13,8 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kstar-run/kstar/internal/remote"
 	"github.com/kstar-run/kstar/internal/sim/shell"
+	"github.com/kstar-run/kstar/internal/sim/standin"
 )
 
 const exitStartError = 128
@@ -22,7 +22,7 @@ const exitStartError = 128
 // A run is one life of a container. The cluster's lock guards what changes in it.
 type run struct {
 	machine       *shell.Machine
-	spools        remote.Spools
+	spools        standin.Spools
 	log, previous *containerLog
 	began         time.Time
 	backOff       time.Duration // before the next run

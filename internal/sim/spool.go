@@ -5,17 +5,17 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/kstar-run/kstar/internal/remote"
+	"github.com/kstar-run/kstar/internal/sim/standin"
 )
 
-// A spoolVisit is a connection to the spools of a container. It is their [remote.Container].
+// A spoolVisit is a connection to the spools of a container. It is their [standin.Container].
 type spoolVisit struct {
 	*execution
-	request *remote.SpoolRequest
+	request *standin.SpoolRequest
 	timer   *time.Timer // of a cut
 }
 
-func (e *execution) serveSpool(request *remote.SpoolRequest, p Process) {
+func (e *execution) serveSpool(request *standin.SpoolRequest, p Process) {
 	v := &spoolVisit{execution: e, request: request}
 	defer e.machine.AfterStop(e.cut)()
 	if e.spools.Serve(request, v, p.Stdin, p.Stdout); v.timer != nil {
@@ -27,7 +27,7 @@ func (v *spoolVisit) HasFolder(dir string) bool { return v.machine.HasFolder(dir
 
 func (v *spoolVisit) Start(env []string, stdin io.Reader, stdout, stderr io.Writer, ended func(code int)) (signal func(name string) bool) {
 	var group atomic.Int64
-	command := underWrapper(&v.request.Request, env, stdin)
+	command := underWrapper(&v.request.Run, env, stdin)
 	command.Stdout, command.Stderr, command.Started = stdout, stderr, func(id int) { group.Store(int64(id)) }
 	v.cluster.mu.Lock()
 	defer v.cluster.mu.Unlock()

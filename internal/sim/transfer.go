@@ -11,7 +11,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/kstar-run/kstar/internal/remote"
+	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/sim/shell"
 )
 
@@ -19,11 +19,11 @@ import (
 const maxUpload = 256 << 20
 
 // transfer does as transfer.sh does, and returns its code.
-func (e *execution) transfer(t *remote.Transfer, p Process) int {
+func (e *execution) transfer(t *scripts.Transfer, p Process) int {
 	defer e.underCut([]string{t.Path})()
 	var code int
 	var err error
-	if t.Verb == remote.ReadVerb || t.Verb == remote.GetVerb {
+	if t.Verb == scripts.ReadVerb || t.Verb == scripts.GetVerb {
 		code, err = e.sendFiles(t, p.Stdout)
 	} else {
 		code, err = e.receiveFiles(t, p.Stdin)
@@ -35,19 +35,19 @@ func (e *execution) transfer(t *remote.Transfer, p Process) int {
 	return code
 }
 
-func (e *execution) sendFiles(t *remote.Transfer, to io.Writer) (int, error) {
+func (e *execution) sendFiles(t *scripts.Transfer, to io.Writer) (int, error) {
 	entries, err := e.machine.ReadTree(t.Path)
 	if err != nil {
-		return remote.TransferUnreachable, err
+		return scripts.TransferUnreachable, err
 	}
 	top := entries[0]
 	switch {
-	case top.Mode.IsDir() && t.Verb == remote.ReadVerb:
-		return remote.TransferWrongType, errors.New("it is a folder")
+	case top.Mode.IsDir() && t.Verb == scripts.ReadVerb:
+		return scripts.TransferWrongType, errors.New("it is a folder")
 	case !top.Mode.IsDir() && !top.Mode.IsRegular():
-		return remote.TransferWrongType, errors.New("it is no regular file or folder")
+		return scripts.TransferWrongType, errors.New("it is no regular file or folder")
 	}
-	if fmt.Fprint(to, remote.Head{Mode: top.Mode, Size: int64(len(top.Content))}); !top.Mode.IsDir() {
+	if fmt.Fprint(to, scripts.Head{Mode: top.Mode, Size: int64(len(top.Content))}); !top.Mode.IsDir() {
 		_, err = io.Copy(to, struct{ io.Reader }{bytes.NewReader(top.Content)}) // in pieces, as a frame's size is limited
 		return 0, err
 	}
@@ -64,18 +64,18 @@ func (e *execution) sendFiles(t *remote.Transfer, to io.Writer) (int, error) {
 	return 0, cmp.Or(err, archive.Close())
 }
 
-func (e *execution) receiveFiles(t *remote.Transfer, from io.Reader) (int, error) {
+func (e *execution) receiveFiles(t *scripts.Transfer, from io.Reader) (int, error) {
 	input, err := io.ReadAll(io.LimitReader(from, maxUpload+1))
 	if len(input) > maxUpload {
 		_, _ = io.Copy(io.Discard, from) // an unread stream would block the rest
 		return 0, e.lacks("an upload of more than 256 MiB")
 	}
 	entries, whole := []shell.Entry{{Path: ".", Mode: 0o644, Content: input}}, int64(len(input)) == t.Size
-	if t.Verb == remote.UnpackVerb {
+	if t.Verb == scripts.UnpackVerb {
 		entries, whole = readArchive(input)
 	}
 	if err != nil || !whole {
-		return remote.TransferNotWhole, nil //nolint:nilerr // the code says it
+		return scripts.TransferNotWhole, nil //nolint:nilerr // the code says it
 	}
 	present := map[string]fs.FileMode{}
 	existing, _ := e.machine.ReadTree(t.Path) // there need be nothing
@@ -87,10 +87,10 @@ func (e *execution) receiveFiles(t *remote.Transfer, from io.Reader) (int, error
 		case entry.Mode&fs.ModeSymlink != 0:
 			return 0, e.lacks("links")
 		case exists && mode.Type() != entry.Mode.Type():
-			return remote.TransferWrongType, fmt.Errorf("%s is a folder on only one side", path.Join(t.Path, entry.Path))
+			return scripts.TransferWrongType, fmt.Errorf("%s is a folder on only one side", path.Join(t.Path, entry.Path))
 		case t.Mode != nil:
 			entries[i].Mode = *t.Mode
-		case exists && t.Verb == remote.PutVerb:
+		case exists && t.Verb == scripts.PutVerb:
 			entries[i].Mode = mode
 		}
 	}
@@ -106,10 +106,10 @@ func (e *execution) lacks(what string) error {
 func readArchive(input []byte) (entries []shell.Entry, whole bool) {
 	for archive := tar.NewReader(bytes.NewReader(input)); ; {
 		header, err := archive.Next()
-		if err != nil || header.Name == remote.ArchiveWhole {
+		if err != nil || header.Name == scripts.ArchiveWhole {
 			return entries, err == nil
 		}
 		content, _ := io.ReadAll(archive) // Next fails too
-		entries = append(entries, shell.Entry{Path: path.Clean("." + strings.TrimPrefix(header.Name, remote.ArchiveTree)), Mode: header.FileInfo().Mode(), Content: content})
+		entries = append(entries, shell.Entry{Path: path.Clean("." + strings.TrimPrefix(header.Name, scripts.ArchiveTree)), Mode: header.FileInfo().Mode(), Content: content})
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kstar-run/kstar/internal/remote"
+	"github.com/kstar-run/kstar/internal/sim/standin"
 )
 
 const (
@@ -37,9 +37,9 @@ var randomName = regexp.MustCompile(`\w{8}(-\w{4}){3}-\w{12}|kstar-debug-\w+`)
 
 func (t *turns) await(req *http.Request, pause func(time.Duration) bool) {
 	query := req.URL.Query()
-	if wrapped := remote.Unwrap(query["command"]); wrapped != nil {
+	if wrapped := standin.ParseRun(query["command"]); wrapped != nil {
 		query["command"] = wrapped.Argv // the wrapper's token is random
-	} else if spool := remote.UnwrapSpool(query["command"]); spool != nil {
+	} else if spool := standin.ParseSpool(query["command"]); spool != nil {
 		query["command"] = spool.Argv
 	}
 	request := strings.Join([]string{req.URL.Path, req.Method, randomName.ReplaceAllString(query.Encode(), "")}, " ")

@@ -3,6 +3,7 @@
 package termtext
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -39,4 +40,25 @@ func Indented(text string) string {
 // IsControl reports whether a character moves the cursor, begins an escape sequence or reorders text.
 func IsControl(r rune) bool {
 	return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control)
+}
+
+var colourCodes = regexp.MustCompile("\x1b\\[[0-9;]*[A-Za-z]")
+
+// Excerpt returns about limit bytes from the start of text, to be quoted inside a message. Colour codes are
+// dropped, and each run of white space and control characters becomes one space.
+func Excerpt(text string, limit int) string {
+	if len(text) > limit {
+		text = strings.ToValidUTF8(text[:limit], "") + "…"
+	}
+	text = colourCodes.ReplaceAllString(strings.ToValidUTF8(text, "\uFFFD"), "")
+	isBlank := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
+	return strings.Join(strings.FieldsFunc(text, isBlank), " ")
+}
+
+// Detail returns a colon and an excerpt of message, to end a sentence with. For an empty message it returns "".
+func Detail(message string) string {
+	if message = strings.TrimSuffix(Excerpt(message, 400), "."); message != "" {
+		return ": " + message
+	}
+	return ""
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/pem"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -221,6 +222,14 @@ func WriteKubeconfig(t testing.TB, kubeconfig *clientcmdapi.Config) string {
 	path := filepath.Join(t.TempDir(), "kubeconfig")
 	Must(t, clientcmd.WriteToFile(*kubeconfig, path))
 	return path
+}
+
+// RunManyAtOnce is for a TestMain whose tests mostly wait. It lets more of them run at once than
+// there are cores, unless the -parallel flag says otherwise.
+func RunManyAtOnce() {
+	if err := flag.Set("test.parallel", "24"); err != nil {
+		panic(err)
+	}
 }
 
 // Must fails the test if there is an error.

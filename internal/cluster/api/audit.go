@@ -1,0 +1,128 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"io"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/secret"
+)
+
+// auditVersion is the version of the format in docs/guard-rails.md. Within it, fields may only be added.
+const auditVersion = 1
+
+// An Audit is a log of JSON lines, one before and one after each [Action]. Any number of clients may share it.
+type Audit struct {
+	mu      sync.Mutex
+	to      io.Writer
+	err     error
+	secrets secret.Set
+}
+
+// NewAudit returns a log that gives each line to w in one call.
+func NewAudit(w io.Writer) *Audit { return &Audit{to: w} }
+
+// Err returns why a line could not be written, or nil.
+func (a *Audit) Err() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.err
+}
+
+// An auditLine has no message and no body, because either may hold a secret.
+type auditLine struct {
+	Version int               `json:"version"`
+	Time    time.Time         `json:"time"`
+	ID      string            `json:"id"`
+	Stage   string            `json:"stage"`
+	Action  string            `json:"action"`
+	Context string            `json:"context"`
+	Server  string            `json:"server"`
+	Script  runstate.CallSite `json:"script,omitzero"`
+	Target  struct {
+		APIVersion  string    `json:"apiVersion"`
+		Kind        string    `json:"kind"`
+		Namespace   string    `json:"namespace,omitempty"`
+		Name        string    `json:"name,omitempty"`
+		UID         types.UID `json:"uid,omitempty"`
+		Subresource string    `json:"subresource,omitempty"`
+		Container   string    `json:"container,omitempty"`
+	} `json:"target"`
+	Command  []string `json:"command,omitempty"`
+	Run      string   `json:"run,omitempty"`
+	Path     string   `json:"path,omitempty"`
+	Port     string   `json:"port,omitempty"`
+	Outcome  string   `json:"outcome,omitempty"`
+	Joined   bool     `json:"joined,omitempty"`
+	ExitCode *int     `json:"exitCode,omitempty"`
+}
+
+func (c *Client) audited(ctx context.Context, action *Action, do func() error) error {
+	if action.Target.UID == "" && action.Name != "create" {
+		if current, err := c.Get(ctx, action.Target); err == nil { // otherwise the action will say what is wrong
+			action.Target.UID = current.UID
+		}
+	}
+	line := auditLine{
+		Version: auditVersion, ID: rand.Text(), Context: c.options.ContextName, Server: c.server.Host,
+		Script: runstate.CallSiteOf(ctx),
+	}
+	if err := c.options.Audit.write(line, action, "before"); err != nil {
+		return fault.New(fault.Denied, "%s was not done, as the audit log cannot be written: %w", action.Name, err)
+	}
+	err := do()
+	line.Outcome = "ok"
+	if err != nil {
+		line.Outcome = cmp.Or(fault.KindOf(err), fault.Lost)
+	}
+	if err := c.options.Audit.write(line, action, "after"); err != nil {
+		c.options.Logger.ErrorContext(ctx, "the audit log lacks an outcome",
+			"action", action.Name, "name", action.Target.Name, "outcome", line.Outcome, "error", err)
+	}
+	return err
+}
+
+func (a *Audit) write(line auditLine, action *Action, stage string) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	line.Time, line.Stage, line.Action = time.Now().UTC(), stage, action.Name
+	target := &line.Target
+	target.APIVersion, target.Kind = action.Target.Resource.GroupVersion().String(), action.Target.Resource.Kind
+	target.Namespace, target.Name, target.UID = action.Target.Namespace, action.Target.Name, action.Target.UID
+	target.Subresource, target.Container = action.Subresource, action.Container
+	line.Run, line.Path = a.secrets.HideInCommand(action.RunID), a.secrets.HideInCommand(action.Path)
+	line.Port, line.Joined, line.ExitCode = action.Port, action.Joined, action.ExitCode
+	for _, word := range action.Command {
+		line.Command = append(line.Command, a.secrets.HideInCommand(word))
+	}
+	if a.err == nil {
+		encoder := json.NewEncoder(a.to)
+		encoder.SetEscapeHTML(false)
+		a.err = encoder.Encode(line)
+	}
+	return a.err
+}
+
+// NoteSecrets remembers the values of any Secrets in an answer, so that the audit log and the run behind ctx hide them.
+func (c *Client) NoteSecrets(ctx context.Context, res Resource, raw []byte) {
+	if !res.Is(Secrets) {
+		return
+	}
+	secret.From(ctx).AddObject(raw)
+	if c.options.Audit != nil {
+		c.options.Audit.secrets.AddObject(raw)
+	}
+}
+
+// KnownSecrets returns the secrets of the run behind ctx, or for a caller in Go the client's own.
+func (c *Client) KnownSecrets(ctx context.Context) *secret.Set {
+	return cmp.Or(secret.From(ctx), &c.secrets)
+}

@@ -1,0 +1,144 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/spell"
+)
+
+// A catalog is what discovery says that the cluster serves.
+type catalog struct {
+	resources []Resource // in the server's order of preference
+	failed    []string   // group versions that did not answer
+}
+
+func (c *catalog) unanswered(group string) bool {
+	return slices.ContainsFunc(c.failed, func(version string) bool {
+		return schema.FromAPIVersionAndKind(version, "").Group == group
+	})
+}
+
+func (c *catalog) versionsOf(wanted Resource) (versions []string) {
+	for _, res := range c.resources {
+		if res.Is(wanted) {
+			versions = append(versions, res.Version)
+		}
+	}
+	return versions
+}
+
+// ResolveKind finds the resource that spelling names. Before it calls one unknown, it asks the cluster again.
+func (c *Client) ResolveKind(ctx context.Context, spelling string) (Resource, error) {
+	if res, ok := FindResource(wellKnown, spelling); ok {
+		return res, nil
+	}
+	fresh := false
+	served, err := c.kinds.Get(ctx, func() (*catalog, error) {
+		fresh = true
+		return c.discover(ctx)
+	})
+	if err != nil {
+		return Resource{}, err
+	}
+	if res, ok := FindResource(served.resources, spelling); ok {
+		return res, nil
+	}
+	if !fresh {
+		c.kinds.Set(nil)
+		return c.ResolveKind(ctx, spelling)
+	}
+	return Resource{}, served.unknownKind(spelling)
+}
+
+// unknownKind says that there is no such kind only if all APIs have answered.
+func (c *catalog) unknownKind(spelling string) error {
+	var names []string
+	for _, res := range c.resources {
+		names = append(names, res.Resource, res.singular())
+	}
+	suggestion := spell.Suggest(spelling, names)
+	_, group, qualified := strings.Cut(strings.ToLower(spelling), ".")
+	_, withoutVersion, hasVersion := strings.Cut(group, ".")
+	switch {
+	case qualified && (c.unanswered(group) || hasVersion && c.unanswered(withoutVersion)):
+		return fault.New(fault.Unavailable, "the API that would have the kind %q did not answer", spelling).
+			WithHint("`kubectl get apiservices` shows its state")
+	case !qualified && len(c.failed) > 0:
+		return fault.New(fault.NotFound, "the APIs that answered have no kind %q%s", spelling, suggestion).
+			WithHint("it may belong to an API that did not answer: %s", strings.Join(c.failed, ", "))
+	}
+	return fault.New(fault.NotFound, "the cluster has no kind %q%s", spelling, suggestion).
+		WithHint("`kubectl api-resources` lists the kinds")
+}
+
+// ErrKindRemoved marks the error for a resource that discovery no longer lists.
+var ErrKindRemoved = errors.New("the cluster no longer serves")
+
+// ExplainNotFound asks discovery what a 404 for a whole resource means, since a proxy that has
+// lost its route says the same. It returns any other error as it is.
+func (c *Client) ExplainNotFound(ctx context.Context, res Resource, err error) error {
+	if !fault.Is(err, fault.NotFound) || errors.Is(err, ErrKindRemoved) {
+		return err
+	}
+	unexplained := fault.New(fault.Unavailable, "a request for %s got a 404 that names no object: %s",
+		res.Resource, err.Error()).WithHint("check the server's address, and whether a proxy stands in between")
+	served, discoveryErr := c.discover(ctx)
+	if discoveryErr != nil || len(served.resources) == 0 || served.unanswered(res.Group) {
+		return unexplained
+	}
+	c.kinds.Set(&served)
+	switch versions := served.versionsOf(res); {
+	case len(versions) == 0:
+		return fault.New(fault.NotFound, "%w %s", ErrKindRemoved, res.GroupResource())
+	case !slices.Contains(versions, res.Version):
+		return fault.New(fault.NotFound, "%s are no longer served at version %s", res.GroupResource(), res.Version).
+			WithHint("make the call again")
+	}
+	return unexplained
+}
+
+func (c *Client) discover(ctx context.Context) (*catalog, error) {
+	client, err := discovery.NewDiscoveryClientForConfigAndClient(c.config, c.http)
+	if err != nil {
+		return nil, badConfig(err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.Timing.Request)
+	defer cancel()
+	served := &catalog{}
+	groups, lists, err := client.ServerGroupsAndResourcesWithContext(ctx)
+	if partial, ok := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); ok && ctx.Err() == nil {
+		for version := range partial.Groups {
+			served.failed = append(served.failed, version.String())
+		}
+		slices.Sort(served.failed)
+	} else if err != nil {
+		return nil, c.Classify(ctx, err)
+	}
+	byVersion := map[string][]metav1.APIResource{}
+	for _, list := range lists {
+		byVersion[list.GroupVersion] = list.APIResources
+	}
+	for _, group := range groups {
+		for _, version := range append([]metav1.GroupVersionForDiscovery{group.PreferredVersion}, group.Versions...) {
+			served.add(schema.GroupVersion{Group: group.Name, Version: version.Version}, byVersion[version.GroupVersion])
+			delete(byVersion, version.GroupVersion)
+		}
+	}
+	return served, nil
+}
+
+func (c *catalog) add(version schema.GroupVersion, resources []metav1.APIResource) {
+	for _, r := range resources {
+		if !strings.Contains(r.Name, "/") {
+			c.resources = append(c.resources, Resource{version.WithResource(r.Name), r.Kind, r.Namespaced, r.ShortNames})
+		}
+	}
+}

@@ -1,0 +1,122 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// An Object is a Kubernetes object of any kind, with the JSON that the server sent. It never changes.
+type Object struct {
+	APIVersion, Kind string
+	Namespace, Name  string
+	UID              types.UID
+	ResourceVersion  string
+	JSON             []byte
+}
+
+// NewObject reads the identity of raw, which is an object of res.
+func NewObject(res Resource, raw []byte) (*Object, error) {
+	var header struct {
+		Kind     string `json:"kind"`
+		Metadata *struct {
+			Namespace       string    `json:"namespace"`
+			Name            string    `json:"name"`
+			UID             types.UID `json:"uid"`
+			ResourceVersion string    `json:"resourceVersion"`
+		} `json:"metadata"`
+	}
+	if err := decodeQuickly(raw, &header); err != nil || header.Metadata == nil {
+		return nil, Garbled(res)
+	}
+	apiVersion := res.GroupVersion().String()
+	if header.Kind == "" { // the items of a built-in kind's list leave it out
+		raw = fmt.Appendf(make([]byte, 0, len(raw)+64), `{"apiVersion":%q,"kind":%q,%s`, apiVersion, res.Kind, raw[1:])
+	}
+	meta := header.Metadata
+	return &Object{apiVersion, res.Kind, meta.Namespace, meta.Name, meta.UID, meta.ResourceVersion, raw}, nil
+}
+
+// decodeQuickly reads a server's JSON into a struct in one pass, where the standard library takes two.
+func decodeQuickly(raw []byte, into any) error {
+	return jsonv2.Unmarshal(raw, into, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}
+
+// Decode fills into from the object, by the rules of Kubernetes: names are case-sensitive, and integers stay integers.
+func (o *Object) Decode(into any) error {
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(o.JSON, into); err != nil {
+		return fault.New(fault.Invalid, "%s %s does not decode: %w", o.Kind, o.Name, err)
+	}
+	return nil
+}
+
+// Pod decodes an object that is a pod.
+func (o *Object) Pod() (*corev1.Pod, error) {
+	pod := &corev1.Pod{}
+	if err := decodeQuickly(o.JSON, pod); err != nil {
+		return nil, fault.New(fault.Invalid, "pod %s does not decode: %w", o.Name, err)
+	}
+	return pod, nil
+}
+
+// Metadata decodes the object's metadata. What does not decode is left empty.
+func (o *Object) Metadata() *metav1.ObjectMeta {
+	var object struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+	}
+	_ = decodeQuickly(o.JSON, &object)
+	return &object.Metadata
+}
+
+// Is reports whether the object is of the kind of res.
+func (o *Object) Is(res Resource) bool { return o.groupKind() == res.GroupKind() }
+
+func (o *Object) groupKind() schema.GroupKind {
+	return schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).GroupKind()
+}
+
+// CompareNames orders objects by namespace and name.
+func CompareNames(a, b *Object) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
+
+// Get returns the object that has l's name now, whatever its UID.
+func (c *Client) Get(ctx context.Context, l Location) (*Object, error) {
+	raw, err := c.Do(ctx, l.Request())
+	if apierrors.IsNotFound(err) {
+		c.NoteSeen(l.Resource, l.Namespace, l.Name, "")
+		var where string
+		if l.Namespace != "" {
+			where = fmt.Sprintf(" in namespace %q", l.Namespace)
+		}
+		return nil, fault.Reword(err, fault.NotFound, "%s %q not found%s", l.Resource.singular(), l.Name, where)
+	}
+	if err != nil {
+		return nil, err
+	}
+	object, err := NewObject(l.Resource, raw)
+	if err == nil {
+		c.NoteSeen(l.Resource, l.Namespace, l.Name, object.UID)
+	}
+	return object, err
+}
+
+// GetRef is Locate and then Get.
+func (c *Client) GetRef(ctx context.Context, ref Ref) (*Object, error) {
+	l, err := c.Locate(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	return c.Get(ctx, l)
+}

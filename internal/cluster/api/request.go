@@ -1,0 +1,162 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http/httptrace"
+	"net/url"
+	"path"
+	"sync/atomic"
+	"time"
+
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"github.com/kstar-run/kstar/internal/clock"
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// A Request is one call of the API.
+type Request struct {
+	Resource    Resource
+	Namespace   string // empty for all, or for a kind that has none
+	Name        string
+	Subresource string
+	Query       url.Values
+
+	Method    string // empty for GET
+	Body      []byte // JSON, or a patch of PatchType
+	PatchType types.PatchType
+	Harmless  bool // it is not a GET, but changes nothing, as a dry run does
+}
+
+func (r Request) writes() bool { return r.Method != "" && !r.Harmless }
+
+// build is the point that every request for an object passes, exec included.
+func (c *Client) build(ctx context.Context, r Request) (*rest.Request, error) {
+	for _, segment := range []string{r.Namespace, r.Name} {
+		if problems := content.IsPathSegmentName(segment); len(problems) > 0 {
+			return nil, fault.New(fault.Invalid, "%q is not a name: it %s", segment, problems[0])
+		}
+	}
+	if err := c.permitRequest(ctx, r); err != nil {
+		return nil, err
+	}
+	location := r.Resource.Prefix()
+	if r.Namespace != "" {
+		location = path.Join(location, "namespaces", r.Namespace)
+	}
+	location = path.Join(location, r.Resource.Resource, r.Name, r.Subresource)
+	built := c.rest.Get()
+	if r.Method != "" {
+		contentType := cmp.Or(string(r.PatchType), runtime.ContentTypeJSON)
+		built = c.rest.Verb(r.Method).SetHeader("Content-Type", contentType).Body(r.Body).MaxRetries(0)
+	}
+	built.AbsPath(location)
+	for key, values := range r.Query {
+		for _, value := range values {
+			built.Param(key, value)
+		}
+	}
+	c.options.Logger.DebugContext(ctx, "request", "path", location) // not the query, which may hold a command line
+	return built, nil
+}
+
+// maxThrottled is how often a request is sent again after a 429, as in client-go.
+const maxThrottled = 10
+
+// Do sends a request and returns the body of its answer. A write whose answer does not arrive is [fault.Lost].
+func (c *Client) Do(ctx context.Context, r Request) ([]byte, error) {
+	for attempt := 0; ; attempt++ {
+		built, err := c.build(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		delay := time.Second
+		raw, err := c.send(withRetryAfter(ctx, &delay), built, r.writes())
+		c.NoteSecrets(ctx, r.Resource, raw)
+		if r.Subresource == "" && apierrors.IsUnexpectedServerError(err) { // not a Status, so perhaps from a proxy
+			err = c.ExplainNotFound(ctx, r.Resource, err)
+		}
+		// A 429 means that nothing was done. client-go repeats a read by itself, but is not allowed to repeat
+		// a write, because it would do so after a 5xx too. The caller waits for a disruption budget itself.
+		if r.Method == "" || !apierrors.IsTooManyRequests(err) || attempt == maxThrottled ||
+			apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause) {
+			return raw, err
+		}
+		if clock.Sleep(ctx, min(delay, c.Timing.Request)) != nil {
+			return nil, fault.Interrupted(ctx, "waiting to repeat a request that the server had put off: %v", err)
+		}
+	}
+}
+
+// GetPath returns a document that is not an object, such as /version.
+func (c *Client) GetPath(ctx context.Context, segments ...string) ([]byte, error) {
+	return c.send(ctx, c.rest.Get().AbsPath(segments...), false)
+}
+
+func (c *Client) send(ctx context.Context, built *rest.Request, writes bool) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.Timing.Request)
+	defer cancel()
+	var connected atomic.Bool
+	result := built.Do(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	}))
+	err := result.Error()
+	if err == nil {
+		return result.Raw()
+	}
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		c.DropIdleConnections()
+	}
+	failure := c.Classify(ctx, err)
+	if writes && connected.Load() && (ctx.Err() != nil || failure.Kind() == fault.Unavailable && !turnedAway(err)) {
+		return nil, fault.New(fault.Lost, "the write was sent and may have happened: %w", failure)
+	}
+	return nil, failure
+}
+
+// turnedAway reports whether the server said that it did not take the request on.
+func turnedAway(err error) bool {
+	return apierrors.IsTooManyRequests(err) ||
+		apierrors.IsServiceUnavailable(err) && !apierrors.IsUnexpectedServerError(err)
+}
+
+// Open sends a request whose answer is a stream.
+func (c *Client) Open(ctx context.Context, r Request) (io.ReadCloser, error) {
+	built, err := c.build(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	body, err := built.Stream(ctx)
+	if err != nil {
+		return nil, c.Classify(ctx, err)
+	}
+	return body, nil
+}
+
+// Encode returns the JSON of an API type, or of what JSON has decoded to.
+func Encode(value any) []byte {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		panic(fmt.Errorf("encoding a %T: %w", value, err))
+	}
+	return encoded
+}
+
+// StrictQuery returns the query of a write, under which an unknown field is refused and not dropped.
+func StrictQuery() url.Values {
+	return url.Values{"fieldValidation": {metav1.FieldValidationStrict}, "fieldManager": {FieldManager}}
+}
+
+// FieldManager is the name under which the server notes the fields that kstar has applied or patched.
+const FieldManager = "kstar"

@@ -1,0 +1,141 @@
+package api
+
+import (
+	"context"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// A Selection picks objects of one kind. Package core documents its fields.
+type Selection struct {
+	Namespace      string
+	Labels, Fields string
+	Name           string
+	Owner          *Object
+}
+
+// A Selector is a [Selection] of one resource that has been checked, and can be listed any number of times.
+// It is not safe for concurrent use.
+type Selector struct {
+	Selection
+	// Request is a GET of what the server can select.
+	Request Request
+	// Owned tells which of those objects count. It is nil if all do.
+	Owned *OwnerFilter
+
+	client *Client
+}
+
+// NewSelector checks a selection.
+func (c *Client) NewSelector(ctx context.Context, res Resource, selection Selection) (*Selector, error) {
+	if _, err := labels.Parse(selection.Labels); err != nil {
+		return nil, fault.New(fault.Invalid, "label selector %q: %w", selection.Labels, err)
+	}
+	if strings.Contains(selection.Name, "/") {
+		return nil, fault.New(fault.Invalid, "%q is not a name", selection.Name).
+			WithHint("leave out the kind before the slash")
+	}
+	byField, err := fields.ParseSelector(selection.Fields)
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "field selector %q: %w", selection.Fields, err)
+	}
+	if byName := fields.OneTermEqualSelector("metadata.name", selection.Name); selection.Name != "" {
+		if byField.Empty() {
+			byField = byName
+		} else {
+			byField = fields.AndSelectors(byName, byField)
+		}
+	}
+	r := Request{Resource: res, Namespace: c.Scope(ctx, res, selection.Namespace), Query: url.Values{}}
+	if selection.Labels != "" {
+		r.Query.Set("labelSelector", selection.Labels)
+	}
+	if !byField.Empty() {
+		r.Query.Set("fieldSelector", byField.String())
+	}
+	s := &Selector{Selection: selection, Request: r, client: c}
+	if selection.Owner != nil && res.Is(Pods) {
+		s.Owned = &OwnerFilter{workload: selection.Owner}
+	}
+	return s, nil
+}
+
+// List returns the selected objects, sorted by namespace and name, and the resource version at which they held.
+func (s *Selector) List(ctx context.Context) ([]*Object, string, error) {
+	return listSelected(ctx, s, Unconverted)
+}
+
+// SelectAs lists a selection once, sorted by namespace and name, and converts each object as its page arrives.
+func SelectAs[T any](
+	ctx context.Context, c *Client, res Resource, selection Selection, convert func(*Object) (T, error),
+) ([]T, error) {
+	s, err := c.NewSelector(ctx, res, selection)
+	if err != nil {
+		return nil, err
+	}
+	all, _, err := listSelected(ctx, s, convert)
+	if err == nil && len(all) == 0 {
+		s.WarnIfName(ctx)
+	}
+	return all, err
+}
+
+func listSelected[T any](ctx context.Context, s *Selector, convert func(*Object) (T, error)) ([]T, string, error) {
+	type item struct {
+		object    *Object
+		converted T
+	}
+	items, version, err := listAs(ctx, s.client, s.Request, func(object *Object) (item, error) {
+		converted, err := convert(object)
+		return item{object, converted}, err
+	})
+	if err != nil {
+		return nil, "", err
+	}
+	if s.Owned != nil {
+		excluded := func(i item) bool { return !s.Owned.Counts(i.object) }
+		items = slices.DeleteFunc(items, excluded)
+		if len(items) > 0 {
+			if err := s.lookForOwnPods(ctx); err != nil {
+				return nil, "", err
+			}
+		}
+		items = slices.DeleteFunc(items, excluded) // again, for those that came before the workload's first own pod
+	}
+	slices.SortFunc(items, func(a, b item) int { return CompareNames(a.object, b.object) })
+	var all []T
+	for _, i := range items {
+		all = append(all, i.converted)
+	}
+	return all, version, nil
+}
+
+// lookForOwnPods lists by the labels alone, if a field selector or a name may have hidden the workload's own pods.
+func (s *Selector) lookForOwnPods(ctx context.Context) error {
+	if s.Owned.HasOwn() || s.Fields == "" && s.Name == "" {
+		return nil
+	}
+	wider := s.Request
+	wider.Query = maps.Clone(wider.Query)
+	wider.Query.Del("fieldSelector")
+	all, _, err := s.client.List(ctx, wider)
+	for _, pod := range all {
+		s.Owned.Counts(pod)
+	}
+	return err
+}
+
+// WarnIfName explains a selection that has found nothing, if it looks as if a name was meant.
+func (s *Selector) WarnIfName(ctx context.Context) {
+	if s.Fields == "" && s.Name == "" && s.Owner == nil && len(validation.IsDNS1123Label(s.Labels)) == 0 {
+		s.client.Warn(ctx, `the selector %q means "has a label called %[1]s", and nothing has; it is not a name`, s.Labels)
+	}
+}

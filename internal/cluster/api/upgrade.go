@@ -1,0 +1,74 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/kstar-run/kstar/internal/cluster/wire"
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// Dial upgrades an exec or a port-forward request to a stream. It uses prefetched, which may be nil, if that is
+// for the same request and still fresh. The error wraps [wire.ErrMayHaveStarted] if a command may have started,
+// and otherwise has a kind. It wraps a [*wire.Refusal] if the server has said no.
+func (c *Client) Dial(ctx context.Context, r Request, prefetched *wire.Prefetched) (*wire.Conn, error) {
+	built, err := c.build(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := c.streams.Dial(ctx, built.URL(), prefetched)
+	if err == nil || r.Subresource == "exec" && errors.Is(err, wire.ErrMayHaveStarted) {
+		return conn, err
+	}
+	if refusal, ok := errors.AsType[*wire.Refusal](err); ok && ctx.Err() == nil {
+		return nil, upgradeRefused(r, refusal)
+	}
+	return nil, c.Classify(ctx, err)
+}
+
+func upgradeRefused(r Request, refusal *wire.Refusal) error {
+	what := map[string]string{"exec": "exec", "portforward": "the forward"}[r.Subresource]
+	failure := Refused(refusal.Code, fmt.Errorf("%s was refused: %w", what, refusal))
+	switch {
+	case failure.Kind() == fault.Limit:
+		return failure.WithHint("the command line is sent in the URL, which a server on the way finds too long: " +
+			"pass large data on stdin")
+	case !refusal.FromCluster && refusal.Code != http.StatusUnauthorized:
+		return failure.WithKind(fault.Unavailable).
+			WithHint("a proxy before the API server must let SPDY or WebSocket upgrades through")
+	case failure.Kind() == fault.NotFound, strings.Contains(refusal.Message, "is not valid for pod"),
+		strings.Contains(refusal.Message, "does not have a host assigned"):
+		// The pod and its container were there a moment ago. A 404 can also mean that the node is
+		// gone, or that the kubelet has not caught up; if the pod is gone, the next try will say so.
+		return failure.WithKind(fault.Unavailable)
+	}
+	return failure
+}
+
+// ExpectDial begins to connect for a [Client.Dial] that is about to come. A server without TLS is on this
+// machine, or simulated, so that would gain nothing.
+func (c *Client) ExpectDial() {
+	if c.server.Scheme == "https" {
+		c.streams.Expect(c.server)
+	}
+}
+
+// MayAskEarly reports whether a request for an exec may be sent before its pod has been looked up.
+// The audit log must have the pod's UID before any such request.
+func (c *Client) MayAskEarly() bool { return c.server.Scheme == "https" && c.options.Audit == nil }
+
+// Prefetch begins the upgrade for a [Client.Dial] that is likely to come, or returns nil if it may not.
+// It needs no [Client.Perform], because it starts nothing.
+func (c *Client) Prefetch(ctx context.Context, r Request) *wire.Prefetched {
+	if !c.MayAskEarly() {
+		return nil
+	}
+	built, err := c.build(withinAction(ctx), r)
+	if err != nil {
+		return nil // Dial will report it
+	}
+	return c.streams.Prefetch(ctx, built.URL())
+}

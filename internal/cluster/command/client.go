@@ -1,0 +1,155 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/wire"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/memo"
+)
+
+// A Client runs commands in one cluster. It is safe for concurrent use.
+type Client struct {
+	api    *api.Client
+	verify Verify // for the requests that set none
+
+	relayed   memo.Memo[bool] // whether a relay stands before the API server
+	lastFound lastFound
+}
+
+// NewClient returns a Client whose requests go through c.
+func NewClient(c *api.Client, verify Verify) *Client { return &Client{api: c, verify: verify} }
+
+// Exec runs a command at most once, and returns when it has ended. Its results are those of [Run].
+func (c *Client) Exec(ctx context.Context, request Request) (*Result, error) {
+	e, err := c.newExecution(request, "exec")
+	if err != nil {
+		return nil, err
+	}
+	return e.run(ctx, e.runner())
+}
+
+// An execution is a call with the request that it serves. This package's runners are built on it.
+type execution struct {
+	*Call
+	client     *Client
+	request    Request
+	prefetched *wire.Prefetched
+}
+
+func (c *Client) newExecution(request Request, action string) (*execution, error) {
+	request.Verify = cmp.Or(request.Verify, c.verify)
+	if err := request.validate(); err != nil {
+		return nil, err
+	}
+	return &execution{Call: request.newCall(action), client: c, request: request}, nil
+}
+
+func (e *execution) run(ctx context.Context, runner Runner) (*Result, error) {
+	defer func() { e.prefetched.Close() }()
+	return Run(ctx, e.client.api, e.Call, runner)
+}
+
+// runner chooses how a command runs that has no session.
+func (e *execution) runner() Runner {
+	r := &e.request
+	switch relayed := e.client.relayed.Peek(); {
+	case r.Resumable:
+		return e.newResumable()
+	case r.Verify == VerifyNever && !r.needsWrapper():
+		return &direct{execution: e}
+	case r.needsWrapper(), r.Script != "", r.Stdin != nil, relayed != nil && *relayed:
+		return e.newWrapped("")
+	case relayed == nil:
+		return &probing{execution: e}
+	}
+	return &direct{execution: e}
+}
+
+// findContainer looks up the running container that the request names.
+func (e *execution) findContainer(ctx context.Context) (lookup.ContainerInstance, error) {
+	find := lookup.PodByName
+	if e.request.SamePod {
+		find = lookup.PodByUID
+	}
+	pod, err := find(ctx, e.client.api, e.request.Target)
+	if err != nil {
+		return lookup.ContainerInstance{}, err
+	}
+	return lookup.RunningContainer(pod, e.request.Container)
+}
+
+// command returns the request as the scripts take it.
+func (e *execution) command() scripts.Command {
+	r := &e.request
+	return scripts.Command{
+		Argv: r.argv(), Env: r.Env, Workdir: r.Workdir, Stdin: r.Stdin, Stdout: e.Stdout, Stderr: e.Stderr,
+		Heartbeat: e.client.api.Timing.Ping * 3 / 5, // sooner than a silent connection is pinged
+	}
+}
+
+// attempt makes one exec request for the call. Of a call's attempts, only one can run the command.
+func (e *execution) attempt(ctx context.Context, argv []string, streams wire.Streams) (claim, error) {
+	claim, mayHaveRun, err := e.client.exec(ctx, e.Container, argv, streams, e.prefetched)
+	e.MayHaveRun = mayHaveRun
+	if err != nil && mayHaveRun {
+		err = e.cutOff(ctx, err)
+	}
+	return claim, err
+}
+
+// cutOff returns the error for an end of the connection that has left the outcome unknown.
+func (e *execution) cutOff(ctx context.Context, err error) error {
+	switch {
+	case ctx.Err() != nil:
+		return fault.Interrupted(ctx, "waiting for %s, which may still be running", e)
+	case fault.Is(err, fault.Limit):
+		return fault.New(fault.Limit, "%s: %w, and it may still be running", e, err).
+			WithHint("stream it with stdout_file, or raise max_output")
+	}
+	return e.lost("%w", err)
+}
+
+func (e *execution) lost(format string, args ...any) *fault.Error {
+	return fault.New(fault.Lost, "the outcome of %s is unknown: %w", e, fmt.Errorf(format, args...)).
+		WithHint("it may have run, and may still be running: look before you run it again")
+}
+
+func execRequest(in lookup.ContainerInstance, argv []string, hasStdin bool) api.Request {
+	r := in.PodLocation().Request()
+	r.Subresource = "exec"
+	r.Query = url.Values{"container": {in.Name}, "command": argv, "stdout": {"true"}, "stderr": {"true"}}
+	if hasStdin {
+		r.Query.Set("stdin", "true")
+	}
+	return r
+}
+
+// exec makes one exec request, and returns what the server claims of it. An error has a kind if nothing has run.
+func (c *Client) exec(
+	ctx context.Context, in lookup.ContainerInstance, argv []string, streams wire.Streams, prefetched *wire.Prefetched,
+) (_ claim, mayHaveRun bool, _ error) {
+	conn, err := c.api.Dial(ctx, execRequest(in, argv, streams.Stdin != nil), prefetched)
+	if err != nil {
+		return claim{}, errors.Is(err, wire.ErrMayHaveStarted), err
+	}
+	end, err := conn.Run(ctx, streams)
+	if errors.Is(err, wire.ErrSilent) {
+		c.api.DropIdleConnections()
+	}
+	if err != nil {
+		return claim{}, true, err
+	}
+	// A container runtime leaves the status's kind out. A relay that encodes it with apimachinery does not.
+	if end.Kind != "" && !conn.Translated {
+		c.relayed.Set(new(true))
+	}
+	return claim{code: exitCodeIn(end), message: end.Message, relayed: conn.Translated || end.Kind != ""}, true, nil
+}

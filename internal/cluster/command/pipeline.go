@@ -1,0 +1,116 @@
+// Package command runs commands in containers, and reports only the outcomes that it knows.
+//
+// Every command takes one path, [Run]: resolve the container, pass the guard rails and the audit log, run, and
+// make the [Result]. What differs between commands is their [Runner]:
+//
+//   - direct runs argv as it is, and takes the container runtime's word for the exit code;
+//   - wrapped runs it under a shell script that proves the exit code from inside the container;
+//   - probing finds out which of those two is needed;
+//   - onSession sends it to a shell that is already running in the container;
+//   - starting, waiting and resumable keep its output in a spool in the container, so that it outlives connections.
+//
+// Package debug has one more, which runs the command as an ephemeral container.
+package command
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/kstar-run/kstar/internal/capture"
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/status"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/secret"
+	"github.com/kstar-run/kstar/internal/termtext"
+)
+
+// A Runner is one way to run a command. It serves one [Call].
+type Runner interface {
+	// Resolve finds the container. It changes nothing.
+	Resolve(ctx context.Context) (lookup.ContainerInstance, error)
+	// Run runs the command and fills in the call. An exit code other than 0 is no error.
+	Run(ctx context.Context) error
+}
+
+// A Call is one command on its way through [Run].
+type Call struct {
+	// Action is what the guard rails and the audit log are told. Run adds the container and the exit code.
+	Action api.Action
+	// What names the command in messages. It leaves out the arguments, which may be secret.
+	What string
+	// Container is set once it has been resolved.
+	Container lookup.ContainerInstance
+
+	// The runner sets the rest.
+	Stdout, Stderr *capture.Stream
+	MayHaveRun     bool
+	ExitCode       int
+	Verified       bool
+	Duration       time.Duration // if zero, it is all the time that the runner has taken
+}
+
+// NewCall returns a call whose outcome is not known yet.
+func NewCall(action api.Action, what string, output capture.Options) *Call {
+	stdout, stderr := output.Streams()
+	return &Call{Action: action, What: what, Stdout: stdout, Stderr: stderr, ExitCode: status.UnknownCode}
+}
+
+// String names the command and its container.
+func (c *Call) String() string { return c.What + " in " + c.Container.String() }
+
+// A Result is what a command has produced. Package core documents its fields.
+type Result struct {
+	ExitCode                  int
+	Stdout, Stderr            string
+	Duration                  time.Duration
+	Namespace, Pod, Container string
+	Verified                  bool
+	ID                        string
+}
+
+// Run takes a call through the pipeline. The Result is not nil whenever the command may have run.
+// A code other than 0 is an error of kind [fault.Exit].
+func Run(ctx context.Context, c *api.Client, call *Call, runner Runner) (*Result, error) {
+	action := &call.Action
+	err := c.PermitAction(ctx, action.Name, action.ReadOnly) // before the first request
+	if err != nil {
+		return nil, err
+	}
+	if call.Container, err = runner.Resolve(ctx); err != nil {
+		return nil, err
+	}
+	action.Target, action.Container = call.Container.PodLocation(), call.Container.Name
+	err = c.Perform(ctx, action, func(ctx context.Context) error {
+		began := time.Now()
+		err := runner.Run(ctx)
+		call.Duration = cmp.Or(call.Duration, time.Since(began))
+		if call.ExitCode != status.UnknownCode {
+			action.ExitCode = &call.ExitCode
+		}
+		if err != nil || call.ExitCode == 0 || call.ExitCode == status.UnknownCode {
+			return err
+		}
+		return ExitError(call.String(), call.ExitCode, call.Stderr.Held.String(), c.KnownSecrets(ctx))
+	})
+	if err != nil && !call.MayHaveRun {
+		return nil, err
+	}
+	return &Result{
+		ExitCode: call.ExitCode, Stdout: call.Stdout.Held.String(), Stderr: call.Stderr.Held.String(),
+		Namespace: call.Container.Namespace, Pod: call.Container.Pod, Container: call.Container.Name,
+		Duration: call.Duration, Verified: call.Verified, ID: action.RunID,
+	}, err
+}
+
+// ExitError returns the error for a command that has exited with code. It quotes the last lines of output.
+func ExitError(subject string, code int, output string, secrets *secret.Set) error {
+	const maxLines, maxBytes, searched = 3, 390, 1 << 20
+	// Secrets are hidden before the output is shortened, which could cut one in two.
+	output = secrets.HideInCommand(output[max(0, len(output)-searched):])
+	lines := strings.FieldsFunc(output[max(0, len(output)-maxBytes):], func(r rune) bool { return r == '\n' || r == '\r' })
+	lastLines := strings.Join(lines[max(0, len(lines)-maxLines):], " | ")
+	return fault.New(fault.Exit, "%s exited with code %d%s", subject, code, termtext.Detail(lastLines))
+}

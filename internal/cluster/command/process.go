@@ -1,0 +1,152 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/status"
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// A Process is a command that outlives connections, and the client that started it. Its input and output
+// are kept in a spool: a folder in its container. It is safe for concurrent use, and holds no connection between calls.
+type Process struct {
+	ID string
+
+	client    *Client
+	container lookup.ContainerInstance
+	spool     scripts.Spool
+	what      string
+	readOnly  bool // as its starter has said
+	discarded atomic.Bool
+}
+
+// newProcess finds a running container, through an outage too, and says where a spool of that id would be in it.
+func (c *Client) newProcess(ctx context.Context, target lookup.Target, container, id string) (*Process, error) {
+	retry := c.api.NewRetrier("the connection to the API server")
+	pod, err := lookup.PodByName(ctx, c.api, target)
+	for ; err != nil; pod, err = lookup.PodByName(ctx, c.api, target) {
+		if errors.Is(err, lookup.ErrNoPods) {
+			return nil, err
+		}
+		if err := retry.Pause(ctx, err); err != nil {
+			return nil, err
+		}
+	}
+	in, err := lookup.RunningContainer(pod, container)
+	if err != nil {
+		return nil, err
+	}
+	return &Process{ID: id, client: c, container: in, what: "the run " + id, spool: scripts.Spool{
+		// A volume may be shared with other containers, and other pods.
+		Claim:    ".kstar-" + strings.Join([]string{string(pod.UID), in.Name, id}, "_"),
+		Folders:  spoolFolders(pod, in.Name),
+		Launched: true,
+	}}, nil
+}
+
+// spoolFolders returns where a spool may go, from the least intrusive on. It is part of the spool's format.
+func spoolFolders(pod *corev1.Pod, container string) []string {
+	mounts := status.SpecOf(pod, container).VolumeMounts
+	for _, ephemeral := range pod.Spec.EphemeralContainers {
+		if ephemeral.Name == container {
+			mounts = ephemeral.VolumeMounts
+		}
+	}
+	var scratch, lasting []string
+	for _, mount := range mounts {
+		i := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
+		switch {
+		case i < 0 || mount.ReadOnly || strings.ContainsAny(mount.MountPath, " \t\n*?[\\"):
+		case pod.Spec.Volumes[i].EmptyDir != nil:
+			scratch = append(scratch, mount.MountPath)
+		default:
+			lasting = append(lasting, mount.MountPath)
+		}
+	}
+	return slices.Concat([]string{"/tmp", "/var/tmp"}, scratch, []string{"/dev/shm"}, lasting)
+}
+
+// String names the process for messages.
+func (p *Process) String() string { return p.what + " in " + p.container.String() }
+
+// perform does an action over a connection of its own. A poll is not logged, because it changes nothing.
+func (p *Process) perform(ctx context.Context, name string, do func(context.Context, *spoolConn) error) error {
+	action := &api.Action{
+		Name: name, Target: p.container.PodLocation(), Container: p.container.Name, RunID: p.ID,
+		ReadOnly: p.readOnly || name == "poll", Unlogged: name == "poll",
+	}
+	return p.client.api.Perform(ctx, action, func(ctx context.Context) error {
+		conn := p.newSpoolConn()
+		defer conn.hangUp()
+		return do(ctx, conn)
+	})
+}
+
+// Join returns the process of an id, which any client may have started. It never starts anything.
+func (c *Client) Join(ctx context.Context, target lookup.Target, container, id string) (*Process, error) {
+	if err := checkID(target, id); err != nil {
+		return nil, err
+	}
+	p, err := c.newProcess(ctx, target, container, id)
+	if err != nil {
+		return nil, err
+	}
+	err = p.perform(ctx, "poll", func(ctx context.Context, conn *spoolConn) error {
+		switch reply, err := conn.ask(ctx, scripts.Poll()); {
+		case errors.Is(err, errEnded), reply == scripts.Gone, reply.Lacks() != "":
+			return fault.New(fault.NotFound, "%s has no run with the id %s", p.container, p.ID).
+				WithHint("a run is removed when it is discarded, and when its container restarts")
+		case err != nil:
+			return err
+		case !conn.found:
+			return conn.refusal(ctx, reply)
+		}
+		p.spool.Pin = conn.spool.Pin
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Poll returns the exit code, or [status.UnknownCode] while the command runs or any process holds its output open.
+func (p *Process) Poll(ctx context.Context) (int, error) {
+	var reply scripts.Reply
+	err := p.perform(ctx, "poll", func(ctx context.Context, conn *spoolConn) (err error) {
+		reply, err = conn.ask(ctx, scripts.Poll())
+		if err == nil && reply != scripts.Running && reply.ExitCode() < 0 {
+			err = conn.refusal(ctx, reply)
+		}
+		return p.outOfTouch(ctx, err)
+	})
+	return reply.ExitCode(), err
+}
+
+// Kill ends the command and all that it has started.
+func (p *Process) Kill(ctx context.Context) error {
+	return p.perform(ctx, "kill", func(ctx context.Context, conn *spoolConn) error {
+		return p.outOfTouch(ctx, conn.kill(ctx))
+	})
+}
+
+// Discard removes the spool of a command that has ended.
+func (p *Process) Discard(ctx context.Context) error {
+	return p.perform(ctx, "discard", func(ctx context.Context, conn *spoolConn) error {
+		err := conn.discard(ctx)
+		if err == nil && conn.outcome.mayReturn {
+			return fault.New(fault.Unavailable, "the spool of %s may be on a volume, and cannot be removed now: %s",
+				p, conn.outcome.text)
+		}
+		return p.outOfTouch(ctx, err)
+	})
+}

@@ -1,0 +1,95 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/wire"
+	"github.com/kstar-run/kstar/internal/termtext"
+)
+
+// A relay is a proxy that ends exec streams itself and opens its own to the cluster. Most are built on
+// client-go, and so report success for a command whose connection was cut.
+const (
+	probeContainer = "kstar.relay-probe" // no container's name has a dot
+	fromRelay      = "that status comes from a relay"
+)
+
+// probing runs plain argv directly, unless there may be a relay.
+type probing struct {
+	*execution
+	probed bool
+	doubt  string
+}
+
+// Resolve probes while it looks up the pod, if the pod's name is known beforehand.
+func (p *probing) Resolve(ctx context.Context) (lookup.ContainerInstance, error) {
+	var probe sync.WaitGroup
+	probeCtx, stop := context.WithCancel(ctx)
+	defer stop()
+	c := p.client
+	if kind, pod := p.request.Target.Split(); kind == api.Pods.Resource && c.api.MayAskEarly() {
+		in := lookup.ContainerInstance{Namespace: c.api.Scope(ctx, api.Pods, p.request.Target.Namespace), Pod: pod}
+		probe.Go(func() {
+			action := &api.Action{Name: "exec", Target: in.PodLocation(), ReadOnly: true}
+			err := c.api.Perform(probeCtx, action, func(ctx context.Context) (err error) {
+				p.doubt, err = c.relayDoubt(ctx, in)
+				return err
+			})
+			p.probed = err == nil
+		})
+	}
+	found, err := p.findAndPrefetch(ctx, nil, false)
+	if err != nil {
+		stop()
+	}
+	probe.Wait()
+	return found, err
+}
+
+func (p *probing) Run(ctx context.Context) (err error) {
+	if !p.probed {
+		if p.doubt, err = p.client.relayDoubt(ctx, p.Container); err != nil {
+			return err
+		}
+	}
+	if p.doubt == "" {
+		return (&direct{execution: p.execution}).Run(ctx)
+	}
+	return p.newWrapped(p.doubt).Run(ctx)
+}
+
+// relayDoubt returns why something other than the container runtime may write exec statuses, or "".
+// It asks for a container that cannot exist: an API server refuses that, while a relay upgrades first
+// and looks later. Nothing runs either way.
+func (c *Client) relayDoubt(ctx context.Context, in lookup.ContainerInstance) (string, error) {
+	in.Name = probeContainer
+	relayed, err := c.relayed.Get(ctx, func() (bool, error) {
+		c.api.ExpectDial() // for the command, whose own connection the probe takes
+		conn, err := c.api.Dial(ctx, execRequest(in, []string{"true"}, false), nil)
+		if err == nil {
+			conn.Close()
+			return true, nil
+		}
+		// A 404 would prove less: a relay may look for the pod, and still not for the container.
+		refusal, refused := errors.AsType[*wire.Refusal](err)
+		if refused && refusal.FromCluster && refusal.Code == http.StatusBadRequest {
+			return false, nil
+		}
+		return false, err
+	})
+	switch refusal, inconclusive := errors.AsType[*wire.Refusal](err); {
+	case inconclusive:
+		return fmt.Sprintf("a relay could not be ruled out (%s)", termtext.Excerpt(refusal.Message, 200)), nil
+	case errors.Is(err, wire.ErrMayHaveStarted): // the probe starts nothing
+		return "", c.api.Classify(ctx, err)
+	case relayed:
+		return fromRelay, nil
+	}
+	return "", err
+}

@@ -1,0 +1,137 @@
+package command
+
+import (
+	"cmp"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/kstar-run/kstar/internal/capture"
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/termtext"
+)
+
+// Verify says when a command's outcome is proved from inside the container. Package core documents the values.
+type Verify string
+
+// The values of [Verify].
+const (
+	VerifyAuto   Verify = "auto"
+	VerifyAlways Verify = "always"
+	VerifyNever  Verify = "never"
+)
+
+// Validate refuses any other value.
+func (v Verify) Validate() error {
+	if v != VerifyAuto && v != VerifyAlways && v != VerifyNever {
+		return fault.New(fault.Invalid, "verify: got %q, want auto, always or never", string(v))
+	}
+	return nil
+}
+
+// A Request describes a command. Package core documents most of its fields.
+type Request struct {
+	Target    lookup.Target
+	Container string
+	Command   []string
+	Script    string
+	Env       map[string]string
+	Workdir   string
+	Stdin     io.Reader
+	Output    capture.Options
+	Verify    Verify
+	Resumable bool
+	ReadOnly  bool
+
+	// Purpose and Path take the command line's place in the audit log and in messages, if the
+	// command is one of kstar's own scripts. A purpose is a noun, such as "download".
+	Purpose, Path string
+	// SamePod refuses a pod that has replaced the one with the target's UID.
+	SamePod bool
+}
+
+// maxWord is a little under the 128 KiB that Linux allows an argument.
+const maxWord = 131_000
+
+var identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+func (r *Request) validate() error {
+	argv := r.argv()
+	line := strings.Join(argv, " ") + " " + r.Workdir
+	switch {
+	case len(r.Command) > 0 && r.Script != "":
+		return fault.New(fault.Invalid, "a command is argv or a script, not both")
+	case strings.TrimSpace(argv[0]) == "" || len(r.Command) == 0 && strings.TrimSpace(r.Script) == "":
+		return fault.New(fault.Invalid, "the command is empty")
+	case strings.HasPrefix(argv[0], "-"):
+		return fault.New(fault.Invalid, "the command starts with %.40q, which is an option and not a program", argv[0])
+	case strings.Contains(line, "\x00"):
+		return fault.New(fault.Invalid, "a command line cannot hold a NUL byte").WithHint("pass binary data on stdin")
+	case slices.ContainsFunc(argv, func(word string) bool { return len(word) > maxWord }):
+		return fault.New(fault.Limit, "the command has a word of more than %d bytes, which Linux would refuse", maxWord).
+			WithHint("pass it on stdin")
+	case !utf8.ValidString(line):
+		return fault.New(fault.Invalid, "the exec API takes only a command line that is UTF-8").
+			WithHint("pass binary data on stdin, or in env")
+	case r.Output.MaxOutput < 0:
+		return fault.New(fault.Invalid, "the output limit %d is negative", r.Output.MaxOutput)
+	}
+	for name, value := range r.Env {
+		if !identifier.MatchString(name) || strings.HasPrefix(name, "kstar_") {
+			return fault.New(fault.Invalid, "env: %q cannot be set through sh", name).
+				WithHint("a name is letters, digits and _, and starts with neither a digit nor kstar_")
+		}
+		if strings.Contains(value, "\x00") {
+			return fault.New(fault.Invalid, "env: the value of %s holds a NUL byte", name)
+		}
+	}
+	return r.Verify.Validate()
+}
+
+func (r *Request) checkWrappable() error {
+	if len(r.Command) > scripts.MaxArgs {
+		return fault.New(fault.Limit, "%s was not run: a command of more than %d words cannot be verified",
+			r.what(), scripts.MaxArgs).WithHint("pass them to xargs on stdin")
+	}
+	return nil
+}
+
+// newCall returns the call for the request, which the audit log is to know as action.
+func (r *Request) newCall(action string) *Call {
+	logged := api.Action{Name: cmp.Or(r.Purpose, action), ReadOnly: r.ReadOnly, Path: r.Path}
+	if r.Purpose == "" {
+		logged.Command = r.argv()
+	}
+	return NewCall(logged, r.what(), r.Output)
+}
+
+func (r *Request) what() string {
+	switch {
+	case r.Purpose != "":
+		return "the " + r.Purpose
+	case len(r.Command) > 0:
+		return strconv.Quote(termtext.Excerpt(r.Command[0], 80))
+	}
+	return "the shell command"
+}
+
+// needsWrapper reports whether the command cannot run at all without the wrapper.
+func (r *Request) needsWrapper() bool {
+	return r.Verify == VerifyAlways || len(r.Env) > 0 || r.Workdir != ""
+}
+
+func (r *Request) argv() []string {
+	if len(r.Command) > 0 {
+		return r.Command
+	}
+	if strings.HasPrefix(r.Script, "-") || strings.HasPrefix(r.Script, "+") {
+		return []string{"sh", "-c", " " + r.Script} // or sh would take it for an option
+	}
+	return []string{"sh", "-c", r.Script}
+}

@@ -1,0 +1,160 @@
+package scripts
+
+import (
+	"crypto/rand"
+	_ "embed"
+	"io"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kstar-run/kstar/internal/pipe"
+)
+
+// runScript is the wrapper, which proves how a program has ended.
+//
+//go:embed run.sh
+var runScript string
+
+// A Command is a program to run under the wrapper.
+type Command struct {
+	Argv []string
+	// Env has shell identifiers for names and no NUL in its values. It travels on stdin.
+	Env            map[string]string
+	Workdir        string
+	Stdin          io.Reader // nil for none
+	Stdout, Stderr io.Writer
+	// Heartbeat is how often the wrapper shows that it is alive while the program has stdin: at least a second.
+	Heartbeat time.Duration
+}
+
+// A Refusal is the wrapper's reason for not running the program.
+type Refusal string
+
+// The wrapper's refusals.
+const (
+	NoCat      Refusal = "cat"
+	BadWorkdir Refusal = "workdir"
+	BadEnv     Refusal = "env"
+	Absent     Refusal = "absent" // only a [Shell] looks for the program first
+)
+
+// A Run is one execution of a Command. Run Argv in the container, connected to the three streams,
+// and call Close when the connection has ended. Stdout and Stderr are for one goroutine.
+type Run struct {
+	Argv []string
+	// Stdin is nil if the wrapper needs none. It takes nothing from the command's Stdin until the
+	// wrapper has started, so a container without sh leaves that whole for another attempt.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+
+	stdout, stderr *markedStream
+	report         Report
+	exited         bool
+	input          *pipe.Reader
+	over           chan struct{}
+}
+
+// Over is closed when a [Shell] has done with the run, and is idle.
+func (r *Run) Over() <-chan struct{} { return r.over }
+
+// A Report is what the wrapper has proved.
+type Report struct {
+	// Started is whether the program may have run. If the output is known to be whole, false
+	// means that it did not.
+	Started bool
+	// Refusal, if not empty, proves that the program did not run.
+	Refusal Refusal
+	// Complete is whether the program ended with ExitCode and both of its streams arrived whole.
+	Complete bool
+	ExitCode int
+	// Preamble is the start of what came before the wrapper's first mark, such as the runtime's
+	// complaint that there is no sh.
+	Preamble string
+}
+
+// Wrap prepares one execution of command.
+func Wrap(command Command) *Run {
+	// The token is random, so that no output can hold a mark by chance.
+	return wrap(command, rand.Text())
+}
+
+func wrap(command Command, token string) *Run {
+	run := newRun(command, token)
+	if command.Stdin != nil || len(command.Env) > 0 {
+		run.input = pipe.From(command.input(command.Stdin))
+		run.Stdin = run.input
+	}
+	run.Argv = hiddenArgvOf(RunName, runScript, command.arguments(token)...)
+	return run
+}
+
+func newRun(command Command, token string) *Run {
+	run := &Run{input: pipe.From(strings.NewReader("")), over: make(chan struct{})}
+	run.stdout = newMarkedStream(token, command.Stdout, run.mark)
+	run.stderr = newMarkedStream(token, command.Stderr, run.mark)
+	run.Stdout, run.Stderr = run.stdout, run.stderr
+	return run
+}
+
+// arguments returns those of run.sh.
+func (c Command) arguments(token string) []string {
+	heartbeat := ""
+	if c.Stdin != nil {
+		heartbeat = strconv.Itoa(max(int(c.Heartbeat.Seconds()), 1))
+	}
+	return append([]string{token, heartbeat, strconv.Itoa(len(c.Env)), c.workdir()}, c.Argv...)
+}
+
+func (c Command) workdir() string {
+	if c.Workdir != "" && !path.IsAbs(c.Workdir) {
+		return "./" + c.Workdir // neither an option nor a name to look up in CDPATH
+	}
+	return c.Workdir
+}
+
+func (r *Run) mark(text string) {
+	switch word, argument, _ := strings.Cut(text, " "); word {
+	case StartMark:
+		r.report.Started = true
+		r.input.Start()
+	case ExitMark:
+		code, err := strconv.ParseUint(argument, 10, 8)
+		r.report.ExitCode, r.exited = int(code), err == nil
+		r.input.End()
+	case string(NoCat), string(BadWorkdir), string(BadEnv), string(Absent):
+		r.report.Refusal = Refusal(word)
+	}
+}
+
+// Close passes on any output that was held back as the possible start of a mark, and reports.
+func (r *Run) Close() (Report, error) {
+	r.input.End()
+	for _, stream := range []*markedStream{r.stdout, r.stderr} {
+		if err := stream.flush(); err != nil {
+			return r.report, err
+		}
+	}
+	r.report.Complete = r.exited && r.stdout.whole() && r.stderr.whole() && r.report.Refusal == ""
+	r.report.Preamble = string(r.stderr.preamble) + string(r.stdout.preamble)
+	return r.report, nil
+}
+
+// input returns what a script reads: the variables, and then stdin, which may be nil.
+func (c Command) input(stdin io.Reader) io.Reader {
+	if stdin == nil {
+		return strings.NewReader(c.envLines(Escape))
+	}
+	return io.MultiReader(strings.NewReader(c.envLines(Escape)), stdin)
+}
+
+func (c Command) envLines(escape func(string) string) string {
+	var env strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
+		env.WriteString(escape(name+"="+c.Env[name]) + "\n")
+	}
+	return env.String()
+}

@@ -1,0 +1,144 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/wire"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/termtext"
+)
+
+// onSession runs the command on one of a session's shells, under the wrapper. What the shell cannot
+// start gets an exec of its own, which has the runtime's words for why.
+type onSession struct {
+	*execution
+	session *Session
+}
+
+func (o *onSession) Resolve(ctx context.Context) (lookup.ContainerInstance, error) {
+	if in, connected := o.session.connectedTo(); connected {
+		return in, nil
+	}
+	return o.findContainer(ctx)
+}
+
+func (o *onSession) Run(ctx context.Context) (err error) {
+	sh := o.session.take()
+	if sh == nil {
+		sh, err = o.client.openShell(ctx, o.Container)
+	}
+	if _, lacking := errors.AsType[MissingTool](err); lacking {
+		return o.runner().Run(ctx)
+	} else if err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		o.session.keep(sh)
+		return fault.Interrupted(ctx, "before %s was sent", o)
+	}
+	callOffStop := context.AfterFunc(ctx, sh.stop)
+	run := sh.Send(o.command())
+	select {
+	case <-run.Over():
+	case <-sh.ended:
+	}
+	report, flushErr := run.Close()
+	over := isClosed(run.Over())
+	if callOffStop() && over && (report.Complete || report.Refusal == scripts.Absent) {
+		o.session.keep(sh)
+	} else {
+		sh.close() // output of this command may still come
+	}
+	if report.Refusal != "" {
+		return o.runner().Run(ctx)
+	}
+	o.MayHaveRun = true
+	switch {
+	case report.Complete:
+		return o.judge(ctx, report, claim{}, nil)
+	case over:
+		return o.lost("the shell that watched it was killed")
+	case sh.err != nil:
+		return o.cutOff(ctx, sh.err)
+	}
+	return o.judge(ctx, report, sh.claim, flushErr)
+}
+
+// A shell is an open exec that runs the commands of a [Session], one at a time.
+type shell struct {
+	*scripts.Shell
+	container lookup.ContainerInstance
+	pod       *api.TrackedPod
+	stop      context.CancelFunc
+
+	ended     chan struct{} // closed when the rest is set
+	claim     claim
+	connected bool
+	err       error
+}
+
+// openShell returns a shell that is ready, and that outlasts ctx. After an error no command has run.
+func (c *Client) openShell(ctx context.Context, in lookup.ContainerInstance) (*shell, error) {
+	lifetime, stop := context.WithCancel(context.WithoutCancel(ctx))
+	sh := &shell{
+		Shell: scripts.NewShell(), container: in, pod: c.api.TrackPod(in.PodLocation()), stop: stop, ended: make(chan struct{}),
+	}
+	go func() {
+		defer close(sh.ended)
+		defer sh.pod.Release()
+		defer sh.End()
+		// It needs no real heartbeat: it reads all of its input at once, so nothing holds up the pings.
+		streams := wire.Streams{Stdin: sh.Stdin, Stdout: sh.Stdout, Stderr: sh.Stderr, Heartbeat: true}
+		sh.claim, sh.connected, sh.err = c.exec(lifetime, in, sh.Argv, streams, nil)
+	}()
+	var err error
+	select {
+	case <-sh.Greeting.Over():
+		return sh, nil
+	case <-sh.ended:
+		err = sh.whyNoGreeting()
+	case <-ctx.Done():
+		err = fault.Interrupted(ctx, "opening a session in %s", in)
+	case <-time.After(c.api.Timing.Request):
+		err = fault.New(fault.Unavailable, "the shell in %s did not answer for %s", in, c.api.Timing.Request)
+	}
+	sh.close()
+	return nil, err
+}
+
+func (sh *shell) whyNoGreeting() error {
+	report, _ := sh.Greeting.Close() // it has no output to pass on
+	switch {
+	case report.Refusal == scripts.NoCat:
+		return MissingTool("cat")
+	case sh.err != nil && !sh.connected:
+		return sh.err
+	case sh.err != nil:
+		return fault.New(fault.Unavailable, "cannot open a session in %s: %w", sh.container, sh.err)
+	case sh.claim.notExecutable("sh", report.Preamble) != 0:
+		return MissingTool("sh")
+	}
+	return fault.New(fault.Unavailable, "the shell in %s ended at once, and the server says %s%s",
+		sh.container, sh.claim, termtext.Detail(report.Preamble)).
+		WithHint("if the container has no sh and a proxy hides that, use pod.debug_session")
+}
+
+// close hangs up. The shell then ends, once its command has.
+func (sh *shell) close() {
+	sh.stop()
+	<-sh.ended
+}
+
+func isClosed(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
+	}
+}

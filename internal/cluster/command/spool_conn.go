@@ -1,0 +1,190 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
+	"github.com/kstar-run/kstar/internal/cluster/wire"
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// A spoolConn is one call's connection to a spool. It makes a new exec whenever one breaks.
+type spoolConn struct {
+	*Process
+	spool          scripts.Spool
+	stdout, stderr scripts.Outlet
+	retry          *api.Retrier
+
+	exec       *spoolExec       // nil between execs
+	staged     bool             // a greeting has said that there is a place for the input
+	found      bool             // a greeting has said that the command has been started
+	joined     bool             // it said so before this call had asked for a start
+	outcome    containerOutcome // as last heard
+	unanswered int              // execs in a row that the server ended with a status and no greeting
+}
+
+func (p *Process) newSpoolConn() *spoolConn {
+	return &spoolConn{
+		Process: p, spool: p.spool, retry: p.client.api.NewRetrier("the connection to " + p.container.String()),
+		stdout: scripts.Outlet{To: io.Discard}, stderr: scripts.Outlet{To: io.Discard},
+	}
+}
+
+// ask returns the spool's reply to a query, or the refusal with which it greets. It connects again
+// for as long as the container may be running and the outage is short enough.
+func (c *spoolConn) ask(ctx context.Context, query scripts.Query) (scripts.Reply, error) {
+	for {
+		before := c.received()
+		reply, err := c.try(ctx, query)
+		if err == nil && reply != scripts.Busy {
+			c.retry.Progressed()
+			return reply, nil
+		}
+		wasGreeted := c.exec != nil
+		c.hangUp()
+		if c.received() > before {
+			c.retry.Progressed()
+		}
+		switch {
+		case err == nil:
+			err = fault.New(fault.Unavailable, "another process is just starting it")
+		case c.stdout.Err != nil || c.stderr.Err != nil:
+			return "", errors.Join(c.stdout.Err, c.stderr.Err)
+		case ctx.Err() == nil && !wasGreeted: // after a greeting, a new exec is quicker than a request that may hang too
+			c.outcome = c.inquire(ctx)
+			if c.outcome.unreachable {
+				return "", c.ended(c.outcome.text)
+			}
+		}
+		if err := c.retry.Pause(ctx, err); err != nil {
+			return "", err
+		}
+	}
+}
+
+// received returns how much output has arrived. It may be called between queries.
+func (c *spoolConn) received() int64 { return c.stdout.Received + c.stderr.Received }
+
+func (c *spoolConn) try(ctx context.Context, query scripts.Query) (scripts.Reply, error) {
+	if c.exec == nil {
+		c.exec = c.dial(ctx)
+		greeting, err := c.exec.await(ctx)
+		if err != nil {
+			return c.notGreeted(err)
+		}
+		c.retry.Connected(ctx)
+		c.unanswered = 0
+		switch greeting {
+		case scripts.OK:
+			c.staged = true
+		case scripts.Found:
+			c.found, c.joined = true, c.joined || !c.spool.Launched
+		default:
+			c.hangUp()
+			return greeting, nil
+		}
+	}
+	c.spool.Launched = c.spool.Launched || query.IsLaunch()
+	c.exec.Send(query)
+	reply, err := c.exec.await(ctx)
+	if err == nil && c.spool.Launched {
+		c.spool.Pin = cmp.Or(c.spool.Pin, c.exec.Run)
+	}
+	if err == nil && reply.EndsDialogue(query) {
+		c.hangUp()
+	}
+	return reply, err
+}
+
+// notGreeted tells a container with no sh from a broken connection. A relay hides the runtime's words for that,
+// so several execs in a row that succeed and say nothing count too.
+func (c *spoolConn) notGreeted(err error) (scripts.Reply, error) {
+	const enough = 5
+	exec := c.exec
+	c.hangUp()
+	if exec.claim == nil {
+		return "", err
+	}
+	c.unanswered++
+	alwaysSilent := exec.claim.code == 0 && c.unanswered == enough && !c.spool.Launched
+	if alwaysSilent || exec.claim.notExecutable("sh", exec.Preamble()) != 0 {
+		return "lacks sh", nil
+	}
+	return "", err
+}
+
+// hangUp ends the exec, if there is one. The command does not notice.
+func (c *spoolConn) hangUp() {
+	if c.exec != nil {
+		c.exec.stop()
+		<-c.exec.done
+		c.exec = nil
+	}
+}
+
+// A spoolExec is one exec of the script that serves a spool.
+type spoolExec struct {
+	*scripts.Dialogue
+	patience time.Duration
+	stop     context.CancelFunc
+	writes   atomic.Uint64 // counts starts and ends of Write, so it is odd while one is under way
+
+	done  chan struct{}
+	err   error  // set before done is closed
+	claim *claim // likewise, if the server has sent a status
+}
+
+func (c *spoolConn) dial(ctx context.Context) *spoolExec {
+	e := &spoolExec{
+		Dialogue: c.spool.Open(&c.stdout, &c.stderr), patience: c.client.api.Timing.Request, done: make(chan struct{}),
+	}
+	ctx, e.stop = context.WithCancel(ctx)
+	go func() {
+		defer close(e.done)
+		defer e.End()
+		streams := wire.Streams{Stdin: e.Stdin, Stdout: e, Stderr: e.Stderr, Heartbeat: true}
+		switch claim, connected, err := c.client.exec(ctx, c.container, e.Argv, streams, nil); {
+		case err == nil:
+			e.claim, e.err = &claim, fault.New(fault.Unavailable, "the exec ended early, and the server says %s", claim)
+		case connected:
+			e.err = fault.New(fault.Unavailable, "%w", err)
+		default:
+			e.err = err
+		}
+	}()
+	return e
+}
+
+func (e *spoolExec) Write(p []byte) (int, error) {
+	e.writes.Add(1)
+	defer e.writes.Add(1)
+	return e.Stdout.Write(p)
+}
+
+// await returns the next reply. It has a time limit of its own, as a proxy may answer pings for a node that is silent.
+func (e *spoolExec) await(ctx context.Context) (scripts.Reply, error) {
+	for {
+		writes := e.writes.Load()
+		select {
+		case reply := <-e.Replies:
+			return reply, nil
+		case <-e.done:
+			if len(e.Replies) > 0 {
+				return <-e.Replies, nil
+			}
+			return "", e.err
+		case <-ctx.Done():
+			return "", fault.Interrupted(ctx, "waiting for the container")
+		case <-time.After(e.patience):
+			if writes%2 == 0 && e.writes.Load() == writes {
+				return "", fault.New(fault.Unavailable, "the container did not answer for %s", e.patience)
+			}
+		}
+	}
+}

@@ -1,0 +1,103 @@
+package command
+
+import (
+	"context"
+	"errors"
+
+	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/wire"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/termtext"
+)
+
+// A MissingTool is a program that kstar's scripts need and the container lacks. Nothing has run.
+type MissingTool string
+
+func (m MissingTool) Error() string { return "the container has no " + string(m) }
+
+// wrapped runs the command under the wrapper script, and believes only what that reports.
+// In a container that cannot run the wrapper, it falls back on direct if the request allows that.
+type wrapped struct {
+	*execution
+	wrapper *scripts.Run
+	doubt   string // as for direct; if it is empty, the fallback has to find out
+}
+
+func (e *execution) newWrapped(doubt string) *wrapped {
+	return &wrapped{execution: e, wrapper: scripts.Wrap(e.command()), doubt: doubt}
+}
+
+func (w *wrapped) Resolve(ctx context.Context) (lookup.ContainerInstance, error) {
+	return w.findAndPrefetch(ctx, w.wrapper.Argv, w.wrapper.Stdin != nil)
+}
+
+func (w *wrapped) Run(ctx context.Context) error {
+	if err := w.request.checkWrappable(); err != nil {
+		return err
+	}
+	streams := wire.Streams{Stdin: w.wrapper.Stdin, Stdout: w.wrapper.Stdout, Stderr: w.wrapper.Stderr, Heartbeat: true}
+	claim, err := w.attempt(ctx, w.wrapper.Argv, streams)
+	report, flushErr := w.wrapper.Close()
+	if err == nil || report.Complete || report.Refusal != "" {
+		err = w.judge(ctx, report, claim, flushErr)
+	}
+	if missing, ok := errors.AsType[MissingTool](err); ok {
+		return w.runWithout(ctx, missing)
+	}
+	return err
+}
+
+func (w *wrapped) runWithout(ctx context.Context, missing MissingTool) (err error) {
+	switch {
+	case w.request.Script != "" && missing == "sh":
+		return w.notExecutable(exitNotFound)
+	case w.request.needsWrapper():
+		return fault.Reword(missing, fault.Failed,
+			"%s was not run: env, workdir and verify need %s, which the container lacks", w, string(missing)).
+			WithHint("run it without them, or from a debug container (pod.debug)")
+	case w.request.Stdin != nil:
+		w.client.api.Warn(ctx, "%s runs unverified, as the container has no %s: "+
+			"the runtime cuts its stdin if it closes an output early", w, string(missing))
+	}
+	if w.doubt == "" {
+		if w.doubt, err = w.client.relayDoubt(ctx, w.Container); err != nil {
+			return err
+		}
+	}
+	return (&direct{w.execution, w.doubt}).Run(ctx)
+}
+
+// judge sets the exit code if the wrapper has proved it, and otherwise says what is known.
+func (e *execution) judge(ctx context.Context, report scripts.Report, claim claim, flushErr error) error {
+	switch {
+	case report.Complete: // whatever became of the connection afterwards
+		e.ExitCode, e.Verified = report.ExitCode, true
+		return nil
+	case report.Refusal != "":
+		e.MayHaveRun = false
+		return e.wrapperRefused(report.Refusal)
+	case flushErr != nil:
+		return e.cutOff(ctx, flushErr)
+	case report.Started && claim.code > 128 && !claim.relayed:
+		return e.lost("the shell that watched it was killed by signal %d, as happens when its container stops",
+			claim.code-128)
+	case report.Started:
+		return e.lost("its output ended before its exit code, although the server says %s", claim)
+	case claim.notExecutable("sh", report.Preamble) != 0:
+		e.MayHaveRun = false
+		return MissingTool("sh")
+	}
+	return e.lost("nothing shows that it started, although the server says %s%s", claim, termtext.Detail(report.Preamble)).
+		WithHint("if the container has no sh and a proxy hides that, use a debug container (pod.debug)")
+}
+
+func (e *execution) wrapperRefused(refusal scripts.Refusal) error {
+	switch refusal {
+	case scripts.NoCat:
+		return MissingTool("cat")
+	case scripts.BadWorkdir:
+		return fault.New(fault.Invalid, "%s was not run: cannot enter the workdir %q", e, e.request.Workdir)
+	}
+	return fault.New(fault.Invalid, "%s was not run: its shell would not set one of the env variables", e)
+}

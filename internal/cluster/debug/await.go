@@ -1,0 +1,175 @@
+package debug
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/logs"
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/status"
+	"github.com/kstar-run/kstar/internal/cluster/watch"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/termtext"
+)
+
+// observe opens the watches, and checks the right to read the log.
+func (r *runner) observe(ctx context.Context) (err error) {
+	r.log = logs.NewWhole(r.client, r.call.Container, r.call.Stdout)
+	if !r.options.Detach {
+		if err := r.log.CheckAccess(ctx); err != nil {
+			return err
+		}
+	}
+	selection := api.Selection{Namespace: r.pod.Namespace, Name: r.pod.Name}
+	if r.pods, err = watch.Open(ctx, r.client, api.Pods, watch.Options{Selection: selection}); err != nil {
+		return err
+	}
+	// A failure to start takes over ten seconds to reach the pod's status, and one to become an event.
+	selection = api.Selection{Namespace: r.pod.Namespace, Fields: fields.Set{
+		"involvedObject.uid":       string(r.pod.UID),
+		"involvedObject.fieldPath": "spec.ephemeralContainers{" + r.name + "}",
+	}.String()}
+	if r.events, err = watch.Open(ctx, r.client, api.Events, watch.Options{Selection: selection}); fault.Is(err, fault.Forbidden) {
+		return nil
+	}
+	return err
+}
+
+func (r *runner) stopObserving() {
+	for _, w := range []*watch.Watch[watch.Event]{r.pods, r.events} {
+		if w != nil {
+			w.Close()
+		}
+	}
+}
+
+// await collects the container's log, and sets its exit code if that becomes known.
+func (r *runner) await(ctx context.Context) error {
+	state, err := r.until(ctx, func(c status.Container) bool { return c.State != status.Waiting })
+	if err != nil || state.State == status.Running && r.options.Detach {
+		return err
+	}
+	var logErr error
+	if state.State == status.Running {
+		if state, logErr = r.followUntilEnd(ctx); state.State != status.Terminated {
+			return logErr
+		}
+	}
+	switch {
+	case state.Reason == "StartError" || state.Reason == "ContainerCannotRun":
+		return r.cannotStart(state.Message, false)
+	case state.Reason == "ContainerStatusUnknown" || state.Reason == "Unknown": // the kubelet makes their codes up
+		return r.lost("the node has lost track of it")
+	case state.ExitCode == status.UnknownCode:
+		return r.lost("it has ended, and the container runtime does not know its exit code")
+	case r.options.Detach && state.ExitCode == 0:
+		return nil
+	}
+	r.call.ExitCode = state.ExitCode
+	if logErr == nil {
+		logErr = r.log.Finish(ctx)
+	}
+	if logErr == nil {
+		return nil
+	}
+	failure := fault.Wrap(logErr, "%s exited with code %d, but its log may not be whole: %w", r, state.ExitCode, logErr)
+	if failure.Kind() == fault.Limit || ctx.Err() != nil && failure.Kind() != "" {
+		return failure
+	}
+	return failure.WithKind(fault.Lost)
+}
+
+// followUntilEnd reads the log as it grows, and returns the state in which the container ended.
+// An error beside such a state is the log's.
+func (r *runner) followUntilEnd(ctx context.Context) (status.Container, error) {
+	running, stop := context.WithCancel(ctx)
+	followed := make(chan error, 1)
+	go func() {
+		defer stop()
+		followed <- r.log.Follow(running)
+	}()
+	state, err := r.until(running, func(c status.Container) bool { return c.State == status.Terminated })
+	stop()
+	switch logErr := <-followed; {
+	case err == nil:
+		return state, logErr
+	case logErr != nil:
+		return status.Container{}, fault.New(fault.KindOf(logErr), "%s may still be running: %w", r, logErr)
+	}
+	return status.Container{}, err
+}
+
+var (
+	// startFailures are the reasons of the Events that say that a container cannot start.
+	startFailures = []string{"Failed", "InspectFailed", "ErrImageNeverPull"}
+	// neverStarts are the reasons for waiting from which a container does not recover by itself.
+	neverStarts = []string{"InvalidImageName", "ErrImageNeverPull"}
+)
+
+// until returns the first state of the container that satisfies done.
+func (r *runner) until(ctx context.Context, done func(status.Container) bool) (status.Container, error) {
+	var events <-chan watch.Event
+	if r.events != nil {
+		events = r.events.Events
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return status.Container{}, fault.Interrupted(ctx, "waiting for %s, which may still run", r)
+		case change, open := <-events:
+			var event corev1.Event
+			if !open {
+				events = nil // the pod's status tells the same, later
+			} else if change.Object.Decode(&event) == nil && slices.Contains(startFailures, event.Reason) {
+				return status.Container{}, r.cannotStart(event.Message, true)
+			}
+		case change, open := <-r.pods.Events:
+			if !open && ctx.Err() != nil {
+				continue
+			}
+			if !open {
+				return status.Container{}, fault.New(fault.Lost, "the outcome of %s is unknown, and it may still run: %w",
+					r, r.pods.Err)
+			}
+			state, _ := lookup.Container(change.Pod, r.name) // the watch may not have seen it yet
+			state.State = cmp.Or(state.State, status.Waiting)
+			if change.Pod.UID == r.pod.UID && done(state) {
+				return state, nil
+			}
+			if err := r.checkAlive(change, state); err != nil {
+				return state, err
+			}
+		}
+	}
+}
+
+// checkAlive returns an error if a change to the pod means that the container will get no further.
+func (r *runner) checkAlive(change watch.Event, state status.Container) error {
+	switch {
+	case change.Pod.UID != r.pod.UID || change.Type == watch.Deleted:
+		return r.lost("the pod was deleted")
+	case state.State == status.Waiting && !state.IsStarting():
+		return r.cannotStart(state.Reason+": "+state.Message, !slices.Contains(neverStarts, state.Reason))
+	case status.HasFinished(change.Pod):
+		return r.lost(fmt.Sprintf("the pod finished first (%s)", change.Pod.Status.Phase))
+	}
+	return nil
+}
+
+func (r *runner) lost(why string) error {
+	return fault.New(fault.Lost, "the outcome of %s is unknown: %s", r, why)
+}
+
+func (r *runner) cannotStart(reason string, mayRetry bool) error {
+	if mayRetry {
+		return fault.New(fault.Failed, "%s cannot start%s; if the kubelet tries again, it may still run",
+			r, termtext.Detail(reason))
+	}
+	return fault.New(fault.Failed, "%s cannot start%s", r, termtext.Detail(reason))
+}

@@ -1,0 +1,198 @@
+// Package debug runs a command as an ephemeral container, and keeps such a container open as a session.
+//
+// The API answers 200 to several requests that add nothing or start nothing. So what can be checked is checked
+// first, the write is strict and names the pod's UID, and its answer is read back.
+package debug
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/kstar-run/kstar/internal/capture"
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/command"
+	"github.com/kstar-run/kstar/internal/cluster/logs"
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/status"
+	"github.com/kstar-run/kstar/internal/cluster/watch"
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// Options describe an ephemeral container. Package core documents them.
+type Options struct {
+	Command, Args []string
+	Image         string
+	Container     string
+	Name          string
+	Mounts        []corev1.VolumeMount
+	InheritMounts bool
+	Env           map[string]string
+	User          *int64
+	AsTarget      bool
+	Profile       string
+	Spec          corev1.EphemeralContainer
+	Detach        bool
+	Echo          io.Writer
+}
+
+// Run adds an ephemeral container to a pod and waits for it to end. Its results are those of [command.Run].
+// The Result's Stdout is the container's log.
+func Run(ctx context.Context, c *api.Client, target lookup.Target, options Options) (*command.Result, error) {
+	argv := slices.Concat(options.Command, options.Spec.Command, options.Args, options.Spec.Args)
+	r := newRunner(c, target, options, api.Action{Name: "debug", Command: argv})
+	return command.Run(ctx, c, r.call, r)
+}
+
+// A runner is the [command.Runner] that sees one debug container through from its start to its end.
+type runner struct {
+	client  *api.Client
+	call    *command.Call
+	target  lookup.Target
+	options Options
+	name    string
+	// nameIsNew is whether kstar has made the name up, so that no other caller can be using it.
+	nameIsNew bool
+
+	pod       *corev1.Pod
+	container *corev1.EphemeralContainer
+
+	pods   *watch.Watch[watch.Event]
+	events *watch.Watch[watch.Event] // nil without the right to watch events
+	log    *logs.Whole
+}
+
+func newRunner(c *api.Client, target lookup.Target, options Options, action api.Action) *runner {
+	chosen := cmp.Or(options.Spec.Name, options.Name)
+	return &runner{
+		client: c, call: command.NewCall(action, "", capture.Options{EchoStdout: options.Echo}), target: target,
+		options: options, name: cmp.Or(chosen, "kstar-debug-"+rand.String(8)), nameIsNew: chosen == "",
+	}
+}
+
+func (r *runner) String() string {
+	return fmt.Sprintf("debug container %s in pod %s", r.name, r.pod.Name)
+}
+
+// Resolve finds the pod, and checks all that can be checked before anything is written.
+func (r *runner) Resolve(ctx context.Context) (in lookup.ContainerInstance, err error) {
+	if r.pod, err = lookup.PodByUID(ctx, r.client, r.target); err != nil {
+		return in, err
+	}
+	if r.container, err = r.buildContainer(ctx); err != nil {
+		return in, err
+	}
+	return lookup.InstanceOf(r.pod, status.Container{Name: r.name}), admits(r.pod, r.name)
+}
+
+// admits refuses what the API would accept and then never start, or silently ignore.
+func admits(pod *corev1.Pod, name string) error {
+	switch {
+	case status.HasFinished(pod):
+		return fault.New(fault.Failed, "pod %s has finished (%s), and would never start a debug container",
+			pod.Name, pod.Status.Phase)
+	case pod.DeletionTimestamp != nil:
+		return fault.New(fault.Failed, "pod %s is terminating, and would never start a debug container", pod.Name)
+	case pod.Annotations[corev1.MirrorPodAnnotationKey] != "":
+		return fault.New(fault.Invalid, "pod %s is a static pod, which cannot have debug containers", pod.Name)
+	case pod.Spec.NodeName == "" || status.LacksSandbox(pod):
+		return fault.New(fault.Unavailable, "pod %s is not set up on a node yet", pod.Name).WithHint("%s", status.Problem(pod))
+	case slices.ContainsFunc(status.Containers(pod), func(c status.Container) bool { return c.Name == name }):
+		return fault.New(fault.Conflict, "pod %s already has a container named %s", pod.Name, name).
+			WithHint("a name can never be used again: pick another, or leave it out")
+	}
+	return nil
+}
+
+// Run begins to observe the container before it adds it. Otherwise a missing right
+// could leave a container running with no one to see its end.
+func (r *runner) Run(ctx context.Context) error {
+	defer r.stopObserving()
+	if err := r.observe(ctx); err != nil {
+		return err
+	}
+	began := time.Now()
+	defer func() { r.call.Duration = time.Since(began) }()
+	err := r.add(ctx)
+	r.call.MayHaveRun = err == nil || fault.Is(err, fault.Lost) || errors.Is(err, errAltered)
+	if err == nil {
+		err = r.await(ctx)
+	}
+	if code := r.call.ExitCode; err == nil && code != 0 && code != status.UnknownCode {
+		return command.ExitError(r.String(), code, r.call.Stdout.Held.String(), r.client.KnownSecrets(ctx))
+	}
+	return err
+}
+
+var errAltered = errors.New("the API server did not store it as it was sent")
+
+// add writes the container into the pod, and reads it back.
+func (r *runner) add(ctx context.Context) error {
+	retry := r.client.NewRetrier("the adding of debug container " + r.name)
+	for pod := r.pod; ; {
+		metadata := map[string]any{"uid": pod.UID}
+		if !r.nameIsNew {
+			// The same name and spec twice is a silent 200, and both callers would claim one run.
+			metadata["resourceVersion"] = pod.ResourceVersion
+		}
+		patch := map[string]any{"metadata": metadata, "spec": map[string]any{"ephemeralContainers": []any{r.container}}}
+		raw, err := r.client.Do(ctx, api.Request{
+			Resource: api.Pods, Namespace: pod.Namespace, Name: pod.Name, Subresource: "ephemeralcontainers",
+			Query: api.StrictQuery(), Method: http.MethodPatch, PatchType: types.StrategicMergePatchType, Body: api.Encode(patch),
+		})
+		switch {
+		case err == nil:
+			return readBack(raw, r.container)
+		case fault.Is(err, fault.Lost):
+			return fault.New(fault.Lost, "debug container %s may have been added to pod %s, and may run: %w", r.name, pod.Name, err)
+		case !fault.Is(err, fault.Conflict, fault.Invalid): // a changed UID gives either, by the server's version
+			return err
+		}
+		current, findErr := lookup.PodByUID(ctx, r.client, r.call.Container.Target())
+		if findErr != nil {
+			return findErr
+		}
+		if fault.Is(err, fault.Invalid) || current.ResourceVersion == pod.ResourceVersion {
+			return err
+		}
+		pod = current
+		retry.Progressed() // someone else's write went through
+		if err := admits(pod, r.name); err != nil {
+			return err
+		}
+		if err := retry.Pause(ctx, nil); err != nil {
+			return err
+		}
+	}
+}
+
+// readBack checks the pod that a write returned. A webhook may add to a container, or move its
+// image to a mirror, but must leave what it runs and what it sees.
+func readBack(raw []byte, sent *corev1.EphemeralContainer) error {
+	isAsSent := func(stored corev1.EphemeralContainer) bool {
+		lacksMount := slices.ContainsFunc(sent.VolumeMounts, func(want corev1.VolumeMount) bool {
+			return !slices.ContainsFunc(stored.VolumeMounts, func(got corev1.VolumeMount) bool {
+				return equality.Semantic.DeepDerivative(want, got)
+			})
+		})
+		return stored.Name == sent.Name && !lacksMount && stored.TargetContainerName == sent.TargetContainerName &&
+			slices.Equal(stored.Command, sent.Command) && slices.Equal(stored.Args, sent.Args)
+	}
+	var pod corev1.Pod
+	if json.Unmarshal(raw, &pod) == nil && slices.ContainsFunc(pod.Spec.EphemeralContainers, isAsSent) {
+		return nil
+	}
+	return fault.New(fault.Failed, "debug container %s: %w, and it may run as altered", sent.Name, errAltered).
+		WithHint("look for an admission webhook that changes pods/ephemeralcontainers")
+}

@@ -1,0 +1,213 @@
+package logs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// maxFruitless is how many answers in a row may be cut without bringing anything new.
+const maxFruitless = 8
+
+// A catchUp reads a log up to its present end. An answer that is cut can look complete, so no single one
+// is believed: the end is where a reading stops that brings nothing new, and that has the log's last piece.
+type catchUp struct {
+	cursor *cursor
+	give   func(stampedLine) error
+
+	began    time.Time   // the timestamp of the log's last piece at the first look; zero if it was empty
+	end      stampedLine // its last piece at the latest look
+	knowsEnd bool
+	looks    int
+
+	pending  stampedLine // the most that has been seen of a line without an end after the cursor
+	readings int         // how many in a row have come to the log's end, with nothing new but more of that line
+	growths  int         // how many of those have brought more of it
+}
+
+// readToPresent gives the lines up to the log's present end. If the last has no line end, it is returned and not given.
+func (c *cursor) readToPresent(ctx context.Context, give func(stampedLine) error) (stampedLine, error) {
+	return (&catchUp{cursor: c, give: give}).run(ctx)
+}
+
+// readAll is readToPresent for a caller that waits for no more, and so takes that last line as it is.
+func (c *cursor) readAll(ctx context.Context, give func(stampedLine) error) error {
+	pending, err := c.readToPresent(ctx, give)
+	if err != nil || pending.stamp.IsZero() {
+		return err
+	}
+	c.advance(pending.stamp)
+	return give(pending)
+}
+
+func (u *catchUp) run(ctx context.Context) (stampedLine, error) {
+	c := u.cursor
+	var failure error = fault.New(fault.Unavailable, "the node's answers end before the log does")
+	for fruitless := 0; fruitless < maxFruitless; fruitless++ {
+		last, count := c.last, c.counts[c.last.UnixNano()]
+		switch done, err := u.readOnce(ctx); {
+		case done:
+			return u.pending, nil
+		case errors.Is(err, errCutLog):
+			failure, u.knowsEnd = err, false
+		case err != nil:
+			return stampedLine{}, err
+		}
+		if !c.last.Equal(last) || c.counts[last.UnixNano()] != count {
+			fruitless = 0
+		}
+	}
+	return stampedLine{}, failure
+}
+
+func (u *catchUp) readOnce(ctx context.Context) (done bool, err error) {
+	c := u.cursor
+	if !u.knowsEnd {
+		query := c.wholeLog()
+		query.Set("tailLines", "1")
+		if u.end, err = c.firstLine(ctx, query); err != nil {
+			return false, err
+		}
+		u.knowsEnd = true
+		u.looks++
+		if u.looks == 1 {
+			u.began = u.end.stamp
+		}
+	}
+	added, wanted := false, cmp.Or(u.began, u.end.stamp) // what is later has been written since the call
+	r, err := c.read(ctx, false, func(line stampedLine) error {
+		u.pending, u.growths = stampedLine{}, 0
+		if !line.stamp.After(wanted) || wanted.IsZero() {
+			added, u.readings = true, 0
+		}
+		if err := u.give(line); err != nil || wanted.IsZero() || !line.stamp.After(wanted.Add(disorder)) {
+			return err
+		}
+		return errEnough
+	})
+	if errors.Is(err, errEnough) {
+		return true, nil
+	} else if err != nil {
+		return false, err
+	}
+	if !r.caughtUp() {
+		return u.withoutPlace(ctx, r)
+	}
+
+	u.knowsEnd = u.end.isEnded() // or else that answer may have been cut too
+	wentBack := len(r.pending.text) < len(u.pending.text) || r.pending.stamp.Before(u.pending.stamp)
+	if wanted.IsZero() && added || !u.reaches(r) || wentBack {
+		u.knowsEnd = false // or else the look at the end was too early, or cut
+		return false, nil
+	}
+	grew := r.pending.text != u.pending.text && !r.pending.stamp.After(wanted)
+	u.pending = r.pending
+	u.readings++
+	if grew {
+		u.growths++
+	}
+	const enoughGrowths = 4 // a progress bar never stands still
+	return u.readings > 1 && (!grew || u.growths >= enoughGrowths), nil
+}
+
+// reaches reports whether a reading has come as far as the log's last piece, for all that can be told.
+// A line has the timestamp of its first piece, so that of the last piece may be in no answer.
+func (u *catchUp) reaches(r *reading) bool {
+	c, end, wanted := u.cursor, u.end, cmp.Or(u.began, u.end.stamp)
+	switch {
+	case end.stamp.IsZero(), c.newest.After(wanted), r.pending.stamp.After(wanted):
+		return true
+	case r.lines == 0: // all of the log may be older than what is wanted
+		return !c.hasPlace() && !c.since.IsZero()
+	}
+	return r.final.isEnded() == end.isEnded() && strings.Contains(r.final.text, end.text)
+}
+
+// withoutPlace judges a reading that ended before the cursor's place: it was cut, or it is of another file.
+func (u *catchUp) withoutPlace(ctx context.Context, r *reading) (done bool, err error) {
+	c := u.cursor
+	if c.previous && !u.end.stamp.IsZero() && u.end.stamp.Before(c.last) {
+		return true, nil // that run had ended before
+	}
+	isEmpty := u.end.stamp.IsZero() && r.lines == 0
+	anew := isEmpty
+	u.knowsEnd = false
+	if !isEmpty {
+		anew, err = c.hasBegunAnew(ctx)
+	}
+	if anew && !c.mayBeNewFile {
+		return false, errNewFile
+	}
+	return isEmpty, err
+}
+
+// readLast moves a new cursor to the log's present end. It returns the last count lines before that, and after them
+// any that were written meanwhile. The very last may lack its line end, and the cursor is then still before it.
+func (c *cursor) readLast(ctx context.Context, count int, limit int64) ([]stampedLine, error) {
+	moved := *c
+	var err error
+	if moved.from, err = c.startOfLast(ctx, count); err != nil {
+		return nil, err
+	}
+	var lines []stampedLine
+	var old int // how many of them were there when it began
+	var size int64
+	u := &catchUp{cursor: &moved}
+	u.give = func(line stampedLine) error {
+		lines, size = append(lines, line), size+int64(len(line.text))
+		if !line.stamp.After(u.began) {
+			old = len(lines)
+		}
+		for ; old > count; old-- {
+			size -= int64(len(lines[0].text))
+			lines[0], lines = stampedLine{}, lines[1:]
+		}
+		if size > limit {
+			return fault.New(fault.Limit, "the output passed the limit of %d bytes", limit)
+		}
+		return nil
+	}
+	pending, err := u.run(ctx)
+	if err == nil && !pending.stamp.IsZero() {
+		err = u.give(pending)
+		if len(lines) == 0 {
+			moved.advance(pending.stamp) // it is not wanted when it has its end either
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	*c = moved
+	return lines, nil
+}
+
+// startOfLast returns a time after which the log has more than count lines, or zero if that is not found out cheaply.
+// The kubelet counts pieces and not lines, so it asks for some to spare.
+func (c *cursor) startOfLast(ctx context.Context, count int) (time.Time, error) {
+	const spare, mostAsked = 16, 1 << 30
+	query := c.rest()
+	query.Set("tailLines", strconv.Itoa(2*min(count, mostAsked/2)+spare))
+	var start time.Time
+	lines := 0
+	_, err := c.scan(ctx, query, false, func(line stampedLine) error {
+		if lines++; lines == 2 { // the first may be only the end of a line
+			start = line.stamp
+		}
+		if lines > count+1 {
+			return errEnough
+		}
+		return nil
+	})
+	switch {
+	case errors.Is(err, errEnough):
+		return start, nil
+	case errors.Is(err, errCutLog):
+		return time.Time{}, nil
+	}
+	return time.Time{}, err
+}

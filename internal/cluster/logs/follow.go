@@ -1,0 +1,244 @@
+package logs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/status"
+	"github.com/kstar-run/kstar/internal/cluster/wait"
+	"github.com/kstar-run/kstar/internal/cluster/watch"
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// AllContainers is the container that makes [Follow] cover all of each pod's.
+const AllContainers = "*"
+
+// FollowOptions say which logs to follow. Package core documents them.
+type FollowOptions struct {
+	Range
+	Target    lookup.Target
+	Selection api.Selection
+	Container string
+	Timeout   time.Duration
+}
+
+// A Line is one line of a container's log, without its line end.
+type Line struct {
+	Namespace, Pod, Container string
+	Time                      time.Time
+	Text                      string
+}
+
+// A Following delivers lines in the form L that its caller has chosen.
+type Following[L any] struct {
+	// Lines is closed at the end. Err and TimedOut then say why.
+	Lines    <-chan L
+	Err      error
+	TimedOut bool
+
+	stop   context.CancelCauseFunc
+	closed atomic.Bool
+}
+
+// Follow follows logs until ctx ends, the Following is closed, or its one pod or Job has finished.
+func Follow[L any](ctx context.Context, c *api.Client, options FollowOptions, convert func(Line) L) (*Following[L], error) {
+	g := &group{client: c, options: options, followers: map[source]*follower{}}
+	if err := cmp.Or(options.validate(), g.selectPods(ctx)); err != nil {
+		return nil, err
+	}
+	if options.Timeout != 0 {
+		g.deadline = time.Now().Add(options.Timeout)
+	}
+	ctx, g.stop = context.WithCancelCause(ctx)
+	pods, err := watch.Open(ctx, c, api.Pods, watch.Options{Selection: g.selection, Deadline: g.deadline})
+	if err != nil {
+		g.stop(nil)
+		return nil, err
+	}
+	lines := make(chan L)
+	g.send = func(line Line) error {
+		select {
+		case lines <- convert(line):
+			return nil
+		case <-ctx.Done():
+			return fault.Interrupted(ctx, "following logs")
+		}
+	}
+	f := &Following[L]{Lines: lines, stop: g.stop}
+	go func() {
+		defer close(lines)
+		defer g.workers.Wait()
+		defer g.stop(nil)
+		defer pods.Close()
+		if err := g.run(ctx, pods); !f.closed.Load() {
+			f.Err = err
+		}
+		f.TimedOut = g.timedOut
+	}()
+	return f, nil
+}
+
+// Close ends the following, and waits for its goroutines. It may be called again.
+func (f *Following[L]) Close() {
+	f.closed.Store(true)
+	f.stop(nil)
+	for range f.Lines { // until it is closed
+	}
+}
+
+// A group watches the selected pods, and keeps a follower on each of their containers.
+type group struct {
+	client    *api.Client
+	options   FollowOptions
+	selection api.Selection
+	job       *api.Object // if the pods are a Job's
+	deadline  time.Time
+	send      func(Line) error
+	stop      context.CancelCauseFunc
+	workers   sync.WaitGroup
+	timedOut  bool
+
+	mu        sync.Mutex
+	followers map[source]*follower
+}
+
+// A followerFailure is the cause with which a follower ends its group's context.
+type followerFailure struct{ error }
+
+// failureOf returns the error with which a follower has ended ctx, or nil.
+func failureOf(ctx context.Context) error {
+	failure, _ := errors.AsType[followerFailure](context.Cause(ctx))
+	return failure.error
+}
+
+func (g *group) selectPods(ctx context.Context) (err error) {
+	target := g.options.Target
+	if target.Name == "" {
+		g.selection = g.options.Selection
+		return nil
+	}
+	if ref, _ := target.Workload(); ref.Kind == api.Jobs.Resource {
+		if g.job, err = g.client.GetRef(ctx, ref); err == nil {
+			g.selection, err = lookup.PodsOf(g.job)
+		}
+		return err
+	}
+	pod, err := lookup.PodByName(ctx, g.client, target)
+	if err != nil {
+		return err
+	}
+	g.selection = api.Selection{Namespace: pod.Namespace, Name: pod.Name}
+	if g.options.Container != AllContainers {
+		_, err = lookup.Container(pod, g.options.Container)
+	}
+	return err
+}
+
+func (g *group) run(ctx context.Context, pods *watch.Watch[watch.Event]) error {
+	jobEnded := make(chan error, 1)
+	if g.job != nil {
+		g.workers.Go(func() { jobEnded <- wait.Job(ctx, g.client, g.job) })
+	}
+	onePod := g.selection.Name
+	if onePod != "" && pods.Initial == 0 {
+		return fault.New(fault.NotFound, "pod %s has just been deleted", onePod)
+	}
+	for {
+		select {
+		case event, open := <-pods.Events:
+			if !open {
+				g.timedOut = pods.TimedOut
+				return cmp.Or(failureOf(ctx), pods.Err)
+			}
+			g.update(ctx, event)
+			if onePod != "" && (event.Type == watch.Deleted || status.HasFinished(event.Pod)) {
+				defer g.warnIfWorkload(ctx, onePod)
+				return g.drain(ctx)
+			}
+		case err := <-jobEnded:
+			var last []*corev1.Pod
+			if err == nil { // the watch may be behind
+				last, err = api.SelectAs(ctx, g.client, api.Pods, g.selection, (*api.Object).Pod)
+			}
+			if err != nil {
+				return cmp.Or(failureOf(ctx), err)
+			}
+			for _, pod := range last {
+				g.update(ctx, watch.Event{Type: watch.Modified, Pod: pod})
+			}
+			return g.drain(ctx)
+		}
+	}
+}
+
+// warnIfWorkload explains an end that a caller who named a workload may not expect, as after a rollout.
+func (g *group) warnIfWorkload(ctx context.Context, pod string) {
+	if _, isWorkload := g.options.Target.Workload(); isWorkload {
+		g.client.Warn(ctx, "%[1]s meant its pod %[2]s, which has ended; "+
+			"to follow all of its pods, new ones too, pass selector=k8s.get(%[1]q)", g.options.Target.Name, pod)
+	}
+}
+
+// update tells the followers of a pod how it is, and starts those that are due.
+func (g *group) update(ctx context.Context, event watch.Event) {
+	pod, containers := event.Pod, status.Containers(event.Pod)
+	if g.options.Container != AllContainers {
+		wanted, err := lookup.Container(pod, g.options.Container)
+		if err != nil {
+			if event.Type == watch.Added {
+				g.client.Warn(ctx, "a pod is left out: %v", err)
+			}
+			return
+		}
+		containers = []status.Container{wanted}
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, container := range containers {
+		from := source{g.client, pod.Namespace, pod.Name, container.Name}
+		f := g.followers[from]
+		if f == nil || f.retired && f.uid != pod.UID {
+			if event.Left() || !container.HasRun() {
+				continue
+			}
+			f = g.newFollower(from, container, event.Initial)
+			g.followers[from] = f
+		}
+		f.uid = pod.UID
+		f.tell(state{
+			running: container.State == status.Running && !event.Left(), restarts: container.Restarts,
+			last: event.Left(), unselected: event.Type == watch.Unmatched,
+		})
+		if f.retired && !event.Left() {
+			f.retired = false
+			g.workers.Go(func() { f.run(ctx) })
+		}
+	}
+}
+
+// drain has each follower read its log to its present end, before the deadline.
+func (g *group) drain(ctx context.Context) error {
+	g.mu.Lock()
+	for _, f := range g.followers {
+		f.tell(state{restarts: f.state.restarts, last: true, unselected: f.state.unselected})
+	}
+	g.mu.Unlock()
+	if !g.deadline.IsZero() {
+		timer := time.AfterFunc(time.Until(g.deadline), func() { g.stop(errEnough) })
+		defer timer.Stop()
+	}
+	g.workers.Wait()
+	g.timedOut = errors.Is(context.Cause(ctx), errEnough)
+	if ctx.Err() != nil && !g.timedOut {
+		return cmp.Or(failureOf(ctx), error(fault.Interrupted(ctx, "following logs")))
+	}
+	return nil
+}

@@ -1,0 +1,252 @@
+package logs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kstar-run/kstar/internal/capture"
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/status"
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// A state is what the pod's status says of a container.
+type state struct {
+	running    bool
+	restarts   int
+	last       bool // no more is to be waited for
+	unselected bool // its pod is no longer selected, and may run on
+}
+
+// lull is how long a stream may be quiet once its container is said to have ended.
+const lull = 5 * time.Second
+
+// A follower reads the log of one container, through all of its runs.
+type follower struct {
+	*cursor
+	group        *group
+	retry        *api.Retrier
+	tail         *int      // until it has been applied
+	restarts     int       // of the run that is being read
+	drained      bool      // that run has been read to its end, as far as the node has told
+	missingSince time.Time // of a log that should be there
+
+	// The group's lock guards these.
+	uid     types.UID
+	state   state
+	retired bool          // it has no goroutine, and is kept in case its pod is selected again
+	changed chan struct{} // closed, and replaced, with each new state
+}
+
+// newFollower returns one that is not running yet. The range applies only to a pod that was there at the start.
+func (g *group) newFollower(from source, container status.Container, initial bool) *follower {
+	f := &follower{cursor: &cursor{source: from}, group: g, retired: true, changed: make(chan struct{})}
+	f.retry = g.client.NewRetrier("the log of " + from.String())
+	if initial {
+		f.cursor, f.tail, f.restarts = g.options.newCursor(from), g.options.Tail, container.Restarts
+	}
+	return f
+}
+
+func (f *follower) tell(s state) {
+	if s != f.state {
+		close(f.changed)
+		f.state, f.changed = s, make(chan struct{})
+	}
+}
+
+func (f *follower) current() (state, <-chan struct{}) {
+	f.group.mu.Lock()
+	defer f.group.mu.Unlock()
+	return f.state, f.changed
+}
+
+// run is the life of a follower. Its failure ends the group.
+func (f *follower) run(ctx context.Context) {
+	for ctx.Err() == nil {
+		s, changed := f.current()
+		if err := f.judge(ctx, s, f.readOn(ctx, s)); err != nil || s.running {
+			if err := f.retry.Pause(ctx, err); err != nil && ctx.Err() == nil {
+				f.group.stop(followerFailure{err})
+			}
+			continue
+		}
+		if s.last && f.retire() {
+			return
+		}
+		select {
+		case <-changed:
+			f.retry.Progressed()
+		case <-ctx.Done():
+		}
+	}
+}
+
+// judge returns what the retrier is to make of the end of a reading.
+func (f *follower) judge(ctx context.Context, s state, err error) error {
+	missing := fault.Is(err, fault.NotFound, fault.Invalid) || isRemoved(err)
+	if !missing {
+		f.missingSince = time.Time{}
+	} else if f.missingSince.IsZero() {
+		f.missingSince = time.Now()
+	}
+	switch {
+	case err == nil, s.running && errors.Is(err, errSilentLog):
+		f.retry.Recovered(ctx)
+		return nil
+	case missing && !s.running:
+		if !f.drained {
+			f.warn(ctx)
+		}
+		f.drained = true
+		return nil
+	case missing && time.Since(f.missingSince) < f.client.Timing.WarmUp: // the status may be behind
+		return nil
+	case missing, errors.Is(err, errDoubtful):
+		return fault.New(fault.Unavailable, "%w", err)
+	}
+	return err
+}
+
+// retire ends a follower, unless its pod is back or a new one has taken its name.
+func (f *follower) retire() bool {
+	f.group.mu.Lock()
+	defer f.group.mu.Unlock()
+	f.retired = f.state.last
+	if f.retired && !f.state.unselected {
+		delete(f.group.followers, f.source)
+	}
+	return f.retired
+}
+
+// readOn reads for as long as a running container's stream lasts, or any other's log to its end.
+func (f *follower) readOn(ctx context.Context, s state) error {
+	if f.tail != nil {
+		if err := f.giveTail(ctx); err != nil {
+			return err
+		}
+	}
+	for newFile := s.restarts > f.restarts; ; newFile = true {
+		if newFile {
+			if err := f.changeFile(ctx, s); err != nil {
+				return err
+			}
+		}
+		read := f.readAll
+		if s.running {
+			read = f.stream
+		}
+		if err := read(ctx, f.giver(ctx)); !errors.Is(err, errNewFile) {
+			f.drained = f.drained || err == nil && !s.running
+			return err
+		}
+	}
+}
+
+// giveTail gives the last lines of the log, less one that has no line end yet.
+func (f *follower) giveTail(ctx context.Context) error {
+	lines, err := f.readLast(ctx, *f.tail, capture.DefaultLimit)
+	if errors.Is(err, errNewFile) {
+		return fault.New(fault.Unavailable, "%w", err) // the cursor has not moved, so it can start over
+	} else if err != nil {
+		return err
+	}
+	f.tail = nil
+	for _, line := range lines {
+		if line.isEnded() {
+			err = cmp.Or(err, f.giver(ctx)(line))
+		}
+	}
+	return err
+}
+
+// stream reads until the node ends the answer. That can outlast the container, whose last lines
+// it alone has if the pod was deleted by force, and so it is broken off only after a lull.
+func (f *follower) stream(ctx context.Context, give func(stampedLine) error) error {
+	live, cancel := context.WithCancel(ctx)
+	var turns atomic.Uint64 // odd while a line waits for its consumer
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer cancel()
+	watching.Go(func() {
+		defer cancel()
+		for s, changed := f.current(); !s.unselected; s, changed = f.current() {
+			var quiet <-chan time.Time
+			if !s.running || s.restarts > f.restarts {
+				quiet = time.After(lull)
+			}
+			before := turns.Load()
+			select {
+			case <-live.Done():
+				return
+			case <-changed:
+			case <-quiet:
+				if before%2 == 0 && turns.Load() == before {
+					return
+				}
+			}
+		}
+	})
+	answer, err := f.read(live, true, func(line stampedLine) error {
+		turns.Add(1)
+		defer turns.Add(1)
+		return give(line)
+	})
+	if live.Err() != nil && ctx.Err() == nil || errors.Is(err, errCutStamp) {
+		return nil
+	}
+	f.drained = f.drained || err == nil && answer.caughtUp() && answer.pending.stamp.IsZero()
+	return err
+}
+
+// changeFile reads the rest of the container's previous run, and lets the next reading begin anew.
+func (f *follower) changeFile(ctx context.Context, s state) error {
+	unread := !f.hasPlace() || f.mayBeNewFile // so that no line can join the two
+	f.previous, f.foundPlace = true, unread && s.restarts == f.restarts+1
+	defer func() { f.previous = false }()
+	err := f.readAll(ctx, f.giver(ctx))
+	joined := f.foundPlace
+	if errors.Is(err, errNewFile) {
+		f.mayBeNewFile = true
+		err = f.readAll(ctx, f.giver(ctx))
+	}
+	if fault.Is(err, fault.Invalid) || isRemoved(err) {
+		joined, err = false, nil
+	}
+	if err != nil {
+		return err
+	}
+	if !joined && (!f.drained || s.restarts != f.restarts+1) {
+		f.warn(ctx)
+	}
+	if joined { // the status may not have told of the restart yet
+		f.restarts++
+	}
+	f.restarts, f.drained, f.mayBeNewFile = max(f.restarts, s.restarts), false, true
+	return nil
+}
+
+func (f *follower) warn(ctx context.Context) {
+	f.client.Warn(ctx, "lines of %s may be missing: the node no longer serves the part of its log that was being read",
+		f.source)
+}
+
+func (f *follower) giver(ctx context.Context) func(stampedLine) error {
+	return func(line stampedLine) error {
+		f.retry.Recovered(ctx)
+		f.retry.Progressed()
+		f.drained = false
+		text, ended := strings.CutSuffix(line.text, "\n")
+		if ended {
+			text = strings.TrimSuffix(text, "\r")
+		}
+		return f.group.send(Line{f.namespace, f.pod, f.container, line.stamp, text})
+	}
+}

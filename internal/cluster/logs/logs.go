@@ -1,0 +1,116 @@
+// Package logs reads the logs of containers, whole and with each line once, although the API gives no
+// proof that an answer is complete and can resume only at a whole second.
+package logs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/kstar-run/kstar/internal/capture"
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/status"
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// A Range says which part of a log is wanted. Package core documents its fields.
+type Range struct {
+	Since time.Duration
+	Tail  *int
+}
+
+func (r Range) validate() error {
+	if r.Since < 0 || r.Tail != nil && *r.Tail < 0 {
+		return fault.New(fault.Invalid, "since and tail cannot be negative")
+	}
+	return nil
+}
+
+// newCursor returns a cursor that begins at the range's Since.
+func (r Range) newCursor(from source) *cursor {
+	c := &cursor{source: from}
+	if r.Since > 0 {
+		c.since = time.Now().Add(-r.Since)
+	}
+	return c
+}
+
+// Options describe a reading of a log. Package core documents them.
+type Options struct {
+	Range
+	Container            string
+	Previous, Timestamps bool
+	MaxOutput            int64
+}
+
+// Read returns a container's log, whole up to the moment of the call.
+func Read(ctx context.Context, c *api.Client, target lookup.Target, options Options) (string, error) {
+	if err := options.validate(); err != nil {
+		return "", err
+	}
+	pod, err := lookup.PodByName(ctx, c, target)
+	if err != nil {
+		return "", err
+	}
+	container, err := lookup.Container(pod, options.Container)
+	if err != nil {
+		return "", err
+	}
+	if !container.HasRun() {
+		return "", fault.New(fault.Unavailable, "container %s of pod %s has not started, so it has no log",
+			container.Name, pod.Name).WithHint("%s", status.Problem(pod))
+	}
+	from := source{c, pod.Namespace, pod.Name, container.Name}
+	switch text, err := options.read(ctx, from); {
+	case err == nil:
+		return text, nil
+	case fault.Is(err, fault.Limit):
+		return "", fault.New(fault.Limit, "the log of %s: %w", pod.Name, err).
+			WithHint("pass tail or since, or raise max_output")
+	case errors.Is(err, errNewFile):
+		return "", fault.New(fault.Unavailable,
+			"the log of %s started over while it was read, as it does when it is rotated or its container restarts", pod.Name)
+	case isRemoved(err):
+		return "", fault.New(fault.NotFound, "the node has no such log of %s: %w", from, err)
+	case errors.Is(err, errDoubtful):
+		return "", fault.New(fault.Unavailable, "%w", err)
+	default:
+		return "", err
+	}
+}
+
+func (o Options) read(ctx context.Context, from source) (_ string, err error) {
+	c := o.newCursor(from)
+	c.previous = o.Previous
+	out, _ := capture.Options{MaxOutput: o.MaxOutput}.Streams()
+	write := func(line stampedLine) error {
+		if o.Timestamps {
+			line.text = line.stamp.Format(time.RFC3339Nano) + " " + line.text
+		}
+		_, err := io.WriteString(out, line.text)
+		return err
+	}
+	if o.Tail == nil {
+		err = c.readAll(ctx, write)
+	} else {
+		var lines []stampedLine
+		lines, err = c.readLast(ctx, *o.Tail, max(o.MaxOutput, capture.DefaultLimit))
+		for _, line := range lines[max(len(lines)-*o.Tail, 0):] {
+			err = cmp.Or(err, write(line))
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	return out.Held.String(), nil
+}
+
+// isRemoved reports whether the kubelet says that it has no such run of a container.
+func isRemoved(err error) bool {
+	return err != nil && (strings.Contains(err.Error(), "unable to retrieve container logs") ||
+		strings.Contains(err.Error(), "previous terminated container"))
+}

@@ -1,0 +1,82 @@
+package lookup
+
+import (
+	"cmp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/status"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/spell"
+)
+
+// A ContainerInstance is one run of one container. A restart makes another, and so does a new pod of the same name.
+type ContainerInstance struct {
+	Namespace, Pod, Name string
+	PodUID               types.UID
+	Restarts             int
+}
+
+// InstanceOf returns the present instance of one of a pod's containers.
+func InstanceOf(pod *corev1.Pod, container status.Container) ContainerInstance {
+	return ContainerInstance{pod.Namespace, pod.Name, container.Name, pod.UID, container.Restarts}
+}
+
+// String returns POD/CONTAINER.
+func (c ContainerInstance) String() string { return c.Pod + "/" + c.Name }
+
+// PodLocation returns where the container's pod is.
+func (c ContainerInstance) PodLocation() api.Location {
+	return api.Location{Resource: api.Pods, Namespace: c.Namespace, Name: c.Pod, UID: c.PodUID}
+}
+
+// Target returns the container's pod as a target.
+func (c ContainerInstance) Target() Target { return Target{c.Namespace, c.Pod, c.PodUID} }
+
+const defaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
+
+// Container returns the container of that name, or for "" the one that kubectl would pick.
+func Container(pod *corev1.Pod, name string) (status.Container, error) {
+	wanted := cmp.Or(name, pod.Annotations[defaultContainerAnnotation])
+	var names []string
+	for _, container := range status.Containers(pod) {
+		if container.Name == wanted {
+			return container, nil
+		}
+		names = append(names, container.Name)
+	}
+	if name == "" && len(pod.Spec.Containers) > 0 {
+		return Container(pod, pod.Spec.Containers[0].Name)
+	}
+	failure := fault.New(fault.NotFound, "pod %s has no container %q%s", pod.Name, name, spell.Suggest(name, names))
+	return status.Container{}, failure.WithHint("its containers are: %s", strings.Join(names, ", "))
+}
+
+// RunningContainer is Container for a caller that needs it to be running.
+func RunningContainer(pod *corev1.Pod, name string) (ContainerInstance, error) {
+	container, err := Container(pod, name)
+	if err != nil {
+		return ContainerInstance{}, err
+	}
+	return InstanceOf(pod, container), RequireRunning(pod, container)
+}
+
+// RequireRunning explains why a container is not running, if it is not. The error is [fault.Unavailable]
+// if the container may run later, and otherwise [fault.Failed].
+func RequireRunning(pod *corev1.Pod, container status.Container) error {
+	switch {
+	case status.HasFinished(pod):
+		return fault.New(fault.Failed, "pod %s has finished (%s), so nothing can run in it", pod.Name, pod.Status.Phase)
+	case container.State == status.Running:
+		return nil
+	case container.State == status.Terminated && !status.MayRestart(pod, container):
+		return fault.New(fault.Failed, "container %s of pod %s has ended (%s), and will not start again",
+			container.Name, pod.Name, container.Reason)
+	}
+	why := cmp.Or(container.Reason, string(pod.Status.Phase))
+	return fault.New(fault.Unavailable, "container %s of pod %s is not running (%s)", container.Name, pod.Name, why).
+		WithHint("%s", status.Problem(pod))
+}

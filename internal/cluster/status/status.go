@@ -1,0 +1,135 @@
+// Package status says how a pod and its containers are, from the pod's own fields. It makes no request.
+package status
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// The kinds of container.
+const (
+	App       = "app"
+	Init      = "init"
+	Sidecar   = "sidecar"
+	Ephemeral = "ephemeral"
+)
+
+// The states of a container. One that the node has not reported on is waiting.
+const (
+	Waiting    = "waiting"
+	Running    = "running"
+	Terminated = "terminated"
+)
+
+// UnknownCode stands for an exit code that is not known, as it does for CRI-O.
+// Other negative codes are real ones on Windows.
+const UnknownCode = -1
+
+// A Container is the state of one of a pod's containers. Package core documents most of its fields.
+type Container struct {
+	Name, Image, Kind, State string
+	Ready                    bool
+	Reason, Message          string
+	ExitCode, Restarts       int
+	LastReason               string
+	LastExitCode             int
+
+	ranBefore bool // the status tells of a previous run
+	started   bool // its startup probe, if any, has passed
+}
+
+func (c Container) hasFailed() bool { return c.State == Terminated && c.ExitCode != 0 }
+
+// HasRun reports whether the container has ever started, and so has a log.
+func (c Container) HasRun() bool { return c.State != Waiting || c.ranBefore }
+
+// IsStarting reports whether the container is waiting, and nothing is known to be wrong with it.
+func (c Container) IsStarting() bool {
+	return c.State == Waiting && (c.Reason == "" || c.Reason == "ContainerCreating" || c.Reason == "PodInitializing")
+}
+
+// IsReady reports whether a pod can serve: its Ready condition is true, and it is not on its way out.
+func IsReady(pod *corev1.Pod) bool {
+	return holds(pod, corev1.PodReady) && pod.DeletionTimestamp == nil && !HasFinished(pod)
+}
+
+// HasFinished reports whether a pod has succeeded or failed.
+func HasFinished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// LacksSandbox reports whether the node says that it has not set up the pod's volumes or network yet.
+func LacksSandbox(pod *corev1.Pod) bool {
+	return condition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionFalse
+}
+
+// condition returns the pod's condition of that type, or the zero value.
+func condition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1.PodCondition {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == conditionType {
+			return c
+		}
+	}
+	return corev1.PodCondition{}
+}
+
+func holds(pod *corev1.Pod, conditionType corev1.PodConditionType) bool {
+	return condition(pod, conditionType).Status == corev1.ConditionTrue
+}
+
+func isSidecar(init corev1.Container) bool {
+	return init.RestartPolicy != nil && *init.RestartPolicy == corev1.ContainerRestartPolicyAlways
+}
+
+// SpecOf returns the spec of an app or init container, or an empty one with that name.
+func SpecOf(pod *corev1.Pod, name string) corev1.Container {
+	for _, spec := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
+		if spec.Name == name {
+			return spec
+		}
+	}
+	return corev1.Container{Name: name}
+}
+
+// Containers returns the app containers, then the init containers and sidecars, then the ephemeral ones.
+func Containers(pod *corev1.Pod) []Container {
+	var all []Container
+	for _, spec := range pod.Spec.Containers {
+		all = append(all, containerOf(spec.Name, spec.Image, App, pod.Status.ContainerStatuses))
+	}
+	for _, spec := range pod.Spec.InitContainers {
+		kind := Init
+		if isSidecar(spec) {
+			kind = Sidecar
+		}
+		all = append(all, containerOf(spec.Name, spec.Image, kind, pod.Status.InitContainerStatuses))
+	}
+	for _, spec := range pod.Spec.EphemeralContainers {
+		all = append(all, containerOf(spec.Name, spec.Image, Ephemeral, pod.Status.EphemeralContainerStatuses))
+	}
+	return all
+}
+
+func containerOf(name, image, kind string, statuses []corev1.ContainerStatus) Container {
+	c := Container{Name: name, Image: image, Kind: kind, State: Waiting, ExitCode: UnknownCode, LastExitCode: UnknownCode}
+	i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == name })
+	if i < 0 {
+		return c
+	}
+	status := statuses[i]
+	c.Ready, c.Restarts, c.started = status.Ready, int(status.RestartCount), status.Started == nil || *status.Started
+	switch state := status.State; {
+	case state.Terminated != nil:
+		c.State, c.ExitCode = Terminated, int(state.Terminated.ExitCode)
+		c.Reason, c.Message = state.Terminated.Reason, state.Terminated.Message
+	case state.Running != nil:
+		c.State = Running
+	case state.Waiting != nil:
+		c.Reason, c.Message = state.Waiting.Reason, state.Waiting.Message
+	}
+	if last := status.LastTerminationState.Terminated; last != nil {
+		c.LastReason, c.LastExitCode, c.ranBefore = last.Reason, int(last.ExitCode), true
+	}
+	return c
+}

@@ -1,0 +1,136 @@
+// Package transfer copies files and folders into and out of containers. No file appears under its name, on
+// either side, before all of it is known to have arrived.
+package transfer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/kstar-run/kstar/internal/capture"
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/command"
+	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/termtext"
+)
+
+// A File is a file or a folder in a container. Package core documents its fields.
+type File struct {
+	Target    lookup.Target
+	Container string
+	Path      string
+}
+
+// A Client makes transfers in one cluster.
+type Client struct {
+	API      *api.Client
+	Commands *command.Client
+	// Progress, if not nil, returns what gets a copy of a transfer's bytes. size is zero if it is not known.
+	Progress func(what string, size int64) io.WriteCloser
+}
+
+// A transfer is one run of the script that moves files.
+type transfer struct {
+	scripts.Transfer
+	client Client
+	file   File
+	action string // for the audit log
+	what   string // for messages, such as `the download of "/a" from web-0`
+}
+
+func (c Client) newTransfer(action, verb string, file File, whatFormat string) *transfer {
+	what := fmt.Sprintf(whatFormat, file.Path, file.Target.Name)
+	return &transfer{scripts.Transfer{Verb: verb, Path: file.Path}, c, file, action, what}
+}
+
+// run returns nil if the container has proved that the transfer is complete. stdin is nil for a download.
+func (t *transfer) run(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
+	if t.Path == "" {
+		return fault.New(fault.Invalid, "the path in the container is empty")
+	}
+	if strings.Contains(t.Path, "\x00") {
+		return fault.New(fault.Invalid, "the path in the container holds a NUL byte")
+	}
+	writes := stdin != nil
+	result, err := t.client.Commands.Exec(ctx, command.Request{
+		Target: t.file.Target, Container: t.file.Container, Command: t.Argv(), Stdin: stdin,
+		Output: capture.Options{Stdout: stdout}, Verify: command.VerifyAlways,
+		ReadOnly: !writes, SamePod: writes, Purpose: t.action, Path: t.Path,
+	})
+	if missing, ok := errors.AsType[command.MissingTool](err); ok {
+		return t.lacks(string(missing))
+	}
+	switch {
+	case fault.Is(err, fault.Exit):
+		return t.refused(result)
+	case err == nil && result.Stderr != "":
+		t.warn(ctx, termtext.Excerpt(result.Stderr, 1000))
+	case result == nil || err == nil:
+	case writes && ctx.Err() != nil:
+		return fault.Interrupted(ctx, "during %s, which may have happened; no file is half written", t.what)
+	case writes:
+		return fault.New(fault.Lost, "%s may have happened: %w", t.what, err).
+			WithHint("no file is half written, so it is safe to try again")
+	case ctx.Err() != nil:
+		return fault.Interrupted(ctx, "during %s; the sender may stay blocked in the container", t.what)
+	default:
+		return fault.New(fault.Unavailable, "%s was cut, and nothing was kept: %w", t.what, err)
+	}
+	return err
+}
+
+func (t *transfer) warn(ctx context.Context, message string) {
+	t.client.API.Warn(ctx, "%s: %s", t.what, message)
+}
+
+func (t *transfer) lacks(program string) error {
+	return fault.New(fault.Failed, "%s needs %s, which the container lacks", t.what, program).
+		WithHint(`use a pod.debug_session with this container's user (user="target") as the target: ` +
+			`there its files are under /proc/1/root, unless the pod shares its process numbers`)
+}
+
+// refused returns the error for the script's own failure, whose reasons are in the C library's words.
+func (t *transfer) refused(result *command.Result) error {
+	code, reason := result.ExitCode, termtext.Excerpt(result.Stderr, 400)
+	says := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(result.Stderr, word) })
+	}
+	reads := t.Verb == scripts.GetVerb || t.Verb == scripts.ReadVerb
+	failure := fault.New(fault.Failed, "%s failed: %s", t.what, reason)
+	switch {
+	case code == scripts.TransferLacksTool:
+		return t.lacks(reason)
+	case code == scripts.TransferNotWhole:
+		return fault.New(fault.Unavailable, "%s was cut on its way, and nothing was kept", t.what)
+	case code == scripts.TransferWrongType && t.Verb == scripts.PutVerb && !says("is a link to"):
+		return failure.WithKind(fault.Invalid).WithHint(wantFilePath)
+	case code == scripts.TransferWrongType:
+		return failure.WithKind(fault.Invalid)
+	case code == scripts.TransferUnreachable && reads && says("No such file", "Not a directory"):
+		return fault.New(fault.NotFound, "%s/%s has no file %q", result.Pod, result.Container, t.Path)
+	case says("Permission denied", "Read-only file system"):
+		return failure.WithKind(fault.Forbidden)
+	case reason == "":
+		return fault.New(fault.Failed, "%s ended with code %d", t.what, code)
+	}
+	return failure
+}
+
+const wantFilePath = "give the path that the file itself is to have"
+
+// progress returns where a copy of the bytes goes. total is zero if it is not known.
+func (t *transfer) progress(total int64) io.WriteCloser {
+	if t.client.Progress == nil {
+		return noProgress{io.Discard}
+	}
+	return t.client.Progress(t.what, total)
+}
+
+type noProgress struct{ io.Writer }
+
+func (noProgress) Close() error { return nil }

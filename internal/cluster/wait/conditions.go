@@ -1,0 +1,127 @@
+package wait
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/status"
+	"github.com/kstar-run/kstar/internal/cluster/watch"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/termtext"
+)
+
+// reported is what any kind of object may say of itself. Custom resources give these fields any type.
+type reported struct {
+	APIVersion string `json:"apiVersion"`
+	Metadata   struct {
+		Generation        int64   `json:"generation"`
+		DeletionTimestamp *string `json:"deletionTimestamp"`
+	} `json:"metadata"`
+	Status struct {
+		ObservedGeneration any              `json:"observedGeneration"`
+		Conditions         []map[string]any `json:"conditions"`
+	} `json:"status"`
+}
+
+func reportedBy(object *api.Object) (r reported) {
+	_ = object.Decode(&r) // what has another shape stays empty
+	return r
+}
+
+// compare reports whether a generation is less than the spec's, and whether it is a number at all, in any form.
+func (r reported) compare(generation any) (lags, known bool) {
+	number, err := strconv.ParseInt(fmt.Sprint(generation), 10, 64)
+	return err == nil && number < r.Metadata.Generation, err == nil
+}
+
+func (r reported) statusLags() bool {
+	lags, _ := r.compare(r.Status.ObservedGeneration)
+	return lags || r.APIVersion == "apps/v1" && r.Metadata.Generation > 0 && r.Status.ObservedGeneration == nil
+}
+
+// lags reports whether a condition is for an older spec. As for kubectl, its own generation counts before the status's.
+func (r reported) lags(condition map[string]any) bool {
+	if lags, known := r.compare(condition["observedGeneration"]); known {
+		return lags
+	}
+	return r.statusLags()
+}
+
+// isStale reports whether the status as a whole is for an older spec. Some controllers, such as Flux's, leave
+// its generation behind when they fail. It is current all the same if its Ready condition is, or all of its conditions are.
+func (r reported) isStale() bool {
+	conditions := r.Status.Conditions
+	if i := slices.IndexFunc(conditions, func(c map[string]any) bool { return c["type"] == "Ready" }); i >= 0 {
+		conditions = conditions[i : i+1]
+	}
+	return r.statusLags() && (len(conditions) == 0 || slices.ContainsFunc(conditions, r.lags))
+}
+
+// has reports whether a condition has that status, for the latest spec.
+func (r reported) has(conditionType, status string) bool {
+	return slices.ContainsFunc(r.Status.Conditions, func(c map[string]any) bool {
+		return strings.EqualFold(fmt.Sprint(c["type"]), conditionType) &&
+			strings.EqualFold(fmt.Sprint(c["status"]), status) && !r.lags(c)
+	})
+}
+
+func (r reported) String() string {
+	if r.Metadata.DeletionTimestamp != nil {
+		return "it is being deleted"
+	}
+	if r.isStale() {
+		return "its controller has not reported on its latest spec"
+	}
+	var conditions []string
+	for _, c := range r.Status.Conditions {
+		text := fmt.Sprint(c["type"], "=", c["status"])
+		reason, _ := c["reason"].(string)
+		if message, _ := c["message"].(string); r.lags(c) {
+			text += " (for an older spec)"
+		} else if reason+message != "" {
+			text += " (" + termtext.Excerpt(cmp.Or(message, reason), 200) + ")"
+		}
+		conditions = append(conditions, text)
+	}
+	return "its conditions are " + cmp.Or(strings.Join(conditions, ", "), "none")
+}
+
+// endConditions are those that an object gets on its way out.
+var endConditions = regexp.MustCompile(
+	`^(?i:(\w*Ready\w*|Available)=False|(Terminating|Deleting|DisruptionTarget|Namespace\w+)=\w+)$`)
+
+// tellsOfTheEnd reports whether a wait for this condition can be meant for an object that is being deleted.
+func tellsOfTheEnd(conditionType, status string) bool {
+	return endConditions.MatchString(conditionType + "=" + status)
+}
+
+// judgeCondition is the judge of a wait for TYPE or TYPE=STATUS.
+func judgeCondition(l api.Location, e watch.Event, wanted string) (bool, error) {
+	conditionType, conditionStatus, _ := strings.Cut(wanted, "=")
+	conditionStatus = cmp.Or(conditionStatus, "True")
+	r, finished := reportedBy(e.Object), isFinishedJob(e.Object)
+	switch dying := r.Metadata.DeletionTimestamp != nil && !finished && !tellsOfTheEnd(conditionType, conditionStatus); {
+	case dying && l.UID != "":
+		return false, fault.New(fault.Failed, "%s will never be %s: it is being deleted", l, wanted)
+	case dying: // another may take its name
+		return false, nil
+	case r.has(conditionType, conditionStatus):
+		return true, nil
+	case finished, e.Pod != nil && status.HasFinished(e.Pod):
+		return false, fault.New(fault.Failed, "%s will never be %s, as it has finished: %s", l, wanted, r)
+	}
+	return false, nil
+}
+
+func isFinishedJob(object *api.Object) bool {
+	if !object.Is(api.Jobs) {
+		return false
+	}
+	r := reportedBy(object)
+	return r.has("Complete", "True") || r.has("Failed", "True")
+}

@@ -1,0 +1,150 @@
+// Package wait waits for an object, a pod or a set of pods to reach a state. A wait succeeds only for a
+// state that the server has really had, and fails as soon as that state can no longer come.
+package wait
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/status"
+	"github.com/kstar-run/kstar/internal/cluster/watch"
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// Gone is the state of an object that has been deleted.
+const Gone = "deleted"
+
+// Until says what a wait is for. Exactly one of its fields is required.
+type Until struct {
+	State string
+	Func  func(watch.Event) (bool, error)
+}
+
+// A goal is an Until that has been checked.
+type goal struct {
+	state string // empty for a caller's function
+	// judge says whether the goal is reached, or with an error that it never will be. Gone needs none.
+	judge func(watch.Event) (reached bool, err error)
+	// describe says how things stand, for the message of a timeout.
+	describe func(watch.Event) string
+}
+
+// String completes "waiting for pod web-0 to".
+func (g goal) String() string {
+	if g.state == "" {
+		return "meet the condition"
+	}
+	return "be " + g.state
+}
+
+// Object waits for an object of any kind, which need not exist yet. A State other than Gone is TYPE or
+// TYPE=STATUS of a condition. After Gone the event is zero if the object was never seen.
+func Object(ctx context.Context, c *api.Client, ref api.Ref, until Until) (watch.Event, error) {
+	if (until.State == "") == (until.Func == nil) {
+		return watch.Event{}, fault.New(fault.Invalid, "until: want a condition's type, %q, or a function", Gone)
+	}
+	l, err := c.Locate(ctx, ref)
+	if err != nil {
+		return watch.Event{}, err
+	}
+	g := goal{state: until.State, describe: func(e watch.Event) string { return reportedBy(e.Object).String() }}
+	g.judge = func(e watch.Event) (bool, error) {
+		switch {
+		case until.Func == nil:
+			return judgeCondition(l, e, until.State)
+		case reportedBy(e.Object).isStale():
+			return false, nil
+		}
+		return until.Func(e)
+	}
+	return await(ctx, c, l, g)
+}
+
+// Job waits until a Job has succeeded or failed.
+func Job(ctx context.Context, c *api.Client, job *api.Object) error {
+	_, err := await(ctx, c, api.Location{Resource: api.Jobs, Namespace: job.Namespace, Name: job.Name, UID: job.UID}, goal{
+		state:    "finished",
+		judge:    func(e watch.Event) (bool, error) { return isFinishedJob(e.Object), nil },
+		describe: func(e watch.Event) string { return reportedBy(e.Object).String() },
+	})
+	return err
+}
+
+// Deletion waits until an object is gone.
+func Deletion(ctx context.Context, c *api.Client, l api.Location) error {
+	_, err := await(ctx, c, l, goal{state: Gone})
+	return err
+}
+
+// await returns the event with which one object reaches a goal.
+func await(ctx context.Context, c *api.Client, l api.Location, g goal) (watch.Event, error) {
+	w, err := watch.Open(ctx, c, l.Resource, watch.Options{Selection: api.Selection{Namespace: l.Namespace, Name: l.Name}})
+	if err != nil {
+		return watch.Event{}, err
+	}
+	defer w.Close()
+	deletionEnds := l.UID != "" || g.state == Gone // otherwise a successor may still reach the goal
+	if w.Initial == 0 && deletionEnds {
+		return afterDeletion(l, g, watch.Event{})
+	}
+	state := "it does not exist"
+	if w.Initial > 0 {
+		state = "it exists, but the time ran out before it was looked at"
+	}
+	for event := range w.Events {
+		switch {
+		case !l.Admits(event.Object.UID):
+			return afterDeletion(l, g, watch.Event{})
+		case event.Type == watch.Deleted && deletionEnds:
+			return afterDeletion(l, g, event)
+		case event.Type == watch.Deleted:
+			state = "it has been deleted"
+		case g.state == Gone:
+			state = describeDeletion(event)
+		default:
+			if reached, err := g.judge(event); reached || err != nil {
+				return event, err
+			}
+			state = g.describe(event)
+		}
+	}
+	return watch.Event{}, stoppedWaiting(ctx, w, fmt.Sprintf("%s to %s", l, g), state)
+}
+
+func afterDeletion(l api.Location, g goal, last watch.Event) (watch.Event, error) {
+	switch {
+	case g.state == Gone:
+		return last, nil
+	case last.Resynced && l.Resource.Is(api.Jobs): // its ttlSecondsAfterFinished may have removed it
+		return last, fault.New(fault.Lost, "the outcome of %s is unknown: it was deleted while kstar could not watch it", l)
+	case g.state == "finished" || g.state == "" && l.Resource.Is(api.Jobs):
+		return last, fault.New(fault.Failed, "%s was deleted before it was seen to finish", l)
+	}
+	return last, fault.New(fault.Failed, "%s will never %s: it has been deleted", l, g)
+}
+
+// stoppedWaiting returns the error for a watch that has ended before the goal was reached.
+func stoppedWaiting(ctx context.Context, w *watch.Watch[watch.Event], what, state string) error {
+	if ctx.Err() == nil {
+		return w.Err
+	}
+	w.Close()
+	if w.CutOff != nil {
+		return fault.Interrupted(ctx, "waiting for %s: when it could last be watched, %s; since then: %v", what, state, w.CutOff)
+	}
+	return fault.Interrupted(ctx, "waiting for %s: %s", what, state)
+}
+
+func describeDeletion(event watch.Event) string {
+	switch meta := event.Object.Metadata(); {
+	case meta.DeletionTimestamp == nil:
+		return "no one has deleted it"
+	case event.Pod != nil && status.Problem(event.Pod) != "":
+		return status.Problem(event.Pod)
+	case len(meta.Finalizers) > 0:
+		return "it stays until these finalizers are removed: " + strings.Join(meta.Finalizers, ", ")
+	}
+	return "it is being deleted"
+}

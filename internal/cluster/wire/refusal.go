@@ -1,0 +1,75 @@
+package wire
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// A Refusal is any answer to an upgrade but 101.
+type Refusal struct {
+	Code    int
+	Message string
+	// FromCluster is whether the API server or the kubelet judged the request itself.
+	// If not, something on the way refused it, or stripped its Upgrade header.
+	FromCluster bool
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+func (r *Refusal) serverFailed() bool {
+	return r.Code >= http.StatusInternalServerError && r.Code != http.StatusNotImplemented
+}
+
+// byRuleOfAProxy reports whether something on the way would refuse the same request again.
+func (r *Refusal) byRuleOfAProxy() bool {
+	return !r.FromCluster && !r.serverFailed() && r.Code != http.StatusTooManyRequests
+}
+
+// mayHavePassedOn reports whether a proxy, or the API server, may have given up on the request
+// only after the container runtime had it.
+func (r *Refusal) mayHavePassedOn() bool {
+	return r.serverFailed() && !byKubelet(r.Message) && !strings.Contains(r.Message, "error dialing backend")
+}
+
+// byKubelet recognises the kubelet's refusals, which the API server passes on as plain text.
+func byKubelet(text string) bool {
+	return slices.ContainsFunc([]string{"container not found", "pod does not exist", "rpc error:"}, func(start string) bool {
+		return strings.HasPrefix(text, start)
+	})
+}
+
+func fromCluster(err error) bool {
+	refusal, ok := errors.AsType[*Refusal](err)
+	return ok && refusal.FromCluster
+}
+
+// readRefusal consumes resp, and waits no longer than patience for its body.
+func readRefusal(resp *http.Response, patience time.Duration) *Refusal {
+	defer resp.Body.Close()
+	defer time.AfterFunc(patience, func() { resp.Body.Close() }).Stop()
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10)) // the code alone says enough
+
+	var status metav1.Status
+	if json.Unmarshal(body, &status) == nil && status.Kind == "Status" {
+		return &Refusal{
+			Code:        resp.StatusCode,
+			Message:     status.Message,
+			FromCluster: !strings.EqualFold(status.Message, "Upgrade request required"),
+		}
+	}
+	text := strings.TrimSpace(string(body))
+	if byKubelet(text) {
+		return &Refusal{Code: resp.StatusCode, Message: text, FromCluster: true}
+	}
+	if text == "" || len(text) > 200 || strings.HasPrefix(text, "<") {
+		return &Refusal{Code: resp.StatusCode, Message: resp.Status}
+	}
+	return &Refusal{Code: resp.StatusCode, Message: resp.Status + ": " + text}
+}

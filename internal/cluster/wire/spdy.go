@@ -1,0 +1,216 @@
+package wire
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"math"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/moby/spdystream/spdy"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/portforward"
+	"k8s.io/apimachinery/pkg/util/remotecommand"
+)
+
+// dialSPDY can risk a spare that has died, as its upgrade starts nothing, and so can be repeated.
+func (d *Dialer) dialSPDY(ctx context.Context, u *url.URL) (*Conn, error) {
+	if s := d.spares.take(ctx); s != nil {
+		conn, err := d.upgradeToSPDY(context.WithValue(ctx, spareKey{}, s), u)
+		if err == nil {
+			return conn, nil
+		}
+		s.close()
+		if _, refused := errors.AsType[*Refusal](err); refused {
+			return nil, err
+		}
+	}
+	return d.upgradeToSPDY(ctx, u)
+}
+
+func (d *Dialer) upgradeToSPDY(ctx context.Context, u *url.URL) (*Conn, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, u.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Connection", "Upgrade")
+	req.Header.Set("Upgrade", "SPDY/3.1")
+	port := forwardedPort(u)
+	req.Header.Set("X-Stream-Protocol-Version", remotecommand.StreamProtocolV4Name)
+	if port != "" {
+		req.Header.Set("X-Stream-Protocol-Version", portforward.PortForwardV1Name)
+	}
+	upgrade := &upgrade{dialer: d}
+	if _, err := upgrade.RoundTrip(req); err != nil { //nolint:bodyclose // the body is the socket
+		return nil, err
+	}
+
+	w := &spdyFraming{
+		out:      bufio.NewWriterSize(upgrade.socket, 2*chunkSize),
+		streams:  []channel{statusChannel, stdoutChannel, stderrChannel},
+		port:     port,
+		pongs:    make(chan uint32, 1),
+		answered: make(chan uint32, 1),
+		writing:  make(chan struct{}, 1),
+	}
+	if port != "" { // one stream carries both directions
+		w.streams, w.input = []channel{statusChannel, stdoutChannel}, stdoutChannel
+	}
+	w.unfinished = slices.Clone(w.streams)
+	if wantsStdin(u) {
+		w.streams = append(w.streams, stdinChannel)
+	}
+	if w.framer, err = spdy.NewFramer(w.out, bufio.NewReader(upgrade.socket)); err != nil {
+		upgrade.socket.Close()
+		return nil, err
+	}
+	return &Conn{socket: upgrade.socket, framing: w}, nil
+}
+
+func wantsStdin(u *url.URL) bool { return u.Query().Get("stdin") == "true" }
+
+// A spdyFraming reads frames one by one from spdystream's framer. That library's Connection would
+// queue them for each stream apart, which lets the status overtake the output, and reports a
+// finished stream and a dead socket alike.
+type spdyFraming struct {
+	framer     *spdy.Framer
+	streams    []channel   // in the order of their IDs
+	input      channel     // the stream on which the client sends
+	port       string      // empty for a command
+	brokenOff  bool        // a stream was reset before it had finished
+	unfinished []channel   // those on which the server may still send
+	pongs      chan uint32 // the server's pings, to be answered
+	answered   chan uint32 // the answer to roundTrip
+
+	writing chan struct{} // a lock; a wait for a mutex would stop a test's clock
+	out     *bufio.Writer
+}
+
+var streamTypes = [...]string{
+	stdinChannel:  corev1.StreamTypeStdin,
+	stdoutChannel: corev1.StreamTypeStdout,
+	stderrChannel: corev1.StreamTypeStderr,
+	statusChannel: corev1.StreamTypeError,
+}
+
+// id returns a stream's ID. A client's IDs are odd.
+func (w *spdyFraming) id(c channel) spdy.StreamId {
+	return spdy.StreamId(2*slices.Index(w.streams, c) + 1) //nolint:gosec // at most 7
+}
+
+func (w *spdyFraming) write(frames ...spdy.Frame) error {
+	w.writing <- struct{}{}
+	defer func() { <-w.writing }()
+	for _, frame := range frames {
+		if err := w.framer.WriteFrame(frame); err != nil {
+			return err
+		}
+	}
+	return w.out.Flush()
+}
+
+func (w *spdyFraming) start() error {
+	var frames []spdy.Frame
+	for _, c := range w.streams {
+		headers := http.Header{corev1.StreamType: {streamTypes[c]}}
+		if w.port != "" {
+			headers[corev1.PortHeader], headers[corev1.PortForwardRequestIDHeader] = []string{w.port}, []string{"0"}
+			if c == w.input {
+				headers[corev1.StreamType] = []string{corev1.StreamTypeData}
+			}
+		}
+		frames = append(frames, &spdy.SynStreamFrame{StreamId: w.id(c), Headers: headers})
+	}
+	return w.write(frames...)
+}
+
+func (w *spdyFraming) next() (channel, []byte, error) {
+	for len(w.unfinished) > 0 {
+		frame, err := w.framer.ReadFrame()
+		if err != nil {
+			return 0, nil, err
+		}
+		switch frame := frame.(type) {
+		case *spdy.DataFrame:
+			if frame.Flags&spdy.DataFlagFin != 0 {
+				w.finish(frame.StreamId)
+			}
+			if i := int(frame.StreamId / 2); i < len(w.streams) && len(frame.Data) > 0 {
+				return w.streams[i], frame.Data, nil
+			}
+		case *spdy.RstStreamFrame:
+			w.brokenOff = w.finish(frame.StreamId) || w.brokenOff
+		case *spdy.GoAwayFrame:
+			w.unfinished, w.brokenOff = nil, true
+		case *spdy.PingFrame:
+			w.heard(frame.Id)
+		}
+	}
+	if w.brokenOff {
+		return 0, nil, io.EOF
+	}
+	return 0, nil, errFinished
+}
+
+// roundTripID is the last odd ping ID, which keepAlive never reaches. A server's are even.
+const roundTripID = math.MaxInt32
+
+// heard hands a ping on. Reading must not wait for an answer to be written.
+func (w *spdyFraming) heard(id uint32) {
+	var to chan uint32
+	if id%2 == 0 {
+		to = w.pongs
+	} else if id == roundTripID {
+		to = w.answered
+	}
+	select {
+	case to <- id:
+	default:
+	}
+}
+
+func (w *spdyFraming) roundTrip(ctx context.Context) error {
+	if err := w.write(&spdy.PingFrame{Id: roundTripID}); err != nil {
+		return err
+	}
+	select {
+	case <-w.answered:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (w *spdyFraming) finish(id spdy.StreamId) (wasOpen bool) {
+	before := len(w.unfinished)
+	w.unfinished = slices.DeleteFunc(w.unfinished, func(c channel) bool { return w.id(c) == id })
+	return len(w.unfinished) < before
+}
+
+func (w *spdyFraming) writeStdin(p []byte) error {
+	return w.write(&spdy.DataFrame{StreamId: w.id(w.input), Data: p})
+}
+
+func (w *spdyFraming) closeStdin() error {
+	return w.write(&spdy.DataFrame{StreamId: w.id(w.input), Flags: spdy.DataFlagFin})
+}
+
+func (w *spdyFraming) keepAlive(ctx context.Context, pings <-chan struct{}) {
+	for ours := uint32(1); ; ours += 2 {
+		id := ours
+		select {
+		case <-ctx.Done():
+			return
+		case <-pings:
+		case id = <-w.pongs:
+		}
+		if w.write(&spdy.PingFrame{Id: id}) != nil {
+			return
+		}
+	}
+}
+
+func (w *spdyFraming) release() {}

@@ -1,0 +1,174 @@
+package write
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kstar-run/kstar/internal/changes"
+	"github.com/kstar-run/kstar/internal/clock"
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// Options say how manifests are written. Package core documents them.
+type Options struct {
+	Namespace     string
+	DryRun, Force bool
+}
+
+// Apply makes objects as their manifests say, by server-side apply. Several are all checked by a dry run
+// before the first is written. If one fails even so, those that were written are returned beside the error.
+func Apply(ctx context.Context, c *api.Client, manifests [][]byte, options Options) ([]*api.Object, error) {
+	return (&batch{client: c, options: options, action: "apply", apply: true}).run(ctx, manifests)
+}
+
+// Create is as [Apply], but an object that exists is a [fault.Conflict].
+func Create(ctx context.Context, c *api.Client, manifests [][]byte, options Options) ([]*api.Object, error) {
+	return (&batch{client: c, options: options, action: "create"}).run(ctx, manifests)
+}
+
+// A batch is the manifests of one call.
+type batch struct {
+	client  *api.Client
+	options Options
+	action  string
+	apply   bool
+	items   []*manifest
+}
+
+func (b *batch) run(ctx context.Context, manifests [][]byte) (objects []*api.Object, err error) {
+	for i, raw := range manifests {
+		if err := b.add(raw); err != nil {
+			return nil, fault.New(fault.Invalid, "manifest %d: %w", i+1, err)
+		}
+	}
+	if err := b.permit(ctx); err != nil {
+		return nil, err
+	}
+	if len(b.items) > 1 && !b.options.DryRun {
+		for i, item := range b.items {
+			if _, err := b.write(ctx, item, true); err != nil && !b.mayNeedEarlier(ctx, i, err) {
+				return nil, about(item, err, "; nothing was written")
+			}
+		}
+	}
+	ctx, written := changes.Track(ctx)
+	for i, item := range b.items {
+		object, err := b.write(ctx, item, b.options.DryRun)
+		// A kind is served, and admission sees a new object, a moment after that has been stored.
+		deadline := time.Now().Add(b.client.Timing.WarmUp)
+		for !b.options.DryRun && b.mayNeedEarlier(ctx, i, err) && time.Now().Before(deadline) {
+			_ = clock.Sleep(ctx, b.client.Timing.FirstRetry) // or the write says that ctx has ended
+			object, err = b.write(ctx, item, false)
+		}
+		switch {
+		case err == nil:
+			objects = append(objects, object)
+		case b.options.DryRun && b.mayNeedEarlier(ctx, i, err):
+			return nil, about(item, err, "").WithHint("a dry run cannot check what needs a namespace, a kind or another object from the same call")
+		case i == 0 || b.options.DryRun:
+			return nil, about(item, err, "")
+		default:
+			failure := about(item, err, fmt.Sprintf("; the %d before it were written", i))
+			return objects, failure.WithKind(written.Kind(failure))
+		}
+	}
+	return objects, nil
+}
+
+// permit asks about all of the manifests before any is sent, even for a dry run.
+func (b *batch) permit(ctx context.Context) error {
+	if err := b.client.PermitAction(ctx, b.action, b.options.DryRun); err != nil || !b.client.IsConfined() {
+		return err
+	}
+	for _, item := range b.items {
+		l, err := b.locate(ctx, item)
+		if err == nil {
+			err = b.client.PermitWrite(l.Resource, l.Namespace)
+		}
+		if err != nil {
+			return about(item, err, "; nothing was written")
+		}
+	}
+	return nil
+}
+
+func about(item *manifest, err error, outcome string) *fault.Error {
+	name := cmp.Or(item.GetName(), item.GetGenerateName())
+	return fault.Wrap(err, "%s %s: %w%s", strings.ToLower(item.GetKind()), name, err, outcome)
+}
+
+func (b *batch) add(raw []byte) error {
+	item, err := parseManifest(raw, b.apply)
+	switch {
+	case err != nil:
+		return err
+	case item.GetName() == "" && (b.apply || item.GetGenerateName() == ""):
+		return fault.New(fault.Invalid, "it needs a metadata.name, which is a string; only create takes a generateName")
+	case !b.apply && item.GetResourceVersion() != "":
+		return fault.New(fault.Invalid, "it has a resourceVersion, so it is an object that exists: take that and its uid out")
+	case !anyOr(b.options.Namespace, item.GetNamespace()) && item.GetNamespace() != "":
+		return fault.New(fault.Invalid, "it is for the namespace %q, and the call for %q", item.GetNamespace(), b.options.Namespace)
+	}
+	b.items = append(b.items, item)
+	return nil
+}
+
+func anyOr(wanted, actual string) bool { return wanted == "" || wanted == actual }
+
+func (b *batch) locate(ctx context.Context, item *manifest) (api.Location, error) {
+	kind := item.GroupVersionKind()
+	res, err := b.client.ResolveKind(ctx, strings.Join([]string{kind.Kind, kind.Version, kind.Group}, "."))
+	if err != nil {
+		if fault.Is(err, fault.NotFound) {
+			err = fault.New(fault.NotFound, "the cluster has no kind %s in %s", kind.Kind, item.GetAPIVersion()).WithHint("`kubectl api-resources` lists the kinds")
+		}
+		return api.Location{}, err
+	}
+	namespace := cmp.Or(item.GetNamespace(), b.options.Namespace)
+	return b.client.LocateIn(ctx, res, api.Ref{Namespace: namespace, Name: item.GetName(), UID: item.GetUID()})
+}
+
+func (b *batch) write(ctx context.Context, item *manifest, dryRun bool) (*api.Object, error) {
+	l, err := b.locate(ctx, item)
+	if err != nil {
+		return nil, err
+	}
+	var raw []byte
+	if b.apply {
+		raw, err = (&application{client: b.client, target: l, manifest: item, force: b.options.Force}).run(ctx, dryRun)
+	} else {
+		l.UID = ""
+		raw, err = perform(ctx, b.client, b.action, l, creation(l, item, dryRun))
+	}
+	if err != nil {
+		return nil, err
+	}
+	object, err := written(l.Resource, raw)
+	if err == nil && dryRun == b.options.DryRun && object.Metadata().DeletionTimestamp != nil {
+		b.client.Warn(ctx, "%s is being deleted, and what was applied will go with it", l)
+	}
+	return object, err
+}
+
+func creation(l api.Location, item *manifest, dryRun bool) api.Request {
+	r := manifestRequest(l, item, dryRun)
+	r.Method, r.Name = http.MethodPost, ""
+	r.Query.Set("fieldManager", createManager)
+	return r
+}
+
+func manifestRequest(l api.Location, item *manifest, dryRun bool) api.Request {
+	r := l.Request()
+	r.Body, r.Query, r.Harmless = item.encode(), api.StrictQuery(), dryRun
+	if dryRun {
+		r.Query.Set("dryRun", metav1.DryRunAll)
+	}
+	return r
+}

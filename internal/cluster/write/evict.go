@@ -1,0 +1,77 @@
+package write
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/termtext"
+)
+
+// Evict deletes one pod as soon as its disruption budget allows, and returns when it is gone.
+func Evict(ctx context.Context, c *api.Client, target lookup.Target) error {
+	l, err := lookup.Locate(ctx, c, target)
+	if err = cmp.Or(err, c.PermitAction(ctx, "evict", false)); err != nil {
+		return err
+	}
+	if l.UID == "" { // or a second try could hit the pod's successor
+		object, err := c.Get(ctx, l)
+		if err != nil {
+			return err
+		}
+		l.UID = object.UID
+	}
+	var begun bool
+	err = c.Perform(ctx, &api.Action{Name: "evict", Target: l}, func(ctx context.Context) (err error) {
+		begun, err = requestEviction(ctx, c, l)
+		return err
+	})
+	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) { // an eviction is new content, which that refuses
+		c.Inform(ctx, "%s goes with its namespace, which is being deleted", l)
+	} else if !begun {
+		return err
+	}
+	return awaitDeletion(ctx, c, l)
+}
+
+// requestEviction returns false and no error if the pod is gone already.
+func requestEviction(ctx context.Context, c *api.Client, l api.Location) (begun bool, _ error) {
+	r := l.Request()
+	r.Method, r.Subresource, r.Body = http.MethodPost, "eviction", api.Encode(policyv1.Eviction{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: l.Namespace, Name: l.Name}, DeleteOptions: deletionOf(l.UID),
+	})
+	retry, told := c.NewRetrier("the eviction of "+l.String()), false
+	for {
+		_, err := send(ctx, c, l, r)
+		budget, heldBack := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause)
+		if !heldBack && apierrors.IsTooManyRequests(err) { // a webhook says so while it moves what runs in the pod
+			budget.Message, heldBack = termtext.Excerpt(err.Error(), 400), true
+		}
+		switch {
+		case err == nil:
+			return true, nil
+		case fault.Is(err, fault.NotFound) && fault.Is(confirmPresent(ctx, c, l), fault.NotFound):
+			return false, nil
+		case strings.Contains(err.Error(), "more than one PodDisruptionBudget"):
+			return false, fault.New(fault.Failed, "%s cannot be evicted, as more than one disruption budget covers it", l).WithHint("narrow their selectors")
+		case !heldBack:
+			return false, err
+		case !told:
+			told = true
+			c.Inform(ctx, "%s cannot be evicted yet: %s", l, budget.Message)
+		}
+		if retry.Pause(ctx, nil) != nil {
+			return false, fault.Interrupted(ctx, "waiting to evict %s: %s", l, budget.Message)
+		}
+	}
+}

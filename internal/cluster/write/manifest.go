@@ -1,0 +1,105 @@
+package write
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"unicode"
+	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/fieldtype"
+)
+
+// A manifest is one object of an Apply or a Create.
+type manifest struct {
+	unstructured.Unstructured
+	stringKeys []string // of a Secret: the keys that were given in stringData
+	unchanged  bool     // a dry run has shown that the object is as this says already
+}
+
+func parseManifest(raw []byte, toApply bool) (*manifest, error) {
+	if err := checkUTF8(raw); err != nil {
+		return nil, err
+	}
+	m := &manifest{}
+	if kjson.UnmarshalCaseSensitivePreserveInts(raw, &m.Object) != nil || m.GetAPIVersion() == "" || m.GetKind() == "" {
+		return nil, fault.New(fault.Invalid, "it needs an apiVersion and a kind")
+	}
+	m.SetManagedFields(nil) // which the server refuses
+	if fields := fieldtype.BuiltIn(m.GroupVersionKind()); toApply && fields != nil {
+		dropNullTexts(m.Object, fields)
+	} else if toApply {
+		dropNullTexts(m.Object, fieldtype.Unknown)
+	}
+	if m.GroupVersionKind().GroupKind() == api.Secrets.GroupKind() {
+		m.moveStringData()
+	}
+	return m, nil
+}
+
+// checkUTF8 refuses JSON in which a decoder would put U+FFFD for some bytes.
+func checkUTF8(raw []byte) error {
+	if !utf8.Valid(raw) {
+		return fault.New(fault.Invalid, "it has text that is not UTF-8, which the API cannot store")
+	}
+	return nil
+}
+
+// dropNullTexts leaves out a label, or a key of data, that is null, as kubectl apply does. The server would store "" for it.
+func dropNullTexts(value any, fields fieldtype.Lookup, path ...string) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			dropNullTexts(item, fields, append(path, "item")...)
+		}
+	case map[string]any:
+		for key, item := range value {
+			if item == nil && fields(append(path, key)...) != fieldtype.Other {
+				delete(value, key)
+			}
+			dropNullTexts(item, fields, append(path, key)...)
+		}
+	}
+}
+
+// moveStringData does what the server would. But the server notes who owns a key before it moves that,
+// so it could never tell that a later manifest has dropped one. What is malformed is left for it to refuse.
+func (m *manifest) moveStringData() {
+	texts, _ := m.Object["stringData"].(map[string]any)
+	data, isMap := m.Object["data"].(map[string]any)
+	if len(texts) == 0 || !isMap && m.Object["data"] != nil {
+		return
+	}
+	if data == nil {
+		data = map[string]any{}
+	}
+	for key, value := range texts {
+		if text, isText := value.(string); isText || value == nil {
+			data[key], m.stringKeys = base64.StdEncoding.EncodeToString([]byte(text)), append(m.stringKeys, key)
+			delete(texts, key)
+		}
+	}
+	m.Object["data"] = data
+	if len(texts) == 0 {
+		delete(m.Object, "stringData")
+	}
+}
+
+// encode returns JSON that is also the same value in YAML, as which the server reads an apply.
+// There U+0085 is a line break, and the other characters that are escaped here are errors.
+func (m *manifest) encode() []byte {
+	var out bytes.Buffer
+	for _, r := range string(api.Encode(m.Object)) {
+		if unicode.IsControl(r) || r == 0xFEFF || r == 0xFFFE || r == 0xFFFF {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.Bytes()
+}

@@ -1,0 +1,115 @@
+package standin
+
+import (
+	"bufio"
+	"io"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
+)
+
+// A Run is what the wrapper's command line asks for.
+type Run struct {
+	Argv    []string
+	Workdir string
+
+	token     string
+	heartbeat time.Duration // zero if the program has no stdin
+	envCount  int
+}
+
+// ParseRun returns the request in a [scripts.Run.Argv], or nil for any other argv.
+func ParseRun(argv []string) *Run {
+	if args, ok := launchedArgumentsOf(argv, scripts.RunName); ok {
+		return runOf(args)
+	}
+	return nil
+}
+
+// runOf reads the arguments of run.sh. It returns nil if they name no program.
+func runOf(args arguments) *Run {
+	token, heartbeat, envCount, workdir := args.next(), args.nextInt(), args.nextInt(), args.next()
+	if len(args) == 0 {
+		return nil
+	}
+	return &Run{args, workdir, token, time.Duration(heartbeat) * time.Second, envCount}
+}
+
+func (r *Run) mark(w io.Writer, text string) {
+	_, _ = io.WriteString(w, scripts.Mark(r.token, text)) // the client has gone
+}
+
+// Refuse reports that the program is not run, and returns the wrapper's code.
+func (r *Run) Refuse(stderr io.Writer, refusal scripts.Refusal) int {
+	r.mark(stderr, string(refusal))
+	return 125
+}
+
+// Decline reports that a session's shell has not found the program.
+func (r *Run) Decline(stdin io.Reader, stderr io.Writer) {
+	_, _ = readLines(bufio.NewReader(stdin), r.envCount) // the next request would be cut too
+	r.Refuse(stderr, scripts.Absent)
+}
+
+// Answer does as run.sh does, with run in the program's place, and returns the wrapper's code.
+// run gets NAME=VALUE pairs and a stdin that may be nil, and returns when its output has ended.
+// If the wrapper would not have survived it, nothing more is reported.
+func (r *Run) Answer(
+	stdin io.Reader, stdout, stderr io.Writer, run func(env []string, stdin io.Reader) (code int, survived bool),
+) int {
+	r.mark(stdout, scripts.StartMark)
+	r.mark(stderr, scripts.StartMark)
+	input := &endingReader{Reader: bufio.NewReader(stdin), ended: make(chan struct{})}
+	env, err := readLines(input.Reader, r.envCount)
+	if err != nil {
+		return r.Refuse(stderr, scripts.BadEnv)
+	}
+	stdin = nil
+	if r.heartbeat > 0 {
+		stdin = input
+		defer r.beat(stderr)()
+	}
+
+	code, survived := run(env, stdin)
+	if survived {
+		r.mark(stdout, scripts.EndMark)
+		r.mark(stderr, scripts.EndMark)
+		r.mark(stderr, scripts.ExitMark+" "+strconv.Itoa(code))
+		if stdin != nil {
+			<-input.ended
+		}
+	}
+	return code
+}
+
+func (r *Run) beat(stderr io.Writer) (stop func()) {
+	done := make(chan struct{})
+	var beating sync.WaitGroup
+	beating.Go(func() {
+		for {
+			select {
+			case <-done:
+				return
+			case <-time.After(r.heartbeat):
+				r.mark(stderr, "beat")
+			}
+		}
+	})
+	return func() { close(done); beating.Wait() }
+}
+
+// An endingReader tells when Read has come to the end. It must not be read further.
+type endingReader struct {
+	*bufio.Reader
+	ended chan struct{}
+}
+
+func (e *endingReader) Read(p []byte) (int, error) {
+	n, err := e.Reader.Read(p)
+	if err != nil {
+		close(e.ended)
+	}
+	return n, err
+}

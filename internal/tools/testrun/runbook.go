@@ -1,0 +1,147 @@
+package testrun
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+func (s *stage) runBuiltin() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "run", Params: "runbook, **args", Fn: s.runRunbook,
+		Doc: "Runs a script as `kstar run` would, deferred calls included, with `args` for its `main`. `namespace` and `read_only` work as `-n` and `--read-only` do. " +
+			"It returns `.exit_code`; `.value`, which `main` returned or `exit` was given; `.stdout`, with that value printed; `.stderr`, with " +
+			"the log; and `.error`, which is `None` or has `.kind`, `.message` and `.hint`.\n\n" +
+			"A runbook that fails does not fail the test, so check `.exit_code`. A mistake in it, such as a wrong name, does.",
+	}
+}
+
+func (s *stage) runRunbook(call *runtime.Call) (starlark.Value, error) {
+	var path string
+	if err := call.Unpack("runbook", &path); err != nil {
+		return nil, err
+	}
+	program, err := s.runtime(nil, false).Compile(runtime.File(s.path(path)))
+	if err != nil {
+		return nil, unpassable(err)
+	}
+	args, options, err := s.argumentsFor(program, call)
+	if err != nil {
+		return nil, err
+	}
+
+	var ownOut, ownErr output
+	stdout, stderr := io.MultiWriter(&ownOut, s.output), io.MultiWriter(&ownErr, s.output)
+	logger := s.logger(stderr)
+	options.Logger = logger
+	client, err := s.connect(options)
+	if err != nil {
+		return nil, err
+	}
+	rt := s.runtime(client, options.ReadOnly)
+	var result runtime.Result
+	var failure *runtime.Error
+	if err := runtime.Block(call, "", func(ctx context.Context) (err error) {
+		result, err = rt.Run(ctx, program, runtime.RunOptions{Args: args, Stdout: stdout, Stderr: stderr, Logger: logger, Confirm: s.confirm})
+		switch failure, _ = errors.AsType[*runtime.Error](err); {
+		case failure == nil:
+		case ctx.Err() != nil:
+			place, _, _ := strings.Cut(failure.Error(), ": ")
+			return fmt.Errorf("the runbook was at %s", place)
+		case failure.Kind() == fault.Mistake, strings.HasSuffix(failure.Error(), fmt.Sprint(maxSteps, " steps")):
+			return unpassable(failure)
+		}
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+
+	printed, err := data.EncodeText(result.Value)
+	if err != nil {
+		return nil, fmt.Errorf("cannot print the runbook's result: %w", err)
+	}
+	_, _ = stdout.Write(printed) // to memory
+	var reported starlark.Value = starlark.None
+	if failure != nil {
+		_, _ = io.WriteString(stderr, failure.Report())
+		reported = &data.Record{TypeName: "error", Fields: []data.Field{
+			{Name: "kind", Value: starlark.String(failure.Kind())},
+			{Name: "message", Value: starlark.String(failure.Unwrap().Error())},
+			{Name: "hint", Value: data.Optional(failure.Hint()), Quiet: true},
+		}}
+	}
+	return &data.Record{TypeName: "run", Fields: []data.Field{
+		{Name: "exit_code", Value: starlark.MakeInt(result.ExitCode)},
+		{Name: "value", Value: result.Value},
+		{Name: "stdout", Value: starlark.String(ownOut.String()), Quiet: true},
+		{Name: "stderr", Value: starlark.String(ownErr.String()), Quiet: true},
+		{Name: "error", Value: reported},
+	}}, nil
+}
+
+// unpassable makes a runbook's error a mistake of the test, so that it names the places in both.
+func unpassable(err error) error {
+	return fault.New(fault.Mistake, "%s", err.Error()).WithHint("%s", fault.HintOf(err))
+}
+
+// argumentsFor returns main's arguments, and the settings that it shares with kstar as it does
+// on the command line. They are copies, since the two scripts have no lock in common.
+func (s *stage) argumentsFor(program *runtime.Program, call *runtime.Call) (args map[string]any, options core.Options, err error) {
+	args = map[string]any{}
+	_, kwargs := call.Rest()
+	for _, pair := range kwargs {
+		name := data.Str(pair[0])
+		isSwitch := slices.ContainsFunc(program.Params(), func(p runtime.Param) bool {
+			return p.Name == name && p.Default != nil && p.Default.Type() == "bool"
+		})
+		switch given := pair[1].Type(); {
+		case (isSwitch || name == "read_only") && given != "bool":
+			return nil, options, fmt.Errorf("%s: got %s, want bool", name, given)
+		case (name == "namespace" || name == "context") && given != "string":
+			return nil, options, fmt.Errorf("%s: got %s, want string", name, given)
+		}
+		if args[name], err = flagValue(pair[1]); err != nil {
+			return nil, options, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	shared := func(name string) starlark.Value {
+		given, _ := args[name].(starlark.Value)
+		i := slices.IndexFunc(program.Params(), func(p runtime.Param) bool { return p.Name == name })
+		if i < 0 {
+			delete(args, name)
+		} else if given == nil || given == starlark.String("") {
+			return program.Params()[i].Default
+		}
+		return given
+	}
+	options.Namespace, _ = starlark.AsString(shared("namespace"))
+	options.ReadOnly = shared("read_only") == starlark.True
+	contextName, _ := starlark.AsString(shared("context"))
+	return args, options, s.cluster.StandFor(contextName)
+}
+
+// flagValue returns a copy of what a flag could give.
+func flagValue(v starlark.Value) (starlark.Value, error) {
+	items := []starlark.Value{v}
+	list, isList := v.(*starlark.List)
+	if isList {
+		items = slices.Collect(list.Elements())
+		v = starlark.NewList(items)
+	}
+	for _, item := range items {
+		if !slices.Contains([]string{"string", "int", "float", "bool", "NoneType"}, item.Type()) {
+			return nil, fmt.Errorf("got %s, want what a flag gives: a string, a number, a bool, or a list of those", item.Type())
+		}
+	}
+	return v, nil
+}

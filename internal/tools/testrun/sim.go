@@ -1,0 +1,108 @@
+package testrun
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+// tick is how long a change takes, so that it has had its effects when the test goes on, and so
+// that two which are put off by the same time keep their order.
+const tick = 100 * time.Microsecond
+
+func (s *stage) module() runtime.Module {
+	return runtime.Module{
+		Name: "sim",
+		Doc: "Only under [`kstar test`](testing-runbooks.md). Sets up the test's cluster, which starts empty, and acts on it behind " +
+			"kstar's back. Paths start at the test's file, and `namespace` defaults to `default`. With `after`, a call returns at once and acts " +
+			"that much later, while the test or its runbook waits. A call that cannot be carried out fails the test.",
+		Builtins: slices.Concat([]runtime.Builtin{s.runBuiltin()}, s.setupBuiltins(), s.commandBuiltins(), s.changeBuiltins(), s.faultBuiltins()),
+	}
+}
+
+// An action unpacks a call, and returns what is to be done without the interpreter.
+type action func(call *runtime.Call) (act func() error, err error)
+
+// immediate declares a builtin that acts at once.
+func immediate(name, params, doc string, plan action) runtime.Builtin {
+	return runtime.Builtin{Name: name, Params: params, Doc: doc, Fn: func(call *runtime.Call) (starlark.Value, error) {
+		act, err := plan(call)
+		if err == nil {
+			err = runtime.Block(call, "", func(context.Context) error {
+				defer time.Sleep(tick)
+				return act()
+			})
+		}
+		if err != nil {
+			return nil, unpassable(err)
+		}
+		return nil, nil
+	}}
+}
+
+// schedulable declares a builtin that also takes after=.
+func (s *stage) schedulable(name, params, doc string, plan action) runtime.Builtin {
+	return immediate(name, params+", after=None", doc, func(call *runtime.Call) (func() error, error) {
+		var delay span
+		act, err := plan(call)
+		if err = errors.Join(err, call.Unpack("after", &delay)); err != nil || delay == 0 {
+			return act, err
+		}
+		return func() error {
+			s.pending.Go(func() { s.actAfter(time.Duration(delay), name, act) })
+			return nil
+		}, nil
+	})
+}
+
+func (s *stage) actAfter(delay time.Duration, name string, act func() error) {
+	select {
+	case <-s.ctx.Done():
+		s.warn(fmt.Sprintf("sim.%s did nothing: the test ended before %s had passed", name, delay))
+	case <-time.After(delay):
+		if err := act(); err != nil {
+			s.abort(unpassable(fmt.Errorf("sim.%s, after %s: %w", name, delay, err)))
+		}
+	}
+}
+
+// A span is a duration that is not negative.
+type span time.Duration
+
+func (d *span) Unpack(v starlark.Value) error {
+	if err := (*data.Duration)(d).Unpack(v); err != nil || *d >= 0 {
+		return err
+	}
+	return fmt.Errorf("got %s, want zero or more", v)
+}
+
+// A count is one or more.
+type count int
+
+func (c *count) Unpack(v starlark.Value) error {
+	if err := starlark.UnpackArg(v, (*int)(c)); err != nil || *c > 0 {
+		return err
+	}
+	return fmt.Errorf("got %s, want 1 or more", v)
+}
+
+// A podName may have pod/ before it.
+type podName string
+
+func (p *podName) Unpack(v starlark.Value) error {
+	err := starlark.UnpackArg(v, (*string)(p))
+	if kind, name, qualified := strings.Cut(string(*p), "/"); qualified && slices.Contains([]string{"po", "pod", "pods"}, kind) {
+		*p = podName(name)
+	} else if qualified {
+		return fmt.Errorf("got %s, want the name of one pod", v)
+	}
+	return err
+}

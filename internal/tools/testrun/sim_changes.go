@@ -1,0 +1,67 @@
+package testrun
+
+import (
+	"cmp"
+	"time"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/internal/sim"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+func (s *stage) changeBuiltins() []runtime.Builtin {
+	return []runtime.Builtin{
+		s.schedulable("patch", "target, patch, *, namespace=None",
+			"Merges a dict into any part of an object, its status too, as `kubectl patch` does; `None` removes a field. "+
+				"`target` is a pod's name, or such as `cm/settings`.", s.patch),
+		s.schedulable("delete", "target, *, grace=None, namespace=None",
+			"Begins the deletion of an object. `grace` takes the place of a pod's own grace period.", s.delete),
+		s.schedulable("set_ready", "pod, ready, *, namespace=None",
+			"Gives the verdict of a running pod's readiness probes, which holds until its containers restart.", s.setReady),
+		s.schedulable("crash", "pod, exit_code=137, *, reason=None, container=None, namespace=None",
+			"Kills a container, with a `reason` such as `OOMKilled`. Its restart policy applies: it is back after a second, and after "+
+				"another crash it backs off as a kubelet would.", s.crash),
+	}
+}
+
+func targetOf(call *runtime.Call, param string) (sim.Target, error) {
+	target := sim.Target{Namespace: defaultNamespace}
+	err := call.Unpack(param, &target.Name, "namespace", &target.Namespace)
+	return target, err
+}
+
+func (s *stage) patch(call *runtime.Call) (func() error, error) {
+	var patch *starlark.Dict
+	target, err := targetOf(call, "target")
+	if err := cmp.Or(err, call.Unpack("patch", &patch)); err != nil {
+		return nil, err
+	}
+	encoded, err := data.EncodeJSON(patch, "")
+	return func() error { return s.cluster.Patch(target, encoded) }, err
+}
+
+func (s *stage) delete(call *runtime.Call) (func() error, error) {
+	grace := span(-1)
+	target, err := targetOf(call, "target")
+	return func() error {
+		if grace < 0 {
+			return s.cluster.Delete(target, nil)
+		}
+		return s.cluster.Delete(target, (*time.Duration)(&grace))
+	}, cmp.Or(err, call.Unpack("grace", &grace))
+}
+
+func (s *stage) setReady(call *runtime.Call) (func() error, error) {
+	var ready bool
+	target, err := targetOf(call, "pod")
+	return func() error { return s.cluster.SetReady(target, ready) }, cmp.Or(err, call.Unpack("ready", &ready))
+}
+
+func (s *stage) crash(call *runtime.Call) (func() error, error) {
+	var crash sim.Crash
+	target, err := targetOf(call, "pod")
+	return func() error { return s.cluster.Crash(target, crash) },
+		cmp.Or(err, call.Unpack("exit_code", &crash.ExitCode, "reason", &crash.Reason, "container", &crash.Container))
+}

@@ -1,0 +1,110 @@
+package testrun
+
+import (
+	"cmp"
+	"fmt"
+
+	"go.starlark.net/starlark"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/internal/sim"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+func (s *stage) commandBuiltins() []runtime.Builtin {
+	return []runtime.Builtin{
+		s.schedulable("program", `name, script=None, *, stdout="", stderr="", exit_code=0, duration=0, pod=None, selector=None, namespace=None`,
+			"Defines a program, by a word or a path. It is a shell `script`, which gets the arguments, or else it writes `stdout` and `stderr`, "+
+				"takes `duration` and exits with `exit_code`. It is in every pod of every namespace, shell-less ones too, unless `pod`, `selector` or `namespace` "+
+				"narrow that. Of two that fit a pod, the later counts.", s.defineProgram),
+		s.schedulable("http", `port, path=None, *, status=200, body="", pod=None, selector=None, namespace=None`,
+			"Has running pods answer the HTTP requests that `pod.forward` brings to a port, for one `path` or for all. Any other path gets 404, and on any "+
+				"other port nothing listens. Where it is, and which of two counts, is as for `sim.program`.", s.defineServer),
+		s.schedulable("file", "pod, path, content, *, container=None, namespace=None",
+			"Writes a file into a running container, even one that is read-only or has no shell.", s.putFile),
+		{
+			Name: "commands", Params: "pod=None", Fn: s.commands,
+			Doc: "Returns the commands that were run, by exec or as debug containers, in the order in which they started. Each has `.pod`, " +
+				"`.container`, `.namespace`, `.argv`, `.text` (the script, or the words with spaces between), `.env`, `.stdin` (up to 1 MiB), `.debug` " +
+				"and `.exit_code`. That is `None` while it runs, and is the true code even if kstar never learnt it.",
+		},
+	}
+}
+
+func (s *stage) defineProgram(call *runtime.Call) (func() error, error) {
+	var p sim.Program
+	return func() error { return s.cluster.Define(p) }, call.Unpack(
+		"name", &p.Name, "script", &p.Script, "stdout", (*data.Text)(&p.Stdout), "stderr", (*data.Text)(&p.Stderr), "exit_code", &p.ExitCode,
+		"duration", (*span)(&p.Duration), "pod", (*podName)(&p.Pod), "selector", (*selector)(&p.Selector), "namespace", &p.Namespace)
+}
+
+func (s *stage) defineServer(call *runtime.Call) (func() error, error) {
+	var v sim.Server
+	return func() error { return s.cluster.Serve(v) }, call.Unpack("port", &v.Port, "path", &v.Path, "status", &v.Status, "body", (*data.Text)(&v.Body),
+		"pod", (*podName)(&v.Pod), "selector", (*selector)(&v.Selector), "namespace", &v.Namespace)
+}
+
+// A selector is text, or a dict of labels.
+type selector string
+
+func (s *selector) Unpack(v starlark.Value) error {
+	dict, ok := v.(*starlark.Dict)
+	if !ok {
+		return starlark.UnpackArg(v, (*string)(s))
+	}
+	set := labels.Set{}
+	for name, value := range dict.Entries() {
+		set[data.Str(name)] = data.Str(value)
+	}
+	validated, err := labels.ValidatedSelectorFromSet(set)
+	if err == nil {
+		*s = selector(validated.String())
+	}
+	return err
+}
+
+func (s *stage) putFile(call *runtime.Call) (func() error, error) {
+	var container, path string
+	var content data.Text
+	target, err := targetOf(call, "pod")
+	return func() error { return s.cluster.PutFile(target, container, path, string(content)) },
+		cmp.Or(err, call.Unpack("path", &path, "content", &content, "container", &container))
+}
+
+func (s *stage) commands(call *runtime.Call) (starlark.Value, error) {
+	var pod string
+	if err := call.Unpack("pod", (*podName)(&pod)); err != nil {
+		return nil, err
+	}
+	if err := s.cluster.CheckSeen(pod); err != nil {
+		return nil, err
+	}
+	var records []starlark.Value
+	for _, command := range s.cluster.Commands() {
+		if pod != "" && command.Pod != pod {
+			continue
+		}
+		argv, argvErr := data.FromGo(command.Argv)
+		env, envErr := data.FromGo(command.Env)
+		if err := cmp.Or(argvErr, envErr); err != nil {
+			return nil, fmt.Errorf("the command %q: %w", command.Text(), err)
+		}
+		var code starlark.Value = starlark.None
+		if command.ExitCode >= 0 {
+			code = starlark.MakeInt(command.ExitCode)
+		}
+		records = append(records, &data.Record{TypeName: "command", Fields: []data.Field{
+			{Name: "pod", Value: starlark.String(command.Pod)},
+			{Name: "container", Value: starlark.String(command.Container), Quiet: true},
+			{Name: "namespace", Value: starlark.String(command.Namespace), Quiet: true},
+			{Name: "argv", Value: argv, Quiet: true},
+			{Name: "text", Value: starlark.String(command.Text())},
+			{Name: "env", Value: env, Quiet: true},
+			{Name: "stdin", Value: starlark.String(command.Stdin), Quiet: true},
+			{Name: "debug", Value: starlark.Bool(command.Debug), Quiet: true},
+			{Name: "exit_code", Value: code},
+		}})
+	}
+	return starlark.NewList(records), nil
+}

@@ -1,0 +1,159 @@
+package testrun
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/internal/sim"
+	"github.com/kstar-run/kstar/internal/sim/fixture"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+func (s *stage) setupBuiltins() []runtime.Builtin {
+	return []runtime.Builtin{
+		s.schedulable("pod", "name, labels=None, *, ready=True, shell=True, command=None, namespace=None",
+			"Adds a running pod with one container, `main`. That does nothing, unless it has a `command`: a list, or a string for `sh`.", s.addPod),
+		s.schedulable("add", "manifests, *, namespace=None",
+			"Adds what a [fixture](testing-runbooks.md#fixtures) may hold, given as a dict, a list of dicts, or YAML text.", s.addManifests),
+		s.schedulable("fixture", "path, *, namespace=None", "Adds the fixture in a file or a folder.", s.addFixture),
+		immediate("demo", "*, namespace=None", "Adds the cluster that `--sim` gives.", func(call *runtime.Call) (func() error, error) {
+			namespace := defaultNamespace
+			return func() error { return s.cluster.LoadDemo(namespace) }, call.Unpack("namespace", &namespace)
+		}),
+		immediate("set_env", "name, value", "Sets a variable for `env.get`. A test starts with none.", s.setEnv),
+		immediate("allow", "module", "Lets the test and its runbooks use the real `\"fs\"` (with `stdout_file`, `pod.download` and `pod.upload`), `\"http\"` or `\"local\"`. "+
+			"The test's clock stands still while they wait, so their timeouts never pass.", s.allow),
+		{
+			Name: "folder", Fn: s.makeFolder,
+			Doc: "Returns a new, empty folder of this machine, which is removed after the test. It also allows `\"fs\"`.",
+		},
+		immediate("answer", "yes", "Gives the answer to one `confirm`, after those given before. With none left it is `denied`, as without a terminal.", s.addAnswer),
+	}
+}
+
+func (s *stage) addPod(call *runtime.Call) (func() error, error) {
+	var ready, shell bool
+	var command starlark.Value
+	target, labels := sim.Target{Namespace: defaultNamespace}, new(starlark.Dict)
+	if err := call.Unpack("name", &target.Name, "labels", &labels, "ready", &ready, "shell", &shell, "command", &command, "namespace", &target.Namespace); err != nil {
+		return nil, err
+	}
+	container := map[string]any{"name": "main", "image": map[bool]string{true: "busybox", false: "distroless"}[shell]}
+	if script, ok := command.(starlark.String); ok {
+		container["command"] = []any{"sh", "-c", script}
+	} else if command != nil {
+		container["command"] = command
+	}
+	manifest, err := data.FromGo(map[string]any{
+		"apiVersion": "v1", "kind": "Pod", "metadata": map[string]any{"name": target.Name, "labels": labels},
+		"spec": map[string]any{"containers": []any{container}},
+	})
+	if err != nil {
+		return nil, err
+	}
+	pod, err := fixture.FromValue(manifest)
+	return func() error {
+		if err := pod.Load(s.cluster, target.Namespace); err != nil || ready {
+			return err
+		}
+		return s.cluster.SetReady(target, false)
+	}, err
+}
+
+func (s *stage) addManifests(call *runtime.Call) (func() error, error) {
+	var manifests starlark.Value
+	if err := call.Unpack("manifests", &manifests); err != nil {
+		return nil, err
+	}
+	return s.loading(call, func() (*fixture.Fixture, error) {
+		if text, ok := manifests.(starlark.String); ok {
+			return fixture.Parse("the text", string(text))
+		}
+		return fixture.FromValue(manifests)
+	})
+}
+
+func (s *stage) addFixture(call *runtime.Call) (func() error, error) {
+	var path string
+	if err := call.Unpack("path", &path); err != nil {
+		return nil, err
+	}
+	if path == "" {
+		return nil, errors.New("the path is empty")
+	}
+	return s.loading(call, func() (*fixture.Fixture, error) { return fixture.Read(s.path(path)) })
+}
+
+func (s *stage) loading(call *runtime.Call, read func() (*fixture.Fixture, error)) (func() error, error) {
+	namespace := defaultNamespace
+	f, err := read()
+	return func() error { return f.Load(s.cluster, namespace) }, cmp.Or(call.Unpack("namespace", &namespace), err)
+}
+
+func (s *stage) setEnv(call *runtime.Call) (func() error, error) {
+	var name, value string
+	return func() error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.env[name] = value
+		return nil
+	}, call.Unpack("name", &name, "value", &value)
+}
+
+func (s *stage) allow(call *runtime.Call) (func() error, error) {
+	var module string
+	return func() error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		switch module {
+		case "fs":
+			s.grants.LocalFiles = true
+		case "local":
+			s.grants.LocalCommands = true
+		case "http":
+			s.network.allowReal()
+		default:
+			return fmt.Errorf("got %q, want fs, http or local", module)
+		}
+		return nil
+	}, call.Unpack("module", &module)
+}
+
+func (s *stage) makeFolder(call *runtime.Call) (starlark.Value, error) {
+	folder, err := os.MkdirTemp("", "kstar-test")
+	if err != nil {
+		return nil, err
+	}
+	call.Cleanup(func() { _ = os.RemoveAll(folder) }) // the system clears up what is left
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.grants.LocalFiles = true
+	return starlark.String(folder), nil
+}
+
+func (s *stage) addAnswer(call *runtime.Call) (func() error, error) {
+	var yes bool
+	return func() error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.answers = append(s.answers, yes)
+		return nil
+	}, call.Unpack("yes", &yes)
+}
+
+func (s *stage) confirm(_ context.Context, prompt string) (yes bool, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.answers) == 0 {
+		return false, fault.New(fault.Denied, "the test has given no answer to %q", prompt).WithHint("call sim.answer(True) first")
+	}
+	yes, s.answers = s.answers[0], s.answers[1:]
+	return yes, nil
+}
