@@ -1,11 +1,13 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 SHELLCHECK_VERSION := 0.11.0
+APIDIFF_VERSION := v0.0.0-20261121134650-e1094eeca1b5
 
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kstar-tools
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 SHELLCHECK := $(TOOLS)/shellcheck-$(SHELLCHECK_VERSION)/bin/shellcheck
+APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
 
-.PHONY: build dist test e2e bench faults fuzz lint docs
+.PHONY: build dist test e2e bench faults fuzz lint apidiff record-release docs
 
 build:
 	go build -o bin/kstar ./cmd/kstar
@@ -35,7 +37,7 @@ fuzz:
 	go test ./internal/script/data -run '^$$' -fuzz FuzzDecoders -fuzztime 30s
 	go test ./internal/sim/shell -run '^$$' -fuzz FuzzAnyScript -fuzztime 30s -fuzzminimizetime 10x
 
-lint: $(GOLANGCI_LINT) $(SHELLCHECK)
+lint: $(GOLANGCI_LINT) $(SHELLCHECK) apidiff
 	go vet ./...
 	go vet -tags e2e ./e2e ./bench
 	$(GOLANGCI_LINT) run ./...
@@ -44,12 +46,31 @@ lint: $(GOLANGCI_LINT) $(SHELLCHECK)
 	$(SHELLCHECK) --shell bash cmd/kstar/completion/kstar.bash
 	go mod tidy -diff
 
+# apidiff exits with 0 whatever it finds, so any output is the failure.
+apidiff: $(APIDIFF)
+	for record in api/*/*.export; do \
+		changes=$$($(APIDIFF) -incompatible $$record ./$$(basename $$record .export)) || exit; \
+		[ -z "$$changes" ] || { printf '%s:\n%s\n' $$record "$$changes"; exit 1; }; \
+	done
+
+# Run this at a release, and commit what it writes.
+record-release: RECORD = api/$(shell git rev-parse --short=7 HEAD)
+record-release: $(APIDIFF)
+	mkdir $(RECORD)
+	cp api/builtins.txt api/flags.txt $(RECORD)
+	for package in $$(cut -d: -f1 api/go.txt | uniq); do \
+		GOFLAGS=-trimpath $(APIDIFF) -w $(RECORD)/$$package.export ./$$package || exit; \
+	done
+
 docs:
 	go test ./internal/tools/reference -update
 	go test ./cmd/kstar -run TestTheRecordedInterfaces -update
 
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(APIDIFF):
+	GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
 
 $(SHELLCHECK):
 	micromamba create -q -y -p $(TOOLS)/shellcheck-$(SHELLCHECK_VERSION) -c conda-forge shellcheck=$(SHELLCHECK_VERSION)

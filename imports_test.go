@@ -7,24 +7,58 @@ import (
 	"testing"
 )
 
+const module = "github.com/kstar-run/kstar/"
+
+func goList(t *testing.T, args ...string) string {
+	t.Helper()
+	out, err := exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...).Output()
+	if err != nil || len(out) == 0 {
+		t.Fatalf("go list %s found nothing: %v", args, err)
+	}
+	return string(out)
+}
+
 func TestImportsRunOneWay(t *testing.T) {
-	const module = "github.com/kstar-run/kstar/"
-	testOnly := []string{module + "internal/sim", module + "internal/testkit", "k8s.io/kubectl"}
+	aboveBuiltins := []string{
+		module + "internal/tools", module + "internal/sim", module + "internal/testkit",
+		"k8s.io/kubectl", "github.com/sirupsen/logrus", "github.com/spf13/pflag",
+	}
+	language := append([]string{"k8s.io/", module + "core", module + "internal/cluster"}, aboveBuiltins...)
+	cluster := append([]string{"go.starlark.net", module + "internal/script"}, aboveBuiltins...)
 	for pkg, forbidden := range map[string][]string{
-		"runtime":      append([]string{"k8s.io/", module + "core", module + "builtins"}, testOnly...),
-		"core":         append([]string{"go.starlark.net", module + "runtime", module + "builtins"}, testOnly...),
-		"builtins":     append([]string{"github.com/sirupsen/logrus", "github.com/spf13/pflag"}, testOnly...),
-		"cmd/kstar":    {module + "internal/testkit", "k8s.io/kubectl"},
-		"kstartest":    {module + "internal/testkit", "testing\n"},
-		"internal/sim": {"go.starlark.net", module + "core", module + "runtime"},
+		"runtime":              language,
+		"internal/script/...":  append([]string{module + "runtime"}, language...),
+		"core":                 cluster,
+		"internal/cluster/...": append([]string{module + "core"}, cluster...),
+		"builtins":             aboveBuiltins,
+		"cmd/kstar":            {module + "internal/testkit", "k8s.io/kubectl"},
+		"kstartest":            {module + "internal/testkit", module + "internal/tools", "testing\n"},
+		"internal/sim":         {"go.starlark.net", module + "core", module + "internal/cluster/api"},
 	} {
-		deps, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+pkg).Output()
-		if err != nil {
-			t.Fatal(err)
-		}
+		deps := goList(t, "-deps", module+pkg)
 		for _, prefix := range forbidden {
-			if strings.Contains(string(deps), "\n"+prefix) {
+			if strings.Contains(deps, "\n"+prefix) {
 				t.Errorf("%s depends on %s", pkg, prefix)
+			}
+		}
+	}
+}
+
+// Each package may import only those that come before it.
+func TestTheClusterPackagesImportDownward(t *testing.T) {
+	const prefix = module + "internal/cluster/"
+	order := strings.Fields(`status wire api lookup read watch wait command/scripts command
+		write forward logs transfer debug`)
+	for line := range strings.Lines(goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, prefix+"...")) {
+		paths := strings.Fields(line)
+		place := slices.Index(order, strings.TrimPrefix(paths[0], prefix))
+		if place < 0 {
+			t.Errorf("%s has no place in the order", paths[0])
+			continue
+		}
+		for _, imported := range paths[1:] {
+			if name, ok := strings.CutPrefix(imported, prefix); ok && !slices.Contains(order[:place], name) {
+				t.Errorf("%s imports %s, which comes after it", paths[0], name)
 			}
 		}
 	}
@@ -35,11 +69,7 @@ func TestImportsRunOneWay(t *testing.T) {
 func TestTheSimulatedShellImportsNothingThatReachesTheHost(t *testing.T) {
 	allowed := strings.Fields(`bufio bytes cmp context errors fmt io io/fs maps math path regexp slices strconv strings
 		sync sync/atomic time unicode/utf8 mvdan.cc/sh/v3/expand mvdan.cc/sh/v3/pattern mvdan.cc/sh/v3/syntax`)
-	imports, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{join .Imports " "}}`, "./internal/sim/shell").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	for pkg := range strings.FieldsSeq(string(imports)) {
+	for pkg := range strings.FieldsSeq(goList(t, "-f", `{{join .Imports " "}}`, "./internal/sim/shell")) {
 		if !slices.Contains(allowed, pkg) {
 			t.Errorf("it imports %s", pkg)
 		}

@@ -70,14 +70,14 @@ func New(config *rest.Config, options Options) (*Client, error) {
 	}
 	verify := command.Verify(cmp.Or(options.Verify, VerifyAuto))
 	if err := verify.Validate(); err != nil {
-		return nil, err
+		return nil, public(err)
 	}
 	requests, err := api.New(config, api.Options{
 		Namespace: options.Namespace, Logger: options.Logger, ReadOnly: options.ReadOnly,
 		AllowedNamespaces: options.AllowedNamespaces, Audit: (*api.Audit)(options.Audit), ContextName: options.ContextName,
 	})
 	if err != nil {
-		return nil, err
+		return nil, public(err)
 	}
 	return &Client{options, requests, command.NewClient(requests, verify)}, nil
 }
@@ -96,4 +96,4 @@ type Audit api.Audit
 func NewAudit(w io.Writer) *Audit { return (*Audit)(api.NewAudit(w)) }
 
 // Err returns why a line could not be written, or nil. It may be the only sign that the last outcome is missing.
-func (a *Audit) Err() error { return (*api.Audit)(a).Err() }
+func (a *Audit) Err() error { return public((*api.Audit)(a).Err()) }

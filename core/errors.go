@@ -32,12 +32,28 @@ const (
 	KindLimit = fault.Limit
 )
 
-// An Error is any failure but a command's own. Beside Error it has these methods:
-//
-//	Kind() string  // one of the Kind constants
-//	Hint() string  // the remedy, or "" if none is known
-//	Unwrap() error // the cause, which for an answer of the API server leads to its StatusError
-type Error = fault.Error
+// An Error is any failure but a command's own.
+type Error fault.Error
+
+func (e *Error) Error() string { return (*fault.Error)(e).Error() }
+
+// Kind returns one of the Kind constants.
+func (e *Error) Kind() string { return (*fault.Error)(e).Kind() }
+
+// Hint returns the remedy, or "" if none is known.
+func (e *Error) Hint() string { return (*fault.Error)(e).Hint() }
+
+// Unwrap returns the cause, which for an answer of the API server leads to its StatusError.
+func (e *Error) Unwrap() error { return (*fault.Error)(e).Unwrap() }
+
+// public gives an error of the internal packages the type that callers can name.
+// Every exported function returns its error through this.
+func public(err error) error {
+	if internal, ok := err.(*fault.Error); ok { //nolint:errorlint // one that is wrapped has come from the caller's code
+		return (*Error)(internal)
+	}
+	return err
+}
 
 // An ExitError reports a command that is known to have ended with a code other than 0.
 // As in a shell, a program that is missing is 127, and one that is not executable 126.

@@ -98,7 +98,7 @@ func outcome(result *command.Result, err error) (*Result, error) {
 	if fault.Is(err, fault.Exit) {
 		err = &ExitError{(*Result)(result), err.Error(), fault.HintOf(err)}
 	}
-	return (*Result)(result), err
+	return (*Result)(result), public(err)
 }
 
 // Exec runs a command in a container, at most once, and returns when it has ended and its output

@@ -28,7 +28,7 @@ func (c *Client) Forward(ctx context.Context, target Target, options ForwardOpti
 		Port: options.Port, LocalPort: options.LocalPort, Listen: c.options.Listen,
 	})
 	if err != nil {
-		return nil, err
+		return nil, public(err)
 	}
 	return &Forward{f}, nil
 }

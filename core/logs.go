@@ -32,10 +32,11 @@ type LogOptions struct {
 
 // Logs returns a container's log, whole up to the moment of the call.
 func (c *Client) Logs(ctx context.Context, target Target, options LogOptions) (string, error) {
-	return logs.Read(ctx, c.api, lookup.Target(target), logs.Options{
+	text, err := logs.Read(ctx, c.api, lookup.Target(target), logs.Options{
 		Range: logs.Range(options.LogRange), Container: options.Container,
 		Previous: options.Previous, Timestamps: options.Timestamps, MaxOutput: options.MaxOutput,
 	})
+	return text, public(err)
 }
 
 // AllContainers is the container that makes [Client.Follow] cover all of each pod's.
@@ -71,7 +72,7 @@ func (c *Client) Follow(ctx context.Context, options FollowOptions) (*Following,
 		Container: options.Container, Timeout: options.Timeout,
 	}, func(line logs.Line) LogLine { return LogLine(line) })
 	if err != nil {
-		return nil, err
+		return nil, public(err)
 	}
 	return &Following{following}, nil
 }
@@ -80,7 +81,7 @@ func (c *Client) Follow(ctx context.Context, options FollowOptions) (*Following,
 func (f *Following) Lines() <-chan LogLine { return f.following.Lines }
 
 // Err returns, once Lines is closed, what went wrong, or nil.
-func (f *Following) Err() error { return f.following.Err }
+func (f *Following) Err() error { return public(f.following.Err) }
 
 // TimedOut reports, once Lines is closed, whether the Following ended by its Timeout.
 func (f *Following) TimedOut() bool { return f.following.TimedOut }

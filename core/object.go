@@ -18,7 +18,7 @@ type Object struct {
 }
 
 // Decode fills into, such as a *corev1.Pod or a *map[string]any, from the object.
-func (o *Object) Decode(into any) error { return o.internal().Decode(into) }
+func (o *Object) Decode(into any) error { return public(o.internal().Decode(into)) }
 
 // MarshalJSON returns the object's JSON, which the caller must not change.
 func (o *Object) MarshalJSON() ([]byte, error) { return o.raw, nil }

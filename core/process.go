@@ -54,7 +54,7 @@ func (c *Client) Join(ctx context.Context, target Target, options JoinOptions) (
 
 func newProcess(process *command.Process, err error) (*Process, error) {
 	if err != nil {
-		return nil, err
+		return nil, public(err)
 	}
 	return &Process{process}, nil
 }
@@ -66,7 +66,10 @@ func (p *Process) ID() string { return p.process.ID }
 func (p *Process) String() string { return p.process.String() }
 
 // Poll returns the exit code, or -1 while the command runs or any process holds its output open.
-func (p *Process) Poll(ctx context.Context) (int, error) { return p.process.Poll(ctx) }
+func (p *Process) Poll(ctx context.Context) (int, error) {
+	code, err := p.process.Poll(ctx)
+	return code, public(err)
+}
 
 // WaitOptions are for [Process.Wait] alone, and not for [Client.Wait]: they say where a command's output goes.
 // The zero value holds it in the Result.
@@ -87,7 +90,7 @@ func (p *Process) Wait(ctx context.Context, options WaitOptions) (*Result, error
 
 // Kill sends SIGTERM to the command and all that it has started, and after a second SIGKILL.
 // It returns when they have ended. For a command that has ended it does nothing.
-func (p *Process) Kill(ctx context.Context) error { return p.process.Kill(ctx) }
+func (p *Process) Kill(ctx context.Context) error { return public(p.process.Kill(ctx)) }
 
 // Discard removes the spool, and so frees the id. While the command runs that is a [KindConflict].
-func (p *Process) Discard(ctx context.Context) error { return p.process.Discard(ctx) }
+func (p *Process) Discard(ctx context.Context) error { return public(p.process.Discard(ctx)) }

@@ -11,22 +11,23 @@ import (
 // Get returns the object that has a name now.
 func (c *Client) Get(ctx context.Context, ref Ref) (*Object, error) {
 	object, err := c.api.GetRef(ctx, api.Ref(ref))
-	return newObject(object), err
+	return newObject(object), public(err)
 }
 
 // List returns the selected objects of a kind, sorted by namespace and name.
 func (c *Client) List(ctx context.Context, kind string, selection Selection) ([]*Object, error) {
 	res, err := c.api.ResolveKind(ctx, kind)
 	if err != nil {
-		return nil, err
+		return nil, public(err)
 	}
 	objects, err := api.SelectAs(ctx, c.api, res, selection.internal(), api.Unconverted)
-	return convertAll(objects, newObject), err
+	return convertAll(objects, newObject), public(err)
 }
 
 // Secret returns one value of a Secret. The Ref's Kind is ignored.
 func (c *Client) Secret(ctx context.Context, ref Ref, key string) (string, error) {
-	return read.Secret(ctx, c.api, api.Ref(ref), key)
+	value, err := read.Secret(ctx, c.api, api.Ref(ref), key)
+	return value, public(err)
 }
 
 // A Report is a Kubernetes Event, as kubectl describe shows them; the type [Event] belongs to watches.
@@ -53,12 +54,14 @@ func (c *Client) Reports(ctx context.Context, ref Ref) ([]Report, error) {
 // CanI reports whether the client may use a verb. The Ref's Kind may have a subresource, as in "pods/exec",
 // its Namespace may be [AllNamespaces], and without a Name it means all.
 func (c *Client) CanI(ctx context.Context, verb string, ref Ref) (bool, error) {
-	return read.CanI(ctx, c.api, verb, api.Ref(ref))
+	allowed, err := read.CanI(ctx, c.api, verb, api.Ref(ref))
+	return allowed, public(err)
 }
 
 // FieldTypes returns a function that says what the field at a path holds, for a kind as kubectl spells it:
 // "string" for text, "byte" for base64, and "" for anything else, or if the cluster does not tell.
 // Any word in a path stands for an item of a list.
 func (c *Client) FieldTypes(ctx context.Context, kind string) (func(path ...string) string, error) {
-	return read.FieldTypes(ctx, c.api, kind)
+	typeOf, err := read.FieldTypes(ctx, c.api, kind)
+	return typeOf, public(err)
 }

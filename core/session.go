@@ -27,7 +27,7 @@ type Session struct {
 func (c *Client) Session(ctx context.Context, target Target, options SessionOptions) (*Session, error) {
 	commands, err := c.commands.OpenSession(ctx, lookup.Target(target), options.Container)
 	if err != nil {
-		return nil, err
+		return nil, public(err)
 	}
 	return &Session{commands: commands}, nil
 }
@@ -44,7 +44,7 @@ type DebugSessionOptions struct {
 func (c *Client) DebugSession(ctx context.Context, target Target, options DebugSessionOptions) (*Session, error) {
 	container, err := debug.StartSession(ctx, c.api, lookup.Target(target), c.withImage(options.DebugOptions), options.TTL)
 	if err != nil {
-		return nil, err
+		return nil, public(err)
 	}
 	return &Session{c.commands.NewSession(container.Target(), container.Name), c, &container}, nil
 }
@@ -69,5 +69,5 @@ func (s *Session) Close(ctx context.Context) error {
 	if s.owned == nil {
 		return nil
 	}
-	return debug.EndSession(ctx, s.client.api, s.client.commands, *s.owned)
+	return public(debug.EndSession(ctx, s.client.api, s.client.commands, *s.owned))
 }

@@ -71,11 +71,11 @@ const (
 func (c *Client) Status(ctx context.Context, target Target) (*Status, error) {
 	object, pod, err := lookup.Find(ctx, c.api, lookup.Target(target))
 	if err != nil {
-		return nil, err
+		return nil, public(err)
 	}
 	version, err := c.version(ctx, target.Namespace)
 	if err != nil {
-		return nil, err
+		return nil, public(err)
 	}
 	return version.statusOf(object, pod), nil
 }
@@ -84,22 +84,24 @@ func (c *Client) Status(ctx context.Context, target Target) (*Status, error) {
 func (c *Client) ListPods(ctx context.Context, selection Selection) ([]*Status, error) {
 	version, err := c.version(ctx, selection.Namespace)
 	if err != nil {
-		return nil, err
+		return nil, public(err)
 	}
-	return api.SelectAs(ctx, c.api, api.Pods, selection.internal(), version.decodeStatus)
+	pods, err := api.SelectAs(ctx, c.api, api.Pods, selection.internal(), version.decodeStatus)
+	return pods, public(err)
 }
 
 // StatusOf computes a status from the JSON of a pod, in the wording of the newest Kubernetes.
 func StatusOf(podJSON []byte) (*Status, error) {
 	var header struct{ Kind string }
 	if json.Unmarshal(podJSON, &header) == nil && header.Kind != "" && header.Kind != api.Pods.Kind {
-		return nil, fault.New(KindInvalid, "a %s is not a pod", header.Kind)
+		return nil, public(fault.New(KindInvalid, "a %s is not a pod", header.Kind))
 	}
 	object, err := api.NewObject(api.Pods, slices.Clone(podJSON[max(0, slices.Index(podJSON, '{')):]))
 	if err != nil {
-		return nil, fault.New(KindInvalid, "a pod needs to be an object with metadata")
+		return nil, public(fault.New(KindInvalid, "a pod needs to be an object with metadata"))
 	}
-	return minorVersion(status.LatestVersion).decodeStatus(object)
+	decoded, err := minorVersion(status.LatestVersion).decodeStatus(object)
+	return decoded, public(err)
 }
 
 // A minorVersion is a cluster's, on which a few words of STATUS depend.

@@ -28,22 +28,23 @@ func (c *Client) transfers() transfer.Client {
 
 // ReadFile returns all of a file of up to [DefaultMaxOutput] bytes.
 func (c *Client) ReadFile(ctx context.Context, file File) (string, error) {
-	return c.transfers().ReadFile(ctx, file.internal())
+	content, err := c.transfers().ReadFile(ctx, file.internal())
+	return content, public(err)
 }
 
 // WriteFile puts content in a file, all or nothing, and makes the folders above it. With a nil mode it
 // has that of the file that it replaces, or 0644.
 func (c *Client) WriteFile(ctx context.Context, file File, content string, mode *fs.FileMode) error {
-	return c.transfers().WriteFile(ctx, file.internal(), content, mode)
+	return public(c.transfers().WriteFile(ctx, file.internal(), content, mode))
 }
 
 // Download makes local a copy of a file or a folder, with its modes and the links inside it. Nothing
 // appears there until all has arrived. A folder that exists keeps what the copy does not replace.
 func (c *Client) Download(ctx context.Context, from File, local string) error {
-	return c.transfers().Download(ctx, from.internal(), local)
+	return public(c.transfers().Download(ctx, from.internal(), local))
 }
 
 // Upload is [Client.Download] in the other direction.
 func (c *Client) Upload(ctx context.Context, local string, to File) error {
-	return c.transfers().Upload(ctx, local, to.internal())
+	return public(c.transfers().Upload(ctx, local, to.internal()))
 }

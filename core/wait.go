@@ -38,7 +38,7 @@ func (c *Client) Wait(ctx context.Context, ref Ref, until Until[*Object]) (*Obje
 	objectOf := func(e watch.Event) *Object { return newObject(e.Object) }
 	event, err := wait.Object(ctx, c.api, api.Ref(ref), until.internal(objectOf))
 	if err != nil {
-		return nil, err
+		return nil, public(err)
 	}
 	return objectOf(event), nil
 }
@@ -48,15 +48,15 @@ func (c *Client) Wait(ctx context.Context, ref Ref, until Until[*Object]) (*Obje
 func (c *Client) WaitPod(ctx context.Context, target Target, until Until[*Status]) (*Status, error) {
 	l, err := lookup.Locate(ctx, c.api, lookup.Target(target))
 	if err = cmp.Or(wait.CheckPodState(until.State, until.Func != nil), err); err != nil {
-		return nil, err
+		return nil, public(err)
 	}
 	version, err := c.version(ctx, l.Namespace)
 	if err != nil {
-		return nil, err
+		return nil, public(err)
 	}
 	event, err := wait.Pod(ctx, c.api, l, until.internal(version.statusIn), uint(version))
 	if err != nil {
-		return nil, err
+		return nil, public(err)
 	}
 	return version.statusIn(event), nil
 }
@@ -72,13 +72,13 @@ type WaitPodsOptions struct {
 // WaitPods waits until enough pods match and all that do are as wanted, and returns them in order.
 func (c *Client) WaitPods(ctx context.Context, options WaitPodsOptions) ([]*Status, error) {
 	if err := wait.CheckPodState(options.Until.State, options.Until.Func != nil); err != nil {
-		return nil, err
+		return nil, public(err)
 	}
 	version, err := c.version(ctx, options.Namespace)
 	if err != nil {
-		return nil, err
+		return nil, public(err)
 	}
 	until := options.Until.internal(version.statusIn)
 	events, err := wait.Pods(ctx, c.api, options.internal(), options.Count, until, uint(version))
-	return convertAll(events, version.statusIn), err
+	return convertAll(events, version.statusIn), public(err)
 }

@@ -71,13 +71,13 @@ func (c *Client) Watch(ctx context.Context, kind string, options WatchOptions) (
 		version, err = c.version(starting, options.Namespace)
 	}
 	if err != nil {
-		return nil, err
+		return nil, public(err)
 	}
 	w, err := watch.Start(ctx, c.api, res, internal, func(e watch.Event) Event {
 		return Event{EventType(e.Type), newObject(e.Object), newObject(e.Old), version.statusIn(e), e.Initial, e.Resynced}
 	})
 	if err != nil {
-		return nil, err
+		return nil, public(err)
 	}
 	return &Watch{w}, nil
 }
@@ -86,7 +86,7 @@ func (c *Client) Watch(ctx context.Context, kind string, options WatchOptions) (
 func (w *Watch) Events() <-chan Event { return w.watch.Events }
 
 // Err returns, once Events is closed, what ended the watch. It is nil only after Close or Timeout.
-func (w *Watch) Err() error { return w.watch.Err }
+func (w *Watch) Err() error { return public(w.watch.Err) }
 
 // TimedOut reports, once Events is closed, whether the watch ended by its Timeout.
 func (w *Watch) TimedOut() bool { return w.watch.TimedOut }

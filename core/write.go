@@ -26,13 +26,13 @@ type WriteOptions struct {
 // [Client.Patch] and [Client.Scale] have set stays, unless the manifest has another value for it.
 func (c *Client) Apply(ctx context.Context, manifests [][]byte, options WriteOptions) ([]*Object, error) {
 	objects, err := write.Apply(ctx, c.api, manifests, write.Options(options))
-	return convertAll(objects, newObject), err
+	return convertAll(objects, newObject), public(err)
 }
 
 // Create is as [Client.Apply], but an object that exists is a [KindConflict].
 func (c *Client) Create(ctx context.Context, manifests [][]byte, options WriteOptions) ([]*Object, error) {
 	objects, err := write.Create(ctx, c.api, manifests, write.Options(options))
-	return convertAll(objects, newObject), err
+	return convertAll(objects, newObject), public(err)
 }
 
 // PatchOptions describe a change to an object.
@@ -48,12 +48,12 @@ type PatchOptions struct {
 // Patch changes an object, and returns it as it then is.
 func (c *Client) Patch(ctx context.Context, ref Ref, options PatchOptions) (*Object, error) {
 	object, err := write.Patch(ctx, c.api, api.Ref(ref), write.PatchOptions(options))
-	return newObject(object), err
+	return newObject(object), public(err)
 }
 
 // Scale sets how many replicas a workload is to have. It does not wait for them.
 func (c *Client) Scale(ctx context.Context, ref Ref, replicas int) error {
-	return write.Scale(ctx, c.api, api.Ref(ref), replicas)
+	return public(write.Scale(ctx, c.api, api.Ref(ref), replicas))
 }
 
 // DeleteOptions say how an object is deleted. Its dependents follow in the background.
@@ -66,10 +66,11 @@ type DeleteOptions struct {
 
 // Delete deletes an object, and reports whether there was one.
 func (c *Client) Delete(ctx context.Context, ref Ref, options DeleteOptions) (existed bool, err error) {
-	return write.Delete(ctx, c.api, api.Ref(ref), write.DeleteOptions(options))
+	existed, err = write.Delete(ctx, c.api, api.Ref(ref), write.DeleteOptions(options))
+	return existed, public(err)
 }
 
 // Evict deletes one pod as soon as its disruption budget allows, and returns when it is gone.
 func (c *Client) Evict(ctx context.Context, target Target) error {
-	return write.Evict(ctx, c.api, lookup.Target(target))
+	return public(write.Evict(ctx, c.api, lookup.Target(target)))
 }

@@ -106,7 +106,7 @@ func outcomes(t *testing.T, c *testkit.Cluster, config *rest.Config, contenders 
 			if strings.HasPrefix(contender.name, "kstar") && (status != 255 || !strings.Contains(outputs[i].String(), "error (lost)")) {
 				t.Errorf("%s exited with %d, want lost:\n%s", contender.name, status, &outputs[i])
 			}
-			if contender.name == resumable && (status != 7 || !strings.Contains(outputs[i].String(), "is back")) {
+			if contender.name == resumable && (status != 7 || !strings.Contains(outputs[i].String(), "is connected again")) {
 				t.Errorf("%s exited with %d, want 7 after connecting again:\n%s", contender.name, status, &outputs[i])
 			}
 		})

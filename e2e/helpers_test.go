@@ -39,7 +39,9 @@ func TestMain(m *testing.M) {
 	if binDir, err = os.MkdirTemp("", "kstar-e2e"); err != nil {
 		panic(err)
 	}
-	goleak.VerifyTestMain(m, goleak.Cleanup(func(code int) {
+	// The container runtimes' library, in the simulator, waits 30 s for the streams of a client that has gone.
+	const awaitingStreams = "k8s.io/cri-streaming/pkg/streaming/remotecommand.(*v4ProtocolHandler).waitForStreams"
+	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction(awaitingStreams), goleak.Cleanup(func(code int) {
 		os.RemoveAll(binDir)
 		os.Exit(code)
 	}))

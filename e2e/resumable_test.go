@@ -84,7 +84,7 @@ func soak(t *testing.T, c *testkit.Cluster, config *rest.Config, runs int, fault
 	starts, err := connect(t, c, config).Exec(t.Context(), bb, core.ExecOptions{Command: []string{"cat", "starts"}, Resumable: true}) // the last fault may not be over
 	testkit.Must(t, err)
 	wantEqual(t, fmt.Sprint(slices.Sorted(strings.Lines(starts.Stdout))), fmt.Sprint(slices.Sorted(strings.Lines(lines(1, runs)))))
-	if text := log.String(); !strings.Contains(text, "reconnecting") || !strings.Contains(text, "is back") || strings.Contains(text, "clean up") {
+	if text := log.String(); !strings.Contains(text, "reconnecting") || !strings.Contains(text, "is connected again") || strings.Contains(text, "clean up") {
 		t.Errorf("the log is\n%s", text)
 	}
 }

@@ -57,6 +57,20 @@ func TestTheCommandsOfASessionShareOneExec(t *testing.T) {
 	testkit.Must(t, errors.Join(plain.Close(t.Context()), debug.Close(t.Context())))
 }
 
+func TestADebugSessionServesDeferredCallsAndEndsWithItsRun(t *testing.T) {
+	t.Parallel()
+	c := withPods(t)
+	expect(t, c, 0, `^deferred\n$`, "kstar", "run", "--debug-image", c.Image, "-e", `
+later = []
+defer(lambda: pod.exec(later[0], ["echo", "deferred"], echo = True))
+later.append(pod.debug_session("bare", name = "left-open", timeout = "3m"))`)
+	expect(t, c, 0, `^left-open terminated\n$`, "kstar", "run", "-e", `
+for e in pod.watch(name = "bare", timeout = "3m"):
+    last = e.status.containers[-1]
+    if last.state != "running":
+        exit(0, last.name + " " + last.state)`)
+}
+
 func TestACutLosesOnlyTheCommandInFlight(t *testing.T) {
 	t.Parallel()
 	forEachProtocol(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {

@@ -3,12 +3,14 @@ package main
 import (
 	"flag"
 	"fmt"
-	"go/ast"
-	"go/format"
-	"go/parser"
+	"go/importer"
 	"go/token"
+	"go/types"
+	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -33,6 +35,46 @@ func TestTheRecordedInterfacesAreCurrent(t *testing.T) {
 		testkit.Must(t, err)
 		if changes := diff.Diff(path, recorded, "the code", current); changes != nil {
 			t.Errorf("%s\nWhat has been released must keep working. If this only adds to it, run make docs.", changes)
+		}
+	}
+}
+
+// Each folder in api holds the record of a release. make lint compares its Go packages, with apidiff.
+func TestWhatWasReleasedIsStillAccepted(t *testing.T) {
+	releases, _ := filepath.Glob("../../api/*/builtins.txt")
+	if len(releases) == 0 {
+		t.Fatal("no release is recorded")
+	}
+	for _, path := range releases {
+		for name, current := range map[string][]string{"builtins.txt": scriptInterface(), "flags.txt": commandInterface()} {
+			recorded, err := os.ReadFile(filepath.Join(filepath.Dir(path), name))
+			testkit.Must(t, err)
+			for line := range strings.Lines(string(recorded)) {
+				released := strings.TrimSpace(line)
+				if !slices.ContainsFunc(current, func(now string) bool { return accepts(now, released) }) {
+					t.Errorf("release %s had %s", filepath.Base(filepath.Dir(path)), released)
+				}
+			}
+		}
+	}
+}
+
+// accepts reports whether a signature takes every call that a released one took. It may differ only in
+// parameters at its end that have defaults.
+func accepts(now, released string) bool {
+	added, ok := strings.CutPrefix(now, strings.TrimSuffix(released, ")"))
+	return now == released || ok && strings.HasSuffix(released, ")") && optionalParameters.MatchString(added)
+}
+
+var optionalParameters = regexp.MustCompile(`^(, (\*|\w+=[^,]+))+\)$`)
+
+func TestASignatureMayOnlyGainOptionalParameters(t *testing.T) {
+	for now, want := range map[string]bool{
+		"f(a, b=1)": true, "f(a, b=1, c=None)": true, "f(a, b=1, *, c=None)": true,
+		"f(a)": false, "f(a, b=2)": false, "f(a, b=10)": false, "f(a, b=1, *, c)": false, "f(a, c=None, b=1)": false,
+	} {
+		if got := accepts(now, "f(a, b=1)"); got != want {
+			t.Errorf("%s: got %t", now, got)
 		}
 	}
 }
@@ -62,53 +104,60 @@ func commandInterface() []string {
 	return lines
 }
 
-// goInterface has a line for each exported function, type, field and constant of every package that can be imported.
+// goInterface has a line for each exported function, type, method, field and constant of the public packages.
 func goInterface(t *testing.T) (lines []string) {
-	paths, _ := filepath.Glob("../../*/*.go")
-	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.go") }) {
-		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
+	const module = "github.com/kstar-run/kstar/"
+	compiled := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
+		file, err := exec.CommandContext(t.Context(), "go", "list", "-export", "-f", "{{.Export}}", path).Output()
+		if err != nil {
+			return nil, err
+		}
+		return os.Open(strings.TrimSpace(string(file)))
+	})
+	for _, name := range []string{"builtins", "core", "kstartest", "runtime", "stdlib"} {
+		pkg, err := compiled.Import(module + name)
 		testkit.Must(t, err)
-		ast.FileExports(file)
-		for _, declaration := range file.Decls {
-			for _, line := range featuresOf(declaration) {
-				lines = append(lines, file.Name.Name+": "+line)
+		for _, declared := range pkg.Scope().Names() {
+			for _, feature := range featuresOf(pkg.Scope().Lookup(declared)) {
+				lines = append(lines, name+": "+feature)
 			}
 		}
 	}
 	return lines
 }
 
-func featuresOf(declaration ast.Decl) (lines []string) {
-	if function, ok := declaration.(*ast.FuncDecl); ok {
-		if function.Body = nil; function.Recv != nil {
-			if function.Recv.List[0].Names = nil; !ast.IsExported(strings.TrimPrefix(source(function.Recv.List[0].Type), "*")) {
-				return nil
-			}
-		}
-		return []string{source(function)}
+func featuresOf(object types.Object) (lines []string) {
+	if !object.Exported() {
+		return nil
 	}
-	group := declaration.(*ast.GenDecl)
-	for _, spec := range group.Specs {
-		if named, ok := spec.(*ast.TypeSpec); ok {
-			if structure, ok := named.Type.(*ast.StructType); ok {
-				for _, field := range structure.Fields.List {
-					for _, name := range field.Names {
-						lines = append(lines, "type "+named.Name.Name+" struct, "+name.Name+" "+source(field.Type))
-					}
-					if field.Names == nil {
-						lines = append(lines, "type "+named.Name.Name+" struct, embedded "+source(field.Type))
-					}
-				}
-				named.Type = ast.NewIdent("struct")
+	short := func(pkg *types.Package) string {
+		if pkg == object.Pkg() {
+			return ""
+		}
+		return pkg.Name()
+	}
+	if constant, ok := object.(*types.Const); ok {
+		return []string{types.ObjectString(object, short) + " = " + constant.Val().String()}
+	}
+	if _, isType := object.(*types.TypeName); !isType {
+		return []string{types.ObjectString(object, short)}
+	}
+
+	if structure, ok := object.Type().Underlying().(*types.Struct); ok {
+		lines = append(lines, "type "+object.Name()+" struct")
+		for field := range structure.Fields() {
+			if field.Exported() {
+				lines = append(lines, fmt.Sprintf("type %s struct, %s %s", object.Name(), field.Name(), types.TypeString(field.Type(), short)))
 			}
 		}
-		lines = append(lines, group.Tok.String()+" "+source(spec))
+	} else {
+		lines = append(lines, types.ObjectString(object, short))
+	}
+	for method := range types.NewMethodSet(types.NewPointer(object.Type())).Methods() {
+		if method.Obj().Exported() {
+			signature := strings.TrimPrefix(types.TypeString(method.Type(), short), "func")
+			lines = append(lines, fmt.Sprintf("method %s.%s%s", object.Name(), method.Obj().Name(), signature))
+		}
 	}
 	return lines
-}
-
-func source(node ast.Node) string {
-	var text strings.Builder
-	format.Node(&text, token.NewFileSet(), node)
-	return strings.Join(strings.Fields(text.String()), " ")
 }

@@ -45,7 +45,13 @@ func ServeExec(w http.ResponseWriter, req *http.Request, run Runner) error {
 		return nil
 	}
 	const creationTimeout = 30 * time.Second // the kubelet's
-	remotecommand.ServeExec(w, req, e, "", "", "", nil, &remotecommand.Options{Stdin: e.stdin, Stdout: true, Stderr: true},
+	opening := &opening{ResponseWriter: w}
+	e.run = func(ctx context.Context, process Process) (int, error) {
+		opening.done.Store(true)
+		return run(ctx, process)
+	}
+	streams := &remotecommand.Options{Stdin: e.stdin, Stdout: true, Stderr: true}
+	remotecommand.ServeExec(opening, req, e, "", "", "", nil, streams,
 		0, creationTimeout, []string{protocol.StreamProtocolV4Name})
 	return nil
 }

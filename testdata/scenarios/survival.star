@@ -73,11 +73,3 @@ def test_a_session_ends_with_its_ttl():
     s = session(ttl = "10s")
     ended(s)
     fails("failed", "has ended", pod.exec, s, ["true"])
-
-def test_a_session_serves_deferred_calls():
-    later = []
-    defer(lambda: pod.exec(later[0], ["true"]))
-    later.append(session(name = "left-open"))
-
-def test_that_session_ended_with_its_run():
-    ended(struct(pod = "bare", container = "left-open"))

@@ -36,7 +36,7 @@ def test_a_status_means_its_uid_and_a_name_its_successor():
 def test_a_selector_needs_enough_pods_and_all_of_them():
     make_pod("set-0", {"app": "set"})
     pod.wait("set-0")
-    fails("timeout", "1 match, and at least 2 must", pod.wait, selector = "app=set", count = 2, timeout = "8s")
+    fails("timeout", "1 pod matches, and at least 2 must", pod.wait, selector = "app=set", count = 2, timeout = "8s")
     make_pod("set-1", {"app": "set"}, schedulerName = "nobody")
     fails("timeout", "set-1 is Pending: ", pod.wait, selector = "app=set", timeout = "8s")
     k8s.delete("pod/set-1")

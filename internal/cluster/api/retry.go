@@ -90,7 +90,7 @@ func (r *Retrier) Connected(ctx context.Context) (ended func()) {
 
 func (r *Retrier) announce(ctx context.Context) {
 	if r.warned {
-		r.client.Inform(ctx, "%s is back", r.what)
+		r.client.Inform(ctx, "%s is connected again", r.what)
 	}
 	r.reached, r.warned = true, false
 }

@@ -174,7 +174,7 @@ def test_a_runbook_runs_as_on_the_command_line():
     assert.contains(run.stderr, "error: no good")
 
 def test_a_fixture_of_version_1():
-    sim.fixture("../../../testdata/fixtures/v1")
+    sim.fixture("../../../../testdata/fixtures/v1")
     assert.eq(http.get(pod.forward("served", 8080).url + "/healthz").status, 202)
     began = time.now()
     r = pod.exec("db-0", ["psql"], check = False)
