@@ -34,7 +34,7 @@ func (h host) localExec(call *runtime.Call) (starlark.Value, error) {
 	var (
 		command commandArg
 		stdin   stdinArg
-		run     localRun
+		run     localCommand
 	)
 	c := cluster{call: call}
 	if err := call.Unpack("command", &command, "stdin", &stdin, "env", envArg{&run.env, true}, "workdir", &run.dir, "timeout", (*timeoutArg)(&c.timeout)); err != nil {
@@ -64,7 +64,7 @@ func (h host) localExec(call *runtime.Call) (starlark.Value, error) {
 	return commandOutcome(run.result, err, output.check)
 }
 
-type localRun struct {
+type localCommand struct {
 	argv   []string
 	env    map[string]string
 	dir    string
@@ -72,7 +72,7 @@ type localRun struct {
 	result *core.Result // nil unless it has started
 }
 
-func (r *localRun) execute(parent context.Context, to core.WaitOptions) error {
+func (r *localCommand) execute(parent context.Context, to core.WaitOptions) error {
 	if info, err := os.Stat(r.dir); r.dir != "" && (err != nil || !info.IsDir()) {
 		return fault.New(fault.Invalid, "%q was not run: cannot enter the workdir %q", r.argv[0], r.dir)
 	}
@@ -119,7 +119,7 @@ func (r *localRun) execute(parent context.Context, to core.WaitOptions) error {
 }
 
 // notStarted gives a shell's code for a program that cannot be run.
-func (r *localRun) notStarted(err error) error {
+func (r *localCommand) notStarted(err error) error {
 	switch {
 	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
 		r.result.ExitCode = 127
@@ -132,7 +132,7 @@ func (r *localRun) notStarted(err error) error {
 	return r.exitError(fault.New(fault.Exit, "%w (exit code %d)", err, r.result.ExitCode))
 }
 
-func (r *localRun) exitError(err error) error { return localExit{err, r.result.ExitCode} }
+func (r *localCommand) exitError(err error) error { return localExit{err, r.result.ExitCode} }
 
 type localExit struct {
 	error

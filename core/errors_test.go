@@ -18,11 +18,15 @@ func TestEveryMethodFailsWithAnErrorThatCallersCanName(t *testing.T) {
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 
+	manifests := reflect.ValueOf([][]byte{[]byte(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}}`)})
 	called := 0
 	for method, call := range reflect.ValueOf(client).Methods() {
 		var args []reflect.Value
 		for parameter := range call.Type().Ins() {
 			args = append(args, reflect.Zero(parameter))
+			if parameter == manifests.Type() { // without any there is nothing to do, and so no error
+				args[len(args)-1] = manifests
+			}
 		}
 		if len(args) == 0 {
 			continue

@@ -48,7 +48,7 @@ func (c *Client) Reports(ctx context.Context, ref Ref) ([]Report, error) {
 	events, err := read.Events(ctx, c.api, api.Ref(ref))
 	return convertAll(events, func(e read.Event) Report {
 		return Report{e.Type, e.Reason, e.Message, e.Count, e.Time, newObject(e.Object)}
-	}), err
+	}), public(err)
 }
 
 // CanI reports whether the client may use a verb. The Ref's Kind may have a subresource, as in "pods/exec",

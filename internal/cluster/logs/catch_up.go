@@ -79,13 +79,13 @@ func (u *catchUp) readOnce(ctx context.Context) (done bool, err error) {
 			u.began = u.end.stamp
 		}
 	}
-	added, wanted := false, cmp.Or(u.began, u.end.stamp) // what is later has been written since the call
+	added, present := false, cmp.Or(u.began, u.end.stamp) // what is later has been written since the call
 	r, err := c.read(ctx, false, func(line stampedLine) error {
 		u.pending, u.growths = stampedLine{}, 0
-		if !line.stamp.After(wanted) || wanted.IsZero() {
+		if !line.stamp.After(present) || present.IsZero() {
 			added, u.readings = true, 0
 		}
-		if err := u.give(line); err != nil || wanted.IsZero() || !line.stamp.After(wanted.Add(disorder)) {
+		if err := u.give(line); err != nil || present.IsZero() || !line.stamp.After(present.Add(disorder)) {
 			return err
 		}
 		return errEnough
@@ -101,11 +101,11 @@ func (u *catchUp) readOnce(ctx context.Context) (done bool, err error) {
 
 	u.knowsEnd = u.end.isEnded() // or else that answer may have been cut too
 	wentBack := len(r.pending.text) < len(u.pending.text) || r.pending.stamp.Before(u.pending.stamp)
-	if wanted.IsZero() && added || !u.reaches(r) || wentBack {
+	if present.IsZero() && added || !u.reaches(r) || wentBack {
 		u.knowsEnd = false // or else the look at the end was too early, or cut
 		return false, nil
 	}
-	grew := r.pending.text != u.pending.text && !r.pending.stamp.After(wanted)
+	grew := r.pending.text != u.pending.text && !r.pending.stamp.After(present)
 	u.pending = r.pending
 	u.readings++
 	if grew {
@@ -118,11 +118,11 @@ func (u *catchUp) readOnce(ctx context.Context) (done bool, err error) {
 // reaches reports whether a reading has come as far as the log's last piece, for all that can be told.
 // A line has the timestamp of its first piece, so that of the last piece may be in no answer.
 func (u *catchUp) reaches(r *reading) bool {
-	c, end, wanted := u.cursor, u.end, cmp.Or(u.began, u.end.stamp)
+	c, end, present := u.cursor, u.end, cmp.Or(u.began, u.end.stamp)
 	switch {
-	case end.stamp.IsZero(), c.newest.After(wanted), r.pending.stamp.After(wanted):
+	case end.stamp.IsZero(), c.newest.After(present), r.pending.stamp.After(present):
 		return true
-	case r.lines == 0: // all of the log may be older than what is wanted
+	case r.lines == 0: // all of the log may be older than the range that was asked for
 		return !c.hasPlace() && !c.since.IsZero()
 	}
 	return r.final.isEnded() == end.isEnded() && strings.Contains(r.final.text, end.text)
@@ -176,7 +176,7 @@ func (c *cursor) readLast(ctx context.Context, count int, limit int64) ([]stampe
 	if err == nil && !pending.stamp.IsZero() {
 		err = u.give(pending)
 		if len(lines) == 0 {
-			moved.advance(pending.stamp) // it is not wanted when it has its end either
+			moved.advance(pending.stamp) // it is not to be given when it has its end either
 		}
 	}
 	if err != nil {

@@ -51,8 +51,13 @@ func requestEviction(ctx context.Context, c *api.Client, l api.Location) (begun 
 		ObjectMeta: metav1.ObjectMeta{Namespace: l.Namespace, Name: l.Name}, DeleteOptions: deletionOf(l.UID),
 	})
 	retry, told := c.NewRetrier("the eviction of "+l.String()), false
+	// A timeout that ends the wait for a budget may fall in the middle of a request. That request
+	// gets time to finish, since the outcome would otherwise be unknown for no reason.
+	outlasting, release := c.CleanupContext(ctx)
+	defer release()
+	attemptCtx := ctx
 	for {
-		_, err := send(ctx, c, l, r)
+		_, err := send(attemptCtx, c, l, r)
 		budget, heldBack := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause)
 		if !heldBack && apierrors.IsTooManyRequests(err) { // a webhook says so while it moves what runs in the pod
 			budget.Message, heldBack = termtext.Excerpt(err.Error(), 400), true
@@ -68,6 +73,7 @@ func requestEviction(ctx context.Context, c *api.Client, l api.Location) (begun 
 			return false, err
 		case !told:
 			told = true
+			attemptCtx = outlasting
 			c.Inform(ctx, "%s cannot be evicted yet: %s", l, budget.Message)
 		}
 		if retry.Pause(ctx, nil) != nil {
