@@ -11,6 +11,7 @@ linters:
     - gocritic
     - gosec
     - intrange
+    - lll
     - misspell
     - modernize
     - nilerr
@@ -32,9 +33,9 @@ linters:
     presets:
       - std-error-handling
     rules:
-      # Tests run programs and write files on purpose, and fail by their assertions.
+      # Tests run programs and write files on purpose, fail by their assertions, and quote scripts and manifests.
       - path: _test\.go$
-        linters: [errcheck, gosec, noctx]
+        linters: [errcheck, gosec, lll, noctx]
 
 formatters:
   enable:

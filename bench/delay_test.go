@@ -29,7 +29,8 @@ func delayed(t *testing.T, upstream *rest.Config) *rest.Config {
 			go func() {
 				defer client.Close()
 				time.Sleep(roundTrip) // for TCP's own handshake
-				if server, err := new(net.Dialer).DialContext(t.Context(), "tcp", net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), "443"))); err == nil {
+				if server, err := new(net.Dialer).DialContext(t.Context(), "tcp",
+					net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), "443"))); err == nil {
 					defer server.Close()
 					var both sync.WaitGroup
 					both.Go(func() { carryLate(server, client) })
@@ -40,7 +41,8 @@ func delayed(t *testing.T, upstream *rest.Config) *rest.Config {
 		}
 	}()
 	config := rest.CopyConfig(upstream)
-	config.Host, config.ServerName = "https://"+listener.Addr().String()+target.Path, cmp.Or(upstream.ServerName, target.Hostname())
+	config.Host, config.ServerName = "https://"+listener.Addr().String()+
+		target.Path, cmp.Or(upstream.ServerName, target.Hostname())
 	return config
 }
 

@@ -47,7 +47,8 @@ func newVenue(t *testing.T, pods int) venue {
 	if os.Getenv("KSTAR_E2E_KUBECONFIG") == "" {
 		t.Fatal("set KSTAR_E2E_KUBECONFIG, or use make bench")
 	}
-	c := testkit.Real(t, os.Getenv("KSTAR_E2E_KUBECONFIG"), testkit.Images{Image: cmp.Or(os.Getenv("KSTAR_E2E_IMAGE"), core.DefaultDebugImage)})
+	c := testkit.Real(t, os.Getenv("KSTAR_E2E_KUBECONFIG"),
+		testkit.Images{Image: cmp.Or(os.Getenv("KSTAR_E2E_IMAGE"), core.DefaultDebugImage)})
 	t.Cleanup(func() { // now, or it would weigh on the next job
 		for range 5 { // the server ends a request after a minute
 			if c.Resource("v1/Pod").DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{}) == nil {
@@ -56,7 +57,8 @@ func newVenue(t *testing.T, pods int) venue {
 		}
 	})
 	each(pods, func(i int) { c.StartShellPod(fmt.Sprint("p", i)) })
-	return venue{c, testkit.WriteKubeconfig(t, c.Kubeconfig(c.Config)), testkit.WriteKubeconfig(t, c.Kubeconfig(delayed(t, c.Config)))}
+	return venue{c, testkit.WriteKubeconfig(t, c.Kubeconfig(c.Config)), testkit.WriteKubeconfig(t,
+		c.Kubeconfig(delayed(t, c.Config)))}
 }
 
 func each(count int, do func(int)) {
@@ -87,15 +89,18 @@ func sh(script string) []string { return []string{"sh", "-c", script} }
 const echo = `print(pod.exec(%s, ["echo", "done"]).lines[0])`
 
 func peerEcho(times int, pods string) contender {
-	return contender{name: "client-go", argv: []string{"peer", "exec", strconv.Itoa(times), pods, "echo", "done"}, lines: times * (strings.Count(pods, ",") + 1)}
+	return contender{name: "client-go", argv: []string{
+		"peer", "exec", strconv.Itoa(times), pods, "echo", "done",
+	}, lines: times * (strings.Count(pods, ",") + 1)}
 }
 
 func TestOneCommand(t *testing.T) {
-	newVenue(t, 1).onBothRoutes(t, job{title: "a process that runs one command", mark: "done", repeat: 6, contenders: []contender{
-		{name: "kstar", argv: kstar(echo, `"p0"`), lines: 1},
-		{name: "kubectl", argv: strings.Fields("kubectl exec p0 -- echo done"), lines: 1},
-		peerEcho(1, "p0"),
-	}})
+	newVenue(t, 1).onBothRoutes(t,
+		job{title: "a process that runs one command", mark: "done", repeat: 6, contenders: []contender{
+			{name: "kstar", argv: kstar(echo, `"p0"`), lines: 1},
+			{name: "kubectl", argv: strings.Fields("kubectl exec p0 -- echo done"), lines: 1},
+			peerEcho(1, "p0"),
+		}})
 }
 
 func TestCommandsInARow(t *testing.T) {
@@ -113,11 +118,15 @@ func onASession(name string, commands int) contender {
 func TestSession(t *testing.T) {
 	v, peer := newVenue(t, 1), peerEcho(20, "p0")
 	peer.share = peer.lines
-	v.onBothRoutes(t, job{title: "each command on a session", mark: "done", contenders: []contender{onASession("kstar, 200", 200), peer}})
+	v.onBothRoutes(t, job{
+		title: "each command on a session", mark: "done", contenders: []contender{onASession("kstar, 200", 200), peer},
+	})
 }
 
 func TestSessionGrowth(t *testing.T) {
-	growth := job{title: "each command on a long session", mark: "done", contenders: []contender{onASession("kstar, 10,000", 10_000), onASession("kstar, 1,000", 1000)}}
+	growth := job{title: "each command on a long session", mark: "done", contenders: []contender{
+		onASession("kstar, 10,000", 10_000), onASession("kstar, 1,000", 1000),
+	}}
 	defer func(usual int) { *rounds = usual }(*rounds)
 	*rounds = 1 // it is a mean of thousands
 	growth.compare(t, "direct", newVenue(t, 1).direct)
@@ -128,11 +137,12 @@ func TestManyPods(t *testing.T) {
 	for i := range 32 {
 		names = append(names, fmt.Sprint("p", i))
 	}
-	newVenue(t, 32).onBothRoutes(t, job{title: "one command in each of 32 pods", mark: "done", repeat: 2, contenders: []contender{
-		{name: "kstar", argv: kstar("parallel(lambda i: "+echo+", range(32))", `"p%d" % i`), lines: 32},
-		{name: "kubectl", argv: sh("seq 0 31 | xargs -P 32 -I {} kubectl exec p{} -- echo done"), lines: 32},
-		peerEcho(1, strings.Join(names, ",")),
-	}})
+	newVenue(t, 32).onBothRoutes(t,
+		job{title: "one command in each of 32 pods", mark: "done", repeat: 2, contenders: []contender{
+			{name: "kstar", argv: kstar("parallel(lambda i: "+echo+", range(32))", `"p%d" % i`), lines: 32},
+			{name: "kubectl", argv: sh("seq 0 31 | xargs -P 32 -I {} kubectl exec p{} -- echo done"), lines: 32},
+			peerEcho(1, strings.Join(names, ",")),
+		}})
 }
 
 func TestLargeOutput(t *testing.T) {
@@ -150,14 +160,17 @@ func TestLargeOutput(t *testing.T) {
 	job{title: "256 MiB to a file", check: whole, contenders: []contender{
 		{name: "kstar", argv: toFile("None")}, kubectl, {name: "client-go", argv: strings.Fields("peer exec 1 p0 " + dd)},
 	}}.compare(t, "direct", v.direct)
-	job{title: "the same, verified", check: whole, contenders: []contender{{name: "kstar", argv: toFile("True")}, kubectl}}.compare(t, "direct", v.direct)
+	job{
+		title: "the same, verified", check: whole, contenders: []contender{{name: "kstar", argv: toFile("True")}, kubectl},
+	}.compare(t, "direct", v.direct)
 }
 
 func TestList(t *testing.T) {
 	v, existing := newVenue(t, 0), 0
 	for _, count := range []int{1000, 10_000} {
 		each(count-existing, func(i int) {
-			v.Create("{apiVersion: v1, kind: Pod, metadata: {name: p%d, labels: {app: web}}, spec: {schedulerName: nobody, containers: [{name: main, image: $IMAGE}]}}", existing+i)
+			v.Create("{apiVersion: v1, kind: Pod, metadata: {name: p%d, labels: {app: web}}, spec: "+
+				"{schedulerName: nobody, containers: [{name: main, image: $IMAGE}]}}", existing+i)
 		})
 		existing = count
 		v.onBothRoutes(t, job{title: fmt.Sprintf("the STATUS of %d pods", count), mark: "Pending", contenders: []contender{

@@ -66,7 +66,8 @@ func (j job) compare(t *testing.T, route, kubeconfig string) {
 }
 
 func printHeader() {
-	fmt.Println("| job | route | program | median, ms | least to most | peak MiB | first's time to this | first's memory to this |\n|---|---|---|---|---|---|---|---|")
+	fmt.Println("| job | route | program | median, ms | least to most | peak MiB | first's time to this | first's " +
+		"memory to this |\n|---|---|---|---|---|---|---|---|")
 }
 
 func printRow(title, route, program string, samples []sample, ratios string) {
@@ -96,13 +97,15 @@ func (j job) measure(t *testing.T, c contender, kubeconfig string) sample {
 
 	if j.check != nil {
 		testkit.Must(t, j.check(folder))
-	} else if printed, _ := os.ReadFile(stdout.Name()); strings.Count(string(printed), j.mark+"\n") != c.lines && strings.Count(string(printed), j.mark+" ") != c.lines {
+	} else if printed, _ := os.ReadFile(stdout.Name()); strings.Count(string(printed), j.mark+"\n") != c.lines &&
+		strings.Count(string(printed), j.mark+" ") != c.lines {
 		t.Fatalf("%s did not print %q %d times:\n%.500s", c.name, j.mark, c.lines, printed)
 	}
 	return sample{seconds / float64(max(c.share, 1)), peak()}
 }
 
-// command leaves the measuring of memory to GNU time, which is small, as Linux counts a parent's size for its child too.
+// command leaves the measuring of memory to GNU time, which is small, as Linux counts a parent's
+// size for its child too.
 func command(t *testing.T, folder, kubeconfig string, argv []string) (_ *exec.Cmd, peakMebibytes func() int) {
 	cmd := exec.CommandContext(t.Context(), "time", append([]string{"-f", "%M", "-o", "peak"}, argv...)...)
 	cmd.Dir, cmd.Env, cmd.Stderr = folder, append(os.Environ(), "KUBECONFIG="+kubeconfig), os.Stderr

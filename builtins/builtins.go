@@ -50,17 +50,20 @@ func Modules(options Options) []runtime.Module {
 			Doc:  "Runs commands in pods, watches them, debugs them, and says how they are.",
 			Builtins: []runtime.Builtin{
 				h.podExec(), h.podWatch(), h.podDebug(), h.podStatus(), h.podList(), podStatusOf(),
-				h.podStart(), h.podJoin(), h.podSession(), h.podDebugSession(), h.podLogs(), h.podFollow(), h.podWait(), h.podEvict(),
+				h.podStart(), h.podJoin(), h.podSession(), h.podDebugSession(), h.podLogs(), h.podFollow(),
+				h.podWait(), h.podEvict(),
 				h.podRead(), h.podWrite(), h.podDownload(), h.podUpload(), h.podForward(),
 			},
 		},
 		{
 			Name: "k8s",
-			Doc: "Works with objects of any kind, which is spelt as for kubectl: `cm`, `Node`, `deployments.apps`. Wherever `kind, name` stands, " +
-				"`\"deploy/web\"` may, or an object that kstar returned, which means that UID. Writes are strict: an unknown field is `invalid`. " +
-				"A write whose answer does not arrive is `lost`.",
+			Doc: "Works with objects of any kind, which is spelt as for kubectl: `cm`, `Node`, " +
+				"`deployments.apps`. Wherever `kind, name` stands, `\"deploy/web\"` may, or an object that kstar " +
+				"returned, which means that UID. Writes are strict: an unknown field is `invalid`. A write whose " +
+				"answer does not arrive is `lost`.",
 			Builtins: []runtime.Builtin{
-				h.k8sGet(), h.k8sList(), h.k8sWatch(), k8sMerge(), h.k8sWait(), h.k8sApply(), h.k8sCreate(), h.k8sPatch(), h.k8sScale(), h.k8sDelete(),
+				h.k8sGet(), h.k8sList(), h.k8sWatch(), k8sMerge(), h.k8sWait(), h.k8sApply(), h.k8sCreate(),
+				h.k8sPatch(), h.k8sScale(), h.k8sDelete(),
 				h.k8sSecret(), h.k8sEvents(), h.k8sCanI(), h.k8sContexts(), h.k8sCurrent(), k8sDig(), k8sToDict(),
 			},
 		},
@@ -87,7 +90,8 @@ func (h host) checkReadOnly(call *runtime.Call, what string) error {
 	if err := call.Unpack("read_only", &harmless); err != nil || harmless || !h.ReadOnly && !settingsOf(call).ReadOnly {
 		return err
 	}
-	return fault.New(fault.Denied, "%s is not allowed, as this run is read-only", what).WithHint("if it changes nothing, pass read_only=True")
+	return fault.New(fault.Denied, "%s is not allowed, as this run is read-only", what).
+		WithHint("if it changes nothing, pass read_only=True")
 }
 
 func settingsOf(call *runtime.Call) runstate.Settings {
@@ -124,7 +128,8 @@ func (h host) cluster(call *runtime.Call, from origin) (cluster, error) {
 	if c.namespace == "" {
 		c.namespace = namespace
 	} else if namespace != "" && namespace != core.AllNamespaces && namespace != c.namespace {
-		return c, fault.New(fault.Invalid, "namespace=%q contradicts the first argument, which is in %q", namespace, c.namespace)
+		return c, fault.New(fault.Invalid, "namespace=%q contradicts the first argument, which is in %q",
+			namespace, c.namespace)
 	}
 	if c.client != nil && contextName == "" {
 		return c, nil

@@ -18,7 +18,8 @@ func word(v starlark.Value) (string, error) {
 	}
 	failure := fault.New(fault.Mistake, "got %s, want string or int", v.Type())
 	if _, secret := v.(data.Secret); secret {
-		return "", failure.WithHint("here it would be in a URL or a pod's spec: give it as stdin or env of pod.exec, in a pod.debug_session if need be")
+		return "", failure.WithHint("here it would be in a URL or a pod's spec: give it as stdin or env of " +
+			"pod.exec, in a pod.debug_session if need be")
 	}
 	return "", failure
 }

@@ -19,9 +19,10 @@ var debugDoc string
 
 func (h host) podDebug() runtime.Builtin {
 	return runtime.Builtin{
-		Name:   "debug",
-		Params: "target, command=None, *, args=None, " + debugContainerParams + ", wait=True, check=True, echo=False, " + clusterParams,
-		Doc:    debugDoc, Fn: h.debug,
+		Name: "debug",
+		Params: "target, command=None, *, args=None, " + debugContainerParams +
+			", wait=True, check=True, echo=False, " + clusterParams,
+		Doc: debugDoc, Fn: h.debug,
 	}
 }
 
@@ -31,7 +32,8 @@ func (h host) debug(call *runtime.Call) (starlark.Value, error) {
 		command           commandArg
 		wait, check, echo bool
 	)
-	if err := call.Unpack("command", &command, "args", (*wordsArg)(&options.Args), "wait", &wait, "check", &check, "echo", &echo); err != nil {
+	if err := call.Unpack("command", &command, "args", (*wordsArg)(&options.Args), "wait", &wait, "check", &check,
+		"echo", &echo); err != nil {
 		return nil, err
 	}
 	if err := unpackDebugContainer(call, &options); err != nil {
@@ -56,11 +58,14 @@ func (h host) debug(call *runtime.Call) (starlark.Value, error) {
 	return commandOutcome(result, err, check)
 }
 
-const debugContainerParams = `image=None, container=None, name=None, mounts=None, env=None, user=None, profile="baseline", spec=None`
+const debugContainerParams = `image=None, container=None, name=None, mounts=None, env=None, ` +
+	`user=None, profile="baseline", spec=None`
 
 func unpackDebugContainer(call *runtime.Call, options *core.DebugOptions) error {
-	return call.Unpack("image", &options.Image, "container", &options.Container, "name", &options.Name, "mounts", mountsArg{options},
-		"env", envArg{&options.Env, false}, "user", userArg{options}, "profile", &options.Profile, "spec", specArg{&options.Spec})
+	return call.Unpack("image", &options.Image, "container", &options.Container, "name", &options.Name,
+		"mounts", mountsArg{options},
+		"env", envArg{&options.Env, false}, "user", userArg{options}, "profile", &options.Profile,
+		"spec", specArg{&options.Spec})
 }
 
 type mountsArg struct{ *core.DebugOptions }
@@ -78,7 +83,8 @@ func (m mountsArg) Unpack(v starlark.Value) error {
 		}
 		return nil
 	}
-	if m.InheritMounts = v == starlark.String("inherit"); !m.InheritMounts {
+	m.InheritMounts = v == starlark.String("inherit")
+	if !m.InheritMounts {
 		return fmt.Errorf(`got %s, want dict, list or "inherit"`, v)
 	}
 	return nil

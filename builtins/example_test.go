@@ -19,7 +19,8 @@ func Example() {
 	if err := cluster.AddFixture("../testdata/fixtures/web.yaml"); err != nil {
 		log.Panic(err)
 	}
-	client, err := core.New(cluster.Config(), core.Options{}) // a real config comes from clientcmd, or rest.InClusterConfig
+	// A real config comes from clientcmd, or from rest.InClusterConfig.
+	client, err := core.New(cluster.Config(), core.Options{})
 	if err != nil {
 		log.Panic(err)
 	}
@@ -35,7 +36,8 @@ def main(selector):
 	if err != nil {
 		log.Panic(err)
 	}
-	_, err = rt.Run(context.Background(), program, runtime.RunOptions{Args: map[string]any{"selector": "app=web"}, Stdout: os.Stdout})
+	_, err = rt.Run(context.Background(), program,
+		runtime.RunOptions{Args: map[string]any{"selector": "app=web"}, Stdout: os.Stdout})
 	if exit, ok := errors.AsType[*core.ExitError](err); ok {
 		fmt.Println(exit.ExitCode(), "from", exit.Result.Pod)
 		fmt.Println(err)

@@ -35,8 +35,9 @@ func (h host) exec(call *runtime.Call) (starlark.Value, error) {
 		command commandArg
 		stdin   stdinArg
 	)
-	if err := call.Unpack("command", &command, "stdin", &stdin, "env", envArg{&options.Env, true}, "workdir", &options.Workdir,
-		"verify", (*verifyArg)(&options.Verify), "resumable", &options.Resumable, "read_only", &options.ReadOnly); err != nil {
+	if err := call.Unpack("command", &command, "stdin", &stdin, "env", envArg{&options.Env, true},
+		"workdir", &options.Workdir, "verify", (*verifyArg)(&options.Verify), "resumable", &options.Resumable,
+		"read_only", &options.ReadOnly); err != nil {
 		return nil, err
 	}
 	options.Command, options.Script = command.argv, command.script
@@ -60,7 +61,8 @@ func (h host) exec(call *runtime.Call) (starlark.Value, error) {
 		}
 		defer stdin.close()
 		return output.collect(func(to core.WaitOptions) (err error) {
-			options.Stdout, options.EchoStdout, options.EchoStderr, options.MaxOutput = to.Stdout, to.EchoStdout, to.EchoStderr, to.MaxOutput
+			options.Stdout, options.MaxOutput = to.Stdout, to.MaxOutput
+			options.EchoStdout, options.EchoStderr = to.EchoStdout, to.EchoStderr
 			if given.session != nil {
 				result, err = given.session.Exec(ctx, options)
 			} else {
@@ -82,13 +84,15 @@ type output struct {
 func (h host) outputOf(call *runtime.Call) (output, error) {
 	var echo bool
 	o := output{options: core.WaitOptions{MaxOutput: core.DefaultMaxOutput}}
-	switch err := call.Unpack("check", &o.check, "echo", &echo, "stdout_file", &o.file, "max_output", &o.options.MaxOutput); {
+	switch err := call.Unpack("check", &o.check, "echo", &echo, "stdout_file", &o.file,
+		"max_output", &o.options.MaxOutput); {
 	case err != nil:
 		return o, err
 	case o.options.MaxOutput < 1:
 		return o, fmt.Errorf("max_output: got %d, want 1 or more", o.options.MaxOutput)
 	case o.file == "-":
-		if o.file, o.options.Stdout = "", call.Stdout(); echo {
+		o.file, o.options.Stdout = "", call.Stdout()
+		if echo {
 			o.options.EchoStderr = call.Stderr()
 		}
 	case o.file != "" && !h.LocalFiles:

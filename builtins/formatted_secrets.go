@@ -12,13 +12,14 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-const formattingHint = `%, .format and str turn a secret into that text: join it with +, as in "password=" + secret, or use its .reveal()`
+const formattingHint = `%, .format and str turn a secret into that text: ` +
+	`join it with +, as in "password=" + secret, or use its .reveal()`
 
 var paramName = regexp.MustCompile(`(?:^|, )(\w+)`)
 
-// checkFormattedSecrets makes each builtin of a module that sends something away look for the placeholder of a secret in
-// its arguments. A command or a cluster would take that for the secret, so it is refused. A local file or a request
-// may be a report that is meant to be redacted, and gets a warning.
+// checkFormattedSecrets makes each builtin of a module that sends something away look for the placeholder of a
+// secret in its arguments. A command or a cluster would take that for the secret, so it is refused. A local
+// file or a request may be a report that is meant to be redacted, and gets a warning.
 func checkFormattedSecrets(module runtime.Module) {
 	onlyWarns := module.Name == "fs" || module.Name == "http"
 	for i, builtin := range module.Builtins {
@@ -28,9 +29,11 @@ func checkFormattedSecrets(module runtime.Module) {
 		module.Builtins[i].Fn = func(call *runtime.Call) (starlark.Value, error) {
 			switch param := paramWithPlaceholder(call, builtin.Params); {
 			case param != "" && onlyWarns:
-				call.Logger().WarnContext(call.Context(), module.Name+"."+builtin.Name+": "+param+" has the text "+secret.Placeholder+"; "+formattingHint)
+				call.Logger().WarnContext(call.Context(),
+					module.Name+"."+builtin.Name+": "+param+" has the text "+secret.Placeholder+"; "+formattingHint)
 			case param != "":
-				return nil, fault.New(fault.Invalid, "%s has the text %s, and this run has formatted a secret", param, secret.Placeholder).
+				return nil, fault.New(fault.Invalid, "%s has the text %s, and this run has formatted a secret",
+					param, secret.Placeholder).
 					WithHint("%s", formattingHint)
 			}
 			return builtin.Fn(call)

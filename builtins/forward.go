@@ -17,7 +17,9 @@ import (
 var forwardDoc string
 
 func (h host) podForward() runtime.Builtin {
-	return runtime.Builtin{Name: "forward", Params: "target, port, *, local_port=0, " + clusterParams, Doc: forwardDoc, Fn: h.forward}
+	return runtime.Builtin{
+		Name: "forward", Params: "target, port, *, local_port=0, " + clusterParams, Doc: forwardDoc, Fn: h.forward,
+	}
 }
 
 func (h host) forward(call *runtime.Call) (starlark.Value, error) {
@@ -34,9 +36,10 @@ func (h host) forward(call *runtime.Call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	forward, _, release, err := outliving(c, "a forward to "+target.Name, func(lifetime context.Context) (*core.Forward, error) {
-		return c.client.Forward(lifetime, target, options)
-	})
+	forward, _, release, err := outliving(c, "a forward to "+target.Name,
+		func(lifetime context.Context) (*core.Forward, error) {
+			return c.client.Forward(lifetime, target, options)
+		})
 	if err != nil {
 		return nil, err
 	}

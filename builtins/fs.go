@@ -27,21 +27,26 @@ func (h host) fsModule() runtime.Module {
 		Builtins: []runtime.Builtin{
 			{
 				Name: "read", Params: "path, *, binary=False", Fn: readFile,
-				Doc: "Returns a file of up to 256 MiB as a string, less a byte order mark, or with `binary` as the bytes that it has.",
+				Doc: "Returns a file of up to 256 MiB as a string, less a byte order mark, or with `binary` as " +
+					"the bytes that it has.",
 			},
 			{
 				Name: "write", Params: "path, data, *, mode=None", Fn: writeFile,
-				Doc: "Writes a string or bytes, all or nothing, and makes the folders above it. `mode` defaults to that of the file that it replaces, or `0o600`.",
+				Doc: "Writes a string or bytes, all or nothing, and makes the folders above it. `mode` defaults " +
+					"to that of the file that it replaces, or `0o600`.",
 			},
 			{
-				Name: "open", Params: "path", Doc: "Returns a file of any size to pass as `stdin`. Each command reads it from its start. A pipe, such as `/dev/stdin`, can be read only once: a second use is `invalid`.",
+				Name: "open", Params: "path",
+				Doc: "Returns a file of any size to pass as `stdin`. Each command reads it from its start. " +
+					"A pipe, such as `/dev/stdin`, can be read only once: a second use is `invalid`.",
 				Fn: onPath(func(path string) (starlark.Value, error) {
 					_, err := os.Stat(path)
 					return localFile{source: &files.Source{Path: path}}, files.Error("open", path, err)
 				}),
 			},
 			{
-				Name: "exists", Params: "path", Doc: "Returns whether there is a file or a folder. If that cannot be told, it is an error.",
+				Name: "exists", Params: "path",
+				Doc: "Returns whether there is a file or a folder. If that cannot be told, it is an error.",
 				Fn: onPath(func(path string) (starlark.Value, error) {
 					_, err := os.Stat(path)
 					if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
@@ -52,7 +57,8 @@ func (h host) fsModule() runtime.Module {
 			},
 			{
 				Name: "glob", Params: "pattern", Fn: glob,
-				Doc: "Returns the paths that match `*`, `?` and `[a-z]`, sorted. There is no `**`, and a folder that cannot be read has no matches.",
+				Doc: "Returns the paths that match `*`, `?` and `[a-z]`, sorted. There is no `**`, and a folder " +
+					"that cannot be read has no matches.",
 			},
 		},
 	})
@@ -98,7 +104,8 @@ func readFile(call *runtime.Call) (starlark.Value, error) {
 		if file.Size > core.DefaultMaxOutput {
 			return tooLarge(string(path)).WithHint("to send it to a command, pass fs.open(path) as stdin")
 		}
-		if content, err = readBounded(file, string(path)); fault.KindOf(err) == fault.Limit {
+		content, err = readBounded(file, string(path))
+		if fault.KindOf(err) == fault.Limit {
 			return err
 		}
 		return files.Error("read", string(path), err)
@@ -114,7 +121,8 @@ func tooLarge(what string) *fault.Error {
 
 func readBounded(r io.Reader, what string) (string, error) {
 	var content capture.Buffer
-	if size, err := io.Copy(&content, io.LimitReader(r, core.DefaultMaxOutput+1)); err != nil || size <= core.DefaultMaxOutput {
+	size, err := io.Copy(&content, io.LimitReader(r, core.DefaultMaxOutput+1))
+	if err != nil || size <= core.DefaultMaxOutput {
 		return content.String(), err
 	}
 	return "", tooLarge(what)

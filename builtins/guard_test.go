@@ -34,18 +34,26 @@ var samples = map[string]struct {
 	reach
 	args string
 }{
-	"pod.exec": {changes, `"bb", ["true"]`}, "pod.debug": {changes, `"bb", ["true"]`}, "pod.start": {changes, `"bb", "true", id = "a"`},
+	"pod.exec": {changes, `"bb", ["true"]`}, "pod.debug": {changes, `"bb", ["true"]`},
+	"pod.start":         {changes, `"bb", "true", id = "a"`},
 	"pod.debug_session": {changes, `"bb"`}, "pod.evict": {changes, `"bb"`}, "pod.forward": {changes, `"bb", 80`},
 	"pod.write": {changes, `"bb", "/a", ""`}, "pod.upload": {changes, `"bb", "testdata", "/a"`},
 	"pod.read": {reads, `"bb", "/etc/hostname"`}, "pod.download": {reads, `"bb", "/etc/hostname", cluster.folder + "/a"`},
-	"pod.watch": {reads, `"app"`}, "pod.status": {reads, `"bb"`}, "pod.list": {reads, `"app"`}, "pod.join": {reads, `"bb", "absent"`},
-	"pod.session": {reads, `"bb"`}, "pod.logs": {reads, `"bb"`}, "pod.follow": {reads, `"bb"`}, "pod.wait": {reads, `"bb"`},
-	"k8s.apply": {changes, `manifest("ConfigMap")`}, "k8s.create": {changes, `[manifest("ConfigMap"), manifest("Secret")]`},
-	"k8s.patch": {changes, `"pod", "bb", {}`}, "k8s.scale": {changes, `"deploy", "web", 0`}, "k8s.delete": {changes, `"pod/bb"`},
-	"k8s.get": {reads, `"cm/absent"`}, "k8s.list": {reads, `"cm"`}, "k8s.watch": {reads, `"cm"`}, "k8s.wait": {reads, `"pod", "bb", "Ready"`},
+	"pod.watch": {reads, `"app"`}, "pod.status": {reads, `"bb"`}, "pod.list": {reads, `"app"`},
+	"pod.join":    {reads, `"bb", "absent"`},
+	"pod.session": {reads, `"bb"`}, "pod.logs": {reads, `"bb"`}, "pod.follow": {reads, `"bb"`},
+	"pod.wait":   {reads, `"bb"`},
+	"k8s.apply":  {changes, `manifest("ConfigMap")`},
+	"k8s.create": {changes, `[manifest("ConfigMap"), manifest("Secret")]`},
+	"k8s.patch":  {changes, `"pod", "bb", {}`}, "k8s.scale": {changes, `"deploy", "web", 0`},
+	"k8s.delete": {changes, `"pod/bb"`},
+	"k8s.get":    {reads, `"cm/absent"`}, "k8s.list": {reads, `"cm"`}, "k8s.watch": {reads, `"cm"`},
+	"k8s.wait":   {reads, `"pod", "bb", "Ready"`},
 	"k8s.secret": {reads, `"absent", "key"`}, "k8s.events": {reads, `"pod/bb"`},
-	"local.exec": {outside, `["true"]`}, "http.post": {outside, `"http://127.0.0.1:1"`}, "http.request": {outside, `"PUT", "http://127.0.0.1:1"`},
-	"pod.status_of": {}, "k8s.merge": {}, "k8s.can_i": {}, "k8s.contexts": {}, "k8s.current": {}, "k8s.dig": {}, "k8s.to_dict": {},
+	"local.exec": {outside, `["true"]`}, "http.post": {outside, `"http://127.0.0.1:1"`},
+	"http.request":  {outside, `"PUT", "http://127.0.0.1:1"`},
+	"pod.status_of": {}, "k8s.merge": {}, "k8s.can_i": {}, "k8s.contexts": {}, "k8s.current": {},
+	"k8s.dig": {}, "k8s.to_dict": {},
 	"http.get": {}, "fs.read": {}, "fs.write": {}, "fs.open": {}, "fs.exists": {}, "fs.glob": {},
 }
 
@@ -70,7 +78,9 @@ func newGuarded(t *testing.T, options core.Options) *guarded {
 	}), options)
 	testkit.Must(t, err)
 	t.Cleanup(client.Close)
-	g.options = builtins.Options{Client: client, LocalFiles: true, LocalCommands: true, HTTP: &http.Client{}, ReadOnly: options.ReadOnly}
+	g.options = builtins.Options{
+		Client: client, LocalFiles: true, LocalCommands: true, HTTP: &http.Client{}, ReadOnly: options.ReadOnly,
+	}
 	return g
 }
 
@@ -161,7 +171,8 @@ func TestEveryBuiltinKeepsToItsNamespaces(t *testing.T) {
 	})
 	for _, code := range []string{
 		`k8s.can_i("get", "pods", namespace = "other")`, `k8s.can_i("get", "pods", namespace = "*")`,
-		`pod.list(namespace = "*")`, `k8s.watch("cm", namespace = "*")`, `k8s.patch("node", "node-1", {})`, `k8s.delete("ns/default")`,
+		`pod.list(namespace = "*")`, `k8s.watch("cm", namespace = "*")`, `k8s.patch("node", "node-1", {})`,
+		`k8s.delete("ns/default")`,
 		`k8s.apply([manifest("ConfigMap", namespace = "default"), manifest("ConfigMap", namespace = "other")])`,
 		`k8s.apply([manifest("ConfigMap", namespace = "default"), manifest("Namespace", namespace = "default")])`,
 	} {
@@ -207,18 +218,23 @@ func TestEveryChangeIsAuditedOrDoesNotHappen(t *testing.T) {
 		}
 		log := &disk{room: 99}
 		g := newGuarded(t, core.Options{Audit: core.NewAudit(log), ContextName: "prod"})
-		g.Create("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}}}")
+		g.Create("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: " +
+			"{a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}}}")
 		testkit.Must(t, g.run(t, code))
 		lines := log.lines(t)
 		before, after := lines[0], lines[1]
-		if got := fmt.Sprint(before.Version, before.Stage, before.Context, before.Script.Line, after.Stage, after.Outcome); got != "1beforeprod2afterok" ||
-			before.ID != after.ID || after.Target.UID == "" || before.Target.UID == "" && before.Target.Name != "a" || !strings.Contains(code, before.Action) {
+		if got := fmt.Sprint(before.Version, before.Stage, before.Context, before.Script.Line, after.Stage,
+			after.Outcome); got != "1beforeprod2afterok" ||
+			before.ID != after.ID || after.Target.UID == "" || before.Target.UID == "" && before.Target.Name != "a" ||
+			!strings.Contains(code, before.Action) {
 			t.Errorf("got %+v", lines)
 		}
 
 		g = newGuarded(t, core.Options{Audit: core.NewAudit(&disk{})})
 		err := g.run(t, strings.Replace(code, `, manifest("Secret")`, "", 1))
-		if sent := g.sent(); fault.KindOf(err) != core.KindDenied || slices.ContainsFunc(sent, func(r string) bool { return !strings.HasPrefix(r, "GET") }) {
+		if sent := g.sent(); fault.KindOf(err) != core.KindDenied || slices.ContainsFunc(sent, func(r string) bool {
+			return !strings.HasPrefix(r, "GET")
+		}) {
 			t.Errorf("with a full disk: got %v after %q", err, sent)
 		}
 	})
@@ -251,7 +267,8 @@ for event in changes:
 		t.Errorf("got %s", log)
 	}
 	lines := log.lines(t)
-	if got := fmt.Sprint(lines[1].Outcome, *lines[1].ExitCode, lines[2].Command); got != "exit3 [echo -p<secret> <secret>]" {
+	if got := fmt.Sprint(lines[1].Outcome, *lines[1].ExitCode,
+		lines[2].Command); got != "exit3 [echo -p<secret> <secret>]" {
 		t.Errorf("got %s", got)
 	}
 }
@@ -264,7 +281,8 @@ func TestTheAuditLogSaysWhenAnOutcomeIsLost(t *testing.T) {
 	testkit.Must(t, err)
 	defer client.Close()
 	err = run(t.Context(), builtins.Options{Client: client}, `pod.exec("bb", "sleep 600")`, runtime.RunOptions{})
-	if after := log.lines(t)[1]; fault.KindOf(err) != core.KindLost || after.Outcome != core.KindLost || after.ExitCode != nil {
+	if after := log.lines(t)[1]; fault.KindOf(err) != core.KindLost || after.Outcome != core.KindLost ||
+		after.ExitCode != nil {
 		t.Errorf("got %v and %s", err, log)
 	}
 }
@@ -275,7 +293,8 @@ func TestEachCommandOfASessionPassesTheGuardRails(t *testing.T) {
 	err := g.run(t, "s = pod.session('bb')\npod.exec(s, ['true'], read_only = True)\npod.exec(s, ['false'])")
 	lines := log.lines(t)
 	last := lines[len(lines)-1]
-	if got := fmt.Sprint(len(lines), lines[0].Action, last.Command, last.Script.Line, last.Outcome); got != "4session[true] 3ok" || last.Target.UID == "" || fault.KindOf(err) != core.KindDenied {
+	if got := fmt.Sprint(len(lines), lines[0].Action, last.Command, last.Script.Line,
+		last.Outcome); got != "4session[true] 3ok" || last.Target.UID == "" || fault.KindOf(err) != core.KindDenied {
 		t.Errorf("got %s and %v", got, err)
 	}
 }
@@ -283,7 +302,8 @@ func TestEachCommandOfASessionPassesTheGuardRails(t *testing.T) {
 func TestARunThatIsOnlyJoinedIsNotTheReadOnlyScriptsToKill(t *testing.T) {
 	log := &disk{room: 99}
 	g := newGuarded(t, core.Options{ReadOnly: true, Audit: core.NewAudit(log)})
-	_, err := connect(t, g.Cluster, g.Config).Start(t.Context(), core.Target{Name: "bb"}, core.StartOptions{ID: "a", Script: "sleep 600"})
+	_, err := connect(t, g.Cluster, g.Config).Start(t.Context(), core.Target{Name: "bb"},
+		core.StartOptions{ID: "a", Script: "sleep 600"})
 	testkit.Must(t, err)
 	err = g.run(t, `pod.start("bb", "sleep 600", id = "a", read_only = True).kill()`)
 	if fault.KindOf(err) != core.KindDenied || !strings.Contains(log.String(), `"joined":true`) {

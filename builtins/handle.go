@@ -25,11 +25,14 @@ func (opaque) Hash() (uint32, error) {
 // outliving opens something that lasts beyond the call and the thread that make it: it may be returned from
 // parallel, or be used by a deferred call. The call's timeout and cancellation count only while it is being opened.
 // release closes it, and ends its lifetime.
-func outliving[T interface{ Close() }](c cluster, what string, open func(lifetime context.Context) (T, error)) (opened T, lifetime context.Context, release func(), err error) {
+func outliving[T interface{ Close() }](
+	c cluster, what string, open func(lifetime context.Context) (T, error),
+) (opened T, lifetime context.Context, release func(), err error) {
 	lifetime, end := context.WithCancel(context.WithoutCancel(c.call.Context()))
 	if err := c.block(what, func(ctx context.Context) (err error) {
 		defer context.AfterFunc(ctx, end)()
-		if opened, err = open(runstate.WithCallSite(lifetime, runstate.CallSiteOf(ctx))); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		opened, err = open(runstate.WithCallSite(lifetime, runstate.CallSiteOf(ctx)))
+		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			return fault.New(fault.Timeout, "timed out waiting for %s", what)
 		}
 		return err

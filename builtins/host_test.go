@@ -40,10 +40,11 @@ func TestFilesRequestsAndLocalPrograms(t *testing.T) {
 	server, other, closed := serve(t), serve(t), serve(t)
 	closed.Close()
 	modules := builtins.Modules(builtins.Options{LocalFiles: true, LocalCommands: true, HTTP: server.Client()})
-	rt := runtime.New(runtime.Options{Modules: append(modules, testrun.Assert(), runtime.Module{Values: starlark.StringDict{
-		"DIR": starlark.String(t.TempDir()), "TOKEN": data.NewSecret("hunter2"),
-		"URL": starlark.String(server.URL), "OTHER": starlark.String(other.URL), "CLOSED": starlark.String(closed.URL),
-	}})})
+	rt := runtime.New(runtime.Options{Modules: append(modules, testrun.Assert(),
+		runtime.Module{Values: starlark.StringDict{
+			"DIR": starlark.String(t.TempDir()), "TOKEN": data.NewSecret("hunter2"),
+			"URL": starlark.String(server.URL), "OTHER": starlark.String(other.URL), "CLOSED": starlark.String(closed.URL),
+		}})})
 	program, err := rt.Compile(runtime.File("testdata/host.star"))
 	testkit.Must(t, err)
 	for _, name := range program.Functions() {

@@ -28,17 +28,18 @@ func (h host) httpModule() runtime.Module {
 	sending := func(method string) func(*runtime.Call) (starlark.Value, error) {
 		return func(call *runtime.Call) (starlark.Value, error) { return h.httpRequest(call, method) }
 	}
-	return granted(h.HTTP != nil, "HTTP", runtime.Module{Name: "http", Doc: "Makes requests from this machine.", Builtins: []runtime.Builtin{
-		{Name: "request", Params: "method, " + params, Doc: httpDoc, Fn: func(call *runtime.Call) (starlark.Value, error) {
-			var method string
-			if err := call.Unpack("method", &method); err != nil {
-				return nil, err
-			}
-			return h.httpRequest(call, strings.ToUpper(method))
-		}},
-		{Name: "get", Params: params, Doc: "`http.request` with the method GET.", Fn: sending(http.MethodGet)},
-		{Name: "post", Params: params, Doc: "`http.request` with the method POST.", Fn: sending(http.MethodPost)},
-	}})
+	return granted(h.HTTP != nil, "HTTP",
+		runtime.Module{Name: "http", Doc: "Makes requests from this machine.", Builtins: []runtime.Builtin{
+			{Name: "request", Params: "method, " + params, Doc: httpDoc, Fn: func(call *runtime.Call) (starlark.Value, error) {
+				var method string
+				if err := call.Unpack("method", &method); err != nil {
+					return nil, err
+				}
+				return h.httpRequest(call, strings.ToUpper(method))
+			}},
+			{Name: "get", Params: params, Doc: "`http.request` with the method GET.", Fn: sending(http.MethodGet)},
+			{Name: "post", Params: params, Doc: "`http.request` with the method POST.", Fn: sending(http.MethodPost)},
+		}})
 }
 
 func (h host) httpRequest(call *runtime.Call, method string) (starlark.Value, error) {
@@ -60,7 +61,9 @@ func (h host) httpRequest(call *runtime.Call, method string) (starlark.Value, er
 	}
 	response := e.responseValue()
 	if e.status >= http.StatusBadRequest && check {
-		return nil, commandError{fault.New(e.kindOfStatus(), "%s was answered with %d %s", e, e.status, http.StatusText(e.status)), response}
+		return nil, commandError{
+			fault.New(e.kindOfStatus(), "%s was answered with %d %s", e, e.status, http.StatusText(e.status)), response,
+		}
 	}
 	return response, nil
 }
@@ -69,7 +72,8 @@ func unpackRequest(call *runtime.Call, method string) (*http.Request, error) {
 	var address string
 	var headers map[string]string
 	var body, jsonBody starlark.Value
-	if err := call.Unpack("url", &address, "headers", envArg{&headers, true}, "body", &body, "json", &jsonBody); err != nil {
+	if err := call.Unpack("url", &address, "headers", envArg{&headers, true}, "body", &body,
+		"json", &jsonBody); err != nil {
 		return nil, err
 	}
 	var content data.Text
@@ -91,13 +95,16 @@ func unpackRequest(call *runtime.Call, method string) (*http.Request, error) {
 	}
 	for name, value := range headers {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return nil, fault.New(fault.Invalid, "the header %q, or its value, has a character that HTTP forbids", name).WithHint("a token often has a newline at its end")
+			return nil, fault.New(fault.Invalid, "the header %q, or its value, has a character that HTTP forbids", name).
+				WithHint("a token often has a newline at its end")
 		}
 		header.Set(name, value)
 	}
 	req, err := http.NewRequestWithContext(context.Background(), method, address, strings.NewReader(string(content)))
-	if err != nil || method == "" || req.URL.Host == "" || req.URL.Scheme != "http" && req.URL.Scheme != "https" { // its error would show the URL
-		return nil, fault.New(fault.Invalid, "want a method, and a URL that begins with http:// or https:// and has no space or control character")
+	// The parser's own error is not passed on, as it would show the URL.
+	if err != nil || method == "" || req.URL.Host == "" || req.URL.Scheme != "http" && req.URL.Scheme != "https" {
+		return nil, fault.New(fault.Invalid,
+			"want a method, and a URL that begins with http:// or https:// and has no space or control character")
 	}
 	req.Header, req.Host = header, cmp.Or(header.Get("Host"), req.Host)
 	return req, nil
@@ -146,18 +153,22 @@ func (e *exchange) send(ctx context.Context, client http.Client) error {
 }
 
 // followWith returns the rule for redirects, which includes the host's own if it has one.
-func (e *exchange) followWith(hosts func(*http.Request, []*http.Request) error) func(*http.Request, []*http.Request) error {
+func (e *exchange) followWith(
+	hosts func(*http.Request, []*http.Request) error,
+) func(*http.Request, []*http.Request) error {
 	const maxRedirects = 10
 	return func(next *http.Request, via []*http.Request) error {
 		switch previous := via[len(via)-1]; {
 		case len(via) == maxRedirects:
 			return fault.New(fault.Failed, "%s was redirected %d times", e, maxRedirects)
 		case next.Method != previous.Method && next.Response.StatusCode != http.StatusSeeOther:
-			return fault.New(fault.Invalid, "%s was redirected to %s://%s, where it would become a GET", e, next.URL.Scheme, next.URL.Host).
+			return fault.New(fault.Invalid, "%s was redirected to %s://%s, where it would become a GET",
+				e, next.URL.Scheme, next.URL.Host).
 				WithHint("send it to the address that it is redirected to")
 		case next.URL.Host == e.URL.Host && next.URL.Scheme == e.URL.Scheme:
 		case next.ContentLength > 0:
-			return fault.New(fault.Invalid, "%s was redirected to %s://%s, which is not to get its body unasked", e, next.URL.Scheme, next.URL.Host).
+			return fault.New(fault.Invalid, "%s was redirected to %s://%s, which is not to get its body unasked",
+				e, next.URL.Scheme, next.URL.Host).
 				WithHint("send it to the address that it is redirected to")
 		default:
 			clear(next.Header) // any may hold a secret
@@ -198,7 +209,9 @@ func (e *exchange) responseValue() starlark.Value {
 	}
 	// Strings always convert, and the method is well declared.
 	headers, _ := data.FromGo(joined)
-	decode, _ := runtime.Method(runtime.Builtin{Name: "json", Fn: func(*runtime.Call) (starlark.Value, error) { return data.DecodeJSON(e.text) }})
+	decode, _ := runtime.Method(runtime.Builtin{Name: "json", Fn: func(*runtime.Call) (starlark.Value, error) {
+		return data.DecodeJSON(e.text)
+	}})
 	return &data.Record{TypeName: "response", Fields: []data.Field{
 		{Name: "status", Value: starlark.MakeInt(e.status)},
 		{Name: "ok", Value: starlark.Bool(e.status < http.StatusMultipleChoices), Quiet: true},

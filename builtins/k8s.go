@@ -72,7 +72,8 @@ func misspelt(value starlark.Value, name string) error {
 		return nil
 	}
 	if strings.Contains(name, ".") {
-		return fault.New(fault.Mistake, "%s has no field %q", o.goType.Name(), name).WithHint("give each step as an argument of its own")
+		return fault.New(fault.Mistake, "%s has no field %q", o.goType.Name(), name).
+			WithHint("give each step as an argument of its own")
 	}
 	if nearest := spell.Nearest(name, o.AttrNames()); nearest != "" && nearest != name {
 		return data.NoSuchField(o.goType.Name(), name, o.AttrNames())
@@ -100,7 +101,8 @@ func manifestIn(text starlark.String) (starlark.Value, error) {
 func k8sToDict() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "to_dict", Params: "obj",
-		Doc: "Returns a copy of an object as plain dicts and lists, which can be changed. Given the YAML text of one manifest of a built-in kind, it returns what `k8s.apply` would read there.",
+		Doc: "Returns a copy of an object as plain dicts and lists, which can be changed. Given the YAML text of " +
+			"one manifest of a built-in kind, it returns what `k8s.apply` would read there.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var value starlark.Value
 			if err := call.Unpack("obj", &value); err != nil {
@@ -113,7 +115,8 @@ func k8sToDict() runtime.Builtin {
 				runstate.From(call.Context()).Remember(copiedObject{o.client, o.source.Namespace, o.source.Name, o.source.UID})
 			}
 			if _, ok := value.(starlark.IterableMapping); !ok {
-				return nil, fault.New(fault.Mistake, "obj: got %s, want object", value.Type()).WithHint("a status or event has it in .object")
+				return nil, fault.New(fault.Mistake, "obj: got %s, want object", value.Type()).
+					WithHint("a status or event has it in .object")
 			}
 			encoded, err := data.EncodeJSON(value, "")
 			if err != nil {

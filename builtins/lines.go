@@ -18,7 +18,9 @@ type lineStream struct {
 }
 
 // receiver returns a [lineStream.next] for a channel, whose end failure explains.
-func receiver[T any](items <-chan T, failure func() error, wrap func(T) starlark.Value) func(context.Context) (starlark.Value, error) {
+func receiver[T any](
+	items <-chan T, failure func() error, wrap func(T) starlark.Value,
+) func(context.Context) (starlark.Value, error) {
 	return func(ctx context.Context) (starlark.Value, error) {
 		select {
 		case item, open := <-items:

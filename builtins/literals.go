@@ -33,5 +33,7 @@ func literals() map[string]func(starlark.Value) error {
 }
 
 func eventFields() map[string][]string {
-	return map[string][]string{"type": {string(core.Added), string(core.Modified), string(core.Unmatched), string(core.Deleted)}}
+	return map[string][]string{
+		"type": {string(core.Added), string(core.Modified), string(core.Unmatched), string(core.Deleted)},
+	}
 }

@@ -22,12 +22,15 @@ import (
 )
 
 func (h host) localModule() runtime.Module {
-	return granted(h.LocalCommands, "local programs", runtime.Module{Name: "local", Doc: "Runs programs of this machine.", Builtins: []runtime.Builtin{{
-		Name: "exec", Fn: h.localExec,
-		Params: "command, *, stdin=None, env=None, workdir=None, check=True, echo=False, stdout_file=None, max_output=None, read_only=False, timeout=None",
-		Doc: "As `pod.exec`, with kstar's own environment under `env`, and its own PATH for a list's program. A timeout or a signal sends the program SIGTERM, and kills it 2 s later; " +
-			"what it has started may run on. If such a child holds its output for 2 s after its end, that is `lost`.",
-	}}})
+	return granted(h.LocalCommands, "local programs",
+		runtime.Module{Name: "local", Doc: "Runs programs of this machine.", Builtins: []runtime.Builtin{{
+			Name: "exec", Fn: h.localExec,
+			Params: "command, *, stdin=None, env=None, workdir=None, check=True, echo=False, stdout_file=None, " +
+				"max_output=None, read_only=False, timeout=None",
+			Doc: "As `pod.exec`, with kstar's own environment under `env`, and its own PATH for a list's program. " +
+				"A timeout or a signal sends the program SIGTERM, and kills it 2 s later; what it has started may " +
+				"run on. If such a child holds its output for 2 s after its end, that is `lost`.",
+		}}})
 }
 
 func (h host) localExec(call *runtime.Call) (starlark.Value, error) {
@@ -37,7 +40,8 @@ func (h host) localExec(call *runtime.Call) (starlark.Value, error) {
 		run     localCommand
 	)
 	c := cluster{call: call}
-	if err := call.Unpack("command", &command, "stdin", &stdin, "env", envArg{&run.env, true}, "workdir", &run.dir, "timeout", (*timeoutArg)(&c.timeout)); err != nil {
+	if err := call.Unpack("command", &command, "stdin", &stdin, "env", envArg{&run.env, true}, "workdir", &run.dir,
+		"timeout", (*timeoutArg)(&c.timeout)); err != nil {
 		return nil, err
 	}
 	if err := h.checkReadOnly(call, "a local program"); err != nil {
@@ -103,7 +107,8 @@ func (r *localCommand) execute(parent context.Context, to core.WaitOptions) erro
 	case cmd.ProcessState == nil:
 		return r.notStarted(err)
 	case !outputs[0].whole || !outputs[1].whole: // which Run does not report beside a code
-		return fault.New(fault.Lost, "the output of %q may not be whole: it has ended, and something still holds that open", r.argv[0])
+		return fault.New(fault.Lost,
+			"the output of %q may not be whole: it has ended, and something still holds that open", r.argv[0])
 	case err != nil && !exited:
 		return fault.New(fault.Lost, "the input of %q may not have been whole: %w", r.argv[0], err)
 	}
@@ -115,7 +120,8 @@ func (r *localCommand) execute(parent context.Context, to core.WaitOptions) erro
 		return nil
 	}
 	said := strings.TrimSpace(secret.From(parent).HideInCommand(r.result.Stderr))
-	return r.exitError(fault.New(fault.Exit, "%q exited with code %d: %.300q", r.argv[0], r.result.ExitCode, said[strings.LastIndexByte(said, '\n')+1:]))
+	return r.exitError(fault.New(fault.Exit, "%q exited with code %d: %.300q",
+		r.argv[0], r.result.ExitCode, said[strings.LastIndexByte(said, '\n')+1:]))
 }
 
 // notStarted gives a shell's code for a program that cannot be run.

@@ -23,7 +23,8 @@ const logParams = "container=None, since=None, tail=None"
 
 func unpackLogRange(call *runtime.Call, container *string, into *core.LogRange) error {
 	var tail starlark.Value
-	if err := call.Unpack("container", container, "since", (*timeoutArg)(&into.Since), "tail", &tail); err != nil || tail == nil {
+	err := call.Unpack("container", container, "since", (*timeoutArg)(&into.Since), "tail", &tail)
+	if err != nil || tail == nil {
 		return err
 	}
 	into.Tail = new(int)
@@ -32,13 +33,16 @@ func unpackLogRange(call *runtime.Call, container *string, into *core.LogRange) 
 
 func (h host) podLogs() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "logs", Params: "target, *, " + logParams + ", previous=False, timestamps=False, max_output=None, " + clusterParams,
-		Doc: "Returns a container's log as a string, whole up to the moment of the call. `since` is a duration, `tail` a number of lines, and `previous` " +
-			"means its run before the latest. A node serves only a log's current file, by default 10 MiB at most. A log that it has removed is `not_found`.",
+		Name:   "logs",
+		Params: "target, *, " + logParams + ", previous=False, timestamps=False, max_output=None, " + clusterParams,
+		Doc: "Returns a container's log as a string, whole up to the moment of the call. `since` is a duration, " +
+			"`tail` a number of lines, and `previous` means its run before the latest. A node serves only a log's " +
+			"current file, by default 10 MiB at most. A log that it has removed is `not_found`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			options := core.LogOptions{MaxOutput: core.DefaultMaxOutput}
 			if err := cmp.Or(unpackLogRange(call, &options.Container, &options.LogRange),
-				call.Unpack("previous", &options.Previous, "timestamps", &options.Timestamps, "max_output", &options.MaxOutput)); err != nil {
+				call.Unpack("previous", &options.Previous, "timestamps", &options.Timestamps,
+					"max_output", &options.MaxOutput)); err != nil {
 				return nil, err
 			}
 			if options.MaxOutput < 1 {
@@ -48,21 +52,27 @@ func (h host) podLogs() runtime.Builtin {
 			if err != nil {
 				return nil, err
 			}
-			return fetch(c, "the log of "+target.Name, func(ctx context.Context) (string, error) { return c.client.Logs(ctx, target, options) },
+			return fetch(c, "the log of "+target.Name, func(ctx context.Context) (string, error) {
+				return c.client.Logs(ctx, target, options)
+			},
 				func(log string) starlark.Value { return starlark.String(log) })
 		},
 	}
 }
 
 func (h host) podFollow() runtime.Builtin {
-	return runtime.Builtin{Name: "follow", Params: "target=None, *, selector=None, fields=None, " + logParams + ", " + clusterParams, Doc: followDoc, Fn: h.follow}
+	return runtime.Builtin{
+		Name: "follow", Doc: followDoc, Fn: h.follow,
+		Params: "target=None, *, selector=None, fields=None, " + logParams + ", " + clusterParams,
+	}
 }
 
 func (h host) follow(call *runtime.Call) (starlark.Value, error) {
 	var options core.FollowOptions
 	var named, selector, fields starlark.Value
 	var c cluster
-	err := cmp.Or(unpackLogRange(call, &options.Container, &options.LogRange), call.Unpack("target", &named, "selector", &selector, "fields", &fields))
+	err := cmp.Or(unpackLogRange(call, &options.Container, &options.LogRange),
+		call.Unpack("target", &named, "selector", &selector, "fields", &fields))
 	switch {
 	case err != nil:
 	case (named == nil) == (selector == nil && fields == nil) || named == starlark.String(""):
@@ -78,9 +88,10 @@ func (h host) follow(call *runtime.Call) (starlark.Value, error) {
 	options.Timeout = c.timeout
 
 	what := cmp.Or(options.Target.Name, options.Selection.Labels, options.Selection.Fields)
-	source, lifetime, release, err := outliving(c, "the logs of "+what, func(lifetime context.Context) (*core.Following, error) {
-		return c.client.Follow(lifetime, options)
-	})
+	source, lifetime, release, err := outliving(c, "the logs of "+what,
+		func(lifetime context.Context) (*core.Following, error) {
+			return c.client.Follow(lifetime, options)
+		})
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,8 @@ type manifestsArg struct {
 func (m *manifestsArg) Unpack(v starlark.Value) (err error) {
 	switch v := v.(type) {
 	case starlark.String:
-		if err = m.set.AddText("the text", string(v)); err == nil && m.set.Documents == 0 {
+		err = m.set.AddText("the text", string(v))
+		if err == nil && m.set.Documents == 0 {
 			return fault.New(fault.Invalid, "the text holds no manifest")
 		}
 	case starlark.Mapping:
@@ -51,7 +52,8 @@ func (m *manifestsArg) Unpack(v starlark.Value) (err error) {
 func (m *manifestsArg) findOrigin(v starlark.Value) error {
 	if o := wholeObject(v); o != nil {
 		if m.origin.client != nil && o.client != m.origin.client {
-			return fault.New(fault.Invalid, "the objects came from different contexts").WithHint("to copy one to another, pass its k8s.to_dict")
+			return fault.New(fault.Invalid, "the objects came from different contexts").
+				WithHint("to copy one to another, pass its k8s.to_dict")
 		}
 		m.origin.client, m.objects[o.source.UID] = o.client, true
 	} else if list, ok := v.(starlark.Indexable); ok && (v.Type() == "list" || v.Type() == "tuple") {
@@ -96,18 +98,24 @@ type copiedObject struct {
 	uid             types.UID
 }
 
-// detachCopies takes the identity out of each manifest that is a copy of another object than the one that it names, such as
-// one of another namespace. An object that kstar returned keeps it, and so does a copy that is going back to where it came from.
+// detachCopies takes the identity out of each manifest that is a copy of another object than the
+// one that it names, such as one of another namespace. An object that kstar returned keeps it, and
+// so does a copy that is going back to where it came from.
 func (m *manifestsArg) detachCopies(ctx context.Context, c cluster) error {
 	for _, fields := range m.set.Items {
 		item := unstructured.Unstructured{Object: fields}
-		ref := core.Ref{Kind: kindOf(item.GroupVersionKind()), Namespace: cmp.Or(item.GetNamespace(), c.namespace), Name: item.GetName()}
-		if uid := item.GetUID(); uid == "" || m.objects[uid] || runstate.From(ctx).Remembers(copiedObject{c.client, item.GetNamespace(), ref.Name, uid}) {
+		ref := core.Ref{
+			Kind: kindOf(item.GroupVersionKind()), Namespace: cmp.Or(item.GetNamespace(), c.namespace), Name: item.GetName(),
+		}
+		if uid := item.GetUID(); uid == "" || m.objects[uid] ||
+			runstate.From(ctx).Remembers(copiedObject{c.client, item.GetNamespace(), ref.Name, uid}) {
 			continue
 		}
 		switch current, err := c.client.Get(ctx, ref); {
 		case fault.KindOf(err) == fault.NotFound, err == nil && current.UID != item.GetUID():
-			for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"} {
+			for _, field := range []string{
+				"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
+			} {
 				unstructured.RemoveNestedField(fields, "metadata", field)
 			}
 		case fault.KindOf(err) == fault.Unavailable: // any other refusal is the write's to give

@@ -53,7 +53,8 @@ func (o *object) json() []byte {
 func (o *object) fields() *starlark.Dict {
 	if o.dict == nil {
 		// core has read this JSON, so it is an object, and not too deep for the library's decoder.
-		decoded, err := starlark.Call(&starlark.Thread{}, starjson.Module.Members["decode"], starlark.Tuple{starlark.String(o.json())}, nil)
+		decoded, err := starlark.Call(&starlark.Thread{}, starjson.Module.Members["decode"],
+			starlark.Tuple{starlark.String(o.json())}, nil)
 		if err != nil {
 			panic(fmt.Errorf("%s %s: %w", o.source.Kind, o.source.Name, err))
 		}

@@ -17,7 +17,8 @@ var startDoc string
 
 func (h host) podStart() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "start", Params: "target, command, *, id, container=None, stdin=None, env=None, workdir=None, read_only=False, " + clusterParams,
+		Name: "start", Params: "target, command, *, id, container=None, stdin=None, env=None, workdir=None, " +
+			"read_only=False, " + clusterParams,
 		Doc: startDoc, Fn: h.start,
 	}
 }
@@ -28,7 +29,8 @@ func (h host) start(call *runtime.Call) (starlark.Value, error) {
 		command commandArg
 		stdin   stdinArg
 	)
-	if err := call.Unpack("command", &command, "id", &options.ID, "stdin", &stdin, "env", envArg{&options.Env, true}, "workdir", &options.Workdir,
+	if err := call.Unpack("command", &command, "id", &options.ID, "stdin", &stdin,
+		"env", envArg{&options.Env, true}, "workdir", &options.Workdir,
 		"read_only", &options.ReadOnly); err != nil {
 		return nil, err
 	}
@@ -51,7 +53,8 @@ func (h host) start(call *runtime.Call) (starlark.Value, error) {
 func (h host) podJoin() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "join", Params: "target, id, *, container=None, " + clusterParams,
-		Doc: "Returns the [Process](#podstart) of an id, whichever kstar started it. It never starts anything: an unknown id is `not_found`.",
+		Doc: "Returns the [Process](#podstart) of an id, whichever kstar started it. It never starts anything: an " +
+			"unknown id is `not_found`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var options core.JoinOptions
 			if err := call.Unpack("id", &options.ID); err != nil {

@@ -27,7 +27,8 @@ func (p *process) follow(call *runtime.Call) (starlark.Value, error) {
 		return nil, err
 	}
 	var site runstate.CallSite
-	_ = runtime.Block(call, "", func(ctx context.Context) error { site = runstate.CallSiteOf(ctx); return nil }) // it cannot fail
+	// Only Block knows the call's place in the script. It cannot fail here.
+	_ = runtime.Block(call, "", func(ctx context.Context) error { site = runstate.CallSiteOf(ctx); return nil })
 	lifetime, end := context.WithCancel(runstate.WithCallSite(context.WithoutCancel(call.Context()), site))
 	lines, failure := make(chan outputLine, 256), new(error)
 	go func() {
@@ -35,12 +36,14 @@ func (p *process) follow(call *runtime.Call) (starlark.Value, error) {
 		defer end()
 		*failure = sendLines(lifetime, p.Process, time.Duration(timeout), lines)
 	}()
-	f := &lineStream{call: call, what: p.Process.String(), next: receiver(lines, func() error { return *failure }, func(line outputLine) starlark.Value {
+	asRecord := func(line outputLine) starlark.Value {
 		return &data.Record{TypeName: "line", Fields: []data.Field{
 			{Name: "stream", Value: starlark.String(line.stream)},
 			{Name: "text", Value: starlark.String(line.text)},
 		}}
-	})}
+	}
+	next := receiver(lines, func() error { return *failure }, asRecord)
+	f := &lineStream{call: call, what: p.Process.String(), next: next}
 	holdUntilDropped(lifetime, call, f, func() {
 		end()
 		for range lines { // until its goroutine has ended
@@ -82,7 +85,8 @@ type lineSplitter struct {
 
 func (s *lineSplitter) Write(p []byte) (int, error) {
 	for piece := range bytes.Lines(p) {
-		if s.partial = append(s.partial, piece...); len(s.partial) > maxLine {
+		s.partial = append(s.partial, piece...)
+		if len(s.partial) > maxLine {
 			return 0, fault.New(fault.Limit, "a line is longer than 64 MiB")
 		}
 		if line, whole := bytes.CutSuffix(s.partial, []byte("\n")); whole {

@@ -15,7 +15,9 @@ import (
 )
 
 // fetch makes a call's one request, and wraps what it returns.
-func fetch[T any](c cluster, what string, request func(context.Context) (T, error), wrap func(T) starlark.Value) (starlark.Value, error) {
+func fetch[T any](
+	c cluster, what string, request func(context.Context) (T, error), wrap func(T) starlark.Value,
+) (starlark.Value, error) {
 	var answer T
 	if err := c.block(what, func(ctx context.Context) (err error) {
 		answer, err = request(ctx)
@@ -53,20 +55,24 @@ func (c cluster) statusValue(s *core.Status) starlark.Value {
 
 func (h host) k8sGet() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "get", Check: checkRef(""), Params: refParams + ", *, " + clusterParams, Doc: "Returns the [object](scripts.md#objects) that has that name now.",
+		Name: "get", Check: checkRef(""), Params: refParams + ", *, " + clusterParams,
+		Doc: "Returns the [object](scripts.md#objects) that has that name now.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			ref, c, err := h.ref(call)
 			if err != nil {
 				return nil, err
 			}
-			return fetch(c, ref.Name, func(ctx context.Context) (*core.Object, error) { return c.client.Get(ctx, ref) }, c.objectValue)
+			return fetch(c, ref.Name, func(ctx context.Context) (*core.Object, error) {
+				return c.client.Get(ctx, ref)
+			}, c.objectValue)
 		},
 	}
 }
 
 func (h host) k8sList() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "list", Params: "kind, selector=None, *, fields=None, " + clusterParams, Doc: "Returns the selected objects, sorted by namespace and name.",
+		Name: "list", Params: "kind, selector=None, *, fields=None, " + clusterParams,
+		Doc: "Returns the selected objects, sorted by namespace and name.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var kind string
 			if err := call.Unpack("kind", &kind); err != nil {
@@ -76,7 +82,9 @@ func (h host) k8sList() runtime.Builtin {
 			if err != nil {
 				return nil, err
 			}
-			return fetch(c, "a list of "+kind, func(ctx context.Context) ([]*core.Object, error) { return c.client.List(ctx, kind, selection) }, listOf(c.objectValue))
+			return fetch(c, "a list of "+kind, func(ctx context.Context) ([]*core.Object, error) {
+				return c.client.List(ctx, kind, selection)
+			}, listOf(c.objectValue))
 		},
 	}
 }
@@ -84,9 +92,10 @@ func (h host) k8sList() runtime.Builtin {
 func (h host) k8sSecret() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "secret", Params: "name, key, *, " + clusterParams,
-		Doc: "Returns one value of a Secret, which prints as `<secret>` and is never encoded. The `stdin` and `env` of a command, and the " +
-			"`headers` and `body` of a request, take it, and keep it out of URLs and logs. With `+` and a string it makes another. `.reveal()` gives its text. " +
-			"`%`, `.format` and `str` give `<secret>`, which no command or write then takes. See [Secrets](guarantees.md#secrets).",
+		Doc: "Returns one value of a Secret, which prints as `<secret>` and is never encoded. The `stdin` and " +
+			"`env` of a command, and the `headers` and `body` of a request, take it, and keep it out of URLs and " +
+			"logs. With `+` and a string it makes another. `.reveal()` gives its text. `%`, `.format` and `str` " +
+			"give `<secret>`, which no command or write then takes. See [Secrets](guarantees.md#secrets).",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var name, key string
 			if err := call.Unpack("name", &name, "key", &key); err != nil {
@@ -106,14 +115,16 @@ func (h host) k8sSecret() runtime.Builtin {
 func (h host) k8sEvents() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "events", Check: checkRef(""), Params: refParams + ", *, " + clusterParams,
-		Doc: "Returns the Events that Kubernetes keeps about an object, and not about an earlier one of its name, the oldest first. " +
-			"Each has `.time`, `.type`, `.reason`, `.count`, `.message` and `.object`, which is the Event.",
+		Doc: "Returns the Events that Kubernetes keeps about an object, and not about an earlier one of its name, " +
+			"the oldest first. Each has `.time`, `.type`, `.reason`, `.count`, `.message` and `.object`, which is the Event.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			ref, c, err := h.ref(call)
 			if err != nil {
 				return nil, err
 			}
-			return fetch(c, "the events of "+ref.Name, func(ctx context.Context) ([]core.Report, error) { return c.client.Reports(ctx, ref) },
+			return fetch(c, "the events of "+ref.Name, func(ctx context.Context) ([]core.Report, error) {
+				return c.client.Reports(ctx, ref)
+			},
 				listOf(func(r core.Report) starlark.Value {
 					return &data.Record{TypeName: "report", Fields: []data.Field{
 						{Name: "time", Value: startime.Time(r.Time)},
@@ -143,7 +154,9 @@ func (h host) k8sCanI() runtime.Builtin {
 				return nil, err
 			}
 			ref.Namespace = c.namespace
-			return fetch(c, "a review of a right", func(ctx context.Context) (bool, error) { return c.client.CanI(ctx, verb, ref) },
+			return fetch(c, "a review of a right", func(ctx context.Context) (bool, error) {
+				return c.client.CanI(ctx, verb, ref)
+			},
 				func(allowed bool) starlark.Value { return starlark.Bool(allowed) })
 		},
 	}
@@ -168,7 +181,8 @@ func (h host) k8sContexts() runtime.Builtin {
 func (h host) k8sCurrent() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "current",
-		Doc:  "Returns the `.context` and `.namespace` of the calls that name none. The context is `None` where there is no kubeconfig, as in a pod.",
+		Doc: "Returns the `.context` and `.namespace` of the calls that name none. The context is `None` where " +
+			"there is no kubeconfig, as in a pod.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			current := h.defaultContext(call)
 			client, err := h.client(current)

@@ -67,7 +67,8 @@ func checkRef(next string) func(map[string]starlark.Value) error {
 }
 
 func missingName(kind string) error {
-	return fault.New(fault.Mistake, "missing argument for name").WithHint(`%q was taken for a kind: write "KIND/NAME", as in "deploy/web"`, kind)
+	return fault.New(fault.Mistake, "missing argument for name").
+		WithHint(`%q was taken for a kind: write "KIND/NAME", as in "deploy/web"`, kind)
 }
 
 // unpackNext stores a parameter's own argument, or else the one that was shifted into its place.

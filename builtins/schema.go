@@ -40,8 +40,10 @@ func checkKeys(v starlark.Value, t reflect.Type, path string) error {
 		for _, item := range v.Items() {
 			key, itemType := data.Str(item[0]), fieldtype.Element(t)
 			if fields != nil {
-				if itemType = fields[key]; itemType == nil {
-					return fault.New(fault.Invalid, "%s has no field %s%s%s", t.Name(), path, key, spell.Suggest(key, slices.Sorted(maps.Keys(fields))))
+				itemType = fields[key]
+				if itemType == nil {
+					return fault.New(fault.Invalid, "%s has no field %s%s%s",
+						t.Name(), path, key, spell.Suggest(key, slices.Sorted(maps.Keys(fields))))
 				}
 			} else if _, text := item[1].(starlark.String); !text && itemType == reflect.TypeFor[string]() {
 				return fault.New(fault.Invalid, "%s%s is %s, want a string", path, key, item[1])

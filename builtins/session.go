@@ -28,9 +28,10 @@ func (h host) podSession() runtime.Builtin {
 			if err != nil {
 				return nil, err
 			}
-			return cluster.openSession("a session in "+target.Name, target.UID == "", func(ctx context.Context) (*core.Session, error) {
-				return cluster.client.Session(ctx, target, options)
-			})
+			return cluster.openSession("a session in "+target.Name, target.UID == "",
+				func(ctx context.Context) (*core.Session, error) {
+					return cluster.client.Session(ctx, target, options)
+				})
 		},
 	}
 }
@@ -57,12 +58,15 @@ func (h host) debugSession(call *runtime.Call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cluster.openSession("a debug container in "+target.Name, false, func(ctx context.Context) (*core.Session, error) {
-		return cluster.client.DebugSession(ctx, target, options)
-	})
+	return cluster.openSession("a debug container in "+target.Name, false,
+		func(ctx context.Context) (*core.Session, error) {
+			return cluster.client.DebugSession(ctx, target, options)
+		})
 }
 
-func (c cluster) openSession(what string, byName bool, open func(context.Context) (*core.Session, error)) (starlark.Value, error) {
+func (c cluster) openSession(
+	what string, byName bool, open func(context.Context) (*core.Session, error),
+) (starlark.Value, error) {
 	return fetch(c, what, open, func(opened *core.Session) starlark.Value {
 		s := &session{Session: opened, client: c.client, byName: byName}
 		c.call.Finally(s.close)
@@ -92,7 +96,9 @@ func (s *session) Attr(name string) (starlark.Value, error) {
 	case "container":
 		return starlark.String(s.Container()), nil
 	case "close":
-		return runtime.Method(runtime.Builtin{Name: "session.close", Fn: func(call *runtime.Call) (starlark.Value, error) { return nil, s.close(call) }})
+		return runtime.Method(runtime.Builtin{
+			Name: "session.close", Fn: func(call *runtime.Call) (starlark.Value, error) { return nil, s.close(call) },
+		})
 	}
 	return nil, data.NoSuchField(s.Type(), name, s.AttrNames())
 }

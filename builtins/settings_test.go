@@ -38,13 +38,21 @@ func TestTheParametersOfMainMeanWhatTheyDoOnTheCommandLine(t *testing.T) {
 		{open, `def main(namespace = "other"): ` + write, nil, "other other"},
 		{open, `def main(namespace = "other"): ` + write, map[string]any{"namespace": "default"}, "default default"},
 		{open, `def main(context = "prod"): ` + write, nil, core.KindDenied},
-		{builtins.Options{Client: newClient(core.Options{ReadOnly: true})}, `def main(read_only = False): ` + write, nil, core.KindDenied},
-		{builtins.Options{Client: newClient(core.Options{AllowedNamespaces: []string{"default"}})}, `def main(namespace = "other"): ` + write, nil, core.KindDenied},
+		{builtins.Options{Client: newClient(core.Options{ReadOnly: true})}, `def main(read_only = False): ` +
+			write, nil, core.KindDenied},
 		{
-			builtins.Options{Client: open.Client, ClientFor: func(string) (*core.Client, error) { return newClient(core.Options{Namespace: "other"}), nil }},
+			builtins.Options{Client: newClient(core.Options{AllowedNamespaces: []string{"default"}})},
+			`def main(namespace = "other"): ` + write, nil, core.KindDenied,
+		},
+		{
+			builtins.Options{Client: open.Client, ClientFor: func(string) (*core.Client, error) {
+				return newClient(core.Options{Namespace: "other"}), nil
+			}},
 			`def main(context = "prod"): ` + write, nil, "other other",
 		},
-		{open, `def main(n = 1, x = 0.5, ports = [80]): print(n * 2, x, ports)`, map[string]any{"n": json.Number("3"), "x": 2.0, "ports": []any{443.0}}, "6 2.0 [443]"},
+		{open, `def main(n = 1, x = 0.5, ports = [80]): print(n * 2, x, ports)`, map[string]any{
+			"n": json.Number("3"), "x": 2.0, "ports": []any{443.0},
+		}, "6 2.0 [443]"},
 		{open, `def main(n = 1, wait = 30): print(n, wait)`, map[string]any{"n": 3.0, "wait": 0.5}, "3 0.5"},
 	} {
 		var out strings.Builder

@@ -53,7 +53,8 @@ func (h host) podList() runtime.Builtin {
 func podStatusOf() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "status_of", Params: "obj",
-		Doc: "Computes a Status from a pod object or dict. It makes no request, so `.status` is worded as by the newest Kubernetes.",
+		Doc: "Computes a Status from a pod object or dict. It makes no request, so `.status` is worded as by the " +
+			"newest Kubernetes.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var pod starlark.IterableMapping
 			if err := call.Unpack("obj", &pod); err != nil {

@@ -76,7 +76,8 @@ func (h host) targetContainer(call *runtime.Call, container *string) (core.Targe
 	case target.session.closed:
 		return core.Target{}, cluster{}, fault.New(fault.Failed, "%s has been closed", target.session)
 	case *container != "" && *container != target.session.Container():
-		return core.Target{}, cluster{}, fault.New(fault.Invalid, "container=%q contradicts the first argument, which is %s", *container, target.session)
+		return core.Target{}, cluster{}, fault.New(fault.Invalid,
+			"container=%q contradicts the first argument, which is %s", *container, target.session)
 	default:
 		*container = target.session.Container()
 	}
@@ -95,17 +96,21 @@ type selectorArg struct {
 }
 
 func selectsEverything(what string) error {
-	return fault.New(fault.Invalid, "%s would select everything", what).WithHint("leave the argument out if that is what you want")
+	return fault.New(fault.Invalid, "%s would select everything", what).
+		WithHint("leave the argument out if that is what you want")
 }
 
 // workloadName is valid as a selector, of pods with a label of that name, and is never meant so.
-var workloadName = regexp.MustCompile(`^(po|pods?|deploy|deployments?|sts|statefulsets?|ds|daemonsets?|rs|jobs?|svc|services?)/[a-z0-9.-]+$`)
+var workloadName = regexp.MustCompile(
+	`^(po|pods?|deploy|deployments?|sts|statefulsets?|ds|daemonsets?|rs|jobs?|svc|services?)/[a-z0-9.-]+$`)
 
 func (s *selectorArg) Unpack(v starlark.Value) (err error) {
 	switch v := v.(type) {
 	case starlark.String:
-		if s.text = strings.TrimSpace(string(v)); workloadName.MatchString(s.text) {
-			return fault.New(fault.Invalid, "%s is a name, not a label selector", v).WithHint(`select by labels, as in "app=web"; a watch takes one object's name as name=`)
+		s.text = strings.TrimSpace(string(v))
+		if workloadName.MatchString(s.text) {
+			return fault.New(fault.Invalid, "%s is a name, not a label selector", v).
+				WithHint(`select by labels, as in "app=web"; a watch takes one object's name as name=`)
 		}
 	case starlark.IterableMapping:
 		if o := wholeObject(v); o != nil {
@@ -166,5 +171,7 @@ func (h host) selection(call *runtime.Call) (core.Selection, cluster, error) {
 		return core.Selection{}, cluster{}, err
 	}
 	cluster, err := h.cluster(call, selector.origin)
-	return core.Selection{Namespace: cluster.namespace, Labels: selector.text, Fields: string(fields), Owner: selector.owner}, cluster, err
+	return core.Selection{
+		Namespace: cluster.namespace, Labels: selector.text, Fields: string(fields), Owner: selector.owner,
+	}, cluster, err
 }

@@ -28,8 +28,8 @@ func (h host) remoteFile(call *runtime.Call, param string) (file core.File, c cl
 func (h host) podRead() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "read", Params: "target, path, *, binary=False, " + transferParams,
-		Doc: "Returns a container's file of up to 256 MiB as a string, less a byte order mark, or with `binary` as the bytes that it has. " +
-			"Its needs and errors are those of `pod.download`.",
+		Doc: "Returns a container's file of up to 256 MiB as a string, less a byte order mark, or with `binary` " +
+			"as the bytes that it has. Its needs and errors are those of `pod.download`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var binary bool
 			if err := call.Unpack("binary", &binary); err != nil {
@@ -54,8 +54,9 @@ func (h host) podRead() runtime.Builtin {
 func (h host) podWrite() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "write", Params: "target, path, data, *, mode=None, " + transferParams,
-		Doc: "Writes a string, bytes or a secret to a container's file, all or nothing, and makes the folders above it. `mode` defaults to that of " +
-			"the file that it replaces, or `0o644`. Its needs and errors are those of `pod.upload`.",
+		Doc: "Writes a string, bytes or a secret to a container's file, all or nothing, and makes the folders " +
+			"above it. `mode` defaults to that of the file that it replaces, or `0o644`. Its needs and errors are " +
+			"those of `pod.upload`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var value starlark.Value
 			var content data.Text
@@ -89,15 +90,18 @@ func (h host) podDownload() runtime.Builtin {
 func (h host) podUpload() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "upload", Params: "target, local, remote, *, " + transferParams,
-		Doc: "`pod.download` the other way round. A cut is `lost`: the copy may have been made, but no file is half written, so it is safe to try " +
-			"again. A file does not replace a link, and none can replace one that is mounted by itself.",
+		Doc: "`pod.download` the other way round. A cut is `lost`: the copy may have been made, but no file is " +
+			"half written, so it is safe to try again. A file does not replace a link, and none can replace one " +
+			"that is mounted by itself.",
 		Fn: h.copying(func(ctx context.Context, client *core.Client, file core.File, local string) error {
 			return client.Upload(ctx, local, file)
 		}),
 	}
 }
 
-func (h host) copying(transfer func(ctx context.Context, client *core.Client, file core.File, local string) error) func(*runtime.Call) (starlark.Value, error) {
+func (h host) copying(
+	transfer func(ctx context.Context, client *core.Client, file core.File, local string) error,
+) func(*runtime.Call) (starlark.Value, error) {
 	return func(call *runtime.Call) (starlark.Value, error) {
 		var local pathArg
 		if err := call.Unpack("local", &local); err != nil {
@@ -110,6 +114,8 @@ func (h host) copying(transfer func(ctx context.Context, client *core.Client, fi
 		if err != nil {
 			return nil, err
 		}
-		return nil, c.block("the copy of "+string(local), func(ctx context.Context) error { return transfer(ctx, c.client, file, string(local)) })
+		return nil, c.block("the copy of "+string(local), func(ctx context.Context) error {
+			return transfer(ctx, c.client, file, string(local))
+		})
 	}
 }

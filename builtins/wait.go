@@ -46,7 +46,8 @@ func untilOf[T any](call *runtime.Call, arg untilArg, wrap func(T) starlark.Valu
 
 func (h host) podWait() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "wait", Params: `target=None, until="ready", *, selector=None, fields=None, count=1, ` + waitParams, Doc: waitDoc, Fn: h.waitForPods,
+		Name: "wait", Params: `target=None, until="ready", *, selector=None, fields=None, count=1, ` + waitParams,
+		Doc: waitDoc, Fn: h.waitForPods,
 		Check: func(given map[string]starlark.Value) error {
 			states := []string{"ready", "running", "succeeded", "finished", core.Gone}
 			if state, ok := given["until"].(starlark.String); ok && !slices.Contains(states, string(state)) {
@@ -63,7 +64,8 @@ func (h host) waitForPods(call *runtime.Call) (starlark.Value, error) {
 		until                   untilArg
 		options                 core.WaitPodsOptions
 	)
-	switch err := call.Unpack("target", &named, "selector", &selector, "fields", &fields, "until", &until, "count", &options.Count); {
+	switch err := call.Unpack("target", &named, "selector", &selector, "fields", &fields, "until", &until,
+		"count", &options.Count); {
 	case err != nil:
 		return nil, err
 	case (named == nil) == (selector == nil && fields == nil):
@@ -76,23 +78,28 @@ func (h host) waitForPods(call *runtime.Call) (starlark.Value, error) {
 			return nil, err
 		}
 		options.Until = untilOf(call, until, c.statusValue)
-		return fetch(c, "pod "+target.Name, func(ctx context.Context) (*core.Status, error) { return c.client.WaitPod(ctx, target, options.Until) }, c.statusValue)
+		return fetch(c, "pod "+target.Name, func(ctx context.Context) (*core.Status, error) {
+			return c.client.WaitPod(ctx, target, options.Until)
+		}, c.statusValue)
 	}
 	selection, c, err := h.selection(call)
 	if err != nil {
 		return nil, err
 	}
 	options.Selection, options.Until = selection, untilOf(call, until, c.statusValue)
-	return fetch(c, "the pods of "+selection.Labels, func(ctx context.Context) ([]*core.Status, error) { return c.client.WaitPods(ctx, options) }, listOf(c.statusValue))
+	return fetch(c, "the pods of "+selection.Labels, func(ctx context.Context) ([]*core.Status, error) {
+		return c.client.WaitPods(ctx, options)
+	}, listOf(c.statusValue))
 }
 
 func (h host) k8sWait() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "wait", Check: checkRef("until"), Params: refParams + ", until=None, *, " + waitParams,
-		Doc: "Waits for an object, which need not exist yet, and returns it. `until` is the type of a condition that is to be true " +
-			"(`\"Available\"`), `\"TYPE=False\"`, `\"deleted\"`, or a function of the object. A status that is older than the spec does not count, " +
-			"nor does a condition of an object that is being deleted. " +
-			"A Job or a pod that finishes without the condition is `failed` at once. A timeout gives the conditions that were last seen.",
+		Doc: "Waits for an object, which need not exist yet, and returns it. `until` is the type of a condition " +
+			"that is to be true (`\"Available\"`), `\"TYPE=False\"`, `\"deleted\"`, or a function of the object. " +
+			"A status that is older than the spec does not count, nor does a condition of an object that is being deleted. " +
+			"A Job or a pod that finishes without the condition is `failed` at once. A timeout gives the " +
+			"conditions that were last seen.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var arg untilArg
 			ref, c, err := h.ref(call, "until", &arg)
@@ -100,7 +107,9 @@ func (h host) k8sWait() runtime.Builtin {
 				return nil, err
 			}
 			until := untilOf(call, arg, c.objectValue)
-			return fetch(c, ref.Name, func(ctx context.Context) (*core.Object, error) { return c.client.Wait(ctx, ref, until) }, c.objectValue)
+			return fetch(c, ref.Name, func(ctx context.Context) (*core.Object, error) {
+				return c.client.Wait(ctx, ref, until)
+			}, c.objectValue)
 		},
 	}
 }

@@ -32,7 +32,8 @@ func (h host) podWatch() runtime.Builtin {
 func (h host) k8sWatch() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "watch", Yields: eventFields(), Params: "kind, " + watchParams,
-		Doc: "As `pod.watch`, for any kind as kubectl spells it (`cm`, `Node`, `deployments.apps`), custom resources included.",
+		Doc: "As `pod.watch`, for any kind as kubectl spells it (`cm`, `Node`, `deployments.apps`), custom " +
+			"resources included.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var kind string
 			if err := call.Unpack("kind", &kind); err != nil {
@@ -46,7 +47,8 @@ func (h host) k8sWatch() runtime.Builtin {
 func k8sMerge() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "merge", Yields: eventFields(), Params: "*watches",
-		Doc: "Returns one watch that reads several, each in its own order. It ends when all have ended, and fails when one does.",
+		Doc: "Returns one watch that reads several, each in its own order. It ends when all have ended, and fails " +
+			"when one does.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			merged := &watch{call: call}
 			args, _ := call.Rest()
@@ -76,9 +78,10 @@ func (h host) watch(call *runtime.Call, kind string) (starlark.Value, error) {
 	options := core.WatchOptions{Selection: selection, SkipInitial: !initial, Timeout: cluster.timeout}
 
 	cluster.timeout = 0 // it is the watch's own
-	source, lifetime, release, err := outliving(cluster, "the start of a watch of "+kind, func(lifetime context.Context) (*core.Watch, error) {
-		return cluster.client.Watch(lifetime, kind, options)
-	})
+	source, lifetime, release, err := outliving(cluster, "the start of a watch of "+kind,
+		func(lifetime context.Context) (*core.Watch, error) {
+			return cluster.client.Watch(lifetime, kind, options)
+		})
 	if err != nil {
 		return nil, err
 	}
@@ -175,7 +178,8 @@ func receive(ctx context.Context, feeds []*feed) (*feed, *core.Event, error) {
 	}
 	chosen, received, open := -1, reflect.Value{}, false
 	for i := 0; i < len(cases) && chosen < 0; i++ { // Select would pick at random
-		if received, open = cases[i].Chan.TryRecv(); received.IsValid() {
+		received, open = cases[i].Chan.TryRecv()
+		if received.IsValid() {
 			chosen = i
 		}
 	}

@@ -13,12 +13,12 @@ import (
 func (h host) k8sApply() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "apply", Params: "manifest, *, force=False, dry_run=False, " + clusterParams,
-		Doc: "Server-side apply, as the manager `kstar`. A dict or an object gives the object; a list, a `kind: List` or YAML text gives a list. " +
-			"A field that another manager has set to another value is a `conflict`, unless `force` takes it over. " +
-			"One that an earlier `apply` or `create` has set, and that the manifest lacks, is removed. " +
-			"[Writes](guarantees.md#writes) has the details.\n\n" +
-			"Several manifests are written in order, after a dry run of all. If one fails even so, the error says how many were written. " +
-			"A manifest's own namespace counts, and must agree with `namespace` if that is given.",
+		Doc: "Server-side apply, as the manager `kstar`. A dict or an object gives the object; a list, a `kind: " +
+			"List` or YAML text gives a list. A field that another manager has set to another value is a " +
+			"`conflict`, unless `force` takes it over. One that an earlier `apply` or `create` has set, and that " +
+			"the manifest lacks, is removed. [Writes](guarantees.md#writes) has the details.\n\n" +
+			"Several manifests are written in order, after a dry run of all. If one fails even so, the error says " +
+			"how many were written. A manifest's own namespace counts, and must agree with `namespace` if that is given.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var options core.WriteOptions
 			if err := call.Unpack("force", &options.Force); err != nil {
@@ -71,9 +71,11 @@ func (h host) writeManifests(call *runtime.Call, options core.WriteOptions, appl
 
 func (h host) k8sPatch() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "patch", Check: checkRef("patch"), Params: refParams + ", patch=None, *, type=None, subresource=None, " + clusterParams,
-		Doc: "Changes an object, and returns it. `type` is `strategic`, the default for built-in kinds; `merge`, that for the others; or `json`, " +
-			"whose patch is a list of operations. `None` removes a field. `subresource` is `status` or `resize`.",
+		Name: "patch", Check: checkRef("patch"),
+		Params: refParams + ", patch=None, *, type=None, subresource=None, " + clusterParams,
+		Doc: "Changes an object, and returns it. `type` is `strategic`, the default for built-in kinds; `merge`, " +
+			"that for the others; or `json`, whose patch is a list of operations. `None` removes a field. " +
+			"`subresource` is `status` or `resize`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var options core.PatchOptions
 			var patch starlark.Value
@@ -108,7 +110,9 @@ func (h host) k8sScale() runtime.Builtin {
 			if err != nil {
 				return nil, err
 			}
-			return nil, c.block("the scaling of "+ref.Name, func(ctx context.Context) error { return c.client.Scale(ctx, ref, replicas) })
+			return nil, c.block("the scaling of "+ref.Name, func(ctx context.Context) error {
+				return c.client.Scale(ctx, ref, replicas)
+			})
 		},
 	}
 }
@@ -142,13 +146,16 @@ func (h host) k8sDelete() runtime.Builtin {
 func (h host) podEvict() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "evict", Params: "target, *, " + waitParams,
-		Doc: "Deletes one pod as soon as its disruption budget allows, and returns when it is gone. A timeout says what held it back. In a namespace that is being deleted it only waits.",
+		Doc: "Deletes one pod as soon as its disruption budget allows, and returns when it is gone. A timeout " +
+			"says what held it back. In a namespace that is being deleted it only waits.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			target, c, err := h.target(call)
 			if err != nil {
 				return nil, err
 			}
-			return nil, c.block("the eviction of "+target.Name, func(ctx context.Context) error { return c.client.Evict(ctx, target) })
+			return nil, c.block("the eviction of "+target.Name, func(ctx context.Context) error {
+				return c.client.Evict(ctx, target)
+			})
 		},
 	}
 }

@@ -46,7 +46,9 @@ func TestAWriteIsSentAgainOnlyAfterA429(t *testing.T) {
 	create := func(name string, code int, refusals int32) (int32, error) {
 		var writes atomic.Int32
 		client := hasty(t, c, testkit.Gateway(t, c.Config, throttle(code, refusals, &writes)))
-		_, err := client.Create(t.Context(), [][]byte{fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": %q}}`, name)}, WriteOptions{})
+		_, err := client.Create(t.Context(),
+			[][]byte{fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": %q}}`, name)},
+			WriteOptions{})
 		return writes.Load(), err
 	}
 	if writes, err := create("a", http.StatusTooManyRequests, 3); writes != 4 || err != nil {
@@ -107,7 +109,8 @@ func TestANegativeExitCodeIsNoSuccess(t *testing.T) {
 		c.AwaitReady("p")
 		config := rest.CopyConfig(c.Config)
 		config.Wrap(testkit.ReplaceInAnswers(`"exitCode":42`, fmt.Sprintf(`"exitCode":%d`, code)))
-		result, err := hasty(t, c, config).Debug(t.Context(), Target{Name: "p"}, DebugOptions{Command: []string{"sh", "-c", "exit 42"}})
+		result, err := hasty(t, c, config).Debug(t.Context(), Target{Name: "p"},
+			DebugOptions{Command: []string{"sh", "-c", "exit 42"}})
 		if wantKind(t, err, kind); result.ExitCode != code {
 			t.Errorf("got the code %d, want %d", result.ExitCode, code)
 		}

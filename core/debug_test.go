@@ -12,16 +12,21 @@ import (
 	"github.com/kstar-run/kstar/internal/testkit"
 )
 
-func debugThrough(t *testing.T, script string, filter func(*testkit.Cluster, http.ResponseWriter, *http.Request) bool) (*Result, error) {
+func debugThrough(
+	t *testing.T, script string, filter func(*testkit.Cluster, http.ResponseWriter, *http.Request) bool,
+) (*Result, error) {
 	c := testkit.Simulated(t)
 	c.StartBarePod("bare")
-	client := hasty(t, c, testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool { return filter(c, w, req) }))
+	client := hasty(t, c, testkit.Gateway(t, c.Config,
+		func(w http.ResponseWriter, req *http.Request) bool { return filter(c, w, req) }))
 	return client.Debug(t.Context(), Target{Name: "bare"}, DebugOptions{Command: []string{"sh", "-c", script}})
 }
 
 // rewriteLogs answers each request for a log that exists with an edited copy of it.
 // Those that follow the log have the number 0, and the others count from 1.
-func rewriteLogs(edit func(request int, log string) string) func(*testkit.Cluster, http.ResponseWriter, *http.Request) bool {
+func rewriteLogs(
+	edit func(request int, log string) string,
+) func(*testkit.Cluster, http.ResponseWriter, *http.Request) bool {
 	var requests atomic.Int32
 	return func(c *testkit.Cluster, w http.ResponseWriter, req *http.Request) bool {
 		if !strings.HasSuffix(req.URL.Path, "/log") {
@@ -57,7 +62,9 @@ func TestALogThatIsCutInSilenceIsReadAgain(t *testing.T) {
 
 func TestTheKubeletsWordsAreNotOutput(t *testing.T) {
 	t.Parallel()
-	result, err := debugThrough(t, "echo hi", rewriteLogs(func(int, string) string { return "unable to retrieve container logs for containerd://1" }))
+	result, err := debugThrough(t, "echo hi", rewriteLogs(func(int, string) string {
+		return "unable to retrieve container logs for containerd://1"
+	}))
 	wantKind(t, err, KindLost)
 	if result.Stdout != "" || result.ExitCode != 0 || !strings.Contains(err.Error(), "unable to retrieve") {
 		t.Errorf("got %+v and %v", result, err)

@@ -16,13 +16,15 @@ func ExampleClient_Exec() {
 	if err := cluster.AddFixture("../testdata/fixtures/web.yaml"); err != nil {
 		log.Panic(err)
 	}
-	client, err := core.New(cluster.Config(), core.Options{}) // a real config comes from clientcmd, or rest.InClusterConfig
+	// A real config comes from clientcmd, or from rest.InClusterConfig.
+	client, err := core.New(cluster.Config(), core.Options{})
 	if err != nil {
 		log.Panic(err)
 	}
 	defer client.Close()
 
-	_, err = client.Exec(context.Background(), core.Target{Name: "web-0"}, core.ExecOptions{Script: "echo half done; exit 3"})
+	_, err = client.Exec(context.Background(), core.Target{Name: "web-0"},
+		core.ExecOptions{Script: "echo half done; exit 3"})
 	if exit, ok := errors.AsType[*core.ExitError](err); ok {
 		fmt.Printf("it failed with %d after %q\n", exit.ExitCode(), exit.Result.Stdout)
 	} else if failure, ok := errors.AsType[*core.Error](err); ok && failure.Kind() == core.KindLost {
@@ -43,7 +45,8 @@ func ExampleClient_Watch() {
 	}
 	defer client.Close()
 
-	watch, err := client.Watch(context.Background(), "pods", core.WatchOptions{Selection: core.Selection{Labels: "app=web"}})
+	watch, err := client.Watch(context.Background(), "pods",
+		core.WatchOptions{Selection: core.Selection{Labels: "app=web"}})
 	if err != nil {
 		log.Panic(err)
 	}

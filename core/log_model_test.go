@@ -103,7 +103,8 @@ func (n *node) allowCuts(count int) {
 	n.cuts = count
 }
 
-// nextAnswer returns an answer that may end early: in good order, as when the kubelet is killed, or by a broken connection.
+// nextAnswer returns an answer that may end early: in good order, as when the kubelet is killed, or
+// by a broken connection.
 func (n *node) nextAnswer(w http.ResponseWriter) *answer {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -147,7 +148,8 @@ func (n *node) serve(w http.ResponseWriter, req *http.Request) bool {
 		options.TailLines = &lines
 	}
 	a := n.nextAnswer(w)
-	if err := logs.ReadLogs(klog.NewContext(req.Context(), klog.Logger{}), n.file.Name(), "id", options, n, a, a); errors.Is(err, io.ErrClosedPipe) && a.breaks {
+	if err := logs.ReadLogs(klog.NewContext(req.Context(), klog.Logger{}), n.file.Name(), "id", options, n,
+		a, a); errors.Is(err, io.ErrClosedPipe) && a.breaks {
 		panic(http.ErrAbortHandler)
 	}
 	return true
@@ -166,7 +168,8 @@ func startNode(t *testing.T, random *rand.Rand) (n *node, client *Client, exit f
 	n = &node{file: file, random: random}
 	c := testkit.Simulated(t)
 	c.Create(`{apiVersion: v1, kind: Pod, metadata: {name: talker}, spec: {schedulerName: nobody, restartPolicy: Never, containers: [{name: main, image: x}]}}`)
-	c.Patch("v1/Pod", "talker", `{status: {phase: Running, containerStatuses: [{name: main, state: {running: {}}}]}}`, "status")
+	c.Patch("v1/Pod", "talker",
+		`{status: {phase: Running, containerStatuses: [{name: main, state: {running: {}}}]}}`, "status")
 	client = hastyWith(t, testkit.Gateway(t, c.Config, n.serve), Options{
 		Namespace: c.Namespace, Logger: slog.New(slog.NewTextHandler(failOn{t, "may be missing"}, nil)),
 	})
@@ -174,7 +177,8 @@ func startNode(t *testing.T, random *rand.Rand) (n *node, client *Client, exit f
 	return n, client, func() {
 		n.exited.Store(true)
 		testkit.Must(t, file.Chmod(0o600)) // which wakes the reader
-		c.Patch("v1/Pod", "talker", `{status: {phase: Succeeded, containerStatuses: [{name: main, state: {terminated: {exitCode: 0}}}]}}`, "status")
+		c.Patch("v1/Pod", "talker",
+			`{status: {phase: Succeeded, containerStatuses: [{name: main, state: {terminated: {exitCode: 0}}}]}}`, "status")
 	}
 }
 
@@ -194,7 +198,8 @@ func wantLines(t *testing.T, what string, got, want []string) {
 	t.Helper()
 	for i := range max(len(got), len(want)) {
 		if i >= len(got) || i >= len(want) || got[i] != want[i] {
-			t.Fatalf("%s: got %d lines, want %d; from line %d on, got %.80q, want %.80q", what, len(got), len(want), i, got[i:min(i+2, len(got))], want[i:min(i+2, len(want))])
+			t.Fatalf("%s: got %d lines, want %d; from line %d on, got %.80q, want %.80q",
+				what, len(got), len(want), i, got[i:min(i+2, len(got))], want[i:min(i+2, len(want))])
 		}
 	}
 }
@@ -236,7 +241,8 @@ func TestLogsComeBackAsTheyWereWritten(t *testing.T) {
 			}
 			sofar, err := client.Logs(t.Context(), talker, LogOptions{})
 			testkit.Must(t, err)
-			wantLines(t, "Logs of the running container", strings.SplitAfter(sofar, "\n"), strings.SplitAfter(strings.Join(log.lines, ""), "\n"))
+			wantLines(t, "Logs of the running container",
+				strings.SplitAfter(sofar, "\n"), strings.SplitAfter(strings.Join(log.lines, ""), "\n"))
 			exit()
 			wantLines(t, "Follow of the running container", <-followed, withoutEnds(log.lines))
 
@@ -245,7 +251,8 @@ func TestLogsComeBackAsTheyWereWritten(t *testing.T) {
 				n.allowCuts(3)
 				text, err := client.Logs(t.Context(), talker, LogOptions{LogRange: LogRange{Tail: &tail}})
 				testkit.Must(t, err)
-				wantLines(t, fmt.Sprint("Logs with the tail ", tail), strings.SplitAfter(text, "\n"), strings.SplitAfter(strings.Join(want, ""), "\n"))
+				wantLines(t, fmt.Sprint("Logs with the tail ", tail), strings.SplitAfter(text, "\n"),
+					strings.SplitAfter(strings.Join(want, ""), "\n"))
 
 				n.allowCuts(3)
 				following, err := client.Follow(t.Context(), FollowOptions{Target: talker, LogRange: LogRange{Tail: &tail}})

@@ -71,5 +71,7 @@ type Selection struct {
 }
 
 func (s Selection) internal() api.Selection {
-	return api.Selection{Namespace: s.Namespace, Labels: s.Labels, Fields: s.Fields, Name: s.Name, Owner: s.Owner.internal()}
+	return api.Selection{
+		Namespace: s.Namespace, Labels: s.Labels, Fields: s.Fields, Name: s.Name, Owner: s.Owner.internal(),
+	}
 }

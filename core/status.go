@@ -140,5 +140,7 @@ func (v minorVersion) statusOf(object *api.Object, pod *corev1.Pod) *Status {
 }
 
 func newContainer(c status.Container) Container {
-	return Container{c.Name, c.Image, c.Kind, c.State, c.Ready, c.Reason, c.ExitCode, c.Restarts, c.LastReason, c.LastExitCode}
+	return Container{
+		c.Name, c.Image, c.Kind, c.State, c.Ready, c.Reason, c.ExitCode, c.Restarts, c.LastReason, c.LastExitCode,
+	}
 }

@@ -29,8 +29,8 @@ func (u Until[T]) internal(convert func(watch.Event) T) wait.Until {
 	return wait.Until{State: u.State, Func: func(e watch.Event) (bool, error) { return u.Func(convert(e)) }}
 }
 
-// Wait waits until an object, which need not exist yet, is as wanted, and returns it. After [Gone] that may be nil.
-// Any other State is the type of a condition that is to be True, or TYPE=STATUS.
+// Wait waits until an object, which need not exist yet, meets the condition, and returns it. After [Gone] that
+// may be nil. Any other State is the type of a condition that is to be True, or TYPE=STATUS.
 //
 // A status that is older than the spec does not count. Nor do the conditions of an object that is being deleted,
 // except those that tell of its end. What can no longer happen is [KindFailed], and a timeout says what was last seen.
@@ -69,7 +69,7 @@ type WaitPodsOptions struct {
 	Count int
 }
 
-// WaitPods waits until enough pods match and all that do are as wanted, and returns them in order.
+// WaitPods waits until enough pods match and all of them meet the condition, and returns them in order.
 func (c *Client) WaitPods(ctx context.Context, options WaitPodsOptions) ([]*Status, error) {
 	if err := wait.CheckPodState(options.Until.State, options.Until.Func != nil); err != nil {
 		return nil, public(err)

@@ -71,12 +71,15 @@ func TestAQuietWatchResumesFromItsBookmark(t *testing.T) {
 	t.Parallel()
 	c := testkit.Simulated(t)
 	var resumedAt atomic.Value
-	watch := watchLabelled(t, hasty(t, c, testkit.Gateway(t, c.Config, func(_ http.ResponseWriter, req *http.Request) bool {
-		resumedAt.Store(req.URL.Query().Get("resourceVersion"))
-		return false
-	})))
+	watch := watchLabelled(t,
+		hasty(t, c, testkit.Gateway(t, c.Config, func(_ http.ResponseWriter, req *http.Request) bool {
+			resumedAt.Store(req.URL.Query().Get("resourceVersion"))
+			return false
+		})))
 	unrelated := c.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: unrelated}}")
-	testkit.Eventually(t, "a watch from the bookmark", func() bool { return resumedAt.Load() == unrelated.GetResourceVersion() })
+	testkit.Eventually(t, "a watch from the bookmark", func() bool {
+		return resumedAt.Load() == unrelated.GetResourceVersion()
+	})
 	createLabelled(c, "first")
 	wantNext(t, watch, "ADDED first resynced=false")
 }
@@ -107,13 +110,14 @@ func TestWhichRefusalsEndAWatch(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := testkit.Simulated(t)
 			var count atomic.Int32
-			watch := watchLabelled(t, hasty(t, c, testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
-				if !isWatch(req) || int(count.Add(1)) > len(test.answers) {
-					return false
-				}
-				w.WriteHeader(test.answers[count.Load()-1])
-				return true
-			})))
+			watch := watchLabelled(t,
+				hasty(t, c, testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
+					if !isWatch(req) || int(count.Add(1)) > len(test.answers) {
+						return false
+					}
+					w.WriteHeader(test.answers[count.Load()-1])
+					return true
+				})))
 			createLabelled(c, "first")
 			if test.goesOn {
 				wantNext(t, watch, "ADDED first resynced=false")
@@ -129,12 +133,13 @@ func TestADepartureWhoseHistoryIsGoneIsMarked(t *testing.T) {
 	t.Parallel()
 	c := testkit.Simulated(t)
 	createLabelled(c, "x")
-	watch := watchLabelled(t, hasty(t, c, testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
-		if isLookup(req) {
-			w.WriteHeader(http.StatusGone)
-		}
-		return isLookup(req)
-	})))
+	watch := watchLabelled(t,
+		hasty(t, c, testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
+			if isLookup(req) {
+				w.WriteHeader(http.StatusGone)
+			}
+			return isLookup(req)
+		})))
 	c.Patch("v1/ConfigMap", "x", "{metadata: {labels: null}}")
 	wantNext(t, watch, "UNMATCHED x resynced=true")
 }
@@ -149,18 +154,19 @@ func TestLookupsOverlapUpToABoundAndKeepTheirOrder(t *testing.T) {
 	var inFlight atomic.Int32
 	full := make(chan struct{})
 	release := sync.OnceFunc(func() { close(full) })
-	watch := watchLabelled(t, hasty(t, c, testkit.Gateway(t, c.Config, func(_ http.ResponseWriter, req *http.Request) bool {
-		if isLookup(req) {
-			defer inFlight.Add(-1)
-			if n := inFlight.Add(1); n == maxLookups {
-				release()
-			} else if n > maxLookups {
-				t.Errorf("%d lookups are in flight", n)
+	watch := watchLabelled(t,
+		hasty(t, c, testkit.Gateway(t, c.Config, func(_ http.ResponseWriter, req *http.Request) bool {
+			if isLookup(req) {
+				defer inFlight.Add(-1)
+				if n := inFlight.Add(1); n == maxLookups {
+					release()
+				} else if n > maxLookups {
+					t.Errorf("%d lookups are in flight", n)
+				}
+				<-full
 			}
-			<-full
-		}
-		return false
-	})))
+			return false
+		})))
 	for i := range count {
 		c.Patch("v1/ConfigMap", fmt.Sprint("cm-", i), "{metadata: {labels: null}}")
 	}
@@ -183,7 +189,8 @@ func TestAConsumerThatDoesNotReadStopsTheReading(t *testing.T) {
 		padding := strings.Repeat("x", 64<<10)
 		for sent.Add(1) < 20*maxQueued {
 			http.NewResponseController(w).SetWriteDeadline(time.Now().Add(2 * time.Second))
-			if _, err := fmt.Fprintf(w, `{"type": "MODIFIED", "object": {"metadata": {"uid": "u", "resourceVersion": %q}, "data": {"k": %q}}}`,
+			if _, err := fmt.Fprintf(w,
+				`{"type": "MODIFIED", "object": {"metadata": {"uid": "u", "resourceVersion": %q}, "data": {"k": %q}}}`,
 				strconv.FormatInt(sent.Load(), 10), padding); err != nil {
 				break
 			}
@@ -202,13 +209,14 @@ func TestA404FromAProxyDeletesNothing(t *testing.T) {
 	c := testkit.Simulated(t)
 	createLabelled(c, "alive")
 	var watches, lookups atomic.Int32
-	watch := watchLabelled(t, hasty(t, c, testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
-		refused := isWatch(req) && watches.Add(1) == 1 || isLookup(req) && lookups.Add(1) == 1
-		if refused {
-			http.NotFound(w, req)
-		}
-		return refused
-	})))
+	watch := watchLabelled(t,
+		hasty(t, c, testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
+			refused := isWatch(req) && watches.Add(1) == 1 || isLookup(req) && lookups.Add(1) == 1
+			if refused {
+				http.NotFound(w, req)
+			}
+			return refused
+		})))
 	c.Patch("v1/ConfigMap", "alive", "{metadata: {labels: null}}")
 	wantNext(t, watch, "UNMATCHED alive resynced=false")
 }
@@ -243,7 +251,8 @@ func TestATimeoutHidesNothing(t *testing.T) {
 		client, err := New(testkit.Gateway(t, c.Config, filter), Options{Namespace: c.Namespace})
 		testkit.Must(t, err)
 		t.Cleanup(client.Close)
-		watch, err := client.Watch(t.Context(), "cm", WatchOptions{Selection: Selection{Labels: "a=b"}, SkipInitial: true, Timeout: timeout})
+		watch, err := client.Watch(t.Context(), "cm",
+			WatchOptions{Selection: Selection{Labels: "a=b"}, SkipInitial: true, Timeout: timeout})
 		testkit.Must(t, err)
 		return c, watch
 	}

@@ -22,7 +22,8 @@ import (
 // runWith runs kstar with a kubeconfig, and returns its output.
 func runWith(t *testing.T, c *testkit.Cluster, kubeconfig *clientcmdapi.Config, code string) string {
 	t.Helper()
-	out, err := command(t, c, c.Config, "kstar", "run", "--kubeconfig", testkit.WriteKubeconfig(t, kubeconfig), "-e", code).CombinedOutput()
+	out, err := command(t, c, c.Config, "kstar", "run", "--kubeconfig", testkit.WriteKubeconfig(t, kubeconfig),
+		"-e", code).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}

@@ -54,14 +54,16 @@ func TestEverySnippetOfTheDocsRuns(t *testing.T) {
 	run := func(line, file, content string) {
 		testkit.Must(t, os.WriteFile(filepath.Join(folder, file), []byte(content), 0o600))
 		cmd := exec.CommandContext(t.Context(), "sh", "-c", line)
-		cmd.Dir, cmd.Env = folder, slices.Concat(command(t, c, c.Config, "kstar").Env, []string{"PATH=" + binDir + ":" + os.Getenv("PATH")})
+		cmd.Dir, cmd.Env = folder, slices.Concat(command(t, c, c.Config, "kstar").Env,
+			[]string{"PATH=" + binDir + ":" + os.Getenv("PATH")})
 		want := min(strings.Count(line, "exits with 1"), 1)
 		if out, err := cmd.CombinedOutput(); exitStatus(err) != want {
 			t.Errorf("%s: got %v, want status %d\n%s\n%s", line, err, want, content, out)
 		}
 	}
 	for line := range strings.Lines(strings.Join(snippets(t, "sh"), "")) {
-		if line = strings.TrimPrefix(line, "go run ./cmd/"); strings.HasPrefix(line, "kstar ") {
+		line = strings.TrimPrefix(line, "go run ./cmd/")
+		if strings.HasPrefix(line, "kstar ") {
 			run(line, "shop.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: shop}}")
 		}
 	}

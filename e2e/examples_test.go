@@ -15,12 +15,14 @@ import (
 var exampleTests = map[string]func(*testing.T, *testkit.Cluster, string){
 	"run_everywhere.star": func(t *testing.T, c *testkit.Cluster, path string) {
 		expect(t, c, 0, `bb +ok +hello`, "kstar", "run", path, "--selector", "app=bb", "--command", "echo hello")
-		expect(t, c, 1, `bare +exit +"sh" is not found.*\nbb +ok`, "kstar", "run", path, "--selector", "app", "--command", "true")
+		expect(t, c, 1, `bare +exit +"sh" is not found.*\nbb +ok`,
+			"kstar", "run", path, "--selector", "app", "--command", "true")
 		expect(t, c, 1, `no pod matches app=nope`, "kstar", "run", path, "--selector", "app=nope", "--command", "true")
 	},
 	"unhealthy.star": func(t *testing.T, c *testkit.Cluster, path string) {
 		expect(t, c, 0, `0 of 2 pods`, "kstar", "run", path)
-		c.Create("{apiVersion: v1, kind: Pod, metadata: {name: stuck}, spec: {schedulerName: nobody, containers: [{name: a, image: a}]}}")
+		c.Create("{apiVersion: v1, kind: Pod, metadata: {name: stuck}, spec: {schedulerName: nobody, containers: " +
+			"[{name: a, image: a}]}}")
 		expect(t, c, 1, `stuck +0/1 +Pending .* the scheduler nobody has not placed`, "kstar", "run", path)
 		expect(t, c, 0, `0 of 3 pods`, "kstar", "run", path, "--older-than", "1h")
 	},
@@ -47,7 +49,8 @@ var exampleTests = map[string]func(*testing.T, *testkit.Cluster, string){
 		expect(t, c, 3, `^1\n`, "kstar", args...)
 		expect(t, c, 3, `^2\n`, "kstar", append(args, "--retry")...)
 	},
-	"rolling_restart.star": testRollingRestart, "backup.star": testBackup, "migration_job.star": testMigrationJob, "incident_bundle.star": testIncidentBundle,
+	"rolling_restart.star": testRollingRestart, "backup.star": testBackup, "migration_job.star": testMigrationJob,
+	"incident_bundle.star": testIncidentBundle,
 	"drain.star": func(t *testing.T, c *testkit.Cluster, path string) { // TestTheDrainExampleRespectsABudget has the rest
 		expect(t, c, 1, `"absent" not found`, "kstar", "run", path, "--node", "absent")
 	},

@@ -19,7 +19,8 @@ import (
 	"github.com/kstar-run/kstar/internal/testkit"
 )
 
-var quiet = flag.Duration("quiet", silence*4/3, "how long commands stay quiet, which is longer than a connection may be silent")
+var quiet = flag.Duration("quiet", silence*4/3,
+	"how long commands stay quiet, which is longer than a connection may be silent")
 
 func TestABrokenConnectionIsLostAndRunsNothingTwice(t *testing.T) {
 	t.Parallel()
@@ -107,7 +108,8 @@ func TestARelayThatDropsTheEndIsLost(t *testing.T) {
 			wantError(t, err, core.KindLost, "although the server says Success")
 			wantEqual(t, result.ExitCode, -1)
 			// All that can show of a cut mark is its first byte, which the program may as well have written.
-			wantEqual(t, strings.TrimSuffix(result.Stdout, "\036"), output[:max(0, min(len(output), len(output)+endMark-dropped))])
+			wantEqual(t, strings.TrimSuffix(result.Stdout, "\036"),
+				output[:max(0, min(len(output), len(output)+endMark-dropped))])
 		}
 	}
 }
@@ -133,12 +135,13 @@ func TestWhatTheURLHolds(t *testing.T) {
 	t.Parallel()
 	c := withPods(t)
 	urls := &buffer{}
-	client := connect(t, c, testkit.Gateway(t, c.Config, testkit.CapURLs, func(_ http.ResponseWriter, req *http.Request) bool {
-		if testkit.IsExec(req) {
-			fmt.Fprintf(urls, "%q\n", req.URL.Query()["command"])
-		}
-		return false
-	}))
+	client := connect(t, c,
+		testkit.Gateway(t, c.Config, testkit.CapURLs, func(_ http.ResponseWriter, req *http.Request) bool {
+			if testkit.IsExec(req) {
+				fmt.Fprintf(urls, "%q\n", req.URL.Query()["command"])
+			}
+			return false
+		}))
 
 	for range 2 {
 		_, err := client.Exec(t.Context(), bb, core.ExecOptions{Command: []string{"echo", "a b"}})
@@ -146,13 +149,15 @@ func TestWhatTheURLHolds(t *testing.T) {
 	}
 	wantEqual(t, urls.String(), `["true"]`+"\n"+strings.Repeat(`["echo" "a b"]`+"\n", 2)) // one probe, and argv untouched
 
-	result, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: `echo "$PASSWORD"`, Env: map[string]string{"PASSWORD": "hunter2"}})
+	result, err := client.Exec(t.Context(), bb,
+		core.ExecOptions{Script: `echo "$PASSWORD"`, Env: map[string]string{"PASSWORD": "hunter2"}})
 	testkit.Must(t, err)
 	wantEqual(t, result.Stdout, "hunter2\n")
 	wantEqual(t, strings.Contains(urls.String(), "hunter2"), false)
 
 	// The script that copies files is the longest of those that travel in the URL.
-	testkit.Must(t, client.WriteFile(t.Context(), core.File{Target: bb, Path: "/tmp/" + strings.Repeat("x", 200)}, "text", nil))
+	testkit.Must(t, client.WriteFile(t.Context(),
+		core.File{Target: bb, Path: "/tmp/" + strings.Repeat("x", 200)}, "text", nil))
 
 	result, err = client.Exec(t.Context(), bb, core.ExecOptions{Command: []string{"echo", strings.Repeat("x", 20000)}})
 	wantError(t, err, core.KindLimit, "stdin")
@@ -230,7 +235,8 @@ func TestSilenceCountsAgainOnceUnverifiedStdinIsThrough(t *testing.T) {
 	forEachProtocol(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
 		network := testkit.NewNetwork(t, config)
 		_, err := connect(t, c, network.Config).Exec(t.Context(), bb, core.ExecOptions{
-			Script: "cat >/dev/null; sleep 2; echo read; sleep 600", Stdin: strings.NewReader(strings.Repeat("x", 1<<20)), Verify: core.VerifyNever,
+			Script: "cat >/dev/null; sleep 2; echo read; sleep 600",
+			Stdin:  strings.NewReader(strings.Repeat("x", 1<<20)), Verify: core.VerifyNever,
 			EchoStdout: testkit.OnOutput(func() { network.Strike(testkit.Stall) }),
 		})
 		wantError(t, err, core.KindLost, "silent")

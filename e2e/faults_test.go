@@ -37,7 +37,8 @@ func kstarWith(arguments string, refuseSPDY bool) func(*testing.T, *testkit.Clus
 		if refuseSPDY {
 			config = testkit.Gateway(t, config, testkit.RefuseSPDY)
 		}
-		return command(t, c, config, "kstar", "run", "-e", fmt.Sprintf(`pod.exec("bb", ["sh", "-c", %q], echo = True%s)`, doomed, arguments))
+		return command(t, c, config, "kstar", "run", "-e",
+			fmt.Sprintf(`pod.exec("bb", ["sh", "-c", %q], echo = True%s)`, doomed, arguments))
 	}
 }
 
@@ -61,11 +62,14 @@ func TestFaults(t *testing.T) {
 		{"kstar (WebSocket v5)", kstarWith(`, stdin = ""`, true)}, // through the API server's translator
 	}
 	if *withKubectl {
-		contenders = append(contenders, contender{"kubectl (WebSocket v5)", kubectlWith(true)}, contender{"kubectl (SPDY)", kubectlWith(false)})
+		contenders = append(contenders, contender{"kubectl (WebSocket v5)", kubectlWith(true)},
+			contender{"kubectl (SPDY)", kubectlWith(false)})
 	}
-	contenders = append(contenders, contender{resumable, func(t *testing.T, c *testkit.Cluster, config *rest.Config) *exec.Cmd {
-		return command(t, c, config, "kstar", "run", "-e", `pod.exec("bb", "echo started; sleep 10; exit 7", echo = True, resumable = True)`)
-	}})
+	contenders = append(contenders,
+		contender{resumable, func(t *testing.T, c *testkit.Cluster, config *rest.Config) *exec.Cmd {
+			return command(t, c, config, "kstar", "run", "-e",
+				`pod.exec("bb", "echo started; sleep 10; exit 7", echo = True, resumable = True)`)
+		}})
 	c := withPods(t)
 	table := "| fault |"
 	for _, contender := range contenders {
@@ -100,10 +104,12 @@ func outcomes(t *testing.T, c *testkit.Cluster, config *rest.Config, contenders 
 	for i, contender := range contenders {
 		waiting.Go(func() {
 			status := exitStatus(commands[i].Wait())
-			if cells[i] = fmt.Sprintf("%d after %.0f s", status, time.Since(struck).Seconds()); status < 0 {
+			cells[i] = fmt.Sprintf("%d after %.0f s", status, time.Since(struck).Seconds())
+			if status < 0 {
 				cells[i] = "hangs"
 			}
-			if strings.HasPrefix(contender.name, "kstar") && (status != 255 || !strings.Contains(outputs[i].String(), "error (lost)")) {
+			if strings.HasPrefix(contender.name, "kstar") &&
+				(status != 255 || !strings.Contains(outputs[i].String(), "error (lost)")) {
 				t.Errorf("%s exited with %d, want lost:\n%s", contender.name, status, &outputs[i])
 			}
 			if contender.name == resumable && (status != 7 || !strings.Contains(outputs[i].String(), "is connected again")) {

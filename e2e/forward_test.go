@@ -24,7 +24,8 @@ func serveZeros(t *testing.T, c *testkit.Cluster) {
 		return
 	}
 	_, err := connect(t, c, c.Config).Exec(t.Context(), bb, core.ExecOptions{
-		Script: fmt.Sprintf("cd /tmp; dd if=/dev/zero of=zeros bs=1 count=0 seek=%d; httpd -p 8080 >/dev/null 2>&1", manyZeros),
+		Script: fmt.Sprintf("cd /tmp; dd if=/dev/zero of=zeros bs=1 count=0 seek=%d; httpd -p 8080 >/dev/null 2>&1",
+			manyZeros),
 	})
 	testkit.Must(t, err)
 }

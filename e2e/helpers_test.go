@@ -48,7 +48,8 @@ func TestMain(m *testing.M) {
 }
 
 var buildPrograms = sync.OnceValue(func() error {
-	if out, err := exec.Command("go", "build", "-o", binDir, "../cmd/kstar", "../examples/embed").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-o", binDir, "../cmd/kstar",
+		"../examples/embed").CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out)
 	}
 	return nil
@@ -77,7 +78,8 @@ func connect(t *testing.T, c *testkit.Cluster, config *rest.Config) *core.Client
 
 func connectWithLog(t *testing.T, c *testkit.Cluster, config *rest.Config) (*core.Client, *buffer) {
 	log := &buffer{}
-	client, err := core.New(config, core.Options{Namespace: c.Namespace, DebugImage: c.Image, Logger: slog.New(slog.NewTextHandler(log, nil))})
+	client, err := core.New(config,
+		core.Options{Namespace: c.Namespace, DebugImage: c.Image, Logger: slog.New(slog.NewTextHandler(log, nil))})
 	testkit.Must(t, err)
 	t.Cleanup(client.Close)
 	setPeriods(t, client)
@@ -108,7 +110,8 @@ func forEachProtocol(t *testing.T, test func(*testing.T, *testkit.Cluster, *rest
 func wantError(t *testing.T, err error, kind, part string) {
 	t.Helper()
 	if err == nil || fault.KindOf(err) != kind || !strings.Contains(err.Error()+"\n"+fault.HintOf(err), part) {
-		t.Fatalf("got error %v (kind %q, hint %q), want kind %q with %q", err, fault.KindOf(err), fault.HintOf(err), kind, part)
+		t.Fatalf("got error %v (kind %q, hint %q), want kind %q with %q",
+			err, fault.KindOf(err), fault.HintOf(err), kind, part)
 	}
 }
 

@@ -65,7 +65,8 @@ func TestAReleaseRunsAnywhere(t *testing.T) {
 
 	out := shell(t, ".", `address=$(kubectl get endpointslice -n default kubernetes -o jsonpath='{.endpoints[0].addresses[0]}:{.ports[0].port}')
 		kubectl kstar run --deadline 5m -e "$SCRIPT" --server-address "$address"`,
-		"PATH="+folder+":"+os.Getenv("PATH"), "KUBECONFIG="+testkit.WriteKubeconfig(t, c.Kubeconfig(c.Config)), "SCRIPT="+runTheCronJob)
+		"PATH="+folder+":"+os.Getenv("PATH"), "KUBECONFIG="+testkit.WriteKubeconfig(t, c.Kubeconfig(c.Config)),
+		"SCRIPT="+runTheCronJob)
 	wantEqual(t, out, "flushed 1\nflush\n\n9")
 }
 
@@ -79,6 +80,7 @@ func TestAnotherModuleCanDependOnAClone(t *testing.T) {
 		go build -mod=mod
 		./tool 2>&1 || true`,
 		"CLONE="+clone, "GOPRIVATE=github.com/kstar-run/kstar", "GIT_ALLOW_PROTOCOL=file",
-		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+clone+".insteadOf", "GIT_CONFIG_VALUE_0=https://github.com/kstar-run/kstar")
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+clone+".insteadOf",
+		"GIT_CONFIG_VALUE_0=https://github.com/kstar-run/kstar")
 	wantEqual(t, out, "usage: embed SELECTOR")
 }

@@ -47,7 +47,8 @@ func (w *writer) kstar(expression string, x any) error {
 }
 
 func (w *writer) kubectl(stdin string, args ...string) error {
-	cmd := exec.CommandContext(w.t.Context(), "kubectl", append([]string{"--kubeconfig", w.kubeconfig, "--cache-dir", w.kubeconfig + ".cache"}, args...)...)
+	cmd := exec.CommandContext(w.t.Context(), "kubectl",
+		append([]string{"--kubeconfig", w.kubeconfig, "--cache-dir", w.kubeconfig + ".cache"}, args...)...)
 	cmd.Stdin = strings.NewReader(stdin)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out)
@@ -76,7 +77,10 @@ func randomText(random *rand.Rand) string {
 		case 5, 6:
 			text.WriteRune(rune(random.IntN(utf8.MaxRune)))
 		default:
-			odd := []string{"\u0085", "\u2028", "\ufeff", "\ufffd", "\ufffe", "\uffff", "\r\n", " ", `\u0041`, `"`, "<", ": ", " #", "$(A)", "null"}
+			odd := []string{
+				"\u0085", "\u2028", "\ufeff", "\ufffd", "\ufffe", "\uffff", "\r\n", " ", `\u0041`, `"`, "<", ": ",
+				" #", "$(A)", "null",
+			}
 			text.WriteString(odd[random.IntN(len(odd))])
 		}
 	}
@@ -102,7 +106,9 @@ func TestAnyValueIsStoredAsItWasGivenOrRefused(t *testing.T) {
 		if kind == "Secret" {
 			want = base64.StdEncoding.EncodeToString([]byte(text))
 		}
-		manifest := map[string]any{"apiVersion": "v1", "kind": kind, "metadata": map[string]any{"name": name}, field: map[string]any{"k": value}}
+		manifest := map[string]any{
+			"apiVersion": "v1", "kind": kind, "metadata": map[string]any{"name": name}, field: map[string]any{"k": value},
+		}
 		calls := []string{"k8s.apply(x)", "k8s.create(x)", `k8s.patch(x["kind"], x["metadata"]["name"], x)`}
 		if _, isText := value.(string); isText && storable {
 			calls = append(calls, "k8s.apply(yaml.encode(x))", "k8s.apply(json.encode(x))")
@@ -114,7 +120,8 @@ func TestAnyValueIsStoredAsItWasGivenOrRefused(t *testing.T) {
 
 		err := w.kstar(call, manifest)
 		got, _ := w.stored("v1/"+kind, name, "data")
-		if storable && (err != nil || !reflect.DeepEqual(got, map[string]any{"k": want})) || !storable && (fault.KindOf(err) != core.KindInvalid || got != nil) {
+		if storable && (err != nil || !reflect.DeepEqual(got, map[string]any{"k": want})) ||
+			!storable && (fault.KindOf(err) != core.KindInvalid || got != nil) {
 			t.Errorf("%s of %s %#v: got %v, and the server has %q", call, field, value, err, got)
 		}
 	}
@@ -133,14 +140,16 @@ func TestOddScalarsAreStoredAsKubectlStoresThem(t *testing.T) {
 		0 -0 +1 007 08 0644 0o644 0x1F 0X1f 0b101 -0x1F 1_000 1__0 _1 1_ 1e3 1E3 1e+3 1.0 1. .5 -.5 +.5 1.10 1_0.5 1.5e300 6.02e23 0.1e-7 1,000 1:30 190:20:30.15
 		9007199254740993 9223372036854775807 9223372036854775808 123456789012345678901234567890 .inf -.Inf .nan 1e999
 		2001-12-14 2001-12-14T21:59:43.10-05:00 2001-1-2 = << 1.2.3 0x 0e0 12e03 1e 10Gi "\x85" "\u00e9" "\N" "\e" '\n' [] {} [on,off] [~]`),
-		"!!str yes", "!!bool yes", "!!float 1", "!!int '3'", "&a on", "|\n    yes", ">-\n    a\n    b", "2001-12-14 21:59:43", "{<<: {a: no}, b: 1}")
+		"!!str yes", "!!bool yes", "!!float 1", "!!int '3'", "&a on", "|\n    yes", ">-\n    a\n    b",
+		"2001-12-14 21:59:43", "{<<: {a: no}, b: 1}")
 	manifest := func(name, scalar string) string {
 		return fmt.Sprintf("apiVersion: %s/v1\nkind: Sample\nmetadata: {name: %s}\nspec:\n  value: %s\n", group, name, scalar)
 	}
 	refused := 0
 	for i, scalar := range scalars {
 		ours, theirs := fmt.Sprint("kstar-", i), fmt.Sprint("kubectl-", i)
-		kubectlErr, err := w.kubectl(manifest(theirs, scalar), "apply", "-f", "-"), w.kstar("k8s.apply(x)", manifest(ours, scalar))
+		kubectlErr, err := w.kubectl(manifest(theirs, scalar), "apply", "-f", "-"), w.kstar("k8s.apply(x)",
+			manifest(ours, scalar))
 		got, written := w.stored(group+"/v1/Sample", ours, "spec")
 		want, _ := w.stored(group+"/v1/Sample", theirs, "spec")
 		switch {
@@ -247,6 +256,7 @@ func TestAUserWhoMayNotReadDefinitionsGetsTheirTypesFromOpenAPI(t *testing.T) {
 	client := connect(t, w.Cluster, &config)
 	testkit.Eventually(t, "the OpenAPI document", func() bool {
 		types, err := client.FieldTypes(t.Context(), "dials."+group)
-		return err == nil && types("spec", "mode") == "string" && types("metadata", "labels", "a") == "string" && types("spec", "other") == ""
+		return err == nil && types("spec", "mode") == "string" && types("metadata", "labels", "a") == "string" &&
+			types("spec", "other") == ""
 	})
 }

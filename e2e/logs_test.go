@@ -15,7 +15,9 @@ import (
 )
 
 // withLogs returns a client whose log responses pass through change, which is told their number from 1.
-func withLogs(t *testing.T, c *testkit.Cluster, change func(number int, req *http.Request, body io.Reader) io.Reader) (*core.Client, *buffer) {
+func withLogs(
+	t *testing.T, c *testkit.Cluster, change func(number int, req *http.Request, body io.Reader) io.Reader,
+) (*core.Client, *buffer) {
 	var requests atomic.Int32
 	config := rest.CopyConfig(c.Config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
@@ -36,9 +38,10 @@ func withLogs(t *testing.T, c *testkit.Cluster, change func(number int, req *htt
 func startTalker(t *testing.T, c *testkit.Cluster, script string) core.Target {
 	c.Create(`{apiVersion: v1, kind: Pod, metadata: {name: talker}, spec: {restartPolicy: Never, containers: [{name: main, image: "$IMAGE", command: [sh, -c, %q]}]}}`, script)
 	target := core.Target{Name: "talker"}
-	_, err := connect(t, c, c.Config).WaitPod(t.Context(), target, core.Until[*core.Status]{Func: func(s *core.Status) (bool, error) {
-		return s.Containers[0].State != core.StateWaiting, nil
-	}})
+	_, err := connect(t, c, c.Config).WaitPod(t.Context(), target,
+		core.Until[*core.Status]{Func: func(s *core.Status) (bool, error) {
+			return s.Containers[0].State != core.StateWaiting, nil
+		}})
 	testkit.Must(t, err)
 	return target
 }

@@ -43,7 +43,9 @@ func TestHolding256MiBTakesUnder600MiB(t *testing.T) {
 	}
 }
 
-func wantSmallPeak(t *testing.T, mebibytes int64, script string) { wantPeakUnder(t, 64, mebibytes, script) }
+func wantSmallPeak(t *testing.T, mebibytes int64, script string) {
+	wantPeakUnder(t, 64, mebibytes, script)
+}
 
 // wantPeakUnder runs a script whose function act is to make a file of a size. Both figures are in MiB.
 func wantPeakUnder(t *testing.T, limit int, mebibytes int64, script string) {

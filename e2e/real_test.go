@@ -50,7 +50,8 @@ func needsHistoryControl(t *testing.T) { needsLab(t) }
 
 // kill kills one of the lab's components, which then starts again.
 func kill(t *testing.T, component string) {
-	if out, err := exec.CommandContext(t.Context(), os.Getenv("KSTAR_E2E_LAB"), "restart", component).CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), os.Getenv("KSTAR_E2E_LAB"), "restart",
+		component).CombinedOutput(); err != nil {
 		t.Errorf("killing %s: %v: %s", component, err, out)
 	}
 }

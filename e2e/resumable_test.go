@@ -42,7 +42,8 @@ func (j job) run(t *testing.T, client *core.Client) {
 	})
 	if result == nil || result.ExitCode != j.code || (err == nil) != (j.code == 0) {
 		t.Errorf("%+v: got %v", j, err)
-	} else if want := input + lines(burst, (j.bursts+1)*burst-1); result.Stdout != want || result.Stderr != lines(1, j.bursts) {
+	} else if want := input + lines(burst, (j.bursts+1)*burst-1); result.Stdout != want ||
+		result.Stderr != lines(1, j.bursts) {
 		t.Errorf("%+v: got %d bytes and %q, want %d", j, len(result.Stdout), result.Stderr, len(want))
 	}
 }
@@ -53,7 +54,8 @@ func soak(t *testing.T, c *testkit.Cluster, config *rest.Config, runs int, fault
 	client, log := connectWithLog(t, c, network.Config)
 	jobs := make(chan job, runs)
 	for i := range runs {
-		jobs <- job{number: i + 1, inputLines: []int{0, 10, 200_000}[random.IntN(3)], bursts: 1 + random.IntN(8), code: random.IntN(3) * random.IntN(128)}
+		jobs <- job{number: i + 1, inputLines: []int{0, 10, 200_000}[random.IntN(3)], bursts: 1 +
+			random.IntN(8), code: random.IntN(3) * random.IntN(128)}
 	}
 	close(jobs)
 	var workers sync.WaitGroup
@@ -81,10 +83,14 @@ func soak(t *testing.T, c *testkit.Cluster, config *rest.Config, runs int, fault
 	}
 
 	t.Logf("%d runs under the faults %v", runs, struck)
-	starts, err := connect(t, c, config).Exec(t.Context(), bb, core.ExecOptions{Command: []string{"cat", "starts"}, Resumable: true}) // the last fault may not be over
+	// This command is resumable too, as the last fault may not be over.
+	starts, err := connect(t, c, config).Exec(t.Context(), bb,
+		core.ExecOptions{Command: []string{"cat", "starts"}, Resumable: true})
 	testkit.Must(t, err)
-	wantEqual(t, fmt.Sprint(slices.Sorted(strings.Lines(starts.Stdout))), fmt.Sprint(slices.Sorted(strings.Lines(lines(1, runs)))))
-	if text := log.String(); !strings.Contains(text, "reconnecting") || !strings.Contains(text, "is connected again") || strings.Contains(text, "clean up") {
+	wantEqual(t, fmt.Sprint(slices.Sorted(strings.Lines(starts.Stdout))),
+		fmt.Sprint(slices.Sorted(strings.Lines(lines(1, runs)))))
+	if text := log.String(); !strings.Contains(text, "reconnecting") || !strings.Contains(text, "is connected again") ||
+		strings.Contains(text, "clean up") {
 		t.Errorf("the log is\n%s", text)
 	}
 }
@@ -106,7 +112,8 @@ func TestAResumableCommandSurvivesACutAtAnyPoint(t *testing.T) {
 	client, runs := connect(t, c, config), 0
 	for ; int(cuts.Load()) == runs; runs++ {
 		room.Store(int64(runs + 1))
-		result, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "echo >>starts; cat", Stdin: strings.NewReader("in"), Resumable: true})
+		result, err := client.Exec(t.Context(), bb,
+			core.ExecOptions{Script: "echo >>starts; cat", Stdin: strings.NewReader("in"), Resumable: true})
 		testkit.Must(t, err)
 		wantEqual(t, result.Stdout, "in")
 	}

@@ -22,7 +22,9 @@ func deployWeb(t *testing.T, c *testkit.Cluster) (names func() string) {
 		spec: {terminationGracePeriodSeconds: 1, containers: [{name: main, image: "$IMAGE", command: [httpd, -f, -p, "8080", -h, /etc]}]}}}}`)
 	client := connect(t, c, c.Config)
 	names = func() (joined string) {
-		pods, err := client.WaitPods(t.Context(), core.WaitPodsOptions{Selection: core.Selection{Labels: "app=web"}, Count: 2, Until: core.Until[*core.Status]{State: "ready"}})
+		pods, err := client.WaitPods(t.Context(), core.WaitPodsOptions{
+			Selection: core.Selection{Labels: "app=web"}, Count: 2, Until: core.Until[*core.Status]{State: "ready"},
+		})
 		testkit.Must(t, err)
 		for _, p := range pods {
 			joined += p.Object.Name + " "
@@ -62,7 +64,8 @@ func testBackup(t *testing.T, c *testkit.Cluster, path string) {
 		command string
 		status  int
 	}{{`echo "good $PGPASSWORD"`, 0}, {"echo half; exit 3", 3}} {
-		cmd := command(t, c, gateway, "kstar", "run", "-v", path, "--target", "bb", "--secret", "db", "--file", file, "--command", attempt.command)
+		cmd := command(t, c, gateway, "kstar", "run", "-v", path, "--target", "bb", "--secret", "db", "--file",
+			file, "--command", attempt.command)
 		cmd.Stdout, cmd.Stderr = seen, seen
 		wantEqual(t, exitStatus(cmd.Run()), attempt.status)
 		saved, err := os.ReadFile(file)
@@ -79,11 +82,14 @@ func testMigrationJob(t *testing.T, c *testkit.Cluster, path string) {
 	expect(t, c, 3, `(?s)joins it.*costs`, "kstar", append(args, "1")...)
 
 	output := &buffer{}
-	cmd := command(t, c, c.Config, "kstar", "run", path, "--image", c.Image, "--version", "2", "--command", "echo begun; until [ -e /go ]; do sleep 0.1; done; echo done")
+	cmd := command(t, c, c.Config, "kstar", "run", path, "--image", c.Image, "--version", "2", "--command",
+		"echo begun; until [ -e /go ]; do sleep 0.1; done; echo done")
 	cmd.Stdout = output
 	testkit.Must(t, cmd.Start())
 	output.await(t, "begun")
-	_, _ = connect(t, c, c.Config).Exec(t.Context(), core.Target{Name: "job/migrate-2"}, core.ExecOptions{Script: "touch /go"}) // which may end it
+	// The command may fail, since it ends its own container.
+	_, _ = connect(t, c, c.Config).Exec(t.Context(), core.Target{Name: "job/migrate-2"},
+		core.ExecOptions{Script: "touch /go"})
 	wantEqual(t, exitStatus(cmd.Wait()), 0)
 	wantEqual(t, output.String(), "begun\ndone\n")
 }
@@ -93,7 +99,9 @@ func testIncidentBundle(t *testing.T, c *testkit.Cluster, path string) {
 	_, err := connect(t, c, c.Config).WaitPod(t.Context(), target, core.Until[*core.Status]{State: "finished"})
 	testkit.Must(t, err)
 	expect(t, c, 0, `(?s)saved 1 unhealthy.*talker`, "kstar", "run", path, "--folder", folder)
-	for name, part := range map[string]string{"main.log": "disk full", "summary.txt": "| disk full", "object.yaml": "exitCode: 3", "events.yaml": ""} {
+	for name, part := range map[string]string{
+		"main.log": "disk full", "summary.txt": "| disk full", "object.yaml": "exitCode: 3", "events.yaml": "",
+	} {
 		saved, err := os.ReadFile(filepath.Join(folder, c.Namespace, "pod-talker", name))
 		if err != nil || !strings.Contains(string(saved), part) {
 			t.Errorf("%s: got %q and %v", name, saved, err)
@@ -111,7 +119,8 @@ func TestTheDrainExampleRespectsABudget(t *testing.T) {
 		t.Skip("it drains a node, which needs the lab")
 	}
 	names, client := deployWeb(t, c), connect(t, c, c.Config)
-	c.Create("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {minAvailable: 1, selector: {matchLabels: {app: web}}}}")
+	c.Create("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {minAvailable: 1, " +
+		"selector: {matchLabels: {app: web}}}}")
 	status, err := client.Status(t.Context(), core.Target{Name: "deploy/web"})
 	testkit.Must(t, err)
 	if c.Sim == nil {
@@ -120,7 +129,9 @@ func TestTheDrainExampleRespectsABudget(t *testing.T) {
 	uncordon := []string{"run", "-e", `load("@std/node.star", "uncordon"); uncordon("` + status.Node + `")`}
 	defer expect(t, c, 0, `^$`, "kstar", uncordon...)
 
-	before, args := names(), []string{"run", "--yes", "../examples/drain.star", "--node", status.Node, "--force", "--delete-local-data"}
+	before, args := names(), []string{
+		"run", "--yes", "../examples/drain.star", "--node", status.Node, "--force", "--delete-local-data",
+	}
 	expect(t, c, 124, `(?s)takes pods again.*disruption budget web`, "kstar", append(args, "--timeout", "10s")...)
 	wantEqual(t, survivors(before, names()), 1)
 	c.Delete("policy/v1/PodDisruptionBudget", "web")

@@ -49,7 +49,8 @@ func TestTheCommandsOfASessionShareOneExec(t *testing.T) {
 	testkit.Must(t, err)
 	for range 20 {
 		for _, session := range []*core.Session{plain, debug} {
-			_, err := session.Exec(t.Context(), core.ExecOptions{Script: "exit $CODE", Env: map[string]string{"CODE": "3"}, Workdir: "/"})
+			_, err := session.Exec(t.Context(),
+				core.ExecOptions{Script: "exit $CODE", Env: map[string]string{"CODE": "3"}, Workdir: "/"})
 			wantError(t, err, core.KindExit, "code 3")
 		}
 	}
@@ -80,7 +81,8 @@ func TestACutLosesOnlyTheCommandInFlight(t *testing.T) {
 		defer session.Close(t.Context())
 		for _, strike := range []testkit.Fault{testkit.Close, testkit.Reset, testkit.Stall} {
 			result, err := session.Exec(t.Context(), core.ExecOptions{
-				Script: "echo once >>runs; echo started; sleep 600", EchoStdout: testkit.OnOutput(func() { network.Strike(strike) }),
+				Script:     "echo once >>runs; echo started; sleep 600",
+				EchoStdout: testkit.OnOutput(func() { network.Strike(strike) }),
 			})
 			wantError(t, err, core.KindLost, "may still be running")
 			wantEqual(t, result.Stdout+strconv.Itoa(result.ExitCode), "started\n-1")

@@ -83,7 +83,8 @@ func TestShellsKillWhatTheEndOfItsParentWouldHide(t *testing.T) {
 	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, dir string) {
 		network := testkit.NewNetwork(t, config)
 		const stubborn = `sh -c 'trap "touch termed" TERM; echo $$ >>pids; while :; do sleep 0.1; done' >/dev/null 2>&1 &`
-		process, err := connect(t, c, network.Config).Start(t.Context(), bb, core.StartOptions{ID: "a", Script: stubborn + " setsid " + stubborn + " wait"})
+		process, err := connect(t, c, network.Config).Start(t.Context(), bb,
+			core.StartOptions{ID: "a", Script: stubborn + " setsid " + stubborn + " wait"})
 		testkit.Must(t, err)
 		var pids []string
 		testkit.Eventually(t, "both children", func() bool {
@@ -125,7 +126,9 @@ func TestShellsDismissAServerThatNeverGotItsScript(t *testing.T) {
 			_, err := client.Exec(t.Context(), bb, core.ExecOptions{Command: argv, Stdin: silent, Verify: core.VerifyNever})
 			ended <- err
 		}()
-		testkit.Eventually(t, "the server", func() bool { return exec.CommandContext(t.Context(), "pgrep", "-f", `boot" `+argv[3]+"$").Run() == nil })
+		testkit.Eventually(t, "the server", func() bool {
+			return exec.CommandContext(t.Context(), "pgrep", "-f", `boot" `+argv[3]+"$").Run() == nil
+		})
 		testkit.Must(t, process.Discard(t.Context()))
 		select {
 		case <-ended:
@@ -144,14 +147,17 @@ func TestShellsReadASpoolOfFormat1(t *testing.T) {
 		claim := ".kstar-" + string(status.Object.UID) + "_main_"
 		testkit.Must(t, os.Mkdir(filepath.Join(dir, ".kstar-STAGE"), 0o700))
 		for name, content := range map[string]string{
-			claim + "old": "1 .kstar-STAGE 554fce0d1b35ae0505ed3a9c06ca6a48fbe8533f293a83544e2382e2844cea93\n", claim + "newer": "2 .kstar-STAGE\n", claim + "damaged": "1\n",
+			claim + "old":   "1 .kstar-STAGE 554fce0d1b35ae0505ed3a9c06ca6a48fbe8533f293a83544e2382e2844cea93\n",
+			claim + "newer": "2 .kstar-STAGE\n", claim + "damaged": "1\n",
 			".kstar-STAGE/format": "1\n", ".kstar-STAGE/out": "out", ".kstar-STAGE/err": "err",
-			".kstar-STAGE/out.end": "", ".kstar-STAGE/err.end": "", ".kstar-STAGE/exit.0": "", ".kstar-STAGE/supervisor.99.1234": "",
+			".kstar-STAGE/out.end": "", ".kstar-STAGE/err.end": "", ".kstar-STAGE/exit.0": "",
+			".kstar-STAGE/supervisor.99.1234": "",
 		} {
 			testkit.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 		}
 		process, err := client.Start(t.Context(), bb, core.StartOptions{
-			ID: "old", Script: "exit 1", Env: map[string]string{"B": "1\n", "A": "2"}, Workdir: "/", Stdin: strings.NewReader("in"),
+			ID: "old", Script: "exit 1",
+			Env: map[string]string{"B": "1\n", "A": "2"}, Workdir: "/", Stdin: strings.NewReader("in"),
 		})
 		testkit.Must(t, err)
 		result, err := process.Wait(t.Context(), core.WaitOptions{})
@@ -172,7 +178,8 @@ func TestShellsEndASession(t *testing.T) {
 			ended <- err
 		}()
 		testkit.Eventually(t, "the session's sleep", func() bool {
-			_, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "pgrep -P $(pgrep -of 'kstar-sessio[n] " + c.Namespace + "')"})
+			_, err := client.Exec(t.Context(), bb,
+				core.ExecOptions{Script: "pgrep -P $(pgrep -of 'kstar-sessio[n] " + c.Namespace + "')"})
 			return err == nil
 		})
 		_, err := client.Exec(t.Context(), bb, core.ExecOptions{Command: scripts.CloseArgv(c.Namespace[:len(c.Namespace)-1])})

@@ -35,12 +35,15 @@ func randomContainerStatus(random *rand.Rand, name string) corev1.ContainerStatu
 	case 0, 1:
 		status.State.Running = &corev1.ContainerStateRunning{}
 	case 2:
-		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: pick(random, "", "PodInitializing", "CrashLoopBackOff", "ErrImagePull")}
+		status.State.Waiting = &corev1.ContainerStateWaiting{
+			Reason: pick(random, "", "PodInitializing", "CrashLoopBackOff", "ErrImagePull"),
+		}
 	case 3, 4:
 		status.State.Terminated = &corev1.ContainerStateTerminated{Reason: pick(random, "Completed", "Completed", "")}
 	case 5:
 		status.State.Terminated = &corev1.ContainerStateTerminated{
-			ExitCode: pick[int32](random, 1, 137), Signal: pick[int32](random, 0, 9), Reason: pick(random, "", "Error", "OOMKilled"),
+			ExitCode: pick[int32](random, 1, 137), Signal: pick[int32](random, 0, 9),
+			Reason: pick(random, "", "Error", "OOMKilled"),
 		}
 	}
 	return status
@@ -48,12 +51,16 @@ func randomContainerStatus(random *rand.Rand, name string) corev1.ContainerStatu
 
 // randomPod returns a pod that no scheduler will place, so that its status stays as it is written.
 func randomPod(random *rand.Rand, name string) *corev1.Pod {
-	pod := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, Spec: corev1.PodSpec{SchedulerName: "nobody"}}
+	pod := &corev1.Pod{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, Spec: corev1.PodSpec{SchedulerName: "nobody"},
+	}
 	pod.Name = name
 	for i := range random.IntN(4) {
-		container := corev1.Container{Name: fmt.Sprint("init-", i), Image: "image", RestartPolicy: pick(random, nil, new(corev1.ContainerRestartPolicyAlways))}
+		container := corev1.Container{Name: fmt.Sprint("init-", i), Image: "image", RestartPolicy: pick(random,
+			nil, new(corev1.ContainerRestartPolicyAlways))}
 		pod.Spec.InitContainers = append(pod.Spec.InitContainers, container)
-		pod.Status.InitContainerStatuses = append(pod.Status.InitContainerStatuses, randomContainerStatus(random, container.Name))
+		pod.Status.InitContainerStatuses = append(pod.Status.InitContainerStatuses,
+			randomContainerStatus(random, container.Name))
 	}
 	for i := range 1 + random.IntN(3) {
 		container := corev1.Container{Name: fmt.Sprint("app-", i), Image: "image"}
@@ -62,13 +69,18 @@ func randomPod(random *rand.Rand, name string) *corev1.Pod {
 			pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, randomContainerStatus(random, container.Name))
 		}
 	}
-	pod.Status.Phase = pick(random, corev1.PodPending, corev1.PodRunning, corev1.PodRunning, corev1.PodSucceeded, corev1.PodFailed)
+	pod.Status.Phase = pick(random, corev1.PodPending, corev1.PodRunning, corev1.PodRunning,
+		corev1.PodSucceeded, corev1.PodFailed)
 	pod.Status.Reason = pick(random, "", "", "", "", "Evicted", "NodeLost")
 	for _, conditionType := range []corev1.PodConditionType{corev1.PodReady, corev1.PodInitialized} {
-		pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: conditionType, Status: pick(random, corev1.ConditionTrue, corev1.ConditionFalse)})
+		pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{
+			Type: conditionType, Status: pick(random, corev1.ConditionTrue, corev1.ConditionFalse),
+		})
 	}
 	if random.IntN(10) == 0 {
-		pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonSchedulingGated})
+		pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonSchedulingGated,
+		})
 	}
 	if random.IntN(6) == 0 {
 		pod.Finalizers = []string{"example.com/hold"}

@@ -23,17 +23,21 @@ func TestShellsTransferFiles(t *testing.T) {
 func TestShellsKeepLinksAndWriteThroughNone(t *testing.T) {
 	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, dir string) {
 		client, local := connect(t, c, config), t.TempDir()
-		_, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "mkdir -p t/sub; echo 1 >t/sub/f; ln t/sub/f t/hard; ln -s sub t/soft; ln -s t link"})
+		_, err := client.Exec(t.Context(), bb, core.ExecOptions{
+			Script: "mkdir -p t/sub; echo 1 >t/sub/f; ln t/sub/f t/hard; ln -s sub t/soft; ln -s t link",
+		})
 		testkit.Must(t, err)
 		testkit.Must(t, client.Download(t.Context(), core.File{Target: bb, Path: "link"}, local+"/t"))
 		testkit.Must(t, os.Symlink("t", local+"/link"))
 		for range 2 {
 			testkit.Must(t, client.Upload(t.Context(), local+"/link", core.File{Target: bb, Path: "back"}))
 		}
-		result, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "readlink back/soft; cat back/hard; ls -A back/sub"})
+		result, err := client.Exec(t.Context(), bb,
+			core.ExecOptions{Script: "readlink back/soft; cat back/hard; ls -A back/sub"})
 		testkit.Must(t, err)
 		wantEqual(t, result.Stdout, "sub\n1\nf\n")
-		wantError(t, client.WriteFile(t.Context(), core.File{Target: bb, Path: dir + "/link"}, "x", nil), core.KindInvalid, "it is a link")
+		wantError(t, client.WriteFile(t.Context(), core.File{Target: bb, Path: dir + "/link"}, "x", nil),
+			core.KindInvalid, "it is a link")
 	})
 }
 
@@ -44,7 +48,8 @@ type striker struct {
 }
 
 func (s *striker) Write(p []byte) (int, error) {
-	if s.seen += len(p); s.seen > 1<<20 && s.seen-len(p) <= 1<<20 {
+	s.seen += len(p)
+	if s.seen > 1<<20 && s.seen-len(p) <= 1<<20 {
 		s.network.Strike(testkit.Close)
 	}
 	return len(p), nil
@@ -62,13 +67,18 @@ func TestShellsLeaveNothingOfACutTransfer(t *testing.T) {
 		}
 		for _, source := range []string{"big", "big/file"} {
 			fresh := func() *core.Client {
-				client, err := core.New(network.Config, core.Options{Namespace: c.Namespace, Progress: func(string, int64) io.WriteCloser { return &striker{network: network} }})
+				client, err := core.New(network.Config,
+					core.Options{Namespace: c.Namespace, Progress: func(string, int64) io.WriteCloser {
+						return &striker{network: network}
+					}})
 				testkit.Must(t, err)
 				t.Cleanup(client.Close)
 				return client
 			}
-			wantError(t, fresh().Download(t.Context(), core.File{Target: bb, Path: source}, local+"/copy"), core.KindUnavailable, "nothing was kept")
-			wantError(t, fresh().Upload(t.Context(), local+"/"+source, core.File{Target: bb, Path: "copy"}), core.KindLost, "no file is half written")
+			wantError(t, fresh().Download(t.Context(), core.File{Target: bb, Path: source}, local+"/copy"),
+				core.KindUnavailable, "nothing was kept")
+			wantError(t, fresh().Upload(t.Context(), local+"/"+source, core.File{Target: bb, Path: "copy"}),
+				core.KindLost, "no file is half written")
 		}
 		testkit.Eventually(t, "only the sources to be left", func() bool {
 			here, _ := filepath.Glob(local + "/*")
@@ -88,7 +98,8 @@ func TestShellsKeepNothingOfAFileThatShrinks(t *testing.T) {
 		testkit.Must(t, err)
 		defer client.Close()
 		local := t.TempDir()
-		wantError(t, client.Download(t.Context(), core.File{Target: bb, Path: "log"}, local+"/log"), core.KindUnavailable, "shrank")
+		wantError(t, client.Download(t.Context(), core.File{Target: bb, Path: "log"}, local+"/log"),
+			core.KindUnavailable, "shrank")
 		kept, _ := os.ReadDir(local)
 		wantEqual(t, len(kept), 0)
 	})

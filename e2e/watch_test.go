@@ -23,7 +23,8 @@ func createWatched(c *testkit.Cluster, name string) types.UID {
 }
 
 func startWatch(t *testing.T, client *core.Client) *core.Watch {
-	watch, err := client.Watch(t.Context(), "cm", core.WatchOptions{Selection: core.Selection{Labels: "watched=yes"}, Timeout: 5 * time.Minute})
+	watch, err := client.Watch(t.Context(), "cm",
+		core.WatchOptions{Selection: core.Selection{Labels: "watched=yes"}, Timeout: 5 * time.Minute})
 	testkit.Must(t, err)
 	t.Cleanup(watch.Close)
 	return watch
@@ -88,7 +89,8 @@ func (h *history) replay(t *testing.T, events []core.Event) map[types.UID]string
 		previous, known := state[uid]
 		identity := fmt.Sprint(event.Type, uid, event.Object.ResourceVersion)
 		switch {
-		case known == (event.Type == core.Added), known && event.Old.ResourceVersion != previous, seen[identity] && !event.Resynced:
+		case known == (event.Type == core.Added), known &&
+			event.Old.ResourceVersion != previous, seen[identity] && !event.Resynced:
 			t.Fatalf("%s of %s does not follow from the events before it", event.Type, event.Object.Name)
 		case event.Type == core.Added || event.Type == core.Modified:
 			state[uid] = event.Object.ResourceVersion
@@ -125,7 +127,9 @@ func TestReplayingAWatchGivesTheClustersState(t *testing.T) {
 			c := newCluster(t)
 			network := testkit.NewNetwork(t, c.Config)
 			watch := startWatch(t, connect(t, c, network.Config))
-			h := &history{c, rand.New(rand.NewPCG(seed, 0)), map[string]types.UID{}, map[types.UID]bool{}, map[types.UID][]core.EventType{}}
+			h := &history{
+				c, rand.New(rand.NewPCG(seed, 0)), map[string]types.UID{}, map[types.UID]bool{}, map[types.UID][]core.EventType{},
+			}
 
 			var events []core.Event
 			const rounds, steps = 6, 20
@@ -181,7 +185,8 @@ func TestAResyncReportsOnlyTheDifference(t *testing.T) {
 	for _, event := range eventsUpTo(t, watch, "z-done") {
 		got = append(got, fmt.Sprint(event.Type, " ", uids[event.Object.UID], " ", event.Resynced))
 	}
-	wantEqual(t, strings.Join(got, ", "), "DELETED old replaced true, UNMATCHED old unlabelled true, ADDED new replaced true")
+	wantEqual(t, strings.Join(got, ", "),
+		"DELETED old replaced true, UNMATCHED old unlabelled true, ADDED new replaced true")
 }
 
 func TestASilentWatchStillDeliversOnce(t *testing.T) {

@@ -26,7 +26,8 @@ func Example() {
 	defer client.Close()
 
 	cluster.CutExec(kstartest.Cut{Command: "migrate"})
-	_, err = client.Exec(context.Background(), core.Target{Name: "db-0"}, core.ExecOptions{Command: []string{"migrate", "up"}})
+	_, err = client.Exec(context.Background(), core.Target{Name: "db-0"},
+		core.ExecOptions{Command: []string{"migrate", "up"}})
 	if failure, ok := errors.AsType[*core.Error](err); ok {
 		fmt.Println(failure.Kind(), "after", cluster.Commands()[0].Argv)
 	}

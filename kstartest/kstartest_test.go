@@ -34,11 +34,13 @@ func inBubble(t *testing.T, test func(*testing.T, *kstartest.Cluster, *core.Clie
 
 func TestAWatchSeesEveryChange(t *testing.T) {
 	inBubble(t, func(t *testing.T, cluster *kstartest.Cluster, client *core.Client) {
-		watch, err := client.Watch(t.Context(), "pods", core.WatchOptions{Selection: core.Selection{Labels: "app=web"}, Timeout: time.Hour})
+		watch, err := client.Watch(t.Context(), "pods",
+			core.WatchOptions{Selection: core.Selection{Labels: "app=web"}, Timeout: time.Hour})
 		testkit.Must(t, err)
 		defer watch.Close()
 		web := kstartest.Target{Name: "web-0"}
-		testkit.Must(t, errors.Join(cluster.SetReady(web, false), cluster.Crash(web, kstartest.Crash{ExitCode: 137, Reason: "OOMKilled"})))
+		testkit.Must(t, errors.Join(cluster.SetReady(web, false),
+			cluster.Crash(web, kstartest.Crash{ExitCode: 137, Reason: "OOMKilled"})))
 		time.Sleep(time.Minute)
 		cluster.ExpireWatches()
 		testkit.Must(t, cluster.Patch(web, "metadata: {labels: null}"))
@@ -49,8 +51,9 @@ func TestAWatchSeesEveryChange(t *testing.T) {
 		for event := range watch.Events() {
 			seen = append(seen, fmt.Sprint(event.Type, " ", event.Status.Status, " ", event.Status.Ready))
 		}
-		want := "ADDED Running true, MODIFIED Running false, MODIFIED OOMKilled false, MODIFIED Running true, UNMATCHED Running true, " +
-			"ADDED Running true, MODIFIED Terminating false, MODIFIED Completed false, DELETED Completed false"
+		want := "ADDED Running true, MODIFIED Running false, MODIFIED OOMKilled false, MODIFIED Running true, " +
+			"UNMATCHED Running true, ADDED Running true, MODIFIED Terminating false, MODIFIED Completed false, " +
+			"DELETED Completed false"
 		if got := strings.Join(seen, ", "); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
@@ -62,7 +65,8 @@ func TestCloseEndsWhatStillRuns(t *testing.T) {
 		testkit.Must(t, cluster.Refuse(kstartest.Refusal{Resource: "pods/exec", Times: 1}))
 		defer time.AfterFunc(time.Hour, cluster.Close).Stop()
 		for _, want := range []string{"forbidden", "lost"} {
-			if _, err := client.Exec(t.Context(), core.Target{Name: "web-0"}, core.ExecOptions{Script: "sleep infinity"}); fault.KindOf(err) != want {
+			if _, err := client.Exec(t.Context(), core.Target{Name: "web-0"},
+				core.ExecOptions{Script: "sleep infinity"}); fault.KindOf(err) != want {
 				t.Errorf("got %v, want %s", err, want)
 			}
 		}
@@ -90,7 +94,8 @@ func TestClientGoWorksOrIsToldWhatIsNotImitated(t *testing.T) {
 		}}, metav1.CreateOptions{})
 		testkit.Must(t, err)
 		time.Sleep(time.Second)
-		if log, err := pods.GetLogs("job", &corev1.PodLogOptions{TailLines: new(int64(2))}).DoRaw(t.Context()); string(log) != "2\n3\n" {
+		if log, err := pods.GetLogs("job",
+			&corev1.PodLogOptions{TailLines: new(int64(2))}).DoRaw(t.Context()); string(log) != "2\n3\n" {
 			t.Errorf("got the log %q and %v", log, err)
 		}
 

@@ -33,7 +33,9 @@ func newFunction(name string, builtin Builtin) (*starlark.Builtin, error) {
 	if builtin.Fn == nil {
 		return nil, errors.New("it has no Fn")
 	}
-	return starlark.NewBuiltin(name, func(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	return starlark.NewBuiltin(name, func(
+		thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,
+	) (starlark.Value, error) {
 		t, ok := thread.Local(taskKey).(*task)
 		if !ok {
 			return nil, fmt.Errorf("%s: called outside a run", name)
@@ -120,7 +122,8 @@ func (c *Call) Cleanup(fn func()) { c.run.cleanups = append(c.run.cleanups, fn) 
 // Finally has fn called after all of the script's deferred calls, and as one of them. Unlike with
 // [Call.Cleanup] it may [Block], within their time, and its error fails a run that was good.
 func (c *Call) Finally(fn func(*Call) error) {
-	function, _ := newFunction("cleanup", Builtin{Fn: func(call *Call) (starlark.Value, error) { return nil, fn(call) }}) // it is well declared
+	// This declaration has no parameters, so it cannot be refused.
+	function, _ := newFunction("cleanup", Builtin{Fn: func(call *Call) (starlark.Value, error) { return nil, fn(call) }})
 	c.run.deferred = slices.Insert(c.run.deferred, 0, c.run.deferCall(function))
 }
 

@@ -58,7 +58,9 @@ type checker struct {
 }
 
 func (c *compiler) check(m *module, file *syntax.File) {
-	k := &checker{compiler: c, module: m, origins: originsIn(file), probed: map[string]bool{}, within: map[*syntax.CallExpr]string{}}
+	k := &checker{
+		compiler: c, module: m, origins: originsIn(file), probed: map[string]bool{}, within: map[*syntax.CallExpr]string{},
+	}
 	k.choices, m.globals = map[variableField]choices{}, map[string]*callee{}
 	if resolved, ok := file.Module.(*resolve.Module); ok {
 		for _, global := range resolved.Globals {
@@ -93,7 +95,8 @@ func (c *compiler) check(m *module, file *syntax.File) {
 
 // probedBy returns the name in hasattr(x, "name") or getattr(x, "name", default), and otherwise "".
 func probedBy(node syntax.Node) (name string) {
-	if call, ok := node.(*syntax.CallExpr); ok && (isNamed(call.Fn, "hasattr") && len(call.Args) == 2 || isNamed(call.Fn, "getattr") && len(call.Args) == 3) {
+	if call, ok := node.(*syntax.CallExpr); ok &&
+		(isNamed(call.Fn, "hasattr") && len(call.Args) == 2 || isNamed(call.Fn, "getattr") && len(call.Args) == 3) {
 		name, _ = starlark.AsString(literal(call.Args[1]))
 	}
 	return name

@@ -51,13 +51,16 @@ func signatureOf(def *syntax.DefStmt) *signature {
 		var fallback starlark.Value
 		switch declared := param.(type) {
 		case *syntax.UnaryExpr:
-			starred, s.varargs, s.kwargs = true, s.varargs || declared.Op == syntax.STAR && declared.X != nil, declared.Op == syntax.STARSTAR
+			starred = true
+			s.varargs = s.varargs || declared.Op == syntax.STAR && declared.X != nil
+			s.kwargs = declared.Op == syntax.STARSTAR
 			continue
 		case *syntax.BinaryExpr:
 			param, fallback = declared.X, starlark.None
 		}
 		name, _ := param.(*syntax.Ident)
-		if s.names, s.defaults = append(s.names, name.Name), append(s.defaults, fallback); !starred {
+		s.names, s.defaults = append(s.names, name.Name), append(s.defaults, fallback)
+		if !starred {
 			s.positional++
 		}
 	}
@@ -91,7 +94,8 @@ func argumentsOf(written []syntax.Expr) (a arguments) {
 			a.starred = true
 		case named != nil && named.Op == syntax.EQ:
 			name, _ := named.X.(*syntax.Ident)
-			a.kwargs, a.names = append(a.kwargs, starlark.Tuple{starlark.String(name.Name), argument{Expr: named.Y}}), append(a.names, name)
+			a.kwargs = append(a.kwargs, starlark.Tuple{starlark.String(name.Name), argument{Expr: named.Y}})
+			a.names = append(a.names, name)
 		default:
 			a.args = append(a.args, argument{Expr: expr})
 		}
@@ -115,14 +119,17 @@ func (k *checker) checkCall(call *syntax.CallExpr) {
 	if called == nil {
 		return
 	}
-	if caught = caught || k.within[call] == "catch"; called.name == "assert.fails" {
+	caught = caught || k.within[call] == "catch"
+	if called.name == "assert.fails" {
 		k.markLambdas(call)
 	}
 	certain := k.within[call] != "probe"
 	given, bound := argumentsOf(written), &Call{}
-	if err := called.signature.bind(bound, given.args, given.kwargs); err != nil && (!given.starred || !strings.HasPrefix(err.Error(), "missing")) {
+	if err := called.signature.bind(bound, given.args, given.kwargs); err != nil &&
+		(!given.starred || !strings.HasPrefix(err.Error(), "missing")) {
 		var at syntax.Node = fn
-		if i := slices.IndexFunc(given.names, func(name *syntax.Ident) bool { return !slices.Contains(called.signature.names, name.Name) }); i >= 0 && !called.signature.kwargs {
+		isUnknown := func(name *syntax.Ident) bool { return !slices.Contains(called.signature.names, name.Name) }
+		if i := slices.IndexFunc(given.names, isUnknown); i >= 0 && !called.signature.kwargs {
 			at = given.names[i]
 		}
 		k.note(at, about(called.name, err), certain)
@@ -134,7 +141,8 @@ func (k *checker) checkCall(call *syntax.CallExpr) {
 		if !isGiven {
 			continue
 		}
-		if values[name] = constant(arg.Expr, true); values[name] != nil && values[name] != starlark.None && called.literals[name] != nil {
+		values[name] = constant(arg.Expr, true)
+		if values[name] != nil && values[name] != starlark.None && called.literals[name] != nil {
 			if err := called.literals[name](values[name]); err != nil {
 				k.note(arg.Expr, about(called.name+": "+name, err), certain && !caught) // that may be just what it is to catch
 			}

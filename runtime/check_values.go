@@ -35,7 +35,8 @@ func (k *checker) checkPercent(expr *syntax.BinaryExpr) {
 		known = false
 	}
 	_, err := starlark.Binary(syntax.PERCENT, template, slices.Repeat(starlark.Tuple{starlark.MakeInt(1)}, count))
-	if err != nil && !aboutTheValues.MatchString(err.Error()) && (known || !strings.Contains(err.Error(), "arguments for format")) {
+	if err != nil && !aboutTheValues.MatchString(err.Error()) &&
+		(known || !strings.Contains(err.Error(), "arguments for format")) {
 		k.refuse(expr.X, err)
 	}
 }
@@ -54,7 +55,10 @@ func (k *checker) checkFormatCall(call *syntax.CallExpr) {
 		at = dot.X
 	} else if k.isCallOf(call, "text.format") && len(given.args) > 0 {
 		if template, isText := literal(call.Args[0]).(starlark.String); isText {
-			_, err = format(&Call{signature: k.calleeOf(dot).signature, values: []starlark.Value{template}, args: given.args[1:], kwargs: given.kwargs})
+			_, err = format(&Call{
+				signature: k.calleeOf(dot).signature, values: []starlark.Value{template}, args: given.args[1:],
+				kwargs: given.kwargs,
+			})
 			at = call.Args[0]
 		}
 	}
@@ -134,7 +138,8 @@ func (k *checker) choicesOf(dot *syntax.DotExpr) (choices []string, certain bool
 		} else if dot.Name.Name == "kind" && k.isCallOf(from.second, "catch") {
 			some = fault.Kinds()
 		}
-		if certain = certain && some != nil; some != nil {
+		certain = certain && some != nil
+		if some != nil {
 			choices = some
 		}
 	}

@@ -28,7 +28,8 @@ func dialect() *syntax.FileOptions {
 	return &syntax.FileOptions{Set: true, While: true, TopLevelControl: true, GlobalReassign: true, Recursion: true}
 }
 
-// A Program is a compiled script with all that it loads. It never changes, and any [Runtime] with the same names can run it.
+// A Program is a compiled script with all that it loads. It never changes, and any [Runtime] with
+// the same names can run it.
 type Program struct {
 	root       *module
 	modules    map[string]*module
@@ -181,7 +182,8 @@ func (c *compiler) link(m *module, load *syntax.LoadStmt) {
 	}
 	if first := slices.Index(c.loading, name); first >= 0 {
 		cycle := append(slices.Clone(c.loading[first:]), name)
-		c.fail(m.errorAt(load.Load, "the loads form a cycle: "+strings.Join(cycle, " -> "), "move what they share to a file of its own"))
+		c.fail(m.errorAt(load.Load, "the loads form a cycle: "+strings.Join(cycle, " -> "),
+			"move what they share to a file of its own"))
 		return
 	}
 	loaded := c.modules[name]
@@ -226,7 +228,8 @@ func (m *module) parse() (*syntax.File, error) {
 			depth--
 			return false
 		}
-		if tooDeep = tooDeep || depth == maxNesting; tooDeep {
+		tooDeep = tooDeep || depth == maxNesting
+		if tooDeep {
 			return false
 		}
 		if statement, ok := node.(syntax.Stmt); ok {
@@ -240,7 +243,8 @@ func (m *module) parse() (*syntax.File, error) {
 		return true
 	})
 	if tooDeep {
-		return nil, m.errorAt(startOf(innermost), fmt.Sprintf("this statement nests more than %d deep", maxNesting), "split it")
+		return nil, m.errorAt(startOf(innermost),
+			fmt.Sprintf("this statement nests more than %d deep", maxNesting), "split it")
 	}
 	slices.Sort(statementLines)
 	return file, m.checkIndentation(slices.Compact(statementLines))

@@ -11,7 +11,8 @@ import (
 func confirmBuiltin() Builtin {
 	return Builtin{
 		Name: "confirm", Params: "prompt",
-		Doc: "Asks for a yes or no, and returns it as a bool. With `--yes` it is true without asking. Without that or a terminal it is `denied`.",
+		Doc: "Asks for a yes or no, and returns it as a bool. With `--yes` it is true without asking. Without " +
+			"that or a terminal it is `denied`.",
 		Fn: func(call *Call) (starlark.Value, error) {
 			var prompt string
 			if err := call.Unpack("prompt", &prompt); err != nil {

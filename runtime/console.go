@@ -24,7 +24,9 @@ type Console struct {
 
 // Console begins a run that lasts until [Console.Close]. It ignores the Entry and Args of options.
 func (rt *Runtime) Console(options RunOptions) *Console {
-	return &Console{rt.newRun(&Program{modules: map[string]*module{}}, options), maps.Clone(rt.predeclared), starlark.StringDict{}}
+	return &Console{
+		rt.newRun(&Program{modules: map[string]*module{}}, options), maps.Clone(rt.predeclared), starlark.StringDict{},
+	}
 }
 
 // Globals returns all that the next input can name, less Starlark's own functions.
@@ -42,9 +44,12 @@ func (c *Console) Eval(ctx context.Context, source Source) (Result, error) {
 		return Result{Value: starlark.None, ExitCode: exitUsage}, err
 	}
 	var value starlark.Value
-	c.names[keepName] = starlark.NewBuiltin(keepName, func(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
+	c.names[keepName] = starlark.NewBuiltin(keepName, func(
+		thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple,
+	) (starlark.Value, error) {
 		input, _ := thread.DebugFrame(1).Callable().(*starlark.Function)
-		if c.assign(input.Globals()); len(args) > 0 && args[0] != starlark.None {
+		c.assign(input.Globals())
+		if len(args) > 0 && args[0] != starlark.None {
 			value = args[0]
 			c.assign(starlark.StringDict{"_": value})
 		}
@@ -61,7 +66,8 @@ func (c *Console) Eval(ctx context.Context, source Source) (Result, error) {
 	return outcome(Result{Value: value}, failure)
 }
 
-// Close makes the deferred calls, as at the end of a script that has had that failure, or with nil none. It returns the first.
+// Close makes the deferred calls, as at the end of a script that has had that failure, or with nil
+// none. It returns the first.
 func (c *Console) Close(ctx context.Context, failure error) (Result, error) {
 	defer c.run.cleanUp()
 	first, placed := errors.AsType[*Error](failure)
@@ -162,5 +168,7 @@ func keeping(statements []syntax.Stmt) (kept []syntax.Stmt) {
 
 func keepAfter(node syntax.Node, args ...syntax.Expr) syntax.Stmt {
 	at := syntax.Start(node)
-	return &syntax.ExprStmt{X: &syntax.CallExpr{Fn: &syntax.Ident{NamePos: at, Name: keepName}, Lparen: at, Args: args, Rparen: at}}
+	return &syntax.ExprStmt{
+		X: &syntax.CallExpr{Fn: &syntax.Ident{NamePos: at, Name: keepName}, Lparen: at, Args: args, Rparen: at},
+	}
 }

@@ -18,26 +18,27 @@ func controlBuiltins() []Builtin {
 	return []Builtin{
 		{
 			Name: "catch", Params: "fn, *args, **kwargs", Fn: catch,
-			Doc: "Calls `fn` and returns `(value, None)`, or `(None, err)` if it fails. `err` has `.kind`, `.message`, `.hint` and " +
-				"`.result`, which is what a command had produced, or `None`. Mistakes in the script (a wrong name, type, argument, " +
-				"key or index), `exit`, Ctrl-C and `--deadline` are never caught.",
+			Doc: "Calls `fn` and returns `(value, None)`, or `(None, err)` if it fails. `err` has `.kind`, " +
+				"`.message`, `.hint` and `.result`, which is what a command had produced, or `None`. Mistakes in " +
+				"the script (a wrong name, type, argument, key or index), `exit`, Ctrl-C and `--deadline` are never caught.",
 		},
 		{
 			Name: "fail", Params: `*message, sep=" ", kind=None, exit_code=None`, Fn: fail,
-			Doc: "Raises an error, of kind `script` unless `kind` names another. `exit_code`, from 1 to 255, is kstar's status if " +
-				"nothing catches it. `fail(err)` raises a caught error again.",
+			Doc: "Raises an error, of kind `script` unless `kind` names another. `exit_code`, from 1 to 255, is " +
+				"kstar's status if nothing catches it. `fail(err)` raises a caught error again.",
 		},
 		{
 			Name: "exit", Params: "code=0, value=None", Fn: exit,
-			Doc: "Ends the script with a status from 0 to 255. `value` is printed as `main`'s result would be. Deferred calls still run.",
+			Doc: "Ends the script with a status from 0 to 255. `value` is printed as `main`'s result would be. " +
+				"Deferred calls still run.",
 		},
 		{
 			Name: "parallel", Params: `fn, items, *, limit=32, on_error="finish"`, Fn: parallel,
-			Doc: "Collects the items, calls `fn(item)` for up to `limit` of them at a time, and returns the results in order. After a failure no new item " +
-				"starts, the running ones `\"finish\"` or `\"cancel\"`, and the first error is raised, unless a later one cannot be caught. " +
-				"The others are logged.\n\n" +
-				"One thread runs Starlark at a time, and gives way only while a builtin waits. So threads may share lists and dicts, " +
-				"but `d[k] += blocking()` loses updates: return values instead.",
+			Doc: "Collects the items, calls `fn(item)` for up to `limit` of them at a time, and returns the " +
+				"results in order. After a failure no new item starts, the running ones `\"finish\"` or " +
+				"`\"cancel\"`, and the first error is raised, unless a later one cannot be caught. The others are logged.\n\n" +
+				"One thread runs Starlark at a time, and gives way only while a builtin waits. So threads may " +
+				"share lists and dicts, but `d[k] += blocking()` loses updates: return values instead.",
 		},
 		{Name: "sleep", Params: "duration", Fn: sleep, Doc: "Waits for a duration."},
 	}

@@ -12,18 +12,23 @@ import (
 func deferredBuiltins() []Builtin {
 	return []Builtin{
 		{
-			Name: "defer", Params: "fn, *args, **kwargs", Fn: func(call *Call) (starlark.Value, error) { return nil, deferCall(call, false) },
-			Doc: "Calls `fn` when the script or the innermost `scope` ends, however it ends, last first. After a signal or the deadline deferred calls get " +
-				"30 s together. The first error wins, and a deferred call that fails makes an otherwise good run fail.",
+			Name: "defer", Params: "fn, *args, **kwargs", Fn: func(call *Call) (starlark.Value, error) {
+				return nil, deferCall(call, false)
+			},
+			Doc: "Calls `fn` when the script or the innermost `scope` ends, however it ends, last first. After a " +
+				"signal or the deadline deferred calls get 30 s together. The first error wins, and a deferred " +
+				"call that fails makes an otherwise good run fail.",
 		},
 		{
 			Name: "on_failure", Params: "fn", Fn: func(call *Call) (starlark.Value, error) { return nil, deferCall(call, true) },
-			Doc: "As `defer`, but only after an error, an `exit` with a code other than 0, a signal or the deadline. `fn` gets that as `catch` " +
-				"would give it, with the `.kind` `None` for what cannot be caught. The error is still raised afterwards.",
+			Doc: "As `defer`, but only after an error, an `exit` with a code other than 0, a signal or the " +
+				"deadline. `fn` gets that as `catch` would give it, with the `.kind` `None` for what cannot be " +
+				"caught. The error is still raised afterwards.",
 		},
 		{
 			Name: "scope", Params: "fn, *args, **kwargs", Fn: runScope,
-			Doc: "Calls `fn`, then what it has deferred, and returns its result. In a loop or in `parallel`, each item thus cleans up after itself.",
+			Doc: "Calls `fn`, then what it has deferred, and returns its result. In a loop or in `parallel`, each " +
+				"item thus cleans up after itself.",
 		},
 	}
 }
@@ -50,7 +55,8 @@ func deferCall(call *Call, onFailure bool) error {
 		return notCallable(fn)
 	}
 	deferred := call.run.deferCall(callable)
-	deferred.args, deferred.kwargs, deferred.onFailure = slices.Clone(call.args), call.kwargs, onFailure // the interpreter reuses the memory of arguments
+	// The arguments are copied, since the interpreter reuses their memory.
+	deferred.args, deferred.kwargs, deferred.onFailure = slices.Clone(call.args), call.kwargs, onFailure
 	*call.run.current.scope = append(*call.run.current.scope, deferred)
 	return nil
 }
@@ -70,7 +76,8 @@ func (s *scope) pop() deferredCall {
 	return call
 }
 
-// perform makes a deferred call after first, which is nil if all has gone well, and returns the failure that then counts.
+// perform makes a deferred call after first, which is nil if all has gone well, and returns the
+// failure that then counts.
 func (t *task) perform(call deferredCall, first *Error) *Error {
 	exit, exited := first.exit()
 	hasFailed := first != nil && (!exited || exit.code != 0)

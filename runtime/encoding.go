@@ -13,8 +13,8 @@ import (
 func jsonModule() Module {
 	return Module{
 		Name: "json",
-		Doc: "Keys keep their order. Bytes encode as base64, times as RFC 3339 and durations as seconds; in a string, bytes that " +
-			"are not UTF-8 become U+FFFD. Text that does not decode, or has a key twice, is `invalid`.",
+		Doc: "Keys keep their order. Bytes encode as base64, times as RFC 3339 and durations as seconds; in a " +
+			"string, bytes that are not UTF-8 become U+FFFD. Text that does not decode, or has a key twice, is `invalid`.",
 		Builtins: []Builtin{
 			{
 				Name: "encode", Params: "value, *, indent=0", Fn: encodeJSON,

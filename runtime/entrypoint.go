@@ -95,7 +95,8 @@ func constant(expr syntax.Expr, orDict bool) starlark.Value {
 	if !constant {
 		return nil
 	}
-	value, err := starlark.EvalExprOptions(dialect(), &starlark.Thread{}, expr, nil) // which resolves True as it was resolved before
+	// Evaluating the expression resolves True again, to what it was before.
+	value, err := starlark.EvalExprOptions(dialect(), &starlark.Thread{}, expr, nil)
 	if err != nil {
 		return nil // running the def reports it
 	}
@@ -168,7 +169,8 @@ func fitArguments(entry string, params []Param, args []starlark.Tuple) error {
 	return nil
 }
 
-// withIntsAsIn turns whole floats into ints where example has ints. encoding/json gives a host every number as a float64.
+// withIntsAsIn turns whole floats into ints where example has ints. encoding/json gives a host
+// every number as a float64.
 func withIntsAsIn(example, value starlark.Value) starlark.Value {
 	switch example := example.(type) {
 	case starlark.Int:

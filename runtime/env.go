@@ -12,7 +12,8 @@ func envModule(lookup func(string) (string, bool)) Module {
 		Doc:  "The environment of the kstar process. Embedded, it is `denied` unless the host grants it.",
 		Builtins: []Builtin{{
 			Name: "get", Params: "name, default=None",
-			Doc: "Returns a variable. One that is not set is a `not_found` error, unless a `default` is passed, which may be `None`.",
+			Doc: "Returns a variable. One that is not set is a `not_found` error, unless a `default` is passed, " +
+				"which may be `None`.",
 			Fn: func(call *Call) (starlark.Value, error) {
 				var name string
 				var fallback starlark.Value = starlark.None

@@ -51,7 +51,8 @@ func (e *Error) Error() string {
 }
 
 func (e *Error) message() string {
-	if e.builtin != "" && e.builtin != "fail" && e.Kind() != fault.Mistake && !strings.HasPrefix(e.err.Error(), e.builtin+":") {
+	if e.builtin != "" && e.builtin != "fail" && e.Kind() != fault.Mistake &&
+		!strings.HasPrefix(e.err.Error(), e.builtin+":") {
 		return e.builtin + ": " + e.err.Error()
 	}
 	return e.err.Error()

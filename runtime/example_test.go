@@ -34,7 +34,8 @@ def main(names):
 	if err != nil {
 		log.Fatal(err)
 	}
-	result, err := rt.Run(context.Background(), program, runtime.RunOptions{Args: map[string]any{"names": []string{"web", "db"}}})
+	result, err := rt.Run(context.Background(), program,
+		runtime.RunOptions{Args: map[string]any{"names": []string{"web", "db"}}})
 	fmt.Println(result.Value, err)
 	// Output: ["WEB!!", "DB!!"] <nil>
 }

@@ -75,7 +75,8 @@ func formatValue(value starlark.Value, text string) (string, error) {
 	switch {
 	case s.zero != "" && s.comma != "":
 		return "", fmt.Errorf("%q has both 0 and a comma: pick one", text)
-	case isNumber && s.verb != "s" && (isInt || !strings.ContainsAny(s.verb, "dx")) && (s.precision == "" || strings.ContainsAny(s.verb, "fe%")):
+	case isNumber && s.verb != "s" && (isInt || !strings.ContainsAny(s.verb, "dx")) &&
+		(s.precision == "" || strings.ContainsAny(s.verb, "fe%")):
 		return s.number(value), nil
 	case isNumber || s.verb != "" && s.verb != "s" || s.sign+s.comma != "":
 		return "", fmt.Errorf("%q does not fit a %s; decimals need the type f", text, value.Type())
@@ -94,7 +95,8 @@ func (s spec) number(value starlark.Value) string {
 	switch integer, _ := value.(starlark.Int); s.verb {
 	case "":
 		if size := math.Abs(x); value.Type() == "float" && size >= 1e6 && size < 1e16 { // str gives these an exponent
-			if shown = strconv.FormatFloat(x, 'f', -1, 64); !strings.Contains(shown, ".") {
+			shown = strconv.FormatFloat(x, 'f', -1, 64)
+			if !strings.Contains(shown, ".") {
 				shown += ".0"
 			}
 		}

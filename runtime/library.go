@@ -24,7 +24,9 @@ func exported(globals starlark.StringDict) starlark.StringDict {
 	return globals
 }
 
-func (f libraryFunction) CallInternal(thread *starlark.Thread, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+func (f libraryFunction) CallInternal(
+	thread *starlark.Thread, args starlark.Tuple, kwargs []starlark.Tuple,
+) (starlark.Value, error) {
 	t, inRun := thread.Local(taskKey).(*task)
 	if !inRun {
 		return starlark.Call(thread, f.Callable, args, kwargs)

@@ -96,7 +96,8 @@ func (b *batch) work(t *task) {
 		i := b.next
 		b.next++
 		var failure *Error
-		if b.results[i], failure = t.call(b.fn, starlark.Tuple{b.items[i]}, nil); failure == nil {
+		b.results[i], failure = t.call(b.fn, starlark.Tuple{b.items[i]}, nil)
+		if failure == nil {
 			continue
 		}
 		if failure.item == "" {

@@ -24,24 +24,33 @@ func reModule() Module {
 	}
 	return Module{
 		Name: "re",
-		Doc: "Python's functions, on [RE2's syntax](https://pkg.go.dev/regexp/syntax): there is no lookaround and no backreference, `\\d` and `\\w` are " +
-			"ASCII, and flags go in the pattern, as in `(?im)`. Positions count bytes, and an empty match right after another is left out. " +
-			"A match has `.group(*groups)`, `.groups()`, `.groupdict()`, `.start(group=0)` and `.end(group=0)`. A bad pattern is `invalid`.",
+		Doc: "Python's functions, on [RE2's syntax](https://pkg.go.dev/regexp/syntax): there is no lookaround and " +
+			"no backreference, `\\d` and `\\w` are ASCII, and flags go in the pattern, as in `(?im)`. Positions " +
+			"count bytes, and an empty match right after another is left out. A match has `.group(*groups)`, " +
+			"`.groups()`, `.groupdict()`, `.start(group=0)` and `.end(group=0)`. A bad pattern is `invalid`.",
 		Builtins: []Builtin{
 			finder("search", "", "", "Returns the first match, or `None`."),
 			finder("match", `\A`, "", "Returns the match at the start, or `None`."),
 			finder("fullmatch", `\A`, `\z`, "Returns the match of all of the string, or `None`."),
-			{Name: "findall", Params: "pattern, string", Fn: findAll, Doc: "Returns the text of each match, or of its one group, or a tuple of its groups."},
+			{
+				Name: "findall", Params: "pattern, string",
+				Fn: findAll, Doc: "Returns the text of each match, or of its one group, or a tuple of its groups.",
+			},
 			{
 				Name: "sub", Params: "pattern, repl, string, count=0", Fn: substitute,
-				Doc: "Replaces the matches, or the first `count`. `repl` is text with `\\1` and `\\g<name>`, or a function of the match.",
+				Doc: "Replaces the matches, or the first `count`. `repl` is text with `\\1` and `\\g<name>`, or a " +
+					"function of the match.",
 			},
-			{Name: "split", Params: "pattern, string, maxsplit=0", Fn: split, Doc: "Splits at the matches, and keeps the texts of their groups."},
-			{Name: "escape", Params: "string", Doc: "Returns the pattern that matches just that text.", Fn: func(call *Call) (starlark.Value, error) {
-				var text string
-				err := call.Unpack("string", &text)
-				return starlark.String(strings.ReplaceAll(regexp.QuoteMeta(text), "-", `\-`)), err
-			}},
+			{
+				Name: "split", Params: "pattern, string, maxsplit=0",
+				Fn: split, Doc: "Splits at the matches, and keeps the texts of their groups.",
+			},
+			{Name: "escape", Params: "string", Doc: "Returns the pattern that matches just that text.",
+				Fn: func(call *Call) (starlark.Value, error) {
+					var text string
+					err := call.Unpack("string", &text)
+					return starlark.String(strings.ReplaceAll(regexp.QuoteMeta(text), "-", `\-`)), err
+				}},
 		},
 	}
 }
@@ -69,7 +78,8 @@ func (r *run) compilePattern(before, source, after string) (pattern, error) {
 		compiled, err = regexp.Compile(before + "(?:" + source + ")" + after)
 	}
 	if err != nil {
-		return pattern{}, fault.New(fault.Invalid, "%w", err).WithHint("the syntax is RE2's, which has no lookaround and no backreference")
+		return pattern{}, fault.New(fault.Invalid, "%w", err).
+			WithHint("the syntax is RE2's, which has no lookaround and no backreference")
 	}
 	if len(r.patterns)%remembered == 0 {
 		r.patterns = map[[3]string]pattern{}
@@ -106,12 +116,14 @@ func findMatches(call *Call, before, after string, limit int) (matches []*match,
 	return matches, text, nil
 }
 
-// earliest merges two lists of matches into one whose matches do not overlap. Of two that start together, first's counts.
+// earliest merges two lists of matches into one whose matches do not overlap. Of two that start
+// together, first's counts.
 func earliest(first, second [][]int, limit int) (merged [][]int) {
 	all := slices.Concat(first, second)
 	slices.SortStableFunc(all, func(a, b []int) int { return cmp.Compare(a[0], b[0]) })
 	for _, next := range all {
-		if last := len(merged) - 1; len(merged) != limit && (last < 0 || next[0] > merged[last][0] && next[0] >= merged[last][1] && next[1] > merged[last][1]) {
+		if last := len(merged) - 1; len(merged) != limit &&
+			(last < 0 || next[0] > merged[last][0] && next[0] >= merged[last][1] && next[1] > merged[last][1]) {
 			merged = append(merged, next)
 		}
 	}

@@ -56,7 +56,9 @@ func (m *match) indexOf(numberOrName string) (int, error) {
 
 func (m *match) Attr(name string) (starlark.Value, error) {
 	method := func(maxArgs int, result func(indexes []int) starlark.Value) (starlark.Value, error) {
-		return starlark.NewBuiltin(name, func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+		return starlark.NewBuiltin(name, func(
+			_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,
+		) (starlark.Value, error) {
 			if len(kwargs) > 0 || maxArgs >= 0 && len(args) > maxArgs {
 				return nil, fmt.Errorf("%s: got more arguments than it takes, or one by name", name)
 			}

@@ -15,8 +15,9 @@ import (
 func retryBuiltin() Builtin {
 	return Builtin{
 		Name: "retry", Params: `fn, *, attempts=5, delay="1s", on=["unavailable"]`, Fn: retry,
-		Doc: "Calls `fn` until it raises no error of the kinds in `on`, and returns its result, or raises the last attempt's error. The delay doubles " +
-			"each time, up to a minute. All of `fn` runs again, so let it hold only what may be repeated: after `lost`, a command may have run.",
+		Doc: "Calls `fn` until it raises no error of the kinds in `on`, and returns its result, or raises the " +
+			"last attempt's error. The delay doubles each time, up to a minute. All of `fn` runs again, so let it " +
+			"hold only what may be repeated: after `lost`, a command may have run.",
 	}
 }
 
@@ -53,7 +54,8 @@ func retry(call *Call) (starlark.Value, error) {
 		case attempt == attempts || t.ctx.Err() != nil || !slices.Contains(kinds, failure.Kind()):
 			return nil, failure
 		}
-		call.run.logger.WarnContext(t.ctx, fmt.Sprintf("attempt %d of %d failed, and the next is in %s: %v", attempt, attempts, pause, failure))
+		call.run.logger.WarnContext(t.ctx,
+			fmt.Sprintf("attempt %d of %d failed, and the next is in %s: %v", attempt, attempts, pause, failure))
 		if err := wait(call, pause); err != nil {
 			return nil, err
 		}

@@ -106,7 +106,9 @@ func (rt *Runtime) Run(ctx context.Context, program *Program, options RunOptions
 		result, failure = r.execute(ctx, entry, args)
 	}()
 	if !r.await(ctx, done) {
-		return outcome(Result{}, &Error{err: stoppedBy(ctx, errors.New("the script is in a call that cannot be interrupted, and was left behind"))})
+		return outcome(Result{}, &Error{
+			err: stoppedBy(ctx, errors.New("the script is in a call that cannot be interrupted, and was left behind")),
+		})
 	}
 	return outcome(result, failure)
 }
@@ -169,7 +171,8 @@ func (r *run) execute(ctx context.Context, entry string, args []starlark.Tuple) 
 		if failure == nil && entry != "" {
 			params := evaluatedParams(globals[entry])
 			r.state.SetSettings(settingsOf(params, args))
-			if failure = t.protect(func() error { return fitArguments(entry, params, args) }); failure == nil {
+			failure = t.protect(func() error { return fitArguments(entry, params, args) })
+			if failure == nil {
 				result.Value, failure = t.call(globals[entry], nil, args)
 			}
 		}
@@ -178,8 +181,10 @@ func (r *run) execute(ctx context.Context, entry string, args []starlark.Tuple) 
 		result, failure = Result{Value: exit.value, Exited: true}, nil
 	}
 
-	if failure = r.runDeferred(ctx, failure); failure == nil && r.output.firstDropped() != nil {
-		failure = &Error{err: fmt.Errorf("the deferred calls have run, but their output could not be written: %w", r.output.firstDropped())}
+	failure = r.runDeferred(ctx, failure)
+	if failure == nil && r.output.firstDropped() != nil {
+		failure = &Error{err: fmt.Errorf("the deferred calls have run, but their output could not be written: %w",
+			r.output.firstDropped())}
 	}
 	return result, failure
 }

@@ -112,7 +112,8 @@ func (rt *Runtime) declare(module Module) error {
 	members, prefix := rt.predeclared, ""
 	if module.Name != "" {
 		members, prefix = starlark.StringDict{}, module.Name+"."
-		if err := define(rt.predeclared, module.Name, &namespace{starlarkstruct.Module{Name: module.Name, Members: members}}); err != nil {
+		if err := define(rt.predeclared, module.Name,
+			&namespace{starlarkstruct.Module{Name: module.Name, Members: members}}); err != nil {
 			return err
 		}
 	}

@@ -37,7 +37,8 @@ func run(ctx context.Context, options runtime.Options, source runtime.Source) ou
 	var output strings.Builder
 	program, err := rt.Compile(source)
 	if o.err = err; err == nil {
-		o.Result, o.err = rt.Run(ctx, program, runtime.RunOptions{Stdout: &output, Logger: slog.New(slog.NewTextHandler(&output, nil))})
+		o.Result, o.err = rt.Run(ctx, program,
+			runtime.RunOptions{Stdout: &output, Logger: slog.New(slog.NewTextHandler(&output, nil))})
 	}
 	if failure, ok := errors.AsType[*runtime.Error](o.err); ok {
 		output.WriteString(failure.Report())
@@ -54,7 +55,8 @@ func (o outcome) want(t *testing.T, parts ...string) {
 	t.Helper()
 	rest, found := o.output, false
 	for _, part := range parts {
-		if _, rest, found = strings.Cut(rest, part); !found {
+		_, rest, found = strings.Cut(rest, part)
+		if !found {
 			t.Errorf("got\n%.2000s\nwant, in order, %q", o.output, parts)
 			return
 		}
@@ -80,7 +82,8 @@ func TestMistakesAreNeverCaught(t *testing.T) { synctest.Test(t, testMistakes) }
 
 func testMistakes(t *testing.T) {
 	for _, mistake := range []string{
-		`{}["k"]`, `[][0]`, `1 + "a"`, `struct(a = 1).b`, `sleep(list())`, `sleep(**{"duraton": 1})`, `int(None)`, `int("1", 2, 3)`,
+		`{}["k"]`, `[][0]`, `1 + "a"`, `struct(a = 1).b`, `sleep(list())`, `sleep(**{"duraton": 1})`,
+		`int(None)`, `int("1", 2, 3)`,
 		`fail("x", kind = str("lots"))`, `parallel(lambda x: x.y, [1])`, `catch(1)`, `time.time()`,
 		`parallel(lambda i: (sleep("20ms"), i.nope if i else fail("catchable")), [0, 1])`,
 	} {
@@ -204,7 +207,8 @@ func TestLoad(t *testing.T) {
 	} {
 		run(t.Context(), runtime.Options{}, runtime.Source{Path: path, Open: files.Open}).want(t, parts...)
 	}
-	if o := run(t.Context(), runtime.Options{}, runtime.Source{Path: "app/main.star", Open: files.Open}); o.output != "once\n[1]\n" {
+	if o := run(t.Context(), runtime.Options{},
+		runtime.Source{Path: "app/main.star", Open: files.Open}); o.output != "once\n[1]\n" {
 		t.Errorf("got %+v", o)
 	}
 }
@@ -230,7 +234,8 @@ func testEndings(t *testing.T) {
 		"defer(lambda: defer(print, 'nested'))":                                           "None 0 nested",
 	} {
 		o := runText(t.Context(), code)
-		if got := fmt.Sprint(o.Value, " ", o.ExitCode, " ", o.output); !strings.HasPrefix(got, want) || strings.Count(got, "once") > 1 {
+		if got := fmt.Sprint(o.Value, " ", o.ExitCode, " ", o.output); !strings.HasPrefix(got, want) ||
+			strings.Count(got, "once") > 1 {
 			t.Errorf("%q: got %q, want %q", code, got, want)
 		}
 	}
@@ -238,7 +243,9 @@ func testEndings(t *testing.T) {
 
 func TestCancellationStopsComputingThreads(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	stop := runtime.Module{Builtins: []runtime.Builtin{{Name: "cancel", Fn: func(*runtime.Call) (starlark.Value, error) { cancel(); return nil, nil }}}}
+	stop := runtime.Module{Builtins: []runtime.Builtin{
+		{Name: "cancel", Fn: func(*runtime.Call) (starlark.Value, error) { cancel(); return nil, nil }},
+	}}
 	o := run(ctx, runtime.Options{Modules: []runtime.Module{stop}}, runtime.Text("t.star", `
 def spin(_):
     cancel()
@@ -257,7 +264,8 @@ func TestDeferredCallsGetThirtySecondsAfterTheDeadline(t *testing.T) {
 		defer cancel()
 		started := time.Now()
 		o := runText(ctx, "defer(sleep, '1h')\ndefer(lambda: (sleep('29s'), print('finished')))\nsleep('1h')")
-		o.want(t, "still waiting after 10s for a sleep of 1h", "after 20s", "after 40s", "finished", "deferred calls had their 30s", "t.star:3:6")
+		o.want(t, "still waiting after 10s for a sleep of 1h", "after 20s", "after 40s",
+			"finished", "deferred calls had their 30s", "t.star:3:6")
 		if o.ExitCode != 124 || time.Since(started) != 90*time.Second {
 			t.Errorf("got status %d after %s", o.ExitCode, time.Since(started))
 		}
@@ -270,24 +278,31 @@ func TestACallThatCannotBeInterruptedIsLeftBehind(t *testing.T) {
 		defer cancel()
 		released := make(chan struct{})
 		defer close(released)
-		stuck := runtime.Module{Builtins: []runtime.Builtin{{Name: "stuck", Fn: func(*runtime.Call) (starlark.Value, error) { <-released; return nil, nil }}}}
-		run(ctx, runtime.Options{Modules: []runtime.Module{stuck}}, runtime.Text("t.star", "stuck()")).want(t, "deadline exceeded", "left behind")
+		stuck := runtime.Module{Builtins: []runtime.Builtin{
+			{Name: "stuck", Fn: func(*runtime.Call) (starlark.Value, error) { <-released; return nil, nil }},
+		}}
+		run(ctx, runtime.Options{Modules: []runtime.Module{stuck}}, runtime.Text("t.star", "stuck()")).want(t,
+			"deadline exceeded", "left behind")
 	})
 }
 
 func TestMaxSteps(t *testing.T) {
 	code := "def spin():\n  while True: pass\ndefer(print, 'deferred')\nwhile True: catch(spin)"
-	run(t.Context(), runtime.Options{MaxSteps: 10000}, runtime.Text("t.star", code)).want(t, "deferred", "more than 10000 steps")
+	run(t.Context(), runtime.Options{MaxSteps: 10000}, runtime.Text("t.star", code)).want(t, "deferred",
+		"more than 10000 steps")
 }
 
 func TestFaultyDeclarationsAndArguments(t *testing.T) {
 	nothing := func(*runtime.Call) (starlark.Value, error) { return nil, nil }
 	for want, module := range map[string]runtime.Module{
 		"json is declared twice": {Name: "json"},
-		"f is declared twice":    {Name: "m", Builtins: []runtime.Builtin{{Name: "f", Fn: nothing}, {Name: "f", Fn: nothing}}},
-		"Params:1":               {Name: "m", Builtins: []runtime.Builtin{{Name: "f", Params: "a b", Fn: nothing}}},
+		"f is declared twice": {Name: "m", Builtins: []runtime.Builtin{
+			{Name: "f", Fn: nothing}, {Name: "f", Fn: nothing},
+		}},
+		"Params:1": {Name: "m", Builtins: []runtime.Builtin{{Name: "f", Params: "a b", Fn: nothing}}},
 	} {
-		if o := run(t.Context(), runtime.Options{Modules: []runtime.Module{module}}, runtime.Text("t.star", "")); !strings.Contains(fmt.Sprint(o.err), want) {
+		if o := run(t.Context(), runtime.Options{Modules: []runtime.Module{module}},
+			runtime.Text("t.star", "")); !strings.Contains(fmt.Sprint(o.err), want) {
 			t.Errorf("got %v, want %q", o.err, want)
 		}
 	}
@@ -300,7 +315,8 @@ func TestFaultyDeclarationsAndArguments(t *testing.T) {
 		"did you mean selector?":         {"selector": "", "selectr": ""},
 		"has no Starlark value":          {"selector": struct{}{}},
 	} {
-		if result, err := rt.Run(t.Context(), program, runtime.RunOptions{Args: args}); !strings.Contains(fmt.Sprint(err), want) || result.ExitCode != 2 {
+		if result, err := rt.Run(t.Context(), program,
+			runtime.RunOptions{Args: args}); !strings.Contains(fmt.Sprint(err), want) || result.ExitCode != 2 {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -32,7 +32,8 @@ type Source struct {
 
 // File returns the script in a local file. It can load any other local file.
 func File(path string) Source {
-	return Source{Path: path, Open: func(path string) (fs.File, error) { return os.Open(path) }} //nolint:gosec // the caller's choice
+	//nolint:gosec // the caller's choice
+	return Source{Path: path, Open: func(path string) (fs.File, error) { return os.Open(path) }}
 }
 
 // Text returns a script that can load nothing. name stands for it in messages.

@@ -20,9 +20,12 @@ func standardModules(options Options) []Module {
 		{
 			Doc: "Starlark's own functions, such as `len`, `sorted` and `print`, are there too. " +
 				"Text that `int` or `float` cannot read is an `invalid` error, which can be caught.",
-			Builtins: slices.Concat(controlBuiltins(), deferredBuiltins(), []Builtin{retryBuiltin(), confirmBuiltin()}, valueBuiltins()),
-			Literals: map[string]func(starlark.Value) error{"duration": isDuration, "delay": isDuration, "x": isDuration, "kind": isKind, "on": areKinds},
-			Values:   wrappedUniverse(),
+			Builtins: slices.Concat(controlBuiltins(), deferredBuiltins(),
+				[]Builtin{retryBuiltin(), confirmBuiltin()}, valueBuiltins()),
+			Literals: map[string]func(starlark.Value) error{
+				"duration": isDuration, "delay": isDuration, "x": isDuration, "kind": isKind, "on": areKinds,
+			},
+			Values: wrappedUniverse(),
 		},
 		jsonModule(),
 		yamlModule(),
@@ -30,7 +33,10 @@ func standardModules(options Options) []Module {
 		base64Module(),
 		textModule(),
 		timeModule(),
-		{Name: "math", Values: starmath.Module.Members, Doc: "[go.starlark.net's math module](https://pkg.go.dev/go.starlark.net/lib/math)."},
+		{
+			Name: "math", Values: starmath.Module.Members,
+			Doc: "[go.starlark.net's math module](https://pkg.go.dev/go.starlark.net/lib/math).",
+		},
 		logModule(),
 		envModule(options.LookupEnv),
 	}
@@ -44,7 +50,9 @@ func wrappedUniverse() starlark.StringDict {
 	}
 	for _, name := range []string{"list", "tuple", "set", "sorted", "reversed", "enumerate"} {
 		stock, _ := starlark.Universe[name].(*starlark.Builtin)
-		wrapped[name] = starlark.NewBuiltin(name, func(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+		wrapped[name] = starlark.NewBuiltin(name, func(
+			thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,
+		) (starlark.Value, error) {
 			if len(args) > 0 {
 				if err := data.CheckLength(args[0]); err != nil {
 					return nil, err
@@ -57,7 +65,9 @@ func wrappedUniverse() starlark.StringDict {
 }
 
 // printValues is Starlark's print, but a secret that it shows does not count as formatted.
-func printValues(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (value starlark.Value, err error) {
+func printValues(
+	thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,
+) (value starlark.Value, err error) {
 	stock, _ := starlark.Universe["print"].(*starlark.Builtin)
 	show := func() { value, err = stock.CallInternal(thread, args, kwargs) }
 	if t, inRun := thread.Local(taskKey).(*task); inRun {
@@ -86,18 +96,21 @@ func timeModule() Module {
 		members[name] = readingText(members[name])
 	}
 	// With no arguments it would return the year 0, and a loop that waits on it would never end.
-	members["time"] = starlark.NewBuiltin("time", func(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	members["time"] = starlark.NewBuiltin("time", func(
+		thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,
+	) (starlark.Value, error) {
 		if len(args)+len(kwargs) == 0 {
-			return nil, fault.New(fault.Mistake, "time.time builds a time from year=, month= and so on").WithHint("the present is time.now()")
+			return nil, fault.New(fault.Mistake, "time.time builds a time from year=, month= and so on").
+				WithHint("the present is time.now()")
 		}
 		return starlark.Call(thread, startime.Module.Members["time"], args, kwargs)
 	})
 	return Module{
 		Name: "time", Values: members,
-		Doc: "[go.starlark.net's time module](https://pkg.go.dev/go.starlark.net/lib/time): `time.now()`, `time.parse_time(text)`, " +
-			"`time.from_timestamp(seconds)`, and units such as `time.minute`. Times and durations add, subtract and compare. " +
-			"A time has `.unix`, and `.format(\"2006-01-02 15:04:05\")`, whose layout is that one moment, as in Go. " +
-			"Text that it cannot parse is `invalid`.",
+		Doc: "[go.starlark.net's time module](https://pkg.go.dev/go.starlark.net/lib/time): `time.now()`, " +
+			"`time.parse_time(text)`, `time.from_timestamp(seconds)`, and units such as `time.minute`. Times and " +
+			"durations add, subtract and compare. A time has `.unix`, and `.format(\"2006-01-02 15:04:05\")`, " +
+			"whose layout is that one moment, as in Go. Text that it cannot parse is `invalid`.",
 	}
 }
 
@@ -107,7 +120,9 @@ var badArguments = regexp.MustCompile(`^\w+(: (got |for |unexpected keyword|base
 // which it cannot read is an error that scripts can catch.
 func readingText(fn starlark.Value) starlark.Value {
 	stock, _ := fn.(*starlark.Builtin)
-	return starlark.NewBuiltin(stock.Name(), func(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	return starlark.NewBuiltin(stock.Name(), func(
+		thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,
+	) (starlark.Value, error) {
 		var text starlark.String
 		var isText bool
 		if len(args) > 0 {

@@ -131,7 +131,9 @@ func (t *task) protect(fn func() error) (failure *Error) {
 	return nil
 }
 
-func (t *task) call(fn starlark.Value, args starlark.Tuple, kwargs []starlark.Tuple) (value starlark.Value, failure *Error) {
+func (t *task) call(
+	fn starlark.Value, args starlark.Tuple, kwargs []starlark.Tuple,
+) (value starlark.Value, failure *Error) {
 	failure = t.protect(func() (err error) {
 		value, err = starlark.Call(t.thread, fn, args, kwargs)
 		return err

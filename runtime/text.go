@@ -19,7 +19,8 @@ func textModule() Module {
 				"`text.format(\"{:<20} {:6.1%}\", name, share)`. The types are `s`, `d`, `x`, `f`, `e` and `%`.",
 		},
 		{
-			Name: "table", Params: "rows", Doc: "Returns a list of dicts or Statuses as the table that `main`'s result would be, with no newline at its end.",
+			Name: "table", Params: "rows", Doc: "Returns a list of dicts or Statuses as the table that `main`'s " +
+				"result would be, with no newline at its end.",
 			Fn: func(call *Call) (starlark.Value, error) {
 				var rows *starlark.List
 				if err := call.Unpack("rows", &rows); err != nil {
@@ -30,7 +31,8 @@ func textModule() Module {
 			},
 		},
 		{
-			Name: "quote", Params: "word", Doc: "Returns text as one word for `sh`, whatever is in it. A command that is a list needs no quoting.",
+			Name: "quote", Params: "word",
+			Doc: "Returns text as one word for `sh`, whatever is in it. A command that is a list needs no quoting.",
 			Fn: func(call *Call) (starlark.Value, error) {
 				var word string
 				if err := call.Unpack("word", &word); err != nil || plainWord.MatchString(word) {
@@ -57,7 +59,8 @@ func base64Module() Module {
 			},
 		},
 		{
-			Name: "decode", Params: "text, *, binary=False", Doc: "Returns a string, or with `binary` bytes. Line ends are ignored, and anything else that is not base64 is `invalid`.",
+			Name: "decode", Params: "text, *, binary=False", Doc: "Returns a string, or with `binary` bytes. Line " +
+				"ends are ignored, and anything else that is not base64 is `invalid`.",
 			Fn: func(call *Call) (starlark.Value, error) {
 				var text data.Text
 				var binary bool

@@ -55,12 +55,14 @@ func main() {
 }
 
 func execute(config *rest.Config, pod *rest.Request, command []string) error {
-	request := pod.SubResource("exec").VersionedParams(&corev1.PodExecOptions{Command: command, Stdout: true, Stderr: true}, scheme.ParameterCodec)
+	options := &corev1.PodExecOptions{Command: command, Stdout: true, Stderr: true}
+	request := pod.SubResource("exec").VersionedParams(options, scheme.ParameterCodec)
 	executor, err := remotecommand.NewSPDYExecutor(config, http.MethodPost, request.URL())
 	if err != nil {
 		return err
 	}
-	return executor.StreamWithContext(context.Background(), remotecommand.StreamOptions{Stdout: os.Stdout, Stderr: os.Stderr})
+	return executor.StreamWithContext(context.Background(),
+		remotecommand.StreamOptions{Stdout: os.Stdout, Stderr: os.Stderr})
 }
 
 func check(err error) {

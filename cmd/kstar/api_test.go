@@ -25,7 +25,9 @@ import (
 var update = flag.Bool("update", false, "write the records in api anew")
 
 func TestTheRecordedInterfacesAreCurrent(t *testing.T) {
-	for name, lines := range map[string][]string{"go.txt": goInterface(t), "builtins.txt": scriptInterface(), "flags.txt": commandInterface()} {
+	for name, lines := range map[string][]string{
+		"go.txt": goInterface(t), "builtins.txt": scriptInterface(), "flags.txt": commandInterface(),
+	} {
 		slices.Sort(lines)
 		path, current := filepath.Join("../../api", name), []byte(strings.Join(lines, "\n")+"\n")
 		if *update {
@@ -95,10 +97,12 @@ func commandInterface() []string {
 	lines := commandNames()
 	tests, _ := parseTestSettings(nil)
 	for command, flags := range map[string]*pflag.FlagSet{
-		"run": newSettings().runFlagsAfter(nil), "repl": newSettings().promptFlags(), "check": newCheckSettings().flags, "test": tests.flags,
+		"run": newSettings().runFlagsAfter(nil), "repl": newSettings().promptFlags(),
+		"check": newCheckSettings().flags, "test": tests.flags,
 	} {
 		flags.VisitAll(func(flag *pflag.Flag) {
-			lines = append(lines, strings.TrimSpace(fmt.Sprint(command, " --", flag.Name, strings.TrimSuffix(" -"+flag.Shorthand, " -"), " ", flag.Value.Type())))
+			lines = append(lines, strings.TrimSpace(fmt.Sprint(command, " --",
+				flag.Name, strings.TrimSuffix(" -"+flag.Shorthand, " -"), " ", flag.Value.Type())))
 		})
 	}
 	return lines
@@ -147,7 +151,8 @@ func featuresOf(object types.Object) (lines []string) {
 		lines = append(lines, "type "+object.Name()+" struct")
 		for field := range structure.Fields() {
 			if field.Exported() {
-				lines = append(lines, fmt.Sprintf("type %s struct, %s %s", object.Name(), field.Name(), types.TypeString(field.Type(), short)))
+				lines = append(lines, fmt.Sprintf("type %s struct, %s %s",
+					object.Name(), field.Name(), types.TypeString(field.Type(), short)))
 			}
 		}
 	} else {

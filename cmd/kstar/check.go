@@ -74,13 +74,16 @@ func problemsOf(script string) []runtime.Problem {
 		return forTests.Check(source)
 	}
 	if slices.ContainsFunc(problems, isForTests) { // a file of nothing but helpers may be one that tests load
-		if program, err := forTests.Compile(source); err == nil && len(program.Functions()) > 0 && !slices.Contains(program.Functions(), "main") {
+		if program, err := forTests.Compile(source); err == nil && len(program.Functions()) > 0 &&
+			!slices.Contains(program.Functions(), "main") {
 			return forTests.Check(source)
 		}
 	}
 	if program, err := rt.Compile(source); err == nil {
 		if _, err := newScriptFlags(program, newSettings()); err != nil {
-			problems = append(problems, runtime.Problem{File: script, Line: 1, Column: 1, Message: err.Error(), Hint: fault.HintOf(err), Certain: true})
+			problems = append(problems, runtime.Problem{
+				File: script, Line: 1, Column: 1, Message: err.Error(), Hint: fault.HintOf(err), Certain: true,
+			})
 		}
 	}
 	return problems

@@ -81,7 +81,8 @@ func (c *clusters) contexts() (names []string, current string, err error) {
 	if err != nil {
 		return nil, "", fault.New(fault.Invalid, "cannot read the kubeconfig: %w", err)
 	}
-	return slices.Sorted(maps.Keys(kubeconfig.Contexts)), cmp.Or(c.settings.overrides.CurrentContext, kubeconfig.CurrentContext), nil
+	chosen := cmp.Or(c.settings.overrides.CurrentContext, kubeconfig.CurrentContext)
+	return slices.Sorted(maps.Keys(kubeconfig.Contexts)), chosen, nil
 }
 
 // forAnotherContext keeps the namespace and whom to act as. An address or a credential on the
@@ -100,7 +101,8 @@ func (c *clusters) connect(name string, overrides *clientcmd.ConfigOverrides) (*
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, fault.New(fault.Unavailable, "no cluster is configured: there is no kubeconfig with a current context at %s",
+		return nil, fault.New(fault.Unavailable,
+			"no cluster is configured: there is no kubeconfig with a current context at %s",
 			strings.Join(rules.GetLoadingPrecedence(), " or ")).
 			WithHint("set KUBECONFIG, or pass --kubeconfig or --context; to try the script with no cluster, pass --sim")
 	}
@@ -109,7 +111,8 @@ func (c *clusters) connect(name string, overrides *clientcmd.ConfigOverrides) (*
 	}
 	// The settings of a pod's service account come without the overrides of identity.
 	if as := overrides.AuthInfo; as.Impersonate != "" {
-		config.Impersonate.UserName, config.Impersonate.UID, config.Impersonate.Groups = as.Impersonate, as.ImpersonateUID, as.ImpersonateGroups
+		config.Impersonate.UserName, config.Impersonate.UID = as.Impersonate, as.ImpersonateUID
+		config.Impersonate.Groups = as.ImpersonateGroups
 	}
 	config.UserAgent = "kstar/" + strings.Trim(version(), "()")
 

@@ -21,7 +21,8 @@ var shellScripts embed.FS
 func completion(args []string) int {
 	script, err := shellScripts.ReadFile("completion/kstar." + strings.Join(args, " "))
 	if err != nil {
-		return explainUsage(args, "Prints a script that completes kstar's command line. Its first lines say where it goes.\n\nUsage:\n  kstar completion bash|zsh|fish\n")
+		return explainUsage(args, "Prints a script that completes kstar's command line. Its first lines say where "+
+			"it goes.\n\nUsage:\n  kstar completion bash|zsh|fish\n")
 	}
 	fmt.Print(string(script))
 	return 0

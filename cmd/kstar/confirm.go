@@ -27,14 +27,16 @@ func confirmer(yes bool, log *log, ask asker) func(context.Context, string) (boo
 			return true, nil
 		}
 		if ask == nil {
-			return false, fault.New(fault.Denied, "there is no terminal on which to ask %q", prompt).WithHint("if the answer is yes, pass --yes before the script's name")
+			return false, fault.New(fault.Denied, "there is no terminal on which to ask %q", prompt).
+				WithHint("if the answer is yes, pass --yes before the script's name")
 		}
 		for {
 			answer, err := ask(ctx, termtext.Indented(prompt)+" [y/n]")
 			if errors.Is(err, io.EOF) {
 				return false, nil
 			}
-			agreed, understood := map[string]bool{"y": true, "yes": true, "n": false, "no": false}[strings.ToLower(strings.TrimSpace(answer))]
+			meanings := map[string]bool{"y": true, "yes": true, "n": false, "no": false}
+			agreed, understood := meanings[strings.ToLower(strings.TrimSpace(answer))]
 			if understood || err != nil {
 				return agreed, err
 			}

@@ -17,7 +17,8 @@ import (
 // doc is the command "kstar doc".
 func doc(args []string) int {
 	if len(args) > 1 || slices.ContainsFunc(args, isHelp) {
-		return explainUsage(args, "Shows the manual of a module or a function, such as pod or pod.exec, or lists them all.\n\nUsage:\n  kstar doc [NAME]\n")
+		return explainUsage(args, "Shows the manual of a module or a function, such as pod or pod.exec, or lists "+
+			"them all.\n\nUsage:\n  kstar doc [NAME]\n")
 	}
 	text, err := reference.Text(documented(), append(args, "")[0])
 	if err != nil {
@@ -34,21 +35,22 @@ func documented() []runtime.Module {
 
 // helpModule is "kstar doc" at the prompt.
 func helpModule() runtime.Module {
-	return runtime.Module{Builtins: []runtime.Builtin{{Name: "help", Params: `name=""`, Fn: func(call *runtime.Call) (starlark.Value, error) {
-		var subject starlark.Value
-		if err := call.Unpack("name", &subject); err != nil {
+	return runtime.Module{Builtins: []runtime.Builtin{{Name: "help", Params: `name=""`,
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			var subject starlark.Value
+			if err := call.Unpack("name", &subject); err != nil {
+				return nil, err
+			}
+			name := data.Str(subject)
+			if function, ok := subject.(starlark.Callable); ok {
+				name = function.Name()
+			} else if subject.Type() == "module" {
+				_, _ = fmt.Sscanf(name, "<module %q>", &name) // as all modules print
+			}
+			text, err := reference.Text(documented(), name)
+			if err == nil {
+				_, err = io.WriteString(call.Stdout(), text)
+			}
 			return nil, err
-		}
-		name := data.Str(subject)
-		if function, ok := subject.(starlark.Callable); ok {
-			name = function.Name()
-		} else if subject.Type() == "module" {
-			_, _ = fmt.Sscanf(name, "<module %q>", &name) // as all modules print
-		}
-		text, err := reference.Text(documented(), name)
-		if err == nil {
-			_, err = io.WriteString(call.Stdout(), text)
-		}
-		return nil, err
-	}}}}
+		}}}}
 }

@@ -44,7 +44,8 @@ func newSettings() *settings {
 		connection: newFlagSet(),
 	}
 	s.general.StringVarP(&s.code, "eval", "e", "", "run this `code` in place of a file")
-	s.general.VarPF(&s.sim, "sim", "", "use a simulated cluster: a built-in one, or one with these manifests").NoOptDefVal = noFixture
+	s.general.VarPF(&s.sim, "sim", "",
+		"use a simulated cluster: a built-in one, or one with these manifests").NoOptDefVal = noFixture
 	s.general.BoolVar(&s.readOnly, "read-only", false, "refuse changes, and commands that do not say read_only=True")
 	s.general.Var(&s.namespaces, "allow-namespace", "refuse to leave these namespaces; may be repeated")
 	s.general.Var(&s.audit, "audit", "add a line of JSON to this file before and after each command or change")
@@ -68,7 +69,8 @@ func newSettings() *settings {
 
 func (s *settings) clientOptions(contextName, namespace string, logger *slog.Logger) core.Options {
 	return core.Options{
-		Namespace: namespace, Verify: core.Verify(s.verify.value), DebugImage: s.debugImage, Logger: logger, Progress: s.showProgress(),
+		Namespace: namespace, Verify: core.Verify(s.verify.value), DebugImage: s.debugImage, Logger: logger,
+		Progress: s.showProgress(),
 		ReadOnly: s.readOnly, AllowedNamespaces: s.namespaces, Audit: s.audit.log, ContextName: contextName,
 	}
 }
@@ -85,8 +87,10 @@ func newFlagSet() *pflag.FlagSet {
 func (s *settings) parseUpToScript(args []string) (path string, rest []string, err error) {
 	// The code stands where a path would, so what follows it is the script's.
 	end := len(args)
-	if i := slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-e") || strings.HasPrefix(arg, "--eval") }); i >= 0 {
-		if end = i + 1; args[i] == "-e" || args[i] == "--eval" {
+	isEval := func(arg string) bool { return strings.HasPrefix(arg, "-e") || strings.HasPrefix(arg, "--eval") }
+	if i := slices.IndexFunc(args, isEval); i >= 0 {
+		end = i + 1
+		if args[i] == "-e" || args[i] == "--eval" {
 			end = min(i+2, len(args))
 		}
 	}
@@ -110,7 +114,8 @@ func (s *settings) parseUpToScript(args []string) (path string, rest []string, e
 	return "", nil, usageError("no script given").WithHint("write: kstar run SCRIPT, or kstar run -e CODE")
 }
 
-const whereFlagsAreListed = "kstar run --help lists kstar's flags, and kstar run SCRIPT --help those that go after the script"
+const whereFlagsAreListed = "kstar run --help lists kstar's flags, and kstar run SCRIPT --help those that go " +
+	"after the script"
 
 // parseFlags gives hint with a flag that it does not know.
 func parseFlags(flags *pflag.FlagSet, args []string, hint string) error {
@@ -127,7 +132,8 @@ func parseFlags(flags *pflag.FlagSet, args []string, hint string) error {
 		return err
 	}
 
-	if i := slices.Index(args, "--sim"); i >= 0 && flags.NArg() > 0 && i+1 < len(args) && args[i+1] == flags.Arg(0) && looksLikeFixture(args[i+1]) {
+	if i := slices.Index(args, "--sim"); i >= 0 && flags.NArg() > 0 && i+1 < len(args) && args[i+1] == flags.Arg(0) &&
+		looksLikeFixture(args[i+1]) {
 		return usageError("--sim takes its fixture after an =").WithHint("write --sim=%s", args[i+1])
 	}
 

@@ -44,7 +44,8 @@ Usage:
 // commands returns what each command calls, with its arguments, for the exit status.
 func commands() map[string]func([]string) int {
 	return map[string]func([]string) int{
-		"run": run, "test": test, "check": check, "repl": prompt, "doc": doc, "completion": completion, "version": printVersion, "help": help,
+		"run": run, "test": test, "check": check, "repl": prompt, "doc": doc, "completion": completion,
+		"version": printVersion, "help": help,
 	}
 }
 

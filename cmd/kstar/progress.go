@@ -31,7 +31,8 @@ type progressLine struct {
 }
 
 func (p *progressLine) Write(chunk []byte) (int, error) {
-	if p.done += int64(len(chunk)); time.Now().Before(p.due) {
+	p.done += int64(len(chunk))
+	if time.Now().Before(p.due) {
 		return len(chunk), nil
 	}
 	const mebibyte = 1 << 20

@@ -27,7 +27,8 @@ func prompt(args []string) int {
 		return 0
 	}
 	if err == nil && flags.NArg() > 0 {
-		err = usageError("unexpected argument %q", flags.Arg(0)).WithHint(`at the prompt, load("file.star", "name") reads a file`)
+		err = usageError("unexpected argument %q", flags.Arg(0)).
+			WithHint(`at the prompt, load("file.star", "name") reads a file`)
 	}
 	log := newLog(s)
 	if err != nil {
@@ -75,10 +76,11 @@ func converse(rt *runtime.Runtime, grants builtins.Options, s *settings, log *lo
 }
 
 func newPrompt(rt *runtime.Runtime, s *settings, log *log, ask asker) *repl.Prompt {
-	return &repl.Prompt{Console: rt.Console(s.runOptions(log, ask)), Report: log.failure, Show: func(value starlark.Value) error {
-		if s.output.value == "text" && !data.HasLayout(value) {
-			value = starlark.String(value.String()) // so that "1" and 1 differ
-		}
-		return printResult(context.Background(), s.output.value, value)
-	}}
+	return &repl.Prompt{Console: rt.Console(s.runOptions(log, ask)), Report: log.failure,
+		Show: func(value starlark.Value) error {
+			if s.output.value == "text" && !data.HasLayout(value) {
+				value = starlark.String(value.String()) // so that "1" and 1 differ
+			}
+			return printResult(context.Background(), s.output.value, value)
+		}}
 }

@@ -32,7 +32,9 @@ func run(args []string) int {
 	if program == nil {
 		return 0
 	}
-	return s.connected(log, func(grants builtins.Options) int { return execute(newRuntime(grants), program, mainArgs, s, log) })
+	return s.connected(log, func(grants builtins.Options) int {
+		return execute(newRuntime(grants), program, mainArgs, s, log)
+	})
 }
 
 // newRuntime returns one that has all of the command line's names, whatever is granted.
@@ -53,7 +55,8 @@ func (s *settings) connected(log *log, work func(builtins.Options) int) int {
 	}
 	defer clusters.close()
 	status := work(builtins.Options{
-		ClientFor: clusters.client, Contexts: clusters.contexts, LocalFiles: true, LocalCommands: true, HTTP: http.DefaultClient, ReadOnly: s.readOnly,
+		ClientFor: clusters.client, Contexts: clusters.contexts, LocalFiles: true, LocalCommands: true,
+		HTTP: http.DefaultClient, ReadOnly: s.readOnly,
 	})
 	if err := s.audit.close(); err != nil && status == 0 {
 		log.failure(err)
@@ -63,7 +66,9 @@ func (s *settings) connected(log *log, work func(builtins.Options) int) int {
 }
 
 func (s *settings) runOptions(log *log, ask asker) runtime.RunOptions {
-	options := runtime.RunOptions{Stdout: os.Stdout, Stderr: os.Stderr, Logger: log.Logger, Confirm: confirmer(s.yes, log, ask)}
+	options := runtime.RunOptions{
+		Stdout: os.Stdout, Stderr: os.Stderr, Logger: log.Logger, Confirm: confirmer(s.yes, log, ask),
+	}
 	if s.output.value != "text" {
 		options.Stdout = os.Stderr // stdout is the result's alone
 	}

@@ -29,7 +29,8 @@ func isShared(name string) bool {
 // isReserved reports whether a flag of that name picks the cluster or guards it, or is kept for
 // that purpose. If a script could take it over, a user who passed it would be misled.
 func (s *settings) isReserved(name string) bool {
-	return !isShared(name) && (s.connection.Lookup(name) != nil || slices.Contains([]string{"sim", "audit", "allow-namespace", "help"}, name))
+	return !isShared(name) && (s.connection.Lookup(name) != nil ||
+		slices.Contains([]string{"sim", "audit", "allow-namespace", "help"}, name))
 }
 
 func newScriptFlags(program *runtime.Program, s *settings) (*scriptFlags, error) {
@@ -72,7 +73,8 @@ func (sf *scriptFlags) share(param runtime.Param, flag *pflag.Flag) error {
 func (sf *scriptFlags) shareReadOnly(param runtime.Param, s *settings) error {
 	fallback, isSwitch := param.Default.(starlark.Bool)
 	if !isSwitch {
-		return usageError("the default of main's read_only must be True or False").WithHint("it is kstar's --read-only too, which is settled before the script runs")
+		return usageError("the default of main's read_only must be True or False").
+			WithHint("it is kstar's --read-only too, which is settled before the script runs")
 	}
 	flag := s.general.Lookup("read-only")
 	if sf.flags.AddFlag(flag); !flag.Changed {
@@ -107,12 +109,16 @@ func valueAt[T any](variable *T) func() any { return func() any { return *variab
 // It returns the arguments for main that were given.
 func (sf *scriptFlags) parse(s *settings, args []string) (map[string]any, error) {
 	flags := newFlagSet()
-	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName { return pflag.NormalizedName(flagName(name)) })
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(flagName(name))
+	})
 	flags.AddFlagSet(sf.flags)
 	flags.AddFlagSet(s.connection)
 	s.general.VisitAll(func(ours *pflag.Flag) {
 		if theirs := flags.Lookup(ours.Name); theirs != nil && theirs != ours { // its letter is still ours
-			ours = &pflag.Flag{Name: "kstar-" + ours.Name, Shorthand: ours.Shorthand, Value: ours.Value, NoOptDefVal: ours.NoOptDefVal}
+			ours = &pflag.Flag{
+				Name: "kstar-" + ours.Name, Shorthand: ours.Shorthand, Value: ours.Value, NoOptDefVal: ours.NoOptDefVal,
+			}
 		}
 		if ours.Shorthand != "e" && flags.Lookup(ours.Name) == nil {
 			flags.AddFlag(ours)
@@ -129,7 +135,8 @@ func (sf *scriptFlags) parse(s *settings, args []string) (map[string]any, error)
 	given := map[string]any{}
 	for _, param := range sf.program.Params() {
 		switch name := flagName(param.Name); {
-		case isShared(name) && !param.Required && flags.Lookup(name).Value.String() == "": // as for kubectl, empty is not given
+		case isShared(name) && !param.Required && flags.Lookup(name).Value.String() == "":
+			// As for kubectl, an empty value counts as not given.
 			if err := flags.Set(name, flags.Lookup(name).DefValue); err != nil {
 				return nil, err
 			}
@@ -183,7 +190,8 @@ func describe(param runtime.Param) string {
 func parseLike(example starlark.Value, text string) (starlark.Value, error) {
 	switch example.(type) {
 	case starlark.Int, starlark.Float:
-		number, err := starlark.Call(&starlark.Thread{}, starlark.Universe[example.Type()], starlark.Tuple{starlark.String(text)}, nil)
+		number, err := starlark.Call(&starlark.Thread{}, starlark.Universe[example.Type()],
+			starlark.Tuple{starlark.String(text)}, nil)
 		if err != nil {
 			return nil, fmt.Errorf("want a number of type %s", example.Type())
 		}

@@ -14,7 +14,9 @@ const (
 	exitSignal  = 128 // plus the signal's number
 )
 
-var signalNames = map[syscall.Signal]string{syscall.SIGINT: "Ctrl-C", syscall.SIGTERM: "SIGTERM", syscall.SIGHUP: "SIGHUP"}
+var signalNames = map[syscall.Signal]string{
+	syscall.SIGINT: "Ctrl-C", syscall.SIGTERM: "SIGTERM", syscall.SIGHUP: "SIGHUP",
+}
 
 // oneRequest is the time within which several signals count as one. GNU timeout signals its child and then
 // its process group, and sudo and its like pass on a Ctrl-C that the terminal has sent to all.

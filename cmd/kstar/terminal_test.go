@@ -80,7 +80,8 @@ func TestThePromptInATerminal(t *testing.T) {
 	s.press("abandoned("+ctrlC, "^C", ">>> ")
 	s.press("confirm('Su' + 're?')\r", "Sure? [y/n] ")
 	s.press("y\r", "True", ">>> ")
-	s.press("\x1b[200~def f():\r\ta = 'x\ty'\r\r\treturn a\rprint(repr(f()))\rfail('bo' + 'om')\rkept = 0\r\x1b[201~\r", `"x\ty"`, "boom", ">>> ")
+	s.press("\x1b[200~def f():\r\ta = 'x\ty'\r\r\treturn a\rprint(repr(f()))\rfail('bo' + 'om')\rkept = 0\r\x1b[201~\r",
+		`"x\ty"`, "boom", ">>> ")
 	s.press("repr([1, ])\x1b[D\x1b[D\x1b[200~2,\r3\x1b[201~\r", "[1, 2, 3]", ">>> ")
 	s.press("kept = 0"+strings.Repeat(" + 1", 1100)+"\r", "the line was not taken", ">>> ")
 	s.press("fail('bo' + 'om')\rkept = 0\r", "boom", ">>> ")

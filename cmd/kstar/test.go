@@ -62,7 +62,9 @@ func test(args []string) int {
 	time.Local = time.UTC
 	// Go gives its simulated clock only to a test, so for this command kstar is a test binary.
 	_ = flag.CommandLine.Parse(nil) // or package testing would read our arguments
-	testing.Main(regexp.MatchString, []testing.InternalTest{{Name: "kstar", F: func(t *testing.T) { os.Exit(s.run(t, tests, junit)) }}}, nil, nil)
+	testing.Main(regexp.MatchString, []testing.InternalTest{{Name: "kstar", F: func(t *testing.T) {
+		os.Exit(s.run(t, tests, junit))
+	}}}, nil, nil)
 	return exitFailure
 }
 

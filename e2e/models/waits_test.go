@@ -37,7 +37,8 @@ func TestPodWaitSucceedsOnlyOnAStateThatTheServerHad(t *testing.T) {
 		setReady("p0", "True")
 		until, count := []string{"ready", "deleted"}[w.IntN(2)], 1+w.IntN(2)
 
-		o := w.during(fmt.Sprintf(`pod.wait(selector = "app=web", until = %q, count = %d, timeout = "3m")`, until, count), func() {
+		o := w.during(fmt.Sprintf(`pod.wait(selector = "app=web", until = %q, count = %d, timeout = "3m")`,
+			until, count), func() {
 			switch name := fmt.Sprint("p", w.IntN(4)); w.IntN(9) {
 			case 0:
 				add(name)
@@ -76,7 +77,8 @@ type widget struct {
 func TestK8sWaitSucceedsOnlyOnACurrentConditionOfALiveObject(t *testing.T) {
 	widgets := schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "widgets"}
 	forEachSeed(t, func(w *world) bool {
-		testkit.Must(w, w.cluster.Load("default", []map[string]any{w.decode(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+		testkit.Must(w, w.cluster.Load("default",
+			[]map[string]any{w.decode(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
 			metadata: {name: widgets.example.com}, spec: {group: example.com, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1}]}}`).Object}))
 		w.record(widgets)
 		o := w.during(`k8s.wait("widget/w", "Ready", timeout = "3m")`, func() {
@@ -91,7 +93,8 @@ func TestK8sWaitSucceedsOnlyOnACurrentConditionOfALiveObject(t *testing.T) {
 				w.patch("widget/w", `{metadata: {finalizers: null}}`)
 			default: // a generation of 0 is left out
 				own := []string{"", ", observedGeneration: 1", ", observedGeneration: 2"}[w.IntN(3)]
-				w.patch("widget/w", `{status: {observedGeneration: %d, conditions: [{type: Ready, status: %q%s}]}}`, 1+w.IntN(2), []string{"True", "False"}[w.IntN(2)], own)
+				w.patch("widget/w", `{status: {observedGeneration: %d, conditions: [{type: Ready, status: %q%s}]}}`,
+					1+w.IntN(2), []string{"True", "False"}[w.IntN(2)], own)
 			}
 		})
 		return w.judge(o, func(s state) bool {
@@ -137,7 +140,8 @@ func TestRolloutWaitSucceedsOnlyWhenJustTheNewPodsRun(t *testing.T) {
 		return w.judge(o, func(s state) bool {
 			web := all[appsv1.Deployment](state{"": s["Deployment/web"]}, "Deployment")[0]
 			running := slices.DeleteFunc(all[corev1.Pod](s, "Pod"), func(pod *corev1.Pod) bool {
-				return !metav1.IsControlledBy(pod, web) || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+				return !metav1.IsControlledBy(pod, web) || pod.Status.Phase == corev1.PodFailed ||
+					pod.Status.Phase == corev1.PodSucceeded
 			})
 			return len(running) == int(*web.Spec.Replicas) && !slices.ContainsFunc(running, func(pod *corev1.Pod) bool {
 				return !isReady(pod) || pod.Annotations["version"] != web.Spec.Template.Annotations["version"]
@@ -147,7 +151,9 @@ func TestRolloutWaitSucceedsOnlyWhenJustTheNewPodsRun(t *testing.T) {
 }
 
 func hasCondition(job *batchv1.Job, wanted batchv1.JobConditionType) bool {
-	return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == wanted && c.Status == corev1.ConditionTrue })
+	return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+		return c.Type == wanted && c.Status == corev1.ConditionTrue
+	})
 }
 
 func TestJobRunReportsOnlyWhatItsOwnJobDid(t *testing.T) {

@@ -132,7 +132,9 @@ func (w *world) states() []state {
 		return version
 	}
 	states := []state{{}}
-	for _, change := range slices.SortedFunc(slices.Values(w.changes), func(a, b watch.Event) int { return cmp.Compare(versionOf(a), versionOf(b)) }) {
+	for _, change := range slices.SortedFunc(slices.Values(w.changes), func(a, b watch.Event) int {
+		return cmp.Compare(versionOf(a), versionOf(b))
+	}) {
 		object, next := change.Object.(*unstructured.Unstructured), maps.Clone(states[len(states)-1])
 		if next[object.GetKind()+"/"+object.GetName()] = object; change.Type == watch.Deleted {
 			delete(next, object.GetKind()+"/"+object.GetName())
@@ -145,7 +147,8 @@ func (w *world) states() []state {
 // all returns the objects of a kind, as its Go type.
 func all[T any](s state, kind string) (objects []*T) {
 	for _, object := range s {
-		if typed := new(T); object.GetKind() == kind && runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed) == nil {
+		if typed := new(T); object.GetKind() == kind &&
+			runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed) == nil {
 			objects = append(objects, typed)
 		}
 	}
@@ -159,7 +162,8 @@ type outcome struct {
 	states   []state
 }
 
-// during runs a script while change is called at random times, and the network fails at random. Both stop well before three minutes.
+// during runs a script while change is called at random times, and the network fails at random.
+// Both stop well before three minutes.
 func (w *world) during(script string, change func()) outcome {
 	config := w.cluster.Config()
 	config.Wrap(w.network.through)
@@ -217,7 +221,8 @@ func (n *network) cut(outage time.Duration, dropsHistory bool) {
 	for _, cancel := range n.open {
 		cancel()
 	}
-	if n.open, n.upAgain = nil, time.Now().Add(outage); dropsHistory {
+	n.open, n.upAgain = nil, time.Now().Add(outage)
+	if dropsHistory {
 		n.expired = map[string]bool{}
 	}
 }
@@ -228,7 +233,8 @@ func (n *network) through(next http.RoundTripper) http.RoundTripper {
 		n.mu.Lock()
 		down := time.Now().Before(n.upAgain)
 		expires := !down && n.expired != nil && req.URL.Query().Has("watch") && !n.expired[req.URL.Path]
-		if n.open = append(n.open, cancel); expires {
+		n.open = append(n.open, cancel)
+		if expires {
 			n.expired[req.URL.Path] = true
 		}
 		n.mu.Unlock()

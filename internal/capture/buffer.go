@@ -47,7 +47,8 @@ func (b *Buffer) String() string {
 	text.WriteString(b.joined)
 	for i, copied := 0, 0; i < len(b.chunks); i++ {
 		text.Write(b.chunks[i])
-		if copied, b.chunks[i] = copied+len(b.chunks[i]), nil; copied >= maxHeldTwice {
+		copied, b.chunks[i] = copied+len(b.chunks[i]), nil
+		if copied >= maxHeldTwice {
 			copied = 0
 			debug.FreeOSMemory()
 		}

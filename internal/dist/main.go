@@ -76,7 +76,8 @@ func build(platform string) (name string, archive []byte, err error) {
 	if committed.IsZero() {
 		return "", nil, errors.New("the binary would not know its version: build it in a git clone")
 	}
-	name, file := strings.Join([]string{"kstar", info.Main.Version, system, processor}, "_"), &fstest.MapFile{Data: binary, Mode: 0o755, ModTime: committed}
+	name := strings.Join([]string{"kstar", info.Main.Version, system, processor}, "_")
+	file := &fstest.MapFile{Data: binary, Mode: 0o755, ModTime: committed}
 	if system == "windows" {
 		archive, err = zipOf(fstest.MapFS{"kstar.exe": file})
 		return name + ".zip", archive, err
@@ -92,7 +93,9 @@ func compile(system, processor string) ([]byte, error) {
 	}
 	defer os.RemoveAll(folder)
 	binary := filepath.Join(folder, "kstar")
-	command := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=true", "-trimpath", "-ldflags=-s -w", "-o", binary, "./cmd/kstar") //nolint:gosec // our own path
+	//nolint:gosec // our own path
+	command := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=true", "-trimpath", "-ldflags=-s -w",
+		"-o", binary, "./cmd/kstar")
 	command.Env, command.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+processor), os.Stderr
 	if err := command.Run(); err != nil {
 		return nil, err

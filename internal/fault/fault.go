@@ -33,7 +33,9 @@ const (
 
 // Kinds returns the kinds that a script can catch.
 func Kinds() []string {
-	return []string{Exit, Lost, Timeout, Unavailable, NotFound, Conflict, Invalid, Forbidden, Failed, Denied, Limit, Script}
+	return []string{
+		Exit, Lost, Timeout, Unavailable, NotFound, Conflict, Invalid, Forbidden, Failed, Denied, Limit, Script,
+	}
 }
 
 // CheckKind returns a [Mistake] if a script has named a kind that is not one of [Kinds].
@@ -42,7 +44,8 @@ func CheckKind(kind string) error {
 	if slices.Contains(kinds, kind) {
 		return nil
 	}
-	return New(Mistake, "there is no %q%s", kind, spell.Suggest(kind, kinds)).WithHint("the kinds are: %s", strings.Join(kinds, ", "))
+	return New(Mistake, "there is no %q%s", kind, spell.Suggest(kind, kinds)).
+		WithHint("the kinds are: %s", strings.Join(kinds, ", "))
 }
 
 // An Error is an error with a kind, and perhaps a remedy.

@@ -43,7 +43,8 @@ var shellWord = regexp.MustCompile(`^(~$|~([A-Za-z_][\w.-]*)?/|\$\{?[A-Za-z_]\w*
 // CheckLiteral refuses to write to a path such as ~/x or $HOME/x, which would make a folder that is named so.
 func CheckLiteral(path string) error {
 	if word := strings.TrimSuffix(shellWord.FindString(path), "/"); word != "" {
-		return fault.New(fault.Invalid, "cannot write %s: no shell reads this path, so %s would be taken as a name", path, word).
+		return fault.New(fault.Invalid,
+			"cannot write %s: no shell reads this path, so %s would be taken as a name", path, word).
 			WithHint("give the full path, or ./%s if that is the name", path)
 	}
 	return nil
@@ -55,7 +56,8 @@ func MakeParents(path string) error {
 		return err
 	}
 	if os.IsPathSeparator(path[len(path)-1]) {
-		return fault.New(fault.Invalid, "cannot write %s: that names a folder", path).WithHint("add the name that the file is to have")
+		return fault.New(fault.Invalid, "cannot write %s: that names a folder", path).
+			WithHint("add the name that the file is to have")
 	}
 	return Error("make the folder of", path, os.MkdirAll(filepath.Dir(path), fs.ModePerm))
 }
@@ -70,11 +72,13 @@ func WriteAtomically(path string, write func(*os.File) error) error {
 		path = resolved
 	}
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-		return fault.New(fault.Invalid, "cannot write %s: it is not a regular file", path).WithHint("give the name that the file is to have")
+		return fault.New(fault.Invalid, "cannot write %s: it is not a regular file", path).
+			WithHint("give the name that the file is to have")
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), partialName)
 	if err != nil {
-		return fault.New(fault.Invalid, "cannot write %s: %w", path, withoutPath(err)).WithHint("its folder must exist, and be writable")
+		return fault.New(fault.Invalid, "cannot write %s: %w", path, withoutPath(err)).
+			WithHint("its folder must exist, and be writable")
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()

@@ -77,7 +77,8 @@ func Measure(path string, info fs.FileInfo) (size int64, copyTo func(io.Writer) 
 	defer file.Close()
 	content, err := io.ReadAll(io.LimitReader(file, maxUnsized+1))
 	if len(content) > maxUnsized {
-		return 0, nil, fault.New(fault.Limit, "%s states no size, and holds more than 256 MiB", path).WithHint("stream it to a command, as stdin")
+		return 0, nil, fault.New(fault.Limit, "%s states no size, and holds more than 256 MiB", path).
+			WithHint("stream it to a command, as stdin")
 	}
 	return int64(len(content)), func(to io.Writer) error {
 		_, err := to.Write(content)

@@ -94,7 +94,8 @@ func extractEntry(root *os.Root, header *tar.Header, content io.Reader, warn fun
 	case tar.TypeLink:
 		return root.Link(filepath.Clean(header.Linkname), name)
 	case tar.TypeSymlink:
-		if filepath.IsAbs(header.Linkname) || !filepath.IsLocal(filepath.Join(filepath.Dir(name), header.Linkname)) { //nolint:gosec // it is only looked at
+		//nolint:gosec // it is only looked at
+		if filepath.IsAbs(header.Linkname) || !filepath.IsLocal(filepath.Join(filepath.Dir(name), header.Linkname)) {
 			warn(fmt.Sprintf("the link %q leads out of the copy, to %q of this machine", name, header.Linkname))
 		}
 		return root.Symlink(header.Linkname, name)
@@ -133,5 +134,6 @@ func checkReplaceable(from, to string) error {
 	if _, err := os.Lstat(to); errors.Is(err, fs.ErrNotExist) || !isFolder(from) && !isFolder(to) {
 		return nil
 	}
-	return fault.New(fault.Invalid, "%s is a folder on only one side, so nothing was copied", to).WithHint("remove it, or copy to a new folder")
+	return fault.New(fault.Invalid, "%s is a folder on only one side, so nothing was copied", to).
+		WithHint("remove it, or copy to a new folder")
 }

@@ -53,10 +53,14 @@ func TestNoArchiveWritesOutsideItsDestination(t *testing.T) {
 		home := t.TempDir()
 		must(r, os.WriteFile(filepath.Join(home, "b"), nil, 0o600))
 		before := listing(r, home, "copy")
-		paths := rapid.SampledFrom([]string{"a", "b", "a/b", "a/a/b", ".", "..", "../b", "../..", "../../b", "a/../../b", "a/..", home, home + "/b"})
+		paths := rapid.SampledFrom([]string{
+			"a", "b", "a/b", "a/a/b", ".", "..", "../b", "../..", "../../b", "a/../../b", "a/..", home, home + "/b",
+		})
 		header := rapid.Custom(func(r *rapid.T) *tar.Header {
 			h := &tar.Header{Name: paths.Draw(r, "name"), Mode: 0o777}
-			switch h.Typeflag = rapid.SampledFrom([]byte{tar.TypeReg, tar.TypeDir, tar.TypeSymlink, tar.TypeLink}).Draw(r, "type"); h.Typeflag {
+			switch h.Typeflag = rapid.SampledFrom([]byte{
+				tar.TypeReg, tar.TypeDir, tar.TypeSymlink, tar.TypeLink,
+			}).Draw(r, "type"); h.Typeflag {
 			case tar.TypeReg:
 				h.Size = 1
 			case tar.TypeSymlink, tar.TypeLink:
@@ -65,7 +69,8 @@ func TestNoArchiveWritesOutsideItsDestination(t *testing.T) {
 			return h
 		})
 		for range 3 { // a later one meets the links of an earlier one
-			_ = Unpack(archiveOf(r, rapid.SliceOfN(header, 1, 3).Draw(r, "entries")...), filepath.Join(home, "copy"), func(string) {})
+			_ = Unpack(archiveOf(r, rapid.SliceOfN(header, 1, 3).Draw(r, "entries")...), filepath.Join(home,
+				"copy"), func(string) {})
 		}
 		if after := listing(r, home, "copy"); after != before {
 			r.Fatalf("got\n%swant\n%s", after, before)
@@ -86,11 +91,13 @@ func TestWhatIsOddIsSaid(t *testing.T) {
 	folder := filepath.Join(t.TempDir(), "copy")
 	must(t, Unpack(archiveOf(t,
 		&tar.Header{Name: "pipe", Typeflag: tar.TypeFifo}, &tar.Header{Name: "tool", Mode: 0o4755},
-		&tar.Header{Name: "in", Typeflag: tar.TypeSymlink, Linkname: "tool"}, &tar.Header{Name: "out", Typeflag: tar.TypeSymlink, Linkname: "../x"},
+		&tar.Header{Name: "in", Typeflag: tar.TypeSymlink, Linkname: "tool"},
+		&tar.Header{Name: "out", Typeflag: tar.TypeSymlink, Linkname: "../x"},
 	), folder, func(message string) { warnings = append(warnings, message) }))
 	info, err := os.Stat(filepath.Join(folder, "in"))
 	must(t, err)
-	if len(warnings) != 2 || !strings.Contains(warnings[0], `"pipe" is left out`) || !strings.Contains(warnings[1], `"out" leads out`) || info.Mode() != 0o755 {
+	if len(warnings) != 2 || !strings.Contains(warnings[0], `"pipe" is left out`) ||
+		!strings.Contains(warnings[1], `"out" leads out`) || info.Mode() != 0o755 {
 		t.Fatalf("got %q and %s", warnings, info.Mode())
 	}
 }

@@ -1,4 +1,5 @@
-// Package pipe lets its caller walk away from a read or a write that is blocked, and has a listener that needs no socket.
+// Package pipe lets its caller walk away from a read or a write that is blocked, and has a listener
+// that needs no socket.
 package pipe
 
 import (

@@ -52,7 +52,8 @@ func (s *State) SetSettings(settings Settings) {
 	s.settings = settings
 }
 
-// Remember notes a fact until the end of the run. As for a context's keys, it is a comparable value of the caller's own type.
+// Remember notes a fact until the end of the run. As for a context's keys, it is a comparable value
+// of the caller's own type.
 func (s *State) Remember(fact any) { s.values.Store(fact, true) }
 
 // Remembers reports whether a fact has been noted.

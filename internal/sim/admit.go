@@ -28,14 +28,16 @@ func admit(k kind, o object, strict bool) error {
 	switch resource := k.groupResource(); {
 	case len(problems) > 0:
 	case o.GroupVersionKind() != k.groupVersion().WithKind(k.Kind):
-		problems = append(problems, field.NotSupported(field.NewPath("apiVersion"), o.GetAPIVersion(), []string{k.groupVersion().String()}))
+		problems = append(problems,
+			field.NotSupported(field.NewPath("apiVersion"), o.GetAPIVersion(), []string{k.groupVersion().String()}))
 	case resource == podResource:
 		problems = admitPod(o)
 	case isControlled(o):
 		problems = admitWorkload(o)
 	case resource == secretResource:
 		encodeStringData(o)
-	case resource == definitionResource && (definedKind(o).Name == "" || definedKind(o).Kind == "" || definedKind(o).Version == ""):
+	case resource == definitionResource &&
+		(definedKind(o).Name == "" || definedKind(o).Kind == "" || definedKind(o).Version == ""):
 		problems = append(problems, field.Required(field.NewPath("spec"), "it needs names.plural, names.kind and a version"))
 	}
 	if len(problems) > 0 {
@@ -57,7 +59,8 @@ func encodeStringData(secret object) {
 		delete(secret.Object, "data")
 	}
 	for name, value := range plain {
-		_ = unstructured.SetNestedField(secret.Object, base64.StdEncoding.EncodeToString([]byte(value)), "data", name) // data is a map
+		// This cannot fail, as data is a map.
+		_ = unstructured.SetNestedField(secret.Object, base64.StdEncoding.EncodeToString([]byte(value)), "data", name)
 	}
 	delete(secret.Object, "stringData")
 }
@@ -92,16 +95,20 @@ func admitPod(o object) (problems field.ErrorList) {
 			problems = append(problems, field.Required(at.Child("image"), ""))
 		case c.list == ephemeralList && len(c.Ports)+len(c.Resources.Limits)+len(c.Resources.Requests) > 0,
 			c.list == ephemeralList && (cmp.Or(c.LivenessProbe, c.ReadinessProbe, c.StartupProbe) != nil || c.Lifecycle != nil):
-			problems = append(problems, field.Forbidden(at, "ports, resources, probes and lifecycle cannot be set for an ephemeral container"))
+			problems = append(problems,
+				field.Forbidden(at, "ports, resources, probes and lifecycle cannot be set for an ephemeral container"))
 		}
 		names = append(names, c.Name)
 		for i, mount := range c.VolumeMounts {
 			if !slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name }) {
-				problems = append(problems, field.NotFound(spec.Child(c.list).Index(c.index).Child("volumeMounts").Index(i).Child("name"), mount.Name))
+				problems = append(problems,
+					field.NotFound(spec.Child(c.list).Index(c.index).Child("volumeMounts").Index(i).Child("name"), mount.Name))
 			}
 		}
 	}
-	policies := []corev1.RestartPolicy{corev1.RestartPolicyAlways, corev1.RestartPolicyOnFailure, corev1.RestartPolicyNever}
+	policies := []corev1.RestartPolicy{
+		corev1.RestartPolicyAlways, corev1.RestartPolicyOnFailure, corev1.RestartPolicyNever,
+	}
 	if policy := pod.Spec.RestartPolicy; policy != "" && !slices.Contains(policies, policy) {
 		problems = append(problems, field.NotSupported(spec.Child("restartPolicy"), policy, policies))
 	}
@@ -122,15 +129,19 @@ func admitPodChange(current, updated object, subresource string) error {
 	before, after := as[corev1.Pod](current).Spec, as[corev1.Pod](updated).Spec
 	if subresource == "ephemeralcontainers" {
 		for _, old := range before.EphemeralContainers {
-			if !slices.ContainsFunc(after.EphemeralContainers, func(c corev1.EphemeralContainer) bool { return equality.Semantic.DeepEqual(c, old) }) {
+			if !slices.ContainsFunc(after.EphemeralContainers, func(c corev1.EphemeralContainer) bool {
+				return equality.Semantic.DeepEqual(c, old)
+			}) {
 				return apierrors.NewInvalid(current.GroupVersionKind().GroupKind(), current.GetName(), field.ErrorList{
-					field.Forbidden(field.NewPath("spec", ephemeralList), fmt.Sprintf("existing ephemeral containers %q may not be changed", old.Name)),
+					field.Forbidden(field.NewPath("spec", ephemeralList),
+						fmt.Sprintf("existing ephemeral containers %q may not be changed", old.Name)),
 				})
 			}
 		}
 		return nil
 	}
-	if before.SchedulingGates = after.SchedulingGates; decode(updated, false) == nil && !equality.Semantic.DeepEqual(before, after) {
+	before.SchedulingGates = after.SchedulingGates
+	if decode(updated, false) == nil && !equality.Semantic.DeepEqual(before, after) {
 		return notImitated("a change to a pod's spec, but for its scheduling gates")
 	}
 	return nil

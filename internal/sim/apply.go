@@ -18,7 +18,9 @@ import (
 
 // The callers of everything in this file hold the lock.
 
-var builtInSchemas = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(scheme.Scheme) })
+var builtInSchemas = sync.OnceValue(func() managedfields.TypeConverter {
+	return applyconfigurations.NewTypeConverter(scheme.Scheme)
+})
 
 // oneVersion converts nothing, as each kind is served in one version.
 type oneVersion struct{ runtime.ObjectConvertor }
@@ -75,7 +77,8 @@ func (c *Cluster) apply(r call, current object, body []byte) (object, error) {
 func trackOwners(r call, current, updated object) object {
 	live := &unstructured.Unstructured{}
 	if live.SetGroupVersionKind(updated.GroupVersionKind()); current != nil {
-		if live = current.DeepCopy(); len(live.GetManagedFields()) == 0 {
+		live = current.DeepCopy()
+		if len(live.GetManagedFields()) == 0 {
 			return updated
 		}
 	}
@@ -95,7 +98,8 @@ func (c *Cluster) scale(r call, current object, patch []byte) (any, error) {
 			Replicas *int32 `json:"replicas"`
 		} `json:"spec"`
 	}
-	if r.Method != http.MethodPatch || yaml.UnmarshalStrict(patch, &sent) != nil || sent.Spec.Replicas == nil || *sent.Spec.Replicas < 0 {
+	if r.Method != http.MethodPatch || yaml.UnmarshalStrict(patch, &sent) != nil || sent.Spec.Replicas == nil ||
+		*sent.Spec.Replicas < 0 {
 		return nil, notImitated("anything of %s/scale but a patch with a number of replicas", r.kind.Name)
 	}
 	scaled, err := applyPatch(current, "application/merge-patch+json", patch)
@@ -106,5 +110,7 @@ func (c *Cluster) scale(r call, current object, patch []byte) (any, error) {
 	if _, err := c.update(r, current, scaled); err != nil {
 		return nil, err
 	}
-	return map[string]any{"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": map[string]any{"name": r.name}, "spec": sent.Spec}, nil
+	return map[string]any{
+		"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": map[string]any{"name": r.name}, "spec": sent.Spec,
+	}, nil
 }

@@ -57,7 +57,8 @@ type commandRecord struct {
 // record notes the start of a command. The caller holds the lock.
 func (c *Cluster) record(pod key, container string, argv []string, debug bool) *commandRecord {
 	record := &commandRecord{Command: Command{
-		Namespace: pod.namespace, Pod: pod.name, Container: container, Argv: argv, Env: map[string]string{}, ExitCode: -1, Debug: debug,
+		Namespace: pod.namespace, Pod: pod.name, Container: container, Argv: argv, Env: map[string]string{},
+		ExitCode: -1, Debug: debug,
 	}}
 	if c.options.Record {
 		c.commands = append(c.commands, record)

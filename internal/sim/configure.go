@@ -30,7 +30,8 @@ var (
 // Beside an error they lack only what that names.
 func (c *Cluster) configure(box *sandbox, spec container) (shell.Options, []string, error) {
 	pod := spec.pod
-	own, shared := cmp.Or(spec.SecurityContext, &corev1.SecurityContext{}), cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
+	own := cmp.Or(spec.SecurityContext, &corev1.SecurityContext{})
+	shared := cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
 	options := shell.Options{
 		Hostname: cmp.Or(pod.Spec.Hostname, pod.Name),
 		Dir:      spec.WorkingDir,
@@ -130,11 +131,14 @@ func (c *Cluster) valueFrom(pod *corev1.Pod, source *corev1.EnvVarSource) (strin
 	case *cmp.Or(selector.Optional, new(bool)):
 		return "", errLeftUnset
 	}
-	return "", fmt.Errorf("couldn't find key %s in %s %q", selector.Key, strings.TrimSuffix(resource.Resource, "s"), selector.Name)
+	return "", fmt.Errorf("couldn't find key %s in %s %q",
+		selector.Key, strings.TrimSuffix(resource.Resource, "s"), selector.Name)
 }
 
 // dataOf returns what a ConfigMap or a Secret holds.
-func (c *Cluster) dataOf(resource schema.GroupResource, namespace, name string, optional *bool) (map[string]string, error) {
+func (c *Cluster) dataOf(
+	resource schema.GroupResource, namespace, name string, optional *bool,
+) (map[string]string, error) {
 	values := map[string]string{}
 	var binary map[string][]byte
 	switch stored := c.objects[key{resource, namespace, name}]; {
@@ -156,7 +160,8 @@ func (c *Cluster) dataOf(resource schema.GroupResource, namespace, name string, 
 
 // volume returns one of a pod's volumes. But for those of a ConfigMap or a Secret, it starts empty.
 func (c *Cluster) volume(box *sandbox, pod *corev1.Pod, name string) (folder *shell.File, err error) {
-	if folder = box.volumes[name]; folder != nil {
+	folder = box.volumes[name]
+	if folder != nil {
 		return folder, nil
 	}
 	var source corev1.Volume

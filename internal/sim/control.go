@@ -41,11 +41,13 @@ func (c *Cluster) find(target Target) (kind, key, error) {
 	var names []string
 	for _, other := range c.keysOf(k.resource) {
 		if other.name == name {
-			return found, k, fmt.Errorf("%s %s is in the namespace %s, not in %s", found.SingularName, name, other.namespace, k.namespace)
+			return found, k, fmt.Errorf("%s %s is in the namespace %s, not in %s",
+				found.SingularName, name, other.namespace, k.namespace)
 		}
 		names = append(names, other.name)
 	}
-	return found, k, fmt.Errorf("the simulated cluster has no %s %s%s", found.SingularName, name, spell.Suggest(name, names))
+	return found, k, fmt.Errorf("the simulated cluster has no %s %s%s",
+		found.SingularName, name, spell.Suggest(name, names))
 }
 
 // Patch merges JSON into any part of an object, its status too. In a built-in kind, lists are merged

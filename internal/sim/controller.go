@@ -106,7 +106,8 @@ func (c *Cluster) takeOver(loaded []key) {
 		}
 		w := as[workload](c.objects[k])
 		selector, _ := metav1.LabelSelectorAsSelector(w.Spec.Selector) // it has been admitted
-		for _, pod := range slices.Concat(free[key{namespace: k.namespace, name: k.name}], free[key{namespace: k.namespace}]) {
+		for _, pod := range slices.Concat(free[key{namespace: k.namespace, name: k.name}],
+			free[key{namespace: k.namespace}]) {
 			if c.controllers.byPod[pod.GetUID()] == nil && selector.Matches(labels.Set(pod.GetLabels())) {
 				c.enrol(ctl, w, pod)
 			}
@@ -128,7 +129,8 @@ func workloadOf(pod object) string {
 
 func (c *Cluster) enrol(ctl *controller, w *workload, pod object) {
 	c.controllers.byPod[pod.GetUID()] = ctl
-	ctl.members = append(ctl.members, &member{key: key{podResource, pod.GetNamespace(), pod.GetName()}, uid: pod.GetUID(), revision: w.revision()})
+	ctl.members = append(ctl.members,
+		&member{key: key{podResource, pod.GetNamespace(), pod.GetName()}, uid: pod.GetUID(), revision: w.revision()})
 }
 
 // reconcile deletes one pod at most, so that no two end at one instant. That brings it back for the next.
@@ -193,7 +195,8 @@ func (c *Cluster) addMember(ctl *controller, w *workload, number int, node strin
 		return
 	}
 	pod := w.newPod(number)
-	if pod.Spec.NodeName = cmp.Or(node, pod.Spec.NodeName); c.controllers.placing == 0 {
+	pod.Spec.NodeName = cmp.Or(node, pod.Spec.NodeName)
+	if c.controllers.placing == 0 {
 		pod.CreationTimestamp = w.CreationTimestamp
 	} else {
 		c.controllers.placing += time.Microsecond // pods start in order

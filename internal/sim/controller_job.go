@@ -42,11 +42,14 @@ func (c *Cluster) runJob(ctl *controller, w *workload) *batchv1.JobStatus {
 		}
 	}
 	end := func(as batchv1.JobConditionType, reason, message string) {
-		status.Conditions = append(status.Conditions, batchv1.JobCondition{Type: as, Status: corev1.ConditionTrue, Reason: reason, Message: message, LastTransitionTime: metav1.Now()})
+		status.Conditions = append(status.Conditions, batchv1.JobCondition{
+			Type: as, Status: corev1.ConditionTrue, Reason: reason, Message: message, LastTransitionTime: metav1.Now(),
+		})
 		c.prompt(ctl)
 	}
 	parallelism := *cmp.Or(job.Spec.Parallelism, new(int32(1)))
-	limit, remaining := *cmp.Or(job.Spec.BackoffLimit, new(int32(6))), *cmp.Or(job.Spec.Completions, &parallelism)-status.Succeeded
+	limit := *cmp.Or(job.Spec.BackoffLimit, new(int32(6)))
+	remaining := *cmp.Or(job.Spec.Completions, &parallelism) - status.Succeeded
 	switch status.Active = 0; {
 	case status.Failed > limit || restarts >= max(limit, 1):
 		end(batchv1.JobFailed, batchv1.JobReasonBackoffLimitExceeded, "Job has reached the specified backoff limit")
@@ -54,7 +57,9 @@ func (c *Cluster) runJob(ctl *controller, w *workload) *batchv1.JobStatus {
 		status.CompletionTime = new(metav1.Now())
 		end(batchv1.JobComplete, batchv1.JobReasonCompletionsReached, "Reached expected number of succeeded pods")
 	default:
-		for status.Active = int32(len(active)); status.Active < min(parallelism, remaining, maxReplicas) && !time.Now().Before(ctl.job.notBefore); status.Active++ { //nolint:gosec // a fixture's size
+		status.Active = int32(len(active)) //nolint:gosec // a fixture's size
+		most := min(parallelism, remaining, maxReplicas)
+		for ; status.Active < most && !time.Now().Before(ctl.job.notBefore); status.Active++ {
 			c.addMember(ctl, w, -1, "")
 		}
 	}
@@ -68,7 +73,8 @@ func (ctl *controller) countOutcomes(status *batchv1.JobStatus) {
 	}
 	present := map[types.UID]*member{}
 	for _, m := range ctl.members {
-		if present[m.uid] = m; ctl.job.outcomes[m.uid] == "" {
+		present[m.uid] = m
+		if ctl.job.outcomes[m.uid] == "" {
 			ctl.job.outcomes[m.uid] = corev1.PodRunning
 		}
 	}
@@ -76,7 +82,9 @@ func (ctl *controller) countOutcomes(status *batchv1.JobStatus) {
 	for uid, outcome := range ctl.job.outcomes {
 		switch m := present[uid]; {
 		case outcome == corev1.PodRunning && m != nil && m.isLive():
-		case outcome == corev1.PodSucceeded, outcome == corev1.PodRunning && m != nil && m.pod.Status.Phase == corev1.PodSucceeded && m.pod.DeletionTimestamp == nil:
+		case outcome == corev1.PodSucceeded,
+			outcome == corev1.PodRunning && m != nil &&
+				m.pod.Status.Phase == corev1.PodSucceeded && m.pod.DeletionTimestamp == nil:
 			ctl.job.outcomes[uid] = corev1.PodSucceeded
 			status.Succeeded++
 		default:

@@ -71,7 +71,8 @@ func (c *Cluster) fillSlots(ctl *controller, w *workload, outdated func(*member)
 	position := func(m *member) int { return slices.Index(slots, slotOf(m)) }
 	slices.SortStableFunc(ctl.members, func(a, b *member) int { return cmp.Compare(position(a), position(b)) })
 	strategy := w.Spec.UpdateStrategy
-	partition := int(*cmp.Or(cmp.Or(strategy.RollingUpdate, &appsv1.RollingUpdateStatefulSetStrategy{}).Partition, new(int32(0))))
+	rolling := cmp.Or(strategy.RollingUpdate, &appsv1.RollingUpdateStatefulSetStrategy{})
+	partition := int(*cmp.Or(rolling.Partition, new(int32(0))))
 	if unwanted := ctl.those(func(m *member) bool { return position(m) < 0 || isFinished(m.pod) }); len(unwanted) > 0 {
 		c.deleteOne(unwanted)
 	} else if len(ctl.those((*member).isReady)) == len(slots) && strategy.Type != appsv1.OnDeleteStatefulSetStrategyType {
@@ -86,21 +87,29 @@ func (c *Cluster) replicaStatus(ctl *controller, w *workload) any {
 	updated := count(func(m *member) bool { return m.isLive() && m.revision == revision })
 	switch w.Kind {
 	case "ReplicaSet":
-		return &appsv1.ReplicaSetStatus{ObservedGeneration: w.Generation, Replicas: live, ReadyReplicas: ready, AvailableReplicas: ready}
+		return &appsv1.ReplicaSetStatus{
+			ObservedGeneration: w.Generation, Replicas: live, ReadyReplicas: ready, AvailableReplicas: ready,
+		}
 	case "StatefulSet":
-		return &appsv1.StatefulSetStatus{ObservedGeneration: w.Generation, Replicas: live, UpdatedReplicas: updated, ReadyReplicas: ready, AvailableReplicas: ready}
+		return &appsv1.StatefulSetStatus{
+			ObservedGeneration: w.Generation, Replicas: live, UpdatedReplicas: updated, ReadyReplicas: ready,
+			AvailableReplicas: ready,
+		}
 	case "DaemonSet":
 		return &appsv1.DaemonSetStatus{
 			ObservedGeneration: w.Generation, DesiredNumberScheduled: int32(len(c.nodes())), //nolint:gosec // likewise
 			CurrentNumberScheduled: live, UpdatedNumberScheduled: updated, NumberReady: ready, NumberAvailable: ready,
 		}
 	}
-	available := appsv1.DeploymentCondition{Type: appsv1.DeploymentAvailable, Status: corev1.ConditionTrue, Reason: "MinimumReplicasAvailable"}
+	available := appsv1.DeploymentCondition{
+		Type: appsv1.DeploymentAvailable, Status: corev1.ConditionTrue, Reason: "MinimumReplicasAvailable",
+	}
 	if int(ready) < w.replicas() {
 		available.Status, available.Reason = corev1.ConditionFalse, "MinimumReplicasUnavailable"
 	}
 	return &appsv1.DeploymentStatus{
-		ObservedGeneration: w.Generation, Replicas: live, UpdatedReplicas: updated, ReadyReplicas: ready, AvailableReplicas: ready,
-		Conditions: []appsv1.DeploymentCondition{available},
+		ObservedGeneration: w.Generation, Replicas: live, UpdatedReplicas: updated, ReadyReplicas: ready,
+		AvailableReplicas: ready,
+		Conditions:        []appsv1.DeploymentCondition{available},
 	}
 }

@@ -51,7 +51,8 @@ func culprit(at *field.Path, value any, check func(any) error) (*field.Path, err
 	switch value := value.(type) {
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(value)) {
-			if alone := func(v any) error { return check(map[string]any{name: v}) }; check(map[string]any{}) == nil && alone(value[name]) != nil {
+			alone := func(v any) error { return check(map[string]any{name: v}) }
+			if check(map[string]any{}) == nil && alone(value[name]) != nil {
 				return culprit(at.Child(name), value[name], alone)
 			}
 		}

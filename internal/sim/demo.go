@@ -61,7 +61,8 @@ func (c *Cluster) playScene(namespace string) {
 func (c *Cluster) deleteNewestPod(workload key) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if ctl := c.controllers.byKey[workload]; ctl != nil && ctl.generation == 1 { // a script that changes it wants it for itself
+	if ctl := c.controllers.byKey[workload]; ctl != nil && ctl.generation == 1 {
+		// Once a script has changed the workload, the demo leaves it alone.
 		c.refresh(ctl)
 		c.deleteOne(ctl.members)
 	}

@@ -36,14 +36,16 @@ func (c *Cluster) checkBudget(pod *corev1.Pod) error {
 	var covered labels.Selector
 	for _, k := range c.keysOf(budgetResource) {
 		budget := as[policyv1.PodDisruptionBudget](c.objects[k])
-		if selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector); err == nil && k.namespace == pod.Namespace && selector.Matches(labels.Set(pod.Labels)) {
+		if selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector); err == nil &&
+			k.namespace == pod.Namespace && selector.Matches(labels.Set(pod.Labels)) {
 			covering, covered = append(covering, budget), selector
 		}
 	}
 	if len(covering) == 0 {
 		return nil
 	} else if len(covering) > 1 {
-		return apierrors.NewInternalError(errors.New("this pod has more than one PodDisruptionBudget, which the eviction subresource does not support"))
+		return apierrors.NewInternalError(errors.New("this pod has more than one PodDisruptionBudget, which the " +
+			"eviction subresource does not support"))
 	}
 	budget, healthy := covering[0], 0
 	peers := selected(c.objects, func(k key, o object) bool {
@@ -54,17 +56,21 @@ func (c *Cluster) checkBudget(pod *corev1.Pod) error {
 			healthy++
 		}
 	}
-	needed, err := intstr.GetScaledValueFromIntOrPercent(cmp.Or(budget.Spec.MinAvailable, budget.Spec.MaxUnavailable, &intstr.IntOrString{}), len(peers), true)
+	needed, err := intstr.GetScaledValueFromIntOrPercent(cmp.Or(budget.Spec.MinAvailable, budget.Spec.MaxUnavailable,
+		&intstr.IntOrString{}), len(peers), true)
 	if budget.Spec.MaxUnavailable != nil {
 		needed = len(peers) - needed
 	}
-	alwaysAllowed := budget.Spec.UnhealthyPodEvictionPolicy != nil && *budget.Spec.UnhealthyPodEvictionPolicy == policyv1.AlwaysAllow
+	alwaysAllowed := budget.Spec.UnhealthyPodEvictionPolicy != nil &&
+		*budget.Spec.UnhealthyPodEvictionPolicy == policyv1.AlwaysAllow
 	if err != nil || healthy > needed || !isHealthy(pod) && (healthy == needed || alwaysAllowed) {
 		return err
 	}
 	refusal := apierrors.NewTooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", 0)
 	refusal.ErrStatus.Details.Causes = []metav1.StatusCause{{
-		Type: policyv1.DisruptionBudgetCause, Message: fmt.Sprintf("The disruption budget %s needs %d healthy pods and has %d currently", budget.Name, needed, healthy),
+		Type: policyv1.DisruptionBudgetCause,
+		Message: fmt.Sprintf("The disruption budget %s needs %d healthy pods and has %d currently",
+			budget.Name, needed, healthy),
 	}}
 	return refusal
 }

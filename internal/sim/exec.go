@@ -34,10 +34,14 @@ func (c *Cluster) serveExec(w http.ResponseWriter, r call) error {
 		return err
 	}
 	if latest == nil || latest.machine.Stopped() {
-		http.Error(w, fmt.Sprintf("container not found (%q)", spec.Name), http.StatusInternalServerError) // as the kubelet does
+		// These are the kubelet's words.
+		http.Error(w, fmt.Sprintf("container not found (%q)", spec.Name), http.StatusInternalServerError)
 		return nil
 	}
-	e := &execution{upgraded: upgraded{ResponseWriter: w, cluster: c}, pod: r.key(), container: spec.Name, machine: latest.machine, spools: &latest.spools}
+	e := &execution{
+		upgraded: upgraded{ResponseWriter: w, cluster: c}, pod: r.key(), container: spec.Name, machine: latest.machine,
+		spools: &latest.spools,
+	}
 	defer e.release()
 	return ServeExec(e, r.Request, e.run)
 }
@@ -63,7 +67,8 @@ func (e *execution) run(_ context.Context, p Process) (code int, err error) {
 		code = e.answer(wrapped, p)
 	}
 	if err != nil {
-		err = fmt.Errorf("failed to exec in container: OCI runtime exec failed: exec failed: unable to start container process: %w", err)
+		err = fmt.Errorf("failed to exec in container: OCI runtime exec failed: exec failed: unable to start "+
+			"container process: %w", err)
 	}
 	return code, err
 }

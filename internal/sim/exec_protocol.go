@@ -65,7 +65,8 @@ type executor struct {
 }
 
 // ExecInContainer implements [remotecommand.Executor].
-func (e executor) ExecInContainer(ctx context.Context, _, _, _ string, _ []string, stdin io.Reader, stdout, stderr io.WriteCloser,
+func (e executor) ExecInContainer(ctx context.Context, _, _, _ string, _ []string,
+	stdin io.Reader, stdout, stderr io.WriteCloser,
 	_ bool, _ <-chan remotecommand.TerminalSize, _ time.Duration,
 ) error {
 	code, err := e.execute(ctx, stdin, stdout, stderr)
@@ -85,8 +86,10 @@ func (e executor) execute(ctx context.Context, stdin io.Reader, stdout, stderr i
 // serveV5 speaks the protocol that the runtimes' library leaves to the API server's translator.
 func (e executor) serveV5(w http.ResponseWriter, req *http.Request) {
 	conn := wsstream.NewConn(map[string]wsstream.ChannelProtocolConfig{protocol.StreamProtocolV5Name: {
-		Binary:   true,
-		Channels: []wsstream.ChannelType{wsstream.ReadChannel, wsstream.WriteChannel, wsstream.WriteChannel, wsstream.WriteChannel},
+		Binary: true,
+		Channels: []wsstream.ChannelType{
+			wsstream.ReadChannel, wsstream.WriteChannel, wsstream.WriteChannel, wsstream.WriteChannel,
+		},
 	}})
 	_, streams, err := conn.Open(w, req)
 	if err != nil {
@@ -94,12 +97,15 @@ func (e executor) serveV5(w http.ResponseWriter, req *http.Request) {
 	}
 	defer conn.Close()
 	status := metav1.Status{Status: metav1.StatusFailure}
-	switch code, err := e.execute(req.Context(), streams[protocol.StreamStdIn], streams[protocol.StreamStdOut], streams[protocol.StreamStdErr]); {
+	switch code, err := e.execute(req.Context(), streams[protocol.StreamStdIn], streams[protocol.StreamStdOut],
+		streams[protocol.StreamStdErr]); {
 	case err != nil:
 		status.Reason, status.Message = metav1.StatusReasonInternalError, err.Error()
 	case code != 0:
 		status.Reason = protocol.NonZeroExitCodeReason
-		status.Details = &metav1.StatusDetails{Causes: []metav1.StatusCause{{Type: protocol.ExitCodeCauseType, Message: strconv.Itoa(code)}}}
+		status.Details = &metav1.StatusDetails{
+			Causes: []metav1.StatusCause{{Type: protocol.ExitCodeCauseType, Message: strconv.Itoa(code)}},
+		}
 	default:
 		status.Status = metav1.StatusSuccess
 	}

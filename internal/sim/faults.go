@@ -40,7 +40,8 @@ type refusal struct {
 }
 
 func (f *refusal) matches(resource, verb, name string) bool {
-	return anyOr(f.Resource, resource) && anyOr(f.Verb, verb) && anyOr(f.Name, name) && (f.Duration == 0 || time.Since(f.since) < f.Duration)
+	return anyOr(f.Resource, resource) && anyOr(f.Verb, verb) && anyOr(f.Name, name) &&
+		(f.Duration == 0 || time.Since(f.since) < f.Duration)
 }
 
 // review says that all is allowed which no fault forbids. The caller holds the lock.
@@ -52,7 +53,8 @@ func (c *Cluster) review(body []byte) (*authorizationv1.SelfSubjectAccessReview,
 	asked := review.Spec.ResourceAttributes
 	review.Status.Allowed = true
 	for _, f := range c.refusals {
-		if f.code == http.StatusForbidden && f.matches(strings.TrimSuffix(asked.Resource+"/"+asked.Subresource, "/"), asked.Verb, asked.Name) {
+		if f.code == http.StatusForbidden &&
+			f.matches(strings.TrimSuffix(asked.Resource+"/"+asked.Subresource, "/"), asked.Verb, asked.Name) {
 			review.Status.Allowed, f.struck = false, true
 		}
 	}
@@ -100,13 +102,15 @@ func (c *Cluster) refuse(r call) error {
 	defer c.mu.Unlock()
 	resource := strings.TrimSuffix(r.kind.Name+"/"+r.subresource, "/")
 	name := r.name
-	if selector, err := fields.ParseSelector(r.URL.Query().Get("fieldSelector")); err == nil && name == "" { // as RBAC does
+	if selector, err := fields.ParseSelector(r.URL.Query().Get("fieldSelector")); err == nil && name == "" {
+		// As in RBAC, a field selector can name the object.
 		name, _ = selector.RequiresExactMatch("metadata.name")
 	}
 	i := slices.IndexFunc(c.refusals, func(f *refusal) bool {
 		return f.matches(resource, r.verb(), name)
 	})
-	if i < 0 || r.kind.groupResource() == reviewResource && c.refusals[i].code == http.StatusForbidden { // anyone may ask that
+	if i < 0 || r.kind.groupResource() == reviewResource && c.refusals[i].code == http.StatusForbidden {
+		// Anyone may ask what they are allowed to do.
 		return nil
 	}
 	fault := c.refusals[i]
@@ -118,14 +122,17 @@ func (c *Cluster) refuse(r call) error {
 		}
 	}
 	if fault.code != http.StatusForbidden {
-		return &apierrors.StatusError{ErrStatus: metav1.Status{Code: fault.code, Message: fmt.Sprintf("the simulator was told to refuse to %s %s", r.verb(), resource)}}
+		return &apierrors.StatusError{ErrStatus: metav1.Status{
+			Code: fault.code, Message: fmt.Sprintf("the simulator was told to refuse to %s %s", r.verb(), resource),
+		}}
 	}
 	scope := "at the cluster scope"
 	if r.namespace != "" {
 		scope = fmt.Sprintf("in the namespace %q", r.namespace)
 	}
 	return apierrors.NewForbidden(r.kind.groupResource(), r.name,
-		fmt.Errorf("User \"simulated\" cannot %s resource %q in API group %q %s", r.verb(), resource, r.kind.Group, scope)) //nolint:staticcheck // RBAC's words
+		//nolint:staticcheck // RBAC's words
+		fmt.Errorf("User \"simulated\" cannot %s resource %q in API group %q %s", r.verb(), resource, r.kind.Group, scope))
 }
 
 func anyOr(wanted, actual string) bool { return wanted == "" || wanted == actual }

@@ -68,7 +68,8 @@ func (c *Cluster) serveForward(w http.ResponseWriter, r call) error {
 	}
 	conn := &upgraded{ResponseWriter: w, cluster: c}
 	defer conn.release()
-	portforward.ServePortForward(conn, r.Request, forwarder{c, r.key()}, r.name, "", &portforward.V4Options{Ports: []int32{int32(port)}},
+	portforward.ServePortForward(conn, r.Request, forwarder{c, r.key()}, r.name, "",
+		&portforward.V4Options{Ports: []int32{int32(port)}},
 		0, 30*time.Second, portforward.SupportedProtocols)
 	return nil
 }
@@ -80,7 +81,8 @@ type forwarder struct {
 
 // PortForward implements [portforward.PortForwarder].
 func (f forwarder) PortForward(_ context.Context, _, _ string, port int32, stream io.ReadWriteCloser) error {
-	time.Sleep(time.Millisecond) // for the library to accept both streams: it hangs on one whose connection ends before that
+	// Give the library time to accept both streams. It hangs on one whose connection ends before that.
+	time.Sleep(time.Millisecond)
 	servers := f.listening(int(port))
 	if len(servers) == 0 {
 		return fmt.Errorf("failed to connect to localhost:%d inside the pod: connection refused", port)
@@ -111,5 +113,7 @@ func (f forwarder) listening(port int) []server {
 	if _, latest, err := c.runOf(f.pod, ""); err != nil || latest == nil || latest.ended {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(c.servers), func(s server) bool { return s.Port != port || !s.includes(c.objects[f.pod]) })
+	return slices.DeleteFunc(slices.Clone(c.servers), func(s server) bool {
+		return s.Port != port || !s.includes(c.objects[f.pod])
+	})
 }

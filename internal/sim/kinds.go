@@ -65,7 +65,8 @@ func newKind(apiVersion, name string, namespaced bool, shortNames ...string) kin
 	}
 	return kind{metav1.APIResource{
 		Group: plural.Group, Version: plural.Version, Kind: name, Name: plural.Resource, SingularName: singular.Resource,
-		Namespaced: namespaced, ShortNames: shortNames, Verbs: []string{"create", "delete", "get", "list", "patch", "update", "watch"},
+		Namespaced: namespaced, ShortNames: shortNames,
+		Verbs: []string{"create", "delete", "get", "list", "patch", "update", "watch"},
 	}}
 }
 
@@ -178,7 +179,9 @@ func (c *Cluster) discovery(path string) any {
 			switch i := slices.IndexFunc(list.Groups, func(g metav1.APIGroup) bool { return g.Name == k.Group }); {
 			case k.Group == "":
 			case i < 0:
-				list.Groups = append(list.Groups, metav1.APIGroup{Name: k.Group, Versions: []metav1.GroupVersionForDiscovery{served}, PreferredVersion: served})
+				list.Groups = append(list.Groups, metav1.APIGroup{
+					Name: k.Group, Versions: []metav1.GroupVersionForDiscovery{served}, PreferredVersion: served,
+				})
 			case !slices.Contains(list.Groups[i].Versions, served):
 				list.Groups[i].Versions = append(list.Groups[i].Versions, served)
 			}

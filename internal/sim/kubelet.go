@@ -84,7 +84,8 @@ func (c *Cluster) place(k key, delay time.Duration) {
 	}
 	// No two pods are placed at one version.
 	number := c.version()
-	pod.Status.PodIP = netip.AddrFrom4([4]byte{10, byte(number >> 16), byte(number >> 8), byte(number)}).String() //nolint:gosec // its low bytes
+	//nolint:gosec // its low bytes
+	pod.Status.PodIP = netip.AddrFrom4([4]byte{10, byte(number >> 16), byte(number >> 8), byte(number)}).String()
 	pod.Status.StartTime = new(metav1.Now())
 	summarize(pod)
 	c.write(k, toObject(pod))
@@ -164,7 +165,8 @@ func (c *Cluster) sync(box *sandbox) {
 }
 
 func hasStatus(c container) bool {
-	return slices.ContainsFunc(c.pod.Status.EphemeralContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == c.Name })
+	return slices.ContainsFunc(c.pod.Status.EphemeralContainerStatuses,
+		func(s corev1.ContainerStatus) bool { return s.Name == c.Name })
 }
 
 // containerEnded records the end of a run, and sets going what follows from it.

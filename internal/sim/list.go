@@ -51,7 +51,8 @@ func selectableFields(k kind) []string {
 			"status.phase", "status.podIP", "status.nominatedNodeName",
 		},
 		"events": {
-			"involvedObject.kind", "involvedObject.namespace", "involvedObject.name", "involvedObject.uid", "involvedObject.apiVersion",
+			"involvedObject.kind", "involvedObject.namespace", "involvedObject.name", "involvedObject.uid",
+			"involvedObject.apiVersion",
 			"involvedObject.resourceVersion", "involvedObject.fieldPath", "reason", "reportingComponent", "type",
 		},
 		"secrets":    {"type"},
@@ -87,7 +88,9 @@ func (c *Cluster) list(r call) (any, error) {
 	if limit, _ := strconv.Atoi(query.Get("limit")); limit > 0 && limit < len(items) {
 		items, meta.Continue = items[:limit], fmt.Sprint(version, offset+limit)
 	}
-	return map[string]any{"apiVersion": r.kind.groupVersion().String(), "kind": r.kind.Kind + "List", "metadata": meta, "items": items}, nil
+	return map[string]any{
+		"apiVersion": r.kind.groupVersion().String(), "kind": r.kind.Kind + "List", "metadata": meta, "items": items,
+	}, nil
 }
 
 // selected returns the objects that match, in order.

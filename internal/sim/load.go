@@ -86,7 +86,8 @@ func (c *Cluster) awaitLocked(condition func() bool) {
 }
 
 func fieldOf(err error) string {
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil && len(status.ErrStatus.Details.Causes) > 0 {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil &&
+		len(status.ErrStatus.Details.Causes) > 0 {
 		return status.ErrStatus.Details.Causes[0].Field
 	}
 	return ""
@@ -162,14 +163,18 @@ func (l *load) kindOf(o object) (kind, error) {
 		return known, nil
 	}
 	// A group of Kubernetes' own has no other kinds, and nor has a group with no dot. extensions is served no more.
-	if given.Group == "extensions" || !scheme.Scheme.Recognizes(given) && (scheme.Scheme.IsGroupRegistered(given.Group) || !strings.Contains(given.Group, ".")) {
+	inBuiltInGroup := scheme.Scheme.IsGroupRegistered(given.Group) || !strings.Contains(given.Group, ".")
+	if given.Group == "extensions" || inBuiltInGroup && !scheme.Scheme.Recognizes(given) {
 		if known, ok := l.kinds.find(func(k kind) bool { return k.Kind == given.Kind }); ok {
-			return kind{}, fmt.Errorf("the apiVersion of a %s is %s, not %s", given.Kind, known.groupVersion(), o.GetAPIVersion())
+			return kind{}, fmt.Errorf("the apiVersion of a %s is %s, not %s",
+				given.Kind, known.groupVersion(), o.GetAPIVersion())
 		}
 		names := slices.Sorted(maps.Keys(scheme.Scheme.KnownTypes(given.GroupVersion())))
 		return kind{}, fmt.Errorf("%s has no kind %s%s", o.GetAPIVersion(), given.Kind, spell.Suggest(given.Kind, names))
 	}
-	clusterWide := o.GetNamespace() == "" && (o.GetResourceVersion() != "" || strings.HasPrefix(given.Kind, "Cluster") || given.Group == "admissionregistration.k8s.io")
+	clusterWide := o.GetNamespace() == "" &&
+		(o.GetResourceVersion() != "" || strings.HasPrefix(given.Kind, "Cluster") ||
+			given.Group == "admissionregistration.k8s.io")
 	added := newKind(o.GetAPIVersion(), given.Kind, !clusterWide)
 	l.kinds = l.kinds.with(added)
 	return added, nil

@@ -20,7 +20,8 @@ const (
 func (l *load) addStandIn(o object) error {
 	add := map[string]func(object) error{"Program": l.addProgram, "Server": l.addServer}[o.GetKind()]
 	if o.GetAPIVersion() != simVersion || add == nil {
-		return fmt.Errorf("this kstar knows no %s of %s, only Program and Server of %s", o.GetKind(), o.GetAPIVersion(), simVersion)
+		return fmt.Errorf("this kstar knows no %s of %s, only Program and Server of %s",
+			o.GetKind(), o.GetAPIVersion(), simVersion)
 	}
 	if err := add(o); err != nil {
 		return fmt.Errorf("%s %q is invalid: %w", o.GetKind(), o.GetName(), err)
@@ -56,7 +57,8 @@ func (l *load) addServer(o object) error {
 		Selector string `json:"selector"`
 	}](o)
 	checked, checkErr := checkServer(Server{
-		Port: spec.Port, Path: spec.Path, Status: spec.Status, Body: spec.Body, Namespace: o.GetNamespace(), Pod: spec.Pod, Selector: spec.Selector,
+		Port: spec.Port, Path: spec.Path, Status: spec.Status, Body: spec.Body, Namespace: o.GetNamespace(),
+		Pod: spec.Pod, Selector: spec.Selector,
 	})
 	l.servers = append(l.servers, checked)
 	return cmp.Or(err, checkErr)

@@ -34,8 +34,11 @@ func (c *Cluster) Config() *rest.Config {
 func (c *Cluster) StandFor(contextName string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.contextName = cmp.Or(c.contextName, contextName); !anyOr(contextName, c.contextName) {
-		return fault.New(fault.Invalid, "the simulator does not imitate a second cluster: it stands for the context %q, so it cannot be %q too", c.contextName, contextName)
+	c.contextName = cmp.Or(c.contextName, contextName)
+	if !anyOr(contextName, c.contextName) {
+		return fault.New(fault.Invalid,
+			"the simulator does not imitate a second cluster: it stands for the context %q, so it cannot be %q too",
+			c.contextName, contextName)
 	}
 	return nil
 }
@@ -58,7 +61,8 @@ type network struct {
 func serveInMemory(handler http.Handler) *network {
 	n := &network{
 		Listener: pipe.Listen(&net.UnixAddr{Net: "memory", Name: host}),
-		server:   &http.Server{Handler: handler, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, 0)}, //nolint:gosec // no stranger can connect
+		//nolint:gosec // no stranger can connect
+		server: &http.Server{Handler: handler, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, 0)},
 	}
 	n.serving.Go(func() { _ = n.server.Serve(n) }) // it ends only by close
 	return n

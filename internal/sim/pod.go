@@ -33,7 +33,9 @@ func containersOf(pod *corev1.Pod) (all []container) {
 		all = append(all, container{Container: c, pod: pod, list: appList, index: i})
 	}
 	for i, c := range pod.Spec.EphemeralContainers {
-		all = append(all, container{corev1.Container(c.EphemeralContainerCommon), pod, ephemeralList, i, c.TargetContainerName})
+		all = append(all, container{
+			corev1.Container(c.EphemeralContainerCommon), pod, ephemeralList, i, c.TargetContainerName,
+		})
 	}
 	return all
 }
@@ -52,7 +54,8 @@ func containerNamed(pod *corev1.Pod, name string) (container, bool) {
 // The pointer is good until the next call for a container that has none.
 func (c container) status() *corev1.ContainerStatus {
 	statuses := map[string]*[]corev1.ContainerStatus{
-		initList: &c.pod.Status.InitContainerStatuses, appList: &c.pod.Status.ContainerStatuses, ephemeralList: &c.pod.Status.EphemeralContainerStatuses,
+		initList: &c.pod.Status.InitContainerStatuses, appList: &c.pod.Status.ContainerStatuses,
+		ephemeralList: &c.pod.Status.EphemeralContainerStatuses,
 	}[c.list]
 	i := slices.IndexFunc(*statuses, func(s corev1.ContainerStatus) bool { return s.Name == c.Name })
 	if i < 0 {
@@ -60,7 +63,8 @@ func (c container) status() *corev1.ContainerStatus {
 		if len(c.pod.Spec.InitContainers) > 0 && c.list != ephemeralList {
 			reason = "PodInitializing"
 		}
-		i, *statuses = len(*statuses), append(*statuses, corev1.ContainerStatus{Name: c.Name, Image: c.Image, State: waiting(reason, "")})
+		i = len(*statuses)
+		*statuses = append(*statuses, corev1.ContainerStatus{Name: c.Name, Image: c.Image, State: waiting(reason, "")})
 	}
 	return &(*statuses)[i]
 }
@@ -143,11 +147,14 @@ func summarize(pod *corev1.Pod) {
 }
 
 func setCondition(pod *corev1.Pod, conditionType corev1.PodConditionType, holds bool, whyNot string) {
-	condition := corev1.PodCondition{Type: conditionType, Status: corev1.ConditionFalse, Reason: whyNot, LastTransitionTime: metav1.Now()}
+	condition := corev1.PodCondition{
+		Type: conditionType, Status: corev1.ConditionFalse, Reason: whyNot, LastTransitionTime: metav1.Now(),
+	}
 	if holds {
 		condition.Status, condition.Reason = corev1.ConditionTrue, ""
 	}
-	switch i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == conditionType }); {
+	i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == conditionType })
+	switch {
 	case i < 0:
 		pod.Status.Conditions = append(pod.Status.Conditions, condition)
 	case pod.Status.Conditions[i].Status != condition.Status:

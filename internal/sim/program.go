@@ -47,7 +47,8 @@ func newWhereabouts(namespace, pod, selector string) (whereabouts, error) {
 }
 
 func (w whereabouts) includes(pod object) bool {
-	return pod != nil && anyOr(w.namespace, pod.GetNamespace()) && anyOr(w.pod, pod.GetName()) && w.selector.Matches(labels.Set(pod.GetLabels()))
+	return pod != nil && anyOr(w.namespace, pod.GetNamespace()) && anyOr(w.pod, pod.GetName()) &&
+		w.selector.Matches(labels.Set(pod.GetLabels()))
 }
 
 func compile(p Program) (program, error) {
@@ -56,7 +57,8 @@ func compile(p Program) (program, error) {
 	case err != nil:
 		return program{}, err
 	case p.Name == "" || strings.ContainsAny(p.Name, " \t\n"):
-		return program{}, fmt.Errorf("%q is not a program's name: that is one word, and a script can look at the arguments", p.Name)
+		return program{}, fmt.Errorf("%q is not a program's name: that is one word, and a script can look at "+
+			"the arguments", p.Name)
 	case p.Name == "sh":
 		return program{}, errors.New("sh cannot be defined: define the programs that its scripts call")
 	case canned && p.Script != "":
@@ -64,7 +66,8 @@ func compile(p Program) (program, error) {
 	case p.ExitCode < 0 || p.ExitCode > 255:
 		return program{}, fmt.Errorf("the exit code %d is not from 0 to 255", p.ExitCode)
 	case canned:
-		p.Script = fmt.Sprintf("printf -- '%s'; printf -- '%s' >&2; sleep %f; exit %d", asFormat(p.Stdout), asFormat(p.Stderr), max(p.Duration.Seconds(), 0), p.ExitCode)
+		p.Script = fmt.Sprintf("printf -- '%s'; printf -- '%s' >&2; sleep %f; exit %d",
+			asFormat(p.Stdout), asFormat(p.Stderr), max(p.Duration.Seconds(), 0), p.ExitCode)
 	}
 	return program{p, where}, shell.Check(p.Script)
 }

@@ -135,7 +135,8 @@ func (c *Cluster) update(r call, current object, body []byte) (object, error) {
 	if err := sent.UnmarshalJSON(body); err != nil {
 		return nil, err
 	}
-	if uid, version := sent.GetUID(), sent.GetResourceVersion(); uid != "" && uid != current.GetUID() || version != "" && version != current.GetResourceVersion() {
+	uid, version := sent.GetUID(), sent.GetResourceVersion()
+	if uid != "" && uid != current.GetUID() || version != "" && version != current.GetResourceVersion() {
 		return nil, apierrors.NewConflict(r.kind.groupResource(), r.name, errors.New("the object has been modified"))
 	}
 	updated := current.DeepCopy()
@@ -203,7 +204,8 @@ func (c *Cluster) serveDelete(r call, current object, body []byte) (object, erro
 }
 
 func (c *Cluster) deleteWith(r call, current object, options metav1.DeleteOptions) (object, error) {
-	if p := options.Preconditions; p != nil && (p.UID != nil && *p.UID != current.GetUID() || p.ResourceVersion != nil && *p.ResourceVersion != current.GetResourceVersion()) {
+	if p := options.Preconditions; p != nil && (p.UID != nil && *p.UID != current.GetUID() ||
+		p.ResourceVersion != nil && *p.ResourceVersion != current.GetResourceVersion()) {
 		return nil, apierrors.NewConflict(r.kind.groupResource(), r.name, errors.New("precondition failed"))
 	}
 	if len(options.DryRun) > 0 || r.isDryRun() {

@@ -65,7 +65,8 @@ func (c *Cluster) startContainer(box *sandbox, spec container, idle bool) {
 		record = c.record(box.key, spec.Name, argv, true)
 	}
 	spec.pod = spec.pod.DeepCopy()
-	stagger := time.Duration(c.starting) * time.Microsecond // on a test's clock, containers that start together run in one order
+	// On a test's clock, this makes containers that start together run in the same order each time.
+	stagger := time.Duration(c.starting) * time.Microsecond
 	c.spawn(func() {
 		defer options.Resting()
 		if time.Sleep(stagger); spec.Stdin { // it may wait for input for good
@@ -76,7 +77,8 @@ func (c *Cluster) startContainer(box *sandbox, spec container, idle bool) {
 		record.finish(int(ended.ExitCode))
 		c.mu.Lock()
 		if r.crash != nil {
-			ended.ExitCode, ended.Reason = int32(r.crash.ExitCode), cmp.Or(r.crash.Reason, reasonFor(r.crash.ExitCode)) //nolint:gosec // at most 255
+			//nolint:gosec // at most 255
+			ended.ExitCode, ended.Reason = int32(r.crash.ExitCode), cmp.Or(r.crash.Reason, reasonFor(r.crash.ExitCode))
 		}
 		c.containerEnded(box, spec.Name, r, ended)
 		c.mu.Unlock()

@@ -21,13 +21,16 @@ func (c *Cluster) schedule(k key, pod *corev1.Pod) bool {
 	case pod.Spec.SchedulerName != corev1.DefaultSchedulerName:
 		return false
 	default:
-		if pod.Spec.NodeName = c.openNode(); pod.Spec.NodeName != "" {
+		pod.Spec.NodeName = c.openNode()
+		if pod.Spec.NodeName != "" {
 			return true
 		}
 		whyNot, c.unscheduled = corev1.PodReasonUnschedulable, append(c.unscheduled, k)
 	}
 	if !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == whyNot }) {
-		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: whyNot, LastTransitionTime: metav1.Now()}}
+		pod.Status.Conditions = []corev1.PodCondition{{
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: whyNot, LastTransitionTime: metav1.Now(),
+		}}
 		if whyNot == corev1.PodReasonUnschedulable {
 			pod.Status.Conditions[0].Message = "every node is cordoned"
 		}
@@ -39,7 +42,8 @@ func (c *Cluster) schedule(k key, pod *corev1.Pod) bool {
 func (c *Cluster) openNode() string {
 	if c.node == "" {
 		nodes := c.nodes()
-		if i := slices.IndexFunc(nodes, func(k key) bool { return !as[corev1.Node](c.objects[k]).Spec.Unschedulable }); i >= 0 {
+		isOpen := func(k key) bool { return !as[corev1.Node](c.objects[k]).Spec.Unschedulable }
+		if i := slices.IndexFunc(nodes, isOpen); i >= 0 {
 			c.node = nodes[i].name
 		}
 	}
@@ -55,7 +59,9 @@ func (c *Cluster) nodes() []key {
 	c.insert(only, toObject(&corev1.Node{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
 		ObjectMeta: metav1.ObjectMeta{Name: defaultNode, Labels: map[string]string{corev1.LabelHostname: defaultNode}},
-		Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+		Status: corev1.NodeStatus{
+			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+		},
 	}))
 	return []key{only}
 }

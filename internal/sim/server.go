@@ -144,13 +144,15 @@ func (c *Cluster) route(req *http.Request) (call, error) {
 		} else if len(parts) > 2 && parts[0] == "namespaces" && parts[2] != "status" {
 			continue
 		}
-		if parts = append(parts, "", ""); parts[0] == k.Name {
+		parts = append(parts, "", "")
+		if parts[0] == k.Name {
 			r.name, r.subresource = parts[1], parts[2]
 			return r, nil
 		}
 	}
 	return call{}, &apierrors.StatusError{ErrStatus: metav1.Status{
-		Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound, Message: "the simulator does not serve " + req.URL.Path,
+		Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound,
+		Message: "the simulator does not serve " + req.URL.Path,
 	}}
 }
 

@@ -64,7 +64,10 @@ type Cluster struct {
 
 // New returns a cluster that has the namespace "default" and nothing else.
 func New(options Options) *Cluster {
-	c := &Cluster{options: options, store: newStore(), kinds: builtInKinds(), sandboxes: map[types.UID]*sandbox{}, seenPods: map[string]bool{}}
+	c := &Cluster{
+		options: options, store: newStore(), kinds: builtInKinds(), sandboxes: map[types.UID]*sandbox{},
+		seenPods: map[string]bool{},
+	}
 	c.controllers = controllers{byKey: map[key]*controller{}, byPod: map[types.UID]*controller{}}
 	c.lifetime, c.end = context.WithCancel(context.Background())
 	c.ensureNamespace(corev1.NamespaceDefault)

@@ -25,7 +25,9 @@ func (e *execution) serveSpool(request *standin.SpoolRequest, p Process) {
 
 func (v *spoolVisit) HasFolder(dir string) bool { return v.machine.HasFolder(dir) }
 
-func (v *spoolVisit) Start(env []string, stdin io.Reader, stdout, stderr io.Writer, ended func(code int)) (signal func(name string) bool) {
+func (v *spoolVisit) Start(
+	env []string, stdin io.Reader, stdout, stderr io.Writer, ended func(code int),
+) (signal func(name string) bool) {
 	var group atomic.Int64
 	command := underWrapper(&v.request.Run, env, stdin)
 	command.Stdout, command.Stderr, command.Started = stdout, stderr, func(id int) { group.Store(int64(id)) }

@@ -97,7 +97,8 @@ func (s *store) at(version int) (map[key]object, error) {
 	}
 	objects := maps.Clone(s.objects)
 	for _, change := range slices.Backward(later) {
-		if objects[change.key] = change.before; change.before == nil {
+		objects[change.key] = change.before
+		if change.before == nil {
 			delete(objects, change.key)
 		}
 	}

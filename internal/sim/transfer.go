@@ -55,7 +55,8 @@ func (e *execution) sendFiles(t *scripts.Transfer, to io.Writer) (int, error) {
 	for _, entry := range entries {
 		kinds := map[fs.FileMode]byte{0: tar.TypeReg, fs.ModeDir: tar.TypeDir}
 		err = cmp.Or(err, archive.WriteHeader(&tar.Header{
-			Format: tar.FormatGNU, Typeflag: cmp.Or(kinds[entry.Mode.Type()], tar.TypeChar), Name: entry.Path, Mode: int64(entry.Mode.Perm()), Size: int64(len(entry.Content)),
+			Format: tar.FormatGNU, Typeflag: cmp.Or(kinds[entry.Mode.Type()], tar.TypeChar), Name: entry.Path,
+			Mode: int64(entry.Mode.Perm()), Size: int64(len(entry.Content)),
 		}))
 		if err == nil {
 			_, err = io.Copy(archive, struct{ io.Reader }{bytes.NewReader(entry.Content)})
@@ -110,6 +111,10 @@ func readArchive(input []byte) (entries []shell.Entry, whole bool) {
 			return entries, err == nil
 		}
 		content, _ := io.ReadAll(archive) // Next fails too
-		entries = append(entries, shell.Entry{Path: path.Clean("." + strings.TrimPrefix(header.Name, scripts.ArchiveTree)), Mode: header.FileInfo().Mode(), Content: content})
+		entries = append(entries,
+			shell.Entry{
+				Path: path.Clean("." + strings.TrimPrefix(header.Name, scripts.ArchiveTree)),
+				Mode: header.FileInfo().Mode(), Content: content,
+			})
 	}
 }

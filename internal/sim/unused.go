@@ -17,12 +17,14 @@ func (c *Cluster) Unused() (notes []string) {
 	defer c.mu.Unlock()
 	for _, cut := range c.cuts {
 		if !cut.struck {
-			notes = append(notes, strings.TrimSuffix(fmt.Sprintf("no exec was cut: none ran in %s with %q", cmp.Or(cut.Pod, "any pod"), cut.Command), ` with ""`))
+			notes = append(notes, strings.TrimSuffix(fmt.Sprintf("no exec was cut: none ran in %s with %q",
+				cmp.Or(cut.Pod, "any pod"), cut.Command), ` with ""`))
 		}
 	}
 	for _, r := range c.refusals {
 		if !r.struck {
-			notes = append(notes, fmt.Sprintf("no request was refused: none was to %s %s", cmp.Or(r.Verb, "use"), cmp.Or(r.Resource, "anything")+" "+r.Name))
+			notes = append(notes, fmt.Sprintf("no request was refused: none was to %s %s",
+				cmp.Or(r.Verb, "use"), cmp.Or(r.Resource, "anything")+" "+r.Name))
 		}
 	}
 	for _, p := range c.programs {
@@ -38,7 +40,8 @@ func (c *Cluster) checkSeen(pod string) error {
 	if pod == "" || c.seenPods[pod] {
 		return nil
 	}
-	return fmt.Errorf("the simulated cluster has never had a pod %s%s", pod, spell.Suggest(pod, slices.Sorted(maps.Keys(c.seenPods))))
+	return fmt.Errorf("the simulated cluster has never had a pod %s%s",
+		pod, spell.Suggest(pod, slices.Sorted(maps.Keys(c.seenPods))))
 }
 
 // CheckSeen refuses a name, unless it is empty or some pod has had it.

@@ -33,8 +33,10 @@ func (c *Cluster) serveWatch(out http.ResponseWriter, r call) (err error) {
 	var initial []object
 	c.mu.Lock()
 	c.watches++
-	lag := time.Duration(1+c.watches%50) * time.Microsecond // on a test's clock, two watches hear of one change in one order
-	if w.expiries = c.expiries; query.Get("resourceVersion") == "" || query.Get("resourceVersion") == "0" {
+	// On a test's clock, this makes two watches hear of a change in the same order each time.
+	lag := time.Duration(1+c.watches%50) * time.Microsecond
+	w.expiries = c.expiries
+	if query.Get("resourceVersion") == "" || query.Get("resourceVersion") == "0" {
 		w.version, initial = c.version(), selected(c.objects, w.matches)
 	} else {
 		w.version, err = strconv.Atoi(query.Get("resourceVersion"))

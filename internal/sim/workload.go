@@ -55,11 +55,16 @@ func admitWorkload(o object) field.ErrorList {
 	pod := w.newPod(0)
 	switch selector, err := metav1.LabelSelectorAsSelector(w.Spec.Selector); {
 	case err != nil || selector.Empty() || !selector.Matches(labels.Set(pod.Labels)):
-		return field.ErrorList{field.Invalid(spec.Child("selector"), field.OmitValueType{}, "it must match the labels of the template")}
+		return field.ErrorList{
+			field.Invalid(spec.Child("selector"), field.OmitValueType{}, "it must match the labels of the template"),
+		}
 	case w.replicas() < 0 || w.replicas() > maxReplicas && o.GetResourceVersion() == "":
-		return field.ErrorList{field.Invalid(spec.Child("replicas"), w.replicas(), fmt.Sprintf("the simulator imitates from 0 to %d", maxReplicas))}
+		return field.ErrorList{field.Invalid(spec.Child("replicas"), w.replicas(),
+			fmt.Sprintf("the simulator imitates from 0 to %d", maxReplicas))}
 	case w.Kind == "Job" && cmp.Or(pod.Spec.RestartPolicy, corev1.RestartPolicyAlways) == corev1.RestartPolicyAlways:
-		return field.ErrorList{field.Required(spec.Child("template", "spec", "restartPolicy"), `valid values: "OnFailure", "Never"`)}
+		return field.ErrorList{
+			field.Required(spec.Child("template", "spec", "restartPolicy"), `valid values: "OnFailure", "Never"`),
+		}
 	}
 	problems := admitPod(toObject(pod))
 	for _, problem := range problems {
@@ -80,20 +85,24 @@ func (w *workload) podName(number int) string { return fmt.Sprint(w.Name, "-", n
 
 func (w *workload) newPod(number int) *corev1.Pod {
 	template := w.Spec.Template.DeepCopy()
-	pod := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
-		Namespace: w.Namespace, Name: w.podName(number), Labels: template.Labels, Annotations: template.Annotations, Finalizers: template.Finalizers,
-		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(w, w.GroupVersionKind())},
-	}}
+	pod := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, Spec: template.Spec,
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: w.Namespace, Name: w.podName(number), Labels: template.Labels, Annotations: template.Annotations,
+			Finalizers:      template.Finalizers,
+			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(w, w.GroupVersionKind())},
+		}}
 	switch w.Kind {
 	case "Job":
 		pod.Labels = labels.Merge(pod.Labels, labels.Set{batchv1.JobNameLabel: w.Name, "job-name": w.Name})
 	case "StatefulSet":
-		pod.Labels = labels.Merge(pod.Labels, labels.Set{appsv1.StatefulSetPodNameLabel: pod.Name, appsv1.PodIndexLabel: fmt.Sprint(number)})
+		pod.Labels = labels.Merge(pod.Labels,
+			labels.Set{appsv1.StatefulSetPodNameLabel: pod.Name, appsv1.PodIndexLabel: fmt.Sprint(number)})
 	}
 	for _, claim := range w.Spec.VolumeClaimTemplates {
-		pod.Spec.Volumes = append(slices.Clip(pod.Spec.Volumes), corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{
-			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + pod.Name},
-		}})
+		pod.Spec.Volumes = append(slices.Clip(pod.Spec.Volumes),
+			corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{
+				PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + pod.Name},
+			}})
 	}
 	return pod
 }

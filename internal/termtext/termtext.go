@@ -30,7 +30,8 @@ func Line(text string) string {
 func Indented(text string) string {
 	lines := strings.Split(strings.TrimRight(text, "\r\n"), "\n")
 	for i, line := range lines {
-		if lines[i] = Line(line); i > 0 && lines[i] != "" && !strings.HasPrefix(line, "  ") {
+		lines[i] = Line(line)
+		if i > 0 && lines[i] != "" && !strings.HasPrefix(line, "  ") {
 			lines[i] = "  " + lines[i]
 		}
 	}
@@ -57,7 +58,8 @@ func Excerpt(text string, limit int) string {
 
 // Detail returns a colon and an excerpt of message, to end a sentence with. For an empty message it returns "".
 func Detail(message string) string {
-	if message = strings.TrimSuffix(Excerpt(message, 400), "."); message != "" {
+	message = strings.TrimSuffix(Excerpt(message, 400), ".")
+	if message != "" {
 		return ": " + message
 	}
 	return ""

@@ -139,7 +139,8 @@ func (c *Cluster) create(manifest string) (*unstructured.Unstructured, error) {
 	if err := yaml.Unmarshal([]byte(c.expand(manifest)), object); err != nil {
 		return nil, err
 	}
-	return c.Resource(object.GetAPIVersion()+"/"+object.GetKind()).Create(context.Background(), object, metav1.CreateOptions{})
+	return c.Resource(object.GetAPIVersion()+"/"+object.GetKind()).Create(context.Background(), object,
+		metav1.CreateOptions{})
 }
 
 // Patch applies a merge patch in YAML to an object, or to its subresource.
@@ -151,7 +152,8 @@ func (c *Cluster) Patch(kind, name, patch string, subresource ...string) {
 func (c *Cluster) patch(kind, name, patch string, subresource ...string) error {
 	body, err := yaml.YAMLToJSON([]byte(c.expand(patch)))
 	if err == nil {
-		_, err = c.Resource(kind).Patch(context.Background(), name, types.MergePatchType, body, metav1.PatchOptions{}, subresource...)
+		_, err = c.Resource(kind).Patch(context.Background(), name, types.MergePatchType, body,
+			metav1.PatchOptions{}, subresource...)
 	}
 	return err
 }
@@ -207,7 +209,8 @@ func (c *Cluster) Kubeconfig(config *rest.Config) *clientcmdapi.Config {
 		CurrentContext: "test",
 		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test", Namespace: c.Namespace}},
 		Clusters: map[string]*clientcmdapi.Cluster{"test": {
-			Server: config.Host, CertificateAuthorityData: config.CAData, TLSServerName: config.ServerName, InsecureSkipTLSVerify: config.Insecure,
+			Server: config.Host, CertificateAuthorityData: config.CAData,
+			TLSServerName: config.ServerName, InsecureSkipTLSVerify: config.Insecure,
 		}},
 		AuthInfos: map[string]*clientcmdapi.AuthInfo{"test": {
 			ClientCertificateData: config.CertData, ClientKeyData: config.KeyData, Exec: config.ExecProvider,
@@ -249,5 +252,6 @@ func Eventually(t testing.TB, what string, condition func() bool) {
 }
 
 func poll(ctx context.Context, condition func() (bool, error)) error {
-	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, patience, true, func(context.Context) (bool, error) { return condition() })
+	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, patience, true,
+		func(context.Context) (bool, error) { return condition() })
 }

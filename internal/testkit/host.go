@@ -29,7 +29,10 @@ func RunOnHost(t testing.TB, shell string) (filter Filter, dir string) {
 		Must(t, os.Symlink(program, filepath.Join(bin, tool)))
 	}
 	return func(w http.ResponseWriter, req *http.Request) bool {
-		return IsExec(req) && req.URL.Query().Get("container") == "main" && nil == sim.ServeExec(w, req, func(_ context.Context, process sim.Process) (int, error) {
+		if !IsExec(req) || req.URL.Query().Get("container") != "main" {
+			return false
+		}
+		return nil == sim.ServeExec(w, req, func(_ context.Context, process sim.Process) (int, error) {
 			cmd := exec.CommandContext(t.Context(), "env", process.Argv...) //nolint:gosec // the test's own command
 			cmd.Dir, cmd.Env = dir, []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "TMPDIR=" + dir}
 			cmd.Stdout, cmd.Stderr = process.Stdout, process.Stderr

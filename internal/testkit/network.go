@@ -64,7 +64,8 @@ func NewNetwork(t testing.TB, upstream *rest.Config) *Network {
 			}
 			workers.Go(func() {
 				defer client.Close()
-				if server, err := new(net.Dialer).DialContext(t.Context(), "tcp", net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), "443"))); err == nil {
+				address := net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), "443"))
+				if server, err := new(net.Dialer).DialContext(t.Context(), "tcp", address); err == nil {
 					defer server.Close()
 					n.carry(&link{client: client, server: server})
 				}

@@ -13,13 +13,16 @@ type RoundTripper func(*http.Request) (*http.Response, error)
 // RoundTrip calls f.
 func (f RoundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
 
-// ReplaceInAnswers returns a wrapper of transports that changes a text in each line of each answer, those of a watch too.
+// ReplaceInAnswers returns a wrapper of transports that changes a text in each line of each answer,
+// those of a watch too.
 func ReplaceInAnswers(old, replacement string) func(http.RoundTripper) http.RoundTripper {
 	return func(next http.RoundTripper) http.RoundTripper {
 		return RoundTripper(func(req *http.Request) (*http.Response, error) {
 			resp, err := next.RoundTrip(req)
 			if err == nil && resp.StatusCode == http.StatusOK {
-				resp.Body = &replacingBody{Closer: resp.Body, lines: bufio.NewReader(resp.Body), replacer: strings.NewReplacer(old, replacement)}
+				resp.Body = &replacingBody{
+					Closer: resp.Body, lines: bufio.NewReader(resp.Body), replacer: strings.NewReplacer(old, replacement),
+				}
 			}
 			return resp, err
 		})

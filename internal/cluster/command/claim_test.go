@@ -15,7 +15,9 @@ func TestWhatRuntimesSayOfAProgramThatCannotRun(t *testing.T) {
 		{claim{code: -1, message: containerd + `exec: "tool": permission denied: unknown`}, "", 126},
 		{claim{code: -1, message: containerd + `error executing setns process`}, "", 0},
 		{claim{code: -1, message: "rpc error: transport is closing"}, "", 0},
-		{claim{code: 255}, `exec failed: unable to start container process: exec: "tool": executable file not found in $PATH` + "\n", 127},
+		{
+			claim{code: 255}, `exec failed: unable to start container process: exec: "tool": executable file not found in $PATH` + "\n", 127,
+		},
 		{claim{code: 1}, "executable file `tool` not found in $PATH: No such file or directory\n", 127},
 		// These ran, and failed to start something themselves.
 		{claim{code: 1}, `exec: "other": executable file not found in $PATH`, 0},

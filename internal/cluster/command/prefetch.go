@@ -42,7 +42,9 @@ func (l *lastFound) note(key targetKey, container lookup.ContainerInstance, foun
 // findAndPrefetch is findContainer, but saves round trips: while the pod is looked up, it connects, and begins
 // the upgrade for argv to the container that the same names led to last time. That starts nothing, and is used
 // only if the lookup finds the very same instance. So no result depends on it. argv is nil if it is not known yet.
-func (e *execution) findAndPrefetch(ctx context.Context, argv []string, hasStdin bool) (lookup.ContainerInstance, error) {
+func (e *execution) findAndPrefetch(
+	ctx context.Context, argv []string, hasStdin bool,
+) (lookup.ContainerInstance, error) {
 	c, target := e.client, e.request.Target
 	key := targetKey{c.api.Scope(ctx, api.Pods, target.Namespace), target.Name, e.request.Container}
 	if err := c.api.PermitWrite(api.Pods, key.namespace); err != nil {

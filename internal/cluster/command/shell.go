@@ -86,7 +86,8 @@ type shell struct {
 func (c *Client) openShell(ctx context.Context, in lookup.ContainerInstance) (*shell, error) {
 	lifetime, stop := context.WithCancel(context.WithoutCancel(ctx))
 	sh := &shell{
-		Shell: scripts.NewShell(), container: in, pod: c.api.TrackPod(in.PodLocation()), stop: stop, ended: make(chan struct{}),
+		Shell: scripts.NewShell(), container: in, pod: c.api.TrackPod(in.PodLocation()), stop: stop,
+		ended: make(chan struct{}),
 	}
 	go func() {
 		defer close(sh.ended)

@@ -35,7 +35,8 @@ func (r *runner) observe(ctx context.Context) (err error) {
 		"involvedObject.uid":       string(r.pod.UID),
 		"involvedObject.fieldPath": "spec.ephemeralContainers{" + r.name + "}",
 	}.String()}
-	if r.events, err = watch.Open(ctx, r.client, api.Events, watch.Options{Selection: selection}); fault.Is(err, fault.Forbidden) {
+	r.events, err = watch.Open(ctx, r.client, api.Events, watch.Options{Selection: selection})
+	if fault.Is(err, fault.Forbidden) {
 		return nil
 	}
 	return err
@@ -57,7 +58,8 @@ func (r *runner) await(ctx context.Context) error {
 	}
 	var logErr error
 	if state.State == status.Running {
-		if state, logErr = r.followUntilEnd(ctx); state.State != status.Terminated {
+		state, logErr = r.followUntilEnd(ctx)
+		if state.State != status.Terminated {
 			return logErr
 		}
 	}

@@ -107,7 +107,8 @@ func admits(pod *corev1.Pod, name string) error {
 	case pod.Annotations[corev1.MirrorPodAnnotationKey] != "":
 		return fault.New(fault.Invalid, "pod %s is a static pod, which cannot have debug containers", pod.Name)
 	case pod.Spec.NodeName == "" || status.LacksSandbox(pod):
-		return fault.New(fault.Unavailable, "pod %s is not set up on a node yet", pod.Name).WithHint("%s", status.Problem(pod))
+		return fault.New(fault.Unavailable, "pod %s is not set up on a node yet", pod.Name).
+			WithHint("%s", status.Problem(pod))
 	case slices.ContainsFunc(status.Containers(pod), func(c status.Container) bool { return c.Name == name }):
 		return fault.New(fault.Conflict, "pod %s already has a container named %s", pod.Name, name).
 			WithHint("a name can never be used again: pick another, or leave it out")
@@ -149,13 +150,15 @@ func (r *runner) add(ctx context.Context) error {
 		patch := map[string]any{"metadata": metadata, "spec": map[string]any{"ephemeralContainers": []any{r.container}}}
 		raw, err := r.client.Do(ctx, api.Request{
 			Resource: api.Pods, Namespace: pod.Namespace, Name: pod.Name, Subresource: "ephemeralcontainers",
-			Query: api.StrictQuery(), Method: http.MethodPatch, PatchType: types.StrategicMergePatchType, Body: api.Encode(patch),
+			Query: api.StrictQuery(), Method: http.MethodPatch, PatchType: types.StrategicMergePatchType,
+			Body: api.Encode(patch),
 		})
 		switch {
 		case err == nil:
 			return readBack(raw, r.container)
 		case fault.Is(err, fault.Lost):
-			return fault.New(fault.Lost, "debug container %s may have been added to pod %s, and may run: %w", r.name, pod.Name, err)
+			return fault.New(fault.Lost, "debug container %s may have been added to pod %s, and may run: %w",
+				r.name, pod.Name, err)
 		case !fault.Is(err, fault.Conflict, fault.Invalid): // a changed UID gives either, by the server's version
 			return err
 		}

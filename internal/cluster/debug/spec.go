@@ -116,11 +116,13 @@ func checkMounts(pod *corev1.Pod, mounts []corev1.VolumeMount) error {
 	}
 	for _, mount := range mounts {
 		if !slices.Contains(volumes, mount.Name) {
-			return fault.New(fault.Invalid, "pod %s has no volume %q%s", pod.Name, mount.Name, spell.Suggest(mount.Name, volumes)).
+			return fault.New(fault.Invalid, "pod %s has no volume %q%s",
+				pod.Name, mount.Name, spell.Suggest(mount.Name, volumes)).
 				WithHint("a debug container cannot add volumes; the pod has: %s", cmp.Or(strings.Join(volumes, ", "), "none"))
 		}
 		if hasSubPath(mount) {
-			return fault.New(fault.Invalid, "the mount at %s has a subPath, which the API forbids a debug container", mount.MountPath).
+			return fault.New(fault.Invalid,
+				"the mount at %s has a subPath, which the API forbids a debug container", mount.MountPath).
 				WithHint("mount the whole volume at another path")
 		}
 	}
@@ -144,15 +146,18 @@ func debugSecurity(pod *corev1.Pod, target corev1.Container, options Options) (*
 		security.Capabilities = &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}
 		security.SeccompProfile = &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}
 	default:
-		return nil, fault.New(fault.Invalid, "profile: got %q, want baseline, general, restricted, netadmin or sysadmin", options.Profile)
+		return nil, fault.New(fault.Invalid,
+			"profile: got %q, want baseline, general, restricted, netadmin or sysadmin", options.Profile)
 	}
 
 	if options.AsTarget {
 		own := cmp.Or(target.SecurityContext, &corev1.SecurityContext{})
 		shared := cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
-		security.RunAsUser, security.RunAsGroup = cmp.Or(own.RunAsUser, shared.RunAsUser), cmp.Or(own.RunAsGroup, shared.RunAsGroup)
+		security.RunAsUser = cmp.Or(own.RunAsUser, shared.RunAsUser)
+		security.RunAsGroup = cmp.Or(own.RunAsGroup, shared.RunAsGroup)
 		if security.RunAsUser == nil {
-			return nil, fault.New(fault.Invalid, "container %s of pod %s has no runAsUser, so only its image knows its user", target.Name, pod.Name).
+			return nil, fault.New(fault.Invalid,
+				"container %s of pod %s has no runAsUser, so only its image knows its user", target.Name, pod.Name).
 				WithHint("give the uid as a number")
 		}
 	}

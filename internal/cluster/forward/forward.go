@@ -85,8 +85,10 @@ func (f *Forward) listen(ctx context.Context, pod *corev1.Pod, options Options) 
 		return err
 	}
 	trial.Close()
-	if f.listener, err = options.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(options.LocalPort))); err != nil {
-		return fault.New(fault.Unavailable, "cannot forward to %s: %w", f.target.Name, err).WithHint("leave out the local port, to get one that is free")
+	f.listener, err = options.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(options.LocalPort)))
+	if err != nil {
+		return fault.New(fault.Unavailable, "cannot forward to %s: %w", f.target.Name, err).
+			WithHint("leave out the local port, to get one that is free")
 	}
 	ctx, f.stop = context.WithCancel(ctx)
 	context.AfterFunc(ctx, func() { f.listener.Close() })
@@ -131,7 +133,8 @@ func (f *Forward) mapServicePort(ctx context.Context) error {
 			return nil
 		}
 	}
-	return fault.New(fault.NotFound, "service %s has no TCP port %s", ref.Name, &f.port).WithHint("its ports are: %s", strings.Join(offered, ", "))
+	return fault.New(fault.NotFound, "service %s has no TCP port %s", ref.Name, &f.port).
+		WithHint("its ports are: %s", strings.Join(offered, ", "))
 }
 
 func isTCP(protocol corev1.Protocol) bool { return protocol == "" || protocol == corev1.ProtocolTCP }
@@ -147,7 +150,8 @@ func portOf(pod *corev1.Pod, port intstr.IntOrString) (string, error) {
 			}
 		}
 	}
-	return "", fault.New(fault.NotFound, "pod %s has no TCP port named %q", pod.Name, port.StrVal).WithHint("give its number")
+	return "", fault.New(fault.NotFound, "pod %s has no TCP port named %q", pod.Name, port.StrVal).
+		WithHint("give its number")
 }
 
 func (f *Forward) dial(ctx context.Context) (*wire.Conn, error) {

@@ -182,7 +182,8 @@ func (c *cursor) firstLine(ctx context.Context, query url.Values) (first stamped
 			first = line
 			return errEnough
 		})
-		if first = cmp.Or(first, unended); first.stamp.IsZero() && first.text != "" {
+		first = cmp.Or(first, unended)
+		if first.stamp.IsZero() && first.text != "" {
 			return stampedLine{}, notALog(first)
 		} else if !first.stamp.IsZero() {
 			return first, nil

@@ -49,7 +49,9 @@ type Following[L any] struct {
 }
 
 // Follow follows logs until ctx ends, the Following is closed, or its one pod or Job has finished.
-func Follow[L any](ctx context.Context, c *api.Client, options FollowOptions, convert func(Line) L) (*Following[L], error) {
+func Follow[L any](
+	ctx context.Context, c *api.Client, options FollowOptions, convert func(Line) L,
+) (*Following[L], error) {
 	g := &group{client: c, options: options, followers: map[source]*follower{}}
 	if err := cmp.Or(options.validate(), g.selectPods(ctx)); err != nil {
 		return nil, err

@@ -63,7 +63,9 @@ func notALog(line stampedLine) error {
 
 // scan makes one request, and calls each for every whole line until that fails. It returns a last line
 // that has no line end, which may be cut or have the kubelet's words at its end, or else the zero line.
-func (s source) scan(ctx context.Context, query url.Values, follow bool, each func(stampedLine) error) (stampedLine, error) {
+func (s source) scan(
+	ctx context.Context, query url.Values, follow bool, each func(stampedLine) error,
+) (stampedLine, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	silence := time.AfterFunc(s.client.Timing.Request, func() { cancel(errSilentLog) })

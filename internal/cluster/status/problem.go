@@ -71,7 +71,8 @@ func whyUnscheduled(pod *corev1.Pod) string {
 	if len(pod.Status.ContainerStatuses)+len(pod.Status.InitContainerStatuses) > 0 {
 		return ""
 	}
-	return fmt.Sprintf("the scheduler %s has not placed the pod on a node yet", cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName))
+	return fmt.Sprintf("the scheduler %s has not placed the pod on a node yet",
+		cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName))
 }
 
 func whyContainers(pod *corev1.Pod) string {
@@ -92,7 +93,9 @@ func whyContainers(pod *corev1.Pod) string {
 		broken := c.hasFailed() || c.State == Waiting && !c.IsStarting()
 		return slices.Index([]bool{broken, c.Kind == Init && c.State == Running, c.State == Running, true}, true)
 	}
-	return describeContainer(pod, slices.MinFunc(unready, func(a, b Container) int { return cmp.Compare(rank(a), rank(b)) }))
+	return describeContainer(pod, slices.MinFunc(unready, func(a, b Container) int {
+		return cmp.Compare(rank(a), rank(b))
+	}))
 }
 
 func describeContainer(pod *corev1.Pod, c Container) string {
@@ -108,12 +111,15 @@ func describeContainer(pod *corev1.Pod, c Container) string {
 	case c.State == Running && !c.started:
 		return subject + " is running, but has not passed its startup probe" + describeProbe(SpecOf(pod, c.Name).StartupProbe)
 	case c.State == Running:
-		return subject + " is running, but is not passing its readiness probe" + describeProbe(SpecOf(pod, c.Name).ReadinessProbe)
+		return subject + " is running, but is not passing its readiness probe" +
+			describeProbe(SpecOf(pod, c.Name).ReadinessProbe)
 	case c.IsStarting() && LacksSandbox(pod):
-		return fmt.Sprintf("node %s has not set up the pod's volumes%s or network yet; if that lasts, the pod's events say why",
+		return fmt.Sprintf(
+			"node %s has not set up the pod's volumes%s or network yet; if that lasts, the pod's events say why",
 			pod.Spec.NodeName, describeSources(pod))
 	case c.IsStarting():
-		return fmt.Sprintf("%s has not been started on node %s yet; if that lasts, the pod's events say why", subject, pod.Spec.NodeName)
+		return fmt.Sprintf("%s has not been started on node %s yet; if that lasts, the pod's events say why",
+			subject, pod.Spec.NodeName)
 	case c.Reason == "CrashLoopBackOff" && c.ranBefore:
 		return fmt.Sprintf("%s keeps ending (restarts: %d): its last run %s", subject, c.Restarts,
 			describeEnd(c.LastReason, c.LastExitCode, "", "its previous log"))
@@ -177,6 +183,7 @@ func whyNotReady(pod *corev1.Pod) string {
 		}
 	}
 	ready := condition(pod, corev1.PodReady)
-	return fmt.Sprintf("the containers were last reported ready, but the pod is not%s; check whether node %s is still reporting",
+	return fmt.Sprintf(
+		"the containers were last reported ready, but the pod is not%s; check whether node %s is still reporting",
 		termtext.Detail(cmp.Or(pod.Status.Message, ready.Message, ready.Reason)), pod.Spec.NodeName)
 }

@@ -45,20 +45,25 @@ func TestWordingFollowsTheClustersVersion(t *testing.T) {
 
 func TestProblemNamesTheCause(t *testing.T) {
 	for pod, want := range map[string]string{
-		app("restartCount: 4, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 137, reason: OOMKilled}}"): "container app keeps ending (restarts: 4): its last run was killed for lack of memory",
-		app("state: {waiting: {reason: ImagePullBackOff, message: \"no such\\n\\e[1mtag.\"}}"):                                            "container app cannot get its image web:1 (ImagePullBackOff): no such tag",
-		app("state: {waiting: {reason: CreateContainerConfigError, message: secret db not found}}"):                                       "container app cannot start (CreateContainerConfigError): secret db not found",
-		app("state: {waiting: {reason: ContainerCreating}}"):                                                                              "container app has not been started on node n1 yet",
-		app("state: {running: {}}, started: false"):                                                                                       "container app is running, but has not passed its startup probe",
-		app("state: {running: {}}, started: true"):                                                                                        "container app is running, but is not passing its readiness probe",
-		"spec: {readinessGates: [{conditionType: lb}]}, " + app("state: {running: {}}, ready: true"):                                      "the containers are ready, but the readiness gate lb is not met",
-		deleted + app("state: {running: {}}, ready: true"):                                                                                "the pod is being deleted, with a grace period until 2026-01-01T00:00:00Z",
-		`spec: {volumes: [{secret: {secretName: db}}]}, status: {conditions: [{type: PodReadyToStartContainers, status: 'False'}]}`:       "node n1 has not set up the pod's volumes (from Secret db)",
-		"spec: {containers: [{name: app, readinessProbe: {httpGet: {path: '/ok?key=x', port: 80}}}]}, " + app("state: {running: {}}"):     "container app is running, but is not passing its readiness probe (GET /ok on port 80)",
-		deleted + "status: {phase: Failed}":                                                                                               "the pod is being deleted, and has stopped",
-		"status: {phase: Failed, reason: Evicted, message: low on disk}":                                                                  "the pod has failed (Evicted): low on disk",
-		"spec: {nodeName: '', schedulingGates: [{name: quota}]}":                                                                          "the pod is not scheduled until these gates are removed: quota",
-		"spec: {nodeName: ''}, status: {conditions: [{type: PodScheduled, status: 'False', message: Insufficient cpu}]}":                  "the pod cannot be scheduled: Insufficient cpu",
+		app("restartCount: 4, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: " +
+			"137, reason: OOMKilled}}"): "container app keeps ending (restarts: 4): its last run was killed for lack of memory",
+		app("state: {waiting: {reason: ImagePullBackOff, message: \"no such\\n\\e[1mtag.\"}}"):      "container app cannot get its image web:1 (ImagePullBackOff): no such tag",
+		app("state: {waiting: {reason: CreateContainerConfigError, message: secret db not found}}"): "container app cannot start (CreateContainerConfigError): secret db not found",
+		app("state: {waiting: {reason: ContainerCreating}}"):                                        "container app has not been started on node n1 yet",
+		app("state: {running: {}}, started: false"):                                                 "container app is running, but has not passed its startup probe",
+		app("state: {running: {}}, started: true"):                                                  "container app is running, but is not passing its readiness probe",
+		"spec: {readinessGates: [{conditionType: lb}]}, " +
+			app("state: {running: {}}, ready: true"): "the containers are ready, but the readiness gate lb is not met",
+		deleted + app("state: {running: {}}, ready: true"):                                                                          "the pod is being deleted, with a grace period until 2026-01-01T00:00:00Z",
+		`spec: {volumes: [{secret: {secretName: db}}]}, status: {conditions: [{type: PodReadyToStartContainers, status: 'False'}]}`: "node n1 has not set up the pod's volumes (from Secret db)",
+		"spec: {containers: [{name: app, readinessProbe: {httpGet: {path: '/ok?key=x', port: 80}}}]}, " +
+			app("state: {running: {}}"): "container app is running, but is not passing its readiness probe (GET /ok on port 80)",
+		deleted + "status: {phase: Failed}":                              "the pod is being deleted, and has stopped",
+		"status: {phase: Failed, reason: Evicted, message: low on disk}": "the pod has failed (Evicted): low on disk",
+		"spec: {nodeName: '', schedulingGates: [{name: quota}]}": "the pod is not scheduled until these " +
+			"gates are removed: quota",
+		"spec: {nodeName: ''}, status: {conditions: [{type: PodScheduled, status: 'False', message: " +
+			"Insufficient cpu}]}": "the pod cannot be scheduled: Insufficient cpu",
 		`spec: {initContainers: [{name: migrate}]}, status: {initContainerStatuses: [{name: migrate, state: {terminated: {exitCode: 2}}}],
 			containerStatuses: [{name: app, state: {waiting: {reason: PodInitializing}}}]}`: "init container migrate exited with code 2; see its log",
 		`spec: {initContainers: [{name: proxy, restartPolicy: Always}]}, status: {phase: Failed,

@@ -88,7 +88,8 @@ type sizedBody struct {
 
 func (b *sizedBody) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
-	if b.due -= int64(n); b.due > 0 && err == io.EOF { //nolint:errorlint // a failure that wraps it is no end
+	b.due -= int64(n)
+	if b.due > 0 && err == io.EOF { //nolint:errorlint // a failure that wraps it is no end
 		err = fault.New(fault.Unavailable, "the file shrank during %s, and nothing was kept", b.what)
 	}
 	return n, err

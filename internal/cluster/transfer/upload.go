@@ -43,7 +43,8 @@ func (c Client) Upload(ctx context.Context, local string, to File) error {
 		t.Size, t.Mode = size, new(info.Mode())
 		return t.send(ctx, copyTo)
 	case !info.IsDir():
-		return fault.New(fault.Invalid, "%s is not a regular file or folder", local).WithHint("stream it to a command, as stdin")
+		return fault.New(fault.Invalid, "%s is not a regular file or folder", local).
+			WithHint("stream it to a command, as stdin")
 	}
 	t.Verb = scripts.UnpackVerb
 	return t.send(ctx, func(w io.Writer) error {

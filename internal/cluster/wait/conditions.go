@@ -53,7 +53,8 @@ func (r reported) lags(condition map[string]any) bool {
 }
 
 // isStale reports whether the status as a whole is for an older spec. Some controllers, such as Flux's, leave
-// its generation behind when they fail. It is current all the same if its Ready condition is, or all of its conditions are.
+// its generation behind when they fail. It is current all the same if its Ready condition is, or
+// all of its conditions are.
 func (r reported) isStale() bool {
 	conditions := r.Status.Conditions
 	if i := slices.IndexFunc(conditions, func(c map[string]any) bool { return c["type"] == "Ready" }); i >= 0 {

@@ -144,7 +144,8 @@ func (s *podSet) take(ctx context.Context, event watch.Event) error {
 	switch {
 	case forGone && event.Type == watch.Unmatched && terminating: // its phase changes on its way out
 		s.fellBehind = true
-		return Deletion(ctx, s.client, api.Location{Resource: api.Pods, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID})
+		return Deletion(ctx, s.client,
+			api.Location{Resource: api.Pods, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID})
 	case forGone && event.Type == watch.Unmatched:
 		return fault.New(fault.Failed, "pod %s has left the selector, and has not been deleted", pod.Name)
 	case leaves && wasPending && s.goal.state == "succeeded" && pod.Status.Phase != corev1.PodSucceeded:
@@ -179,7 +180,8 @@ func (s *podSet) String() string {
 	case matching < s.count:
 		summary = plural(matching, "1 pod matches", "%d pods match") + fmt.Sprintf(", and at least %d must", s.count)
 	case s.goal.state == "":
-		summary = fmt.Sprintf("%d of %s %s it", reached, plural(matching, "1 pod", "%d pods"), plural(reached, "meets", "meet"))
+		summary = fmt.Sprintf("%d of %s %s it",
+			reached, plural(matching, "1 pod", "%d pods"), plural(reached, "meets", "meet"))
 	default:
 		summary = fmt.Sprintf("%d of %s %s %s",
 			reached, plural(matching, "1 pod", "%d pods"), plural(reached, "is", "are"), s.goal.state)

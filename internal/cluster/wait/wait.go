@@ -132,7 +132,8 @@ func stoppedWaiting(ctx context.Context, w *watch.Watch[watch.Event], what, stat
 	}
 	w.Close()
 	if w.CutOff != nil {
-		return fault.Interrupted(ctx, "waiting for %s: when it could last be watched, %s; since then: %v", what, state, w.CutOff)
+		return fault.Interrupted(ctx, "waiting for %s: when it could last be watched, %s; since then: %v",
+			what, state, w.CutOff)
 	}
 	return fault.Interrupted(ctx, "waiting for %s: %s", what, state)
 }

@@ -73,7 +73,8 @@ func (t *tracker) settle(ctx context.Context, event Event, version string) (Even
 			event.Resynced = true
 			continue
 		}
-		if err = t.client.ExplainNotFound(ctx, t.resource, err); errors.Is(err, api.ErrKindRemoved) {
+		err = t.client.ExplainNotFound(ctx, t.resource, err)
+		if errors.Is(err, api.ErrKindRemoved) {
 			event.Resynced = true
 			return event, nil
 		}

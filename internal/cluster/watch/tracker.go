@@ -113,7 +113,8 @@ func (t *tracker) run(ctx context.Context) {
 		} else {
 			err = t.follow(ctx, retry)
 		}
-		if err = t.client.ExplainNotFound(ctx, t.resource, err); err != nil && ctx.Err() == nil {
+		err = t.client.ExplainNotFound(ctx, t.resource, err)
+		if err != nil && ctx.Err() == nil {
 			t.cutOff = err
 		}
 		if api.IsExpired(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) {
@@ -126,7 +127,8 @@ func (t *tracker) run(ctx context.Context) {
 		t.departAll(ctx)
 	case fault.Is(t.err, fault.Timeout) && t.cutOff != nil:
 		// To end normally would say that nothing more happened.
-		t.err = fault.New(fault.Unavailable, "%s timed out while it was cut off, and may have missed changes: %w", t, t.cutOff)
+		t.err = fault.New(fault.Unavailable,
+			"%s timed out while it was cut off, and may have missed changes: %w", t, t.cutOff)
 	}
 }
 

@@ -142,7 +142,8 @@ func (c *Conn) send(ctx context.Context, streams Streams) error {
 		if err != nil {
 			return err
 		}
-		if sent += n; sent > pipeCapacity && !streams.Heartbeat {
+		sent += n
+		if sent > pipeCapacity && !streams.Heartbeat {
 			c.socket.silenceExpected.Store(true)
 		}
 		if c.framing.writeStdin(chunk[:n]) != nil {
@@ -165,7 +166,8 @@ func (c *Conn) receive(ctx context.Context, streams Streams) (status []byte, end
 		case stderrChannel:
 			_, err = streams.Stderr.Write(data)
 		case statusChannel:
-			if status = append(status, data...); len(status) > maxStatus {
+			status = append(status, data...)
+			if len(status) > maxStatus {
 				err = fmt.Errorf("the server's status is longer than %d bytes", maxStatus)
 			}
 		}

@@ -40,9 +40,8 @@ func (r *Refusal) mayHavePassedOn() bool {
 
 // byKubelet recognises the kubelet's refusals, which the API server passes on as plain text.
 func byKubelet(text string) bool {
-	return slices.ContainsFunc([]string{"container not found", "pod does not exist", "rpc error:"}, func(start string) bool {
-		return strings.HasPrefix(text, start)
-	})
+	starts := []string{"container not found", "pod does not exist", "rpc error:"}
+	return slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(text, start) })
 }
 
 func fromCluster(err error) bool {

@@ -88,7 +88,9 @@ func (p *spares) add(server *url.URL) {
 	p.waiting = append(p.waiting, s)
 	go func() {
 		defer close(s.dialled)
-		s.conn, _ = p.fresh.NewClientConn(ctx, server.Scheme, net.JoinHostPort(server.Hostname(), cmp.Or(server.Port(), "443"))) // a fresh dial will say why
+		// If this fails, the dial that takes its place will say why.
+		s.conn, _ = p.fresh.NewClientConn(ctx, server.Scheme,
+			net.JoinHostPort(server.Hostname(), cmp.Or(server.Port(), "443")))
 	}()
 }
 
@@ -110,7 +112,8 @@ func (p *spares) pop() *spare {
 	defer p.mu.Unlock()
 	for len(p.waiting) > 0 {
 		s := p.waiting[0]
-		if p.waiting, p.lastTaken = p.waiting[1:], time.Now(); s.expiry.Stop() {
+		p.waiting, p.lastTaken = p.waiting[1:], time.Now()
+		if s.expiry.Stop() {
 			return s
 		}
 	}

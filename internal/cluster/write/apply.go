@@ -40,12 +40,13 @@ func (a *application) run(ctx context.Context, dryRun bool) ([]byte, error) {
 	if dryRun {
 		return a.try(ctx)
 	}
-	return performAction(ctx, a.client, &api.Action{Name: "apply", Target: a.target}, func(ctx context.Context) ([]byte, error) {
-		if err := a.handOverFields(ctx); err != nil {
-			return nil, err
-		}
-		return a.send(ctx, false)
-	})
+	return performAction(ctx, a.client, &api.Action{Name: "apply", Target: a.target},
+		func(ctx context.Context) ([]byte, error) {
+			if err := a.handOverFields(ctx); err != nil {
+				return nil, err
+			}
+			return a.send(ctx, false)
+		})
 }
 
 func (a *application) look(ctx context.Context) (err error) {
@@ -135,7 +136,8 @@ func (a *application) send(ctx context.Context, dryRun bool) ([]byte, error) {
 	case len(conflicts) == 0:
 		return raw, err
 	case slices.ContainsFunc(conflicts, a.isForeign):
-		return nil, fault.New(fault.Conflict, "%w", err).WithHint("take those fields out of the manifest, or take them over with force=True")
+		return nil, fault.New(fault.Conflict, "%w", err).
+			WithHint("take those fields out of the manifest, or take them over with force=True")
 	}
 	r.Query.Set("force", "true")
 	return send(ctx, a.client, a.target, r)

@@ -71,7 +71,8 @@ func (b *batch) run(ctx context.Context, manifests [][]byte) (objects []*api.Obj
 		case err == nil:
 			objects = append(objects, object)
 		case b.options.DryRun && b.mayNeedEarlier(ctx, i, err):
-			return nil, about(item, err, "").WithHint("a dry run cannot check what needs a namespace, a kind or another object from the same call")
+			return nil, about(item, err, "").
+				WithHint("a dry run cannot check what needs a namespace, a kind or another object from the same call")
 		case i == 0 || b.options.DryRun:
 			return nil, about(item, err, "")
 		default:
@@ -114,7 +115,8 @@ func (b *batch) add(raw []byte) error {
 	case !b.apply && item.GetResourceVersion() != "":
 		return fault.New(fault.Invalid, "it has a resourceVersion, so it is an object that exists: take that and its uid out")
 	case !anyOr(b.options.Namespace, item.GetNamespace()) && item.GetNamespace() != "":
-		return fault.New(fault.Invalid, "it is for the namespace %q, and the call for %q", item.GetNamespace(), b.options.Namespace)
+		return fault.New(fault.Invalid, "it is for the namespace %q, and the call for %q",
+			item.GetNamespace(), b.options.Namespace)
 	}
 	b.items = append(b.items, item)
 	return nil
@@ -127,7 +129,8 @@ func (b *batch) locate(ctx context.Context, item *manifest) (api.Location, error
 	res, err := b.client.ResolveKind(ctx, strings.Join([]string{kind.Kind, kind.Version, kind.Group}, "."))
 	if err != nil {
 		if fault.Is(err, fault.NotFound) {
-			err = fault.New(fault.NotFound, "the cluster has no kind %s in %s", kind.Kind, item.GetAPIVersion()).WithHint("`kubectl api-resources` lists the kinds")
+			err = fault.New(fault.NotFound, "the cluster has no kind %s in %s", kind.Kind, item.GetAPIVersion()).
+				WithHint("`kubectl api-resources` lists the kinds")
 		}
 		return api.Location{}, err
 	}

@@ -68,7 +68,8 @@ func requestEviction(ctx context.Context, c *api.Client, l api.Location) (begun 
 		case fault.Is(err, fault.NotFound) && fault.Is(confirmPresent(ctx, c, l), fault.NotFound):
 			return false, nil
 		case strings.Contains(err.Error(), "more than one PodDisruptionBudget"):
-			return false, fault.New(fault.Failed, "%s cannot be evicted, as more than one disruption budget covers it", l).WithHint("narrow their selectors")
+			return false, fault.New(fault.Failed, "%s cannot be evicted, as more than one disruption budget covers it", l).
+				WithHint("narrow their selectors")
 		case !heldBack:
 			return false, err
 		case !told:

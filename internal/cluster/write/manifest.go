@@ -50,7 +50,8 @@ func checkUTF8(raw []byte) error {
 	return nil
 }
 
-// dropNullTexts leaves out a label, or a key of data, that is null, as kubectl apply does. The server would store "" for it.
+// dropNullTexts leaves out a label, or a key of data, that is null, as kubectl apply does. The
+// server would store "" for it.
 func dropNullTexts(value any, fields fieldtype.Lookup, path ...string) {
 	switch value := value.(type) {
 	case []any:

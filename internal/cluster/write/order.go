@@ -17,7 +17,8 @@ var saysMissing = regexp.MustCompile(`not found|was found|not exist`)
 // mayNeedEarlier reports whether the refusal of a manifest may only be for lack of what an earlier one of the
 // list changes. A dry run stores nothing, so it checks each manifest against the cluster as it was before the list.
 func (b *batch) mayNeedEarlier(ctx context.Context, index int, refusal error) bool {
-	if !fault.Is(refusal, fault.NotFound, fault.Invalid, fault.Forbidden, fault.Unavailable) || api.IsRBACRefusal(refusal) {
+	if !fault.Is(refusal, fault.NotFound, fault.Invalid, fault.Forbidden, fault.Unavailable) ||
+		api.IsRBACRefusal(refusal) {
 		return false
 	}
 	item, message := b.items[index], refusal.Error()
@@ -31,7 +32,8 @@ func (b *batch) mayNeedEarlier(ctx context.Context, index int, refusal error) bo
 			return false
 		case kind == api.Definitions.Kind && earlier.defines(item):
 			return !byAdmission
-		case kind == "Namespace" && earlier.GetName() == namespaceOf(item) && byAdmission: // its labels, or its service account
+		case kind == "Namespace" && earlier.GetName() == namespaceOf(item) && byAdmission:
+			// Admission may depend on the namespace's labels, or on its default service account.
 			return true
 		case (kind == "LimitRange" || kind == "ResourceQuota") && namespaceOf(earlier) == namespaceOf(item):
 			return byAdmission

@@ -115,7 +115,8 @@ func pinnedOperations(options PatchOptions, uid types.UID) ([]byte, error) {
 func checkKept(subresource string, touched []string) error {
 	switch {
 	case subresource == "" && slices.Contains(touched, "status"):
-		return fault.New(fault.Invalid, "the patch has a status, which the API would drop").WithHint(`pass subresource="status"`)
+		return fault.New(fault.Invalid, "the patch has a status, which the API would drop").
+			WithHint(`pass subresource="status"`)
 	case subresource == "status" && slices.Contains(touched, "spec"):
 		return fault.New(fault.Invalid, "a patch of the status has a spec, which the API would drop")
 	}

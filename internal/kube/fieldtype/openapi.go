@@ -32,7 +32,9 @@ func InOpenAPI(document object, kind schema.GroupVersionKind) Lookup {
 	schemas, _ := at(document, "components", "schemas").(object)
 	for _, candidate := range schemas {
 		kinds, _ := at(candidate, "x-kubernetes-group-version-kind").([]any)
-		if slices.ContainsFunc(kinds, func(k any) bool { return at(k, "group") == kind.Group && at(k, "kind") == kind.Kind }) {
+		if slices.ContainsFunc(kinds, func(k any) bool {
+			return at(k, "group") == kind.Group && at(k, "kind") == kind.Kind
+		}) {
 			return ofSchema(candidate, schemas)
 		}
 	}
@@ -42,7 +44,8 @@ func InOpenAPI(document object, kind schema.GroupVersionKind) Lookup {
 // ofSchema follows references into named.
 func ofSchema(root any, named object) Lookup {
 	resolve := func(node any) any {
-		if all, _ := at(node, "allOf").([]any); len(all) == 1 && at(all[0], "$ref") != nil { // how a reference gets a description
+		if all, _ := at(node, "allOf").([]any); len(all) == 1 && at(all[0], "$ref") != nil {
+			// A reference that has a description is wrapped in an allOf.
 			node = all[0]
 		}
 		if reference, ok := at(node, "$ref").(string); ok {
@@ -54,7 +57,8 @@ func ofSchema(root any, named object) Lookup {
 		node := root
 		for _, step := range path {
 			for _, next := range []any{at(node, "properties", step), at(node, "additionalProperties"), at(node, "items"), nil} {
-				if node = resolve(next); node != nil {
+				node = resolve(next)
+				if node != nil {
 					break
 				}
 			}

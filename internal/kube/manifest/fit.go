@@ -54,7 +54,8 @@ func (s *Set) fieldsOf(kind schema.GroupVersionKind) fieldtype.Lookup {
 }
 
 // Fit turns what [data.Exact] has returned into plain JSON values, in place, and refuses what the API could not
-// store as it is. path is where the value goes in its object. fields is called at most once, if a value depends on its field's type:
+// store as it is. path is where the value goes in its object. fields is called at most once, if a
+// value depends on its field's type:
 //
 //   - Bytes become base64, but not in a field of text, where the base64 would be taken for the value.
 //   - An unquoted yes or no is a boolean, as for kubectl, but not in a field of text, where kubectl would fail.
@@ -86,7 +87,8 @@ func (f *fitter) fit(value any, path []string) (_ any, err error) {
 		}
 	case string:
 		if !utf8.ValidString(value) {
-			return nil, fault.New(fault.Invalid, "%s is not UTF-8, which is all that the API can store as text", nameOf(path)).WithHint(binaryHint)
+			return nil, fault.New(fault.Invalid, "%s is not UTF-8, which is all that the API can store as text",
+				nameOf(path)).WithHint(binaryHint)
 		}
 	case []byte, data.LooseBool:
 		return f.fitToField(value, path)
@@ -109,7 +111,8 @@ func (f *fitter) fitToField(value any, path []string) (_ any, err error) {
 		return data.Str(loose.Value), nil
 	}
 	if held == fieldtype.Text {
-		return nil, fault.New(fault.Invalid, "%s holds text, and was given bytes", nameOf(path)).WithHint("pass str(value) if they are text; " + binaryHint)
+		return nil, fault.New(fault.Invalid, "%s holds text, and was given bytes", nameOf(path)).
+			WithHint("pass str(value) if they are text; " + binaryHint)
 	}
 	binary, _ := value.([]byte)
 	return base64.StdEncoding.EncodeToString(binary), nil

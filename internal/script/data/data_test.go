@@ -14,13 +14,16 @@ import (
 
 func values(depth int) *rapid.Generator[starlark.Value] {
 	tricky := rapid.SampledFrom([]string{
-		"", "yes", "No", "on", "null", "~", "1", "1.0", "0x1f", "0o7", "1e3", "12:30", "2026-01-01", "<<", "- a", "a: b", "#", " a", "a ",
+		"", "yes", "No", "on", "null", "~", "1", "1.0", "0x1f", "0o7", "1e3", "12:30", "2026-01-01", "<<", "- a",
+		"a: b", "#", " a", "a ",
 		"a\n", "\n", "a\n\n b", "\t", "\x7f", "\x00", "a\r\nb", "\ufeff", "\u2028",
 	})
 	text := rapid.Map(rapid.OneOf(tricky, rapid.String()), func(s string) starlark.Value { return starlark.String(s) })
 	choices := []*rapid.Generator[starlark.Value]{
 		text,
-		rapid.SampledFrom([]starlark.Value{starlark.None, starlark.True, starlark.False, starlark.MakeBigInt(new(big.Int).Lsh(big.NewInt(1), 80))}),
+		rapid.SampledFrom([]starlark.Value{
+			starlark.None, starlark.True, starlark.False, starlark.MakeBigInt(new(big.Int).Lsh(big.NewInt(1), 80)),
+		}),
 		rapid.Map(rapid.Int64(), func(n int64) starlark.Value { return starlark.MakeInt64(n) }),
 		rapid.Map(rapid.Float64(), func(f float64) starlark.Value { return starlark.Float(f) }),
 	}
@@ -60,7 +63,8 @@ func TestValuesSurviveYAML(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if decoded, err := DecodeYAML(string(encoded)); err != nil || len(decoded) != 1 || decoded[0].String() != value.String() {
+		if decoded, err := DecodeYAML(string(encoded)); err != nil || len(decoded) != 1 ||
+			decoded[0].String() != value.String() {
 			t.Fatalf("%s came back as %v and %v", encoded, decoded, err)
 		}
 		if text, ok := value.(starlark.String); ok {
@@ -73,7 +77,9 @@ func TestValuesSurviveYAML(t *testing.T) {
 }
 
 func FuzzDecodersOnlyFailInWaysThatCanBeCaught(f *testing.F) {
-	for _, seed := range []string{`{"a": [1, 2.5, null]}`, `{"a" 1}`, `[1,]`, `]`, "a: &x [*x]", "<<: 1", "? [a]\n: b", "!!int x", "\xff\xfe1\x00"} {
+	for _, seed := range []string{
+		`{"a": [1, 2.5, null]}`, `{"a" 1}`, `[1,]`, `]`, "a: &x [*x]", "<<: 1", "? [a]\n: b", "!!int x", "\xff\xfe1\x00",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -36,7 +36,8 @@ func Collect(v starlark.Iterable) ([]starlark.Value, error) {
 // CheckLength refuses a range that is too long to be collected. Any other value is in memory already.
 func CheckLength(v starlark.Value) error {
 	if v.Type() == "range" && starlark.Len(v) > maxItems {
-		return fault.New(fault.Limit, "the range has more than 10 million items").WithHint("a for loop takes a range of any length")
+		return fault.New(fault.Limit, "the range has more than 10 million items").
+			WithHint("a for loop takes a range of any length")
 	}
 	return nil
 }

@@ -73,7 +73,9 @@ func (s Secret) Attr(name string) (starlark.Value, error) {
 	if name != "reveal" {
 		return nil, NoSuchField(s.Type(), name, s.AttrNames())
 	}
-	return starlark.NewBuiltin(name, func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	return starlark.NewBuiltin(name, func(
+		_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,
+	) (starlark.Value, error) {
 		return starlark.String(*s.text), starlark.UnpackArgs(name, args, kwargs)
 	}), nil
 }

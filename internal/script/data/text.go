@@ -53,7 +53,8 @@ func HasLayout(v starlark.Value) bool {
 	case *Record, starlark.IterableMapping:
 		return true
 	case *starlark.List:
-		return v.Len() > 0 && !slices.ContainsFunc(slices.Collect(v.Elements()), func(item starlark.Value) bool { return cells(item) == nil })
+		return v.Len() > 0 && !slices.ContainsFunc(slices.Collect(v.Elements()),
+			func(item starlark.Value) bool { return cells(item) == nil })
 	}
 	return false
 }

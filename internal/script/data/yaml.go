@@ -73,7 +73,8 @@ type yamlReader struct {
 }
 
 func invalidNode(node *yaml.Node, format string, args ...any) error {
-	return fault.New(fault.Invalid, "not YAML: line %d, column %d: %s", node.Line, node.Column, fmt.Sprintf(format, args...))
+	return fault.New(fault.Invalid, "not YAML: line %d, column %d: %s",
+		node.Line, node.Column, fmt.Sprintf(format, args...))
 }
 
 func (r *yamlReader) read(node *yaml.Node, depth int) (starlark.Value, error) {

@@ -88,7 +88,8 @@ func (w *yamlWriter) encode() []byte {
 
 // needsQuotes matches the strings that YAML 1.1, which Kubernetes reads, takes for something else,
 // and those that a literal block would not give back.
-var needsQuotes = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|<<|=|[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?)$|^\s|[\x{85}\x{2028}\x{2029}]`)
+var needsQuotes = regexp.MustCompile(
+	`^(?i:y|n|yes|no|on|off|<<|=|[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?)$|^\s|[\x{85}\x{2028}\x{2029}]`)
 
 // yamlNode returns the node for a value, without its items.
 func yamlNode(tree any) *yaml.Node {

@@ -76,7 +76,8 @@ func runShell(p *process, args []string) error {
 	case inline && len(args) == 0:
 		return errors.New("-c requires an argument")
 	case inline:
-		if script, args = args[0], args[1:]; len(args) > 0 {
+		script, args = args[0], args[1:]
+		if len(args) > 0 {
 			name, args = args[0], args[1:]
 		}
 	case len(args) == 0:
@@ -277,7 +278,8 @@ func (p *process) setOptions(args []string, takes func(letter rune) bool) ([]str
 	letters := map[rune]string{'a': "allexport", 'e': "errexit", 'f': "noglob", 'u': "nounset", 'x': "xtrace"}
 	for len(args) > 0 && len(args[0]) > 1 && strings.ContainsAny(args[0][:1], "+-") {
 		word := args[0]
-		if args = args[1:]; word == "--" {
+		args = args[1:]
+		if word == "--" {
 			break
 		}
 		for _, letter := range word[1:] {
@@ -303,10 +305,12 @@ func read(p *process, args []string) error {
 	var line []byte
 	var next [1]byte // the rest is another command's
 	for escaped := false; len(line) <= maxValue; escaped = !flags.has('r') && !escaped && next[0] == '\\' {
-		if _, err = p.stream(0).Read(next[:]); err != nil || next[0] == '\n' && !escaped {
+		_, err = p.stream(0).Read(next[:])
+		if err != nil || next[0] == '\n' && !escaped {
 			break
 		}
-		if line = append(line, next[0]); next[0] == '\n' {
+		line = append(line, next[0])
+		if next[0] == '\n' {
 			line = line[:len(line)-2]
 		}
 	}

@@ -108,7 +108,8 @@ func (p *process) redirect(redirections []*syntax.Redirect) error {
 		if old := p.fds[fd]; old != nil {
 			old.release()
 		}
-		if p.fds[fd] = opened; opened == nil {
+		p.fds[fd] = opened
+		if opened == nil {
 			delete(p.fds, fd)
 		}
 	}

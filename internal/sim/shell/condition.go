@@ -61,7 +61,9 @@ func compare(left, operator, right string) (holds, known bool, err error) {
 	case "!=":
 		return left != right, true, nil
 	}
-	orders, known := map[string][]int{"-eq": {0}, "-ne": {-1, 1}, "-lt": {-1}, "-le": {-1, 0}, "-gt": {1}, "-ge": {0, 1}}[operator]
+	orders, known := map[string][]int{
+		"-eq": {0}, "-ne": {-1, 1}, "-lt": {-1}, "-le": {-1, 0}, "-gt": {1}, "-ge": {0, 1},
+	}[operator]
 	var numbers [2]int64
 	for i, word := range []string{left, right} {
 		if numbers[i], err = strconv.ParseInt(strings.TrimSpace(word), 10, 64); err != nil {

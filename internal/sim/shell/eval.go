@@ -224,7 +224,8 @@ func (p *process) runBinary(command *syntax.BinaryCmd) error {
 	if command.Op == syntax.Pipe {
 		return p.checked(p.runPipe(command.X, command.Y))
 	}
-	if err := p.testing(func() error { return p.run(command.X) }); err != nil || (p.status == 0) != (command.Op == syntax.AndStmt) {
+	if err := p.testing(func() error { return p.run(command.X) }); err != nil ||
+		(p.status == 0) != (command.Op == syntax.AndStmt) {
 		return err
 	}
 	return p.run(command.Y)

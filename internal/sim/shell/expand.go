@@ -68,7 +68,8 @@ func (p *process) literal(word *syntax.Word) (string, error) {
 	return expand.Literal(p.expansion(), mapLiterals(word, func(text string) (parts []syntax.WordPart) {
 		for {
 			before, after, _ := strings.Cut(text, `\`)
-			if parts = append(parts, &syntax.Lit{Value: before}); after == "" {
+			parts = append(parts, &syntax.Lit{Value: before})
+			if after == "" {
 				return parts
 			}
 			parts, text = append(parts, &syntax.SglQuoted{Value: after[:1]}), after[1:]
@@ -148,7 +149,8 @@ func (p *process) substitute(w io.Writer, substitution *syntax.CmdSubst) error {
 }
 
 func (p *process) readFolder(name string) ([]fs.DirEntry, error) {
-	folder, err := p.machine.root.walk(p.absolute(strings.ReplaceAll(name, `\`, "/"))) // the library joins paths as the host does
+	// The library joins paths with the host's separator.
+	folder, err := p.machine.root.walk(p.absolute(strings.ReplaceAll(name, `\`, "/")))
 	if err != nil {
 		return nil, fs.ErrNotExist
 	}

@@ -112,7 +112,8 @@ func (f *File) walk(at string) (*File, error) {
 		f.mu.Lock()
 		next := f.entries[name]
 		f.mu.Unlock()
-		if f = next; f == nil {
+		f = next
+		if f == nil {
 			return nil, errNoSuchFile
 		}
 	}
@@ -172,7 +173,8 @@ func (p *process) open(name string, mode openMode) (*descriptor, error) {
 	}
 	file, err := p.machine.root.walk(at)
 	if errors.Is(err, errNoSuchFile) && mode != forReading {
-		if file, err = p.machine.root.link(at, NewFile(""), false); errors.Is(err, errExists) {
+		file, err = p.machine.root.link(at, NewFile(""), false)
+		if errors.Is(err, errExists) {
 			err = nil
 		}
 	}

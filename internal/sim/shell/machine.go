@@ -160,7 +160,8 @@ func (m *Machine) run(command Command, isMain bool) (int, error) {
 		outputs.Add(1)
 		p.fds[fd] = outputTo(w, outputs.Done)
 	}
-	if p.fds[0] = inputFrom(command.Stdin); command.Stdin != nil {
+	p.fds[0] = inputFrom(command.Stdin)
+	if command.Stdin != nil {
 		time.Sleep(time.Millisecond) // on a test's clock, the input has then arrived whether or not it is read
 	}
 
@@ -207,7 +208,8 @@ func (m *Machine) admit(p *process, isMain bool) error {
 		}
 		return fmt.Errorf("can't fork: the container has %d processes", maxProcesses)
 	}
-	if p.pid = mainPID; !isMain {
+	p.pid = mainPID
+	if !isMain {
 		m.lastPID++
 		p.pid = m.lastPID
 	}

@@ -152,7 +152,8 @@ func (p *process) call(run program, argv []string) error {
 		return err
 	}
 	status, silent := errors.AsType[exitStatus](err)
-	if p.status = int(status); err == nil || silent {
+	p.status = int(status)
+	if err == nil || silent {
 		return nil
 	}
 	p.complain(path.Base(argv[0]), err)
@@ -279,7 +280,8 @@ func (p *process) sleep(duration time.Duration) error {
 
 // spend accounts for work, and returns the signal if the process has been killed.
 func (p *process) spend(cost time.Duration) error {
-	if p.debt += cost; p.debt >= timeSlice {
+	p.debt += cost
+	if p.debt >= timeSlice {
 		pause := timeSlice + max(p.paid-tireless, 0)/100
 		p.debt, p.paid = 0, p.paid+pause
 		return p.sleep(pause)

@@ -17,7 +17,8 @@ import (
 func basicPrograms() map[string]program {
 	return map[string]program{
 		"[": bracket, "cat": cat, "chmod": chmod, "cp": copyFile, "cut": cut, "date": date, "echo": echo, "env": env,
-		"false": fail, "grep": grep, "head": head, "hostname": hostname, "id": id, "kill": kill, "ls": list, "mkdir": makeFolder,
+		"false": fail, "grep": grep, "head": head, "hostname": hostname, "id": id, "kill": kill,
+		"ls": list, "mkdir": makeFolder,
 		"mv": move, "printf": printf, "ps": ps, "pwd": pwd, "rm": remove, "seq": seq, "sh": runShell, "sleep": sleep,
 		"sort": sortLines, "tail": tail, "tee": tee, "test": test, "touch": touch, "true": succeed, "uname": uname,
 		"wc": count, "which": which, "yes": yes,
@@ -37,7 +38,8 @@ func parseFlags(args []string, letters string) (flags, []string, error) {
 	parsed := flags{}
 	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
 		word := args[0]
-		if args = args[1:]; word == "--" {
+		args = args[1:]
+		if word == "--" {
 			break
 		}
 		for i := 1; i < len(word); i++ {
@@ -176,7 +178,9 @@ func env(p *process, args []string) error {
 	if len(args) > 0 {
 		return p.nested(func() error { return p.exec(args) })
 	}
-	return p.each(slices.Sorted(maps.Keys(p.variables)), func(name string) error { return p.print(name + "=" + p.variables[name].Str + "\n") })
+	return p.each(slices.Sorted(maps.Keys(p.variables)), func(name string) error {
+		return p.print(name + "=" + p.variables[name].Str + "\n")
+	})
 }
 
 func which(p *process, args []string) error {

@@ -15,7 +15,9 @@ var errNoOperand = errors.New("missing operand")
 // operands is parseFlags for a program that needs at least one.
 func operands(args []string, letters string) (flags, []string, error) {
 	parsed, rest, err := parseFlags(args, letters)
-	if !slices.Contains(args, "--") && slices.ContainsFunc(rest, func(word string) bool { return len(word) > 1 && word[0] == '-' }) {
+	if !slices.Contains(args, "--") && slices.ContainsFunc(rest, func(word string) bool {
+		return len(word) > 1 && word[0] == '-'
+	}) {
 		return nil, nil, notImitated("an option after an operand")
 	}
 	if err == nil && len(rest) == 0 && !parsed.has('f') {

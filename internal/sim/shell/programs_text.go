@@ -16,7 +16,8 @@ import (
 
 func echo(p *process, args []string) error {
 	end, escapes := "\n", false
-	for ; len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' && strings.Trim(args[0][1:], "neE") == ""; args = args[1:] {
+	isOption := func(arg string) bool { return len(arg) > 1 && arg[0] == '-' && strings.Trim(arg[1:], "neE") == "" }
+	for ; len(args) > 0 && isOption(args[0]); args = args[1:] {
 		if strings.Contains(args[0], "n") {
 			end = ""
 		}
@@ -41,7 +42,8 @@ func printf(p *process, args []string) error {
 		if err != nil {
 			return notImitated("the format " + args[0])
 		}
-		if rest = rest[used:]; used == 0 || len(rest) == 0 {
+		rest = rest[used:]
+		if used == 0 || len(rest) == 0 {
 			return p.print(formatted)
 		}
 		if err := p.print(formatted); err != nil {
@@ -63,7 +65,8 @@ func seq(p *process, args []string) error {
 	numbers := make([]int, len(args))
 	for i, arg := range args {
 		var err error
-		if numbers[i], err = strconv.Atoi(arg); err != nil || len(args) > 3 {
+		numbers[i], err = strconv.Atoi(arg)
+		if err != nil || len(args) > 3 {
 			return notImitated("seq with other than up to three integers")
 		}
 	}
@@ -136,7 +139,8 @@ func eachLine(r io.Reader, use func(line string) error) error {
 		if line != "" {
 			err = use(line)
 		}
-		if err = cmp.Or(err, readErr); errors.Is(err, errEnough) || errors.Is(err, io.EOF) {
+		err = cmp.Or(err, readErr)
+		if errors.Is(err, errEnough) || errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
@@ -149,7 +153,8 @@ func (p *process) allLines(names []string) (lines []string, err error) {
 	size := 0
 	err = p.readEach(names, func(_ string, r io.Reader) error {
 		return eachLine(r, func(line string) error {
-			if lines, size = append(lines, line), size+len(line); size > maxValue {
+			lines, size = append(lines, line), size+len(line)
+			if size > maxValue {
 				return errTooLong
 			}
 			return nil
@@ -169,7 +174,8 @@ func countFlags(args []string, letters string) (parsed flags, n int, names []str
 		return nil, 0, nil, err
 	}
 	amount := cmp.Or(parsed['c'], parsed['n'], "10")
-	if n, err = strconv.Atoi(amount); err != nil || n < 0 || len(names) > 1 {
+	n, err = strconv.Atoi(amount)
+	if err != nil || n < 0 || len(names) > 1 {
 		return nil, 0, nil, notImitated("the arguments " + strings.Join(args, " "))
 	}
 	return parsed, n, names, nil
@@ -341,7 +347,8 @@ func grep(p *process, args []string) error {
 	matches := 0
 	if p.readEach(names[1:], func(_ string, r io.Reader) error {
 		return eachLine(r, func(line string) error {
-			if line = strings.TrimSuffix(line, "\n"); pattern.MatchString(line) == flags.has('v') {
+			line = strings.TrimSuffix(line, "\n")
+			if pattern.MatchString(line) == flags.has('v') {
 				return nil
 			}
 			switch matches++; {

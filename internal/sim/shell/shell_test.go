@@ -14,13 +14,18 @@ import (
 // The bubble fails the test if that leaves a goroutine behind.
 func run(t *testing.T, script string, args ...string) (output string, code int) {
 	synctest.Test(t, func(t *testing.T) {
-		m := NewMachine(Options{Defined: func(string) (string, bool) { return "", false }, Warn: func(string, bool) {}, Resting: func() {}})
+		m := NewMachine(Options{
+			Defined: func(string) (string, bool) { return "", false }, Warn: func(string, bool) {}, Resting: func() {},
+		})
 		defer m.Wait()
 		defer m.Kill()
 		defer time.AfterFunc(2*time.Second, m.Kill).Stop()
 		var out strings.Builder
 		var err error
-		if code, err = m.Exec(Command{Argv: append([]string{"sh", "-c", script, "sh"}, args...), Stdout: &out, Stderr: io.Discard}); err != nil {
+		code, err = m.Exec(Command{
+			Argv: append([]string{"sh", "-c", script, "sh"}, args...), Stdout: &out, Stderr: io.Discard,
+		})
+		if err != nil {
 			t.Error(err)
 		}
 		output = out.String()
@@ -60,7 +65,8 @@ func FuzzAnyScriptEndsWithACode(f *testing.F) {
 		`a=1; echo "${a:-b}" ${a#?} $((a + 1)) $(echo *) ~ "$@" >f; cat <f | grep -c 1 | sort -u`,
 		`trap 'exit 1' TERM EXIT; f() { local v=1; return 2; }; f && : || (kill $$) & wait $!`,
 		`for i in 1 2; do case $i in [0-9]) continue 2 ;; esac; done; until [ -e /x -a 1 = 1 ]; do mkdir -p /x/y; done`,
-		"IFS=: read -r a b <<E\na:b\nE\nprintf '%5s%d\\n' a 1; set -eu -- a; shift; cp /etc/passwd /x; mv /x /tmp; rm -rf /; ls",
+		"IFS=: read -r a b <<E\na:b\nE\nprintf '%5s%d\\n' a 1; set -eu -- a; shift; cp /etc/passwd /x; mv /x " +
+			"/tmp; rm -rf /; ls",
 		`seq 3 | head -n 1 | tail -1 | cut -d: -f1 | tee -a f | wc -l; chmod 700 f; env A=1 ./f; exec 3<&0 4>&-; ps; date +%s`,
 	} {
 		f.Add(script)

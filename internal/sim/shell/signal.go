@@ -19,7 +19,8 @@ const (
 )
 
 var signalNames = [...]string{
-	"EXIT", "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2", "PIPE", "ALRM", "TERM",
+	"EXIT", "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2",
+	"PIPE", "ALRM", "TERM",
 }
 
 func (s signal) Error() string { return "killed by SIG" + signalNames[s] }
@@ -103,7 +104,8 @@ func trap(p *process, args []string) error {
 		if err != nil {
 			return err
 		}
-		if p.traps[sig] = args[0]; args[0] == "-" {
+		p.traps[sig] = args[0]
+		if args[0] == "-" {
 			delete(p.traps, sig)
 		}
 	}

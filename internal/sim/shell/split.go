@@ -29,7 +29,9 @@ func isOneExpansion(word *syntax.Word) bool {
 
 // split returns the fields of text. If there would be more than limit, the last has all the rest.
 func split(text, separators string, limit int) (fields []string) {
-	blanks := string(slices.DeleteFunc([]rune(whiteSpace), func(r rune) bool { return !strings.ContainsRune(separators, r) }))
+	blanks := string(slices.DeleteFunc([]rune(whiteSpace), func(r rune) bool {
+		return !strings.ContainsRune(separators, r)
+	}))
 	for text = strings.Trim(text, blanks); text != ""; {
 		end := strings.IndexAny(text, separators)
 		if end < 0 {

@@ -47,7 +47,8 @@ func (p *process) checkOperands(sum *syntax.ArithmExp) (err error) {
 			return true
 		}
 		value := operand.Lit()
-		if param, ok := operand.Parts[0].(*syntax.ParamExp); ok && len(operand.Parts) == 1 && param.Exp == nil && !param.Length {
+		if param, ok := operand.Parts[0].(*syntax.ParamExp); ok && len(operand.Parts) == 1 &&
+			param.Exp == nil && !param.Length {
 			value = environment{p}.Get(param.Param.Value).String()
 		}
 		if syntax.ValidName(value) {

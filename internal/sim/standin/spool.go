@@ -51,7 +51,9 @@ func ParseSpool(argv []string) *SpoolRequest {
 	}
 	token, claim, stage, pin, mode := args.next(), args.next(), args.next(), args.next(), args.next()
 	envCount, workdir, _ := args.nextInt(), args.next(), args.next()
-	return &SpoolRequest{Run{Argv: args, Workdir: workdir, token: token, envCount: envCount}, claim, stage, pin, mode == "new"}
+	return &SpoolRequest{
+		Run{Argv: args, Workdir: workdir, token: token, envCount: envCount}, claim, stage, pin, mode == "new",
+	}
 }
 
 // A query is one line of a spool's input, and for put the bytes that follow it.
@@ -165,7 +167,8 @@ func (v *visit) answer(q query) (reply scripts.Reply, output [2][]byte) {
 	case q.verb == "launch":
 		return v.launch(q.first, second), output
 	case q.verb == "signal" && run != nil && (run.state == scripts.Running || run.killed):
-		if run.killed = true; run.signal(q.first) || run.state == scripts.Running {
+		run.killed = true
+		if run.signal(q.first) || run.state == scripts.Running {
 			return scripts.Running, output
 		}
 		return scripts.OK, output
@@ -209,7 +212,8 @@ func (v *visit) launch(digest string, chunks int) scripts.Reply {
 			stage.state = scripts.Reply(fmt.Sprint(scripts.ExitMark, " ", code))
 		})
 	}
-	if v.run = v.claims[v.claim]; v.run.digest != digest {
+	v.run = v.claims[v.claim]
+	if v.run.digest != digest {
 		return scripts.Conflict
 	}
 	return scripts.OK
@@ -225,7 +229,8 @@ type spooledStream struct {
 func (s spooledStream) Write(p []byte) (int, error) {
 	s.spools.mu.Lock()
 	defer s.spools.mu.Unlock()
-	if s.cut = s.cut || len(s.streams[0])+len(s.streams[1])+len(p) > maxSpooled; s.cut {
+	s.cut = s.cut || len(s.streams[0])+len(s.streams[1])+len(p) > maxSpooled
+	if s.cut {
 		s.streams = [2][]byte{}
 	} else {
 		s.streams[s.index] = append(s.streams[s.index], p...)

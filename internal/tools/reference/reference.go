@@ -40,7 +40,9 @@ type Entry struct {
 // Entries returns the builtins of a module, or the public functions of a library.
 func Entries(module runtime.Module) (entries []Entry) {
 	for _, builtin := range module.Builtins {
-		entries = append(entries, Entry{strings.TrimPrefix(module.Name+"."+builtin.Name, "."), builtin.Params, strings.TrimSpace(builtin.Doc)})
+		entries = append(entries, Entry{
+			strings.TrimPrefix(module.Name+"."+builtin.Name, "."), builtin.Params, strings.TrimSpace(builtin.Doc),
+		})
 	}
 	if module.Files == nil {
 		return entries
@@ -50,7 +52,8 @@ func Entries(module runtime.Module) (entries []Entry) {
 		text, _ := fs.ReadFile(module.Files, file) // it is inside the program
 		for _, def := range publicFunction.FindAllStringSubmatch(string(text), -1) {
 			doc := strings.TrimSpace(strings.ReplaceAll(def[3], "\n    ", "\n"))
-			entries = append(entries, Entry{strings.TrimSuffix(file, "star") + def[1], strings.ReplaceAll(def[2], " = ", "="), doc})
+			entries = append(entries,
+				Entry{strings.TrimSuffix(file, "star") + def[1], strings.ReplaceAll(def[2], " = ", "="), doc})
 		}
 	}
 	return entries

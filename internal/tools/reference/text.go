@@ -21,17 +21,20 @@ func Text(modules []runtime.Module, name string) (string, error) {
 	if name == "" {
 		return index(modules), nil
 	}
-	name = strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(name, "@"), "std/"), ".star") // as a load statement has it
+	// A module may be named as it is in a load statement.
+	name = strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(name, "@"), "std/"), ".star")
 	var alike []string
 	for _, module := range modules {
 		entries := Entries(module)
 		if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Name == name }); i >= 0 {
 			return loadOf(module, name) + entries[i].Signature() + "\n\n" + plain(entries[i].Doc), nil
 		}
-		if owner, member, _ := strings.Cut(name, "."); name == title(module) || owner == module.Name && module.Values.Has(member) {
+		if owner, member, _ := strings.Cut(name, "."); name == title(module) ||
+			owner == module.Name && module.Values.Has(member) {
 			return overview(module, entries), nil
 		}
-		if inFile := slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return !strings.HasPrefix(e.Name, name+".") }); len(inFile) > 0 {
+		isElsewhere := func(e Entry) bool { return !strings.HasPrefix(e.Name, name+".") }
+		if inFile := slices.DeleteFunc(slices.Clone(entries), isElsewhere); len(inFile) > 0 {
 			return overview(module, inFile), nil
 		}
 		for _, entry := range entries {
@@ -46,7 +49,8 @@ func Text(modules []runtime.Module, name string) (string, error) {
 	if len(alike) > 1 {
 		return "", fault.New(fault.Mistake, "%s can mean %s", name, strings.Join(alike, " or "))
 	}
-	return "", fault.New(fault.Mistake, "there is no manual for %q%s", name, spell.Suggest(name, Names(modules))).WithHint("with no name, all are listed")
+	return "", fault.New(fault.Mistake, "there is no manual for %q%s", name, spell.Suggest(name, Names(modules))).
+		WithHint("with no name, all are listed")
 }
 
 // Names returns those of the modules and of their functions.

@@ -9,7 +9,8 @@ import (
 	"go.starlark.net/syntax"
 )
 
-// lastWord is the start of a name, and before it any chain of fields and literal indexes. It has no calls, so evaluating it does nothing.
+// lastWord is the start of a name, and before it any chain of fields and literal indexes. It has no
+// calls, so evaluating it does nothing.
 var lastWord = regexp.MustCompile(`(?:^|[^\w.])(?:([A-Za-z_]\w*(?:\.\w+|\[-?\d+\]|\["[^"]*"\]|\['[^']*'\])*)\.)?(\w*)$`)
 
 // complete returns the words that can stand at the end of what has been typed, and what comes before them.
@@ -22,9 +23,10 @@ func complete(typed string, globals starlark.StringDict) (head string, words []s
 		return typed, nil
 	}
 	chain, start := match[1], match[2]
+	thread := &starlark.Thread{}
 	if chain == "" {
 		words = slices.Concat(globals.Keys(), starlark.Universe.Keys())
-	} else if value, err := starlark.EvalOptions(&syntax.FileOptions{}, &starlark.Thread{}, "", chain, globals); err == nil {
+	} else if value, err := starlark.EvalOptions(new(syntax.FileOptions), thread, "", chain, globals); err == nil {
 		if fields, ok := value.(starlark.HasAttrs); ok {
 			words = slices.Clone(fields.AttrNames())
 		}

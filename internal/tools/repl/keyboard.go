@@ -37,7 +37,8 @@ func (k *keyboard) Read(p []byte) (int, error) {
 		k.unread, k.abandoned = []byte(ctrlE+"^C\r"), true
 	case k.at(pasteStart):
 		text, rest, _ := strings.Cut(string(k.unread[len(pasteStart):]), pasteEnd)
-		if text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text); strings.ContainsAny(text, "\n\t") {
+		text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+		if strings.ContainsAny(text, "\n\t") {
 			k.paste, text = text, string(pasteKey)+"\r"
 		}
 		k.unread = []byte(text + rest)

@@ -54,7 +54,8 @@ func (p *Prompt) Converse(ctx context.Context, terminal *Terminal) (status int) 
 	return p.finish(ctx, runtime.Result{}, nil)
 }
 
-// Replay runs the statements of a pipe or a file, and then closes the console. It stops at the first error, as no one is there to see it.
+// Replay runs the statements of a pipe or a file, and then closes the console. It stops at the
+// first error, as no one is there to see it.
 func (p *Prompt) Replay(ctx context.Context, input io.Reader) (status int) {
 	for statements := newPipe(input); ; {
 		text, readErr := statements.readStatement(ctx)

@@ -18,7 +18,8 @@ func feedStatement(readLine func() (string, error)) (err error) {
 	// Whether it parses is for the console to say, which has the hints.
 	_, _ = new(syntax.FileOptions).ParseCompoundStmt("", func() ([]byte, error) {
 		var line string
-		if line, err = readLine(); strings.TrimSpace(line) == "" {
+		line, err = readLine()
+		if strings.TrimSpace(line) == "" {
 			line = ""
 		}
 		return []byte(line + "\n"), err

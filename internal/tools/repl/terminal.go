@@ -20,7 +20,8 @@ const fullLine = 4096
 
 var (
 	errCtrlC   = errors.New("stopped by Ctrl-C")
-	errTooLong = fmt.Errorf("the line was not taken, as the prompt holds fewer than %d characters: break it up, or put it in a file", fullLine)
+	errTooLong = fmt.Errorf("the line was not taken, as the prompt holds fewer than %d characters: break it up, "+
+		"or put it in a file", fullLine)
 )
 
 // A Terminal is a line editor on the process's standard input and error. Between lines it is in its usual mode.

@@ -24,8 +24,8 @@ func (f failedAssertion) Error() string { return string(f) }
 func Assert() runtime.Module {
 	return runtime.Module{
 		Name: "assert",
-		Doc: "Only under [`kstar test`](testing-runbooks.md). A check that does not hold ends the test, and `catch` does not catch it. " +
-			"`message` is shown with the failure.",
+		Doc: "Only under [`kstar test`](testing-runbooks.md). A check that does not hold ends the test, and " +
+			"`catch` does not catch it. `message` is shown with the failure.",
 		Builtins: []runtime.Builtin{
 			check("eq", "got, want", "Checks that `got == want`, and shows the lines in which long values differ.", equal),
 			check("ne", "got, unwanted", "Checks that `got != unwanted`.", notEqual),
@@ -33,7 +33,8 @@ func Assert() runtime.Module {
 			check("false", "value", "Checks that a value counts as false.", truth(false)),
 			check("contains", "whole, part", "Checks that `part in whole`, for a string, list, dict or set.", membership(true)),
 			check("lacks", "whole, part", "Checks that `part not in whole`.", membership(false)),
-			check("matches", "text, pattern", "Checks that a [regular expression](https://pkg.go.dev/regexp/syntax) matches somewhere in a string.", matches),
+			check("matches", "text, pattern",
+				"Checks that a [regular expression](https://pkg.go.dev/regexp/syntax) matches somewhere in a string.", matches),
 			{
 				Name: "fails", Params: "kind, fn, *args, **kwargs", Fn: failsWith(catchFunction()),
 				Doc: "Checks that calling `fn` raises an error of a [kind](scripts.md#errors), and returns it as `catch` would.",
@@ -45,7 +46,8 @@ func Assert() runtime.Module {
 // check declares a builtin around judge, which gets the arguments and returns a [failedAssertion].
 func check(name, params, doc string, judge func(args []starlark.Value) error) runtime.Builtin {
 	names := strings.Split(params, ", ")
-	return runtime.Builtin{Name: name, Params: params + ", message=None", Doc: doc, Fn: func(call *runtime.Call) (starlark.Value, error) {
+	params += ", message=None"
+	return runtime.Builtin{Name: name, Params: params, Doc: doc, Fn: func(call *runtime.Call) (starlark.Value, error) {
 		var message string
 		args := make([]starlark.Value, len(names))
 		pairs := []any{"message", &message}

@@ -59,7 +59,8 @@ func difference(got, want starlark.Value) string {
 	gotLines, wantLines := spread(got), spread(want)
 	if bytes.Count(gotLines, []byte("\n")) > 1 || bytes.Count(wantLines, []byte("\n")) > 1 {
 		const headers = 3
-		if changes := strings.SplitN(string(diff.Diff("want", wantLines, "got", gotLines)), "\n", headers+1); len(changes) > headers {
+		changes := strings.SplitN(string(diff.Diff("want", wantLines, "got", gotLines)), "\n", headers+1)
+		if len(changes) > headers {
 			return "the values differ (- want, + got):" + block(strings.TrimSuffix(changes[headers], "\n"), "  ")
 		}
 	}

@@ -29,7 +29,8 @@ func Find(paths []string) (tests []Test, err error) {
 	rt := (&stage{}).runtime(nil, false, Modules()...) // it only compiles
 	found, err := files.Find(paths, fileSuffix)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.New(fault.Mistake, "%w", err).WithHint("give files or folders, which are searched to any depth, and pick tests with --run")
+		return nil, fault.New(fault.Mistake, "%w", err).
+			WithHint("give files or folders, which are searched to any depth, and pick tests with --run")
 	} else if err != nil {
 		return nil, err
 	}
@@ -56,14 +57,16 @@ func testsIn(rt *runtime.Runtime, file string) (tests []Test) {
 	for _, name := range program.Functions() {
 		test := Test{File: file, Name: name}
 		if i := slices.IndexFunc(tests, func(other Test) bool { return other.Name == name }); i >= 0 {
-			tests[i].unusable = fault.New(fault.Mistake, "%s is defined twice, so one of the two would never run", name).WithHint("rename one")
+			tests[i].unusable = fault.New(fault.Mistake, "%s is defined twice, so one of the two would never run", name).
+				WithHint("rename one")
 		} else if strings.HasPrefix(name, namePrefix) {
 			tests = append(tests, test)
 		}
 	}
 	text, _ := os.ReadFile(file) //nolint:gosec // it has just been compiled
 	for _, match := range hiddenTest.FindAllSubmatch(text, -1) {
-		tests = append(tests, Test{File: file, Name: string(match[1]) + string(match[2]), unusable: fault.New(fault.Mistake, "it would never run").
+		name := string(match[1]) + string(match[2])
+		tests = append(tests, Test{File: file, Name: name, unusable: fault.New(fault.Mistake, "it would never run").
 			WithHint("a test is a def at the top level; name anything else without %s", namePrefix)})
 	}
 	if len(tests) == 0 {

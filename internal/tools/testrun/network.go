@@ -58,5 +58,6 @@ func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
 	case allowed:
 		return (&http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}).RoundTrip(req)
 	}
-	return nil, fault.New(fault.Denied, "this script may not use HTTP, but for its forwards").WithHint(`to reach %s, call sim.allow("http")`, req.URL.Host)
+	return nil, fault.New(fault.Denied, "this script may not use HTTP, but for its forwards").
+		WithHint(`to reach %s, call sim.allow("http")`, req.URL.Host)
 }

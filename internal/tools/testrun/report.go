@@ -113,10 +113,14 @@ func WriteJUnit(w io.Writer, outcomes []Outcome) error {
 		if i == 0 || o.File != outcomes[i-1].File {
 			all.Suites = append(all.Suites, &junitSuite{Name: o.File})
 		}
-		entry := junitCase{Name: cmp.Or(o.Name, o.File), File: o.File, Seconds: seconds(o.Took.Seconds()), Output: o.Output, Warnings: o.warnings()}
+		entry := junitCase{
+			Name: cmp.Or(o.Name, o.File), File: o.File, Seconds: seconds(o.Took.Seconds()),
+			Output: o.Output, Warnings: o.warnings(),
+		}
 		if o.Err != nil {
 			message, _, _ := strings.Cut(o.Err.Error(), "\n")
-			if entry.Failure = (&junitProblem{message, fault.Report(o.Err)}); o.Broken() {
+			entry.Failure = &junitProblem{message, fault.Report(o.Err)}
+			if o.Broken() {
 				entry.Failure, entry.Error = nil, entry.Failure
 			}
 		}

@@ -19,9 +19,10 @@ import (
 func (s *stage) runBuiltin() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "run", Params: "runbook, **args", Fn: s.runRunbook,
-		Doc: "Runs a script as `kstar run` would, deferred calls included, with `args` for its `main`. `namespace` and `read_only` work as `-n` and `--read-only` do. " +
-			"It returns `.exit_code`; `.value`, which `main` returned or `exit` was given; `.stdout`, with that value printed; `.stderr`, with " +
-			"the log; and `.error`, which is `None` or has `.kind`, `.message` and `.hint`.\n\n" +
+		Doc: "Runs a script as `kstar run` would, deferred calls included, with `args` for its `main`. " +
+			"`namespace` and `read_only` work as `-n` and `--read-only` do. It returns `.exit_code`; `.value`, " +
+			"which `main` returned or `exit` was given; `.stdout`, with that value printed; `.stderr`, with the " +
+			"log; and `.error`, which is `None` or has `.kind`, `.message` and `.hint`.\n\n" +
 			"A runbook that fails does not fail the test, so check `.exit_code`. A mistake in it, such as a wrong name, does.",
 	}
 }
@@ -52,7 +53,8 @@ func (s *stage) runRunbook(call *runtime.Call) (starlark.Value, error) {
 	var result runtime.Result
 	var failure *runtime.Error
 	if err := runtime.Block(call, "", func(ctx context.Context) (err error) {
-		result, err = rt.Run(ctx, program, runtime.RunOptions{Args: args, Stdout: stdout, Stderr: stderr, Logger: logger, Confirm: s.confirm})
+		result, err = rt.Run(ctx, program,
+			runtime.RunOptions{Args: args, Stdout: stdout, Stderr: stderr, Logger: logger, Confirm: s.confirm})
 		switch failure, _ = errors.AsType[*runtime.Error](err); {
 		case failure == nil:
 		case ctx.Err() != nil:
@@ -96,7 +98,9 @@ func unpassable(err error) error {
 
 // argumentsFor returns main's arguments, and the settings that it shares with kstar as it does
 // on the command line. They are copies, since the two scripts have no lock in common.
-func (s *stage) argumentsFor(program *runtime.Program, call *runtime.Call) (args map[string]any, options core.Options, err error) {
+func (s *stage) argumentsFor(
+	program *runtime.Program, call *runtime.Call,
+) (args map[string]any, options core.Options, err error) {
 	args = map[string]any{}
 	_, kwargs := call.Rest()
 	for _, pair := range kwargs {

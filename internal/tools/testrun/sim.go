@@ -21,10 +21,12 @@ const tick = 100 * time.Microsecond
 func (s *stage) module() runtime.Module {
 	return runtime.Module{
 		Name: "sim",
-		Doc: "Only under [`kstar test`](testing-runbooks.md). Sets up the test's cluster, which starts empty, and acts on it behind " +
-			"kstar's back. Paths start at the test's file, and `namespace` defaults to `default`. With `after`, a call returns at once and acts " +
-			"that much later, while the test or its runbook waits. A call that cannot be carried out fails the test.",
-		Builtins: slices.Concat([]runtime.Builtin{s.runBuiltin()}, s.setupBuiltins(), s.commandBuiltins(), s.changeBuiltins(), s.faultBuiltins()),
+		Doc: "Only under [`kstar test`](testing-runbooks.md). Sets up the test's cluster, which starts empty, and " +
+			"acts on it behind kstar's back. Paths start at the test's file, and `namespace` defaults to " +
+			"`default`. With `after`, a call returns at once and acts that much later, while the test or its " +
+			"runbook waits. A call that cannot be carried out fails the test.",
+		Builtins: slices.Concat([]runtime.Builtin{s.runBuiltin()}, s.setupBuiltins(), s.commandBuiltins(),
+			s.changeBuiltins(), s.faultBuiltins()),
 	}
 }
 
@@ -53,7 +55,8 @@ func (s *stage) schedulable(name, params, doc string, plan action) runtime.Built
 	return immediate(name, params+", after=None", doc, func(call *runtime.Call) (func() error, error) {
 		var delay span
 		act, err := plan(call)
-		if err = errors.Join(err, call.Unpack("after", &delay)); err != nil || delay == 0 {
+		err = errors.Join(err, call.Unpack("after", &delay))
+		if err != nil || delay == 0 {
 			return act, err
 		}
 		return func() error {
@@ -99,7 +102,8 @@ type podName string
 
 func (p *podName) Unpack(v starlark.Value) error {
 	err := starlark.UnpackArg(v, (*string)(p))
-	if kind, name, qualified := strings.Cut(string(*p), "/"); qualified && slices.Contains([]string{"po", "pod", "pods"}, kind) {
+	if kind, name, qualified := strings.Cut(string(*p), "/"); qualified &&
+		slices.Contains([]string{"po", "pod", "pods"}, kind) {
 		*p = podName(name)
 	} else if qualified {
 		return fmt.Errorf("got %s, want the name of one pod", v)

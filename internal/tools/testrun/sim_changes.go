@@ -14,15 +14,15 @@ import (
 func (s *stage) changeBuiltins() []runtime.Builtin {
 	return []runtime.Builtin{
 		s.schedulable("patch", "target, patch, *, namespace=None",
-			"Merges a dict into any part of an object, its status too, as `kubectl patch` does; `None` removes a field. "+
-				"`target` is a pod's name, or such as `cm/settings`.", s.patch),
+			"Merges a dict into any part of an object, its status too, as `kubectl patch` does; `None` "+
+				"removes a field. `target` is a pod's name, or such as `cm/settings`.", s.patch),
 		s.schedulable("delete", "target, *, grace=None, namespace=None",
 			"Begins the deletion of an object. `grace` takes the place of a pod's own grace period.", s.delete),
 		s.schedulable("set_ready", "pod, ready, *, namespace=None",
 			"Gives the verdict of a running pod's readiness probes, which holds until its containers restart.", s.setReady),
 		s.schedulable("crash", "pod, exit_code=137, *, reason=None, container=None, namespace=None",
-			"Kills a container, with a `reason` such as `OOMKilled`. Its restart policy applies: it is back after a second, and after "+
-				"another crash it backs off as a kubelet would.", s.crash),
+			"Kills a container, with a `reason` such as `OOMKilled`. Its restart policy applies: it is back "+
+				"after a second, and after another crash it backs off as a kubelet would.", s.crash),
 	}
 }
 

@@ -14,20 +14,24 @@ import (
 
 func (s *stage) commandBuiltins() []runtime.Builtin {
 	return []runtime.Builtin{
-		s.schedulable("program", `name, script=None, *, stdout="", stderr="", exit_code=0, duration=0, pod=None, selector=None, namespace=None`,
-			"Defines a program, by a word or a path. It is a shell `script`, which gets the arguments, or else it writes `stdout` and `stderr`, "+
-				"takes `duration` and exits with `exit_code`. It is in every pod of every namespace, shell-less ones too, unless `pod`, `selector` or `namespace` "+
+		s.schedulable("program",
+			`name, script=None, *, stdout="", stderr="", exit_code=0, duration=0, pod=None, selector=None, namespace=None`,
+			"Defines a program, by a word or a path. It is a shell `script`, which gets the arguments, or "+
+				"else it writes `stdout` and `stderr`, takes `duration` and exits with `exit_code`. It is in "+
+				"every pod of every namespace, shell-less ones too, unless `pod`, `selector` or `namespace` "+
 				"narrow that. Of two that fit a pod, the later counts.", s.defineProgram),
 		s.schedulable("http", `port, path=None, *, status=200, body="", pod=None, selector=None, namespace=None`,
-			"Has running pods answer the HTTP requests that `pod.forward` brings to a port, for one `path` or for all. Any other path gets 404, and on any "+
-				"other port nothing listens. Where it is, and which of two counts, is as for `sim.program`.", s.defineServer),
+			"Has running pods answer the HTTP requests that `pod.forward` brings to a port, for one `path` or "+
+				"for all. Any other path gets 404, and on any other port nothing listens. Where it is, and which "+
+				"of two counts, is as for `sim.program`.", s.defineServer),
 		s.schedulable("file", "pod, path, content, *, container=None, namespace=None",
 			"Writes a file into a running container, even one that is read-only or has no shell.", s.putFile),
 		{
 			Name: "commands", Params: "pod=None", Fn: s.commands,
-			Doc: "Returns the commands that were run, by exec or as debug containers, in the order in which they started. Each has `.pod`, " +
-				"`.container`, `.namespace`, `.argv`, `.text` (the script, or the words with spaces between), `.env`, `.stdin` (up to 1 MiB), `.debug` " +
-				"and `.exit_code`. That is `None` while it runs, and is the true code even if kstar never learnt it.",
+			Doc: "Returns the commands that were run, by exec or as debug containers, in the order in which they " +
+				"started. Each has `.pod`, `.container`, `.namespace`, `.argv`, `.text` (the script, or the words " +
+				"with spaces between), `.env`, `.stdin` (up to 1 MiB), `.debug` and `.exit_code`. That is `None` " +
+				"while it runs, and is the true code even if kstar never learnt it.",
 		},
 	}
 }
@@ -35,13 +39,16 @@ func (s *stage) commandBuiltins() []runtime.Builtin {
 func (s *stage) defineProgram(call *runtime.Call) (func() error, error) {
 	var p sim.Program
 	return func() error { return s.cluster.Define(p) }, call.Unpack(
-		"name", &p.Name, "script", &p.Script, "stdout", (*data.Text)(&p.Stdout), "stderr", (*data.Text)(&p.Stderr), "exit_code", &p.ExitCode,
-		"duration", (*span)(&p.Duration), "pod", (*podName)(&p.Pod), "selector", (*selector)(&p.Selector), "namespace", &p.Namespace)
+		"name", &p.Name, "script", &p.Script, "stdout", (*data.Text)(&p.Stdout), "stderr", (*data.Text)(&p.Stderr),
+		"exit_code", &p.ExitCode,
+		"duration", (*span)(&p.Duration), "pod", (*podName)(&p.Pod), "selector", (*selector)(&p.Selector),
+		"namespace", &p.Namespace)
 }
 
 func (s *stage) defineServer(call *runtime.Call) (func() error, error) {
 	var v sim.Server
-	return func() error { return s.cluster.Serve(v) }, call.Unpack("port", &v.Port, "path", &v.Path, "status", &v.Status, "body", (*data.Text)(&v.Body),
+	return func() error { return s.cluster.Serve(v) }, call.Unpack("port", &v.Port, "path", &v.Path,
+		"status", &v.Status, "body", (*data.Text)(&v.Body),
 		"pod", (*podName)(&v.Pod), "selector", (*selector)(&v.Selector), "namespace", &v.Namespace)
 }
 

@@ -8,29 +8,34 @@ import (
 func (s *stage) faultBuiltins() []runtime.Builtin {
 	return []runtime.Builtin{
 		s.schedulable("cut_exec", `pod=None, *, command=None, at="1s", times=1`,
-			"Closes the connection of the next exec, or of the next one in `pod` whose text has `command` in it. The cut comes `at` that long "+
-				"into the command, or just before its exit code if that is sooner. The command goes on, and kstar says `lost`. For a resumable command "+
-				"or a Process it connects again, and each connection counts as one of the `times`. A transfer is an exec whose text is its path.", s.cutExec),
+			"Closes the connection of the next exec, or of the next one in `pod` whose text has `command` in "+
+				"it. The cut comes `at` that long into the command, or just before its exit code if that is "+
+				"sooner. The command goes on, and kstar says `lost`. For a resumable command or a Process it "+
+				"connects again, and each connection counts as one of the `times`. A transfer is an exec whose "+
+				"text is its path.", s.cutExec),
 		s.schedulable("expire_watches", "*",
 			"Ends every open watch with 410 Gone. kstar lists again, and reports what it missed with `.resynced`.",
 			func(*runtime.Call) (func() error, error) {
 				return func() error { s.cluster.ExpireWatches(); return nil }, nil
 			}),
 		s.schedulable("refuse", `resource=None, *, verb=None, name=None, kind="forbidden", times=None, duration=None`,
-			"Makes the API server turn down the requests that match, for good, or so many `times`, or for a `duration`. `resource` and `verb` "+
-				"are as in [RBAC](rbac.md): `pods`, `pods/exec`, `list`. `kind` is `forbidden`, `unavailable`, `not_found`, `conflict` or `invalid`. "+
-				"kstar rides out what it would on a cluster, so a short refusal may raise no error.", s.refuse),
+			"Makes the API server turn down the requests that match, for good, or so many `times`, or for a "+
+				"`duration`. `resource` and `verb` are as in [RBAC](rbac.md): `pods`, `pods/exec`, `list`. `kind` "+
+				"is `forbidden`, `unavailable`, `not_found`, `conflict` or `invalid`. kstar rides out what it "+
+				"would on a cluster, so a short refusal may raise no error.", s.refuse),
 	}
 }
 
 func (s *stage) cutExec(call *runtime.Call) (func() error, error) {
 	var cut sim.Cut
 	return func() error { s.cluster.CutExec(cut); return nil },
-		call.Unpack("pod", (*podName)(&cut.Pod), "command", &cut.Command, "at", (*span)(&cut.After), "times", (*count)(&cut.Times))
+		call.Unpack("pod", (*podName)(&cut.Pod), "command", &cut.Command, "at", (*span)(&cut.After),
+			"times", (*count)(&cut.Times))
 }
 
 func (s *stage) refuse(call *runtime.Call) (func() error, error) {
 	var r sim.Refusal
 	return func() error { return s.cluster.Refuse(r) }, call.Unpack(
-		"resource", &r.Resource, "verb", &r.Verb, "name", &r.Name, "kind", &r.Kind, "times", (*count)(&r.Times), "duration", (*span)(&r.Duration))
+		"resource", &r.Resource, "verb", &r.Verb, "name", &r.Name, "kind", &r.Kind, "times", (*count)(&r.Times),
+		"duration", (*span)(&r.Duration))
 }

@@ -19,22 +19,27 @@ import (
 func (s *stage) setupBuiltins() []runtime.Builtin {
 	return []runtime.Builtin{
 		s.schedulable("pod", "name, labels=None, *, ready=True, shell=True, command=None, namespace=None",
-			"Adds a running pod with one container, `main`. That does nothing, unless it has a `command`: a list, or a string for `sh`.", s.addPod),
+			"Adds a running pod with one container, `main`. That does nothing, unless it has a `command`: a "+
+				"list, or a string for `sh`.", s.addPod),
 		s.schedulable("add", "manifests, *, namespace=None",
-			"Adds what a [fixture](testing-runbooks.md#fixtures) may hold, given as a dict, a list of dicts, or YAML text.", s.addManifests),
+			"Adds what a [fixture](testing-runbooks.md#fixtures) may hold, given as a dict, a list of dicts, "+
+				"or YAML text.", s.addManifests),
 		s.schedulable("fixture", "path, *, namespace=None", "Adds the fixture in a file or a folder.", s.addFixture),
-		immediate("demo", "*, namespace=None", "Adds the cluster that `--sim` gives.", func(call *runtime.Call) (func() error, error) {
-			namespace := defaultNamespace
-			return func() error { return s.cluster.LoadDemo(namespace) }, call.Unpack("namespace", &namespace)
-		}),
+		immediate("demo", "*, namespace=None", "Adds the cluster that `--sim` gives.",
+			func(call *runtime.Call) (func() error, error) {
+				namespace := defaultNamespace
+				return func() error { return s.cluster.LoadDemo(namespace) }, call.Unpack("namespace", &namespace)
+			}),
 		immediate("set_env", "name, value", "Sets a variable for `env.get`. A test starts with none.", s.setEnv),
-		immediate("allow", "module", "Lets the test and its runbooks use the real `\"fs\"` (with `stdout_file`, `pod.download` and `pod.upload`), `\"http\"` or `\"local\"`. "+
+		immediate("allow", "module", "Lets the test and its runbooks use the real `\"fs\"` (with `stdout_file`, "+
+			"`pod.download` and `pod.upload`), `\"http\"` or `\"local\"`. "+
 			"The test's clock stands still while they wait, so their timeouts never pass.", s.allow),
 		{
 			Name: "folder", Fn: s.makeFolder,
 			Doc: "Returns a new, empty folder of this machine, which is removed after the test. It also allows `\"fs\"`.",
 		},
-		immediate("answer", "yes", "Gives the answer to one `confirm`, after those given before. With none left it is `denied`, as without a terminal.", s.addAnswer),
+		immediate("answer", "yes", "Gives the answer to one `confirm`, after those given before. With none left "+
+			"it is `denied`, as without a terminal.", s.addAnswer),
 	}
 }
 
@@ -42,7 +47,8 @@ func (s *stage) addPod(call *runtime.Call) (func() error, error) {
 	var ready, shell bool
 	var command starlark.Value
 	target, labels := sim.Target{Namespace: defaultNamespace}, new(starlark.Dict)
-	if err := call.Unpack("name", &target.Name, "labels", &labels, "ready", &ready, "shell", &shell, "command", &command, "namespace", &target.Namespace); err != nil {
+	if err := call.Unpack("name", &target.Name, "labels", &labels, "ready", &ready, "shell", &shell,
+		"command", &command, "namespace", &target.Namespace); err != nil {
 		return nil, err
 	}
 	container := map[string]any{"name": "main", "image": map[bool]string{true: "busybox", false: "distroless"}[shell]}
@@ -152,7 +158,8 @@ func (s *stage) confirm(_ context.Context, prompt string) (yes bool, err error) 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.answers) == 0 {
-		return false, fault.New(fault.Denied, "the test has given no answer to %q", prompt).WithHint("call sim.answer(True) first")
+		return false, fault.New(fault.Denied, "the test has given no answer to %q", prompt).
+			WithHint("call sim.answer(True) first")
 	}
 	yes, s.answers = s.answers[0], s.answers[1:]
 	return yes, nil

@@ -72,7 +72,9 @@ func Run(t *testing.T, test Test, options Options) Outcome {
 		time.Sleep(time.Until(time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)))
 		ctx, abort := context.WithCancelCause(context.Background())
 		defer abort(nil)
-		s := &stage{options: options, folder: filepath.Dir(test.File), output: output, ctx: ctx, abort: abort, env: map[string]string{}}
+		s := &stage{
+			options: options, folder: filepath.Dir(test.File), output: output, ctx: ctx, abort: abort, env: map[string]string{},
+		}
 		s.network.listeners, s.grants.HTTP = map[string]*pipe.Listener{}, &http.Client{Transport: &s.network}
 		outcome.Err = s.perform(test)
 		outcome.Warnings = s.warnings
@@ -119,7 +121,8 @@ func (s *stage) perform(test Test) error {
 	if err != nil {
 		return err
 	}
-	result, err := rt.Run(s.ctx, program, runtime.RunOptions{Entry: test.Name, Stdout: s.output, Stderr: s.output, Logger: logger, Confirm: s.confirm})
+	result, err := rt.Run(s.ctx, program,
+		runtime.RunOptions{Entry: test.Name, Stdout: s.output, Stderr: s.output, Logger: logger, Confirm: s.confirm})
 	for _, note := range s.cluster.Unused() {
 		s.warn(note)
 	}
@@ -130,7 +133,8 @@ func (s *stage) perform(test Test) error {
 		return fault.New(fault.Mistake, "exit(%d) ended the test before its end", result.ExitCode).
 			WithHint("run a runbook that calls exit with sim.run, and check its .exit_code")
 	case err == nil && s.unimitated != "": // a pipeline or an if may have hidden its code
-		return fault.New(fault.Mistake, "the test proves nothing, as a command did not do what it would in a pod: %s", s.unimitated).
+		return fault.New(fault.Mistake,
+			"the test proves nothing, as a command did not do what it would in a pod: %s", s.unimitated).
 			WithHint("say what that program answers, with sim.program")
 	}
 	return err
@@ -189,12 +193,13 @@ func (s *stage) runtime(client *core.Client, readOnly bool, extra ...runtime.Mod
 			module.Builtins[b].Fn = func(call *runtime.Call) (starlark.Value, error) { return current()[m].Builtins[b].Fn(call) }
 		}
 	}
-	return runtime.New(runtime.Options{Modules: append(modules, extra...), MaxSteps: maxSteps, LookupEnv: func(name string) (string, bool) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		value, set := s.env[name]
-		return value, set
-	}})
+	return runtime.New(runtime.Options{Modules: append(modules, extra...), MaxSteps: maxSteps,
+		LookupEnv: func(name string) (string, bool) {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			value, set := s.env[name]
+			return value, set
+		}})
 }
 
 // path returns where a path that a test gives leads: as in load, it starts at the test's file.

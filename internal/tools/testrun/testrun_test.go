@@ -14,7 +14,9 @@ import (
 )
 
 func options() Options {
-	return Options{Deadline: 2 * time.Hour, NewLogger: func(w io.Writer) *slog.Logger { return slog.New(slog.NewTextHandler(w, nil)) }}
+	return Options{Deadline: 2 * time.Hour, NewLogger: func(w io.Writer) *slog.Logger {
+		return slog.New(slog.NewTextHandler(w, nil))
+	}}
 }
 
 func TestTheSimModuleAndTheExamples(t *testing.T) {
@@ -41,9 +43,10 @@ func runBody(t *testing.T, body string) Outcome {
 
 func TestEveryAssertionCanFail(t *testing.T) {
 	for body, want := range map[string]string{
-		`assert.eq([1], [2], "why")`:                                  "assert.eq: why: got [1], want [2]",
-		`assert.eq("1", 1)`:                                           `got the string "1", want the int 1`,
-		`assert.eq("a" * 99 + "b", "a" * 99 + "c")`:                   "\n  got:  ..." + strings.Repeat("a", 30) + "b\"\n  want: ...",
+		`assert.eq([1], [2], "why")`: "assert.eq: why: got [1], want [2]",
+		`assert.eq("1", 1)`:          `got the string "1", want the int 1`,
+		`assert.eq("a" * 99 + "b", "a" * 99 + "c")`: "\n  got:  ..." +
+			strings.Repeat("a", 30) + "b\"\n  want: ...",
 		`assert.eq("same\n" * 20 + "a \n", "same\n" * 20 + "a\n")`:    "\n   \"same\\n\"\n  -\"a\\n\"\n  +\"a \\n\"",
 		`assert.eq({"k": "v" * 60, "n": 1}, {"k": "v" * 60, "n": 2})`: "\n  -\"n\": 2\n  +\"n\": 1",
 		`assert.eq([(1, "v" * 60)], [[1, "v" * 60]])`:                 "got:  [(1, ",

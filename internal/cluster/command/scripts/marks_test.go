@@ -36,7 +36,8 @@ func checkFraming(t rapid.TB, output string, beatAt, cut uint, sizes []byte) {
 		t.Skip("a program does not know the token")
 	}
 	at := int(beatAt % uint(len(output)+1))
-	wire := "shell noise" + markOf("start") + output[:at] + markOf("beat") + output[at:] + markOf("end") + markOf("exit 42")
+	wire := "shell noise" + markOf("start") + output[:at] + markOf("beat") + output[at:] +
+		markOf("end") + markOf("exit 42")
 	cut %= uint(len(wire))
 
 	var stdout, stderr bytes.Buffer
@@ -57,7 +58,9 @@ func checkFraming(t rapid.TB, output string, beatAt, cut uint, sizes []byte) {
 }
 
 func TestMarksAreInvisibleHoweverFramesSplitThem(t *testing.T) {
-	nearMisses := rapid.SampledFrom([]string{"\036", "\036TOKEN", "\036TOKENTOKENTOKE", "end\036", "exit 0", "\n", "\x00", "x"})
+	nearMisses := rapid.SampledFrom([]string{
+		"\036", "\036TOKEN", "\036TOKENTOKENTOKE", "end\036", "exit 0", "\n", "\x00", "x",
+	})
 	rapid.Check(t, func(t *rapid.T) {
 		checkFraming(t,
 			strings.Join(rapid.SliceOf(nearMisses).Draw(t, "output"), ""),

@@ -41,7 +41,8 @@ func hiddenArgvOf(name, script string, arguments ...string) []string {
 func compact(script string) string {
 	var lines []string
 	for line := range strings.Lines(script) {
-		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") {
+		line = strings.TrimSpace(line)
+		if line != "" && !strings.HasPrefix(line, "#") {
 			lines = append(lines, line)
 		}
 	}

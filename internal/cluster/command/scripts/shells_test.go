@@ -62,14 +62,19 @@ func TestWrapper(t *testing.T) {
 		"killed":           {Command{Argv: script("kill -9 $$")}, "", "", 137},
 		"group signalled":  {Command{Argv: script("kill 0; sleep 600"), Stdin: strings.NewReader("")}, "", "", 143},
 		"late output":      {Command{Argv: script("(sleep 1; echo late) & echo early")}, "early\nlate\n", "", 0},
-		"closed outputs":   {Command{Argv: script("exec >&- 2>&-; exit $(wc -c)"), Stdin: strings.NewReader("abc")}, "", "", 3},
-		"unread stdin":     {Command{Argv: []string{"false"}, Stdin: strings.NewReader(strings.Repeat("x", 1<<20))}, "", "", 1},
-		"heartbeats":       {Command{Argv: script("printf a >&2; sleep 2; cat >&2"), Stdin: strings.NewReader("b")}, "", "ab", 0},
+		"closed outputs": {Command{
+			Argv: script("exec >&- 2>&-; exit $(wc -c)"), Stdin: strings.NewReader("abc"),
+		}, "", "", 3},
+		"unread stdin": {Command{Argv: []string{"false"}, Stdin: strings.NewReader(strings.Repeat("x", 1<<20))}, "", "", 1},
+		"heartbeats":   {Command{Argv: script("printf a >&2; sleep 2; cat >&2"), Stdin: strings.NewReader("b")}, "", "ab", 0},
 		"no extra descriptors": {
 			Command{Argv: script(`for fd in 3 4 5 6; do (true >&$fd) 2>/dev/null && echo $fd; done; true`)}, "", "", 0,
 		},
 		"env, then stdin": {
-			Command{Argv: script(`printf %s "$A$EMPTY"; cat`), Env: map[string]string{"A": awkward, "EMPTY": ""}, Stdin: strings.NewReader("in")},
+			Command{
+				Argv: script(`printf %s "$A$EMPTY"; cat`), Env: map[string]string{"A": awkward, "EMPTY": ""},
+				Stdin: strings.NewReader("in"),
+			},
 			awkward + "in", "", 0,
 		},
 		"workdir": {Command{Argv: []string{"pwd"}, Workdir: "/"}, "/\n", "", 0},
@@ -82,7 +87,8 @@ func TestWrapper(t *testing.T) {
 				}
 				stdout, stderr, report := runUnder(t, shell, test.command, os.Getenv("PATH"))
 				if !report.Complete || report.ExitCode != test.code || stdout != test.stdout || stderr != test.stderr {
-					t.Errorf("got %+v, %q and %q; want code %d, %q and %q", report, stdout, stderr, test.code, test.stdout, test.stderr)
+					t.Errorf("got %+v, %q and %q; want code %d, %q and %q",
+						report, stdout, stderr, test.code, test.stdout, test.stderr)
 				}
 			})
 		}

@@ -39,7 +39,8 @@ const (
 // A Transfer moves one file or folder into or out of a container.
 type Transfer struct {
 	Verb, Path string
-	// Size is the limit for [ReadVerb]. It and Mode are those of the file for [PutVerb]. Without a Mode it has that of the file that it replaces, or 0644.
+	// Size is the limit for [ReadVerb]. It and Mode are those of the file for [PutVerb]. Without a
+	// Mode it has that of the file that it replaces, or 0644.
 	Size int64
 	Mode *fs.FileMode
 }
@@ -67,7 +68,8 @@ type Head struct {
 }
 
 func (h Head) String() string {
-	return fmt.Sprintf("%s %o %d 1\n", map[bool]string{false: "file", true: "folder"}[h.Mode.IsDir()], h.Mode.Perm(), h.Size)
+	return fmt.Sprintf("%s %o %d 1\n",
+		map[bool]string{false: "file", true: "folder"}[h.Mode.IsDir()], h.Mode.Perm(), h.Size)
 }
 
 // ReadHead takes the head from the start of a stream.
