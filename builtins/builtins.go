@@ -59,7 +59,7 @@ func Modules(options Options) []runtime.Module {
 			Name: "k8s",
 			Doc: "Works with objects of any kind, which is spelt as for kubectl: `cm`, `Node`, " +
 				"`deployments.apps`. Wherever `kind, name` stands, `\"deploy/web\"` may, or an object that kstar " +
-				"returned, which means that UID. Writes are strict: an unknown field is `invalid`. A write whose " +
+				"returned, and then no later one of its name. Writes are strict: an unknown field is `invalid`. A write whose " +
 				"answer does not arrive is `lost`.",
 			Builtins: []runtime.Builtin{
 				h.k8sGet(), h.k8sList(), h.k8sWatch(), k8sMerge(), h.k8sWait(), h.k8sApply(), h.k8sCreate(),

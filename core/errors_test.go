@@ -34,7 +34,7 @@ func TestEveryMethodFailsWithAnErrorThatCallersCanName(t *testing.T) {
 		args[0] = reflect.ValueOf(ended)
 		results := call.Call(args)
 		called++
-		if failure, ok := results[len(results)-1].Interface().(*Error); !ok || failure.Kind() == "" {
+		if failure, ok := reflect.TypeAssert[*Error](results[len(results)-1]); !ok || failure.Kind() == "" {
 			t.Errorf("%s returned %#v", method.Name, results[len(results)-1].Interface())
 		}
 	}

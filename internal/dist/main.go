@@ -76,7 +76,7 @@ func build(platform string) (name string, archive []byte, err error) {
 	if committed.IsZero() {
 		return "", nil, errors.New("the binary would not know its version: build it in a git clone")
 	}
-	name := strings.Join([]string{"kstar", info.Main.Version, system, processor}, "_")
+	name = strings.Join([]string{"kstar", info.Main.Version, system, processor}, "_")
 	file := &fstest.MapFile{Data: binary, Mode: 0o755, ModTime: committed}
 	if system == "windows" {
 		archive, err = zipOf(fstest.MapFS{"kstar.exe": file})
