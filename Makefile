@@ -20,6 +20,7 @@ test:
 	go test -race ./...
 
 e2e:
+	go test ./e2e/models -seeds 200
 	go test -race ./internal/cluster/command/scripts -shells dash,bash,busybox
 	go test -race ./e2e -run TestShells -shells dash,bash,busybox
 	e2e/run

@@ -10,18 +10,23 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 	"k8s.io/client-go/rest"
 
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/clock"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
 	"github.com/kstar-run/kstar/runtime"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	testkit.RunManyAtOnce()
+	goleak.VerifyTestMain(m)
+}
 
 func connect(t *testing.T, c *testkit.Cluster, config *rest.Config) *core.Client {
 	client, err := core.New(config, core.Options{Namespace: c.Namespace, DebugImage: c.Image})
@@ -125,6 +130,7 @@ func TestCancellationReachesEveryBlockedCall(t *testing.T) {
 }
 
 func TestAWatchThatAScriptDropsIsClosed(t *testing.T) {
+	t.Parallel()
 	c := testkit.Simulated(t)
 	var open atomic.Int32
 	config := testkit.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
@@ -139,7 +145,7 @@ def glance():
 [glance() for _ in range(20)]
 print("dropped")
 `, runtime.RunOptions{Stdout: testkit.OnOutput(func() {
-		for ; open.Load() > 1 && t.Context().Err() == nil; goruntime.Gosched() { // the interpreter's stack may hold the last
+		for open.Load() > 1 && clock.Sleep(t.Context(), 50*time.Millisecond) == nil { // the interpreter may hold the last
 			goruntime.GC()
 		}
 	})})

@@ -212,7 +212,9 @@ func (d *disk) lines(t *testing.T) (lines []auditLine) {
 }
 
 func TestEveryChangeIsAuditedOrDoesNotHappen(t *testing.T) {
+	t.Parallel()
 	eachBuiltin(t, func(t *testing.T, code string, r reach) {
+		t.Parallel()
 		if r != changes {
 			return
 		}

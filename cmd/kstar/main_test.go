@@ -16,7 +16,15 @@ import (
 
 func TestMain(m *testing.M) {
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
-	testscript.Main(m, map[string]func(){"kstar": main})
+	testscript.Main(manyAtOnce{m}, map[string]func(){"kstar": main})
+}
+
+// manyAtOnce changes the flags only where tests run, and not where this binary acts as kstar.
+type manyAtOnce struct{ *testing.M }
+
+func (m manyAtOnce) Run() int {
+	testkit.RunManyAtOnce()
+	return m.M.Run()
 }
 
 func TestCLI(t *testing.T) {

@@ -45,9 +45,9 @@ func ServeExec(w http.ResponseWriter, req *http.Request, run Runner) error {
 		return nil
 	}
 	const creationTimeout = 30 * time.Second // the kubelet's
-	opening := &opening{ResponseWriter: w}
+	opening := &opening{ResponseWriter: w, done: make(chan struct{})}
 	e.run = func(ctx context.Context, process Process) (int, error) {
-		opening.done.Store(true)
+		close(opening.done)
 		return run(ctx, process)
 	}
 	streams := &remotecommand.Options{Stdin: e.stdin, Stdout: true, Stderr: true}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"sync/atomic"
 )
 
 // An upgraded response keeps its connection, so that a fault or the cluster's end can cut it.
@@ -32,31 +31,6 @@ type reclosable struct{ net.Conn }
 func (r reclosable) Close() error {
 	r.Conn.Close()
 	return nil
-}
-
-// An opening response hides its failures to write until the streams are open. If spdystream cannot send
-// the reply that opens a stream, every later write to that stream would wait for ever.
-type opening struct {
-	http.ResponseWriter
-	done atomic.Bool
-}
-
-// Hijack implements [http.Hijacker].
-func (o *opening) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	conn, buffered, err := http.NewResponseController(o.ResponseWriter).Hijack()
-	return openingConn{reclosable{conn}, o}, buffered, err
-}
-
-type openingConn struct {
-	reclosable
-	opening *opening
-}
-
-func (c openingConn) Write(p []byte) (int, error) {
-	if n, err := c.Conn.Write(p); c.opening.done.Load() {
-		return n, err
-	}
-	return len(p), nil
 }
 
 func (u *upgraded) cut() { u.conn.Close() }

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -101,7 +102,10 @@ func newCluster(t testing.TB, config *rest.Config, images Images) *Cluster {
 func Serve(t testing.TB, handler http.Handler) *rest.Config {
 	server := httptest.NewUnstartedServer(handler)
 	server.Config.ErrorLog = log.New(io.Discard, "", 0) // tests cut connections on purpose
-	server.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}, MinVersion: tls.VersionTLS12}
+	server.TLS = &tls.Config{
+		NextProtos: []string{"h2", "http/1.1"}, MinVersion: tls.VersionTLS12,
+		Certificates: []tls.Certificate{loopbackCertificate()}, CurvePreferences: []tls.CurveID{tls.X25519},
+	}
 	server.StartTLS()
 	t.Cleanup(func() {
 		server.CloseClientConnections()
@@ -230,6 +234,7 @@ func WriteKubeconfig(t testing.TB, kubeconfig *clientcmdapi.Config) string {
 // RunManyAtOnce is for a TestMain whose tests mostly wait. It lets more of them run at once than
 // there are cores, unless the -parallel flag says otherwise.
 func RunManyAtOnce() {
+	debug.SetGCPercent(400) // each SPDY connection leaves about a MiB of garbage
 	if err := flag.Set("test.parallel", "24"); err != nil {
 		panic(err)
 	}

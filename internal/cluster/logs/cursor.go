@@ -185,9 +185,11 @@ func (c *cursor) firstLine(ctx context.Context, query url.Values) (first stamped
 		first = cmp.Or(first, unended)
 		if first.stamp.IsZero() && first.text != "" {
 			return stampedLine{}, notALog(first)
-		} else if !first.stamp.IsZero() {
+		}
+		if !first.stamp.IsZero() {
 			return first, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			break
 		}
 	}

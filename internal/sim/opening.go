@@ -1,0 +1,54 @@
+package sim
+
+import (
+	"bufio"
+	"net"
+	"net/http"
+	"time"
+)
+
+// An opening response hides from spdystream that its client has gone, until the streams are open. If that
+// library cannot send the reply that opens a stream, every later write to the stream waits for ever.
+type opening struct {
+	http.ResponseWriter
+	done chan struct{} // closed when the streams are open
+}
+
+// Hijack implements [http.Hijacker].
+func (o *opening) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffered, err := http.NewResponseController(o.ResponseWriter).Hijack()
+	if err != nil {
+		return nil, nil, err
+	}
+	hiding := &openingConn{reclosable: reclosable{conn}, input: buffered.Reader, opened: o.done}
+	return hiding, bufio.NewReadWriter(bufio.NewReader(hiding), buffered.Writer), nil
+}
+
+type openingConn struct {
+	reclosable
+	input  *bufio.Reader
+	opened <-chan struct{}
+	heard  bool // the client has sent something
+}
+
+func (c *openingConn) Read(p []byte) (int, error) {
+	n, err := c.input.Read(p)
+	c.heard = c.heard || n > 0
+	if err != nil && c.heard {
+		select {
+		case <-c.opened:
+		case <-time.After(time.Second): // it has gone before it had asked for all of them
+		}
+	}
+	return n, err
+}
+
+func (c *openingConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	select {
+	case <-c.opened:
+		return n, err
+	default:
+		return len(p), nil
+	}
+}
