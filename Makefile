@@ -7,7 +7,7 @@ GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 SHELLCHECK := $(TOOLS)/shellcheck-$(SHELLCHECK_VERSION)/bin/shellcheck
 APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
 
-.PHONY: build dist test e2e bench faults fuzz lint apidiff record-release docs
+.PHONY: build dist test e2e matrix soak bench faults fuzz lint apidiff record-release docs
 
 build:
 	go build -o bin/kstar ./cmd/kstar
@@ -24,6 +24,13 @@ e2e:
 	go test -race ./internal/cluster/command/scripts -shells dash,bash,busybox
 	go test -race ./e2e -run TestShells -shells dash,bash,busybox
 	e2e/run
+
+# For some stacks only: make matrix STACKS='nginx 1.29'
+matrix:
+	e2e/matrix $(STACKS)
+
+soak:
+	e2e/run -v -race=false -timeout 3h -run TestSoak -commands 10000 -histories 1000 $(ARGS)
 
 # For some jobs only: make bench ARGS='-run List -rounds 3'
 bench:
@@ -43,7 +50,8 @@ lint: $(GOLANGCI_LINT) $(SHELLCHECK) apidiff
 	go vet -tags e2e ./e2e ./bench
 	$(GOLANGCI_LINT) run ./...
 	$(GOLANGCI_LINT) run --build-tags e2e ./e2e ./bench
-	$(SHELLCHECK) internal/cluster/command/scripts/*.sh e2e/run e2e/with-cluster e2e/lab/cluster .ci/run
+	$(SHELLCHECK) internal/cluster/command/scripts/*.sh e2e/run .ci/run e2e/run e2e/with-cluster e2e/matrix \
+		e2e/lab/build e2e/lab/cluster e2e/lab/proxy
 	$(SHELLCHECK) --shell bash cmd/kstar/completion/kstar.bash
 	go mod tidy -diff
 

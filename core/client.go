@@ -19,6 +19,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command"
+	"github.com/kstar-run/kstar/internal/cluster/wire"
 )
 
 // AllNamespaces is the namespace that makes a list or a watch cover the whole cluster.
@@ -27,12 +28,27 @@ const AllNamespaces = api.AllNamespaces
 // DefaultDebugImage is the image of a debug container that names none.
 const DefaultDebugImage = "busybox:1.37.0"
 
+// A Transport is the protocol that carries commands and port forwards.
+type Transport string
+
+const (
+	// TransportAuto tries SPDY and then WebSocket, and remembers which of them a proxy has refused. For a
+	// server under ts.net it begins with WebSocket, which Tailscale's session recorder passes on unharmed.
+	TransportAuto Transport = "auto"
+	// TransportSPDY uses only SPDY.
+	TransportSPDY Transport = "spdy"
+	// TransportWebSocket uses only WebSocket. Stdin then needs Kubernetes 1.30 or later.
+	TransportWebSocket Transport = "websocket"
+)
+
 // Options configure a [Client]. The zero value is ready to use.
 type Options struct {
 	// Namespace serves calls that name none. Empty means "default".
 	Namespace string
 	// Verify serves commands that do not set their own. Empty means [VerifyAuto].
 	Verify Verify
+	// Transport carries commands and port forwards. Empty means [TransportAuto].
+	Transport Transport
 	// DebugImage serves debug containers that name none. Empty means [DefaultDebugImage].
 	DebugImage string
 	// Logger gets warnings, and at debug level a line for each request. Nil discards them.
@@ -73,8 +89,9 @@ func New(config *rest.Config, options Options) (*Client, error) {
 		return nil, public(err)
 	}
 	requests, err := api.New(config, api.Options{
-		Namespace: options.Namespace, Logger: options.Logger, ReadOnly: options.ReadOnly,
-		AllowedNamespaces: options.AllowedNamespaces, Audit: (*api.Audit)(options.Audit), ContextName: options.ContextName,
+		Namespace: options.Namespace, Transport: wire.Transport(options.Transport), Logger: options.Logger,
+		ReadOnly: options.ReadOnly, AllowedNamespaces: options.AllowedNamespaces,
+		Audit: (*api.Audit)(options.Audit), ContextName: options.ContextName,
 	})
 	if err != nil {
 		return nil, public(err)

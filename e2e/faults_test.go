@@ -32,12 +32,9 @@ type contender struct {
 	command func(*testing.T, *testkit.Cluster, *rest.Config) *exec.Cmd
 }
 
-func kstarWith(arguments string, refuseSPDY bool) func(*testing.T, *testkit.Cluster, *rest.Config) *exec.Cmd {
+func kstarWith(over, arguments string) func(*testing.T, *testkit.Cluster, *rest.Config) *exec.Cmd {
 	return func(t *testing.T, c *testkit.Cluster, config *rest.Config) *exec.Cmd {
-		if refuseSPDY {
-			config = testkit.Gateway(t, config, testkit.RefuseSPDY)
-		}
-		return command(t, c, config, "kstar", "run", "-e",
+		return command(t, c, config, "kstar", "run", "--transport", over, "-e",
 			fmt.Sprintf(`pod.exec("bb", ["sh", "-c", %q], echo = True%s)`, doomed, arguments))
 	}
 }
@@ -56,10 +53,13 @@ func kubectlWith(webSockets bool) func(*testing.T, *testkit.Cluster, *rest.Confi
 // TestFaults also prints the table in docs/guarantees.md.
 func TestFaults(t *testing.T) {
 	needsLab(t)
+	c := withPods(t)
 	contenders := []contender{
-		{"kstar (SPDY)", kstarWith("", false)},
-		{"kstar (WebSocket v4)", kstarWith("", true)},
-		{"kstar (WebSocket v5)", kstarWith(`, stdin = ""`, true)}, // through the API server's translator
+		{"kstar (" + *transport + ")", kstarWith(*transport, "")},
+		{"kstar (WebSocket v4)", kstarWith("websocket", "")},
+	}
+	if hasWebSocketV5(t, c) { // through the API server's translator
+		contenders = append(contenders, contender{"kstar (WebSocket v5)", kstarWith("websocket", `, stdin = ""`)})
 	}
 	if *withKubectl {
 		contenders = append(contenders, contender{"kubectl (WebSocket v5)", kubectlWith(true)},
@@ -67,10 +67,9 @@ func TestFaults(t *testing.T) {
 	}
 	contenders = append(contenders,
 		contender{resumable, func(t *testing.T, c *testkit.Cluster, config *rest.Config) *exec.Cmd {
-			return command(t, c, config, "kstar", "run", "-e",
+			return command(t, c, config, "kstar", "run", "--transport", *transport, "-e",
 				`pod.exec("bb", "echo started; sleep 10; exit 7", echo = True, resumable = True)`)
 		}})
-	c := withPods(t)
 	table := "| fault |"
 	for _, contender := range contenders {
 		table += " " + contender.name + " |"

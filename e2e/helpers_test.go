@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"os"
@@ -26,6 +27,8 @@ var (
 	binDir   string
 )
 
+var transport = flag.String("transport", "auto", "that of the clients for which a test chooses none")
+
 func TestMain(m *testing.M) {
 	if log := os.Getenv(pluginLogVariable); log != "" {
 		if err := actAsCredentialPlugin(log); err != nil {
@@ -39,9 +42,7 @@ func TestMain(m *testing.M) {
 	if binDir, err = os.MkdirTemp("", "kstar-e2e"); err != nil {
 		panic(err)
 	}
-	// The container runtimes' library, in the simulator, waits 30 s for the streams of a client that has gone.
-	const awaitingStreams = "k8s.io/cri-streaming/pkg/streaming/remotecommand.(*v4ProtocolHandler).waitForStreams"
-	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction(awaitingStreams), goleak.Cleanup(func(code int) {
+	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction(testkit.AwaitingStreams), goleak.Cleanup(func(code int) {
 		os.RemoveAll(binDir)
 		os.Exit(code)
 	}))
@@ -77,9 +78,14 @@ func connect(t *testing.T, c *testkit.Cluster, config *rest.Config) *core.Client
 }
 
 func connectWithLog(t *testing.T, c *testkit.Cluster, config *rest.Config) (*core.Client, *buffer) {
+	return connectOver(t, c, config, core.Transport(*transport))
+}
+
+func connectOver(t *testing.T, c *testkit.Cluster, config *rest.Config, over core.Transport) (*core.Client, *buffer) {
 	log := &buffer{}
-	client, err := core.New(config,
-		core.Options{Namespace: c.Namespace, DebugImage: c.Image, Logger: slog.New(slog.NewTextHandler(log, nil))})
+	client, err := core.New(config, core.Options{
+		Namespace: c.Namespace, DebugImage: c.Image, Transport: over, Logger: slog.New(slog.NewTextHandler(log, nil)),
+	})
 	testkit.Must(t, err)
 	t.Cleanup(client.Close)
 	setPeriods(t, client)

@@ -40,7 +40,7 @@ def main(server_address):
     spec = cron["spec"]["jobTemplate"]["spec"]
     container = spec["template"]["spec"]["containers"][0]
     host, port = server_address.split(":")
-    container.update(image = "localhost/kstar:lab", env = [
+    container.update(env = [
         {"name": "KUBERNETES_SERVICE_HOST", "value": host}, {"name": "KUBERNETES_SERVICE_PORT", "value": port}])
     k8s.patch("pod/bb", patch = {"metadata": {"labels": {"app": "web"}}})
     pod.write("bb", "/bin/cachectl", "#!/bin/sh\necho $1 >/tmp/done", mode = 0o755)
@@ -55,13 +55,14 @@ func TestAReleaseRunsAnywhere(t *testing.T) {
 	needsLab(t)
 	folder, c := t.TempDir(), withPods(t)
 	shell(t, "..", `go run ./internal/dist "$TO" linux/`+runtime.GOARCH, "TO="+folder+"/dist")
-	shell(t, folder, `(cd dist; sha256sum -c SHA256SUMS); tar xzf dist/*.tar.gz; ln -s kstar kubectl-kstar; "$KSTAR_E2E_LAB" image kstar kstar`)
+	shell(t, folder, `(cd dist; sha256sum -c SHA256SUMS); tar xzf dist/*.tar.gz; ln -s kstar kubectl-kstar
+		"$KSTAR_E2E_LAB" import dist/*_image.tar`)
 	binary, err := elf.Open(filepath.Join(folder, "kstar"))
 	testkit.Must(t, err)
 	defer binary.Close()
 	wantEqual(t, binary.Section(".interp") == nil && binary.Section(".symtab") == nil, true)
 	version := strings.Fields(shell(t, folder, "./kstar version"))[1]
-	wantEqual(t, shell(t, folder, "cd dist; ls kstar*"), "kstar_"+version+"_linux_"+runtime.GOARCH+".tar.gz")
+	wantEqual(t, shell(t, folder, "cd dist; ls kstar*.gz"), "kstar_"+version+"_linux_"+runtime.GOARCH+".tar.gz")
 
 	out := shell(t, ".", `address=$(kubectl get endpointslice -n default kubernetes -o jsonpath='{.endpoints[0].addresses[0]}:{.ports[0].port}')
 		kubectl kstar run --deadline 5m -e "$SCRIPT" --server-address "$address"`,

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/discovery"
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
@@ -46,7 +48,7 @@ func needsLab(t *testing.T) {
 	}
 }
 
-func needsHistoryControl(t *testing.T) { needsLab(t) }
+func needsFaultControl(t *testing.T) { needsLab(t) }
 
 // kill kills one of the lab's components, which then starts again.
 func kill(t *testing.T, component string) {
@@ -62,10 +64,21 @@ func strike(t *testing.T, network *testkit.Network, fault string) (respite time.
 		kill(t, fault)
 		return 3 * time.Second
 	}
-	if network.Strike(testkit.Fault(fault)); fault == "stall" {
+	network.Strike(testkit.Fault(fault))
+	if fault == "stall" {
 		return silence + time.Second // or a close would end it before it is noticed
 	}
 	return 0
+}
+
+// components are those that a soak may kill.
+func components() []string { return []string{"kube-apiserver", "kubelet", "containerd"} }
+
+// hasWebSocketV5 reports whether the API server takes stdin over WebSocket, as it does from 1.30 on.
+func hasWebSocketV5(t *testing.T, c *testkit.Cluster) bool {
+	info, err := discovery.NewDiscoveryClientForConfigOrDie(c.Config).ServerVersion()
+	testkit.Must(t, err)
+	return version.MustParse(info.GitVersion).AtLeast(version.MajorMinor(1, 30))
 }
 
 // dropHistory restarts the API server, whose watch cache then begins at the present.

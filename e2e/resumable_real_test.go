@@ -12,9 +12,9 @@ import (
 	"github.com/kstar-run/kstar/internal/testkit"
 )
 
-var soakRuns = flag.Int("runs", 16, "how many commands TestSoak runs")
+var soakRuns = flag.Int("runs", 16, "how many long resumable commands run under random faults")
 
-func TestSoak(t *testing.T) {
+func TestLongResumableCommandsLeaveNothingBehind(t *testing.T) {
 	needsLab(t)
 	c := withPods(t)
 	faults := strings.Fields(strings.Repeat("close reset ", 5) + "stall kube-apiserver kubelet containerd")

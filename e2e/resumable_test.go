@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
 )
 
@@ -54,8 +56,10 @@ func soak(t *testing.T, c *testkit.Cluster, config *rest.Config, runs int, fault
 	client, log := connectWithLog(t, c, network.Config)
 	jobs := make(chan job, runs)
 	for i := range runs {
-		jobs <- job{number: i + 1, inputLines: []int{0, 10, 200_000}[random.IntN(3)], bursts: 1 +
-			random.IntN(8), code: random.IntN(3) * random.IntN(128)}
+		jobs <- job{
+			number: i + 1, inputLines: []int{0, 10, 200_000}[random.IntN(3)],
+			bursts: 1 + random.IntN(8), code: random.IntN(3) * random.IntN(128),
+		}
 	}
 	close(jobs)
 	var workers sync.WaitGroup
@@ -124,6 +128,25 @@ func TestAResumableCommandSurvivesACutAtAnyPoint(t *testing.T) {
 	if runs < 7 {
 		t.Errorf("only %d points were tried", runs)
 	}
+}
+
+func TestAResumableCommandThatIsInterruptedAsItConnectsLeavesNothing(t *testing.T) {
+	t.Parallel()
+	c := withPods(t)
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	config := testkit.Gateway(t, c.Config, func(_ http.ResponseWriter, req *http.Request) bool {
+		if testkit.IsExec(req) {
+			interrupt()
+		}
+		return false
+	})
+	client := connect(t, c, config)
+	_, err := client.Exec(ctx, bb, core.ExecOptions{Script: "touch /tmp/ran", Resumable: true})
+	wantError(t, err, fault.Canceled, "before this call had started")
+	result, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "ls -A /tmp"})
+	testkit.Must(t, err)
+	wantEqual(t, result.Stdout, "")
 }
 
 func TestResumableCommandsBehindARelay(t *testing.T) {

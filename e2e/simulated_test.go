@@ -35,8 +35,11 @@ func strike(_ *testing.T, network *testkit.Network, fault string) (respite time.
 	return 0
 }
 
+// components are those that a soak may kill.
+func components() []string { return nil }
+
 // dropHistory makes a watch that resumes from an earlier version get 410 Gone.
 func dropHistory(_ *testing.T, c *testkit.Cluster) { c.Sim.ExpireWatches() }
 
-// needsHistoryControl is called first by a test that calls dropHistory.
-func needsHistoryControl(t *testing.T) { t.Parallel() }
+// needsFaultControl is called first by a test that calls dropHistory, or kills components.
+func needsFaultControl(t *testing.T) { t.Parallel() }

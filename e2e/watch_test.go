@@ -53,6 +53,13 @@ type history struct {
 	departures map[types.UID][]core.EventType
 }
 
+func newHistory(c *testkit.Cluster, seed uint64) *history {
+	return &history{
+		cluster: c, random: rand.New(rand.NewPCG(seed, 0)),
+		live: map[string]types.UID{}, matching: map[types.UID]bool{}, departures: map[types.UID][]core.EventType{},
+	}
+}
+
 func (h *history) change(step int) {
 	name := fmt.Sprint("object-", h.random.IntN(5))
 	uid, exists := h.live[name]
@@ -89,8 +96,8 @@ func (h *history) replay(t *testing.T, events []core.Event) map[types.UID]string
 		previous, known := state[uid]
 		identity := fmt.Sprint(event.Type, uid, event.Object.ResourceVersion)
 		switch {
-		case known == (event.Type == core.Added), known &&
-			event.Old.ResourceVersion != previous, seen[identity] && !event.Resynced:
+		case known == (event.Type == core.Added), known && event.Old.ResourceVersion != previous,
+			seen[identity] && !event.Resynced:
 			t.Fatalf("%s of %s does not follow from the events before it", event.Type, event.Object.Name)
 		case event.Type == core.Added || event.Type == core.Modified:
 			state[uid] = event.Object.ResourceVersion
@@ -120,16 +127,14 @@ func (h *history) presentState(t *testing.T) map[types.UID]string {
 }
 
 func TestReplayingAWatchGivesTheClustersState(t *testing.T) {
-	needsHistoryControl(t)
+	needsFaultControl(t)
 	for seed := range uint64(watchSeeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			needsHistoryControl(t)
+			needsFaultControl(t)
 			c := newCluster(t)
 			network := testkit.NewNetwork(t, c.Config)
 			watch := startWatch(t, connect(t, c, network.Config))
-			h := &history{
-				c, rand.New(rand.NewPCG(seed, 0)), map[string]types.UID{}, map[types.UID]bool{}, map[types.UID][]core.EventType{},
-			}
+			h := newHistory(c, seed)
 
 			var events []core.Event
 			const rounds, steps = 6, 20
@@ -137,7 +142,8 @@ func TestReplayingAWatchGivesTheClustersState(t *testing.T) {
 			for round := range rounds {
 				network.SetDown(round == expiringRound || h.random.IntN(3) == 0)
 				for step := range steps {
-					if h.change(round*steps + step); h.random.IntN(8) == 0 {
+					h.change(round*steps + step)
+					if h.random.IntN(8) == 0 {
 						network.Strike([]testkit.Fault{testkit.Close, testkit.Reset}[h.random.IntN(2)])
 					}
 				}
@@ -161,7 +167,7 @@ func TestReplayingAWatchGivesTheClustersState(t *testing.T) {
 }
 
 func TestAResyncReportsOnlyTheDifference(t *testing.T) {
-	needsHistoryControl(t)
+	needsFaultControl(t)
 	c := newCluster(t)
 	uids := map[types.UID]string{}
 	for _, name := range []string{"replaced", "unchanged", "unlabelled", "y-listed"} {

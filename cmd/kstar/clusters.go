@@ -114,6 +114,11 @@ func (c *clusters) connect(name string, overrides *clientcmd.ConfigOverrides) (*
 		config.Impersonate.UserName, config.Impersonate.UID = as.Impersonate, as.ImpersonateUID
 		config.Impersonate.Groups = as.ImpersonateGroups
 	}
+	if config.ExecProvider != nil {
+		if config.ExecProvider.PluginPolicy, err = pluginPolicy(c.logger); err != nil {
+			return nil, err
+		}
+	}
 	config.UserAgent = "kstar/" + strings.Trim(version(), "()")
 
 	namespace := overrides.Context.Namespace

@@ -23,7 +23,7 @@ type settings struct {
 	code               string
 	deadline           durationValue
 	output, logFormat  choiceValue
-	verify             choiceValue
+	verify, transport  choiceValue
 	debugImage         string
 	sim                simValue
 	readOnly           bool
@@ -40,6 +40,7 @@ func newSettings() *settings {
 		output:     choiceOf("text", "json", "yaml"),
 		logFormat:  choiceOf("text", "json"),
 		verify:     choiceOf(string(core.VerifyAuto), string(core.VerifyAlways), string(core.VerifyNever)),
+		transport:  choiceOf(string(core.TransportAuto), string(core.TransportSPDY), string(core.TransportWebSocket)),
 		general:    newFlagSet(),
 		connection: newFlagSet(),
 	}
@@ -52,6 +53,7 @@ func newSettings() *settings {
 	s.general.VarP(&s.output, "output", "o", "how to print main's result")
 	s.general.Var(&s.deadline, "deadline", "stop the whole run after this long, such as 90s or 1h")
 	s.general.Var(&s.verify, "verify", "when to prove a command's outcome from inside its container")
+	s.general.Var(&s.transport, "transport", "the protocol for commands and port forwards")
 	s.general.StringVar(&s.debugImage, "debug-image", core.DefaultDebugImage, "the `image` of debug containers")
 	s.general.BoolVar(&s.yes, "yes", false, "answer every confirm with yes")
 	s.general.BoolVarP(&s.verbose, "verbose", "v", false, "also log each request, and log.debug")
@@ -69,8 +71,8 @@ func newSettings() *settings {
 
 func (s *settings) clientOptions(contextName, namespace string, logger *slog.Logger) core.Options {
 	return core.Options{
-		Namespace: namespace, Verify: core.Verify(s.verify.value), DebugImage: s.debugImage, Logger: logger,
-		Progress: s.showProgress(),
+		Namespace: namespace, Verify: core.Verify(s.verify.value), Transport: core.Transport(s.transport.value),
+		DebugImage: s.debugImage, Logger: logger, Progress: s.showProgress(),
 		ReadOnly: s.readOnly, AllowedNamespaces: s.namespaces, Audit: s.audit.log, ContextName: contextName,
 	}
 }

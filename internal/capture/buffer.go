@@ -45,13 +45,17 @@ func (b *Buffer) String() string {
 	var text strings.Builder
 	text.Grow(b.size) // whose pages take no memory until they are written
 	text.WriteString(b.joined)
-	for i, copied := 0, 0; i < len(b.chunks); i++ {
-		text.Write(b.chunks[i])
-		copied, b.chunks[i] = copied+len(b.chunks[i]), nil
-		if copied >= maxHeldTwice {
-			copied = 0
+	unfreed := b.size - len(b.joined) // the garbage of receiving may be as large as the content
+	for i, chunk := range b.chunks {
+		if unfreed >= maxHeldTwice {
+			unfreed = 0
 			debug.FreeOSMemory()
 		}
+		text.Write(chunk)
+		unfreed, b.chunks[i] = unfreed+len(chunk), nil
+	}
+	if b.size-len(b.joined) >= maxHeldTwice {
+		debug.FreeOSMemory() // or the collector's next goal would be set by a heap that still had chunks
 	}
 	b.joined, b.chunks = text.String(), nil
 	return b.joined

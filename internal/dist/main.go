@@ -1,4 +1,4 @@
-// Command dist builds the archives of a release, and their checksums. Run it from the root of a clone.
+// Command dist builds the archives and the image of a release, and their checksums. Run it from the root of a clone.
 //
 //	go run ./internal/dist FOLDER [OS/ARCH ...]
 package main
@@ -7,6 +7,7 @@ import (
 	"archive/tar"
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
@@ -43,47 +44,71 @@ func release(folder string, platforms []string) error {
 		return err
 	}
 	var checksums []byte
+	publish := func(name string, content []byte) error {
+		fmt.Println(name)
+		checksums = fmt.Appendf(checksums, "%x  %s\n", sha256.Sum256(content), name)
+		return os.WriteFile(filepath.Join(folder, name), content, 0o644) //nolint:gosec // for all to read
+	}
+	var forLinux []*binary
 	for _, platform := range platforms {
-		name, archive, err := build(platform)
-		if err == nil {
-			err = os.WriteFile(filepath.Join(folder, name), archive, 0o644) //nolint:gosec // for all to read
-		}
+		b, err := build(platform)
 		if err != nil {
 			return fmt.Errorf("%s: %w", platform, err)
 		}
-		fmt.Println(name)
-		checksums = fmt.Appendf(checksums, "%x  %s\n", sha256.Sum256(archive), name)
+		name, archive, err := b.archive()
+		if err = cmp.Or(err, publish(name, archive)); err != nil {
+			return err
+		}
+		if b.system == "linux" {
+			forLinux = append(forLinux, b)
+		}
+	}
+	if len(forLinux) > 0 {
+		image, err := imageArchive(forLinux)
+		if err = cmp.Or(err, publish("kstar_"+forLinux[0].version+"_image.tar", image)); err != nil {
+			return err
+		}
 	}
 	return os.WriteFile(filepath.Join(folder, "SHA256SUMS"), checksums, 0o644) //nolint:gosec // for all to read
 }
 
-func build(platform string) (name string, archive []byte, err error) {
+// A binary is kstar for one platform.
+type binary struct {
+	system, processor, version string
+	// file has the time of the commit, and not the present, so that one commit always gives the same archives.
+	file *fstest.MapFile
+}
+
+func build(platform string) (*binary, error) {
 	system, processor, _ := strings.Cut(platform, "/")
-	binary, err := compile(system, processor)
+	content, err := compile(system, processor)
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
-	info, err := buildinfo.Read(bytes.NewReader(binary))
+	info, err := buildinfo.Read(bytes.NewReader(content))
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
-	var committed time.Time // and not the present, so that one commit always gives the same archive
+	file := &fstest.MapFile{Data: content, Mode: 0o755}
 	for _, setting := range info.Settings {
 		if setting.Key == "vcs.time" {
-			committed, _ = time.Parse(time.RFC3339, setting.Value)
+			file.ModTime, _ = time.Parse(time.RFC3339, setting.Value)
 		}
 	}
-	if committed.IsZero() {
-		return "", nil, errors.New("the binary would not know its version: build it in a git clone")
+	if file.ModTime.IsZero() {
+		return nil, errors.New("the binary would not know its version: build it in a git clone")
 	}
-	name = strings.Join([]string{"kstar", info.Main.Version, system, processor}, "_")
-	file := &fstest.MapFile{Data: binary, Mode: 0o755, ModTime: committed}
-	if system == "windows" {
-		archive, err = zipOf(fstest.MapFS{"kstar.exe": file})
-		return name + ".zip", archive, err
+	return &binary{system, processor, info.Main.Version, file}, nil
+}
+
+func (b *binary) archive() (name string, content []byte, err error) {
+	name = strings.Join([]string{"kstar", b.version, b.system, b.processor}, "_")
+	if b.system == "windows" {
+		content, err = zipOf(fstest.MapFS{"kstar.exe": b.file})
+		return name + ".zip", content, err
 	}
-	archive, err = tarOf(fstest.MapFS{"kstar": file})
-	return name + ".tar.gz", archive, err
+	content, err = compressedTarOf(fstest.MapFS{"kstar": b.file})
+	return name + ".tar.gz", content, err
 }
 
 func compile(system, processor string) ([]byte, error) {
@@ -110,7 +135,7 @@ func zipOf(files fs.FS) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-func tarOf(files fs.FS) ([]byte, error) {
+func compressedTarOf(files fs.FS) ([]byte, error) {
 	var out bytes.Buffer
 	compressed := gzip.NewWriter(&out)
 	archive := tar.NewWriter(compressed)

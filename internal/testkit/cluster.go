@@ -209,11 +209,17 @@ func (c *Cluster) AwaitReady(name string) {
 
 // Kubeconfig returns a kubeconfig with one context, named test, for config and the namespace.
 func (c *Cluster) Kubeconfig(config *rest.Config) *clientcmdapi.Config {
+	var proxyURL string
+	if config.Proxy != nil {
+		proxy, err := config.Proxy(&http.Request{})
+		Must(c.t, err)
+		proxyURL = proxy.String()
+	}
 	return &clientcmdapi.Config{
 		CurrentContext: "test",
 		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test", Namespace: c.Namespace}},
 		Clusters: map[string]*clientcmdapi.Cluster{"test": {
-			Server: config.Host, CertificateAuthorityData: config.CAData,
+			Server: config.Host, CertificateAuthorityData: config.CAData, ProxyURL: proxyURL,
 			TLSServerName: config.ServerName, InsecureSkipTLSVerify: config.Insecure,
 		}},
 		AuthInfos: map[string]*clientcmdapi.AuthInfo{"test": {
@@ -230,6 +236,10 @@ func WriteKubeconfig(t testing.TB, kubeconfig *clientcmdapi.Config) string {
 	Must(t, clientcmd.WriteToFile(*kubeconfig, path))
 	return path
 }
+
+// AwaitingStreams is where the container runtimes' library, in the simulator, waits 30 s for the streams of a
+// client that has gone. A goroutine there is no leak of kstar's.
+const AwaitingStreams = "k8s.io/cri-streaming/pkg/streaming/remotecommand.(*v4ProtocolHandler).waitForStreams"
 
 // RunManyAtOnce is for a TestMain whose tests mostly wait. It lets more of them run at once than
 // there are cores, unless the -parallel flag says otherwise.

@@ -34,6 +34,7 @@ const AllNamespaces = "*"
 // Options configure a [Client]. Package core documents them.
 type Options struct {
 	Namespace         string
+	Transport         wire.Transport
 	Logger            *slog.Logger
 	ReadOnly          bool
 	AllowedNamespaces []string
@@ -93,6 +94,10 @@ type Client struct {
 // New returns a client for the cluster that config describes. It makes no request.
 func New(config *rest.Config, options Options) (*Client, error) {
 	options.Namespace = cmp.Or(options.Namespace, metav1.NamespaceDefault)
+	options.Transport = cmp.Or(options.Transport, wire.Auto)
+	if !slices.Contains([]wire.Transport{wire.Auto, wire.SPDY, wire.WebSocket}, options.Transport) {
+		return nil, fault.New(fault.Invalid, "transport: got %q, want auto, spdy or websocket", options.Transport)
+	}
 	options.Logger = secret.Logger(cmp.Or(options.Logger, slog.New(slog.DiscardHandler)))
 	options.AllowedNamespaces = slices.Clone(options.AllowedNamespaces)
 	c := &Client{options: options, given: config}

@@ -30,6 +30,9 @@ func (c *Client) Classify(ctx context.Context, err error) *fault.Error {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return failure.WithHint("check the kubeconfig's certificate-authority and tls-server-name")
 	}
+	if refusedPlugin.MatchString(err.Error()) {
+		return fault.New(fault.Denied, "%w", err).WithHint("credentialPluginPolicy in the kuberc says which plugins may run")
+	}
 	if strings.Contains(err.Error(), "getting credentials") { // client-go flattens the plugin's error
 		return failure.WithHint("the kubeconfig's credential plugin failed: log in again, or run it by hand")
 	}
@@ -39,6 +42,7 @@ func (c *Client) Classify(ctx context.Context, err error) *fault.Error {
 var (
 	// misappliedField matches the 500 with which server-side apply refuses an unknown field or a bad value.
 	misappliedField = regexp.MustCompile(`^failed to (create typed patch|convert new) object`)
+	refusedPlugin   = regexp.MustCompile(`^getting credentials: .*(not allowed: policy|credential plugin allowlist)`)
 	rbacRefusal     = regexp.MustCompile(`cannot (\S+) resource (".+?") in API group (".*?") (.+?)(?::|$)`)
 )
 

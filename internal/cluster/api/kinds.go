@@ -110,7 +110,7 @@ func (c *Client) discover(ctx context.Context) (*catalog, error) {
 	if err != nil {
 		return nil, badConfig(err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.Timing.Request)
+	ctx, cancel := c.limitRequest(ctx)
 	defer cancel()
 	served := &catalog{}
 	groups, lists, err := client.ServerGroupsAndResourcesWithContext(ctx)
@@ -135,10 +135,14 @@ func (c *Client) discover(ctx context.Context) (*catalog, error) {
 	return served, nil
 }
 
+// add puts the resources whose objects can be read before the others. A kind may be served as both:
+// OpenShift's Template is stored as templates, and only filled in by processedtemplates.
 func (c *catalog) add(version schema.GroupVersion, resources []metav1.APIResource) {
-	for _, r := range resources {
-		if !strings.Contains(r.Name, "/") {
-			c.resources = append(c.resources, Resource{version.WithResource(r.Name), r.Kind, r.Namespaced, r.ShortNames})
+	for _, readable := range []bool{true, false} {
+		for _, r := range resources {
+			if !strings.Contains(r.Name, "/") && slices.Contains(r.Verbs, "get") == readable {
+				c.resources = append(c.resources, Resource{version.WithResource(r.Name), r.Kind, r.Namespaced, r.ShortNames})
+			}
 		}
 	}
 }

@@ -105,7 +105,7 @@ func (c *Client) GetPath(ctx context.Context, segments ...string) ([]byte, error
 }
 
 func (c *Client) send(ctx context.Context, built *rest.Request, writes bool) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.Timing.Request)
+	ctx, cancel := c.limitRequest(ctx)
 	defer cancel()
 	var connected atomic.Bool
 	result := built.Do(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{

@@ -28,6 +28,7 @@ var (
 	Secrets       = namespaced("", "Secret")
 	Services      = namespaced("", "Service", "svc")
 	Jobs          = namespaced("batch", "Job")
+	Nodes         = clusterWide("", "Node")
 	Definitions   = clusterWide("apiextensions.k8s.io", "CustomResourceDefinition")
 	AccessReviews = clusterWide("authorization.k8s.io", "SelfSubjectAccessReview")
 

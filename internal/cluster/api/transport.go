@@ -44,15 +44,21 @@ func (c *Client) setUpTransports(config *rest.Config) (err error) {
 	if config.Transport == nil { // the transport is then this client's alone, because its Dial is
 		requests.WrapTransport = transport.Wrappers(c.pingWhenSilent, config.WrapTransport)
 	}
+	if c.hasPlugin() {
+		requests.Wrap(func(next http.RoundTripper) http.RoundTripper { return afterLogin{next, c.Timing.Request} })
+	}
 	if c.http, err = rest.HTTPClientFor(requests); err != nil {
 		return err
+	}
+	if c.hasPlugin() {
+		c.http.Transport = withFreshToken{c.http.Transport}
 	}
 	c.http.Transport = shareFirstConnection(retryAfterReader{c.http.Transport})
 	if c.rest, err = rest.UnversionedRESTClientForConfigAndClient(c.config, c.http); err != nil {
 		return err
 	}
 	c.server = c.rest.Get().URL()
-	c.streams, err = wire.NewDialer(c.config, c.Timing.Ping)
+	c.streams, err = wire.NewDialer(c.config, c.options.Transport, c.Timing.Ping)
 	return err
 }
 

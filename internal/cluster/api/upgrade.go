@@ -20,25 +20,33 @@ func (c *Client) Dial(ctx context.Context, r Request, prefetched *wire.Prefetche
 		return nil, err
 	}
 	conn, err := c.streams.Dial(ctx, built.URL(), prefetched)
+	if refusal, ok := errors.AsType[*wire.Refusal](err); ok && refusal.Code == http.StatusUnauthorized && c.hasPlugin() {
+		conn, err = c.streams.Dial(ctx, built.URL(), nil) // with the token that the plugin has just fetched
+	}
 	if err == nil || r.Subresource == "exec" && errors.Is(err, wire.ErrMayHaveStarted) {
 		return conn, err
 	}
 	if refusal, ok := errors.AsType[*wire.Refusal](err); ok && ctx.Err() == nil {
-		return nil, upgradeRefused(r, refusal)
+		return nil, c.upgradeRefused(ctx, r, refusal)
 	}
 	return nil, c.Classify(ctx, err)
 }
 
-func upgradeRefused(r Request, refusal *wire.Refusal) error {
+// longQuery is where the limits of common proxies begin.
+const longQuery = 8 << 10
+
+func (c *Client) upgradeRefused(ctx context.Context, r Request, refusal *wire.Refusal) error {
 	what := map[string]string{"exec": "exec", "portforward": "the forward"}[r.Subresource]
 	failure := Refused(refusal.Code, fmt.Errorf("%s was refused: %w", what, refusal))
 	switch {
 	case failure.Kind() == fault.Limit:
 		return failure.WithHint("the command line is sent in the URL, which a server on the way finds too long: " +
 			"pass large data on stdin")
+	case !refusal.FromCluster && refusal.Code == http.StatusBadRequest && len(r.Query.Encode()) > longQuery:
+		return failure.WithKind(fault.Limit).WithHint("the command line takes %d bytes of the URL, and a proxy such as "+
+			"HAProxy answers 400 if that is too long: pass large data on stdin", len(r.Query.Encode()))
 	case !refusal.FromCluster && refusal.Code != http.StatusUnauthorized:
-		return failure.WithKind(fault.Unavailable).
-			WithHint("a proxy before the API server must let SPDY or WebSocket upgrades through")
+		return failure.WithKind(fault.Unavailable).WithHint("%s", c.howToGetThrough(ctx, r, refusal))
 	case failure.Kind() == fault.NotFound, strings.Contains(refusal.Message, "is not valid for pod"),
 		strings.Contains(refusal.Message, "does not have a host assigned"):
 		// The pod and its container were there a moment ago. A 404 can also mean that the node is
@@ -46,6 +54,22 @@ func upgradeRefused(r Request, refusal *wire.Refusal) error {
 		return failure.WithKind(fault.Unavailable)
 	}
 	return failure
+}
+
+// howToGetThrough returns the remedy for a refusal that has not come from the API server.
+func (c *Client) howToGetThrough(ctx context.Context, r Request, refusal *wire.Refusal) string {
+	const firstWithV5 = 30
+	if refusal.WebSocketV5 && refusal.Code == http.StatusForbidden { // as a container runtime answers v5
+		if minor, err := c.MinorVersion(ctx, r.Namespace); err == nil && minor < firstWithV5 {
+			return fmt.Sprintf("this call needs stdin, which Kubernetes 1.%d does not take over WebSocket: "+
+				"use SPDY, or turn on the API server's feature gate TranslateStreamCloseWebsocketRequests", minor)
+		}
+	}
+	if c.options.Transport != wire.Auto {
+		return fmt.Sprintf("only %s was tried, which a proxy before the API server must let through: "+
+			"--transport auto tries both protocols", c.options.Transport)
+	}
+	return "a proxy before the API server must let SPDY or WebSocket upgrades through"
 }
 
 // ExpectDial begins to connect for a [Client.Dial] that is about to come. A server without TLS is on this

@@ -2,6 +2,7 @@ package command
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -49,24 +50,47 @@ const (
 	exitNotFound      = 127
 )
 
-// notExecutable returns a shell's code if the runtime says that it could not execute program, and
-// otherwise 0. containerd says so in the status; CRI-O gives code 1 or 255, and says so on stderr.
+// notExecutable returns a shell's code if the runtime says that it could not execute program, and otherwise 0.
+// containerd says so in the status. CRI-O passes on the OCI runtime's own exit code and stderr.
 func (c claim) notExecutable(program, stderr string) int {
-	var complaint string
-	switch isOneLine := strings.Count(strings.TrimSpace(stderr), "\n") == 0; {
-	case c.code == status.UnknownCode && strings.Contains(c.message, "OCI runtime exec failed"):
-		complaint = c.message
-	case c.code == 255 && isOneLine && strings.Contains(stderr, "exec failed: "):
-		complaint = stderr
-	case c.code == 1 && isOneLine && strings.Contains(stderr, "executable file `"+program+"` not found"):
-		return exitNotFound
-	}
-	_, reason, found := strings.Cut(complaint, fmt.Sprintf("exec: %q: ", program))
 	switch {
-	case !found:
+	case c.code == status.UnknownCode && strings.Contains(c.message, "OCI runtime exec failed"):
+		return codeFor(c.message, program)
+	case c.code != 1 && c.code != 128 && c.code != 255: // as crun, gVisor and runc fail
 		return 0
-	case strings.Contains(reason, "permission denied"), strings.Contains(reason, "is a directory"):
-		return exitNotExecutable
 	}
-	return exitNotFound
+	code := 0
+	for line := range strings.Lines(strings.TrimSpace(stderr)) { // some say it twice, once as a line of their log
+		if code = codeFor(line, program); code == 0 {
+			break
+		}
+	}
+	return code
 }
+
+// codeFor looks for the words in which an OCI runtime says that it cannot execute program.
+func codeFor(complaint, program string) int {
+	for _, words := range []string{
+		fmt.Sprintf("exec: %q: ", program),                   // runc
+		fmt.Sprintf("error finding executable %q ", program), // gVisor
+		"failed to load " + program + ": ",                   // gVisor, for a path
+		"executable file `" + program + "` not found",        // crun
+		"the path `" + program + "` ",                        // crun, for what cannot be executed
+	} {
+		logged := strconv.Quote(words) // as it stands within the message of a log line
+		for _, form := range []string{words, logged[1 : len(logged)-1]} {
+			before, reason, found := strings.Cut(complaint, form)
+			switch {
+			case !found, strings.HasPrefix(words, "exec: ") && !strings.Contains(before, "exec failed"):
+				// Any Go program has runc's words for a program that it cannot start itself.
+			case existsButCannotRun.MatchString(reason):
+				return exitNotExecutable
+			default:
+				return exitNotFound
+			}
+		}
+	}
+	return 0
+}
+
+var existsButCannotRun = regexp.MustCompile(`permission denied|is a directory|not executable|not a regular file`)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"sync"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
@@ -20,8 +21,9 @@ type Client struct {
 	api    *api.Client
 	verify Verify // for the requests that set none
 
-	relayed   memo.Memo[bool] // whether a relay stands before the API server
-	lastFound lastFound
+	relayed    memo.Memo[bool] // whether a relay stands before the API server
+	nodeDoubts sync.Map        // a *memo.Memo[string] for the name of each node that may be virtual
+	lastFound  lastFound
 }
 
 // NewClient returns a Client whose requests go through c.
@@ -67,10 +69,8 @@ func (e *execution) runner() Runner {
 		return &direct{execution: e}
 	case r.needsWrapper(), r.Script != "", r.Stdin != nil, relayed != nil && *relayed:
 		return e.newWrapped("")
-	case relayed == nil:
-		return &probing{execution: e}
 	}
-	return &direct{execution: e}
+	return &probing{execution: e}
 }
 
 // findContainer looks up the running container that the request names.
@@ -114,12 +114,17 @@ func (e *execution) cutOff(ctx context.Context, err error) error {
 		return fault.New(fault.Limit, "%s: %w, and it may still be running", e, err).
 			WithHint("stream it with stdout_file, or raise max_output")
 	}
+	if ended, ok := errors.AsType[wire.NoStatusError](err); ok && ended.Transport == wire.SPDY {
+		return e.lost("%w", err).WithHint("%s. If this keeps happening, a proxy such as Tailscale's session "+
+			"recorder may be dropping SPDY frames: try --transport websocket", lookFirst)
+	}
 	return e.lost("%w", err)
 }
 
+const lookFirst = "it may have run, and may still be running: look before you run it again"
+
 func (e *execution) lost(format string, args ...any) *fault.Error {
-	return fault.New(fault.Lost, "the outcome of %s is unknown: %w", e, fmt.Errorf(format, args...)).
-		WithHint("it may have run, and may still be running: look before you run it again")
+	return fault.New(fault.Lost, "the outcome of %s is unknown: %w", e, fmt.Errorf(format, args...)).WithHint(lookFirst)
 }
 
 func execRequest(in lookup.ContainerInstance, argv []string, hasStdin bool) api.Request {

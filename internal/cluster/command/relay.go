@@ -23,12 +23,14 @@ const (
 // probing runs plain argv directly, unless there may be a relay.
 type probing struct {
 	*execution
-	probed bool
-	doubt  string
+	doubt string
 }
 
 // Resolve probes while it looks up the pod, if the pod's name is known beforehand.
 func (p *probing) Resolve(ctx context.Context) (lookup.ContainerInstance, error) {
+	if p.client.relayed.Peek() != nil {
+		return p.findAndPrefetch(ctx, p.request.argv(), false)
+	}
 	var probe sync.WaitGroup
 	probeCtx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -37,11 +39,11 @@ func (p *probing) Resolve(ctx context.Context) (lookup.ContainerInstance, error)
 		in := lookup.ContainerInstance{Namespace: c.api.Scope(ctx, api.Pods, p.request.Target.Namespace), Pod: pod}
 		probe.Go(func() {
 			action := &api.Action{Name: "exec", Target: in.PodLocation(), ReadOnly: true}
-			err := c.api.Perform(probeCtx, action, func(ctx context.Context) (err error) {
+			// If this fails, Run asks again.
+			_ = c.api.Perform(probeCtx, action, func(ctx context.Context) (err error) {
 				p.doubt, err = c.relayDoubt(ctx, in)
 				return err
 			})
-			p.probed = err == nil
 		})
 	}
 	found, err := p.findAndPrefetch(ctx, nil, false)
@@ -53,8 +55,8 @@ func (p *probing) Resolve(ctx context.Context) (lookup.ContainerInstance, error)
 }
 
 func (p *probing) Run(ctx context.Context) (err error) {
-	if !p.probed {
-		if p.doubt, err = p.client.relayDoubt(ctx, p.Container); err != nil {
+	if p.doubt == "" {
+		if p.doubt, err = p.client.doubt(ctx, p.Container); err != nil {
 			return err
 		}
 	}
@@ -64,7 +66,15 @@ func (p *probing) Run(ctx context.Context) (err error) {
 	return p.newWrapped(p.doubt).Run(ctx)
 }
 
-// relayDoubt returns why something other than the container runtime may write exec statuses, or "".
+// doubt returns why something other than the container runtime may write the status of an exec, or "".
+func (c *Client) doubt(ctx context.Context, in lookup.ContainerInstance) (string, error) {
+	if doubt, err := c.relayDoubt(ctx, in); doubt != "" || err != nil {
+		return doubt, err
+	}
+	return c.virtualNodeDoubt(ctx, in)
+}
+
+// relayDoubt returns why there may be a relay before the API server, or "".
 // It asks for a container that cannot exist: an API server refuses that, while a relay upgrades first
 // and looks later. Nothing runs either way.
 func (c *Client) relayDoubt(ctx context.Context, in lookup.ContainerInstance) (string, error) {

@@ -22,6 +22,7 @@ type spoolConn struct {
 	retry          *api.Retrier
 
 	exec       *spoolExec       // nil between execs
+	mayStage   bool             // the call is a launch
 	staged     bool             // a greeting has said that there is a place for the input
 	found      bool             // a greeting has said that the command has been started
 	joined     bool             // it said so before this call had asked for a start
@@ -47,6 +48,9 @@ func (c *spoolConn) ask(ctx context.Context, query scripts.Query) (scripts.Reply
 			return reply, nil
 		}
 		wasGreeted := c.exec != nil
+		if wasGreeted && ctx.Err() == nil {
+			c.exec.isParent = false // it is of no more use, and may never end by itself
+		}
 		c.hangUp()
 		if c.received() > before {
 			c.retry.Progressed()
@@ -76,6 +80,7 @@ func (c *spoolConn) try(ctx context.Context, query scripts.Query) (scripts.Reply
 		c.exec = c.dial(ctx)
 		greeting, err := c.exec.await(ctx)
 		if err != nil {
+			c.awaitLateGreeting(ctx)
 			return c.notGreeted(err)
 		}
 		c.retry.Connected(ctx)
@@ -91,8 +96,11 @@ func (c *spoolConn) try(ctx context.Context, query scripts.Query) (scripts.Reply
 		}
 	}
 	c.spool.Launched = c.spool.Launched || query.IsLaunch()
+	stopSending := context.AfterFunc(ctx, c.exec.End)
 	c.exec.Send(query)
+	stopSending()
 	reply, err := c.exec.await(ctx)
+	c.exec.isParent = c.exec.isParent || err == nil && query.IsLaunch() && !c.joined
 	if err == nil && c.spool.Launched {
 		c.spool.Pin = cmp.Or(c.spool.Pin, c.exec.Run)
 	}
@@ -100,6 +108,18 @@ func (c *spoolConn) try(ctx context.Context, query scripts.Query) (scripts.Reply
 		c.hangUp()
 	}
 	return reply, err
+}
+
+// awaitLateGreeting finds out whether an exec that ctx has interrupted makes a place for the input all the same.
+// That must then be removed.
+func (c *spoolConn) awaitLateGreeting(ctx context.Context) {
+	if ctx.Err() == nil || !c.mayStage || c.staged {
+		return
+	}
+	grace, stop := context.WithTimeout(context.WithoutCancel(ctx), c.client.api.Timing.AfterCancel)
+	defer stop()
+	greeting, _ := c.exec.await(grace) // without one, nothing is known to be there
+	c.staged = greeting == scripts.OK
 }
 
 // notGreeted tells a container with no sh from a broken connection. A relay hides the runtime's words for that,
@@ -119,13 +139,21 @@ func (c *spoolConn) notGreeted(err error) (scripts.Reply, error) {
 	return "", err
 }
 
-// hangUp ends the exec, if there is one. The command does not notice.
+// hangUp is done with the exec, if there is one. The command does not notice.
+//
+// containerd 2 kills an exec's process when its connection ends. The one that has launched the command is its
+// parent, and a container's first process may never reap an orphan. So that exec is left to end by itself,
+// with the command or at the latest with the client.
 func (c *spoolConn) hangUp() {
-	if c.exec != nil {
+	switch {
+	case c.exec == nil:
+	case c.exec.isParent:
+		c.exec.dismiss()
+	default:
 		c.exec.stop()
 		<-c.exec.done
-		c.exec = nil
 	}
+	c.exec = nil
 }
 
 // A spoolExec is one exec of the script that serves a spool.
@@ -134,6 +162,11 @@ type spoolExec struct {
 	patience time.Duration
 	stop     context.CancelFunc
 	writes   atomic.Uint64 // counts starts and ends of Write, so it is odd while one is under way
+	isParent bool          // of the command
+
+	writing   chan struct{} // a lock for the rest; a wait for a mutex would stop a test's clock
+	dismissed bool
+	unwanted  int // how much has come since then
 
 	done  chan struct{}
 	err   error  // set before done is closed
@@ -142,10 +175,12 @@ type spoolExec struct {
 
 func (c *spoolConn) dial(ctx context.Context) *spoolExec {
 	e := &spoolExec{
-		Dialogue: c.spool.Open(&c.stdout, &c.stderr), patience: c.client.api.Timing.Request, done: make(chan struct{}),
+		Dialogue: c.spool.Open(&c.stdout, &c.stderr), patience: c.client.api.Timing.Request,
+		done: make(chan struct{}), writing: make(chan struct{}, 1),
 	}
-	ctx, e.stop = context.WithCancel(ctx)
+	ctx, e.stop = context.WithCancel(context.WithoutCancel(ctx)) // hangUp decides when it ends
 	go func() {
+		defer e.stop()
 		defer close(e.done)
 		defer e.End()
 		streams := wire.Streams{Stdin: e.Stdin, Stdout: e, Stderr: e.Stderr, Heartbeat: true}
@@ -164,7 +199,25 @@ func (c *spoolConn) dial(ctx context.Context) *spoolExec {
 func (e *spoolExec) Write(p []byte) (int, error) {
 	e.writes.Add(1)
 	defer e.writes.Add(1)
-	return e.Stdout.Write(p)
+	e.writing <- struct{}{}
+	defer func() { <-e.writing }()
+	if !e.dismissed {
+		return e.Stdout.Write(p)
+	}
+	const tooMuch = 1 << 20 // to fetch for nothing
+	e.unwanted += len(p)
+	if e.unwanted > tooMuch {
+		return 0, io.ErrClosedPipe
+	}
+	return len(p), nil
+}
+
+// dismiss ends the script's input. When it returns, no more output is passed on.
+func (e *spoolExec) dismiss() {
+	e.writing <- struct{}{}
+	e.dismissed = true
+	<-e.writing
+	e.End()
 }
 
 // await returns the next reply. It has a time limit of its own, as a proxy may answer pings for a node that is silent.

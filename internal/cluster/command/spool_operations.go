@@ -18,7 +18,7 @@ const inputChunk = 256 << 10
 
 // launch stores a command's input, and starts it or finds that it has been started.
 func (c *spoolConn) launch(ctx context.Context, command scripts.Command) error {
-	c.spool.Launched = false
+	c.spool.Launched, c.mayStage = false, true
 	source, digest := c.spool.Prepare(command)
 	input := pipe.From(source)
 	defer input.End()
@@ -141,7 +141,7 @@ func (c *spoolConn) discard(ctx context.Context) error {
 // cleanUp does work that must not end with ctx, and warns if it fails.
 func (c *spoolConn) cleanUp(ctx context.Context, work func(context.Context) error) {
 	if ctx.Err() != nil {
-		c.hangUp() // the exec has ended with ctx
+		c.hangUp() // the exec may be in the middle of a reply
 	}
 	longer, stop := c.client.api.CleanupContext(ctx)
 	defer stop()

@@ -61,7 +61,7 @@ func (w *wrapped) runWithout(ctx context.Context, missing MissingTool) (err erro
 			"the runtime cuts its stdin if it closes an output early", w, string(missing))
 	}
 	if w.doubt == "" {
-		if w.doubt, err = w.client.relayDoubt(ctx, w.Container); err != nil {
+		if w.doubt, err = w.client.doubt(ctx, w.Container); err != nil {
 			return err
 		}
 	}

@@ -2,6 +2,7 @@ package lookup
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,11 +19,24 @@ type ContainerInstance struct {
 	Namespace, Pod, Name string
 	PodUID               types.UID
 	Restarts             int
+	// MaybeVirtualNode is the pod's node, if the pod tolerates the taint that keeps others off virtual nodes.
+	MaybeVirtualNode string
 }
 
 // InstanceOf returns the present instance of one of a pod's containers.
 func InstanceOf(pod *corev1.Pod, container status.Container) ContainerInstance {
-	return ContainerInstance{pod.Namespace, pod.Name, container.Name, pod.UID, container.Restarts}
+	instance := ContainerInstance{
+		Namespace: pod.Namespace, Pod: pod.Name, Name: container.Name, PodUID: pod.UID, Restarts: container.Restarts,
+	}
+	if slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return IsVirtualNodeTaint(t.Key) }) {
+		instance.MaybeVirtualNode = pod.Spec.NodeName
+	}
+	return instance
+}
+
+// IsVirtualNodeTaint reports whether key is that of virtual-kubelet's taint, or of Liqo's.
+func IsVirtualNodeTaint(key string) bool {
+	return key == "virtual-kubelet.io/provider" || key == "virtual-node.liqo.io/not-allowed"
 }
 
 // String returns POD/CONTAINER.

@@ -99,13 +99,19 @@ func CanI(ctx context.Context, c *api.Client, verb string, ref api.Ref) (bool, e
 	if err != nil {
 		return false, err
 	}
-	namespace := c.Scope(ctx, res, ref.Namespace)
-	if err := c.PermitRead(res, namespace); err != nil {
+	l := api.Location{Resource: res, Namespace: c.Scope(ctx, res, ref.Namespace), Name: ref.Name}
+	return Allows(ctx, c, verb, l, subresource)
+}
+
+// Allows is CanI for a resource and a namespace that have been worked out.
+func Allows(ctx context.Context, c *api.Client, verb string, l api.Location, subresource string) (bool, error) {
+	if err := c.PermitRead(l.Resource, l.Namespace); err != nil {
 		return false, err
 	}
 	var review authorizationv1.SelfSubjectAccessReview
 	review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
-		Verb: verb, Group: res.Group, Resource: res.Resource, Subresource: subresource, Namespace: namespace, Name: ref.Name,
+		Verb: verb, Group: l.Resource.Group, Resource: l.Resource.Resource, Subresource: subresource,
+		Namespace: l.Namespace, Name: l.Name,
 	}
 	raw, err := c.Do(ctx, api.Request{
 		Resource: api.AccessReviews, Method: http.MethodPost, Body: api.Encode(review), Harmless: true,

@@ -111,7 +111,7 @@ type podSet struct {
 
 // await returns when the set has reached its goal, in a state that the server has had.
 func (s *podSet) await(ctx context.Context, selection api.Selection) error {
-	w, err := watch.Open(ctx, s.client, api.Pods, watch.Options{Selection: selection})
+	w, err := watch.Open(ctx, s.client, api.Pods, watch.Options{Selection: selection, Hurry: true})
 	if err != nil {
 		return err
 	}

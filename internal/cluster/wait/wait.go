@@ -80,7 +80,8 @@ func Deletion(ctx context.Context, c *api.Client, l api.Location) error {
 
 // await returns the event with which one object reaches a goal.
 func await(ctx context.Context, c *api.Client, l api.Location, g goal) (watch.Event, error) {
-	w, err := watch.Open(ctx, c, l.Resource, watch.Options{Selection: api.Selection{Namespace: l.Namespace, Name: l.Name}})
+	selection := api.Selection{Namespace: l.Namespace, Name: l.Name}
+	w, err := watch.Open(ctx, c, l.Resource, watch.Options{Selection: selection, Hurry: true})
 	if err != nil {
 		return watch.Event{}, err
 	}

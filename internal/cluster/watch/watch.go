@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/read"
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
@@ -43,6 +44,8 @@ type Options struct {
 	SkipInitial bool
 	// Deadline, if not zero, ends the watch after what had arrived has been delivered.
 	Deadline time.Time
+	// Hurry lets Start return before it knows that the user may watch. A refusal then follows the initial events.
+	Hurry bool
 }
 
 // A Watch delivers events in the form E that its caller has chosen.
@@ -73,6 +76,7 @@ func Start[E any](
 ) (*Watch[E], error) {
 	ctx, stop := context.WithCancel(ctx)
 	live, endLive := Until(ctx, options.Deadline)
+	began := time.Now()
 	t, initial, err := newTracker(live, c, res, options.Selection)
 	if err != nil {
 		endLive()
@@ -111,12 +115,38 @@ func Start[E any](
 			w.Err = err
 		}
 	})
-	// The right to list is not the right to watch, and a caller may act as soon as this returns.
-	if err := <-t.firstAnswer; fault.Is(err, fault.Forbidden, fault.Invalid) {
+	if options.Hurry {
+		return w, nil
+	}
+	if err := t.earlyRefusal(ctx, options.Name, time.Since(began)); fault.Is(err, fault.Forbidden, fault.Invalid) {
 		w.Close()
 		return nil, err
 	}
 	return w, nil
+}
+
+// earlyRefusal returns the error with which the server turns down the first watch request, if it does.
+// The right to list is not the right to watch, and a caller may act as soon as Start returns.
+//
+// A refusal comes about as quickly as the list did. Consent may not come at all, since nginx holds a watch's
+// headers back until its first event. So when the answer is late, the authorizer is asked instead.
+func (t *tracker) earlyRefusal(ctx context.Context, name string, listTook time.Duration) error {
+	const leastWait, mostWait = 5 * time.Millisecond, 100 * time.Millisecond
+	select {
+	case err := <-t.firstAnswer:
+		return err
+	case <-time.After(min(max(2*listTook, leastWait), mostWait)):
+	}
+	l := api.Location{Resource: t.resource, Namespace: t.selector.Request.Namespace, Name: name}
+	if allowed, err := read.Allows(ctx, t.client, "watch", l, ""); allowed || err != nil {
+		return nil // any refusal will still end the watch
+	}
+	select {
+	case err := <-t.firstAnswer:
+		return err
+	case <-time.After(t.client.Timing.Ping): // a proxy may allow what the authorizer would not
+		return nil
+	}
 }
 
 // Until is [context.WithDeadline], but the zero time means no deadline.

@@ -57,9 +57,22 @@ type Conn struct {
 	// the API server or kubelet, which says Success when its own connection is cut.
 	Translated bool
 
-	socket  *socket
-	framing framing
+	transport Transport
+	socket    *socket
+	framing   framing
 }
+
+// A NoStatusError says that a connection has ended before its command's status came.
+type NoStatusError struct {
+	Transport Transport
+	cause     error
+}
+
+func (e NoStatusError) Error() string {
+	return fmt.Sprintf("the connection ended before the exit status (%v)", e.cause)
+}
+
+func (e NoStatusError) Unwrap() error { return e.cause }
 
 // Streams are a command's standard streams.
 type Streams struct {
@@ -88,7 +101,7 @@ func (c *Conn) Run(ctx context.Context, streams Streams) (*metav1.Status, error)
 		return &complete, nil
 	}
 	if _, ended := errors.AsType[endOfReading](err); ended {
-		err = fmt.Errorf("the connection ended before the exit status (%w)", errors.Unwrap(err))
+		err = NoStatusError{c.transport, errors.Unwrap(err)}
 	}
 	return nil, err
 }

@@ -2,11 +2,10 @@
 //
 // It exists because client-go's executor takes a status stream that ends empty for success.
 // Here a command has an outcome only if its status arrived. SPDY is tried first, because its
-// status is written by the container runtime; WebSocket serves where SPDY is refused.
+// status is always the container runtime's. WebSocket serves where SPDY is refused, or if it is asked for.
 package wire
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -18,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/remotecommand"
 	"k8s.io/client-go/rest"
 )
 
@@ -27,15 +27,16 @@ var ErrMayHaveStarted = errors.New("the request was sent and not answered")
 
 // A Dialer opens exec connections to one API server. It is safe for concurrent use.
 type Dialer struct {
-	transport   http.RoundTripper
-	spares      *spares
-	pingAfter   time.Duration
-	spdyRefused atomic.Bool
+	transport http.RoundTripper
+	spares    *spares
+	pingAfter time.Duration
+	chosen    Transport
+	refused   atomic.Value // the Transport that a proxy has refused while it let the other through
 }
 
 // NewDialer returns a Dialer with the credentials, TLS settings, proxy and Dial of config, which must be set.
 // A connection that has been silent for pingAfter is pinged, and given up after three times that.
-func NewDialer(config *rest.Config, pingAfter time.Duration) (*Dialer, error) {
+func NewDialer(config *rest.Config, chosen Transport, pingAfter time.Duration) (*Dialer, error) {
 	tlsConfig, err := rest.TLSConfigFor(config)
 	if err != nil {
 		return nil, err
@@ -63,54 +64,18 @@ func NewDialer(config *rest.Config, pingAfter time.Duration) (*Dialer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Dialer{transport: transport, spares: spares, pingAfter: pingAfter}, nil
+	return &Dialer{transport: transport, spares: spares, pingAfter: pingAfter, chosen: chosen}, nil
 }
 
 // Expect begins to connect for a Dial that is about to come.
 func (d *Dialer) Expect(server *url.URL) {
-	if !d.spdyRefused.Load() {
+	if d.beginsWithSPDY(server) {
 		d.spares.expect(server)
 	}
 }
 
 // Close ends what Expect has begun.
 func (d *Dialer) Close() { d.spares.close() }
-
-// Dial upgrades a request for the exec or port-forward URL u. Over WebSocket that starts the command; over SPDY
-// [Conn.Run] does. If the server says no, the error is a [*Refusal].
-//
-// It uses prefetched, which may be nil, if that is for the same URL and still fresh.
-func (d *Dialer) Dial(ctx context.Context, u *url.URL, prefetched *Prefetched) (*Conn, error) {
-	conn, spdyErr := prefetched.take(u)
-	if d.spdyRefused.Load() && conn == nil {
-		return d.dialWebSocket(ctx, u)
-	}
-	if errors.Is(spdyErr, errNotPrefetched) {
-		conn, spdyErr = d.dialSPDY(ctx, u)
-	}
-	if spdyErr == nil || ctx.Err() != nil || !worthAnotherProtocol(spdyErr) {
-		return conn, spdyErr
-	}
-	conn, err := d.dialWebSocket(ctx, u)
-	refusal, refused := errors.AsType[*Refusal](spdyErr)
-	if refused && refusal.byRuleOfAProxy() && (err == nil || fromCluster(err)) {
-		d.spdyRefused.Store(true)
-	}
-	if err != nil && fromCluster(spdyErr) && !errors.Is(err, ErrMayHaveStarted) {
-		return nil, spdyErr
-	}
-	return conn, err
-}
-
-// worthAnotherProtocol reports whether SPDY itself may be what failed. That includes a 403,
-// because RBAC sees SPDY as create and WebSocket as get.
-func worthAnotherProtocol(err error) bool {
-	if refusal, ok := errors.AsType[*Refusal](err); ok {
-		return !refusal.FromCluster || refusal.Code == http.StatusForbidden
-	}
-	netErr, ok := errors.AsType[net.Error](err)
-	return !ok || !netErr.Timeout()
-}
 
 // An upgrade is one request to switch protocols. It is an [http.RoundTripper], so that the
 // WebSocket library's handshake takes the same path as SPDY's.
@@ -136,7 +101,9 @@ func (u *upgrade) RoundTrip(req *http.Request) (*http.Response, error) {
 	body, writable := resp.Body.(io.ReadWriteCloser)
 	conn := u.connected.Load()
 	if resp.StatusCode != http.StatusSwitchingProtocols || !writable || conn == nil {
-		u.err = readRefusal(resp, u.dialer.pingAfter)
+		refusal := readRefusal(resp, u.dialer.pingAfter)
+		refusal.WebSocketV5 = req.Header.Get("Sec-WebSocket-Protocol") == remotecommand.StreamProtocolV5Name
+		u.err = refusal
 		return nil, u.err
 	}
 	u.socket = newSocket(body, *conn, u.dialer.pingAfter)

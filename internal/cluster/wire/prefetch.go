@@ -27,7 +27,7 @@ type Prefetched struct {
 // Prefetch begins an upgrade for a [Dialer.Dial] that is likely to come. Without SPDY it returns nil,
 // because a WebSocket upgrade would start the command.
 func (d *Dialer) Prefetch(ctx context.Context, u *url.URL) *Prefetched {
-	if d.spdyRefused.Load() {
+	if !d.beginsWithSPDY(u) {
 		return nil
 	}
 	p := &Prefetched{url: u.String(), done: make(chan struct{})}

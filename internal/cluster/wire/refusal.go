@@ -19,6 +19,8 @@ type Refusal struct {
 	// FromCluster is whether the API server or the kubelet judged the request itself.
 	// If not, something on the way refused it, or stripped its Upgrade header.
 	FromCluster bool
+	// WebSocketV5 is whether that is the protocol which was asked for.
+	WebSocketV5 bool
 }
 
 func (r *Refusal) Error() string { return r.Message }
@@ -28,8 +30,11 @@ func (r *Refusal) serverFailed() bool {
 }
 
 // byRuleOfAProxy reports whether something on the way would refuse the same request again.
+// Caddy answers 502 to an upgrade that it does not know.
 func (r *Refusal) byRuleOfAProxy() bool {
-	return !r.FromCluster && !r.serverFailed() && r.Code != http.StatusTooManyRequests
+	isPassing := r.serverFailed() && r.Code != http.StatusBadGateway || r.Code == http.StatusTooManyRequests ||
+		r.Code == http.StatusUnauthorized
+	return !r.FromCluster && !isPassing
 }
 
 // mayHavePassedOn reports whether a proxy, or the API server, may have given up on the request

@@ -67,7 +67,7 @@ func (d *Dialer) upgradeToSPDY(ctx context.Context, u *url.URL) (*Conn, error) {
 		upgrade.socket.Close()
 		return nil, err
 	}
-	return &Conn{socket: upgrade.socket, framing: w}, nil
+	return &Conn{transport: SPDY, socket: upgrade.socket, framing: w}, nil
 }
 
 func wantsStdin(u *url.URL) bool { return u.Query().Get("stdin") == "true" }
@@ -101,19 +101,17 @@ func (w *spdyFraming) id(c channel) spdy.StreamId {
 	return spdy.StreamId(2*slices.Index(w.streams, c) + 1) //nolint:gosec // at most 7
 }
 
-func (w *spdyFraming) write(frames ...spdy.Frame) error {
+// write sends one frame by itself, since Tailscale's session recorder parses only one for each read.
+func (w *spdyFraming) write(frame spdy.Frame) error {
 	w.writing <- struct{}{}
 	defer func() { <-w.writing }()
-	for _, frame := range frames {
-		if err := w.framer.WriteFrame(frame); err != nil {
-			return err
-		}
+	if err := w.framer.WriteFrame(frame); err != nil {
+		return err
 	}
 	return w.out.Flush()
 }
 
 func (w *spdyFraming) start() error {
-	var frames []spdy.Frame
 	for _, c := range w.streams {
 		headers := http.Header{corev1.StreamType: {streamTypes[c]}}
 		if w.port != "" {
@@ -122,9 +120,11 @@ func (w *spdyFraming) start() error {
 				headers[corev1.StreamType] = []string{corev1.StreamTypeData}
 			}
 		}
-		frames = append(frames, &spdy.SynStreamFrame{StreamId: w.id(c), Headers: headers})
+		if err := w.write(&spdy.SynStreamFrame{StreamId: w.id(c), Headers: headers}); err != nil {
+			return err
+		}
 	}
-	return w.write(frames...)
+	return nil
 }
 
 func (w *spdyFraming) next() (channel, []byte, error) {

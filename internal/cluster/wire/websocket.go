@@ -31,10 +31,11 @@ func (d *Dialer) dialWebSocket(ctx context.Context, u *url.URL) (*Conn, error) {
 	}
 	conn.SetReadLimit(maxMessage)
 	w := &webSocketFraming{conn: conn, pongWait: d.pingAfter}
+	c := &Conn{Translated: wantsStdin(u), transport: WebSocket, socket: upgrade.socket, framing: w}
 	if forwardedPort(u) != "" {
-		return &Conn{socket: upgrade.socket, framing: &webSocketPort{webSocketFraming: w, socket: upgrade.socket}}, nil
+		c.framing = &webSocketPort{webSocketFraming: w, socket: upgrade.socket}
 	}
-	return &Conn{Translated: wantsStdin(u), socket: upgrade.socket, framing: w}, nil
+	return c, nil
 }
 
 // A webSocketFraming carries one chunk in each message, after a byte that names its channel.

@@ -3,6 +3,7 @@ package wire
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"crypto/sha1"
 	"encoding/base64"
 	"errors"
@@ -91,7 +92,7 @@ func serve(t *testing.T, handler http.HandlerFunc, pingAfter time.Duration) (*Di
 	t.Helper()
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	dialer, err := NewDialer(&rest.Config{Dial: new(net.Dialer).DialContext}, pingAfter)
+	dialer, err := NewDialer(&rest.Config{Dial: new(net.Dialer).DialContext}, Auto, pingAfter)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -221,5 +222,55 @@ func TestWhichRefusalsLeadToWebSocketAndWhichMayHaveStartedTheCommand(t *testing
 			t.Errorf("%d %s: asked for %s, and got %v", test.code, test.body, asked, err)
 		}
 		mu.Unlock()
+	}
+}
+
+func TestWhichProtocolsAreAskedForInTwoDials(t *testing.T) {
+	const tailnet = "proxy.tail1234.ts.net"
+	for _, test := range []struct {
+		chosen        Transport
+		host, refused string
+		code          int
+		want          string
+	}{
+		{Auto, "example.com", "", 0, "SPDY/3.1 SPDY/3.1"},
+		{Auto, "example.com", "SPDY/3.1", http.StatusBadGateway, "SPDY/3.1 websocket websocket"},
+		{Auto, "example.com", "SPDY/3.1", http.StatusServiceUnavailable, "SPDY/3.1 websocket SPDY/3.1 websocket"},
+		{Auto, tailnet, "", 0, "websocket websocket"},
+		{Auto, tailnet, "websocket", http.StatusBadRequest, "websocket SPDY/3.1 SPDY/3.1"},
+		{Auto, tailnet, "websocket", http.StatusBadGateway, "websocket websocket"}, // the command may have started
+		{Auto, "ts.net.example.com", "", 0, "SPDY/3.1 SPDY/3.1"},
+		{SPDY, tailnet, "SPDY/3.1", http.StatusBadRequest, "SPDY/3.1 SPDY/3.1"},
+		{WebSocket, "example.com", "websocket", http.StatusBadRequest, "websocket websocket"},
+	} {
+		asked := make(chan string, 4)
+		_, u := serve(t, func(w http.ResponseWriter, req *http.Request) {
+			asked <- req.Header.Get("Upgrade")
+			if req.Header.Get("Upgrade") == test.refused {
+				http.Error(w, "not here", test.code)
+			} else {
+				http.Error(w, `{"kind":"Status","message":"pods \"a\" not found"}`, http.StatusNotFound)
+			}
+		}, time.Minute)
+		address := u.Host
+		dialer, err := NewDialer(&rest.Config{
+			Proxy: func(*http.Request) (*url.URL, error) { return nil, nil },
+			Dial:  func(context.Context, string, string) (net.Conn, error) { return net.Dial("tcp", address) },
+		}, test.chosen, time.Minute)
+		if err != nil {
+			t.Fatal(err)
+		}
+		u.Host = test.host
+		for range 2 {
+			dialer.Dial(t.Context(), u, nil)
+		}
+		close(asked)
+		var got []string
+		for protocol := range asked {
+			got = append(got, protocol)
+		}
+		if strings.Join(got, " ") != test.want {
+			t.Errorf("%+v: asked for %q", test, got)
+		}
 	}
 }

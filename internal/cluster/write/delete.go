@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
@@ -33,15 +34,27 @@ func Delete(ctx context.Context, c *api.Client, ref api.Ref, options DeleteOptio
 	}
 	c.NoteSeen(l.Resource, l.Namespace, l.Name, "")
 	var answer struct {
-		Kind     string
-		Metadata struct{ UID types.UID }
+		Kind              string
+		Metadata, Details struct{ UID types.UID }
 	}
-	isGone := json.Unmarshal(raw, &answer) == nil && answer.Kind == "Status"
-	if isGone || options.Detach {
+	isStatus := json.Unmarshal(raw, &answer) == nil && answer.Kind == "Status"
+	// The API server's own storage names the UID of what it has removed. A bare Status, such as OpenShift's
+	// for a Project, says only that the deletion has begun.
+	if options.Detach || isStatus && (answer.Details.UID != "" || isGone(ctx, c, &l)) {
 		return true, nil
 	}
-	l.UID = answer.Metadata.UID
+	l.UID = cmp.Or(answer.Metadata.UID, l.UID)
 	return true, awaitDeletion(ctx, c, l)
+}
+
+// isGone reports whether the object is seen to be gone. If it is still there, l gets its UID.
+func isGone(ctx context.Context, c *api.Client, l *api.Location) bool {
+	current, err := c.Get(ctx, *l)
+	if err != nil || !l.Admits(current.UID) {
+		return err == nil || api.IsMissing(err)
+	}
+	l.UID = current.UID
+	return false
 }
 
 func deletionOf(uid types.UID) *metav1.DeleteOptions {

@@ -1,12 +1,7 @@
-package builtins_test
+package e2e
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -14,7 +9,6 @@ import (
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/internal/testkit"
 	"github.com/kstar-run/kstar/internal/tools/reference"
 	"github.com/kstar-run/kstar/runtime"
@@ -37,7 +31,7 @@ var samples = map[string]struct {
 	"pod.exec": {changes, `"bb", ["true"]`}, "pod.debug": {changes, `"bb", ["true"]`},
 	"pod.start":         {changes, `"bb", "true", id = "a"`},
 	"pod.debug_session": {changes, `"bb"`}, "pod.evict": {changes, `"bb"`}, "pod.forward": {changes, `"bb", 80`},
-	"pod.write": {changes, `"bb", "/a", ""`}, "pod.upload": {changes, `"bb", "testdata", "/a"`},
+	"pod.write": {changes, `"bb", "/a", ""`}, "pod.upload": {changes, `"bb", "lab", "/a"`},
 	"pod.read": {reads, `"bb", "/etc/hostname"`}, "pod.download": {reads, `"bb", "/etc/hostname", cluster.folder + "/a"`},
 	"pod.watch": {reads, `"app"`}, "pod.status": {reads, `"bb"`}, "pod.list": {reads, `"app"`},
 	"pod.join":    {reads, `"bb", "absent"`},
@@ -64,10 +58,16 @@ type guarded struct {
 	requests []string // for objects
 }
 
+// newGuarded returns a client with these options, in a namespace with the pod bb.
 func newGuarded(t *testing.T, options core.Options) *guarded {
-	g := &guarded{Cluster: testkit.Simulated(t)}
-	g.StartShellPod("bb")
-	options.Namespace = g.Namespace
+	c := newCluster(t)
+	c.StartShellPod("bb")
+	return guard(t, c, options)
+}
+
+func guard(t *testing.T, c *testkit.Cluster, options core.Options) *guarded {
+	g := &guarded{Cluster: c}
+	options.Namespace, options.DebugImage = c.Namespace, c.Image
 	client, err := core.New(testkit.Gateway(t, g.Config, func(_ http.ResponseWriter, req *http.Request) bool {
 		g.mu.Lock()
 		defer g.mu.Unlock()
@@ -139,6 +139,7 @@ func eachBuiltin(t *testing.T, test func(t *testing.T, code string, r reach)) {
 }
 
 func TestEveryBuiltinKeepsToReadOnly(t *testing.T) {
+	t.Parallel()
 	g := newGuarded(t, core.Options{ReadOnly: true})
 	eachBuiltin(t, func(t *testing.T, code string, r reach) {
 		if r == reads {
@@ -163,6 +164,7 @@ k8s.can_i("get", "pods")`)
 }
 
 func TestEveryBuiltinKeepsToItsNamespaces(t *testing.T) {
+	t.Parallel()
 	g := newGuarded(t, core.Options{AllowedNamespaces: []string{"default"}})
 	eachBuiltin(t, func(t *testing.T, code string, r reach) {
 		if r != outside {
@@ -178,137 +180,8 @@ func TestEveryBuiltinKeepsToItsNamespaces(t *testing.T) {
 	} {
 		g.wantDenied(t, code)
 	}
-	g.wantAllowed(t, `k8s.list("nodes"); k8s.can_i("get", "pods", namespace = "default"); k8s.apply(manifest("ConfigMap"), namespace = "default")`)
-}
-
-// A disk takes so many lines.
-type disk struct {
-	bytes.Buffer
-	room int
-}
-
-func (d *disk) Write(p []byte) (int, error) {
-	if d.room--; d.room < 0 {
-		return 0, errors.New("no space left")
-	}
-	return d.Buffer.Write(p)
-}
-
-type auditLine struct {
-	Version                             int
-	ID, Stage, Action, Context, Outcome string
-	Script                              struct{ Line int }
-	Target                              struct{ Name, UID string }
-	Command                             []string
-	ExitCode                            *int
-}
-
-func (d *disk) lines(t *testing.T) (lines []auditLine) {
-	for decoder := json.NewDecoder(d); decoder.More(); {
-		lines = append(lines, auditLine{})
-		testkit.Must(t, decoder.Decode(&lines[len(lines)-1]))
-	}
-	return lines
-}
-
-func TestEveryChangeIsAuditedOrDoesNotHappen(t *testing.T) {
-	t.Parallel()
-	eachBuiltin(t, func(t *testing.T, code string, r reach) {
-		t.Parallel()
-		if r != changes {
-			return
-		}
-		log := &disk{room: 99}
-		g := newGuarded(t, core.Options{Audit: core.NewAudit(log), ContextName: "prod"})
-		g.Create("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: " +
-			"{a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}}}")
-		testkit.Must(t, g.run(t, code))
-		lines := log.lines(t)
-		before, after := lines[0], lines[1]
-		if got := fmt.Sprint(before.Version, before.Stage, before.Context, before.Script.Line, after.Stage,
-			after.Outcome); got != "1beforeprod2afterok" ||
-			before.ID != after.ID || after.Target.UID == "" || before.Target.UID == "" && before.Target.Name != "a" ||
-			!strings.Contains(code, before.Action) {
-			t.Errorf("got %+v", lines)
-		}
-
-		g = newGuarded(t, core.Options{Audit: core.NewAudit(&disk{})})
-		err := g.run(t, strings.Replace(code, `, manifest("Secret")`, "", 1))
-		if sent := g.sent(); fault.KindOf(err) != core.KindDenied || slices.ContainsFunc(sent, func(r string) bool {
-			return !strings.HasPrefix(r, "GET")
-		}) {
-			t.Errorf("with a full disk: got %v after %q", err, sent)
-		}
-	})
-}
-
-func TestAnOutcomeThatCannotBeLoggedIsReturnedAndStopsTheNext(t *testing.T) {
-	audit := core.NewAudit(&disk{room: 1})
-	g := newGuarded(t, core.Options{Audit: audit})
-	err := g.run(t, "pod.exec('bb', 'true')\npod.exec('bb', 'true')")
-	if fault.KindOf(err) != core.KindDenied || !strings.HasPrefix(err.Error(), "test.star:3:") || audit.Err() == nil {
-		t.Errorf("got %v and %v", err, audit.Err())
-	}
-}
-
-func TestTheAuditLogHasOutcomesAndNoSecret(t *testing.T) {
-	log := &disk{room: 99}
-	g := newGuarded(t, core.Options{Audit: core.NewAudit(log)})
-	g.Create(`{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: "hunter'2\n"}}`)
-	testkit.Must(t, g.run(t, `s = k8s.secret("db", "password")
-catch(pod.exec, "bb", "cat >&2; exit 3", stdin = s, env = {"P": s})
-pod.exec("bb", ["echo", "-p" + s.reveal().strip(), base64.encode(s.reveal())])
-pod.exec("bb", "echo " + text.quote(s.reveal()))
-catch(k8s.patch, "secret", "db", {"data": {"password": "hunter"}})
-changes = k8s.watch("secret", initial = False)
-cluster.patch("v1/Secret", "db", {"data": {"next": base64.encode('hunter"3')}})
-for event in changes:
-    pod.exec("bb", ["echo", json.encode(str(base64.decode(event.object.data["next"])))])
-    break`))
-	if strings.Contains(log.String(), "hunter") || strings.Contains(log.String(), "aHVudGVy") {
-		t.Errorf("got %s", log)
-	}
-	lines := log.lines(t)
-	if got := fmt.Sprint(lines[1].Outcome, *lines[1].ExitCode,
-		lines[2].Command); got != "exit3 [echo -p<secret> <secret>]" {
-		t.Errorf("got %s", got)
-	}
-}
-
-func TestTheAuditLogSaysWhenAnOutcomeIsLost(t *testing.T) {
-	c, log := testkit.Simulated(t), &disk{room: 99}
-	c.StartShellPod("bb")
-	c.Sim.CutExec(sim.Cut{})
-	client, err := core.New(c.Config, core.Options{Namespace: c.Namespace, Audit: core.NewAudit(log)})
-	testkit.Must(t, err)
-	defer client.Close()
-	err = run(t.Context(), builtins.Options{Client: client}, `pod.exec("bb", "sleep 600")`, runtime.RunOptions{})
-	if after := log.lines(t)[1]; fault.KindOf(err) != core.KindLost || after.Outcome != core.KindLost ||
-		after.ExitCode != nil {
-		t.Errorf("got %v and %s", err, log)
-	}
-}
-
-func TestEachCommandOfASessionPassesTheGuardRails(t *testing.T) {
-	log := &disk{room: 99}
-	g := newGuarded(t, core.Options{ReadOnly: true, Audit: core.NewAudit(log)})
-	err := g.run(t, "s = pod.session('bb')\npod.exec(s, ['true'], read_only = True)\npod.exec(s, ['false'])")
-	lines := log.lines(t)
-	last := lines[len(lines)-1]
-	if got := fmt.Sprint(len(lines), lines[0].Action, last.Command, last.Script.Line,
-		last.Outcome); got != "4session[true] 3ok" || last.Target.UID == "" || fault.KindOf(err) != core.KindDenied {
-		t.Errorf("got %s and %v", got, err)
-	}
-}
-
-func TestARunThatIsOnlyJoinedIsNotTheReadOnlyScriptsToKill(t *testing.T) {
-	log := &disk{room: 99}
-	g := newGuarded(t, core.Options{ReadOnly: true, Audit: core.NewAudit(log)})
-	_, err := connect(t, g.Cluster, g.Config).Start(t.Context(), core.Target{Name: "bb"},
-		core.StartOptions{ID: "a", Script: "sleep 600"})
-	testkit.Must(t, err)
-	err = g.run(t, `pod.start("bb", "sleep 600", id = "a", read_only = True).kill()`)
-	if fault.KindOf(err) != core.KindDenied || !strings.Contains(log.String(), `"joined":true`) {
-		t.Errorf("got %v and %s", err, log)
-	}
+	g.wantAllowed(t, `
+k8s.list("nodes")
+k8s.can_i("get", "pods", namespace = "default")
+k8s.delete(k8s.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "kstar-test-"}}, namespace = "default"))`)
 }

@@ -1,0 +1,89 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+// A Transport is a protocol that carries the streams. Package core documents the values.
+type Transport string
+
+// The values of [Transport].
+const (
+	Auto      Transport = "auto"
+	SPDY      Transport = "spdy"
+	WebSocket Transport = "websocket"
+)
+
+// transportsFor returns the protocols to try for u, in order.
+func (d *Dialer) transportsFor(u *url.URL) []Transport {
+	if d.chosen != Auto {
+		return []Transport{d.chosen}
+	}
+	// Tailscale's session recorder drops SPDY frames that arrive together. It does not look into forwards.
+	mayBeRecorded := strings.HasSuffix(strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), ".ts.net") &&
+		forwardedPort(u) == ""
+	if refused := d.refused.Load(); refused == SPDY || mayBeRecorded && refused != WebSocket {
+		return []Transport{WebSocket, SPDY}
+	}
+	return []Transport{SPDY, WebSocket}
+}
+
+func (d *Dialer) beginsWithSPDY(u *url.URL) bool { return d.transportsFor(u)[0] == SPDY }
+
+// Dial upgrades a request for the exec or port-forward URL u. Over WebSocket that starts the command; over SPDY
+// [Conn.Run] does. If the server says no, the error is a [*Refusal].
+//
+// It uses prefetched, which may be nil, if that is for the same URL and still fresh.
+func (d *Dialer) Dial(ctx context.Context, u *url.URL, prefetched *Prefetched) (*Conn, error) {
+	transports := d.transportsFor(u)
+	conn, firstErr := d.dialWith(ctx, transports[0], u, prefetched)
+	if firstErr == nil || len(transports) == 1 || ctx.Err() != nil || !worthAnotherProtocol(firstErr) {
+		return conn, firstErr
+	}
+	conn, err := d.dialWith(ctx, transports[1], u, nil)
+	refusal, refused := errors.AsType[*Refusal](firstErr)
+	if refused && refusal.byRuleOfAProxy() && (err == nil || fromCluster(err)) {
+		d.refused.Store(transports[0])
+	}
+	if err == nil || errors.Is(err, ErrMayHaveStarted) {
+		return conn, err
+	}
+	spdyErr, webSocketErr := firstErr, err
+	if transports[0] == WebSocket {
+		spdyErr, webSocketErr = err, firstErr
+	}
+	if fromCluster(spdyErr) {
+		return nil, spdyErr
+	}
+	return nil, webSocketErr
+}
+
+func (d *Dialer) dialWith(ctx context.Context, transport Transport, u *url.URL, prefetched *Prefetched) (*Conn, error) {
+	if transport == WebSocket {
+		prefetched.Close()
+		return d.dialWebSocket(ctx, u)
+	}
+	conn, err := prefetched.take(u)
+	if errors.Is(err, errNotPrefetched) {
+		return d.dialSPDY(ctx, u)
+	}
+	return conn, err
+}
+
+// worthAnotherProtocol reports whether the protocol itself may be what failed, and nothing has started.
+// That includes a 403, because RBAC sees SPDY as create and WebSocket as get.
+func worthAnotherProtocol(err error) bool {
+	if errors.Is(err, ErrMayHaveStarted) {
+		return false
+	}
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		return !refusal.FromCluster || refusal.Code == http.StatusForbidden
+	}
+	netErr, ok := errors.AsType[net.Error](err)
+	return !ok || !netErr.Timeout()
+}
