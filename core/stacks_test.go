@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -52,6 +54,35 @@ func TestNothingWaitsForTheHeadersOfAWatch(t *testing.T) {
 	testkit.Must(t, err)
 	following.Close()
 	testkit.Must(t, ctx.Err())
+}
+
+func TestEventsAndLinesComeThroughAProxyThatHoldsStreamsBack(t *testing.T) {
+	t.Parallel()
+	c := testkit.Simulated(t)
+	c.Create(`{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: main, image: busybox,
+		command: [sh, -c, "echo hello; sleep 3600"]}]}}`)
+	c.AwaitReady("p")
+	client := hasty(t, c, testkit.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		held := httptest.NewRecorder()
+		c.Sim.ServeHTTP(held, req)
+		maps.Copy(w.Header(), held.Header())
+		w.WriteHeader(held.Code)
+		held.Body.WriteTo(w)
+	})))
+	client.api.Timing.WatchTerm = time.Hour
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+	defer cancel()
+
+	following, err := client.Follow(ctx, FollowOptions{Target: Target{Name: "p"}})
+	testkit.Must(t, err)
+	defer following.Close()
+	watch, err := client.Watch(ctx, "cm", WatchOptions{SkipInitial: true})
+	testkit.Must(t, err)
+	defer watch.Close()
+	c.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: new}}")
+	if line, event := <-following.Lines(), <-watch.Events(); line.Text != "hello" || event.Type != Added {
+		t.Errorf("got %+v and %+v", line, event)
+	}
 }
 
 func TestALateRefusalOfAWatchStillComesAtItsStart(t *testing.T) {

@@ -42,6 +42,28 @@ func TestExecBehindARelayThatAlwaysSaysSuccess(t *testing.T) {
 	})
 }
 
+var testFunction = regexp.MustCompile(`(?m)^def (test_\w+).*\n(?:[ \t].*\n|\n)*`)
+
+// withOnly returns a scenario's text without the tests other than the one named.
+func withOnly(name, text string) string {
+	return testFunction.ReplaceAllStringFunc(text, func(test string) string {
+		if !strings.HasPrefix(test, "def "+name+"(") {
+			return ""
+		}
+		return test
+	})
+}
+
+// startNamedPods starts the pod bb, which has a shell, and bare, which has none, if text has their names.
+// On a real cluster pods are most of a scenario's cost.
+func startNamedPods(c *testkit.Cluster, text string) {
+	for name, start := range map[string]func(string){"bb": c.StartShellPod, "bare": c.StartBarePod} {
+		if regexp.MustCompile(`\b` + name + `\b`).MatchString(text) {
+			start(name)
+		}
+	}
+}
+
 // runScenario runs each test_ function of a file as a subtest. Each has a namespace and pods
 // of its own, so that none can depend on another.
 func runScenario(t *testing.T, file string, via route) {
@@ -54,7 +76,7 @@ func runEdited(t *testing.T, file string, via route, edit func(text string) stri
 	testkit.Must(t, err)
 	text := edit(string(content))
 	var tests []string
-	for _, match := range regexp.MustCompile(`(?m)^def (test_\w+)`).FindAllStringSubmatch(text, -1) {
+	for _, match := range testFunction.FindAllStringSubmatch(text, -1) {
 		tests = append(tests, match[1])
 	}
 	if len(tests) == 0 {
@@ -63,7 +85,8 @@ func runEdited(t *testing.T, file string, via route, edit func(text string) stri
 	for _, name := range tests {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c, web := withPods(t), &http.Client{Transport: &http.Transport{}}
+			c, web := newCluster(t), &http.Client{Transport: &http.Transport{}}
+			startNamedPods(c, withOnly(name, text))
 			defer web.CloseIdleConnections()
 			modules := builtins.Modules(builtins.Options{Client: connect(t, c, via(t, c.Config)), LocalFiles: true, HTTP: web})
 			rt := runtime.New(runtime.Options{Modules: append(modules, testrun.Assert(), c.Module())})

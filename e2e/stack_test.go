@@ -83,7 +83,7 @@ func TestStackTakesALongCommandLineOrSaysWhyNot(t *testing.T) {
 	t.Parallel()
 	c, word := withPods(t), strings.Repeat("x", 20_000)
 	result, err := connect(t, c, c.Config).Exec(t.Context(), bb, core.ExecOptions{Command: []string{"echo", word}})
-	if stack := os.Getenv("KSTAR_E2E_STACK"); stack == "nginx" || stack == "haproxy" {
+	if os.Getenv("KSTAR_E2E_SHORT_URLS") != "" {
 		wantError(t, err, core.KindLimit, "on stdin")
 		return
 	}

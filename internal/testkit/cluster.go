@@ -119,7 +119,7 @@ func Serve(t testing.TB, handler http.Handler) *rest.Config {
 func (c *Cluster) Resource(kind string) dynamic.ResourceInterface {
 	split := strings.LastIndexByte(kind, '/')
 	resource, _ := meta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(kind[:split], kind[split+1:]))
-	if resource.Resource == "namespaces" || resource.Resource == "customresourcedefinitions" {
+	if slices.Contains([]string{"namespaces", "nodes", "customresourcedefinitions"}, resource.Resource) {
 		return c.dynamic.Resource(resource)
 	}
 	return c.dynamic.Resource(resource).Namespace(c.Namespace)

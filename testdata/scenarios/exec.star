@@ -80,9 +80,12 @@ def test_bytes_that_are_not_utf8_pass_only_in_env():
     assert.eq(pod.exec("bb", 'echo "$A"', env = {"A": half}).stdout, half + "\n")
 
 def test_a_long_command_line():
-    assert.eq(len(pod.exec("bb", ["echo"] + ["x"] * 3999, verify = True).stdout), 2 * 3999)
     fails("limit", "stdin", pod.exec, "bb", "echo " + "x" * 200000)
     fails("limit", "xargs", pod.exec, "bb", ["echo"] + ["x"] * 4000, verify = True)
+    if cluster.short_urls:  # a proxy before it has a lower limit of its own
+        fails("limit", "stdin", pod.exec, "bb", ["echo"] + ["x"] * 3999, verify = True)
+        return
+    assert.eq(len(pod.exec("bb", ["echo"] + ["x"] * 3999, verify = True).stdout), 2 * 3999)
     assert.eq(pod.exec("bb", ["echo", "x" * 20000]).stdout, "x" * 20000 + "\n")
 
 def test_a_background_child_lives_and_holds_nothing_up():

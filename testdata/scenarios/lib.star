@@ -1,4 +1,4 @@
-"""What the scenarios share. Each file runs in a namespace with the pods bb and bare."""
+"""What the scenarios share. Each test has a namespace, with the pods bb and bare if it or a helper in its file names them."""
 
 def fails(kind, part, fn, *args, **kwargs):
     """Checks that fn fails with an error of a kind whose message or hint has part, and returns it."""

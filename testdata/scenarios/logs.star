@@ -57,7 +57,11 @@ def test_every_container_of_every_new_pod():
     assert.eq((list(lines), lines.timed_out), ([], False))
 
 def test_through_restarts():
-    script = 'echo >>/count/runs; n=$(wc -l </count/runs); echo "run $n"; sleep 1; printf "end $n"; [ $n = 3 ]'
+    # A follow begins with the present run, so the first one waits for it.
+    script = 'echo >>/count/runs; n=$(wc -l </count/runs); echo "run $n"; until [ -e /count/go ]; do sleep 0.1; done; sleep 1; printf "end $n"; [ $n = 3 ]'
     main = dict(sh("main", script), volumeMounts = [{"name": "count", "mountPath": "/count"}])
     make_pod("again", restartPolicy = "OnFailure", containers = [main], volumes = [{"name": "count", "emptyDir": {}}])
-    assert.eq([line.text for line in pod.follow("again", timeout = "3m")], ["run 1", "end 1", "run 2", "end 2", "run 3", "end 3"])
+    pod.wait("again", "running")
+    lines = pod.follow("again", timeout = "3m")
+    _ = catch(pod.exec, "again", ["touch", "/count/go"])  # the container may end before that is answered
+    assert.eq([line.text for line in lines], ["run 1", "end 1", "run 2", "end 2", "run 3", "end 3"])

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -89,6 +90,9 @@ type Client struct {
 	kinds        memo.Memo[*catalog]
 	trackedPods  trackedPods
 	secrets      secret.Set
+
+	buffering     chan struct{}
+	bufferingOnce sync.Once
 }
 
 // New returns a client for the cluster that config describes. It makes no request.
@@ -100,7 +104,7 @@ func New(config *rest.Config, options Options) (*Client, error) {
 	}
 	options.Logger = secret.Logger(cmp.Or(options.Logger, slog.New(slog.DiscardHandler)))
 	options.AllowedNamespaces = slices.Clone(options.AllowedNamespaces)
-	c := &Client{options: options, given: config}
+	c := &Client{options: options, given: config, buffering: make(chan struct{})}
 	if err := c.SetTiming(DefaultTiming()); err != nil {
 		return nil, badConfig(err)
 	}

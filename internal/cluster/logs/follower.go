@@ -169,7 +169,15 @@ func (f *follower) giveTail(ctx context.Context) error {
 
 // stream reads until the node ends the answer. That can outlast the container, whose last lines
 // it alone has if the pod was deleted by force, and so it is broken off only after a lull.
+// Through a proxy that holds streams back, it reads only what is there now.
 func (f *follower) stream(ctx context.Context, give func(stampedLine) error) error {
+	if f.client.IsBuffered() {
+		_, err := f.read(ctx, false, give)
+		if errors.Is(err, errCutStamp) {
+			return nil
+		}
+		return err
+	}
 	live, cancel := context.WithCancel(ctx)
 	var turns atomic.Uint64 // odd while a line waits for its consumer
 	var watching sync.WaitGroup
@@ -185,6 +193,8 @@ func (f *follower) stream(ctx context.Context, give func(stampedLine) error) err
 			before := turns.Load()
 			select {
 			case <-live.Done():
+				return
+			case <-f.client.Buffering():
 				return
 			case <-changed:
 			case <-quiet:

@@ -4,13 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"maps"
-	"math"
 	"slices"
-	"strconv"
 	"sync"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,6 +29,8 @@ type tracker struct {
 	known   map[types.UID]*api.Object
 	version string // of a list, an event or a bookmark; "" if it has expired
 	cutOff  error  // why the server cannot be heard at present, or nil
+
+	suspectsBuffering bool // the answer to the last request has not begun in time
 
 	// queue holds the events in order. Each function waits until its event's type is known.
 	queue       chan func() (Event, error)
@@ -129,63 +127,6 @@ func (t *tracker) run(ctx context.Context) {
 		// To end normally would say that nothing more happened.
 		t.err = fault.New(fault.Unavailable,
 			"%s timed out while it was cut off, and may have missed changes: %w", t, t.cutOff)
-	}
-}
-
-// follow reads one watch request. It returns nil if the server ended it in good order.
-func (t *tracker) follow(ctx context.Context, retry *api.Retrier) error {
-	timing := t.client.Timing
-	r := t.selector.Request
-	r.Query = maps.Clone(r.Query)
-	r.Query.Set("watch", "true")
-	r.Query.Set("allowWatchBookmarks", "true")
-	r.Query.Set("resourceVersion", t.version)
-	r.Query.Set("timeoutSeconds", strconv.Itoa(int(math.Ceil(timing.WatchTerm.Seconds()))))
-
-	// HTTP/1.1 has no pings. If the server does not end the request when it was asked to, the connection is dead.
-	patience := timing.WatchTerm + timing.WatchGrace
-	requestCtx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	silence := time.AfterFunc(patience, cancel)
-	defer silence.Stop()
-	broken := func(err error) error {
-		if requestCtx.Err() != nil && ctx.Err() == nil {
-			t.client.DropIdleConnections()
-			return fault.New(fault.Unavailable, "the connection was silent for %s", patience)
-		}
-		return err
-	}
-
-	body, err := t.client.Open(requestCtx, r)
-	select {
-	case t.firstAnswer <- err:
-	default:
-	}
-	if err != nil {
-		return broken(err)
-	}
-	defer body.Close()
-	t.cutOff = nil
-	defer retry.Connected(ctx)()
-	for decoder := json.NewDecoder(body); ; silence.Reset(patience) {
-		var change struct {
-			Type   string
-			Object json.RawMessage
-		}
-		err := decoder.Decode(&change)
-		silence.Stop() // a slow consumer is not a silent server
-		if errors.Is(err, io.EOF) {
-			retry.Progressed()
-			return nil
-		}
-		if err != nil {
-			return broken(fault.New(fault.Unavailable, "the connection was cut: %w", err))
-		}
-		t.client.NoteSecrets(ctx, t.resource, change.Object)
-		if err := t.apply(ctx, change.Type, change.Object); err != nil {
-			return err
-		}
-		retry.Progressed()
 	}
 }
 

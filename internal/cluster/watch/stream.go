@@ -1,0 +1,104 @@
+package watch
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+const (
+	// lateHeaders is how long an answer may take to begin before a proxy is suspected of holding it back.
+	lateHeaders = time.Second
+	// shortTerm is the length of a request through such a proxy. The server sends a
+	// bookmark 2 s before a request's end, without which a quiet watch would fall behind.
+	shortTerm = 3 * time.Second
+)
+
+// follow reads one watch request. It returns nil if the next may follow at once.
+func (t *tracker) follow(ctx context.Context, retry *api.Retrier) error {
+	term, isShort := t.client.Timing.WatchTerm, t.suspectsBuffering || t.client.IsBuffered()
+	if isShort {
+		term = min(term, shortTerm)
+	}
+	t.suspectsBuffering = false
+
+	// HTTP/1.1 has no pings. If the server does not end the request when it was asked to, the connection is dead.
+	patience := term + t.client.Timing.WatchGrace
+	requestCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	silence := time.AfterFunc(patience, cancel)
+	defer silence.Stop()
+	broken := func(err error) error {
+		if requestCtx.Err() != nil && ctx.Err() == nil {
+			t.client.DropIdleConnections()
+			return fault.New(fault.Unavailable, "the connection was silent for %s", patience)
+		}
+		return err
+	}
+
+	began, late := time.Now(), time.AfterFunc(lateHeaders, cancel)
+	if isShort {
+		late.Stop()
+	}
+	body, err := t.client.Open(requestCtx, t.watchRequest(term))
+	if err == nil {
+		defer body.Close()
+	}
+	if !late.Stop() && !isShort {
+		t.suspectsBuffering = true // a short request will tell
+		return nil
+	}
+	select {
+	case t.firstAnswer <- err:
+	default:
+	}
+	if err != nil {
+		return broken(err)
+	}
+	answered := time.Now()
+	t.cutOff = nil
+	defer retry.Connected(ctx)()
+	for decoder := json.NewDecoder(body); ; silence.Reset(patience) {
+		var change struct {
+			Type   string
+			Object json.RawMessage
+		}
+		err := decoder.Decode(&change)
+		silence.Stop() // a slow consumer is not a silent server
+		if errors.Is(err, io.EOF) {
+			// A slow server's answer would begin late too, but would then last for its term.
+			if isShort && answered.Sub(began) > term/2 && time.Since(answered) < term/2 {
+				t.client.NoteBuffering(ctx)
+			}
+			retry.Progressed()
+			return nil
+		}
+		if err != nil {
+			return broken(fault.New(fault.Unavailable, "the connection was cut: %w", err))
+		}
+		t.client.NoteSecrets(ctx, t.resource, change.Object)
+		if err := t.apply(ctx, change.Type, change.Object); err != nil {
+			return err
+		}
+		retry.Progressed()
+	}
+}
+
+// watchRequest asks for the changes since the tracker's version, for as long as term.
+func (t *tracker) watchRequest(term time.Duration) api.Request {
+	r := t.selector.Request
+	r.Query = maps.Clone(r.Query)
+	r.Query.Set("watch", "true")
+	r.Query.Set("allowWatchBookmarks", "true")
+	r.Query.Set("resourceVersion", t.version)
+	r.Query.Set("timeoutSeconds", strconv.Itoa(int(math.Ceil(term.Seconds()))))
+	return r
+}
