@@ -85,6 +85,33 @@ func TestEventsAndLinesComeThroughAProxyThatHoldsStreamsBack(t *testing.T) {
 	}
 }
 
+// A node keeps only a container's last two runs, which a quick crash loop soon replaces.
+func TestALastLineWithoutAnEndOutlivesItsRun(t *testing.T) {
+	t.Parallel()
+	c := testkit.Simulated(t)
+	c.StartShellPod("bb")
+	var requests atomic.Int32
+	client := hasty(t, c, testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
+		switch {
+		case !strings.HasSuffix(req.URL.Path, "/log"):
+			return false
+		case requests.Add(1) == 1:
+			return reply(w, "2030-01-01T00:00:01Z run 1\n2030-01-01T00:00:02Z end 1")
+		case req.URL.Query().Get("previous") == "true":
+			return reply(w, "2030-01-01T00:00:10Z run 2\n")
+		}
+		return reply(w, "2030-01-01T00:00:20Z run 3\n")
+	}))
+	following, err := client.Follow(t.Context(), FollowOptions{Target: Target{Name: "bb"}, Timeout: time.Minute})
+	testkit.Must(t, err)
+	defer following.Close()
+	for _, want := range []string{"run 1", "end 1", "run 2", "run 3"} {
+		if line := <-following.Lines(); line.Text != want {
+			t.Fatalf("got %q and %v, want %q", line.Text, following.Err(), want)
+		}
+	}
+}
+
 func TestALateRefusalOfAWatchStillComesAtItsStart(t *testing.T) {
 	t.Parallel()
 	c, reviewed := testkit.Simulated(t), make(chan struct{})

@@ -1,5 +1,5 @@
 # Flushes the cache of every ready web pod each night, with no more rights than that takes.
-# Build the image with the Dockerfile, put its name below, and apply this in the web pods' namespace.
+# Build the image with make dist, put its name below, and apply this in the web pods' namespace.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: flush-caches}

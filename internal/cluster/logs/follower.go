@@ -37,6 +37,9 @@ type follower struct {
 	restarts     int       // of the run that is being read
 	drained      bool      // that run has been read to its end, as far as the node has told
 	missingSince time.Time // of a log that should be there
+	// unended is the line without a line end with which the last stream has closed. The next reading
+	// has it again, perhaps with more. If the node no longer serves that run, this is all there is of it.
+	unended stampedLine
 
 	// The group's lock guards these.
 	uid     types.UID
@@ -105,8 +108,12 @@ func (f *follower) judge(ctx context.Context, s state, err error) error {
 		if !f.drained {
 			f.warn(ctx)
 		}
+		var err error
+		if s.last {
+			err = f.giveUnended(ctx)
+		}
 		f.drained = true
-		return nil
+		return err
 	case missing && time.Since(f.missingSince) < f.client.Timing.WarmUp: // the status may be behind
 		return nil
 	case missing, errors.Is(err, errDoubtful):
@@ -212,6 +219,9 @@ func (f *follower) stream(ctx context.Context, give func(stampedLine) error) err
 	if live.Err() != nil && ctx.Err() == nil || errors.Is(err, errCutStamp) {
 		return nil
 	}
+	if err == nil && answer.caughtUp() {
+		f.unended = answer.pending
+	}
 	f.drained = f.drained || err == nil && answer.caughtUp() && answer.pending.stamp.IsZero()
 	return err
 }
@@ -223,6 +233,11 @@ func (f *follower) changeFile(ctx context.Context, s state) error {
 	defer func() { f.previous = false }()
 	err := f.readAll(ctx, f.giver(ctx))
 	joined := f.foundPlace
+	if errors.Is(err, errNewFile) || fault.Is(err, fault.Invalid) || isRemoved(err) || err == nil && !joined {
+		if err := f.giveUnended(ctx); err != nil {
+			return err
+		}
+	}
 	if errors.Is(err, errNewFile) {
 		f.mayBeNewFile = true
 		err = f.readAll(ctx, f.giver(ctx))
@@ -243,6 +258,14 @@ func (f *follower) changeFile(ctx context.Context, s state) error {
 	return nil
 }
 
+func (f *follower) giveUnended(ctx context.Context) error {
+	if f.unended.stamp.IsZero() {
+		return nil
+	}
+	f.advance(f.unended.stamp)
+	return f.giver(ctx)(f.unended)
+}
+
 func (f *follower) warn(ctx context.Context) {
 	f.client.Warn(ctx, "lines of %s may be missing: the node no longer serves the part of its log that was being read",
 		f.source)
@@ -252,7 +275,7 @@ func (f *follower) giver(ctx context.Context) func(stampedLine) error {
 	return func(line stampedLine) error {
 		f.retry.Recovered(ctx)
 		f.retry.Progressed()
-		f.drained = false
+		f.drained, f.unended = false, stampedLine{}
 		text, ended := strings.CutSuffix(line.text, "\n")
 		if ended {
 			text = strings.TrimSuffix(text, "\r")
