@@ -40,7 +40,8 @@ func (c *Cluster) Module() runtime.Module {
 		Values: starlark.StringDict{
 			"namespace": starlark.String(c.Namespace), "image": starlark.String(c.Image),
 			"bare_image": starlark.String(c.BareImage), "bare_command": bareCommand, "folder": starlark.String(c.t.TempDir()),
-			"short_urls": starlark.Bool(os.Getenv("KSTAR_E2E_SHORT_URLS") != ""),
+			"only_websocket": starlark.Bool(os.Getenv("KSTAR_E2E_ONLY_WEBSOCKET") != ""),
+			"short_urls":     starlark.Bool(os.Getenv("KSTAR_E2E_SHORT_URLS") != ""),
 		},
 		Builtins: []runtime.Builtin{
 			action("create", "manifest", func(args []string) error {

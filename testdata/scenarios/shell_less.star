@@ -13,6 +13,9 @@ def test_a_string_says_that_sh_is_missing():
         assert.contains(err.hint, "pod.debug")
 
 def test_stdin_runs_unverified():
+    if cluster.only_websocket:  # where the status of a command with stdin is the translator's
+        fails("lost", "comes from a relay", pod.exec, "bare", cluster.bare_command, stdin = "abc")
+        return
     assert.eq(pod.exec("bare", cluster.bare_command, stdin = "abc").verified, False)
 
 def test_what_needs_sh_is_not_run():

@@ -11,17 +11,16 @@ import (
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
-// Dial upgrades an exec or a port-forward request to a stream. It uses prefetched, which may be nil, if that is
-// for the same request and still fresh. The error wraps [wire.ErrMayHaveStarted] if a command may have started,
-// and otherwise has a kind. It wraps a [*wire.Refusal] if the server has said no.
-func (c *Client) Dial(ctx context.Context, r Request, prefetched *wire.Prefetched) (*wire.Conn, error) {
+// Dial upgrades an exec or a port-forward request to a stream. The error wraps [wire.ErrMayHaveStarted] if a command
+// may have started, and otherwise has a kind. It wraps a [*wire.Refusal] if the server has said no.
+func (c *Client) Dial(ctx context.Context, r Request, options wire.DialOptions) (*wire.Conn, error) {
 	built, err := c.build(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	conn, err := c.streams.Dial(ctx, built.URL(), prefetched)
+	conn, err := c.streams.Dial(ctx, built.URL(), options)
 	if refusal, ok := errors.AsType[*wire.Refusal](err); ok && refusal.Code == http.StatusUnauthorized && c.hasPlugin() {
-		conn, err = c.streams.Dial(ctx, built.URL(), nil) // with the token that the plugin has just fetched
+		conn, err = c.streams.Dial(ctx, built.URL(), options) // with the token that the plugin has just fetched
 	}
 	if err == nil || r.Subresource == "exec" && errors.Is(err, wire.ErrMayHaveStarted) {
 		return conn, err

@@ -141,7 +141,9 @@ func execRequest(in lookup.ContainerInstance, argv []string, hasStdin bool) api.
 func (c *Client) exec(
 	ctx context.Context, in lookup.ContainerInstance, argv []string, streams wire.Streams, prefetched *wire.Prefetched,
 ) (_ claim, mayHaveRun bool, _ error) {
-	conn, err := c.api.Dial(ctx, execRequest(in, argv, streams.Stdin != nil), prefetched)
+	// Only kstar's scripts have a heartbeat, and they prove the outcome themselves.
+	options := wire.DialOptions{Prefetched: prefetched, Unverified: !streams.Heartbeat}
+	conn, err := c.api.Dial(ctx, execRequest(in, argv, streams.Stdin != nil), options)
 	if err != nil {
 		return claim{}, errors.Is(err, wire.ErrMayHaveStarted), err
 	}

@@ -81,7 +81,7 @@ func (c *Client) relayDoubt(ctx context.Context, in lookup.ContainerInstance) (s
 	in.Name = probeContainer
 	relayed, err := c.relayed.Get(ctx, func() (bool, error) {
 		c.api.ExpectDial() // for the command, whose own connection the probe takes
-		conn, err := c.api.Dial(ctx, execRequest(in, []string{"true"}, false), nil)
+		conn, err := c.api.Dial(ctx, execRequest(in, []string{"true"}, false), wire.DialOptions{})
 		if err == nil {
 			conn.Close()
 			return true, nil

@@ -175,7 +175,7 @@ func (f *Forward) dialPod(ctx context.Context, pod *corev1.Pod) (*wire.Conn, err
 	}
 	r := locationOf(pod).Request()
 	r.Subresource, r.Query = "portforward", url.Values{"ports": {port}}
-	return f.client.Dial(ctx, r, nil)
+	return f.client.Dial(ctx, r, wire.DialOptions{})
 }
 
 func (f *Forward) accept(ctx context.Context) {

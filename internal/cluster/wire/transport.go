@@ -19,29 +19,36 @@ const (
 	WebSocket Transport = "websocket"
 )
 
+// DialOptions are what a caller knows of a dial beside its URL.
+type DialOptions struct {
+	// Prefetched, if not nil, is used if it is for the same URL and still fresh.
+	Prefetched *Prefetched
+	// Unverified is whether the status will be the only proof of the outcome.
+	// With stdin, only SPDY then gives one that can be believed.
+	Unverified bool
+}
+
 // transportsFor returns the protocols to try for u, in order.
-func (d *Dialer) transportsFor(u *url.URL) []Transport {
+func (d *Dialer) transportsFor(u *url.URL, unverified bool) []Transport {
 	if d.chosen != Auto {
 		return []Transport{d.chosen}
 	}
 	// Tailscale's session recorder drops SPDY frames that arrive together. It does not look into forwards.
-	mayBeRecorded := strings.HasSuffix(strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), ".ts.net") &&
-		forwardedPort(u) == ""
-	if refused := d.refused.Load(); refused == SPDY || mayBeRecorded && refused != WebSocket {
+	onTailnet := strings.HasSuffix(strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), ".ts.net")
+	needsSPDY := forwardedPort(u) != "" || unverified && wantsStdin(u)
+	if refused := d.refused.Load(); refused == SPDY || onTailnet && !needsSPDY && refused != WebSocket {
 		return []Transport{WebSocket, SPDY}
 	}
 	return []Transport{SPDY, WebSocket}
 }
 
-func (d *Dialer) beginsWithSPDY(u *url.URL) bool { return d.transportsFor(u)[0] == SPDY }
+func (d *Dialer) beginsWithSPDY(u *url.URL) bool { return d.transportsFor(u, false)[0] == SPDY }
 
 // Dial upgrades a request for the exec or port-forward URL u. Over WebSocket that starts the command; over SPDY
 // [Conn.Run] does. If the server says no, the error is a [*Refusal].
-//
-// It uses prefetched, which may be nil, if that is for the same URL and still fresh.
-func (d *Dialer) Dial(ctx context.Context, u *url.URL, prefetched *Prefetched) (*Conn, error) {
-	transports := d.transportsFor(u)
-	conn, firstErr := d.dialWith(ctx, transports[0], u, prefetched)
+func (d *Dialer) Dial(ctx context.Context, u *url.URL, options DialOptions) (*Conn, error) {
+	transports := d.transportsFor(u, options.Unverified)
+	conn, firstErr := d.dialWith(ctx, transports[0], u, options.Prefetched)
 	if firstErr == nil || len(transports) == 1 || ctx.Err() != nil || !worthAnotherProtocol(firstErr) {
 		return conn, firstErr
 	}

@@ -104,7 +104,7 @@ func serve(t *testing.T, handler http.HandlerFunc, pingAfter time.Duration) (*Di
 func run(t *testing.T, handler http.HandlerFunc, pingAfter time.Duration) (string, error) {
 	t.Helper()
 	dialer, u := serve(t, handler, pingAfter)
-	conn, err := dialer.Dial(t.Context(), u, nil)
+	conn, err := dialer.Dial(t.Context(), u, DialOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -184,7 +184,7 @@ func TestSPDYOpensItsStreamsSendsStdinAndAnswersPings(t *testing.T) {
 		sending(encodeSPDY(message{statusChannel, success}))(conn, fromClient)
 	}), time.Minute)
 	u.RawQuery = "stdin=true"
-	conn, err := dialer.Dial(t.Context(), u, nil)
+	conn, err := dialer.Dial(t.Context(), u, DialOptions{})
 	if err == nil {
 		_, err = conn.Run(t.Context(), Streams{Stdin: strings.NewReader("in")})
 	}
@@ -216,7 +216,7 @@ func TestWhichRefusalsLeadToWebSocketAndWhichMayHaveStartedTheCommand(t *testing
 			asked = append(asked, req.Header.Get("Upgrade"))
 			http.Error(w, test.body, test.code)
 		}, time.Minute)
-		_, err := dialer.Dial(t.Context(), u, nil)
+		_, err := dialer.Dial(t.Context(), u, DialOptions{})
 		mu.Lock()
 		if err == nil || strings.Join(asked, " ") != test.asked || errors.Is(err, ErrMayHaveStarted) != test.mayHaveStarted {
 			t.Errorf("%d %s: asked for %s, and got %v", test.code, test.body, asked, err)
@@ -262,7 +262,7 @@ func TestWhichProtocolsAreAskedForInTwoDials(t *testing.T) {
 		}
 		u.Host = test.host
 		for range 2 {
-			dialer.Dial(t.Context(), u, nil)
+			dialer.Dial(t.Context(), u, DialOptions{})
 		}
 		close(asked)
 		var got []string
@@ -271,6 +271,15 @@ func TestWhichProtocolsAreAskedForInTwoDials(t *testing.T) {
 		}
 		if strings.Join(got, " ") != test.want {
 			t.Errorf("%+v: asked for %q", test, got)
+		}
+	}
+}
+
+func TestOnATailnetSPDYStillComesFirstWhereItAloneWillDo(t *testing.T) {
+	dialer := &Dialer{chosen: Auto}
+	for query, want := range map[string]Transport{"": WebSocket, "stdin=true": SPDY, "ports=80": SPDY} {
+		if got := dialer.transportsFor(&url.URL{Host: "a.b.ts.net:443", RawQuery: query}, true)[0]; got != want {
+			t.Errorf("got %s for %q, want %s", got, query, want)
 		}
 	}
 }
