@@ -16,7 +16,9 @@ dist:
 	rm -rf dist
 	go run ./internal/dist dist
 
+# Several tests run the compiler. With an empty build cache they would each compile the same packages, within go test's time limit.
 test:
+	go build ./...
 	go test -race ./...
 
 e2e:
@@ -50,7 +52,7 @@ lint: $(GOLANGCI_LINT) $(SHELLCHECK) apidiff
 	go vet -tags e2e ./e2e ./bench
 	$(GOLANGCI_LINT) run ./...
 	$(GOLANGCI_LINT) run --build-tags e2e ./e2e ./bench
-	$(SHELLCHECK) internal/cluster/command/scripts/*.sh e2e/run .ci/run e2e/run e2e/with-cluster e2e/matrix \
+	$(SHELLCHECK) internal/cluster/command/scripts/*.sh e2e/run .ci/run e2e/with-cluster e2e/matrix \
 		e2e/lab/build e2e/lab/cluster e2e/lab/proxy
 	$(SHELLCHECK) --shell bash cmd/kstar/completion/kstar.bash
 	go mod tidy -diff
