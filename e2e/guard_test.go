@@ -53,6 +53,7 @@ var samples = map[string]struct {
 
 type guarded struct {
 	*testkit.Cluster
+	rails    core.Options
 	options  builtins.Options
 	mu       sync.Mutex
 	requests []string // for objects
@@ -66,7 +67,7 @@ func newGuarded(t *testing.T, options core.Options) *guarded {
 }
 
 func guard(t *testing.T, c *testkit.Cluster, options core.Options) *guarded {
-	g := &guarded{Cluster: c}
+	g := &guarded{Cluster: c, rails: options}
 	options.Namespace, options.DebugImage = c.Namespace, c.Image
 	client, err := core.New(testkit.Gateway(t, g.Config, func(_ http.ResponseWriter, req *http.Request) bool {
 		g.mu.Lock()
@@ -106,8 +107,10 @@ func (g *guarded) sent() (requests []string) {
 	return requests
 }
 
+// wantDenied takes a new gateway, since the watch request of a call that has returned may still be on its way.
 func (g *guarded) wantDenied(t *testing.T, code string) {
 	t.Helper()
+	g = guard(t, g.Cluster, g.rails)
 	if err, requests := g.run(t, code), g.sent(); fault.KindOf(err) != core.KindDenied || len(requests) > 0 {
 		t.Errorf("%s: got %v after %q", code, err, requests)
 	}

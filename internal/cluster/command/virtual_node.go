@@ -23,7 +23,7 @@ func (c *Client) virtualNodeDoubt(ctx context.Context, in lookup.ContainerInstan
 		return "", nil
 	}
 	known, _ := c.nodeDoubts.LoadOrStore(name, new(memo.Memo[string]))
-	return known.(*memo.Memo[string]).Get(ctx, func() (string, error) { //nolint:errcheck // it holds nothing else
+	return known.(*memo.Memo[string]).Get(ctx, func() (string, error) {
 		object, err := c.api.Get(ctx, api.Location{Resource: api.Nodes, Name: name})
 		var node corev1.Node
 		switch {

@@ -139,7 +139,7 @@ func (t *tracker) earlyRefusal(ctx context.Context, name string, listTook time.D
 	}
 	l := api.Location{Resource: t.resource, Namespace: t.selector.Request.Namespace, Name: name}
 	if allowed, err := read.Allows(ctx, t.client, "watch", l, ""); allowed || err != nil {
-		return nil // any refusal will still end the watch
+		return nil //nolint:nilerr // the review is only a shortcut: any refusal will still end the watch
 	}
 	select {
 	case err := <-t.firstAnswer:
