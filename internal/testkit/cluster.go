@@ -24,6 +24,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
@@ -91,7 +92,10 @@ func Real(t testing.TB, kubeconfig string, images Images) *Cluster {
 func newCluster(t testing.TB, config *rest.Config, images Images) *Cluster {
 	t.Helper()
 	config.QPS = -1
-	client, err := dynamic.NewForConfig(config)
+	httpClient, err := rest.HTTPClientFor(config)
+	Must(t, err)
+	t.Cleanup(func() { utilnet.CloseIdleConnectionsFor(httpClient.Transport) }) // a real server leaves them open
+	client, err := dynamic.NewForConfigAndClient(config, httpClient)
 	Must(t, err)
 	c := &Cluster{Config: config, Namespace: "kstar-test-" + rand.String(8), Images: images, t: t, dynamic: client}
 	c.Create("{apiVersion: v1, kind: Namespace, metadata: {name: $NAMESPACE}}")
