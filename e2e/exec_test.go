@@ -41,6 +41,7 @@ func TestABrokenConnectionIsLostAndRunsNothingTwice(t *testing.T) {
 					case "argv":
 						options.Command, options.Script = []string{"sh", "-c", options.Script}, ""
 					case "stdin":
+						needsStdin(t, c, config)
 						options.Stdin = strings.NewReader(strings.Repeat("x", 30<<20))
 					}
 					result, err := client.Exec(t.Context(), bb, options)

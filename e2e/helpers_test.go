@@ -103,6 +103,13 @@ var protocols = map[string]route{
 	},
 }
 
+// needsStdin skips a test of forEachProtocol that the cluster cannot run. What kstar says there has a test of its own.
+func needsStdin(t *testing.T, c *testkit.Cluster, config *rest.Config) {
+	if onlyWebSocket := config != c.Config; onlyWebSocket && !hasWebSocketV5(t, c) {
+		t.Skip("this cluster takes no stdin over WebSocket")
+	}
+}
+
 func forEachProtocol(t *testing.T, test func(*testing.T, *testkit.Cluster, *rest.Config)) {
 	for name, route := range protocols {
 		t.Run(name, func(t *testing.T) {

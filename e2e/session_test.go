@@ -75,6 +75,7 @@ for e in pod.watch(name = "bare", timeout = "3m"):
 func TestACutLosesOnlyTheCommandInFlight(t *testing.T) {
 	t.Parallel()
 	forEachProtocol(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
+		needsStdin(t, c, config)
 		network := testkit.NewNetwork(t, config)
 		session, err := connect(t, c, network.Config).Session(t.Context(), bb, core.SessionOptions{})
 		testkit.Must(t, err)

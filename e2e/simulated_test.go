@@ -38,6 +38,8 @@ func strike(_ *testing.T, network *testkit.Network, fault string) (respite time.
 // components are those that a soak may kill.
 func components() []string { return nil }
 
+func hasWebSocketV5(*testing.T, *testkit.Cluster) bool { return true }
+
 // dropHistory makes a watch that resumes from an earlier version get 410 Gone.
 func dropHistory(_ *testing.T, c *testkit.Cluster) { c.Sim.ExpireWatches() }
 
