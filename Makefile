@@ -47,7 +47,7 @@ fuzz:
 	go test ./internal/script/data -run '^$$' -fuzz FuzzDecoders -fuzztime 30s
 	go test ./internal/sim/shell -run '^$$' -fuzz FuzzAnyScript -fuzztime 30s -fuzzminimizetime 10x
 
-lint: $(GOLANGCI_LINT) $(SHELLCHECK) apidiff
+lint: $(SHELLCHECK) $(GOLANGCI_LINT) apidiff
 	go vet ./...
 	go vet -tags e2e ./e2e ./bench
 	$(GOLANGCI_LINT) run ./...
