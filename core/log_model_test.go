@@ -83,6 +83,8 @@ type node struct {
 	cri.RuntimeService
 	file   *os.File
 	exited atomic.Bool
+	// cutsAfterOneLine is how many of the next answers without tailLines end, in good order, after their first line.
+	cutsAfterOneLine atomic.Int32
 
 	mu     sync.Mutex
 	random *rand.Rand
@@ -148,6 +150,9 @@ func (n *node) serve(w http.ResponseWriter, req *http.Request) bool {
 		options.TailLines = &lines
 	}
 	a := n.nextAnswer(w)
+	if options.TailLines == nil && n.cutsAfterOneLine.Add(-1) >= 0 {
+		a.room, a.atRecord = 1, true
+	}
 	if err := logs.ReadLogs(klog.NewContext(req.Context(), klog.Logger{}), n.file.Name(), "id", options, n,
 		a, a); errors.Is(err, io.ErrClosedPipe) && a.breaks {
 		panic(http.ErrAbortHandler)
@@ -219,6 +224,19 @@ func textsOf(t *testing.T, following *Following) (texts []string) {
 		t.Error(following.Err())
 	}
 	return texts
+}
+
+// An empty line looks like the end of any other, so two answers that are cut after the same line seem to agree with it.
+func TestTwoLikeCutsDoNotHideAnEmptyLastLine(t *testing.T) {
+	t.Parallel()
+	records := []string{"2026-01-02T03:04:05.000000000Z stdout F a\n", "2026-01-02T03:04:06.000000000Z stdout F b\n",
+		"2026-01-02T03:04:07.000000000Z stdout F \n"}
+	n, client, _ := startNode(t, nil)
+	n.store(t, records...)
+	n.cutsAfterOneLine.Store(2)
+	text, err := client.Logs(t.Context(), Target{Name: "talker"}, LogOptions{})
+	testkit.Must(t, err)
+	wantLines(t, "Logs", strings.Split(text, "\n"), []string{"a", "b", "", ""})
 }
 
 func TestLogsComeBackAsTheyWereWritten(t *testing.T) {

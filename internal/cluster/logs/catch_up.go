@@ -105,6 +105,13 @@ func (u *catchUp) readOnce(ctx context.Context) (done bool, err error) {
 		u.knowsEnd = false // or else the look at the end was too early, or cut
 		return false, nil
 	}
+	if r.lines > 0 && r.final.stamp.Before(u.end.stamp) && !c.newest.After(present) {
+		// The last piece ends the reading's final line, or else is a line of its own that only looks like that end.
+		if apart, err := c.endsWithLineAfter(ctx, r.final.stamp); apart || err != nil {
+			u.knowsEnd = false
+			return false, err
+		}
+	}
 	grew := r.pending.text != u.pending.text && !r.pending.stamp.After(present)
 	u.pending = r.pending
 	u.readings++
@@ -126,6 +133,19 @@ func (u *catchUp) reaches(r *reading) bool {
 		return !c.hasPlace() && !c.since.IsZero()
 	}
 	return r.final.isEnded() == end.isEnded() && strings.Contains(r.final.text, end.text)
+}
+
+// endsWithLineAfter reports whether the log's last piece is seen to begin a line, and to be later than stamp.
+func (c *cursor) endsWithLineAfter(ctx context.Context, stamp time.Time) (bool, error) {
+	query := c.wholeLog()
+	query.Set("tailLines", "2")
+	var lines []stampedLine
+	unended, err := c.scan(ctx, query, false, func(line stampedLine) error {
+		lines = append(lines, line)
+		return nil
+	})
+	lines = append(lines, unended)
+	return len(lines) > 1 && lines[1].stamp.After(stamp), err
 }
 
 // withoutPlace judges a reading that ended before the cursor's place: it was cut, or it is of another file.
