@@ -27,7 +27,7 @@ func runWith(t *testing.T, c *testkit.Cluster, kubeconfig *clientcmdapi.Config, 
 	if err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
-	return string(out)
+	return string(slownessNotice.ReplaceAll(out, nil))
 }
 
 func TestProxiesAndServerNames(t *testing.T) {
