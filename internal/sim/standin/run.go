@@ -18,6 +18,7 @@ type Run struct {
 	token     string
 	heartbeat time.Duration // zero if the program has no stdin
 	envCount  int
+	inSession bool // the input goes on with the next request
 }
 
 // ParseRun returns the request in a [scripts.Run.Argv], or nil for any other argv.
@@ -34,7 +35,9 @@ func runOf(args arguments) *Run {
 	if len(args) == 0 {
 		return nil
 	}
-	return &Run{args, workdir, token, time.Duration(heartbeat) * time.Second, envCount}
+	return &Run{
+		Argv: args, Workdir: workdir, token: token, heartbeat: time.Duration(heartbeat) * time.Second, envCount: envCount,
+	}
 }
 
 func (r *Run) mark(w io.Writer, text string) {
@@ -79,6 +82,8 @@ func (r *Run) Answer(
 		r.mark(stderr, scripts.ExitMark+" "+strconv.Itoa(code))
 		if stdin != nil {
 			<-input.ended
+		} else if r.envCount > 0 && !r.inSession {
+			_, _ = io.Copy(io.Discard, input.Reader) // an error is an end too
 		}
 	}
 	return code

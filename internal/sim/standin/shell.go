@@ -26,8 +26,11 @@ func ServeShell(argv []string, stdin io.Reader, stdout, stderr io.Writer, answer
 			return
 		}
 		words, _ := readLines(input, count) // after an error there are none
-		run = runOf(words)
-		if run == nil || !answer(run, input) {
+		if run = runOf(words); run == nil {
+			return
+		}
+		run.inSession = true
+		if !answer(run, input) {
 			return
 		}
 	}

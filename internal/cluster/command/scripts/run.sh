@@ -65,10 +65,13 @@ kstar_code=$({ { {
 mark "exit $kstar_code" >&4
 
 # To exit with input unread can reset the connection and destroy the marks.
-# The client stops sending when it sees the last one.
+# The client stops sending when it sees the last one. The end of input that held only variables
+# can be late too. Under shell.sh, what follows the variables is the next request.
 if [ -n "$kstar_period" ]; then
 	cat
 	kill -USR1 $!
+elif [ "$kstar_count" -gt 0 ] && [ -z "$kstar_check" ]; then
+	cat
 fi
 wait
 exit "${kstar_code:-125}"

@@ -5,6 +5,7 @@ package scripts
 import (
 	"bytes"
 	"flag"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -110,5 +111,27 @@ func TestWrapper(t *testing.T) {
 func TestWithoutCatNothingRuns(t *testing.T) {
 	if _, _, report := runUnder(t, "sh", Command{Argv: script("true")}, ""); report.Refusal != NoCat || report.Started {
 		t.Errorf("got %+v", report)
+	}
+}
+
+// If the end of its input arrives after the wrapper has exited, the server resets the connection.
+func TestTheWrapperReadsToTheEndOfInputThatHoldsOnlyVariables(t *testing.T) {
+	command := Command{Argv: []string{"true"}, Env: map[string]string{"A": "1"}}
+	file := filepath.Join(t.TempDir(), "input")
+	if err := os.WriteFile(file, []byte(command.envLines(Escape)+"late"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	input, err := os.Open(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer input.Close()
+	cmd := exec.CommandContext(t.Context(), "sh", Wrap(command).Argv[1:]...)
+	cmd.Stdin = input
+	if err := cmd.Run(); err != nil {
+		t.Fatal(err)
+	}
+	if unread, err := io.ReadAll(input); err != nil || len(unread) > 0 {
+		t.Errorf("it has left %q unread (%v)", unread, err)
 	}
 }
