@@ -95,6 +95,7 @@ def main(id):
 }
 
 func TestCancellationReachesEveryBlockedCall(t *testing.T) {
+	t.Parallel()
 	for code, waitsAt := range map[string]string{
 		`pod.exec("bb", "sleep 600")`:       "/exec",
 		`pod.debug("bb", ["sleep", "600"])`: "/ephemeralcontainers",

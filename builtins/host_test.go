@@ -37,6 +37,7 @@ func serve(t *testing.T) *httptest.Server {
 }
 
 func TestFilesRequestsAndLocalPrograms(t *testing.T) {
+	t.Parallel()
 	server, other, closed := serve(t), serve(t), serve(t)
 	closed.Close()
 	modules := builtins.Modules(builtins.Options{LocalFiles: true, LocalCommands: true, HTTP: server.Client()})

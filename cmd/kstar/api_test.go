@@ -25,6 +25,7 @@ import (
 var update = flag.Bool("update", false, "write the records in api anew")
 
 func TestTheRecordedInterfacesAreCurrent(t *testing.T) {
+	t.Parallel()
 	for name, lines := range map[string][]string{
 		"go.txt": goInterface(t), "builtins.txt": scriptInterface(), "flags.txt": commandInterface(),
 	} {

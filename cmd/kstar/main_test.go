@@ -28,6 +28,7 @@ func (m manyAtOnce) Run() int {
 }
 
 func TestCLI(t *testing.T) {
+	t.Parallel()
 	testscript.Run(t, testscript.Params{
 		Dir:                 "../../testdata/cli",
 		RequireExplicitExec: true,

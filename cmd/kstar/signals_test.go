@@ -92,6 +92,7 @@ defer(rollback)
 `
 
 func TestAnOutputThatIsClosedOrUnreadDoesNotStopTheCleaningUp(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct {
 		code   string
 		closed bool

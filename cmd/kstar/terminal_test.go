@@ -70,6 +70,7 @@ func (s *screen) wantStatus(want int) {
 }
 
 func TestThePromptInATerminal(t *testing.T) {
+	t.Parallel()
 	const ctrlC, ctrlD, up = "\x03", "\x04", "\x1b[A"
 	home := t.TempDir()
 	s := openPrompt(t, home)
