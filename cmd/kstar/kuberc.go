@@ -63,7 +63,7 @@ func readKuberc(path string) (kuberc, error) {
 			return kuberc{}, err
 		case preferences.Kind == "Preference" && preferences.GroupVersionKind().Group == "kubectl.config.k8s.io":
 			return preferences, nil
-		case preferences.Policy != "": // to skip it would let a slip of the pen allow every plugin
+		case preferences.Policy != "": // if this were skipped, a misspelled kind would allow every plugin
 			return kuberc{}, errors.New("credentialPluginPolicy needs the kind Preference of kubectl.config.k8s.io/v1beta1")
 		}
 	}

@@ -18,7 +18,7 @@ type Run struct {
 	token     string
 	heartbeat time.Duration // zero if the program has no stdin
 	envCount  int
-	inSession bool // the input goes on with the next request
+	inSession bool // what follows the variables on stdin is the next request, and must be left unread
 }
 
 // ParseRun returns the request in a [scripts.Run.Argv], or nil for any other argv.

@@ -64,9 +64,9 @@ kstar_code=$({ { {
 } | forward >&3; } 5>&1 | forward >&4; } 6>&1)
 mark "exit $kstar_code" >&4
 
-# To exit with input unread can reset the connection and destroy the marks.
-# The client stops sending when it sees the last one. The end of input that held only variables
-# can be late too. Under shell.sh, what follows the variables is the next request.
+# Input that arrives after this script has exited can reset the connection and destroy the marks.
+# So read to its end, which the client sends at the latest when it sees the last mark. That holds
+# for input with only variables too, except in a session (kstar_check), where the next request follows.
 if [ -n "$kstar_period" ]; then
 	cat
 	kill -USR1 $!
