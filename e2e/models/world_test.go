@@ -46,6 +46,7 @@ var (
 type world struct {
 	*testing.T
 	*rand.Rand
+	seed    uint64
 	cluster *sim.Cluster
 	direct  dynamic.Interface
 	network *network
@@ -61,7 +62,7 @@ func forEachSeed(t *testing.T, test func(*world) (succeeded bool)) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				w := &world{T: t, Rand: rand.New(rand.NewPCG(seed, 0)), cluster: sim.New(sim.Options{}), network: &network{}}
+				w := &world{T: t, Rand: rand.New(rand.NewPCG(seed, 0)), seed: seed, cluster: sim.New(sim.Options{}), network: &network{}}
 				defer w.cluster.Close()
 				config := w.cluster.Config()
 				config.QPS = -1
