@@ -10,5 +10,5 @@ import (
 
 func TestMain(m *testing.M) {
 	testkit.RunManyAtOnce()
-	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction(testkit.AwaitingStreams))
+	goleak.VerifyTestMain(m, testkit.IgnoreServerWaits()...)
 }

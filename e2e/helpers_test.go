@@ -42,10 +42,10 @@ func TestMain(m *testing.M) {
 	if binDir, err = os.MkdirTemp("", "kstar-e2e"); err != nil {
 		panic(err)
 	}
-	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction(testkit.AwaitingStreams), goleak.Cleanup(func(code int) {
+	goleak.VerifyTestMain(m, append(testkit.IgnoreServerWaits(), goleak.Cleanup(func(code int) {
 		os.RemoveAll(binDir)
 		os.Exit(code)
-	}))
+	}))...)
 }
 
 var buildPrograms = sync.OnceValue(func() error {

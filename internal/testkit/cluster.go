@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -241,9 +242,15 @@ func WriteKubeconfig(t testing.TB, kubeconfig *clientcmdapi.Config) string {
 	return path
 }
 
-// AwaitingStreams is where the container runtimes' library, in the simulator, waits 30 s for the streams of a
-// client that has gone. A goroutine there is no leak of kstar's.
-const AwaitingStreams = "k8s.io/cri-streaming/pkg/streaming/remotecommand.(*v4ProtocolHandler).waitForStreams"
+// IgnoreServerWaits tells goleak of two bounded waits in the libraries that test servers and relays are built on.
+// kstar's client uses neither. One is for the streams of a client that has gone, and lasts 30 s. The other lasts
+// a second, for someone to take the error of closing a connection that was cut.
+func IgnoreServerWaits() []goleak.Option {
+	return []goleak.Option{
+		goleak.IgnoreTopFunction("k8s.io/cri-streaming/pkg/streaming/remotecommand.(*v4ProtocolHandler).waitForStreams"),
+		goleak.IgnoreTopFunction("github.com/moby/spdystream.(*Connection).shutdown"),
+	}
+}
 
 // RunManyAtOnce is for a TestMain whose tests mostly wait. It lets more of them run at once than
 // there are cores, unless the -parallel flag says otherwise.
