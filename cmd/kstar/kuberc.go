@@ -54,17 +54,18 @@ func readKuberc(path string) (kuberc, error) {
 		return kuberc{}, err
 	}
 	defer file.Close()
+	var misplaced error
 	for documents := yaml.NewYAMLToJSONDecoder(file); ; {
 		var preferences kuberc
 		switch err := documents.Decode(&preferences); {
 		case errors.Is(err, io.EOF):
-			return kuberc{}, nil
+			return kuberc{}, misplaced
 		case err != nil:
 			return kuberc{}, err
 		case preferences.Kind == "Preference" && preferences.GroupVersionKind().Group == "kubectl.config.k8s.io":
 			return preferences, nil
 		case preferences.Policy != "": // if this were skipped, a misspelled kind would allow every plugin
-			return kuberc{}, errors.New("credentialPluginPolicy needs the kind Preference of kubectl.config.k8s.io/v1beta1")
+			misplaced = errors.New("credentialPluginPolicy needs the kind Preference of kubectl.config.k8s.io/v1beta1")
 		}
 	}
 }
