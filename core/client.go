@@ -6,7 +6,7 @@
 //	result, err := client.Exec(ctx, core.Target{Name: "deploy/web"}, core.ExecOptions{Command: []string{"id"}})
 //
 // Every error is an [*ExitError], for a command that ran and failed, or an [*Error].
-// A call ends when its context does, and no single request may take more than a minute.
+// A call ends when its context does, and by default no single request may take more than a minute.
 package core
 
 import (
@@ -14,6 +14,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"time"
 
 	"k8s.io/client-go/rest"
 
@@ -49,6 +50,8 @@ type Options struct {
 	Verify Verify
 	// Transport carries commands and port forwards. Empty means [TransportAuto].
 	Transport Transport
+	// RequestTimeout bounds one request, but not a command, a watch or a log. Zero means a minute.
+	RequestTimeout time.Duration
 	// DebugImage serves debug containers that name none. Empty means [DefaultDebugImage].
 	DebugImage string
 	// Logger gets warnings, and at debug level a line for each request. Nil discards them.
@@ -90,7 +93,8 @@ func New(config *rest.Config, options Options) (*Client, error) {
 	}
 	requests, err := api.New(config, api.Options{
 		Namespace: options.Namespace, Transport: wire.Transport(options.Transport), Logger: options.Logger,
-		ReadOnly: options.ReadOnly, AllowedNamespaces: options.AllowedNamespaces,
+		RequestTimeout: options.RequestTimeout,
+		ReadOnly:       options.ReadOnly, AllowedNamespaces: options.AllowedNamespaces,
 		Audit: (*api.Audit)(options.Audit), ContextName: options.ContextName,
 	})
 	if err != nil {

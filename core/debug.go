@@ -9,14 +9,15 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/debug"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/wire"
 )
 
-// DebugOptions describe an ephemeral container. Its command, arguments and environment arrive
+// DebugOptions describe a debug container. Its command, arguments and environment arrive
 // literally: the kubelet's expansion of $(NAME) and $$ does not touch them.
 type DebugOptions struct {
 	// Command replaces the image's entrypoint. Args alone keeps it.
 	Command, Args []string
-	// Image defaults to the client's.
+	// Image defaults to the client's, but see Copy.
 	Image string
 	// Container is the one whose processes it sees. It defaults to the one that kubectl would pick,
 	// or, with a warning, to none if that one is not running.
@@ -33,7 +34,7 @@ type DebugOptions struct {
 	// AsTarget runs it with the uid and gid in Container's security context.
 	AsTarget bool
 	// Profile is one of kubectl's: baseline, general, restricted, netadmin or sysadmin.
-	// Empty means baseline, which adds no rights.
+	// Empty means baseline, which adds no rights, and on a node general.
 	Profile string
 	// Spec is merged over all of the above.
 	Spec corev1.EphemeralContainer
@@ -41,18 +42,45 @@ type DebugOptions struct {
 	Detach bool
 	// Echo, if set, gets a copy of the log as it arrives.
 	Echo io.Writer
+	// Stdout, if set, gets the log in place of the Result.
+	Stdout io.Writer
+	// Stdin, if set, is attached once the container runs. The container cannot tell a cut from its end.
+	Stdin io.Reader
+	// Terminal, if set, gives the container one. What it writes in the instant of attaching may not be shown.
+	Terminal *Terminal
+	// Copy runs it in a copy of the pod, which has no labels, owner or probes. With neither Image nor Name, or
+	// with the Name of one of the pod's containers, it takes that container's place and all that it does not set.
+	Copy bool
+	// CopyName defaults to a new one.
+	CopyName string
+	// KeepPod, if set, is handed the deletion of a pod that was made for the call, to be done later.
+	// Otherwise, and after any error but an [*ExitError], that pod is deleted before the call returns.
+	KeepPod func(remove func(context.Context) error)
 }
 
 // Debug adds an ephemeral container to a pod and waits for it to end. [Result.Stdout] is its log,
-// which holds both streams, and errors are as for [Client.Exec].
+// which holds both streams, and errors are as for [Client.Exec]. For the target "node/NAME" it makes a pod on that
+// node, which shares its namespaces and has its files under /host, as kubectl debug does.
 //
 // What can be checked is checked before anything is written. Kubernetes cannot remove or stop an
 // ephemeral container, so the Result is not nil, and names it, whenever one may have been added.
 func (c *Client) Debug(ctx context.Context, target Target, options DebugOptions) (*Result, error) {
-	return outcome(debug.Run(ctx, c.api, lookup.Target(target), c.withImage(options)))
+	result, removal, err := debug.Run(ctx, c.api, lookup.Target(target), c.debugOptions(options))
+	switch {
+	case removal == nil:
+	case options.KeepPod != nil:
+		options.KeepPod(func(ctx context.Context) error { return public(removal(ctx)) })
+	default:
+		err = cmp.Or(removal(ctx), err)
+	}
+	return outcome(result, err)
 }
 
-func (c *Client) withImage(options DebugOptions) debug.Options {
-	options.Image = cmp.Or(options.Image, c.options.DebugImage)
-	return debug.Options(options)
+func (c *Client) debugOptions(o DebugOptions) debug.Options {
+	return debug.Options{
+		Command: o.Command, Args: o.Args, Image: o.Image, DefaultImage: c.options.DebugImage, Container: o.Container,
+		Name: o.Name, Mounts: o.Mounts, InheritMounts: o.InheritMounts, Env: o.Env, User: o.User, AsTarget: o.AsTarget,
+		Profile: o.Profile, Spec: o.Spec, Detach: o.Detach, Echo: o.Echo, Stdout: o.Stdout, Stdin: o.Stdin,
+		Terminal: (*wire.Terminal)(o.Terminal), Copy: o.Copy, CopyName: o.CopyName,
+	}
 }

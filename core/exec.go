@@ -10,6 +10,7 @@ import (
 	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/cluster/command"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
@@ -54,9 +55,10 @@ type ExecOptions struct {
 	// Workdir is the folder to run in. It needs sh.
 	Workdir string
 	// Stdin is sent until it or the command ends. A Read that is blocked then is not waited for.
+	// If it fails or is cut off, a verified command is killed before it can take that for the end.
 	Stdin io.Reader
-	// Stdout, if set, gets the standard output in place of [Result.Stdout], with no limit.
-	Stdout io.Writer
+	// Stdout and Stderr, if set, get that stream in place of the Result, with no limit.
+	Stdout, Stderr io.Writer
 	// EchoStdout and EchoStderr, if set, get a copy of the streams as they arrive.
 	EchoStdout, EchoStderr io.Writer
 	// MaxOutput limits the bytes held in the Result. Zero means [DefaultMaxOutput].
@@ -68,13 +70,28 @@ type ExecOptions struct {
 	Resumable bool
 	// ReadOnly says that the command changes nothing. Without it, a read-only client does not run it.
 	ReadOnly bool
+	// Terminal, if set, runs it on a terminal, which is then its stdin and both of its outputs.
+	Terminal *Terminal
+	// OnStart, if set, is called when the container has been found and the command may be sent.
+	OnStart func()
+}
+
+// A Terminal is one that the container runtime makes for a command. Putting the local one into raw mode is
+// the caller's job.
+type Terminal struct {
+	// Resize, if set, is called on a goroutine of its own as the command starts. It calls send with the
+	// size in characters, at once and after each change, and must return when ctx ends.
+	Resize func(ctx context.Context, send func(width, height uint16))
 }
 
 func (o ExecOptions) request(target Target) command.Request {
 	return command.Request{
 		Target: lookup.Target(target), Container: o.Container, Command: o.Command, Script: o.Script, Env: o.Env,
 		Workdir: o.Workdir, Stdin: o.Stdin, Verify: command.Verify(o.Verify), Resumable: o.Resumable, ReadOnly: o.ReadOnly,
-		Output: capture.Options{Stdout: o.Stdout, EchoStdout: o.EchoStdout, EchoStderr: o.EchoStderr, MaxOutput: o.MaxOutput},
+		Terminal: (*wire.Terminal)(o.Terminal), OnStart: o.OnStart,
+		Output: capture.Options{
+			Stdout: o.Stdout, Stderr: o.Stderr, EchoStdout: o.EchoStdout, EchoStderr: o.EchoStderr, MaxOutput: o.MaxOutput,
+		},
 	}
 }
 

@@ -15,6 +15,8 @@ type LogRange struct {
 	Since time.Duration
 	// Tail, if not nil, leaves out all but so many last lines.
 	Tail *int
+	// SinceTime, if not zero, leaves out the lines that were begun before it, by the node's clock.
+	SinceTime time.Time
 }
 
 // LogOptions describe a reading of a log.
@@ -32,11 +34,22 @@ type LogOptions struct {
 
 // Logs returns a container's log, whole up to the moment of the call.
 func (c *Client) Logs(ctx context.Context, target Target, options LogOptions) (string, error) {
-	text, err := logs.Read(ctx, c.api, lookup.Target(target), logs.Options{
-		Range: logs.Range(options.LogRange), Container: options.Container,
-		Previous: options.Previous, Timestamps: options.Timestamps, MaxOutput: options.MaxOutput,
-	})
+	text, err := logs.Read(ctx, c.api, lookup.Target(target), options.internal())
 	return text, public(err)
+}
+
+// ScanLogs is [Client.Logs] for a log of any size: it calls each for every line, until that fails. Timestamps
+// and MaxOutput do not apply. After an error the lines that have come are not all.
+func (c *Client) ScanLogs(ctx context.Context, target Target, options LogOptions, each func(LogLine) error) error {
+	return public(logs.Scan(ctx, c.api, lookup.Target(target), options.internal(),
+		func(line logs.Line) error { return each(LogLine(line)) }))
+}
+
+func (o LogOptions) internal() logs.Options {
+	return logs.Options{
+		Range: logs.Range(o.LogRange), Container: o.Container, Previous: o.Previous, Timestamps: o.Timestamps,
+		MaxOutput: o.MaxOutput,
+	}
 }
 
 // AllContainers is the container that makes [Client.Follow] cover all of each pod's.
@@ -54,11 +67,12 @@ type FollowOptions struct {
 	Timeout time.Duration
 }
 
-// A LogLine is one line of a container's log, without its line end.
+// A LogLine is one line of a container's log.
 type LogLine struct {
 	Namespace, Pod, Container string
 	Time                      time.Time
-	Text                      string
+	// Text is without the line end. End is that: "\n", "\r\n", or empty for a last line that has none.
+	Text, End string
 }
 
 // A Following delivers each line of some logs once, across cuts, restarts and new pods. Those of one

@@ -65,3 +65,11 @@ func (c *Client) FieldTypes(ctx context.Context, kind string) (func(path ...stri
 	typeOf, err := read.FieldTypes(ctx, c.api, kind)
 	return typeOf, public(err)
 }
+
+// Table returns kubectl's table for some objects of one kind: the header, and then a row for each. Only the server
+// knows the columns, so a row shows its object as it is now. The rows are there beside an error too, and those
+// that the server has not given hold only the name and the age.
+func (c *Client) Table(ctx context.Context, objects []*Object) ([][]string, error) {
+	rows, err := read.Table(ctx, c.api, convertAll(objects, (*Object).internal))
+	return rows, public(err)
+}

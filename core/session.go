@@ -19,8 +19,7 @@ type SessionOptions struct {
 // its Target and Container to the client. It is safe for concurrent use.
 type Session struct {
 	commands *command.Session
-	client   *Client
-	owned    *lookup.ContainerInstance // the debug container that ends with the session, or nil
+	end      func(context.Context) error // of the debug container that ends with the session, or nil
 }
 
 // Session connects to a container. That changes nothing, so a read-only client may do it.
@@ -34,7 +33,8 @@ func (c *Client) Session(ctx context.Context, target Target, options SessionOpti
 
 // DebugSessionOptions describe the container of a [Session].
 type DebugSessionOptions struct {
-	// DebugOptions are as for [Client.Debug], less Command, Args, Detach and Echo. The image needs sh, cat and sleep.
+	// DebugOptions are as for [Client.Debug], less those for a command and its streams, and KeepPod: a pod that
+	// is made for the session ends with it. The image needs sh, cat and sleep.
 	DebugOptions
 	// TTL is how long after its start it ends by itself, with all that runs in it. Zero means an hour.
 	TTL time.Duration
@@ -42,11 +42,15 @@ type DebugSessionOptions struct {
 
 // DebugSession adds a debug container that only waits, and returns when it runs.
 func (c *Client) DebugSession(ctx context.Context, target Target, options DebugSessionOptions) (*Session, error) {
-	container, err := debug.StartSession(ctx, c.api, lookup.Target(target), c.withImage(options.DebugOptions), options.TTL)
+	container, end, err := debug.StartSession(ctx, c.api, lookup.Target(target), c.debugOptions(options.DebugOptions),
+		options.TTL)
 	if err != nil {
 		return nil, public(err)
 	}
-	return &Session{c.commands.NewSession(container.Target(), container.Name), c, &container}, nil
+	if end == nil {
+		end = func(ctx context.Context) error { return debug.EndSession(ctx, c.api, c.commands, container) }
+	}
+	return &Session{c.commands.NewSession(container.Target(), container.Name), end}, nil
 }
 
 // Target returns the session's pod.
@@ -66,8 +70,8 @@ func (s *Session) Exec(ctx context.Context, options ExecOptions) (*Result, error
 // runs in it. Close may be called again.
 func (s *Session) Close(ctx context.Context) error {
 	s.commands.Close()
-	if s.owned == nil {
+	if s.end == nil {
 		return nil
 	}
-	return public(debug.EndSession(ctx, s.client.api, s.client.commands, *s.owned))
+	return public(s.end(ctx))
 }

@@ -94,8 +94,8 @@ func (c *Call) Unpack(pairs ...any) error {
 	return nil
 }
 
-// given reports whether the caller passed an argument, even None, for a declared parameter.
-func (c *Call) given(name string) bool {
+// Given reports whether the caller passed an argument, even None, for a declared parameter.
+func (c *Call) Given(name string) bool {
 	i := slices.Index(c.signature.names, name)
 	return i >= 0 && c.values[i] != nil
 }

@@ -36,6 +36,7 @@ type Program struct {
 	doc        string
 	functions  []string
 	signatures map[string][]Param // by function
+	variadics  map[string]string  // the name of each function's *args
 	entry      string             // "main" if a run is to call that, or else empty
 }
 
@@ -72,7 +73,10 @@ func (rt *Runtime) Compile(source Source) (*Program, error) {
 	if err := c.failure(); err != nil {
 		return nil, err
 	}
-	program := &Program{root: root, modules: c.modules, doc: docstring(file.Stmts), signatures: map[string][]Param{}}
+	program := &Program{
+		root: root, modules: c.modules, doc: docstring(file.Stmts),
+		signatures: map[string][]Param{}, variadics: map[string]string{},
+	}
 	program.findFunctions(file)
 	return program, nil
 }

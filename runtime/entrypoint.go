@@ -30,6 +30,9 @@ func (p *Program) Doc() string { return p.doc }
 // defines it and its top level does not refer to it.
 func (p *Program) Params() []Param { return slices.Clone(p.signatures[p.entry]) }
 
+// Variadic returns the name of main's *args, which gets [RunOptions.Words], or "" if it has none.
+func (p *Program) Variadic() string { return p.variadics[p.entry] }
+
 // Functions returns the name in each def at the script's top level, in order.
 func (p *Program) Functions() []string { return slices.Clone(p.functions) }
 
@@ -40,6 +43,7 @@ func (p *Program) findFunctions(file *syntax.File) {
 		if def, ok := statement.(*syntax.DefStmt); ok {
 			functions[def.Name.Name] = def
 			p.functions, p.signatures[def.Name.Name] = append(p.functions, def.Name.Name), paramsOf(def)
+			p.variadics[def.Name.Name] = variadicOf(def)
 		} else {
 			reached = append(reached, statement)
 		}
@@ -72,6 +76,42 @@ func paramsOf(def *syntax.DefStmt) (params []Param) {
 		}
 	}
 	return params
+}
+
+func variadicOf(def *syntax.DefStmt) string {
+	for _, param := range def.Params {
+		if star, ok := param.(*syntax.UnaryExpr); ok && star.Op == syntax.STAR {
+			if name, ok := star.X.(*syntax.Ident); ok {
+				return name.Name
+			}
+		}
+	}
+	return ""
+}
+
+// withWords returns the arguments for a call whose *args is to get words. The parameters before that must
+// then be given by position.
+func withWords(callee starlark.Value, named []starlark.Tuple, words []string) (starlark.Tuple, []starlark.Tuple) {
+	fn, isFunction := callee.(*starlark.Function)
+	if !isFunction || len(words) == 0 {
+		return nil, named
+	}
+	positional := fn.NumParams() - fn.NumKwonlyParams() - 1
+	if fn.HasKwargs() {
+		positional--
+	}
+	var args starlark.Tuple
+	for i := range positional {
+		name, _ := fn.Param(i)
+		args = append(args, fn.ParamDefault(i))
+		if at := slices.IndexFunc(named, func(arg starlark.Tuple) bool { return arg[0] == starlark.String(name) }); at >= 0 {
+			args[i], named = named[at][1], slices.Delete(slices.Clone(named), at, at+1)
+		}
+	}
+	for _, word := range words {
+		args = append(args, starlark.String(word))
+	}
+	return args, named
 }
 
 // literal returns the frozen value of a constant, a signed number or a list of those, or else nil.
@@ -126,10 +166,13 @@ func docstring(body []syntax.Stmt) string {
 }
 
 // bind checks the arguments for a function, or with "" for none, before anything has run.
-func (p *Program) bind(function string, args map[string]any) ([]starlark.Tuple, error) {
+func (p *Program) bind(function string, args map[string]any, words []string) ([]starlark.Tuple, error) {
 	params, defined := p.signatures[function]
 	if !defined && function != "" {
 		return nil, fmt.Errorf("the script has no function %s%s", function, spell.Suggest(function, p.functions))
+	}
+	if len(words) > 0 && p.variadics[function] == "" {
+		return nil, fmt.Errorf("the script has no *args to take the word %q", words[0])
 	}
 	var names []string
 	for _, param := range params {

@@ -26,7 +26,7 @@ func envModule(lookup func(string) (string, bool)) Module {
 				if value, set := lookup(name); set {
 					return starlark.String(value), nil
 				}
-				if !call.given("default") {
+				if !call.Given("default") {
 					return nil, fault.New(fault.NotFound, "the environment variable %s is not set", name).
 						WithHint("set it, or give a default: env.get(%q, None)", name)
 				}

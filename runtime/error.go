@@ -16,11 +16,8 @@ import (
 
 // Exit statuses, as shells, timeout and ssh use them.
 const (
-	exitFailure     = 1
 	exitUsage       = 2
-	exitTimeout     = 124
 	exitInterrupted = 130
-	exitLost        = 255
 )
 
 // An Error is the failure of a script, with its place. It wraps the error that a builtin returned.
@@ -72,11 +69,7 @@ func (e *Error) Hint() string { return cmp.Or(e.hint, fault.HintOf(e.err)) }
 func (e *Error) Report() string {
 	const innermost, outermost, maxLine = 5, 3, 200
 	var out strings.Builder
-	out.WriteString("error")
-	if kind := e.Kind(); kind != fault.Mistake && kind != fault.Script {
-		out.WriteString(" (" + kind + ")")
-	}
-	out.WriteString(": " + termtext.Indented(e.message()) + "\n")
+	out.WriteString(fault.Heading(e.Kind()) + termtext.Indented(e.message()) + "\n")
 	omitted := len(e.frames) - innermost - outermost
 	for i, f := range e.frames {
 		if omitted > 1 && i >= innermost && i < innermost+omitted {
@@ -101,19 +94,6 @@ func (e *Error) Report() string {
 		out.WriteString("hint: " + termtext.Indented(hint) + "\n")
 	}
 	return out.String()
-}
-
-func (e *Error) exitCode() int {
-	var coded interface{ ExitCode() int }
-	switch {
-	case errors.As(e.err, &coded) && coded.ExitCode() > 0 && coded.ExitCode() <= 255:
-		return coded.ExitCode()
-	case e.Kind() == fault.Lost:
-		return exitLost
-	case e.Kind() == fault.Timeout:
-		return exitTimeout
-	}
-	return exitFailure
 }
 
 // exit returns the call of exit that e carries, if e is not nil and carries one.
@@ -187,7 +167,7 @@ func (s *stopped) ExitCode() int {
 	case errors.As(s.cause, &coded):
 		return coded.ExitCode()
 	case errors.Is(s.cause, context.DeadlineExceeded):
-		return exitTimeout
+		return fault.StatusTimeout
 	}
 	return exitInterrupted
 }

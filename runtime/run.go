@@ -14,6 +14,8 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"github.com/kstar-run/kstar/internal/caller"
+	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/runstate"
 	"github.com/kstar-run/kstar/internal/secret"
 )
@@ -36,6 +38,8 @@ type RunOptions struct {
 	// The parameters namespace, context and read_only, or their defaults, also apply to the run's calls, as they
 	// do on the command line. They never allow what the host has not granted.
 	Args map[string]any
+	// Words are what main's *args gets.
+	Words []string
 	// Stdout gets what print writes. Both get what commands echo. They are never written at once.
 	// Once the run's context has ended, a Write that blocks for a second is not waited for.
 	Stdout, Stderr io.Writer
@@ -88,7 +92,7 @@ type run struct {
 // library functions that cannot be interrupted, such as max of a huge range, are then left behind.
 func (rt *Runtime) Run(ctx context.Context, program *Program, options RunOptions) (Result, error) {
 	entry := cmp.Or(options.Entry, program.entry)
-	args, err := program.bind(entry, options.Args)
+	args, err := program.bind(entry, options.Args, options.Words)
 	if err != nil {
 		return Result{Value: starlark.None, ExitCode: exitUsage}, &Error{err: err}
 	}
@@ -103,7 +107,7 @@ func (rt *Runtime) Run(ctx context.Context, program *Program, options RunOptions
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		result, failure = r.execute(ctx, entry, args)
+		result, failure = r.execute(ctx, entry, args, options.Words)
 	}()
 	if !r.await(ctx, done) {
 		return outcome(Result{}, &Error{
@@ -156,11 +160,13 @@ func outcome(result Result, failure *Error) (Result, error) {
 	if exit, ok := failure.exit(); ok {
 		return Result{Value: exit.value, ExitCode: exit.code, Exited: true}, nil
 	}
-	result.ExitCode = failure.exitCode()
+	result.ExitCode = fault.ExitStatus(failure.err)
 	return result, failure
 }
 
-func (r *run) execute(ctx context.Context, entry string, args []starlark.Tuple) (result Result, failure *Error) {
+func (r *run) execute(
+	ctx context.Context, entry string, args []starlark.Tuple, words []string,
+) (result Result, failure *Error) {
 	defer r.cleanUp()
 	r.phase(ctx, func(t *task) {
 		var globals starlark.StringDict
@@ -173,7 +179,8 @@ func (r *run) execute(ctx context.Context, entry string, args []starlark.Tuple) 
 			r.state.SetSettings(settingsOf(params, args))
 			failure = t.protect(func() error { return fitArguments(entry, params, args) })
 			if failure == nil {
-				result.Value, failure = t.call(globals[entry], nil, args)
+				positional, named := withWords(globals[entry], args, words)
+				result.Value, failure = t.call(globals[entry], positional, named)
 			}
 		}
 	})
@@ -197,7 +204,8 @@ func (r *run) cleanUp() {
 
 // phase calls fn as the first task of the script, or of a deferred call.
 func (r *run) phase(ctx context.Context, fn func(*task)) {
-	ctx, stop := context.WithCancelCause(secret.With(runstate.With(ctx, &r.state), &r.secrets))
+	ctx = caller.With(secret.With(runstate.With(ctx, &r.state), &r.secrets), caller.Script)
+	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	t := r.newTask(ctx, nil, nil)
 	t.lock()

@@ -131,9 +131,37 @@ func Report(err error) string {
 	if errors.As(err, &reporter) {
 		return reporter.Report()
 	}
-	report := "error: " + termtext.Indented(err.Error()) + "\n"
+	report := Heading(KindOf(err)) + termtext.Indented(err.Error()) + "\n"
 	if hint := HintOf(err); hint != "" {
 		report += "hint: " + termtext.Indented(hint) + "\n"
 	}
 	return report
+}
+
+// The exit statuses of the kinds that have one of their own, as timeout(1) and ssh have them.
+const (
+	StatusTimeout = 124
+	StatusLost    = 255
+)
+
+// ExitStatus returns the status with which a process ends for an error: the code that it carries, or else its kind's.
+func ExitStatus(err error) int {
+	var coded interface{ ExitCode() int }
+	switch {
+	case errors.As(err, &coded) && coded.ExitCode() > 0 && coded.ExitCode() <= 255:
+		return coded.ExitCode()
+	case Is(err, Lost):
+		return StatusLost
+	case Is(err, Timeout):
+		return StatusTimeout
+	}
+	return 1
+}
+
+// Heading returns what begins the report of an error of a kind.
+func Heading(kind string) string {
+	if kind == Mistake || kind == Script {
+		return "error: "
+	}
+	return "error (" + kind + "): "
 }

@@ -31,7 +31,7 @@ func isPipe(info fs.FileInfo) bool { return info.Mode()&(fs.ModeNamedPipe|fs.Mod
 
 // MarkRead notes that one of the process's own inputs has been read by other means.
 func MarkRead(file *os.File) {
-	if info, err := file.Stat(); err == nil && isPipe(info) {
+	if info, err := file.Stat(); err == nil {
 		takeInherited(info)
 	}
 }
@@ -66,6 +66,9 @@ func (s *Source) take(info fs.FileInfo) (giveBack func()) {
 
 // Open gives up when ctx ends, as a named pipe may never get a writer.
 func (s *Source) Open(ctx context.Context) (*Input, error) {
+	if s.Path == Stdin {
+		return openStdin()
+	}
 	info, err := os.Stat(s.Path)
 	if err != nil {
 		return nil, Error("read", s.Path, err)
@@ -76,17 +79,40 @@ func (s *Source) Open(ctx context.Context) (*Input, error) {
 	giveBack := s.take(info)
 	if giveBack == nil {
 		return nil, fault.New(fault.Invalid, "%s is a pipe, which can be read only once, and it has had a reader", s.Path).
-			WithHint("read it once with fs.read, and pass that text wherever it is needed")
+			WithHint(readOnce)
 	}
-	file, err := open(ctx, s.Path)
+	file, err := open(ctx, s.Path, os.O_RDONLY)
 	if err != nil {
 		giveBack()
-		if ctx.Err() != nil {
-			return nil, fault.New(fault.Timeout, "timed out waiting for a writer of %s: %w", s.Path, err)
-		}
-		return nil, Error("read", s.Path, err)
+		return nil, openError(ctx, "read", "writer", s.Path, err)
 	}
 	return &Input{file: file, Size: info.Size(), giveBack: giveBack}, nil
+}
+
+// Stdin is the path that means the process's standard input. Whatever that is, it can be read only once.
+const Stdin = "-"
+
+func openStdin() (*Input, error) {
+	info, err := os.Stdin.Stat()
+	if err != nil {
+		return nil, Error("read", "standard input", err)
+	}
+	giveBack := takeInherited(info)
+	if giveBack == nil {
+		return nil, fault.New(fault.Invalid, "standard input can be read only once, and it has had a reader").
+			WithHint(readOnce)
+	}
+	return &Input{file: os.Stdin, giveBack: giveBack}, nil
+}
+
+const readOnce = "read it once with fs.read, and pass that text wherever it is needed"
+
+// openError explains a failed open, which for a named pipe waits for its other end.
+func openError(ctx context.Context, verb, otherEnd, path string, err error) error {
+	if ctx.Err() != nil {
+		return fault.New(fault.Timeout, "timed out waiting for a %s of %s: %w", otherEnd, path, err)
+	}
+	return Error(verb, path, err)
 }
 
 // An Input is an open [Source].
@@ -108,16 +134,17 @@ func (in *Input) File() *os.File {
 }
 
 // Close ends a Read that is blocked. A pipe that nothing has tried to read can be opened again, as for a retry.
+// Standard input stays open, and a Read of it blocked.
 func (in *Input) Close() {
-	if in.file.Close() == nil && !in.touched.Load() {
+	if (in.file == os.Stdin || in.file.Close() == nil) && !in.touched.Load() {
 		in.giveBack()
 	}
 }
 
-func open(ctx context.Context, path string) (*os.File, error) {
+func open(ctx context.Context, path string, flag int) (*os.File, error) {
 	opened, failed := make(chan *os.File), make(chan error, 1)
 	go func() {
-		file, err := os.Open(path) //nolint:gosec // the caller's choice
+		file, err := os.OpenFile(path, flag, 0) //nolint:gosec // the caller's choice
 		if err != nil {
 			failed <- err
 			return

@@ -24,6 +24,9 @@ type execution struct {
 }
 
 func (c *Cluster) serveExec(w http.ResponseWriter, r call) error {
+	if r.URL.Query().Get("tty") == "true" {
+		return notImitated("terminals")
+	}
 	c.mu.Lock()
 	spec, latest, err := c.runOf(r.key(), r.URL.Query().Get("container"))
 	c.mu.Unlock()

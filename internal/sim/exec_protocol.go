@@ -23,7 +23,9 @@ import (
 type Process struct {
 	Argv           []string
 	Stdin          io.Reader // nil for none
-	Stdout, Stderr io.Writer
+	Stdout, Stderr io.Writer // on a terminal they are one
+	// Sizes is nil unless it has a terminal.
+	Sizes <-chan remotecommand.TerminalSize
 }
 
 // A Runner runs a process to its end. An error means that it could not start.
@@ -36,8 +38,9 @@ func ServeExec(w http.ResponseWriter, req *http.Request, run Runner) error {
 		return errUpgradeRequired
 	}
 	query := req.URL.Query()
-	if query.Get("tty") == "true" || query.Get("stdout") != "true" || query.Get("stderr") != "true" {
-		return notImitated("exec with a terminal, or without both outputs")
+	terminal := query.Get("tty") == "true"
+	if query.Get("stdout") != "true" || query.Get("stderr") != "true" && !terminal {
+		return notImitated("exec without both outputs")
 	}
 	e := executor{run: run, argv: query["command"], stdin: query.Get("stdin") == "true"}
 	if strings.Contains(req.Header.Get("Sec-WebSocket-Protocol"), protocol.StreamProtocolV5Name) {
@@ -50,7 +53,7 @@ func ServeExec(w http.ResponseWriter, req *http.Request, run Runner) error {
 		close(opening.done)
 		return run(ctx, process)
 	}
-	streams := &remotecommand.Options{Stdin: e.stdin, Stdout: true, Stderr: true}
+	streams := &remotecommand.Options{Stdin: e.stdin, Stdout: true, Stderr: !terminal, TTY: terminal}
 	remotecommand.ServeExec(opening, req, e, "", "", "", nil, streams,
 		0, creationTimeout, []string{protocol.StreamProtocolV4Name})
 	return nil
@@ -62,13 +65,17 @@ type executor struct {
 	run   Runner
 	argv  []string
 	stdin bool
+	sizes <-chan remotecommand.TerminalSize
 }
 
 // ExecInContainer implements [remotecommand.Executor].
 func (e executor) ExecInContainer(ctx context.Context, _, _, _ string, _ []string,
 	stdin io.Reader, stdout, stderr io.WriteCloser,
-	_ bool, _ <-chan remotecommand.TerminalSize, _ time.Duration,
+	terminal bool, sizes <-chan remotecommand.TerminalSize, _ time.Duration,
 ) error {
+	if terminal {
+		stderr, e.sizes = stdout, sizes
+	}
 	code, err := e.execute(ctx, stdin, stdout, stderr)
 	if err == nil && code != 0 {
 		return utilexec.CodeExitError{Err: fmt.Errorf("error executing command %v, exit code %d", e.argv, code), Code: code}
@@ -80,7 +87,7 @@ func (e executor) execute(ctx context.Context, stdin io.Reader, stdout, stderr i
 	if !e.stdin {
 		stdin = nil
 	}
-	return e.run(ctx, Process{Argv: e.argv, Stdin: stdin, Stdout: stdout, Stderr: stderr})
+	return e.run(ctx, Process{Argv: e.argv, Stdin: stdin, Stdout: stdout, Stderr: stderr, Sizes: e.sizes})
 }
 
 // serveV5 speaks the protocol that the runtimes' library leaves to the API server's translator.

@@ -150,6 +150,9 @@ func (c *Cluster) runOf(k key, name string) (container, *run, error) {
 	if pod == nil {
 		return container{}, nil, apierrors.NewNotFound(podResource, k.name)
 	}
+	if name == "" && len(pod.Spec.Containers) == 1 {
+		name = pod.Spec.Containers[0].Name
+	}
 	spec, found := containerNamed(pod, name)
 	if !found {
 		return spec, nil, fmt.Errorf("container %s is not valid for pod %s", name, pod.Name)

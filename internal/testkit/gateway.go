@@ -85,6 +85,9 @@ func Relay(upstream *rest.Config, dropped int) Filter {
 			}
 			var held bytes.Buffer
 			streams := remotecommand.StreamOptions{Stdin: process.Stdin, Stdout: process.Stdout, Stderr: process.Stderr}
+			if process.Sizes != nil {
+				streams.Tty, streams.Stderr, streams.TerminalSizeQueue = true, nil, sizeQueue{process}
+			}
 			if dropped > 0 {
 				streams.Stdout = &held
 			}
@@ -93,4 +96,14 @@ func Relay(upstream *rest.Config, dropped int) Filter {
 			return 0, nil
 		})
 	}
+}
+
+type sizeQueue struct{ sim.Process }
+
+func (q sizeQueue) Next() *remotecommand.TerminalSize {
+	size, open := <-q.Sizes
+	if !open {
+		return nil
+	}
+	return &remotecommand.TerminalSize{Width: size.Width, Height: size.Height}
 }

@@ -10,8 +10,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
+
+	"github.com/creack/pty"
 
 	"github.com/kstar-run/kstar/internal/sim"
 )
@@ -35,9 +38,12 @@ func RunOnHost(t testing.TB, shell string) (filter Filter, dir string) {
 		return nil == sim.ServeExec(w, req, func(_ context.Context, process sim.Process) (int, error) {
 			cmd := exec.CommandContext(t.Context(), "env", process.Argv...) //nolint:gosec // the test's own command
 			cmd.Dir, cmd.Env = dir, []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "TMPDIR=" + dir}
-			cmd.Stdout, cmd.Stderr = process.Stdout, process.Stderr
 			cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // as runc does
 			cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+			if process.Sizes != nil {
+				return runOnTerminal(cmd, process)
+			}
+			cmd.Stdout, cmd.Stderr = process.Stdout, process.Stderr
 			stdin, err := cmd.StdinPipe()
 			if err != nil {
 				return 0, err
@@ -49,6 +55,37 @@ func RunOnHost(t testing.TB, shell string) (filter Filter, dir string) {
 			return max(cmd.ProcessState.ExitCode(), 0), nil
 		})
 	}, dir
+}
+
+func runOnTerminal(cmd *exec.Cmd, process sim.Process) (int, error) {
+	terminal, err := pty.Start(cmd)
+	if err != nil {
+		return 0, err
+	}
+	var using sync.Mutex
+	go func() {
+		for size := range process.Sizes {
+			using.Lock()
+			_ = pty.Setsize(terminal, &pty.Winsize{Cols: size.Width, Rows: size.Height}) // the command may have ended
+			using.Unlock()
+		}
+	}()
+	if process.Stdin != nil {
+		go func() {
+			_, _ = io.Copy(terminal, process.Stdin)
+			_ = cmd.Process.Signal(syscall.SIGHUP) // the client has gone, or the command has
+			_, _ = io.Copy(io.Discard, process.Stdin)
+		}()
+	}
+	_, _ = io.Copy(process.Stdout, terminal) // it fails when the last process has closed the terminal
+	_ = cmd.Wait()                           // its state says how it ended
+	using.Lock()
+	defer using.Unlock()
+	terminal.Close()
+	if status, _ := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+		return 128 + int(status.Signal()), nil
+	}
+	return cmd.ProcessState.ExitCode(), nil
 }
 
 // feed copies input, which may be nil, to a process. It ends with the connection at the latest.

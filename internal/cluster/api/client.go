@@ -36,6 +36,7 @@ const AllNamespaces = "*"
 type Options struct {
 	Namespace         string
 	Transport         wire.Transport
+	RequestTimeout    time.Duration
 	Logger            *slog.Logger
 	ReadOnly          bool
 	AllowedNamespaces []string
@@ -105,7 +106,9 @@ func New(config *rest.Config, options Options) (*Client, error) {
 	options.Logger = secret.Logger(cmp.Or(options.Logger, slog.New(slog.DiscardHandler)))
 	options.AllowedNamespaces = slices.Clone(options.AllowedNamespaces)
 	c := &Client{options: options, given: config, buffering: make(chan struct{})}
-	if err := c.SetTiming(DefaultTiming()); err != nil {
+	timing := DefaultTiming()
+	timing.Request = cmp.Or(options.RequestTimeout, timing.Request)
+	if err := c.SetTiming(timing); err != nil {
 		return nil, badConfig(err)
 	}
 	return c, nil

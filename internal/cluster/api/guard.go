@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/changes"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/runstate"
@@ -51,7 +52,7 @@ func (c *Client) Perform(ctx context.Context, action *Action, do func(context.Co
 
 // permitRequest is asked about every request for an object, so that no operation can forget the guard rails.
 func (c *Client) permitRequest(ctx context.Context, r Request) error {
-	isStream := r.Subresource == "exec" || r.Subresource == "portforward"
+	isStream := slices.Contains([]string{"exec", "attach", "portforward"}, r.Subresource)
 	if (isStream || r.writes()) && ctx.Value(actionKey{}) == nil {
 		return fault.New(fault.Denied, "a bug in kstar: a change of %s has not passed the guard rails", r.Resource.Resource)
 	}
@@ -69,7 +70,9 @@ func (c *Client) PermitAction(ctx context.Context, name string, readOnly bool) e
 	}
 	refusal := fault.New(fault.Denied, "%s is not allowed, as this run is read-only", name)
 	if name == "exec" || name == "start" {
-		return refusal.WithHint("if the command changes nothing, pass read_only=True")
+		return refusal.WithHint("if the command changes nothing, %s", caller.Words{
+			Go: "set ReadOnly", Script: "pass read_only=True", CommandLine: "run it from a script, with read_only=True",
+		}.For(ctx))
 	}
 	return refusal
 }

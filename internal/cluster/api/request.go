@@ -32,6 +32,7 @@ type Request struct {
 	Name        string
 	Subresource string
 	Query       url.Values
+	Accept      string // empty for the object as JSON
 
 	Method    string // empty for GET
 	Body      []byte // JSON, or a patch of PatchType
@@ -61,7 +62,9 @@ func (c *Client) build(ctx context.Context, r Request) (*rest.Request, error) {
 		contentType := cmp.Or(string(r.PatchType), runtime.ContentTypeJSON)
 		built = c.rest.Verb(r.Method).SetHeader("Content-Type", contentType).Body(r.Body).MaxRetries(0)
 	}
-	built.AbsPath(location)
+	if built.AbsPath(location); r.Accept != "" {
+		built.SetHeader("Accept", r.Accept)
+	}
 	for key, values := range r.Query {
 		for _, value := range values {
 			built.Param(key, value)

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault"
 )
@@ -22,7 +23,7 @@ func (c *Client) Dial(ctx context.Context, r Request, options wire.DialOptions) 
 	if refusal, ok := errors.AsType[*wire.Refusal](err); ok && refusal.Code == http.StatusUnauthorized && c.hasPlugin() {
 		conn, err = c.streams.Dial(ctx, built.URL(), options) // with the token that the plugin has just fetched
 	}
-	if err == nil || r.Subresource == "exec" && errors.Is(err, wire.ErrMayHaveStarted) {
+	if err == nil || r.Subresource != "portforward" && errors.Is(err, wire.ErrMayHaveStarted) {
 		return conn, err
 	}
 	if refusal, ok := errors.AsType[*wire.Refusal](err); ok && ctx.Err() == nil {
@@ -35,7 +36,7 @@ func (c *Client) Dial(ctx context.Context, r Request, options wire.DialOptions) 
 const longQuery = 8 << 10
 
 func (c *Client) upgradeRefused(ctx context.Context, r Request, refusal *wire.Refusal) error {
-	what := map[string]string{"exec": "exec", "portforward": "the forward"}[r.Subresource]
+	what := map[string]string{"exec": "exec", "attach": "attaching", "portforward": "the forward"}[r.Subresource]
 	failure := Refused(refusal.Code, fmt.Errorf("%s was refused: %w", what, refusal))
 	switch {
 	case failure.Kind() == fault.Limit:
@@ -66,7 +67,8 @@ func (c *Client) howToGetThrough(ctx context.Context, r Request, refusal *wire.R
 	}
 	if c.options.Transport != wire.Auto {
 		return fmt.Sprintf("only %s was tried, which a proxy before the API server must let through: "+
-			"--transport auto tries both protocols", c.options.Transport)
+			"%s tries both protocols",
+			c.options.Transport, caller.Words{Go: "TransportAuto", Script: "--transport auto"}.For(ctx))
 	}
 	return "a proxy before the API server must let SPDY or WebSocket upgrades through"
 }

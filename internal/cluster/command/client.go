@@ -5,9 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"sync"
 
+	"github.com/kstar-run/kstar/internal/caller"
+	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
@@ -65,9 +66,11 @@ func (e *execution) runner() Runner {
 	switch relayed := e.client.relayed.Peek(); {
 	case r.Resumable:
 		return e.newResumable()
+	case r.Carrier != nil:
+		return e.newWrapped(fromRelay)
 	case r.Verify == VerifyNever && !r.needsWrapper():
 		return &direct{execution: e}
-	case r.needsWrapper(), r.Script != "", r.Stdin != nil, relayed != nil && *relayed:
+	case r.needsWrapper(), relayed != nil && *relayed, r.Terminal == nil && (r.Script != "" || r.Stdin != nil):
 		return e.newWrapped("")
 	}
 	return &probing{execution: e}
@@ -75,6 +78,9 @@ func (e *execution) runner() Runner {
 
 // findContainer looks up the running container that the request names.
 func (e *execution) findContainer(ctx context.Context) (lookup.ContainerInstance, error) {
+	if e.request.Found != nil {
+		return *e.request.Found, nil
+	}
 	find := lookup.PodByName
 	if e.request.SamePod {
 		find = lookup.PodByUID
@@ -92,11 +98,19 @@ func (e *execution) command() scripts.Command {
 	return scripts.Command{
 		Argv: r.argv(), Env: r.Env, Workdir: r.Workdir, Stdin: r.Stdin, Stdout: e.Stdout, Stderr: e.Stderr,
 		Heartbeat: e.client.api.Timing.Ping * 3 / 5, // sooner than a silent connection is pinged
+		Framed:    r.Purpose == "",                  // kstar's own scripts notice a cut, and clean up after it
 	}
 }
 
 // attempt makes one exec request for the call. Of a call's attempts, only one can run the command.
 func (e *execution) attempt(ctx context.Context, argv []string, streams wire.Streams) (claim, error) {
+	if carry := e.request.Carrier; carry != nil {
+		code, err := carry(ctx, argv, streams)
+		if e.MayHaveRun = true; err != nil {
+			return claim{}, e.cutOff(ctx, err)
+		}
+		return claim{code: code, relayed: true}, nil
+	}
 	claim, mayHaveRun, err := e.client.exec(ctx, e.Container, argv, streams, e.prefetched)
 	e.MayHaveRun = mayHaveRun
 	if err != nil && mayHaveRun {
@@ -112,11 +126,12 @@ func (e *execution) cutOff(ctx context.Context, err error) error {
 		return fault.Interrupted(ctx, "waiting for %s, which may still be running", e)
 	case fault.Is(err, fault.Limit):
 		return fault.New(fault.Limit, "%s: %w, and it may still be running", e, err).
-			WithHint("stream it with stdout_file, or raise max_output")
+			WithHint("%s", capture.BeyondLimit(ctx, err))
 	}
 	if ended, ok := errors.AsType[wire.NoStatusError](err); ok && ended.Transport == wire.SPDY {
 		return e.lost("%w", err).WithHint("%s. If this keeps happening, a proxy such as Tailscale's session "+
-			"recorder may be dropping SPDY frames: try --transport websocket", lookFirst)
+			"recorder may be dropping SPDY frames: try %s", lookFirst,
+			caller.Words{Go: "TransportWebSocket", Script: "--transport websocket"}.For(ctx))
 	}
 	return e.lost("%w", err)
 }
@@ -127,13 +142,9 @@ func (e *execution) lost(format string, args ...any) *fault.Error {
 	return fault.New(fault.Lost, "the outcome of %s is unknown: %w", e, fmt.Errorf(format, args...)).WithHint(lookFirst)
 }
 
-func execRequest(in lookup.ContainerInstance, argv []string, hasStdin bool) api.Request {
-	r := in.PodLocation().Request()
-	r.Subresource = "exec"
-	r.Query = url.Values{"container": {in.Name}, "command": argv, "stdout": {"true"}, "stderr": {"true"}}
-	if hasStdin {
-		r.Query.Set("stdin", "true")
-	}
+func execRequest(in lookup.ContainerInstance, argv []string, streams wire.Streams) api.Request {
+	r := in.StreamRequest("exec", streams)
+	r.Query["command"] = argv
 	return r
 }
 
@@ -143,7 +154,7 @@ func (c *Client) exec(
 ) (_ claim, mayHaveRun bool, _ error) {
 	// Only kstar's scripts have a heartbeat, and they prove the outcome themselves.
 	options := wire.DialOptions{Prefetched: prefetched, Unverified: !streams.Heartbeat}
-	conn, err := c.api.Dial(ctx, execRequest(in, argv, streams.Stdin != nil), options)
+	conn, err := c.api.Dial(ctx, execRequest(in, argv, streams), options)
 	if err != nil {
 		return claim{}, errors.Is(err, wire.ErrMayHaveStarted), err
 	}

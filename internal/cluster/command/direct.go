@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
@@ -19,22 +20,22 @@ type direct struct {
 }
 
 func (d *direct) Resolve(ctx context.Context) (lookup.ContainerInstance, error) {
-	return d.findAndPrefetch(ctx, d.request.argv(), d.request.Stdin != nil)
+	return d.findAndPrefetch(ctx, d.request.argv(), d.streams())
+}
+
+// streams returns those of the command itself.
+func (e *execution) streams() wire.Streams {
+	return wire.Streams{Stdin: e.request.Stdin, Stdout: e.Stdout, Stderr: e.Stderr, Terminal: e.request.Terminal}
 }
 
 func (d *direct) Run(ctx context.Context) error {
 	argv := d.request.argv()
-	claim, err := d.attempt(ctx, argv, wire.Streams{Stdin: d.request.Stdin, Stdout: d.Stdout, Stderr: d.Stderr})
+	claim, err := d.attempt(ctx, argv, d.streams())
 	if err != nil {
 		return err
 	}
-	const longestComplaint = 1 << 20
-	var complaint string
-	if d.Stderr.Held.Len() <= longestComplaint {
-		complaint = d.Stderr.Held.String()
-	}
-	if code := claim.notExecutable(argv[0], complaint); code != 0 {
-		return d.notExecutable(code)
+	if code := claim.notExecutable(argv[0], d.Stderr.End()); code != 0 {
+		return d.notExecutable(ctx, code)
 	}
 	if claim.code == status.UnknownCode {
 		return d.lost("the server says %s", claim)
@@ -44,29 +45,37 @@ func (d *direct) Run(ctx context.Context) error {
 	}
 	if d.doubt != "" && d.request.Verify != VerifyNever {
 		return d.lost("the server says %s, but %s, and proof needs sh and cat in the container", claim, d.doubt).
-			WithHint("use a debug container (pod.debug), or trust the server with verify=False")
+			WithHint("use a debug container (%s), or trust the server with %s", caller.Debug(ctx),
+				caller.Words{Go: "VerifyNever", Script: "verify=False", CommandLine: "--verify never"}.For(ctx))
 	}
 	d.ExitCode = claim.code
 	return nil
 }
 
 // notExecutable reports what a shell would for a program that cannot be run.
-func (e *execution) notExecutable(code int) error {
+func (e *execution) notExecutable(ctx context.Context, code int) error {
 	program := termtext.Excerpt(e.request.argv()[0], 200)
 	reason := "not found"
 	if code == exitNotExecutable {
 		reason = "not executable"
 	}
-	if e.Stderr.Held.Len() == 0 {
+	if e.Stderr.End() == "" {
 		fmt.Fprintf(e.Stderr, "%s: %s\n", program, reason) // if this fails, the error says the same
 	}
 	e.ExitCode, e.MayHaveRun = code, true
 	failure := fault.New(fault.Exit, "%q is %s in %s (exit code %d)", program, reason, e.Container, code)
 	switch {
 	case e.request.Script != "":
-		return failure.WithHint("a string command needs sh, which is missing: pass argv as a list, or use pod.debug")
+		return failure.WithHint("%s, or use %s", caller.Words{
+			Go:     "Script needs sh, which is missing: pass argv as Command",
+			Script: "a string command needs sh, which is missing: pass argv as a list",
+		}.For(ctx), caller.Debug(ctx))
 	case strings.Contains(program, " "):
-		return failure.WithHint("a list is argv, one word in each item: split it, or pass a string to have sh do so")
+		return failure.WithHint("%s", caller.Words{
+			Go:          "Command is argv, one word in each item: split it, or pass it as Script to have sh do so",
+			Script:      "a list is argv, one word in each item: split it, or pass a string to have sh do so",
+			CommandLine: "no shell reads the command: leave out the quotes, or put sh -c before them",
+		}.For(ctx))
 	}
 	return failure
 }

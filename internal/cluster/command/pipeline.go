@@ -50,6 +50,8 @@ type Call struct {
 	ExitCode       int
 	Verified       bool
 	Duration       time.Duration // if zero, it is all the time that the runner has taken
+
+	onStart func()
 }
 
 // NewCall returns a call whose outcome is not known yet.
@@ -84,6 +86,9 @@ func Run(ctx context.Context, c *api.Client, call *Call, runner Runner) (*Result
 	}
 	action.Target, action.Container = call.Container.PodLocation(), call.Container.Name
 	err = c.Perform(ctx, action, func(ctx context.Context) error {
+		if call.onStart != nil {
+			call.onStart()
+		}
 		began := time.Now()
 		err := runner.Run(ctx)
 		call.Duration = cmp.Or(call.Duration, time.Since(began))
@@ -93,7 +98,7 @@ func Run(ctx context.Context, c *api.Client, call *Call, runner Runner) (*Result
 		if err != nil || call.ExitCode == 0 || call.ExitCode == status.UnknownCode {
 			return err
 		}
-		return ExitError(call.String(), call.ExitCode, call.Stderr.Held.String(), c.KnownSecrets(ctx))
+		return ExitError(call.String(), call.ExitCode, call.Stderr.End(), c.KnownSecrets(ctx))
 	})
 	if err != nil && !call.MayHaveRun {
 		return nil, err
@@ -107,9 +112,9 @@ func Run(ctx context.Context, c *api.Client, call *Call, runner Runner) (*Result
 
 // ExitError returns the error for a command that has exited with code. It quotes the last lines of output.
 func ExitError(subject string, code int, output string, secrets *secret.Set) error {
-	const maxLines, maxBytes, searched = 3, 390, 1 << 20
+	const maxLines, maxBytes = 3, 390
 	// Secrets are hidden before the output is shortened, which could cut one in two.
-	output = secrets.HideInCommand(output[max(0, len(output)-searched):])
+	output = secrets.HideInCommand(output[max(0, len(output)-capture.EndSize):])
 	lines := strings.FieldsFunc(output[max(0, len(output)-maxBytes):], func(r rune) bool { return r == '\n' || r == '\r' })
 	lastLines := strings.Join(lines[max(0, len(lines)-maxLines):], " | ")
 	return fault.New(fault.Exit, "%s exited with code %d%s", subject, code, termtext.Detail(lastLines))

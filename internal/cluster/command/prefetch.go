@@ -6,6 +6,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/wire"
 )
 
 // A targetKey identifies a container by the names that the caller used.
@@ -43,17 +44,20 @@ func (l *lastFound) note(key targetKey, container lookup.ContainerInstance, foun
 // the upgrade for argv to the container that the same names led to last time. That starts nothing, and is used
 // only if the lookup finds the very same instance. So no result depends on it. argv is nil if it is not known yet.
 func (e *execution) findAndPrefetch(
-	ctx context.Context, argv []string, hasStdin bool,
+	ctx context.Context, argv []string, streams wire.Streams,
 ) (lookup.ContainerInstance, error) {
 	c, target := e.client, e.request.Target
 	key := targetKey{c.api.Scope(ctx, api.Pods, target.Namespace), target.Name, e.request.Container}
 	if err := c.api.PermitWrite(api.Pods, key.namespace); err != nil {
 		return lookup.ContainerInstance{}, err
 	}
+	if e.request.Found != nil { // there is no lookup to connect beside
+		return e.findContainer(ctx)
+	}
 	c.api.ExpectDial()
 	guess, known := c.lastFound.get(key)
 	if known && argv != nil {
-		e.prefetched = c.api.Prefetch(ctx, execRequest(guess, argv, hasStdin))
+		e.prefetched = c.api.Prefetch(ctx, execRequest(guess, argv, streams))
 	}
 	found, err := e.findContainer(ctx)
 	c.lastFound.note(key, found, err == nil)

@@ -29,7 +29,7 @@ type probing struct {
 // Resolve probes while it looks up the pod, if the pod's name is known beforehand.
 func (p *probing) Resolve(ctx context.Context) (lookup.ContainerInstance, error) {
 	if p.client.relayed.Peek() != nil {
-		return p.findAndPrefetch(ctx, p.request.argv(), false)
+		return p.findAndPrefetch(ctx, p.request.argv(), p.streams())
 	}
 	var probe sync.WaitGroup
 	probeCtx, stop := context.WithCancel(ctx)
@@ -46,7 +46,7 @@ func (p *probing) Resolve(ctx context.Context) (lookup.ContainerInstance, error)
 			})
 		})
 	}
-	found, err := p.findAndPrefetch(ctx, nil, false)
+	found, err := p.findAndPrefetch(ctx, nil, wire.Streams{})
 	if err != nil {
 		stop()
 	}
@@ -81,7 +81,7 @@ func (c *Client) relayDoubt(ctx context.Context, in lookup.ContainerInstance) (s
 	in.Name = probeContainer
 	relayed, err := c.relayed.Get(ctx, func() (bool, error) {
 		c.api.ExpectDial() // for the command, whose own connection the probe takes
-		conn, err := c.api.Dial(ctx, execRequest(in, []string{"true"}, false), wire.DialOptions{})
+		conn, err := c.api.Dial(ctx, execRequest(in, []string{"true"}, wire.Streams{}), wire.DialOptions{})
 		if err == nil {
 			conn.Close()
 			return true, nil

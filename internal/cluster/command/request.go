@@ -2,6 +2,7 @@ package command
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"regexp"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/termtext"
 )
@@ -48,13 +50,22 @@ type Request struct {
 	Verify    Verify
 	Resumable bool
 	ReadOnly  bool
+	Terminal  *wire.Terminal
+	OnStart   func()
 
 	// Purpose and Path take the command line's place in the audit log and in messages, if the
 	// command is one of kstar's own scripts. A purpose is a noun, such as "download".
 	Purpose, Path string
 	// SamePod refuses a pod that has replaced the one with the target's UID.
 	SamePod bool
+	// Found, if set, is taken for the running container, so that no right to read pods is needed.
+	Found *lookup.ContainerInstance
+	// Carrier, if set, makes the request in kstar's place. It counts as a relay.
+	Carrier Carrier
 }
+
+// A Carrier runs argv over a connection that kstar does not see. Its error means that it has no exit code.
+type Carrier func(ctx context.Context, argv []string, streams wire.Streams) (exitCode int, err error)
 
 // maxWord is a little under the 128 KiB that Linux allows an argument.
 const maxWord = 131_000
@@ -79,6 +90,8 @@ func (r *Request) validate() error {
 	case !utf8.ValidString(line):
 		return fault.New(fault.Invalid, "the exec API takes only a command line that is UTF-8").
 			WithHint("pass binary data on stdin, or in env")
+	case r.Terminal != nil && r.Resumable:
+		return fault.New(fault.Invalid, "a command on a terminal cannot be resumable")
 	case r.Output.MaxOutput < 0:
 		return fault.New(fault.Invalid, "the output limit %d is negative", r.Output.MaxOutput)
 	}
@@ -108,7 +121,9 @@ func (r *Request) newCall(action string) *Call {
 	if r.Purpose == "" {
 		logged.Command = r.argv()
 	}
-	return NewCall(logged, r.what(), r.Output)
+	call := NewCall(logged, r.what(), r.Output)
+	call.onStart = r.OnStart
+	return call
 }
 
 func (r *Request) what() string {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/fault"
@@ -49,7 +50,7 @@ func (c *Client) OpenSession(ctx context.Context, target lookup.Target, containe
 		sh, err := c.openShell(ctx, in)
 		if missing, ok := errors.AsType[MissingTool](err); ok {
 			return fault.New(fault.Failed, "a session needs %s, which %s lacks", string(missing), in).
-				WithHint("use pod.debug_session")
+				WithHint("use %s", caller.DebugSession(ctx))
 		} else if err == nil {
 			s.keep(sh)
 		}
@@ -78,7 +79,7 @@ func (s *Session) Exec(ctx context.Context, request Request) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if e.request.Resumable || e.request.Verify == VerifyNever || !e.command().FitsAShell() {
+	if e.request.Resumable || e.request.Verify == VerifyNever || e.request.Terminal != nil || !e.command().FitsAShell() {
 		return e.run(ctx, e.runner())
 	}
 	return e.run(ctx, &onSession{execution: e, session: s})

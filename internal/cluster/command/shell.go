@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
@@ -102,7 +103,7 @@ func (c *Client) openShell(ctx context.Context, in lookup.ContainerInstance) (*s
 	case <-sh.Greeting.Over():
 		return sh, nil
 	case <-sh.ended:
-		err = sh.whyNoGreeting()
+		err = sh.whyNoGreeting(ctx)
 	case <-ctx.Done():
 		err = fault.Interrupted(ctx, "opening a session in %s", in)
 	case <-time.After(c.api.Timing.Request):
@@ -112,7 +113,7 @@ func (c *Client) openShell(ctx context.Context, in lookup.ContainerInstance) (*s
 	return nil, err
 }
 
-func (sh *shell) whyNoGreeting() error {
+func (sh *shell) whyNoGreeting(ctx context.Context) error {
 	report, _ := sh.Greeting.Close() // it has no output to pass on
 	switch {
 	case report.Refusal == scripts.NoCat:
@@ -126,7 +127,7 @@ func (sh *shell) whyNoGreeting() error {
 	}
 	return fault.New(fault.Unavailable, "the shell in %s ended at once, and the server says %s%s",
 		sh.container, sh.claim, termtext.Detail(report.Preamble)).
-		WithHint("if the container has no sh and a proxy hides that, use pod.debug_session")
+		WithHint("if the container has no sh and a proxy hides that, use %s", caller.DebugSession(ctx))
 }
 
 // close hangs up. The shell then ends, once its command has.

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kstar-run/kstar/internal/caller"
+	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
@@ -59,10 +61,10 @@ func (c *spoolConn) refusal(ctx context.Context, reply scripts.Reply) error {
 	switch reply {
 	case scripts.Cut:
 		return fault.New(fault.Lost, "the output of %s is not whole: the disk of its spool filled up. "+
-			"It goes on, and its output is dropped", c).WithHint("%s.poll() still gives its code; %s", c.joinCall(), moreRoom)
+			"It goes on, and its output is dropped", c).WithHint("%s.poll() still gives its code; %s", c.wayBack(ctx), moreRoom)
 	case scripts.Conflict:
 		return fault.New(fault.Conflict, "the id %s in %s belongs to a run with another command, env, workdir or stdin",
-			c.ID, c.container).WithHint("pick another id, or look at that run with %s", c.joinCall())
+			c.ID, c.container).WithHint("pick another id, or look at that run with %s", c.wayBack(ctx))
 	case scripts.Foreign:
 		return fault.New(fault.Conflict, "the id %s in %s is taken by a file of another user's", c.ID, c.container)
 	case scripts.OtherFormat:
@@ -78,7 +80,7 @@ func (c *spoolConn) refusal(ctx context.Context, reply scripts.Reply) error {
 	}
 	if reply.Lacks() != "" && !c.spool.Launched {
 		return fault.New(fault.Failed, "%s was not run: the container has no %s, and a spool needs sh and the basic programs",
-			c, reply.Lacks()).WithHint("use a debug container that has them (pod.debug_session)")
+			c, reply.Lacks()).WithHint("use a debug container that has them (%s)", caller.DebugSession(ctx))
 	}
 	guess := "the shell that watched it has ended, as happens when its container restarts"
 	if reply == scripts.Gone {
@@ -87,9 +89,14 @@ func (c *spoolConn) refusal(ctx context.Context, reply scripts.Reply) error {
 	return c.ended(cmp.Or(c.inquire(ctx).text, guess))
 }
 
-func (p *Process) joinCall() string {
+// wayBack names the call that finds the process again.
+func (p *Process) wayBack(ctx context.Context) string {
 	in := p.container
-	return fmt.Sprintf("pod.join(%q, %q, container = %q, namespace = %q)", in.Pod, p.ID, in.Name, in.Namespace)
+	join := fmt.Sprintf("pod.join(%q, %q, container = %q, namespace = %q)", in.Pod, p.ID, in.Name, in.Namespace)
+	return caller.Words{
+		Go: fmt.Sprintf("Client.Join with the ID %q", p.ID), Script: join,
+		CommandLine: "kstar run -e '" + join + ".wait(echo = True)'",
+	}.For(ctx)
 }
 
 // outOfTouch returns the error that ends a call about a command that has been launched, and may be running.
@@ -99,13 +106,13 @@ func (p *Process) outOfTouch(ctx context.Context, err error) error {
 		return err
 	case ctx.Err() != nil:
 		return fault.Interrupted(ctx, "waiting for %s, which may still be running", p).
-			WithHint("%s finds it again", p.joinCall())
+			WithHint("%s finds it again", p.wayBack(ctx))
 	case fault.Is(err, fault.Limit):
 		return fault.New(fault.Limit, "%s: %w, and it may still be running", p, err).
-			WithHint("%s finds it again; stream its output with stdout_file, or raise max_output", p.joinCall())
+			WithHint("%s finds it again; %s", p.wayBack(ctx), capture.BeyondLimit(ctx, err))
 	case fault.Is(err, fault.Lost) && fault.HintOf(err) != "", fault.Is(err, fault.Failed):
 		return err
 	}
 	return fault.New(fault.Lost, "the outcome of %s is unknown: %w", p, err).
-		WithHint("it may still be running: %s finds it again", p.joinCall())
+		WithHint("it may still be running: %s finds it again", p.wayBack(ctx))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
@@ -25,20 +26,34 @@ type wrapped struct {
 }
 
 func (e *execution) newWrapped(doubt string) *wrapped {
-	return &wrapped{execution: e, wrapper: scripts.Wrap(e.command()), doubt: doubt}
+	wrap := scripts.Wrap
+	if e.request.Terminal != nil {
+		wrap = scripts.WrapOnTerminal
+	}
+	return &wrapped{execution: e, wrapper: wrap(e.command()), doubt: doubt}
+}
+
+func (w *wrapped) wrapperStreams() wire.Streams {
+	return wire.Streams{
+		Stdin: w.wrapper.Stdin, Stdout: w.wrapper.Stdout, Stderr: w.wrapper.Stderr, Heartbeat: true,
+		Terminal: w.request.Terminal,
+	}
 }
 
 func (w *wrapped) Resolve(ctx context.Context) (lookup.ContainerInstance, error) {
-	return w.findAndPrefetch(ctx, w.wrapper.Argv, w.wrapper.Stdin != nil)
+	return w.findAndPrefetch(ctx, w.wrapper.Argv, w.wrapperStreams())
 }
 
 func (w *wrapped) Run(ctx context.Context) error {
 	if err := w.request.checkWrappable(); err != nil {
 		return err
 	}
-	streams := wire.Streams{Stdin: w.wrapper.Stdin, Stdout: w.wrapper.Stdout, Stderr: w.wrapper.Stderr, Heartbeat: true}
-	claim, err := w.attempt(ctx, w.wrapper.Argv, streams)
+	claim, err := w.attempt(ctx, w.wrapper.Argv, w.wrapperStreams())
 	report, flushErr := w.wrapper.Close()
+	if report.Unframed && !report.Complete {
+		w.client.api.Warn(ctx, "%s may take a part of its input for all, as the container lacks /proc or a dd "+
+			"that knows iflag=fullblock", w)
+	}
 	if err == nil || report.Complete || report.Refusal != "" {
 		err = w.judge(ctx, report, claim, flushErr)
 	}
@@ -51,14 +66,15 @@ func (w *wrapped) Run(ctx context.Context) error {
 func (w *wrapped) runWithout(ctx context.Context, missing MissingTool) (err error) {
 	switch {
 	case w.request.Script != "" && missing == "sh":
-		return w.notExecutable(exitNotFound)
+		return w.notExecutable(ctx, exitNotFound)
 	case w.request.needsWrapper():
 		return fault.Reword(missing, fault.Failed,
 			"%s was not run: env, workdir and verify need %s, which the container lacks", w, string(missing)).
-			WithHint("run it without them, or from a debug container (pod.debug)")
-	case w.request.Stdin != nil:
+			WithHint("run it without them, or from a debug container (%s)", caller.Debug(ctx))
+	case w.request.Stdin != nil && w.request.Terminal == nil:
 		w.client.api.Warn(ctx, "%s runs unverified, as the container has no %s: "+
-			"the runtime cuts its stdin if it closes an output early", w, string(missing))
+			"it cannot tell a cut from the end of its input, and the runtime cuts that if it closes an output early",
+			w, string(missing))
 	}
 	if w.doubt == "" {
 		if w.doubt, err = w.client.doubt(ctx, w.Container); err != nil {
@@ -89,13 +105,13 @@ func (e *execution) judge(ctx context.Context, report scripts.Report, claim clai
 		return MissingTool("sh")
 	}
 	return e.lost("nothing shows that it started, although the server says %s%s", claim, termtext.Detail(report.Preamble)).
-		WithHint("if the container has no sh and a proxy hides that, use a debug container (pod.debug)")
+		WithHint("if the container has no sh and a proxy hides that, use a debug container (%s)", caller.Debug(ctx))
 }
 
 func (e *execution) wrapperRefused(refusal scripts.Refusal) error {
 	switch refusal {
-	case scripts.NoCat:
-		return MissingTool("cat")
+	case scripts.NoCat, scripts.NoStty:
+		return MissingTool(refusal)
 	case scripts.BadWorkdir:
 		return fault.New(fault.Invalid, "%s was not run: cannot enter the workdir %q", e, e.request.Workdir)
 	}

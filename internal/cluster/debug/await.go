@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -18,23 +20,33 @@ import (
 	"github.com/kstar-run/kstar/internal/termtext"
 )
 
-// observe opens the watches, and checks the right to read the log.
-func (r *runner) observe(ctx context.Context) (err error) {
-	r.log = logs.NewWhole(r.client, r.call.Container, r.call.Stdout)
-	if !r.options.Detach {
-		if err := r.log.CheckAccess(ctx); err != nil {
-			return err
-		}
+// checkAccess returns an error if the user could start the container, but not read its log or attach to it.
+func (r *runner) checkAccess(ctx context.Context) error {
+	var lines io.Writer = r.call.Stdout
+	if r.options.Terminal != nil {
+		lines = screenLines{lines}
 	}
+	if r.log = logs.NewWhole(r.client, r.call.Container, lines); r.options.Detach {
+		return nil
+	}
+	if err := r.log.CheckAccess(ctx); err != nil || !r.attaches() {
+		return err
+	}
+	return r.checkAttach(ctx)
+}
+
+// observe opens the watches.
+func (r *runner) observe(ctx context.Context) (err error) {
 	selection := api.Selection{Namespace: r.pod.Namespace, Name: r.pod.Name}
 	if r.pods, err = watch.Open(ctx, r.client, api.Pods, watch.Options{Selection: selection}); err != nil {
 		return err
 	}
 	// A failure to start takes over ten seconds to reach the pod's status, and one to become an event.
-	selection = api.Selection{Namespace: r.pod.Namespace, Fields: fields.Set{
-		"involvedObject.uid":       string(r.pod.UID),
-		"involvedObject.fieldPath": "spec.ephemeralContainers{" + r.name + "}",
-	}.String()}
+	about := fields.Set{"involvedObject.uid": string(r.pod.UID)}
+	if !r.ownsPod() {
+		about["involvedObject.fieldPath"] = "spec.ephemeralContainers{" + r.name + "}"
+	}
+	selection = api.Selection{Namespace: r.pod.Namespace, Fields: about.String()}
 	r.events, err = watch.Open(ctx, r.client, api.Events, watch.Options{Selection: selection})
 	if fault.Is(err, fault.Forbidden) {
 		return nil
@@ -58,8 +70,11 @@ func (r *runner) await(ctx context.Context) error {
 	}
 	var logErr error
 	if state.State == status.Running {
-		state, logErr = r.followUntilEnd(ctx)
-		if state.State != status.Terminated {
+		untilEnd := r.followUntilEnd
+		if r.attaches() {
+			untilEnd = r.attachUntilEnd
+		}
+		if state, logErr = untilEnd(ctx); state.State != status.Terminated {
 			return logErr
 		}
 	}
@@ -74,7 +89,7 @@ func (r *runner) await(ctx context.Context) error {
 		return nil
 	}
 	r.call.ExitCode = state.ExitCode
-	if logErr == nil {
+	if logErr == nil && !r.logIsShown {
 		logErr = r.log.Finish(ctx)
 	}
 	if logErr == nil {
@@ -87,6 +102,10 @@ func (r *runner) await(ctx context.Context) error {
 	return failure.WithKind(fault.Lost)
 }
 
+func (r *runner) awaitEnd(ctx context.Context) (status.Container, error) {
+	return r.until(ctx, func(c status.Container) bool { return c.State == status.Terminated })
+}
+
 // followUntilEnd reads the log as it grows, and returns the state in which the container ended.
 // An error beside such a state is the log's.
 func (r *runner) followUntilEnd(ctx context.Context) (status.Container, error) {
@@ -96,7 +115,7 @@ func (r *runner) followUntilEnd(ctx context.Context) (status.Container, error) {
 		defer stop()
 		followed <- r.log.Follow(running)
 	}()
-	state, err := r.until(running, func(c status.Container) bool { return c.State == status.Terminated })
+	state, err := r.awaitEnd(running)
 	stop()
 	switch logErr := <-followed; {
 	case err == nil:
@@ -125,19 +144,17 @@ func (r *runner) until(ctx context.Context, done func(status.Container) bool) (s
 		case <-ctx.Done():
 			return status.Container{}, fault.Interrupted(ctx, "waiting for %s, which may still run", r)
 		case change, open := <-events:
-			var event corev1.Event
 			if !open {
 				events = nil // the pod's status tells the same, later
-			} else if change.Object.Decode(&event) == nil && slices.Contains(startFailures, event.Reason) {
-				return status.Container{}, r.cannotStart(event.Message, true)
+			} else if err := r.checkEvent(ctx, change); err != nil {
+				return status.Container{}, err
 			}
 		case change, open := <-r.pods.Events:
 			if !open && ctx.Err() != nil {
 				continue
 			}
 			if !open {
-				return status.Container{}, fault.New(fault.Lost, "the outcome of %s is unknown, and it may still run: %w",
-					r, r.pods.Err)
+				return status.Container{}, r.cutOff(r.pods.Err)
 			}
 			state, _ := lookup.Container(change.Pod, r.name) // the watch may not have seen it yet
 			state.State = cmp.Or(state.State, status.Waiting)
@@ -151,6 +168,22 @@ func (r *runner) until(ctx context.Context, done func(status.Container) bool) (s
 	}
 }
 
+// checkEvent returns an error if an Event says that the container cannot start. It passes on the other failures
+// about a pod of the runner's own, which may explain why that does not start.
+func (r *runner) checkEvent(ctx context.Context, change watch.Event) error {
+	var event corev1.Event
+	if change.Object.Decode(&event) != nil {
+		return nil //nolint:nilerr // the pod's status tells the same, later
+	}
+	if slices.Contains(startFailures, event.Reason) && strings.HasSuffix(event.InvolvedObject.FieldPath, "{"+r.name+"}") {
+		return r.cannotStart(event.Message, true)
+	}
+	if r.ownsPod() && strings.HasPrefix(event.Reason, "Failed") && change.Type == watch.Added {
+		r.client.Warn(ctx, "pod %s: %s%s", r.pod.Name, event.Reason, termtext.Detail(event.Message))
+	}
+	return nil
+}
+
 // checkAlive returns an error if a change to the pod means that the container will get no further.
 func (r *runner) checkAlive(change watch.Event, state status.Container) error {
 	switch {
@@ -158,6 +191,8 @@ func (r *runner) checkAlive(change watch.Event, state status.Container) error {
 		return r.lost("the pod was deleted")
 	case state.State == status.Waiting && !state.IsStarting():
 		return r.cannotStart(state.Reason+": "+state.Message, !slices.Contains(neverStarts, state.Reason))
+	case status.HasFinished(change.Pod) && r.ownsPod() && state.State == status.Waiting:
+		return r.cannotStart(status.Problem(change.Pod), false)
 	case status.HasFinished(change.Pod):
 		return r.lost(fmt.Sprintf("the pod finished first (%s)", change.Pod.Status.Phase))
 	}
@@ -169,7 +204,7 @@ func (r *runner) lost(why string) error {
 }
 
 func (r *runner) cannotStart(reason string, mayRetry bool) error {
-	if mayRetry {
+	if mayRetry && !r.ownsPod() {
 		return fault.New(fault.Failed, "%s cannot start%s; if the kubelet tries again, it may still run",
 			r, termtext.Detail(reason))
 	}

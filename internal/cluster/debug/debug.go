@@ -1,4 +1,5 @@
-// Package debug runs a command as an ephemeral container, and keeps such a container open as a session.
+// Package debug runs a command as an ephemeral container, or in a pod of its own: a copy of another, or one on a node.
+// It also keeps such a container open as a session.
 //
 // The API answers 200 to several requests that add nothing or start nothing. So what can be checked is checked
 // first, the write is strict and names the pod's UID, and its answer is read back.
@@ -27,6 +28,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/cluster/watch"
+	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
@@ -44,15 +46,41 @@ type Options struct {
 	Profile       string
 	Spec          corev1.EphemeralContainer
 	Detach        bool
-	Echo          io.Writer
+	Echo, Stdout  io.Writer
+	Stdin         io.Reader
+	Terminal      *wire.Terminal
+	Copy          bool
+	CopyName      string
+
+	DefaultImage string
 }
 
-// Run adds an ephemeral container to a pod and waits for it to end. Its results are those of [command.Run].
-// The Result's Stdout is the container's log.
-func Run(ctx context.Context, c *api.Client, target lookup.Target, options Options) (*command.Result, error) {
+// A Removal deletes the pod that was made for a debug container. It still tries for a few seconds if ctx has ended.
+type Removal func(ctx context.Context) error
+
+// Run starts a debug container and waits for it to end. The Result and the error are those of [command.Run], and
+// the Result's Stdout is the container's log. The Removal is nil unless a pod has been made, and is still there.
+func Run(ctx context.Context, c *api.Client, target lookup.Target, options Options) (*command.Result, Removal, error) {
 	argv := slices.Concat(options.Command, options.Spec.Command, options.Args, options.Spec.Args)
-	r := newRunner(c, target, options, api.Action{Name: "debug", Command: argv})
-	return command.Run(ctx, c, r.call, r)
+	return newRunner(c, target, options, api.Action{Name: "debug", Command: argv}).run(ctx)
+}
+
+// run keeps a pod that it has made only if the command got as far as it was to.
+func (r *runner) run(ctx context.Context) (*command.Result, Removal, error) {
+	result, err := command.Run(ctx, r.client, r.call, r)
+	switch {
+	case !r.mayHaveCreated:
+		return result, nil, err
+	case err == nil || fault.Is(err, fault.Exit):
+		return result, r.remove, err
+	}
+	if removeErr := r.remove(ctx); removeErr != nil {
+		return result, nil, fault.Wrap(err, "%w; %w", err, removeErr).WithHint("%s", fault.HintOf(removeErr))
+	}
+	if fault.Is(err, fault.Unavailable) { // the container may have run
+		err = fault.Wrap(err, "%w", err).WithKind(fault.Lost)
+	}
+	return result, nil, fault.Wrap(err, "%w; its pod has now been deleted", err)
 }
 
 // A runner is the [command.Runner] that sees one debug container through from its start to its end.
@@ -65,19 +93,21 @@ type runner struct {
 	// nameIsNew is whether kstar has made the name up, so that no other caller can be using it.
 	nameIsNew bool
 
-	pod       *corev1.Pod
-	container *corev1.EphemeralContainer
+	pod            *corev1.Pod
+	container      *corev1.EphemeralContainer // nil if the pod is the runner's own
+	mayHaveCreated bool
 
-	pods   *watch.Watch[watch.Event]
-	events *watch.Watch[watch.Event] // nil without the right to watch events
-	log    *logs.Whole
+	pods       *watch.Watch[watch.Event]
+	events     *watch.Watch[watch.Event] // nil without the right to watch events
+	log        *logs.Whole
+	logIsShown bool // on a terminal, through the connection
 }
 
 func newRunner(c *api.Client, target lookup.Target, options Options, action api.Action) *runner {
 	chosen := cmp.Or(options.Spec.Name, options.Name)
 	return &runner{
-		client: c, call: command.NewCall(action, "", capture.Options{EchoStdout: options.Echo}), target: target,
-		options: options, name: cmp.Or(chosen, "kstar-debug-"+rand.String(8)), nameIsNew: chosen == "",
+		client: c, call: command.NewCall(action, "", capture.Options{Stdout: options.Stdout, EchoStdout: options.Echo}),
+		target: target, options: options, name: cmp.Or(chosen, "kstar-debug-"+rand.String(8)), nameIsNew: chosen == "",
 	}
 }
 
@@ -87,13 +117,47 @@ func (r *runner) String() string {
 
 // Resolve finds the pod, and checks all that can be checked before anything is written.
 func (r *runner) Resolve(ctx context.Context) (in lookup.ContainerInstance, err error) {
+	switch kind, name := r.target.Split(); {
+	case r.options.Detach && r.attaches():
+		err = fault.New(fault.Invalid, "a debug container that is not waited for cannot have input or a terminal")
+	case api.Nodes.IsSpelt(kind):
+		r.pod, err = r.planOnNode(ctx, name)
+	case r.options.Copy:
+		r.pod, err = r.planCopy(ctx)
+	default:
+		err = r.planEphemeral(ctx)
+	}
+	if err != nil {
+		return in, err
+	}
+	return lookup.InstanceOf(r.pod, status.Container{Name: r.name}), nil
+}
+
+func (r *runner) ownsPod() bool { return r.container == nil }
+
+func (r *runner) planEphemeral(ctx context.Context) (err error) {
 	if r.pod, err = lookup.PodByUID(ctx, r.client, r.target); err != nil {
-		return in, err
+		return err
 	}
-	if r.container, err = r.buildContainer(ctx); err != nil {
-		return in, err
+	named := cmp.Or(r.options.Spec.TargetContainerName, r.options.Container)
+	target, err := lookup.Container(r.pod, named)
+	if err != nil {
+		return err
 	}
-	return lookup.InstanceOf(r.pod, status.Container{Name: r.name}), admits(r.pod, r.name)
+	// The runtime cannot join the process namespace of a container that has none.
+	seen := target.Name
+	if err := lookup.RequireRunning(r.pod, target); err != nil && !status.HasFinished(r.pod) && r.pod.Spec.NodeName != "" {
+		if named != "" {
+			return err
+		}
+		seen = ""
+		r.client.Warn(ctx, "the debug container will not see the processes of its target: %v", err)
+	}
+	if r.container, err = r.buildContainer(ctx, r.pod, status.SpecOf(r.pod, target.Name)); err != nil {
+		return err
+	}
+	r.container.TargetContainerName = seen
+	return admits(r.pod, r.name)
 }
 
 // admits refuses what the API would accept and then never start, or silently ignore.
@@ -116,22 +180,34 @@ func admits(pod *corev1.Pod, name string) error {
 	return nil
 }
 
-// Run begins to observe the container before it adds it. Otherwise a missing right
-// could leave a container running with no one to see its end.
+// Run begins to observe an ephemeral container before it adds it. Otherwise a missing right
+// could leave a container running with no one to see its end. A pod of its own can be deleted.
 func (r *runner) Run(ctx context.Context) error {
 	defer r.stopObserving()
-	if err := r.observe(ctx); err != nil {
+	if err := r.checkAccess(ctx); err != nil {
+		return err
+	}
+	if r.ownsPod() {
+		err := r.create(ctx)
+		if r.call.MayHaveRun = r.mayHaveCreated; err != nil {
+			return err
+		}
+	}
+	err := r.observe(ctx)
+	if err != nil {
 		return err
 	}
 	began := time.Now()
 	defer func() { r.call.Duration = time.Since(began) }()
-	err := r.add(ctx)
-	r.call.MayHaveRun = err == nil || fault.Is(err, fault.Lost) || errors.Is(err, errAltered)
+	if !r.ownsPod() {
+		err = r.add(ctx)
+		r.call.MayHaveRun = err == nil || fault.Is(err, fault.Lost) || errors.Is(err, errAltered)
+	}
 	if err == nil {
 		err = r.await(ctx)
 	}
 	if code := r.call.ExitCode; err == nil && code != 0 && code != status.UnknownCode {
-		return command.ExitError(r.String(), code, r.call.Stdout.Held.String(), r.client.KnownSecrets(ctx))
+		return command.ExitError(r.String(), code, r.call.Stdout.End(), r.client.KnownSecrets(ctx))
 	}
 	return err
 }

@@ -3,9 +3,11 @@ package debug
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
+	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
@@ -14,21 +16,25 @@ import (
 )
 
 // StartSession adds a debug container that only waits, for ttl or else an hour, and returns when it runs.
+// If the Removal is not nil, that ends the session, and otherwise [EndSession] does.
 func StartSession(
 	ctx context.Context, c *api.Client, target lookup.Target, options Options, ttl time.Duration,
-) (in lookup.ContainerInstance, _ error) {
+) (in lookup.ContainerInstance, _ Removal, _ error) {
 	switch {
 	case len(options.Command)+len(options.Args)+len(options.Spec.Command)+len(options.Spec.Args) > 0:
-		return in, fault.New(fault.Invalid, "a session has no command of its own").
-			WithHint("run commands in it with pod.exec")
+		return in, nil, fault.New(fault.Invalid, "a session has no command of its own").
+			WithHint("run commands in it with %s", caller.Words{Go: "Session.Exec", Script: "pod.exec"}.For(ctx))
 	case ttl < 0:
-		return in, fault.New(fault.Invalid, "the ttl %s is negative", ttl)
+		return in, nil, fault.New(fault.Invalid, "the ttl %s is negative", ttl)
 	}
 	options.Detach, options.Echo = true, nil
 	r := newRunner(c, target, options, api.Action{Name: "debug_session"})
 	r.options.Command = scripts.SessionArgv(r.name, cmp.Or(ttl, time.Hour))
-	_, err := command.Run(ctx, c, r.call, r)
-	return r.call.Container, err
+	_, removal, err := r.run(ctx)
+	if err != nil && removal != nil { // the container has failed at once
+		removal, err = nil, errors.Join(err, removal(ctx))
+	}
+	return r.call.Container, removal, err
 }
 
 // EndSession ends the container of a session. It still tries for a few seconds if ctx has ended, or ends meanwhile.

@@ -13,46 +13,33 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
-	"github.com/kstar-run/kstar/internal/cluster/lookup"
-	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/spell"
 )
 
-// buildContainer returns the container that the options describe.
-func (r *runner) buildContainer(ctx context.Context) (*corev1.EphemeralContainer, error) {
-	c, pod, options := r.client, r.pod, r.options
-	named := cmp.Or(options.Spec.TargetContainerName, options.Container)
-	target, err := lookup.Container(pod, named)
-	if err != nil {
-		return nil, err
-	}
+// buildContainer returns the container that the options describe, for a pod and the container that it is to debug.
+func (r *runner) buildContainer(
+	ctx context.Context, pod *corev1.Pod, target corev1.Container,
+) (_ *corev1.EphemeralContainer, err error) {
+	c, options := r.client, r.options
 	container := &corev1.EphemeralContainer{
-		TargetContainerName: target.Name,
 		EphemeralContainerCommon: corev1.EphemeralContainerCommon{
-			Image:        options.Image,
+			Image:        cmp.Or(options.Image, options.DefaultImage),
 			Command:      options.Command,
 			Args:         options.Args,
 			VolumeMounts: slices.Clone(options.Mounts),
-			Stdin:        options.Detach,
-			TTY:          options.Detach,
+			Stdin:        options.Detach || options.Stdin != nil,
+			StdinOnce:    options.Stdin != nil,
+			TTY:          options.Detach || options.Terminal != nil,
 		},
-	}
-	// The runtime cannot join the process namespace of a container that has none.
-	if err := lookup.RequireRunning(pod, target); err != nil && !status.HasFinished(pod) && pod.Spec.NodeName != "" {
-		if named != "" {
-			return nil, err
-		}
-		container.TargetContainerName = ""
-		c.Warn(ctx, "the debug container will not see the processes of its target: %v", err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(options.Env)) {
 		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: options.Env[name]})
 	}
 	if options.InheritMounts {
-		container.VolumeMounts = append(container.VolumeMounts, inheritedMounts(ctx, c, status.SpecOf(pod, target.Name))...)
+		container.VolumeMounts = append(container.VolumeMounts, inheritedMounts(ctx, c, target)...)
 	}
-	if container.SecurityContext, err = debugSecurity(pod, status.SpecOf(pod, target.Name), options); err != nil {
+	if container.SecurityContext, err = debugSecurity(pod, target, options); err != nil {
 		return nil, err
 	}
 	options.Spec.Name = r.name

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/status"
@@ -28,13 +30,6 @@ type FollowOptions struct {
 	Selection api.Selection
 	Container string
 	Timeout   time.Duration
-}
-
-// A Line is one line of a container's log, without its line end.
-type Line struct {
-	Namespace, Pod, Container string
-	Time                      time.Time
-	Text                      string
 }
 
 // A Following delivers lines in the form L that its caller has chosen.
@@ -67,6 +62,9 @@ func Follow[L any](
 	}
 	lines := make(chan L)
 	g.send = func(line Line) error {
+		if line.Time.Before(options.SinceTime) {
+			return nil
+		}
 		select {
 		case lines <- convert(line):
 			return nil
@@ -184,8 +182,11 @@ func (g *group) run(ctx context.Context, pods *watch.Watch[watch.Event]) error {
 // warnIfWorkload explains an end that a caller who named a workload may not expect, as after a rollout.
 func (g *group) warnIfWorkload(ctx context.Context, pod string) {
 	if _, isWorkload := g.options.Target.Workload(); isWorkload {
-		g.client.Warn(ctx, "%[1]s meant its pod %[2]s, which has ended; "+
-			"to follow all of its pods, new ones too, pass selector=k8s.get(%[1]q)", g.options.Target.Name, pod)
+		g.client.Warn(ctx, "%s meant its pod %s, which has ended; to follow all of its pods, new ones too, %s",
+			g.options.Target.Name, pod, caller.Words{
+				Go: "set Selection", Script: fmt.Sprintf("pass selector=k8s.get(%q)", g.options.Target.Name),
+				CommandLine: "pass their labels after -l",
+			}.For(ctx))
 	}
 }
 

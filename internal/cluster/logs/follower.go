@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -276,10 +275,6 @@ func (f *follower) giver(ctx context.Context) func(stampedLine) error {
 		f.retry.Recovered(ctx)
 		f.retry.Progressed()
 		f.drained, f.unended = false, stampedLine{}
-		text, ended := strings.CutSuffix(line.text, "\n")
-		if ended {
-			text = strings.TrimSuffix(text, "\r")
-		}
-		return f.group.send(Line{f.namespace, f.pod, f.container, line.stamp, text})
+		return f.group.send(f.lineOf(line))
 	}
 }

@@ -3,13 +3,13 @@
 package logs
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"strings"
 	"time"
 
+	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
@@ -19,8 +19,9 @@ import (
 
 // A Range says which part of a log is wanted. Package core documents its fields.
 type Range struct {
-	Since time.Duration
-	Tail  *int
+	Since     time.Duration
+	Tail      *int
+	SinceTime time.Time
 }
 
 func (r Range) validate() error {
@@ -49,64 +50,75 @@ type Options struct {
 
 // Read returns a container's log, whole up to the moment of the call.
 func Read(ctx context.Context, c *api.Client, target lookup.Target, options Options) (string, error) {
-	if err := options.validate(); err != nil {
-		return "", err
-	}
-	pod, err := lookup.PodByName(ctx, c, target)
-	if err != nil {
-		return "", err
-	}
-	container, err := lookup.Container(pod, options.Container)
-	if err != nil {
-		return "", err
-	}
-	if !container.HasRun() {
-		return "", fault.New(fault.Unavailable, "container %s of pod %s has not started, so it has no log",
-			container.Name, pod.Name).WithHint("%s", status.Problem(pod))
-	}
-	from := source{c, pod.Namespace, pod.Name, container.Name}
-	switch text, err := options.read(ctx, from); {
-	case err == nil:
-		return text, nil
-	case fault.Is(err, fault.Limit):
-		return "", fault.New(fault.Limit, "the log of %s: %w", pod.Name, err).
-			WithHint("pass tail or since, or raise max_output")
-	case errors.Is(err, errNewFile):
-		return "", fault.New(fault.Unavailable,
-			"the log of %s started over while it was read, as it does when it is rotated or its container restarts", pod.Name)
-	case isRemoved(err):
-		return "", fault.New(fault.NotFound, "the node has no such log of %s: %w", from, err)
-	case errors.Is(err, errDoubtful):
-		return "", fault.New(fault.Unavailable, "%w", err)
-	default:
-		return "", err
-	}
-}
-
-func (o Options) read(ctx context.Context, from source) (_ string, err error) {
-	c := o.newCursor(from)
-	c.previous = o.Previous
-	out, _ := capture.Options{MaxOutput: o.MaxOutput}.Streams()
-	write := func(line stampedLine) error {
-		if o.Timestamps {
-			line.text = line.stamp.Format(time.RFC3339Nano) + " " + line.text
+	out, _ := capture.Options{MaxOutput: options.MaxOutput}.Streams()
+	if err := Scan(ctx, c, target, options, func(line Line) error {
+		if options.Timestamps {
+			line.Text = line.Time.Format(time.RFC3339Nano) + " " + line.Text
 		}
-		_, err := io.WriteString(out, line.text)
+		_, err := io.WriteString(out, line.Text+line.End)
 		return err
-	}
-	if o.Tail == nil {
-		err = c.readAll(ctx, write)
-	} else {
-		var lines []stampedLine
-		lines, err = c.readLast(ctx, *o.Tail, max(o.MaxOutput, capture.DefaultLimit))
-		for _, line := range lines[max(len(lines)-*o.Tail, 0):] {
-			err = cmp.Or(err, write(line))
-		}
-	}
-	if err != nil {
+	}); err != nil {
 		return "", err
 	}
 	return out.Held.String(), nil
+}
+
+// Scan is [Read] for a caller that takes each line as it comes.
+func Scan(ctx context.Context, c *api.Client, target lookup.Target, options Options, each func(Line) error) error {
+	if err := options.validate(); err != nil {
+		return err
+	}
+	pod, err := lookup.PodByName(ctx, c, target)
+	if err != nil {
+		return err
+	}
+	container, err := lookup.Container(pod, options.Container)
+	if err != nil {
+		return err
+	}
+	if !container.HasRun() {
+		return fault.New(fault.Unavailable, "container %s of pod %s has not started, so it has no log",
+			container.Name, pod.Name).WithHint("%s", status.Problem(pod))
+	}
+	from := source{c, pod.Namespace, pod.Name, container.Name}
+	switch err := options.scan(ctx, from, each); {
+	case fault.Is(err, fault.Limit):
+		return fault.New(fault.Limit, "the log of %s: %w", pod.Name, err).
+			WithHint("%s", caller.Words{
+				Go: "set Tail or Since, or raise MaxOutput", Script: "pass tail or since, or raise max_output",
+				CommandLine: "pass a smaller --tail, or none",
+			}.For(ctx))
+	case errors.Is(err, errNewFile):
+		return fault.New(fault.Unavailable,
+			"the log of %s started over while it was read, as it does when it is rotated or its container restarts", pod.Name)
+	case isRemoved(err):
+		return fault.New(fault.NotFound, "the node has no such log of %s: %w", from, err)
+	case errors.Is(err, errDoubtful):
+		return fault.New(fault.Unavailable, "%w", err)
+	default:
+		return err
+	}
+}
+
+func (o Options) scan(ctx context.Context, from source, each func(Line) error) error {
+	c := o.newCursor(from)
+	c.previous = o.Previous
+	give := func(line stampedLine) error {
+		if line.stamp.Before(o.SinceTime) {
+			return nil
+		}
+		return each(from.lineOf(line))
+	}
+	if o.Tail == nil {
+		return c.readAll(ctx, give)
+	}
+	lines, err := c.readLast(ctx, *o.Tail, max(o.MaxOutput, capture.DefaultLimit))
+	for _, line := range lines[max(len(lines)-*o.Tail, 0):] {
+		if err := give(line); err != nil {
+			return err
+		}
+	}
+	return err
 }
 
 // isRemoved reports whether the kubelet says that it has no such run of a container.

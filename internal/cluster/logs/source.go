@@ -30,6 +30,21 @@ type source struct {
 
 func (s source) String() string { return s.pod + "/" + s.container }
 
+// A Line is one line of a container's log. Package core documents its fields.
+type Line struct {
+	Namespace, Pod, Container string
+	Time                      time.Time
+	Text, End                 string
+}
+
+func (s source) lineOf(line stampedLine) Line {
+	text, ended := strings.CutSuffix(line.text, "\n")
+	if ended {
+		text = strings.TrimSuffix(text, "\r")
+	}
+	return Line{s.namespace, s.pod, s.container, line.stamp, text, line.text[len(text):]}
+}
+
 // A stampedLine has its line end in text, unless it is the last of a response and lacks one. If it came
 // without a timestamp, that is zero: it is then the kubelet's own words, or the end of a line that began earlier.
 type stampedLine struct {

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/fault"
@@ -36,12 +37,24 @@ func (l *Whole) CheckAccess(ctx context.Context) error {
 	return nil
 }
 
+// CopyPresent copies the whole lines that are there now. It returns only errors of the output.
+func (l *Whole) CopyPresent(ctx context.Context) error {
+	if _, err := l.read(ctx, false); isOfOutput(err) {
+		return err
+	}
+	return nil
+}
+
+func isOfOutput(err error) bool {
+	return !errors.Is(err, errDoubtful) && fault.Is(err, fault.Limit, fault.Lost)
+}
+
 // Follow copies lines as they are written, until ctx ends.
 // It returns only errors of the output: Finish makes up for anything else.
 func (l *Whole) Follow(ctx context.Context) error {
 	retry := l.client.NewRetrier("the log of " + l.container)
 	for {
-		if _, err := l.read(ctx, true); !errors.Is(err, errDoubtful) && fault.Is(err, fault.Limit, fault.Lost) {
+		if _, err := l.read(ctx, true); isOfOutput(err) {
 			return err
 		}
 		if retry.Pause(ctx, nil) != nil {
@@ -79,9 +92,9 @@ func (l *Whole) Finish(ctx context.Context) error {
 
 // read makes one request and copies the new lines. It returns a last line that has no line end, without copying it.
 func (l *Whole) read(ctx context.Context, follow bool) (tail string, err error) {
-	const bulkHint = "for bulk output, use pod.debug_session"
+	bulkHint := "for bulk output, use " + caller.DebugSession(ctx)
 	// Even a stream that was open all along can miss lines when the file changes under it.
-	rotated := fault.New(fault.Limit, "%w shows that the log was rotated", errDoubtful).WithHint(bulkHint)
+	rotated := fault.New(fault.Limit, "%w shows that the log was rotated", errDoubtful).WithHint("%s", bulkHint)
 	number := 0
 	begins := func(line stampedLine) bool {
 		if l.copied == 0 {
@@ -108,7 +121,7 @@ func (l *Whole) read(ctx context.Context, follow bool) (tail string, err error) 
 	}
 	if err == nil && number < l.copied && (number > 0 || last.stamp.IsZero()) {
 		return "", fault.New(fault.Limit, "%w is shorter than an earlier one, as when the log has been rotated", errDoubtful).
-			WithHint(bulkHint)
+			WithHint("%s", bulkHint)
 	}
 	if err == nil && !begins(last) {
 		return "", rotated

@@ -2,6 +2,9 @@ package lookup
 
 import (
 	"cmp"
+	"errors"
+	"net/url"
+	"path"
 	"slices"
 	"strings"
 
@@ -10,6 +13,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/status"
+	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/spell"
 )
@@ -40,11 +44,29 @@ func IsVirtualNodeTaint(key string) bool {
 }
 
 // String returns POD/CONTAINER.
-func (c ContainerInstance) String() string { return c.Pod + "/" + c.Name }
+func (c ContainerInstance) String() string { return path.Join(c.Pod, c.Name) }
 
 // PodLocation returns where the container's pod is.
 func (c ContainerInstance) PodLocation() api.Location {
 	return api.Location{Resource: api.Pods, Namespace: c.Namespace, Name: c.Pod, UID: c.PodUID}
+}
+
+// StreamRequest returns the request that connects streams to the container, through exec or attach.
+func (c ContainerInstance) StreamRequest(subresource string, streams wire.Streams) api.Request {
+	r := c.PodLocation().Request()
+	r.Subresource, r.Query = subresource, url.Values{"stdout": {"true"}}
+	if c.Name != "" { // or the server picks a pod's only container
+		r.Query.Set("container", c.Name)
+	}
+	if streams.Stdin != nil {
+		r.Query.Set("stdin", "true")
+	}
+	if streams.Terminal != nil {
+		r.Query.Set("tty", "true")
+	} else {
+		r.Query.Set("stderr", "true")
+	}
+	return r
 }
 
 // Target returns the container's pod as a target.
@@ -78,6 +100,9 @@ func RunningContainer(pod *corev1.Pod, name string) (ContainerInstance, error) {
 	return InstanceOf(pod, container), RequireRunning(pod, container)
 }
 
+// ErrNotRunning marks the error for a container that may run later.
+var ErrNotRunning = errors.New("is not running")
+
 // RequireRunning explains why a container is not running, if it is not. The error is [fault.Unavailable]
 // if the container may run later, and otherwise [fault.Failed].
 func RequireRunning(pod *corev1.Pod, container status.Container) error {
@@ -91,6 +116,6 @@ func RequireRunning(pod *corev1.Pod, container status.Container) error {
 			container.Name, pod.Name, container.Reason)
 	}
 	why := cmp.Or(container.Reason, string(pod.Status.Phase))
-	return fault.New(fault.Unavailable, "container %s of pod %s is not running (%s)", container.Name, pod.Name, why).
+	return fault.New(fault.Unavailable, "container %s of pod %s %w (%s)", container.Name, pod.Name, ErrNotRunning, why).
 		WithHint("%s", status.Problem(pod))
 }

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/fault"
@@ -52,7 +53,10 @@ func Find(ctx context.Context, c *api.Client, target Target) (*api.Object, *core
 		return nil, nil, fault.New(fault.Invalid, "the target %q has no name", target.Name)
 	case strings.Contains(name, "="):
 		return nil, nil, fault.New(fault.Invalid, "the target %q is a selector, not a name", target.Name).
-			WithHint("pick a pod from pod.list(selector)")
+			WithHint("%s", caller.Words{
+				Go: "pick a pod from Client.ListPods", Script: "pick a pod from pod.list(selector)",
+				CommandLine: "pass it after -l",
+			}.For(ctx))
 	case !known:
 		return nil, nil, fault.New(fault.Invalid, "the target %q is not a pod or a workload", target.Name).
 			WithHint("write NAME, or one of pod/, deploy/, sts/, ds/, rs/, rc/, job/ and svc/ before the name")
@@ -91,7 +95,8 @@ func Locate(ctx context.Context, c *api.Client, target Target) (api.Location, er
 	kind, name := target.Split()
 	if !api.Pods.IsSpelt(kind) || name == "" || strings.Contains(name, "=") {
 		return api.Location{}, fault.New(fault.Invalid, "the target %q is not the name of one pod", target.Name).
-			WithHint(`for the pods of a workload, pass selector=k8s.get("deploy/NAME")`)
+			WithHint("for the pods of a workload, %s",
+				caller.Words{Go: "use Client.WaitPods", Script: `pass selector=k8s.get("deploy/NAME")`}.For(ctx))
 	}
 	return c.LocateIn(ctx, api.Pods, api.Ref{Namespace: target.Namespace, Name: name, UID: target.UID})
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/fault"
@@ -23,7 +24,8 @@ func (c Client) ReadFile(ctx context.Context, file File) (string, error) {
 			head.Size, err = io.Copy(&content, io.LimitReader(body, capture.DefaultLimit+1))
 		}
 		if head.Size > capture.DefaultLimit {
-			return fault.New(fault.Limit, "%q is larger than 256 MiB", file.Path).WithHint("copy it with pod.download")
+			return fault.New(fault.Limit, "%q is larger than 256 MiB", file.Path).
+				WithHint("copy it with %s", caller.Words{Go: "Client.Download", Script: "pod.download"}.For(ctx))
 		}
 		return err
 	}); err != nil {

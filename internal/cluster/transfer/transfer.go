@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command"
@@ -63,11 +64,11 @@ func (t *transfer) run(ctx context.Context, stdin io.Reader, stdout io.Writer) e
 		ReadOnly: !writes, SamePod: writes, Purpose: t.action, Path: t.Path,
 	})
 	if missing, ok := errors.AsType[command.MissingTool](err); ok {
-		return t.lacks(string(missing))
+		return t.lacks(ctx, string(missing))
 	}
 	switch {
 	case fault.Is(err, fault.Exit):
-		return t.refused(result)
+		return t.refused(ctx, result)
 	case err == nil && result.Stderr != "":
 		t.warn(ctx, termtext.Excerpt(result.Stderr, 1000))
 	case result == nil || err == nil:
@@ -88,14 +89,15 @@ func (t *transfer) warn(ctx context.Context, message string) {
 	t.client.API.Warn(ctx, "%s: %s", t.what, message)
 }
 
-func (t *transfer) lacks(program string) error {
+func (t *transfer) lacks(ctx context.Context, program string) error {
 	return fault.New(fault.Failed, "%s needs %s, which the container lacks", t.what, program).
-		WithHint(`use a pod.debug_session with this container's user (user="target") as the target: ` +
-			`there its files are under /proc/1/root, unless the pod shares its process numbers`)
+		WithHint("use a %s with this container's user (%s) as the target: there its files are under /proc/1/root, "+
+			"unless the pod shares its process numbers",
+			caller.DebugSession(ctx), caller.Words{Go: "AsTarget", Script: `user="target"`}.For(ctx))
 }
 
 // refused returns the error for the script's own failure, whose reasons are in the C library's words.
-func (t *transfer) refused(result *command.Result) error {
+func (t *transfer) refused(ctx context.Context, result *command.Result) error {
 	code, reason := result.ExitCode, termtext.Excerpt(result.Stderr, 400)
 	says := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(result.Stderr, word) })
@@ -104,7 +106,7 @@ func (t *transfer) refused(result *command.Result) error {
 	failure := fault.New(fault.Failed, "%s failed: %s", t.what, reason)
 	switch {
 	case code == scripts.TransferLacksTool:
-		return t.lacks(reason)
+		return t.lacks(ctx, reason)
 	case code == scripts.TransferNotWhole:
 		return fault.New(fault.Unavailable, "%s was cut on its way, and nothing was kept", t.what)
 	case code == scripts.TransferWrongType && t.Verb == scripts.PutVerb && !says("is a link to"):

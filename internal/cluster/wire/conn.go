@@ -21,6 +21,7 @@ const (
 	stdoutChannel
 	stderrChannel
 	statusChannel
+	resizeChannel
 )
 
 const (
@@ -43,6 +44,7 @@ type framing interface {
 	next() (channel, []byte, error)
 	writeStdin(p []byte) error
 	closeStdin() error
+	writeSize(encoded []byte) error
 	// roundTrip sends one ping, and waits for its answer.
 	roundTrip(ctx context.Context) error
 	// keepAlive sends a ping for each value from pings, and answers the server's, until ctx ends.
@@ -84,6 +86,13 @@ type Streams struct {
 	// stdin. Without that, stdin that the command is not reading holds up the pings behind it and
 	// looks just like a dead connection, so silence is tolerated while much of it is under way.
 	Heartbeat bool
+	// Terminal must be set if, and only if, the URL asked for one. Stdout then gets both outputs.
+	Terminal *Terminal
+}
+
+// A Terminal is that of a command. Package core documents its field.
+type Terminal struct {
+	Resize func(ctx context.Context, send func(width, height uint16))
 }
 
 // Close ends the connection. It does not end a command that has started.
@@ -122,6 +131,9 @@ func (c *Conn) carry(ctx context.Context, streams Streams) (status []byte, end e
 		return nil, c.socket.explain(err)
 	}
 	helpers.Go(func() { c.framing.keepAlive(ctx, pings) })
+	if terminal := streams.Terminal; terminal != nil && terminal.Resize != nil {
+		helpers.Go(func() { terminal.Resize(ctx, c.sendSize) })
+	}
 	if streams.Stdin != nil {
 		helpers.Go(func() {
 			if err := c.send(ctx, streams); err != nil {
@@ -130,6 +142,10 @@ func (c *Conn) carry(ctx context.Context, streams Streams) (status []byte, end e
 		})
 	}
 	return c.receive(ctx, streams)
+}
+
+func (c *Conn) sendSize(width, height uint16) {
+	_ = c.framing.writeSize(fmt.Appendf(nil, `{"Width":%d,"Height":%d}`+"\n", width, height)) // receive sees a cut
 }
 
 // send copies stdin to the command and returns only errors of reading it. A failed write means
@@ -156,7 +172,8 @@ func (c *Conn) send(ctx context.Context, streams Streams) error {
 			return err
 		}
 		sent += n
-		if sent > pipeCapacity && !streams.Heartbeat {
+		// On a terminal in raw mode, nothing but kstar's giving up could free the user from a dead connection.
+		if sent > pipeCapacity && !streams.Heartbeat && streams.Terminal == nil {
 			c.socket.silenceExpected.Store(true)
 		}
 		if c.framing.writeStdin(chunk[:n]) != nil {

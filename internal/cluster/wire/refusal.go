@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -21,9 +22,12 @@ type Refusal struct {
 	FromCluster bool
 	// WebSocketV5 is whether that is the protocol which was asked for.
 	WebSocketV5 bool
+
+	status error // the server's own, if it sent one
 }
 
 func (r *Refusal) Error() string { return r.Message }
+func (r *Refusal) Unwrap() error { return r.status }
 
 func (r *Refusal) serverFailed() bool {
 	return r.Code >= http.StatusInternalServerError && r.Code != http.StatusNotImplemented
@@ -66,6 +70,7 @@ func readRefusal(resp *http.Response, patience time.Duration) *Refusal {
 			Code:        resp.StatusCode,
 			Message:     status.Message,
 			FromCluster: !strings.EqualFold(status.Message, "Upgrade request required"),
+			status:      &apierrors.StatusError{ErrStatus: status},
 		}
 	}
 	text := strings.TrimSpace(string(body))

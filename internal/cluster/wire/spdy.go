@@ -59,7 +59,13 @@ func (d *Dialer) upgradeToSPDY(ctx context.Context, u *url.URL) (*Conn, error) {
 	if port != "" { // one stream carries both directions
 		w.streams, w.input = []channel{statusChannel, stdoutChannel}, stdoutChannel
 	}
+	if wantsTerminal(u) {
+		w.streams = []channel{statusChannel, stdoutChannel}
+	}
 	w.unfinished = slices.Clone(w.streams)
+	if wantsTerminal(u) {
+		w.streams = append(w.streams, resizeChannel)
+	}
 	if wantsStdin(u) {
 		w.streams = append(w.streams, stdinChannel)
 	}
@@ -71,6 +77,11 @@ func (d *Dialer) upgradeToSPDY(ctx context.Context, u *url.URL) (*Conn, error) {
 }
 
 func wantsStdin(u *url.URL) bool { return u.Query().Get("stdin") == "true" }
+
+func wantsTerminal(u *url.URL) bool { return u.Query().Get("tty") == "true" }
+
+// closesStdin reports whether the end of stdin must reach the command. On a terminal that is a key, Ctrl-D.
+func closesStdin(u *url.URL) bool { return wantsStdin(u) && !wantsTerminal(u) }
 
 // A spdyFraming reads frames one by one from spdystream's framer. That library's Connection would
 // queue them for each stream apart, which lets the status overtake the output, and reports a
@@ -94,6 +105,7 @@ var streamTypes = [...]string{
 	stdoutChannel: corev1.StreamTypeStdout,
 	stderrChannel: corev1.StreamTypeStderr,
 	statusChannel: corev1.StreamTypeError,
+	resizeChannel: corev1.StreamTypeResize,
 }
 
 // id returns a stream's ID. A client's IDs are odd.
@@ -196,6 +208,10 @@ func (w *spdyFraming) writeStdin(p []byte) error {
 
 func (w *spdyFraming) closeStdin() error {
 	return w.write(&spdy.DataFrame{StreamId: w.id(w.input), Flags: spdy.DataFlagFin})
+}
+
+func (w *spdyFraming) writeSize(encoded []byte) error {
+	return w.write(&spdy.DataFrame{StreamId: w.id(resizeChannel), Data: encoded})
 }
 
 func (w *spdyFraming) keepAlive(ctx context.Context, pings <-chan struct{}) {

@@ -35,7 +35,7 @@ func (d *Dialer) transportsFor(u *url.URL, unverified bool) []Transport {
 	}
 	// Tailscale's session recorder drops SPDY frames that arrive together. It does not look into forwards.
 	onTailnet := strings.HasSuffix(strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), ".ts.net")
-	needsSPDY := forwardedPort(u) != "" || unverified && wantsStdin(u)
+	needsSPDY := forwardedPort(u) != "" || unverified && closesStdin(u)
 	if refused := d.refused.Load(); refused == SPDY || onTailnet && !needsSPDY && refused != WebSocket {
 		return []Transport{WebSocket, SPDY}
 	}

@@ -14,11 +14,11 @@ import (
 // maxMessage is far above the 32 KiB that Kubernetes' servers send at a time.
 const maxMessage = 16 << 20
 
-// dialWebSocket offers v4, whose status is the runtime's, unless the command has stdin, which only
-// v5 can close. It never offers both, as the API server would pick v5.
+// dialWebSocket offers v4, whose status is the runtime's, unless the command's stdin must be closed,
+// which only v5 can do. It never offers both, as the API server would pick v5.
 func (d *Dialer) dialWebSocket(ctx context.Context, u *url.URL) (*Conn, error) {
 	protocol := remotecommand.StreamProtocolV4Name
-	if wantsStdin(u) {
+	if closesStdin(u) {
 		protocol = remotecommand.StreamProtocolV5Name
 	}
 	upgrade := &upgrade{dialer: d}
@@ -30,8 +30,8 @@ func (d *Dialer) dialWebSocket(ctx context.Context, u *url.URL) (*Conn, error) {
 		return nil, upgrade.startingFailure(err)
 	}
 	conn.SetReadLimit(maxMessage)
-	w := &webSocketFraming{conn: conn, pongWait: d.pingAfter}
-	c := &Conn{Translated: wantsStdin(u), transport: WebSocket, socket: upgrade.socket, framing: w}
+	w := &webSocketFraming{conn: conn, pongWait: d.pingAfter, v5: closesStdin(u)}
+	c := &Conn{Translated: closesStdin(u), transport: WebSocket, socket: upgrade.socket, framing: w}
 	if forwardedPort(u) != "" {
 		c.framing = &webSocketPort{webSocketFraming: w, socket: upgrade.socket}
 	}
@@ -43,6 +43,7 @@ func (d *Dialer) dialWebSocket(ctx context.Context, u *url.URL) (*Conn, error) {
 type webSocketFraming struct {
 	conn     *websocket.Conn
 	pongWait time.Duration
+	v5       bool
 	message  bytes.Buffer
 }
 
@@ -75,7 +76,14 @@ func (w *webSocketFraming) writeStdin(p []byte) error {
 }
 
 func (w *webSocketFraming) closeStdin() error {
+	if !w.v5 {
+		return nil
+	}
 	return w.write(remotecommand.StreamClose, byte(stdinChannel))
+}
+
+func (w *webSocketFraming) writeSize(encoded []byte) error {
+	return w.write(append([]byte{byte(resizeChannel)}, encoded...)...)
 }
 
 func (w *webSocketFraming) roundTrip(ctx context.Context) error { return w.conn.Ping(ctx) }

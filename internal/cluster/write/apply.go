@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/fault"
 )
@@ -137,7 +138,8 @@ func (a *application) send(ctx context.Context, dryRun bool) ([]byte, error) {
 		return raw, err
 	case slices.ContainsFunc(conflicts, a.isForeign):
 		return nil, fault.New(fault.Conflict, "%w", err).
-			WithHint("take those fields out of the manifest, or take them over with force=True")
+			WithHint("take those fields out of the manifest, or take them over with %s",
+				caller.Words{Go: "Force", Script: "force=True"}.For(ctx))
 	}
 	r.Query.Set("force", "true")
 	return send(ctx, a.client, a.target, r)

@@ -103,16 +103,29 @@ func table(items []starlark.Value) []byte {
 		}
 	}
 
+	texts := [][]string{header}
+	for _, row := range rows {
+		filled := slices.Repeat([]string{"-"}, len(header))
+		for i, text := range row {
+			filled[i] = text
+		}
+		texts = append(texts, filled)
+	}
+	return Align(texts)
+}
+
+// Align returns rows of cells as a table.
+func Align(rows [][]string) []byte {
 	var out bytes.Buffer
 	writer := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
-	write := func(row []string) { _, _ = writer.Write([]byte(strings.Join(row, "\t") + "\n")) } // to memory
-	write(header)
 	for _, row := range rows {
-		texts := slices.Repeat([]string{"-"}, len(header))
+		row = slices.Clone(row)
 		for i, text := range row {
-			texts[i] = text
+			if text != "" {
+				row[i] = cell(text)
+			}
 		}
-		write(texts)
+		_, _ = writer.Write([]byte(strings.Join(row, "\t") + "\n")) // to memory
 	}
 	_ = writer.Flush()
 	return out.Bytes()

@@ -79,7 +79,7 @@ func outputTo(w io.Writer, closed func()) *descriptor {
 }
 
 // inputFrom returns a descriptor for a reader outside the container, or with nil an empty one.
-func inputFrom(r io.Reader) *descriptor {
+func inputFrom(r io.Reader, onCut func()) *descriptor {
 	if r == nil {
 		return nullDevice()
 	}
@@ -89,6 +89,9 @@ func inputFrom(r io.Reader) *descriptor {
 		for chunk := make([]byte, pipeCapacity/2); ; {
 			n, err := r.Read(chunk)
 			_, _ = writeEnd.write(context.Background(), chunk[:n]) // unread input would block its connection
+			if errors.Is(err, ErrInputCut) {
+				onCut()
+			}
 			if err != nil {
 				return
 			}

@@ -104,6 +104,9 @@ func (m *Machine) image() *File {
 // Root returns the container's files.
 func (m *Machine) Root() *File { return m.root }
 
+// ErrInputCut is the error with which a command's Stdin has its process group killed before that can see an end.
+var ErrInputCut = errors.New("the input broke off")
+
 // A Command is a program to run in a container.
 type Command struct {
 	Argv []string
@@ -160,7 +163,13 @@ func (m *Machine) run(command Command, isMain bool) (int, error) {
 		outputs.Add(1)
 		p.fds[fd] = outputTo(w, outputs.Done)
 	}
-	p.fds[0] = inputFrom(command.Stdin)
+	group := make(chan int, 1)
+	defer close(group)
+	p.fds[0] = inputFrom(command.Stdin, func() {
+		if number, started := <-group; started {
+			m.Signal(number, "KILL")
+		}
+	})
 	if command.Stdin != nil {
 		time.Sleep(time.Millisecond) // on a test's clock, the input has then arrived whether or not it is read
 	}
@@ -174,6 +183,7 @@ func (m *Machine) run(command Command, isMain bool) (int, error) {
 	if err := m.admit(p, isMain); err != nil {
 		return 0, err
 	}
+	group <- p.group
 	if command.Started != nil {
 		command.Started(p.group)
 	}

@@ -18,6 +18,7 @@ type Run struct {
 	token     string
 	heartbeat time.Duration // zero if the program has no stdin
 	envCount  int
+	framed    bool
 	inSession bool // what follows the variables on stdin is the next request, and must be left unread
 }
 
@@ -32,11 +33,13 @@ func ParseRun(argv []string) *Run {
 // runOf reads the arguments of run.sh. It returns nil if they name no program.
 func runOf(args arguments) *Run {
 	token, heartbeat, envCount, workdir := args.next(), args.nextInt(), args.nextInt(), args.next()
+	framed := args.next() != ""
 	if len(args) == 0 {
 		return nil
 	}
 	return &Run{
 		Argv: args, Workdir: workdir, token: token, heartbeat: time.Duration(heartbeat) * time.Second, envCount: envCount,
+		framed: framed,
 	}
 }
 
@@ -64,6 +67,15 @@ func (r *Run) Answer(
 ) int {
 	r.mark(stdout, scripts.StartMark)
 	r.mark(stderr, scripts.StartMark)
+	if r.framed {
+		frames := bufio.NewReader(stdin)
+		_, _ = frames.ReadString('\n') // unframe.sh; if that is cut, so is what follows
+		r.mark(stderr, scripts.FramedMark)
+		stdin = &unframer{frames: frames}
+		if _, err := stdin.Read(make([]byte, 1)); err != nil { // the line that lets the program start
+			return 125
+		}
+	}
 	input := &endingReader{Reader: bufio.NewReader(stdin), ended: make(chan struct{})}
 	env, err := readLines(input.Reader, r.envCount)
 	if err != nil {

@@ -29,6 +29,8 @@ type Command struct {
 	Stdout, Stderr io.Writer
 	// Heartbeat is how often the wrapper shows that it is alive while the program has stdin: at least a second.
 	Heartbeat time.Duration
+	// Framed has the program killed if Stdin breaks off, before it can take that for the end.
+	Framed bool
 }
 
 // A Refusal is the wrapper's reason for not running the program.
@@ -37,6 +39,7 @@ type Refusal string
 // The wrapper's refusals.
 const (
 	NoCat      Refusal = "cat"
+	NoStty     Refusal = "stty"
 	BadWorkdir Refusal = "workdir"
 	BadEnv     Refusal = "env"
 	Absent     Refusal = "absent" // only a [Shell] looks for the program first
@@ -54,8 +57,23 @@ type Run struct {
 	stdout, stderr *markedStream
 	report         Report
 	exited         bool
-	input          *pipe.Reader
+	input          input
 	over           chan struct{}
+}
+
+// An input is what a wrapper reads. It yields nothing before the mark that asks for it.
+type input interface {
+	onMark(word string)
+	// End ends it in good order.
+	End()
+}
+
+type plainInput struct{ *pipe.Reader }
+
+func (in plainInput) onMark(word string) {
+	if word == StartMark {
+		in.Start()
+	}
 }
 
 // Over is closed when a [Shell] has done with the run, and is idle.
@@ -71,6 +89,8 @@ type Report struct {
 	// Complete is whether the program ended with ExitCode and both of its streams arrived whole.
 	Complete bool
 	ExitCode int
+	// Unframed is whether the container lacks what [Command.Framed] needs.
+	Unframed bool
 	// Preamble is the start of what came before the wrapper's first mark, such as the runtime's
 	// complaint that there is no sh.
 	Preamble string
@@ -84,29 +104,38 @@ func Wrap(command Command) *Run {
 
 func wrap(command Command, token string) *Run {
 	run := newRun(command, token)
-	if command.Stdin != nil || len(command.Env) > 0 {
-		run.input = pipe.From(command.input(command.Stdin))
-		run.Stdin = run.input
+	switch {
+	case command.isFramed():
+		framed := newFramedInput(command.input(command.Stdin))
+		run.input, run.Stdin = framed, framed
+	case command.Stdin != nil || len(command.Env) > 0:
+		plain := plainInput{pipe.From(command.input(command.Stdin))}
+		run.input, run.Stdin = plain, plain
 	}
 	run.Argv = hiddenArgvOf(RunName, runScript, command.arguments(token)...)
 	return run
 }
 
 func newRun(command Command, token string) *Run {
-	run := &Run{input: pipe.From(strings.NewReader("")), over: make(chan struct{})}
+	run := &Run{input: plainInput{pipe.From(strings.NewReader(""))}, over: make(chan struct{})}
 	run.stdout = newMarkedStream(token, command.Stdout, run.mark)
 	run.stderr = newMarkedStream(token, command.Stderr, run.mark)
 	run.Stdout, run.Stderr = run.stdout, run.stderr
 	return run
 }
 
+func (c Command) isFramed() bool { return c.Framed && c.Stdin != nil }
+
 // arguments returns those of run.sh.
 func (c Command) arguments(token string) []string {
-	heartbeat := ""
+	var heartbeat, framed string
+	if c.isFramed() {
+		framed = FramedMark
+	}
 	if c.Stdin != nil {
 		heartbeat = strconv.Itoa(max(int(c.Heartbeat.Seconds()), 1))
 	}
-	return append([]string{token, heartbeat, strconv.Itoa(len(c.Env)), c.workdir()}, c.Argv...)
+	return append([]string{token, heartbeat, strconv.Itoa(len(c.Env)), c.workdir(), framed}, c.Argv...)
 }
 
 func (c Command) workdir() string {
@@ -117,15 +146,18 @@ func (c Command) workdir() string {
 }
 
 func (r *Run) mark(text string) {
-	switch word, argument, _ := strings.Cut(text, " "); word {
+	word, argument, _ := strings.Cut(text, " ")
+	r.input.onMark(word)
+	switch word {
 	case StartMark:
 		r.report.Started = true
-		r.input.Start()
+	case UnframedMark:
+		r.report.Unframed = true
 	case ExitMark:
 		code, err := strconv.ParseUint(argument, 10, 8)
 		r.report.ExitCode, r.exited = int(code), err == nil
 		r.input.End()
-	case string(NoCat), string(BadWorkdir), string(BadEnv), string(Absent):
+	case string(NoCat), string(NoStty), string(BadWorkdir), string(BadEnv), string(Absent):
 		r.report.Refusal = Refusal(word)
 	}
 }
@@ -133,13 +165,14 @@ func (r *Run) mark(text string) {
 // Close passes on any output that was held back as the possible start of a mark, and reports.
 func (r *Run) Close() (Report, error) {
 	r.input.End()
-	for _, stream := range []*markedStream{r.stdout, r.stderr} {
+	r.report.Preamble = ""
+	for _, stream := range slices.Compact([]*markedStream{r.stderr, r.stdout}) { // on a terminal they are one
 		if err := stream.flush(); err != nil {
 			return r.report, err
 		}
+		r.report.Preamble += string(stream.preamble)
 	}
 	r.report.Complete = r.exited && r.stdout.whole() && r.stderr.whole() && r.report.Refusal == ""
-	r.report.Preamble = string(r.stderr.preamble) + string(r.stdout.preamble)
 	return r.report, nil
 }
 

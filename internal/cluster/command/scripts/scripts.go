@@ -14,6 +14,7 @@ import (
 // Each script runs with one of these names as its $0, which identifies it in process lists and audit logs.
 const (
 	RunName      = "kstar-run"
+	TerminalName = "kstar-terminal"
 	ShellName    = "kstar-shell"
 	SpoolName    = "kstar-spool-" // a hash of the spool's claim follows
 	TransferName = "kstar-transfer"

@@ -30,7 +30,7 @@ func runUnder(t *testing.T, shell string, command Command, path string) (stdout,
 	var out, errOut bytes.Buffer
 	command.Stdout, command.Stderr = &out, &errOut
 	run := Wrap(command)
-	run.input.Start() // os/exec copies the streams on goroutines of their own, so parse them afterwards
+	run.input.onMark(StartMark) // os/exec copies the streams on goroutines of their own, so parse them afterwards
 
 	var rawOut, rawErr bytes.Buffer
 	cmd := exec.CommandContext(t.Context(), filepath.Join(dir, "sh"), run.Argv[1:]...)

@@ -1,0 +1,22 @@
+//go:build !unix
+
+package tty
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"github.com/kstar-run/kstar/internal/clock"
+)
+
+// sizeChecks yields at once, and then four times a second, as no signal tells of a change.
+func sizeChecks(ctx context.Context) iter.Seq[struct{}] {
+	return func(yield func(struct{}) bool) {
+		for yield(struct{}{}) {
+			if clock.Sleep(ctx, time.Second/4) != nil {
+				return
+			}
+		}
+	}
+}
