@@ -35,6 +35,8 @@ type Options struct {
 	LocalFiles bool
 	// LocalCommands lets them run any local program, with this process's environment.
 	LocalCommands bool
+	// Terminal lets pod.shell take over this process's terminal.
+	Terminal bool
 	// HTTP, if not nil, makes the requests of the http module.
 	HTTP *http.Client
 	// ReadOnly does for local.exec and http what [core.Options.ReadOnly] does for a cluster.
@@ -50,6 +52,7 @@ func Modules(options Options) []runtime.Module {
 			Doc:  "Runs commands in pods, watches them, debugs them, and says how they are.",
 			Builtins: []runtime.Builtin{
 				h.podExec(), h.podWatch(), h.podDebug(), h.podStatus(), h.podList(), podStatusOf(),
+				h.podStream(), h.podShell(),
 				h.podStart(), h.podJoin(), h.podSession(), h.podDebugSession(), h.podLogs(), h.podFollow(),
 				h.podWait(), h.podEvict(),
 				h.podRead(), h.podWrite(), h.podDownload(), h.podUpload(), h.podForward(),
@@ -87,12 +90,14 @@ type host struct{ Options }
 // checkReadOnly refuses what may change something outside the clusters, unless the call says that it does not.
 func (h host) checkReadOnly(call *runtime.Call, what string) error {
 	var harmless bool
-	if err := call.Unpack("read_only", &harmless); err != nil || harmless || !h.ReadOnly && !settingsOf(call).ReadOnly {
+	if err := call.Unpack("read_only", &harmless); err != nil || harmless || !h.isReadOnly(call) {
 		return err
 	}
 	return fault.New(fault.Denied, "%s is not allowed, as this run is read-only", what).
 		WithHint("if it changes nothing, pass read_only=True")
 }
+
+func (h host) isReadOnly(call *runtime.Call) bool { return h.ReadOnly || settingsOf(call).ReadOnly }
 
 func settingsOf(call *runtime.Call) runstate.Settings {
 	return runstate.From(call.Context()).Settings()
@@ -171,13 +176,18 @@ func (h host) client(contextName string) (*core.Client, error) {
 // block makes the call's request, within its timeout.
 func (c cluster) block(what string, fn func(context.Context) error) error {
 	return runtime.Block(c.call, what, func(ctx context.Context) error {
-		if c.timeout > 0 {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, c.timeout)
-			defer cancel()
-		}
+		ctx, cancel := c.limited(ctx)
+		defer cancel()
 		return fn(ctx)
 	})
+}
+
+// limited returns ctx with the call's timeout.
+func (c cluster) limited(ctx context.Context) (context.Context, context.CancelFunc) {
+	if c.timeout == 0 {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, c.timeout)
 }
 
 type timeoutArg time.Duration

@@ -21,7 +21,7 @@ func (h host) podDebug() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "debug",
 		Params: "target, command=None, *, args=None, " + debugContainerParams +
-			", wait=True, check=True, echo=False, " + clusterParams,
+			", wait=True, check=True, echo=False, " + clusterParams + ", copy=False",
 		Doc: debugDoc, Fn: h.debug,
 	}
 }
@@ -51,10 +51,15 @@ func (h host) debug(call *runtime.Call) (starlark.Value, error) {
 		return nil, err
 	}
 	var result *core.Result
+	var removePod func(context.Context) error
+	options.KeepPod = func(remove func(context.Context) error) { removePod = remove }
 	err = cluster.block("a debug container in "+target.Name, func(ctx context.Context) (err error) {
 		result, err = cluster.client.Debug(ctx, target, options)
 		return err
 	})
+	if removePod != nil {
+		call.Finally(func(call *runtime.Call) error { return runtime.Block(call, "the end of pod "+result.Pod, removePod) })
+	}
 	return commandOutcome(result, err, check)
 }
 
@@ -62,10 +67,14 @@ const debugContainerParams = `image=None, container=None, name=None, mounts=None
 	`user=None, profile="baseline", spec=None`
 
 func unpackDebugContainer(call *runtime.Call, options *core.DebugOptions) error {
+	if call.Given("profile") { // the default depends on the target
+		if err := call.Unpack("profile", &options.Profile); err != nil {
+			return err
+		}
+	}
 	return call.Unpack("image", &options.Image, "container", &options.Container, "name", &options.Name,
-		"mounts", mountsArg{options},
-		"env", envArg{&options.Env, false}, "user", userArg{options}, "profile", &options.Profile,
-		"spec", specArg{&options.Spec})
+		"mounts", mountsArg{options}, "env", envArg{&options.Env, false}, "user", userArg{options},
+		"spec", specArg{&options.Spec}, "copy", &options.Copy)
 }
 
 type mountsArg struct{ *core.DebugOptions }

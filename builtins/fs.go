@@ -17,6 +17,7 @@ import (
 	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/files"
+	"github.com/kstar-run/kstar/internal/pipe"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -38,10 +39,12 @@ func (h host) fsModule() runtime.Module {
 			{
 				Name: "open", Params: "path",
 				Doc: "Returns a file of any size to pass as `stdin`. Each command reads it from its start. " +
-					"A pipe, such as `/dev/stdin`, can be read only once: a second use is `invalid`.",
+					"A pipe, and `\"-\"`, which is kstar's own stdin, can be read only once: a second use is `invalid`.",
 				Fn: onPath(func(path string) (starlark.Value, error) {
-					_, err := os.Stat(path)
-					return localFile{source: &files.Source{Path: path}}, files.Error("open", path, err)
+					if _, err := os.Stat(path); err != nil && path != files.Stdin {
+						return nil, files.Error("open", path, err)
+					}
+					return localFile{source: &files.Source{Path: path}}, nil
 				}),
 			},
 			{
@@ -100,11 +103,16 @@ func readFile(call *runtime.Call) (starlark.Value, error) {
 			return err
 		}
 		defer file.Close()
-		defer context.AfterFunc(ctx, file.Close)() // it may be a pipe
+		input := pipe.From(file) // which lets go of a pipe whose writer is silent
+		defer input.End()
+		defer context.AfterFunc(ctx, input.End)()
 		if file.Size > core.DefaultMaxOutput {
 			return tooLarge(string(path)).WithHint("to send it to a command, pass fs.open(path) as stdin")
 		}
-		content, err = readBounded(file, string(path))
+		input.Start()
+		if content, err = readBounded(input, string(path)); ctx.Err() != nil {
+			return fault.Interrupted(ctx, "reading %s", path)
+		}
 		if fault.KindOf(err) == fault.Limit {
 			return err
 		}

@@ -1,10 +1,12 @@
 package builtins
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"os/exec"
 	"strings"
@@ -12,89 +14,110 @@ import (
 	"syscall"
 	"time"
 
-	"go.starlark.net/starlark"
-
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/files"
+	"github.com/kstar-run/kstar/internal/lifeline"
 	"github.com/kstar-run/kstar/internal/secret"
 	"github.com/kstar-run/kstar/runtime"
 )
 
+const localParams = "command, *, stdin=None, env=None, workdir=None, check=True, echo=False, stdout_file=None, " +
+	"max_output=None, read_only=False, timeout=None, keep_partial=False"
+
 func (h host) localModule() runtime.Module {
 	return granted(h.LocalCommands, "local programs",
-		runtime.Module{Name: "local", Doc: "Runs programs of this machine.", Builtins: []runtime.Builtin{{
-			Name: "exec", Fn: h.localExec,
-			Params: "command, *, stdin=None, env=None, workdir=None, check=True, echo=False, stdout_file=None, " +
-				"max_output=None, read_only=False, timeout=None",
-			Doc: "As `pod.exec`, with kstar's own environment under `env`, and its own PATH for a list's program. " +
-				"A timeout or a signal sends the program SIGTERM, and kills it 2 s later; what it has started may " +
-				"run on. If such a child holds its output for 2 s after its end, that is `lost`.",
-		}}})
+		runtime.Module{Name: "local", Doc: "Runs programs of this machine.", Builtins: []runtime.Builtin{
+			{
+				Name: "exec", Params: localParams, Fn: h.waitFor(h.localCommand),
+				Doc: "As `pod.exec`, with kstar's own environment under `env`, and its own PATH for a list's program. " +
+					"A timeout or a signal sends the program SIGTERM, and kills it 2 s later; what it has started may " +
+					"run on. If such a child holds its output for 2 s after its end, that is `lost`.",
+			},
+			{
+				Name: "stream", Params: localParams, Fn: h.streamOf(h.localCommand),
+				Doc: "As [`pod.stream`](#podstream), for a program as `local.exec` runs it. A local program whose stdin is a " +
+					"stream, or `True`, gets a process group of its own, so it cannot ask for a password on the terminal.",
+			},
+		}})
 }
 
-func (h host) localExec(call *runtime.Call) (starlark.Value, error) {
-	var (
-		command commandArg
-		stdin   stdinArg
-		run     localCommand
-	)
-	c := cluster{call: call}
-	if err := call.Unpack("command", &command, "stdin", &stdin, "env", envArg{&run.env, true}, "workdir", &run.dir,
+func (h host) localCommand(call *runtime.Call) (launcher, error) {
+	var command commandArg
+	c, run := cluster{call: call}, &localCommand{logger: call.Logger()}
+	if err := call.Unpack("command", &command, "env", envArg{&run.env, true}, "workdir", &run.dir,
 		"timeout", (*timeoutArg)(&c.timeout)); err != nil {
-		return nil, err
-	}
-	if err := h.checkReadOnly(call, "a local program"); err != nil {
-		return nil, err
+		return launcher{}, err
 	}
 	run.argv = command.argv
 	if command.script != "" {
 		run.argv = []string{"sh", "-c", "--", command.script}
 	}
-	output, err := h.outputOf(call)
-	if err != nil {
-		return nil, err
+	launch := func(ctx context.Context, to commandIO) (*core.Result, error) {
+		err := run.execute(ctx, to)
+		return run.result, err
 	}
-	err = c.block("the local program "+run.argv[0], func(ctx context.Context) (err error) {
-		if run.stdin, err = stdin.open(ctx); err != nil {
-			return err
-		}
-		defer stdin.close()
-		if stdin.input != nil {
-			run.stdin = stdin.input.File()
-		}
-		return output.collect(func(to core.WaitOptions) error { return run.execute(ctx, to) })
-	})
-	return commandOutcome(run.result, err, output.check)
+	return launcher{c, "the local program " + run.argv[0], launch}, h.checkReadOnly(call, "a local program")
 }
 
 type localCommand struct {
 	argv   []string
 	env    map[string]string
 	dir    string
-	stdin  io.Reader
+	logger *slog.Logger
 	result *core.Result // nil unless it has started
 }
 
-func (r *localCommand) execute(parent context.Context, to core.WaitOptions) error {
+// run runs cmd to its end. A failure of the input takes the place of the program's own.
+func (r *localCommand) run(ctx context.Context, cmd *exec.Cmd, to commandIO) (err error) {
+	var feeder *lifeline.Feeder
+	switch stdin := to.stdin.(type) {
+	case *files.Input:
+		cmd.Stdin = stdin.File()
+	case liveInput:
+		if feeder, err = lifeline.Attach(cmd, stdin); err != nil {
+			return err
+		}
+		defer func() { err = cmp.Or(feeder.End(ctx.Err() == nil), err) }()
+		if !feeder.IsGuarded() {
+			r.logger.WarnContext(ctx, r.argv[0]+" may take a part of its input for all, as there is no sh to guard it")
+		}
+	default:
+		cmd.Stdin = stdin
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	if feeder != nil {
+		feeder.Start()
+	}
+	if to.onStart != nil {
+		to.onStart()
+	}
+	return cmd.Wait()
+}
+
+func (r *localCommand) execute(parent context.Context, to commandIO) error {
 	if info, err := os.Stat(r.dir); r.dir != "" && (err != nil || !info.IsDir()) {
 		return fault.New(fault.Invalid, "%q was not run: cannot enter the workdir %q", r.argv[0], r.dir)
 	}
 	ctx, stop := context.WithCancelCause(parent)
 	defer stop(nil)
 	cmd := exec.CommandContext(ctx, r.argv[0], r.argv[1:]...) //nolint:gosec // the host has granted it
-	cmd.Dir, cmd.Stdin, cmd.WaitDelay = r.dir, r.stdin, 2*time.Second
+	cmd.Dir, cmd.WaitDelay = r.dir, 2*time.Second
 	cmd.Cancel, cmd.Env = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, cmd.Environ()
 	for name, value := range r.env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
-	stdout, stderr := capture.Options(to).Streams()
+	stdout, stderr := capture.Options(to.WaitOptions).Streams()
 	var writing sync.Mutex
 	outputs := []*copier{{to: stdout, writing: &writing, stop: stop}, {to: stderr, writing: &writing, stop: stop}}
 	cmd.Stdout, cmd.Stderr = outputs[0], outputs[1]
 
 	began := time.Now()
-	err := cmd.Run()
+	err := r.run(ctx, cmd, to)
 	r.result = &core.Result{
 		ExitCode: -1, Stdout: stdout.Held.String(), Stderr: stderr.Held.String(), Duration: time.Since(began),
 	}
@@ -119,7 +142,7 @@ func (r *localCommand) execute(parent context.Context, to core.WaitOptions) erro
 	if err == nil {
 		return nil
 	}
-	said := strings.TrimSpace(secret.From(parent).HideInCommand(r.result.Stderr))
+	said := strings.TrimSpace(secret.From(parent).HideInCommand(stderr.End()))
 	return r.exitError(fault.New(fault.Exit, "%q exited with code %d: %.300q",
 		r.argv[0], r.result.ExitCode, said[strings.LastIndexByte(said, '\n')+1:]))
 }
@@ -162,7 +185,7 @@ func (c *copier) Write(p []byte) (int, error) {
 	defer c.writing.Unlock()
 	if _, err := c.to.Write(p); fault.Is(err, fault.Limit) {
 		c.stop(fault.New(fault.Limit, "the output passed its limit, so the program has been ended").
-			WithHint("stream it with stdout_file, or raise max_output"))
+			WithHint("%s", capture.BeyondLimit(caller.With(context.Background(), caller.Script), err)))
 	} else if err != nil {
 		c.stop(fault.Wrap(err, "the program has been ended, as %w", err))
 		return 0, err

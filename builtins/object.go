@@ -45,6 +45,9 @@ func newObject(client *core.Client, source *core.Object) *object {
 
 func (o *object) origin() origin { return origin{client: o.client, namespace: o.source.Namespace} }
 
+// Source lets the command line print objects as the server's table. Either result may be nil.
+func (o *object) Source() (*core.Client, *core.Object) { return o.client, o.source }
+
 func (o *object) json() []byte {
 	raw, _ := o.source.MarshalJSON() // it returns what it holds
 	return raw

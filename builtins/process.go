@@ -1,9 +1,11 @@
 package builtins
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"fmt"
+	"io"
 
 	"go.starlark.net/starlark"
 
@@ -40,14 +42,14 @@ func (h host) start(call *runtime.Call) (starlark.Value, error) {
 		return nil, err
 	}
 	p := &process{host: h}
-	return p, cluster.block("the start of a command in "+target.Name, func(ctx context.Context) (err error) {
-		if options.Stdin, err = stdin.open(ctx); err != nil {
+	err = cluster.block("the start of a command in "+target.Name, func(ctx context.Context) error {
+		return stdin.feed(ctx, func(input io.Reader) (err error) {
+			options.Stdin = input
+			p.Process, err = cluster.client.Start(ctx, target, options)
 			return err
-		}
-		defer stdin.close()
-		p.Process, err = cluster.client.Start(ctx, target, options)
-		return err
+		})
 	})
+	return p, cmp.Or(stdin.sourceFailure(err), err)
 }
 
 func (h host) podJoin() runtime.Builtin {
@@ -95,7 +97,8 @@ func (p *process) Attr(name string) (starlark.Value, error) {
 	case "poll":
 		method.Fn = p.poll
 	case "wait":
-		method.Params, method.Fn = "timeout=None, check=True, echo=False, *, stdout_file=None, max_output=None", p.wait
+		method.Params = "timeout=None, check=True, echo=False, *, stdout_file=None, max_output=None, keep_partial=False"
+		method.Fn = p.wait
 	case "follow":
 		method.Fn = p.follow
 	case "kill":
@@ -132,7 +135,7 @@ func (p *process) wait(call *runtime.Call) (starlark.Value, error) {
 	}
 	var result *core.Result
 	err = p.block(call, "the end of", func(ctx context.Context) error {
-		return output.collect(func(options core.WaitOptions) (err error) {
+		return output.collect(ctx, func(options core.WaitOptions) (err error) {
 			result, err = p.Wait(ctx, options)
 			return err
 		})

@@ -21,6 +21,13 @@ const maxLine = 64 << 20
 
 type outputLine struct{ stream, text string }
 
+func outputLineValue(line outputLine) starlark.Value {
+	return &data.Record{TypeName: "line", Fields: []data.Field{
+		{Name: "stream", Value: starlark.String(line.stream)},
+		{Name: "text", Value: starlark.String(line.text)},
+	}}
+}
+
 func (p *process) follow(call *runtime.Call) (starlark.Value, error) {
 	var timeout timeoutArg
 	if err := call.Unpack("timeout", &timeout); err != nil {
@@ -36,13 +43,7 @@ func (p *process) follow(call *runtime.Call) (starlark.Value, error) {
 		defer end()
 		*failure = sendLines(lifetime, p.Process, time.Duration(timeout), lines)
 	}()
-	asRecord := func(line outputLine) starlark.Value {
-		return &data.Record{TypeName: "line", Fields: []data.Field{
-			{Name: "stream", Value: starlark.String(line.stream)},
-			{Name: "text", Value: starlark.String(line.text)},
-		}}
-	}
-	next := receiver(lines, func() error { return *failure }, asRecord)
+	next := receiver(lines, func() error { return *failure }, outputLineValue)
 	f := &lineStream{call: call, what: p.Process.String(), next: next}
 	holdUntilDropped(lifetime, call, f, func() {
 		end()

@@ -38,7 +38,8 @@ func (h host) podSession() runtime.Builtin {
 
 func (h host) podDebugSession() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "debug_session", Params: "target, *, " + debugContainerParams + `, ttl="1h", ` + clusterParams,
+		Name: "debug_session", Params: "target, *, " + debugContainerParams + `, ttl="1h", ` + clusterParams +
+			", copy=False",
 		Doc: debugSessionDoc, Fn: h.debugSession,
 	}
 }

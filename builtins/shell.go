@@ -1,0 +1,100 @@
+package builtins
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"io"
+	"os"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/tty"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+//go:embed doc/pod.shell.md
+var shellDoc string
+
+// bestShell is a script, as only the container knows what it has.
+const bestShell = "command -v bash >/dev/null && exec bash; exec sh"
+
+func (h host) podShell() runtime.Builtin {
+	terminal := make(chan struct{}, 1) // a lock
+	return runtime.Builtin{
+		Name: "shell", Params: "target, command=None, *, container=None, image=None, check=True, " + clusterParams,
+		Doc: shellDoc,
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			if !h.Terminal {
+				return nil, fault.New(fault.Denied, "this script has been given no terminal").
+					WithHint("the simulator has none, and a Go program must grant it")
+			}
+			if h.isReadOnly(call) {
+				return nil, fault.New(fault.Denied, "a shell is not allowed, as this run is read-only")
+			}
+			select {
+			case terminal <- struct{}{}:
+				defer func() { <-terminal }()
+				return h.shell(call)
+			default:
+				return nil, fault.New(fault.Conflict, "another pod.shell has the terminal")
+			}
+		},
+	}
+}
+
+func (h host) shell(call *runtime.Call) (starlark.Value, error) {
+	var (
+		command commandArg
+		options core.DebugOptions
+		check   bool
+	)
+	if err := call.Unpack("command", &command, "image", &options.Image, "check", &check); err != nil {
+		return nil, err
+	}
+	if options.Command = command.argv; len(command.argv) == 0 {
+		options.Command = []string{"sh", "-c", cmp.Or(command.script, bestShell)}
+	}
+	target, cluster, err := h.targetContainer(call, &options.Container)
+	if err != nil {
+		return nil, err
+	}
+	if !tty.IsTerminal(os.Stdin) || !tty.IsTerminal(os.Stdout) {
+		return nil, fault.New(fault.Invalid, "a shell needs a terminal, and kstar's input or output is not one").
+			WithHint("to run a command without one, use pod.exec")
+	}
+	var result *core.Result
+	err = runtime.Block(call, "", func(ctx context.Context) error { // a notice of the wait would spoil the screen
+		ctx, cancel := cluster.limited(ctx)
+		defer cancel()
+		return tty.Lend(ctx, func(keyboard io.Reader) (err error) {
+			options.Stdin, options.Stdout, options.Terminal = keyboard, os.Stdout, &core.Terminal{Resize: tty.Resize}
+			result, err = runOnTerminal(ctx, cluster.client, target, options)
+			return err
+		})
+	})
+	return commandOutcome(result, err, check)
+}
+
+// runOnTerminal runs the command in the container if that has a shell, and otherwise in a debug container.
+// It asks first, as the code of a missing shell is also that of a shell whose last command was missing.
+func runOnTerminal(
+	ctx context.Context, client *core.Client, target core.Target, options core.DebugOptions,
+) (*core.Result, error) {
+	probe, err := client.Exec(ctx, target, core.ExecOptions{Script: "true", Container: options.Container, ReadOnly: true})
+	if probe != nil {
+		target.Name, target.UID = probe.Pod, ""
+	}
+	switch {
+	case fault.Is(err, fault.Exit):
+		return client.Debug(ctx, target, options)
+	case err != nil:
+		return nil, err
+	}
+	return client.Exec(ctx, target, core.ExecOptions{
+		Command: options.Command, Container: options.Container, Stdin: options.Stdin, Stdout: options.Stdout,
+		Terminal: options.Terminal,
+	})
+}

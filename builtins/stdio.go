@@ -1,0 +1,158 @@
+package builtins
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/files"
+	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+// An output is what a call wants done with a command's streams and its code.
+type output struct {
+	options            core.WaitOptions
+	file               pathArg
+	check, keepPartial bool
+	logger             *slog.Logger
+}
+
+func (h host) outputOf(call *runtime.Call) (output, error) {
+	var echo bool
+	o := output{options: core.WaitOptions{MaxOutput: core.DefaultMaxOutput}, logger: call.Logger()}
+	switch err := call.Unpack("check", &o.check, "echo", &echo, "stdout_file", &o.file,
+		"max_output", &o.options.MaxOutput, "keep_partial", &o.keepPartial); {
+	case err != nil:
+		return o, err
+	case o.options.MaxOutput < 1:
+		return o, fmt.Errorf("max_output: got %d, want 1 or more", o.options.MaxOutput)
+	case o.keepPartial && (o.file == "" || o.file == "-"):
+		return o, fmt.Errorf("keep_partial: it needs a file as stdout_file")
+	case o.file == "-":
+		o.file, o.options.Stdout = "", call.Stdout()
+		if echo {
+			o.options.EchoStderr = call.Stderr()
+		}
+	case o.file != "" && !h.LocalFiles:
+		return o, fault.New(fault.Denied, "stdout_file: this script may not write local files")
+	case echo:
+		o.options.EchoStdout, o.options.EchoStderr = call.Stdout(), call.Stderr()
+	}
+	return o, nil
+}
+
+func (o output) collect(ctx context.Context, run func(core.WaitOptions) error) error {
+	if o.file == "" {
+		return run(o.options)
+	}
+	kept, err := files.WriteOutput(ctx, string(o.file), o.keepPartial, func(file io.Writer) error {
+		o.options.Stdout = file
+		return run(o.options)
+	})
+	if kept {
+		o.logger.WarnContext(ctx, "what had come before the failure is in "+string(o.file)+files.PartialSuffix)
+	}
+	return err
+}
+
+// A stdinArg is text, bytes, a secret, a local file or a stream.
+type stdinArg struct {
+	text   io.Reader
+	file   *files.Source
+	stream *streamValue
+}
+
+func (s *stdinArg) Unpack(v starlark.Value) error {
+	switch v := revealed(v).(type) {
+	case localFile:
+		s.file = v.source
+	case *streamValue:
+		s.stream = v
+		return v.claimAsInput()
+	case starlark.String, starlark.Bytes:
+		var text data.Text
+		err := text.Unpack(v)
+		s.text = strings.NewReader(string(text))
+		return err
+	default:
+		return fmt.Errorf("got %s, want string, bytes, secret, a file from fs.open, or a stream", v.Type())
+	}
+	return nil
+}
+
+// feed calls run with the input, which is nil if there is none. It can wait, for the writer of a named pipe.
+func (s *stdinArg) feed(ctx context.Context, run func(stdin io.Reader) error) error {
+	switch {
+	case s.stream != nil:
+		return s.stream.Feed(ctx, s.stream.check, func(stdin io.Reader) error { return run(liveInput{stdin}) })
+	case s.file == nil:
+		return run(s.text)
+	}
+	input, err := s.file.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer input.Close()
+	return run(input)
+}
+
+// A commandIO is what a command, remote or local, is connected to.
+type commandIO struct {
+	core.WaitOptions
+	stdin   io.Reader
+	onStart func()
+}
+
+// A launcher is a command that is ready to run. pod.exec and local.exec wait for it, and their streams do not.
+type launcher struct {
+	cluster
+	what   string
+	launch func(context.Context, commandIO) (*core.Result, error)
+}
+
+// runWith runs the command between an input and an output. A file appears only if the input has succeeded too.
+func (l launcher) runWith(
+	ctx context.Context, in *stdinArg, out output, onStart func(),
+) (result *core.Result, err error) {
+	err = out.collect(ctx, func(to core.WaitOptions) error {
+		return in.feed(ctx, func(stdin io.Reader) (err error) {
+			result, err = l.launch(ctx, commandIO{to, stdin, onStart})
+			return err
+		})
+	})
+	return result, err
+}
+
+// waitFor returns the builtin that runs a command to its end.
+func (h host) waitFor(prepare func(*runtime.Call) (launcher, error)) func(*runtime.Call) (starlark.Value, error) {
+	return func(call *runtime.Call) (starlark.Value, error) {
+		command, err := prepare(call)
+		if err != nil {
+			return nil, err
+		}
+		output, err := h.outputOf(call)
+		if err != nil {
+			return nil, err
+		}
+		var stdin stdinArg
+		if err := call.Unpack("stdin", &stdin); err != nil {
+			return nil, err
+		}
+		var result *core.Result
+		err = command.block(command.what, func(ctx context.Context) (err error) {
+			result, err = command.runWith(ctx, &stdin, output, nil)
+			return err
+		})
+		if failure := stdin.sourceFailure(err); failure != nil {
+			return nil, failure
+		}
+		return commandOutcome(result, err, output.check)
+	}
+}

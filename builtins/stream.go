@@ -1,0 +1,249 @@
+package builtins
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"io"
+	"regexp"
+	"sync/atomic"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/internal/stream"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+//go:embed doc/pod.stream.md
+var streamDoc string
+
+// streamOf returns the builtin that starts a command, and does not wait for it.
+func (h host) streamOf(prepare func(*runtime.Call) (launcher, error)) func(*runtime.Call) (starlark.Value, error) {
+	return func(call *runtime.Call) (starlark.Value, error) {
+		command, err := prepare(call)
+		if err != nil {
+			return nil, err
+		}
+		output, err := h.outputOf(call)
+		if err != nil {
+			return nil, err
+		}
+		s := &streamValue{call: call, what: command.what, check: output.check}
+		if err := call.Unpack("stdin", &s.stdin); err != nil {
+			return nil, err
+		}
+		s.redirected = output.file != "" || output.options.Stdout != nil
+		lifetime := context.WithoutCancel(call.Context())
+		err = runtime.Block(call, command.what, func(ctx context.Context) error {
+			s.start(runstate.WithCallSite(lifetime, runstate.CallSiteOf(ctx)), command, output)
+			err := s.AwaitStart(ctx)
+			if err != nil {
+				s.Close()
+			}
+			return err
+		})
+		if err != nil {
+			return nil, cmp.Or(s.stdin.sourceFailure(err), err)
+		}
+		call.Cleanup(func() { s.endWithRun(lifetime) })
+		return s, nil
+	}
+}
+
+// A streamValue is what pod.stream and local.stream return.
+type streamValue struct {
+	opaque
+	*stream.Stream
+	call       *runtime.Call
+	what       string
+	stdin      conversationArg
+	check      bool
+	redirected bool // its stdout goes to a file
+	result     atomic.Pointer[core.Result]
+
+	claimed bool // as another command's input
+	settled bool // the script has learnt its outcome, or has said that it does not care
+}
+
+// A conversationArg is a stdinArg that may be True, for input that the script writes as it goes.
+type conversationArg struct {
+	stdinArg
+	converses bool
+}
+
+func (c *conversationArg) Unpack(v starlark.Value) error {
+	if converses, isBool := v.(starlark.Bool); isBool {
+		c.converses = bool(converses)
+		return nil
+	}
+	return c.stdinArg.Unpack(v)
+}
+
+func (s *streamValue) start(lifetime context.Context, command launcher, out output) {
+	options := stream.Options{What: s.what, MaxOutput: out.options.MaxOutput, Converses: s.stdin.converses}
+	s.Stream = stream.Start(lifetime, options, func(ctx context.Context, ends stream.Ends) error {
+		ctx, cancel := command.limited(ctx)
+		defer cancel()
+		in := s.stdin.stdinArg
+		if s.stdin.converses {
+			in.text = liveInput{ends.Stdin}
+		}
+		out.options.Stdout, out.options.Stderr = cmp.Or(out.options.Stdout, ends.Stdout), ends.Stderr
+		result, err := command.runWith(ctx, &in, out, ends.OnStart)
+		s.result.Store(result)
+		return err
+	})
+}
+
+// A liveInput is made while it is read, by a script or by another command, and so can break off.
+type liveInput struct{ io.Reader }
+
+func (s *streamValue) claimAsInput() error {
+	switch {
+	case s.claimed:
+		return fault.New(fault.Invalid, "%s has been the input of a command before", s).
+			WithHint("a stream serves once: start it inside the function that retry or parallel calls")
+	case s.redirected:
+		return fault.New(fault.Invalid, "the output of %s goes to its stdout_file", s)
+	}
+	s.claimed, s.settled = true, true
+	return nil
+}
+
+// sourceFailure returns err with the Result of the stream that has caused it, or nil if none has.
+func (s *stdinArg) sourceFailure(err error) error {
+	if _, failed := errors.AsType[stream.SourceError](err); !failed || s.stream == nil {
+		return nil
+	}
+	_, stderr, _, own := s.stream.Wait(context.Background()) // it has ended
+	if first, inChain := errors.AsType[commandError](s.stream.stdin.sourceFailure(own)); inChain {
+		return commandError{err, first.result}
+	}
+	return commandError{err, s.stream.resultValue("", stderr)}
+}
+
+func (s *streamValue) resultValue(stdout, stderr string) starlark.Value {
+	result := *cmp.Or(s.result.Load(), &core.Result{ExitCode: -1})
+	result.Stdout, result.Stderr = stdout, stderr
+	return resultValue(&result)
+}
+
+// endWithRun closes the stream, and says what a script that has not waited for it would otherwise never learn.
+func (s *streamValue) endWithRun(ctx context.Context) {
+	s.Close()
+	if _, _, _, err := s.Wait(ctx); err != nil && !s.settled && (s.check || !stream.IsOwnExit(err)) {
+		s.call.Logger().WarnContext(ctx, "the script neither waited for a stream nor closed it: "+err.Error())
+	}
+}
+
+func (s *streamValue) String() string { return "<stream of " + s.what + ">" }
+func (s *streamValue) Type() string   { return "stream" }
+
+func (s *streamValue) AttrNames() []string {
+	return []string{"write", "close_stdin", "expect", "wait", "close"}
+}
+
+func (s *streamValue) Attr(name string) (starlark.Value, error) {
+	method := runtime.Builtin{Name: "stream." + name}
+	switch name {
+	case "write":
+		method.Params, method.Fn = "data, *, timeout=None", s.write
+	case "close_stdin":
+		method.Fn = func(*runtime.Call) (starlark.Value, error) { s.CloseStdin(); return nil, nil }
+	case "expect":
+		method.Params, method.Fn = "pattern, timeout=None", s.expect
+	case "wait":
+		method.Params, method.Fn = "check=None, *, timeout=None", s.wait
+	case "close":
+		method.Fn = s.close
+	default:
+		return nil, data.NoSuchField(s.Type(), name, s.AttrNames())
+	}
+	return runtime.Method(method)
+}
+
+func (s *streamValue) block(call *runtime.Call, fn func(context.Context) error) error {
+	c := cluster{call: call}
+	if err := call.Unpack("timeout", (*timeoutArg)(&c.timeout)); err != nil {
+		return err
+	}
+	err := c.block(s.what, fn)
+	s.settled = s.settled || err != nil
+	return err
+}
+
+func (s *streamValue) write(call *runtime.Call) (starlark.Value, error) {
+	var value starlark.Value
+	var text data.Text
+	if err := call.Unpack("data", &value); err != nil {
+		return nil, err
+	}
+	if err := text.Unpack(revealed(value)); err != nil {
+		return nil, err
+	}
+	return nil, s.block(call, func(ctx context.Context) error { return s.Write(ctx, string(text)) })
+}
+
+func (s *streamValue) expect(call *runtime.Call) (starlark.Value, error) {
+	var source, text string
+	if err := call.Unpack("pattern", &source); err != nil {
+		return nil, err
+	}
+	pattern, err := regexp.Compile(source)
+	if err != nil {
+		return nil, fault.New(fault.Mistake, "pattern: %w", err).WithHint("re.escape(text) matches text as it is")
+	}
+	err = s.block(call, func(ctx context.Context) (err error) {
+		text, err = s.Expect(ctx, pattern)
+		return err
+	})
+	return starlark.String(text), err
+}
+
+func (s *streamValue) wait(call *runtime.Call) (starlark.Value, error) {
+	check := s.check
+	if err := call.Unpack("check", &check); err != nil {
+		return nil, err
+	}
+	var stdout, stderr string
+	var ended bool
+	err := s.block(call, func(ctx context.Context) (err error) {
+		stdout, stderr, ended, err = s.Wait(ctx)
+		return err
+	})
+	if s.settled = true; !ended {
+		return nil, err
+	}
+	if failure := s.stdin.sourceFailure(err); failure != nil {
+		return nil, failure
+	}
+	value := s.resultValue(stdout, stderr)
+	if err == nil || fault.Is(err, fault.Exit) && !check {
+		return value, nil
+	}
+	return nil, commandError{err, value}
+}
+
+func (s *streamValue) close(call *runtime.Call) (starlark.Value, error) {
+	s.settled = true
+	return nil, runtime.Block(call, "the end of "+s.what, func(context.Context) error { s.Close(); return nil })
+}
+
+// Iterate gives the lines. The command's own code is for wait to tell.
+func (s *streamValue) Iterate() starlark.Iterator {
+	return &lineStream{call: s.call, what: s.what, next: func(ctx context.Context) (starlark.Value, error) {
+		line, err := s.NextLine(ctx)
+		if line != nil {
+			return outputLineValue(outputLine{line.Output, line.Text}), nil
+		}
+		if stream.IsOwnExit(err) {
+			return nil, nil
+		}
+		return nil, err
+	}}
+}

@@ -1,0 +1,41 @@
+"""Debugging a copy of a pod."""
+
+load("lib.star", "container", "fails", "make_pod", "wait_for")
+
+def crashing():
+    probe = {"exec": {"command": ["false"]}, "periodSeconds": 1, "failureThreshold": 1}
+    main = container("main", command = ["sh", "-c"], args = ["echo boom; exit 3"], env = [{"name": "MODE", "value": "prod"}], livenessProbe = probe, readinessProbe = probe)
+    make_pod("crash", labels = {"app": "crash"}, containers = [main])
+    wait_for("crash", lambda p: p.restarts or p.containers[0].exit_code)
+
+def names():
+    return [p.name for p in pod.list()]
+
+def test_a_copy_runs_another_command_in_the_crashing_container():
+    crashing()
+    result = pod.debug("crash", "sleep 3; echo $MODE $A; exit 7", copy = True, env = {"A": "$(MODE)"}, check = False)
+    assert.eq((result.exit_code, result.stdout, result.container), (7, "prod $(MODE)\n", "main"))
+    copy = k8s.get("pod", result.pod)
+    assert.eq((copy.metadata.labels, copy.metadata.ownerReferences, copy.spec.containers[0].livenessProbe), ({}, [], None))
+    assert.eq(fails("exit", "boom", pod.debug, "crash", copy = True).result.exit_code, 3)
+
+def test_a_copy_with_an_image_gets_a_container_beside_the_others():
+    result = pod.debug("bb", ["echo", "beside"], copy = True, image = cluster.image)
+    assert.eq(result.stdout, "beside\n")
+    assert.eq([c.name for c in k8s.get("pod", result.pod).spec.containers], ["main", result.container])
+    assert.eq(k8s.get("pod/bb").spec.ephemeralContainers, [])
+
+def test_a_session_in_a_copy_is_never_ready_and_takes_its_pod_along():
+    crashing()
+    session = pod.debug_session("crash", copy = True)
+    assert.eq(pod.exec(session, "echo $MODE").stdout, "prod\n")
+    assert.eq(wait_for(session.pod, lambda p: p.containers[0].ready).ready, False)
+    session.close()
+    assert.eq(names(), ["crash"])
+
+def test_nothing_is_left_after_an_error():
+    fails("timeout", "has now been deleted", pod.debug, "bb", ["sleep", "600"], copy = True, timeout = "3s")
+    fails("invalid", "no volume", pod.debug, "bb", ["true"], copy = True, mounts = {"absent": "/a"})
+    fails("not_found", "absent", pod.debug, "node/absent", ["true"])
+    fails("invalid", "a node has no containers", pod.debug, "node/absent", ["true"], copy = True)
+    assert.eq(names(), ["bb"])
