@@ -25,7 +25,7 @@ e2e:
 	go test ./e2e/models -seeds 200
 	go test -race ./internal/cluster/command/scripts -shells dash,bash,busybox
 	go test -race ./e2e -run TestShells -shells dash,bash,busybox
-	e2e/run
+	e2e/with-cluster sh -c 'e2e/run && go test -C e2e/kubectl -count 1 .'
 
 # For some stacks only: make matrix STACKS='nginx 1.29'
 matrix:
@@ -40,6 +40,7 @@ bench:
 
 faults:
 	e2e/run -v -run TestFaults -kubectl
+	e2e/with-cluster go test -C e2e/kubectl -count 1 -v -run TestFaults .
 
 fuzz:
 	go test ./internal/cluster/command/scripts -run '^$$' -fuzz FuzzFraming -fuzztime 30s
@@ -52,6 +53,7 @@ lint: $(SHELLCHECK) $(GOLANGCI_LINT) apidiff
 	go vet -tags e2e ./e2e ./bench
 	$(GOLANGCI_LINT) run ./...
 	$(GOLANGCI_LINT) run --build-tags e2e ./e2e ./bench
+	cd e2e/kubectl && go vet . && $(GOLANGCI_LINT) run . && go mod tidy -diff
 	$(SHELLCHECK) internal/cluster/command/scripts/*.sh e2e/run .ci/run e2e/with-cluster e2e/matrix \
 		e2e/lab/build e2e/lab/cluster e2e/lab/proxy
 	$(SHELLCHECK) --shell bash cmd/kstar/completion/kstar.bash

@@ -1,0 +1,96 @@
+// Package remotecommand takes the place of k8s.io/client-go/tools/remotecommand. A program changes its import,
+//
+//	import "github.com/kstar-run/kstar/remotecommand"
+//
+// and its executors then return nil only for a command that is known to have exited with 0, with all of its
+// output. Any other code is client-go's [exec.CodeExitError], and a cut connection is an error that is not.
+//
+// An executor needs no right but that for pods/exec, and leaves nothing running when its call returns, except
+// for a Read of Stdin or a Next of the TerminalSizeQueue that is blocked. A URL that is not an exec's, such as
+// that of an attach, gets client-go's own executor.
+//
+// A command that has stdin, or that passes a proxy which ends exec streams itself, runs under a small shell
+// script that proves its outcome. Behind such a proxy, a container without sh and cat gives an error.
+package remotecommand
+
+import (
+	"net/http"
+	"net/url"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/remotecommand"
+	"k8s.io/client-go/transport/spdy"
+)
+
+// These are client-go's own types, so that values pass between code that has changed its import and code that has not.
+type (
+	// Executor runs the command that its URL names.
+	Executor = remotecommand.Executor
+	// StreamOptions are a command's streams.
+	StreamOptions = remotecommand.StreamOptions
+	// TerminalSize is in characters.
+	TerminalSize = remotecommand.TerminalSize
+	// TerminalSizeQueue gives each new size of a terminal.
+	TerminalSizeQueue = remotecommand.TerminalSizeQueue
+	// FallbackExecutor is what [NewFallbackExecutor] returns.
+	FallbackExecutor = remotecommand.FallbackExecutor
+)
+
+// NewSPDYExecutor returns an executor for a URL. It tries SPDY, and WebSocket where that is refused.
+func NewSPDYExecutor(config *rest.Config, method string, u *url.URL) (Executor, error) {
+	if request, isExec := parseExec(u); isExec {
+		return newExecutor(config, request)
+	}
+	return remotecommand.NewSPDYExecutor(config, method, u)
+}
+
+// NewWebSocketExecutor is [NewSPDYExecutor] for an exec. Only over SPDY does a command with stdin get
+// the container runtime's own status, so that comes first here too.
+func NewWebSocketExecutor(config *rest.Config, method, url string) (Executor, error) {
+	if request, isExec := parseExecText(url); isExec {
+		return newExecutor(config, request)
+	}
+	return remotecommand.NewWebSocketExecutor(config, method, url)
+}
+
+// NewWebSocketExecutorForProtocols is [NewWebSocketExecutor] for an exec, and chooses the protocol itself.
+func NewWebSocketExecutorForProtocols(config *rest.Config, method, url string, protocols ...string) (Executor, error) {
+	if request, isExec := parseExecText(url); isExec {
+		return newExecutor(config, request)
+	}
+	return remotecommand.NewWebSocketExecutorForProtocols(config, method, url, protocols...)
+}
+
+// NewFallbackExecutor is client-go's. This package's executors fall back by themselves, and none of their
+// errors is one that client-go takes for a failed upgrade.
+func NewFallbackExecutor(primary, secondary Executor, shouldFallback func(error) bool) (Executor, error) {
+	return remotecommand.NewFallbackExecutor(primary, secondary, shouldFallback)
+}
+
+// NewSPDYExecutorForTransports returns an executor on transports of the caller's own, which hide the connection.
+// So every command needs sh and cat for its proof, and a connection that goes silent is not noticed.
+func NewSPDYExecutorForTransports(
+	transport http.RoundTripper, upgrader spdy.Upgrader, method string, u *url.URL,
+) (Executor, error) {
+	return onTransports(u, func(u *url.URL) (Executor, error) {
+		return remotecommand.NewSPDYExecutorForTransports(transport, upgrader, method, u)
+	})
+}
+
+// NewSPDYExecutorForProtocols is [NewSPDYExecutorForTransports] with a choice of protocols.
+func NewSPDYExecutorForProtocols(
+	transport http.RoundTripper, upgrader spdy.Upgrader, method string, u *url.URL, protocols ...string,
+) (Executor, error) {
+	return onTransports(u, func(u *url.URL) (Executor, error) {
+		return remotecommand.NewSPDYExecutorForProtocols(transport, upgrader, method, u, protocols...)
+	})
+}
+
+// NewSPDYExecutorRejectRedirects is [NewSPDYExecutorForTransports] that follows no redirect.
+func NewSPDYExecutorRejectRedirects(
+	transport http.RoundTripper, upgrader spdy.Upgrader, method string, u *url.URL,
+) (Executor, error) {
+	return onTransports(u, func(u *url.URL) (Executor, error) {
+		return remotecommand.NewSPDYExecutorRejectRedirects(transport, upgrader, method, u)
+	})
+}

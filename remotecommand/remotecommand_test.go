@@ -1,0 +1,153 @@
+package remotecommand_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"go.uber.org/goleak"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport/spdy"
+	"k8s.io/client-go/util/exec"
+
+	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/remotecommand"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m, testkit.IgnoreServerWaits()...) }
+
+type constructor func(*rest.Config, *url.URL) (remotecommand.Executor, error)
+
+var constructors = map[string]constructor{
+	"SPDY": func(config *rest.Config, u *url.URL) (remotecommand.Executor, error) {
+		return remotecommand.NewSPDYExecutor(config, http.MethodPost, u)
+	},
+	"WebSocket": func(config *rest.Config, u *url.URL) (remotecommand.Executor, error) {
+		return remotecommand.NewWebSocketExecutor(config, http.MethodGet, u.String())
+	},
+	"transports": func(config *rest.Config, u *url.URL) (remotecommand.Executor, error) {
+		transport, upgrader, err := spdy.RoundTripperFor(config)
+		if err != nil {
+			return nil, err
+		}
+		return remotecommand.NewSPDYExecutorForTransports(transport, upgrader, http.MethodPost, u)
+	},
+}
+
+// A caller runs scripts in a simulated pod, through one of the constructors.
+type caller struct {
+	*testing.T
+	*testkit.Cluster
+	construct constructor
+}
+
+func forEachConstructor(t *testing.T, test func(caller)) {
+	t.Parallel()
+	for name, construct := range constructors {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := testkit.Simulated(t)
+			c.StartShellPod("bb")
+			test(caller{t, c, construct})
+		})
+	}
+}
+
+func (c caller) run(ctx context.Context, via *rest.Config, pod, script string, streams remotecommand.StreamOptions) error {
+	u, err := url.Parse(via.Host + "/api/v1/namespaces/" + c.Namespace + "/pods/" + pod + "/exec")
+	testkit.Must(c.T, err)
+	query := url.Values{"command": {"sh", "-c", script}, "stdout": {"true"}, "stderr": {"1"}}
+	if streams.Stdin != nil {
+		query.Set("stdin", "true")
+	}
+	u.RawQuery = query.Encode()
+	executor, err := c.construct(via, u)
+	testkit.Must(c.T, err)
+	return executor.StreamWithContext(ctx, streams)
+}
+
+func codeOf(err error) int {
+	if exit, ok := errors.AsType[exec.CodeExitError](err); ok {
+		return exit.Code
+	}
+	return -1
+}
+
+func TestStreamsAndCodeNeedOnlyExecRequests(t *testing.T) {
+	forEachConstructor(t, func(c caller) {
+		onlyExec := testkit.Gateway(c.T, c.Config, func(_ http.ResponseWriter, req *http.Request) bool {
+			if !testkit.IsExec(req) {
+				c.Errorf("it has asked for %s", req.URL.Path)
+			}
+			return false
+		})
+		relay := testkit.Gateway(c.T, c.Config, testkit.Relay(c.Config, 0))
+		for _, via := range []*rest.Config{onlyExec, relay} {
+			var stdout, stderr bytes.Buffer
+			err := c.run(c.Context(), via, "bb", "cat; echo err >&2; exit 7",
+				remotecommand.StreamOptions{Stdin: strings.NewReader("in"), Stdout: &stdout, Stderr: &stderr})
+			if codeOf(err) != 7 || stdout.String() != "in" || stderr.String() != "err\n" {
+				c.Errorf("got %v, %q and %q", err, &stdout, &stderr)
+			}
+			if err := c.run(c.Context(), via, "bb", "exit 3", remotecommand.StreamOptions{}); codeOf(err) != 3 {
+				c.Errorf("with no streams, got %v", err)
+			}
+			testkit.Must(c.T, c.run(c.Context(), via, "bb", "echo dropped", remotecommand.StreamOptions{}))
+		}
+	})
+}
+
+func TestACutIsAnErrorWithNoCode(t *testing.T) {
+	forEachConstructor(t, func(c caller) {
+		network := testkit.NewNetwork(c.T, c.Config)
+		cutting := remotecommand.StreamOptions{Stdout: testkit.OnOutput(func() { network.Strike(testkit.Close) })}
+		if err := c.run(c.Context(), network.Config, "bb", "echo; sleep 600", cutting); err == nil || codeOf(err) >= 0 {
+			c.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestErrorsAreThoseThatProgramsLookFor(t *testing.T) {
+	forEachConstructor(t, func(c caller) {
+		ctx, cancel := context.WithCancel(c.Context())
+		err := c.run(ctx, c.Config, "bb", "echo; sleep 600", remotecommand.StreamOptions{Stdout: testkit.OnOutput(cancel)})
+		if err != context.Canceled { //nolint:errorlint // it must be that very value
+			c.Errorf("when canceled, got %v", err)
+		}
+		err = c.run(c.Context(), c.Config, "absent", "true", remotecommand.StreamOptions{})
+		if err == nil || !strings.Contains(err.Error(), `"absent" not found`) {
+			c.Errorf("for a missing pod, got %v", err)
+		}
+		if ours := !strings.HasSuffix(c.Name(), "transports"); ours && !apierrors.IsNotFound(err) {
+			c.Errorf("%v is not the API's error", err)
+		}
+		reader, closed := io.Pipe()
+		reader.Close()
+		if err := c.run(c.Context(), c.Config, "bb", "echo", remotecommand.StreamOptions{Stdout: closed}); err == nil {
+			c.Error("output that could not be written is a success")
+		}
+	})
+}
+
+func TestAURLThatIsNotAnExecsGoesToClientGo(t *testing.T) {
+	forEachConstructor(t, func(c caller) {
+		asked := make(chan string, 1)
+		server := testkit.Serve(c.T, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			asked <- req.URL.RequestURI()
+			w.WriteHeader(http.StatusForbidden)
+		}))
+		const attach = "/api/v1/namespaces/a/pods/exec/attach?stdout=1"
+		u, _ := url.Parse(server.Host + attach)
+		executor, err := c.construct(server, u)
+		testkit.Must(c.T, err)
+		if executor.StreamWithContext(c.Context(), remotecommand.StreamOptions{Stdout: io.Discard}) == nil || <-asked != attach {
+			c.Error("the request was not sent as it was")
+		}
+	})
+}

@@ -1,0 +1,137 @@
+package remotecommand
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/url"
+	"strconv"
+	"sync"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/exec"
+
+	"github.com/kstar-run/kstar/internal/cluster/wire"
+)
+
+// onTransports returns an executor whose connections are made by those that clientGo returns.
+func onTransports(u *url.URL, clientGo func(*url.URL) (Executor, error)) (Executor, error) {
+	request, isExec := parseExec(u)
+	if !isExec {
+		return clientGo(u)
+	}
+	carrier := func(ctx context.Context, argv []string, streams wire.Streams) (int, error) {
+		carrying, err := clientGo(withCommand(u, argv, streams))
+		if err != nil {
+			return 0, err
+		}
+		err = carry(ctx, carrying, streams)
+		if exit, exited := errors.AsType[exec.CodeExitError](err); exited {
+			return exit.Code, nil
+		}
+		return 0, err
+	}
+	return &executor{config: &rest.Config{Host: request.server}, request: request, carrier: carrier}, nil
+}
+
+func withCommand(u *url.URL, argv []string, streams wire.Streams) *url.URL {
+	changed, query := *u, u.Query()
+	query["command"] = argv
+	query.Set("stdin", strconv.FormatBool(streams.Stdin != nil))
+	query.Set("stdout", "true")
+	query.Set("stderr", strconv.FormatBool(streams.Terminal == nil))
+	changed.RawQuery = query.Encode()
+	return &changed
+}
+
+func carry(ctx context.Context, carrying Executor, streams wire.Streams) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	gate := &outputGate{stop: stop}
+	defer gate.close()
+	options := StreamOptions{Stdout: gatedWriter{gate, streams.Stdout}, Stderr: gatedWriter{gate, streams.Stderr}}
+	if streams.Stdin != nil {
+		options.Stdin = stoppingReader{streams.Stdin, stop}
+	}
+	if terminal := streams.Terminal; terminal != nil {
+		options.Tty, options.Stderr = true, nil
+		if terminal.Resize != nil {
+			sizes := sizeQueue{make(chan TerminalSize), ctx.Done()}
+			options.TerminalSizeQueue = sizes
+			terminal.Resize(ctx, sizes.send)
+		}
+	}
+	err := carrying.StreamWithContext(ctx, options)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// An outputGate makes up for client-go, which writes both outputs at once, goes on after its call has returned,
+// and only logs a write that fails.
+type outputGate struct {
+	stop   context.CancelCauseFunc
+	mu     sync.Mutex
+	closed bool
+}
+
+func (g *outputGate) close() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.closed = true
+}
+
+type gatedWriter struct {
+	*outputGate
+	to io.Writer
+}
+
+func (w gatedWriter) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return 0, io.ErrClosedPipe
+	}
+	n, err := w.to.Write(p)
+	if err != nil {
+		w.closed = true
+		w.stop(err)
+	}
+	return n, err
+}
+
+// A stoppingReader ends the call when it fails, which client-go would take for the end of the input.
+type stoppingReader struct {
+	io.Reader
+	stop context.CancelCauseFunc
+}
+
+func (r stoppingReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err != nil && err != io.EOF {
+		r.stop(err)
+	}
+	return n, err
+}
+
+type sizeQueue struct {
+	sizes chan TerminalSize
+	done  <-chan struct{}
+}
+
+func (q sizeQueue) send(width, height uint16) {
+	select {
+	case q.sizes <- TerminalSize{Width: width, Height: height}:
+	case <-q.done:
+	}
+}
+
+func (q sizeQueue) Next() *TerminalSize {
+	select {
+	case size := <-q.sizes:
+		return &size
+	case <-q.done:
+		return nil
+	}
+}
