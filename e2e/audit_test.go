@@ -61,7 +61,7 @@ func TestEveryChangeIsAuditedOrDoesNotHappen(t *testing.T) {
 		if got := fmt.Sprint(before.Version, before.Stage, before.Context, before.Script.Line, after.Stage,
 			after.Outcome); got != "1beforeprod2afterok" ||
 			before.ID != after.ID || after.Target.UID == "" || before.Target.UID == "" && before.Target.Name != "a" ||
-			!strings.Contains(code, before.Action) {
+			!strings.Contains(strings.Replace(code, "stream", "exec", 1), before.Action) {
 			t.Errorf("got %+v", lines)
 		}
 

@@ -120,7 +120,7 @@ func TestWithoutAShellARelayCannotBeChecked(t *testing.T) {
 	c := withPods(t)
 	relayed := connect(t, c, testkit.Gateway(t, c.Config, testkit.Relay(c.Config, 0)))
 	_, err := relayed.Exec(t.Context(), bare, core.ExecOptions{Command: c.BareCommand})
-	wantError(t, err, core.KindLost, "pod.debug")
+	wantError(t, err, core.KindLost, "Client.Debug")
 
 	translated := connect(t, c, testkit.Gateway(t, c.Config, testkit.RefuseSPDY))
 	_, err = translated.Exec(t.Context(), bare, core.ExecOptions{Command: c.BareCommand, Stdin: strings.NewReader("")})

@@ -23,7 +23,7 @@ var withKubectl = flag.Bool("kubectl", false, "also show what kubectl reports un
 // doomed is still running at every fault, and would then end with 7.
 const doomed = "echo started; sleep 600; exit 7"
 
-// resumable is the contender that starts last, and whose command sleeps only until the fault has struck.
+// resumable names the contenders that start last, and whose commands sleep only until the fault has struck.
 const resumable = "resumable kstar"
 
 // A contender is one way to run the doomed command.
@@ -36,6 +36,12 @@ func kstarWith(over, arguments string) func(*testing.T, *testkit.Cluster, *rest.
 	return func(t *testing.T, c *testkit.Cluster, config *rest.Config) *exec.Cmd {
 		return command(t, c, config, "kstar", "run", "--transport", over, "-e",
 			fmt.Sprintf(`pod.exec("bb", ["sh", "-c", %q], echo = True%s)`, doomed, arguments))
+	}
+}
+
+func kstarExec(args ...string) func(*testing.T, *testkit.Cluster, *rest.Config) *exec.Cmd {
+	return func(t *testing.T, c *testkit.Cluster, config *rest.Config) *exec.Cmd {
+		return command(t, c, config, "kstar", append([]string{"exec", "--transport", *transport, "bb"}, args...)...)
 	}
 }
 
@@ -58,6 +64,8 @@ func TestFaults(t *testing.T) {
 		{"kstar (" + *transport + ")", kstarWith(*transport, "")},
 		{"kstar (WebSocket v4)", kstarWith("websocket", "")},
 	}
+	contenders = append(contenders, contender{"kstar exec", kstarExec("--", "sh", "-c", doomed)},
+		contender{"kstar exec -i", kstarExec("-i", "--", "sh", "-c", doomed)})
 	if hasWebSocketV5(t, c) { // through the API server's translator
 		contenders = append(contenders, contender{"kstar (WebSocket v5)", kstarWith("websocket", `, stdin = ""`)})
 	}
@@ -69,7 +77,7 @@ func TestFaults(t *testing.T) {
 		contender{resumable, func(t *testing.T, c *testkit.Cluster, config *rest.Config) *exec.Cmd {
 			return command(t, c, config, "kstar", "run", "--transport", *transport, "-e",
 				`pod.exec("bb", "echo started; sleep 10; exit 7", echo = True, resumable = True)`)
-		}})
+		}}, contender{resumable + " exec", kstarExec("--resumable", "--", "sh", "-c", "echo started; sleep 10; exit 7")})
 	table := "| fault |"
 	for _, contender := range contenders {
 		table += " " + contender.name + " |"
@@ -111,7 +119,8 @@ func outcomes(t *testing.T, c *testkit.Cluster, config *rest.Config, contenders 
 				(status != 255 || !strings.Contains(outputs[i].String(), "error (lost)")) {
 				t.Errorf("%s exited with %d, want lost:\n%s", contender.name, status, &outputs[i])
 			}
-			if contender.name == resumable && (status != 7 || !strings.Contains(outputs[i].String(), "is connected again")) {
+			if strings.HasPrefix(contender.name, resumable) &&
+				(status != 7 || !strings.Contains(outputs[i].String(), "is connected again")) {
 				t.Errorf("%s exited with %d, want 7 after connecting again:\n%s", contender.name, status, &outputs[i])
 			}
 		})

@@ -29,6 +29,8 @@ var samples = map[string]struct {
 	args string
 }{
 	"pod.exec": {changes, `"bb", ["true"]`}, "pod.debug": {changes, `"bb", ["true"]`},
+	"pod.stream": {changes, `"bb", ["true"]).wait(`}, "local.stream": {outside, `["true"]`},
+	"pod.shell":         {}, // it needs a terminal, and has its guard rails tested with one
 	"pod.start":         {changes, `"bb", "true", id = "a"`},
 	"pod.debug_session": {changes, `"bb"`}, "pod.evict": {changes, `"bb"`}, "pod.forward": {changes, `"bb", 80`},
 	"pod.write": {changes, `"bb", "/a", ""`}, "pod.upload": {changes, `"bb", "lab", "/a"`},
@@ -152,6 +154,7 @@ func TestEveryBuiltinKeepsToReadOnly(t *testing.T) {
 		}
 	})
 	g.wantDenied(t, `pod.exec("bb", "true", resumable = True)`)
+	g.wantDenied(t, `pod.debug("bb", "true", copy = True)`)
 	g.wantAllowed(t, `
 pod.exec("bb", ["true"], read_only = True)
 pod.exec("bb", "true", read_only = True, resumable = True)
@@ -177,7 +180,7 @@ func TestEveryBuiltinKeepsToItsNamespaces(t *testing.T) {
 	for _, code := range []string{
 		`k8s.can_i("get", "pods", namespace = "other")`, `k8s.can_i("get", "pods", namespace = "*")`,
 		`pod.list(namespace = "*")`, `k8s.watch("cm", namespace = "*")`, `k8s.patch("node", "node-1", {})`,
-		`k8s.delete("ns/default")`,
+		`k8s.delete("ns/default")`, `pod.debug("node/node-1", ["true"], namespace = "default")`,
 		`k8s.apply([manifest("ConfigMap", namespace = "default"), manifest("ConfigMap", namespace = "other")])`,
 		`k8s.apply([manifest("ConfigMap", namespace = "default"), manifest("Namespace", namespace = "default")])`,
 	} {

@@ -26,6 +26,17 @@ def act(file):
     pod.download("bb", "/tmp/a/f", file)`)
 }
 
+func TestAGibibyteFlowsThroughPipesInUnder64MiB(t *testing.T) {
+	const source = `pod.stream("bb", "dd if=/dev/zero bs=1048576 count=1024")`
+	for name, body := range map[string]string{
+		"pod to pod": `pod.exec("bb", ["cat"], stdin = ` + source + `, stdout_file = file)`,
+		"through gzip": `local.exec(["gzip", "-1"], stdin = ` + source + `, stdout_file = file + ".gz")
+    local.exec(["gzip", "-dc", file + ".gz"], stdout_file = file)`,
+	} {
+		t.Run(name, func(t *testing.T) { wantSmallPeak(t, 1024, "def act(file):\n    "+body) })
+	}
+}
+
 func streamToFile(t *testing.T, mebibytes int64, resumable string) {
 	wantSmallPeak(t, mebibytes, fmt.Sprintf(`
 def act(file):

@@ -63,9 +63,12 @@ func TestWhatWasReleasedIsStillAccepted(t *testing.T) {
 }
 
 // accepts reports whether a signature takes every call that a released one took. It may differ only in
-// parameters at its end that have defaults.
+// parameters at its end that have defaults. A flag with a few fixed values may gain more.
 func accepts(now, released string) bool {
 	added, ok := strings.CutPrefix(now, strings.TrimSuffix(released, ")"))
+	if isChoice := strings.Contains(released, " --") && strings.Contains(released, "|"); isChoice && ok {
+		return added == "" || strings.HasPrefix(added, "|")
+	}
 	return now == released || ok && strings.HasSuffix(released, ")") && optionalParameters.MatchString(added)
 }
 
@@ -97,10 +100,14 @@ func scriptInterface() (lines []string) {
 func commandInterface() []string {
 	lines := commandNames()
 	tests, _ := parseTestSettings(nil)
-	for command, flags := range map[string]*pflag.FlagSet{
+	commands := map[string]*pflag.FlagSet{
 		"run": newSettings().runFlagsAfter(nil), "repl": newSettings().promptFlags(),
 		"check": newCheckSettings().flags, "test": tests.flags,
-	} {
+	}
+	for name, v := range verbs() {
+		_, _, commands[name] = newSettings().verbFlags(v)
+	}
+	for command, flags := range commands {
 		flags.VisitAll(func(flag *pflag.Flag) {
 			lines = append(lines, strings.TrimSpace(fmt.Sprint(command, " --",
 				flag.Name, strings.TrimSuffix(" -"+flag.Shorthand, " -"), " ", flag.Value.Type())))
@@ -119,7 +126,7 @@ func goInterface(t *testing.T) (lines []string) {
 		}
 		return os.Open(strings.TrimSpace(string(file)))
 	})
-	for _, name := range []string{"builtins", "core", "kstartest", "runtime", "stdlib"} {
+	for _, name := range []string{"builtins", "core", "kstartest", "remotecommand", "runtime", "stdlib"} {
 		pkg, err := compiled.Import(module + name)
 		testkit.Must(t, err)
 		for _, declared := range pkg.Scope().Names() {

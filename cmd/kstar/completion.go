@@ -67,6 +67,9 @@ func candidates(before []string, current string) (all []string) {
 	case "run":
 		flags = s.runFlagsAfter(before[1:])
 	}
+	if v := verbs()[before[0]]; v != nil && !slices.Contains(before, "--") {
+		_, _, flags = s.verbFlags(v)
+	}
 	_ = flags.Parse(before[1:]) // for --kubeconfig, as far as it goes
 
 	if flag := flagFor(flags, before[len(before)-1]); flag != nil && flag.NoOptDefVal == "" {

@@ -2,18 +2,17 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
-	"sync"
-
-	"golang.org/x/term"
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/termtext"
+	"github.com/kstar-run/kstar/internal/tty"
 )
 
 // An asker returns the line that a person types in answer.
@@ -44,36 +43,20 @@ func confirmer(yes bool, log *log, ask asker) func(context.Context, string) (boo
 	}
 }
 
-func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
-
 // askOnStderr returns nil if there is no terminal.
 func askOnStderr() asker {
-	if !isTerminal(os.Stdin) || !isTerminal(os.Stderr) {
+	if !tty.IsTerminal(os.Stdin) || !tty.IsTerminal(os.Stderr) {
 		return nil
 	}
-	answers := sync.OnceValue(typedLines)
 	return func(ctx context.Context, question string) (string, error) {
+		asking, stop := context.WithCancel(ctx)
+		defer stop()
+		keys, err := tty.Keys(asking)
+		if err != nil {
+			return "", err
+		}
 		fmt.Fprint(os.Stderr, question+" ")
-		select {
-		case <-ctx.Done():
-			return "", ctx.Err()
-		case answer, open := <-answers():
-			if !open {
-				return "", io.EOF
-			}
-			return answer, nil
-		}
+		answer, err := bufio.NewReader(keys).ReadString('\n') // a terminal gives one line for each read
+		return answer, cmp.Or(ctx.Err(), err)
 	}
-}
-
-// typedLines reads for as long as the process lives, since a read of a terminal cannot be interrupted.
-func typedLines() <-chan string {
-	lines := make(chan string)
-	go func() {
-		defer close(lines)
-		for input := bufio.NewScanner(os.Stdin); input.Scan(); {
-			lines <- input.Text()
-		}
-	}()
-	return lines
 }

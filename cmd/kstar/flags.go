@@ -20,6 +20,9 @@ import (
 // settings are the values of kstar's own flags.
 type settings struct {
 	help, verbose, yes bool
+	quiet              bool
+	requestTimeout     time.Duration
+	words              []string // what follows -- for a script
 	code               string
 	deadline           durationValue
 	output, logFormat  choiceValue
@@ -37,7 +40,7 @@ type settings struct {
 
 func newSettings() *settings {
 	s := &settings{
-		output:     choiceOf("text", "json", "yaml"),
+		output:     choiceOf("text", "json", "yaml", "table"),
 		logFormat:  choiceOf("text", "json"),
 		verify:     choiceOf(string(core.VerifyAuto), string(core.VerifyAlways), string(core.VerifyNever)),
 		transport:  choiceOf(string(core.TransportAuto), string(core.TransportSPDY), string(core.TransportWebSocket)),
@@ -72,7 +75,7 @@ func newSettings() *settings {
 func (s *settings) clientOptions(contextName, namespace string, logger *slog.Logger) core.Options {
 	return core.Options{
 		Namespace: namespace, Verify: core.Verify(s.verify.value), Transport: core.Transport(s.transport.value),
-		DebugImage: s.debugImage, Logger: logger, Progress: s.showProgress(),
+		DebugImage: s.debugImage, Logger: logger, Progress: s.showProgress(), RequestTimeout: s.requestTimeout,
 		ReadOnly: s.readOnly, AllowedNamespaces: s.namespaces, Audit: s.audit.log, ContextName: contextName,
 	}
 }
@@ -119,8 +122,8 @@ func (s *settings) parseUpToScript(args []string) (path string, rest []string, e
 const whereFlagsAreListed = "kstar run --help lists kstar's flags, and kstar run SCRIPT --help those that go " +
 	"after the script"
 
-// parseFlags gives hint with a flag that it does not know.
-func parseFlags(flags *pflag.FlagSet, args []string, hint string) error {
+// parseKnownFlags gives hint with a flag that it does not know.
+func parseKnownFlags(flags *pflag.FlagSet, args []string, hint string) error {
 	err := flags.Parse(args)
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
 		if name, negated := strings.CutPrefix(unknown.GetSpecifiedName(), "no-"); negated && flags.Lookup(name) != nil {
@@ -130,17 +133,23 @@ func parseFlags(flags *pflag.FlagSet, args []string, hint string) error {
 		flags.VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
 		return usageError("%w%s", err, spell.Suggest(unknown.GetSpecifiedName(), names)).WithHint("%s", hint)
 	}
-	if err != nil {
+	return err
+}
+
+// parseFlags is parseKnownFlags for flags that stand before all other arguments.
+func parseFlags(flags *pflag.FlagSet, args []string, hint string) error {
+	if err := parseKnownFlags(flags, args, hint); err != nil {
 		return err
 	}
-
 	if i := slices.Index(args, "--sim"); i >= 0 && flags.NArg() > 0 && i+1 < len(args) && args[i+1] == flags.Arg(0) &&
 		looksLikeFixture(args[i+1]) {
 		return usageError("--sim takes its fixture after an =").WithHint("write --sim=%s", args[i+1])
 	}
+	return checkValuesAreGiven(flags, args[:len(args)-flags.NArg()])
+}
 
-	// With $WHY unset, "--reason $WHY --dry-run" must not become a real run.
-	parsed := args[:len(args)-flags.NArg()]
+// checkValuesAreGiven keeps "--reason $WHY --dry-run" from becoming a real run when $WHY is unset.
+func checkValuesAreGiven(flags *pflag.FlagSet, parsed []string) error {
 	for i := 1; i < len(parsed); i++ {
 		next, _, _ := strings.Cut(parsed[i], "=")
 		if flag := flagFor(flags, parsed[i-1]); flag != nil && flag.NoOptDefVal == "" && flagFor(flags, next) != nil {

@@ -34,7 +34,13 @@ func newLog(s *settings) *log {
 	if l.json {
 		formatter = &logrus.JSONFormatter{DisableHTMLEscape: true}
 	}
-	l.Logger = newLogger(l.stderr, formatter, s.verbose)
+	level := logrus.InfoLevel
+	if s.verbose {
+		level = logrus.DebugLevel
+	} else if s.quiet {
+		level = logrus.ErrorLevel
+	}
+	l.Logger = newLogger(l.stderr, formatter, level)
 	return l
 }
 
@@ -59,13 +65,11 @@ func (s *stderr) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func newLogger(w io.Writer, formatter logrus.Formatter, verbose bool) *slog.Logger {
+func newLogger(w io.Writer, formatter logrus.Formatter, level logrus.Level) *slog.Logger {
 	backend := logrus.New()
 	backend.SetOutput(w)
 	backend.SetFormatter(formatter)
-	if verbose {
-		backend.SetLevel(logrus.DebugLevel)
-	}
+	backend.SetLevel(level)
 	return slog.New(logrusslog.NewHandler(backend, nil))
 }
 

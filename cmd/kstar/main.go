@@ -31,6 +31,12 @@ Usage:
   kstar run [flags] SCRIPT [script flags]   run a file, or - for standard input
   kstar run [flags] -e CODE [script flags]  run the code given
   kstar run --sim[=FIXTURE] SCRIPT          run on a simulated cluster
+  kstar exec [flags] POD -- COMMAND         as kubectl exec, with the true exit code
+  kstar debug [flags] POD [-- COMMAND]      run a debug container in a pod, in a copy of it, or on a node
+  kstar logs [flags] POD                    as kubectl logs, with each line once
+  kstar cp [flags] SOURCE DESTINATION       as kubectl cp, whole or not at all
+  kstar watch [flags] KIND [NAME]           print each change
+  kstar status [flags] [POD]                list pods, or explain what is wrong with one
   kstar test [flags] [PATH ...]             run the tests in *_test.star files
   kstar check [flags] [PATH ...]            find mistakes, and run nothing
   kstar repl [flags]                        run statements as they are typed
@@ -38,15 +44,19 @@ Usage:
   kstar completion bash|zsh|fish            print a script for Tab completion
   kstar version
 
-"kstar run --help" lists kstar's flags, and "kstar run SCRIPT --help" the script's.
+"kstar COMMAND --help" lists a command's flags, and "kstar run SCRIPT --help" the script's.
 `
 
 // commands returns what each command calls, with its arguments, for the exit status.
 func commands() map[string]func([]string) int {
-	return map[string]func([]string) int{
+	all := map[string]func([]string) int{
 		"run": run, "test": test, "check": check, "repl": prompt, "doc": doc, "completion": completion,
 		"version": printVersion, "help": help,
 	}
+	for name := range verbs() {
+		all[name] = func(args []string) int { return runVerb(name, args) }
+	}
+	return all
 }
 
 func commandNames() []string { return slices.Sorted(maps.Keys(commands())) }
@@ -63,7 +73,9 @@ func dispatch(args []string) int {
 		fmt.Fprint(os.Stderr, usage)
 		return exitUsage
 	}
-	switch command := args[0]; {
+	switch command, at := args[0], verbAmongFlags(args); {
+	case at > 0:
+		return runVerb(args[at], slices.Concat(args[:at], args[at+1:]))
 	case commands()[command] != nil:
 		return commands()[command](args[1:])
 	case command == "__complete":

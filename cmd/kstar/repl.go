@@ -14,6 +14,7 @@ import (
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/internal/tools/repl"
+	"github.com/kstar-run/kstar/internal/tty"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -37,7 +38,7 @@ func prompt(args []string) int {
 	}
 	return s.connected(log, func(grants builtins.Options) int {
 		rt := newRuntime(grants, helpModule())
-		if isTerminal(os.Stdin) && isTerminal(os.Stderr) {
+		if tty.IsTerminal(os.Stdin) && tty.IsTerminal(os.Stderr) {
 			return converse(rt, grants, s, log)
 		}
 		ctx, release := interruptible(time.Duration(s.deadline), log, os.Interrupt, syscall.SIGTERM)
@@ -78,9 +79,9 @@ func converse(rt *runtime.Runtime, grants builtins.Options, s *settings, log *lo
 func newPrompt(rt *runtime.Runtime, s *settings, log *log, ask asker) *repl.Prompt {
 	return &repl.Prompt{Console: rt.Console(s.runOptions(log, ask)), Report: log.failure,
 		Show: func(value starlark.Value) error {
-			if s.output.value == "text" && !data.HasLayout(value) {
+			if s.output.value == "text" && !data.HasLayout(value) && (groupsOf(value) == nil || !tty.IsTerminal(os.Stdout)) {
 				value = starlark.String(value.String()) // so that "1" and 1 differ
 			}
-			return printResult(context.Background(), s.output.value, value)
+			return printResult(context.Background(), s.output.value, value, log)
 		}}
 }

@@ -15,8 +15,6 @@ import (
 
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/internal/files"
-	"github.com/kstar-run/kstar/internal/pipe"
-	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -56,7 +54,7 @@ func (s *settings) connected(log *log, work func(builtins.Options) int) int {
 	defer clusters.close()
 	status := work(builtins.Options{
 		ClientFor: clusters.client, Contexts: clusters.contexts, LocalFiles: true, LocalCommands: true,
-		HTTP: http.DefaultClient, ReadOnly: s.readOnly,
+		HTTP: http.DefaultClient, ReadOnly: s.readOnly, Terminal: s.sim == "",
 	})
 	if err := s.audit.close(); err != nil && status == 0 {
 		log.failure(err)
@@ -69,7 +67,7 @@ func (s *settings) runOptions(log *log, ask asker) runtime.RunOptions {
 	options := runtime.RunOptions{
 		Stdout: os.Stdout, Stderr: os.Stderr, Logger: log.Logger, Confirm: confirmer(s.yes, log, ask),
 	}
-	if s.output.value != "text" {
+	if s.output.value == "json" || s.output.value == "yaml" {
 		options.Stdout = os.Stderr // stdout is the result's alone
 	}
 	return options
@@ -79,10 +77,10 @@ func execute(rt *runtime.Runtime, program *runtime.Program, mainArgs map[string]
 	ctx, release := interruptible(time.Duration(s.deadline), log, os.Interrupt, syscall.SIGTERM)
 	defer release()
 	options := s.runOptions(log, askOnStderr())
-	options.Args = mainArgs
+	options.Args, options.Words = mainArgs, s.words
 	result, err := rt.Run(ctx, program, options)
 	if err == nil || result.Value != starlark.None {
-		printErr := printResult(ctx, s.output.value, result.Value)
+		printErr := printResult(ctx, s.output.value, result.Value, log)
 		if stopped, ok := errors.AsType[interruption](context.Cause(ctx)); ok && printErr != nil && err == nil {
 			err, result.ExitCode = fmt.Errorf("%w: %w", stopped, printErr), stopped.status
 		} else if printErr != nil && err == nil {
@@ -90,7 +88,7 @@ func execute(rt *runtime.Runtime, program *runtime.Program, mainArgs map[string]
 		}
 	}
 	if errors.Is(err, syscall.EPIPE) { // as in "kstar run x.star | head"
-		return exitSignal + int(syscall.SIGPIPE)
+		return exitClosedOutput
 	}
 	if err != nil {
 		log.failure(err)
@@ -132,25 +130,4 @@ func prepare(rt *runtime.Runtime, s *settings, args []string) (*runtime.Program,
 		return nil, nil, nil
 	}
 	return program, mainArgs, err
-}
-
-func printResult(ctx context.Context, format string, value starlark.Value) error {
-	var encoded []byte
-	var err error
-	switch format {
-	case "json":
-		encoded, err = data.EncodeJSON(value, "  ")
-		encoded = append(encoded, '\n')
-	case "yaml":
-		encoded, err = data.EncodeYAML(value)
-	default:
-		encoded, err = data.EncodeText(value)
-	}
-	if err == nil && len(encoded) > 0 {
-		_, err = (&pipe.Writes{Stopping: ctx.Done()}).Write(os.Stdout, encoded)
-	}
-	if err != nil {
-		return fmt.Errorf("cannot print the script's result: %w", err)
-	}
-	return nil
 }

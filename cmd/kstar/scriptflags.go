@@ -124,8 +124,15 @@ func (sf *scriptFlags) parse(s *settings, args []string) (map[string]any, error)
 			flags.AddFlag(ours)
 		}
 	})
+	variadic := sf.program.Variadic()
+	if dashes := slices.Index(args, "--"); dashes >= 0 && variadic != "" {
+		args, s.words = args[:dashes], args[dashes+1:]
+	}
 	if err := parseFlags(flags, args, whereFlagsAreListed); err != nil || s.help {
 		return nil, err
+	}
+	if flags.NArg() > 0 && variadic != "" {
+		return nil, usageError("unexpected argument %q", flags.Arg(0)).WithHint("the words for *%s go after --", variadic)
 	}
 	if flags.NArg() > 0 {
 		return nil, usageError("unexpected argument %q", flags.Arg(0)).
@@ -154,7 +161,11 @@ func (sf *scriptFlags) usage(script string) string {
 	if doc := sf.program.Doc(); doc != "" {
 		out.WriteString(doc + "\n\n")
 	}
-	out.WriteString("Usage:\n  kstar run " + script + " [flags]\n\n")
+	out.WriteString("Usage:\n  kstar run " + script + " [flags]")
+	if variadic := sf.program.Variadic(); variadic != "" {
+		out.WriteString(" -- " + strings.ToUpper(variadic) + " ...")
+	}
+	out.WriteString("\n\n")
 	if sf.flags.HasFlags() {
 		out.WriteString("Flags:\n")
 		table := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)

@@ -7,11 +7,13 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+
+	"github.com/kstar-run/kstar/internal/fault"
 )
 
 const (
-	exitTimeout = 124
-	exitSignal  = 128 // plus the signal's number
+	exitSignal       = 128 // plus the signal's number
+	exitClosedOutput = exitSignal + int(syscall.SIGPIPE)
 )
 
 var signalNames = map[syscall.Signal]string{
@@ -60,7 +62,7 @@ func interruptible(deadline time.Duration, log *log, stopOn ...os.Signal) (conte
 			case <-done:
 				return
 			case <-expired:
-				interrupt(interruption{fmt.Sprintf("the deadline of %s passed", deadline), exitTimeout})
+				interrupt(interruption{fmt.Sprintf("the deadline of %s passed", deadline), fault.StatusTimeout})
 			case <-slow:
 				log.Info("stopping: deferred calls get 30s, or press Ctrl-C again to quit now")
 			case received := <-signals:

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sirupsen/logrus"
 	"github.com/spf13/pflag"
 
 	"github.com/kstar-run/kstar/internal/tools/testrun"
@@ -83,7 +84,7 @@ func (s *testSettings) find() ([]testrun.Test, error) {
 func (s *testSettings) run(t *testing.T, tests []testrun.Test, junit io.Writer) int {
 	options := testrun.Options{
 		Deadline:  time.Duration(s.deadline),
-		NewLogger: func(w io.Writer) *slog.Logger { return newLogger(w, textFormatter{}, false) },
+		NewLogger: func(w io.Writer) *slog.Logger { return newLogger(w, textFormatter{}, logrus.InfoLevel) },
 	}
 	var tally testrun.Tally
 	var outcomes []testrun.Outcome

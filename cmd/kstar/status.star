@@ -1,0 +1,29 @@
+"""The command "kstar status"."""
+
+load("@std/triage.star", "explain")
+
+_WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "Service")
+
+def table(selector, scope):
+    pods = pod.list(selector or None, namespace = scope or None)
+    if selector and not pods:
+        fail("no pod matches " + selector, kind = "not_found")
+    if not pods:
+        log.info("there are no pods")
+    return pods
+
+def report(target, as_text):
+    subject = k8s.get(target if "/" in target else "pod/" + target)
+    if subject.kind == "Pod":
+        found = pod.status_of(subject)
+        ready = found.ready
+    elif subject.kind in _WORKLOADS:
+        found = pod.list(subject)
+        ready = _has_its_ready_pods(subject, [p for p in found if not p.terminating and p.phase not in ("Succeeded", "Failed")])
+    else:
+        fail("%s is not a pod, a workload or a Service" % target, kind = "invalid")
+    exit(0 if ready else 1, explain(subject) if as_text else found)
+
+def _has_its_ready_pods(workload, pods):
+    wanted = k8s.dig(workload, "spec", "replicas") or k8s.dig(workload, "status", "desiredNumberScheduled") or 1
+    return len(pods) >= wanted and all([p.ready for p in pods])

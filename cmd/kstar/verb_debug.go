@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"io"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kstar-run/kstar/core"
+)
+
+// A debugVerb is the command "kstar debug".
+type debugVerb struct {
+	input   inputFlags
+	options core.DebugOptions
+	target  core.Target
+	timeout durationValue
+}
+
+func (*debugVerb) usage() string {
+	return `Runs a debug container in a pod, in a copy of one, or on a node. It shows the output, and exits with the
+container's code. A pod that it has made is then deleted.
+
+Usage:
+  kstar debug [flags] POD|TYPE/NAME|node/NAME [-- COMMAND [ARGUMENT ...]]
+`
+}
+
+func (v *debugVerb) define(flags *pflag.FlagSet, s *settings) {
+	v.input.define(flags, s)
+	flags.StringVar(&v.options.Image, "image", "",
+		"the `image`; by default "+core.DefaultDebugImage+", or in a copy the container's own")
+	flags.StringVarP(&v.options.Name, "container", "c", "",
+		"the debug container's `name`, or in a copy that of the container whose command it replaces")
+	flags.StringVar(&v.options.Container, "target", "", "the `container` whose processes it sees")
+	flags.StringVar(&v.options.Profile, "profile", "",
+		"the `profile`: baseline, general, restricted, netadmin or sysadmin; by default baseline, on a node general")
+	flags.StringVar(&v.options.CopyName, "copy-to", "", "debug a copy of the pod, which has this `name`")
+	flags.Var((*envValue)(&v.options.Env), "env", "set a variable, which the pod's spec then shows; may be repeated")
+	flags.Var(&v.timeout, "timeout", "give up after this long, and exit with 124")
+}
+
+func (v *debugVerb) accept(line commandLine) error {
+	switch v.options.Copy = line.flags.Changed("copy-to"); {
+	case len(line.arguments) == 0:
+		return usageError("no pod or node is named").WithHint("write: kstar debug POD -- COMMAND")
+	case len(line.arguments) > 1 && line.command == nil:
+		return usageError("-- is missing before the command").WithHint("write: kstar debug POD -- COMMAND")
+	case len(line.arguments) > 1:
+		return usageError("unexpected argument %q before --", line.arguments[1]).WithHint("name one pod or node")
+	case v.options.Copy && v.options.CopyName == "":
+		return usageError("--copy-to is empty")
+	}
+	v.target.Name, v.options.Command = line.arguments[0], line.command
+	return v.input.accept(line)
+}
+
+func (v *debugVerb) run(ctx context.Context, in *invocation) error {
+	ctx, cancel := limited(ctx, v.timeout)
+	defer cancel()
+	return v.input.connect(ctx, in.log, func(stdin io.Reader, terminal *core.Terminal) error {
+		v.options.Stdin, v.options.Stdout, v.options.Terminal = stdin, in.stdout, terminal
+		_, err := in.client.Debug(ctx, v.target, v.options)
+		return err
+	})
+}

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/tty"
+)
+
+// A selectorValue is -l.
+type selectorValue string
+
+func (v *selectorValue) String() string { return string(*v) }
+func (v *selectorValue) Type() string   { return "selector" }
+
+func (v *selectorValue) Set(text string) error {
+	if *v = selectorValue(strings.TrimSpace(text)); *v == "" { // as with an unset variable
+		return errors.New("an empty selector would select everything")
+	}
+	return nil
+}
+
+// pods returns those that match, of which there must be one.
+func (v selectorValue) pods(ctx context.Context, client *core.Client) ([]*core.Status, error) {
+	pods, err := client.ListPods(ctx, core.Selection{Labels: string(v)})
+	if err == nil && len(pods) == 0 {
+		err = fault.New(fault.NotFound, "no pod in the namespace %s matches %s", client.Namespace(), v).
+			WithHint("kstar status lists the pods, and -n names another namespace")
+	}
+	return pods, err
+}
+
+func targetOf(pod *core.Status) core.Target {
+	return core.Target{Namespace: pod.Object.Namespace, Name: pod.Object.Name, UID: pod.Object.UID}
+}
+
+// An envValue is --env.
+type envValue map[string]string
+
+func (v *envValue) String() string { return "" }
+func (v *envValue) Type() string   { return "NAME[=VALUE]" }
+
+func (v *envValue) Set(text string) error {
+	name, value, found := strings.Cut(text, "=")
+	if !found {
+		if value, found = os.LookupEnv(name); !found {
+			return fmt.Errorf("kstar has no variable %s to pass on", name)
+		}
+	}
+	if *v == nil {
+		*v = envValue{}
+	}
+	(*v)[name] = value
+	return nil
+}
+
+// inputFlags are -i and -t.
+type inputFlags struct{ stdin, tty bool }
+
+func (f *inputFlags) define(flags *pflag.FlagSet, s *settings) {
+	flags.BoolVarP(&f.stdin, "stdin", "i", false, "pass standard input to the command")
+	flags.BoolVarP(&f.tty, "tty", "t", false, "with -i, run it on a terminal")
+	flags.BoolVarP(&s.quiet, "quiet", "q", false, "log nothing but errors")
+}
+
+func (f *inputFlags) accept(line commandLine) error {
+	if f.tty && line.sim != "" {
+		return usageError("the simulator has no terminals").WithHint("leave out either -t or --sim")
+	}
+	return nil
+}
+
+// connect calls run with the input that the flags ask for, either of which may be nil.
+func (f *inputFlags) connect(ctx context.Context, log *log, run func(io.Reader, *core.Terminal) error) error {
+	switch {
+	case !f.stdin:
+		if f.tty {
+			log.Warn("-t does nothing without -i")
+		}
+		return run(nil, nil)
+	case f.tty && tty.IsTerminal(os.Stdin):
+		return tty.Lend(ctx, func(keyboard io.Reader) error { return run(keyboard, &core.Terminal{Resize: tty.Resize}) })
+	case f.tty:
+		log.Warn("the command gets no terminal, as kstar's input is not one")
+	}
+	return run(os.Stdin, nil)
+}
+
+// defineAllNamespaces adds -A, which wins over -n as in kubectl.
+func defineAllNamespaces(flags *pflag.FlagSet, all *bool) {
+	flags.BoolVarP(all, "all-namespaces", "A", false, "look in all namespaces")
+}
+
+func namespaceFor(all bool) string {
+	if all {
+		return core.AllNamespaces
+	}
+	return ""
+}

@@ -1,0 +1,183 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kstar-run/kstar/core"
+)
+
+// kubeletTime is the form of the timestamps that kubectl shows.
+const kubeletTime = "2006-01-02T15:04:05.000000000Z07:00"
+
+// A logsVerb is the command "kstar logs".
+type logsVerb struct {
+	options  core.LogOptions
+	target   core.Target
+	selector selectorValue
+	tail     int
+
+	follow, allContainers, timestamps, prefix bool
+
+	out *bufio.Writer
+}
+
+func (*logsVerb) usage() string {
+	return `Prints logs as kubectl logs does. With -f each line comes once, across cuts, restarts and new pods.
+
+Usage:
+  kstar logs [flags] POD|TYPE/NAME [CONTAINER]
+  kstar logs [flags] -l SELECTOR
+`
+}
+
+func (v *logsVerb) define(flags *pflag.FlagSet, _ *settings) {
+	flags.StringVarP(&v.options.Container, "container", "c", "", "the container's `name`")
+	flags.BoolVar(&v.allContainers, "all-containers", false, "print the logs of all of a pod's containers")
+	flags.VarP(&v.selector, "selector", "l", "print the logs of the pods that match")
+	flags.BoolVarP(&v.follow, "follow", "f", false, "go on until the pod has finished, or with -l until stopped")
+	flags.BoolVarP(&v.options.Previous, "previous", "p", false, "print the log of the run before the latest")
+	flags.DurationVar(&v.options.Since, "since", 0, "leave out the lines that are older than this")
+	flags.Func("since-time", "leave out the lines before this `time`", func(text string) (err error) {
+		if v.options.SinceTime, err = time.Parse(time.RFC3339, text); err != nil {
+			return errors.New("want a time such as 2026-01-31T15:04:05Z")
+		}
+		v.options.SinceTime = v.options.SinceTime.Truncate(time.Second) // as the API would
+		return nil
+	})
+	flags.IntVar(&v.tail, "tail", -1, "print only so many last `lines`; with -l the default is 10, and -1 means all")
+	flags.BoolVar(&v.timestamps, "timestamps", false, "put the time before each line")
+	flags.BoolVar(&v.prefix, "prefix", false, "put the pod and the container before each line")
+}
+
+func (v *logsVerb) accept(line commandLine) error {
+	least, most := 1, 2
+	if v.selector != "" {
+		least, most = 0, 0
+		if !line.flags.Changed("tail") {
+			v.tail = 10
+		}
+	}
+	if err := line.expect(least, most, "kstar logs POD, or kstar logs -l SELECTOR"); err != nil {
+		return err
+	}
+	switch {
+	case v.tail < -1 || v.options.Since < 0:
+		return usageError("--tail must be -1 or more, and --since cannot be negative")
+	case len(line.arguments) == 2 && (v.options.Container != "" || v.allContainers):
+		return usageError("the container %q is named beside -c or --all-containers", line.arguments[1])
+	case len(line.arguments) == 2:
+		v.options.Container = line.arguments[1]
+	}
+	if least > 0 {
+		v.target.Name = line.arguments[0]
+	}
+	if v.tail >= 0 {
+		v.options.Tail = &v.tail
+	}
+	return cmp.Or(line.refuseTogether("since", "since-time"), line.refuseTogether("container", "all-containers"))
+}
+
+func (v *logsVerb) run(ctx context.Context, in *invocation) (err error) {
+	v.out = bufio.NewWriterSize(in.stdout, 64<<10)
+	var pods []*core.Status
+	if v.selector != "" {
+		if pods, err = v.selector.pods(ctx, in.client); err != nil {
+			return err
+		}
+	}
+	if v.follow && !v.options.Previous { // a previous run writes no more
+		err = v.printAsWritten(ctx, in.client)
+	} else {
+		err = v.printWhole(ctx, in.client, pods)
+	}
+	return cmp.Or(v.out.Flush(), err)
+}
+
+func (v *logsVerb) printWhole(ctx context.Context, client *core.Client, pods []*core.Status) error {
+	if pods == nil && !v.allContainers {
+		return client.ScanLogs(ctx, v.target, v.options, v.print)
+	}
+	if pods == nil {
+		pod, err := client.Status(ctx, v.target)
+		if err != nil {
+			return err
+		}
+		pods = []*core.Status{pod}
+	}
+	for _, pod := range pods {
+		for _, container := range v.containersOf(pod) {
+			options := v.options
+			options.Container = container
+			if err := client.ScanLogs(ctx, targetOf(pod), options, v.print); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// containersOf returns the wanted ones, in the order in which they start.
+func (v *logsVerb) containersOf(pod *core.Status) []string {
+	if !v.allContainers {
+		return []string{v.options.Container}
+	}
+	var early, late []string
+	for _, container := range pod.Containers {
+		if container.Kind == core.ContainerInit || container.Kind == core.ContainerSidecar {
+			early = append(early, container.Name)
+		} else {
+			late = append(late, container.Name)
+		}
+	}
+	return slices.Concat(early, late)
+}
+
+func (v *logsVerb) printAsWritten(ctx context.Context, client *core.Client) error {
+	options := core.FollowOptions{
+		LogRange: v.options.LogRange, Target: v.target, Selection: core.Selection{Labels: string(v.selector)},
+		Container: v.options.Container,
+	}
+	if v.allContainers {
+		options.Container = core.AllContainers
+	}
+	following, err := client.Follow(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer following.Close()
+	var flushDue <-chan time.Time // lines that come in a burst are written together
+	for err == nil {
+		select {
+		case line, open := <-following.Lines():
+			if !open {
+				return following.Err()
+			}
+			if err = v.print(line); flushDue == nil {
+				flushDue = time.After(10 * time.Millisecond)
+			}
+		case <-flushDue:
+			err, flushDue = v.out.Flush(), nil
+		}
+	}
+	return err
+}
+
+func (v *logsVerb) print(line core.LogLine) error {
+	text := v.out.AvailableBuffer()
+	if v.prefix {
+		text = fmt.Appendf(text, "[pod/%s/%s] ", line.Pod, line.Container)
+	}
+	if v.timestamps {
+		text = append(line.Time.AppendFormat(text, kubeletTime), ' ')
+	}
+	_, err := v.out.Write(append(append(text, line.Text...), line.End...))
+	return err
+}
