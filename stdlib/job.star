@@ -28,7 +28,7 @@ def run(manifest, *, echo = True, timeout = None, namespace = None, context = No
     ended, _, _ = parallel(lambda task: task(), [
         lambda: scope(_await_end, job, time_left, record, changes),
         lambda: _note_changes(changes, record),
-        lambda: _echo(job, time_left()) if echo else None,
+        lambda: _echo(job, time_left) if echo else None,
     ], on_error = "cancel")
     if ended.error:
         _raise_unfinished(job, ended.error, timeout)
@@ -130,11 +130,22 @@ def _note_pod(p, record):
     if p.phase == "Succeeded":
         record.failures.pop(p.uid, None)
 
-def _echo(job, timeout):
+def _follow(job, time_left):
+    """Waits out an outage for five minutes, as following does by itself once it has begun."""
+    give_up = time.now() + min(duration("5m"), time_left() or duration("5m"))
+    while True:
+        lines, err = catch(pod.follow, job, container = "*", timeout = time_left())
+        if not err:
+            return lines
+        if err.kind != "unavailable" or time.now() >= give_up:
+            fail(err)
+        sleep("2s")
+
+def _echo(job, time_left):
     """Prints the logs. Trouble with them says nothing of the Job, so it is only a warning."""
 
     def print_lines():
-        lines = pod.follow(job, container = "*", timeout = timeout)
+        lines = _follow(job, time_left)
         for line in lines:
             print(line.text)
         return lines.timed_out

@@ -144,8 +144,13 @@ func (g *group) selectPods(ctx context.Context) (err error) {
 
 func (g *group) run(ctx context.Context, pods *watch.Watch[watch.Event]) error {
 	jobEnded := make(chan error, 1)
+	var last []*corev1.Pod // of a Job that has ended, as the watch may be behind
 	if g.job != nil {
-		g.workers.Go(func() { jobEnded <- wait.Job(ctx, g.client, g.job) })
+		g.workers.Go(func() {
+			var err error
+			last, err = g.awaitJob(ctx)
+			jobEnded <- err
+		})
 	}
 	onePod := g.selection.Name
 	if onePod != "" && pods.Initial == 0 {
@@ -164,10 +169,6 @@ func (g *group) run(ctx context.Context, pods *watch.Watch[watch.Event]) error {
 				return g.drain(ctx)
 			}
 		case err := <-jobEnded:
-			var last []*corev1.Pod
-			if err == nil { // the watch may be behind
-				last, err = api.SelectAs(ctx, g.client, api.Pods, g.selection, (*api.Object).Pod)
-			}
 			if err != nil {
 				return cmp.Or(failureOf(ctx), err)
 			}
@@ -175,6 +176,21 @@ func (g *group) run(ctx context.Context, pods *watch.Watch[watch.Event]) error {
 				g.update(ctx, watch.Event{Type: watch.Modified, Pod: pod})
 			}
 			return g.drain(ctx)
+		}
+	}
+}
+
+// awaitJob returns the Job's pods once it has ended. The following has begun, so this too rides out an outage.
+func (g *group) awaitJob(ctx context.Context) (pods []*corev1.Pod, err error) {
+	for retry := g.client.NewRetrier("the watch of job " + g.job.Name); ; {
+		if err = wait.Job(ctx, g.client, g.job); err == nil {
+			pods, err = api.SelectAs(ctx, g.client, api.Pods, g.selection, (*api.Object).Pod)
+		}
+		if err == nil {
+			return pods, nil
+		}
+		if err = retry.Pause(ctx, err); err != nil {
+			return nil, err
 		}
 	}
 }
