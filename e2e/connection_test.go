@@ -16,6 +16,7 @@ import (
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
 )
 
@@ -153,4 +154,19 @@ func actAsCredentialPlugin(log string) error {
 	defer file.Close()
 	_, err = fmt.Fprintln(file, expiry)
 	return err
+}
+
+func TestACutDuringDiscoveryIsNoMissingKind(t *testing.T) {
+	t.Parallel()
+	c := testkit.Simulated(t) // a real server tells of all APIs in one answer
+	for path, kind := range map[string]string{"/api/v1": "cm", "/apis/networking.k8s.io/v1": "netpol"} {
+		gateway := testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
+			if req.URL.Path == path {
+				w.Header().Set("Content-Length", "99") // of which nothing comes
+			}
+			return req.URL.Path == path
+		})
+		_, err := connect(t, c, gateway).Watch(t.Context(), kind, core.WatchOptions{})
+		wantError(t, err, core.KindUnavailable, "cannot reach")
+	}
 }

@@ -3,6 +3,8 @@ package api
 import (
 	"context"
 	"errors"
+	"io"
+	"net"
 	"slices"
 	"strings"
 
@@ -115,7 +117,11 @@ func (c *Client) discover(ctx context.Context) (*catalog, error) {
 	served := &catalog{}
 	groups, lists, err := client.ServerGroupsAndResourcesWithContext(ctx)
 	if partial, ok := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); ok && ctx.Err() == nil {
-		for version := range partial.Groups {
+		for version, cause := range partial.Groups {
+			_, ofConnection := errors.AsType[net.Error](cause)
+			if ofConnection || errors.Is(cause, io.ErrUnexpectedEOF) || version.Group == "" {
+				return nil, c.Classify(ctx, cause) // which says nothing of that API
+			}
 			served.failed = append(served.failed, version.String())
 		}
 		slices.Sort(served.failed)
