@@ -66,8 +66,8 @@ type streamValue struct {
 	redirected bool // its stdout goes to a file
 	result     atomic.Pointer[core.Result]
 
-	claimed bool // as another command's input
-	settled bool // the script has learnt its outcome, or has said that it does not care
+	claimed bool        // as another command's input
+	settled atomic.Bool // the script has learnt its outcome, or has said that it does not care
 }
 
 // A conversationArg is a stdinArg that may be True, for input that the script writes as it goes.
@@ -111,7 +111,8 @@ func (s *streamValue) claimAsInput() error {
 	case s.redirected:
 		return fault.New(fault.Invalid, "the output of %s goes to its stdout_file", s)
 	}
-	s.claimed, s.settled = true, true
+	s.claimed = true
+	s.settled.Store(true)
 	return nil
 }
 
@@ -136,7 +137,7 @@ func (s *streamValue) resultValue(stdout, stderr string) starlark.Value {
 // endWithRun closes the stream, and says what a script that has not waited for it would otherwise never learn.
 func (s *streamValue) endWithRun(ctx context.Context) {
 	s.Close()
-	if _, _, _, err := s.Wait(ctx); err != nil && !s.settled && (s.check || !stream.IsOwnExit(err)) {
+	if _, _, _, err := s.Wait(ctx); err != nil && !s.settled.Load() && (s.check || !stream.IsOwnExit(err)) {
 		s.call.Logger().WarnContext(ctx, "the script neither waited for a stream nor closed it: "+err.Error())
 	}
 }
@@ -173,8 +174,15 @@ func (s *streamValue) block(call *runtime.Call, fn func(context.Context) error) 
 		return err
 	}
 	err := c.block(s.what, fn)
-	s.settled = s.settled || err != nil
+	s.noteRaised(err)
 	return err
+}
+
+// noteRaised takes an error that the script is about to get. After a call's own timeout the stream goes on.
+func (s *streamValue) noteRaised(err error) {
+	if err != nil && s.HasEnded() {
+		s.settled.Store(true)
+	}
 }
 
 func (s *streamValue) write(call *runtime.Call) (starlark.Value, error) {
@@ -216,9 +224,10 @@ func (s *streamValue) wait(call *runtime.Call) (starlark.Value, error) {
 		stdout, stderr, ended, err = s.Wait(ctx)
 		return err
 	})
-	if s.settled = true; !ended {
+	if !ended {
 		return nil, err
 	}
+	s.settled.Store(true)
 	if failure := s.stdin.sourceFailure(err); failure != nil {
 		return nil, failure
 	}
@@ -230,7 +239,7 @@ func (s *streamValue) wait(call *runtime.Call) (starlark.Value, error) {
 }
 
 func (s *streamValue) close(call *runtime.Call) (starlark.Value, error) {
-	s.settled = true
+	s.settled.Store(true)
 	return nil, runtime.Block(call, "the end of "+s.what, func(context.Context) error { s.Close(); return nil })
 }
 
@@ -244,6 +253,7 @@ func (s *streamValue) Iterate() starlark.Iterator {
 		if stream.IsOwnExit(err) {
 			return nil, nil
 		}
+		s.noteRaised(err)
 		return nil, err
 	}}
 }

@@ -74,6 +74,7 @@ var everydayLines = []string{
 	`$K logs talker --since-time 2020-01-01T00:00:00Z`,
 	`$K logs talker --since-time 2099-01-01T00:00:00Z`,
 	`$K logs deploy/web -c side`,
+	`$K logs -f restarted -c setup`,
 	`$K logs -p restarted`,
 	`$K logs -p bb`,
 	`$K logs talker -c absent`,
@@ -102,6 +103,7 @@ func TestVerbsDoWhatKubectlDoes(t *testing.T) {
 		initContainers: [{name: setup, image: $IMAGE, command: [echo, set up]}], containers: [{name: main, image: $IMAGE,
 		command: [sh, -c, 'seq 20; printf "a\r\n\n\377\000b\rc\nno end"']}]}}`)
 	c.Create(`{apiVersion: v1, kind: Pod, metadata: {name: restarted}, spec: {terminationGracePeriodSeconds: 0,
+		initContainers: [{name: setup, image: $IMAGE, command: [echo, set up]}],
 		volumes: [{name: v, emptyDir: {}}], containers: [{name: main, image: $IMAGE, volumeMounts: [{name: v, mountPath: /v}],
 		command: [sh, -c, '[ -e /v/ran ] && exec sleep 86400; touch /v/ran; echo first run; exit 1']}]}}`)
 	c.StartShellPod("bb")
@@ -135,7 +137,8 @@ func runLine(t *testing.T, c *testkit.Cluster, program, run, line string) map[st
 		testkit.Must(t, os.WriteFile(filepath.Join(dir, name), binary, 0o644))
 	}
 	cmd := exec.CommandContext(t.Context(), "bash", "-c", line)
-	cmd.Dir, cmd.Env = dir, append(command(t, c, c.Config, "kstar").Env, "K="+program, "RUN="+run, "NAMESPACE="+c.Namespace,
+	cmd.Dir, cmd.Env = dir, command(t, c, c.Config, "kstar").Env
+	cmd.Env = append(cmd.Env, "K="+program, "RUN="+run, "NAMESPACE="+c.Namespace,
 		"SERVER="+c.Config.Host, "PATH="+binDir+":"+os.Getenv("PATH"), "KUBECACHEDIR="+binDir+"/cache", "KUBERC=off")
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr

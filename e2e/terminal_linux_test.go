@@ -99,6 +99,13 @@ func TestATerminal(t *testing.T) {
 	}
 }
 
+func TestSIGQUITRestoresTheTerminal(t *testing.T) {
+	t.Parallel()
+	s := awaitShell(newTerminalRoute(t).start(t, "exec", "-it", "bb", "--", "sh"))
+	s.Signal(syscall.SIGQUIT)
+	s.WantStatus(2)
+}
+
 func TestVariablesOnATerminalAreNotShown(t *testing.T) {
 	t.Parallel()
 	value := strings.Repeat("s3cret\n", 1000)

@@ -25,5 +25,7 @@ def report(target, as_text):
     exit(0 if ready else 1, explain(subject) if as_text else found)
 
 def _has_its_ready_pods(workload, pods):
+    if workload.kind == "Job" and [c for c in workload.status.conditions if (c.type, c.status) == ("Complete", "True")]:
+        return True
     wanted = k8s.dig(workload, "spec", "replicas") or k8s.dig(workload, "status", "desiredNumberScheduled") or 1
     return len(pods) >= wanted and all([p.ready for p in pods])

@@ -209,19 +209,20 @@ func (o sharedOutput) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// limited returns ctx with a timeout, unless that is zero.
-func limited(ctx context.Context, timeout durationValue) (context.Context, context.CancelFunc) {
+// limited returns ctx with a timeout, unless that is zero. It also ends the wait for an output that no one reads.
+func (in *invocation) limited(ctx context.Context, timeout durationValue) (context.Context, context.CancelFunc) {
 	if timeout == 0 {
 		return ctx, func() {}
 	}
-	return context.WithTimeout(ctx, time.Duration(timeout))
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(timeout))
+	in.outputs.writes.Stopping = ctx.Done()
+	return ctx, cancel
 }
 
-// expect checks the number of arguments of a verb that takes no command.
-func (l commandLine) expect(least, most int, form string) error {
-	switch arguments := slices.Concat(l.arguments, l.command); {
-	case len(l.command) > 0:
-		return usageError("unexpected argument %q after --", l.command[0]).WithHint("write: %s", form)
+// expect checks the number of arguments of a verb that takes no command, and so takes what follows -- for more.
+func (l *commandLine) expect(least, most int, form string) error {
+	l.arguments, l.command = slices.Concat(l.arguments, l.command), nil
+	switch arguments := l.arguments; {
 	case len(arguments) > most:
 		return usageError("unexpected argument %q", arguments[most]).WithHint("write: %s", form)
 	case len(arguments) < least || slices.Contains(arguments, ""):
@@ -231,7 +232,7 @@ func (l commandLine) expect(least, most int, form string) error {
 }
 
 // refuseTogether returns an error if a flag was given with any of some others.
-func (l commandLine) refuseTogether(name string, others ...string) error {
+func (l *commandLine) refuseTogether(name string, others ...string) error {
 	for _, other := range others {
 		if l.flags.Changed(name) && l.flags.Changed(other) {
 			return usageError("--%s and --%s cannot be used together", name, other)

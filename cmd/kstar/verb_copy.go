@@ -36,7 +36,6 @@ func (v *copyVerb) define(flags *pflag.FlagSet, _ *settings) {
 }
 
 func (v *copyVerb) accept(line commandLine) error {
-	line.arguments, line.command = append(line.arguments, line.command...), nil // after --, a name may start with -
 	if err := line.expect(2, 2, copyForm); err != nil {
 		return err
 	}

@@ -48,6 +48,8 @@ func (v *debugVerb) accept(line commandLine) error {
 		return usageError("-- is missing before the command").WithHint("write: kstar debug POD -- COMMAND")
 	case len(line.arguments) > 1:
 		return usageError("unexpected argument %q before --", line.arguments[1]).WithHint("name one pod or node")
+	case v.input.stdin && line.sim != "":
+		return usageError("the simulator cannot attach to a container").WithHint("leave out either -i or --sim")
 	case v.options.Copy && v.options.CopyName == "":
 		return usageError("--copy-to is empty")
 	}
@@ -56,7 +58,7 @@ func (v *debugVerb) accept(line commandLine) error {
 }
 
 func (v *debugVerb) run(ctx context.Context, in *invocation) error {
-	ctx, cancel := limited(ctx, v.timeout)
+	ctx, cancel := in.limited(ctx, v.timeout)
 	defer cancel()
 	return v.input.connect(ctx, in.log, func(stdin io.Reader, terminal *core.Terminal) error {
 		v.options.Stdin, v.options.Stdout, v.options.Terminal = stdin, in.stdout, terminal

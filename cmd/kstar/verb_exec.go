@@ -85,7 +85,7 @@ func (v *execVerb) accept(line commandLine) error {
 }
 
 func (v *execVerb) run(ctx context.Context, in *invocation) error {
-	ctx, cancel := limited(ctx, v.timeout)
+	ctx, cancel := in.limited(ctx, v.timeout)
 	defer cancel()
 	if v.selector != "" {
 		return v.runEverywhere(ctx, in)

@@ -93,12 +93,23 @@ func (v *logsVerb) run(ctx context.Context, in *invocation) (err error) {
 			return err
 		}
 	}
-	if v.follow && !v.options.Previous { // a previous run writes no more
+	if v.follow && !v.writesNoMore(ctx, in.client) {
 		err = v.printAsWritten(ctx, in.client)
 	} else {
 		err = v.printWhole(ctx, in.client, pods)
 	}
 	return cmp.Or(v.out.Flush(), err)
+}
+
+// writesNoMore reports whether the log is that of a previous run, or of an init container that has succeeded.
+func (v *logsVerb) writesNoMore(ctx context.Context, client *core.Client) bool {
+	if v.options.Previous || v.options.Container == "" || v.selector != "" {
+		return v.options.Previous
+	}
+	pod, err := client.Status(ctx, v.target) // following it will tell of an error
+	return err == nil && slices.ContainsFunc(pod.Containers, func(c core.Container) bool {
+		return c.Name == v.options.Container && c.Kind == core.ContainerInit && c.ExitCode == 0
+	})
 }
 
 func (v *logsVerb) printWhole(ctx context.Context, client *core.Client, pods []*core.Status) error {

@@ -55,6 +55,8 @@ func (v *watchVerb) accept(line commandLine) error {
 }
 
 func (v *watchVerb) run(ctx context.Context, in *invocation) error {
+	_, cancel := in.limited(ctx, durationValue(v.options.Timeout)) // the watch ends by itself, and without an error
+	defer cancel()
 	watch, err := in.client.Watch(ctx, v.kind, v.options)
 	if err != nil {
 		return err

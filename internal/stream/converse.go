@@ -165,10 +165,13 @@ func (s *Stream) NextLine(ctx context.Context) (line *Line, _ error) {
 		return s.ended
 	}
 	defer s.changed.Broadcast()
-	if !hasLine() { // only a line that is longer than the room may make the stream hold more
-		if err := s.awaitMore(ctx, hasLine); err != nil {
-			return nil, err
-		}
+	isFull := func() bool { return max(s.stdout.Len(), s.stderr.Len()) >= room }
+	err := s.await(ctx, func() bool { return hasLine() || isFull() })
+	if err == nil && line == nil && !s.ended { // only a line that is longer than the room makes the stream hold more
+		err = s.awaitMore(ctx, hasLine)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if line != nil {
 		return line, nil

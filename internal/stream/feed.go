@@ -4,12 +4,18 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
-// maxUnread is how much a source may still send after its receiver has ended, as tar does after its last file.
-const maxUnread = 2 << 20
+// A source may still send so much after its receiver has ended, and for so long, as tar does after its last file.
+const (
+	maxUnread = 2 << 20
+	maxLate   = 5 * time.Second
+)
+
+var errUnread = errors.New("the source goes on after its receiver")
 
 // A SourceError is the failure of a stream, as the call that it feeds returns it. It has the kind of its cause.
 type SourceError struct{ error }
@@ -42,9 +48,8 @@ func (s *Stream) Feed(ctx context.Context, check bool, receive func(stdin io.Rea
 	}
 
 	err = receive(in)
-	var unread int64
-	if err == nil { // the receiver may have ended before the source, which can still fail
-		unread, err = io.CopyN(io.Discard, in, maxUnread)
+	if err == nil && check { // the receiver may have ended before the source, which can still fail
+		err = drain(in)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -55,13 +60,27 @@ func (s *Stream) Feed(ctx context.Context, check bool, receive func(stdin io.Rea
 			wrapped = wrapped.WithKind(fault.Lost)
 		}
 		return SourceError{wrapped}
-	case err == io.EOF: //nolint:errorlint // a failure that wraps it is no end
-		return nil
-	case unread == maxUnread && check:
+	case errors.Is(err, errUnread):
 		return fault.New(fault.Failed, "the command ended long before its input from %s did", s.options.What).
 			WithHint("if it need not read all, start the stream with check=False")
 	}
 	return err
+}
+
+// drain reads a source to its end. As on a pipe, one that is silent is waited for.
+func drain(source io.Reader) error {
+	began, piece := time.Now(), make([]byte, 32<<10)
+	for unread := 0; ; {
+		n, err := source.Read(piece)
+		switch unread += n; {
+		case err == io.EOF: // a failure that wraps it is no end
+			return nil
+		case err != nil:
+			return err
+		case unread > maxUnread || time.Since(began) > maxLate:
+			return errUnread
+		}
+	}
 }
 
 type feed struct {

@@ -165,6 +165,13 @@ func (s *Stream) Wait(ctx context.Context) (stdout, stderr string, ended bool, _
 	return s.stdout.String(), s.stderr.String(), s.ended, cmp.Or(err, s.outcome())
 }
 
+// HasEnded reports whether the command has.
+func (s *Stream) HasEnded() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.ended
+}
+
 // Close hangs up, and waits until the stream has let go of everything. It may be called again.
 func (s *Stream) Close() {
 	s.mu.Lock()

@@ -58,6 +58,7 @@ func Lend(ctx context.Context, run func(keyboard io.Reader) error) error {
 	keyboard := &rawKeyboard{keys: keys}
 	defer keyboard.restore()
 	defer context.AfterFunc(ctx, keyboard.restore)()
+	defer beforeQuit(keyboard.restore)()
 	return run(keyboard)
 }
 

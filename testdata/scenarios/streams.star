@@ -51,6 +51,7 @@ def test_a_receiver_that_fails_or_ends_early():
     endless = "head -c 100000000 /dev/zero"
     fails("failed", "check=False", pod.exec, "bb", ["true"], stdin = pod.stream("bb", endless))
     pod.exec("bb", ["true"], stdin = pod.stream("bb", endless, check = False))
+    pod.exec("bb", "read line", stdin = pod.stream("bb", "echo ready; sleep 6000", check = False), timeout = "2m")
 
 def test_a_resumable_receiver_starts_only_with_all_of_its_input():
     fails("exit", "code 3", pod.exec, "bb", COMMITS, stdin = pod.stream("bb", "echo half; sleep 1; exit 3"), resumable = True)
@@ -101,6 +102,7 @@ def test_a_loop_gets_the_lines_of_both_outputs():
     fails("invalid", "stdin=True", s.write, "a")
 
 def test_what_is_held_has_a_limit():
+    assert.eq(len([line for line in pod.stream("bb", ["seq", "5000"], max_output = 10)]), 5000)
     fails("limit", "max_output", pod.stream("bb", "head -c 9000000 /dev/zero", max_output = 3 << 20).wait)
     fails("limit", 'stdout_file="-"', pod.exec, "bb", "echo 123456", echo = True, max_output = 3)
 

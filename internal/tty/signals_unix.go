@@ -24,3 +24,20 @@ func sizeChecks(ctx context.Context) iter.Seq[struct{}] {
 		}
 	}
 }
+
+// beforeQuit has fn called before SIGQUIT ends the process, until stop is.
+func beforeQuit(fn func()) (stop func()) {
+	quit := make(chan os.Signal, 1)
+	signal.Notify(quit, syscall.SIGQUIT)
+	go func() {
+		if _, received := <-quit; received {
+			fn()
+			signal.Stop(quit)
+			_ = syscall.Kill(os.Getpid(), syscall.SIGQUIT) // a process can always signal itself
+		}
+	}()
+	return func() {
+		signal.Stop(quit)
+		close(quit)
+	}
+}

@@ -20,3 +20,6 @@ func sizeChecks(ctx context.Context) iter.Seq[struct{}] {
 		}
 	}
 }
+
+// beforeQuit does nothing, as there is no SIGQUIT.
+func beforeQuit(func()) (stop func()) { return func() {} }
