@@ -23,6 +23,7 @@ test:
 
 e2e:
 	go test ./e2e/models -seeds 200
+	go run ./cmd/kstar test --faults examples stdlib
 	go test -race ./internal/cluster/command/scripts -shells dash,bash,busybox
 	go test -race ./e2e -run TestShells -shells dash,bash,busybox
 	e2e/with-cluster sh -c 'e2e/run && go test -C e2e/kubectl -count 1 .'

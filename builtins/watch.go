@@ -13,6 +13,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/clock"
+	"github.com/kstar-run/kstar/internal/runstate"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -160,6 +161,9 @@ func (w *watch) Next(value *starlark.Value) bool {
 		}
 		w.turn = slices.Index(w.feeds, from) + 1
 		if event != nil {
+			if tell := runstate.HooksOf(w.call.Context()).Resynced; tell != nil && event.Resynced {
+				tell()
+			}
 			*value = eventValue(from.client, event)
 			return true
 		}

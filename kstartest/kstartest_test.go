@@ -109,3 +109,16 @@ func TestClientGoWorksOrIsToldWhatIsNotImitated(t *testing.T) {
 		}
 	})
 }
+
+func TestErrTellsOfAProgramWhoseLackWasHidden(t *testing.T) {
+	inBubble(t, func(t *testing.T, cluster *kstartest.Cluster, client *core.Client) {
+		web := core.Target{Name: "web-0"}
+		if _, err := client.Exec(t.Context(), web, core.ExecOptions{Script: "awk"}); err == nil || cluster.Err() != nil {
+			t.Errorf("got %v and %v, want only the command to fail", err, cluster.Err())
+		}
+		_, err := client.Exec(t.Context(), web, core.ExecOptions{Script: "echo ERROR | awk /ERROR/ | wc -l"})
+		if err != nil || cluster.Err() == nil || !strings.Contains(cluster.Err().Error(), "awk") {
+			t.Errorf("got %v and %v, want only the cluster to tell of awk", err, cluster.Err())
+		}
+	})
+}

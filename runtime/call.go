@@ -158,6 +158,22 @@ func (c *Call) Predicate(fn starlark.Callable) func(args ...starlark.Value) (boo
 	}
 }
 
+// Caller returns the way to call a script's functions after the builtin has returned, from any goroutine that is
+// not running the script. Each call is a thread of its own, and fails once the script has ended.
+func (c *Call) Caller() func(fn starlark.Callable) error {
+	origin := c.run.current
+	ctx, callers := origin.phase, slices.Concat(origin.callers, origin.thread.CallStack())
+	return func(fn starlark.Callable) error {
+		t := c.run.newTask(ctx, nil, callers)
+		t.lock()
+		defer t.unlock()
+		if _, failure := t.call(fn, nil, nil); failure != nil {
+			return failure
+		}
+		return nil
+	}
+}
+
 // Abort raises err in the script from a place that cannot return one: an iterator's Next.
 // It does not return. Call it only from the goroutine on which the script called in.
 func Abort(call *Call, err error) { call.run.current.abort(err) }

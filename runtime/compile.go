@@ -51,6 +51,8 @@ type module struct {
 	globals   map[string]*callee  // nil for what may be no function
 	loads     map[string]*module  // by the text of the load statement
 	hidden    map[int]string      // by line, a module whose name is used there but means a variable
+	// statements are the lines at which one begins, if the code calls the hook there.
+	statements map[int]bool
 }
 
 func (m *module) frame(at syntax.Position) frame {
@@ -78,6 +80,13 @@ func (rt *Runtime) Compile(source Source) (*Program, error) {
 		signatures: map[string][]Param{}, variadics: map[string]string{},
 	}
 	program.findFunctions(file)
+	for _, m := range c.modules {
+		if rt.options.OnStatement != nil && !m.inLibrary {
+			if err := m.hookStatements(rt.predeclared); err != nil {
+				return nil, &Error{err: err}
+			}
+		}
+	}
 	return program, nil
 }
 

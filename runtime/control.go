@@ -60,6 +60,7 @@ func catch(call *Call) (starlark.Value, error) {
 	case failure.Kind() == fault.Mistake || t.ctx.Err() != nil:
 		return nil, failure
 	}
+	t.noteCaught(failure)
 	return starlark.Tuple{starlark.None, failure.value()}, nil
 }
 

@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/runstate"
 )
 
 func deferredBuiltins() []Builtin {
@@ -89,13 +92,20 @@ func (t *task) perform(call deferredCall, first *Error) *Error {
 	}
 	t.run.output.cleaningUp.Add(1)
 	defer t.run.output.cleaningUp.Add(-1)
+	outer := t.defers
+	t.defers = true
 	_, failure := t.call(call.fn, call.args, call.kwargs)
+	t.defers = outer
 	switch exit, exited := failure.exit(); {
 	case failure == nil || exited && exit.code == 0:
 	case !hasFailed:
 		return failure
 	case !exited:
 		t.run.logger.ErrorContext(t.ctx, "a deferred call failed too: "+failure.Error())
+		tell := runstate.HooksOf(t.ctx).DeferredMistake
+		if tell != nil && failure.Kind() == fault.Mistake && t.ctx.Err() == nil {
+			tell(failure)
+		}
 	}
 	return first
 }

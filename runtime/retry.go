@@ -54,6 +54,7 @@ func retry(call *Call) (starlark.Value, error) {
 		case attempt == attempts || t.ctx.Err() != nil || !slices.Contains(kinds, failure.Kind()):
 			return nil, failure
 		}
+		t.noteCaught(failure)
 		call.run.logger.WarnContext(t.ctx,
 			fmt.Sprintf("attempt %d of %d failed, and the next is in %s: %v", attempt, attempts, pause, failure))
 		if err := wait(call, pause); err != nil {

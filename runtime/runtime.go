@@ -38,6 +38,9 @@ type Options struct {
 	MaxSteps uint64
 	// MaxCallDepth caps recursion, through parallel too. Zero means 1,000.
 	MaxCallDepth int
+	// OnStatement, if not nil, is called before each statement outside the libraries, as for measuring coverage.
+	// It is called from many runs at once, and only for programs that a runtime with this option has compiled.
+	OnStatement func(file string, line int)
 }
 
 // A Module is a named set of builtins.
@@ -97,6 +100,9 @@ func New(options Options) *Runtime {
 			rt.err = fmt.Errorf("declaring module %q: %w", module.Name, err)
 			break
 		}
+	}
+	if options.OnStatement != nil {
+		rt.declareStatementHook()
 	}
 	rt.predeclared.Freeze()
 	return rt

@@ -29,6 +29,7 @@ type task struct {
 	thread  *starlark.Thread
 	callers starlark.CallStack // of the parallel that started it
 	scope   *scope             // to which defer adds
+	defers  bool               // it is within a deferred call
 	counted uint64             // steps that have been added to the run's
 	// turn is the thread's place among those of its run, for [clock.TakeTurn].
 	turn time.Duration
@@ -38,7 +39,7 @@ type task struct {
 func (r *run) newTask(ctx context.Context, parent *task, callers starlark.CallStack) *task {
 	t := &task{run: r, ctx: ctx, phase: ctx, callers: callers, scope: &r.deferred}
 	if parent != nil {
-		t.phase, t.scope = parent.phase, parent.scope
+		t.phase, t.scope, t.defers = parent.phase, parent.scope, parent.defers
 	}
 	t.thread = &starlark.Thread{
 		OnMaxSteps: func(*starlark.Thread) { t.check() },
@@ -59,10 +60,17 @@ func (r *run) newTask(ctx context.Context, parent *task, callers starlark.CallSt
 func (t *task) site() runstate.CallSite {
 	for _, caller := range slices.Backward(slices.Concat(t.callers, t.thread.CallStack())) {
 		if m := t.run.program.modules[caller.Pos.Filename()]; m != nil && !m.inLibrary {
-			return runstate.CallSite{File: m.path, Line: int(caller.Pos.Line)}
+			return runstate.CallSite{File: m.path, Line: int(caller.Pos.Line), Deferred: t.defers}
 		}
 	}
-	return runstate.CallSite{}
+	return runstate.CallSite{Deferred: t.defers}
+}
+
+// noteCaught tells a test of an error that the script goes on after.
+func (t *task) noteCaught(failure *Error) {
+	if caught := runstate.HooksOf(t.ctx).Caught; caught != nil {
+		caught(t.site(), failure)
+	}
 }
 
 // lock takes the interpreter lock. The thread checks its context at its next step.

@@ -20,6 +20,8 @@ import (
 type connection interface {
 	client(contextName string) (*core.Client, error)
 	contexts() (names []string, current string, err error)
+	// verdict returns an error if a run that has succeeded cannot count as such.
+	verdict() error
 	close()
 }
 
@@ -127,8 +129,13 @@ func (c *clusters) connect(name string, overrides *clientcmd.ConfigOverrides) (*
 			return nil, fault.New(fault.Invalid, "the kubeconfig cannot be used: %w", err)
 		}
 	}
+	if err := c.settings.record.attach(config, name, namespace); err != nil {
+		return nil, err
+	}
 	return core.New(config, c.settings.clientOptions(name, namespace, c.logger))
 }
+
+func (*clusters) verdict() error { return nil }
 
 func (c *clusters) close() {
 	c.mu.Lock()

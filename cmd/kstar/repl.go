@@ -50,7 +50,7 @@ func prompt(args []string) int {
 func (s *settings) promptFlags() *pflag.FlagSet {
 	flags := newFlagSet()
 	s.general.VisitAll(func(flag *pflag.Flag) {
-		if flag.Name != "eval" {
+		if flag.Name != "eval" && flag.Name != "record" {
 			flags.AddFlag(flag)
 		}
 	})

@@ -1,10 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"strings"
 	"syscall"
@@ -43,7 +43,7 @@ func newRuntime(grants builtins.Options, extra ...runtime.Module) *runtime.Runti
 // connected returns the status of work, which gets what the flags grant.
 func (s *settings) connected(log *log, work func(builtins.Options) int) int {
 	var clusters connection
-	err := s.audit.open()
+	err := cmp.Or(s.record.begin(log), s.audit.open())
 	if err == nil {
 		clusters, err = connect(s, log.Logger)
 	}
@@ -54,9 +54,13 @@ func (s *settings) connected(log *log, work func(builtins.Options) int) int {
 	defer clusters.close()
 	status := work(builtins.Options{
 		ClientFor: clusters.client, Contexts: clusters.contexts, LocalFiles: true, LocalCommands: true,
-		HTTP: http.DefaultClient, ReadOnly: s.readOnly, Terminal: s.sim == "",
+		HTTP: s.record.httpClient(), ReadOnly: s.readOnly, Terminal: s.sim == "",
 	})
-	if err := s.audit.close(); err != nil && status == 0 {
+	if err := errors.Join(s.record.save(), s.audit.close()); err != nil {
+		log.failure(err)
+		return cmp.Or(status, exitFailure)
+	}
+	if err := clusters.verdict(); err != nil && status == 0 {
 		log.failure(err)
 		return exitFailure
 	}
@@ -78,7 +82,7 @@ func execute(rt *runtime.Runtime, program *runtime.Program, mainArgs map[string]
 	defer release()
 	options := s.runOptions(log, askOnStderr())
 	options.Args, options.Words = mainArgs, s.words
-	result, err := rt.Run(ctx, program, options)
+	result, err := rt.Run(s.record.observe(ctx), program, options)
 	if err == nil || result.Value != starlark.None {
 		printErr := printResult(ctx, s.output.value, result.Value, log)
 		if stopped, ok := errors.AsType[interruption](context.Cause(ctx)); ok && printErr != nil && err == nil {

@@ -50,6 +50,9 @@ func (s simulation) client(contextName string) (*core.Client, error) {
 }
 func (s simulation) contexts() ([]string, string, error) { return s.cluster.Contexts() }
 
+// verdict fails a run that has gone on after a command which a recording had no answer for.
+func (s simulation) verdict() error { return s.cluster.Unrecorded() }
+
 func (s simulation) close() {
 	s.only.Close()
 	s.cluster.Close()
@@ -67,8 +70,10 @@ func simulate(s *settings, logger *slog.Logger) (_ connection, err error) {
 	cluster := sim.New(sim.Options{Warn: sim.WarnTo(logger)})
 	namespace, err := populate(cluster, string(s.sim), s.overrides.Context.Namespace)
 	var client *core.Client
-	if err = cmp.Or(err, cluster.StandFor(s.overrides.CurrentContext)); err == nil {
-		client, err = core.New(cluster.Config(), s.clientOptions("simulated", namespace, logger))
+	config := cluster.Config()
+	err = cmp.Or(err, cluster.StandFor(s.overrides.CurrentContext), s.record.attach(config, "simulated", namespace))
+	if err == nil {
+		client, err = core.New(config, s.clientOptions("simulated", namespace, logger))
 	}
 	if err != nil {
 		cluster.Close()

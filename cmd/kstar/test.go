@@ -23,6 +23,8 @@ type testSettings struct {
 	paths          []string
 	pattern, junit string
 	verbose, help  bool
+	faults, cover  bool
+	fault          string
 	deadline       durationValue
 	flags          *pflag.FlagSet
 }
@@ -33,9 +35,14 @@ func parseTestSettings(args []string) (*testSettings, error) {
 	s.flags.BoolVarP(&s.verbose, "verbose", "v", false, "also show the tests that pass, with their output")
 	s.flags.StringVar(&s.junit, "junit", "", "write the results to this `file`, as JUnit XML")
 	s.flags.Var(&s.deadline, "deadline", "fail a test that takes longer than this on its simulated clock")
+	s.flags.BoolVar(&s.faults, "faults", false, "run each test again for every fault that can strike its runbooks")
+	s.flags.StringVar(&s.fault, "fault", "", "try only the fault with this `id`, and show the output")
+	s.flags.BoolVar(&s.cover, "cover", false, "list the lines of runbooks that never ran")
 	s.flags.BoolVarP(&s.help, "help", "h", false, "show help, and run nothing")
 	err := parseFlags(s.flags, args, "kstar test --help lists the flags")
-	s.paths = s.flags.Args()
+	if s.paths = s.flags.Args(); err == nil && s.flags.Changed("fault") && s.fault == "" {
+		err = usageError("--fault is empty").WithHint("give the id from a finding of --faults")
+	}
 	return s, err
 }
 
@@ -86,10 +93,18 @@ func (s *testSettings) run(t *testing.T, tests []testrun.Test, junit io.Writer) 
 		Deadline:  time.Duration(s.deadline),
 		NewLogger: func(w io.Writer) *slog.Logger { return newLogger(w, textFormatter{}, logrus.InfoLevel) },
 	}
+	if s.cover {
+		options.Coverage = &testrun.Coverage{}
+	}
+	explores, explorer := s.faults || s.fault != "", &testrun.Explorer{Only: s.fault}
 	var tally testrun.Tally
 	var outcomes []testrun.Outcome
 	for _, test := range tests {
 		outcome := testrun.Run(t, test, options)
+		if explores && outcome.Err == nil {
+			exploration := explorer.Explore(t, outcome, options)
+			outcome.Findings, outcome.Warnings = exploration.Findings, append(outcome.Warnings, exploration.Notes...)
+		}
 		if tally.Add(outcome); outcome.Err != nil || s.verbose || len(outcome.Warnings) > 0 {
 			fmt.Print(outcome.Report(outcome.Err != nil || s.verbose))
 		}
@@ -97,19 +112,40 @@ func (s *testSettings) run(t *testing.T, tests []testrun.Test, junit io.Writer) 
 			outcomes = append(outcomes, outcome)
 		}
 	}
+	for _, finding := range explorer.Findings { // only now is it known how many faults lead to each
+		fmt.Print(finding.Report(s.verbose || s.fault != ""))
+	}
+	if s.cover {
+		fmt.Print(options.Coverage.Report())
+	}
 	err := testrun.WriteJUnit(junit, outcomes)
-	if len(tests) == 0 {
+	switch {
+	case len(tests) == 0:
 		err = errors.Join(s.nothingFound(), err)
-	} else {
-		fmt.Println(tally.String())
+	case explores:
+		fmt.Printf("%s; %s\n", &tally, explorer)
+		if tally.Failed() == 0 && explorer.Tried == 0 {
+			err = errors.Join(s.nothingTried(), err)
+		}
+	default:
+		fmt.Println(&tally)
 	}
 	if err != nil {
 		report(err)
 	}
-	if err != nil || tally.Failed() > 0 {
+	if err != nil || tally.Failed() > 0 || len(explorer.Findings) > 0 {
 		return exitFailure
 	}
 	return 0
+}
+
+func (s *testSettings) nothingTried() error {
+	if s.fault != "" {
+		return usageError("no test has the fault %s", s.fault).
+			WithHint("an id has the line of a call, so after an edit run --faults again")
+	}
+	return usageError("no fault could be tried").
+		WithHint("faults strike the requests of a runbook that a test runs with sim.run, and that exits with 0")
 }
 
 func (s *testSettings) nothingFound() error {

@@ -77,9 +77,10 @@ type widget struct {
 func TestK8sWaitSucceedsOnlyOnACurrentConditionOfALiveObject(t *testing.T) {
 	widgets := schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "widgets"}
 	forEachSeed(t, func(w *world) bool {
-		testkit.Must(w, w.cluster.Load("default",
+		testkit.Must(w, w.cluster.Load(
 			[]map[string]any{w.decode(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
-			metadata: {name: widgets.example.com}, spec: {group: example.com, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1}]}}`).Object}))
+			metadata: {name: widgets.example.com}, spec: {group: example.com, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1}]}}`).Object},
+			sim.LoadOptions{Namespace: "default"}))
 		w.record(widgets)
 		o := w.during(`k8s.wait("widget/w", "Ready", timeout = "3m")`, func() {
 			switch w.IntN(7) {

@@ -44,6 +44,8 @@ var errEchoed = errors.New("the output is echoed, and held too")
 type Stream struct {
 	// Held is what has been kept in memory.
 	Held Buffer
+	// Tap, if not nil, gets a copy of all that is written, and must not fail.
+	Tap io.Writer
 
 	budget   *budget
 	to, echo io.Writer
@@ -64,7 +66,7 @@ func (s *Stream) End() string {
 
 // Write fails with [fault.Limit] when the memory is used up, and with [fault.Lost] when a writer fails.
 func (s *Stream) Write(p []byte) (int, error) {
-	for _, w := range []io.Writer{s.to, s.echo} {
+	for _, w := range []io.Writer{s.Tap, s.to, s.echo} {
 		if w == nil {
 			continue
 		}

@@ -6,6 +6,8 @@ import "context"
 type CallSite struct {
 	File string `json:"file"`
 	Line int    `json:"line"`
+	// Deferred is whether the call is part of a deferred one.
+	Deferred bool `json:"-"`
 }
 
 type callSiteKey struct{}

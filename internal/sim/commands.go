@@ -56,6 +56,9 @@ type commandRecord struct {
 
 // record notes the start of a command. The caller holds the lock.
 func (c *Cluster) record(pod key, container string, argv []string, debug bool) *commandRecord {
+	c.soundness.mu.Lock()
+	c.soundness.ranCommand = true
+	c.soundness.mu.Unlock()
 	record := &commandRecord{Command: Command{
 		Namespace: pod.namespace, Pod: pod.name, Container: container, Argv: argv, Env: map[string]string{},
 		ExitCode: -1, Debug: debug,
@@ -82,10 +85,16 @@ func (r *commandRecord) run(machine *shell.Machine, command shell.Command) (int,
 func (r *commandRecord) setEnv(pairs []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.Env = variablesIn(pairs)
+}
+
+func variablesIn(pairs []string) map[string]string {
+	env := map[string]string{}
 	for _, pair := range pairs {
 		name, value, _ := strings.Cut(pair, "=")
-		r.Env[name] = value
+		env[name] = value
 	}
+	return env
 }
 
 // Write takes the command's stdin.

@@ -39,8 +39,18 @@ func (c *Cluster) configure(box *sandbox, spec container) (shell.Options, []stri
 		Bare:     shellLessImage.MatchString(spec.Image),
 		ReadOnly: *cmp.Or(own.ReadOnlyRootFilesystem, new(bool)),
 		Mounts:   map[string]*shell.File{},
-		Defined:  func(program string) (string, bool) { return c.scriptFor(box.key, program) },
-		Warn:     c.warn,
+		Warn:     c.heed(&c.soundness.first),
+		Defined: func(program string) *shell.Definition {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			return c.definitionOf(box.key, program).definitionFor(box.key, spec.Name)
+		},
+	}
+	switch origin := c.originOf(box.key); {
+	case origin == recorded: // which knows better than the image's name
+		options.Bare = false
+	case origin != made && spec.list == initList:
+		options.Warn = c.heed(&c.soundness.ofSetUp)
 	}
 	if says, set := pod.Annotations[shellAnnotation]; set && spec.list != ephemeralList {
 		options.Bare = says == "false"

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -50,6 +51,10 @@ type controllers struct {
 func (c *Cluster) write(k key, after object) {
 	subject := cmp.Or(after, c.objects[k])
 	c.store.write(k, after)
+	if after == nil { // another of that name need not be like it
+		delete(c.origins, k)
+		maps.DeleteFunc(c.loadedLogs, func(of logKey, _ *containerLog) bool { return of.pod == k })
+	}
 	switch ctl := c.controllers.byKey[k]; {
 	case k.resource == nodeResource:
 		c.nodesChanged()
@@ -114,7 +119,7 @@ func (c *Cluster) takeOver(loaded []key) {
 		}
 		status, _ := c.objects[k].Object["status"].(map[string]any)
 		ctl.hasStatus = len(status) > 0
-		ctl.resting = len(ctl.members) > 0 || w.Kind == "Job" && ctl.hasStatus
+		ctl.resting = len(ctl.members) > 0 || w.Kind == "Job" && ctl.hasStatus || c.origins[k] == recorded
 	}
 	c.runControllers(0)
 }

@@ -31,7 +31,8 @@ func (c *Cluster) LoadDemo(namespace string) error {
 		manifests[i], _ = item.(map[string]any)
 		(&unstructured.Unstructured{Object: manifests[i]}).SetCreationTimestamp(metav1.NewTime(time.Now().Add(-demoAge)))
 	}
-	if err := cmp.Or(c.Load(namespace, manifests), c.Delete(Target{namespace, "report-0"}, nil)); err != nil {
+	err := cmp.Or(c.Load(manifests, LoadOptions{Namespace: namespace}), c.Delete(Target{namespace, "report-0"}, nil))
+	if err != nil {
 		return err
 	}
 

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -21,7 +22,10 @@ type execution struct {
 	container string
 	machine   *shell.Machine
 	spools    *standin.Spools
+	replays   bool // the pod's commands are a recording's, so its files and programs are not here
 }
+
+func (e *execution) hasFolder(dir string) bool { return e.replays || e.machine.HasFolder(dir) }
 
 func (c *Cluster) serveExec(w http.ResponseWriter, r call) error {
 	if r.URL.Query().Get("tty") == "true" {
@@ -29,6 +33,10 @@ func (c *Cluster) serveExec(w http.ResponseWriter, r call) error {
 	}
 	c.mu.Lock()
 	spec, latest, err := c.runOf(r.key(), r.URL.Query().Get("container"))
+	replays := c.originOf(r.key()) == recorded
+	if err == nil && replays {
+		err = c.checkRecorded(r.key(), spec.Name, r.URL.Query()["command"])
+	}
 	c.mu.Unlock()
 	if err == nil { // only now, so that a probe for a container that cannot exist uses up no fault
 		err = c.refuse(r)
@@ -43,10 +51,24 @@ func (c *Cluster) serveExec(w http.ResponseWriter, r call) error {
 	}
 	e := &execution{
 		upgraded: upgraded{ResponseWriter: w, cluster: c}, pod: r.key(), container: spec.Name, machine: latest.machine,
-		spools: &latest.spools,
+		spools: &latest.spools, replays: replays,
 	}
 	defer e.release()
 	return ServeExec(e, r.Request, e.run)
+}
+
+// checkRecorded refuses a command whose request already shows that the recording has no answer. That gives the
+// client an error, where later there could only be an exit code. The caller holds the lock.
+func (c *Cluster) checkRecorded(pod key, container string, argv []string) error {
+	q := question{pod: pod, container: container, argv: argv, envIsNotKnown: true}
+	if wrapped := standin.ParseRun(argv); wrapped != nil {
+		q.argv, q.workdir = wrapped.Argv, wrapped.Workdir
+	}
+	if standin.IsOwn(q.argv) {
+		return nil
+	}
+	_, err := c.answersTo(q)
+	return err
 }
 
 // run is the [Runner]. A command outlives its connection.
@@ -62,6 +84,8 @@ func (e *execution) run(_ context.Context, p Process) (code int, err error) {
 		code, err = e.exec(command, p.Argv)
 	case !e.machine.Has("sh"):
 		code, err = e.machine.Exec(command)
+	case wrapped != nil && e.hadNoShell(wrapped):
+		err = errors.New(`exec: "sh": executable file not found in $PATH`)
 	case spool != nil:
 		e.serveSpool(spool, p)
 	case wrapped == nil:
@@ -76,9 +100,17 @@ func (e *execution) run(_ context.Context, p Process) (code int, err error) {
 	return code, err
 }
 
+// hadNoShell reports whether a recording answers a script with the lack of sh, which the wrapper would need too.
+func (e *execution) hadNoShell(wrapped *standin.Run) bool {
+	e.cluster.mu.Lock()
+	defer e.cluster.mu.Unlock()
+	q := question{pod: e.pod, container: e.container, argv: wrapped.Argv, workdir: wrapped.Workdir, envIsNotKnown: true}
+	return wrapped.Argv[0] == "sh" && !standin.IsOwn(wrapped.Argv) && e.cluster.failureToExecute(q) != nil
+}
+
 // answer does as the wrapper does, and returns its code.
 func (e *execution) answer(wrapped *standin.Run, p Process) int {
-	if !e.machine.HasFolder(wrapped.Workdir) {
+	if !e.hasFolder(wrapped.Workdir) {
 		return wrapped.Refuse(p.Stderr, scripts.BadWorkdir)
 	}
 	return wrapped.Answer(p.Stdin, p.Stdout, p.Stderr, func(env []string, stdin io.Reader) (int, bool) {
@@ -102,7 +134,7 @@ func (e *execution) serveShell(p Process) int {
 	defer e.machine.AfterStop(input.End)()
 	input.Start()
 	standin.ServeShell(p.Argv, input, p.Stdout, p.Stderr, func(request *standin.Run, stdin io.Reader) bool {
-		if e.machine.Has(request.Argv[0]) {
+		if e.replays || e.machine.Has(request.Argv[0]) {
 			e.answer(request, Process{Stdin: stdin, Stdout: p.Stdout, Stderr: p.Stderr})
 		} else {
 			request.Decline(stdin, p.Stderr)
@@ -131,27 +163,48 @@ const (
 
 // exec runs and records a command, whose argv is as the caller gave it, under any fault that waits for it.
 func (e *execution) exec(command shell.Command, argv []string) (int, error) {
-	c := e.cluster
-	c.mu.Lock()
-	record := c.record(e.pod, e.container, argv, false)
-	c.mu.Unlock()
-	defer e.underCut(argv)()
+	ended, willBeCut := e.underCut(argv)
+	defer ended()
+	e.cluster.mu.Lock()
+	var err error
+	if !command.UnderShell {
+		err = e.cluster.failureToExecute(e.question(command, argv, willBeCut))
+	}
+	record := e.prepare(&command, argv, willBeCut)
+	e.cluster.mu.Unlock()
+	if err != nil {
+		record.finish(exitNotFound)
+		return 0, err
+	}
 	return record.run(e.machine, command)
 }
 
+// prepare notes the start of a command, and has a recording answer it if one is to. The caller holds the lock.
+func (e *execution) prepare(command *shell.Command, argv []string, willBeCut bool) *commandRecord {
+	command.Func = e.cluster.replayOf(e.question(*command, argv, willBeCut), e.cut)
+	return e.cluster.record(e.pod, e.container, argv, false)
+}
+
+func (e *execution) question(command shell.Command, argv []string, willBeCut bool) question {
+	return question{
+		pod: e.pod, container: e.container, argv: argv, env: variablesIn(command.Env), workdir: command.Dir,
+		willBeCut: willBeCut,
+	}
+}
+
 // underCut sets off the fault that waits for a command, if one does. Call ended before its code is sent.
-func (e *execution) underCut(argv []string) (ended func()) {
+func (e *execution) underCut(argv []string) (ended func(), willBeCut bool) {
 	e.cluster.mu.Lock()
 	cut := e.cluster.takeCut(e.pod, argv)
 	e.cluster.mu.Unlock()
 	if cut == nil {
-		return func() {}
+		return func() {}, false
 	}
 	timer := e.schedule(cut)
 	return func() {
 		timer.Stop()
 		e.cut()
-	}
+	}, true
 }
 
 func (e *execution) schedule(cut *Cut) *time.Timer {

@@ -153,10 +153,17 @@ type pendingCut struct {
 }
 
 // CutExec adds a cut, for commands that start from now on.
-func (c *Cluster) CutExec(cut Cut) {
+// withdraw takes away what is left of it.
+func (c *Cluster) CutExec(cut Cut) (withdraw func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.cuts = append(c.cuts, &pendingCut{Cut: cut})
+	added := &pendingCut{Cut: cut}
+	c.cuts = append(c.cuts, added)
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.cuts = slices.DeleteFunc(c.cuts, func(other *pendingCut) bool { return other == added })
+	}
 }
 
 // takeCut returns the cut that strikes a command, or nil. The caller holds the lock.

@@ -73,41 +73,6 @@ func newKind(apiVersion, name string, namespaced bool, shortNames ...string) kin
 // kinds are what a cluster serves. The slice is replaced, never changed.
 type kinds []kind
 
-// builtInKinds are those served from the start. Any other is served once an object of it is loaded.
-func builtInKinds() kinds {
-	const rbac = "rbac.authorization.k8s.io/v1"
-	return kinds{
-		newKind("v1", "Pod", true, "po"),
-		newKind("v1", "ConfigMap", true, "cm"),
-		newKind("v1", "Secret", true),
-		newKind("v1", "Event", true, "ev"),
-		newKind("v1", "Service", true, "svc"),
-		newKind("v1", "ServiceAccount", true, "sa"),
-		newKind("v1", "ReplicationController", true, "rc"),
-		newKind("v1", "PersistentVolumeClaim", true, "pvc"),
-		newKind("v1", "PersistentVolume", false, "pv"),
-		newKind("v1", "Namespace", false, "ns"),
-		newKind("v1", "Node", false, "no"),
-		newKind("apps/v1", "Deployment", true, "deploy"),
-		newKind("apps/v1", "StatefulSet", true, "sts"),
-		newKind("apps/v1", "DaemonSet", true, "ds"),
-		newKind("apps/v1", "ReplicaSet", true, "rs"),
-		newKind("batch/v1", "Job", true),
-		newKind("batch/v1", "CronJob", true, "cj"),
-		newKind("policy/v1", "PodDisruptionBudget", true, "pdb"),
-		newKind("networking.k8s.io/v1", "Ingress", true, "ing"),
-		newKind("networking.k8s.io/v1", "IngressClass", false),
-		newKind("storage.k8s.io/v1", "StorageClass", false, "sc"),
-		newKind("scheduling.k8s.io/v1", "PriorityClass", false, "pc"),
-		newKind(rbac, "Role", true),
-		newKind(rbac, "RoleBinding", true),
-		newKind(rbac, "ClusterRole", false),
-		newKind(rbac, "ClusterRoleBinding", false),
-		newKind("authorization.k8s.io/v1", "SelfSubjectAccessReview", false),
-		newKind("apiextensions.k8s.io/v1", "CustomResourceDefinition", false, "crd"),
-	}
-}
-
 func (ks kinds) with(added kind) kinds { return append(ks.without(added.groupResource()), added) }
 
 func (ks kinds) without(removed schema.GroupResource) kinds {
@@ -169,7 +134,7 @@ func (c *Cluster) discovery(path string) any {
 	defer c.mu.Unlock()
 	switch path {
 	case "/version":
-		return version.Info{Major: "1", Minor: "37", GitVersion: "v1.37.0"}
+		return version.Info{Major: "1", Minor: fmt.Sprint(c.minorVersion), GitVersion: fmt.Sprintf("v1.%d.0", c.minorVersion)}
 	case "/api":
 		return metav1.APIVersions{Versions: []string{"v1"}}
 	case "/apis":

@@ -131,7 +131,13 @@ func (c *Cluster) podChanged(k key) {
 	}
 }
 
-// retryConfiguration gives the containers that lacked a ConfigMap or a Secret another try.
+func (c *Cluster) retryLater(box *sandbox) {
+	if !slices.Contains(c.unconfigured, box) {
+		c.unconfigured = append(c.unconfigured, box)
+	}
+}
+
+// retryConfiguration gives the containers that lacked a ConfigMap, a Secret or an image another try.
 func (c *Cluster) retryConfiguration() {
 	stuck := c.unconfigured
 	c.unconfigured = nil

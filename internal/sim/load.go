@@ -10,11 +10,13 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/kstar-run/kstar/internal/sim/recording"
 	"github.com/kstar-run/kstar/internal/spell"
 )
 
@@ -29,16 +31,53 @@ type ManifestError struct {
 func (e *ManifestError) Error() string { return e.Err.Error() }
 func (e *ManifestError) Unwrap() error { return e.Err }
 
+// An origin says how a pod or a workload came to be there.
+type origin int
+
+const (
+	made     origin = iota // by a client
+	loaded                 // from a fixture
+	ready                  // from a fixture whose containers run nothing
+	recorded               // as ready, and its commands are answered by the recording that it came from
+)
+
+// originOf returns that of a pod, or else of its workload. The caller holds the lock.
+func (c *Cluster) originOf(pod key) origin {
+	object := c.objects[pod]
+	if object == nil || c.origins[pod] != made {
+		return c.origins[pod]
+	}
+	if ctl := c.controllers.byPod[object.GetUID()]; ctl != nil {
+		return c.origins[ctl.key]
+	}
+	if owner := metav1.GetControllerOf(object); owner != nil { // it is being made, and its controller has not enrolled it
+		for k, ctl := range c.controllers.byKey {
+			if ctl.uid == owner.UID {
+				return c.origins[k]
+			}
+		}
+	}
+	return made
+}
+
+// LoadOptions say how manifests are taken.
+type LoadOptions struct {
+	// Namespace is that of the manifests which name none.
+	Namespace string
+	// Ready makes their containers run nothing: one that is meant to end succeeds at once, and any other is ready.
+	Ready bool
+}
+
 // Load adds objects and programs: all of them, or after a [*ManifestError] none. It takes over the
-// manifests, which hold what JSON decodes to. Those that name no namespace go to the one given.
+// manifests, which hold what JSON decodes to.
 //
 // A pod with a status is adopted as it is. Any other is started, and so are pods for a workload
 // that has none. Load returns when their containers have ended or come to rest.
-func (c *Cluster) Load(namespace string, manifests []map[string]any) error {
+func (c *Cluster) Load(manifests []map[string]any, options LoadOptions) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	l := &load{cluster: c, namespace: namespace, kinds: c.kinds, objects: map[key]object{}}
-	for _, step := range []func(object) error{l.addDefinition, l.add} {
+	l := &load{cluster: c, namespace: options.Namespace, kinds: c.kinds, objects: map[key]object{}}
+	for _, step := range []func(object) error{l.addHeader, l.addDefinition, l.add, l.addStandIn} {
 		for i, manifest := range manifests {
 			if err := step(&unstructured.Unstructured{Object: manifest}); err != nil {
 				return &ManifestError{Index: i, Field: fieldOf(err), Err: err}
@@ -46,6 +85,16 @@ func (c *Cluster) Load(namespace string, manifests []map[string]any) error {
 		}
 	}
 
+	from := loaded
+	if l.header != nil {
+		from = recorded
+		l.storeRecording()
+	} else if options.Ready {
+		from = ready
+	}
+	for _, k := range l.order {
+		c.origins[k] = from
+	}
 	c.programs, c.servers = append(c.programs, l.programs...), append(c.servers, l.servers...)
 	for _, k := range l.order {
 		if k.namespace != "" && l.objects[key{namespaceResource, "", k.namespace}] == nil {
@@ -69,6 +118,7 @@ func (c *Cluster) Load(namespace string, manifests []map[string]any) error {
 	}
 	c.awaitLocked(func() bool { return c.starting == 0 })
 	c.runControllers(0) // so that statuses are true from the start
+	l.storeLogs()
 	return nil
 }
 
@@ -102,6 +152,9 @@ type load struct {
 	order, pods []key
 	programs    []program
 	servers     []server
+	header      *recording.Header // nil unless it is a recording
+	commands    []*recordedCommand
+	logs        []loadedLog
 }
 
 // addDefinition comes first, so that a definition may follow its objects.
@@ -121,7 +174,10 @@ func (l *load) add(o object) error {
 		return errors.New("this is for kustomize: load what kubectl kustomize prints")
 	}
 	if version.Group == simGroup {
-		return l.addStandIn(o)
+		return nil
+	}
+	if l.header != nil {
+		l.shiftTimes(o.Object)
 	}
 	kind, err := l.kindOf(o)
 	if err != nil {
@@ -160,7 +216,7 @@ func (l *load) add(o object) error {
 func (l *load) kindOf(o object) (kind, error) {
 	given := o.GroupVersionKind()
 	if known, ok := l.kinds.find(func(k kind) bool { return k.Group == given.Group && k.Kind == given.Kind }); ok {
-		return known, nil
+		return l.inVersion(known, given), nil
 	}
 	// A group of Kubernetes' own has no other kinds, and nor has a group with no dot. extensions is served no more.
 	inBuiltInGroup := scheme.Scheme.IsGroupRegistered(given.Group) || !strings.Contains(given.Group, ".")
@@ -178,4 +234,20 @@ func (l *load) kindOf(o object) (kind, error) {
 	added := newKind(o.GetAPIVersion(), given.Kind, !clusterWide)
 	l.kinds = l.kinds.with(added)
 	return added, nil
+}
+
+// inVersion has a kind served in the version of an object, if Kubernetes has that version and no object has another.
+// Only kinds with no controller here may change, as nothing converts between versions.
+func (l *load) inVersion(known kind, given schema.GroupVersionKind) kind {
+	if known.Version == given.Version {
+		return known
+	}
+	hasObjects := len(l.cluster.keysOf(known.groupResource())) > 0 ||
+		slices.ContainsFunc(l.order, func(k key) bool { return k.resource == known.groupResource() })
+	if scheme.Scheme.Recognizes(given) &&
+		!slices.Contains([]string{"apps", "batch", "policy"}, given.Group) && !hasObjects {
+		known.Version = given.Version
+		l.kinds = l.kinds.with(known)
+	}
+	return known
 }

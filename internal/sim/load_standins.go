@@ -17,10 +17,17 @@ const (
 	simVersion = simGroup + "/v1"
 )
 
+// addStandIn comes last, so that it may name any object of the fixture.
 func (l *load) addStandIn(o object) error {
-	add := map[string]func(object) error{"Program": l.addProgram, "Server": l.addServer}[o.GetKind()]
+	if o.GroupVersionKind().Group != simGroup {
+		return nil
+	}
+	add := map[string]func(object) error{
+		"Program": l.addProgram, "Server": l.addServer, "Log": l.addLog, "Command": l.addCommand,
+		"Recording": func(object) error { return nil },
+	}[o.GetKind()]
 	if o.GetAPIVersion() != simVersion || add == nil {
-		return fmt.Errorf("this kstar knows no %s of %s, only Program and Server of %s",
+		return fmt.Errorf("this kstar knows no %s of %s, only Program, Server, Log, Recording and Command of %s",
 			o.GetKind(), o.GetAPIVersion(), simVersion)
 	}
 	if err := add(o); err != nil {

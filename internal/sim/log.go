@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -46,11 +47,15 @@ func (l *containerLog) change(edit func()) {
 func (l *containerLog) close() { l.change(func() { l.closed = true }) }
 
 func (l *containerLog) Write(p []byte) (int, error) {
+	l.writeAt(time.Now(), p)
+	return len(p), nil
+}
+
+func (l *containerLog) writeAt(now time.Time, p []byte) {
 	l.change(func() {
 		if l.size > maxLog {
 			l.rotated, l.pieces, l.size, l.midLine = l.rotated+len(l.pieces), nil, 0, false
 		}
-		now := time.Now()
 		stamp := now.UTC().Format(time.RFC3339Nano) + " " // one for all lines of a write, as in CRI-O
 		for line := range bytes.Lines(p) {
 			piece := logPiece{stamp, strings.Replace(string(line), "\r\n", "\n", 1), now} // as containerd does
@@ -60,7 +65,6 @@ func (l *containerLog) Write(p []byte) (int, error) {
 			l.pieces, l.size, l.midLine = append(l.pieces, piece), l.size+len(stamp)+len(line), line[len(line)-1] != '\n'
 		}
 	})
-	return len(p), nil
 }
 
 // from returns the pieces from a position on, the position after them, and the channel that tells
@@ -125,13 +129,60 @@ func lastLines(pieces []logPiece, lines int) []logPiece {
 	return pieces[start:]
 }
 
+// A logKey names a log that has been given, and that no run of a container here has written.
+type logKey struct {
+	pod       key
+	container string
+	previous  bool
+}
+
+// writableLog returns the log of a container that exists, and makes one if need be. The caller holds the lock.
+func (c *Cluster) writableLog(pod key, container string, previous bool) *containerLog {
+	spec, latest, _ := c.runOf(pod, container) // the caller has found it
+	var log *containerLog
+	if latest != nil {
+		log = map[bool]*containerLog{false: latest.log, true: latest.previous}[previous]
+	}
+	k := logKey{pod, spec.Name, previous}
+	if log = cmp.Or(log, c.loadedLogs[k]); log == nil {
+		log = newContainerLog()
+		log.close()
+	}
+	c.loadedLogs[k] = log
+	return log
+}
+
+// WriteLog adds text to the log of a container, or of its previous run, whatever its state.
+func (c *Cluster) WriteLog(pod Target, container string, previous bool, text string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, k, err := c.find(pod)
+	if err == nil && k.resource != podResource {
+		err = fmt.Errorf("%s is not a pod", pod.Name)
+	}
+	if err == nil {
+		_, _, err = c.runOf(k, container)
+	}
+	if err == nil {
+		c.writableLog(k, container, previous).writeAt(time.Now(), []byte(text))
+	}
+	return err
+}
+
 func (c *Cluster) logFor(r call) (*containerLog, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	spec, latest, err := c.runOf(r.key(), r.URL.Query().Get("container"))
-	switch previous := r.URL.Query().Get("previous") == "true"; {
+	previous := r.URL.Query().Get("previous") == "true"
+	loaded := c.loadedLogs[logKey{r.key(), spec.Name, previous}]
+	switch {
 	case err != nil:
 		return nil, err
+	case loaded != nil && (latest == nil || latest.previous == nil):
+		return loaded, nil
+	case c.origins[r.key()] == recorded && spec.list != ephemeralList && (latest == nil || latest.previous == nil) &&
+		(!previous || spec.status().RestartCount > 0):
+		return nil, fmt.Errorf("the recording has no such log of %s/%s", r.name, spec.Name)
 	case latest == nil && (spec.status().State.Terminated != nil || spec.status().RestartCount > 0):
 		return nil, notImitated("the logs of a container that ran before it was loaded")
 	case latest == nil:
@@ -149,9 +200,6 @@ func (c *Cluster) runOf(k key, name string) (container, *run, error) {
 	pod := c.pod(k)
 	if pod == nil {
 		return container{}, nil, apierrors.NewNotFound(podResource, k.name)
-	}
-	if name == "" && len(pod.Spec.Containers) == 1 {
-		name = pod.Spec.Containers[0].Name
 	}
 	spec, found := containerNamed(pod, name)
 	if !found {

@@ -26,6 +26,7 @@ func (c *Cluster) Config() *rest.Config {
 		Proxy:         func(*http.Request) (*url.URL, error) { return nil, nil }, // whatever the environment says
 		ContentConfig: rest.ContentConfig{ContentType: runtime.ContentTypeJSON},
 		QPS:           -1,
+		WrapTransport: c.noteSecrets,
 	}
 }
 

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,6 +25,8 @@ type Program struct {
 	ExitCode       int
 	// Namespace, Pod and the label Selector say where it is. Empty means anywhere.
 	Namespace, Pod, Selector string
+	// Func takes the place of a Script.
+	Func func(ctx context.Context, where Command, in shell.Invocation) (exitCode int)
 }
 
 // A program has been checked, and has a script.
@@ -61,7 +64,7 @@ func compile(p Program) (program, error) {
 			"the arguments", p.Name)
 	case p.Name == "sh":
 		return program{}, errors.New("sh cannot be defined: define the programs that its scripts call")
-	case canned && p.Script != "":
+	case canned && (p.Script != "" || p.Func != nil):
 		return program{}, errors.New("a program has a script or a fixed answer, not both")
 	case p.ExitCode < 0 || p.ExitCode > 255:
 		return program{}, fmt.Errorf("the exit code %d is not from 0 to 255", p.ExitCode)
@@ -96,13 +99,25 @@ func (c *Cluster) Define(p Program) error {
 	return err
 }
 
-func (c *Cluster) scriptFor(pod key, name string) (string, bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, p := range slices.Backward(c.programs) {
+// definitionOf returns the program that has been defined for a pod under a name, or nil. The caller holds the lock.
+func (c *Cluster) definitionOf(pod key, name string) *program {
+	for i, p := range slices.Backward(c.programs) {
 		if p.Name == name && p.includes(c.objects[pod]) {
-			return p.Script, true
+			return &c.programs[i]
 		}
 	}
-	return "", false
+	return nil
+}
+
+// definitionFor returns the program as it runs in a container. It is nil if p is.
+func (p *program) definitionFor(pod key, container string) *shell.Definition {
+	switch {
+	case p == nil:
+		return nil
+	case p.Func == nil:
+		return &shell.Definition{Script: p.Script}
+	}
+	return &shell.Definition{Func: func(ctx context.Context, in shell.Invocation) int {
+		return p.Func(ctx, Command{Namespace: pod.namespace, Pod: pod.name, Container: container}, in)
+	}}
 }

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"path"
@@ -34,13 +35,25 @@ type run struct {
 // The caller holds the lock.
 func (c *Cluster) startContainer(box *sandbox, spec container, idle bool) {
 	status := spec.status()
-	options, argv, err := c.configure(box, spec)
-	if err != nil && !idle {
-		status.State = waiting("CreateContainerConfigError", err.Error())
-		if !slices.Contains(c.unconfigured, box) {
-			c.unconfigured = append(c.unconfigured, box)
-		}
+	if !idle && c.failsToPull(box, spec) {
 		return
+	}
+	options, argv, err := c.configure(box, spec)
+	hasNoProgram := spec.list != ephemeralList && c.originOf(box.key) >= ready
+	if err != nil && !idle && !hasNoProgram {
+		status.State = waiting("CreateContainerConfigError", err.Error())
+		c.retryLater(box)
+		return
+	}
+	var program shell.Func
+	switch {
+	case idle:
+	case hasNoProgram && spec.runsForGood():
+		idle = true
+	case hasNoProgram:
+		program = func(context.Context, shell.Invocation) int { return 0 }
+	case !standin.IsOwn(argv):
+		program = c.replayOf(question{pod: box.key, argv: argv, debug: true, envIsNotKnown: true}, func() {})
 	}
 	c.starting++
 	options.Resting = sync.OnceFunc(func() {
@@ -72,7 +85,7 @@ func (c *Cluster) startContainer(box *sandbox, spec container, idle bool) {
 		if time.Sleep(stagger); spec.Stdin { // it may wait for input for good
 			options.Resting()
 		}
-		ended := r.execute(spec, argv, idle)
+		ended := r.execute(spec, argv, idle, program)
 		r.log.close()
 		record.finish(int(ended.ExitCode))
 		c.mu.Lock()
@@ -86,17 +99,17 @@ func (c *Cluster) startContainer(box *sandbox, spec container, idle bool) {
 	})
 }
 
-// execute runs the container's first process.
-func (r *run) execute(spec container, argv []string, idle bool) *corev1.ContainerStateTerminated {
+// execute runs the container's first process, which is program unless that is nil.
+func (r *run) execute(spec container, argv []string, idle bool, program shell.Func) *corev1.ContainerStateTerminated {
 	var code int
 	var err error
 	argv = r.entrypoint(spec, argv)
 	switch {
-	case idle, !r.machine.Has(argv[0]) && (spec.runsForGood() || spec.Stdin && len(spec.Command) == 0):
+	case idle, program == nil && !r.machine.Has(argv[0]) && (spec.runsForGood() || spec.Stdin && len(spec.Command) == 0):
 		code = r.machine.Idle(argv)
 	default:
-		command := shell.Command{Argv: argv, Stdout: r.log, Stderr: r.log}
-		if spec.Stdin { // which stays open, with no one attached
+		command := shell.Command{Argv: argv, Stdout: r.log, Stderr: r.log, Func: program}
+		if spec.Stdin && program == nil { // which stays open, with no one attached
 			reader, writer := io.Pipe()
 			defer writer.Close()
 			command.Stdin = reader

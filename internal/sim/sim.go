@@ -2,7 +2,7 @@
 //
 //	cluster := sim.New(sim.Options{})
 //	defer cluster.Close()
-//	err := cluster.Load("default", manifests)
+//	err := cluster.Load(manifests, sim.LoadOptions{Namespace: "default"})
 //	client, err := core.New(cluster.Config(), core.Options{})
 //
 // It keeps objects with resource versions and history, serves lists and watches with the quirks of
@@ -15,7 +15,6 @@ package sim
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"sync"
 	"time"
 
@@ -26,47 +25,54 @@ import (
 
 // Options configure a [Cluster]. The zero value is ready to use.
 type Options struct {
-	// Warn, if not nil, is told once of each thing that a command asks for and does not get: an unknown
-	// program, which a container may lack too, or else something that is not imitated.
-	Warn func(message string, unknownProgram bool)
+	// Warn, if not nil, is told once of each thing that a command asks for and does not get.
+	// It must not call the cluster.
+	Warn func(message string)
 	// Record keeps every command for [Cluster.Commands].
 	Record bool
 }
 
 // A Cluster is safe for concurrent use.
 type Cluster struct {
-	options  Options
-	lifetime context.Context //nolint:containedctx // containers outlive the requests that start them
-	end      context.CancelFunc
-	workers  sync.WaitGroup
-	network  *network
-	turns    turns
-	warned   sync.Map
+	options   Options
+	lifetime  context.Context //nolint:containedctx // containers outlive the requests that start them
+	end       context.CancelFunc
+	workers   sync.WaitGroup
+	network   *network
+	turns     turns
+	soundness soundness
 
 	mu sync.Mutex
 	store
-	kinds        kinds
-	sandboxes    map[types.UID]*sandbox
-	contextName  string
-	controllers  controllers
-	node         string     // on which pods are placed; empty if that is to be worked out
-	unscheduled  []key      // the pods that wait for one
-	starting     int        // containers that have neither ended nor come to rest
-	unconfigured []*sandbox // those with a container that lacks a ConfigMap or a Secret
-	programs     []program
-	servers      []server
-	commands     []*commandRecord
-	refusals     []*refusal
-	cuts         []*pendingCut
-	seenPods     map[string]bool
-	watches      int // how many have begun
+	kinds         kinds
+	sandboxes     map[types.UID]*sandbox
+	contextName   string
+	controllers   controllers
+	node          string     // on which pods are placed; empty if that is to be worked out
+	unscheduled   []key      // the pods that wait for one
+	starting      int        // containers that have neither ended nor come to rest
+	unconfigured  []*sandbox // those with a container that lacks a ConfigMap or a Secret
+	programs      []program
+	servers       []server
+	commands      []*commandRecord
+	refusals      []*refusal
+	cuts          []*pendingCut
+	seenPods      map[string]bool
+	watches       int // how many have begun
+	pullFailures  []*pullFailure
+	localPrograms []program
+	origins       map[key]origin // of the pods and workloads that have been loaded
+	loadedLogs    map[logKey]*containerLog
+	replay        replay
+	minorVersion  uint
 }
 
 // New returns a cluster that has the namespace "default" and nothing else.
 func New(options Options) *Cluster {
 	c := &Cluster{
 		options: options, store: newStore(), kinds: builtInKinds(), sandboxes: map[types.UID]*sandbox{},
-		seenPods: map[string]bool{},
+		seenPods: map[string]bool{}, origins: map[key]origin{}, loadedLogs: map[logKey]*containerLog{},
+		soundness: soundness{warned: map[string]bool{}}, minorVersion: 37,
 	}
 	c.controllers = controllers{byKey: map[key]*controller{}, byPod: map[types.UID]*controller{}}
 	c.lifetime, c.end = context.WithCancel(context.Background())
@@ -116,18 +122,11 @@ func (c *Cluster) pause(delay time.Duration) bool {
 	}
 }
 
-func (c *Cluster) warn(message string, unknownProgram bool) {
-	if _, again := c.warned.LoadOrStore(message, true); !again && c.options.Warn != nil {
-		c.options.Warn(message, unknownProgram)
-	}
-}
-
-// WarnTo returns an [Options.Warn] that logs, or for nil nil.
-func WarnTo(logger *slog.Logger) func(string, bool) {
-	if logger == nil {
-		return nil
-	}
-	return func(message string, _ bool) { logger.Warn(message) }
+// Changes returns the resource version, and a channel that is closed when that may have changed.
+func (c *Cluster) Changes() (version int, next <-chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.version(), c.changed
 }
 
 // notImitated is a 400, as a client would try again after a 501.

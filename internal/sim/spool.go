@@ -23,7 +23,7 @@ func (e *execution) serveSpool(request *standin.SpoolRequest, p Process) {
 	}
 }
 
-func (v *spoolVisit) HasFolder(dir string) bool { return v.machine.HasFolder(dir) }
+func (v *spoolVisit) HasFolder(dir string) bool { return v.hasFolder(dir) }
 
 func (v *spoolVisit) Start(
 	env []string, stdin io.Reader, stdout, stderr io.Writer, ended func(code int),
@@ -33,7 +33,7 @@ func (v *spoolVisit) Start(
 	command.Stdout, command.Stderr, command.Started = stdout, stderr, func(id int) { group.Store(int64(id)) }
 	v.cluster.mu.Lock()
 	defer v.cluster.mu.Unlock()
-	record := v.cluster.record(v.pod, v.container, v.request.Argv, false)
+	record := v.prepare(&command, v.request.Argv, false)
 	v.cluster.spawn(func() {
 		if code, err := record.run(v.machine, command); err == nil && !v.machine.Stopped() {
 			ended(code)

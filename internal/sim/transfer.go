@@ -20,7 +20,20 @@ const maxUpload = 256 << 20
 
 // transfer does as transfer.sh does, and returns its code.
 func (e *execution) transfer(t *scripts.Transfer, p Process) int {
-	defer e.underCut([]string{t.Path})()
+	ended, willBeCut := e.underCut([]string{t.Path})
+	defer ended()
+	direction := cmp.Or(map[string]string{scripts.ReadVerb: "read", scripts.GetVerb: "download"}[t.Verb], "upload")
+	e.cluster.mu.Lock()
+	replay := e.cluster.replayOf(
+		question{pod: e.pod, container: e.container, transfer: direction, path: t.Path, willBeCut: willBeCut}, e.cut)
+	e.cluster.mu.Unlock()
+	if replay != nil {
+		code, _ := e.machine.Exec( // it fails only in a container that has stopped, which the caller sees
+			shell.Command{
+				Argv: []string{scripts.TransferName}, Func: replay, Stdin: p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr,
+			})
+		return code
+	}
 	var code int
 	var err error
 	if t.Verb == scripts.ReadVerb || t.Verb == scripts.GetVerb {
@@ -100,7 +113,7 @@ func (e *execution) receiveFiles(t *scripts.Transfer, from io.Reader) (int, erro
 
 func (e *execution) lacks(what string) error {
 	err := notImitated("%s", what)
-	e.cluster.warn(err.Error(), false)
+	e.cluster.distrust(err.Error())
 	return err
 }
 

@@ -27,6 +27,11 @@ func (c *Cluster) Unused() (notes []string) {
 				cmp.Or(r.Verb, "use"), cmp.Or(r.Resource, "anything")+" "+r.Name))
 		}
 	}
+	for _, f := range c.pullFailures {
+		if !f.struck {
+			notes = append(notes, "no pull failed: no container started with the image "+f.Image)
+		}
+	}
 	for _, p := range c.programs {
 		if err := c.checkSeen(p.Pod); err != nil {
 			notes = append(notes, fmt.Sprintf("the program %s was in no pod: %v", p.Name, err))

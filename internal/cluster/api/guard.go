@@ -52,8 +52,7 @@ func (c *Client) Perform(ctx context.Context, action *Action, do func(context.Co
 
 // permitRequest is asked about every request for an object, so that no operation can forget the guard rails.
 func (c *Client) permitRequest(ctx context.Context, r Request) error {
-	isStream := slices.Contains([]string{"exec", "attach", "portforward"}, r.Subresource)
-	if (isStream || r.writes()) && ctx.Value(actionKey{}) == nil {
+	if (r.IsUpgrade() || r.writes()) && ctx.Value(actionKey{}) == nil {
 		return fault.New(fault.Denied, "a bug in kstar: a change of %s has not passed the guard rails", r.Resource.Resource)
 	}
 	if r.Method != "" && r.Resource.Resource != AccessReviews.Resource {

@@ -7,9 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"net/http/httptrace"
 	"net/url"
 	"path"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -41,6 +44,38 @@ type Request struct {
 }
 
 func (r Request) writes() bool { return r.Method != "" && !r.Harmless }
+
+// Verb returns what RBAC calls the request.
+func (r Request) Verb() string {
+	switch {
+	case r.Method == http.MethodPost || r.IsUpgrade():
+		return "create"
+	case r.Method != "":
+		return strings.ToLower(r.Method)
+	case r.Query.Has("watch"):
+		return "watch"
+	case r.Name == "":
+		return "list"
+	}
+	return "get"
+}
+
+// IsUpgrade reports whether it asks for streams to a container.
+func (r Request) IsUpgrade() bool {
+	return slices.Contains([]string{"exec", "attach", "portforward"}, r.Subresource)
+}
+
+type requestKey struct{}
+
+// RequestOf tells a transport which request the context of an HTTP request is for. It is none for discovery.
+func RequestOf(ctx context.Context) (_ Request, isOne bool) {
+	r, isOne := ctx.Value(requestKey{}).(Request)
+	return r, isOne
+}
+
+func (r Request) in(ctx context.Context) context.Context {
+	return context.WithValue(ctx, requestKey{}, r)
+}
 
 // build is the point that every request for an object passes, exec included.
 func (c *Client) build(ctx context.Context, r Request) (*rest.Request, error) {
@@ -85,7 +120,7 @@ func (c *Client) Do(ctx context.Context, r Request) ([]byte, error) {
 			return nil, err
 		}
 		delay := time.Second
-		raw, err := c.send(withRetryAfter(ctx, &delay), built, r.writes())
+		raw, err := c.send(withRetryAfter(r.in(ctx), &delay), built, r.writes())
 		c.NoteSecrets(ctx, r.Resource, raw)
 		if r.Subresource == "" && apierrors.IsUnexpectedServerError(err) { // not a Status, so perhaps from a proxy
 			err = c.ExplainNotFound(ctx, r.Resource, err)
@@ -140,7 +175,7 @@ func (c *Client) Open(ctx context.Context, r Request) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	body, err := built.Stream(ctx)
+	body, err := built.Stream(r.in(ctx))
 	if err != nil {
 		return nil, c.Classify(ctx, err)
 	}

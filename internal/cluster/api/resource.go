@@ -18,7 +18,7 @@ type Resource struct {
 	schema.GroupVersionResource
 	Kind       string
 	Namespaced bool
-	shortNames []string
+	ShortNames []string
 }
 
 // These resources are known without discovery, which costs requests and may be forbidden.
@@ -52,7 +52,7 @@ func clusterWide(group, kind string) Resource {
 
 func namespaced(group, kind string, shortNames ...string) Resource {
 	r := clusterWide(group, kind)
-	r.Namespaced, r.shortNames = true, shortNames
+	r.Namespaced, r.ShortNames = true, shortNames
 	return r
 }
 
@@ -78,7 +78,7 @@ func (r Resource) IsSpelt(spelling string) bool {
 	if qualified && group != r.Group && group != r.Version+"."+r.Group {
 		return false
 	}
-	return name == r.Resource || name == r.singular() || slices.Contains(r.shortNames, name)
+	return name == r.Resource || name == r.singular() || slices.Contains(r.ShortNames, name)
 }
 
 // FindResource returns the first of the resources that kubectl would take spelling for.

@@ -19,9 +19,9 @@ func (c *Client) Dial(ctx context.Context, r Request, options wire.DialOptions) 
 	if err != nil {
 		return nil, err
 	}
-	conn, err := c.streams.Dial(ctx, built.URL(), options)
+	conn, err := c.streams.Dial(r.in(ctx), built.URL(), options)
 	if refusal, ok := errors.AsType[*wire.Refusal](err); ok && refusal.Code == http.StatusUnauthorized && c.hasPlugin() {
-		conn, err = c.streams.Dial(ctx, built.URL(), options) // with the token that the plugin has just fetched
+		conn, err = c.streams.Dial(r.in(ctx), built.URL(), options) // with the token that the plugin has just fetched
 	}
 	if err == nil || r.Subresource != "portforward" && errors.Is(err, wire.ErrMayHaveStarted) {
 		return conn, err
@@ -95,5 +95,5 @@ func (c *Client) Prefetch(ctx context.Context, r Request) *wire.Prefetched {
 	if err != nil {
 		return nil // Dial will report it
 	}
-	return c.streams.Prefetch(ctx, built.URL())
+	return c.streams.Prefetch(r.in(ctx), built.URL())
 }

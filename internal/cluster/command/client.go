@@ -52,7 +52,8 @@ func (c *Client) newExecution(request Request, action string) (*execution, error
 	if err := request.validate(); err != nil {
 		return nil, err
 	}
-	return &execution{Call: request.newCall(action), client: c, request: request}, nil
+	call := request.newCall(action)
+	return &execution{Call: call, client: c, request: request}, nil
 }
 
 func (e *execution) run(ctx context.Context, runner Runner) (*Result, error) {

@@ -62,7 +62,7 @@ func (e *execution) notExecutable(ctx context.Context, code int) error {
 	if e.Stderr.End() == "" {
 		fmt.Fprintf(e.Stderr, "%s: %s\n", program, reason) // if this fails, the error says the same
 	}
-	e.ExitCode, e.MayHaveRun = code, true
+	e.ExitCode, e.MayHaveRun, e.NoProgram = code, true, true
 	failure := fault.New(fault.Exit, "%q is %s in %s (exit code %d)", program, reason, e.Container, code)
 	switch {
 	case e.request.Script != "":

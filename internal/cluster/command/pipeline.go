@@ -44,9 +44,15 @@ type Call struct {
 	// Container is set once it has been resolved.
 	Container lookup.ContainerInstance
 
+	// Env, Workdir and Stdin are for an [Observer]. Stdin is nil if there is none.
+	Env     map[string]string
+	Workdir string
+	Stdin   *Input
+
 	// The runner sets the rest.
 	Stdout, Stderr *capture.Stream
 	MayHaveRun     bool
+	NoProgram      bool // the runtime could not execute it, and ExitCode is what a shell would give
 	ExitCode       int
 	Verified       bool
 	Duration       time.Duration // if zero, it is all the time that the runner has taken
@@ -90,7 +96,7 @@ func Run(ctx context.Context, c *api.Client, call *Call, runner Runner) (*Result
 			call.onStart()
 		}
 		began := time.Now()
-		err := runner.Run(ctx)
+		err := call.runObserved(ctx, runner)
 		call.Duration = cmp.Or(call.Duration, time.Since(began))
 		if call.ExitCode != status.UnknownCode {
 			action.ExitCode = &call.ExitCode

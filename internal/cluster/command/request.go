@@ -122,7 +122,11 @@ func (r *Request) newCall(action string) *Call {
 		logged.Command = r.argv()
 	}
 	call := NewCall(logged, r.what(), r.Output)
-	call.onStart = r.OnStart
+	call.Env, call.Workdir, call.onStart = r.Env, r.Workdir, r.OnStart
+	if r.Stdin != nil {
+		call.Stdin = &Input{source: r.Stdin}
+		r.Stdin = call.Stdin
+	}
 	return call
 }
 

@@ -31,7 +31,9 @@ func NewWhole(c *api.Client, of lookup.ContainerInstance, out io.Writer) *Whole 
 
 // CheckAccess returns an error if the user may not read the log. The container need not exist yet.
 func (l *Whole) CheckAccess(ctx context.Context) error {
-	if _, err := l.read(ctx, false); fault.Is(err, fault.Forbidden) {
+	// Another pod may have the name of one that is yet to be made, so nothing of the answer is kept.
+	ignore := func(stampedLine) error { return nil }
+	if _, err := l.scan(ctx, url.Values{"tailLines": {"0"}}, false, ignore); fault.Is(err, fault.Forbidden) {
 		return err
 	}
 	return nil

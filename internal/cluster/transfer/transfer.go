@@ -91,9 +91,11 @@ func (t *transfer) warn(ctx context.Context, message string) {
 
 func (t *transfer) lacks(ctx context.Context, program string) error {
 	return fault.New(fault.Failed, "%s needs %s, which the container lacks", t.what, program).
-		WithHint("use a %s with this container's user (%s) as the target: there its files are under /proc/1/root, "+
-			"unless the pod shares its process numbers",
-			caller.DebugSession(ctx), caller.Words{Go: "AsTarget", Script: `user="target"`}.For(ctx))
+		WithHint("%s: there its files are under /proc/1/root, unless the pod shares its process numbers", caller.Words{
+			Go:          "use a Client.DebugSession with AsTarget, and give its container",
+			Script:      `use a pod.debug_session with this container's user (user="target") as the target`,
+			CommandLine: "start a debug container with kstar debug -c NAME POD -- sleep 600, and copy with -c NAME",
+		}.For(ctx))
 }
 
 // refused returns the error for the script's own failure, whose reasons are in the C library's words.

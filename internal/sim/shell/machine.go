@@ -43,10 +43,11 @@ type Options struct {
 	Mounts map[string]*File
 	// Target, if not nil, is the container whose first process shows as /proc/1.
 	Target *Machine
-	// Defined returns the shell script that stands in for a program, if there is one.
-	Defined func(program string) (script string, ok bool)
-	// Warn is told whenever a command asks for what is not imitated, or for an unknown program.
-	Warn func(message string, unknownProgram bool)
+	// Defined returns what stands in for a program, or nil.
+	Defined func(program string) *Definition
+	// Warn is told whenever a command asks for what is not imitated, or for an unknown program. That is harmless
+	// if a real container may lack it too, and the command's code shows it.
+	Warn func(message string, harmless bool)
 	// Resting is called whenever a process begins to wait for time to pass.
 	Resting func()
 }
@@ -121,6 +122,8 @@ type Command struct {
 	UnderShell bool
 	// Started, if not nil, is given the number of the command's process group.
 	Started func(group int)
+	// Func, if not nil, runs in the place of the program that Argv names.
+	Func Func
 }
 
 // Exec runs a command, and returns its code when it has ended and no process holds its output.
@@ -175,6 +178,9 @@ func (m *Machine) run(command Command, isMain bool) (int, error) {
 	}
 
 	program, err := p.find(command.Argv[0])
+	if command.Func != nil {
+		program, err = (&Definition{Func: command.Func}).program(command.Argv[0]), nil
+	}
 	if err != nil && !command.UnderShell {
 		p.explainMissing(command.Argv[0], err)
 		p.release()
@@ -188,10 +194,13 @@ func (m *Machine) run(command Command, isMain bool) (int, error) {
 		command.Started(p.group)
 	}
 	p.start(func() error { return p.become(command.Argv, program, err) })
-	if <-p.done; isMain {
+	<-p.done
+	_, wasKilled := errors.AsType[signal](context.Cause(p.ctx))
+	if isMain {
 		m.Kill()
 	}
 	outputs.Wait()
+	p.checkHidden(wasKilled)
 	return p.status, nil
 }
 

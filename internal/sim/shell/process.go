@@ -53,7 +53,8 @@ type process struct {
 	dir        string
 	variables  map[string]expand.Variable
 	fds        map[int]*descriptor
-	standIn    bool          // it runs the script of a defined program
+	standIn    bool // it runs the script of a defined program
+	unknown    *unknownProgram
 	debt, paid time.Duration // for its work
 
 	ctx     context.Context //nolint:containedctx // it is the process's life, and its cause the signal
@@ -71,6 +72,7 @@ func newProcess(m *Machine) *process {
 	p := &process{
 		machine: m, variables: map[string]expand.Variable{}, fds: map[int]*descriptor{},
 		traps: map[signal]string{}, pending: make(chan signal, len(signalNames)), done: make(chan struct{}),
+		unknown: &unknownProgram{},
 	}
 	p.ctx, p.kill = context.WithCancelCause(m.lifetime)
 	return p
@@ -80,7 +82,7 @@ func newProcess(m *Machine) *process {
 func (p *process) fork(fds map[int]*descriptor) (*process, error) {
 	child := newProcess(p.machine)
 	child.group, child.argv, child.dir, child.standIn, child.status = p.group, p.argv, p.dir, p.standIn, p.status
-	child.variables, child.shellState = maps.Clone(p.variables), p.clone()
+	child.variables, child.shellState, child.unknown = maps.Clone(p.variables), p.clone(), p.unknown
 	for fd, d := range p.fds {
 		if fds[fd] == nil {
 			child.fds[fd] = d.share()
@@ -180,11 +182,8 @@ func (p *process) find(name string) (program, error) {
 		return basic, nil
 	}
 	for _, defined := range []string{name, path.Base(name)} {
-		if script, ok := p.machine.options.Defined(defined); ok {
-			return func(p *process, args []string) error {
-				p.standIn = true
-				return p.interpret(script, name, args, map[string]bool{})
-			}, nil
+		if definition := p.machine.options.Defined(defined); definition != nil {
+			return definition.program(name), nil
 		}
 	}
 	at, err := p.locate(name)
@@ -227,7 +226,8 @@ func (p *process) explainMissing(name string, err error) int {
 		p.complain(name, errors.New("not found"))
 		return exitNotFound
 	}
-	remedy := fmt.Sprintf("define it with sim.program(%q, ...) in a test, or as a Program in a fixture", path.Base(name))
+	remedy := remedyFor(name)
+	p.unknown.CompareAndSwap(nil, &name)
 	p.machine.options.Warn(fmt.Sprintf("the simulator has no program %s: %s", name, remedy), true)
 	p.complain(name, errors.New("not found in the simulator: "+remedy))
 	return exitNotFound

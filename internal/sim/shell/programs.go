@@ -188,6 +188,7 @@ func which(p *process, args []string) error {
 	for _, name := range args {
 		at, notInPath := p.locate(name)
 		if _, err := p.find(name); err != nil {
+			p.noteAbsent(name)
 			status = exitStatus(1)
 			continue
 		}

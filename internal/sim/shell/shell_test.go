@@ -15,7 +15,7 @@ import (
 func run(t *testing.T, script string, args ...string) (output string, code int) {
 	synctest.Test(t, func(t *testing.T) {
 		m := NewMachine(Options{
-			Defined: func(string) (string, bool) { return "", false }, Warn: func(string, bool) {}, Resting: func() {},
+			Defined: func(string) *Definition { return nil }, Warn: func(string, bool) {}, Resting: func() {},
 		})
 		defer m.Wait()
 		defer m.Kill()

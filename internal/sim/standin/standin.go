@@ -45,6 +45,12 @@ func launchedArgumentsOf(argv []string, name string) (_ arguments, ok bool) {
 	return args, ok
 }
 
+// IsOwn reports whether argv is that of any of kstar's scripts.
+func IsOwn(argv []string) bool {
+	_, ok := argumentsOf(argv, "kstar-")
+	return ok
+}
+
 // IsClose reports whether argv is from [scripts.CloseArgv].
 func IsClose(argv []string) bool {
 	_, ok := argumentsOf(argv, scripts.CloseName)

@@ -11,11 +11,14 @@ import (
 	"github.com/kstar-run/kstar/internal/pipe"
 )
 
-// A network is all that a test's http can reach: its forwards, which are in memory, and with sim.allow the real one.
+// A network is all that a test's http can reach: its forwards and stand-ins, which are in memory, and with
+// sim.allow the real one.
 type network struct {
 	mu        sync.Mutex
 	listeners map[string]*pipe.Listener
 	allowed   bool
+	standIns  []urlStandIn
+	answered  []answeredRequest
 }
 
 func (n *network) listen(_, address string) (net.Listener, error) {
@@ -45,6 +48,9 @@ func (n *network) allowReal() {
 
 // RoundTrip keeps no connection, as a real one that stayed open would stop the clock for good.
 func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
+	if resp := n.standInFor(req); resp != nil {
+		return resp, nil
+	}
 	address := req.URL.Host
 	if req.URL.Hostname() == "localhost" {
 		address = net.JoinHostPort("127.0.0.1", req.URL.Port())
@@ -59,5 +65,5 @@ func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
 		return (&http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}).RoundTrip(req)
 	}
 	return nil, fault.New(fault.Denied, "this script may not use HTTP, but for its forwards").
-		WithHint(`to reach %s, call sim.allow("http")`, req.URL.Host)
+		WithHint(`say what %s answers with sim.url, or to reach it, call sim.allow("http")`, req.URL.Host)
 }

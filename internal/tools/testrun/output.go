@@ -49,3 +49,29 @@ func (h withoutNotices) Handle(ctx context.Context, record slog.Record) error {
 	}
 	return h.Handler.Handle(ctx, record)
 }
+
+// runbookLogger returns the log of a runbook, or of its client. What kstar itself says of a fault goes only to the
+// test's output, as a test that wants a quiet stderr has not been written for that.
+func (s *stage) runbookLogger(run *runbookRun, stderr io.Writer, isKstars func(message string) bool) *slog.Logger {
+	return slog.New(faultFilter{s.logger(stderr).Handler(), s.logger(s.output).Handler(), func(message string) bool {
+		if !isKstars(message) {
+			return false
+		}
+		run.update(func() { run.logged[message] = true })
+		without := s.trial.without(run)
+		return without != nil && !without.logged[message]
+	}})
+}
+
+type faultFilter struct {
+	slog.Handler
+	aside     slog.Handler
+	isOfFault func(message string) bool
+}
+
+func (h faultFilter) Handle(ctx context.Context, record slog.Record) error {
+	if h.isOfFault(record.Message) {
+		return h.aside.Handle(ctx, record)
+	}
+	return h.Handler.Handle(ctx, record)
+}

@@ -128,6 +128,14 @@ func WriteJUnit(w io.Writer, outcomes []Outcome) error {
 		suite.Cases = append(suite.Cases, entry)
 		suite.Add(o)
 		all.Add(o)
+		for _, f := range o.Findings { // each is a test of its own, which has failed
+			suite.Cases = append(suite.Cases, junitCase{
+				Name: o.Name + " --fault " + f.fault.id(), File: o.File, Failure: &junitProblem{f.Heading(), f.Details()},
+				Output: f.output,
+			})
+			suite.Add(Outcome{Err: failedAssertion("")})
+			all.Add(Outcome{Err: failedAssertion("")})
+		}
 	}
 	encoded, err := xml.MarshalIndent(all, "", "  ")
 	if err == nil {

@@ -1,17 +1,21 @@
 package testrun
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 	"strings"
 
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/cluster/command"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/runstate"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -41,29 +45,37 @@ func (s *stage) runRunbook(call *runtime.Call) (starlark.Value, error) {
 		return nil, err
 	}
 
+	s.options.Coverage.expect(program)
+
 	var ownOut, ownErr output
 	stdout, stderr := io.MultiWriter(&ownOut, s.output), io.MultiWriter(&ownErr, s.output)
-	logger := s.logger(stderr)
-	options.Logger = logger
-	client, err := s.connect(options)
+	run := s.trial.newRun()
+	in := &injector{stage: s, run: run, streams: map[*http.Request]context.CancelFunc{}, missed: map[string]bool{}}
+	options.Logger = s.runbookLogger(run, stderr, func(string) bool { return true })
+	client, err := s.connect(options, in.wrap)
 	if err != nil {
 		return nil, err
 	}
 	rt := s.runtime(client, options.ReadOnly)
+	logger := s.runbookLogger(run, stderr, func(message string) bool { return strings.HasPrefix(message, "attempt ") })
 	var result runtime.Result
 	var failure *runtime.Error
-	if err := runtime.Block(call, "", func(ctx context.Context) (err error) {
-		result, err = rt.Run(ctx, program,
+	if err := runtime.Block(call, "", func(ctx context.Context) error {
+		hooks := run.hooks()
+		hooks.Local = s.localStandIn
+		observed, stop := context.WithCancelCause(command.WithObserver(runstate.WithHooks(ctx, hooks), in.observeCommand))
+		defer stop(nil)
+		in.terminate = func() { stop(sigterm{}) }
+		firstCommand, stopWatching := len(s.cluster.Commands()), s.watchInvariants()
+		var err error
+		result, err = rt.Run(observed, program,
 			runtime.RunOptions{Args: args, Stdout: stdout, Stderr: stderr, Logger: logger, Confirm: s.confirm})
-		switch failure, _ = errors.AsType[*runtime.Error](err); {
-		case failure == nil:
-		case ctx.Err() != nil:
-			place, _, _ := strings.Cut(failure.Error(), ": ")
-			return fmt.Errorf("the runbook was at %s", place)
-		case failure.Kind() == fault.Mistake, strings.HasSuffix(failure.Error(), fmt.Sprint(maxSteps, " steps")):
-			return unpassable(failure)
+		stopWatching()
+		if failure, _ = errors.AsType[*runtime.Error](err); failure != nil && s.trial.without(run) != nil {
+			_, _ = io.WriteString(s.output, failure.Report())
 		}
-		return nil
+		run.succeeded = result.ExitCode == 0
+		return s.concludeRun(ctx, run, failure, firstCommand)
 	}); err != nil {
 		return nil, err
 	}
@@ -89,6 +101,44 @@ func (s *stage) runRunbook(call *runtime.Call) (starlark.Value, error) {
 		{Name: "stderr", Value: starlark.String(ownErr.String()), Quiet: true},
 		{Name: "error", Value: reported},
 	}}, nil
+}
+
+// concludeRun returns the error with which the test ends, if the end of a runbook calls for one.
+func (s *stage) concludeRun(ctx context.Context, run *runbookRun, failure *runtime.Error, firstCommand int) error {
+	var mistake error
+	switch {
+	case failure == nil, errors.Is(failure, sigterm{}):
+	case ctx.Err() != nil:
+		if errors.Is(context.Cause(ctx), errDeadline) {
+			s.trial.find(hang, placeOf(failure), "the runbook is still at %s after %s", placeOf(failure), s.options.Deadline)
+		}
+		return fmt.Errorf("the runbook was at %s", placeOf(failure))
+	case strings.HasSuffix(failure.Error(), fmt.Sprint(maxSteps, " steps")):
+		s.trial.find(hang, placeOf(failure), "the runbook is in a loop with no end at %s", placeOf(failure))
+		return unpassable(failure)
+	case failure.Kind() == fault.Mistake:
+		mistake = failure
+	}
+	without := s.trial.without(run)
+	if without != nil {
+		s.trial.judgeRun(run, without, mistake)
+		s.trial.hideRepeats(run, without, s.cluster.Commands(), firstCommand)
+	}
+	if mistake != nil {
+		return unpassable(mistake)
+	}
+	if run.succeeded {
+		return nil
+	}
+	err := s.checkAll(&s.afterFailure)
+	if err != nil {
+		s.trial.leftBroken(err)
+	}
+	if without != nil {
+		s.trial.giveUp()
+		return errTrialOver
+	}
+	return err
 }
 
 // unpassable makes a runbook's error a mistake of the test, so that it names the places in both.
@@ -129,6 +179,9 @@ func (s *stage) argumentsFor(
 		return given
 	}
 	options.Namespace, _ = starlark.AsString(shared("namespace"))
+	s.mu.Lock()
+	options.Namespace = cmp.Or(options.Namespace, s.recordedNamespace)
+	s.mu.Unlock()
 	options.ReadOnly = shared("read_only") == starlark.True
 	contextName, _ := starlark.AsString(shared("context"))
 	return args, options, s.cluster.StandFor(contextName)

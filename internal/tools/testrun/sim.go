@@ -26,7 +26,7 @@ func (s *stage) module() runtime.Module {
 			"`default`. With `after`, a call returns at once and acts that much later, while the test or its " +
 			"runbook waits. A call that cannot be carried out fails the test.",
 		Builtins: slices.Concat([]runtime.Builtin{s.runBuiltin()}, s.setupBuiltins(), s.commandBuiltins(),
-			s.changeBuiltins(), s.faultBuiltins()),
+			s.urlBuiltins(), s.changeBuiltins(), s.faultBuiltins(), s.invariantBuiltins()),
 	}
 }
 
@@ -69,9 +69,12 @@ func (s *stage) schedulable(name, params, doc string, plan action) runtime.Built
 func (s *stage) actAfter(delay time.Duration, name string, act func() error) {
 	select {
 	case <-s.ctx.Done():
-		s.warn(fmt.Sprintf("sim.%s did nothing: the test ended before %s had passed", name, delay))
+		if s.trial.fault == nil {
+			s.warn(fmt.Sprintf("sim.%s did nothing: the test ended before %s had passed", name, delay))
+		}
 	case <-time.After(delay):
 		if err := act(); err != nil {
+			s.trial.giveUp() // the fault has upset the test's own plans
 			s.abort(unpassable(fmt.Errorf("sim.%s, after %s: %w", name, delay, err)))
 		}
 	}

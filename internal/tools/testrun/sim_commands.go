@@ -3,6 +3,7 @@ package testrun
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"go.starlark.net/starlark"
 	"k8s.io/apimachinery/pkg/labels"
@@ -14,12 +15,20 @@ import (
 
 func (s *stage) commandBuiltins() []runtime.Builtin {
 	return []runtime.Builtin{
-		s.schedulable("program",
-			`name, script=None, *, stdout="", stderr="", exit_code=0, duration=0, pod=None, selector=None, namespace=None`,
+		s.schedulable("program", programParams+", pod=None, selector=None, namespace=None",
 			"Defines a program, by a word or a path. It is a shell `script`, which gets the arguments, or "+
 				"else it writes `stdout` and `stderr`, takes `duration` and exits with `exit_code`. It is in "+
 				"every pod of every namespace, shell-less ones too, unless `pod`, `selector` or `namespace` "+
-				"narrow that. Of two that fit a pod, the later counts.", s.defineProgram),
+				"narrow that. Of two that fit a pod, the later counts.\n\n"+
+				"`script` may also be a function. That gets the command as `sim.commands` would give it, once its stdin "+
+				"has ended, and returns its stdout, its exit code, `None`, or a dict with any of `stdout`, `stderr`, "+
+				"`exit_code` and `duration`. An error in it fails the test.", s.defineProgram),
+		s.schedulable("local", programParams,
+			"Defines a program for `local.exec` and `local.stream`, as `sim.program` does for pods. Those then run in the "+
+				"simulated shell, each with files of its own, and show in `sim.commands` with the `.pod` `None`. After "+
+				"`sim.allow(\"local\")`, a command that does not begin with such a program is real.", s.defineLocal),
+		s.schedulable("log", "pod, text, *, container=None, previous=False, namespace=None",
+			"Adds lines to the log of a container, or of its `previous` run, whatever its state.", s.writeLog),
 		s.schedulable("http", `port, path=None, *, status=200, body="", pod=None, selector=None, namespace=None`,
 			"Has running pods answer the HTTP requests that `pod.forward` brings to a port, for one `path` or "+
 				"for all. Any other path gets 404, and on any other port nothing listens. Where it is, and which "+
@@ -36,13 +45,17 @@ func (s *stage) commandBuiltins() []runtime.Builtin {
 	}
 }
 
-func (s *stage) defineProgram(call *runtime.Call) (func() error, error) {
-	var p sim.Program
-	return func() error { return s.cluster.Define(p) }, call.Unpack(
-		"name", &p.Name, "script", &p.Script, "stdout", (*data.Text)(&p.Stdout), "stderr", (*data.Text)(&p.Stderr),
-		"exit_code", &p.ExitCode,
-		"duration", (*span)(&p.Duration), "pod", (*podName)(&p.Pod), "selector", (*selector)(&p.Selector),
-		"namespace", &p.Namespace)
+func (s *stage) writeLog(call *runtime.Call) (func() error, error) {
+	var container string
+	var text data.Text
+	var previous bool
+	target, err := targetOf(call, "pod")
+	return func() error {
+		if text != "" && !strings.HasSuffix(string(text), "\n") {
+			text += "\n"
+		}
+		return s.cluster.WriteLog(target, container, previous, string(text))
+	}, cmp.Or(err, call.Unpack("text", &text, "container", &container, "previous", &previous))
 }
 
 func (s *stage) defineServer(call *runtime.Call) (func() error, error) {
@@ -88,30 +101,38 @@ func (s *stage) commands(call *runtime.Call) (starlark.Value, error) {
 		return nil, err
 	}
 	var records []starlark.Value
-	for _, command := range s.cluster.Commands() {
-		if pod != "" && command.Pod != pod {
+	for i, command := range s.cluster.Commands() {
+		if pod != "" && command.Pod != pod || s.trial.hides(i) {
 			continue
 		}
-		argv, argvErr := data.FromGo(command.Argv)
-		env, envErr := data.FromGo(command.Env)
-		if err := cmp.Or(argvErr, envErr); err != nil {
-			return nil, fmt.Errorf("the command %q: %w", command.Text(), err)
+		record, err := commandValue(command)
+		if err != nil {
+			return nil, err
 		}
-		var code starlark.Value = starlark.None
-		if command.ExitCode >= 0 {
-			code = starlark.MakeInt(command.ExitCode)
-		}
-		records = append(records, &data.Record{TypeName: "command", Fields: []data.Field{
-			{Name: "pod", Value: starlark.String(command.Pod)},
-			{Name: "container", Value: starlark.String(command.Container), Quiet: true},
-			{Name: "namespace", Value: starlark.String(command.Namespace), Quiet: true},
-			{Name: "argv", Value: argv, Quiet: true},
-			{Name: "text", Value: starlark.String(command.Text())},
-			{Name: "env", Value: env, Quiet: true},
-			{Name: "stdin", Value: starlark.String(command.Stdin), Quiet: true},
-			{Name: "debug", Value: starlark.Bool(command.Debug), Quiet: true},
-			{Name: "exit_code", Value: code},
-		}})
+		records = append(records, record)
 	}
 	return starlark.NewList(records), nil
+}
+
+func commandValue(command sim.Command) (starlark.Value, error) {
+	argv, argvErr := data.FromGo(command.Argv)
+	env, envErr := data.FromGo(command.Env)
+	if err := cmp.Or(argvErr, envErr); err != nil {
+		return nil, fmt.Errorf("the command %q: %w", command.Text(), err)
+	}
+	var code starlark.Value = starlark.None
+	if command.ExitCode >= 0 {
+		code = starlark.MakeInt(command.ExitCode)
+	}
+	return &data.Record{TypeName: "command", Fields: []data.Field{
+		{Name: "pod", Value: data.Optional(command.Pod)},
+		{Name: "container", Value: data.Optional(command.Container), Quiet: true},
+		{Name: "namespace", Value: data.Optional(command.Namespace), Quiet: true},
+		{Name: "argv", Value: argv, Quiet: true},
+		{Name: "text", Value: starlark.String(command.Text())},
+		{Name: "env", Value: env, Quiet: true},
+		{Name: "stdin", Value: starlark.String(command.Stdin), Quiet: true},
+		{Name: "debug", Value: starlark.Bool(command.Debug), Quiet: true},
+		{Name: "exit_code", Value: code},
+	}}, nil
 }

@@ -18,6 +18,14 @@ func (s *stage) faultBuiltins() []runtime.Builtin {
 			func(*runtime.Call) (func() error, error) {
 				return func() error { s.cluster.ExpireWatches(); return nil }, nil
 			}),
+		s.schedulable("fail_pull", "image, *, duration=None",
+			"Has the pulls of an image fail, for good or for a `duration`: a container that is to start with it gets "+
+				"`ErrImagePull`, and after 10 s `ImagePullBackOff`. An image with no tag means all of its tags.",
+			func(call *runtime.Call) (func() error, error) {
+				var failure sim.PullFailure
+				return func() error { return s.cluster.FailPull(failure) },
+					call.Unpack("image", &failure.Image, "duration", (*span)(&failure.Duration))
+			}),
 		s.schedulable("refuse", `resource=None, *, verb=None, name=None, kind="forbidden", times=None, duration=None`,
 			"Makes the API server turn down the requests that match, for good, or so many `times`, or for a "+
 				"`duration`. `resource` and `verb` are as in [RBAC](rbac.md): `pods`, `pods/exec`, `list`. `kind` "+

@@ -24,7 +24,11 @@ func (s *stage) setupBuiltins() []runtime.Builtin {
 		s.schedulable("add", "manifests, *, namespace=None",
 			"Adds what a [fixture](testing-runbooks.md#fixtures) may hold, given as a dict, a list of dicts, "+
 				"or YAML text.", s.addManifests),
-		s.schedulable("fixture", "path, *, namespace=None", "Adds the fixture in a file or a folder.", s.addFixture),
+		withReady(s.schedulable("fixture", "path, *, namespace=None",
+			"Adds the fixture in a file or a folder. With `ready=True` its containers run nothing and need nothing: "+
+				"one that is meant to end succeeds at once, and any other is ready. That holds for the later pods of its "+
+				"workloads too. After a [recording](testing-runbooks.md#recording-a-real-run), runbooks run in its namespace.",
+			s.addFixture)),
 		immediate("demo", "*, namespace=None", "Adds the cluster that `--sim` gives.",
 			func(call *runtime.Call) (func() error, error) {
 				namespace := defaultNamespace
@@ -94,7 +98,22 @@ func (s *stage) addFixture(call *runtime.Call) (func() error, error) {
 	if path == "" {
 		return nil, errors.New("the path is empty")
 	}
-	return s.loading(call, func() (*fixture.Fixture, error) { return fixture.Read(s.path(path)) })
+	return s.loading(call, func() (*fixture.Fixture, error) {
+		f, err := fixture.Read(s.path(path))
+		if err != nil {
+			return nil, err
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.recordedNamespace = cmp.Or(f.RecordedNamespace(), s.recordedNamespace)
+		return f, call.Unpack("ready", &f.Ready)
+	})
+}
+
+// withReady adds the parameter after those that every schedulable builtin ends with.
+func withReady(builtin runtime.Builtin) runtime.Builtin {
+	builtin.Params += ", ready=False"
+	return builtin
 }
 
 func (s *stage) loading(call *runtime.Call, read func() (*fixture.Fixture, error)) (func() error, error) {
@@ -122,7 +141,7 @@ func (s *stage) allow(call *runtime.Call) (func() error, error) {
 		case "fs":
 			s.grants.LocalFiles = true
 		case "local":
-			s.grants.LocalCommands = true
+			s.grants.LocalCommands, s.realLocal = true, true
 		case "http":
 			s.network.allowReal()
 		default:

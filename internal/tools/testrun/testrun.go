@@ -3,7 +3,6 @@
 package testrun
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -17,11 +16,13 @@ import (
 	"time"
 
 	"go.starlark.net/starlark"
+	"k8s.io/client-go/transport"
 
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/pipe"
+	"github.com/kstar-run/kstar/internal/runstate"
 	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -32,12 +33,14 @@ const (
 	maxSteps = 200_000_000
 )
 
-// Options configure the run of a test. Both are required.
+// Options configure the run of a test. Only Coverage may be left out.
 type Options struct {
 	// Deadline is how long a test may take on its own clock.
 	Deadline time.Duration
 	// NewLogger returns a log that goes to w.
 	NewLogger func(w io.Writer) *slog.Logger
+	// Coverage learns which statements run.
+	Coverage *Coverage
 }
 
 // An Outcome is how a test went.
@@ -51,6 +54,11 @@ type Outcome struct {
 	Output string
 	// Took is in real time.
 	Took time.Duration
+	// Findings are those that an [Explorer] has made, for a report in JUnit.
+	Findings []*Finding
+
+	trial   *trial
+	unsound error
 }
 
 // Broken reports whether the test ended in an error that was no assertion's.
@@ -62,25 +70,46 @@ func (o Outcome) Broken() bool {
 // Run runs a test in a [synctest] bubble, whose clock jumps whenever the script, kstar and the
 // simulator are all waiting. It needs t for that alone.
 func Run(t *testing.T, test Test, options Options) Outcome {
-	outcome, began := Outcome{Test: test, Err: test.unusable}, time.Now()
+	return run(t, test, options, newTrial(nil, nil))
+}
+
+func run(t *testing.T, test Test, options Options, trial *trial) Outcome {
+	outcome, began := Outcome{Test: test, Err: test.unusable, trial: trial}, time.Now()
 	if outcome.Err != nil {
 		return outcome
 	}
 	output := &output{}
-	synctest.Test(t, func(*testing.T) {
+	inBubble(t, trial.fault != nil, func() {
 		// A bubble begins in the year 2000, when the pods of a dump would not be born yet.
 		time.Sleep(time.Until(time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)))
 		ctx, abort := context.WithCancelCause(context.Background())
 		defer abort(nil)
 		s := &stage{
-			options: options, folder: filepath.Dir(test.File), output: output, ctx: ctx, abort: abort, env: map[string]string{},
+			options: options, folder: filepath.Dir(test.File), output: output, abort: abort, trial: trial,
+			env: map[string]string{}, checking: make(chan struct{}, 1),
 		}
+		s.ctx = runstate.WithHooks(ctx, runstate.Hooks{Local: s.localStandIn})
 		s.network.listeners, s.grants.HTTP = map[string]*pipe.Listener{}, &http.Client{Transport: &s.network}
 		outcome.Err = s.perform(test)
-		outcome.Warnings = s.warnings
+		outcome.Warnings, outcome.unsound = s.warnings, s.unsound
 	})
 	outcome.Output, outcome.Took = output.String(), time.Since(began)
 	return outcome
+}
+
+// inBubble runs fn in a bubble. With forgiving, goroutines that stay blocked after it are no panic: the server's SPDY
+// library leaves one when its client hangs up at the wrong moment, as faults make it do.
+func inBubble(t *testing.T, forgiving bool, fn func()) {
+	returned := false
+	defer func() {
+		if forgiving && returned {
+			_ = recover() // nothing else is left that could panic
+		}
+	}()
+	synctest.Test(t, func(*testing.T) {
+		fn()
+		returned = true
+	})
 }
 
 // A stage is all that one test has.
@@ -93,26 +122,35 @@ type stage struct {
 	cluster *sim.Cluster
 	network network
 	pending sync.WaitGroup // the changes that were put off
+	trial   *trial
+	unsound error // why the test proves nothing
 
-	mu         sync.Mutex
-	env        map[string]string
-	grants     builtins.Options
-	answers    []bool // for confirm
-	clients    []*core.Client
-	warnings   []string
-	unimitated string // the first thing that a command asked for and did not get
+	checking       chan struct{} // a lock, held while invariants are checked
+	checkedVersion int           // the cluster's, at the last such check
+
+	mu                   sync.Mutex
+	env                  map[string]string
+	grants               builtins.Options
+	realLocal            bool   // whether local may run this machine's own programs
+	recordedNamespace    string // in which runbooks run unless they are given another
+	answers              []bool // for confirm
+	clients              []*core.Client
+	warnings             []string
+	always, afterFailure []invariant
 }
+
+var errDeadline = errors.New("passed the deadline")
 
 func (s *stage) perform(test Test) error {
 	logger := s.logger(s.output)
-	s.cluster = sim.New(sim.Options{Warn: s.heed, Record: true})
+	s.cluster = sim.New(sim.Options{Warn: s.warn, Record: true})
 	defer s.close()
 	defer time.AfterFunc(s.options.Deadline, func() {
-		s.abort(fault.New(fault.Mistake, "the test's clock passed the deadline of %s", s.options.Deadline).
+		s.abort(fault.New(fault.Mistake, "the test's clock %w of %s", errDeadline, s.options.Deadline).
 			WithHint("give the call a timeout, or raise --deadline"))
 	}).Stop()
 
-	client, err := s.connect(core.Options{Logger: logger})
+	client, err := s.connect(core.Options{Logger: logger}, nil)
 	if err != nil {
 		return err
 	}
@@ -121,32 +159,28 @@ func (s *stage) perform(test Test) error {
 	if err != nil {
 		return err
 	}
+	s.options.Coverage.expect(program)
 	result, err := rt.Run(s.ctx, program,
 		runtime.RunOptions{Entry: test.Name, Stdout: s.output, Stderr: s.output, Logger: logger, Confirm: s.confirm})
-	for _, note := range s.cluster.Unused() {
-		s.warn(note)
+	if cause := context.Cause(s.ctx); err == nil && cause != nil { // a function that the simulator called has failed
+		err = cause
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch {
+	if s.trial.fault == nil { // a fault ends many a test early
+		for _, note := range s.cluster.Unused() {
+			s.warn(note)
+		}
+	}
+	s.trial.judgeTest(err)
+	switch s.unsound = s.cluster.Unsound(); {
 	case result.Exited:
 		return fault.New(fault.Mistake, "exit(%d) ended the test before its end", result.ExitCode).
 			WithHint("run a runbook that calls exit with sim.run, and check its .exit_code")
-	case err == nil && s.unimitated != "": // a pipeline or an if may have hidden its code
+	case err == nil && s.unsound != nil: // a pipeline or an if may have hidden its code
 		return fault.New(fault.Mistake,
-			"the test proves nothing, as a command did not do what it would in a pod: %s", s.unimitated).
-			WithHint("say what that program answers, with sim.program")
+			"the test proves nothing, as a command did not do what it would in a pod: %w", s.unsound).
+			WithHint("say what that program answers, with sim.program, or record a real run")
 	}
 	return err
-}
-
-func (s *stage) heed(message string, unknownProgram bool) {
-	s.warn(message)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !unknownProgram {
-		s.unimitated = cmp.Or(s.unimitated, message)
-	}
 }
 
 func (s *stage) warn(message string) {
@@ -165,9 +199,11 @@ func (s *stage) close() {
 	time.Sleep(time.Hour) // a bubble must end empty, and the libraries' goroutines end on timers
 }
 
-func (s *stage) connect(options core.Options) (*core.Client, error) {
+func (s *stage) connect(options core.Options, through transport.WrapperFunc) (*core.Client, error) {
+	config := s.cluster.Config()
+	config.Wrap(through)
 	options.Listen = s.network.listen
-	client, err := core.New(s.cluster.Config(), options)
+	client, err := core.New(config, options)
 	if err == nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -194,6 +230,7 @@ func (s *stage) runtime(client *core.Client, readOnly bool, extra ...runtime.Mod
 		}
 	}
 	return runtime.New(runtime.Options{Modules: append(modules, extra...), MaxSteps: maxSteps,
+		OnStatement: s.options.Coverage.onStatement(),
 		LookupEnv: func(name string) (string, bool) {
 			s.mu.Lock()
 			defer s.mu.Unlock()

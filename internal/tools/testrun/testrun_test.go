@@ -1,9 +1,11 @@
 package testrun
 
 import (
+	"fmt"
 	"io"
 	"log/slog"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -37,7 +39,9 @@ func TestTheSimModuleAndTheExamples(t *testing.T) {
 // runBody returns the outcome of a test with one line.
 func runBody(t *testing.T, body string) Outcome {
 	path := filepath.Join(t.TempDir(), "a_test.star")
-	testkit.Must(t, os.WriteFile(path, []byte("def test_it():\n    "+body+"\n"), 0o600))
+	vendor, err := filepath.Abs("testdata/vendor.yaml")
+	testkit.Must(t, err)
+	testkit.Must(t, os.WriteFile(path, fmt.Appendf(nil, "def test_it():\n    %s\nVENDOR = %q\n", body, vendor), 0o600))
 	return Run(t, Test{File: path, Name: "test_it"}, options())
 }
 
@@ -91,10 +95,14 @@ func TestMistakesCannotBeCaught(t *testing.T) {
 		`sim.refuse, times = 0`:                                  "want 1 or more",
 		`sim.run, "nope.star"`:                                   "cannot read",
 		`lambda: (sim.pod("p"), pod.exec("p", "ls -R | wc -l"))`: "the test proves nothing",
-		`lambda: (sim.pod("p"), assert.true(pod.exec("p", "false", check = False)))`:      "check its .exit_code",
-		`lambda: (sim.pod("p"), pod.exec("p", "id"), assert.lacks(sim.commands(), "id"))`: "cannot fail",
-		`lambda: (sim.pod("p"), sim.patch("p", {"spec": {"hostname": "h"}}))`:             "a change to a pod's spec",
-		`lambda: (sim.pod("web-1"), sim.commands("web1"))`:                                "did you mean web-1?",
+		`lambda: (sim.pod("p"), assert.true(pod.exec("p", "false", check = False)))`:           "check its .exit_code",
+		`lambda: (sim.pod("p"), pod.exec("p", "id"), assert.lacks(sim.commands(), "id"))`:      "cannot fail",
+		`lambda: (sim.pod("p"), sim.patch("p", {"spec": {"hostname": "h"}}))`:                  "a change to a pod's spec",
+		`lambda: (sim.pod("web-1"), sim.commands("web1"))`:                                     "did you mean web-1?",
+		`lambda: (sim.pod("p"), pod.exec("p", "echo ERROR | awk /ERROR/ | wc -l"))`:            "no program awk",
+		`lambda: (sim.pod("p"), pod.exec("p", "echo $(jq .)"))`:                                "the test proves nothing",
+		`lambda: (sim.fixture(VENDOR), sim.pod("p"), pod.exec("p", "true"))`:                   "the test proves nothing",
+		`lambda: (sim.pod("p"), sim.program("a", lambda c: c.agrv), pod.exec("p", "a; true"))`: "did you mean .argv?",
 		`sim.cut_exec, "sts/db"`: "want the name of one pod",
 		`lambda: (sim.add("{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {k: v}}"), pod.exec("p", ["echo", k8s.secret("s", "k")]))`: "in a URL",
 		`lambda: (sim.add("{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {k: v}}"), json.encode([k8s.secret("s", "k")]))`:           "never encoded",
@@ -112,11 +120,12 @@ func TestMistakesCannotBeCaught(t *testing.T) {
 
 func TestWhatHadNoEffectIsAWarning(t *testing.T) {
 	for body, want := range map[string]string{
-		`sim.cut_exec("pod/nope")`:                     "none ran in nope",
-		`sim.refuse("cm", verb = "list")`:              "none was to list configmaps",
-		`sim.program("a", pod = "nope")`:               "the program a was in no pod",
-		`sim.crash("nope", after = "1s")`:              "sim.crash did nothing",
-		`sim.pod("p"); catch(pod.exec, "p", ["psql"])`: "no program psql",
+		`sim.cut_exec("pod/nope")`:                             "none ran in nope",
+		`sim.refuse("cm", verb = "list")`:                      "none was to list configmaps",
+		`sim.program("a", pod = "nope")`:                       "the program a was in no pod",
+		`sim.crash("nope", after = "1s")`:                      "sim.crash did nothing",
+		`sim.pod("p"); catch(pod.exec, "p", ["psql"])`:         "no program psql",
+		`sim.pod("p"); catch(pod.exec, "p", "command -v awk")`: "awk",
 	} {
 		if o := runBody(t, body); o.Err != nil || !strings.Contains(o.Report(false), want) {
 			t.Errorf("%s: got\n%swant a pass, and a warning with %q", body, o.Report(true), want)
@@ -139,5 +148,20 @@ func TestThingsAtOneInstantHappenInOneOrder(t *testing.T) {
 		if o := runBody(t, body); o.Err != nil || o.Output != first.Output {
 			t.Fatalf("got\n%sand then\n%s", first.Report(true), o.Report(true))
 		}
+	}
+}
+
+func BenchmarkExploringThirtyRequests(b *testing.B) {
+	kstar := filepath.Join(b.TempDir(), "kstar")
+	if out, err := exec.Command("go", "build", "-o", kstar, "../../../cmd/kstar").CombinedOutput(); err != nil {
+		b.Fatalf("%v: %s", err, out)
+	}
+	for b.Loop() { // a bubble needs a testing.T, so this goes through the command line
+		out, err := exec.Command(kstar, "test", "--faults", "testdata/thirty_requests_test.star").CombinedOutput()
+		var faults float64
+		if _, scanErr := fmt.Sscanf(string(out), "1 passed, 0 failed; %f faults", &faults); err != nil || scanErr != nil {
+			b.Fatalf("%v: %s", err, out)
+		}
+		b.ReportMetric(faults, "faults/op")
 	}
 }

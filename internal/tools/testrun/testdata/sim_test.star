@@ -357,3 +357,67 @@ def test_a_cut_read_is_unavailable_and_a_cut_write_lost():
     assert.fails("unavailable", pod.read, "web-0", "/note")
     assert.eq(pod.read("web-0", "/note"), "x")
     assert.fails("denied", pod.download, "web-0", "/note", "note")
+
+def test_a_recording_of_version_1():
+    sim.fixture("../../../../testdata/recordings/v1.yaml")
+    assert.eq([(p.name, p.status) for p in pod.list()], [("bare", "Running"), ("crash", "CrashLoopBackOff"), ("p", "Running")])
+    assert.eq([pod.exec("p", "echo >>/tmp/count; wc -l </tmp/count").stdout for _ in range(3)], ["1\n", "2\n", "2\n"])
+    assert.eq(pod.exec("p", ["awk", "{ print $2 }"], stdin = "a b\n").stdout, "b\n")
+    assert.eq(pod.exec("p", 'echo "$P"', env = {"P": k8s.secret("db", "password")}).stdout, "<secret>\n")
+    began = time.now()
+    r = pod.exec("p", "printf '\\377'; echo no >&2; sleep 2; exit 3", workdir = "/tmp", check = False)
+    assert.eq((repr(r.stdout), r.stderr, r.exit_code, int((time.now() - began).seconds)), ('"\\xff"', "no\n", 3, 2))
+    assert.contains(assert.fails("exit", pod.exec, "bare", ["ls"]).message, '"ls" is not found')
+    assert.fails("timeout", pod.exec, "p", ["sleep", "9"], timeout = 1)
+    assert.eq(pod.read("p", "/etc/hostname"), "p\n")
+    assert.eq(pod.logs("p", tail = 2), "two\nthree\n")
+
+def test_a_log_is_what_the_test_says():
+    sim.pod("p")
+    sim.log("p", "before", previous = True)
+    sim.log("p", "one\ntwo")
+    sim.log("p", "three", after = "1m")
+    assert.eq((pod.logs("p"), pod.logs("p", previous = True)), ("one\ntwo\n", "before\n"))
+    assert.eq([line.text for line in pod.follow("p", timeout = "2m")], ["one", "two", "three"])
+
+def test_a_program_may_be_a_function():
+    sim.pod("p")
+    rows = []
+
+    def psql(command):
+        rows.append(command.stdin)
+        return "%d\n" % len(rows) if command.argv[1] == "insert" else {"stderr": "no\n", "exit_code": 2, "duration": "1h"}
+
+    sim.program("psql", psql)
+    assert.eq([pod.exec("p", "echo %s | psql insert" % row).stdout for row in ("a", "b")], ["1\n", "2\n"])
+    assert.eq(rows, ["a\n", "b\n"])
+    assert.fails("timeout", pod.exec, "p", ["psql", "drop"], timeout = "1m")
+    assert.eq(assert.fails("exit", pod.exec, "p", ["psql", "drop"]).result.stderr, "no\n")
+
+def test_stand_ins_for_local_programs_and_urls():
+    sim.local("helm", stdout = "deployed\n")
+    sim.url("https://chat.example/hooks/", method = "POST", status = 202, body = "ok")
+    assert.eq(local.exec(["helm", "status"]).stdout, "deployed\n")
+    assert.eq([(c.pod, c.text) for c in sim.commands()], [(None, "helm status")])
+    assert.eq(http.post("https://chat.example/hooks/ops?a=1", json = {"text": "done"}).status, 202)
+    assert.eq([(r.method, json.decode(r.body)) for r in sim.requests()], [("POST", {"text": "done"})])
+    assert.fails("denied", http.get, "https://other.example/")
+
+def test_a_pull_fails_for_a_while():
+    sim.fail_pull("app", duration = "1m")
+    sim.add("{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: a, image: 'app:2'}]}}")
+    assert.eq(pod.status("p").status, "ErrImagePull")
+    sleep("15s")
+    assert.eq(pod.status("p").status, "ImagePullBackOff")
+    sleep("10m")
+    assert.true(pod.status("p").ready)
+
+def test_a_ready_fixture_needs_nothing():
+    sim.fixture("vendor.yaml", ready = True)
+    assert.eq([(p.name, p.status, p.problem) for p in pod.list()], [("controller-0", "Running", None), ("set-up-0", "Completed", None)])
+    k8s.scale("deploy", "controller", 2)
+    assert.eq(len(pod.wait(selector = "app=controller", count = 2)), 2)
+
+def test_what_an_init_container_lacks_fails_no_test_that_runs_no_command():
+    sim.fixture("vendor.yaml")
+    assert.eq(len(k8s.list("netpol") + k8s.list("hpa") + k8s.list("leases")), 0)

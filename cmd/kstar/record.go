@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"os"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/files"
+	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/tools/record"
+)
+
+// A recordValue is --record. Its methods do nothing unless that was given.
+type recordValue struct {
+	path     string
+	recorder *record.Recorder
+	context  *string // the one that is recorded, once the script has called a cluster
+}
+
+func (r *recordValue) String() string { return r.path }
+func (r *recordValue) Type() string   { return "file" }
+
+func (r *recordValue) Set(path string) error {
+	if path == "" || r.path != "" {
+		return errors.New("want one file")
+	}
+	r.path = path
+	return nil
+}
+
+// begin finds out now whether the file can be written, as a run may not be one that can be repeated.
+func (r *recordValue) begin(log *log) error {
+	if r.path == "" {
+		return nil
+	}
+	onlyTrying := errors.New("nothing is to be written yet")
+	err := files.MakeParents(r.path)
+	if err == nil {
+		err = files.WriteAtomically(r.path, func(*os.File) error { return onlyTrying })
+	}
+	if !errors.Is(err, onlyTrying) {
+		return err
+	}
+	r.recorder = record.New(log.Logger)
+	return nil
+}
+
+// attach has the requests of a client recorded. The simulator is one cluster, so a second is refused.
+func (r *recordValue) attach(config *rest.Config, contextName, namespace string) error {
+	switch {
+	case r.recorder == nil:
+		return nil
+	case r.context != nil:
+		return fault.New(fault.Invalid, "a recording is of one cluster, and this one is of the context %q", *r.context).
+			WithHint("leave out --record, or record a run for each context")
+	}
+	r.context = &contextName
+	config.Wrap(r.recorder.Transport(namespace))
+	return nil
+}
+
+func (r *recordValue) observe(ctx context.Context) context.Context {
+	if r.recorder == nil {
+		return ctx
+	}
+	return runstate.WithHooks(r.recorder.Observe(ctx), runstate.Hooks{
+		Local: func([]string) func(context.Context, runstate.LocalCommand) int {
+			r.recorder.NotReplayed("local programs")
+			return nil
+		},
+	})
+}
+
+func (r *recordValue) httpClient() *http.Client {
+	if r.recorder == nil {
+		return http.DefaultClient
+	}
+	return &http.Client{Transport: r}
+}
+
+// RoundTrip serves the http module.
+func (r *recordValue) RoundTrip(req *http.Request) (*http.Response, error) {
+	r.recorder.NotReplayed("HTTP")
+	return http.DefaultTransport.RoundTrip(req)
+}
+
+func (r *recordValue) save() error {
+	if r.recorder == nil {
+		return nil
+	}
+	return r.recorder.Save(r.path)
+}

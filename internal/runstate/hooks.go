@@ -1,0 +1,39 @@
+package runstate
+
+import (
+	"context"
+	"io"
+)
+
+// Hooks let kstar test see into a run, and stand in for this machine. Any of them may be nil.
+type Hooks struct {
+	// Caught is told of each error that catch or retry keeps from ending the script, and where that call is.
+	Caught func(site CallSite, err error)
+	// Resynced is told when a script gets an event that stands for changes which a watch has missed.
+	Resynced func()
+	// DeferredMistake is told of a mistake in a deferred call, which an earlier failure hides from the run's result.
+	DeferredMistake func(err error)
+	// Local returns what runs in the place of a local command, or nil if that is to run.
+	Local func(argv []string) func(context.Context, LocalCommand) (exitCode int)
+}
+
+// A LocalCommand is one of local.exec or local.stream. Its outputs may be written at the same time.
+type LocalCommand struct {
+	Env            []string // NAME=VALUE, of those that the script has added
+	Workdir        string
+	Stdin          io.Reader // nil for none
+	Stdout, Stderr io.Writer
+}
+
+type hooksKey struct{}
+
+// WithHooks returns a context for the runs that are to call them.
+func WithHooks(ctx context.Context, hooks Hooks) context.Context {
+	return context.WithValue(ctx, hooksKey{}, hooks)
+}
+
+// HooksOf returns those of ctx.
+func HooksOf(ctx context.Context) Hooks {
+	hooks, _ := ctx.Value(hooksKey{}).(Hooks)
+	return hooks
+}

@@ -1,0 +1,191 @@
+package record
+
+import (
+	"archive/tar"
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kstar-run/kstar/internal/cluster/command"
+	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
+	"github.com/kstar-run/kstar/internal/cluster/status"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/secret"
+	"github.com/kstar-run/kstar/internal/sim/recording"
+)
+
+// A recordedCommand has not been masked yet. The recorder's lock guards it.
+type recordedCommand struct {
+	recording.Command
+	namespace, runID string
+	began            time.Time
+	env              map[string]string
+
+	stdout, stderr, stdin bytes.Buffer
+	awaitsInput           bool // its stdin has not ended
+	tooLarge              bool
+}
+
+var transfers = map[string]string{"read": "read", "download": "download", "write": "upload", "upload": "upload"}
+
+// observeCommand is a [command.Observer].
+func (r *Recorder) observeCommand(ctx context.Context, call *command.Call, run func(context.Context) error) error {
+	c := r.begin(ctx, call)
+	ctx = context.WithValue(ctx, ofCommandKey{}, true)
+	if c == nil {
+		return run(ctx)
+	}
+	call.Stdout.Tap, call.Stderr.Tap = outputTap{r, c, &c.stdout}, outputTap{r, c, &c.stderr}
+	if call.Stdin != nil {
+		call.Stdin.Tap = func(data []byte, err error) { r.noteInput(c, data, err) }
+	}
+	err := run(ctx)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c.Converses = c.Converses || c.awaitsInput
+	c.Duration.Duration = time.Since(c.began).Round(time.Millisecond)
+	switch {
+	case !call.MayHaveRun || call.Action.Joined && r.hasStarted(c):
+		r.commands = slices.DeleteFunc(r.commands, func(other *recordedCommand) bool { return other == c })
+	case call.NoProgram:
+		c.ExitCode, c.End = call.ExitCode, recording.EndNoProgram
+	case call.ExitCode != status.UnknownCode:
+		c.ExitCode, c.End = call.ExitCode, ""
+	case fault.Is(err, fault.Lost) && call.Action.Name != "start":
+		c.End = recording.EndLost
+	}
+	return err
+}
+
+// hasStarted reports whether the run has started a process of that id before. The caller holds the lock.
+func (r *Recorder) hasStarted(c *recordedCommand) bool {
+	return slices.ContainsFunc(r.commands, func(other *recordedCommand) bool {
+		return other != c && other.isProcess(c.runID, c.namespace, c.Pod)
+	})
+}
+
+func (c *recordedCommand) isProcess(id, namespace, pod string) bool {
+	return c.runID == id && c.namespace == namespace && c.Pod == pod
+}
+
+// begin returns where a call is recorded, or nil if the simulator answers it by itself.
+func (r *Recorder) begin(ctx context.Context, call *command.Call) *recordedCommand {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.noteRun(ctx)
+	action, in := call.Action, call.Container
+	if action.Name == "close" || action.Name == "debug_session" {
+		return nil
+	}
+	if action.Name == "wait" { // it gets all of the output, each time
+		for _, c := range slices.Backward(r.commands) {
+			if c.isProcess(action.RunID, in.Namespace, in.Pod) {
+				r.dropOutput(c)
+				return c
+			}
+		}
+		r.notReplayed("a process that another run has started")
+		return nil
+	}
+	c := &recordedCommand{
+		Command: recording.Command{
+			Pod: in.Pod, Container: in.Name, Argv: action.Command, Debug: action.Name == "debug",
+			Transfer: transfers[action.Name], Path: action.Path, Workdir: call.Workdir, End: recording.EndNever,
+		},
+		namespace: in.Namespace, runID: action.RunID, began: time.Now(), env: call.Env, awaitsInput: call.Stdin != nil,
+	}
+	if c.Debug || strings.HasPrefix(in.Name, "kstar-debug-") {
+		c.Container = ""
+	}
+	r.commands = append(r.commands, c)
+	return c
+}
+
+type outputTap struct {
+	recorder *Recorder
+	command  *recordedCommand
+	to       *bytes.Buffer
+}
+
+func (t outputTap) Write(p []byte) (int, error) {
+	t.recorder.mu.Lock()
+	defer t.recorder.mu.Unlock()
+	c := t.command
+	c.Converses = c.Converses || c.awaitsInput
+	if c.tooLarge = c.tooLarge || !t.recorder.hasRoomFor(len(p)); c.tooLarge {
+		t.recorder.dropOutput(c)
+		return len(p), nil
+	}
+	return t.to.Write(p)
+}
+
+// dropOutput gives a command's room to others. The caller holds the lock.
+func (r *Recorder) dropOutput(c *recordedCommand) {
+	r.held -= c.stdout.Len() + c.stderr.Len()
+	c.stdout, c.stderr = bytes.Buffer{}, bytes.Buffer{}
+}
+
+func (r *Recorder) noteInput(c *recordedCommand, data []byte, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c.stdin.Write(data[:min(len(data), recording.MaxDigested-c.stdin.Len())])
+	c.awaitsInput = c.awaitsInput && !errors.Is(err, io.EOF)
+}
+
+// masked returns the command as it is written.
+func (c *recordedCommand) masked(secrets *secret.Set, salt string) recording.Command {
+	// A value that the script has only come across in a Secret is no secret in a replay, and would not be masked there.
+	digest := func(input string) string {
+		if secrets.Hide(input) != secrets.HideInCommand(input) {
+			return recording.Any
+		}
+		return recording.Digest(salt, secrets.Hide(input))
+	}
+	out := c.Command
+	out.Argv, out.Path, out.Workdir = nil, secrets.HideInCommand(c.Path), secrets.HideInCommand(c.Workdir)
+	for _, word := range c.Argv {
+		out.Argv = append(out.Argv, secrets.HideInCommand(word))
+	}
+	out.Env, out.Stdin = digest(recording.EnvText(c.env)), digest(c.stdin.String())
+	if c.awaitsInput || c.Transfer == "upload" { // an archive has the times of its files
+		out.Stdin = recording.Any
+	}
+	out.Stdout = recording.Text(secrets.HideInCommand(c.stdout.String()))
+	out.Stderr = recording.Text(secrets.HideInCommand(c.stderr.String()))
+	if c.Transfer != "" && string(out.Stdout) != c.stdout.String() {
+		out.Stdout = recording.Text(maskFiles(c.stdout.Bytes(), secrets))
+	}
+	if c.tooLarge {
+		out.End = recording.EndTooLarge
+	}
+	return out
+}
+
+// maskFiles masks what a download has sent, and keeps its stated lengths true. Of one that was cut, a part is left.
+func maskFiles(sent []byte, secrets *secret.Set) string {
+	body := bufio.NewReader(bytes.NewReader(sent))
+	head, err := scripts.ReadHead(body)
+	if head.Size = 0; err != nil || !head.Mode.IsDir() {
+		content, _ := io.ReadAll(body) // it is in memory
+		return head.String() + secrets.HideInCommand(string(content))
+	}
+	out := bytes.NewBufferString(head.String())
+	from, to := tar.NewReader(body), tar.NewWriter(out)
+	for entry, err := from.Next(); err == nil; entry, err = from.Next() {
+		content, _ := io.ReadAll(from) // Next fails too
+		masked := secrets.HideInCommand(string(content))
+		entry.Name, entry.Linkname = secrets.HideInCommand(entry.Name), secrets.HideInCommand(entry.Linkname)
+		entry.Size = int64(len(masked))
+		if to.WriteHeader(entry) == nil {
+			_, _ = io.WriteString(to, masked) // to memory
+		}
+	}
+	_ = to.Close() // to memory
+	return out.String()
+}

@@ -1,0 +1,104 @@
+package record
+
+import (
+	"bytes"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/secret"
+	"github.com/kstar-run/kstar/internal/sim/recording"
+)
+
+// A recordedLog is all that the readings of one log have brought, each line once. The recorder's lock guards it.
+type recordedLog struct {
+	namespace, pod, container string
+	previous                  bool
+	lines                     map[time.Time][]string // several may share a timestamp
+}
+
+func (r *Recorder) tapLog(request api.Request, body io.ReadCloser) io.ReadCloser {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	log := &recordedLog{
+		request.Namespace, request.Name, request.Query.Get("container"), request.Query.Get("previous") == "true", nil,
+	}
+	i := slices.IndexFunc(r.logs, func(l *recordedLog) bool {
+		return l.namespace == log.namespace && l.pod == log.pod && l.container == log.container && l.previous == log.previous
+	})
+	if i < 0 {
+		log.lines, i = map[time.Time][]string{}, len(r.logs)
+		r.logs = append(r.logs, log)
+	}
+	return &logTap{ReadCloser: body, recorder: r, log: r.logs[i], read: map[time.Time][]string{}}
+}
+
+// A logTap is one reading, which kstar always asks for with timestamps.
+type logTap struct {
+	io.ReadCloser
+	recorder *Recorder
+	log      *recordedLog
+	read     map[time.Time][]string
+	unended  []byte
+}
+
+func (t *logTap) Read(p []byte) (int, error) {
+	n, err := t.ReadCloser.Read(p)
+	t.recorder.mu.Lock()
+	defer t.recorder.mu.Unlock()
+	for piece := range bytes.Lines(p[:n]) {
+		if t.unended = append(t.unended, piece[:min(len(piece), maxHeld-len(t.unended))]...); piece[len(piece)-1] == '\n' {
+			t.endLine()
+		}
+	}
+	if err == io.EOF {
+		t.endLine()
+	}
+	return n, err
+}
+
+// endLine keeps, for each timestamp, the lines of the reading that has had the most of them.
+func (t *logTap) endLine() {
+	stamp, text, _ := strings.Cut(string(t.unended), " ")
+	t.unended = t.unended[:0]
+	at, err := time.Parse(time.RFC3339Nano, stamp)
+	if err != nil { // the end of a line that began before the reading, or the kubelet's words
+		return
+	}
+	at = at.UTC()
+	lines, known := t.read[at], t.log.lines[at]
+	lines = append(lines, text)
+	isMore := len(lines) > len(known) || len(lines) == len(known) && len(text) > len(known[len(known)-1])
+	if isMore && !t.recorder.hasRoomFor(len(stamp)+len(text)) {
+		return
+	}
+	if t.read[at] = lines; isMore {
+		t.log.lines[at] = lines
+	}
+}
+
+func (l *recordedLog) masked(secrets *secret.Set) recording.Log {
+	var stamps []string
+	var whole strings.Builder
+	for _, at := range slices.SortedFunc(maps.Keys(l.lines), time.Time.Compare) {
+		for _, line := range l.lines[at] {
+			if whole.Len() == 0 || strings.HasSuffix(whole.String(), "\n") {
+				stamps = append(stamps, at.Format(time.RFC3339Nano))
+			}
+			whole.WriteString(line)
+		}
+	}
+	// A secret may span lines, so the stamps go in afterwards. The lines after such a one get slightly early ones.
+	var text strings.Builder
+	number := 0
+	for line := range strings.Lines(secrets.HideInCommand(whole.String())) {
+		text.WriteString(stamps[number] + " " + line)
+		number++
+	}
+	return recording.Log{
+		Pod: l.pod, Container: l.container, Previous: l.previous, Timestamps: true, Text: recording.Text(text.String()),
+	}
+}

@@ -1,0 +1,120 @@
+package record
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/secret"
+)
+
+type objectKey struct{ group, resource, namespace, name string }
+
+func keyOf(res api.Resource, namespace, name string) objectKey {
+	return objectKey{res.Group, res.Resource, namespace, name}
+}
+
+// objects are those that were there before the run changed anything, each as it was first seen. What the run
+// makes, and what controllers make for it, is made again in a replay.
+type objects struct {
+	first []*api.Object
+	seen  map[objectKey]bool
+	// changedAt is when the run first changed something, by the server's clock, or zero.
+	changedAt time.Time
+}
+
+// noteChange takes the answer to a write.
+func (r *Recorder) noteChange(request api.Request, resp *http.Response) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if at, err := http.ParseTime(resp.Header.Get("Date")); err == nil && r.objects.changedAt.IsZero() {
+		r.objects.changedAt = at
+	}
+	if slices.ContainsFunc(api.Workloads, request.Resource.Is) && !request.Resource.Is(api.Services) {
+		r.notReplayed("rollouts and Jobs")
+	}
+}
+
+// noteObjects takes the answer to a request. The caller holds the lock.
+func (r *Recorder) noteObjects(request api.Request, code int, body []byte) {
+	var list struct{ Items []json.RawMessage }
+	switch {
+	case request.Harmless, request.Subresource != "", request.Method == http.MethodDelete:
+		return
+	case request.Verb() != "list" || json.Unmarshal(body, &list) != nil:
+		list.Items = []json.RawMessage{body}
+	}
+	for _, item := range list.Items {
+		object, err := api.NewObject(request.Resource, slices.Clone(item))
+		if err != nil {
+			continue // the client says so
+		}
+		key := keyOf(request.Resource, object.Namespace, object.Name)
+		isMade := request.Method == http.MethodPost || code == http.StatusCreated || r.followsAChange(object)
+		if !r.objects.seen[key] && !isMade && r.hasRoomFor(len(object.JSON)) {
+			r.objects.first = append(r.objects.first, object)
+		}
+		r.objects.seen[key] = true
+	}
+}
+
+// followsAChange reports whether a controller has made an object after the run's first change.
+func (r *Recorder) followsAChange(object *api.Object) bool {
+	var partial metav1.PartialObjectMetadata
+	return !r.objects.changedAt.IsZero() && object.Decode(&partial) == nil && metav1.GetControllerOf(&partial) != nil &&
+		!partial.CreationTimestamp.Time.Before(r.objects.changedAt)
+}
+
+// identities are the fields by which objects find each other. As in the audit log they are not masked, or a
+// Secret that holds the word "shop" would take the namespace of that name away.
+var identities = []string{"apiVersion", "kind", "name", "namespace", "uid", "labels", "selector", "matchLabels"}
+
+// maskedObject returns the fields of an object, with no secret in them.
+func maskedObject(object *api.Object, secrets *secret.Set) (fields map[string]any, _ error) {
+	if err := object.Decode(&fields); err != nil {
+		return nil, err
+	}
+	fields["apiVersion"], fields["kind"] = object.APIVersion, object.Kind
+	values, _ := fields["data"].(map[string]any)
+	binary, _ := fields["binaryData"].(map[string]any)
+	delete(fields, "binaryData")
+	mask(fields, secrets)
+	if object.APIVersion == "v1" && object.Kind == "Secret" {
+		for name := range values {
+			values[name] = base64.StdEncoding.EncodeToString([]byte(secret.Placeholder))
+		}
+	}
+	for name, encoded := range binary {
+		text, _ := encoded.(string)
+		decoded, _ := base64.StdEncoding.DecodeString(text) // what is not base64 is left out
+		binary[name], fields["binaryData"] = base64.StdEncoding.EncodeToString([]byte(secrets.Hide(string(decoded)))), binary
+	}
+	return fields, nil
+}
+
+func mask(value any, secrets *secret.Set) any {
+	switch value := value.(type) {
+	case string:
+		return secrets.Hide(value)
+	case []any:
+		for i := range value {
+			value[i] = mask(value[i], secrets)
+		}
+	case map[string]any:
+		for name, field := range value {
+			if texts, isFree := field.(map[string]any); isFree && (name == "data" || name == "annotations") {
+				for key := range texts { // whose keys may be any word
+					texts[key] = mask(texts[key], secrets)
+				}
+			} else if !slices.Contains(identities, name) {
+				value[name] = mask(field, secrets)
+			}
+		}
+	}
+	return value
+}

@@ -1,0 +1,248 @@
+package testrun
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/command"
+	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/secret"
+	"github.com/kstar-run/kstar/internal/sim"
+)
+
+// An injector stands between one run of a runbook and the cluster. It notes each step, and lets the test's
+// fault strike. It works on the client's side, as only there a request is known by the line that has made it.
+type injector struct {
+	stage     *stage
+	run       *runbookRun
+	terminate func()
+
+	mu      sync.Mutex
+	upAgain time.Time
+	streams map[*http.Request]context.CancelFunc // the watches and logs that are open
+	missed  map[string]bool                      // the watches that an outage has touched, and that are yet to be told
+}
+
+var errOutage = errors.New("connection refused")
+
+// sigterm is the cause with which a runbook is stopped.
+type sigterm struct{}
+
+func (sigterm) Error() string { return "stopped by SIGTERM" }
+func (sigterm) ExitCode() int { return 143 }
+
+// newStep notes a step, and returns the kind of fault that is to strike it, or "".
+func (in *injector) newStep(ctx context.Context, kind stepKind, verb, target, what string) (*step, faultKind) {
+	site := runstate.CallSiteOf(ctx)
+	file, err := filepath.Rel(in.stage.folder, site.File)
+	if err != nil {
+		file = site.File
+	}
+	key := stepKey{fmt.Sprintf("%s:%d", filepath.ToSlash(file), site.Line), verb, randomPart.ReplaceAllString(target, "")}
+	return in.stage.trial.note(&step{
+		stepKey: key, site: site, what: secret.From(ctx).HideInCommand(what), kind: kind, run: in.run.number,
+	})
+}
+
+// commandKey is the key under which a command's context says whether its requests are to be refused.
+type commandKey struct{}
+
+// observeCommand is a [command.Observer]. A debug container is made of ordinary requests, which are its steps.
+func (in *injector) observeCommand(ctx context.Context, call *command.Call, run func(context.Context) error) error {
+	action := call.Action
+	text := cmp.Or(action.Path, sim.Command{Argv: action.Command}.Text())
+	defer in.run.noteCommand(ctx, call, text)
+	if strings.HasPrefix(action.Name, "debug") {
+		return run(ctx)
+	}
+	what := fmt.Sprintf("the command %.80q in %s", text, call.Container.Pod)
+	if action.Command == nil {
+		what = call.String()
+	}
+	noted, strikes := in.newStep(ctx, commandStep, action.Name, call.Container.Pod, what)
+	cut := sim.Cut{Pod: call.Container.Pod, Command: text, After: in.stage.options.Deadline}
+	switch strikes {
+	case cutMidway:
+		cut.After = in.stage.trial.fault.duration / 2
+		fallthrough
+	case answerLost:
+		defer in.stage.cluster.CutExec(cut)()
+	case outage:
+		in.beginOutage()
+	}
+	began := time.Now()
+	err := run(context.WithValue(ctx, commandKey{}, strikes == refused))
+	in.stage.trial.took(noted, time.Since(began))
+	in.stage.checkAlways(true)
+	if strikes == terminated {
+		in.terminate()
+	}
+	return err
+}
+
+func (in *injector) wrap(next http.RoundTripper) http.RoundTripper { return injecting{in, next} }
+
+type injecting struct {
+	*injector
+	next http.RoundTripper
+}
+
+func (t injecting) WrappedRoundTripper() http.RoundTripper { return t.next }
+
+func (t injecting) RoundTrip(req *http.Request) (*http.Response, error) {
+	ctx := req.Context()
+	r, isForObject := api.RequestOf(ctx)
+	var strikes faultKind
+	switch isRefused, ofCommand := ctx.Value(commandKey{}).(bool); {
+	case ofCommand && isRefused:
+		strikes = refused
+	case isForObject && !ofCommand:
+		_, strikes = t.newStep(ctx, kindOf(r), r.Verb(), requestTarget(r), describeRequest(r))
+	}
+	switch strikes {
+	case refused:
+		return refusal(apierrors.NewServiceUnavailable("the server is currently unable to handle the request")), nil
+	case outage:
+		t.beginOutage()
+	}
+	if resp, err := t.duringOutage(req, r); resp != nil || err != nil {
+		return resp, err
+	}
+
+	resp, err := t.send(req, r)
+	if err == nil && kindOf(r) == writeStep {
+		t.run.noteWrite(ctx, r, resp.StatusCode)
+		t.stage.checkAlways(false)
+	}
+	switch {
+	case strikes == terminated:
+		t.terminate()
+	case strikes == answerLost && err == nil:
+		return nil, errors.Join(io.ErrUnexpectedEOF, resp.Body.Close())
+	}
+	return resp, err
+}
+
+func isStream(r api.Request) bool { return r.Verb() == "watch" || r.Query.Get("follow") == "true" }
+
+// send keeps the way to cut a stream. Any other answer is read at once, so that a signal cannot take it away.
+func (t injecting) send(req *http.Request, r api.Request) (*http.Response, error) {
+	if isStream(r) {
+		ctx, cut := context.WithCancel(req.Context())
+		t.mu.Lock()
+		t.streams[req] = cut
+		t.mu.Unlock()
+		context.AfterFunc(ctx, func() {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			delete(t.streams, req)
+		})
+		return t.next.RoundTrip(req.WithContext(ctx))
+	}
+	resp, err := t.next.RoundTrip(req)
+	if err != nil || r.IsUpgrade() {
+		return resp, err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return nil, err
+	}
+	whole := *resp
+	whole.Body = io.NopCloser(bytes.NewReader(body))
+	return &whole, nil
+}
+
+func (in *injector) beginOutage() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.upAgain = time.Now().Add(outageLength)
+	for _, cut := range in.streams {
+		cut()
+	}
+}
+
+// duringOutage returns how a request fails because of an outage, if it does.
+func (in *injector) duringOutage(req *http.Request, r api.Request) (*http.Response, error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	watch := fmt.Sprint(runstate.CallSiteOf(req.Context()), req.URL.Path,
+		r.Query["labelSelector"], r.Query["fieldSelector"])
+	switch {
+	case time.Now().Before(in.upAgain):
+		in.missed[watch] = in.missed[watch] || r.Verb() == "watch"
+		if runstate.CallSiteOf(req.Context()).Deferred {
+			in.stage.trial.noteDeferredStruck()
+		}
+		return nil, errOutage
+	case r.Verb() == "watch" && in.missed[watch]:
+		delete(in.missed, watch)
+		return refusal(apierrors.NewResourceExpired("too old resource version")), nil
+	}
+	return nil, nil
+}
+
+func refusal(err *apierrors.StatusError) *http.Response {
+	status := err.ErrStatus
+	status.Kind, status.APIVersion = "Status", "v1"
+	answer := httptest.NewRecorder()
+	answer.Header().Set("Content-Type", "application/json")
+	answer.WriteHeader(int(status.Code))
+	_, _ = answer.Write(api.Encode(status)) // to memory
+	return answer.Result()
+}
+
+func kindOf(r api.Request) stepKind {
+	if r.Method != "" && !r.Harmless {
+		return writeStep
+	}
+	return readStep
+}
+
+// nameOf returns that of the object which a request is for, or the start of one that the server is to make up.
+func nameOf(r api.Request) string {
+	var sent metav1.PartialObjectMetadata
+	if r.Name == "" && json.Unmarshal(r.Body, &sent) == nil {
+		return cmp.Or(sent.Name, sent.GenerateName)
+	}
+	name, _ := strings.CutPrefix(r.Query.Get("fieldSelector"), "metadata.name=")
+	if r.Name == "" && name != r.Query.Get("fieldSelector") && !strings.Contains(name, ",") {
+		return name
+	}
+	return r.Name
+}
+
+func requestTarget(r api.Request) string {
+	return path.Join(r.Resource.Resource, randomPart.ReplaceAllString(nameOf(r), ""), r.Subresource)
+}
+
+func describeRequest(r api.Request) string {
+	object := r.Resource.Resource
+	if name := nameOf(r); name != "" {
+		object = strings.ToLower(r.Resource.Kind) + " " + name
+	}
+	switch {
+	case r.Subresource == "eviction":
+		return "the eviction of " + object
+	case r.Subresource != "":
+		return fmt.Sprintf("the request for the %s of %s", r.Subresource, object)
+	}
+	nouns := map[string]string{"get": "reading", "create": "creation", "delete": "deletion", "put": "update"}
+	return fmt.Sprintf("the %s of %s", cmp.Or(nouns[r.Verb()], r.Verb()), object)
+}

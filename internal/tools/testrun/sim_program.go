@@ -1,0 +1,140 @@
+package testrun
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/internal/sim"
+	"github.com/kstar-run/kstar/internal/sim/shell"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+const programParams = `name, script=None, *, stdout="", stderr="", exit_code=0, duration=0`
+
+// maxProgramInput is how much stdin a function gets.
+const maxProgramInput = 16 << 20
+
+func (s *stage) programOf(call *runtime.Call) (p sim.Program, err error) {
+	var script starlark.Value = starlark.String("")
+	if err := call.Unpack("name", &p.Name, "script", &script, "stdout", (*data.Text)(&p.Stdout),
+		"stderr", (*data.Text)(&p.Stderr), "exit_code", &p.ExitCode, "duration", (*span)(&p.Duration)); err != nil {
+		return p, err
+	}
+	switch script := script.(type) {
+	case starlark.String:
+		p.Script = string(script)
+	case starlark.Callable:
+		p.Func = programFunction{s, script, call.Caller()}.run
+	default:
+		err = fmt.Errorf("script: got %s, want string or function", script.Type())
+	}
+	return p, err
+}
+
+func (s *stage) defineProgram(call *runtime.Call) (func() error, error) {
+	p, err := s.programOf(call)
+	return func() error { return s.cluster.Define(p) }, cmp.Or(err,
+		call.Unpack("pod", (*podName)(&p.Pod), "selector", (*selector)(&p.Selector), "namespace", &p.Namespace))
+}
+
+func (s *stage) defineLocal(call *runtime.Call) (func() error, error) {
+	p, err := s.programOf(call)
+	return func() error {
+		s.mu.Lock()
+		s.grants.LocalCommands = true
+		s.mu.Unlock()
+		return s.cluster.DefineLocal(p)
+	}, err
+}
+
+// localStandIn is a [runstate.Hooks.Local]. Only a test that has allowed it reaches this machine's own programs.
+func (s *stage) localStandIn(argv []string) func(context.Context, runstate.LocalCommand) int {
+	if len(argv) == 4 && slices.Equal(argv[:3], []string{"sh", "-c", "--"}) {
+		argv = []string{"sh", "-c", argv[3]}
+	}
+	s.mu.Lock()
+	isAllowed := s.realLocal
+	s.mu.Unlock()
+	if isAllowed && !s.cluster.DefinesLocal(argv) {
+		return nil
+	}
+	return func(ctx context.Context, c runstate.LocalCommand) int {
+		return s.cluster.RunLocal(ctx,
+			shell.Command{Argv: argv, Env: c.Env, Dir: c.Workdir, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr})
+	}
+}
+
+// A programFunction is a function of the test's that stands in for a program.
+type programFunction struct {
+	stage *stage
+	fn    starlark.Callable
+	call  func(starlark.Callable) error
+}
+
+// An answer is what such a function has returned.
+type answer struct {
+	stdout, stderr data.Text
+	exitCode       int
+	duration       span
+}
+
+func (f programFunction) run(ctx context.Context, where sim.Command, in shell.Invocation) int {
+	stdin, _ := io.ReadAll(io.LimitReader(in.Stdin, maxProgramInput)) // it fails when the process is killed
+	if ctx.Err() != nil {
+		return 1
+	}
+	where.Argv, where.Env, where.Stdin, where.ExitCode = in.Argv, in.Env, string(stdin), -1
+	var a answer
+	if err := f.call(starlark.NewBuiltin("sim.program", func(
+		thread *starlark.Thread, _ *starlark.Builtin, _ starlark.Tuple, _ []starlark.Tuple,
+	) (starlark.Value, error) {
+		command, err := commandValue(where)
+		if err == nil {
+			command, err = starlark.Call(thread, f.fn, starlark.Tuple{command}, nil)
+		}
+		if err == nil {
+			err = a.unpack(command)
+		}
+		return starlark.None, err
+	})); err != nil {
+		f.stage.abort(err)
+		return 1
+	}
+	_, _ = io.WriteString(in.Stdout, string(a.stdout)) // a program does not notice that it has no reader
+	_, _ = io.WriteString(in.Stderr, string(a.stderr))
+	_ = in.Sleep(time.Duration(a.duration)) // the code of one that is killed does not count
+	return a.exitCode
+}
+
+func (a *answer) unpack(v starlark.Value) error {
+	var fields []starlark.Tuple
+	switch v := v.(type) {
+	case starlark.NoneType:
+	case starlark.String, starlark.Bytes:
+		return a.stdout.Unpack(v)
+	case starlark.Int:
+		fields = []starlark.Tuple{{starlark.String("exit_code"), v}}
+	case *starlark.Dict:
+		for name, value := range v.Entries() {
+			fields = append(fields, starlark.Tuple{starlark.String(data.Str(name)), value})
+		}
+	default:
+		return fmt.Errorf("the function returned a %s, want its stdout, its exit code, a dict or None", v.Type())
+	}
+	if err := starlark.UnpackArgs("what the function returned", nil, fields,
+		"stdout?", &a.stdout, "stderr?", &a.stderr, "exit_code?", &a.exitCode, "duration?", &a.duration); err != nil {
+		return err
+	}
+	if a.exitCode < 0 || a.exitCode > 255 {
+		return fmt.Errorf("the exit code %d is not from 0 to 255", a.exitCode)
+	}
+	return nil
+}
