@@ -20,7 +20,7 @@ exec 3>&2 2>/dev/null
 
 # The terminal would otherwise show the values, and cut long ones.
 if [ "$kstar_count" -gt 0 ]; then
-	kstar_stty=$(command -v stty) && kstar_modes=$(stty -g) && stty -icanon -echo || refuse stty
+	{ kstar_stty=$(command -v stty) && kstar_modes=$(stty -g) && stty -icanon -echo; } || refuse stty
 	if [ "$1" = sh ]; then
 		shift
 		set -- "$(command -v sh)" "$@"
