@@ -115,3 +115,18 @@ func TestAKilledRunLeavesTheOldRecording(t *testing.T) {
 	wantEqual(t, len(left), 1)
 	wantEqual(t, string(text), "old")
 }
+
+func TestAReplayKeepsASilenceAndWarnsOfWhatItCannotKeep(t *testing.T) {
+	t.Parallel()
+	c := withPods(t)
+	_, output := wantReplay(t, c, 0, "-e", `
+late = pod.stream("bb", "sleep 3; echo ready")
+print(catch(late.expect, "ready", timeout = "1s")[1].kind, late.wait().exit_code)`)
+	wantEqual(t, output, "timeout 0\n")
+
+	startTalker(t, c, "while true; do echo more; sleep 1; done")
+	expect(t, c, 0, `will not replay how a log grew`, "kstar", "run", "--record", t.TempDir()+"/run.yaml", "-e", `
+first = pod.logs("talker")
+while pod.logs("talker") == first:
+    sleep("200ms")`)
+}

@@ -52,6 +52,8 @@ func (l *load) addCommand(o object) error {
 		return errors.New("it belongs in a recording; in any other fixture, define a Program")
 	case (len(spec.Argv) == 0) == (spec.Transfer == "") && !spec.Debug:
 		return errors.New("it needs either argv or transfer")
+	case spec.Silence.Duration < 0 || spec.Duration.Duration < spec.Silence.Duration:
+		return errors.New("its duration may not be negative, nor shorter than its silence")
 	case spec.ExitCode < 0 || spec.ExitCode > 255:
 		return fmt.Errorf("the exit code %d is not from 0 to 255", spec.ExitCode)
 	}

@@ -187,6 +187,9 @@ func (c *Cluster) replayOf(q question, cut func()) shell.Func {
 			fmt.Fprintln(in.Stderr, err)
 			return exitUnrecorded
 		}
+		if silence := answer.Silence.Duration; silence > 0 && in.Sleep(silence) != nil {
+			return exitKilled
+		}
 		_, _ = io.WriteString(in.Stdout, string(answer.Stdout)) // a program does not notice that it has no reader
 		_, _ = io.WriteString(in.Stderr, string(answer.Stderr))
 		if answer.Converses && answer.Stdin != recording.Any {
@@ -195,7 +198,7 @@ func (c *Cluster) replayOf(q question, cut func()) shell.Func {
 				return exitUnrecorded
 			}
 		}
-		duration := answer.Duration.Duration
+		duration := answer.Duration.Duration - answer.Silence.Duration
 		if answer.End == recording.EndNever {
 			duration = 100 * 365 * 24 * time.Hour
 		}

@@ -79,7 +79,9 @@ type Command struct {
 	Stdout   Text            `json:"stdout,omitempty"`
 	Stderr   Text            `json:"stderr,omitempty"`
 	Duration metav1.Duration `json:"duration,omitzero"`
-	ExitCode int             `json:"exitCode"`
+	// Silence is the part of Duration before its first output.
+	Silence  metav1.Duration `json:"silence,omitzero"`
+	ExitCode int             `json:"exitCode,omitempty"`
 	// End, unless it is empty, takes the place of the exit code.
 	End string `json:"end,omitempty"`
 }

@@ -28,8 +28,11 @@ type recordedCommand struct {
 
 	stdout, stderr, stdin bytes.Buffer
 	awaitsInput           bool // its stdin has not ended
-	tooLarge              bool
+	tooLarge, hasSpoken   bool
 }
+
+// notableSilence is longer than a command takes only to be reached.
+const notableSilence = 500 * time.Millisecond
 
 var transfers = map[string]string{"read": "read", "download": "download", "write": "upload", "upload": "upload"}
 
@@ -118,6 +121,10 @@ func (t outputTap) Write(p []byte) (int, error) {
 	defer t.recorder.mu.Unlock()
 	c := t.command
 	c.Converses = c.Converses || c.awaitsInput
+	if since := time.Since(c.began); !c.hasSpoken && since > notableSilence {
+		c.Silence.Duration = since.Truncate(time.Millisecond)
+	}
+	c.hasSpoken = true
 	if c.tooLarge = c.tooLarge || !t.recorder.hasRoomFor(len(p)); c.tooLarge {
 		t.recorder.dropOutput(c)
 		return len(p), nil
@@ -161,6 +168,7 @@ func (c *recordedCommand) masked(secrets *secret.Set, salt string) recording.Com
 	if c.Transfer != "" && string(out.Stdout) != c.stdout.String() {
 		out.Stdout = recording.Text(maskFiles(c.stdout.Bytes(), secrets))
 	}
+	out.Duration.Duration = max(c.Duration.Duration, c.Silence.Duration) // it has none yet if the run has left it behind
 	if c.tooLarge {
 		out.End = recording.EndTooLarge
 	}

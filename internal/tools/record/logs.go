@@ -18,22 +18,29 @@ type recordedLog struct {
 	namespace, pod, container string
 	previous                  bool
 	lines                     map[time.Time][]string // several may share a timestamp
+	newest                    time.Time
 }
 
 func (r *Recorder) tapLog(request api.Request, body io.ReadCloser) io.ReadCloser {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	log := &recordedLog{
-		request.Namespace, request.Name, request.Query.Get("container"), request.Query.Get("previous") == "true", nil,
+		namespace: request.Namespace, pod: request.Name, container: request.Query.Get("container"),
+		previous: request.Query.Get("previous") == "true",
 	}
 	i := slices.IndexFunc(r.logs, func(l *recordedLog) bool {
 		return l.namespace == log.namespace && l.pod == log.pod && l.container == log.container && l.previous == log.previous
 	})
-	if i < 0 {
+	isAgain := i >= 0
+	if !isAgain {
 		log.lines, i = map[time.Time][]string{}, len(r.logs)
 		r.logs = append(r.logs, log)
 	}
-	return &logTap{ReadCloser: body, recorder: r, log: r.logs[i], read: map[time.Time][]string{}}
+	tap := &logTap{ReadCloser: body, recorder: r, log: r.logs[i], read: map[time.Time][]string{}}
+	if isAgain {
+		tap.newestBefore = new(tap.log.newest)
+	}
+	return tap
 }
 
 // A logTap is one reading, which kstar always asks for with timestamps.
@@ -43,6 +50,8 @@ type logTap struct {
 	log      *recordedLog
 	read     map[time.Time][]string
 	unended  []byte
+	// newestBefore is the time of the last line that earlier readings have brought, or nil for the first reading.
+	newestBefore *time.Time
 }
 
 func (t *logTap) Read(p []byte) (int, error) {
@@ -69,6 +78,12 @@ func (t *logTap) endLine() {
 		return
 	}
 	at = at.UTC()
+	if t.newestBefore != nil && at.After(*t.newestBefore) {
+		t.recorder.notReplayed("how a log grew")
+	}
+	if at.After(t.log.newest) {
+		t.log.newest = at
+	}
 	lines, known := t.read[at], t.log.lines[at]
 	lines = append(lines, text)
 	isMore := len(lines) > len(known) || len(lines) == len(known) && len(text) > len(known[len(known)-1])

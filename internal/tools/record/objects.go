@@ -24,6 +24,8 @@ func keyOf(res api.Resource, namespace, name string) objectKey {
 type objects struct {
 	first []*api.Object
 	seen  map[objectKey]bool
+	// versions are those that were read before the run's first change.
+	versions map[objectKey]string
 	// changedAt is when the run first changed something, by the server's clock, or zero.
 	changedAt time.Time
 }
@@ -60,6 +62,12 @@ func (r *Recorder) noteObjects(request api.Request, code int, body []byte) {
 			r.objects.first = append(r.objects.first, object)
 		}
 		r.objects.seen[key] = true
+		if r.objects.changedAt.IsZero() {
+			if before, isKnown := r.objects.versions[key]; isKnown && before != object.ResourceVersion {
+				r.notReplayed("what others changed between two readings")
+			}
+			r.objects.versions[key] = object.ResourceVersion
+		}
 	}
 }
 

@@ -35,7 +35,7 @@ type Recorder struct {
 // New returns a Recorder that warns logger of what will not be replayed.
 func New(logger *slog.Logger) *Recorder {
 	return &Recorder{
-		logger: logger, objects: objects{seen: map[objectKey]bool{}},
+		logger: logger, objects: objects{seen: map[objectKey]bool{}, versions: map[objectKey]string{}},
 		header: recording.Header{Version: recording.Version, Time: time.Now().UTC().Truncate(time.Second), Salt: rand.Text()},
 	}
 }

@@ -19,6 +19,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kstar-run/kstar/internal/clock"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command"
 	"github.com/kstar-run/kstar/internal/runstate"
@@ -108,6 +109,13 @@ func (t injecting) WrappedRoundTripper() http.RoundTripper { return t.next }
 func (t injecting) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx := req.Context()
 	r, isForObject := api.RequestOf(ctx)
+	if r.Verb() == "watch" {
+		// A wait that its list has satisfied closes its watch as that opens. Which comes first must not decide
+		// whether this is a step.
+		if err := clock.Sleep(ctx, time.Microsecond); err != nil {
+			return nil, err
+		}
+	}
 	var strikes faultKind
 	switch isRefused, ofCommand := ctx.Value(commandKey{}).(bool); {
 	case ofCommand && isRefused:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -57,7 +58,11 @@ type runbookRun struct {
 type effect struct {
 	what, namespace string
 	deferred        bool
+	place           string // only for a name whose numbers are left out
 }
+
+// numbers differ from one attempt to the next in a name that has the time or a count in it.
+var numbers = regexp.MustCompile(`\d+`)
 
 type commandInPod struct{ namespace, pod, text string }
 
@@ -155,7 +160,7 @@ func (r *runbookRun) noteCommand(ctx context.Context, call *command.Call, text s
 			return
 		}
 		what := fmt.Sprintf("the command %q ran", secret.From(ctx).HideInCommand(text))
-		r.effects[effect{what, call.Container.Namespace, runstate.CallSiteOf(ctx).Deferred}]++
+		r.effects[effect{what, call.Container.Namespace, runstate.CallSiteOf(ctx).Deferred, ""}]++
 	})
 }
 
@@ -164,8 +169,14 @@ func (r *runbookRun) noteWrite(ctx context.Context, request api.Request, code in
 		return
 	}
 	name := randomPart.ReplaceAllString(nameOf(request), "")
-	what := fmt.Sprintf("%s %s was created", strings.ToLower(request.Resource.Kind), name)
-	r.update(func() { r.effects[effect{what, request.Namespace, runstate.CallSiteOf(ctx).Deferred}]++ })
+	kind, site := strings.ToLower(request.Resource.Kind), runstate.CallSiteOf(ctx)
+	r.update(func() {
+		r.effects[effect{fmt.Sprintf("%s %s was created", kind, name), request.Namespace, site.Deferred, ""}]++
+		if pattern := numbers.ReplaceAllString(name, "N"); pattern != name {
+			r.effects[effect{fmt.Sprintf("a %s named like %s was created", kind, pattern), request.Namespace, site.Deferred,
+				fmt.Sprint(site.File, site.Line)}]++
+		}
+	})
 }
 
 // newlyCaught returns the first error that the run has caught and that it does not catch without the fault, or nil.
@@ -191,7 +202,7 @@ func (r *runbookRun) hasNoticed(without *runbookRun) bool {
 
 // doneTwice describes what the run has done more often than without the fault, or returns "".
 func (r *runbookRun) doneTwice(without *runbookRun) (what, counts string) {
-	byWords := func(a, b effect) int { return strings.Compare(a.what, b.what) }
+	byWords := func(a, b effect) int { return strings.Compare(a.what+a.place, b.what+b.place) }
 	for _, d := range slices.SortedFunc(maps.Keys(r.effects), byWords) {
 		if meant := without.effects[d]; meant > 0 && r.effects[d] > meant {
 			return d.what, fmt.Sprintf("%d times, and %d without the fault", r.effects[d], meant)
