@@ -118,7 +118,7 @@ func TestStackGivesTrueCodesOnEitherTransport(t *testing.T) {
 			options := []core.ExecOptions{{Script: script}, {Command: []string{"sh", "-c", script}}}[code%2]
 			result, err := client.Exec(t.Context(), bb, options)
 			if recordings != "" && over == core.TransportAuto && result != nil && result.ExitCode < 0 {
-				wantError(t, err, core.KindLost, "--transport websocket") // it has dropped a frame of SPDY
+				wantError(t, err, core.KindLost, "TransportWebSocket") // it has dropped a frame of SPDY
 				continue
 			}
 			if result == nil || result.ExitCode != code || result.Stdout != output+"\n" {
