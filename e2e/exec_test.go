@@ -115,6 +115,28 @@ func TestARelayThatDropsTheEndIsLost(t *testing.T) {
 	}
 }
 
+// A slowReader counts what it is given, at about 30 MiB a second.
+type slowReader struct{ count int }
+
+func (r *slowReader) Write(p []byte) (int, error) {
+	time.Sleep(time.Duration(len(p)) * 30 * time.Nanosecond)
+	r.count += len(p)
+	return len(p), nil
+}
+
+func TestARelaysPingsCostACommandWithStdinNoOutput(t *testing.T) {
+	t.Parallel()
+	c := withPods(t)
+	client := connect(t, c, testkit.Gateway(t, c.Config, testkit.PingingRelay(c.Config, 0, time.Millisecond)))
+	const size = 16 << 20 // more than the sockets on the way hold
+	var output slowReader
+	_, err := client.Exec(t.Context(), bb, core.ExecOptions{
+		Command: []string{"cat"}, Stdin: strings.NewReader(strings.Repeat("x", size)), Stdout: &output,
+	})
+	testkit.Must(t, err)
+	wantEqual(t, output.count, size)
+}
+
 func TestWithoutAShellARelayCannotBeChecked(t *testing.T) {
 	t.Parallel()
 	c := withPods(t)

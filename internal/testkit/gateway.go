@@ -10,7 +10,9 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
+	"k8s.io/apimachinery/pkg/util/httpstream/spdy" //nolint:staticcheck // the one whose upgrader client-go takes
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/remotecommand"
@@ -73,13 +75,19 @@ func CapURLs(w http.ResponseWriter, req *http.Request) bool {
 // before it looks for the pod, and always says Success. It holds stdout back until the command has
 // ended, and then leaves out the last dropped bytes, unless dropped is 0.
 func Relay(upstream *rest.Config, dropped int) Filter {
+	const pingPeriod = 5 * time.Second // client-go's
+	return PingingRelay(upstream, dropped, pingPeriod)
+}
+
+// PingingRelay is a [Relay] that pings its server at a period of the caller's choice.
+func PingingRelay(upstream *rest.Config, dropped int, period time.Duration) Filter {
 	return func(w http.ResponseWriter, req *http.Request) bool {
 		return IsExec(req) && nil == sim.ServeExec(w, req, func(ctx context.Context, process sim.Process) (int, error) {
 			target, err := url.Parse(upstream.Host + req.RequestURI)
 			if err != nil {
 				return 0, err
 			}
-			executor, err := remotecommand.NewSPDYExecutor(upstream, http.MethodPost, target)
+			executor, err := pingingExecutor(upstream, target, period)
 			if err != nil {
 				return 0, err
 			}
@@ -96,6 +104,22 @@ func Relay(upstream *rest.Config, dropped int) Filter {
 			return 0, nil
 		})
 	}
+}
+
+func pingingExecutor(config *rest.Config, target *url.URL, period time.Duration) (remotecommand.Executor, error) {
+	tlsConfig, err := rest.TLSConfigFor(config)
+	if err != nil {
+		return nil, err
+	}
+	upgrader, err := spdy.NewRoundTripperWithConfig(spdy.RoundTripperConfig{TLS: tlsConfig, PingPeriod: period})
+	if err != nil {
+		return nil, err
+	}
+	transport, err := rest.HTTPWrappersForConfig(config, upgrader)
+	if err != nil {
+		return nil, err
+	}
+	return remotecommand.NewSPDYExecutorForTransports(transport, upgrader, http.MethodPost, target)
 }
 
 type sizeQueue struct{ sim.Process }

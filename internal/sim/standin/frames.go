@@ -20,7 +20,6 @@ func (u *unframer) Read(p []byte) (int, error) {
 	if u.due == 0 {
 		line, _ := u.frames.ReadString('\n') // without its end it is no header
 		if line == scripts.EndOfFrames {
-			_, _ = io.Copy(io.Discard, u.frames) // an error is an end too
 			return 0, io.EOF
 		}
 		size, err := strconv.Atoi(strings.TrimSuffix(line, "\n"))

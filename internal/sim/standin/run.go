@@ -67,8 +67,9 @@ func (r *Run) Answer(
 ) int {
 	r.mark(stdout, scripts.StartMark)
 	r.mark(stderr, scripts.StartMark)
+	var frames *bufio.Reader
 	if r.framed {
-		frames := bufio.NewReader(stdin)
+		frames = bufio.NewReader(stdin)
 		_, _ = frames.ReadString('\n') // unframe.sh; if that is cut, so is what follows
 		r.mark(stderr, scripts.FramedMark)
 		stdin = &unframer{frames: frames}
@@ -94,6 +95,9 @@ func (r *Run) Answer(
 		r.mark(stderr, scripts.ExitMark+" "+strconv.Itoa(code))
 		if stdin != nil {
 			<-input.ended
+			if r.framed {
+				_, _ = io.Copy(io.Discard, frames) // an error is an end too
+			}
 		} else if r.envCount > 0 && !r.inSession {
 			_, _ = io.Copy(io.Discard, input.Reader) // an error is an end too
 		}

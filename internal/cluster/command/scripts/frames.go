@@ -24,12 +24,17 @@ const maxFrame = 512 << 10
 
 // A framedInput passes on what its source yields as unframe.sh reads it, after that script itself. A frame holds
 // what has come while the one before was sent, so a short message leaves at once, and bulk travels in large frames.
+//
+// After the last frame it stays open until the exit code has arrived, and so keeps the wrapper alive. A relay that is
+// built on client-go pings its server, and a server that has finished answers with a reset, which discards the output
+// that the relay has not read yet.
 type framedInput struct {
 	source io.Reader
 
 	mu              sync.Mutex
 	changed         sync.Cond
 	started, framed bool
+	released        bool // End has been called
 	gathered        []byte
 	end             error // of the source, or io.EOF once no more of it is wanted
 
@@ -82,7 +87,12 @@ func (in *framedInput) Write(p []byte) (int, error) {
 }
 
 // End ends the input in good order, as the program wants no more.
-func (in *framedInput) End() { in.endWith(io.EOF) }
+func (in *framedInput) End() {
+	in.mu.Lock()
+	in.released = true
+	in.mu.Unlock()
+	in.endWith(io.EOF)
+}
 
 func (in *framedInput) endWith(err error) {
 	in.mu.Lock()
@@ -108,7 +118,7 @@ func (in *framedInput) Read(p []byte) (int, error) {
 func (in *framedInput) nextFrame() error {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	for len(in.gathered) == 0 && in.end == nil {
+	for len(in.gathered) == 0 && (in.end == nil || in.finished && !in.released) {
 		in.changed.Wait()
 	}
 	switch {
