@@ -11,6 +11,7 @@ package core
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"log/slog"
 	"net"
@@ -65,6 +66,8 @@ type Options struct {
 	// Audit, if not nil, records each command and change, under ContextName.
 	Audit       *Audit
 	ContextName string
+	// User is whom the audit log names, unless the configuration impersonates someone.
+	User string
 
 	// Progress, if not nil, is called as a transfer begins, with its size or 0. What it returns gets a copy
 	// of the bytes, must not fail, and is closed at the end.
@@ -95,7 +98,7 @@ func New(config *rest.Config, options Options) (*Client, error) {
 		Namespace: options.Namespace, Transport: wire.Transport(options.Transport), Logger: options.Logger,
 		RequestTimeout: options.RequestTimeout,
 		ReadOnly:       options.ReadOnly, AllowedNamespaces: options.AllowedNamespaces,
-		Audit: (*api.Audit)(options.Audit), ContextName: options.ContextName,
+		Audit: (*api.Audit)(options.Audit), ContextName: options.ContextName, User: options.User,
 	})
 	if err != nil {
 		return nil, public(err)
@@ -118,3 +121,9 @@ func NewAudit(w io.Writer) *Audit { return (*Audit)(api.NewAudit(w)) }
 
 // Err returns why a line could not be written, or nil. It may be the only sign that the last outcome is missing.
 func (a *Audit) Err() error { return public((*api.Audit)(a).Err()) }
+
+// WithAuditFields returns a context whose commands and changes have fields of your own in the [Audit], such as a
+// ticket's number. They join those that ctx has.
+func WithAuditFields(ctx context.Context, fields map[string]string) context.Context {
+	return api.WithAuditFields(ctx, fields)
+}

@@ -38,6 +38,16 @@ func (c *Client) Logs(ctx context.Context, target Target, options LogOptions) (s
 	return text, public(err)
 }
 
+// A Log is that of one pod among several.
+type Log struct{ Namespace, Pod, Text string }
+
+// ListLogs is [Client.Logs] for each selected pod, sorted by namespace and name. MaxOutput holds for all of them
+// together. A pod that has no such log is left out, with a warning in the client's log.
+func (c *Client) ListLogs(ctx context.Context, selection Selection, options LogOptions) ([]Log, error) {
+	all, err := logs.ReadSelected(ctx, c.api, selection.internal(), options.internal())
+	return convertAll(all, func(log logs.Log) Log { return Log(log) }), public(err)
+}
+
 // ScanLogs is [Client.Logs] for a log of any size: it calls each for every line, until that fails. Timestamps
 // and MaxOutput do not apply. After an error the lines that have come are not all.
 func (c *Client) ScanLogs(ctx context.Context, target Target, options LogOptions, each func(LogLine) error) error {

@@ -62,6 +62,9 @@ func newProcess(process *command.Process, err error) (*Process, error) {
 // ID returns the name by which [Client.Join] finds the process.
 func (p *Process) ID() string { return p.process.ID }
 
+// Pod returns the name of the pod in which it runs.
+func (p *Process) Pod() string { return p.process.Pod() }
+
 // String names the process for messages.
 func (p *Process) String() string { return p.process.String() }
 

@@ -40,14 +40,61 @@ type Report struct {
 	Time  time.Time
 	// Object is the Event.
 	Object *Object
+	// About is the object of which it tells.
+	About Ref
+}
+
+func newReport(e read.Event) Report {
+	about := Ref{Kind: e.About.Kind, Namespace: e.About.Namespace, Name: e.About.Name, UID: e.About.UID}
+	return Report{e.Type, e.Reason, e.Message, e.Count, e.Time, newObject(e.Object), about}
 }
 
 // Reports returns the Kubernetes Events about an object, the oldest first.
 // With a UID in ref, the object need not exist any more.
 func (c *Client) Reports(ctx context.Context, ref Ref) ([]Report, error) {
 	events, err := read.Events(ctx, c.api, api.Ref(ref))
-	return convertAll(events, func(e read.Event) Report {
-		return Report{e.Type, e.Reason, e.Message, e.Count, e.Time, newObject(e.Object)}
+	return convertAll(events, newReport), public(err)
+}
+
+// PodReports returns the Kubernetes Events about the pods that a workload has now, the oldest first.
+func (c *Client) PodReports(ctx context.Context, workload Ref) ([]Report, error) {
+	events, err := read.EventsOfPods(ctx, c.api, api.Ref(workload))
+	return convertAll(events, newReport), public(err)
+}
+
+// ListReports returns the selected Kubernetes Events, the oldest first.
+func (c *Client) ListReports(ctx context.Context, selection Selection) ([]Report, error) {
+	events, err := read.SelectEvents(ctx, c.api, selection.internal())
+	return convertAll(events, newReport), public(err)
+}
+
+// Raw returns the answer to a GET of any path of the API server, such as "/readyz?verbose". The guard rails apply.
+func (c *Client) Raw(ctx context.Context, path string) ([]byte, error) {
+	answer, err := read.Raw(ctx, c.api, path)
+	return answer, public(err)
+}
+
+// A Usage is the latest sample of what a pod's containers use.
+type Usage struct {
+	Namespace, Pod string
+	Time           time.Time
+	Containers     []ContainerUsage
+}
+
+// A ContainerUsage has the CPU in cores, and the memory's working set in bytes.
+type ContainerUsage struct {
+	Name   string
+	CPU    float64
+	Memory int64
+}
+
+// Top returns what the selected pods use, sorted by namespace and name. It leaves out those that the metrics API has
+// no sample of, as in a pod's first minute. A cluster without that API gives [KindNotFound].
+func (c *Client) Top(ctx context.Context, selection Selection) ([]Usage, error) {
+	all, err := read.Top(ctx, c.api, selection.internal())
+	return convertAll(all, func(u read.Usage) Usage {
+		containers := convertAll(u.Containers, func(c read.ContainerUsage) ContainerUsage { return ContainerUsage(c) })
+		return Usage{u.Namespace, u.Name, u.Time, containers}
 	}), public(err)
 }
 

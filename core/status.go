@@ -10,6 +10,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/read"
 	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/cluster/watch"
 	"github.com/kstar-run/kstar/internal/fault"
@@ -30,10 +31,13 @@ type Status struct {
 	Created                              time.Time
 	Node, IP                             string
 	Labels                               map[string]string
-	// Problem is one sentence on why the pod is not ready or has failed, or else empty.
+	// Problem is one sentence on why the pod is not ready or has failed, or else empty. In the result of
+	// [Client.Status] and [Client.ListPods] it has the cause that only the pod's events hold, if they may be read.
 	Problem string
 	// Containers are the app containers, then the init containers and sidecars, then the ephemeral.
 	Containers []Container
+
+	needsEvents bool // for the cause of its problem
 }
 
 // A Container is the state of one of a pod's containers.
@@ -77,7 +81,27 @@ func (c *Client) Status(ctx context.Context, target Target) (*Status, error) {
 	if err != nil {
 		return nil, public(err)
 	}
-	return version.statusOf(object, pod), nil
+	s := version.statusOf(object, pod)
+	return s, public(c.addCauses(ctx, s))
+}
+
+// addCauses completes the problems that need the events.
+func (c *Client) addCauses(ctx context.Context, all ...*Status) error {
+	var needy []*Status
+	var pods []*corev1.Pod
+	for _, s := range all {
+		if s.needsEvents {
+			pod, err := s.Object.internal().Pod()
+			if err != nil {
+				return err
+			}
+			needy, pods = append(needy, s), append(pods, pod)
+		}
+	}
+	for i, problem := range read.Problems(ctx, c.api, pods) {
+		needy[i].Problem = problem
+	}
+	return nil
 }
 
 // ListPods returns the status of the selected pods, sorted by namespace and name.
@@ -87,7 +111,10 @@ func (c *Client) ListPods(ctx context.Context, selection Selection) ([]*Status, 
 		return nil, public(err)
 	}
 	pods, err := api.SelectAs(ctx, c.api, api.Pods, selection.internal(), version.decodeStatus)
-	return pods, public(err)
+	if err != nil {
+		return nil, public(err)
+	}
+	return pods, public(c.addCauses(ctx, pods...))
 }
 
 // StatusOf computes a status from the JSON of a pod, in the wording of the newest Kubernetes.
@@ -130,12 +157,13 @@ func (v minorVersion) statusIn(event watch.Event) *Status {
 
 func (v minorVersion) statusOf(object *api.Object, pod *corev1.Pod) *Status {
 	row := status.RowOf(pod, uint(v))
+	problem, needsEvents := status.Diagnose(pod, nil)
 	return &Status{
 		Object: newObject(object), Status: row.Status, Phase: pod.Status.Phase,
 		Ready: status.IsReady(pod), Terminating: pod.DeletionTimestamp != nil,
 		ReadyCount: row.Ready, ContainerCount: row.Total, Restarts: row.Restarts,
 		Created: pod.CreationTimestamp.Time, Node: pod.Spec.NodeName, IP: pod.Status.PodIP, Labels: pod.Labels,
-		Problem: status.Problem(pod), Containers: convertAll(status.Containers(pod), newContainer),
+		Problem: problem, needsEvents: needsEvents, Containers: convertAll(status.Containers(pod), newContainer),
 	}
 }
 

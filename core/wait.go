@@ -30,7 +30,8 @@ func (u Until[T]) internal(convert func(watch.Event) T) wait.Until {
 }
 
 // Wait waits until an object, which need not exist yet, meets the condition, and returns it. After [Gone] that
-// may be nil. Any other State is the type of a condition that is to be True, or TYPE=STATUS.
+// may be nil. Any other State is the type of a condition that is to be True, or TYPE=STATUS. It may
+// be written as for kubectl wait --for.
 //
 // A status that is older than the spec does not count. Nor do the conditions of an object that is being deleted,
 // except those that tell of its end. What can no longer happen is [KindFailed], and a timeout says what was last seen.
@@ -43,8 +44,13 @@ func (c *Client) Wait(ctx context.Context, ref Ref, until Until[*Object]) (*Obje
 	return objectOf(event), nil
 }
 
-// WaitPod waits for one pod as [Client.Wait] does. The States are "ready", "running", "succeeded", "finished"
-// and [Gone], after which the Status may be nil. A pod that is terminating counts only for Gone.
+// WaitKind waits until the cluster serves a kind, as it does once its definition is installed.
+func (c *Client) WaitKind(ctx context.Context, kind string) error {
+	return public(c.api.AwaitKind(ctx, kind))
+}
+
+// WaitPod waits for one pod as [Client.Wait] does. The States are "ready", "running", "succeeded", "finished",
+// condition=TYPE and [Gone], after which the Status may be nil. A pod that is terminating counts only for Gone.
 func (c *Client) WaitPod(ctx context.Context, target Target, until Until[*Status]) (*Status, error) {
 	l, err := lookup.Locate(ctx, c.api, lookup.Target(target))
 	if err = cmp.Or(wait.CheckPodState(until.State, until.Func != nil), err); err != nil {

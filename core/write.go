@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"time"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
@@ -12,7 +13,8 @@ import (
 type WriteOptions struct {
 	// Namespace, if set, is that of every manifest. If empty, those that name none go to the client's.
 	Namespace string
-	// DryRun has the server check and answer, and store nothing.
+	// DryRun has the server check and answer, and store nothing. A manifest that needs an earlier one, such as its
+	// namespace, is checked as far as it can be and returned as it was given, with a warning in the client's log.
 	DryRun bool
 	// Force lets [Client.Apply] take over the fields that others have set.
 	Force bool
@@ -29,6 +31,13 @@ func (c *Client) Apply(ctx context.Context, manifests [][]byte, options WriteOpt
 	return convertAll(objects, newObject), public(err)
 }
 
+// Diff returns what [Client.Apply] would change, as a unified diff of YAML, or "" for nothing. It comes from a dry
+// run, whatever the options say. The values of Secrets are masked.
+func (c *Client) Diff(ctx context.Context, manifests [][]byte, options WriteOptions) (string, error) {
+	diff, err := write.Diff(ctx, c.api, manifests, write.Options(options))
+	return diff, public(err)
+}
+
 // Create is as [Client.Apply], but an object that exists is a [KindConflict].
 func (c *Client) Create(ctx context.Context, manifests [][]byte, options WriteOptions) ([]*Object, error) {
 	objects, err := write.Create(ctx, c.api, manifests, write.Options(options))
@@ -43,6 +52,8 @@ type PatchOptions struct {
 	Type string
 	// Subresource is "status", "resize" or empty.
 	Subresource string
+	// DryRun has the server check and answer, and store nothing.
+	DryRun bool
 }
 
 // Patch changes an object, and returns it as it then is.
@@ -62,12 +73,23 @@ type DeleteOptions struct {
 	Detach bool
 	// MissingOK makes it no error that there is no such object. An unknown kind is still an error.
 	MissingOK bool
+	// Grace, if not nil, takes the place of a pod's own grace period. As for kubectl, it is a second at least.
+	Grace *time.Duration
 }
 
 // Delete deletes an object, and reports whether there was one.
 func (c *Client) Delete(ctx context.Context, ref Ref, options DeleteOptions) (existed bool, err error) {
 	existed, err = write.Delete(ctx, c.api, api.Ref(ref), write.DeleteOptions(options))
 	return existed, public(err)
+}
+
+// DeleteAll deletes the objects of a kind that are selected now, and returns those that it has deleted, beside an
+// error too. The selection needs Labels or Fields. That it matches nothing is no error.
+func (c *Client) DeleteAll(
+	ctx context.Context, kind string, selection Selection, options DeleteOptions,
+) ([]*Object, error) {
+	objects, err := write.DeleteAll(ctx, c.api, kind, selection.internal(), write.DeleteOptions(options))
+	return convertAll(objects, newObject), public(err)
 }
 
 // Evict deletes one pod as soon as its disruption budget allows, and returns when it is gone.

@@ -62,6 +62,36 @@ func MakeParents(path string) error {
 	return Error("make the folder of", path, os.MkdirAll(filepath.Dir(path), fs.ModePerm))
 }
 
+// MakeFolder does as mkdir -p -m does, but leaves the mode of a folder that exists, and obeys the umask.
+func MakeFolder(path string, mode fs.FileMode) error {
+	if err := CheckLiteral(path); err != nil {
+		return err
+	}
+	err := os.MkdirAll(filepath.Dir(filepath.Clean(path)), fs.ModePerm)
+	if err == nil {
+		err = os.MkdirAll(path, mode)
+	}
+	return Error("make the folder", path, err)
+}
+
+// Remove removes a file or an empty folder, or with recursive any folder. It follows no link.
+func Remove(path string, recursive bool) error {
+	if _, name := filepath.Split(path); name == "" || name == "." || name == ".." {
+		return fault.New(fault.Invalid, "cannot remove %s: it does not end in a name", path)
+	}
+	info, err := os.Lstat(path)
+	switch {
+	case err != nil:
+	case recursive:
+		err = os.RemoveAll(path)
+	default:
+		if err = os.Remove(path); errors.Is(err, fs.ErrExist) && info.IsDir() {
+			return fault.New(fault.Invalid, "cannot remove %s: the folder is not empty", path).WithHint("pass recursive=True")
+		}
+	}
+	return Error("remove", path, err)
+}
+
 // WriteAtomically puts what write produces at path, with mode 0600, if write succeeds.
 // Until then, and otherwise, whatever was at path stays as it was. A link is followed.
 func WriteAtomically(path string, write func(*os.File) error) error {

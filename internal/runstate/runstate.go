@@ -17,6 +17,9 @@ type Settings struct {
 
 // A State is one run's. It is safe for concurrent use.
 type State struct {
+	// Invocation names the run in the audit log. It is set before the run begins.
+	Invocation string
+
 	mu       sync.Mutex
 	settings Settings
 	values   sync.Map

@@ -5,7 +5,9 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"io"
+	"maps"
 	"sync"
 	"time"
 
@@ -48,7 +50,7 @@ type auditLine struct {
 	Server  string            `json:"server"`
 	Script  runstate.CallSite `json:"script,omitzero"`
 	Target  struct {
-		APIVersion  string    `json:"apiVersion"`
+		APIVersion  string    `json:"apiVersion,omitempty"`
 		Kind        string    `json:"kind"`
 		Namespace   string    `json:"namespace,omitempty"`
 		Name        string    `json:"name,omitempty"`
@@ -63,6 +65,55 @@ type auditLine struct {
 	Outcome  string   `json:"outcome,omitempty"`
 	Joined   bool     `json:"joined,omitempty"`
 	ExitCode *int     `json:"exitCode,omitempty"`
+
+	User       string            `json:"user,omitempty"`
+	Invocation string            `json:"invocation"`
+	Fields     map[string]string `json:"fields,omitempty"`
+}
+
+type auditFieldsKey struct{}
+
+// WithAuditFields returns a context whose actions have these fields in the log, beside any that ctx has.
+func WithAuditFields(ctx context.Context, fields map[string]string) context.Context {
+	all := map[string]string{}
+	maps.Copy(all, auditFieldsOf(ctx))
+	maps.Copy(all, fields)
+	return context.WithValue(ctx, auditFieldsKey{}, all)
+}
+
+func auditFieldsOf(ctx context.Context) map[string]string {
+	fields, _ := ctx.Value(auditFieldsKey{}).(map[string]string)
+	return fields
+}
+
+func (c *Client) newAuditLine(ctx context.Context) auditLine {
+	return auditLine{
+		Version: auditVersion, ID: rand.Text(), Context: c.options.ContextName, Server: c.server.Host,
+		User:       cmp.Or(c.given.Impersonate.UserName, c.options.User),
+		Invocation: cmp.Or(runstate.From(ctx).Invocation, c.invocation),
+		Fields:     auditFieldsOf(ctx), Script: runstate.CallSiteOf(ctx),
+	}
+}
+
+// NoteDenied returns err, and logs the action if that is a guard rail's refusal. It is for what an operation does
+// before [Client.Perform], which logs its own.
+func (c *Client) NoteDenied(ctx context.Context, action *Action, err error) error {
+	if c.options.Audit != nil && errors.Is(err, errGuardRail) {
+		line := c.newAuditLine(ctx)
+		_ = c.options.Audit.write(line, action, "before") // Audit.Err keeps the error, and the action fails either way
+		line.Outcome = fault.Denied
+		_ = c.options.Audit.write(line, action, "after")
+	}
+	return err
+}
+
+// Named returns where ref points as far as that is known without a request, for [Client.NoteDenied].
+func (c *Client) Named(ctx context.Context, ref Ref) Location {
+	res, isKnown := FindResource(append([]Resource{Nodes}, wellKnown...), ref.Kind)
+	if !isKnown {
+		res = Resource{Kind: ref.Kind, Namespaced: true}
+	}
+	return Location{res, c.Scope(ctx, res, ref.Namespace), ref.Name, ref.UID}
 }
 
 func (c *Client) audited(ctx context.Context, action *Action, do func() error) error {
@@ -71,10 +122,7 @@ func (c *Client) audited(ctx context.Context, action *Action, do func() error) e
 			action.Target.UID = current.UID
 		}
 	}
-	line := auditLine{
-		Version: auditVersion, ID: rand.Text(), Context: c.options.ContextName, Server: c.server.Host,
-		Script: runstate.CallSiteOf(ctx),
-	}
+	line := c.newAuditLine(ctx)
 	if err := c.options.Audit.write(line, action, "before"); err != nil {
 		return fault.New(fault.Denied, "%s was not done, as the audit log cannot be written: %w", action.Name, err)
 	}

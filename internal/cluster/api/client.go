@@ -6,6 +6,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -41,7 +42,7 @@ type Options struct {
 	ReadOnly          bool
 	AllowedNamespaces []string
 	Audit             *Audit
-	ContextName       string
+	ContextName, User string
 }
 
 // Timing holds every period that a client waits for.
@@ -91,6 +92,7 @@ type Client struct {
 	kinds        memo.Memo[*catalog]
 	trackedPods  trackedPods
 	secrets      secret.Set
+	invocation   string // in the audit log, of the actions that belong to no run
 
 	buffering     chan struct{}
 	bufferingOnce sync.Once
@@ -105,7 +107,7 @@ func New(config *rest.Config, options Options) (*Client, error) {
 	}
 	options.Logger = secret.Logger(cmp.Or(options.Logger, slog.New(slog.DiscardHandler)))
 	options.AllowedNamespaces = slices.Clone(options.AllowedNamespaces)
-	c := &Client{options: options, given: config, buffering: make(chan struct{})}
+	c := &Client{options: options, given: config, invocation: rand.Text(), buffering: make(chan struct{})}
 	timing := DefaultTiming()
 	timing.Request = cmp.Or(options.RequestTimeout, timing.Request)
 	if err := c.SetTiming(timing); err != nil {

@@ -1,7 +1,9 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -26,6 +28,9 @@ type Action struct {
 	Joined                 bool // a start has found its run under way
 }
 
+// errGuardRail marks a refusal that comes from the client's own options.
+var errGuardRail = errors.New("a guard rail has refused it")
+
 type actionKey struct{}
 
 func withinAction(ctx context.Context) context.Context {
@@ -35,11 +40,9 @@ func withinAction(ctx context.Context) context.Context {
 // Perform calls do if the client's options allow the action, between the action's two lines of the audit log.
 // A command or a change can be sent only with the context that do is given.
 func (c *Client) Perform(ctx context.Context, action *Action, do func(context.Context) error) (err error) {
-	if err := c.PermitAction(ctx, action.Name, action.ReadOnly); err != nil {
-		return err
-	}
-	if err := c.PermitWrite(action.Target.Resource, action.Target.Namespace); err != nil {
-		return err
+	if err := cmp.Or(c.PermitAction(ctx, action.Name, action.ReadOnly),
+		c.PermitWrite(action.Target.Resource, action.Target.Namespace)); err != nil {
+		return c.NoteDenied(ctx, action, err)
 	}
 	if !action.ReadOnly {
 		defer func() { changes.Note(ctx, err) }()
@@ -67,7 +70,7 @@ func (c *Client) PermitAction(ctx context.Context, name string, readOnly bool) e
 	if readOnly || !c.options.ReadOnly && !runstate.From(ctx).Settings().ReadOnly {
 		return nil
 	}
-	refusal := fault.New(fault.Denied, "%s is not allowed, as this run is read-only", name)
+	refusal := fault.Reword(errGuardRail, fault.Denied, "%s is not allowed, as this run is read-only", name)
 	if name == "exec" || name == "start" {
 		return refusal.WithHint("if the command changes nothing, %s", caller.Words{
 			Go: "set ReadOnly", Script: "pass read_only=True", CommandLine: "run it from a script, with read_only=True",
@@ -100,5 +103,5 @@ func (c *Client) PermitWrite(res Resource, namespace string) error {
 
 func (c *Client) outsideNamespaces(what string) error {
 	allowed := strings.Join(c.options.AllowedNamespaces, ", ")
-	return fault.New(fault.Denied, "%s is not allowed: this run is confined to %s", what, allowed)
+	return fault.Reword(errGuardRail, fault.Denied, "%s is not allowed: this run is confined to %s", what, allowed)
 }

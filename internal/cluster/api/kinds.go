@@ -60,6 +60,25 @@ func (c *Client) ResolveKind(ctx context.Context, spelling string) (Resource, er
 	return Resource{}, served.unknownKind(spelling)
 }
 
+// AwaitKind waits until the cluster serves a kind.
+func (c *Client) AwaitKind(ctx context.Context, spelling string) error {
+	for retry := c.NewRetrier("the wait for the kind " + spelling); ; {
+		_, err := c.ResolveKind(ctx, spelling)
+		switch {
+		case err == nil:
+			return nil
+		case fault.Is(err, fault.NotFound):
+			retry.Recovered(ctx)
+			err = nil
+		}
+		if err := retry.Pause(ctx, err); ctx.Err() != nil {
+			return fault.Interrupted(ctx, "waiting for the kind %q, which the cluster was not seen to serve", spelling)
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
 // unknownKind says that there is no such kind only if all APIs have answered.
 func (c *catalog) unknownKind(spelling string) error {
 	var names []string

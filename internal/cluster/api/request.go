@@ -36,6 +36,8 @@ type Request struct {
 	Subresource string
 	Query       url.Values
 	Accept      string // empty for the object as JSON
+	// Path, if set, is where a GET goes. The fields above then say only what that is taken for.
+	Path string
 
 	Method    string // empty for GET
 	Body      []byte // JSON, or a patch of PatchType
@@ -54,7 +56,7 @@ func (r Request) Verb() string {
 		return strings.ToLower(r.Method)
 	case r.Query.Has("watch"):
 		return "watch"
-	case r.Name == "":
+	case r.Name == "" && r.Path == "":
 		return "list"
 	}
 	return "get"
@@ -91,7 +93,7 @@ func (c *Client) build(ctx context.Context, r Request) (*rest.Request, error) {
 	if r.Namespace != "" {
 		location = path.Join(location, "namespaces", r.Namespace)
 	}
-	location = path.Join(location, r.Resource.Resource, r.Name, r.Subresource)
+	location = cmp.Or(r.Path, path.Join(location, r.Resource.Resource, r.Name, r.Subresource))
 	built := c.rest.Get()
 	if r.Method != "" {
 		contentType := cmp.Or(string(r.PatchType), runtime.ContentTypeJSON)
@@ -122,7 +124,7 @@ func (c *Client) Do(ctx context.Context, r Request) ([]byte, error) {
 		delay := time.Second
 		raw, err := c.send(withRetryAfter(r.in(ctx), &delay), built, r.writes())
 		c.NoteSecrets(ctx, r.Resource, raw)
-		if r.Subresource == "" && apierrors.IsUnexpectedServerError(err) { // not a Status, so perhaps from a proxy
+		if r.Subresource == "" && r.Path == "" && apierrors.IsUnexpectedServerError(err) { // not a Status, so perhaps from a proxy
 			err = c.ExplainNotFound(ctx, r.Resource, err)
 		}
 		// A 429 means that nothing was done. client-go repeats a read by itself, but is not allowed to repeat

@@ -41,6 +41,8 @@ type Call struct {
 	Action api.Action
 	// What names the command in messages. It leaves out the arguments, which may be secret.
 	What string
+	// Target is what the caller has named, for the audit log's line about a call that is denied.
+	Target lookup.Target
 	// Container is set once it has been resolved.
 	Container lookup.ContainerInstance
 
@@ -84,11 +86,12 @@ type Result struct {
 func Run(ctx context.Context, c *api.Client, call *Call, runner Runner) (*Result, error) {
 	action := &call.Action
 	err := c.PermitAction(ctx, action.Name, action.ReadOnly) // before the first request
-	if err != nil {
-		return nil, err
+	if err == nil {
+		call.Container, err = runner.Resolve(ctx)
 	}
-	if call.Container, err = runner.Resolve(ctx); err != nil {
-		return nil, err
+	if err != nil {
+		action.Target = c.Named(ctx, call.Target.Ref())
+		return nil, c.NoteDenied(ctx, action, err)
 	}
 	action.Target, action.Container = call.Container.PodLocation(), call.Container.Name
 	err = c.Perform(ctx, action, func(ctx context.Context) error {

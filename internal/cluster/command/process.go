@@ -29,6 +29,9 @@ type Process struct {
 	discarded atomic.Bool
 }
 
+// Pod returns the name of the pod in which it runs.
+func (p *Process) Pod() string { return p.container.Pod }
+
 // newProcess finds a running container, through an outage too, and says where a spool of that id would be in it.
 func (c *Client) newProcess(ctx context.Context, target lookup.Target, container, id string) (*Process, error) {
 	retry := c.api.NewRetrier("the connection to the API server")

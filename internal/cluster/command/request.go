@@ -122,7 +122,7 @@ func (r *Request) newCall(action string) *Call {
 		logged.Command = r.argv()
 	}
 	call := NewCall(logged, r.what(), r.Output)
-	call.Env, call.Workdir, call.onStart = r.Env, r.Workdir, r.OnStart
+	call.Target, call.Env, call.Workdir, call.onStart = r.Target, r.Env, r.Workdir, r.OnStart
 	if r.Stdin != nil {
 		call.Stdin = &Input{source: r.Stdin}
 		r.Stdin = call.Stdin

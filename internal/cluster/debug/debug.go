@@ -105,8 +105,10 @@ type runner struct {
 
 func newRunner(c *api.Client, target lookup.Target, options Options, action api.Action) *runner {
 	chosen := cmp.Or(options.Spec.Name, options.Name)
+	call := command.NewCall(action, "", capture.Options{Stdout: options.Stdout, EchoStdout: options.Echo})
+	call.Target = target
 	return &runner{
-		client: c, call: command.NewCall(action, "", capture.Options{Stdout: options.Stdout, EchoStdout: options.Echo}),
+		client: c, call: call,
 		target: target, options: options, name: cmp.Or(chosen, "kstar-debug-"+rand.String(8)), nameIsNew: chosen == "",
 	}
 }

@@ -58,17 +58,12 @@ func Start(ctx context.Context, c *api.Client, target lookup.Target, options Opt
 	if options.LocalPort < 0 || options.LocalPort > maxPort {
 		return nil, fault.New(fault.Invalid, "the local port %d is not from 0 to %d", options.LocalPort, maxPort)
 	}
-	if err := c.PermitAction(ctx, "forward", false); err != nil {
-		return nil, err
-	}
-	if err := f.mapServicePort(ctx); err != nil {
-		return nil, err
-	}
-	pod, err := lookup.PodByName(ctx, c, target)
+	action := &api.Action{Name: "forward", Target: c.Named(ctx, target.Ref()), Port: options.Port}
+	pod, err := f.resolve(ctx)
 	if err != nil {
-		return nil, err
+		return nil, c.NoteDenied(ctx, action, err)
 	}
-	action := &api.Action{Name: "forward", Target: locationOf(pod), Port: f.port.String()}
+	action.Target, action.Port = locationOf(pod), f.port.String()
 	if err := c.Perform(ctx, action, func(ctx context.Context) error { return f.listen(ctx, pod, options) }); err != nil {
 		return nil, err
 	}
@@ -262,4 +257,15 @@ func (l *localConn) reset() {
 		_ = tcp.SetLinger(0) // it is closed already
 	}
 	l.Close()
+}
+
+// resolve finds the pod, unless the guard rails deny a forward.
+func (f *Forward) resolve(ctx context.Context) (*corev1.Pod, error) {
+	if err := f.client.PermitAction(ctx, "forward", false); err != nil {
+		return nil, err
+	}
+	if err := f.mapServicePort(ctx); err != nil {
+		return nil, err
+	}
+	return lookup.PodByName(ctx, f.client, f.target)
 }

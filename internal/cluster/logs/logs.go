@@ -52,15 +52,19 @@ type Options struct {
 func Read(ctx context.Context, c *api.Client, target lookup.Target, options Options) (string, error) {
 	out, _ := capture.Options{MaxOutput: options.MaxOutput}.Streams()
 	if err := Scan(ctx, c, target, options, func(line Line) error {
-		if options.Timestamps {
-			line.Text = line.Time.Format(time.RFC3339Nano) + " " + line.Text
-		}
-		_, err := io.WriteString(out, line.Text+line.End)
+		_, err := io.WriteString(out, options.format(line))
 		return err
 	}); err != nil {
 		return "", err
 	}
 	return out.Held.String(), nil
+}
+
+func (o Options) format(line Line) string {
+	if o.Timestamps {
+		return line.Time.Format(time.RFC3339Nano) + " " + line.Text + line.End
+	}
+	return line.Text + line.End
 }
 
 // Scan is [Read] for a caller that takes each line as it comes.

@@ -33,6 +33,12 @@ func (t Target) Split() (kind, name string) {
 	return api.Pods.Resource, t.Name
 }
 
+// Ref returns the pod or the workload that the target names.
+func (t Target) Ref() api.Ref {
+	kind, name := t.Split()
+	return api.Ref{Kind: kind, Namespace: t.Namespace, Name: name, UID: t.UID}
+}
+
 // Workload returns the workload that the target names, if it names one.
 func (t Target) Workload() (_ api.Ref, isWorkload bool) {
 	kind, name := t.Split()

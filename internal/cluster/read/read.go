@@ -1,5 +1,5 @@
 // Package read answers the questions that take more than a get or a list: a Secret's value,
-// the Events about an object, the user's rights, and the types of a kind's fields.
+// Events, the user's rights, what pods use, the types of a kind's fields, and any path of the server.
 package read
 
 import (
@@ -10,12 +10,9 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/fault"
@@ -41,48 +38,6 @@ func Secret(ctx context.Context, c *api.Client, ref api.Ref, key string) (string
 	}
 	c.KnownSecrets(ctx).Add(string(value))
 	return string(value), nil
-}
-
-// An Event is one of the Events that Kubernetes keeps about an object.
-type Event struct {
-	Type, Reason, Message string
-	Count                 int
-	Time                  time.Time // when it last happened
-	Object                *api.Object
-}
-
-// Events returns the Events about an object, the oldest first. With a UID, the object need not exist any more.
-func Events(ctx context.Context, c *api.Client, ref api.Ref) ([]Event, error) {
-	l, err := c.Locate(ctx, ref)
-	if err != nil {
-		return nil, err
-	}
-	// In place of a UID, a kubelet gives its node's name, and for a static pod its own hash.
-	uids := []string{"", l.Name, string(l.UID)}
-	switch object, err := c.Get(ctx, l); {
-	case err != nil && l.UID == "":
-		return nil, err
-	case err == nil && l.Admits(object.UID):
-		uids = append(uids, string(object.UID), object.Metadata().Annotations[corev1.MirrorPodAnnotationKey])
-	}
-	objects, err := api.SelectAs(ctx, c, api.Events, api.Selection{
-		Namespace: cmp.Or(l.Namespace, metav1.NamespaceDefault),
-		Fields:    fields.Set{"involvedObject.kind": l.Resource.Kind, "involvedObject.name": l.Name}.AsSelector().String(),
-	}, api.Unconverted)
-	var events []Event
-	for _, object := range objects {
-		var e corev1.Event
-		if err := object.Decode(&e); err != nil {
-			return nil, err
-		}
-		if slices.Contains(uids, string(e.InvolvedObject.UID)) {
-			series := cmp.Or(e.Series, &corev1.EventSeries{})
-			last := cmp.Or(series.LastObservedTime.Time, e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time)
-			events = append(events, Event{e.Type, e.Reason, e.Message, int(max(e.Count, series.Count, 1)), last, object})
-		}
-	}
-	slices.SortStableFunc(events, func(a, b Event) int { return a.Time.Compare(b.Time) })
-	return events, err
 }
 
 const rbacVerbs = "* get list watch create update patch delete deletecollection " +

@@ -14,7 +14,17 @@ import (
 
 // Problem says in one sentence why a pod is not ready or has failed, or returns "".
 // It names the earliest cause, and claims nothing that the pod's own fields do not show.
-func Problem(pod *corev1.Pod) string {
+func Problem(pod *corev1.Pod) string { return explain(pod, &evidence{}) }
+
+// Diagnose is [Problem] for a caller that has the pod's warnings, the oldest first, or could get them.
+// It reports whether the problem is one whose cause only they hold.
+func Diagnose(pod *corev1.Pod, warnings []Warning) (problem string, needsEvents bool) {
+	events := &evidence{warnings: warnings}
+	problem = explain(pod, events)
+	return problem, events.wanted
+}
+
+func explain(pod *corev1.Pod, events *evidence) string {
 	switch {
 	case IsReady(pod) || pod.Status.Phase == corev1.PodSucceeded:
 		return ""
@@ -25,7 +35,13 @@ func Problem(pod *corev1.Pod) string {
 	case pod.DeletionTimestamp != nil:
 		return whyTerminating(pod)
 	}
-	return cmp.Or(whyUnscheduled(pod), whyContainers(pod), whyNotReady(pod))
+	if why := whyUnscheduled(pod); why != "" {
+		return why
+	}
+	if why := whyContainers(pod, events); why != "" {
+		return why
+	}
+	return whyNotReady(pod)
 }
 
 func whyFailed(pod *corev1.Pod) string {
@@ -36,7 +52,7 @@ func whyFailed(pod *corev1.Pod) string {
 	for _, kind := range []string{Init, App, Sidecar} {
 		for _, c := range Containers(pod) {
 			if c.Kind == kind && c.hasFailed() {
-				return describeContainer(pod, c)
+				return describeContainer(pod, c, &evidence{})
 			}
 		}
 	}
@@ -75,7 +91,7 @@ func whyUnscheduled(pod *corev1.Pod) string {
 		cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName))
 }
 
-func whyContainers(pod *corev1.Pod) string {
+func whyContainers(pod *corev1.Pod, events *evidence) string {
 	initialized := holds(pod, corev1.PodInitialized)
 	var unready []Container
 	for _, c := range Containers(pod) {
@@ -95,43 +111,68 @@ func whyContainers(pod *corev1.Pod) string {
 	}
 	return describeContainer(pod, slices.MinFunc(unready, func(a, b Container) int {
 		return cmp.Compare(rank(a), rank(b))
-	}))
+	}), events)
 }
 
-func describeContainer(pod *corev1.Pod, c Container) string {
-	subject := "container " + c.Name
+func describeContainer(pod *corev1.Pod, c Container, events *evidence) string {
+	subject, spec := "container "+c.Name, SpecOf(pod, c.Name)
 	if c.Kind != App {
 		subject = c.Kind + " " + subject
 	}
 	switch {
 	case c.State == Terminated:
-		return subject + " " + describeEnd(c.Reason, c.ExitCode, c.Message, "its log")
+		return subject + " " + describeEnd(c.Reason, c.ExitCode, c.Message, "its log") + killingProbe(spec, c, events)
 	case c.State == Running && c.Kind == Init:
 		return subject + " is still running, and the pod waits for it; see its log"
 	case c.State == Running && !c.started:
-		return subject + " is running, but has not passed its startup probe" + describeProbe(SpecOf(pod, c.Name).StartupProbe)
+		return subject + " is running, but has not passed its startup probe" +
+			describeProbe(spec.StartupProbe, events.ofProbe(c, c.began, "Startup"))
 	case c.State == Running:
 		return subject + " is running, but is not passing its readiness probe" +
-			describeProbe(SpecOf(pod, c.Name).ReadinessProbe)
-	case c.IsStarting() && LacksSandbox(pod):
-		return fmt.Sprintf(
-			"node %s has not set up the pod's volumes%s or network yet; if that lasts, the pod's events say why",
-			pod.Spec.NodeName, describeSources(pod))
+			describeProbe(spec.ReadinessProbe, events.ofProbe(c, c.began, "Readiness"))
 	case c.IsStarting():
-		return fmt.Sprintf("%s has not been started on node %s yet; if that lasts, the pod's events say why",
-			subject, pod.Spec.NodeName)
+		return describeStart(pod, subject, events)
 	case c.Reason == "CrashLoopBackOff" && c.ranBefore:
-		return fmt.Sprintf("%s keeps ending (restarts: %d): its last run %s", subject, c.Restarts,
-			describeEnd(c.LastReason, c.LastExitCode, "", "its previous log"))
+		return fmt.Sprintf("%s keeps ending (restarts: %d): its last run %s%s", subject, c.Restarts,
+			describeEnd(c.LastReason, c.LastExitCode, "", "its previous log"), killingProbe(spec, c, events))
 	case strings.Contains(c.Reason, "Image"):
 		return fmt.Sprintf("%s cannot get its image %s (%s)%s", subject, c.Image, c.Reason, termtext.Detail(c.Message))
 	}
 	return fmt.Sprintf("%s cannot start (%s)%s", subject, c.Reason, termtext.Detail(c.Message))
 }
 
-// describeProbe leaves a probe's command and query out, as they may hold a password.
-func describeProbe(probe *corev1.Probe) string {
-	const remedy = "; the pod's events say why it fails"
+func describeStart(pod *corev1.Pod, subject string, events *evidence) string {
+	const remedy = " yet; if that lasts, the pod's events say why"
+	hasSandbox := holds(pod, corev1.PodReadyToStartContainers) // and so what held that up is over
+	if !hasSandbox {
+		if cause := events.ofSetUp(); cause != "" {
+			return fmt.Sprintf("node %s has not set up the pod%s", pod.Spec.NodeName, termtext.Detail(cause))
+		}
+	}
+	if LacksSandbox(pod) {
+		return fmt.Sprintf("node %s has not set up the pod's volumes%s or network%s",
+			pod.Spec.NodeName, describeSources(pod), remedy)
+	}
+	return fmt.Sprintf("%s has not been started on node %s%s", subject, pod.Spec.NodeName, remedy)
+}
+
+// killingProbe tells of a probe that has failed in the container's last run, for which the node may have killed it.
+func killingProbe(spec corev1.Container, c Container, events *evidence) string {
+	if spec.LivenessProbe == nil && spec.StartupProbe == nil {
+		return ""
+	}
+	if failure := events.ofProbe(c, c.began, "Liveness", "Startup"); failure != "" {
+		return "; in that run: " + failure
+	}
+	return ""
+}
+
+// describeProbe leaves a probe's command and query out, as they may hold a password. failure may be empty.
+func describeProbe(probe *corev1.Probe, failure string) string {
+	remedy := "; the pod's events say why it fails"
+	if failure != "" {
+		remedy = ": " + failure
+	}
 	switch {
 	case probe == nil:
 	case probe.HTTPGet != nil:

@@ -1,8 +1,9 @@
-// Package status says how a pod and its containers are, from the pod's own fields. It makes no request.
+// Package status says how a pod and its containers are, from the pod's own fields and events. It makes no request.
 package status
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -35,8 +36,9 @@ type Container struct {
 	LastReason               string
 	LastExitCode             int
 
-	ranBefore bool // the status tells of a previous run
-	started   bool // its startup probe, if any, has passed
+	ranBefore bool      // the status tells of a previous run
+	started   bool      // its startup probe, if any, has passed
+	began     time.Time // of its latest run
 }
 
 func (c Container) hasFailed() bool { return c.State == Terminated && c.ExitCode != 0 }
@@ -123,13 +125,17 @@ func containerOf(name, image, kind string, statuses []corev1.ContainerStatus) Co
 	case state.Terminated != nil:
 		c.State, c.ExitCode = Terminated, int(state.Terminated.ExitCode)
 		c.Reason, c.Message = state.Terminated.Reason, state.Terminated.Message
+		c.began = state.Terminated.StartedAt.Time
 	case state.Running != nil:
-		c.State = Running
+		c.State, c.began = Running, state.Running.StartedAt.Time
 	case state.Waiting != nil:
 		c.Reason, c.Message = state.Waiting.Reason, state.Waiting.Message
 	}
 	if last := status.LastTerminationState.Terminated; last != nil {
 		c.LastReason, c.LastExitCode, c.ranBefore = last.Reason, int(last.ExitCode), true
+		if c.State == Waiting {
+			c.began = last.StartedAt.Time
+		}
 	}
 	return c
 }

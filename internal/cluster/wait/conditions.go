@@ -2,6 +2,7 @@ package wait
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"regexp"
 	"slices"
@@ -90,6 +91,36 @@ func (r reported) String() string {
 		conditions = append(conditions, text)
 	}
 	return "its conditions are " + cmp.Or(strings.Join(conditions, ", "), "none")
+}
+
+func describeConditions(_ context.Context, events ...watch.Event) (states []string) {
+	for _, e := range events {
+		states = append(states, reportedBy(e.Object).String())
+	}
+	return states
+}
+
+const (
+	conditionPrefix = "condition="
+	// created is the state of any object that exists.
+	created = "created"
+)
+
+// asForKubectl takes a state as kubectl wait --for does too.
+func asForKubectl(state string) (string, error) {
+	condition, isCondition := strings.CutPrefix(state, conditionPrefix)
+	switch {
+	case state == "delete":
+		return Gone, nil
+	case state == "create":
+		return created, nil
+	case strings.HasPrefix(state, "jsonpath="):
+		return "", fault.New(fault.Invalid, "until: a JSONPath is not understood").
+			WithHint("give a function of the object in its place")
+	case isCondition && (condition == "" || condition[0] == '='):
+		return "", fault.New(fault.Invalid, "until: %q names no condition", state)
+	}
+	return condition, nil
 }
 
 // endConditions are those that an object gets on its way out.

@@ -3,16 +3,19 @@ package wait
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/read"
 	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/cluster/watch"
 	"github.com/kstar-run/kstar/internal/fault"
@@ -33,24 +36,55 @@ var podStates = map[string]func(*corev1.Pod) bool{
 
 // CheckPodState refuses an Until that is not for a pod.
 func CheckPodState(state string, hasFunc bool) error {
-	if _, known := podStates[state]; known == hasFunc {
+	if _, err := asForKubectl(state); err != nil {
+		return err
+	}
+	_, known := podStates[podState(state)]
+	if known = known || strings.HasPrefix(state, conditionPrefix); known == hasFunc {
 		names := slices.Sorted(maps.Keys(podStates))
-		return fault.New(fault.Invalid, "until: got %q, want a function or one of %s%s",
+		return fault.New(fault.Invalid, "until: got %q, want a function, condition=TYPE or one of %s%s",
 			state, strings.Join(names, ", "), spell.Suggest(state, names))
 	}
 	return nil
 }
 
+// podState returns kstar's word for a state that kubectl wait has another for.
+func podState(state string) string {
+	return cmp.Or(map[string]string{"condition=ready": "ready", "delete": Gone}[strings.ToLower(state)], state)
+}
+
 // podGoal returns the goal for one pod. pinned is whether no other pod could reach it in that one's place.
 // minor is the cluster's version.
-func podGoal(until Until, pinned bool, minor uint) goal {
-	g := goal{state: until.State}
-	g.describe = func(e watch.Event) string {
-		return "it is " + status.RowOf(e.Pod, minor).Status + termtext.Detail(status.Problem(e.Pod))
+func podGoal(c *api.Client, until Until, pinned bool, minor uint) goal {
+	condition, isCondition := strings.CutPrefix(until.State, conditionPrefix)
+	g := goal{state: condition}
+	stateOf := func(pod *corev1.Pod, problem string) string {
+		return "it is " + status.RowOf(pod, minor).Status + termtext.Detail(problem)
+	}
+	g.describe = func(ctx context.Context, events ...watch.Event) (states []string) {
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) { // after a cancellation, no one wants to wait for the cause
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+			defer cancel()
+		}
+		var pods []*corev1.Pod
+		for _, e := range events {
+			pods = append(pods, e.Pod)
+		}
+		for i, problem := range read.Problems(ctx, c, pods) {
+			states = append(states, stateOf(pods[i], problem))
+		}
+		return states
 	}
 	g.judge = func(e watch.Event) (bool, error) {
 		var why string
 		switch terminating := e.Pod.DeletionTimestamp != nil; {
+		case isCondition:
+			l := api.Location{Resource: api.Pods, Name: e.Object.Name}
+			if pinned {
+				l.UID = e.Object.UID
+			}
+			return judgeCondition(l, e, condition)
 		case terminating && !pinned:
 			return false, nil
 		case terminating:
@@ -60,7 +94,7 @@ func podGoal(until Until, pinned bool, minor uint) goal {
 		case podStates[until.State](e.Pod):
 			return true, nil
 		case status.HasFinished(e.Pod):
-			why = g.describe(e)
+			why = stateOf(e.Pod, status.Problem(e.Pod))
 		case until.State == "succeeded" && status.AlwaysRestarts(e.Pod):
 			why = "its restartPolicy is Always"
 		default:
@@ -73,7 +107,8 @@ func podGoal(until Until, pinned bool, minor uint) goal {
 
 // Pod waits for one pod as [Object] does, for what [CheckPodState] accepts. A terminating pod counts only for Gone.
 func Pod(ctx context.Context, c *api.Client, l api.Location, until Until, minor uint) (watch.Event, error) {
-	return await(ctx, c, l, podGoal(until, l.UID != "", minor))
+	until.State = podState(until.State)
+	return await(ctx, c, l, podGoal(c, until, l.UID != "", minor))
 }
 
 // Pods waits until at least count pods match and all that do have reached the state. It returns their
@@ -81,13 +116,13 @@ func Pod(ctx context.Context, c *api.Client, l api.Location, until Until, minor 
 func Pods(
 	ctx context.Context, c *api.Client, selection api.Selection, count int, until Until, minor uint,
 ) ([]watch.Event, error) {
-	count = max(count, 1)
+	count, until.State = max(count, 1), podState(until.State)
 	if until.State == Gone {
 		count = 0
 	}
 	for {
 		set := &podSet{
-			client: c, goal: podGoal(until, false, minor), count: count,
+			client: c, goal: podGoal(c, until, false, minor), count: count,
 			reached: map[types.UID]watch.Event{}, pending: map[types.UID]watch.Event{},
 		}
 		if err := set.await(ctx, selection); err != nil {
@@ -119,7 +154,7 @@ func (s *podSet) await(ctx context.Context, selection api.Selection) error {
 	for midway := w.Initial > 0; midway || len(s.pending) > 0 || len(s.reached) < s.count; {
 		event, open := <-w.Events
 		if !open {
-			state := s.String()
+			state := s.describe(ctx)
 			if midway {
 				state = fmt.Sprintf("the time ran out while %d pods were being looked at",
 					max(w.Initial, len(s.reached)+len(s.pending)))
@@ -169,8 +204,8 @@ func inOrder(set map[types.UID]watch.Event) []watch.Event {
 	return slices.SortedFunc(maps.Values(set), func(a, b watch.Event) int { return api.CompareNames(a.Object, b.Object) })
 }
 
-// String says how the set stands, and what holds up the first few of its pods.
-func (s *podSet) String() string {
+// describe says how the set stands, and what holds up the first few of its pods.
+func (s *podSet) describe(ctx context.Context) string {
 	const shown = 3
 	reached, matching := len(s.reached), len(s.reached)+len(s.pending)
 	var summary string
@@ -186,8 +221,9 @@ func (s *podSet) String() string {
 		summary = fmt.Sprintf("%d of %s %s %s",
 			reached, plural(matching, "1 pod", "%d pods"), plural(reached, "is", "are"), s.goal.state)
 	}
-	for _, event := range inOrder(s.pending)[:min(shown, len(s.pending))] {
-		summary += "; " + event.Pod.Name + strings.TrimPrefix(s.goal.describe(event), "it")
+	first := inOrder(s.pending)[:min(shown, len(s.pending))]
+	for i, state := range s.goal.describe(ctx, first...) {
+		summary += "; " + first[i].Pod.Name + strings.TrimPrefix(state, "it")
 	}
 	return summary
 }

@@ -27,8 +27,8 @@ type goal struct {
 	state string // empty for a caller's function
 	// judge says whether the goal is reached, or with an error that it never will be. Gone needs none.
 	judge func(watch.Event) (reached bool, err error)
-	// describe says how things stand, for the message of a timeout.
-	describe func(watch.Event) string
+	// describe says how things stand with each, for the message of a timeout.
+	describe func(context.Context, ...watch.Event) []string
 }
 
 // String completes "waiting for pod web-0 to".
@@ -45,13 +45,19 @@ func Object(ctx context.Context, c *api.Client, ref api.Ref, until Until) (watch
 	if (until.State == "") == (until.Func == nil) {
 		return watch.Event{}, fault.New(fault.Invalid, "until: want a condition's type, %q, or a function", Gone)
 	}
+	var err error
+	if until.State, err = asForKubectl(until.State); err != nil {
+		return watch.Event{}, err
+	}
 	l, err := c.Locate(ctx, ref)
 	if err != nil {
 		return watch.Event{}, err
 	}
-	g := goal{state: until.State, describe: func(e watch.Event) string { return reportedBy(e.Object).String() }}
+	g := goal{state: until.State, describe: describeConditions}
 	g.judge = func(e watch.Event) (bool, error) {
 		switch {
+		case until.State == created:
+			return true, nil
 		case until.Func == nil:
 			return judgeCondition(l, e, until.State)
 		case reportedBy(e.Object).isStale():
@@ -67,7 +73,7 @@ func Job(ctx context.Context, c *api.Client, job *api.Object) error {
 	_, err := await(ctx, c, api.Location{Resource: api.Jobs, Namespace: job.Namespace, Name: job.Name, UID: job.UID}, goal{
 		state:    "finished",
 		judge:    func(e watch.Event) (bool, error) { return isFinishedJob(e.Object), nil },
-		describe: func(e watch.Event) string { return reportedBy(e.Object).String() },
+		describe: describeConditions,
 	})
 	return err
 }
@@ -94,8 +100,9 @@ func await(ctx context.Context, c *api.Client, l api.Location, g goal) (watch.Ev
 	if w.Initial > 0 {
 		state = "it exists, but the time ran out before it was looked at"
 	}
+	var judged *watch.Event // the last event, unless state describes it
 	for event := range w.Events {
-		switch {
+		switch judged = nil; {
 		case !l.Admits(event.Object.UID):
 			return afterDeletion(l, g, watch.Event{})
 		case event.Type == watch.Deleted && deletionEnds:
@@ -108,8 +115,11 @@ func await(ctx context.Context, c *api.Client, l api.Location, g goal) (watch.Ev
 			if reached, err := g.judge(event); reached || err != nil {
 				return event, err
 			}
-			state = g.describe(event)
+			judged = &event
 		}
+	}
+	if judged != nil {
+		state = g.describe(ctx, *judged)[0]
 	}
 	return watch.Event{}, stoppedWaiting(ctx, w, fmt.Sprintf("%s to %s", l, g), state)
 }

@@ -20,6 +20,9 @@ import (
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
+// maxAttempts is how often a step is tried that needs an object to stand still, while a controller may write its status.
+const maxAttempts = 10
+
 // An application is the server-side apply of one manifest.
 type application struct {
 	client   *api.Client
@@ -27,8 +30,9 @@ type application struct {
 	manifest *manifest
 	force    bool
 
-	current *api.Object                 // nil if there is none, or it may not be read
-	owners  []metav1.ManagedFieldsEntry // what its managedFields must become first; nil if they can stay
+	current  *api.Object                 // nil if there is none, or it may not be read
+	owners   []metav1.ManagedFieldsEntry // what its managedFields must become first; nil if they can stay
+	isHidden error                       // why the object may not be read, if so
 }
 
 func (a *application) run(ctx context.Context, dryRun bool) ([]byte, error) {
@@ -53,9 +57,13 @@ func (a *application) run(ctx context.Context, dryRun bool) ([]byte, error) {
 func (a *application) look(ctx context.Context) (err error) {
 	a.current, err = a.client.Get(ctx, a.target)
 	a.owners = nil
-	if fault.Is(err, fault.NotFound, fault.Forbidden) { // to apply needs no right to read
+	switch {
+	case fault.Is(err, fault.NotFound):
 		return nil
-	} else if err != nil {
+	case fault.Is(err, fault.Forbidden): // to apply needs no right to read
+		a.isHidden = err
+		return nil
+	case err != nil:
 		return err
 	}
 	// A manifest for another object, or another version of it, is going to be refused.
@@ -101,7 +109,6 @@ func (a *application) handOverFields(ctx context.Context) error {
 	if _, err := a.try(ctx); err != nil {
 		return err
 	}
-	const attempts = 10 // a controller may be writing the object's status
 	for attempt := 1; a.owners != nil; attempt++ {
 		r := a.target.Request()
 		r.Method, r.PatchType, r.Query = http.MethodPatch, types.JSONPatchType, api.StrictQuery()
@@ -116,7 +123,7 @@ func (a *application) handOverFields(ctx context.Context) error {
 				a.manifest.SetResourceVersion(object.ResourceVersion)
 			}
 		}
-		if !fault.Is(err, fault.Conflict, fault.NotFound) || attempt == attempts {
+		if !fault.Is(err, fault.Conflict, fault.NotFound) || attempt == maxAttempts {
 			a.owners = nil
 			return err
 		}

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/kstar-run/kstar/internal/changes"
 	"github.com/kstar-run/kstar/internal/clock"
 	"github.com/kstar-run/kstar/internal/cluster/api"
@@ -51,29 +49,27 @@ func (b *batch) run(ctx context.Context, manifests [][]byte) (objects []*api.Obj
 	if err := b.permit(ctx); err != nil {
 		return nil, err
 	}
-	if len(b.items) > 1 && !b.options.DryRun {
-		for i, item := range b.items {
-			if _, err := b.write(ctx, item, true); err != nil && !b.mayNeedEarlier(ctx, i, err) {
-				return nil, about(item, err, "; nothing was written")
-			}
+	if b.options.DryRun {
+		return b.tryAll(ctx, "")
+	}
+	if len(b.items) > 1 {
+		if _, err := b.tryAll(ctx, "; nothing was written"); err != nil {
+			return nil, err
 		}
 	}
 	ctx, written := changes.Track(ctx)
 	for i, item := range b.items {
-		object, err := b.write(ctx, item, b.options.DryRun)
+		object, err := b.write(ctx, item, false)
 		// A kind is served, and admission sees a new object, a moment after that has been stored.
 		deadline := time.Now().Add(b.client.Timing.WarmUp)
-		for !b.options.DryRun && b.mayNeedEarlier(ctx, i, err) && time.Now().Before(deadline) {
+		for b.mayNeedEarlier(ctx, i, err) && time.Now().Before(deadline) {
 			_ = clock.Sleep(ctx, b.client.Timing.FirstRetry) // or the write says that ctx has ended
 			object, err = b.write(ctx, item, false)
 		}
 		switch {
 		case err == nil:
 			objects = append(objects, object)
-		case b.options.DryRun && b.mayNeedEarlier(ctx, i, err):
-			return nil, about(item, err, "").
-				WithHint("a dry run cannot check what needs a namespace, a kind or another object from the same call")
-		case i == 0 || b.options.DryRun:
+		case i == 0:
 			return nil, about(item, err, "")
 		default:
 			failure := about(item, err, fmt.Sprintf("; the %d before it were written", i))
@@ -85,13 +81,26 @@ func (b *batch) run(ctx context.Context, manifests [][]byte) (objects []*api.Obj
 
 // permit asks about all of the manifests before any is sent, even for a dry run.
 func (b *batch) permit(ctx context.Context) error {
-	if err := b.client.PermitAction(ctx, b.action, b.options.DryRun); err != nil || !b.client.IsConfined() {
+	if err := b.client.PermitAction(ctx, b.action, b.options.DryRun); err != nil {
+		for _, item := range b.items {
+			ref := api.Ref{Namespace: cmp.Or(item.GetNamespace(), b.options.Namespace), Name: item.GetName()}
+			target := b.client.Named(ctx, ref)
+			target.Resource.GroupVersionResource = item.GroupVersionKind().GroupVersion().WithResource("")
+			target.Resource.Kind = item.GetKind()
+			err = b.client.NoteDenied(ctx, &api.Action{Name: b.action, Target: target}, err)
+		}
 		return err
+	}
+	if !b.client.IsConfined() {
+		return nil
 	}
 	for _, item := range b.items {
 		l, err := b.locate(ctx, item)
 		if err == nil {
 			err = b.client.PermitWrite(l.Resource, l.Namespace)
+		}
+		if err != nil && !b.options.DryRun {
+			err = b.client.NoteDenied(ctx, &api.Action{Name: b.action, Target: l}, err)
 		}
 		if err != nil {
 			return about(item, err, "; nothing was written")
@@ -101,8 +110,7 @@ func (b *batch) permit(ctx context.Context) error {
 }
 
 func about(item *manifest, err error, outcome string) *fault.Error {
-	name := cmp.Or(item.GetName(), item.GetGenerateName())
-	return fault.Wrap(err, "%s %s: %w%s", strings.ToLower(item.GetKind()), name, err, outcome)
+	return fault.Wrap(err, "%s: %w%s", item, err, outcome)
 }
 
 func (b *batch) add(raw []byte) error {
@@ -145,7 +153,11 @@ func (b *batch) write(ctx context.Context, item *manifest, dryRun bool) (*api.Ob
 	}
 	var raw []byte
 	if b.apply {
-		raw, err = (&application{client: b.client, target: l, manifest: item, force: b.options.Force}).run(ctx, dryRun)
+		a := &application{client: b.client, target: l, manifest: item, force: b.options.Force}
+		if raw, err = a.run(ctx, dryRun); err == nil && b.options.DryRun {
+			item.current, item.isHidden = a.current, a.isHidden
+			raw, err = a.withoutDropped(ctx, raw)
+		}
 	} else {
 		l.UID = ""
 		raw, err = perform(ctx, b.client, b.action, l, creation(l, item, dryRun))
@@ -169,9 +181,9 @@ func creation(l api.Location, item *manifest, dryRun bool) api.Request {
 
 func manifestRequest(l api.Location, item *manifest, dryRun bool) api.Request {
 	r := l.Request()
-	r.Body, r.Query, r.Harmless = item.encode(), api.StrictQuery(), dryRun
+	r.Body, r.Query = item.encode(), api.StrictQuery()
 	if dryRun {
-		r.Query.Set("dryRun", metav1.DryRunAll)
+		return asDryRun(r)
 	}
 	return r
 }

@@ -4,32 +4,109 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"math"
 	"net/http"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kstar-run/kstar/internal/changes"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/wait"
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
 // DeleteOptions say how an object is deleted. Package core documents them.
-type DeleteOptions struct{ Detach, MissingOK bool }
+type DeleteOptions struct {
+	Detach, MissingOK bool
+	Grace             *time.Duration
+}
 
 // Delete deletes an object, and reports whether there was one.
 func Delete(ctx context.Context, c *api.Client, ref api.Ref, options DeleteOptions) (existed bool, err error) {
-	l, err := locate(ctx, c, "delete", ref)
+	l, err := locate(ctx, c, "delete", ref, false)
 	if err != nil {
 		return false, err
 	}
-	r := l.Request()
-	r.Method, r.Body = http.MethodDelete, api.Encode(deletionOf(l.UID))
-	raw, err := perform(ctx, c, "delete", l, r)
+	lingers, err := beginDeletion(ctx, c, &l, options)
 	switch {
 	case options.MissingOK && api.IsMissing(err):
 		return false, nil
-	case err != nil:
+	case err != nil || !lingers:
+		return err == nil, err
+	}
+	return true, awaitDeletion(ctx, c, l)
+}
+
+// DeleteAll deletes the objects that are selected now, and returns those that it has deleted, beside an error too.
+// All of the deletions begin before the first is waited for.
+func DeleteAll(
+	ctx context.Context, c *api.Client, kind string, selection api.Selection, options DeleteOptions,
+) (deleted []*api.Object, _ error) {
+	res, selected, err := selectForDeletion(ctx, c, kind, selection)
+	if err != nil {
+		return nil, err
+	}
+	ctx, written := changes.Track(ctx)
+	var lingering []api.Location
+	for _, object := range selected {
+		l := api.Location{Resource: res, Namespace: object.Namespace, Name: object.Name, UID: object.UID}
+		switch lingers, err := beginDeletion(ctx, c, &l, options); {
+		case api.IsMissing(err): // someone else was quicker
+			continue
+		case err != nil:
+			failure := fault.Wrap(err, "%s: %w; %d of %d were deleted before it", l, err, len(deleted), len(selected))
+			return deleted, failure.WithKind(written.Kind(failure))
+		case lingers:
+			lingering = append(lingering, l)
+		}
+		deleted = append(deleted, object)
+	}
+	for _, l := range lingering {
+		if err := awaitDeletion(ctx, c, l); err != nil {
+			return deleted, err
+		}
+	}
+	return deleted, nil
+}
+
+func selectForDeletion(
+	ctx context.Context, c *api.Client, kind string, selection api.Selection,
+) (res api.Resource, _ []*api.Object, _ error) {
+	if selection.Labels == "" && selection.Fields == "" {
+		return res, nil, fault.New(fault.Invalid, "a deletion without a selector would take every object of its kind")
+	}
+	action := &api.Action{Name: "delete", Target: c.Named(ctx, api.Ref{Kind: kind, Namespace: selection.Namespace})}
+	if err := c.PermitAction(ctx, action.Name, false); err != nil {
+		return res, nil, c.NoteDenied(ctx, action, err)
+	}
+	res, err := c.ResolveKind(ctx, kind)
+	if err != nil {
+		return res, nil, err
+	}
+	action.Target = api.Location{Resource: res, Namespace: c.Scope(ctx, res, selection.Namespace)}
+	if err := c.PermitWrite(res, action.Target.Namespace); err != nil {
+		return res, nil, c.NoteDenied(ctx, action, err)
+	}
+	selected, err := api.SelectAs(ctx, c, res, selection, api.Unconverted)
+	return res, selected, err
+}
+
+// beginDeletion reports whether the object has to be waited for. If so, l gets its UID.
+func beginDeletion(ctx context.Context, c *api.Client, l *api.Location, options DeleteOptions) (lingers bool, _ error) {
+	deletion := deletionOf(l.UID)
+	if options.Grace != nil {
+		if *options.Grace < 0 {
+			return false, fault.New(fault.Invalid, "the grace period %s is negative", *options.Grace)
+		}
+		// With 0 the server would drop a pod that still runs, so kubectl too makes that 1.
+		deletion.GracePeriodSeconds = new(max(int64(math.Ceil(options.Grace.Seconds())), 1))
+	}
+	r := l.Request()
+	r.Method, r.Body = http.MethodDelete, api.Encode(deletion)
+	raw, err := perform(ctx, c, "delete", *l, r)
+	if err != nil {
 		return false, err
 	}
 	c.NoteSeen(l.Resource, l.Namespace, l.Name, "")
@@ -40,11 +117,11 @@ func Delete(ctx context.Context, c *api.Client, ref api.Ref, options DeleteOptio
 	isStatus := json.Unmarshal(raw, &answer) == nil && answer.Kind == "Status"
 	// The API server's own storage names the UID of what it has removed. A bare Status, such as OpenShift's
 	// for a Project, says only that the deletion has begun.
-	if options.Detach || isStatus && (answer.Details.UID != "" || isGone(ctx, c, &l)) {
-		return true, nil
+	if options.Detach || isStatus && (answer.Details.UID != "" || isGone(ctx, c, l)) {
+		return false, nil
 	}
 	l.UID = cmp.Or(answer.Metadata.UID, l.UID)
-	return true, awaitDeletion(ctx, c, l)
+	return true, nil
 }
 
 // isGone reports whether the object is seen to be gone. If it is still there, l gets its UID.

@@ -1,7 +1,6 @@
 package write
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"strings"
@@ -19,8 +18,11 @@ import (
 
 // Evict deletes one pod as soon as its disruption budget allows, and returns when it is gone.
 func Evict(ctx context.Context, c *api.Client, target lookup.Target) error {
-	l, err := lookup.Locate(ctx, c, target)
-	if err = cmp.Or(err, c.PermitAction(ctx, "evict", false)); err != nil {
+	if _, err := lookup.Locate(ctx, c, target); err != nil { // it is no pod
+		return err
+	}
+	l, err := locate(ctx, c, "evict", target.Ref(), false)
+	if err != nil {
 		return err
 	}
 	if l.UID == "" { // or a second try could hit the pod's successor

@@ -2,9 +2,11 @@ package write
 
 import (
 	"bytes"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 )
@@ -89,4 +91,61 @@ func withFields(entry metav1.ManagedFieldsEntry, fields *fieldpath.Set) metav1.M
 	entry.FieldsV1 = &metav1.FieldsV1{}
 	_ = entry.FieldsV1.UnmarshalJSON(encoded) // which only copies it
 	return entry
+}
+
+// droppedFields returns what the applier would own after the hand-over, and no one would own after the apply.
+func droppedFields(owners []metav1.ManagedFieldsEntry, applied *api.Object) (dropped []fieldpath.Path) {
+	kept := fieldpath.NewSet()
+	for _, entry := range owners[:len(owners)-1] {
+		kept = kept.Union(fieldsOf(entry))
+	}
+	for _, entry := range applied.Metadata().ManagedFields {
+		if entry.Manager == api.FieldManager && entry.Operation == metav1.ManagedFieldsOperationApply {
+			kept = kept.Union(fieldsOf(entry))
+		}
+	}
+	for path := range fieldsOf(owners[len(owners)-1]).All() {
+		below := kept
+		for _, step := range path {
+			below = below.WithPrefix(step)
+		}
+		if !kept.Has(path) && below.Empty() {
+			dropped = append(dropped, path.Copy())
+		}
+	}
+	return dropped
+}
+
+// removeField returns decoded JSON without what is at path. It changes a map in place.
+func removeField(from any, path fieldpath.Path) any {
+	step, rest := path[0], path[1:]
+	switch from := from.(type) {
+	case map[string]any:
+		switch {
+		case step.FieldName == nil || from[*step.FieldName] == nil:
+		case len(rest) == 0:
+			delete(from, *step.FieldName)
+		default:
+			from[*step.FieldName] = removeField(from[*step.FieldName], rest)
+		}
+	case []any:
+		i := slices.IndexFunc(from, func(item any) bool { return isItem(step, item) })
+		if i >= 0 && len(rest) == 0 {
+			return slices.Delete(from, i, i+1)
+		} else if i >= 0 {
+			from[i] = removeField(from[i], rest)
+		}
+	}
+	return from
+}
+
+// isItem reports whether a step of a path means this item of a list.
+func isItem(step fieldpath.PathElement, item any) bool {
+	if step.Value != nil {
+		return value.Equals(*step.Value, value.NewValueInterface(item))
+	}
+	fields, _ := item.(map[string]any)
+	return step.Key != nil && !slices.ContainsFunc(*step.Key, func(key value.Field) bool {
+		return !value.Equals(key.Value, value.NewValueInterface(fields[key.Name]))
+	})
 }

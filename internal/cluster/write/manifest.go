@@ -2,8 +2,10 @@ package write
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"fmt"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -20,6 +22,14 @@ type manifest struct {
 	unstructured.Unstructured
 	stringKeys []string // of a Secret: the keys that were given in stringData
 	unchanged  bool     // a dry run has shown that the object is as this says already
+
+	// A dry run of an apply sets these.
+	current  *api.Object // nil if there is none
+	isHidden error       // why it may not be read, if so
+}
+
+func (m *manifest) String() string {
+	return strings.ToLower(m.GetKind()) + " " + cmp.Or(m.GetName(), m.GetGenerateName())
 }
 
 func parseManifest(raw []byte, toApply bool) (*manifest, error) {

@@ -22,11 +22,12 @@ import (
 type PatchOptions struct {
 	Patch             []byte
 	Type, Subresource string
+	DryRun            bool
 }
 
 // Patch changes an object, and returns it as it then is.
 func Patch(ctx context.Context, c *api.Client, ref api.Ref, options PatchOptions) (*api.Object, error) {
-	l, err := locate(ctx, c, "patch", ref)
+	l, err := locate(ctx, c, "patch", ref, options.DryRun)
 	if err != nil {
 		return nil, err
 	}
@@ -52,6 +53,9 @@ func Patch(ctx context.Context, c *api.Client, ref api.Ref, options PatchOptions
 func patch(ctx context.Context, c *api.Client, action string, l api.Location, options PatchOptions) ([]byte, error) {
 	r := l.Request()
 	r.Method, r.Subresource, r.Query = http.MethodPatch, options.Subresource, api.StrictQuery()
+	if options.DryRun {
+		r = asDryRun(r)
+	}
 	fallback := "merge"
 	if scheme.Scheme.Recognizes(l.Resource.GroupVersion().WithKind(l.Resource.Kind)) {
 		fallback = "strategic"
@@ -128,7 +132,7 @@ func Scale(ctx context.Context, c *api.Client, ref api.Ref, replicas int) error 
 	if replicas < 0 {
 		return fault.New(fault.Invalid, "replicas: got %d, want 0 or more", replicas)
 	}
-	l, err := locate(ctx, c, "scale", ref)
+	l, err := locate(ctx, c, "scale", ref, false)
 	if err != nil {
 		return err
 	}

@@ -16,15 +16,19 @@ var (
 )
 
 // locate is [api.Client.Locate], but makes no request for a change that the guard rails deny.
-func locate(ctx context.Context, c *api.Client, action string, ref api.Ref) (api.Location, error) {
-	if err := c.PermitAction(ctx, action, false); err != nil {
-		return api.Location{}, err
+func locate(ctx context.Context, c *api.Client, action string, ref api.Ref, dryRun bool) (api.Location, error) {
+	l := c.Named(ctx, ref)
+	err := c.PermitAction(ctx, action, dryRun)
+	if err == nil {
+		if l, err = c.Locate(ctx, ref); err != nil {
+			return l, err
+		}
+		err = c.PermitWrite(l.Resource, l.Namespace)
 	}
-	l, err := c.Locate(ctx, ref)
-	if err != nil {
+	if dryRun { // which the audit log leaves out
 		return l, err
 	}
-	return l, c.PermitWrite(l.Resource, l.Namespace)
+	return l, c.NoteDenied(ctx, &api.Action{Name: action, Target: l}, err)
 }
 
 // perform changes one object with one request, which is an action of that name unless it is a dry run.

@@ -36,6 +36,10 @@ func (t recordingTransport) WrappedRoundTripper() http.RoundTripper { return t.n
 
 func (t recordingTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	request, isForObject := api.RequestOf(req.Context())
+	if request.Path != "" {
+		t.NotReplayed("k8s.raw")
+		return t.next.RoundTrip(req)
+	}
 	ofCommand := req.Context().Value(ofCommandKey{}) != nil
 	if isForObject && !ofCommand {
 		t.before(req, request)

@@ -1,0 +1,129 @@
+package read
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/status"
+)
+
+// An Event is one of the Events that Kubernetes keeps about an object.
+type Event struct {
+	Type, Reason, Message string
+	Count                 int
+	Time                  time.Time // when it last happened
+	About                 corev1.ObjectReference
+	Object                *api.Object
+}
+
+// Events returns the Events about an object, the oldest first. With a UID, the object need not exist any more.
+func Events(ctx context.Context, c *api.Client, ref api.Ref) ([]Event, error) {
+	l, err := c.Locate(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	uids := []string{"", l.Name, string(l.UID)} // in place of a UID, a kubelet gives its node's name
+	switch object, err := c.Get(ctx, l); {
+	case err != nil && l.UID == "":
+		return nil, err
+	case err == nil && l.Admits(object.UID):
+		uids = append(uids, string(object.UID), kubeletUID(object.Metadata()))
+	}
+	events, err := SelectEvents(ctx, c, api.Selection{
+		Namespace: cmp.Or(l.Namespace, metav1.NamespaceDefault),
+		Fields:    fields.Set{"involvedObject.kind": l.Resource.Kind, "involvedObject.name": l.Name}.AsSelector().String(),
+	})
+	return slices.DeleteFunc(events, func(e Event) bool { return !slices.Contains(uids, string(e.About.UID)) }), err
+}
+
+// EventsOfPods returns the Events about the pods that a workload has now, the oldest first.
+func EventsOfPods(ctx context.Context, c *api.Client, ref api.Ref) ([]Event, error) {
+	workload, err := c.GetRef(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	selection, err := lookup.PodsOf(workload)
+	if err != nil {
+		return nil, err
+	}
+	pods, err := api.SelectAs(ctx, c, api.Pods, selection, api.Unconverted)
+	if err != nil {
+		return nil, err
+	}
+	uids := map[string]string{}
+	for _, pod := range pods {
+		uids[pod.Name] = kubeletUID(pod.Metadata())
+	}
+	events, err := SelectEvents(ctx, c, api.Selection{Namespace: workload.Namespace, Fields: "involvedObject.kind=Pod"})
+	return slices.DeleteFunc(events, func(e Event) bool {
+		uid, isOwn := uids[e.About.Name]
+		return !isOwn || e.About.UID != "" && string(e.About.UID) != uid
+	}), err
+}
+
+// kubeletUID returns what a kubelet gives as a pod's UID. For a static pod that is a hash of its own.
+func kubeletUID(pod *metav1.ObjectMeta) string {
+	return cmp.Or(pod.Annotations[corev1.MirrorPodAnnotationKey], string(pod.UID))
+}
+
+// SelectEvents returns the selected Events, the oldest first.
+func SelectEvents(ctx context.Context, c *api.Client, selection api.Selection) ([]Event, error) {
+	events, err := api.SelectAs(ctx, c, api.Events, selection, func(object *api.Object) (Event, error) {
+		var e corev1.Event
+		err := object.Decode(&e)
+		series := cmp.Or(e.Series, &corev1.EventSeries{})
+		last := cmp.Or(series.LastObservedTime.Time, e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time)
+		return Event{e.Type, e.Reason, e.Message, int(max(e.Count, series.Count, 1)), last, e.InvolvedObject, object}, err
+	})
+	slices.SortStableFunc(events, func(a, b Event) int { return a.Time.Compare(b.Time) })
+	return events, err
+}
+
+// warningsPatience bounds the reading of events for a problem, which is true without them too.
+const warningsPatience = 5 * time.Second
+
+// Problems returns the problem of each pod, with the cause that its events give. One list serves all of the pods, and
+// none is made unless a pod needs it. If that fails, the problems say only what the pods themselves show.
+func Problems(ctx context.Context, c *api.Client, pods []*corev1.Pod) []string {
+	problems, needy := make([]string, len(pods)), []int{}
+	for i, pod := range pods {
+		var needsEvents bool
+		if problems[i], needsEvents = status.Diagnose(pod, nil); needsEvents {
+			needy = append(needy, i)
+		}
+	}
+	if len(needy) == 0 {
+		return problems
+	}
+	first := pods[needy[0]]
+	namespace, wanted := first.Namespace, fields.Set{"involvedObject.kind": api.Pods.Kind, "type": corev1.EventTypeWarning}
+	if len(needy) == 1 {
+		wanted["involvedObject.name"] = first.Name
+	} else if slices.ContainsFunc(needy, func(i int) bool { return pods[i].Namespace != namespace }) {
+		namespace = api.AllNamespaces
+	}
+	ctx, cancel := context.WithTimeout(ctx, warningsPatience)
+	defer cancel()
+	events, _ := SelectEvents(ctx, c, api.Selection{Namespace: namespace, Fields: wanted.String()})
+	type podKey struct{ namespace, name, uid string }
+	warnings := map[podKey][]status.Warning{}
+	for _, e := range events {
+		key := podKey{e.Object.Namespace, e.About.Name, string(e.About.UID)}
+		warnings[key] = append(warnings[key],
+			status.Warning{Reason: e.Reason, Message: e.Message, FieldPath: e.About.FieldPath, Time: e.Time})
+	}
+	for _, i := range needy {
+		pod := pods[i]
+		problems[i], _ = status.Diagnose(pod, slices.Concat(
+			warnings[podKey{pod.Namespace, pod.Name, ""}], warnings[podKey{pod.Namespace, pod.Name, kubeletUID(&pod.ObjectMeta)}]))
+	}
+	return problems
+}

@@ -1,0 +1,71 @@
+package read
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// A Usage is the latest sample of what a pod uses. Package core documents its fields.
+type Usage struct {
+	Namespace, Name string
+	Time            time.Time
+	Containers      []ContainerUsage
+}
+
+// A ContainerUsage is in cores and bytes.
+type ContainerUsage struct {
+	Name   string
+	CPU    float64
+	Memory int64
+}
+
+// Top returns the usage of the selected pods that the metrics API has a sample of.
+func Top(ctx context.Context, c *api.Client, selection api.Selection) ([]Usage, error) {
+	if err := c.PermitRead(api.Pods, c.Scope(ctx, api.Pods, selection.Namespace)); err != nil {
+		return nil, err
+	}
+	res, err := c.ResolveKind(ctx, "pods.metrics.k8s.io")
+	if fault.Is(err, fault.NotFound) {
+		return nil, fault.New(fault.NotFound, "the cluster has no metrics API").WithHint("metrics-server provides it")
+	} else if err != nil {
+		return nil, err
+	}
+	byLabels := api.Selection{Namespace: selection.Namespace, Labels: selection.Labels, Name: selection.Name}
+	all, err := api.SelectAs(ctx, c, res, byLabels, usageIn)
+	if err != nil || selection.Owner == nil && selection.Fields == "" {
+		return all, err
+	}
+	// A sample has its pod's labels, but neither its owner nor its other fields.
+	selected := map[[2]string]bool{}
+	pods, err := api.SelectAs(ctx, c, api.Pods, selection, api.Unconverted)
+	for _, pod := range pods {
+		selected[[2]string{pod.Namespace, pod.Name}] = true
+	}
+	return slices.DeleteFunc(all, func(u Usage) bool { return !selected[[2]string{u.Namespace, u.Name}] }), err
+}
+
+func usageIn(object *api.Object) (Usage, error) {
+	var sample struct {
+		Timestamp  metav1.Time `json:"timestamp"`
+		Containers []struct {
+			Name  string              `json:"name"`
+			Usage corev1.ResourceList `json:"usage"`
+		} `json:"containers"`
+	}
+	err := object.Decode(&sample)
+	usage := Usage{Namespace: object.Namespace, Name: object.Name, Time: sample.Timestamp.Time}
+	for _, c := range sample.Containers {
+		const nanocores = 1e9 // as a division gives the nearest float, which 250 * 0.001 need not be
+		cores := float64(c.Usage.Cpu().ScaledValue(resource.Nano)) / nanocores
+		usage.Containers = append(usage.Containers, ContainerUsage{c.Name, cores, c.Usage.Memory().Value()})
+	}
+	return usage, err
+}

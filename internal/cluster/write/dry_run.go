@@ -1,0 +1,134 @@
+package write
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+func asDryRun(r api.Request) api.Request {
+	r.Harmless = true
+	r.Query.Set("dryRun", metav1.DryRunAll)
+	return r
+}
+
+// tryAll is the dry run of the batch. It returns each object as the server would store it, or as its manifest has it
+// if the server cannot say before an earlier one is stored. outcome ends the message of a refusal.
+func (b *batch) tryAll(ctx context.Context, outcome string) (objects []*api.Object, _ error) {
+	for i, item := range b.items {
+		object, err := b.write(ctx, item, true)
+		if b.mayNeedEarlier(ctx, i, err) {
+			object, err = b.tryPartly(ctx, i, err)
+		}
+		if err != nil {
+			return nil, about(item, err, outcome)
+		}
+		objects = append(objects, object)
+	}
+	return objects, nil
+}
+
+// tryPartly checks what it can of a manifest that the server has refused for lack of an earlier one. If the caller
+// has asked for the dry run, it says what is left.
+func (b *batch) tryPartly(ctx context.Context, index int, refusal error) (*api.Object, error) {
+	item := b.items[index]
+	l, unlocated := b.locate(ctx, item)
+	unchecked := "could not check " + item.String()
+	if unlocated != nil {
+		var err error
+		if l, err = b.locateByDefinition(ctx, index); err != nil {
+			return nil, err
+		}
+	} else if isValid, err := b.tryElsewhere(ctx, l, item); err != nil {
+		return nil, err
+	} else if isValid {
+		unchecked = "has checked the fields of " + item.String() + ", but not its admission to its namespace"
+	}
+	if b.options.DryRun {
+		b.client.Warn(ctx, "the dry run %s, as it needs an earlier manifest: %v", unchecked, refusal)
+	}
+	given := item.DeepCopy()
+	given.SetNamespace(l.Namespace)
+	return api.NewObject(l.Resource, api.Encode(given.Object))
+}
+
+// locateByDefinition goes by an earlier manifest that defines the kind. Without one, it goes by the manifest alone.
+func (b *batch) locateByDefinition(ctx context.Context, index int) (api.Location, error) {
+	item := b.items[index]
+	kind := item.GroupVersionKind()
+	res := api.Resource{GroupVersionResource: kind.GroupVersion().WithResource(""), Kind: kind.Kind, Namespaced: true}
+	for _, earlier := range b.items[:index] {
+		if !earlier.defines(item) {
+			continue
+		}
+		scope, _, _ := unstructured.NestedString(earlier.Object, "spec", "scope")
+		versions, _, _ := unstructured.NestedSlice(earlier.Object, "spec", "versions")
+		if res.Namespaced = scope != "Cluster"; !slices.ContainsFunc(versions, func(entry any) bool {
+			version, _ := entry.(map[string]any)
+			return version["name"] == kind.Version && version["served"] == true
+		}) {
+			return api.Location{}, fault.New(fault.Invalid, "%s does not serve the version %s", earlier, kind.Version)
+		}
+	}
+	ref := api.Ref{Namespace: cmp.Or(item.GetNamespace(), b.options.Namespace), Name: item.GetName()}
+	return b.client.LocateIn(ctx, res, ref)
+}
+
+// tryElsewhere has the server validate a manifest in the client's own namespace. Whatever else it says there is about
+// that namespace, and so proves nothing.
+func (b *batch) tryElsewhere(ctx context.Context, l api.Location, item *manifest) (isValid bool, _ error) {
+	elsewhere := l
+	elsewhere.Namespace = b.client.Scope(ctx, l.Resource, "")
+	if elsewhere.Namespace == l.Namespace { // it is among what the manifests make
+		elsewhere.Namespace = metav1.NamespaceDefault
+	}
+	if !l.Resource.Namespaced || elsewhere.Namespace == l.Namespace {
+		return false, nil
+	}
+	moved := &manifest{Unstructured: *item.DeepCopy()}
+	moved.SetNamespace(elsewhere.Namespace)
+	moved.SetResourceVersion("")
+	elsewhere.UID = ""
+	_, err := send(ctx, b.client, elsewhere, creation(elsewhere, moved, true))
+	if fault.Is(err, fault.Invalid) && !strings.Contains(err.Error(), "denied") || ctx.Err() != nil {
+		return false, err
+	}
+	return err == nil || apierrors.IsAlreadyExists(err), nil
+}
+
+// withoutDropped corrects the answer to the dry run of an apply. A dry run cannot hand fields over, so it keeps some
+// that the real one would remove. They are removed here, and a second dry run gives them back their defaults.
+func (a *application) withoutDropped(ctx context.Context, answer []byte) ([]byte, error) {
+	applied, err := api.NewObject(a.target.Resource, answer)
+	if err != nil || a.owners == nil || applied.UID == "" {
+		return answer, err
+	}
+	var before, after unstructured.Unstructured
+	if err := cmp.Or(a.current.Decode(&before.Object), applied.Decode(&after.Object)); err != nil {
+		return nil, err
+	}
+	for _, path := range droppedFields(a.owners, applied) {
+		removeField(after.Object, path)
+	}
+	for _, object := range []*unstructured.Unstructured{&before, &after} {
+		object.SetManagedFields(nil)
+		object.SetResourceVersion("")
+	}
+	r := a.target.Request()
+	r.Method, r.PatchType, r.Query = http.MethodPatch, types.MergePatchType, api.StrictQuery()
+	if r.Body, err = jsonpatch.CreateMergePatch(api.Encode(before.Object), api.Encode(after.Object)); err != nil {
+		return nil, err
+	}
+	return send(ctx, a.client, a.target, asDryRun(r))
+}
