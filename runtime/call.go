@@ -71,29 +71,6 @@ func Method(builtin Builtin) (starlark.Value, error) {
 	return function, nil
 }
 
-// Unpack stores arguments in Go variables. It takes pairs of a declared parameter's name and a
-// pointer, as [starlark.UnpackArg] does. Where the default is None, None leaves the variable as it is.
-func (c *Call) Unpack(pairs ...any) error {
-	for pair := range slices.Chunk(pairs, 2) {
-		name, _ := pair[0].(string)
-		i := slices.Index(c.signature.names, name)
-		if i < 0 || len(pair) < 2 {
-			return fmt.Errorf("the builtin unpacks %v, which it does not declare or gives no variable", pair[0])
-		}
-		value, fallback := c.values[i], c.signature.defaults[i]
-		if value == nil {
-			value = fallback
-		}
-		if value == starlark.None && fallback == starlark.None {
-			continue
-		}
-		if err := starlark.UnpackArg(value, pair[1]); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-	}
-	return nil
-}
-
 // Given reports whether the caller passed an argument, even None, for a declared parameter.
 func (c *Call) Given(name string) bool {
 	i := slices.Index(c.signature.names, name)

@@ -31,13 +31,12 @@ func dialect() *syntax.FileOptions {
 // A Program is a compiled script with all that it loads. It never changes, and any [Runtime] with
 // the same names can run it.
 type Program struct {
-	root       *module
-	modules    map[string]*module
-	doc        string
-	functions  []string
-	signatures map[string][]Param // by function
-	variadics  map[string]string  // the name of each function's *args
-	entry      string             // "main" if a run is to call that, or else empty
+	root      *module
+	modules   map[string]*module
+	doc       string
+	functions []string
+	declared  map[string]Function
+	entry     string // "main" if a run is to call that, or else empty
 }
 
 // A module is one compiled file.
@@ -76,8 +75,7 @@ func (rt *Runtime) Compile(source Source) (*Program, error) {
 		return nil, err
 	}
 	program := &Program{
-		root: root, modules: c.modules, doc: docstring(file.Stmts),
-		signatures: map[string][]Param{}, variadics: map[string]string{},
+		root: root, modules: c.modules, doc: docstring(file.Stmts), declared: map[string]Function{},
 	}
 	program.findFunctions(file)
 	for _, m := range c.modules {
@@ -204,7 +202,7 @@ func (c *compiler) link(m *module, load *syntax.LoadStmt) {
 		var text io.Reader
 		var err error
 		if inLibrary {
-			if text, err = c.runtime.libraryFile(name[1:]); err != nil {
+			if text, err = c.runtime.libraryFile(name); err != nil {
 				c.fail(m.errorAt(load.Load, err.Error(), ""))
 				return
 			}

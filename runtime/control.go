@@ -76,6 +76,7 @@ func (e *Error) value() starlark.Value {
 		{Name: "message", Value: starlark.String(e.err.Error())},
 		{Name: "hint", Value: data.Optional(e.Hint()), Quiet: true},
 		{Name: "result", Value: result, Quiet: true},
+		{Name: "cause", Value: starlark.String(e.cause()), Quiet: true, Unlisted: true},
 	}}
 }
 

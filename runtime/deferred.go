@@ -26,7 +26,8 @@ func deferredBuiltins() []Builtin {
 			Name: "on_failure", Params: "fn", Fn: func(call *Call) (starlark.Value, error) { return nil, deferCall(call, true) },
 			Doc: "As `defer`, but only after an error, an `exit` with a code other than 0, a signal or the " +
 				"deadline. `fn` gets that as `catch` would give it, with the `.kind` `None` for what cannot be " +
-				"caught. The error is still raised afterwards.",
+				"caught. Its `.cause` is never `None`: it is the kind, or else `signal`, `deadline`, `exit`, `mistake`, or " +
+				"`canceled` if a Go program has stopped the run. The error is still raised afterwards.",
 		},
 		{
 			Name: "scope", Params: "fn, *args, **kwargs", Fn: runScope,

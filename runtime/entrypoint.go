@@ -15,7 +15,7 @@ import (
 	"github.com/kstar-run/kstar/internal/spell"
 )
 
-// A Param is a parameter of a script's main.
+// A Param is a parameter of one of a script's functions.
 type Param struct {
 	Name     string
 	Required bool
@@ -28,13 +28,28 @@ func (p *Program) Doc() string { return p.doc }
 
 // Params returns the parameters of main, if [Runtime.Run] will call it: that is, if the script
 // defines it and its top level does not refer to it.
-func (p *Program) Params() []Param { return slices.Clone(p.signatures[p.entry]) }
+func (p *Program) Params() []Param { return slices.Clone(p.declared[p.entry].Params) }
 
 // Variadic returns the name of main's *args, which gets [RunOptions.Words], or "" if it has none.
-func (p *Program) Variadic() string { return p.variadics[p.entry] }
+func (p *Program) Variadic() string { return p.declared[p.entry].Variadic }
 
 // Functions returns the name in each def at the script's top level, in order.
 func (p *Program) Functions() []string { return slices.Clone(p.functions) }
+
+// A Function is one that a script defines at its top level, and that [RunOptions.Entry] can name.
+type Function struct {
+	Doc    string
+	Params []Param
+	// Variadic is the name of its *args, or empty.
+	Variadic string
+}
+
+// Function describes one of [Program.Functions], and reports whether there is one of that name.
+func (p *Program) Function(name string) (Function, bool) {
+	function, defined := p.declared[name]
+	function.Params = slices.Clone(function.Params)
+	return function, defined
+}
 
 func (p *Program) findFunctions(file *syntax.File) {
 	functions := map[string]*syntax.DefStmt{}
@@ -42,8 +57,8 @@ func (p *Program) findFunctions(file *syntax.File) {
 	for _, statement := range file.Stmts {
 		if def, ok := statement.(*syntax.DefStmt); ok {
 			functions[def.Name.Name] = def
-			p.functions, p.signatures[def.Name.Name] = append(p.functions, def.Name.Name), paramsOf(def)
-			p.variadics[def.Name.Name] = variadicOf(def)
+			p.functions = append(p.functions, def.Name.Name)
+			p.declared[def.Name.Name] = Function{docstring(def.Body), paramsOf(def), variadicOf(def)}
 		} else {
 			reached = append(reached, statement)
 		}
@@ -167,15 +182,15 @@ func docstring(body []syntax.Stmt) string {
 
 // bind checks the arguments for a function, or with "" for none, before anything has run.
 func (p *Program) bind(function string, args map[string]any, words []string) ([]starlark.Tuple, error) {
-	params, defined := p.signatures[function]
+	declared, defined := p.declared[function]
 	if !defined && function != "" {
 		return nil, fmt.Errorf("the script has no function %s%s", function, spell.Suggest(function, p.functions))
 	}
-	if len(words) > 0 && p.variadics[function] == "" {
+	if len(words) > 0 && declared.Variadic == "" {
 		return nil, fmt.Errorf("the script has no *args to take the word %q", words[0])
 	}
 	var names []string
-	for _, param := range params {
+	for _, param := range declared.Params {
 		if _, given := args[param.Name]; param.Required && !given {
 			return nil, fmt.Errorf("%s needs an argument for %s", function, param.Name)
 		}

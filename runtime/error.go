@@ -29,6 +29,16 @@ type Error struct {
 	frames  []frame
 }
 
+// Errorf returns an error for a builtin to return, which a script can catch. kind is one of those that scripts know,
+// such as "not_found" or "unavailable". With any other, the error says so and cannot be caught.
+func Errorf(kind, format string, args ...any) error {
+	failure := fault.New(kind, format, args...)
+	if err := fault.CheckKind(kind); err != nil {
+		return fault.Wrap(err, "%s; and of the builtin's kind of error: %w", failure.Error(), err)
+	}
+	return failure
+}
+
 // A frame is a place in a script.
 type frame struct {
 	file         string
@@ -95,6 +105,26 @@ func (e *Error) Report() string {
 	}
 	return out.String()
 }
+
+// cause returns the kind, or for what has none, and so cannot be caught, a word for what it is.
+func (e *Error) cause() string {
+	_, exited := e.exit()
+	stop, isStopped := errors.AsType[*stopped](e)
+	var coded interface{ ExitCode() int }
+	switch {
+	case exited:
+		return fault.Exit
+	case isStopped && stop.ExitCode() == fault.StatusTimeout:
+		return causeDeadline
+	case isStopped && errors.As(stop.cause, &coded):
+		return causeSignal
+	case isStopped:
+		return fault.Canceled
+	}
+	return cmp.Or(e.Kind(), causeMistake)
+}
+
+const causeSignal, causeDeadline, causeMistake = "signal", "deadline", "mistake"
 
 // exit returns the call of exit that e carries, if e is not nil and carries one.
 func (e *Error) exit() (*exitRequest, bool) {

@@ -32,6 +32,14 @@ func logModule() Module {
 			},
 		})
 	}
+	module.Builtins = append(module.Builtins, Builtin{
+		Name: "progress", Params: "*message, **fields",
+		Doc: "Logs a line for someone who is watching. Where stderr is no terminal, only `-v` shows it.",
+		Fn: func(call *Call) (starlark.Value, error) {
+			call.run.secrets.Showing(func() { logLine(call.Context(), call, call.run.progressLevel) })
+			return nil, nil
+		},
+	})
 	return module
 }
 

@@ -3,6 +3,7 @@ package runtime
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -33,7 +34,7 @@ type RunOptions struct {
 	Entry string
 	// Args are main's arguments by name: booleans, numbers, strings, times, durations, slices and
 	// string-keyed maps of those, or Starlark values. A json.Number is a number, and a whole float
-	// becomes an int where the parameter's default is one.
+	// becomes an int where the parameter's default is one. [ArgsFromJSON] makes them from a request's body.
 	//
 	// The parameters namespace, context and read_only, or their defaults, also apply to the run's calls, as they
 	// do on the command line. They never allow what the host has not granted.
@@ -45,6 +46,10 @@ type RunOptions struct {
 	Stdout, Stderr io.Writer
 	// Logger gets the log module's lines, and a notice during each long wait.
 	Logger *slog.Logger
+	// Watched is whether someone reads the log as it is written. Then log.progress is at the info level, and not at debug.
+	Watched bool
+	// ID is the run's invocation in the audit log. Empty means a random one.
+	ID string
 	// Confirm answers confirm, one question at a time, and must return when ctx ends. If nil, that is denied.
 	Confirm func(ctx context.Context, prompt string) (bool, error)
 }
@@ -66,6 +71,7 @@ type run struct {
 	output         outputs
 	stdout, stderr io.Writer
 	logger         *slog.Logger
+	progressLevel  slog.Level
 	confirm        func(context.Context, string) (bool, error)
 	asking         chan struct{} // a lock around confirm
 	waits          waits
@@ -100,7 +106,7 @@ func (rt *Runtime) Run(ctx context.Context, program *Program, options RunOptions
 	defer r.output.closed.Store(true)
 	r.output.writes.Stopping = ctx.Done()
 	r.state.SetSettings(runstate.From(ctx).Settings()) // a run inside a read-only one is read-only
-	r.state.SetSettings(settingsOf(program.signatures[entry], args))
+	r.state.SetSettings(settingsOf(program.declared[entry].Params, args))
 
 	var result Result
 	var failure *Error
@@ -125,6 +131,9 @@ func (rt *Runtime) newRun(program *Program, options RunOptions) *run {
 		confirm: options.Confirm,
 		asking:  make(chan struct{}, 1),
 		loaded:  map[*module]starlark.StringDict{},
+	}
+	if r.state.Invocation = cmp.Or(options.ID, rand.Text()); !options.Watched {
+		r.progressLevel = slog.LevelDebug
 	}
 	r.stdout, r.stderr, r.waits.logger = r.output.guard(options.Stdout), r.output.guard(options.Stderr), r.logger
 	return r

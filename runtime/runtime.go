@@ -56,6 +56,9 @@ type Module struct {
 	Files fs.FS
 	// Literals check, by a parameter's name, the arguments that a script has written out, when it is compiled.
 	Literals map[string]func(starlark.Value) error
+	// Unpacker, if not nil, lets [Call.Unpack] fill Go types of the module's own, in any builtin of the runtime.
+	// It returns nil for a pointer to any other type.
+	Unpacker func(pointer any) starlark.Unpacker
 }
 
 // A Builtin declares a Go function that scripts can call.
@@ -75,8 +78,8 @@ type Builtin struct {
 	// Fn runs with the run's interpreter lock held, so it must wait only inside [Block].
 	// A nil value means None.
 	//
-	// A script can catch an error that has a method Kind() string. Any other error is taken for a
-	// mistake in the script. Also honoured are Hint() string, for the remedy; ExitCode() int, for
+	// A script can catch an error from [Errorf], or any that has a method Kind() string. Any other error is taken
+	// for a mistake in the script. Also honoured are Hint() string, for the remedy; ExitCode() int, for
 	// [Result.ExitCode]; and Result() starlark.Value, for the caught error's .result.
 	Fn func(*Call) (starlark.Value, error)
 }

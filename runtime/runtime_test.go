@@ -115,7 +115,7 @@ func TestErrorsExplain(t *testing.T) {
 		"x = {1, 2}":                                    {"set([a, b])"},
 		"duration(1) > 60":                              {`duration("1h")`},
 		"catch(len, []).stdout":                         {"unpack it"},
-		"log.fatal('x')":                                {"the log module has no .fatal field", "debug, error, info, warn"},
+		"log.fatal('x')":                                {"the log module has no .fatal field", "debug, error, info, progress, warn"},
 		"parallel(fail, [struct(name = 'web-0')])":      {"for item 0 (web-0) of parallel"},
 		"x = true":                                      {"True or False"},
 		"sleeep(1)":                                     {"did you mean sleep?"},

@@ -1,7 +1,6 @@
 package runtime
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -23,7 +22,8 @@ const maxSource = 1 << 20
 type Source struct {
 	// Path names the script in messages. The paths in its load statements are relative to it.
 	Path string
-	// Text is the script. If it is nil, the script is opened by its Path.
+	// Text is the script. If it is nil, the script is opened by its Path. A [strings.Reader] or a [bytes.Reader] is not
+	// used up, so such a Source serves any number of times, also at once.
 	Text io.Reader
 	// Open opens a path, which has forward slashes; the Open method of an [fs.FS] will do.
 	// If it is nil, the script can load nothing.
@@ -39,6 +39,13 @@ func File(path string) Source {
 // Text returns a script that can load nothing. name stands for it in messages.
 func Text(name, text string) Source { return Source{Path: name, Text: strings.NewReader(text)} }
 
+// A memoryReader can be read without moving it.
+type memoryReader interface {
+	io.ReaderAt
+	Size() int64
+	Len() int
+}
+
 // read returns the bytes of a file, which text holds unless it is nil.
 func (s Source) read(path string, text io.Reader) (string, error) {
 	if text == nil {
@@ -52,6 +59,9 @@ func (s Source) read(path string, text io.Reader) (string, error) {
 		defer file.Close()
 		text = file
 	}
+	if held, inMemory := text.(memoryReader); inMemory {
+		text = io.NewSectionReader(held, held.Size()-int64(held.Len()), int64(held.Len()))
+	}
 	raw, err := io.ReadAll(io.LimitReader(text, maxSource+1))
 	if err != nil {
 		return "", unreadable(path, err)
@@ -62,23 +72,30 @@ func (s Source) read(path string, text io.Reader) (string, error) {
 	return string(raw), nil
 }
 
-// libraryFile returns the file of a module that "std/node.star" names.
+// libraryFile returns the file of a module that "@std/node.star" names.
 func (rt *Runtime) libraryFile(name string) (io.Reader, error) {
 	library, file, _ := strings.Cut(name, "/")
+	if !strings.HasPrefix(library, "@") {
+		return nil, fmt.Errorf("%s is outside its library: a library loads only its own files, and other libraries", name)
+	}
 	var known []string
 	for _, module := range rt.modules {
 		if module.Files == nil {
 			continue
 		}
-		if text, err := fs.ReadFile(module.Files, file); err == nil && module.Name == library {
-			return bytes.NewReader(text), nil
+		if "@"+module.Name == library {
+			if opened, err := module.Files.Open(file); err == nil {
+				defer opened.Close()
+				text, err := Source{}.read(name, opened)
+				return strings.NewReader(text), err
+			}
 		}
 		files, _ := fs.Glob(module.Files, "*.star") // the pattern is good
 		for _, file := range files {
 			known = append(known, "@"+module.Name+"/"+file)
 		}
 	}
-	return nil, fmt.Errorf("there is no @%s: the libraries have %s", name, cmp.Or(strings.Join(known, ", "), "no files"))
+	return nil, fmt.Errorf("there is no %s: the libraries have %s", name, cmp.Or(strings.Join(known, ", "), "no files"))
 }
 
 func unreadable(path string, err error) error {

@@ -21,9 +21,9 @@ func standardModules(options Options) []Module {
 			Doc: "Starlark's own functions, such as `len`, `sorted` and `print`, are there too. " +
 				"Text that `int` or `float` cannot read is an `invalid` error, which can be caught.",
 			Builtins: slices.Concat(controlBuiltins(), deferredBuiltins(),
-				[]Builtin{retryBuiltin(), confirmBuiltin()}, valueBuiltins()),
+				[]Builtin{retryBuiltin(), waitUntilBuiltin(), confirmBuiltin()}, valueBuiltins()),
 			Literals: map[string]func(starlark.Value) error{
-				"duration": isDuration, "delay": isDuration, "x": isDuration, "kind": isKind, "on": areKinds,
+				"duration": isDuration, "delay": isDuration, "every": isDuration, "x": isDuration, "kind": isKind, "on": areKinds,
 			},
 			Values: wrappedUniverse(),
 		},

@@ -94,3 +94,14 @@ def cancelled(i):
 order.clear()
 catch(parallel, lambda i: scope(cancelled, i), [0, 1], on_error = "cancel")
 assert.eq(order, [0, 1])
+
+# wait_until gives the first true value, and a timeout the last.
+began, answers = time.now(), ["yes", None, 0]
+assert.eq((wait_until(answers.pop, every = "2s"), time.now() - began), ("yes", duration("4s")))
+began = time.now()
+_, err = catch(wait_until, lambda: [], timeout = "5s", every = "2s")
+assert.eq((err.kind, err.result, err.message.endswith("was []"), time.now() - began), ("timeout", [], True, duration("5s")))
+assert.eq(catch(wait_until, lambda: fail("no", kind = "lost"))[1].cause, "lost")
+
+# A table goes by the width of its characters.
+assert.eq(text.table([{"a": "日本語", "b": 1}, {"a": "e\u0301", "b": 2}]), "A        B\n日本語   1\ne\u0301        2")

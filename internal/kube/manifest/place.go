@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/script/data"
 )
 
@@ -27,10 +27,10 @@ func (p place) within(field string) place {
 
 // explain puts the place before an error, and drops its kind.
 func (p place) explain(err error) error {
-	if p.file == "" {
-		return errors.New(err.Error())
-	}
 	at := p.file
+	if at == "" {
+		return fault.New(fault.Mistake, "%s", err.Error()).WithHint("%s", fault.HintOf(err))
+	}
 	if node := p.root(); node != nil {
 		at += ":" + strconv.Itoa(lineOf(node, p.path))
 	}

@@ -88,6 +88,11 @@ func (r reducer) reduce(v starlark.Value, depth int) (any, error) {
 		}
 		return starlark.Float(time.Duration(v).Seconds()), nil
 	case Secret:
+		if r.exact {
+			return nil, fault.New(fault.Mistake,
+				"a secret is never encoded: a manifest takes strings, bytes, numbers, booleans, None, lists and dicts").
+				WithHint("refer to the Secret with a secretKeyRef, or pass its .reveal(), as in the stringData of another")
+		}
 		return nil, fault.New(fault.Mistake, "a secret is never encoded").WithHint("where it has to be, pass its .reveal()")
 	case starlark.IterableMapping:
 		return r.entries(v.Items(), depth)

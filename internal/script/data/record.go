@@ -30,6 +30,8 @@ type Field struct {
 	Compute func() starlark.Value
 	// Quiet leaves a long or redundant field out when the record is printed.
 	Quiet bool
+	// Unlisted leaves it out of dir and of encodings too, so that what a script prints does not change with a new field.
+	Unlisted bool
 }
 
 func (f *Field) get() starlark.Value {
@@ -94,9 +96,11 @@ func NoSuchField(typeName, name string, names []string) error {
 
 // AttrNames implements [starlark.HasAttrs], in the order of the fields.
 func (r *Record) AttrNames() []string {
-	names := make([]string, len(r.Fields))
-	for i, field := range r.Fields {
-		names[i] = field.Name
+	names := make([]string, 0, len(r.Fields))
+	for _, field := range r.Fields {
+		if !field.Unlisted {
+			names = append(names, field.Name)
+		}
 	}
 	return names
 }

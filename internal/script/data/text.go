@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 	"unicode"
 
+	"github.com/rivo/uniseg"
 	startime "go.starlark.net/lib/time"
 	"go.starlark.net/starlark"
 )
@@ -16,7 +16,10 @@ import (
 // EncodeText returns v for people to read, ending in a newline unless it is empty.
 // None is nothing, a list of dicts or records is a table, another list is an item to a line,
 // and a dict or record is YAML.
-func EncodeText(v starlark.Value) ([]byte, error) {
+func EncodeText(v starlark.Value) ([]byte, error) { return EncodeTextWith(v, time.Duration.String) }
+
+// EncodeTextWith is [EncodeText] with the caller's words for the durations in a table.
+func EncodeTextWith(v starlark.Value, duration func(time.Duration) string) ([]byte, error) {
 	switch v := v.(type) {
 	case starlark.NoneType:
 		return nil, nil
@@ -24,7 +27,7 @@ func EncodeText(v starlark.Value) ([]byte, error) {
 		return []byte(v), nil
 	case *Record:
 		if v.Columns != nil {
-			return table([]starlark.Value{v}), nil
+			return table([]starlark.Value{v}, duration), nil
 		}
 		shown := slices.DeleteFunc(slices.Clone(v.Fields), func(f Field) bool { return f.Quiet })
 		return EncodeYAML(&Record{Fields: shown})
@@ -36,7 +39,7 @@ func EncodeText(v starlark.Value) ([]byte, error) {
 			return nil, err
 		}
 		if !slices.ContainsFunc(items, func(item starlark.Value) bool { return cells(item) == nil }) {
-			return table(items), nil
+			return table(items, duration), nil
 		}
 		var out []byte
 		for _, item := range items {
@@ -79,7 +82,7 @@ func cells(v starlark.Value) []Field {
 	return nil
 }
 
-func table(items []starlark.Value) []byte {
+func table(items []starlark.Value, duration func(time.Duration) string) []byte {
 	if len(items) == 0 {
 		return nil
 	}
@@ -97,6 +100,8 @@ func table(items []starlark.Value) []byte {
 			case starlark.NoneType:
 			case startime.Time:
 				rows[i][column[field.Name]] = time.Time(value).Format(time.RFC3339)
+			case startime.Duration:
+				rows[i][column[field.Name]] = duration(time.Duration(value))
 			default:
 				rows[i][column[field.Name]] = cell(Str(value))
 			}
@@ -114,20 +119,32 @@ func table(items []starlark.Value) []byte {
 	return Align(texts)
 }
 
-// Align returns rows of cells as a table.
+// Align returns rows of cells as a table. It goes by their width on a screen, where some characters take two columns.
 func Align(rows [][]string) []byte {
-	var out bytes.Buffer
-	writer := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
-	for _, row := range rows {
-		row = slices.Clone(row)
+	const gap = 3
+	var widths []int
+	shown := make([][]string, len(rows))
+	for r, row := range rows {
+		shown[r] = slices.Clone(row)
 		for i, text := range row {
 			if text != "" {
-				row[i] = cell(text)
+				shown[r][i] = cell(text)
+			}
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], uniseg.StringWidth(shown[r][i]))
+		}
+	}
+	var out bytes.Buffer
+	for _, row := range shown {
+		for i, text := range row {
+			if out.WriteString(text); i < len(row)-1 {
+				out.WriteString(strings.Repeat(" ", widths[i]-uniseg.StringWidth(text)+gap))
 			}
 		}
-		_, _ = writer.Write([]byte(strings.Join(row, "\t") + "\n")) // to memory
+		out.WriteByte('\n')
 	}
-	_ = writer.Flush()
 	return out.Bytes()
 }
 

@@ -1,0 +1,72 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/internal/clock"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/termtext"
+)
+
+func waitUntilBuiltin() Builtin {
+	return Builtin{
+		Name: "wait_until", Params: `fn, *, timeout="5m", every="1s"`, Fn: waitUntil,
+		Doc: "Calls `fn` until it returns something true, and returns that. A `timeout` shows the last value, and has it " +
+			"in `.result`. An error of `fn` ends the wait, and a call that is under way is not cut short.\n\n" +
+			"For a pod or an object, `pod.wait` and `k8s.wait` see every change, where this sees only some.",
+	}
+}
+
+// A timedOut is the error of a wait_until.
+type timedOut struct {
+	error
+	last starlark.Value
+}
+
+func (t timedOut) Unwrap() error          { return t.error }
+func (t timedOut) Result() starlark.Value { return t.last }
+
+func waitUntil(call *Call) (starlark.Value, error) {
+	var fn, limit starlark.Value
+	var timeout, every time.Duration
+	err := call.Unpack("fn", &fn, "timeout", &limit, "every", &every)
+	if err == nil && limit != starlark.None {
+		err = call.Unpack("timeout", &timeout)
+	}
+	switch _, isCallable := fn.(starlark.Callable); {
+	case err != nil:
+		return nil, err
+	case !isCallable:
+		return nil, fault.New(fault.Mistake, "fn: got %s, want function", fn.Type()).
+			WithHint("write wait_until(lambda: f(a, b))")
+	case every <= 0 || timeout <= 0 && limit != starlark.None:
+		return nil, errors.New("timeout and every must be more than zero")
+	}
+
+	t, began := call.run.current, time.Now()
+	defer call.run.waits.begin("the condition of wait_until")()
+	for {
+		value, failure := t.call(fn, nil, nil)
+		if failure != nil {
+			return nil, failure
+		}
+		pause, left := every, timeout-time.Since(began)
+		switch {
+		case bool(value.Truth()):
+			return value, nil
+		case timeout > 0 && left <= 0:
+			var shown string
+			call.run.secrets.Showing(func() { shown = termtext.Excerpt(value.String(), 200) })
+			return nil, timedOut{fault.New(fault.Timeout, "timed out after %s: the last value was %s", timeout, shown), value}
+		case timeout > 0:
+			pause = min(pause, left) // so that there is a last call at the end
+		}
+		if err := Block(call, "", func(ctx context.Context) error { return clock.Sleep(ctx, pause) }); err != nil {
+			return nil, err
+		}
+	}
+}
