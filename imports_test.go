@@ -32,7 +32,7 @@ func TestImportsRunOneWay(t *testing.T) {
 		"internal/cluster/...": append([]string{module + "core"}, cluster...),
 		"builtins":             aboveBuiltins,
 		"cmd/kstar":            {module + "internal/testkit", "k8s.io/kubectl"},
-		"kstartest":            {module + "internal/testkit", module + "internal/tools", "testing\n"},
+		"kstartest":            {module + "internal/testkit", "github.com/sirupsen/logrus", "github.com/spf13/pflag"},
 		"internal/sim":         {"go.starlark.net", module + "core", module + "internal/cluster/api"},
 	} {
 		deps := goList(t, "-deps", module+pkg)

@@ -9,6 +9,7 @@ package builtins
 import (
 	"cmp"
 	"context"
+	"io"
 	"net/http"
 	"time"
 
@@ -41,6 +42,24 @@ type Options struct {
 	HTTP *http.Client
 	// ReadOnly does for local.exec and http what [core.Options.ReadOnly] does for a cluster.
 	ReadOnly bool
+	// Progress does for a command's stdout_file, and for a file or a stream as its stdin, what [core.Options.Progress] does.
+	Progress func(what string, size int64) io.WriteCloser
+}
+
+type clientKey struct{}
+
+// WithClient returns a context whose runs call the cluster through client alone, whatever the [Options] say. So one
+// runtime and one program can serve users who each have their own identity, namespace and guard rails.
+func WithClient(ctx context.Context, client *core.Client) context.Context {
+	return context.WithValue(ctx, clientKey{}, client)
+}
+
+// forRun returns what is granted to the run of a call.
+func (h host) forRun(call *runtime.Call) host {
+	if client, isOwn := call.Context().Value(clientKey{}).(*core.Client); isOwn {
+		h.Client, h.ClientFor, h.Contexts = client, nil, nil
+	}
+	return h
 }
 
 // Modules returns all of them. What is not granted is there, and denied.
@@ -54,9 +73,10 @@ func Modules(options Options) []runtime.Module {
 				h.podExec(), h.podWatch(), h.podDebug(), h.podStatus(), h.podList(), podStatusOf(),
 				h.podStream(), h.podShell(),
 				h.podStart(), h.podJoin(), h.podSession(), h.podDebugSession(), h.podLogs(), h.podFollow(),
-				h.podWait(), h.podEvict(),
+				h.podWait(), h.podEvict(), h.podTop(),
 				h.podRead(), h.podWrite(), h.podDownload(), h.podUpload(), h.podForward(),
 			},
+			Unpacker: unpackerOf,
 		},
 		{
 			Name: "k8s",
@@ -66,8 +86,9 @@ func Modules(options Options) []runtime.Module {
 				"answer does not arrive is `lost`.",
 			Builtins: []runtime.Builtin{
 				h.k8sGet(), h.k8sList(), h.k8sWatch(), k8sMerge(), h.k8sWait(), h.k8sApply(), h.k8sCreate(),
-				h.k8sPatch(), h.k8sScale(), h.k8sDelete(),
-				h.k8sSecret(), h.k8sEvents(), h.k8sCanI(), h.k8sContexts(), h.k8sCurrent(), k8sDig(), k8sToDict(),
+				h.k8sDiff(), h.k8sPatch(), h.k8sScale(), h.k8sDelete(),
+				h.k8sSecret(), h.k8sEvents(), h.k8sCanI(), h.k8sRaw(), h.k8sContexts(), h.k8sCurrent(),
+				k8sDig(), k8sToDict(), k8sQuantity(),
 			},
 		},
 		h.fsModule(), h.httpModule(), h.localModule(),
@@ -139,6 +160,7 @@ func (h host) cluster(call *runtime.Call, from origin) (cluster, error) {
 	if c.client != nil && contextName == "" {
 		return c, nil
 	}
+	h = h.forRun(call)
 	client, err := h.client(cmp.Or(contextName, h.defaultContext(call)))
 	if err != nil {
 		return c, err

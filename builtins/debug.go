@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"io"
 	"strconv"
 
 	"go.starlark.net/starlark"
@@ -28,9 +29,10 @@ func (h host) podDebug() runtime.Builtin {
 
 func (h host) debug(call *runtime.Call) (starlark.Value, error) {
 	var (
-		options           core.DebugOptions
-		command           commandArg
-		wait, check, echo bool
+		options     core.DebugOptions
+		command     commandArg
+		wait, check bool
+		echo        echoArg
 	)
 	if err := call.Unpack("command", &command, "args", (*wordsArg)(&options.Args), "wait", &wait, "check", &check,
 		"echo", &echo); err != nil {
@@ -43,7 +45,7 @@ func (h host) debug(call *runtime.Call) (starlark.Value, error) {
 	if command.script != "" {
 		options.Command = []string{"sh", "-c", command.script, "sh"} // so that args start at $1
 	}
-	if echo {
+	if echo.shown {
 		options.Echo = call.Stdout()
 	}
 	target, cluster, err := h.target(call)
@@ -54,8 +56,13 @@ func (h host) debug(call *runtime.Call) (starlark.Value, error) {
 	var removePod func(context.Context) error
 	options.KeepPod = func(remove func(context.Context) error) { removePod = remove }
 	err = cluster.block("a debug container in "+target.Name, func(ctx context.Context) (err error) {
-		result, err = cluster.client.Debug(ctx, target, options)
-		return err
+		if target, err = echo.pin(ctx, cluster.client, target); err != nil {
+			return err
+		}
+		return echo.around(target.Name, []*io.Writer{&options.Echo}, func() (err error) {
+			result, err = cluster.client.Debug(ctx, target, options)
+			return err
+		})
 	})
 	if removePod != nil {
 		call.Finally(func(call *runtime.Call) error { return runtime.Block(call, "the end of pod "+result.Pod, removePod) })

@@ -38,17 +38,26 @@ func (h host) remoteCommand(call *runtime.Call) (launcher, error) {
 	}
 	options.Command, options.Script = command.argv, command.script
 	target, cluster, err := h.targetContainer(call, &options.Container)
-	launch := func(ctx context.Context, to commandIO) (*core.Result, error) {
+	launch := func(ctx context.Context, to commandIO) (result *core.Result, err error) {
 		if _, isLive := to.stdin.(liveInput); isLive && options.Verify == core.VerifyNever && !options.Resumable {
 			call.Logger().WarnContext(ctx, "a command that is not verified cannot tell a cut from the end of its input")
 		}
-		options.Stdin, options.OnStart, options.MaxOutput = to.stdin, to.onStart, to.MaxOutput
-		options.Stdout, options.Stderr = to.Stdout, to.Stderr
-		options.EchoStdout, options.EchoStderr = to.EchoStdout, to.EchoStderr
-		if given.session != nil {
-			return given.session.Exec(ctx, options)
+		pod, err := to.output.echo.pin(ctx, cluster.client, target)
+		if err != nil {
+			return nil, err
 		}
-		return cluster.client.Exec(ctx, target, options)
+		err = to.output.showing(pod.Name, to.WaitOptions, func(out core.WaitOptions) (err error) {
+			options.Stdin, options.OnStart, options.MaxOutput = to.stdin, to.onStart, out.MaxOutput
+			options.Stdout, options.Stderr = out.Stdout, out.Stderr
+			options.EchoStdout, options.EchoStderr = out.EchoStdout, out.EchoStderr
+			if given.session != nil {
+				result, err = given.session.Exec(ctx, options)
+			} else {
+				result, err = cluster.client.Exec(ctx, pod, options)
+			}
+			return err
+		})
+		return result, err
 	}
 	return launcher{cluster, "a command in " + target.Name, launch}, err
 }

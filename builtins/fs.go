@@ -59,6 +59,15 @@ func (h host) fsModule() runtime.Module {
 				}),
 			},
 			{
+				Name: "mkdir", Params: "path, *, mode=0o777", Fn: makeFolder,
+				Doc: "Makes a folder and those above it, as `mkdir -p` does.",
+			},
+			{
+				Name: "remove", Params: "path, *, recursive=False, missing_ok=False", Fn: remove,
+				Doc: "Removes a file, a link or an empty folder, or with `recursive` a folder and all that is in it. A path " +
+					"that ends in `/`, `.` or `..` is `invalid`, so that an empty name cannot remove its folder.",
+			},
+			{
 				Name: "glob", Params: "pattern", Fn: glob,
 				Doc: "Returns the paths that match `*`, `?` and `[a-z]`, sorted. There is no `**`, and a folder " +
 					"that cannot be read has no matches.",
@@ -158,6 +167,30 @@ func writeFile(call *runtime.Call) (starlark.Value, error) {
 			return files.Error("write", string(path), err)
 		})
 	})
+}
+
+func makeFolder(call *runtime.Call) (starlark.Value, error) {
+	var path pathArg
+	var mode modeArg
+	if err := call.Unpack("path", &path, "mode", &mode); err != nil {
+		return nil, err
+	}
+	return nil, runtime.Block(call, "", func(context.Context) error { return files.MakeFolder(string(path), *mode.value) })
+}
+
+func remove(call *runtime.Call) (starlark.Value, error) {
+	var path pathArg
+	var recursive, missingOK bool
+	if err := call.Unpack("path", &path, "recursive", &recursive, "missing_ok", &missingOK); err != nil {
+		return nil, err
+	}
+	err := runtime.Block(call, "the removal of "+string(path), func(context.Context) error {
+		return files.Remove(string(path), recursive)
+	})
+	if missingOK && fault.Is(err, fault.NotFound) {
+		return nil, nil
+	}
+	return nil, err
 }
 
 func glob(call *runtime.Call) (starlark.Value, error) {

@@ -3,18 +3,23 @@ package builtins_test
 import (
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
+	"strings"
 	"testing"
+	"testing/synctest"
 
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/builtins"
+	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/internal/testkit"
 	"github.com/kstar-run/kstar/internal/tools/testrun"
+	"github.com/kstar-run/kstar/kstartest"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -69,4 +74,23 @@ func TestNothingOfTheHostIsGrantedByDefault(t *testing.T) {
 			t.Errorf("%s: got %v", code, err)
 		}
 	}
+}
+
+func TestAnIdleWatchIsNotAnnounced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := kstartest.New(kstartest.Options{})
+		defer cluster.Close()
+		client, err := core.New(cluster.Config(), core.Options{})
+		testkit.Must(t, err)
+		defer client.Close()
+		rt := runtime.New(runtime.Options{Modules: builtins.Modules(builtins.Options{Client: client})})
+		program, err := rt.Compile(runtime.Text("t.star",
+			`list(pod.watch(timeout = "1m")); list(pod.follow(selector = "a=b", timeout = "1m")); sleep(11)`))
+		testkit.Must(t, err)
+		var log strings.Builder
+		_, err = rt.Run(t.Context(), program, runtime.RunOptions{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+		if err != nil || strings.Count(log.String(), "still waiting") != 1 || !strings.Contains(log.String(), "a sleep") {
+			t.Errorf("got %v and %s", err, &log)
+		}
+	})
 }

@@ -13,6 +13,8 @@ type lineStream struct {
 	opaque
 	call *runtime.Call
 	what string
+	// mayIdle is whether a long wait for a line is usual, and so is not logged.
+	mayIdle bool
 	// next waits for a line, and returns nil at the end.
 	next func(context.Context) (starlark.Value, error)
 }
@@ -41,7 +43,11 @@ func (s *lineStream) Done()                      {}
 
 func (s *lineStream) Next(value *starlark.Value) bool {
 	var line starlark.Value
-	if err := runtime.Block(s.call, "a line of "+s.what, func(ctx context.Context) (err error) {
+	what := "a line of " + s.what
+	if s.mayIdle {
+		what = ""
+	}
+	if err := runtime.Block(s.call, what, func(ctx context.Context) (err error) {
 		line, err = s.next(ctx)
 		return err
 	}); err != nil {

@@ -12,7 +12,8 @@ import (
 func literals() map[string]func(starlark.Value) error {
 	positive := func(v starlark.Value) error { return new(timeoutArg).Unpack(v) }
 	return map[string]func(starlark.Value) error{
-		"timeout": positive, "since": positive, "ttl": positive,
+		"timeout": positive, "ttl": positive,
+		"since": func(v starlark.Value) error { return sinceArg{&core.LogRange{}}.Unpack(v) },
 		"selector": func(v starlark.Value) error {
 			var selector selectorArg
 			err := selector.Unpack(v)

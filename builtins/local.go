@@ -39,7 +39,10 @@ func (h host) localCommand(call *runtime.Call) (launcher, error) {
 		run.argv = []string{"sh", "-c", "--", command.script}
 	}
 	launch := func(ctx context.Context, to commandIO) (*core.Result, error) {
-		err := run.execute(ctx, to)
+		err := to.output.showing(run.argv[0], to.WaitOptions, func(out core.WaitOptions) error {
+			to.WaitOptions = out
+			return run.execute(ctx, to)
+		})
 		return run.result, err
 	}
 	return launcher{c, "the local program " + run.argv[0], launch}, h.checkReadOnly(call, "a local program")

@@ -6,12 +6,15 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
+	"time"
 
 	startime "go.starlark.net/lib/time"
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -21,9 +24,26 @@ var followDoc string
 
 const logParams = "container=None, since=None, tail=None"
 
+// A sinceArg is a duration, a time, or a time as text.
+type sinceArg struct{ *core.LogRange }
+
+func (s sinceArg) Unpack(v starlark.Value) (err error) {
+	switch text, _ := starlark.AsString(v); {
+	case v.Type() == "time.time":
+		return starlark.UnpackArg(v, (*startime.Time)(&s.SinceTime))
+	case strings.Count(text, "-") < 2:
+		return (*timeoutArg)(&s.Since).Unpack(v)
+	default:
+		if s.SinceTime, err = time.Parse(time.RFC3339, text); err != nil {
+			return fault.New(fault.Invalid, "%.40q is not a time", text).WithHint(`write it as "2030-01-31T15:04:05Z"`)
+		}
+		return nil
+	}
+}
+
 func unpackLogRange(call *runtime.Call, container *string, into *core.LogRange) error {
 	var tail starlark.Value
-	err := call.Unpack("container", container, "since", (*timeoutArg)(&into.Since), "tail", &tail)
+	err := call.Unpack("container", container, "since", sinceArg{into}, "tail", &tail)
 	if err != nil || tail == nil {
 		return err
 	}
@@ -33,31 +53,68 @@ func unpackLogRange(call *runtime.Call, container *string, into *core.LogRange) 
 
 func (h host) podLogs() runtime.Builtin {
 	return runtime.Builtin{
-		Name:   "logs",
-		Params: "target, *, " + logParams + ", previous=False, timestamps=False, max_output=None, " + clusterParams,
-		Doc: "Returns a container's log as a string, whole up to the moment of the call. `since` is a duration, " +
+		Name: "logs", Fn: h.logs, Check: checkTargetOrSelector,
+		Params: "target=None, *, " + logParams + ", previous=False, timestamps=False, max_output=None, " + clusterParams +
+			", selector=None, fields=None",
+		Doc: "Returns a container's log as a string, whole up to the moment of the call. `since` is a duration or a time, " +
 			"`tail` a number of lines, and `previous` means its run before the latest. A node serves only a log's " +
-			"current file, by default 10 MiB at most. A log that it has removed is `not_found`.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			options := core.LogOptions{MaxOutput: core.DefaultMaxOutput}
-			if err := cmp.Or(unpackLogRange(call, &options.Container, &options.LogRange),
-				call.Unpack("previous", &options.Previous, "timestamps", &options.Timestamps,
-					"max_output", &options.MaxOutput)); err != nil {
-				return nil, err
-			}
-			if options.MaxOutput < 1 {
-				return nil, fmt.Errorf("max_output: got %d, want 1 or more", options.MaxOutput)
-			}
-			target, c, err := h.target(call)
-			if err != nil {
-				return nil, err
-			}
-			return fetch(c, "the log of "+target.Name, func(ctx context.Context) (string, error) {
-				return c.client.Logs(ctx, target, options)
-			},
-				func(log string) starlark.Value { return starlark.String(log) })
-		},
+			"current file, by default 10 MiB at most. A log that it has removed is `not_found`.\n\n" +
+			"With a selector in place of a target it returns a dict of logs by pod, or across namespaces by " +
+			"`NAMESPACE/POD`. A pod whose container has had no such run is left out, with a warning.",
 	}
+}
+
+var errTargetOrSelector = errors.New("want a target or a selector, and not both")
+
+func checkTargetOrSelector(given map[string]starlark.Value) error {
+	if _, hasTarget := given["target"]; !hasTarget && !selects(given) {
+		return errTargetOrSelector
+	}
+	return nil
+}
+
+func (h host) logs(call *runtime.Call) (starlark.Value, error) {
+	var named, selector, fields starlark.Value
+	options := core.LogOptions{MaxOutput: core.DefaultMaxOutput}
+	switch err := cmp.Or(unpackLogRange(call, &options.Container, &options.LogRange),
+		call.Unpack("previous", &options.Previous, "timestamps", &options.Timestamps, "max_output", &options.MaxOutput,
+			"target", &named, "selector", &selector, "fields", &fields)); {
+	case err != nil:
+		return nil, err
+	case options.MaxOutput < 1:
+		return nil, fmt.Errorf("max_output: got %d, want 1 or more", options.MaxOutput)
+	case (named == nil) == (selector == nil && fields == nil):
+		return nil, errTargetOrSelector
+	case named == nil:
+		return h.selectedLogs(call, options)
+	}
+	target, c, err := h.target(call)
+	if err != nil {
+		return nil, err
+	}
+	return fetch(c, "the log of "+target.Name, func(ctx context.Context) (string, error) {
+		return c.client.Logs(ctx, target, options)
+	}, func(log string) starlark.Value { return starlark.String(log) })
+}
+
+func (h host) selectedLogs(call *runtime.Call, options core.LogOptions) (starlark.Value, error) {
+	selection, c, err := h.selection(call)
+	if err != nil {
+		return nil, err
+	}
+	return fetch(c, "the logs of "+cmp.Or(selection.Labels, selection.Fields), func(ctx context.Context) ([]core.Log, error) {
+		return c.client.ListLogs(ctx, selection, options)
+	}, func(logs []core.Log) starlark.Value {
+		byPod := starlark.NewDict(len(logs))
+		for _, log := range logs {
+			name := log.Pod
+			if cmp.Or(selection.Namespace, settingsOf(call).Namespace, c.client.Namespace()) == core.AllNamespaces {
+				name = log.Namespace + "/" + name
+			}
+			_ = byPod.SetKey(starlark.String(name), starlark.String(log.Text)) // a string is hashable
+		}
+		return byPod
+	})
 }
 
 func (h host) podFollow() runtime.Builtin {
@@ -76,7 +133,7 @@ func (h host) follow(call *runtime.Call) (starlark.Value, error) {
 	switch {
 	case err != nil:
 	case (named == nil) == (selector == nil && fields == nil) || named == starlark.String(""):
-		err = errors.New("want a target or a selector, and not both")
+		err = errTargetOrSelector
 	case named != nil:
 		options.Target, c, err = h.target(call)
 	default:
@@ -96,7 +153,7 @@ func (h host) follow(call *runtime.Call) (starlark.Value, error) {
 		return nil, err
 	}
 	logs := &followedLogs{source: source}
-	logs.lineStream = lineStream{call: call, what: what, next: receiver(source.Lines(), func() error {
+	logs.lineStream = lineStream{call: call, what: what, mayIdle: true, next: receiver(source.Lines(), func() error {
 		logs.timedOut.Store(source.TimedOut())
 		return source.Err()
 	}, logLineValue)}

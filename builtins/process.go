@@ -43,7 +43,7 @@ func (h host) start(call *runtime.Call) (starlark.Value, error) {
 	}
 	p := &process{host: h}
 	err = cluster.block("the start of a command in "+target.Name, func(ctx context.Context) error {
-		return stdin.feed(ctx, func(input io.Reader) (err error) {
+		return stdin.feed(ctx, h.Progress, func(input io.Reader) (err error) {
 			options.Stdin = input
 			p.Process, err = cluster.client.Start(ctx, target, options)
 			return err
@@ -135,9 +135,11 @@ func (p *process) wait(call *runtime.Call) (starlark.Value, error) {
 	}
 	var result *core.Result
 	err = p.block(call, "the end of", func(ctx context.Context) error {
-		return output.collect(ctx, func(options core.WaitOptions) (err error) {
-			result, err = p.Wait(ctx, options)
-			return err
+		return output.collect(ctx, func(to core.WaitOptions) error {
+			return output.showing(p.Pod(), to, func(to core.WaitOptions) (err error) {
+				result, err = p.Wait(ctx, to)
+				return err
+			})
 		})
 	})
 	return commandOutcome(result, err, output.check)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	startime "go.starlark.net/lib/time"
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
@@ -62,11 +61,15 @@ func (h host) k8sGet() runtime.Builtin {
 			if err != nil {
 				return nil, err
 			}
-			return fetch(c, ref.Name, func(ctx context.Context) (*core.Object, error) {
-				return c.client.Get(ctx, ref)
-			}, c.objectValue)
+			return c.get(ref)
 		},
 	}
+}
+
+func (c cluster) get(ref core.Ref) (starlark.Value, error) {
+	return fetch(c, ref.Name, func(ctx context.Context) (*core.Object, error) {
+		return c.client.Get(ctx, ref)
+	}, c.objectValue)
 }
 
 func (h host) k8sList() runtime.Builtin {
@@ -112,29 +115,24 @@ func (h host) k8sSecret() runtime.Builtin {
 	}
 }
 
-func (h host) k8sEvents() runtime.Builtin {
+func (h host) k8sRaw() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "events", Check: checkRef(""), Params: refParams + ", *, " + clusterParams,
-		Doc: "Returns the Events that Kubernetes keeps about an object, and not about an earlier one of its name, " +
-			"the oldest first. Each has `.time`, `.type`, `.reason`, `.count`, `.message` and `.object`, which is the Event.",
+		Name: "raw", Params: "path, *, context=None, timeout=None",
+		Doc: "Returns the text of a GET of any path of the API server, as `kubectl get --raw` does: " +
+			"`json.decode(k8s.raw(\"/version\"))`. The guard rails go by the path, and `--read-only` refuses one with `/proxy`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			ref, c, err := h.ref(call)
+			var path, contextName string
+			c, h := cluster{call: call}, h.forRun(call)
+			err := call.Unpack("path", &path, "context", &contextName, "timeout", (*timeoutArg)(&c.timeout))
+			if err == nil {
+				c.client, err = h.client(cmp.Or(contextName, h.defaultContext(call)))
+			}
 			if err != nil {
 				return nil, err
 			}
-			return fetch(c, "the events of "+ref.Name, func(ctx context.Context) ([]core.Report, error) {
-				return c.client.Reports(ctx, ref)
-			},
-				listOf(func(r core.Report) starlark.Value {
-					return &data.Record{TypeName: "report", Fields: []data.Field{
-						{Name: "time", Value: startime.Time(r.Time)},
-						{Name: "type", Value: starlark.String(r.Type)},
-						{Name: "reason", Value: starlark.String(r.Reason)},
-						{Name: "count", Value: starlark.MakeInt(r.Count)},
-						{Name: "message", Value: starlark.String(r.Message)},
-						{Name: "object", Value: c.objectValue(r.Object), Quiet: true},
-					}}
-				}))
+			return fetch(c, "an answer of the API server", func(ctx context.Context) ([]byte, error) {
+				return c.client.Raw(ctx, path)
+			}, func(answer []byte) starlark.Value { return starlark.String(answer) })
 		},
 	}
 }
@@ -165,7 +163,8 @@ func (h host) k8sCanI() runtime.Builtin {
 func (h host) k8sContexts() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "contexts", Doc: "Returns the names of the kubeconfig's contexts, sorted.",
-		Fn: func(*runtime.Call) (starlark.Value, error) {
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			h := h.forRun(call)
 			if h.Contexts == nil {
 				return nil, fault.New(fault.Denied, "this script has not been given the contexts")
 			}
@@ -184,6 +183,7 @@ func (h host) k8sCurrent() runtime.Builtin {
 		Doc: "Returns the `.context` and `.namespace` of the calls that name none. The context is `None` where " +
 			"there is no kubeconfig, as in a pod.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			h := h.forRun(call)
 			current := h.defaultContext(call)
 			client, err := h.client(current)
 			if err == nil && current == "" && h.Contexts != nil {

@@ -30,6 +30,8 @@ func (h host) ref(call *runtime.Call, next ...any) (ref core.Ref, c cluster, err
 	case o != nil:
 		gvk := schema.FromAPIVersionAndKind(o.source.APIVersion, o.source.Kind)
 		ref, from, third = core.Ref{Kind: kindOf(gvk), Name: o.source.Name, UID: o.source.UID}, o.origin(), second
+	case first == nil:
+		return ref, c, errors.New("kind: got None, want a string, or an object that kstar returned")
 	case !isText:
 		return ref, c, fmt.Errorf("kind: got %s, want a string, or an object that kstar returned", first.Type())
 	case qualified:
@@ -57,13 +59,20 @@ func checkRef(next string) func(map[string]starlark.Value) error {
 		_, hasNext := given[next]
 		kind, isText := given["kind"].(starlark.String)
 		switch onlyKind := isText && !strings.Contains(string(kind), "/"); {
-		case onlyKind && !hasName:
+		case onlyKind && !hasName && !selects(given):
 			return missingName(string(kind))
 		case next != "" && !hasNext && (onlyKind || !hasName):
 			return fmt.Errorf("missing argument for %s", next)
 		}
 		return nil
 	}
+}
+
+// selects reports whether a call has been given a selector of either sort.
+func selects(given map[string]starlark.Value) bool {
+	_, byLabels := given["selector"]
+	_, byFields := given["fields"]
+	return byLabels || byFields
 }
 
 func missingName(kind string) error {

@@ -21,13 +21,15 @@ type output struct {
 	options            core.WaitOptions
 	file               pathArg
 	check, keepPartial bool
+	echo               echoArg
+	toScreen           bool // its stdout is the script's
 	logger             *slog.Logger
+	progress           func(what string, size int64) io.WriteCloser // nil if none is to be shown
 }
 
 func (h host) outputOf(call *runtime.Call) (output, error) {
-	var echo bool
 	o := output{options: core.WaitOptions{MaxOutput: core.DefaultMaxOutput}, logger: call.Logger()}
-	switch err := call.Unpack("check", &o.check, "echo", &echo, "stdout_file", &o.file,
+	switch err := call.Unpack("check", &o.check, "echo", &o.echo, "stdout_file", &o.file,
 		"max_output", &o.options.MaxOutput, "keep_partial", &o.keepPartial); {
 	case err != nil:
 		return o, err
@@ -36,16 +38,28 @@ func (h host) outputOf(call *runtime.Call) (output, error) {
 	case o.keepPartial && (o.file == "" || o.file == "-"):
 		return o, fmt.Errorf("keep_partial: it needs a file as stdout_file")
 	case o.file == "-":
-		o.file, o.options.Stdout = "", call.Stdout()
-		if echo {
+		o.file, o.options.Stdout, o.toScreen = "", call.Stdout(), true
+		if o.echo.shown {
 			o.options.EchoStderr = call.Stderr()
 		}
 	case o.file != "" && !h.LocalFiles:
 		return o, fault.New(fault.Denied, "stdout_file: this script may not write local files")
-	case echo:
+	case o.echo.shown:
 		o.options.EchoStdout, o.options.EchoStderr = call.Stdout(), call.Stderr()
 	}
+	if !o.echo.shown && !o.toScreen { // or the two would garble each other
+		o.progress = h.Progress
+	}
 	return o, nil
+}
+
+// showing calls run with the options, under which what is shown has the prefix that was asked for.
+func (o output) showing(name string, to core.WaitOptions, run func(core.WaitOptions) error) error {
+	shown := []*io.Writer{&to.EchoStdout, &to.EchoStderr}
+	if o.toScreen {
+		shown = append(shown, &to.Stdout)
+	}
+	return o.echo.around(name, shown, func() error { return run(to) })
 }
 
 func (o output) collect(ctx context.Context, run func(core.WaitOptions) error) error {
@@ -53,7 +67,11 @@ func (o output) collect(ctx context.Context, run func(core.WaitOptions) error) e
 		return run(o.options)
 	}
 	kept, err := files.WriteOutput(ctx, string(o.file), o.keepPartial, func(file io.Writer) error {
-		o.options.Stdout = file
+		if o.options.Stdout = file; o.progress != nil {
+			counter := o.progress("the output for "+string(o.file), 0)
+			defer counter.Close()
+			o.options.Stdout = io.MultiWriter(file, counter)
+		}
 		return run(o.options)
 	})
 	if kept {
@@ -82,16 +100,33 @@ func (s *stdinArg) Unpack(v starlark.Value) error {
 		s.text = strings.NewReader(string(text))
 		return err
 	default:
-		return fmt.Errorf("got %s, want string, bytes, secret, a file from fs.open, or a stream", v.Type())
+		return fault.New(fault.Mistake, "got %s, want string, bytes, secret, a file from fs.open, or a stream", v.Type()).
+			WithHint("%s", map[string]string{
+				"list": `join its lines, as in "\n".join(lines)`, "dict": "encode it, with json.encode or yaml.encode",
+				"result": "pass its .stdout, or use pod.stream", "bool": "only pod.stream and local.stream take True",
+			}[v.Type()])
 	}
 	return nil
 }
 
 // feed calls run with the input, which is nil if there is none. It can wait, for the writer of a named pipe.
-func (s *stdinArg) feed(ctx context.Context, run func(stdin io.Reader) error) error {
+// count, unless it is nil, shows how much of a file or a stream has been sent.
+func (s *stdinArg) feed(
+	ctx context.Context, count func(what string, size int64) io.WriteCloser, run func(stdin io.Reader) error,
+) error {
+	counted := func(what string, size int64, input io.Reader, run func(io.Reader) error) error {
+		if count == nil {
+			return run(input)
+		}
+		counter := count(what, size)
+		defer counter.Close()
+		return run(io.TeeReader(input, counter))
+	}
 	switch {
 	case s.stream != nil:
-		return s.stream.Feed(ctx, s.stream.check, func(stdin io.Reader) error { return run(liveInput{stdin}) })
+		return s.stream.Feed(ctx, s.stream.check, func(stdin io.Reader) error {
+			return counted("the output of "+s.stream.what, 0, stdin, func(stdin io.Reader) error { return run(liveInput{stdin}) })
+		})
 	case s.file == nil:
 		return run(s.text)
 	}
@@ -100,12 +135,13 @@ func (s *stdinArg) feed(ctx context.Context, run func(stdin io.Reader) error) er
 		return err
 	}
 	defer input.Close()
-	return run(input)
+	return counted("the input from "+s.file.Path, max(input.Size, 0), input, run)
 }
 
 // A commandIO is what a command, remote or local, is connected to.
 type commandIO struct {
 	core.WaitOptions
+	output  output
 	stdin   io.Reader
 	onStart func()
 }
@@ -121,9 +157,13 @@ type launcher struct {
 func (l launcher) runWith(
 	ctx context.Context, in *stdinArg, out output, onStart func(),
 ) (result *core.Result, err error) {
+	countInput := out.progress
+	if l.client == nil { // a local program gets a file itself, and not a copy of its bytes
+		countInput = nil
+	}
 	err = out.collect(ctx, func(to core.WaitOptions) error {
-		return in.feed(ctx, func(stdin io.Reader) (err error) {
-			result, err = l.launch(ctx, commandIO{to, stdin, onStart})
+		return in.feed(ctx, countInput, func(stdin io.Reader) (err error) {
+			result, err = l.launch(ctx, commandIO{to, out, stdin, onStart})
 			return err
 		})
 	})

@@ -2,16 +2,13 @@ package builtins
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"go.starlark.net/starlark"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/kube/workload"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -55,6 +52,23 @@ func (t *targetArg) Unpack(v starlark.Value) error {
 	return nil
 }
 
+// unpackerOf lets a host's builtins unpack a [core.Target]. One that is given by name has no namespace.
+func unpackerOf(pointer any) starlark.Unpacker {
+	if target, isTarget := pointer.(*core.Target); isTarget {
+		return hostTargetArg{target}
+	}
+	return nil
+}
+
+type hostTargetArg struct{ to *core.Target }
+
+func (a hostTargetArg) Unpack(v starlark.Value) error {
+	var given targetArg
+	err := given.Unpack(v)
+	*a.to = core.Target{Namespace: given.origin.namespace, Name: given.Name, UID: given.UID}
+	return err
+}
+
 // target unpacks a call's target and where it is.
 func (h host) target(call *runtime.Call) (core.Target, cluster, error) {
 	var target targetArg
@@ -86,92 +100,4 @@ func (h host) targetContainer(call *runtime.Call, container *string) (core.Targe
 		pod.UID = ""
 	}
 	return pod, c, err
-}
-
-// A selectorArg is a label selector in any of its forms.
-type selectorArg struct {
-	text   string
-	origin origin
-	owner  *core.Object // if it is a workload's
-}
-
-func selectsEverything(what string) error {
-	return fault.New(fault.Invalid, "%s would select everything", what).
-		WithHint("leave the argument out if that is what you want")
-}
-
-// workloadName is valid as a selector, of pods with a label of that name, and is never meant so.
-var workloadName = regexp.MustCompile(
-	`^(po|pods?|deploy|deployments?|sts|statefulsets?|ds|daemonsets?|rs|jobs?|svc|services?)/[a-z0-9.-]+$`)
-
-func (s *selectorArg) Unpack(v starlark.Value) (err error) {
-	switch v := v.(type) {
-	case starlark.String:
-		s.text = strings.TrimSpace(string(v))
-		if workloadName.MatchString(s.text) {
-			return fault.New(fault.Invalid, "%s is a name, not a label selector", v).
-				WithHint(`select by labels, as in "app=web"; a watch takes one object's name as name=`)
-		}
-	case starlark.IterableMapping:
-		if o := wholeObject(v); o != nil {
-			s.origin, s.owner = o.origin(), o.source
-			if s.text, err = workload.PodSelector(o.json()); err != nil {
-				err = fault.New(fault.Invalid, "%w", err)
-			}
-		} else {
-			s.text, err = mappingSelector(v)
-		}
-	default:
-		return fmt.Errorf("got %s, want string, dict, LabelSelector or workload", v.Type())
-	}
-	if err == nil && s.text == "" {
-		return selectsEverything(v.String())
-	}
-	return err
-}
-
-// mappingSelector renders a LabelSelector, or a mapping of labels. Each key and value is validated,
-// so that none can add a term of its own.
-func mappingSelector(mapping starlark.IterableMapping) (string, error) {
-	var selector metav1.LabelSelector
-	var target any = &selector.MatchLabels
-	for _, key := range []starlark.String{"matchLabels", "matchExpressions"} {
-		if _, found, _ := mapping.Get(key); found {
-			target = &selector
-		}
-	}
-	if err := decodeStrictly(mapping, target); err != nil {
-		return "", err
-	}
-	parsed, err := metav1.LabelSelectorAsSelector(&selector)
-	if err != nil {
-		return "", fault.New(fault.Invalid, "%w", err)
-	}
-	return parsed.String(), nil
-}
-
-// A filterArg is a name or field selector that must not be empty.
-type filterArg string
-
-func (f *filterArg) Unpack(v starlark.Value) error {
-	if err := starlark.UnpackArg(v, (*string)(f)); err != nil {
-		return err
-	}
-	if strings.Trim(string(*f), " ,") == "" {
-		return selectsEverything(v.String())
-	}
-	return nil
-}
-
-// selection unpacks a call's selector and fields, and where they apply.
-func (h host) selection(call *runtime.Call) (core.Selection, cluster, error) {
-	var selector selectorArg
-	var fields filterArg
-	if err := call.Unpack("selector", &selector, "fields", &fields); err != nil {
-		return core.Selection{}, cluster{}, err
-	}
-	cluster, err := h.cluster(call, selector.origin)
-	return core.Selection{
-		Namespace: cluster.namespace, Labels: selector.text, Fields: string(fields), Owner: selector.owner,
-	}, cluster, err
 }

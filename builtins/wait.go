@@ -1,11 +1,12 @@
 package builtins
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"go.starlark.net/starlark"
 
@@ -50,7 +51,8 @@ func (h host) podWait() runtime.Builtin {
 		Doc: waitDoc, Fn: h.waitForPods,
 		Check: func(given map[string]starlark.Value) error {
 			states := []string{"ready", "running", "succeeded", "finished", core.Gone}
-			if state, ok := given["until"].(starlark.String); ok && !slices.Contains(states, string(state)) {
+			if state, ok := given["until"].(starlark.String); ok && !slices.Contains(states, string(state)) &&
+				state != "delete" && !strings.HasPrefix(string(state), "condition=") {
 				return fault.New(fault.Invalid, "until: there is no state %s%s", state, spell.Suggest(string(state), states))
 			}
 			return nil
@@ -69,7 +71,7 @@ func (h host) waitForPods(call *runtime.Call) (starlark.Value, error) {
 	case err != nil:
 		return nil, err
 	case (named == nil) == (selector == nil && fields == nil):
-		return nil, errors.New("want a target or a selector, and not both")
+		return nil, errTargetOrSelector
 	case options.Count < 1 || named != nil && options.Count > 1:
 		return nil, fmt.Errorf("count: got %d, want 1, or with a selector more", options.Count)
 	case named != nil:
@@ -94,20 +96,27 @@ func (h host) waitForPods(call *runtime.Call) (starlark.Value, error) {
 
 func (h host) k8sWait() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "wait", Check: checkRef("until"), Params: refParams + ", until=None, *, " + waitParams,
+		Name: "wait", Check: checkRef("until"), Params: refParams + ", until=None, *, " + waitParams + ", await_kind=False",
 		Doc: "Waits for an object, which need not exist yet, and returns it. `until` is the type of a condition " +
 			"that is to be true (`\"Available\"`), `\"TYPE=False\"`, `\"deleted\"`, or a function of the object. " +
+			"kubectl's `\"condition=Ready\"`, `\"create\"` and `\"delete\"` work too. " +
 			"A status that is older than the spec does not count, nor does a condition of an object that is being deleted. " +
 			"A Job or a pod that finishes without the condition is `failed` at once. A timeout gives the " +
-			"conditions that were last seen.",
+			"conditions that were last seen. With `await_kind` it also waits for the cluster to serve the kind.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var arg untilArg
+			var awaitKind bool
 			ref, c, err := h.ref(call, "until", &arg)
-			if err != nil {
+			if err := cmp.Or(err, call.Unpack("await_kind", &awaitKind)); err != nil {
 				return nil, err
 			}
 			until := untilOf(call, arg, c.objectValue)
 			return fetch(c, ref.Name, func(ctx context.Context) (*core.Object, error) {
+				if awaitKind {
+					if err := c.client.WaitKind(ctx, ref.Kind); err != nil {
+						return nil, err
+					}
+				}
 				return c.client.Wait(ctx, ref, until)
 			}, c.objectValue)
 		},

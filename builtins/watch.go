@@ -26,21 +26,22 @@ const watchParams = "selector=None, *, name=None, fields=None, initial=True, " +
 func (h host) podWatch() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "watch", Yields: eventFields(), Params: watchParams, Doc: watchDoc,
-		Fn: func(call *runtime.Call) (starlark.Value, error) { return h.watch(call, "pods") },
+		Fn: func(call *runtime.Call) (starlark.Value, error) { return h.watch(call, "pods", false) },
 	}
 }
 
 func (h host) k8sWatch() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "watch", Yields: eventFields(), Params: "kind, " + watchParams,
+		Name: "watch", Yields: eventFields(), Params: "kind, " + watchParams + ", await_kind=False",
 		Doc: "As `pod.watch`, for any kind as kubectl spells it (`cm`, `Node`, `deployments.apps`), custom " +
-			"resources included.",
+			"resources included. With `await_kind` it first waits for the cluster to serve the kind, within `timeout`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var kind string
-			if err := call.Unpack("kind", &kind); err != nil {
+			var awaitKind bool
+			if err := call.Unpack("kind", &kind, "await_kind", &awaitKind); err != nil {
 				return nil, err
 			}
-			return h.watch(call, kind)
+			return h.watch(call, kind, awaitKind)
 		},
 	}
 }
@@ -65,7 +66,7 @@ func k8sMerge() runtime.Builtin {
 	}
 }
 
-func (h host) watch(call *runtime.Call, kind string) (starlark.Value, error) {
+func (h host) watch(call *runtime.Call, kind string, awaitKind bool) (starlark.Value, error) {
 	var name filterArg
 	var initial bool
 	if err := call.Unpack("name", &name, "initial", &initial); err != nil {
@@ -77,6 +78,16 @@ func (h host) watch(call *runtime.Call, kind string) (starlark.Value, error) {
 	}
 	selection.Name = string(name)
 	options := core.WatchOptions{Selection: selection, SkipInitial: !initial, Timeout: cluster.timeout}
+	if began := time.Now(); awaitKind {
+		if err := cluster.block("the kind "+kind, func(ctx context.Context) error {
+			return cluster.client.WaitKind(ctx, kind)
+		}); err != nil {
+			return nil, err
+		}
+		if options.Timeout != 0 {
+			options.Timeout = max(options.Timeout-time.Since(began), time.Second) // time enough for the first list
+		}
+	}
 
 	cluster.timeout = 0 // it is the watch's own
 	source, lifetime, release, err := outliving(cluster, "the start of a watch of "+kind,
@@ -152,7 +163,7 @@ func (w *watch) Next(value *starlark.Value) bool {
 		}
 		var from *feed
 		var event *core.Event
-		err := runtime.Block(w.call, "an event of "+w.kinds(), func(ctx context.Context) (err error) {
+		err := runtime.Block(w.call, "", func(ctx context.Context) (err error) { // to be idle is a watch's job
 			from, event, err = receive(ctx, open)
 			return err
 		})

@@ -69,17 +69,48 @@ func (h host) writeManifests(call *runtime.Call, options core.WriteOptions, appl
 	}, wrap)
 }
 
+func (h host) k8sDiff() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "diff", Params: "manifest, *, force=False, " + clusterParams,
+		Doc: "Returns what `k8s.apply` would change, as a unified diff of YAML, or `\"\"` for nothing. It comes from the " +
+			"server's dry run, so it has the defaults, and fails where the apply would. The values of a Secret show only as `***`.",
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			var manifests manifestsArg
+			var options core.WriteOptions
+			if err := call.Unpack("manifest", &manifests, "force", &options.Force); err != nil {
+				return nil, err
+			}
+			c, err := h.cluster(call, manifests.origin)
+			if err != nil {
+				return nil, err
+			}
+			options.Namespace = c.namespace
+			return fetch(c, "a dry run", func(ctx context.Context) (string, error) {
+				if err := manifests.detachCopies(ctx, c); err != nil {
+					return "", err
+				}
+				encoded, err := manifests.encode(ctx, c.client)
+				if err != nil {
+					return "", err
+				}
+				return c.client.Diff(ctx, encoded, options)
+			}, func(diff string) starlark.Value { return starlark.String(diff) })
+		},
+	}
+}
+
 func (h host) k8sPatch() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "patch", Check: checkRef("patch"),
-		Params: refParams + ", patch=None, *, type=None, subresource=None, " + clusterParams,
+		Params: refParams + ", patch=None, *, type=None, subresource=None, " + clusterParams + ", dry_run=False",
 		Doc: "Changes an object, and returns it. `type` is `strategic`, the default for built-in kinds; `merge`, " +
 			"that for the others; or `json`, whose patch is a list of operations. `None` removes a field. " +
-			"`subresource` is `status` or `resize`.",
+			"`subresource` is `status` or `resize`. With `dry_run` it returns the object as it would be.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var options core.PatchOptions
 			var patch starlark.Value
-			if err := call.Unpack("type", &options.Type, "subresource", &options.Subresource); err != nil {
+			if err := call.Unpack("type", &options.Type, "subresource", &options.Subresource,
+				"dry_run", &options.DryRun); err != nil {
 				return nil, err
 			}
 			ref, c, err := h.ref(call, "patch", &patch)
@@ -112,49 +143,6 @@ func (h host) k8sScale() runtime.Builtin {
 			}
 			return nil, c.block("the scaling of "+ref.Name, func(ctx context.Context) error {
 				return c.client.Scale(ctx, ref, replicas)
-			})
-		},
-	}
-}
-
-func (h host) k8sDelete() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "delete", Check: checkRef(""), Params: refParams + ", *, wait=True, missing_ok=False, " + clusterParams,
-		Doc: "Deletes an object, and with `wait` returns when it is gone. Its dependents follow in the background. " +
-			"With `missing_ok`, it returns whether there was one.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			var wait, missingOK bool
-			if err := call.Unpack("wait", &wait, "missing_ok", &missingOK); err != nil {
-				return nil, err
-			}
-			ref, c, err := h.ref(call)
-			if err != nil {
-				return nil, err
-			}
-			return fetch(c, "the deletion of "+ref.Name, func(ctx context.Context) (bool, error) {
-				return c.client.Delete(ctx, ref, core.DeleteOptions{Detach: !wait, MissingOK: missingOK})
-			}, func(existed bool) starlark.Value {
-				if missingOK {
-					return starlark.Bool(existed)
-				}
-				return starlark.None
-			})
-		},
-	}
-}
-
-func (h host) podEvict() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "evict", Params: "target, *, " + waitParams,
-		Doc: "Deletes one pod as soon as its disruption budget allows, and returns when it is gone. A timeout " +
-			"says what held it back. In a namespace that is being deleted it only waits.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			target, c, err := h.target(call)
-			if err != nil {
-				return nil, err
-			}
-			return nil, c.block("the eviction of "+target.Name, func(ctx context.Context) error {
-				return c.client.Evict(ctx, target)
 			})
 		},
 	}

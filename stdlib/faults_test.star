@@ -40,6 +40,22 @@ def test_a_stateful_set_is_restarted_once():
 def test_a_daemon_set_is_restarted_once():
     rollout("DaemonSet")
 
+def test_a_stateful_set_goes_back_once():
+    web("StatefulSet")
+    run("undo", "sts/web")
+    assert.eq([(p.ready, p.containers[0].image) for p in pod.list()], [(True, "web")] * 2)
+
+def test_a_cron_job_runs_once():
+    sim.program("task", "echo done")
+    template = {"spec": {"template": {"spec": {"restartPolicy": "Never", "containers": [{"name": "main", "image": "task"}]}}}}
+    sim.add({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "task"}, "spec": {"schedule": "@daily", "jobTemplate": template}})
+    assert.eq((run("job", "cronjob/task").stdout, len(k8s.list("jobs"))), ("done\n", 1))
+
+def test_a_deletion_by_selector_names_all_that_it_has_deleted():
+    for name in ("a", "b"):
+        sim.pod(name, {"app": "old"})
+    assert.eq((run("prune", "app=old").value, pod.list()), (["a", "b"], []))
+
 def test_a_drain_keeps_the_budget_and_gives_the_node_back():
     web()
     sim.add({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "web"}, "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "web"}}}})

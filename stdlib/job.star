@@ -3,18 +3,40 @@
 # The labels that the server adds to a Job's template, and that differ from one Job to the next.
 _OWN_LABELS = ("controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name")
 
-def run(manifest, *, echo = True, timeout = None, namespace = None, context = None):
+def run(manifest, *, echo = True, timeout = None, namespace = None, context = None, name = None):
     """Creates a Job, or joins the one that has its name, and returns it once it is complete.
 
     `manifest` is a dict, or YAML text with one document. `echo` prints the logs of all its attempts as
     they come. A Job that fails raises `exit` with the code of its last container, or `failed` if that is
     not known. After a `timeout` the Job goes on, and the same call joins it. One of that name with
     another pod template or number of completions is a `conflict`.
+
+    In place of a manifest, `"cronjob/NAME"` or a CronJob runs that now, as `kubectl create job --from` does.
+    The Job gets a new name each time, unless it is given a `name`.
     """
+    if type(manifest) == "string" and re.match(r"(cj|cronjobs?(\.batch)?)/\S+$", manifest):
+        manifest = k8s.get(manifest, namespace = namespace, context = context)
+    if type(manifest) == "object" and manifest.kind == "CronJob":
+        return _run(_instance_of(manifest, name), echo, timeout, manifest.metadata.namespace, context)
+    if name:
+        fail("name is for the Job of a CronJob: a manifest has its own", kind = "invalid")
+    return _run(manifest, echo, timeout, namespace, context)
+
+def _instance_of(cron, name):
+    template = cron.spec.jobTemplate
+    metadata = {
+        "labels": template.metadata.labels,
+        "annotations": {"cronjob.kubernetes.io/instantiate": "manual"} | template.metadata.annotations,
+        "ownerReferences": [{"apiVersion": "batch/v1", "kind": "CronJob", "name": cron.metadata.name, "uid": cron.metadata.uid, "controller": True}],
+    }
+    metadata.update({"name": name} if name else {"generateName": cron.metadata.name + "-manual-"})
+    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": k8s.to_dict(template.spec)}
+
+def _run(manifest, echo, timeout, namespace, context):
     if type(manifest) == "string":
         manifest = k8s.to_dict(manifest)
     if (k8s.dig(manifest, "apiVersion"), k8s.dig(manifest, "kind")) != ("batch/v1", "Job"):
-        fail("want the manifest of one Job of batch/v1", kind = "invalid")
+        fail("want the manifest of one Job of batch/v1, or a CronJob", kind = "invalid")
     deadline = None if timeout == None else time.now() + duration(timeout)
 
     def time_left():

@@ -28,12 +28,16 @@ def drain(name, *, force = False, delete_local_data = False, timeout = "10m", co
     pods_to_evict()
     cordon(name, context = context)
     pods = pods_to_evict()  # one may have arrived meanwhile
+    left = set([p.uid for p in pods])
+    log.progress("node %s is cordoned, and has %d pods to evict" % (name, len(left)))
 
     def evict(p):
         _, err = catch(pod.evict, p, timeout = timeout)
         if err and err.kind != "not_found":
             return struct(kind = err.kind, line = _line(p, err.message))
         log.info(("%s/%s had gone already" if err else "evicted %s/%s") % (p.namespace, p.name))
+        left.remove(p.uid)
+        log.progress("%d of %d pods have left node %s" % (len(pods) - len(left), len(pods), name))
         return None
 
     # All at once, or the pods that wait for a budget would hold up the others.

@@ -10,10 +10,12 @@ def explain(target, *, namespace = None, context = None):
     subject = _resolve(target, namespace, context)
     pods = _pods_of(subject)
     if _is_pod(subject):
-        return _explain_pod(pods[0])
+        return _explain_pod(_with_cause(pods[0]), _warnings(subject))
     name = "%s/%s" % (subject.kind.lower(), subject.metadata.name)
     heading = "%s has %d pods" % (name, len(pods)) if _selects_pods(subject) else name + " has no selector of pods that kstar knows"
-    return "\n\n".join(["\n".join([heading] + _troubles(subject) + _warnings(subject))] + [_explain_pod(p) for p in pods])
+    warnings = _warnings_by_pod(subject) if pods else None
+    reports = [_explain_pod(p, warnings(p.name)) for p in pods]
+    return "\n\n".join(["\n".join([heading] + _troubles(subject) + _warnings(subject))] + reports)
 
 def bundle(targets, folder, *, namespace = None, context = None):
     """Saves objects, the pods of those that are workloads or Services, and their events and logs, under `folder/NAMESPACE/KIND-NAME`.
@@ -66,17 +68,32 @@ def _log(p, container, **options):
         fail("pod %s is gone, and another has taken its name" % p.name, kind = "not_found")
     return text
 
-def _explain_pod(p):
+def _with_cause(p):
+    """Returns the Status of a pod with the cause that its events give, if the pod is still as it was seen."""
+    fresh, _ = catch(pod.status, p) if p.problem else (None, None)
+    return fresh if fresh and (fresh.uid, fresh.status) == (p.uid, p.status) else p
+
+def _explain_pod(p, warnings):
     lines = ["%s/%s is %s on %s: %s" % (p.namespace, p.name, p.status, p.node or "no node", p.problem or "nothing is wrong")]
     for c in p.containers:
         lines.append("  container %s (%s) is %s, after %d restarts" % (c.name, c.image, c.reason or c.state, c.restarts))
         if c.exit_code or not c.ready and (c.state == "running" or c.restarts):
             tail, err = catch(_log, p, c, tail = 10)
             lines += ["    its log cannot be read: " + err.message] if err else ["    | " + line for line in tail.splitlines()]
-    return "\n".join(lines + _warnings(p.object))
+    return "\n".join(lines + warnings)
 
 def _warnings(subject):
-    events, err = catch(k8s.events, subject)
+    return _lines_of(*catch(k8s.events, subject))
+
+def _warnings_by_pod(workload):
+    """Returns a function that gives the warnings of one of a workload's pods. The requests do not grow with their number."""
+    events, err = catch(k8s.events, workload, pods = True)
+    by_pod = {}
+    for e in events or []:
+        by_pod.setdefault(e.about, []).append(e)
+    return lambda name: _lines_of(by_pod.get("pod/" + name, []), err)
+
+def _lines_of(events, err):
     if err:
         return ["  its events cannot be read: " + err.message]
     return ["  warning %s (%d times): %s" % (e.reason, e.count, e.message) for e in events if e.type == "Warning"]
@@ -89,7 +106,7 @@ def _save(subject, folder):
     }
     if _is_pod(subject):
         p = pod.status_of(subject)
-        readers["summary.txt"] = lambda: _explain_pod(p) + "\n"
+        readers["summary.txt"] = lambda: _explain_pod(_with_cause(p), _warnings(subject)) + "\n"
         for c in p.containers:
             if c.state != "waiting":
                 readers[c.name + ".log"] = _log_reader(p, c, previous = False)

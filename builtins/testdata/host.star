@@ -72,3 +72,25 @@ def test_redirects():
     assert.fails("invalid", http.post, URL + "/status/307?to=" + OTHER + "/echo", body = TOKEN)
     assert.fails("invalid", http.post, URL + "/status/301?to=/echo")
     assert.eq(http.post(URL + "/status/303?to=/echo").json()[0], "GET")
+
+def test_folders_are_made_and_removed():
+    top = DIR + "/backups"
+    for _ in range(2):
+        fs.mkdir(top + "/old/empty", mode = 0o700)
+    assert.eq(local.exec(["ls", "-ld", top + "/old/empty"]).stdout[:10], "drwx------")
+    fs.write(top + "/kept/file", "")
+    local.exec(["ln", "-s", top + "/kept", top + "/old/link"])
+    for path in (top + "/old", top + "/", top + "/.", top + "/old/.."):
+        assert.fails("invalid", fs.remove, path, recursive = path != top + "/old")
+    fs.remove(top + "/old/empty")
+    fs.remove(top + "/old", recursive = True)
+    assert.eq(fs.glob(top + "/*/*"), [top + "/kept/file"])
+    assert.fails("not_found", fs.remove, top + "/old", recursive = True)
+    fs.remove(top + "/old", missing_ok = True)
+    assert.fails("failed", fs.mkdir, top + "/kept/file")
+
+def test_quantities():
+    texts = ["1Gi", "250m", "1.5", "1e3", "0.5Ki", "-2k", "100n", "9E", " 3\n", 7]
+    assert.eq(str([k8s.quantity(t) for t in texts]), "[1073741824, 0.25, 1.5, 1000, 512, -2000, 1e-07, 9000000000000000000, 3, 7]")
+    for wrong in ("", "1GB", "Gi", "1e999999999", "1 Gi"):
+        assert.fails("invalid", k8s.quantity, wrong)

@@ -63,8 +63,12 @@ func TestWhatWasReleasedIsStillAccepted(t *testing.T) {
 }
 
 // accepts reports whether a signature takes every call that a released one took. It may differ only in
-// parameters at its end that have defaults. A flag with a few fixed values may gain more.
+// parameters at its end that have defaults, and in a first one that has become optional.
+// A flag with a few fixed values may gain more.
 func accepts(now, released string) bool {
+	for _, required := range requiredParameter.FindAllStringSubmatch(released, -1) { // it may have become optional
+		now = strings.Replace(now, "("+required[1]+"=None", "("+required[1], 1)
+	}
 	added, ok := strings.CutPrefix(now, strings.TrimSuffix(released, ")"))
 	if isChoice := strings.Contains(released, " --") && strings.Contains(released, "|"); isChoice && ok {
 		return added == "" || strings.HasPrefix(added, "|")
@@ -72,12 +76,15 @@ func accepts(now, released string) bool {
 	return now == released || ok && strings.HasSuffix(released, ")") && optionalParameters.MatchString(added)
 }
 
+var requiredParameter = regexp.MustCompile(`\((\w+)[,)]`)
+
 var optionalParameters = regexp.MustCompile(`^(, (\*|\w+=[^,]+))+\)$`)
 
 func TestASignatureMayOnlyGainOptionalParameters(t *testing.T) {
 	for now, want := range map[string]bool{
 		"f(a, b=1)": true, "f(a, b=1, c=None)": true, "f(a, b=1, *, c=None)": true,
-		"f(a)": false, "f(a, b=2)": false, "f(a, b=10)": false, "f(a, b=1, *, c)": false, "f(a, c=None, b=1)": false,
+		"f(a=None, b=1)": true,
+		"f(a)":           false, "f(a, b=2)": false, "f(a, b=10)": false, "f(a, b=1, *, c)": false, "f(a, c=None, b=1)": false,
 	} {
 		if got := accepts(now, "f(a, b=1)"); got != want {
 			t.Errorf("%s: got %t", now, got)

@@ -17,14 +17,16 @@ import (
 )
 
 type checkSettings struct {
-	output choiceValue
-	help   bool
-	flags  *pflag.FlagSet
+	output    choiceValue
+	help      bool
+	libraries librariesValue
+	flags     *pflag.FlagSet
 }
 
 func newCheckSettings() *checkSettings {
 	s := &checkSettings{output: choiceOf("text", "json"), flags: newFlagSet()}
 	s.flags.VarP(&s.output, "output", "o", "how to print the problems")
+	s.libraries.addTo(s.flags)
 	s.flags.BoolVarP(&s.help, "help", "h", false, "show help")
 	return s
 }
@@ -52,7 +54,7 @@ func check(args []string) int {
 	var problems []runtime.Problem
 	seen := map[runtime.Problem]bool{} // many scripts may load one file
 	for _, script := range scripts {
-		for _, problem := range problemsOf(script) {
+		for _, problem := range problemsOf(script, s.libraries.modules()) {
 			if !seen[problem] {
 				seen[problem], problems = true, append(problems, problem)
 			}
@@ -65,11 +67,11 @@ func check(args []string) int {
 	return min(len(problems), exitFailure)
 }
 
-func problemsOf(script string) []runtime.Problem {
-	source, rt := runtime.File(script), newRuntime(builtins.Options{})
+func problemsOf(script string, libraries []runtime.Module) []runtime.Problem {
+	source, rt := runtime.File(script), newRuntime(builtins.Options{}, libraries...)
 	problems := rt.Check(source)
 	isForTests := func(p runtime.Problem) bool { return p.Message == "undefined: assert" || p.Message == "undefined: sim" }
-	forTests := newRuntime(builtins.Options{}, testrun.Modules()...)
+	forTests := newRuntime(builtins.Options{}, slices.Concat(libraries, testrun.Modules())...)
 	if strings.HasSuffix(script, "_test.star") {
 		return forTests.Check(source)
 	}

@@ -132,7 +132,12 @@ func (c *clusters) connect(name string, overrides *clientcmd.ConfigOverrides) (*
 	if err := c.settings.record.attach(config, name, namespace); err != nil {
 		return nil, err
 	}
-	return core.New(config, c.settings.clientOptions(name, namespace, c.logger))
+	options := c.settings.clientOptions(name, namespace, c.logger)
+	if kubeconfig, err := loader.RawConfig(); err == nil && kubeconfig.Contexts[name] != nil && overrides.AuthInfo.Token == "" &&
+		overrides.AuthInfo.ClientCertificate == "" {
+		options.User = cmp.Or(overrides.Context.AuthInfo, kubeconfig.Contexts[name].AuthInfo)
+	}
+	return core.New(config, options)
 }
 
 func (*clusters) verdict() error { return nil }

@@ -33,6 +33,7 @@ type settings struct {
 	namespaces         namespacesValue
 	audit              auditValue
 	record             recordValue
+	libraries          librariesValue
 	kubeconfig         string
 	overrides          clientcmd.ConfigOverrides
 
@@ -55,6 +56,7 @@ func newSettings() *settings {
 	s.general.Var(&s.namespaces, "allow-namespace", "refuse to leave these namespaces; may be repeated")
 	s.general.Var(&s.audit, "audit", "add a line of JSON to this file before and after each command or change")
 	s.general.Var(&s.record, "record", "write what the run reads and runs to this file, for --sim and tests")
+	s.libraries.addTo(s.general)
 	s.general.VarP(&s.output, "output", "o", "how to print main's result")
 	s.general.Var(&s.deadline, "deadline", "stop the whole run after this long, such as 90s or 1h")
 	s.general.Var(&s.verify, "verify", "when to prove a command's outcome from inside its container")

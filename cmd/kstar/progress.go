@@ -4,14 +4,20 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/term"
 )
 
+// isWatched reports whether a person reads stderr as it is written.
+func (s *settings) isWatched() bool {
+	return s.logFormat.value != "json" && term.IsTerminal(int(os.Stderr.Fd()))
+}
+
 // showProgress returns what draws a transfer's progress, or nil if no one would see it.
 func (s *settings) showProgress() func(what string, total int64) io.WriteCloser {
-	if s.logFormat.value == "json" || !term.IsTerminal(int(os.Stderr.Fd())) {
+	if !s.isWatched() {
 		return nil
 	}
 	return func(what string, total int64) io.WriteCloser {
@@ -23,16 +29,19 @@ const redrawPeriod = 300 * time.Millisecond
 
 // A progressLine counts the bytes that it is given. Transfers that run at once take turns on the one line.
 type progressLine struct {
-	terminal    *os.File
-	what        string
-	done, total int64
-	due         time.Time
-	drawn       bool
+	terminal      *os.File
+	what          string
+	done, total   int64
+	due           time.Time
+	drawn, closed bool
+	mu            sync.Mutex // a read of a command's input may end after the command
 }
 
 func (p *progressLine) Write(chunk []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	p.done += int64(len(chunk))
-	if time.Now().Before(p.due) {
+	if p.closed || time.Now().Before(p.due) {
 		return len(chunk), nil
 	}
 	const mebibyte = 1 << 20
@@ -52,7 +61,9 @@ func (p *progressLine) Write(chunk []byte) (int, error) {
 func (p *progressLine) draw(line string) { fmt.Fprint(p.terminal, "\x1b[K"+line+"\r") }
 
 func (p *progressLine) Close() error {
-	if p.drawn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed = true; p.drawn {
 		p.draw("")
 	}
 	return nil

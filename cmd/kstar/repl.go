@@ -37,7 +37,7 @@ func prompt(args []string) int {
 		return exitUsage
 	}
 	return s.connected(log, func(grants builtins.Options) int {
-		rt := newRuntime(grants, helpModule())
+		rt := newRuntime(grants, append(s.libraries.modules(), helpModule())...)
 		if tty.IsTerminal(os.Stdin) && tty.IsTerminal(os.Stderr) {
 			return converse(rt, grants, s, log)
 		}

@@ -6,8 +6,10 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"go.starlark.net/starlark"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/pipe"
@@ -43,7 +45,18 @@ func encodeResult(ctx context.Context, format string, value starlark.Value, log 
 	if groups := groupsOf(value); groups != nil && (format == "table" || tty.IsTerminal(os.Stdout)) {
 		return tables(ctx, groups, log), nil
 	}
+	if tty.IsTerminal(os.Stdout) {
+		return data.EncodeTextWith(value, asAge)
+	}
 	return data.EncodeText(value)
+}
+
+// asAge writes a long duration as kubectl's AGE column does. A short one keeps its fractions of a second.
+func asAge(d time.Duration) string {
+	if d < time.Minute {
+		return d.String()
+	}
+	return duration.HumanDuration(d)
 }
 
 // A clusterObject is the value of an object, or of a part of one, which has no source.

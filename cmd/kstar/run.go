@@ -21,7 +21,7 @@ import (
 // run is the command "kstar run".
 func run(args []string) int {
 	s := newSettings()
-	program, mainArgs, err := prepare(newRuntime(builtins.Options{}), s, args)
+	program, mainArgs, err := prepare(s, args)
 	log := newLog(s)
 	if err != nil {
 		log.failure(err)
@@ -54,7 +54,7 @@ func (s *settings) connected(log *log, work func(builtins.Options) int) int {
 	defer clusters.close()
 	status := work(builtins.Options{
 		ClientFor: clusters.client, Contexts: clusters.contexts, LocalFiles: true, LocalCommands: true,
-		HTTP: s.record.httpClient(), ReadOnly: s.readOnly, Terminal: s.sim == "",
+		HTTP: s.record.httpClient(), ReadOnly: s.readOnly, Terminal: s.sim == "", Progress: s.showProgress(),
 	})
 	if err := errors.Join(s.record.save(), s.audit.close()); err != nil {
 		log.failure(err)
@@ -70,6 +70,7 @@ func (s *settings) connected(log *log, work func(builtins.Options) int) int {
 func (s *settings) runOptions(log *log, ask asker) runtime.RunOptions {
 	options := runtime.RunOptions{
 		Stdout: os.Stdout, Stderr: os.Stderr, Logger: log.Logger, Confirm: confirmer(s.yes, log, ask),
+		Watched: s.isWatched(),
 	}
 	if s.output.value == "json" || s.output.value == "yaml" {
 		options.Stdout = os.Stderr // stdout is the result's alone
@@ -101,7 +102,7 @@ func execute(rt *runtime.Runtime, program *runtime.Program, mainArgs map[string]
 }
 
 // prepare reads the command line and compiles the script. After showing help, the program is nil.
-func prepare(rt *runtime.Runtime, s *settings, args []string) (*runtime.Program, map[string]any, error) {
+func prepare(s *settings, args []string) (*runtime.Program, map[string]any, error) {
 	path, rest, err := s.parseUpToScript(args)
 	if errors.Is(err, pflag.ErrHelp) {
 		fmt.Print(s.usage())
@@ -119,7 +120,14 @@ func prepare(rt *runtime.Runtime, s *settings, args []string) (*runtime.Program,
 		source.Path, source.Text = "<stdin>", os.Stdin
 		files.MarkRead(os.Stdin)
 	}
-	program, err := rt.Compile(source)
+	compile := func() (*runtime.Program, error) {
+		return newRuntime(builtins.Options{}, s.libraries.modules()...).Compile(source)
+	}
+	program, err := compile()
+	// Until the script has compiled, no one knows whether a --lib after its name is one of its own flags.
+	if err != nil && path != "-" && s.libraries.takeFrom(rest) {
+		program, err = compile()
+	}
 	if err != nil {
 		return nil, nil, err
 	}

@@ -48,3 +48,15 @@ func TestThePromptInATerminal(t *testing.T) {
 	s.Press("", "deferred")
 	s.WantStatus(143)
 }
+
+func TestATerminalGetsAgesAndProgress(t *testing.T) {
+	t.Parallel()
+	code := `
+load("@std/rollout.star", "restart", "wait")
+pod.exec("web-0", "echo a; sleep 0.4; echo b", stdout_file = "` + t.TempDir() + `/out")
+wait(restart("deploy/web"))
+exit(0, [{"long": duration("1000h"), "short": duration("1.5s")}])`
+	s := testkit.StartOnScreen(t, exec.CommandContext(t.Context(), "kstar", "run", "--sim", "-e", code))
+	s.Press("", "MiB: the output for", "deployment/web: 1 of 3 pods are up to date", "41d    1.5s")
+	s.WantStatus(0)
+}

@@ -15,7 +15,9 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/pflag"
 
+	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/tools/testrun"
+	"github.com/kstar-run/kstar/runtime"
 )
 
 // testSettings are the arguments of "kstar test".
@@ -26,6 +28,7 @@ type testSettings struct {
 	faults, cover  bool
 	fault          string
 	deadline       durationValue
+	libraries      librariesValue
 	flags          *pflag.FlagSet
 }
 
@@ -38,6 +41,7 @@ func parseTestSettings(args []string) (*testSettings, error) {
 	s.flags.BoolVar(&s.faults, "faults", false, "run each test again for every fault that can strike its runbooks")
 	s.flags.StringVar(&s.fault, "fault", "", "try only the fault with this `id`, and show the output")
 	s.flags.BoolVar(&s.cover, "cover", false, "list the lines of runbooks that never ran")
+	s.libraries.addTo(s.flags)
 	s.flags.BoolVarP(&s.help, "help", "h", false, "show help, and run nothing")
 	err := parseFlags(s.flags, args, "kstar test --help lists the flags")
 	if s.paths = s.flags.Args(); err == nil && s.flags.Changed("fault") && s.fault == "" {
@@ -81,7 +85,7 @@ func (s *testSettings) find() ([]testrun.Test, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--run: %w", err)
 	}
-	tests, err := testrun.Find(s.paths)
+	tests, err := testrun.Find(s.paths, s.libraries.modules()...)
 	// No one knows which tests a file that cannot be used would have had.
 	return slices.DeleteFunc(tests, func(t testrun.Test) bool {
 		return t.Name != "" && !pattern.MatchString(t.String()) && !pattern.MatchString(t.Name)
@@ -92,6 +96,7 @@ func (s *testSettings) run(t *testing.T, tests []testrun.Test, junit io.Writer) 
 	options := testrun.Options{
 		Deadline:  time.Duration(s.deadline),
 		NewLogger: func(w io.Writer) *slog.Logger { return newLogger(w, textFormatter{}, logrus.InfoLevel) },
+		Modules:   func(*core.Client) []runtime.Module { return s.libraries.modules() },
 	}
 	if s.cover {
 		options.Coverage = &testrun.Coverage{}

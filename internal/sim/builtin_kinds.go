@@ -45,5 +45,5 @@ func builtInKinds() (all kinds) {
 	group("authorization.k8s.io/v1", clusterWide, "SelfSubjectAccessReview")
 	group("apiextensions.k8s.io/v1", clusterWide, "CustomResourceDefinition crd crds")
 	group("apiregistration.k8s.io/v1", clusterWide, "APIService")
-	return all
+	return append(all, metricsKind())
 }

@@ -49,7 +49,8 @@ type controllers struct {
 
 // write stores a change, and tells whom it concerns.
 func (c *Cluster) write(k key, after object) {
-	subject := cmp.Or(after, c.objects[k])
+	before := c.objects[k]
+	subject := cmp.Or(after, before)
 	c.store.write(k, after)
 	if after == nil { // another of that name need not be like it
 		delete(c.origins, k)
@@ -65,6 +66,7 @@ func (c *Cluster) write(k key, after object) {
 		}
 	case after == nil && ctl != nil:
 		delete(c.controllers.byKey, k)
+		c.dropHistory(before)
 		c.prompt(ctl)
 	case after == nil:
 	case ctl == nil && isControlled(after):
@@ -73,6 +75,7 @@ func (c *Cluster) write(k key, after object) {
 		c.prompt(ctl)
 	case ctl != nil && ctl.generation != after.GetGeneration():
 		ctl.generation, ctl.resting = after.GetGeneration(), false
+		c.noteTemplates(before, after)
 		c.prompt(ctl)
 	}
 }
@@ -200,6 +203,7 @@ func (c *Cluster) addMember(ctl *controller, w *workload, number int, node strin
 		return
 	}
 	pod := w.newPod(number)
+	c.labelRevision(w, pod)
 	pod.Spec.NodeName = cmp.Or(node, pod.Spec.NodeName)
 	if c.controllers.placing == 0 {
 		pod.CreationTimestamp = w.CreationTimestamp

@@ -82,6 +82,9 @@ func (c *Cluster) list(r call) (any, error) {
 		return nil, err
 	}
 
+	if r.kind.groupResource() == metricsResource {
+		objects = c.withSamples(objects)
+	}
 	items := selected(objects, matches)
 	items = items[min(offset, len(items)):]
 	meta := metav1.ListMeta{ResourceVersion: strconv.Itoa(version)}

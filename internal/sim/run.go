@@ -26,9 +26,10 @@ type run struct {
 	spools        standin.Spools
 	log, previous *containerLog
 	began         time.Time
-	backOff       time.Duration // before the next run
-	crash         *Crash        // what is to be reported in place of the kill
-	ended, due    bool          // due is whether the next run may start
+	backOff       time.Duration       // before the next run
+	crash         *Crash              // what is to be reported in place of the kill
+	usage         corev1.ResourceList // nil for the default
+	ended, due    bool                // due is whether the next run may start
 }
 
 // startContainer starts a run and edits the container's status. An idle one does nothing.

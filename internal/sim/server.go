@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -46,10 +47,15 @@ func (r call) verb() string {
 
 func (c *Cluster) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	c.turns.await(req, c.pause)
-	if document := c.discovery(req.URL.Path); document != nil {
+	switch document := c.discovery(req.URL.Path); {
+	case document != nil:
 		respond(w, document, nil)
-	} else if err := c.serve(w, req); err != nil {
-		respond(w, nil, err)
+	case slices.Contains([]string{"/healthz", "/livez", "/readyz"}, req.URL.Path):
+		_, _ = io.WriteString(w, "ok") // the client has gone
+	default:
+		if err := c.serve(w, req); err != nil {
+			respond(w, nil, err)
+		}
 	}
 }
 

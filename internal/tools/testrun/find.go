@@ -25,8 +25,9 @@ type Test struct {
 func (t Test) String() string { return strings.TrimSuffix(t.File+"::"+t.Name, "::") }
 
 // Find returns the tests in files, and in folders and those below them, less names that begin with a dot.
-func Find(paths []string) (tests []Test, err error) {
-	rt := (&stage{}).runtime(nil, false, Modules()...) // it only compiles
+// They may use the modules too.
+func Find(paths []string, modules ...runtime.Module) (tests []Test, err error) {
+	rt := (&stage{}).runtime(nil, false, append(Modules(), modules...)...) // it only compiles
 	found, err := files.Find(paths, fileSuffix)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.New(fault.Mistake, "%w", err).

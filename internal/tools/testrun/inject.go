@@ -246,6 +246,8 @@ func describeRequest(r api.Request) string {
 		object = strings.ToLower(r.Resource.Kind) + " " + name
 	}
 	switch {
+	case r.Path != "":
+		return "the reading of " + r.Path
 	case r.Subresource == "eviction":
 		return "the eviction of " + object
 	case r.Subresource != "":

@@ -23,6 +23,8 @@ func (s *stage) changeBuiltins() []runtime.Builtin {
 		s.schedulable("crash", "pod, exit_code=137, *, reason=None, container=None, namespace=None",
 			"Kills a container, with a `reason` such as `OOMKilled`. Its restart policy applies: it is back "+
 				"after a second, and after another crash it backs off as a kubelet would.", s.crash),
+		s.schedulable("usage", `pod, *, cpu="1m", memory="1Mi", container=None, namespace=None`,
+			"Says what `pod.top` is to give for a running container. Any other uses those defaults.", s.setUsage),
 	}
 }
 
@@ -64,4 +66,11 @@ func (s *stage) crash(call *runtime.Call) (func() error, error) {
 	target, err := targetOf(call, "pod")
 	return func() error { return s.cluster.Crash(target, crash) },
 		cmp.Or(err, call.Unpack("exit_code", &crash.ExitCode, "reason", &crash.Reason, "container", &crash.Container))
+}
+
+func (s *stage) setUsage(call *runtime.Call) (func() error, error) {
+	var usage sim.Usage
+	target, err := targetOf(call, "pod")
+	return func() error { return s.cluster.SetUsage(target, usage) },
+		cmp.Or(err, call.Unpack("cpu", &usage.CPU, "memory", &usage.Memory, "container", &usage.Container))
 }

@@ -33,7 +33,7 @@ const (
 	maxSteps = 200_000_000
 )
 
-// Options configure the run of a test. Only Coverage may be left out.
+// Options configure the run of a test. Only Coverage and Modules may be left out.
 type Options struct {
 	// Deadline is how long a test may take on its own clock.
 	Deadline time.Duration
@@ -41,6 +41,8 @@ type Options struct {
 	NewLogger func(w io.Writer) *slog.Logger
 	// Coverage learns which statements run.
 	Coverage *Coverage
+	// Modules returns further ones for a test or a runbook that has this client. That is nil if they only serve to compile.
+	Modules func(*core.Client) []runtime.Module
 }
 
 // An Outcome is how a test went.
@@ -228,6 +230,9 @@ func (s *stage) runtime(client *core.Client, readOnly bool, extra ...runtime.Mod
 		for b := range module.Builtins { // a test allows things as it goes
 			module.Builtins[b].Fn = func(call *runtime.Call) (starlark.Value, error) { return current()[m].Builtins[b].Fn(call) }
 		}
+	}
+	if s.options.Modules != nil {
+		modules = append(modules, s.options.Modules(client)...)
 	}
 	return runtime.New(runtime.Options{Modules: append(modules, extra...), MaxSteps: maxSteps,
 		OnStatement: s.options.Coverage.onStatement(),

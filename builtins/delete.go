@@ -1,0 +1,86 @@
+package builtins
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+func (h host) k8sDelete() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "delete", Check: checkRef(""), Fn: h.delete,
+		Params: refParams + ", *, wait=True, missing_ok=False, " + clusterParams + ", selector=None, fields=None, grace=None",
+		Doc: "Deletes an object, and with `wait` returns when it is gone. Its dependents follow in the background. " +
+			"With `missing_ok`, it returns whether there was one. `grace` takes the place of a pod's own grace period, and " +
+			"as for kubectl is a second at least.\n\n" +
+			"With a kind and a selector, as in `k8s.delete(\"pods\", selector = \"app=web\")`, it deletes the objects that " +
+			"match now, and returns them. An error says how many were deleted.",
+	}
+}
+
+func (h host) delete(call *runtime.Call) (starlark.Value, error) {
+	var wait bool
+	var options core.DeleteOptions
+	var grace, selector, fields starlark.Value
+	err := call.Unpack("wait", &wait, "missing_ok", &options.MissingOK, "grace", &grace,
+		"selector", &selector, "fields", &fields)
+	if options.Detach = !wait; err == nil && grace != nil {
+		options.Grace = new(time.Duration)
+		err = call.Unpack("grace", options.Grace)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if selector != nil || fields != nil {
+		return h.deleteSelected(call, options)
+	}
+	ref, c, err := h.ref(call)
+	if err != nil {
+		return nil, err
+	}
+	return fetch(c, "the deletion of "+ref.Name, func(ctx context.Context) (bool, error) {
+		return c.client.Delete(ctx, ref, options)
+	}, func(existed bool) starlark.Value {
+		if options.MissingOK {
+			return starlark.Bool(existed)
+		}
+		return starlark.None
+	})
+}
+
+func (h host) deleteSelected(call *runtime.Call, options core.DeleteOptions) (starlark.Value, error) {
+	var kind string
+	if call.Unpack("kind", &kind) != nil || strings.Contains(kind, "/") || call.Given("name") {
+		return nil, errors.New("want one object, or a kind and a selector, and not both")
+	}
+	selection, c, err := h.selection(call)
+	if err != nil {
+		return nil, err
+	}
+	return fetch(c, "the deletion of "+kind, func(ctx context.Context) ([]*core.Object, error) {
+		return c.client.DeleteAll(ctx, kind, selection, options)
+	}, listOf(c.objectValue))
+}
+
+func (h host) podEvict() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "evict", Params: "target, *, " + waitParams,
+		Doc: "Deletes one pod as soon as its disruption budget allows, and returns when it is gone. A timeout " +
+			"says what held it back. In a namespace that is being deleted it only waits.",
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			target, c, err := h.target(call)
+			if err != nil {
+				return nil, err
+			}
+			return nil, c.block("the eviction of "+target.Name, func(ctx context.Context) error {
+				return c.client.Evict(ctx, target)
+			})
+		},
+	}
+}

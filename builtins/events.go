@@ -1,0 +1,73 @@
+package builtins
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	startime "go.starlark.net/lib/time"
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+func (h host) k8sEvents() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "events", Check: checkRef(""), Params: "kind=None, name=None, *, " + clusterParams + ", fields=None, pods=False",
+		Doc: "Returns the Events that Kubernetes keeps about an object, and not about an earlier one of its name, " +
+			"the oldest first. With `pods` it returns those about a workload's pods. With no object it returns those of the namespace, which `fields` may narrow, as " +
+			"`\"type=Warning\"` does.\n\nEach has `.time`, `.type`, `.reason`, `.count`, `.message`, `.namespace`, `.about`, " +
+			"such as `\"pod/web-0\"`, and `.object`, which is the Event.",
+		Fn: h.events,
+	}
+}
+
+func (h host) events(call *runtime.Call) (starlark.Value, error) {
+	if !call.Given("kind") && !call.Given("name") && !call.Given("pods") {
+		var fields filterArg
+		c, err := h.cluster(call, origin{})
+		if err := cmp.Or(err, call.Unpack("fields", &fields)); err != nil {
+			return nil, err
+		}
+		return fetch(c, "the events of a namespace", func(ctx context.Context) ([]core.Report, error) {
+			return c.client.ListReports(ctx, core.Selection{Namespace: c.namespace, Fields: string(fields)})
+		}, listOf(func(r core.Report) starlark.Value { return c.reportValue(r, true) }))
+	}
+	if call.Given("fields") {
+		return nil, errors.New("want an object or fields, and not both")
+	}
+	var ofPods bool
+	ref, c, err := h.ref(call)
+	if err := cmp.Or(err, call.Unpack("pods", &ofPods)); err != nil {
+		return nil, err
+	}
+	if ofPods {
+		return fetch(c, "the events of the pods of "+ref.Name, func(ctx context.Context) ([]core.Report, error) {
+			return c.client.PodReports(ctx, ref)
+		}, listOf(func(r core.Report) starlark.Value { return c.reportValue(r, true) }))
+	}
+	return fetch(c, "the events of "+ref.Name, func(ctx context.Context) ([]core.Report, error) {
+		return c.client.Reports(ctx, ref)
+	}, listOf(func(r core.Report) starlark.Value { return c.reportValue(r, false) }))
+}
+
+// reportValue shows what an event is about only among those of several objects.
+func (c cluster) reportValue(r core.Report, amongOthers bool) starlark.Value {
+	about := strings.ToLower(r.About.Kind) + "/" + r.About.Name
+	return &data.Record{TypeName: "report", Fields: []data.Field{
+		{Name: "time", Value: startime.Time(r.Time)},
+		{
+			Name: "namespace", Value: starlark.String(r.Object.Namespace),
+			Quiet: !amongOthers || c.namespace != core.AllNamespaces, Unlisted: !amongOthers,
+		},
+		{Name: "about", Value: starlark.String(about), Quiet: !amongOthers, Unlisted: !amongOthers},
+		{Name: "type", Value: starlark.String(r.Type)},
+		{Name: "reason", Value: starlark.String(r.Reason)},
+		{Name: "count", Value: starlark.MakeInt(r.Count)},
+		{Name: "message", Value: starlark.String(r.Message)},
+		{Name: "object", Value: c.objectValue(r.Object), Quiet: true},
+	}}
+}

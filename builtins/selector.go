@@ -1,0 +1,113 @@
+package builtins
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"go.starlark.net/starlark"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/workload"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+// A selectorArg is a label selector in any of its forms.
+type selectorArg struct {
+	text   string
+	origin origin
+	owner  *core.Object // if it is a workload's
+	named  core.Ref     // if it is a workload's name, and so has yet to be looked up
+}
+
+func selectsEverything(what string) error {
+	return fault.New(fault.Invalid, "%s would select everything", what).
+		WithHint("leave the argument out if that is what you want")
+}
+
+// objectName is valid as a selector, of pods with a label of that name, and is never meant so.
+var objectName = regexp.MustCompile(`^(po|pods?|svc|services?|rc|replicationcontrollers?|jobs?(?:\.batch)?|` +
+	`(?:deploy|deployments?|sts|statefulsets?|ds|daemonsets?|rs|replicasets?)(?:\.apps)?)/([a-z0-9.-]+)$`)
+
+func (s *selectorArg) Unpack(v starlark.Value) (err error) {
+	switch v := v.(type) {
+	case starlark.String:
+		s.text = strings.TrimSpace(string(v))
+		if name := objectName.FindStringSubmatch(s.text); name != nil && strings.HasPrefix(name[1], "po") {
+			return fault.New(fault.Invalid, "%s is a name, not a label selector", v).
+				WithHint(`select by labels, as in "app=web"; a watch takes one object's name as name=`)
+		} else if name != nil {
+			s.named = core.Ref{Kind: name[1], Name: name[2]}
+		}
+	case starlark.IterableMapping:
+		if o := wholeObject(v); o != nil {
+			s.origin, s.owner = o.origin(), o.source
+			if s.text, err = workload.PodSelector(o.json()); err != nil {
+				err = fault.New(fault.Invalid, "%w", err)
+			}
+		} else {
+			s.text, err = mappingSelector(v)
+		}
+	default:
+		return fmt.Errorf("got %s, want string, dict, LabelSelector or workload", v.Type())
+	}
+	if err == nil && s.text == "" {
+		return selectsEverything(v.String())
+	}
+	return err
+}
+
+// mappingSelector renders a LabelSelector, or a mapping of labels. Each key and value is validated,
+// so that none can add a term of its own.
+func mappingSelector(mapping starlark.IterableMapping) (string, error) {
+	var selector metav1.LabelSelector
+	var target any = &selector.MatchLabels
+	for _, key := range []starlark.String{"matchLabels", "matchExpressions"} {
+		if _, found, _ := mapping.Get(key); found {
+			target = &selector
+		}
+	}
+	if err := decodeStrictly(mapping, target); err != nil {
+		return "", err
+	}
+	parsed, err := metav1.LabelSelectorAsSelector(&selector)
+	if err != nil {
+		return "", fault.New(fault.Invalid, "%w", err)
+	}
+	return parsed.String(), nil
+}
+
+// A filterArg is a name or field selector that must not be empty.
+type filterArg string
+
+func (f *filterArg) Unpack(v starlark.Value) error {
+	if err := starlark.UnpackArg(v, (*string)(f)); err != nil {
+		return err
+	}
+	if strings.Trim(string(*f), " ,") == "" {
+		return selectsEverything(v.String())
+	}
+	return nil
+}
+
+// selection unpacks a call's selector and fields, and where they apply.
+func (h host) selection(call *runtime.Call) (core.Selection, cluster, error) {
+	var selector selectorArg
+	var fields filterArg
+	if err := call.Unpack("selector", &selector, "fields", &fields); err != nil {
+		return core.Selection{}, cluster{}, err
+	}
+	c, err := h.cluster(call, selector.origin)
+	if ref := selector.named; err == nil && ref.Name != "" {
+		ref.Namespace = c.namespace
+		var workload starlark.Value
+		if workload, err = c.get(ref); err == nil {
+			err = selector.Unpack(workload)
+		}
+	}
+	return core.Selection{
+		Namespace: c.namespace, Labels: selector.text, Fields: string(fields), Owner: selector.owner,
+	}, c, err
+}

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kstar-run/kstar/runtime"
+)
+
+// A librariesValue is --lib.
+type librariesValue struct{ folders map[string]string }
+
+func (l *librariesValue) addTo(flags *pflag.FlagSet) {
+	flags.Var(l, "lib", `let scripts load("@NAME/x.star") from this folder; may be repeated`)
+}
+
+func (l *librariesValue) String() string { return "" }
+func (l *librariesValue) Type() string   { return "NAME=FOLDER" }
+
+func (l *librariesValue) Set(text string) error {
+	name, folder, _ := strings.Cut(text, "=")
+	info, err := os.Stat(folder)
+	switch earlier, isTaken := l.folders[name]; {
+	case folder == "" || !regexp.MustCompile(`^\w[\w-]*$`).MatchString(name):
+		return errors.New("want NAME=FOLDER, where the name has only letters, digits, dashes and underscores")
+	case name == "std" || isTaken && earlier != folder:
+		return fmt.Errorf("the name %s is taken", name)
+	case err != nil || !info.IsDir():
+		return fmt.Errorf("%s is not a folder", folder)
+	case l.folders == nil:
+		l.folders = map[string]string{}
+	}
+	l.folders[name] = folder
+	return nil
+}
+
+// takeFrom sets those that stand among a script's arguments, and reports whether there were any.
+func (l *librariesValue) takeFrom(args []string) bool {
+	flags := newFlagSet()
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	flags.BoolP("help", "h", false, "")
+	l.addTo(flags)
+	return flags.Parse(args) == nil && flags.Changed("lib")
+}
+
+func (l *librariesValue) modules() (modules []runtime.Module) {
+	for _, name := range slices.Sorted(maps.Keys(l.folders)) {
+		modules = append(modules, runtime.Module{Name: name, Files: os.DirFS(l.folders[name])})
+	}
+	return modules
+}

@@ -1,0 +1,79 @@
+package sim
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+var metricsResource = schema.GroupResource{Group: "metrics.k8s.io", Resource: "pods"}
+
+func metricsKind() kind {
+	k := newKind(metricsResource.Group+"/v1beta1", "PodMetrics", true)
+	k.Name = metricsResource.Resource
+	return k
+}
+
+// A Usage is what a container uses, in quantities such as "250m" and "1Gi".
+type Usage struct {
+	// Container defaults to the one that kubectl would pick.
+	Container   string
+	CPU, Memory string
+}
+
+// SetUsage says what the metrics API reports for a running container, until that restarts.
+func (c *Cluster) SetUsage(pod Target, usage Usage) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	cpu, badCPU := resource.ParseQuantity(usage.CPU)
+	memory, badMemory := resource.ParseQuantity(usage.Memory)
+	r, err := c.running(pod, usage.Container)
+	if err = errors.Join(err, badCPU, badMemory); err == nil {
+		r.usage = corev1.ResourceList{corev1.ResourceCPU: cpu, corev1.ResourceMemory: memory}
+	}
+	return err
+}
+
+type podMetrics struct {
+	metav1.PartialObjectMetadata `json:",inline"`
+	Timestamp                    metav1.Time        `json:"timestamp"`
+	Containers                   []containerMetrics `json:"containers"`
+}
+
+type containerMetrics struct {
+	Name  string              `json:"name"`
+	Usage corev1.ResourceList `json:"usage"`
+}
+
+// withSamples adds a sample for each running pod that no fixture has given one. Those of a recording get none, as the
+// cluster had none. The caller holds the lock.
+func (c *Cluster) withSamples(objects map[key]object) map[key]object {
+	objects = maps.Clone(objects)
+	for _, box := range c.sandboxes {
+		k := key{metricsResource, box.key.namespace, box.key.name}
+		if objects[k] != nil || c.objects[box.key] == nil || c.originOf(box.key) == recorded {
+			continue
+		}
+		sample := &podMetrics{Timestamp: metav1.Now()}
+		sample.SetGroupVersionKind(metricsKind().groupVersion().WithKind(metricsKind().Kind))
+		sample.Namespace, sample.Name, sample.Labels = k.namespace, k.name, c.objects[box.key].GetLabels()
+		for _, name := range slices.Sorted(maps.Keys(box.runs)) {
+			usage := box.runs[name].usage
+			if usage == nil {
+				usage = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1m"), corev1.ResourceMemory: resource.MustParse("1Mi")}
+			}
+			if !box.runs[name].ended {
+				sample.Containers = append(sample.Containers, containerMetrics{name, usage})
+			}
+		}
+		if len(sample.Containers) > 0 {
+			objects[k] = toObject(sample)
+		}
+	}
+	return objects
+}
