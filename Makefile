@@ -7,7 +7,7 @@ GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 SHELLCHECK := $(TOOLS)/shellcheck-$(SHELLCHECK_VERSION)/bin/shellcheck
 APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
 
-.PHONY: build dist test e2e matrix soak bench faults fuzz lint apidiff record-release docs
+.PHONY: build dist test e2e matrix metrics soak bench faults fuzz lint apidiff record-release docs
 
 build:
 	go build -o bin/kstar ./cmd/kstar
@@ -32,6 +32,10 @@ e2e:
 matrix:
 	e2e/matrix $(STACKS)
 
+metrics:
+	server=$$(e2e/lab/build metrics-server 0.8.1)/metrics-server && \
+		e2e/with-cluster sh -c "e2e/lab/cluster metrics $$server && e2e/run -tags e2e,metrics -v -run TestTop"
+
 soak:
 	e2e/run -v -race=false -timeout 3h -run TestSoak -commands 10000 -histories 1000 $(ARGS)
 
@@ -51,9 +55,9 @@ fuzz:
 
 lint: $(SHELLCHECK) $(GOLANGCI_LINT) apidiff
 	go vet ./...
-	go vet -tags e2e ./e2e ./bench
+	go vet -tags e2e,metrics ./e2e ./bench
 	$(GOLANGCI_LINT) run ./...
-	$(GOLANGCI_LINT) run --build-tags e2e ./e2e ./bench
+	$(GOLANGCI_LINT) run --build-tags e2e,metrics ./e2e ./bench
 	cd e2e/kubectl && go vet . && $(GOLANGCI_LINT) run . && go mod tidy -diff
 	$(SHELLCHECK) internal/cluster/command/scripts/*.sh e2e/run .ci/run e2e/with-cluster e2e/matrix \
 		e2e/lab/build e2e/lab/cluster e2e/lab/proxy

@@ -75,6 +75,44 @@ func TestEveryChangeIsAuditedOrDoesNotHappen(t *testing.T) {
 	})
 }
 
+func TestEveryChangeThatIsDeniedIsAudited(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	for _, rails := range []core.Options{{ReadOnly: true}, {AllowedNamespaces: []string{"default"}}} {
+		eachBuiltin(t, func(t *testing.T, code string, r reach) {
+			if r != changes {
+				return
+			}
+			log := &disk{room: 99}
+			rails.Audit = core.NewAudit(log)
+			wantError(t, guard(t, c, rails).run(t, strings.Replace(code, `, manifest("Secret")`, "", 1)), core.KindDenied, "")
+			lines := log.lines(t)
+			if len(lines) != 2 || lines[0].ID != lines[1].ID || lines[1].Outcome != core.KindDenied ||
+				lines[1].Script.Line != 2 || !strings.Contains(code, lines[1].Target.Name) || lines[1].Target.Name == "" {
+				t.Errorf("got %+v", lines)
+			}
+		})
+	}
+}
+
+func TestTheEventsOfAListOfPodsTakeOneRequest(t *testing.T) {
+	t.Parallel()
+	g := newGuarded(t, core.Options{})
+	countEvents := func(code string) int {
+		testkit.Must(t, g.run(t, code))
+		return len(slices.DeleteFunc(g.sent(), func(r string) bool { return !strings.HasSuffix(r, "/events") }))
+	}
+	wantEqual(t, countEvents("pod.list()"), 0)
+	for i := range 5 {
+		g.Create(`{apiVersion: v1, kind: Pod, metadata: {name: p%d, labels: {a: b}}, spec: {schedulerName: nobody, containers: [{name: a, image: a}]}}`, i)
+		g.Patch("v1/Pod", fmt.Sprint("p", i),
+			`{status: {containerStatuses: [{name: a, image: a, imageID: "", ready: false, restartCount: 0, state: {running: {}}}]}}`, "status")
+	}
+	wantEqual(t, countEvents("pod.list()"), 1)
+	g.Create("{apiVersion: v1, kind: Service, metadata: {name: all}, spec: {selector: {a: b}, ports: [{port: 80}]}}")
+	wantEqual(t, countEvents(`load("@std/triage.star", "explain"); explain("svc/all")`), 3) // one is for the Service
+}
+
 func TestAnOutcomeThatCannotBeLoggedIsReturnedAndStopsTheNext(t *testing.T) {
 	t.Parallel()
 	audit := core.NewAudit(&disk{room: 1})
@@ -133,9 +171,9 @@ func TestEachCommandOfASessionPassesTheGuardRails(t *testing.T) {
 	g := newGuarded(t, core.Options{ReadOnly: true, Audit: core.NewAudit(log)})
 	err := g.run(t, "s = pod.session('bb')\npod.exec(s, ['true'], read_only = True)\npod.exec(s, ['false'])")
 	lines := log.lines(t)
-	last := lines[len(lines)-1]
-	if got := fmt.Sprint(len(lines), lines[0].Action, last.Command, last.Script.Line,
-		last.Outcome); got != "4session[true] 3ok" || last.Target.UID == "" || fault.KindOf(err) != core.KindDenied {
+	last, denied := lines[len(lines)-3], lines[len(lines)-1]
+	if got := fmt.Sprint(len(lines), lines[0].Action, last.Command, last.Script.Line, last.Outcome,
+		denied.Command, denied.Outcome); got != "6session[true] 3ok[false]denied" || last.Target.UID == "" || fault.KindOf(err) != core.KindDenied {
 		t.Errorf("got %s and %v", got, err)
 	}
 }

@@ -60,8 +60,16 @@ var exampleTests = map[string]func(*testing.T, *testkit.Cluster, string){
 	"cronjob.yaml": func(t *testing.T, c *testkit.Cluster, path string) { // TestAReleaseRunsAnywhere has the rest
 		expect(t, c, 0, `^5\n$`, "kstar", "run", "-e", `print(len(k8s.apply(fs.read("`+path+`"), dry_run = True)))`)
 	},
-	"embed": func(t *testing.T, c *testkit.Cluster, _ string) {
-		expect(t, c, 0, `ticket 1 .*"uname" is not found.*\nbare is ticket 1\nbb runs \w+`, "embed", "app")
+	"embed": testService, "deploy.star": testDeploy,
+	"clone_database.star": func(t *testing.T, c *testkit.Cluster, path string) {
+		c.StartShellPod("copy")
+		args := []string{
+			"run", "--yes", path, "--source", "bb", "--destination", "copy", "--restore", "cat >/tmp/new && mv /tmp/new /tmp/rows",
+			"--check", "wc -l </tmp/rows", "--dump",
+		}
+		expect(t, c, 0, `copy is a copy of bb: both give 20000`, "kstar", append(args, "seq 20000 | tee /tmp/rows")...)
+		expect(t, c, 3, `input failed`, "kstar", append(args, "seq 5; sleep 1; exit 3")...)
+		expect(t, c, 0, `^20000\n$`, "kstar", "exec", "copy", "--", "sh", "-c", "wc -l </tmp/rows")
 	},
 }
 

@@ -46,6 +46,9 @@ var samples = map[string]struct {
 	"k8s.get":    {reads, `"cm/absent"`}, "k8s.list": {reads, `"cm"`}, "k8s.watch": {reads, `"cm"`},
 	"k8s.wait":   {reads, `"pod", "bb", "Ready"`},
 	"k8s.secret": {reads, `"absent", "key"`}, "k8s.events": {reads, `"pod/bb"`},
+	"k8s.diff": {reads, `manifest("ConfigMap")`}, "pod.top": {reads, `"app"`},
+	"k8s.raw":      {reads, `"/api/v1/namespaces/%s/pods" % cluster.namespace`},
+	"k8s.quantity": {}, "fs.mkdir": {}, "fs.remove": {},
 	"local.exec": {outside, `["true"]`}, "http.post": {outside, `"http://127.0.0.1:1"`},
 	"http.request":  {outside, `"PUT", "http://127.0.0.1:1"`},
 	"pod.status_of": {}, "k8s.merge": {}, "k8s.can_i": {}, "k8s.contexts": {}, "k8s.current": {},
@@ -155,12 +158,15 @@ func TestEveryBuiltinKeepsToReadOnly(t *testing.T) {
 	})
 	g.wantDenied(t, `pod.exec("bb", "true", resumable = True)`)
 	g.wantDenied(t, `pod.debug("bb", "true", copy = True)`)
+	g.wantDenied(t, `k8s.delete("pods", selector = "app")`)
+	g.wantDenied(t, `k8s.raw("/api/v1/namespaces/default/pods/bb/proxy/quit")`)
 	g.wantAllowed(t, `
 pod.exec("bb", ["true"], read_only = True)
 pod.exec("bb", "true", read_only = True, resumable = True)
 pod.start("bb", "sleep 99", id = "a", read_only = True).kill()
 local.exec(["true"], read_only = True)
 k8s.apply(manifest("ConfigMap"), dry_run = True)
+k8s.patch("pod/bb", {}, dry_run = True)
 k8s.can_i("get", "pods")`)
 	for _, method := range []string{"kill", "discard"} {
 		if err := g.run(t, `pod.join("bb", "a").`+method+"()"); fault.KindOf(err) != core.KindDenied {
@@ -180,6 +186,8 @@ func TestEveryBuiltinKeepsToItsNamespaces(t *testing.T) {
 	for _, code := range []string{
 		`k8s.can_i("get", "pods", namespace = "other")`, `k8s.can_i("get", "pods", namespace = "*")`,
 		`pod.list(namespace = "*")`, `k8s.watch("cm", namespace = "*")`, `k8s.patch("node", "node-1", {})`,
+		`k8s.raw("/api/v1/pods")`, `k8s.raw("/api/v1/nodes/a/proxy/pods")`, `k8s.raw("/api/v1/namespaces/%6Fther/secrets")`,
+		`k8s.events()`, `k8s.delete("pods", selector = "app", namespace = "*")`, `pod.logs(selector = "app")`,
 		`k8s.delete("ns/default")`, `pod.debug("node/node-1", ["true"], namespace = "default")`,
 		`k8s.apply([manifest("ConfigMap", namespace = "default"), manifest("ConfigMap", namespace = "other")])`,
 		`k8s.apply([manifest("ConfigMap", namespace = "default"), manifest("Namespace", namespace = "default")])`,
@@ -188,6 +196,7 @@ func TestEveryBuiltinKeepsToItsNamespaces(t *testing.T) {
 	}
 	g.wantAllowed(t, `
 k8s.list("nodes")
+[k8s.raw(path) for path in ("/version", "/api/v1/nodes", "/api/v1/namespaces/default/pods")]
 k8s.can_i("get", "pods", namespace = "default")
 k8s.delete(k8s.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "kstar-test-"}}, namespace = "default"))`)
 }

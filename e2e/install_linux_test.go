@@ -83,5 +83,5 @@ func TestAnotherModuleCanDependOnAClone(t *testing.T) {
 		"CLONE="+clone, "GOPRIVATE=github.com/kstar-run/kstar", "GIT_ALLOW_PROTOCOL=file",
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+clone+".insteadOf",
 		"GIT_CONFIG_VALUE_0=https://github.com/kstar-run/kstar")
-	wantEqual(t, out, "usage: embed SELECTOR")
+	wantEqual(t, out, "usage: embed ADDRESS SCRIPT")
 }

@@ -140,3 +140,21 @@ func TestTheDrainExampleRespectsABudget(t *testing.T) {
 	testkit.Must(t, err)
 	wantEqual(t, len(left), 0)
 }
+
+func testDeploy(t *testing.T, c *testkit.Cluster, path string) {
+	const absent = "localhost/absent:1"
+	if c.Sim != nil {
+		testkit.Must(t, c.Sim.FailPull(sim.PullFailure{Image: absent}))
+	}
+	c.Create(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}}, template: {
+		metadata: {labels: {app: web}},
+		spec: {terminationGracePeriodSeconds: 1, containers: [{name: main, image: "$BARE_IMAGE", command: [sleep, "86400"],
+			imagePullPolicy: IfNotPresent, env: [{name: PATH, value: "/:/bin"}]}]}}}}`)
+	deploy := func(status int, pattern, image, smokeTest, wantImage string) {
+		t.Helper()
+		expect(t, c, status, pattern, "kstar", "run", path, "--target", "deploy/web", "--image", image, "--smoke-test", smokeTest)
+		expect(t, c, 0, `^`+wantImage+`\n$`, "kstar", "run", "-e", `print(k8s.get("deploy/web").spec.template.spec.containers[0].image)`)
+	}
+	deploy(0, `web-\S+: fine\n.*in 1 pods`, c.Image, "echo fine", c.Image)
+	deploy(1, `(?s)rolling back.*cannot get its image`, absent, "true", c.Image)
+}

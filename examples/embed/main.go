@@ -1,17 +1,29 @@
-// Command embed is a Go tool that carries a script of its own, and gives it one more builtin.
+// Command embed is a service that runs the functions of one script for its operators, each under their own identity
+// and in one namespace, and that gives the script one more builtin. It writes the audit log to stdout.
 //
-//	go run ./examples/embed app=web
+//	go run ./examples/embed 127.0.0.1:8080 ops.star
+//	curl -H 'X-Forwarded-User: alice' -d '{"selector": "app=web"}' 127.0.0.1:8080/shop/main
+//
+// It believes that header, so it belongs behind a proxy that logs users in and sets it. Its own credentials
+// need the right to impersonate them, and no other.
 package main
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net"
+	"net/http"
 	"os"
-	"os/signal"
+	"strings"
 	"sync/atomic"
+	"time"
 
 	"go.starlark.net/starlark"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kstar-run/kstar/builtins"
@@ -19,77 +31,127 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-const script = `"""Ask each pod for its kernel, and file a ticket for each that cannot say."""
-
-def main(selector):
-    for p in pod.list(selector):
-        result, err = catch(pod.exec, p, ["uname", "-s"], timeout = "30s")
-        if err:
-            print(p.name, "is ticket", ticket.open(err.message, urgent = err.kind == "lost"))
-        else:
-            print(p.name, "runs", result.lines[0])
-`
-
 func main() {
-	if len(os.Args) != 2 {
-		fmt.Fprintln(os.Stderr, "usage: embed SELECTOR")
+	if len(os.Args) != 3 {
+		fmt.Fprintln(os.Stderr, "usage: embed ADDRESS SCRIPT")
 		os.Exit(2)
 	}
-	err := audit(os.Args[1])
-	if failure, ok := errors.AsType[*runtime.Error](err); ok {
-		fmt.Fprint(os.Stderr, failure.Report())
-		os.Exit(1)
-	} else if err != nil {
-		fmt.Fprintln(os.Stderr, "error:", err)
-		os.Exit(1)
-	}
+	fmt.Fprintln(os.Stderr, "error:", serve(os.Args[1], os.Args[2]))
+	os.Exit(1)
 }
 
-func audit(selector string) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
+// A service has one runtime and one program for all of its runs.
+type service struct {
+	config  *rest.Config
+	audit   *core.Audit
+	runtime *runtime.Runtime
+	program *runtime.Program
+}
 
+func serve(address, script string) (err error) {
+	modules := append(builtins.Modules(builtins.Options{}), ticketModule(&tracker{to: os.Stderr}))
+	s := &service{audit: core.NewAudit(os.Stdout), runtime: runtime.New(runtime.Options{Modules: modules})}
+	if s.program, err = s.runtime.Compile(runtime.File(script)); err != nil {
+		return err
+	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	kubeconfig := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil)
-	config, err := kubeconfig.ClientConfig()
+	if s.config, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig(); err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
 	if err != nil {
 		return err
 	}
-	namespace, _, err := kubeconfig.Namespace()
-	if err != nil {
-		return err
+	fmt.Fprintln(os.Stderr, "listening on", listener.Addr())
+	routes := http.NewServeMux()
+	routes.Handle("POST /{namespace}/{function}", http.MaxBytesHandler(s, 1<<20))
+	return (&http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}).Serve(listener)
+}
+
+// An answer is how a run has ended. Its ID is the invocation in the audit log.
+type answer struct {
+	ID       string          `json:"id"`
+	ExitCode int             `json:"exitCode"`
+	Value    json.RawMessage `json:"value,omitempty"`
+	Output   string          `json:"output,omitempty"`
+	Error    string          `json:"error,omitempty"`
+	Kind     string          `json:"kind,omitempty"`
+}
+
+func (s *service) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	user, function := req.Header.Get("X-Forwarded-User"), req.PathValue("function")
+	if _, exists := s.program.Function(function); !exists || strings.HasPrefix(function, "_") {
+		http.NotFound(w, req)
+		return
 	}
-	client, err := core.New(config, core.Options{Namespace: namespace})
+	if user == "" { // or the run would have the service's own rights
+		http.Error(w, "the request names no user", http.StatusUnauthorized)
+		return
+	}
+	outcome, err := s.run(req, user, function)
 	if err != nil {
-		return err
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	if w.Header().Set("Content-Type", "application/json"); outcome.ExitCode != 0 {
+		w.WriteHeader(http.StatusUnprocessableEntity)
+	}
+	_ = json.NewEncoder(w).Encode(outcome) // the caller has gone
+}
+
+// run returns an error only if the script was not started.
+func (s *service) run(req *http.Request, user, function string) (*answer, error) {
+	body, err := io.ReadAll(req.Body)
+	if err != nil {
+		return nil, err
+	}
+	args, err := runtime.ArgsFromJSON(body)
+	if err != nil {
+		return nil, err
+	}
+	config, namespace := rest.CopyConfig(s.config), req.PathValue("namespace")
+	config.Impersonate = rest.ImpersonationConfig{UserName: user}
+	client, err := core.New(config,
+		core.Options{Namespace: namespace, AllowedNamespaces: []string{namespace}, Audit: s.audit})
+	if err != nil {
+		return nil, err
 	}
 	defer client.Close()
 
-	modules := append(builtins.Modules(builtins.Options{Client: client}), ticketModule(&tracker{}))
-	rt := runtime.New(runtime.Options{Modules: modules})
-	program, err := rt.Compile(runtime.Text("audit.star", script))
-	if err != nil {
-		return err
+	ctx, cancel := context.WithTimeout(builtins.WithClient(req.Context(), client), 10*time.Minute)
+	defer cancel()
+	ctx = core.WithAuditFields(ctx, map[string]string{"function": function})
+	outcome, output := &answer{ID: rand.Text()}, &strings.Builder{}
+	result, err := s.runtime.Run(ctx, s.program,
+		runtime.RunOptions{ID: outcome.ID, Entry: function, Args: args, Stdout: output, Stderr: output})
+	outcome.ExitCode, outcome.Output = result.ExitCode, output.String()
+	if failure, failed := errors.AsType[*runtime.Error](err); failed {
+		outcome.Error, outcome.Kind = failure.Report(), failure.Kind()
+	} else if outcome.Value, err = result.JSON(); err != nil {
+		outcome.Error, outcome.ExitCode = err.Error(), 1
 	}
-	_, err = rt.Run(ctx, program, runtime.RunOptions{Args: map[string]any{"selector": selector}, Stdout: os.Stdout})
-	return err
+	return outcome, nil
 }
 
 func ticketModule(tickets *tracker) runtime.Module {
 	return runtime.Module{Name: "ticket", Builtins: []runtime.Builtin{{
 		Name:   "open",
-		Params: "title, *, urgent=False",
-		Doc:    "Opens a ticket, and returns its number.",
+		Params: "target, title, *, labels=[]",
+		Doc:    "Opens a ticket about a pod, and returns its number.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			var target core.Target
 			var title string
-			var urgent bool
-			if err := call.Unpack("title", &title, "urgent", &urgent); err != nil {
+			var labels []string
+			if err := call.Unpack("target", &target, "title", &title, "labels", &labels); err != nil {
 				return nil, err
+			}
+			if title == "" {
+				return nil, runtime.Errorf(core.KindInvalid, "the ticket about %s has no title", target.Name)
 			}
 			var number int64
 			// Whatever may wait goes inside Block, so that the script's other threads run meanwhile.
-			err := runtime.Block(call, "the ticket tracker", func(ctx context.Context) (err error) {
-				number, err = tickets.open(ctx, title, urgent)
+			err := runtime.Block(call, "the ticket tracker", func(context.Context) (err error) {
+				number, err = tickets.open(fmt.Sprintf("%s: %s %q", target.Name, title, labels))
 				return err
 			})
 			return starlark.MakeInt64(number), err
@@ -97,14 +159,14 @@ func ticketModule(tickets *tracker) runtime.Module {
 	}}}
 }
 
-// A tracker numbers tickets and writes them to stderr, where a real tool would call a service.
-type tracker struct{ last atomic.Int64 }
+// A tracker numbers tickets and prints them, where a real service would call another.
+type tracker struct {
+	to   io.Writer
+	last atomic.Int64
+}
 
-func (t *tracker) open(ctx context.Context, title string, urgent bool) (int64, error) {
-	if err := ctx.Err(); err != nil {
-		return 0, err
-	}
+func (t *tracker) open(text string) (int64, error) {
 	number := t.last.Add(1)
-	_, err := fmt.Fprintf(os.Stderr, "ticket %d (urgent: %t): %s\n", number, urgent, title)
+	_, err := fmt.Fprintf(t.to, "ticket %d about %s\n", number, text)
 	return number, err
 }

@@ -35,7 +35,7 @@ def test_nothing_selects_everything_by_accident():
         fails("invalid", "would select everything", pod.list, selector)
     fails("invalid", "app is None", pod.list, {"app": None})
     fails("invalid", "would select everything", pod.watch, name = "")
-    fails("invalid", "is a name", pod.list, "deploy/web")
+    fails("invalid", "is a name", pod.list, "pod/web")
 
 def test_text_stays_text():
     fails("invalid", "Invalid value", pod.list, {"app": "bb,other!=x"})

@@ -1,0 +1,53 @@
+"""Changing a workload's template, and taking that back."""
+
+load("@std/job.star", "run")
+load("@std/rollout.star", "set_image", "undo", "wait")
+load("lib.star", "container", "deployment", "fails", "job")
+
+def template_of(workload):
+    return k8s.to_dict(workload.spec.template)
+
+def test_each_kind_of_workload_goes_back_and_forth():
+    def roll(kind):
+        manifest = dict(deployment(kind.lower(), kind.lower()), kind = kind)
+        manifest["spec"]["template"]["spec"]["nodeSelector"] = {"no": "node"}
+        first = k8s.wait(k8s.create(manifest), until = lambda latest: True)
+        fails("not_found", "has no earlier revision", undo, first)
+        second = k8s.patch(first, {"spec": {"template": {"metadata": {"labels": {"added": "later"}}}}})
+        k8s.wait(second, until = lambda latest: True)
+        third = set_image(second, "other:3")
+        assert.eq(template_of(undo(third)), template_of(second))
+        assert.eq(template_of(undo(third)), template_of(third))
+        assert.eq(template_of(undo(third, 1)), template_of(first))
+        fails("not_found", "has no revision 99", undo, first, 99)
+
+    parallel(roll, ["Deployment", "StatefulSet", "DaemonSet"])
+
+def test_an_image_is_set_as_by_kubectl():
+    manifest = deployment("web", "web", replicas = 0)
+    manifest["spec"]["template"]["spec"].update(initContainers = [container("first")], containers = [container("main"), container("side")])
+    web = k8s.create(manifest)
+
+    def images(*args, **kwargs):
+        spec = set_image(web, *args, **kwargs).spec.template.spec
+        return ["%s=%s" % (c.name, c.image) for c in spec.initContainers + spec.containers]
+
+    assert.eq(images("*=a"), ["first=a", "main=a", "side=a"])
+    assert.eq(images("b", container = "side"), ["first=a", "main=a", "side=b"])
+    assert.eq(images({"side": "c", "first": "d"}), ["first=d", "main=a", "side=c"])
+    fails("invalid", "say which", images, "e")
+    fails("not_found", "has no container mian", images, "mian=e")
+    fails("invalid", "is not an image", images, "main=web:")
+
+def test_a_rollout_fails_fast_only_on_a_new_pod():
+    web = k8s.apply(deployment("web", "web", "exit 3"))
+    fails("failed", "its new pod", wait, web, "3m", fail_fast = True)
+    assert.eq(wait(k8s.apply(deployment("web", "web")), "3m", fail_fast = True).status.readyReplicas, 1)
+
+def test_a_cron_job_is_run_now():
+    template = {"metadata": {"labels": {"a": "b"}}, "spec": job("unused", "true")["spec"]}
+    cron = k8s.create({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "nightly"}, "spec": {"schedule": "0 0 1 1 *", "suspend": True, "jobTemplate": template}})
+    made = run("cronjob/nightly", timeout = "3m").metadata
+    assert.eq((made.name[:-5], made.labels["a"], made.ownerReferences[0].uid), ("nightly-manual-", "b", cron.metadata.uid))
+    assert.eq(run(cron, name = "once").metadata.uid, run("cj/nightly", name = "once").metadata.uid)
+    fails("not_found", "absent", run, "cronjob/absent")
