@@ -42,7 +42,8 @@ type Options struct {
 	HTTP *http.Client
 	// ReadOnly does for local.exec and http what [core.Options.ReadOnly] does for a cluster.
 	ReadOnly bool
-	// Progress does for a command's stdout_file, and for a file or a stream as its stdin, what [core.Options.Progress] does.
+	// Progress does for a command's stdout_file, and for a file or a stream as its stdin, what [core.Options.Progress]
+	// does.
 	Progress func(what string, size int64) io.WriteCloser
 }
 
@@ -76,7 +77,7 @@ func Modules(options Options) []runtime.Module {
 				h.podWait(), h.podEvict(), h.podTop(),
 				h.podRead(), h.podWrite(), h.podDownload(), h.podUpload(), h.podForward(),
 			},
-			Unpacker: unpackerOf,
+			Types: sharedTypes(), Describe: objectType, Unpacker: unpackerOf,
 		},
 		{
 			Name: "k8s",
@@ -125,10 +126,10 @@ func settingsOf(call *runtime.Call) runstate.Settings {
 }
 
 // clusterParams end the parameters of every builtin that calls a cluster.
-const clusterParams = "namespace=None, context=None, timeout=None"
+const clusterParams = "namespace: string = None, context: string = None, timeout: duration = None"
 
 // waitParams are those of a builtin that waits for something which may never come.
-const waitParams = `namespace=None, context=None, timeout="5m"`
+const waitParams = `namespace: string = None, context: string = None, timeout: duration = "5m"`
 
 // An origin is where a value that kstar returned came from.
 type origin struct {

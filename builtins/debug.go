@@ -20,9 +20,10 @@ var debugDoc string
 
 func (h host) podDebug() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "debug",
-		Params: "target, command=None, *, args=None, " + debugContainerParams +
-			", wait=True, check=True, echo=False, " + clusterParams + ", copy=False",
+		Name: "debug", Returns: "result",
+		Params: "target: target, command: command = None, *, args: list[string | int] | tuple = None, " +
+			debugContainerParams +
+			", wait=True, check=True, echo: echo = False, " + clusterParams + ", copy=False",
 		Doc: debugDoc, Fn: h.debug,
 	}
 }
@@ -70,8 +71,10 @@ func (h host) debug(call *runtime.Call) (starlark.Value, error) {
 	return commandOutcome(result, err, check)
 }
 
-const debugContainerParams = `image=None, container=None, name=None, mounts=None, env=None, ` +
-	`user=None, profile="baseline", spec=None`
+const debugContainerParams = `image: string = None, container: string = None, name: string = None, ` +
+	`mounts: dict | list | tuple | "inherit" = None, env: dict[string, string | int] = None, ` +
+	`user: int | string = None, ` +
+	`profile: "baseline" | "general" | "restricted" | "netadmin" | "sysadmin" = "baseline", spec: dict | object = None`
 
 func unpackDebugContainer(call *runtime.Call, options *core.DebugOptions) error {
 	if call.Given("profile") { // the default depends on the target

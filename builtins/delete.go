@@ -14,8 +14,9 @@ import (
 
 func (h host) k8sDelete() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "delete", Check: checkRef(""), Fn: h.delete,
-		Params: refParams + ", *, wait=True, missing_ok=False, " + clusterParams + ", selector=None, fields=None, grace=None",
+		Name: "delete", Returns: "any", Check: checkRef(""), Fn: h.delete,
+		Params: refParams + ", *, wait=True, missing_ok=False, " + clusterParams +
+			", selector: selector = None, fields: string = None, grace: duration = None",
 		Doc: "Deletes an object, and with `wait` returns when it is gone. Its dependents follow in the background. " +
 			"With `missing_ok`, it returns whether there was one. `grace` takes the place of a pod's own grace period, and " +
 			"as for kubectl is a second at least.\n\n" +
@@ -70,7 +71,7 @@ func (h host) deleteSelected(call *runtime.Call, options core.DeleteOptions) (st
 
 func (h host) podEvict() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "evict", Params: "target, *, " + waitParams,
+		Name: "evict", Returns: "None", Params: "target: target, *, " + waitParams,
 		Doc: "Deletes one pod as soon as its disruption budget allows, and returns when it is gone. A timeout " +
 			"says what held it back. In a namespace that is being deleted it only waits.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {

@@ -16,9 +16,11 @@ import (
 
 func (h host) k8sEvents() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "events", Check: checkRef(""), Params: "kind=None, name=None, *, " + clusterParams + ", fields=None, pods=False",
+		Name: "events", Returns: "list[report]", Check: checkRef(""), Params: "kind: string | object | status | event = " +
+			"None, name: string = None, *, " + clusterParams + ", fields: string = None, pods=False",
 		Doc: "Returns the Events that Kubernetes keeps about an object, and not about an earlier one of its name, " +
-			"the oldest first. With `pods` it returns those about a workload's pods. With no object it returns those of the namespace, which `fields` may narrow, as " +
+			"the oldest first. With `pods` it returns those about a workload's pods. With no object it returns those of the " +
+			"namespace, which `fields` may narrow, as " +
 			"`\"type=Warning\"` does.\n\nEach has `.time`, `.type`, `.reason`, `.count`, `.message`, `.namespace`, `.about`, " +
 			"such as `\"pod/web-0\"`, and `.object`, which is the Event.",
 		Fn: h.events,
@@ -64,10 +66,10 @@ func (c cluster) reportValue(r core.Report, amongOthers bool) starlark.Value {
 			Quiet: !amongOthers || c.namespace != core.AllNamespaces, Unlisted: !amongOthers,
 		},
 		{Name: "about", Value: starlark.String(about), Quiet: !amongOthers, Unlisted: !amongOthers},
-		{Name: "type", Value: starlark.String(r.Type)},
+		{Name: "type", Type: `"Normal" | "Warning"`, Value: starlark.String(r.Type)},
 		{Name: "reason", Value: starlark.String(r.Reason)},
 		{Name: "count", Value: starlark.MakeInt(r.Count)},
 		{Name: "message", Value: starlark.String(r.Message)},
-		{Name: "object", Value: c.objectValue(r.Object), Quiet: true},
+		{Name: "object", Type: "core.v1.Event", Value: c.objectValue(r.Object), Quiet: true},
 	}}
 }

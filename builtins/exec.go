@@ -13,16 +13,20 @@ import (
 //go:embed doc/pod.exec.md
 var execDoc string
 
-const execParams = "target, command, *, container=None, stdin=None, env=None, workdir=None, check=True, echo=False, " +
-	"stdout_file=None, max_output=None, verify=None, resumable=False, read_only=False, " + clusterParams +
+const execParams = "target: target, command: command, *, container: string = None, stdin: input = None, " +
+	"env: dict[string, string | int | secret] = None, workdir: string = None, check=True, echo: echo = False, " +
+	"stdout_file: string = None, max_output: int = None, verify: bool = None, resumable=False, read_only=False, " +
+	clusterParams +
 	", keep_partial=False"
 
 func (h host) podExec() runtime.Builtin {
-	return runtime.Builtin{Name: "exec", Params: execParams, Doc: execDoc, Fn: h.waitFor(h.remoteCommand)}
+	return runtime.Builtin{Name: "exec", Returns: "result", Params: execParams, Doc: execDoc,
+		Fn: h.waitFor(h.remoteCommand)}
 }
 
 func (h host) podStream() runtime.Builtin {
-	return runtime.Builtin{Name: "stream", Params: execParams, Doc: streamDoc, Fn: h.streamOf(h.remoteCommand)}
+	return runtime.Builtin{Name: "stream", Returns: "stream", Params: execParams, Doc: streamDoc,
+		Fn: h.streamOf(h.remoteCommand)}
 }
 
 func (h host) remoteCommand(call *runtime.Call) (launcher, error) {

@@ -1,13 +1,13 @@
 package builtins
 
 import (
-	"regexp"
 	"strings"
 
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/internal/script/typing"
 	"github.com/kstar-run/kstar/internal/secret"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -15,15 +15,13 @@ import (
 const formattingHint = `%, .format and str turn a secret into that text: ` +
 	`join it with +, as in "password=" + secret, or use its .reveal()`
 
-var paramName = regexp.MustCompile(`(?:^|, )(\w+)`)
-
 // checkFormattedSecrets makes each builtin of a module that sends something away look for the placeholder of a
 // secret in its arguments. A command or a cluster would take that for the secret, so it is refused. A local
 // file or a request may be a report that is meant to be redacted, and gets a warning.
 func checkFormattedSecrets(module runtime.Module) {
 	onlyWarns := module.Name == "fs" || module.Name == "http"
 	for i, builtin := range module.Builtins {
-		if sends := strings.Contains(builtin.Params, "timeout=") || module.Name == "fs" && builtin.Name == "write"; !sends {
+		if sends := strings.Contains(builtin.Params, "timeout:") || module.Name == "fs" && builtin.Name == "write"; !sends {
 			continue
 		}
 		module.Builtins[i].Fn = func(call *runtime.Call) (starlark.Value, error) {
@@ -47,10 +45,10 @@ func paramWithPlaceholder(call *runtime.Call, params string) string {
 	if !search.secrets.AnyFormatted() {
 		return ""
 	}
-	for _, match := range paramName.FindAllStringSubmatch(params, -1) {
+	for _, param := range typing.ParseParams(params) {
 		var value starlark.Value
-		if call.Unpack(match[1], &value) == nil && search.finds(value, 0) {
-			return match[1]
+		if call.Unpack(param.Name, &value) == nil && search.finds(value, 0) {
+			return param.Name
 		}
 	}
 	return ""

@@ -18,7 +18,8 @@ var forwardDoc string
 
 func (h host) podForward() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "forward", Params: "target, port, *, local_port=0, " + clusterParams, Doc: forwardDoc, Fn: h.forward,
+		Name: "forward", Returns: "forward", Params: "target: target, port: int | string, *, local_port=0, " + clusterParams,
+		Doc: forwardDoc, Fn: h.forward,
 	}
 }
 
@@ -51,9 +52,13 @@ func (h host) forward(call *runtime.Call) (starlark.Value, error) {
 	closer, err := runtime.Method(runtime.Builtin{Name: "close", Fn: func(call *runtime.Call) (starlark.Value, error) {
 		return nil, runtime.Block(call, "", func(context.Context) error { release(); return nil })
 	}})
+	return forwardValue(address, closer), err
+}
+
+func forwardValue(address netip.AddrPort, closer starlark.Value) starlark.Value {
 	return &data.Record{TypeName: "forward", Fields: []data.Field{
 		{Name: "port", Value: starlark.MakeInt(int(address.Port()))},
 		{Name: "url", Value: starlark.String("http://" + address.String())},
-		{Name: "close", Value: closer, Quiet: true},
-	}}, err
+		{Name: "close", Type: "function[None]", Value: closer, Quiet: true},
+	}}
 }

@@ -27,17 +27,17 @@ func (h host) fsModule() runtime.Module {
 		Name: "fs", Doc: "Files of this machine. A relative path starts at the folder in which kstar runs.",
 		Builtins: []runtime.Builtin{
 			{
-				Name: "read", Params: "path, *, binary=False", Fn: readFile,
+				Name: "read", Returns: "T", Refine: refineBinary, Params: "path: string, *, binary=False", Fn: readFile,
 				Doc: "Returns a file of up to 256 MiB as a string, less a byte order mark, or with `binary` as " +
 					"the bytes that it has.",
 			},
 			{
-				Name: "write", Params: "path, data, *, mode=None", Fn: writeFile,
+				Name: "write", Returns: "None", Params: "path: string, data: string | bytes, *, mode: int = None", Fn: writeFile,
 				Doc: "Writes a string or bytes, all or nothing, and makes the folders above it. `mode` defaults " +
 					"to that of the file that it replaces, or `0o600`.",
 			},
 			{
-				Name: "open", Params: "path",
+				Name: "open", Returns: "file", Params: "path: string",
 				Doc: "Returns a file of any size to pass as `stdin`. Each command reads it from its start. " +
 					"A pipe, and `\"-\"`, which is kstar's own stdin, can be read only once: a second use is `invalid`.",
 				Fn: onPath(func(path string) (starlark.Value, error) {
@@ -48,7 +48,7 @@ func (h host) fsModule() runtime.Module {
 				}),
 			},
 			{
-				Name: "exists", Params: "path",
+				Name: "exists", Returns: "bool", Params: "path: string",
 				Doc: "Returns whether there is a file or a folder. If that cannot be told, it is an error.",
 				Fn: onPath(func(path string) (starlark.Value, error) {
 					_, err := os.Stat(path)
@@ -59,16 +59,16 @@ func (h host) fsModule() runtime.Module {
 				}),
 			},
 			{
-				Name: "mkdir", Params: "path, *, mode=0o777", Fn: makeFolder,
+				Name: "mkdir", Returns: "None", Params: "path: string, *, mode=0o777", Fn: makeFolder,
 				Doc: "Makes a folder and those above it, as `mkdir -p` does.",
 			},
 			{
-				Name: "remove", Params: "path, *, recursive=False, missing_ok=False", Fn: remove,
+				Name: "remove", Returns: "None", Params: "path: string, *, recursive=False, missing_ok=False", Fn: remove,
 				Doc: "Removes a file, a link or an empty folder, or with `recursive` a folder and all that is in it. A path " +
 					"that ends in `/`, `.` or `..` is `invalid`, so that an empty name cannot remove its folder.",
 			},
 			{
-				Name: "glob", Params: "pattern", Fn: glob,
+				Name: "glob", Returns: "list[string]", Params: "pattern: string", Fn: glob,
 				Doc: "Returns the paths that match `*`, `?` and `[a-z]`, sorted. There is no `**`, and a folder " +
 					"that cannot be read has no matches.",
 			},

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -20,6 +21,44 @@ func (opaque) Freeze()              {}
 func (opaque) Truth() starlark.Bool { return true }
 func (opaque) Hash() (uint32, error) {
 	return 0, errors.New("unhashable type: it stands for something in a cluster")
+}
+
+// A handle is an opaque value with attributes, which it declares for the checker and for scripts alike.
+type handle interface {
+	starlark.Value
+	// members must work on the zero value too.
+	members() (fields []data.Field, methods []runtime.Builtin)
+}
+
+func attrOf(h handle, name string) (starlark.Value, error) {
+	fields, methods := h.members()
+	for _, field := range fields {
+		if field.Name == name {
+			return field.Compute(), nil
+		}
+	}
+	for _, method := range methods {
+		if method.Name == name {
+			method.Name = h.Type() + "." + name
+			return runtime.Method(method)
+		}
+	}
+	return nil, data.NoSuchField(h.Type(), name, attrNamesOf(h))
+}
+
+func attrNamesOf(h handle) (names []string) {
+	fields, methods := h.members()
+	for _, field := range fields {
+		names = append(names, field.Name)
+	}
+	for _, method := range methods {
+		names = append(names, method.Name)
+	}
+	return names
+}
+
+func textField(name string, text func() string) data.Field {
+	return data.Field{Name: name, Type: "string", Compute: func() starlark.Value { return starlark.String(text()) }}
 }
 
 // outliving opens something that lasts beyond the call and the thread that make it: it may be returned from

@@ -24,21 +24,25 @@ import (
 var httpDoc string
 
 func (h host) httpModule() runtime.Module {
-	const params = `url, *, headers=None, body=None, json=None, timeout="60s", check=True, read_only=False`
+	const params = `url: string, *, headers: dict[string, string | int | secret] = None, ` +
+		`body: string | bytes | secret = None, json: any = None, timeout: duration = "60s", check=True, read_only=False`
 	sending := func(method string) func(*runtime.Call) (starlark.Value, error) {
 		return func(call *runtime.Call) (starlark.Value, error) { return h.httpRequest(call, method) }
 	}
 	return granted(h.HTTP != nil, "HTTP",
 		runtime.Module{Name: "http", Doc: "Makes requests from this machine.", Builtins: []runtime.Builtin{
-			{Name: "request", Params: "method, " + params, Doc: httpDoc, Fn: func(call *runtime.Call) (starlark.Value, error) {
-				var method string
-				if err := call.Unpack("method", &method); err != nil {
-					return nil, err
-				}
-				return h.httpRequest(call, strings.ToUpper(method))
-			}},
-			{Name: "get", Params: params, Doc: "`http.request` with the method GET.", Fn: sending(http.MethodGet)},
-			{Name: "post", Params: params, Doc: "`http.request` with the method POST.", Fn: sending(http.MethodPost)},
+			{Name: "request", Returns: "response", Params: "method: string, " + params, Doc: httpDoc,
+				Fn: func(call *runtime.Call) (starlark.Value, error) {
+					var method string
+					if err := call.Unpack("method", &method); err != nil {
+						return nil, err
+					}
+					return h.httpRequest(call, strings.ToUpper(method))
+				}},
+			{Name: "get", Returns: "response", Params: params, Doc: "`http.request` with the method GET.",
+				Fn: sending(http.MethodGet)},
+			{Name: "post", Returns: "response", Params: params, Doc: "`http.request` with the method POST.",
+				Fn: sending(http.MethodPost)},
 		}})
 }
 
@@ -215,8 +219,8 @@ func (e *exchange) responseValue() starlark.Value {
 	return &data.Record{TypeName: "response", Fields: []data.Field{
 		{Name: "status", Value: starlark.MakeInt(e.status)},
 		{Name: "ok", Value: starlark.Bool(e.status < http.StatusMultipleChoices), Quiet: true},
-		{Name: "headers", Value: frozen(headers), Quiet: true},
+		{Name: "headers", Type: "dict[string, string]", Value: frozen(headers), Quiet: true},
 		{Name: "text", Value: starlark.String(e.text)},
-		{Name: "json", Value: decode, Quiet: true},
+		{Name: "json", Type: "function[any]", Value: decode, Quiet: true},
 	}}
 }

@@ -7,20 +7,21 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-const localParams = "command, *, stdin=None, env=None, workdir=None, check=True, echo=False, stdout_file=None, " +
-	"max_output=None, read_only=False, timeout=None, keep_partial=False"
+const localParams = "command: command, *, stdin: input = None, env: dict[string, string | int | secret] = None, " +
+	"workdir: string = None, check=True, echo: echo = False, stdout_file: string = None, " +
+	"max_output: int = None, read_only=False, timeout: duration = None, keep_partial=False"
 
 func (h host) localModule() runtime.Module {
 	return granted(h.LocalCommands, "local programs",
 		runtime.Module{Name: "local", Doc: "Runs programs of this machine.", Builtins: []runtime.Builtin{
 			{
-				Name: "exec", Params: localParams, Fn: h.waitFor(h.localCommand),
+				Name: "exec", Returns: "result", Params: localParams, Fn: h.waitFor(h.localCommand),
 				Doc: "As `pod.exec`, with kstar's own environment under `env`, and its own PATH for a list's program. " +
 					"A timeout or a signal sends the program SIGTERM, and kills it 2 s later; what it has started may " +
 					"run on. If such a child holds its output for 2 s after its end, that is `lost`.",
 			},
 			{
-				Name: "stream", Params: localParams, Fn: h.streamOf(h.localCommand),
+				Name: "stream", Returns: "stream", Params: localParams, Fn: h.streamOf(h.localCommand),
 				Doc: "As [`pod.stream`](#podstream), for a program as `local.exec` runs it. A local program whose stdin is a " +
 					"stream, or `True`, gets a process group of its own, so it cannot ask for a password on the terminal.",
 			},

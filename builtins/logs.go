@@ -22,7 +22,7 @@ import (
 //go:embed doc/pod.follow.md
 var followDoc string
 
-const logParams = "container=None, since=None, tail=None"
+const logParams = "container: string = None, since: duration | time.time = None, tail: int = None"
 
 // A sinceArg is a duration, a time, or a time as text.
 type sinceArg struct{ *core.LogRange }
@@ -53,9 +53,11 @@ func unpackLogRange(call *runtime.Call, container *string, into *core.LogRange) 
 
 func (h host) podLogs() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "logs", Fn: h.logs, Check: checkTargetOrSelector,
-		Params: "target=None, *, " + logParams + ", previous=False, timestamps=False, max_output=None, " + clusterParams +
-			", selector=None, fields=None",
+		Name: "logs", Returns: "T", Refine: refineBySelector("string", "dict[string, string]"), Fn: h.logs,
+		Check: checkTargetOrSelector,
+		Params: "target: target = None, *, " + logParams + ", previous=False, timestamps=False, max_output: int = None, " +
+			clusterParams +
+			", selector: selector = None, fields: string = None",
 		Doc: "Returns a container's log as a string, whole up to the moment of the call. `since` is a duration or a time, " +
 			"`tail` a number of lines, and `previous` means its run before the latest. A node serves only a log's " +
 			"current file, by default 10 MiB at most. A log that it has removed is `not_found`.\n\n" +
@@ -102,25 +104,27 @@ func (h host) selectedLogs(call *runtime.Call, options core.LogOptions) (starlar
 	if err != nil {
 		return nil, err
 	}
-	return fetch(c, "the logs of "+cmp.Or(selection.Labels, selection.Fields), func(ctx context.Context) ([]core.Log, error) {
-		return c.client.ListLogs(ctx, selection, options)
-	}, func(logs []core.Log) starlark.Value {
-		byPod := starlark.NewDict(len(logs))
-		for _, log := range logs {
-			name := log.Pod
-			if cmp.Or(selection.Namespace, settingsOf(call).Namespace, c.client.Namespace()) == core.AllNamespaces {
-				name = log.Namespace + "/" + name
+	return fetch(c, "the logs of "+cmp.Or(selection.Labels, selection.Fields),
+		func(ctx context.Context) ([]core.Log, error) {
+			return c.client.ListLogs(ctx, selection, options)
+		}, func(logs []core.Log) starlark.Value {
+			byPod := starlark.NewDict(len(logs))
+			for _, log := range logs {
+				name := log.Pod
+				if cmp.Or(selection.Namespace, settingsOf(call).Namespace, c.client.Namespace()) == core.AllNamespaces {
+					name = log.Namespace + "/" + name
+				}
+				_ = byPod.SetKey(starlark.String(name), starlark.String(log.Text)) // a string is hashable
 			}
-			_ = byPod.SetKey(starlark.String(name), starlark.String(log.Text)) // a string is hashable
-		}
-		return byPod
-	})
+			return byPod
+		})
 }
 
 func (h host) podFollow() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "follow", Doc: followDoc, Fn: h.follow,
-		Params: "target=None, *, selector=None, fields=None, " + logParams + ", " + clusterParams,
+		Name: "follow", Returns: "logs", Doc: followDoc, Fn: h.follow,
+		Params: "target: target = None, *, selector: selector = None, fields: string = None, " + logParams + ", " +
+			clusterParams,
 	}
 }
 
@@ -178,17 +182,15 @@ type followedLogs struct {
 	timedOut atomic.Bool
 }
 
-func (l *followedLogs) AttrNames() []string { return []string{"close", "timed_out"} }
+func (l *followedLogs) AttrNames() []string                      { return attrNamesOf(l) }
+func (l *followedLogs) Attr(name string) (starlark.Value, error) { return attrOf(l, name) }
 
-func (l *followedLogs) Attr(name string) (starlark.Value, error) {
-	switch name {
-	case "timed_out":
-		return starlark.Bool(l.timedOut.Load()), nil
-	case "close":
-		return runtime.Method(runtime.Builtin{Name: "close", Fn: func(*runtime.Call) (starlark.Value, error) {
-			l.source.Close()
-			return nil, nil
-		}})
+func (l *followedLogs) members() ([]data.Field, []runtime.Builtin) {
+	timedOut := func() starlark.Value { return starlark.Bool(l.timedOut.Load()) }
+	closer := func(*runtime.Call) (starlark.Value, error) {
+		l.source.Close()
+		return nil, nil
 	}
-	return nil, data.NoSuchField(l.Type(), name, l.AttrNames())
+	return []data.Field{{Name: "timed_out", Type: "bool", Compute: timedOut}},
+		[]runtime.Builtin{{Name: "close", Returns: "None", Fn: closer}}
 }

@@ -19,7 +19,9 @@ var startDoc string
 
 func (h host) podStart() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "start", Params: "target, command, *, id, container=None, stdin=None, env=None, workdir=None, " +
+		Name: "start", Returns: "process", Params: "target: target, command: command, *, id: string, " +
+			"container: string = None, stdin: input = None, env: dict[string, string | int | secret] = None, " +
+			"workdir: string = None, " +
 			"read_only=False, " + clusterParams,
 		Doc: startDoc, Fn: h.start,
 	}
@@ -54,7 +56,7 @@ func (h host) start(call *runtime.Call) (starlark.Value, error) {
 
 func (h host) podJoin() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "join", Params: "target, id, *, container=None, " + clusterParams,
+		Name: "join", Returns: "process", Params: "target: target, id: string, *, container: string = None, " + clusterParams,
 		Doc: "Returns the [Process](#podstart) of an id, whichever kstar started it. It never starts anything: an " +
 			"unknown id is `not_found`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
@@ -85,30 +87,26 @@ type process struct {
 func (p *process) String() string { return "<process " + p.ID() + ">" }
 func (p *process) Type() string   { return "process" }
 
-func (p *process) AttrNames() []string {
-	return []string{"id", "poll", "wait", "follow", "kill", "discard"}
-}
+func (p *process) AttrNames() []string                      { return attrNamesOf(p) }
+func (p *process) Attr(name string) (starlark.Value, error) { return attrOf(p, name) }
 
-func (p *process) Attr(name string) (starlark.Value, error) {
-	method := runtime.Builtin{Name: "process." + name, Params: "timeout=None"}
-	switch name {
-	case "id":
-		return starlark.String(p.ID()), nil
-	case "poll":
-		method.Fn = p.poll
-	case "wait":
-		method.Params = "timeout=None, check=True, echo=False, *, stdout_file=None, max_output=None, keep_partial=False"
-		method.Fn = p.wait
-	case "follow":
-		method.Fn = p.follow
-	case "kill":
-		method.Fn = func(call *runtime.Call) (starlark.Value, error) { return nil, p.block(call, "the end of", p.Kill) }
-	case "discard":
-		method.Fn = func(call *runtime.Call) (starlark.Value, error) { return nil, p.block(call, "the spool of", p.Discard) }
-	default:
-		return nil, data.NoSuchField(p.Type(), name, p.AttrNames())
+func (p *process) members() ([]data.Field, []runtime.Builtin) {
+	const params = "timeout: duration = None"
+	return []data.Field{textField("id", func() string { return p.ID() })}, []runtime.Builtin{
+		{Name: "poll", Params: params, Returns: "int | None", Fn: p.poll},
+		{
+			Name: "wait", Returns: "result", Fn: p.wait,
+			Params: params + ", check=True, echo: echo = False, *, stdout_file: string = None, max_output: int = None, " +
+				"keep_partial=False",
+		},
+		{Name: "follow", Params: params, Returns: "iterable[output_line]", Fn: p.follow},
+		{Name: "kill", Params: params, Returns: "None", Fn: func(call *runtime.Call) (starlark.Value, error) {
+			return nil, p.block(call, "the end of", p.Kill)
+		}},
+		{Name: "discard", Params: params, Returns: "None", Fn: func(call *runtime.Call) (starlark.Value, error) {
+			return nil, p.block(call, "the spool of", p.Discard)
+		}},
 	}
-	return runtime.Method(method)
 }
 
 func (p *process) block(call *runtime.Call, what string, fn func(context.Context) error) error {

@@ -23,7 +23,7 @@ type outputLine struct{ stream, text string }
 
 func outputLineValue(line outputLine) starlark.Value {
 	return &data.Record{TypeName: "line", Fields: []data.Field{
-		{Name: "stream", Value: starlark.String(line.stream)},
+		{Name: "stream", Type: `"stdout" | "stderr"`, Value: starlark.String(line.stream)},
 		{Name: "text", Value: starlark.String(line.text)},
 	}}
 }

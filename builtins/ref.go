@@ -14,7 +14,7 @@ import (
 )
 
 // refParams begin the parameters of a builtin that works on one object.
-const refParams = "kind, name=None"
+const refParams = "kind: string | object | status | event, name: string = None"
 
 // ref unpacks refParams, and where the object is. If the first argument names the object by itself, the
 // second is for the required parameter that follows, whose name and variable next gives.

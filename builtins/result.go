@@ -35,16 +35,16 @@ func (e commandError) Result() starlark.Value { return e.result }
 
 func resultValue(r *core.Result) starlark.Value {
 	return &data.Record{TypeName: "result", Fields: []data.Field{
-		{Name: "pod", Value: data.Optional(r.Pod)},
-		{Name: "container", Value: data.Optional(r.Container)},
-		{Name: "exit_code", Value: codeValue(r.ExitCode)},
+		{Name: "pod", Type: "string | None", Value: data.Optional(r.Pod)},
+		{Name: "container", Type: "string | None", Value: data.Optional(r.Container)},
+		{Name: "exit_code", Type: "int | None", Value: codeValue(r.ExitCode)},
 		{Name: "ok", Value: starlark.Bool(r.ExitCode == 0), Quiet: true},
 		{Name: "stdout", Value: starlark.String(r.Stdout)},
 		{Name: "stderr", Value: starlark.String(r.Stderr)},
 		{Name: "stdout_bytes", Value: starlark.Bytes(r.Stdout), Quiet: true},
-		{Name: "lines", Compute: func() starlark.Value { return linesValue(r.Stdout) }, Quiet: true},
+		{Name: "lines", Type: "list[string]", Compute: func() starlark.Value { return linesValue(r.Stdout) }, Quiet: true},
 		{Name: "duration", Value: startime.Duration(r.Duration), Quiet: true},
-		{Name: "id", Value: data.Optional(r.ID), Quiet: true},
+		{Name: "id", Type: "string | None", Value: data.Optional(r.ID), Quiet: true},
 		{Name: "verified", Value: starlark.Bool(r.Verified), Quiet: true},
 	}}
 }

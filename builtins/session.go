@@ -21,7 +21,8 @@ var sessionDoc string
 
 func (h host) podSession() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "session", Params: "target, *, container=None, " + clusterParams, Doc: sessionDoc,
+		Name: "session", Returns: "session", Params: "target: target, *, container: string = None, " + clusterParams,
+		Doc: sessionDoc,
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var options core.SessionOptions
 			target, cluster, err := h.targetContainer(call, &options.Container)
@@ -38,7 +39,8 @@ func (h host) podSession() runtime.Builtin {
 
 func (h host) podDebugSession() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "debug_session", Params: "target, *, " + debugContainerParams + `, ttl="1h", ` + clusterParams +
+		Name: "debug_session", Returns: "session", Params: "target: target, *, " + debugContainerParams +
+			`, ttl: duration = "1h", ` + clusterParams +
 			", copy=False",
 		Doc: debugSessionDoc, Fn: h.debugSession,
 	}
@@ -87,21 +89,17 @@ type session struct {
 func (s *session) String() string {
 	return fmt.Sprintf("<session %s/%s>", s.Target().Name, s.Container())
 }
-func (s *session) Type() string        { return "session" }
-func (s *session) AttrNames() []string { return []string{"pod", "container", "close"} }
+func (s *session) Type() string { return "session" }
 
-func (s *session) Attr(name string) (starlark.Value, error) {
-	switch name {
-	case "pod":
-		return starlark.String(s.Target().Name), nil
-	case "container":
-		return starlark.String(s.Container()), nil
-	case "close":
-		return runtime.Method(runtime.Builtin{
-			Name: "session.close", Fn: func(call *runtime.Call) (starlark.Value, error) { return nil, s.close(call) },
-		})
-	}
-	return nil, data.NoSuchField(s.Type(), name, s.AttrNames())
+func (s *session) AttrNames() []string                      { return attrNamesOf(s) }
+func (s *session) Attr(name string) (starlark.Value, error) { return attrOf(s, name) }
+
+func (s *session) members() ([]data.Field, []runtime.Builtin) {
+	closer := func(call *runtime.Call) (starlark.Value, error) { return nil, s.close(call) }
+	return []data.Field{
+		textField("pod", func() string { return s.Target().Name }),
+		textField("container", func() string { return s.Container() }),
+	}, []runtime.Builtin{{Name: "close", Returns: "None", Fn: closer}}
 }
 
 func (s *session) close(call *runtime.Call) error {

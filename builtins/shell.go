@@ -24,7 +24,8 @@ const bestShell = "command -v bash >/dev/null && exec bash; exec sh"
 func (h host) podShell() runtime.Builtin {
 	terminal := make(chan struct{}, 1) // a lock
 	return runtime.Builtin{
-		Name: "shell", Params: "target, command=None, *, container=None, image=None, check=True, " + clusterParams,
+		Name: "shell", Returns: "result", Params: "target: target, command: command = None, *, container: string = None, " +
+			"image: string = None, check=True, " + clusterParams,
 		Doc: shellDoc,
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			if !h.Terminal {

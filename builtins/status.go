@@ -20,7 +20,7 @@ var statusDoc string
 
 func (h host) podStatus() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "status", Params: "target, *, " + clusterParams, Doc: statusDoc,
+		Name: "status", Returns: "status", Params: "target: target, *, " + clusterParams, Doc: statusDoc,
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			target, cluster, err := h.target(call)
 			if err != nil {
@@ -35,7 +35,8 @@ func (h host) podStatus() runtime.Builtin {
 
 func (h host) podList() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "list", Params: "selector=None, *, fields=None, " + clusterParams,
+		Name: "list", Returns: "list[status]", Params: "selector: selector = None, *, fields: string = None, " +
+			clusterParams,
 		Doc: "Returns the Status of each selected pod, sorted by namespace and name. " +
 			"`fields` is a field selector, such as `\"spec.nodeName=node-1\"`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
@@ -52,7 +53,13 @@ func (h host) podList() runtime.Builtin {
 
 func podStatusOf() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "status_of", Params: "obj",
+		Name: "status_of", Returns: "T", Params: "obj: object | dict",
+		Refine: func(given map[string]starlark.Value) map[string]string {
+			if obj := given["obj"]; obj == nil || obj.Type() == "dict" { // whose .object may have any field
+				return nil
+			}
+			return map[string]string{"T": "status"}
+		},
 		Doc: "Computes a Status from a pod object or dict. It makes no request, so `.status` is worded as by the " +
 			"newest Kubernetes.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
@@ -91,23 +98,24 @@ func statusValue(s *core.Status, pod *object) *data.Record {
 			{Name: "name", Value: starlark.String(s.Object.Name)},
 			{Name: "namespace", Value: starlark.String(s.Object.Namespace)},
 			{Name: "uid", Value: starlark.String(s.Object.UID), Quiet: true},
-			{Name: "status", Value: starlark.String(s.Status)},
-			{Name: "phase", Value: starlark.String(s.Phase), Quiet: true},
+			{Name: "status", Type: statusType, Value: starlark.String(s.Status)},
+			{Name: "phase", Type: phaseType, Value: starlark.String(s.Phase), Quiet: true},
 			{Name: "ready", Value: starlark.Bool(s.Ready)},
 			{Name: "terminating", Value: starlark.Bool(s.Terminating), Quiet: true},
 			{Name: "ready_count", Value: starlark.MakeInt(s.ReadyCount), Quiet: true},
 			{Name: "container_count", Value: starlark.MakeInt(s.ContainerCount), Quiet: true},
 			{Name: "restarts", Value: starlark.MakeInt(s.Restarts)},
-			{Name: "age", Value: age},
-			{Name: "node", Value: data.Optional(s.Node), Quiet: true},
-			{Name: "ip", Value: data.Optional(s.IP), Quiet: true},
-			{Name: "labels", Quiet: true, Compute: func() starlark.Value {
+			{Name: "age", Type: "time.duration | None", Value: age},
+			{Name: "node", Type: "string | None", Value: data.Optional(s.Node), Quiet: true},
+			{Name: "ip", Type: "string | None", Value: data.Optional(s.IP), Quiet: true},
+			{Name: "labels", Type: "dict[string, string]", Quiet: true, Compute: func() starlark.Value {
 				labels, _ := data.FromGo(s.Labels) // strings always convert
 				return frozen(labels)
 			}},
-			{Name: "problem", Value: data.Optional(s.Problem)},
-			{Name: "containers", Quiet: true, Compute: func() starlark.Value { return containersValue(s.Containers) }},
-			{Name: "object", Value: pod, Quiet: true},
+			{Name: "problem", Type: "string | None", Value: data.Optional(s.Problem)},
+			{Name: "containers", Type: "list[container]", Quiet: true,
+				Compute: func() starlark.Value { return containersValue(s.Containers) }},
+			{Name: "object", Type: "core.v1.Pod", Value: pod, Quiet: true},
 		},
 		Columns: func() []data.Field {
 			return []data.Field{
@@ -126,18 +134,22 @@ func statusValue(s *core.Status, pod *object) *data.Record {
 func containersValue(containers []core.Container) starlark.Value {
 	values := make([]starlark.Value, len(containers))
 	for i, c := range containers {
-		values[i] = &data.Record{TypeName: "container", Fields: []data.Field{
-			{Name: "name", Value: starlark.String(c.Name)},
-			{Name: "kind", Value: starlark.String(c.Kind)},
-			{Name: "image", Value: starlark.String(c.Image)},
-			{Name: "ready", Value: starlark.Bool(c.Ready)},
-			{Name: "state", Value: starlark.String(c.State)},
-			{Name: "reason", Value: data.Optional(c.Reason)},
-			{Name: "exit_code", Value: codeValue(c.ExitCode)},
-			{Name: "restarts", Value: starlark.MakeInt(c.Restarts)},
-			{Name: "last_reason", Value: data.Optional(c.LastReason)},
-			{Name: "last_exit_code", Value: codeValue(c.LastExitCode)},
-		}}
+		values[i] = containerValue(c)
 	}
 	return frozen(starlark.NewList(values))
+}
+
+func containerValue(c core.Container) *data.Record {
+	return &data.Record{TypeName: "container", Fields: []data.Field{
+		{Name: "name", Value: starlark.String(c.Name)},
+		{Name: "kind", Type: `"app" | "init" | "sidecar" | "ephemeral"`, Value: starlark.String(c.Kind)},
+		{Name: "image", Value: starlark.String(c.Image)},
+		{Name: "ready", Value: starlark.Bool(c.Ready)},
+		{Name: "state", Type: `"waiting" | "running" | "terminated"`, Value: starlark.String(c.State)},
+		{Name: "reason", Type: reasonType, Value: data.Optional(c.Reason)},
+		{Name: "exit_code", Type: "int | None", Value: codeValue(c.ExitCode)},
+		{Name: "restarts", Value: starlark.MakeInt(c.Restarts)},
+		{Name: "last_reason", Type: reasonType, Value: data.Optional(c.LastReason)},
+		{Name: "last_exit_code", Type: "int | None", Value: codeValue(c.LastExitCode)},
+	}}
 }

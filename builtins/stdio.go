@@ -125,7 +125,8 @@ func (s *stdinArg) feed(
 	switch {
 	case s.stream != nil:
 		return s.stream.Feed(ctx, s.stream.check, func(stdin io.Reader) error {
-			return counted("the output of "+s.stream.what, 0, stdin, func(stdin io.Reader) error { return run(liveInput{stdin}) })
+			return counted("the output of "+s.stream.what, 0, stdin,
+				func(stdin io.Reader) error { return run(liveInput{stdin}) })
 		})
 	case s.file == nil:
 		return run(s.text)

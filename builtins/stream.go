@@ -145,27 +145,20 @@ func (s *streamValue) endWithRun(ctx context.Context) {
 func (s *streamValue) String() string { return "<stream of " + s.what + ">" }
 func (s *streamValue) Type() string   { return "stream" }
 
-func (s *streamValue) AttrNames() []string {
-	return []string{"write", "close_stdin", "expect", "wait", "close"}
-}
+func (s *streamValue) AttrNames() []string                      { return attrNamesOf(s) }
+func (s *streamValue) Attr(name string) (starlark.Value, error) { return attrOf(s, name) }
 
-func (s *streamValue) Attr(name string) (starlark.Value, error) {
-	method := runtime.Builtin{Name: "stream." + name}
-	switch name {
-	case "write":
-		method.Params, method.Fn = "data, *, timeout=None", s.write
-	case "close_stdin":
-		method.Fn = func(*runtime.Call) (starlark.Value, error) { s.CloseStdin(); return nil, nil }
-	case "expect":
-		method.Params, method.Fn = "pattern, timeout=None", s.expect
-	case "wait":
-		method.Params, method.Fn = "check=None, *, timeout=None", s.wait
-	case "close":
-		method.Fn = s.close
-	default:
-		return nil, data.NoSuchField(s.Type(), name, s.AttrNames())
+func (s *streamValue) members() ([]data.Field, []runtime.Builtin) {
+	return nil, []runtime.Builtin{
+		{Name: "write", Params: "data: string | bytes | secret, *, timeout: duration = None", Returns: "None", Fn: s.write},
+		{Name: "close_stdin", Returns: "None", Fn: func(*runtime.Call) (starlark.Value, error) {
+			s.CloseStdin()
+			return nil, nil
+		}},
+		{Name: "expect", Params: "pattern: string, timeout: duration = None", Returns: "string", Fn: s.expect},
+		{Name: "wait", Params: "check: bool = None, *, timeout: duration = None", Returns: "result", Fn: s.wait},
+		{Name: "close", Returns: "None", Fn: s.close},
 	}
-	return runtime.Method(method)
 }
 
 func (s *streamValue) block(call *runtime.Call, fn func(context.Context) error) error {

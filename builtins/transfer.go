@@ -15,7 +15,7 @@ import (
 //go:embed doc/pod.download.md
 var downloadDoc string
 
-const transferParams = "container=None, " + clusterParams
+const transferParams = "container: string = None, " + clusterParams
 
 // remoteFile unpacks a call's target, and the path that it has in param.
 func (h host) remoteFile(call *runtime.Call, param string) (file core.File, c cluster, err error) {
@@ -27,7 +27,8 @@ func (h host) remoteFile(call *runtime.Call, param string) (file core.File, c cl
 
 func (h host) podRead() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "read", Params: "target, path, *, binary=False, " + transferParams,
+		Name: "read", Returns: "T", Refine: refineBinary, Params: "target: target, path: string, *, binary=False, " +
+			transferParams,
 		Doc: "Returns a container's file of up to 256 MiB as a string, less a byte order mark, or with `binary` " +
 			"as the bytes that it has. Its needs and errors are those of `pod.download`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
@@ -53,7 +54,8 @@ func (h host) podRead() runtime.Builtin {
 
 func (h host) podWrite() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "write", Params: "target, path, data, *, mode=None, " + transferParams,
+		Name: "write", Returns: "None",
+		Params: "target: target, path: string, data: string | bytes | secret, *, mode: int = None, " + transferParams,
 		Doc: "Writes a string, bytes or a secret to a container's file, all or nothing, and makes the folders " +
 			"above it. `mode` defaults to that of the file that it replaces, or `0o644`. Its needs and errors are " +
 			"those of `pod.upload`.",
@@ -80,7 +82,8 @@ func (h host) podWrite() runtime.Builtin {
 
 func (h host) podDownload() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "download", Params: "target, remote, local, *, " + transferParams, Doc: downloadDoc,
+		Name: "download", Returns: "None", Params: "target: target, remote: string, local: string, *, " + transferParams,
+		Doc: downloadDoc,
 		Fn: h.copying(func(ctx context.Context, client *core.Client, file core.File, local string) error {
 			return client.Download(ctx, file, local)
 		}),
@@ -89,7 +92,7 @@ func (h host) podDownload() runtime.Builtin {
 
 func (h host) podUpload() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "upload", Params: "target, local, remote, *, " + transferParams,
+		Name: "upload", Returns: "None", Params: "target: target, local: string, remote: string, *, " + transferParams,
 		Doc: "`pod.download` the other way round. A cut is `lost`: the copy may have been made, but no file is " +
 			"half written, so it is safe to try again. A file does not replace a link, and none can replace one " +
 			"that is mounted by itself.",

@@ -20,10 +20,11 @@ import (
 
 func (h host) podTop() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "top", Params: "selector=None, *, fields=None, " + clusterParams,
+		Name: "top", Returns: "list[usage]", Params: "selector: selector = None, *, fields: string = None, " + clusterParams,
 		Doc: "Returns what each selected pod uses, from the metrics API: `.name`, `.namespace`, `.cpu` in cores, `.memory` " +
 			"in bytes, the sample's `.time`, and `.containers`, each with `.name`, `.cpu` and `.memory`. Compare them with " +
-			"`k8s.quantity`. As in `kubectl top`, a pod with no sample yet is left out. Without metrics-server it is `not_found`.",
+			"`k8s.quantity`. As in `kubectl top`, a pod with no sample yet is left out. Without metrics-server it is " +
+			"`not_found`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			selection, c, err := h.selection(call)
 			if err != nil {
@@ -43,11 +44,7 @@ func usageValue(u core.Usage) starlark.Value {
 	containers := make([]starlark.Value, len(u.Containers))
 	for i, c := range u.Containers {
 		cpu, memory = math.Round((cpu+c.CPU)*nanocores)/nanocores, memory+c.Memory
-		containers[i] = &data.Record{TypeName: "container_usage", Fields: []data.Field{
-			{Name: "name", Value: starlark.String(c.Name)},
-			{Name: "cpu", Value: starlark.Float(c.CPU)},
-			{Name: "memory", Value: starlark.MakeInt64(c.Memory)},
-		}}
+		containers[i] = containerUsageValue(c)
 	}
 	return &data.Record{
 		TypeName: "usage",
@@ -57,7 +54,7 @@ func usageValue(u core.Usage) starlark.Value {
 			{Name: "cpu", Value: starlark.Float(cpu)},
 			{Name: "memory", Value: starlark.MakeInt64(memory)},
 			{Name: "time", Value: startime.Time(u.Time), Quiet: true},
-			{Name: "containers", Value: frozen(starlark.NewList(containers)), Quiet: true},
+			{Name: "containers", Type: "list[container_usage]", Value: frozen(starlark.NewList(containers)), Quiet: true},
 		},
 		Columns: func() []data.Field {
 			millicores := resource.NewScaledQuantity(int64(math.Round(cpu*nanocores)), resource.Nano).MilliValue()
@@ -71,9 +68,17 @@ func usageValue(u core.Usage) starlark.Value {
 	}
 }
 
+func containerUsageValue(c core.ContainerUsage) starlark.Value {
+	return &data.Record{TypeName: "container_usage", Fields: []data.Field{
+		{Name: "name", Value: starlark.String(c.Name)},
+		{Name: "cpu", Value: starlark.Float(c.CPU)},
+		{Name: "memory", Value: starlark.MakeInt64(c.Memory)},
+	}}
+}
+
 func k8sQuantity() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "quantity", Params: "text",
+		Name: "quantity", Returns: "int | float", Params: "text: string | int | float",
 		Doc: "Returns a quantity as a number, which is an int if it is whole: `\"1Gi\"` is 1073741824, and `\"250m\"` is " +
 			"0.25. A number is returned as it is.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {

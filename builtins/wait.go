@@ -47,7 +47,9 @@ func untilOf[T any](call *runtime.Call, arg untilArg, wrap func(T) starlark.Valu
 
 func (h host) podWait() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "wait", Params: `target=None, until="ready", *, selector=None, fields=None, count=1, ` + waitParams,
+		Name: "wait", Returns: "T", Refine: refineBySelector("status | None", "list[status]"), Params: `target: target = ` +
+			`None, until: string | function[truth, status] = "ready", *, selector: selector = None, fields: string = None, ` +
+			`count=1, ` + waitParams,
 		Doc: waitDoc, Fn: h.waitForPods,
 		Check: func(given map[string]starlark.Value) error {
 			states := []string{"ready", "running", "succeeded", "finished", core.Gone}
@@ -96,7 +98,8 @@ func (h host) waitForPods(call *runtime.Call) (starlark.Value, error) {
 
 func (h host) k8sWait() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "wait", Check: checkRef("until"), Params: refParams + ", until=None, *, " + waitParams + ", await_kind=False",
+		Name: "wait", Returns: "T | None", Refine: refineKind("until"), Check: checkRef("until"), Params: refParams +
+			", until: string | function[truth, T] = None, *, " + waitParams + ", await_kind=False",
 		Doc: "Waits for an object, which need not exist yet, and returns it. `until` is the type of a condition " +
 			"that is to be true (`\"Available\"`), `\"TYPE=False\"`, `\"deleted\"`, or a function of the object. " +
 			"kubectl's `\"condition=Ready\"`, `\"create\"` and `\"delete\"` work too. " +

@@ -21,18 +21,20 @@ import (
 //go:embed doc/pod.watch.md
 var watchDoc string
 
-const watchParams = "selector=None, *, name=None, fields=None, initial=True, " + clusterParams
+const watchParams = "selector: selector = None, *, name: string = None, fields: string = None, initial=True, " +
+	clusterParams
 
 func (h host) podWatch() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "watch", Yields: eventFields(), Params: watchParams, Doc: watchDoc,
+		Name: "watch", Returns: "watch[core.v1.Pod]", Yields: eventFields(), Params: watchParams, Doc: watchDoc,
 		Fn: func(call *runtime.Call) (starlark.Value, error) { return h.watch(call, "pods", false) },
 	}
 }
 
 func (h host) k8sWatch() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "watch", Yields: eventFields(), Params: "kind, " + watchParams + ", await_kind=False",
+		Name: "watch", Returns: "watch[T]", Refine: refineKind(""), Yields: eventFields(), Params: "kind: string, " +
+			watchParams + ", await_kind=False",
 		Doc: "As `pod.watch`, for any kind as kubectl spells it (`cm`, `Node`, `deployments.apps`), custom " +
 			"resources included. With `await_kind` it first waits for the cluster to serve the kind, within `timeout`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
@@ -48,7 +50,7 @@ func (h host) k8sWatch() runtime.Builtin {
 
 func k8sMerge() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "merge", Yields: eventFields(), Params: "*watches",
+		Name: "merge", Returns: "watch[object]", Yields: eventFields(), Params: "*watches: watch",
 		Doc: "Returns one watch that reads several, each in its own order. It ends when all have ended, and fails " +
 			"when one does.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
@@ -126,7 +128,6 @@ var (
 
 func (w *watch) String() string             { return "<watch of " + w.kinds() + ">" }
 func (w *watch) Type() string               { return "watch" }
-func (w *watch) AttrNames() []string        { return []string{"close", "timed_out"} }
 func (w *watch) Iterate() starlark.Iterator { return w }
 func (w *watch) Done()                      {}
 
@@ -138,21 +139,24 @@ func (w *watch) kinds() string {
 	return strings.Join(kinds, ", ")
 }
 
-func (w *watch) Attr(name string) (starlark.Value, error) {
-	switch name {
-	case "timed_out":
-		return starlark.Bool(slices.ContainsFunc(w.feeds, func(f *feed) bool { return f.ended && f.TimedOut() })), nil
-	case "close":
-		return runtime.Method(runtime.Builtin{Name: name, Fn: func(call *runtime.Call) (starlark.Value, error) {
-			return nil, runtime.Block(call, "", func(context.Context) error {
-				for _, f := range w.feeds {
-					f.Close()
-				}
-				return nil
-			})
-		}})
+func (w *watch) AttrNames() []string                      { return attrNamesOf(w) }
+func (w *watch) Attr(name string) (starlark.Value, error) { return attrOf(w, name) }
+
+func (w *watch) members() ([]data.Field, []runtime.Builtin) {
+	timedOut := func() starlark.Value {
+		return starlark.Bool(slices.ContainsFunc(w.feeds, func(f *feed) bool { return f.ended && f.TimedOut() }))
 	}
-	return nil, data.NoSuchField(w.Type(), name, w.AttrNames())
+	return []data.Field{{Name: "timed_out", Type: "bool", Compute: timedOut}},
+		[]runtime.Builtin{{Name: "close", Returns: "None", Fn: w.close}}
+}
+
+func (w *watch) close(call *runtime.Call) (starlark.Value, error) {
+	return nil, runtime.Block(call, "", func(context.Context) error {
+		for _, f := range w.feeds {
+			f.Close()
+		}
+		return nil
+	})
 }
 
 func (w *watch) Next(value *starlark.Value) bool {
@@ -222,14 +226,14 @@ func eventValue(client *core.Client, event *core.Event) starlark.Value {
 		status = statusValue(event.Status, object)
 	}
 	return &data.Record{TypeName: "event", Source: object, Fields: []data.Field{
-		{Name: "type", Value: starlark.String(event.Type)},
+		{Name: "type", Type: eventType, Value: starlark.String(event.Type)},
 		{Name: "kind", Value: starlark.String(event.Object.Kind)},
 		{Name: "name", Value: starlark.String(event.Object.Name)},
-		{Name: "namespace", Value: data.Optional(event.Object.Namespace)},
+		{Name: "namespace", Type: "string | None", Value: data.Optional(event.Object.Namespace)},
 		{Name: "initial", Value: starlark.Bool(event.Initial)},
 		{Name: "resynced", Value: starlark.Bool(event.Resynced)},
-		{Name: "status", Value: status, Quiet: true},
-		{Name: "object", Value: object, Quiet: true},
-		{Name: "old", Value: old, Quiet: true},
+		{Name: "status", Type: "status | None", Value: status, Quiet: true},
+		{Name: "object", Type: "T", Value: object, Quiet: true},
+		{Name: "old", Type: "T | None", Value: old, Quiet: true},
 	}}
 }

@@ -12,7 +12,8 @@ import (
 
 func (h host) k8sApply() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "apply", Params: "manifest, *, force=False, dry_run=False, " + clusterParams,
+		Name: "apply", Returns: "T", Refine: refineManifest, Params: "manifest: manifest, *, force=False, dry_run=False, " +
+			clusterParams,
 		Doc: "Server-side apply, as the manager `kstar`. A dict or an object gives the object; a list, a `kind: " +
 			"List` or YAML text gives a list. A field that another manager has set to another value is a " +
 			"`conflict`, unless `force` takes it over. One that an earlier `apply` or `create` has set, and that " +
@@ -31,7 +32,8 @@ func (h host) k8sApply() runtime.Builtin {
 
 func (h host) k8sCreate() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "create", Params: "manifest, *, dry_run=False, " + clusterParams,
+		Name: "create", Returns: "T", Refine: refineManifest, Params: "manifest: manifest, *, dry_run=False, " +
+			clusterParams,
 		Doc: "As `k8s.apply`, but an object that exists is a `conflict`, and a `generateName` will do for a name.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			return h.writeManifests(call, core.WriteOptions{}, false)
@@ -71,9 +73,10 @@ func (h host) writeManifests(call *runtime.Call, options core.WriteOptions, appl
 
 func (h host) k8sDiff() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "diff", Params: "manifest, *, force=False, " + clusterParams,
+		Name: "diff", Returns: "string", Params: "manifest: manifest, *, force=False, " + clusterParams,
 		Doc: "Returns what `k8s.apply` would change, as a unified diff of YAML, or `\"\"` for nothing. It comes from the " +
-			"server's dry run, so it has the defaults, and fails where the apply would. The values of a Secret show only as `***`.",
+			"server's dry run, so it has the defaults, and fails where the apply would. The values of a Secret show only as " +
+			"`***`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var manifests manifestsArg
 			var options core.WriteOptions
@@ -101,8 +104,10 @@ func (h host) k8sDiff() runtime.Builtin {
 
 func (h host) k8sPatch() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "patch", Check: checkRef("patch"),
-		Params: refParams + ", patch=None, *, type=None, subresource=None, " + clusterParams + ", dry_run=False",
+		Name: "patch", Returns: "T", Refine: refineKind("patch"), Check: checkRef("patch"),
+		Params: refParams + `, patch: dict | list | tuple | struct | object = None, *, ` +
+			`type: "strategic" | "merge" | "json" = None, subresource: "status" | "resize" = None, ` + clusterParams +
+			", dry_run=False",
 		Doc: "Changes an object, and returns it. `type` is `strategic`, the default for built-in kinds; `merge`, " +
 			"that for the others; or `json`, whose patch is a list of operations. `None` removes a field. " +
 			"`subresource` is `status` or `resize`. With `dry_run` it returns the object as it would be.",
@@ -133,7 +138,8 @@ func (h host) k8sPatch() runtime.Builtin {
 
 func (h host) k8sScale() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "scale", Check: checkRef("replicas"), Params: refParams + ", replicas=None, *, " + clusterParams,
+		Name: "scale", Returns: "None", Refine: refineKind("replicas"), Check: checkRef("replicas"), Params: refParams +
+			", replicas: int = None, *, " + clusterParams,
 		Doc: "Sets a workload's number of replicas. It does not wait for them.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var replicas int

@@ -21,6 +21,8 @@ type Problem struct {
 	Message, Hint string
 	// Certain is whether [Runtime.Compile] refuses it. Any other is only likely to be a mistake.
 	Certain bool
+	// Advisory is whether it has been worked out from the types of values. Later releases will find more of those.
+	Advisory bool
 }
 
 // Check returns all that is wrong with a script and the files that it loads, in the order of their
@@ -33,12 +35,17 @@ func (rt *Runtime) Check(source Source) (problems []Problem) {
 		if len(f.frames) > 0 {
 			at = f.frames[0]
 		}
-		problems = append(problems, Problem{at.file, at.line, at.column, f.message(), f.Hint(), f.certain})
+		problems = append(problems, Problem{at.file, at.line, at.column, f.message(), f.Hint(), f.certain, false})
 	}
-	slices.SortStableFunc(problems, func(a, b Problem) int {
-		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
-	})
+	if !c.hasEnough() {
+		problems = append(problems, rt.advise(c.modules, problems)...)
+	}
+	slices.SortStableFunc(problems, compareProblems)
 	return problems
+}
+
+func compareProblems(a, b Problem) int {
+	return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 }
 
 type finding struct {

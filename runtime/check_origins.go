@@ -1,8 +1,9 @@
 package runtime
 
 import (
-	"go.starlark.net/resolve"
 	"go.starlark.net/syntax"
+
+	"github.com/kstar-run/kstar/internal/script/typing"
 )
 
 // An origin is one place where a variable gets a value. With no field set, that could be anything.
@@ -60,10 +61,10 @@ func (all origins) addParams(params []syntax.Expr) {
 }
 
 func (all origins) add(target syntax.Expr, from origin) {
-	if first := firstMention(target); first != nil {
+	if first := typing.FirstMention(target); first != nil {
 		all[first] = append(all[first], from)
 	}
-	parts := itemsOf(target)
+	parts := typing.ItemsOf(target)
 	for i, part := range parts {
 		if i == 1 && len(parts) == 2 {
 			all.add(part, origin{second: from.value})
@@ -75,36 +76,8 @@ func (all origins) add(target syntax.Expr, from origin) {
 
 // only returns where a variable gets its value, if that is one place.
 func (all origins) only(expr syntax.Expr) origin {
-	if some := all[firstMention(expr)]; len(some) == 1 {
+	if some := all[typing.FirstMention(expr)]; len(some) == 1 {
 		return some[0]
 	}
 	return origin{}
-}
-
-// firstMention returns nil unless expr is a variable of the script's.
-func firstMention(expr syntax.Expr) *syntax.Ident {
-	if name, ok := expr.(*syntax.Ident); ok {
-		if binding, ok := name.Binding.(*resolve.Binding); ok {
-			return binding.First
-		}
-	}
-	return nil
-}
-
-// itemsOf returns the items of a tuple or a list that is written out.
-func itemsOf(expr syntax.Expr) []syntax.Expr {
-	switch expr := unparenthesized(expr).(type) {
-	case *syntax.TupleExpr:
-		return expr.List
-	case *syntax.ListExpr:
-		return expr.List
-	}
-	return nil
-}
-
-func unparenthesized(expr syntax.Expr) syntax.Expr {
-	if inner, ok := expr.(*syntax.ParenExpr); ok {
-		return unparenthesized(inner.X)
-	}
-	return expr
 }

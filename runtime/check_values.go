@@ -9,6 +9,7 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/script/typing"
 	"github.com/kstar-run/kstar/internal/spell"
 )
 
@@ -26,7 +27,7 @@ func (k *checker) checkPercent(expr *syntax.BinaryExpr) {
 		return
 	}
 	count, known := strings.Count(string(template), "%"), true
-	switch operand := unparenthesized(expr.Y).(type) {
+	switch operand := typing.Unparenthesized(expr.Y).(type) {
 	case *syntax.TupleExpr:
 		count = len(operand.List)
 	case *syntax.Literal, *syntax.ListExpr:
@@ -74,7 +75,7 @@ func (k *checker) checkComparison(expr *syntax.BinaryExpr) {
 		k.checkChoice(expr.X, expr.Y)
 		k.checkChoice(expr.Y, expr.X)
 	case syntax.IN, syntax.NOT_IN:
-		for _, item := range itemsOf(expr.Y) {
+		for _, item := range typing.ItemsOf(expr.Y) {
 			k.checkChoice(expr.X, item)
 		}
 	default:
@@ -102,7 +103,7 @@ func (k *checker) checkChoice(field, compared syntax.Expr) {
 	if !isText {
 		return
 	}
-	key := variableField{firstMention(dot.X), dot.Name.Name, isNamed(dot.X, "err")}
+	key := variableField{typing.FirstMention(dot.X), dot.Name.Name, isNamed(dot.X, "err")}
 	if _, known := k.choices[key]; !known {
 		values, certain := k.choicesOf(dot)
 		k.choices[key] = choices{values, certain}
@@ -125,7 +126,7 @@ func (k *checker) checkChoice(field, compared syntax.Expr) {
 
 // choicesOf returns all the values that a field of a variable can have, and whether that is known.
 func (k *checker) choicesOf(dot *syntax.DotExpr) (choices []string, certain bool) {
-	sources := k.origins[firstMention(dot.X)]
+	sources := k.origins[typing.FirstMention(dot.X)]
 	certain = len(sources) > 0
 	for _, from := range sources {
 		var some []string

@@ -31,12 +31,13 @@ func dialect() *syntax.FileOptions {
 // A Program is a compiled script with all that it loads. It never changes, and any [Runtime] with
 // the same names can run it.
 type Program struct {
-	root      *module
-	modules   map[string]*module
-	doc       string
-	functions []string
-	declared  map[string]Function
-	entry     string // "main" if a run is to call that, or else empty
+	compiledBy *Runtime
+	root       *module
+	modules    map[string]*module
+	doc        string
+	functions  []string
+	declared   map[string]Function
+	entry      string // "main" if a run is to call that, or else empty
 }
 
 // A module is one compiled file.
@@ -45,6 +46,7 @@ type module struct {
 	inLibrary bool
 	text      string
 	lines     []string
+	syntax    *syntax.File // resolved; nil if it does not parse
 	code      *starlark.Program
 	earlier   starlark.StringDict // at a prompt, the variables that it starts with
 	globals   map[string]*callee  // nil for what may be no function
@@ -75,7 +77,7 @@ func (rt *Runtime) Compile(source Source) (*Program, error) {
 		return nil, err
 	}
 	program := &Program{
-		root: root, modules: c.modules, doc: docstring(file.Stmts), declared: map[string]Function{},
+		compiledBy: rt, root: root, modules: c.modules, doc: docstring(file.Stmts), declared: map[string]Function{},
 	}
 	program.findFunctions(file)
 	for _, m := range c.modules {
@@ -170,6 +172,7 @@ func (c *compiler) compile(m *module, text io.Reader) (file *syntax.File) {
 	if err := m.checkHiddenModules(file, c.runtime.predeclared); err != nil {
 		c.fail(err)
 	}
+	m.syntax = file
 	c.linkAll(m, file)
 	c.check(m, file)
 	return file

@@ -10,7 +10,7 @@ import (
 
 func confirmBuiltin() Builtin {
 	return Builtin{
-		Name: "confirm", Params: "prompt",
+		Name: "confirm", Returns: "bool", Params: "prompt: string",
 		Doc: "Asks for a yes or no, and returns it as a bool. With `--yes` it is true without asking. Without " +
 			"that or a terminal it is `denied`.",
 		Fn: func(call *Call) (starlark.Value, error) {

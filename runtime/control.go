@@ -17,30 +17,31 @@ import (
 func controlBuiltins() []Builtin {
 	return []Builtin{
 		{
-			Name: "catch", Params: "fn, *args, **kwargs", Fn: catch,
+			Name: "catch", Returns: "tuple[T | None, error | None]", Params: "fn: function[T], *args, **kwargs", Fn: catch,
 			Doc: "Calls `fn` and returns `(value, None)`, or `(None, err)` if it fails. `err` has `.kind`, " +
 				"`.message`, `.hint` and `.result`, which is what a command had produced, or `None`. Mistakes in " +
 				"the script (a wrong name, type, argument, key or index), `exit`, Ctrl-C and `--deadline` are never caught.",
 		},
 		{
-			Name: "fail", Params: `*message, sep=" ", kind=None, exit_code=None`, Fn: fail,
+			Name: "fail", Returns: "None", Params: `*message, sep=" ", kind: string = None, exit_code: int = None`, Fn: fail,
 			Doc: "Raises an error, of kind `script` unless `kind` names another. `exit_code`, from 1 to 255, is " +
 				"kstar's status if nothing catches it. `fail(err)` raises a caught error again.",
 		},
 		{
-			Name: "exit", Params: "code=0, value=None", Fn: exit,
+			Name: "exit", Returns: "None", Params: "code=0, value: any = None", Fn: exit,
 			Doc: "Ends the script with a status from 0 to 255. `value` is printed as `main`'s result would be. " +
 				"Deferred calls still run.",
 		},
 		{
-			Name: "parallel", Params: `fn, items, *, limit=32, on_error="finish"`, Fn: parallel,
+			Name: "parallel", Returns: "list[T]", Params: `fn: function[T, U], items: iterable[U], *, limit=32, ` +
+				`on_error: "finish" | "cancel" = "finish"`, Fn: parallel,
 			Doc: "Collects the items, calls `fn(item)` for up to `limit` of them at a time, and returns the " +
 				"results in order. After a failure no new item starts, the running ones `\"finish\"` or " +
 				"`\"cancel\"`, and the first error is raised, unless a later one cannot be caught. The others are logged.\n\n" +
 				"One thread runs Starlark at a time, and gives way only while a builtin waits. So threads may " +
 				"share lists and dicts, but `d[k] += blocking()` loses updates: return values instead.",
 		},
-		{Name: "sleep", Params: "duration", Fn: sleep, Doc: "Waits for a duration."},
+		{Name: "sleep", Returns: "None", Params: "duration: duration", Fn: sleep, Doc: "Waits for a duration."},
 	}
 }
 
@@ -72,13 +73,20 @@ func (e *Error) value() starlark.Value {
 		result = produced.Result()
 	}
 	return &data.Record{TypeName: "error", Source: e, Fields: []data.Field{
-		{Name: "kind", Value: data.Optional(e.Kind())},
+		{Name: "kind", Type: kindType, Value: data.Optional(e.Kind())},
 		{Name: "message", Value: starlark.String(e.err.Error())},
-		{Name: "hint", Value: data.Optional(e.Hint()), Quiet: true},
-		{Name: "result", Value: result, Quiet: true},
-		{Name: "cause", Value: starlark.String(e.cause()), Quiet: true, Unlisted: true},
+		{Name: "hint", Type: "string | None", Value: data.Optional(e.Hint()), Quiet: true},
+		{Name: "result", Type: "any", Value: result, Quiet: true},
+		{Name: "cause", Type: causeType, Value: starlark.String(e.cause()), Quiet: true, Unlisted: true},
 	}}
 }
+
+var (
+	kindType  = oneOf(fault.Kinds()...) + " | None"
+	causeType = oneOf(append(fault.Kinds(), causeSignal, causeDeadline, causeMistake, fault.Canceled)...)
+)
+
+func oneOf(choices ...string) string { return `"` + strings.Join(choices, `" | "`) + `"` }
 
 func notCallable(fn starlark.Value) error {
 	return fault.New(fault.Mistake, "fn: got %s, want function", fn.Type()).

@@ -15,7 +15,8 @@ import (
 func deferredBuiltins() []Builtin {
 	return []Builtin{
 		{
-			Name: "defer", Params: "fn, *args, **kwargs", Fn: func(call *Call) (starlark.Value, error) {
+			Name: "defer", Returns: "None", Params: "fn: function[T], *args, **kwargs",
+			Fn: func(call *Call) (starlark.Value, error) {
 				return nil, deferCall(call, false)
 			},
 			Doc: "Calls `fn` when the script or the innermost `scope` ends, however it ends, last first. After a " +
@@ -23,14 +24,15 @@ func deferredBuiltins() []Builtin {
 				"call that fails makes an otherwise good run fail.",
 		},
 		{
-			Name: "on_failure", Params: "fn", Fn: func(call *Call) (starlark.Value, error) { return nil, deferCall(call, true) },
+			Name: "on_failure", Returns: "None", Params: "fn: function[any, error]",
+			Fn: func(call *Call) (starlark.Value, error) { return nil, deferCall(call, true) },
 			Doc: "As `defer`, but only after an error, an `exit` with a code other than 0, a signal or the " +
 				"deadline. `fn` gets that as `catch` would give it, with the `.kind` `None` for what cannot be " +
 				"caught. Its `.cause` is never `None`: it is the kind, or else `signal`, `deadline`, `exit`, `mistake`, or " +
 				"`canceled` if a Go program has stopped the run. The error is still raised afterwards.",
 		},
 		{
-			Name: "scope", Params: "fn, *args, **kwargs", Fn: runScope,
+			Name: "scope", Returns: "T", Params: "fn: function[T], *args, **kwargs", Fn: runScope,
 			Doc: "Calls `fn`, then what it has deferred, and returns its result. In a loop or in `parallel`, each " +
 				"item thus cleans up after itself.",
 		},

@@ -17,10 +17,11 @@ func jsonModule() Module {
 			"string, bytes that are not UTF-8 become U+FFFD. Text that does not decode, or has a key twice, is `invalid`.",
 		Builtins: []Builtin{
 			{
-				Name: "encode", Params: "value, *, indent=0", Fn: encodeJSON,
+				Name: "encode", Returns: "string", Params: "value: any, *, indent=0", Fn: encodeJSON,
 				Doc: "Returns JSON, on one line unless `indent` gives the spaces for each level.",
 			},
-			{Name: "decode", Params: "text", Fn: decoder(data.DecodeJSON), Doc: "Returns the value in JSON text or bytes."},
+			{Name: "decode", Returns: "any", Params: "text: string | bytes", Fn: decoder(data.DecodeJSON),
+				Doc: "Returns the value in JSON text or bytes."},
 		},
 	}
 }
@@ -45,7 +46,7 @@ func yamlModule() Module {
 		Doc:  "As `json`. `yes`, `on` and dates decode as strings, and `0644` as an octal number.",
 		Builtins: []Builtin{
 			{
-				Name: "encode", Params: "value", Doc: "Returns one YAML document.",
+				Name: "encode", Returns: "string", Params: "value: any", Doc: "Returns one YAML document.",
 				Fn: func(call *Call) (starlark.Value, error) {
 					var value starlark.Value
 					if err := call.Unpack("value", &value); err != nil {
@@ -56,11 +57,12 @@ func yamlModule() Module {
 				},
 			},
 			{
-				Name: "decode", Params: "text", Fn: decoder(decodeOneYAML),
+				Name: "decode", Returns: "any", Params: "text: string | bytes", Fn: decoder(decodeOneYAML),
 				Doc: "Returns the one document in the text, or `None` if it has none. More than one is `invalid`.",
 			},
 			{
-				Name: "decode_all", Params: "text", Doc: "Returns a list of the documents in the text, less the empty ones.",
+				Name: "decode_all", Returns: "list", Params: "text: string | bytes",
+				Doc: "Returns a list of the documents in the text, less the empty ones.",
 				Fn: decoder(func(text string) (starlark.Value, error) {
 					documents, err := data.DecodeYAML(text)
 					return starlark.NewList(documents), err

@@ -11,7 +11,7 @@ func envModule(lookup func(string) (string, bool)) Module {
 		Name: "env",
 		Doc:  "The environment of the kstar process. Embedded, it is `denied` unless the host grants it.",
 		Builtins: []Builtin{{
-			Name: "get", Params: "name, default=None",
+			Name: "get", Returns: "string | T", Refine: refineDefault, Params: "name: string, default: T = None",
 			Doc: "Returns a variable. One that is not set is a `not_found` error, unless a `default` is passed, " +
 				"which may be `None`.",
 			Fn: func(call *Call) (starlark.Value, error) {
@@ -34,4 +34,12 @@ func envModule(lookup func(string) (string, bool)) Module {
 			},
 		}},
 	}
+}
+
+// refineDefault says that without a default the result is a string.
+func refineDefault(given map[string]starlark.Value) map[string]string {
+	if _, hasDefault := given["default"]; hasDefault {
+		return nil
+	}
+	return map[string]string{"T": "string"}
 }

@@ -25,7 +25,7 @@ func logModule() Module {
 		{"error", "Logs an error. The script goes on.", slog.LevelError},
 	} {
 		module.Builtins = append(module.Builtins, Builtin{
-			Name: level.name, Params: "*message, **fields", Doc: level.doc,
+			Name: level.name, Returns: "None", Params: "*message, **fields", Doc: level.doc,
 			Fn: func(call *Call) (starlark.Value, error) {
 				call.run.secrets.Showing(func() { logLine(call.Context(), call, level.level) })
 				return nil, nil
@@ -33,7 +33,7 @@ func logModule() Module {
 		})
 	}
 	module.Builtins = append(module.Builtins, Builtin{
-		Name: "progress", Params: "*message, **fields",
+		Name: "progress", Returns: "None", Params: "*message, **fields",
 		Doc: "Logs a line for someone who is watching. Where stderr is no terminal, only `-v` shows it.",
 		Fn: func(call *Call) (starlark.Value, error) {
 			call.run.secrets.Showing(func() { logLine(call.Context(), call, call.run.progressLevel) })

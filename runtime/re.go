@@ -14,13 +14,14 @@ import (
 
 func reModule() Module {
 	finder := func(name, before, after, doc string) Builtin {
-		return Builtin{Name: name, Params: "pattern, string", Doc: doc, Fn: func(call *Call) (starlark.Value, error) {
-			matches, _, err := findMatches(call, before, after, 1)
-			if len(matches) == 0 {
-				return nil, err
-			}
-			return matches[0], nil
-		}}
+		return Builtin{Name: name, Params: "pattern: string, string: string", Returns: "match | None", Doc: doc,
+			Fn: func(call *Call) (starlark.Value, error) {
+				matches, _, err := findMatches(call, before, after, 1)
+				if len(matches) == 0 {
+					return nil, err
+				}
+				return matches[0], nil
+			}}
 	}
 	return Module{
 		Name: "re",
@@ -28,24 +29,27 @@ func reModule() Module {
 			"no backreference, `\\d` and `\\w` are ASCII, and flags go in the pattern, as in `(?im)`. Positions " +
 			"count bytes, and an empty match right after another is left out. A match has `.group(*groups)`, " +
 			"`.groups()`, `.groupdict()`, `.start(group=0)` and `.end(group=0)`. A bad pattern is `invalid`.",
+		Types: []Type{{Name: "match", Sample: &match{}, Methods: matchMethods()}},
 		Builtins: []Builtin{
 			finder("search", "", "", "Returns the first match, or `None`."),
 			finder("match", `\A`, "", "Returns the match at the start, or `None`."),
 			finder("fullmatch", `\A`, `\z`, "Returns the match of all of the string, or `None`."),
 			{
-				Name: "findall", Params: "pattern, string",
+				Name: "findall", Returns: "list", Params: "pattern: string, string: string",
 				Fn: findAll, Doc: "Returns the text of each match, or of its one group, or a tuple of its groups.",
 			},
 			{
-				Name: "sub", Params: "pattern, repl, string, count=0", Fn: substitute,
+				Name: "sub", Returns: "string",
+				Params: "pattern: string, repl: string | function[string, match], string: string, count=0", Fn: substitute,
 				Doc: "Replaces the matches, or the first `count`. `repl` is text with `\\1` and `\\g<name>`, or a " +
 					"function of the match.",
 			},
 			{
-				Name: "split", Params: "pattern, string, maxsplit=0",
+				Name: "split", Returns: "list", Params: "pattern: string, string: string, maxsplit=0",
 				Fn: split, Doc: "Splits at the matches, and keeps the texts of their groups.",
 			},
-			{Name: "escape", Params: "string", Doc: "Returns the pattern that matches just that text.",
+			{Name: "escape", Returns: "string", Params: "string: string",
+				Doc: "Returns the pattern that matches just that text.",
 				Fn: func(call *Call) (starlark.Value, error) {
 					var text string
 					err := call.Unpack("string", &text)

@@ -25,7 +25,23 @@ func (m *match) Type() string          { return "match" }
 func (m *match) Freeze()               {}
 func (m *match) Truth() starlark.Bool  { return true }
 func (m *match) Hash() (uint32, error) { return 0, errors.New("unhashable type: match") }
-func (m *match) AttrNames() []string   { return []string{"group", "groups", "groupdict", "start", "end"} }
+
+func (m *match) AttrNames() (names []string) {
+	for _, method := range matchMethods() {
+		names = append(names, method.Name)
+	}
+	return names
+}
+
+func matchMethods() []Builtin {
+	return []Builtin{
+		{Name: "group", Params: "*groups: int | string", Returns: "string | tuple | None"},
+		{Name: "groups", Returns: "tuple"},
+		{Name: "groupdict", Returns: "dict[string, string | None]"},
+		{Name: "start", Params: "group: int | string = 0", Returns: "int"},
+		{Name: "end", Params: "group: int | string = 0", Returns: "int"},
+	}
+}
 
 // group returns a group's text, or absent if it took no part.
 func (m *match) group(index int, absent starlark.Value) starlark.Value {

@@ -14,7 +14,8 @@ import (
 
 func retryBuiltin() Builtin {
 	return Builtin{
-		Name: "retry", Params: `fn, *, attempts=5, delay="1s", on=["unavailable"]`, Fn: retry,
+		Name: "retry", Returns: "T", Params: `fn: function[T], *, attempts=5, delay: duration = "1s", ` +
+			`on: list[string] = ["unavailable"]`, Fn: retry,
 		Doc: "Calls `fn` until it raises no error of the kinds in `on`, and returns its result, or raises the " +
 			"last attempt's error. The delay doubles each time, up to a minute. All of `fn` runs again, so let it " +
 			"hold only what may be repeated: after `lost`, a command may have run.",

@@ -56,6 +56,10 @@ type Module struct {
 	Files fs.FS
 	// Literals check, by a parameter's name, the arguments that a script has written out, when it is compiled.
 	Literals map[string]func(starlark.Value) error
+	// Types are those that the declarations of any module can name.
+	Types []Type
+	// Describe, if not nil, returns further ones on demand, or nil for a name that is not the module's.
+	Describe func(name string) *Type
 	// Unpacker, if not nil, lets [Call.Unpack] fill Go types of the module's own, in any builtin of the runtime.
 	// It returns nil for a pointer to any other type.
 	Unpacker func(pointer any) starlark.Unpacker
@@ -65,8 +69,15 @@ type Module struct {
 type Builtin struct {
 	Name string
 	// Params is a parameter list as in a def, with constant defaults: "target, *, check=True".
-	// Calls are checked against it before Fn sees them.
+	// Calls are checked against it before Fn sees them. A parameter may have a [Type], as in
+	// "title: string, labels: list[string] = None". One that has none has that of its default.
 	Params string
+	// Returns is the result's [Type]. Empty means that it is not known.
+	Returns string
+	// Refine, if not nil, says what the types T and U are in one call. It gets the arguments as Check does, except that of
+	// some that are not written out it gets a value whose Type is right. It may also map a parameter to another,
+	// whose argument it has got.
+	Refine func(given map[string]starlark.Value) map[string]string
 	// Doc is Markdown.
 	Doc string
 	// Yields has, for fields of the items that its result yields, all the strings that each can be.
@@ -83,6 +94,33 @@ type Builtin struct {
 	// [Result.ExitCode]; and Result() starlark.Value, for the caught error's .result.
 	Fn func(*Call) (starlark.Value, error)
 }
+
+// A Type declares a name for the types in [Builtin.Params] and [Builtin.Returns]. Types serve [Runtime.Check] and
+// editors, and change nothing in a run.
+//
+// These need no declaration: None, bool, int, float, string, bytes, time.time, time.duration, any, list[T], set[T],
+// dict[K, V], tuple[A, B], iterable[T], and function[RESULT, ARGUMENT]. A type may also be a string in quotes, or
+// several with | between them. T and U stand for whatever the arguments of a call make them.
+type Type struct {
+	Name string
+	// Doc is Markdown.
+	Doc string
+	// Is, if set, makes the name stand for that type.
+	Is string
+	// Fields and Methods are all the attributes that its values have. If there are none, they are not known.
+	// A last field called * stands for any other name. A method needs no Fn.
+	Fields  []Field
+	Methods []Builtin
+	// Yields is the type of the items that a loop over it gets.
+	Yields string
+	// Sample, if not nil, is a value on which the checker tries operators. If kstar has made it, it also gives the Fields.
+	Sample starlark.Value
+	// Check, if not nil, judges an argument of this type whose text is known, or the start of it.
+	Check func(starlark.Value) error
+}
+
+// A Field is an attribute of a [Type].
+type Field struct{ Name, Type string }
 
 // A Runtime compiles and runs scripts. It is safe for concurrent use.
 type Runtime struct {

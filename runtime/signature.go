@@ -11,6 +11,7 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/script/typing"
 	"github.com/kstar-run/kstar/internal/spell"
 )
 
@@ -31,7 +32,8 @@ func parseSignature(params string) (*signature, error) {
 	if s, ok := known.(*signature); ok {
 		return s, nil
 	}
-	value, err := starlark.EvalOptions(&syntax.FileOptions{}, &starlark.Thread{}, "Params", "lambda "+params+": None", nil)
+	value, err := starlark.EvalOptions(&syntax.FileOptions{}, &starlark.Thread{}, "Params",
+		"lambda "+typing.WithoutTypes(params)+": None", nil)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"regexp"
 	"slices"
@@ -26,6 +27,10 @@ func standardModules(options Options) []Module {
 				"duration": isDuration, "delay": isDuration, "every": isDuration, "x": isDuration, "kind": isKind, "on": areKinds,
 			},
 			Values: wrappedUniverse(),
+			Types: []Type{
+				{Name: "duration", Is: "string | int | float | time.duration"},
+				{Name: "error", Sample: (&Error{err: errors.ErrUnsupported}).value()},
+			},
 		},
 		jsonModule(),
 		yamlModule(),

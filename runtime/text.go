@@ -14,12 +14,13 @@ import (
 func textModule() Module {
 	return Module{Name: "text", Doc: "Makes text for people, and for shells.", Builtins: []Builtin{
 		{
-			Name: "format", Params: "template, *args, **kwargs", Fn: format,
+			Name: "format", Returns: "string", Params: "template: string, *args, **kwargs", Fn: format,
 			Doc: "As a string's `.format`, with Python's `[[fill]align][sign][0][width][,][.precision][type]` after a colon: " +
 				"`text.format(\"{:<20} {:6.1%}\", name, share)`. The types are `s`, `d`, `x`, `f`, `e` and `%`.",
 		},
 		{
-			Name: "table", Params: "rows", Doc: "Returns a list of dicts or Statuses as the table that `main`'s " +
+			Name: "table", Returns: "string", Params: "rows: list",
+			Doc: "Returns a list of dicts or Statuses as the table that `main`'s " +
 				"result would be, with no newline at its end.",
 			Fn: func(call *Call) (starlark.Value, error) {
 				var rows *starlark.List
@@ -31,7 +32,7 @@ func textModule() Module {
 			},
 		},
 		{
-			Name: "quote", Params: "word",
+			Name: "quote", Returns: "string", Params: "word: string",
 			Doc: "Returns text as one word for `sh`, whatever is in it. A command that is a list needs no quoting.",
 			Fn: func(call *Call) (starlark.Value, error) {
 				var word string
@@ -49,7 +50,8 @@ var plainWord = regexp.MustCompile(`^[\w@%+:,./-]+$`)
 func base64Module() Module {
 	return Module{Name: "base64", Doc: "The standard alphabet, as in a Secret.", Builtins: []Builtin{
 		{
-			Name: "encode", Params: "data", Doc: "Returns a string or bytes as base64, on one line.",
+			Name: "encode", Returns: "string", Params: "data: string | bytes",
+			Doc: "Returns a string or bytes as base64, on one line.",
 			Fn: func(call *Call) (starlark.Value, error) {
 				var text data.Text
 				err := call.Unpack("data", &text)
@@ -59,7 +61,8 @@ func base64Module() Module {
 			},
 		},
 		{
-			Name: "decode", Params: "text, *, binary=False", Doc: "Returns a string, or with `binary` bytes. Line " +
+			Name: "decode", Returns: "string | bytes", Params: "text: string | bytes, *, binary=False",
+			Doc: "Returns a string, or with `binary` bytes. Line " +
 				"ends are ignored, and anything else that is not base64 is `invalid`.",
 			Fn: func(call *Call) (starlark.Value, error) {
 				var text data.Text

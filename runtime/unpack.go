@@ -40,7 +40,8 @@ func (c *Call) Unpack(pairs ...any) error {
 }
 
 func (c *Call) unpack(value starlark.Value, pointer any, depth int) error {
-	if variable := reflect.ValueOf(pointer); !variable.IsValid() || variable.Kind() == reflect.Pointer && variable.IsNil() {
+	if variable := reflect.ValueOf(pointer); !variable.IsValid() || variable.Kind() == reflect.Pointer &&
+		variable.IsNil() {
 		return fmt.Errorf("the builtin unpacks it into a nil %T", pointer)
 	}
 	switch pointer := pointer.(type) {

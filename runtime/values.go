@@ -15,7 +15,7 @@ import (
 func valueBuiltins() []Builtin {
 	return []Builtin{
 		{
-			Name: "duration", Params: "x",
+			Name: "duration", Returns: "time.duration", Params: "x: duration",
 			Doc: "Returns a `time.duration`, to compare with: `p.age > duration(\"7d\")`.",
 			Fn: func(call *Call) (starlark.Value, error) {
 				var d data.Duration
@@ -24,7 +24,7 @@ func valueBuiltins() []Builtin {
 			},
 		},
 		{
-			Name: "struct", Params: "**fields",
+			Name: "struct", Returns: "struct", Params: "**fields",
 			Doc: "Returns an immutable value with the given fields.",
 			Fn: func(call *Call) (starlark.Value, error) {
 				record := &data.Record{TypeName: "struct"}
@@ -34,9 +34,9 @@ func valueBuiltins() []Builtin {
 				return record, nil
 			},
 		},
-		{Name: "sum", Params: "items, start=0", Fn: sum, Doc: "Adds the items to `start`."},
+		{Name: "sum", Returns: "any", Params: "items: iterable, start: any = 0", Fn: sum, Doc: "Adds the items to `start`."},
 		{
-			Name: "round", Params: "number, ndigits=None", Fn: round,
+			Name: "round", Returns: "int | float", Params: "number: int | float, ndigits: int = None", Fn: round,
 			Doc: "Rounds as Python does, halves to even: to an int, or to `ndigits` decimals.",
 		},
 	}

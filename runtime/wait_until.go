@@ -14,7 +14,8 @@ import (
 
 func waitUntilBuiltin() Builtin {
 	return Builtin{
-		Name: "wait_until", Params: `fn, *, timeout="5m", every="1s"`, Fn: waitUntil,
+		Name: "wait_until", Returns: "T",
+		Params: `fn: function[T | truth], *, timeout: duration = "5m", every: duration = "1s"`, Fn: waitUntil,
 		Doc: "Calls `fn` until it returns something true, and returns that. A `timeout` shows the last value, and has it " +
 			"in `.result`. An error of `fn` ends the wait, and a call that is under way is not cut short.\n\n" +
 			"For a pod or an object, `pod.wait` and `k8s.wait` see every change, where this sees only some.",

@@ -30,6 +30,9 @@ func run(args []string) int {
 	if program == nil {
 		return 0
 	}
+	for _, p := range program.Warnings() {
+		log.Warn(strings.TrimSuffix(fmt.Sprintf("%s:%d:%d: %s; %s", p.File, p.Line, p.Column, p.Message, p.Hint), "; "))
+	}
 	return s.connected(log, func(grants builtins.Options) int {
 		return execute(newRuntime(grants), program, mainArgs, s, log)
 	})

@@ -135,9 +135,10 @@ func (s *service) run(req *http.Request, user, function string) (*answer, error)
 
 func ticketModule(tickets *tracker) runtime.Module {
 	return runtime.Module{Name: "ticket", Builtins: []runtime.Builtin{{
-		Name:   "open",
-		Params: "target, title, *, labels=[]",
-		Doc:    "Opens a ticket about a pod, and returns its number.",
+		Name:    "open",
+		Params:  "target: target, title: string, *, labels: list[string] = []",
+		Returns: "int",
+		Doc:     "Opens a ticket about a pod, and returns its number.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var target core.Target
 			var title string

@@ -104,6 +104,7 @@ def test_the_generation_of_a_condition_counts_before_that_of_the_status():
 def test_a_formatted_secret_is_not_sent():
     k8s.apply(secret("formatted", stringData = {"pw": "correct-horse"}))
     password = k8s.secret("formatted", "pw")
+    assert.eq(type(password), "secret")
     print(password)
     log.info("got", password, field = password)
     assert.eq(pod.exec("bb", ["cat"], stdin = "<secret>1</secret>").stdout, "<secret>1</secret>")

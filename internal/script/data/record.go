@@ -24,7 +24,9 @@ type Record struct {
 
 // A Field is one attribute of a Record.
 type Field struct {
-	Name  string
+	Name string
+	// Type is as a declaration spells it. Empty means that of the value, which is then always of one type.
+	Type  string
 	Value starlark.Value
 	// Compute, if set, yields the value when it is first asked for.
 	Compute func() starlark.Value

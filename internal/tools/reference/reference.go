@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/kstar-run/kstar/internal/script/inspect"
+	"github.com/kstar-run/kstar/internal/script/typing"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -20,13 +22,50 @@ func Markdown(modules []runtime.Module) string {
 	for _, module := range modules {
 		fmt.Fprintf(&out, "- [%s](#%[1]s)\n", title(module))
 	}
+	out.WriteString("- [types](#types)\n")
 	for _, module := range modules {
 		fmt.Fprintf(&out, "\n## %s\n\n%s\n", title(module), module.Doc)
 		for _, entry := range Entries(module) {
 			fmt.Fprintf(&out, "\n### %s\n\n```python\n%s\n```\n\n%s\n", entry.Name, entry.Signature(), entry.Doc)
 		}
 	}
-	return out.String()
+	return out.String() + "\n## types\n\n" + typesDoc(modules)
+}
+
+// typesDoc describes the types that the signatures name.
+func typesDoc(modules []runtime.Module) string {
+	var out strings.Builder
+	out.WriteString("`T` and `U` stand for what the arguments of a call make them, such as the kind that was asked for. " +
+		"A parameter with no type has the one of its own name, or else that of its default. An `object` of a built-in kind, such as `core.v1.Pod`, has the " +
+		"fields of the API.\n\n```text\n")
+	world := inspect.Of(runtime.New(runtime.Options{Modules: modules})).World()
+	for _, module := range modules {
+		for _, t := range module.Types {
+			out.WriteString(describe(world.Describe(t.Name)))
+		}
+	}
+	return out.String() + "```\n"
+}
+
+func describe(t *typing.Declaration) string {
+	if t.Is != "" {
+		return t.Name + " = " + t.Is + "\n"
+	}
+	text := "\n" + t.Name
+	if t.Yields != "" {
+		text += ", which yields " + t.Yields
+	}
+	text += "\n"
+	for _, field := range t.Fields {
+		if strings.Contains(field.Type, `" | string`) { // its usual values would only be noise
+			field.Type = "string" + field.Type[strings.LastIndex(field.Type, "string")+len("string"):]
+		}
+		text += "  ." + field.Name + ": " + field.Type + "\n"
+	}
+	for _, method := range t.Methods {
+		text += Entry{Name: "  ." + method.Name, Params: method.Params, Returns: method.Returns}.Signature() + "\n"
+	}
+	return text
 }
 
 func title(module runtime.Module) string { return cmp.Or(module.Name, "globals") }
@@ -34,14 +73,15 @@ func title(module runtime.Module) string { return cmp.Or(module.Name, "globals")
 // An Entry is one function of a module.
 type Entry struct {
 	// Name has its module's before it. In a library that is the file's: node.drain.
-	Name, Params, Doc string
+	Name, Params, Returns, Doc string
 }
 
 // Entries returns the builtins of a module, or the public functions of a library.
 func Entries(module runtime.Module) (entries []Entry) {
 	for _, builtin := range module.Builtins {
 		entries = append(entries, Entry{
-			strings.TrimPrefix(module.Name+"."+builtin.Name, "."), builtin.Params, strings.TrimSpace(builtin.Doc),
+			strings.TrimPrefix(module.Name+"."+builtin.Name, "."), builtin.Params, builtin.Returns,
+			strings.TrimSpace(builtin.Doc),
 		})
 	}
 	if module.Files == nil {
@@ -53,7 +93,7 @@ func Entries(module runtime.Module) (entries []Entry) {
 		for _, def := range publicFunction.FindAllStringSubmatch(string(text), -1) {
 			doc := strings.TrimSpace(strings.ReplaceAll(def[3], "\n    ", "\n"))
 			entries = append(entries,
-				Entry{strings.TrimSuffix(file, "star") + def[1], strings.ReplaceAll(def[2], " = ", "="), doc})
+				Entry{strings.TrimSuffix(file, "star") + def[1], strings.ReplaceAll(def[2], " = ", "="), "", doc})
 		}
 	}
 	return entries
@@ -61,17 +101,26 @@ func Entries(module runtime.Module) (entries []Entry) {
 
 var publicFunction = regexp.MustCompile(`(?m)^def ([a-z]\w*)\((.*)\):\n(?s:    """(.*?)""")?`)
 
-// Signature wraps a long list of parameters.
+// Signature wraps a long list of parameters, and leaves out the types that say nothing.
 func (e Entry) Signature() string {
 	const width = 100
 	text, lineStart := e.Name+"(", 0
-	for param := range strings.SplitAfterSeq(e.Params, ", ") {
-		if len(text)-lineStart+len(param) > width {
+	for i, param := range typing.ParseParams(e.Params) {
+		if param.Type == param.Name {
+			param.Type = ""
+		}
+		if i > 0 {
+			text += ", "
+		}
+		if i > 0 && len(text)-lineStart+len(param.String()) > width {
 			text = strings.TrimSuffix(text, " ") + "\n"
 			lineStart = len(text)
 			text += strings.Repeat(" ", len(e.Name)+1)
 		}
-		text += param
+		text += param.String()
+	}
+	if e.Returns != "" && e.Returns != "None" {
+		return text + ") -> " + e.Returns
 	}
 	return text + ")"
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/internal/script/typing"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -27,16 +28,19 @@ func Assert() runtime.Module {
 		Doc: "Only under [`kstar test`](testing-runbooks.md). A check that does not hold ends the test, and " +
 			"`catch` does not catch it. `message` is shown with the failure.",
 		Builtins: []runtime.Builtin{
-			check("eq", "got, want", "Checks that `got == want`, and shows the lines in which long values differ.", equal),
-			check("ne", "got, unwanted", "Checks that `got != unwanted`.", notEqual),
-			check("true", "value", "Checks that a value counts as true.", truth(true)),
-			check("false", "value", "Checks that a value counts as false.", truth(false)),
-			check("contains", "whole, part", "Checks that `part in whole`, for a string, list, dict or set.", membership(true)),
-			check("lacks", "whole, part", "Checks that `part not in whole`.", membership(false)),
-			check("matches", "text, pattern",
+			check("eq", "got: any, want: any", "Checks that `got == want`, and shows the lines in which long values differ.",
+				equal),
+			check("ne", "got: any, unwanted: any", "Checks that `got != unwanted`.", notEqual),
+			check("true", "value: truth", "Checks that a value counts as true.", truth(true)),
+			check("false", "value: truth", "Checks that a value counts as false.", truth(false)),
+			check("contains", "whole: any, part: any", "Checks that `part in whole`, for a string, list, dict or set.",
+				membership(true)),
+			check("lacks", "whole: any, part: any", "Checks that `part not in whole`.", membership(false)),
+			check("matches", "text: string, pattern: string",
 				"Checks that a [regular expression](https://pkg.go.dev/regexp/syntax) matches somewhere in a string.", matches),
 			{
-				Name: "fails", Params: "kind, fn, *args, **kwargs", Fn: failsWith(catchFunction()),
+				Name: "fails", Returns: "error", Params: "kind: string, fn: function[T], *args, **kwargs",
+				Fn:  failsWith(catchFunction()),
 				Doc: "Checks that calling `fn` raises an error of a [kind](scripts.md#errors), and returns it as `catch` would.",
 			},
 		},
@@ -45,24 +49,25 @@ func Assert() runtime.Module {
 
 // check declares a builtin around judge, which gets the arguments and returns a [failedAssertion].
 func check(name, params, doc string, judge func(args []starlark.Value) error) runtime.Builtin {
-	names := strings.Split(params, ", ")
-	params += ", message=None"
-	return runtime.Builtin{Name: name, Params: params, Doc: doc, Fn: func(call *runtime.Call) (starlark.Value, error) {
-		var message string
-		args := make([]starlark.Value, len(names))
-		pairs := []any{"message", &message}
-		for i, name := range names {
-			pairs = append(pairs, name, &args[i])
-		}
-		if err := call.Unpack(pairs...); err != nil {
+	names := strings.Split(typing.WithoutTypes(params), ", ")
+	params += ", message: string = None"
+	return runtime.Builtin{Name: name, Params: params, Returns: "None", Doc: doc,
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			var message string
+			args := make([]starlark.Value, len(names))
+			pairs := []any{"message", &message}
+			for i, name := range names {
+				pairs = append(pairs, name, &args[i])
+			}
+			if err := call.Unpack(pairs...); err != nil {
+				return nil, err
+			}
+			err := judge(args)
+			if err != nil && message != "" {
+				err = fmt.Errorf("%s: %w", message, err)
+			}
 			return nil, err
-		}
-		err := judge(args)
-		if err != nil && message != "" {
-			err = fmt.Errorf("%s: %w", message, err)
-		}
-		return nil, err
-	}}
+		}}
 }
 
 func failed(format string, args ...any) error { return failedAssertion(fmt.Sprintf(format, args...)) }

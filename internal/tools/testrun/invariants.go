@@ -26,12 +26,12 @@ func (s *stage) invariantBuiltins() []runtime.Builtin {
 	}
 	return []runtime.Builtin{
 		{
-			Name: "always", Params: "fn", Fn: add("always", &s.always),
+			Name: "always", Returns: "None", Params: "fn: function[truth]", Fn: add("always", &s.always),
 			Doc: "Has `fn` called after each change and each command while a runbook runs, with or without " +
 				"[`--faults`](testing-runbooks.md#trying-every-fault)." + verdict,
 		},
 		{
-			Name: "after_failure", Params: "fn", Fn: add("after_failure", &s.afterFailure),
+			Name: "after_failure", Returns: "None", Params: "fn: function[truth]", Fn: add("after_failure", &s.afterFailure),
 			Doc: "Has `fn` called whenever a runbook has failed, once its deferred calls have run, to check that it has " +
 				"left nothing broken." + verdict,
 		},

@@ -22,7 +22,7 @@ import (
 
 func (s *stage) runBuiltin() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "run", Params: "runbook, **args", Fn: s.runRunbook,
+		Name: "run", Returns: "run", Params: "runbook: string, **args", Fn: s.runRunbook,
 		Doc: "Runs a script as `kstar run` would, deferred calls included, with `args` for its `main`. " +
 			"`namespace` and `read_only` work as `-n` and `--read-only` do. It returns `.exit_code`; `.value`, " +
 			"which `main` returned or `exit` was given; `.stdout`, with that value printed; `.stderr`, with the " +
@@ -85,22 +85,33 @@ func (s *stage) runRunbook(call *runtime.Call) (starlark.Value, error) {
 		return nil, fmt.Errorf("cannot print the runbook's result: %w", err)
 	}
 	_, _ = stdout.Write(printed) // to memory
-	var reported starlark.Value = starlark.None
 	if failure != nil {
 		_, _ = io.WriteString(stderr, failure.Report())
-		reported = &data.Record{TypeName: "error", Fields: []data.Field{
-			{Name: "kind", Value: starlark.String(failure.Kind())},
-			{Name: "message", Value: starlark.String(failure.Unwrap().Error())},
-			{Name: "hint", Value: data.Optional(failure.Hint()), Quiet: true},
-		}}
+	}
+	return runValue(result, ownOut.String(), ownErr.String(), failure), nil
+}
+
+func runValue(result runtime.Result, stdout, stderr string, failure *runtime.Error) starlark.Value {
+	var reported starlark.Value = starlark.None
+	if failure != nil {
+		reported = failureValue(failure)
 	}
 	return &data.Record{TypeName: "run", Fields: []data.Field{
 		{Name: "exit_code", Value: starlark.MakeInt(result.ExitCode)},
-		{Name: "value", Value: result.Value},
-		{Name: "stdout", Value: starlark.String(ownOut.String()), Quiet: true},
-		{Name: "stderr", Value: starlark.String(ownErr.String()), Quiet: true},
-		{Name: "error", Value: reported},
-	}}, nil
+		{Name: "value", Type: "any", Value: result.Value},
+		{Name: "stdout", Value: starlark.String(stdout), Quiet: true},
+		{Name: "stderr", Value: starlark.String(stderr), Quiet: true},
+		{Name: "error", Type: "run_error | None", Value: reported},
+	}}
+}
+
+// failureValue leaves the place in the runbook out of the message.
+func failureValue(failure error) starlark.Value {
+	return &data.Record{TypeName: "error", Fields: []data.Field{
+		{Name: "kind", Value: starlark.String(fault.KindOf(failure))},
+		{Name: "message", Value: starlark.String(cmp.Or(errors.Unwrap(failure), failure).Error())},
+		{Name: "hint", Type: "string | None", Value: data.Optional(fault.HintOf(failure)), Quiet: true},
+	}}
 }
 
 // concludeRun returns the error with which the test ends, if the end of a runbook calls for one.

@@ -11,6 +11,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -27,6 +28,12 @@ func (s *stage) module() runtime.Module {
 			"runbook waits. A call that cannot be carried out fails the test.",
 		Builtins: slices.Concat([]runtime.Builtin{s.runBuiltin()}, s.setupBuiltins(), s.commandBuiltins(),
 			s.urlBuiltins(), s.changeBuiltins(), s.faultBuiltins(), s.invariantBuiltins()),
+		Types: []runtime.Type{
+			{Name: "run", Sample: runValue(runtime.Result{Value: starlark.None}, "", "", nil)},
+			{Name: "run_error", Sample: failureValue(errors.ErrUnsupported)},
+			{Name: "sim_command", Sample: commandValue(sim.Command{})},
+			{Name: "request", Sample: requestValue(answeredRequest{})},
+		},
 	}
 }
 
@@ -35,24 +42,25 @@ type action func(call *runtime.Call) (act func() error, err error)
 
 // immediate declares a builtin that acts at once.
 func immediate(name, params, doc string, plan action) runtime.Builtin {
-	return runtime.Builtin{Name: name, Params: params, Doc: doc, Fn: func(call *runtime.Call) (starlark.Value, error) {
-		act, err := plan(call)
-		if err == nil {
-			err = runtime.Block(call, "", func(context.Context) error {
-				defer time.Sleep(tick)
-				return act()
-			})
-		}
-		if err != nil {
-			return nil, unpassable(err)
-		}
-		return nil, nil
-	}}
+	return runtime.Builtin{Name: name, Params: params, Returns: "None", Doc: doc,
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			act, err := plan(call)
+			if err == nil {
+				err = runtime.Block(call, "", func(context.Context) error {
+					defer time.Sleep(tick)
+					return act()
+				})
+			}
+			if err != nil {
+				return nil, unpassable(err)
+			}
+			return nil, nil
+		}}
 }
 
 // schedulable declares a builtin that also takes after=.
 func (s *stage) schedulable(name, params, doc string, plan action) runtime.Builtin {
-	return immediate(name, params+", after=None", doc, func(call *runtime.Call) (func() error, error) {
+	return immediate(name, params+", after: duration = None", doc, func(call *runtime.Call) (func() error, error) {
 		var delay span
 		act, err := plan(call)
 		err = errors.Join(err, call.Unpack("after", &delay))

@@ -13,17 +13,18 @@ import (
 
 func (s *stage) changeBuiltins() []runtime.Builtin {
 	return []runtime.Builtin{
-		s.schedulable("patch", "target, patch, *, namespace=None",
+		s.schedulable("patch", "target: string, patch: dict, *, namespace: string = None",
 			"Merges a dict into any part of an object, its status too, as `kubectl patch` does; `None` "+
 				"removes a field. `target` is a pod's name, or such as `cm/settings`.", s.patch),
-		s.schedulable("delete", "target, *, grace=None, namespace=None",
+		s.schedulable("delete", "target: string, *, grace: duration = None, namespace: string = None",
 			"Begins the deletion of an object. `grace` takes the place of a pod's own grace period.", s.delete),
-		s.schedulable("set_ready", "pod, ready, *, namespace=None",
+		s.schedulable("set_ready", "pod: string, ready: bool, *, namespace: string = None",
 			"Gives the verdict of a running pod's readiness probes, which holds until its containers restart.", s.setReady),
-		s.schedulable("crash", "pod, exit_code=137, *, reason=None, container=None, namespace=None",
+		s.schedulable("crash",
+			"pod: string, exit_code=137, *, reason: string = None, container: string = None, namespace: string = None",
 			"Kills a container, with a `reason` such as `OOMKilled`. Its restart policy applies: it is back "+
 				"after a second, and after another crash it backs off as a kubelet would.", s.crash),
-		s.schedulable("usage", `pod, *, cpu="1m", memory="1Mi", container=None, namespace=None`,
+		s.schedulable("usage", `pod: string, *, cpu="1m", memory="1Mi", container: string = None, namespace: string = None`,
 			"Says what `pod.top` is to give for a running container. Any other uses those defaults.", s.setUsage),
 	}
 }

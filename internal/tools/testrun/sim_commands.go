@@ -2,7 +2,6 @@ package testrun
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
 	"go.starlark.net/starlark"
@@ -15,7 +14,8 @@ import (
 
 func (s *stage) commandBuiltins() []runtime.Builtin {
 	return []runtime.Builtin{
-		s.schedulable("program", programParams+", pod=None, selector=None, namespace=None",
+		s.schedulable("program",
+			programParams+", pod: string = None, selector: string | dict = None, namespace: string = None",
 			"Defines a program, by a word or a path. It is a shell `script`, which gets the arguments, or "+
 				"else it writes `stdout` and `stderr`, takes `duration` and exits with `exit_code`. It is in "+
 				"every pod of every namespace, shell-less ones too, unless `pod`, `selector` or `namespace` "+
@@ -27,16 +27,19 @@ func (s *stage) commandBuiltins() []runtime.Builtin {
 			"Defines a program for `local.exec` and `local.stream`, as `sim.program` does for pods. Those then run in the "+
 				"simulated shell, each with files of its own, and show in `sim.commands` with the `.pod` `None`. After "+
 				"`sim.allow(\"local\")`, a command that does not begin with such a program is real.", s.defineLocal),
-		s.schedulable("log", "pod, text, *, container=None, previous=False, namespace=None",
+		s.schedulable("log",
+			"pod: string, text: string | bytes, *, container: string = None, previous=False, namespace: string = None",
 			"Adds lines to the log of a container, or of its `previous` run, whatever its state.", s.writeLog),
-		s.schedulable("http", `port, path=None, *, status=200, body="", pod=None, selector=None, namespace=None`,
+		s.schedulable("http", `port: int, path: string = None, *, status=200, body: string | bytes = "", `+
+			`pod: string = None, selector: string | dict = None, namespace: string = None`,
 			"Has running pods answer the HTTP requests that `pod.forward` brings to a port, for one `path` or "+
 				"for all. Any other path gets 404, and on any other port nothing listens. Where it is, and which "+
 				"of two counts, is as for `sim.program`.", s.defineServer),
-		s.schedulable("file", "pod, path, content, *, container=None, namespace=None",
+		s.schedulable("file",
+			"pod: string, path: string, content: string | bytes, *, container: string = None, namespace: string = None",
 			"Writes a file into a running container, even one that is read-only or has no shell.", s.putFile),
 		{
-			Name: "commands", Params: "pod=None", Fn: s.commands,
+			Name: "commands", Returns: "list[sim_command]", Params: "pod: string = None", Fn: s.commands,
 			Doc: "Returns the commands that were run, by exec or as debug containers, in the order in which they " +
 				"started. Each has `.pod`, `.container`, `.namespace`, `.argv`, `.text` (the script, or the words " +
 				"with spaces between), `.env`, `.stdin` (up to 1 MiB), `.debug` and `.exit_code`. That is `None` " +
@@ -105,34 +108,27 @@ func (s *stage) commands(call *runtime.Call) (starlark.Value, error) {
 		if pod != "" && command.Pod != pod || s.trial.hides(i) {
 			continue
 		}
-		record, err := commandValue(command)
-		if err != nil {
-			return nil, err
-		}
-		records = append(records, record)
+		records = append(records, commandValue(command))
 	}
 	return starlark.NewList(records), nil
 }
 
-func commandValue(command sim.Command) (starlark.Value, error) {
-	argv, argvErr := data.FromGo(command.Argv)
-	env, envErr := data.FromGo(command.Env)
-	if err := cmp.Or(argvErr, envErr); err != nil {
-		return nil, fmt.Errorf("the command %q: %w", command.Text(), err)
-	}
+func commandValue(command sim.Command) starlark.Value {
+	argv, _ := data.FromGo(command.Argv) // strings always convert
+	env, _ := data.FromGo(command.Env)
 	var code starlark.Value = starlark.None
 	if command.ExitCode >= 0 {
 		code = starlark.MakeInt(command.ExitCode)
 	}
 	return &data.Record{TypeName: "command", Fields: []data.Field{
-		{Name: "pod", Value: data.Optional(command.Pod)},
-		{Name: "container", Value: data.Optional(command.Container), Quiet: true},
-		{Name: "namespace", Value: data.Optional(command.Namespace), Quiet: true},
-		{Name: "argv", Value: argv, Quiet: true},
+		{Name: "pod", Type: "string | None", Value: data.Optional(command.Pod)},
+		{Name: "container", Type: "string | None", Value: data.Optional(command.Container), Quiet: true},
+		{Name: "namespace", Type: "string | None", Value: data.Optional(command.Namespace), Quiet: true},
+		{Name: "argv", Type: "list[string]", Value: argv, Quiet: true},
 		{Name: "text", Value: starlark.String(command.Text())},
 		{Name: "env", Value: env, Quiet: true},
 		{Name: "stdin", Value: starlark.String(command.Stdin), Quiet: true},
 		{Name: "debug", Value: starlark.Bool(command.Debug), Quiet: true},
-		{Name: "exit_code", Value: code},
-	}}, nil
+		{Name: "exit_code", Type: "int | None", Value: code},
+	}}
 }

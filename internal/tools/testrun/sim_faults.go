@@ -7,7 +7,7 @@ import (
 
 func (s *stage) faultBuiltins() []runtime.Builtin {
 	return []runtime.Builtin{
-		s.schedulable("cut_exec", `pod=None, *, command=None, at="1s", times=1`,
+		s.schedulable("cut_exec", `pod: string = None, *, command: string = None, at: duration = "1s", times=1`,
 			"Closes the connection of the next exec, or of the next one in `pod` whose text has `command` in "+
 				"it. The cut comes `at` that long into the command, or just before its exit code if that is "+
 				"sooner. The command goes on, and kstar says `lost`. For a resumable command or a Process it "+
@@ -18,7 +18,7 @@ func (s *stage) faultBuiltins() []runtime.Builtin {
 			func(*runtime.Call) (func() error, error) {
 				return func() error { s.cluster.ExpireWatches(); return nil }, nil
 			}),
-		s.schedulable("fail_pull", "image, *, duration=None",
+		s.schedulable("fail_pull", "image: string, *, duration: duration = None",
 			"Has the pulls of an image fail, for good or for a `duration`: a container that is to start with it gets "+
 				"`ErrImagePull`, and after 10 s `ImagePullBackOff`. An image with no tag means all of its tags.",
 			func(call *runtime.Call) (func() error, error) {
@@ -26,7 +26,8 @@ func (s *stage) faultBuiltins() []runtime.Builtin {
 				return func() error { return s.cluster.FailPull(failure) },
 					call.Unpack("image", &failure.Image, "duration", (*span)(&failure.Duration))
 			}),
-		s.schedulable("refuse", `resource=None, *, verb=None, name=None, kind="forbidden", times=None, duration=None`,
+		s.schedulable("refuse", `resource: string = None, *, verb: string = None, name: string = None, kind="forbidden", `+
+			`times: int = None, duration: duration = None`,
 			"Makes the API server turn down the requests that match, for good, or so many `times`, or for a "+
 				"`duration`. `resource` and `verb` are as in [RBAC](rbac.md): `pods`, `pods/exec`, `list`. `kind` "+
 				"is `forbidden`, `unavailable`, `not_found`, `conflict` or `invalid`. kstar rides out what it "+

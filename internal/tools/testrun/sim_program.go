@@ -17,7 +17,8 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-const programParams = `name, script=None, *, stdout="", stderr="", exit_code=0, duration=0`
+const programParams = `name: string, script: string | function = None, *, stdout: string | bytes = "", ` +
+	`stderr: string | bytes = "", exit_code=0, duration: duration = 0`
 
 // maxProgramInput is how much stdin a function gets.
 const maxProgramInput = 16 << 20
@@ -96,10 +97,7 @@ func (f programFunction) run(ctx context.Context, where sim.Command, in shell.In
 	if err := f.call(starlark.NewBuiltin("sim.program", func(
 		thread *starlark.Thread, _ *starlark.Builtin, _ starlark.Tuple, _ []starlark.Tuple,
 	) (starlark.Value, error) {
-		command, err := commandValue(where)
-		if err == nil {
-			command, err = starlark.Call(thread, f.fn, starlark.Tuple{command}, nil)
-		}
+		command, err := starlark.Call(thread, f.fn, starlark.Tuple{commandValue(where)}, nil)
 		if err == nil {
 			err = a.unpack(command)
 		}

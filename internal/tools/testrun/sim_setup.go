@@ -18,31 +18,33 @@ import (
 
 func (s *stage) setupBuiltins() []runtime.Builtin {
 	return []runtime.Builtin{
-		s.schedulable("pod", "name, labels=None, *, ready=True, shell=True, command=None, namespace=None",
+		s.schedulable("pod", "name: string, labels: dict = None, *, ready=True, shell=True, "+
+			"command: string | list | tuple = None, namespace: string = None",
 			"Adds a running pod with one container, `main`. That does nothing, unless it has a `command`: a "+
 				"list, or a string for `sh`.", s.addPod),
-		s.schedulable("add", "manifests, *, namespace=None",
+		s.schedulable("add", "manifests: any, *, namespace: string = None",
 			"Adds what a [fixture](testing-runbooks.md#fixtures) may hold, given as a dict, a list of dicts, "+
 				"or YAML text.", s.addManifests),
-		withReady(s.schedulable("fixture", "path, *, namespace=None",
+		withReady(s.schedulable("fixture", "path: string, *, namespace: string = None",
 			"Adds the fixture in a file or a folder. With `ready=True` its containers run nothing and need nothing: "+
 				"one that is meant to end succeeds at once, and any other is ready. That holds for the later pods of its "+
 				"workloads too. After a [recording](testing-runbooks.md#recording-a-real-run), runbooks run in its namespace.",
 			s.addFixture)),
-		immediate("demo", "*, namespace=None", "Adds the cluster that `--sim` gives.",
+		immediate("demo", "*, namespace: string = None", "Adds the cluster that `--sim` gives.",
 			func(call *runtime.Call) (func() error, error) {
 				namespace := defaultNamespace
 				return func() error { return s.cluster.LoadDemo(namespace) }, call.Unpack("namespace", &namespace)
 			}),
-		immediate("set_env", "name, value", "Sets a variable for `env.get`. A test starts with none.", s.setEnv),
-		immediate("allow", "module", "Lets the test and its runbooks use the real `\"fs\"` (with `stdout_file`, "+
+		immediate("set_env", "name: string, value: string", "Sets a variable for `env.get`. A test starts with none.",
+			s.setEnv),
+		immediate("allow", "module: string", "Lets the test and its runbooks use the real `\"fs\"` (with `stdout_file`, "+
 			"`pod.download` and `pod.upload`), `\"http\"` or `\"local\"`. "+
 			"The test's clock stands still while they wait, so their timeouts never pass.", s.allow),
 		{
-			Name: "folder", Fn: s.makeFolder,
+			Name: "folder", Returns: "string", Fn: s.makeFolder,
 			Doc: "Returns a new, empty folder of this machine, which is removed after the test. It also allows `\"fs\"`.",
 		},
-		immediate("answer", "yes", "Gives the answer to one `confirm`, after those given before. With none left "+
+		immediate("answer", "yes: bool", "Gives the answer to one `confirm`, after those given before. With none left "+
 			"it is `denied`, as without a terminal.", s.addAnswer),
 	}
 }

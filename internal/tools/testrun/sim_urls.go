@@ -17,11 +17,11 @@ import (
 
 func (s *stage) urlBuiltins() []runtime.Builtin {
 	return []runtime.Builtin{
-		s.schedulable("url", `url, *, method=None, status=200, body=""`,
+		s.schedulable("url", `url: string, *, method: string = None, status=200, body: string | bytes = ""`,
 			"Answers the requests of `http` for a URL, whatever their query, and for all paths below it if it ends in a "+
 				"slash. Of two that fit a request, the later counts. Any other URL stays `denied`.", s.defineURL),
 		{
-			Name: "requests", Fn: s.requests,
+			Name: "requests", Returns: "list[request]", Fn: s.requests,
 			Doc: "Returns the requests that `sim.url` has answered, in order. Each has `.method`, `.url`, `.headers`, " +
 				"whose names are in lower case, and `.body`.",
 		},
@@ -101,11 +101,15 @@ func (s *stage) requests(*runtime.Call) (starlark.Value, error) {
 	defer s.network.mu.Unlock()
 	var records []starlark.Value
 	for _, r := range s.network.answered {
-		headers, _ := data.FromGo(r.headers) // strings always convert
-		records = append(records, &data.Record{TypeName: "request", Fields: []data.Field{
-			{Name: "method", Value: starlark.String(r.method)}, {Name: "url", Value: starlark.String(r.url)},
-			{Name: "headers", Value: headers, Quiet: true}, {Name: "body", Value: starlark.String(r.body)},
-		}})
+		records = append(records, requestValue(r))
 	}
 	return starlark.NewList(records), nil
+}
+
+func requestValue(r answeredRequest) starlark.Value {
+	headers, _ := data.FromGo(r.headers) // strings always convert
+	return &data.Record{TypeName: "request", Fields: []data.Field{
+		{Name: "method", Value: starlark.String(r.method)}, {Name: "url", Value: starlark.String(r.url)},
+		{Name: "headers", Value: headers, Quiet: true}, {Name: "body", Value: starlark.String(r.body)},
+	}}
 }

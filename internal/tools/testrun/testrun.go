@@ -41,7 +41,8 @@ type Options struct {
 	NewLogger func(w io.Writer) *slog.Logger
 	// Coverage learns which statements run.
 	Coverage *Coverage
-	// Modules returns further ones for a test or a runbook that has this client. That is nil if they only serve to compile.
+	// Modules returns further ones for a test or a runbook that has this client. That is nil if they only serve to
+	// compile.
 	Modules func(*core.Client) []runtime.Module
 }
 

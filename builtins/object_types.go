@@ -1,0 +1,121 @@
+package builtins
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"go.starlark.net/starlark"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/kstar-run/kstar/internal/kube/fieldtype"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+// anyObject is the type of an object whose kind is not known.
+const anyObject = "object"
+
+// goTypes has the API's structs by the names under which they have been declared, such as core.v1.PodSpec.
+var goTypes sync.Map
+
+// objectType returns the declaration of an object or of a part of one, from its Go type. It is nil for any other name.
+func objectType(name string) *runtime.Type {
+	t := &runtime.Type{Name: name, Sample: &object{dict: frozen(new(starlark.Dict))}, Yields: "string"}
+	if name == anyObject {
+		t.Fields = []runtime.Field{
+			{Name: "apiVersion", Type: "string"}, {Name: "kind", Type: "string"},
+			{Name: "metadata", Type: typeTextOf(reflect.TypeFor[metav1.ObjectMeta]())}, {Name: "*", Type: "any"},
+		}
+		return t
+	}
+	typeTextOf(reflect.TypeFor[corev1.Pod]()) // which declarations name, as they do an Event
+	typeTextOf(reflect.TypeFor[corev1.Event]())
+	known, _ := goTypes.Load(name)
+	goType, isKnown := known.(reflect.Type)
+	if !isKnown {
+		return nil
+	}
+	fields := fieldtype.Fields(goType)
+	for _, field := range slices.Sorted(maps.Keys(fields)) {
+		t.Fields = append(t.Fields, runtime.Field{Name: field, Type: typeTextOf(fields[field])})
+	}
+	return t
+}
+
+// typeTextOf returns the type that a script sees in a field of a Go type.
+func typeTextOf(t reflect.Type) string {
+	switch t {
+	case reflect.TypeFor[[]byte]():
+		return "string"
+	case reflect.TypeFor[metav1.Time](), reflect.TypeFor[metav1.MicroTime](), reflect.TypeFor[resource.Quantity]():
+		return "string | None"
+	case reflect.TypeFor[intstr.IntOrString]():
+		return "int | string"
+	case reflect.TypeFor[corev1.PodPhase]():
+		return phaseType
+	case reflect.TypeFor[corev1.ConditionStatus](), reflect.TypeFor[metav1.ConditionStatus]():
+		return `"True" | "False" | "Unknown"`
+	}
+	switch kind := t.Kind(); {
+	case kind == reflect.Pointer:
+		return typeTextOf(t.Elem()) + " | None"
+	case kind == reflect.Slice:
+		return "list[" + typeTextOf(t.Elem()) + "]"
+	case kind == reflect.Map:
+		return "dict[string, " + typeTextOf(t.Elem()) + "]"
+	case kind == reflect.String || kind == reflect.Bool:
+		return kind.String()
+	case kind >= reflect.Int && kind <= reflect.Uint64:
+		return "int"
+	case fieldtype.Fields(t) == nil:
+		return "any"
+	}
+	folders := strings.Split(t.PkgPath(), "/")
+	name := fmt.Sprintf("%s.%s.%s", folders[len(folders)-2], folders[len(folders)-1], t.Name())
+	goTypes.Store(name, t)
+	return name
+}
+
+// typeNameOfKind returns the type of the built-in kind that a word means on any cluster.
+func typeNameOfKind(spelling string) string {
+	name, group, hasGroup := strings.Cut(strings.ToLower(spelling), ".")
+	for _, kind := range kindsByWord()[name] {
+		if !hasGroup || group == kind.Group {
+			return typeTextOf(scheme.Scheme.AllKnownTypes()[kind])
+		}
+	}
+	return anyObject
+}
+
+// kindsByWord has the stable kinds, those of the core group first, as discovery has them.
+var kindsByWord = sync.OnceValue(func() map[string][]schema.GroupVersionKind {
+	shortNames := map[string]string{
+		"Pod": "po", "Service": "svc", "ConfigMap": "cm", "Namespace": "ns", "Node": "no", "ServiceAccount": "sa",
+		"PersistentVolume": "pv", "PersistentVolumeClaim": "pvc", "Deployment": "deploy", "StatefulSet": "sts",
+		"DaemonSet": "ds", "ReplicaSet": "rs", "CronJob": "cj", "Ingress": "ing", "PodDisruptionBudget": "pdb",
+		"HorizontalPodAutoscaler": "hpa",
+	}
+	byWord := map[string][]schema.GroupVersionKind{}
+	for kind, t := range scheme.Scheme.AllKnownTypes() {
+		preferred := map[bool]string{false: "v1", true: "v2"}[kind.Group == "autoscaling"]
+		if kind.Version != preferred || fieldtype.Fields(t)["metadata"] != reflect.TypeFor[metav1.ObjectMeta]() {
+			continue
+		}
+		plural, singular := meta.UnsafeGuessKindToResource(kind)
+		for _, word := range []string{plural.Resource, singular.Resource, shortNames[kind.Kind]} {
+			byWord[word] = append(byWord[word], kind)
+			slices.SortFunc(byWord[word], func(a, b schema.GroupVersionKind) int { return strings.Compare(a.Group, b.Group) })
+		}
+	}
+	delete(byWord, "")
+	return byWord
+})

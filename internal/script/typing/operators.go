@@ -1,0 +1,208 @@
+package typing
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
+
+	"github.com/kstar-run/kstar/internal/spell"
+)
+
+// An operator is tried on samples of its operands' types, so that its rules are the interpreter's own.
+
+func (fr *frame) unary(e *syntax.UnaryExpr) *Type {
+	switch {
+	case e.X == nil:
+		return nil
+	case e.Op == syntax.NOT:
+		fr.condition(e.X)
+		return boolType
+	}
+	if operand := fr.eval(e.X); operand.is(nameInt) || operand.is(nameFloat) {
+		return operand.inGeneral()
+	}
+	return nil
+}
+
+func (fr *frame) binary(e *syntax.BinaryExpr) *Type {
+	left, right := fr.eval(e.X), fr.eval(e.Y)
+	switch e.Op {
+	case syntax.AND, syntax.OR:
+		fr.checkTruth(e.X, left)
+		if e.Op == syntax.OR && left != nil {
+			left = joinAll(left.Members())
+		}
+		return join(left, right)
+	case syntax.EQL, syntax.NEQ:
+		fr.checkEquality(e.X, left, e.Y, right)
+		fr.checkEquality(e.Y, right, e.X, left)
+		return boolType
+	case syntax.IN, syntax.NOT_IN:
+		fr.checkMembership(e, left, right)
+		return boolType
+	default:
+		return fr.operate(e.OpPos, e.Op, left, right)
+	}
+}
+
+// augmented returns what x += y and its like assign.
+func (fr *frame) augmented(s *syntax.AssignStmt, right *Type) *Type {
+	left := fr.eval(s.LHS)
+	if s.Op == syntax.PLUS_EQ && slices.ContainsFunc(left.Members(), func(m *Type) bool { return m.Name == nameList }) {
+		if left.is(nameList) { // it takes any iterable
+			return join(left.inGeneral(), newType(nameList, fr.itemOf(s.RHS, right)))
+		}
+		return nil
+	}
+	return fr.operate(s.OpPos, s.Op-syntax.PLUS_EQ+syntax.PLUS, left, right)
+}
+
+func (fr *frame) operate(position syntax.Position, op syntax.Token, left, right *Type) *Type {
+	at := &syntax.Ident{NamePos: position}
+	if op == syntax.PERCENT && left.is(nameString) {
+		return fr.interpolate(at, left, right)
+	}
+	result, works := forEach(left, func(x *Type) (*Type, bool) {
+		return forEach(right, func(y *Type) (*Type, bool) { return fr.World.try(op, x, y) })
+	})
+	switch isOrder := op >= syntax.LT && op <= syntax.LE; {
+	case !works:
+		x, y := left.Members()[0], right.Members()[0]
+		return fr.report(at, hintForOperands(op, x, y), "%s %s %s is not defined", x.Name, op, y.Name)
+	case isOrder:
+		return boolType
+	case op == syntax.PLUS && left.is(nameString) && right == nil: // a secret would make it one
+		return nil
+	case op == syntax.PLUS && result.is(nameString) && left.value != nil:
+		return &Type{Name: nameString, value: left.value, isLike: true}
+	}
+	return result
+}
+
+func hintForOperands(op syntax.Token, x, y *Type) string {
+	switch names := []string{x.Name, y.Name}; {
+	case hintForPair(x)+hintForPair(y) != "":
+		return cmp.Or(hintForPair(x), hintForPair(y))
+	case slices.Contains(names, "time.duration"):
+		return `make the other one a duration too, as in duration("1h")`
+	case slices.Contains(names, nameString) && op == syntax.PLUS:
+		return `turn it into text with str(x), or write "n: %s" % x`
+	case slices.Contains(names, nameString):
+		return "read a number from text with int(x), float(x) or k8s.quantity(x)"
+	}
+	return ""
+}
+
+func (w *World) try(op syntax.Token, x, y *Type) (_ *Type, works bool) {
+	a, b := w.sampleOf(x), w.sampleOf(y)
+	if a == nil || b == nil {
+		return nil, true
+	}
+	if op >= syntax.LT && op <= syntax.LE {
+		_, err := starlark.Compare(op, a, b)
+		return boolType, err == nil
+	}
+	result, err := starlark.Binary(op, a, b)
+	switch {
+	case err != nil:
+		return nil, !strings.HasPrefix(err.Error(), "unknown binary op") // any other is about the samples' values
+	case result.Type() == nameList && op == syntax.PLUS:
+		return join(x.inGeneral(), y.inGeneral()), true
+	}
+	return w.TypeOf(result).inGeneral(), true
+}
+
+// interpolate returns the type of template % operand.
+func (fr *frame) interpolate(at syntax.Node, template, operand *Type) *Type {
+	operands := []*Type{operand}
+	if operand.is(nameTuple) {
+		operands = operand.Args
+	}
+	var samples starlark.Tuple
+	for _, t := range operands {
+		fr.checkShown(at, t)
+		if t.is(nameString) || t.is(nameList) {
+			samples = append(samples, fr.World.sampleOf(t))
+		} else {
+			samples = append(samples, starlark.MakeInt(1)) // which fits any conversion
+		}
+	}
+	if text, isKnown := template.text(); isKnown && fr.reports {
+		_, err := starlark.Binary(syntax.PERCENT, starlark.String(text), samples)
+		if hint := hintForPair(operand); err != nil &&
+			(hint != "" || strings.Contains(err.Error(), "format requires integer")) {
+			fr.report(at, cmp.Or(hint, "write %s, or read the number with int(x)"), "%w", err)
+		}
+	}
+	return &Type{Name: nameString, value: template.value, isLike: true}
+}
+
+// checkShown reports a secret that is turned into text.
+func (fr *frame) checkShown(at syntax.Node, t *Type) {
+	if members := t.Members(); len(members) == 1 && members[0].Name == nameSecret && !fr.isAsserting {
+		fr.report(at, `join it with +, as in "password=" + secret, or use its .reveal()`,
+			"a secret is formatted as the text <secret>")
+	}
+}
+
+// checkEquality reports a comparison of something that a builtin has given with a constant that it never equals.
+func (fr *frame) checkEquality(subject syntax.Expr, t *Type, constant syntax.Expr, compared *Type) {
+	members := t.Members()
+	if len(members) != 1 || !fr.reports || compared == nil {
+		return
+	}
+	what, t := "it", members[0]
+	dot, isField := Unparenthesized(subject).(*syntax.DotExpr)
+	if isField {
+		what = "." + dot.Name.Name
+	}
+	if text, isText := compared.text(); isText && t.Choices != nil && !slices.Contains(t.Choices, text) {
+		isMiscased := slices.ContainsFunc(t.Choices, func(choice string) bool { return strings.EqualFold(choice, text) })
+		if isMiscased {
+			fr.report(constant, "", "%s is never %q%s", what, text, spell.Suggest(text, t.Choices))
+		} else if !t.Open {
+			fr.report(constant, "it is one of: "+strings.Join(t.Choices, ", "), "%s is never %q%s",
+				what, text, spell.Suggest(text, t.Choices))
+		}
+		return
+	}
+	// A variable that holds a plain value may be meant to hold others too.
+	_, isCall := subject.(*syntax.CallExpr)
+	isGiven := isField || isCall || hintForPair(t) != "" || !isStockType(t.Name) && len(fr.World.Attributes(t)) > 0
+	_, isLiteral := constant.(*syntax.Literal)
+	isLiteral = isLiteral || compared.is(nameBool) && FirstMention(constant) == nil && compared.value != nil
+	isNumber := func(t *Type) bool { return t.Name == nameInt || t.Name == nameFloat }
+	if isGiven && isLiteral && t.Name != compared.Name && fr.World.sampleOf(t) != nil &&
+		(!isNumber(t) || !isNumber(compared)) {
+		fr.report(constant, hintForPair(t), "%s is of the type %s, and so never equals this %s", what, t.Name, compared.Name)
+	} else if compared.is(nameNone) && hintForPair(t) != "" && FirstMention(constant) == nil && nameIn(constant) != "" {
+		fr.report(constant, hintForPair(t), "a pair is never None")
+	}
+}
+
+func (fr *frame) checkMembership(e *syntax.BinaryExpr, part, whole *Type) {
+	switch {
+	case fr.noneHas(whole, implements[starlark.Iterable], implements[starlark.Mapping], implements[starlark.Indexable],
+		implements[starlark.HasBinary]):
+		fr.report(e.Y, hintForOutput(fr.World, whole), "nothing can be looked for in a %s", whole.Members()[0].Name)
+	case whole.is(nameString) && !fr.World.accepts(stringType, part):
+		fr.report(e.X, "", "only a string can be looked for in a string, and not a %s", part)
+	case part != nil && (part.Choices != nil || part.is(nameUnion)):
+		for _, item := range ItemsOf(e.Y) {
+			if literal, ok := item.(*syntax.Literal); ok && literal.Token == syntax.STRING {
+				fr.checkEquality(e.X, part, item, typeOfLiteral(literal))
+			}
+		}
+	}
+}
+
+// hintForOutput returns the remedy for a result that is used as if it were its output, or for a pair.
+func hintForOutput(w *World, t *Type) string {
+	if members := t.Members(); len(members) == 1 && slices.Contains(w.Attributes(members[0]), "stdout") {
+		return "its output is in .stdout"
+	}
+	return hintForPair(t)
+}
