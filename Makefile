@@ -1,10 +1,12 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 SHELLCHECK_VERSION := 0.11.0
+NVIM_VERSION := 0.12.2
 APIDIFF_VERSION := v0.0.0-20261121134650-e1094eeca1b5
 
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kstar-tools
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 SHELLCHECK := $(TOOLS)/shellcheck-$(SHELLCHECK_VERSION)/bin/shellcheck
+NVIM := $(TOOLS)/nvim-$(NVIM_VERSION)/bin/nvim
 APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
 
 .PHONY: build dist test e2e matrix metrics soak bench faults fuzz lint apidiff record-release docs
@@ -21,7 +23,8 @@ test:
 	go build ./...
 	go test -race ./...
 
-e2e:
+e2e: $(NVIM)
+	go test -race -tags nvim ./cmd/kstar -run TestNeovim -nvim $(NVIM)
 	go test ./e2e/models -seeds 200
 	go run ./cmd/kstar test --faults examples stdlib
 	go test -race ./internal/cluster/command/scripts -shells dash,bash,busybox
@@ -55,9 +58,9 @@ fuzz:
 
 lint: $(SHELLCHECK) $(GOLANGCI_LINT) apidiff
 	go vet ./...
-	go vet -tags e2e,metrics ./e2e ./bench
+	go vet -tags e2e,metrics,nvim ./e2e ./bench ./cmd/kstar
 	$(GOLANGCI_LINT) run ./...
-	$(GOLANGCI_LINT) run --build-tags e2e,metrics ./e2e ./bench
+	$(GOLANGCI_LINT) run --build-tags e2e,metrics,nvim ./e2e ./bench ./cmd/kstar
 	cd e2e/kubectl && go vet . && $(GOLANGCI_LINT) run . && go mod tidy -diff
 	$(SHELLCHECK) internal/cluster/command/scripts/*.sh e2e/run .ci/run e2e/with-cluster e2e/matrix \
 		e2e/lab/build e2e/lab/cluster e2e/lab/proxy
@@ -92,3 +95,6 @@ $(APIDIFF):
 
 $(SHELLCHECK):
 	micromamba create -q -y -p $(TOOLS)/shellcheck-$(SHELLCHECK_VERSION) -c conda-forge shellcheck=$(SHELLCHECK_VERSION)
+
+$(NVIM):
+	micromamba create -q -y -p $(TOOLS)/nvim-$(NVIM_VERSION) -c conda-forge nvim=$(NVIM_VERSION)

@@ -18,6 +18,7 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 	"github.com/spf13/pflag"
 
+	"github.com/kstar-run/kstar/internal/script/typing"
 	"github.com/kstar-run/kstar/internal/testkit"
 	"github.com/kstar-run/kstar/internal/tools/reference"
 )
@@ -95,7 +96,7 @@ func TestASignatureMayOnlyGainOptionalParameters(t *testing.T) {
 func scriptInterface() (lines []string) {
 	for _, module := range documented() {
 		for _, entry := range reference.Entries(module) {
-			lines = append(lines, entry.Name+"("+entry.Params+")")
+			lines = append(lines, entry.Name+"("+typing.WithoutTypes(entry.Params)+")")
 		}
 		for name := range module.Values {
 			lines = append(lines, strings.TrimPrefix(module.Name+"."+name, "."))
@@ -109,7 +110,7 @@ func commandInterface() []string {
 	tests, _ := parseTestSettings(nil)
 	commands := map[string]*pflag.FlagSet{
 		"run": newSettings().runFlagsAfter(nil), "repl": newSettings().promptFlags(),
-		"check": newCheckSettings().flags, "test": tests.flags,
+		"check": newCheckSettings().flags, "lsp": newServerSettings().flags, "test": tests.flags,
 	}
 	for name, v := range verbs() {
 		_, _, commands[name] = newSettings().verbFlags(v)
@@ -133,7 +134,7 @@ func goInterface(t *testing.T) (lines []string) {
 		}
 		return os.Open(strings.TrimSpace(string(file)))
 	})
-	for _, name := range []string{"builtins", "core", "kstartest", "remotecommand", "runtime", "stdlib"} {
+	for _, name := range []string{"builtins", "core", "docs", "kstartest", "remotecommand", "runtime", "stdlib"} {
 		pkg, err := compiled.Import(module + name)
 		testkit.Must(t, err)
 		for _, declared := range pkg.Scope().Names() {

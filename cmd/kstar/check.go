@@ -18,6 +18,7 @@ import (
 
 type checkSettings struct {
 	output    choiceValue
+	strict    bool
 	help      bool
 	libraries librariesValue
 	flags     *pflag.FlagSet
@@ -26,6 +27,7 @@ type checkSettings struct {
 func newCheckSettings() *checkSettings {
 	s := &checkSettings{output: choiceOf("text", "json"), flags: newFlagSet()}
 	s.flags.VarP(&s.output, "output", "o", "how to print the problems")
+	s.flags.BoolVar(&s.strict, "strict", false, "exit with 1 for what the types of values show, too")
 	s.libraries.addTo(s.flags)
 	s.flags.BoolVarP(&s.help, "help", "h", false, "show help")
 	return s
@@ -53,8 +55,10 @@ func check(args []string) int {
 	}
 	var problems []runtime.Problem
 	seen := map[runtime.Problem]bool{} // many scripts may load one file
+	checker := newChecker(s.libraries.modules())
 	for _, script := range scripts {
-		for _, problem := range problemsOf(script, s.libraries.modules()) {
+		found, _ := checker.check(runtime.File(script))
+		for _, problem := range found {
 			if !seen[problem] {
 				seen[problem], problems = true, append(problems, problem)
 			}
@@ -64,31 +68,43 @@ func check(args []string) int {
 		report(err)
 		return exitFailure
 	}
-	return min(len(problems), exitFailure)
+	if slices.ContainsFunc(problems, func(p runtime.Problem) bool { return s.strict || !p.Advisory }) {
+		return exitFailure
+	}
+	return 0
 }
 
-func problemsOf(script string, libraries []runtime.Module) []runtime.Problem {
-	source, rt := runtime.File(script), newRuntime(builtins.Options{}, libraries...)
-	problems := rt.Check(source)
-	isForTests := func(p runtime.Problem) bool { return p.Message == "undefined: assert" || p.Message == "undefined: sim" }
-	forTests := newRuntime(builtins.Options{}, slices.Concat(libraries, testrun.Modules())...)
-	if strings.HasSuffix(script, "_test.star") {
-		return forTests.Check(source)
+// A checker has a runtime for each sort of script. Neither has a cluster.
+type checker struct{ forRuns, forTests *runtime.Runtime }
+
+func newChecker(libraries []runtime.Module) checker {
+	return checker{
+		newRuntime(builtins.Options{}, libraries...),
+		newRuntime(builtins.Options{}, slices.Concat(libraries, testrun.Modules())...),
 	}
+}
+
+// check returns the problems of a script, and the runtime that it is for.
+func (c checker) check(source runtime.Source) ([]runtime.Problem, *runtime.Runtime) {
+	if strings.HasSuffix(source.Path, "_test.star") {
+		return c.forTests.Check(source), c.forTests
+	}
+	problems := c.forRuns.Check(source)
+	isForTests := func(p runtime.Problem) bool { return p.Message == "undefined: assert" || p.Message == "undefined: sim" }
 	if slices.ContainsFunc(problems, isForTests) { // a file of nothing but helpers may be one that tests load
-		if program, err := forTests.Compile(source); err == nil && len(program.Functions()) > 0 &&
+		if program, err := c.forTests.Compile(source); err == nil && len(program.Functions()) > 0 &&
 			!slices.Contains(program.Functions(), "main") {
-			return forTests.Check(source)
+			return c.forTests.Check(source), c.forTests
 		}
 	}
-	if program, err := rt.Compile(source); err == nil {
+	if program, err := c.forRuns.Compile(source); err == nil {
 		if _, err := newScriptFlags(program, newSettings()); err != nil {
 			problems = append(problems, runtime.Problem{
-				File: script, Line: 1, Column: 1, Message: err.Error(), Hint: fault.HintOf(err), Certain: true,
+				File: source.Path, Line: 1, Column: 1, Message: err.Error(), Hint: fault.HintOf(err), Certain: true,
 			})
 		}
 	}
-	return problems
+	return problems, c.forRuns
 }
 
 func printProblems(format string, problems []runtime.Problem) error {

@@ -133,7 +133,8 @@ func (c *clusters) connect(name string, overrides *clientcmd.ConfigOverrides) (*
 		return nil, err
 	}
 	options := c.settings.clientOptions(name, namespace, c.logger)
-	if kubeconfig, err := loader.RawConfig(); err == nil && kubeconfig.Contexts[name] != nil && overrides.AuthInfo.Token == "" &&
+	if kubeconfig, err := loader.RawConfig(); err == nil && kubeconfig.Contexts[name] != nil &&
+		overrides.AuthInfo.Token == "" &&
 		overrides.AuthInfo.ClientCertificate == "" {
 		options.User = cmp.Or(overrides.Context.AuthInfo, kubeconfig.Contexts[name].AuthInfo)
 	}

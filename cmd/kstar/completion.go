@@ -59,6 +59,8 @@ func candidates(before []string, current string) (all []string) {
 		return []string{"bash", "fish", "zsh"}
 	case "check":
 		flags = newCheckSettings().flags
+	case "lsp":
+		flags = newServerSettings().flags
 	case "test":
 		tests, _ := parseTestSettings(nil)
 		flags = tests.flags

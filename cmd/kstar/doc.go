@@ -17,8 +17,8 @@ import (
 // doc is the command "kstar doc".
 func doc(args []string) int {
 	if len(args) > 1 || slices.ContainsFunc(args, isHelp) {
-		return explainUsage(args, "Shows the manual of a module or a function, such as pod or pod.exec, or lists "+
-			"them all.\n\nUsage:\n  kstar doc [NAME]\n")
+		return explainUsage(args, "Shows the manual of a module, a function or a topic, such as pod, pod.exec or errors, "+
+			"or lists them all.\n\nUsage:\n  kstar doc [NAME]\n")
 	}
 	text, err := reference.Text(documented(), append(args, "")[0])
 	if err != nil {

@@ -40,7 +40,8 @@ Usage:
   kstar test [flags] [PATH ...]             run the tests in *_test.star files
   kstar check [flags] [PATH ...]            find mistakes, and run nothing
   kstar repl [flags]                        run statements as they are typed
-  kstar doc [NAME]                          show the manual of a builtin
+  kstar lsp [flags]                         be an editor's language server
+  kstar doc [NAME]                          show the manual of a builtin, or a topic such as errors
   kstar completion bash|zsh|fish            print a script for Tab completion
   kstar version
 
@@ -51,7 +52,7 @@ Usage:
 func commands() map[string]func([]string) int {
 	all := map[string]func([]string) int{
 		"run": run, "test": test, "check": check, "repl": prompt, "doc": doc, "completion": completion,
-		"version": printVersion, "help": help,
+		"lsp": serveEditor, "version": printVersion, "help": help,
 	}
 	for name := range verbs() {
 		all[name] = func(args []string) int { return runVerb(name, args) }

@@ -70,14 +70,14 @@ func converse(rt *runtime.Runtime, grants builtins.Options, s *settings, log *lo
 	if _, current, err := grants.Contexts(); err == nil && current != "" {
 		fmt.Fprintf(os.Stderr, "The context is %s. ", current)
 	}
-	fmt.Fprintln(os.Stderr, "Tab completes, help() lists the builtins, and Ctrl-D ends.")
+	fmt.Fprintln(os.Stderr, "Tab completes, Ctrl-R searches, help() lists the builtins, and Ctrl-D ends.")
 	ctx, release := interruptible(time.Duration(s.deadline), log, syscall.SIGTERM)
 	defer release()
 	return newPrompt(rt, s, log, terminal.Ask).Converse(ctx, terminal)
 }
 
 func newPrompt(rt *runtime.Runtime, s *settings, log *log, ask asker) *repl.Prompt {
-	return &repl.Prompt{Console: rt.Console(s.runOptions(log, ask)), Report: log.failure,
+	return &repl.Prompt{Runtime: rt, Console: rt.Console(s.runOptions(log, ask)), Report: log.failure,
 		Show: func(value starlark.Value) error {
 			if s.output.value == "text" && !data.HasLayout(value) && (groupsOf(value) == nil || !tty.IsTerminal(os.Stdout)) {
 				value = starlark.String(value.String()) // so that "1" and 1 differ

@@ -65,7 +65,8 @@ func (c *Cluster) withSamples(objects map[key]object) map[key]object {
 		for _, name := range slices.Sorted(maps.Keys(box.runs)) {
 			usage := box.runs[name].usage
 			if usage == nil {
-				usage = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1m"), corev1.ResourceMemory: resource.MustParse("1Mi")}
+				usage = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1m"),
+					corev1.ResourceMemory: resource.MustParse("1Mi")}
 			}
 			if !box.runs[name].ended {
 				sample.Containers = append(sample.Containers, containerMetrics{name, usage})

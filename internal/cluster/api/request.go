@@ -124,7 +124,8 @@ func (c *Client) Do(ctx context.Context, r Request) ([]byte, error) {
 		delay := time.Second
 		raw, err := c.send(withRetryAfter(r.in(ctx), &delay), built, r.writes())
 		c.NoteSecrets(ctx, r.Resource, raw)
-		if r.Subresource == "" && r.Path == "" && apierrors.IsUnexpectedServerError(err) { // not a Status, so perhaps from a proxy
+		// not a Status, so perhaps from a proxy
+		if r.Subresource == "" && r.Path == "" && apierrors.IsUnexpectedServerError(err) {
 			err = c.ExplainNotFound(ctx, r.Resource, err)
 		}
 		// A 429 means that nothing was done. client-go repeats a read by itself, but is not allowed to repeat

@@ -123,7 +123,8 @@ func Problems(ctx context.Context, c *api.Client, pods []*corev1.Pod) []string {
 	for _, i := range needy {
 		pod := pods[i]
 		problems[i], _ = status.Diagnose(pod, slices.Concat(
-			warnings[podKey{pod.Namespace, pod.Name, ""}], warnings[podKey{pod.Namespace, pod.Name, kubeletUID(&pod.ObjectMeta)}]))
+			warnings[podKey{pod.Namespace, pod.Name, ""}],
+			warnings[podKey{pod.Namespace, pod.Name, kubeletUID(&pod.ObjectMeta)}]))
 	}
 	return problems
 }

@@ -39,7 +39,8 @@ func parsePath(given string) (r api.Request, _ error) {
 	if err == nil {
 		r.Query, err = url.ParseQuery(parsed.RawQuery)
 	}
-	if err != nil || !strings.HasPrefix(given, "/") || path.Clean(parsed.Path) != cmp.Or(strings.TrimSuffix(parsed.Path, "/"), "/") {
+	if err != nil || !strings.HasPrefix(given, "/") ||
+		path.Clean(parsed.Path) != cmp.Or(strings.TrimSuffix(parsed.Path, "/"), "/") {
 		return r, fault.New(fault.Invalid, "want a path such as /readyz or /api/v1/nodes, with no host, .. or //")
 	}
 	r.Path = parsed.Path

@@ -20,7 +20,8 @@ import (
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
-// maxAttempts is how often a step is tried that needs an object to stand still, while a controller may write its status.
+// maxAttempts is how often a step is tried that needs an object to stand still, while a controller may write its
+// status.
 const maxAttempts = 10
 
 // An application is the server-side apply of one manifest.

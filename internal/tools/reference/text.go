@@ -2,6 +2,7 @@ package reference
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -16,7 +17,7 @@ import (
 
 const textWidth = 100
 
-// Text returns, for a terminal, the manual of a function or a module, or with no name a list of them all.
+// Text returns, for a terminal, the manual of a function, a module or a topic, or with no name a list of them all.
 func Text(modules []runtime.Module, name string) (string, error) {
 	if name == "" {
 		return index(modules), nil
@@ -46,6 +47,9 @@ func Text(modules []runtime.Module, name string) (string, error) {
 	if len(alike) == 1 {
 		return Text(modules, alike[0])
 	}
+	if topic, isTopic := topics()[topicName(name)]; isTopic && len(alike) == 0 {
+		return plain(topic), nil
+	}
 	if len(alike) > 1 {
 		return "", fault.New(fault.Mistake, "%s can mean %s", name, strings.Join(alike, " or "))
 	}
@@ -53,7 +57,7 @@ func Text(modules []runtime.Module, name string) (string, error) {
 		WithHint("with no name, all are listed")
 }
 
-// Names returns those of the modules and of their functions.
+// Names returns those of the modules, of their functions and of the topics.
 func Names(modules []runtime.Module) (names []string) {
 	for _, module := range modules {
 		names = append(names, title(module))
@@ -61,7 +65,7 @@ func Names(modules []runtime.Module) (names []string) {
 			names = append(names, entry.Name)
 		}
 	}
-	return names
+	return append(names, slices.Sorted(maps.Keys(topics()))...)
 }
 
 func index(modules []runtime.Module) string {
@@ -75,7 +79,8 @@ func index(modules []runtime.Module) string {
 		list := indented(indent, strings.Join(append(names, module.Values.Keys()...), " "))
 		fmt.Fprintf(&out, "%-*s%s\n", len(indent), title(module), list[len(indent):])
 	}
-	return out.String()
+	list := indented(indent, strings.Join(slices.Sorted(maps.Keys(topics())), " "))
+	return out.String() + "\ntopics" + list[len("topics"):] + "\n"
 }
 
 func overview(module runtime.Module, entries []Entry) string {

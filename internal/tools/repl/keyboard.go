@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"strings"
+	"unicode/utf8"
 )
 
 // What a terminal puts around a paste, while it is asked to.
@@ -26,9 +27,7 @@ type keyboard struct {
 
 func (k *keyboard) Read(p []byte) (int, error) {
 	for len(k.unread) == 0 || k.at(pasteStart) && !bytes.Contains(k.unread, []byte(pasteEnd)) {
-		chunk := make([]byte, 4096)
-		n, err := k.from.Read(chunk)
-		if k.unread = append(k.unread, chunk[:n]...); err != nil {
+		if err := k.fill(); err != nil {
 			return 0, err
 		}
 	}
@@ -46,6 +45,27 @@ func (k *keyboard) Read(p []byte) (int, error) {
 	}
 	p[0], k.unread = k.unread[0], k.unread[1:]
 	return 1, nil
+}
+
+func (k *keyboard) fill() error {
+	chunk := make([]byte, 4096)
+	n, err := k.from.Read(chunk)
+	k.unread = append(k.unread, chunk[:n]...)
+	return err
+}
+
+// peek waits for a key, and leaves it unread.
+func (k *keyboard) peek() (key rune, err error) {
+	for !utf8.FullRune(k.unread) && err == nil {
+		err = k.fill()
+	}
+	key, _ = utf8.DecodeRune(k.unread)
+	return key, err
+}
+
+func (k *keyboard) skip() {
+	_, size := utf8.DecodeRune(k.unread)
+	k.unread = k.unread[size:]
 }
 
 func (k *keyboard) at(keys string) bool { return bytes.HasPrefix(k.unread, []byte(keys)) }

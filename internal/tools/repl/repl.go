@@ -17,6 +17,8 @@ import (
 // A Prompt reads statements, and has a console run them.
 type Prompt struct {
 	Console *runtime.Console
+	// Runtime is the console's.
+	Runtime *runtime.Runtime
 	// Show prints a value, which is not None, and Report an error.
 	Show   func(starlark.Value) error
 	Report func(error)
@@ -27,7 +29,7 @@ type Prompt struct {
 // Converse serves a person until the end of the input, exit or the end of ctx, and then closes the console.
 // Ctrl-C and errors end only the statement.
 func (p *Prompt) Converse(ctx context.Context, terminal *Terminal) (status int) {
-	terminal.globals = p.Console.Globals
+	terminal.complete = p.complete
 	for ctx.Err() == nil {
 		text, err := terminal.readStatement(ctx)
 		if errors.Is(err, errTooLong) {

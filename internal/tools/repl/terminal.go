@@ -11,7 +11,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/mitchellh/go-wordwrap"
-	"go.starlark.net/starlark"
 	"golang.org/x/term"
 )
 
@@ -25,10 +24,15 @@ var (
 )
 
 // A Terminal is a line editor on the process's standard input and error. Between lines it is in its usual mode.
+//
+// It stands on x/term, which lacks Ctrl-C, pastes and a search. reeflective/readline has all three, but draws on
+// standard output, which must hold nothing but results.
 type Terminal struct {
 	keyboard keyboard
 	history  history
-	globals  func() starlark.StringDict
+	// complete returns the words that can end a line, and what comes before them. begun is the statement so far.
+	complete func(begun, line string) (head string, words []string)
+	begun    string
 }
 
 // OpenTerminal takes over Ctrl-C for as long as the process lives.
@@ -53,7 +57,7 @@ func (t *Terminal) readStatement(ctx context.Context) (text string, err error) {
 	var pasted bool
 	readLine := func() (line string, err error) {
 		prompt := ">>> "
-		if text != "" {
+		if t.begun = text; text != "" {
 			prompt = "... "
 		}
 		if line, pasted, err = t.readLine(ctx, prompt); err == nil {
@@ -96,6 +100,9 @@ func (t *Terminal) readLine(ctx context.Context, prompt string) (line string, pa
 		switch key {
 		case '\t':
 			line, cursor = t.completeAt(editor, line, cursor)
+		case ctrlR:
+			line = t.search(os.Stderr, line)
+			cursor = len(line)
 		case pasteKey:
 			line, afterPaste = line[:cursor], line[cursor:]
 		default:
@@ -123,7 +130,7 @@ func (t *Terminal) readLine(ctx context.Context, prompt string) (line string, pa
 
 // completeAt adds what all the possible words share, or else lists them.
 func (t *Terminal) completeAt(screen io.Writer, line string, cursor int) (newLine string, newCursor int) {
-	head, words := complete(line[:cursor], t.globals())
+	head, words := t.complete(t.begun, line[:cursor])
 	if len(words) == 0 {
 		return line, cursor
 	}

@@ -1,0 +1,110 @@
+// Package editor answers what an editor or the prompt asks about a place in a script, which need not parse yet.
+// It runs nothing.
+package editor
+
+import (
+	"io/fs"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
+
+	"github.com/kstar-run/kstar/internal/script/inspect"
+	"github.com/kstar-run/kstar/internal/script/typing"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+// A Script is one that is being typed. A cursor is an offset in its Text.
+type Script struct {
+	Runtime    *runtime.Runtime
+	Path, Text string
+	// Open opens the files that it loads.
+	Open func(path string) (fs.File, error)
+	// Earlier are the variables that it has at a prompt.
+	Earlier starlark.StringDict
+}
+
+// marker is a name that is put at the cursor, so that what is around it parses and can be found again.
+const marker = "__cursor__"
+
+// A view is an analyzed script, and the nodes that hold the cursor, from the outside in.
+type view struct {
+	*typing.File
+	cursor syntax.Position
+	path   []syntax.Node
+}
+
+// view analyzes a text in place of the script's own. It returns nil if that cannot be mended.
+func (s Script) view(text string, cursor int) *view {
+	file := inspect.Of(s.Runtime).Analyze(s.Path, mend(text), s.Open, s.Earlier)
+	if file == nil {
+		return nil
+	}
+	before := text[:cursor]
+	line, column := strings.Count(before, "\n"), utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:])
+	v := &view{File: file, cursor: syntax.MakePosition(nil, int32(line+1), int32(column+1))} //nolint:gosec // it is small
+	syntax.Walk(file.Syntax, func(node syntax.Node) bool {
+		if node == nil {
+			return false
+		}
+		if _, isFile := node.(*syntax.File); isFile {
+			return true
+		}
+		start, end := node.Span()
+		holds := !isBefore(v.cursor, start) && !isBefore(end, v.cursor)
+		if holds {
+			v.path = append(v.path, node)
+		}
+		switch node.(type) {
+		case *syntax.Ident, *syntax.Literal:
+			return false
+		}
+		return holds || start.Line <= v.cursor.Line && v.cursor.Line <= end.Line // some spans lack their last bracket
+	})
+	return v
+}
+
+func isBefore(a, b syntax.Position) bool { return a.Line < b.Line || a.Line == b.Line && a.Col < b.Col }
+
+// name returns the one at the cursor, or nil, and the node that it is a part of.
+func (v *view) name() (name *syntax.Ident, parent syntax.Node) {
+	for _, node := range v.path {
+		if name, ok := node.(*syntax.Ident); ok {
+			return name, parent
+		}
+		parent = node
+	}
+	return nil, parent
+}
+
+// call returns the innermost one whose brackets hold the cursor, and its function. That is nil if it is not known.
+func (v *view) call() (call *syntax.CallExpr, fn *typing.Function) {
+	for _, node := range v.path {
+		if c, ok := node.(*syntax.CallExpr); ok && isBefore(c.Lparen, v.cursor) && !isBefore(c.Rparen, v.cursor) {
+			call = c
+		}
+	}
+	if call != nil {
+		fn = functionOf(v.Types[call.Fn])
+	}
+	return call, fn
+}
+
+func functionOf(t *typing.Type) *typing.Function {
+	if members := t.Members(); len(members) == 1 {
+		return members[0].Function
+	}
+	return nil
+}
+
+// keywordOf returns nil for an argument that goes by position.
+func keywordOf(argument syntax.Node) (keyword *syntax.Ident) {
+	if named, ok := argument.(*syntax.BinaryExpr); ok && named.Op == syntax.EQ {
+		keyword, _ = named.X.(*syntax.Ident)
+	}
+	return keyword
+}
+
+func isInName(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }

@@ -1,0 +1,114 @@
+package lsp
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"testing/fstest"
+
+	"go.lsp.dev/protocol"
+
+	"github.com/kstar-run/kstar/internal/tools/editor"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+// A document is a script that is open in the editor.
+type document struct {
+	editor.Script
+	version int32
+	loads   map[string]bool // the paths that its last check has opened
+}
+
+func (s *server) DidOpen(ctx context.Context, params *protocol.DidOpenTextDocumentParams) error {
+	d := &document{version: params.TextDocument.Version}
+	d.Path, d.Text = path.Clean(filepath.ToSlash(params.TextDocument.URI.FsPath())), params.TextDocument.Text
+	d.Open = func(name string) (fs.File, error) {
+		d.loads[name] = true
+		return s.open(name)
+	}
+	s.documents[params.TextDocument.URI] = d
+	return s.publish(ctx, d.Path)
+}
+
+func (s *server) DidChange(ctx context.Context, params *protocol.DidChangeTextDocumentParams) error {
+	d := s.documents[params.TextDocument.URI]
+	if d == nil {
+		return nil
+	}
+	for _, change := range params.ContentChanges {
+		if whole, ok := change.(*protocol.TextDocumentContentChangeWholeDocument); ok {
+			d.Text, d.version = whole.Text, params.TextDocument.Version
+		}
+	}
+	return s.publish(ctx, d.Path)
+}
+
+// DidSave checks all documents again, as a library is read from the disk.
+func (s *server) DidSave(ctx context.Context, _ *protocol.DidSaveTextDocumentParams) error {
+	return s.publish(ctx, "")
+}
+
+func (s *server) DidClose(ctx context.Context, params *protocol.DidCloseTextDocumentParams) error {
+	delete(s.documents, params.TextDocument.URI)
+	err := s.client.PublishDiagnostics(ctx,
+		&protocol.PublishDiagnosticsParams{URI: params.TextDocument.URI, Diagnostics: []protocol.Diagnostic{}})
+	if err != nil {
+		return err
+	}
+	return s.publish(ctx, filepath.ToSlash(params.TextDocument.URI.FsPath()))
+}
+
+// open prefers what the editor holds to what has been saved.
+func (s *server) open(name string) (fs.File, error) {
+	for _, d := range s.documents {
+		if d.Path == name {
+			return fstest.MapFS{"text": {Data: []byte(d.Text)}}.Open("text")
+		}
+	}
+	return os.Open(name) //nolint:gosec // the user's own
+}
+
+// publish checks the document at a path and those that load it, or with "" all.
+func (s *server) publish(ctx context.Context, changed string) error {
+	for address, d := range s.documents {
+		if changed != "" && d.Path != changed && !d.loads[changed] {
+			continue
+		}
+		var problems []runtime.Problem
+		d.loads = map[string]bool{}
+		problems, d.Runtime = s.options.Check(runtime.Source{Path: d.Path, Text: strings.NewReader(d.Text), Open: d.Open})
+		err := s.client.PublishDiagnostics(ctx, &protocol.PublishDiagnosticsParams{
+			URI: address, Version: protocol.NewOptional(d.version), Diagnostics: d.diagnostics(problems),
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// diagnostics shows the errors of loaded files at the top, as they stop this script too.
+func (d *document) diagnostics(problems []runtime.Problem) []protocol.Diagnostic {
+	diagnostics, lines := []protocol.Diagnostic{}, strings.Split(d.Text, "\n")
+	for _, p := range problems {
+		if strings.TrimSpace(d.Text) == "" || p.File != d.Path && !p.Certain {
+			continue
+		}
+		if p.File != d.Path {
+			p.Message, p.Line, p.Column = fmt.Sprintf("%s:%d:%d: %s", p.File, p.Line, p.Column, p.Message), 1, 1
+		}
+		severity := protocol.DiagnosticSeverityWarning
+		if p.Certain {
+			severity = protocol.DiagnosticSeverityError
+		}
+		diagnostics = append(diagnostics, protocol.Diagnostic{
+			Range: wordAt(lines, p.Line, p.Column), Severity: severity, Source: protocol.NewOptional("kstar"),
+			Message: protocol.String(strings.TrimSuffix(p.Message+"; "+p.Hint, "; ")),
+		})
+	}
+	return diagnostics
+}

@@ -1,0 +1,90 @@
+// Package lsp is the language server of "kstar lsp". It speaks the protocol, and package editor has the answers.
+package lsp
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"go.lsp.dev/jsonrpc2"
+	"go.lsp.dev/protocol"
+	"go.lsp.dev/uri"
+
+	"github.com/kstar-run/kstar/runtime"
+)
+
+// Options say how scripts are understood.
+type Options struct {
+	Version string
+	// Check returns what "kstar check" finds in a script, and the runtime that it has taken the script to be for.
+	Check func(runtime.Source) ([]runtime.Problem, *runtime.Runtime)
+	// Folder returns the local folder that has the files of a library.
+	Folder func(library string) (string, error)
+}
+
+type server struct {
+	protocol.UnimplementedServer
+	options   Options
+	client    protocol.Client
+	documents map[uri.URI]*document
+	isDown    bool
+	exit      chan error
+}
+
+// Serve answers one client until that leaves. It returns an error unless the client has asked it to shut down.
+func Serve(ctx context.Context, stream io.ReadWriteCloser, options Options) error {
+	conn := jsonrpc2.NewConn(jsonrpc2.NewStream(stream), jsonrpc2.WithCodec(codec{}))
+	s := &server{
+		options: options, client: protocol.ClientDispatcher(conn), documents: map[uri.URI]*document{},
+		exit: make(chan error, 1),
+	}
+	// The library's own NewServer handles messages at once, but an answer must follow the changes before it.
+	conn.Go(ctx, protocol.ServerHandler(s, jsonrpc2.MethodNotFoundHandler))
+	select {
+	case err := <-s.exit:
+		return err
+	case <-conn.Done():
+		return errors.Join(s.ending(), conn.Err())
+	}
+}
+
+func (s *server) ending() error {
+	if s.isDown {
+		return nil
+	}
+	return errors.New("the editor has left without a shutdown request")
+}
+
+// codec knows the protocol's unions.
+type codec struct{}
+
+func (codec) Marshal(v any) ([]byte, error)      { return protocol.Marshal(v) }
+func (codec) Unmarshal(data []byte, v any) error { return protocol.Unmarshal(data, v) }
+
+func (s *server) Initialize(context.Context, *protocol.InitializeParams) (*protocol.InitializeResult, error) {
+	return &protocol.InitializeResult{
+		ServerInfo: protocol.ServerInfo{Name: "kstar", Version: protocol.NewOptional(s.options.Version)},
+		Capabilities: protocol.ServerCapabilities{
+			TextDocumentSync: &protocol.TextDocumentSyncOptions{
+				OpenClose: new(true), Change: new(protocol.TextDocumentSyncKindFull), Save: protocol.Boolean(true),
+			},
+			CompletionProvider:    &protocol.CompletionOptions{TriggerCharacters: []string{"."}},
+			SignatureHelpProvider: &protocol.SignatureHelpOptions{TriggerCharacters: []string{"(", ","}},
+			HoverProvider:         protocol.Boolean(true),
+			DefinitionProvider:    protocol.Boolean(true),
+		},
+	}, nil
+}
+
+func (s *server) Shutdown(context.Context) error {
+	s.isDown = true
+	return nil
+}
+
+func (s *server) Exit(context.Context) error {
+	select {
+	case s.exit <- s.ending():
+	default:
+	}
+	return nil
+}
