@@ -31,8 +31,8 @@ func TestDebugPodsAreDeletedHoweverTheRunEnds(t *testing.T) {
 	c := newCluster(t)
 	c.StartShellPod("bb")
 	node := nodeOf(t, c)
-	expect(t, c, 0, `^2\n$`, "kstar", "run", "-e", `pod.debug("bb", ["true"], copy = True); print(len(pod.list()))`)
-	expect(t, c, 1, `oops`, "kstar", "run", "--debug-image", c.Image, "-e",
+	expect(t, c, 0, `^2\n$`, "run", "-e", `pod.debug("bb", ["true"], copy = True); print(len(pod.list()))`)
+	expect(t, c, 1, `oops`, "run", "--debug-image", c.Image, "-e",
 		`pod.debug("`+node+`", ["sleep", "600"], wait = False); fail("oops")`)
 	wantOnlyPod(t, c, "bb")
 

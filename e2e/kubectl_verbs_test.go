@@ -107,7 +107,7 @@ func TestVerbsDoWhatKubectlDoes(t *testing.T) {
 		volumes: [{name: v, emptyDir: {}}], containers: [{name: main, image: $IMAGE, volumeMounts: [{name: v, mountPath: /v}],
 		command: [sh, -c, '[ -e /v/ran ] && exec sleep 86400; touch /v/ran; echo first run; exit 1']}]}}`)
 	c.StartShellPod("bb")
-	expect(t, c, 0, ``, "kstar", "run", "-e", `
+	expect(t, c, 0, ``, "run", "-e", `
 load("@std/rollout.star", "wait")
 wait("deploy/web")
 pod.wait("talker", "succeeded")
@@ -204,7 +204,7 @@ func TestACopyIsNoEndpointOfTheService(t *testing.T) {
 	c.StartShellPod("bb")
 	c.Create(`{apiVersion: v1, kind: Service, metadata: {name: bb}, spec: {selector: {app: bb}, ports: [{port: 80}]}}`)
 	// Even with the labels back, as a webhook might put them, it is not a ready one.
-	expect(t, c, 0, `^\[\("bb", True\), \("copy", False\)\]\n$`, "kstar", "run", "-e", `
+	expect(t, c, 0, `^\[\("bb", True\), \("copy", False\)\]\n$`, "run", "-e", `
 copy = pod.debug_session("bb", copy = True).pod
 if pod.status(copy).labels:
     fail("the copy has labels")

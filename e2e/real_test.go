@@ -110,7 +110,7 @@ func TestAnEvictionWaitsForAPodThatGoesWithItsNamespace(t *testing.T) {
 	t.Parallel()
 	c := withPods(t)
 	client := connect(t, c, c.Config)
-	expect(t, c, 0, ``, "kstar", "run", "-e", `k8s.delete("namespace", "`+c.Namespace+`", wait = False)`)
+	expect(t, c, 0, ``, "run", "-e", `k8s.delete("namespace", "`+c.Namespace+`", wait = False)`)
 	testkit.Must(t, client.Evict(t.Context(), bb))
 	_, err := client.Status(t.Context(), bb)
 	wantError(t, err, core.KindNotFound, "bb")

@@ -91,11 +91,11 @@ print([pod.exec("bb", ["cat"], stdin = text).stdout for text in ("a", "b")])
 	}
 
 	replay := []string{"run", "--sim=" + recording, "-e"}
-	expect(t, c, 0, `b a\n`, "kstar", append(replay,
+	expect(t, c, 0, `b a\n`, append(replay,
 		`print(*[pod.exec("bb", ["cat"], stdin = text).stdout for text in ("b", "a")])`)...)
-	expect(t, c, 1, `no run of .*; the nearest is .*wc -l <count`, "kstar", append(replay,
+	expect(t, c, 1, `no run of .*; the nearest is .*wc -l <count`, append(replay,
 		`pod.exec("bb", "echo >>count; wc -c <count", check = False)`)...)
-	expect(t, c, 1, `error.*no run of "cat" in bb with this stdin`, "kstar", append(replay,
+	expect(t, c, 1, `error.*no run of "cat" in bb with this stdin`, append(replay,
 		`pod.exec("bb", ["cat"], stdin = "c", check = False)`)...)
 }
 
@@ -125,7 +125,7 @@ print(catch(late.expect, "ready", timeout = "1s")[1].kind, late.wait().exit_code
 	wantEqual(t, output, "timeout 0\n")
 
 	startTalker(t, c, "while true; do echo more; sleep 1; done")
-	expect(t, c, 0, `will not replay how a log grew`, "kstar", "run", "--record", t.TempDir()+"/run.yaml", "-e", `
+	expect(t, c, 0, `will not replay how a log grew`, "run", "--record", t.TempDir()+"/run.yaml", "-e", `
 first = pod.logs("talker")
 while pod.logs("talker") == first:
     sleep("200ms")`)

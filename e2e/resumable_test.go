@@ -168,7 +168,7 @@ func TestASecondKstarJoinsWhatAKilledOneStarted(t *testing.T) {
 	output.await(t, "begun")
 	testkit.Must(t, first.Process.Kill())
 	first.Wait()
-	expect(t, c, 7, `^begun\nran\nerror \(exit\)`, "kstar", "run", "-e", `pod.exec("bb", "touch go"); `+code)
+	expect(t, c, 7, `^begun\nran\nerror \(exit\)`, "run", "-e", `pod.exec("bb", "touch go"); `+code)
 }
 
 func TestCtrlCEndsAResumableCommandAndASession(t *testing.T) {
@@ -182,7 +182,7 @@ func TestCtrlCEndsAResumableCommandAndASession(t *testing.T) {
 	testkit.Must(t, cmd.Process.Signal(os.Interrupt))
 	wantEqual(t, exitStatus(cmd.Wait()), 130)
 	output.await(t, "which has been ended")
-	expect(t, c, 0, `^False\nterminated\n$`, "kstar", "run", "-e", `
+	expect(t, c, 0, `^False\nterminated\n$`, "run", "-e", `
 print("sleep 987" in pod.exec("bb", ["ps"]).stdout)
 for e in pod.watch(name = "bare", timeout = "3m"):
     if e.status.containers[-1].state != "running":

@@ -45,10 +45,10 @@ func survivors(before, after string) (count int) {
 func testRollingRestart(t *testing.T, c *testkit.Cluster, path string) {
 	names := deployWeb(t, c)
 	before := names()
-	expect(t, c, 0, `(?s)is healthy.*is healthy`, "kstar", "run", path, "--target", "deploy/web", "--path", "/hostname")
+	expect(t, c, 0, `(?s)is healthy.*is healthy`, "run", path, "--target", "deploy/web", "--path", "/hostname")
 	wantEqual(t, survivors(before, names()), 0)
 	before = names()
-	expect(t, c, 1, `is not healthy.*404`, "kstar", "run", path, "--target", "deploy/web", "--path", "/absent")
+	expect(t, c, 1, `is not healthy.*404`, "run", path, "--target", "deploy/web", "--path", "/absent")
 	wantEqual(t, survivors(before, names()), 1)
 }
 
@@ -78,8 +78,8 @@ func testBackup(t *testing.T, c *testkit.Cluster, path string) {
 
 func testMigrationJob(t *testing.T, c *testkit.Cluster, path string) {
 	args := []string{"run", path, "--image", c.Image, "--command", "echo 'costs $$5'; exit 3", "--version"}
-	expect(t, c, 3, `(?m)^costs \$\$5$`, "kstar", append(args, "1")...)
-	expect(t, c, 3, `(?s)joins it.*costs`, "kstar", append(args, "1")...)
+	expect(t, c, 3, `(?m)^costs \$\$5$`, append(args, "1")...)
+	expect(t, c, 3, `(?s)joins it.*costs`, append(args, "1")...)
 
 	output := &buffer{}
 	cmd := command(t, c, c.Config, "kstar", "run", path, "--image", c.Image, "--version", "2", "--command",
@@ -98,7 +98,7 @@ func testIncidentBundle(t *testing.T, c *testkit.Cluster, path string) {
 	target, folder := startTalker(t, c, "echo disk full; exit 3"), t.TempDir()
 	_, err := connect(t, c, c.Config).WaitPod(t.Context(), target, core.Until[*core.Status]{State: "finished"})
 	testkit.Must(t, err)
-	expect(t, c, 0, `(?s)saved 1 unhealthy.*talker`, "kstar", "run", path, "--folder", folder)
+	expect(t, c, 0, `(?s)saved 1 unhealthy.*talker`, "run", path, "--folder", folder)
 	for name, part := range map[string]string{
 		"main.log": "disk full", "summary.txt": "| disk full", "object.yaml": "exitCode: 3", "events.yaml": "",
 	} {
@@ -124,18 +124,18 @@ func TestTheDrainExampleRespectsABudget(t *testing.T) {
 	status, err := client.Status(t.Context(), core.Target{Name: "deploy/web"})
 	testkit.Must(t, err)
 	if c.Sim == nil {
-		expect(t, c, 0, ``, "kstar", "run", "-e", `k8s.wait("pdb/web", until = lambda b: b.status.disruptionsAllowed == 1)`)
+		expect(t, c, 0, ``, "run", "-e", `k8s.wait("pdb/web", until = lambda b: b.status.disruptionsAllowed == 1)`)
 	}
 	uncordon := []string{"run", "-e", `load("@std/node.star", "uncordon"); uncordon("` + status.Node + `")`}
-	defer expect(t, c, 0, `^$`, "kstar", uncordon...)
+	defer expect(t, c, 0, `^$`, uncordon...)
 
 	before, args := names(), []string{
 		"run", "--yes", "../examples/drain.star", "--node", status.Node, "--force", "--delete-local-data",
 	}
-	expect(t, c, 124, `(?s)takes pods again.*disruption budget web`, "kstar", append(args, "--timeout", "10s")...)
+	expect(t, c, 124, `(?s)takes pods again.*disruption budget web`, append(args, "--timeout", "10s")...)
 	wantEqual(t, survivors(before, names()), 1)
 	c.Delete("policy/v1/PodDisruptionBudget", "web")
-	expect(t, c, 0, `is cordoned, and \d+ pods have left`, "kstar", args...)
+	expect(t, c, 0, `is cordoned, and \d+ pods have left`, args...)
 	left, err := client.ListPods(t.Context(), core.Selection{Fields: "spec.nodeName=" + status.Node})
 	testkit.Must(t, err)
 	wantEqual(t, len(left), 0)
@@ -152,8 +152,8 @@ func testDeploy(t *testing.T, c *testkit.Cluster, path string) {
 			imagePullPolicy: IfNotPresent, env: [{name: PATH, value: "/:/bin"}]}]}}}}`)
 	deploy := func(status int, pattern, image, smokeTest, wantImage string) {
 		t.Helper()
-		expect(t, c, status, pattern, "kstar", "run", path, "--target", "deploy/web", "--image", image, "--smoke-test", smokeTest)
-		expect(t, c, 0, `^`+wantImage+`\n$`, "kstar", "run", "-e", `print(k8s.get("deploy/web").spec.template.spec.containers[0].image)`)
+		expect(t, c, status, pattern, "run", path, "--target", "deploy/web", "--image", image, "--smoke-test", smokeTest)
+		expect(t, c, 0, `^`+wantImage+`\n$`, "run", "-e", `print(k8s.get("deploy/web").spec.template.spec.containers[0].image)`)
 	}
 	deploy(0, `web-\S+: fine\n.*in 1 pods`, c.Image, "echo fine", c.Image)
 	deploy(1, `(?s)rolling back.*cannot get its image`, absent, "true", c.Image)

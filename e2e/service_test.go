@@ -17,7 +17,7 @@ func testService(t *testing.T, c *testkit.Cluster, _ string) {
 	namespaces := map[string]string{"alice": c.Namespace, "bob": c.Namespace + "-b"}
 	c.Create("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", namespaces["bob"])
 	for user, namespace := range namespaces {
-		expect(t, c, 0, `^$`, "kstar", "run", "-n", namespace, "-e", fmt.Sprintf(`k8s.create("""{apiVersion: rbac.authorization.k8s.io/v1,
+		expect(t, c, 0, `^$`, "run", "-n", namespace, "-e", fmt.Sprintf(`k8s.create("""{apiVersion: rbac.authorization.k8s.io/v1,
 			kind: RoleBinding, metadata: {name: operator}, roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: User, name: %s}]}""")`, user))
 	}
 	if c.Sim == nil {

@@ -61,11 +61,11 @@ func TestTheCommandsOfASessionShareOneExec(t *testing.T) {
 func TestADebugSessionServesDeferredCallsAndEndsWithItsRun(t *testing.T) {
 	t.Parallel()
 	c := withPods(t)
-	expect(t, c, 0, `^deferred\n$`, "kstar", "run", "--debug-image", c.Image, "-e", `
+	expect(t, c, 0, `^deferred\n$`, "run", "--debug-image", c.Image, "-e", `
 later = []
 defer(lambda: pod.exec(later[0], ["echo", "deferred"], echo = True))
 later.append(pod.debug_session("bare", name = "left-open", timeout = "3m"))`)
-	expect(t, c, 0, `^left-open terminated\n$`, "kstar", "run", "-e", `
+	expect(t, c, 0, `^left-open terminated\n$`, "run", "-e", `
 for e in pod.watch(name = "bare", timeout = "3m"):
     last = e.status.containers[-1]
     if last.state != "running":

@@ -141,5 +141,5 @@ func TestPodShell(t *testing.T) {
 		s.Press("", "error (denied)", "is not allowed")
 		s.WantStatus(1)
 	}
-	expect(t, r.Cluster, 1, `needs a terminal`, "kstar", "run", "-e", `pod.shell("bb")`)
+	expect(t, r.Cluster, 1, `needs a terminal`, "run", "-e", `pod.shell("bb")`)
 }

@@ -24,7 +24,7 @@ func TestAFullScreenProgram(t *testing.T) {
 	s.Press("\x1b", "- /tmp/note")
 	s.Press(":wq\r", "\x1b[?1049l")
 	s.WantStatus(0)
-	expect(t, r.Cluster, 0, `^hello\n$`, "kstar", "exec", "bb", "--", "cat", "/tmp/note")
+	expect(t, r.Cluster, 0, `^hello\n$`, "exec", "bb", "--", "cat", "/tmp/note")
 }
 
 func TestATerminalInADebugContainer(t *testing.T) {
@@ -49,5 +49,5 @@ func TestObjectsOnATerminalAreKubectlsTable(t *testing.T) {
 	s := testkit.StartOnScreen(t, command(t, c, c.Config, "kstar", "run", "-e", `exit(0, k8s.list("svc"))`))
 	s.Press("", "NAME   TYPE        CLUSTER-IP   EXTERNAL-IP   PORT(S)   AGE\r\nweb    ClusterIP   None         <none>        80/TCP ")
 	s.WantStatus(0)
-	expect(t, c, 0, `^\{"`, "kstar", "run", "-e", `exit(0, k8s.list("svc"))`)
+	expect(t, c, 0, `^\{"`, "run", "-e", `exit(0, k8s.list("svc"))`)
 }

@@ -289,13 +289,14 @@ func typeOfDefault(text string) string {
 }
 
 func (c builtinCall) learn(declared, actual *Type, arg argument) {
-	if declared.is(nameUnion) {
+	switch {
+	case declared.is(nameUnion):
 		for _, member := range declared.Args {
 			c.learn(member, actual, arg)
 		}
-	} else if declared.is(nameTruth) {
+	case declared.is(nameTruth):
 		c.checkTruth(arg.expr, actual)
-	} else if declared != nil && isVariable(declared.Name) {
+	case declared != nil && isVariable(declared.Name):
 		if _, isBound := c.variables[declared.Name]; !isBound {
 			c.variables[declared.Name] = actual.inGeneral()
 		}

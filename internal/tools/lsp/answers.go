@@ -70,7 +70,7 @@ func (s *server) SignatureHelp(
 		active := uint32(len(signature.Params)) //nolint:gosec // which means none
 		for i, span := range signature.Params {
 			if i == signature.Active {
-				active = uint32(i) //nolint:gosec // a small index
+				active = uint32(i)
 			}
 			shown.Parameters = append(shown.Parameters, protocol.ParameterInformation{
 				Label: protocol.ParameterInformationLabelTuple{units(signature.Text[:span[0]]), units(signature.Text[:span[1]])},

@@ -36,7 +36,8 @@ func Markdown(modules []runtime.Module) string {
 func typesDoc(modules []runtime.Module) string {
 	var out strings.Builder
 	out.WriteString("`T` and `U` stand for what the arguments of a call make them, such as the kind that was asked for. " +
-		"A parameter with no type has the one of its own name, or else that of its default. An `object` of a built-in kind, such as `core.v1.Pod`, has the " +
+		"A parameter with no type has the one of its own name, or else that of its default. " +
+		"An `object` of a built-in kind, such as `core.v1.Pod`, has the " +
 		"fields of the API.\n\n```text\n")
 	world := inspect.Of(runtime.New(runtime.Options{Modules: modules})).World()
 	for _, module := range modules {
@@ -51,21 +52,20 @@ func describe(t *typing.Declaration) string {
 	if t.Is != "" {
 		return t.Name + " = " + t.Is + "\n"
 	}
-	text := "\n" + t.Name
+	lines := []string{"", t.Name}
 	if t.Yields != "" {
-		text += ", which yields " + t.Yields
+		lines[1] += ", which yields " + t.Yields
 	}
-	text += "\n"
 	for _, field := range t.Fields {
 		if strings.Contains(field.Type, `" | string`) { // its usual values would only be noise
-			field.Type = "string" + field.Type[strings.LastIndex(field.Type, "string")+len("string"):]
+			field.Type = field.Type[strings.LastIndex(field.Type, "string"):]
 		}
-		text += "  ." + field.Name + ": " + field.Type + "\n"
+		lines = append(lines, "  ."+field.Name+": "+field.Type)
 	}
 	for _, method := range t.Methods {
-		text += Entry{Name: "  ." + method.Name, Params: method.Params, Returns: method.Returns}.Signature() + "\n"
+		lines = append(lines, Entry{Name: "  ." + method.Name, Params: method.Params, Returns: method.Returns}.Signature())
 	}
-	return text
+	return strings.Join(lines, "\n") + "\n"
 }
 
 func title(module runtime.Module) string { return cmp.Or(module.Name, "globals") }

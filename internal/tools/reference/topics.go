@@ -2,6 +2,7 @@ package reference
 
 import (
 	"io/fs"
+	"maps"
 	"regexp"
 	"strings"
 
@@ -21,9 +22,7 @@ func topics() map[string]string {
 			sections[topicName(heading)] += "## " + section + "\n"
 		}
 	}
-	for name, page := range pages {
-		sections[name] = page
-	}
+	maps.Copy(sections, pages)
 	return sections
 }
 
