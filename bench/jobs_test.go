@@ -95,12 +95,15 @@ func peerEcho(times int, pods string) contender {
 }
 
 func TestOneCommand(t *testing.T) {
-	newVenue(t, 1).onBothRoutes(t,
-		job{title: "a process that runs one command", mark: "done", repeat: 6, contenders: []contender{
-			{name: "kstar", argv: kstar(echo, `"p0"`), lines: 1},
-			{name: "kubectl", argv: strings.Fields("kubectl exec p0 -- echo done"), lines: 1},
-			peerEcho(1, "p0"),
-		}})
+	v := newVenue(t, 1)
+	v.onBothRoutes(t, job{title: "a script that runs one command", mark: "done", repeat: 10, contenders: []contender{
+		{name: "kstar", argv: kstar(echo, `"p0"`), lines: 1},
+		{name: "kubectl", argv: strings.Fields("kubectl exec p0 -- echo done"), lines: 1},
+		peerEcho(1, "p0"),
+	}})
+	v.onBothRoutes(t, job{title: "the same with kstar exec", mark: "done", repeat: 10, contenders: []contender{
+		{name: "kstar", argv: strings.Fields("kstar exec p0 -- echo done"), lines: 1}, peerEcho(1, "p0"),
+	}})
 }
 
 func TestCommandsInARow(t *testing.T) {
@@ -145,12 +148,14 @@ func TestManyPods(t *testing.T) {
 		}})
 }
 
+const dd = "dd if=/dev/zero bs=1048576 count=256 status=none"
+
 func TestLargeOutput(t *testing.T) {
-	const dd = "dd if=/dev/zero bs=1048576 count=256 status=none"
 	toFile := func(verify string) []string {
 		return kstar(`pod.exec("p0", %q.split(), stdout_file = "stdout", verify = %s)`, dd, verify)
 	}
 	v, kubectl := newVenue(t, 1), contender{name: "kubectl", argv: strings.Fields("kubectl exec p0 -- " + dd)}
+	peer := contender{name: "client-go", argv: strings.Fields("peer exec 1 p0 " + dd)}
 	whole := func(folder string) error {
 		if info, err := os.Stat(folder + "/stdout"); err != nil || info.Size() != 256<<20 {
 			return fmt.Errorf("the output is not whole: %v, %w", info, err)
@@ -158,22 +163,22 @@ func TestLargeOutput(t *testing.T) {
 		return nil
 	}
 	job{title: "256 MiB to a file", check: whole, contenders: []contender{
-		{name: "kstar", argv: toFile("None")}, kubectl, {name: "client-go", argv: strings.Fields("peer exec 1 p0 " + dd)},
+		{name: "kstar", argv: toFile("None")}, kubectl, peer,
 	}}.compare(t, "direct", v.direct)
 	job{
-		title: "the same, verified", check: whole, contenders: []contender{{name: "kstar", argv: toFile("True")}, kubectl},
+		title: "the same, verified", check: whole, contenders: []contender{{name: "kstar", argv: toFile("True")}, peer},
 	}.compare(t, "direct", v.direct)
 }
+
+const unscheduledPod = "{apiVersion: v1, kind: Pod, metadata: {name: p%d, labels: {app: web}}, spec: " +
+	"{schedulerName: nobody, containers: [{name: main, image: $IMAGE}]}}"
 
 func TestList(t *testing.T) {
 	v, existing := newVenue(t, 0), 0
 	for _, count := range []int{1000, 10_000} {
-		each(count-existing, func(i int) {
-			v.Create("{apiVersion: v1, kind: Pod, metadata: {name: p%d, labels: {app: web}}, spec: "+
-				"{schedulerName: nobody, containers: [{name: main, image: $IMAGE}]}}", existing+i)
-		})
+		each(count-existing, func(i int) { v.Create(unscheduledPod, existing+i) })
 		existing = count
-		v.onBothRoutes(t, job{title: fmt.Sprintf("the STATUS of %d pods", count), mark: "Pending", contenders: []contender{
+		v.onBothRoutes(t, job{title: fmt.Sprintf("the STATUS of %d pods", count), mark: "Pending", repeat: 3, contenders: []contender{
 			{name: "kstar", argv: kstar("for p in pod.list(): print(p.name, p.status)"), lines: count},
 			{name: "kubectl", argv: strings.Fields("kubectl get pods"), lines: count},
 			{name: "client-go", argv: []string{"peer", "list"}, lines: count},

@@ -35,6 +35,8 @@ type job struct {
 	contenders []contender
 	// repeat multiplies the rounds, for a job that is short and so noisy.
 	repeat int
+	// countsCPU puts the time on the processor in place of that on the clock.
+	countsCPU bool
 	// check, if set, takes the place of counting lines. It gets the folder in which the program ran.
 	check func(folder string) error
 }
@@ -55,6 +57,10 @@ func (j job) compare(t *testing.T, route, kubeconfig string) {
 			}
 		}
 	}
+	j.print(route, samples)
+}
+
+func (j job) print(route string, samples [][]sample) {
 	first := median(samples[0])
 	for i, c := range j.contenders {
 		own, ratios := median(samples[i]), "| |"
@@ -94,6 +100,9 @@ func (j job) measure(t *testing.T, c contender, kubeconfig string) sample {
 	began := time.Now()
 	testkit.Must(t, cmd.Run())
 	seconds := time.Since(began).Seconds()
+	if j.countsCPU {
+		seconds = cpuSeconds(cmd)
+	}
 
 	if j.check != nil {
 		testkit.Must(t, j.check(folder))
@@ -107,7 +116,7 @@ func (j job) measure(t *testing.T, c contender, kubeconfig string) sample {
 // command leaves the measuring of memory to GNU time, which is small, as Linux counts a parent's
 // size for its child too.
 func command(t *testing.T, folder, kubeconfig string, argv []string) (_ *exec.Cmd, peakMebibytes func() int) {
-	cmd := exec.CommandContext(t.Context(), "time", append([]string{"-f", "%M", "-o", "peak"}, argv...)...)
+	cmd := exec.CommandContext(t.Context(), "time", append([]string{"-q", "-f", "%M", "-o", "peak"}, argv...)...)
 	cmd.Dir, cmd.Env, cmd.Stderr = folder, append(os.Environ(), "KUBECONFIG="+kubeconfig), os.Stderr
 	return cmd, func() int {
 		text, err := os.ReadFile(filepath.Join(folder, "peak"))
@@ -116,4 +125,8 @@ func command(t *testing.T, folder, kubeconfig string, argv []string) (_ *exec.Cm
 		testkit.Must(t, err)
 		return kibibytes >> 10
 	}
+}
+
+func cpuSeconds(cmd *exec.Cmd) float64 {
+	return (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
 }
