@@ -14,20 +14,27 @@ type Object struct {
 	UID              types.UID
 	ResourceVersion  string
 
-	raw []byte
+	raw, protobuf []byte // one of the two
 }
 
 // Decode fills into, such as a *corev1.Pod or a *map[string]any, from the object.
 func (o *Object) Decode(into any) error { return public(o.internal().Decode(into)) }
 
 // MarshalJSON returns the object's JSON, which the caller must not change.
-func (o *Object) MarshalJSON() ([]byte, error) { return o.raw, nil }
+func (o *Object) MarshalJSON() ([]byte, error) { return o.json(), nil }
+
+func (o *Object) json() []byte {
+	if o.protobuf != nil {
+		return api.PodJSON(o.protobuf)
+	}
+	return o.raw
+}
 
 func newObject(o *api.Object) *Object {
 	if o == nil {
 		return nil
 	}
-	return &Object{o.APIVersion, o.Kind, o.Namespace, o.Name, o.UID, o.ResourceVersion, o.JSON}
+	return &Object{o.APIVersion, o.Kind, o.Namespace, o.Name, o.UID, o.ResourceVersion, o.JSON, o.Protobuf}
 }
 
 func (o *Object) internal() *api.Object {
@@ -36,7 +43,7 @@ func (o *Object) internal() *api.Object {
 	}
 	return &api.Object{
 		APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: o.UID,
-		ResourceVersion: o.ResourceVersion, JSON: o.raw,
+		ResourceVersion: o.ResourceVersion, JSON: o.json(),
 	}
 }
 

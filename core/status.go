@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -106,11 +107,14 @@ func (c *Client) addCauses(ctx context.Context, all ...*Status) error {
 
 // ListPods returns the status of the selected pods, sorted by namespace and name.
 func (c *Client) ListPods(ctx context.Context, selection Selection) ([]*Status, error) {
-	version, err := c.version(ctx, selection.Namespace)
-	if err != nil {
-		return nil, public(err)
-	}
-	pods, err := api.SelectAs(ctx, c.api, api.Pods, selection.internal(), version.decodeStatus)
+	version := sync.OnceValues(func() (minorVersion, error) { return c.version(ctx, selection.Namespace) })
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	asking.Go(func() { _, _ = version() }) // beside the list, which saves a round trip
+	pods, err := api.SelectPods(ctx, c.api, selection.internal(), func(o *api.Object, pod *corev1.Pod) (*Status, error) {
+		v, err := version()
+		return v.statusOf(o, pod), err
+	})
 	if err != nil {
 		return nil, public(err)
 	}

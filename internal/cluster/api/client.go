@@ -15,6 +15,7 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -88,6 +89,7 @@ type Client struct {
 	streams     *wire.Dialer
 	connections *connrotation.Dialer
 
+	needsJSON    atomic.Bool // the server's pods have a field that kstar's types lack
 	minorVersion memo.Memo[uint]
 	kinds        memo.Memo[*catalog]
 	trackedPods  trackedPods

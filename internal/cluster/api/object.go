@@ -24,6 +24,8 @@ type Object struct {
 	UID              types.UID
 	ResourceVersion  string
 	JSON             []byte
+	// Protobuf is set in place of JSON by [SelectPods] alone. [PodJSON] converts it.
+	Protobuf []byte
 }
 
 // NewObject reads the identity of raw, which is an object of res.
@@ -45,7 +47,7 @@ func NewObject(res Resource, raw []byte) (*Object, error) {
 		raw = fmt.Appendf(make([]byte, 0, len(raw)+64), `{"apiVersion":%q,"kind":%q,%s`, apiVersion, res.Kind, raw[1:])
 	}
 	meta := header.Metadata
-	return &Object{apiVersion, res.Kind, meta.Namespace, meta.Name, meta.UID, meta.ResourceVersion, raw}, nil
+	return &Object{apiVersion, res.Kind, meta.Namespace, meta.Name, meta.UID, meta.ResourceVersion, raw, nil}, nil
 }
 
 // decodeQuickly reads a server's JSON into a struct in one pass, where the standard library takes two.

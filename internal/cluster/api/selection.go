@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -70,7 +71,7 @@ func (c *Client) NewSelector(ctx context.Context, res Resource, selection Select
 
 // List returns the selected objects, sorted by namespace and name, and the resource version at which they held.
 func (s *Selector) List(ctx context.Context) ([]*Object, string, error) {
-	return listSelected(ctx, s, Unconverted)
+	return listSelected(ctx, s, objectAlone)
 }
 
 // SelectAs lists a selection once, sorted by namespace and name, and converts each object as its page arrives.
@@ -81,6 +82,13 @@ func SelectAs[T any](
 	if err != nil {
 		return nil, err
 	}
+	return listOnce(ctx, s, func(object *Object, _ *corev1.Pod) (T, error) { return convert(object) })
+}
+
+// Unconverted is the conversion for a caller of [SelectAs] that wants the objects themselves.
+func Unconverted(object *Object) (*Object, error) { return object, nil }
+
+func listOnce[T any](ctx context.Context, s *Selector, convert conversion[T]) ([]T, error) {
 	all, _, err := listSelected(ctx, s, convert)
 	if err == nil && len(all) == 0 {
 		s.WarnIfName(ctx)
@@ -88,13 +96,13 @@ func SelectAs[T any](
 	return all, err
 }
 
-func listSelected[T any](ctx context.Context, s *Selector, convert func(*Object) (T, error)) ([]T, string, error) {
+func listSelected[T any](ctx context.Context, s *Selector, convert conversion[T]) ([]T, string, error) {
 	type item struct {
 		object    *Object
 		converted T
 	}
-	items, version, err := listAs(ctx, s.client, s.Request, func(object *Object) (item, error) {
-		converted, err := convert(object)
+	items, version, err := listAs(ctx, s.client, s.Request, func(object *Object, pod *corev1.Pod) (item, error) {
+		converted, err := convert(object, pod)
 		return item{object, converted}, err
 	})
 	if err != nil {

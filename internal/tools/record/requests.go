@@ -40,6 +40,10 @@ func (t recordingTransport) RoundTrip(req *http.Request) (*http.Response, error)
 		t.NotReplayed("k8s.raw")
 		return t.next.RoundTrip(req)
 	}
+	if request.Accept == api.AcceptProtobuf { // a recording is made from JSON
+		req, request.Accept = req.Clone(req.Context()), ""
+		req.Header.Set("Accept", "application/json")
+	}
 	ofCommand := req.Context().Value(ofCommandKey{}) != nil
 	if isForObject && !ofCommand {
 		t.before(req, request)
