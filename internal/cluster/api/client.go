@@ -89,7 +89,9 @@ type Client struct {
 	streams     *wire.Dialer
 	connections *connrotation.Dialer
 
-	needsJSON    atomic.Bool // the server's pods have a field that kstar's types lack
+	served       atomic.Uint64 // counts the requests that have succeeded
+	opening      chan struct{} // holds a value for each request for a log that has its turn
+	needsJSON    atomic.Bool   // the server's pods have a field that kstar's types lack
 	minorVersion memo.Memo[uint]
 	kinds        memo.Memo[*catalog]
 	trackedPods  trackedPods
@@ -110,6 +112,7 @@ func New(config *rest.Config, options Options) (*Client, error) {
 	options.Logger = secret.Logger(cmp.Or(options.Logger, slog.New(slog.DiscardHandler)))
 	options.AllowedNamespaces = slices.Clone(options.AllowedNamespaces)
 	c := &Client{options: options, given: config, invocation: rand.Text(), buffering: make(chan struct{})}
+	c.opening = make(chan struct{}, maxOpening)
 	timing := DefaultTiming()
 	timing.Request = cmp.Or(options.RequestTimeout, timing.Request)
 	if err := c.SetTiming(timing); err != nil {

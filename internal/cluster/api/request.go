@@ -14,9 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
 
-	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,7 +22,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"github.com/kstar-run/kstar/internal/clock"
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
@@ -97,6 +94,7 @@ func (c *Client) build(ctx context.Context, r Request) (*rest.Request, error) {
 	built := c.rest.Get()
 	if r.Method != "" {
 		contentType := cmp.Or(string(r.PatchType), runtime.ContentTypeJSON)
+		// client-go would repeat a write after a 5xx too.
 		built = c.rest.Verb(r.Method).SetHeader("Content-Type", contentType).Body(r.Body).MaxRetries(0)
 	}
 	if built.AbsPath(location); r.Accept != "" {
@@ -111,38 +109,28 @@ func (c *Client) build(ctx context.Context, r Request) (*rest.Request, error) {
 	return built, nil
 }
 
-// maxThrottled is how often a request is sent again after a 429, as in client-go.
-const maxThrottled = 10
-
 // Do sends a request and returns the body of its answer. A write whose answer does not arrive is [fault.Lost].
 func (c *Client) Do(ctx context.Context, r Request) ([]byte, error) {
-	for attempt := 0; ; attempt++ {
+	return despiteThrottling(ctx, c, func(ctx context.Context) ([]byte, error) {
 		built, err := c.build(ctx, r)
 		if err != nil {
 			return nil, err
 		}
-		delay := time.Second
-		raw, err := c.send(withRetryAfter(r.in(ctx), &delay), built, r.writes())
+		raw, err := c.send(r.in(ctx), built, r.writes())
 		c.NoteSecrets(ctx, r.Resource, raw)
 		// not a Status, so perhaps from a proxy
 		if r.Subresource == "" && r.Path == "" && apierrors.IsUnexpectedServerError(err) {
 			err = c.ExplainNotFound(ctx, r.Resource, err)
 		}
-		// A 429 means that nothing was done. client-go repeats a read by itself, but is not allowed to repeat
-		// a write, because it would do so after a 5xx too. The caller waits for a disruption budget itself.
-		if r.Method == "" || !apierrors.IsTooManyRequests(err) || attempt == maxThrottled ||
-			apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause) {
-			return raw, err
-		}
-		if clock.Sleep(ctx, min(delay, c.Timing.Request)) != nil {
-			return nil, fault.Interrupted(ctx, "waiting to repeat a request that the server had put off: %v", err)
-		}
-	}
+		return raw, err
+	})
 }
 
 // GetPath returns a document that is not an object, such as /version.
 func (c *Client) GetPath(ctx context.Context, segments ...string) ([]byte, error) {
-	return c.send(ctx, c.rest.Get().AbsPath(segments...), false)
+	return despiteThrottling(ctx, c, func(ctx context.Context) ([]byte, error) {
+		return c.send(ctx, c.rest.Get().AbsPath(segments...), false)
+	})
 }
 
 func (c *Client) send(ctx context.Context, built *rest.Request, writes bool) ([]byte, error) {
@@ -178,7 +166,14 @@ func (c *Client) Open(ctx context.Context, r Request) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	body, err := built.Stream(r.in(ctx))
+	stream := func(ctx context.Context) (io.ReadCloser, error) { return built.Stream(r.in(ctx)) }
+	var body io.ReadCloser
+	if r.Subresource == "log" {
+		defer c.awaitTurn(ctx)()
+		body, err = despiteThrottling(ctx, c, stream)
+	} else { // a watch is repeated by its watcher
+		body, err = stream(ctx)
+	}
 	if err != nil {
 		return nil, c.Classify(ctx, err)
 	}

@@ -19,9 +19,10 @@ func (c *Client) Dial(ctx context.Context, r Request, options wire.DialOptions) 
 	if err != nil {
 		return nil, err
 	}
-	conn, err := c.streams.Dial(r.in(ctx), built.URL(), options)
+	dial := func(ctx context.Context) (*wire.Conn, error) { return c.streams.Dial(r.in(ctx), built.URL(), options) }
+	conn, err := despiteThrottling(ctx, c, dial)
 	if refusal, ok := errors.AsType[*wire.Refusal](err); ok && refusal.Code == http.StatusUnauthorized && c.hasPlugin() {
-		conn, err = c.streams.Dial(r.in(ctx), built.URL(), options) // with the token that the plugin has just fetched
+		conn, err = dial(ctx) // with the token that the plugin has just fetched
 	}
 	if err == nil || r.Subresource != "portforward" && errors.Is(err, wire.ErrMayHaveStarted) {
 		return conn, err

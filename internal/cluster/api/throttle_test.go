@@ -1,0 +1,45 @@
+package api
+
+import (
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"k8s.io/client-go/rest"
+)
+
+// A silentServer counts its requests, and answers none.
+type silentServer struct{ requests atomic.Int32 }
+
+func (s *silentServer) RoundTrip(req *http.Request) (*http.Response, error) {
+	s.requests.Add(1)
+	<-req.Context().Done()
+	return nil, req.Context().Err()
+}
+
+func TestLogsAreOpenedInBatchesAndNoneHoldsUpTheRest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := &silentServer{}
+		c, err := New(&rest.Config{Host: "http://cluster.invalid", Transport: server}, Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer c.Close()
+		var opening sync.WaitGroup
+		t.Cleanup(opening.Wait)
+		for range 500 {
+			opening.Go(func() {
+				_, _ = c.Open(t.Context(), Request{Resource: Pods, Namespace: "a", Name: "b", Subresource: "log"})
+			})
+		}
+		for batch := range int32(3) {
+			if synctest.Wait(); server.requests.Load() != 32*(batch+1) {
+				t.Errorf("after %d s, %d requests have been sent", batch, server.requests.Load())
+			}
+			time.Sleep(time.Second)
+		}
+	})
+}
