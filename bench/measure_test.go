@@ -65,7 +65,7 @@ func (j job) print(route string, samples [][]sample) {
 	for i, c := range j.contenders {
 		own, ratios := median(samples[i]), "| |"
 		if i > 0 {
-			ratios = fmt.Sprintf("| %.2f | %.2f", first.seconds/own.seconds, float64(first.mebibytes)/float64(own.mebibytes))
+			ratios = fmt.Sprintf("| %.2f | %.2f", first.seconds/own.seconds, float64(first.mebibytes)/float64(max(own.mebibytes, 1)))
 		}
 		printRow(j.title, route, c.name, samples[i], ratios)
 	}

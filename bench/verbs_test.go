@@ -67,8 +67,9 @@ func TestCopy(t *testing.T) {
 
 func TestFollow(t *testing.T) {
 	v := newVenue(t, 0)
+	// containerd 1.6 drops the last lines of a container that ends as soon as it has written them.
 	v.Create(`{apiVersion: v1, kind: Pod, metadata: {name: talker}, spec: {restartPolicy: Never, containers: [{name: main,
-		image: $IMAGE, command: [sh, -c, "seq 100000 | sed 's/.*/request & is done/'"]}]}}`)
+		image: $IMAGE, command: [sh, -c, "seq 100000 | sed 's/.*/request & is done/'; sleep 3"]}]}}`)
 	v.prepare(t, "kubectl wait pod/talker --for=jsonpath={.status.phase}=Succeeded")
 	job{
 		title: "CPU time to follow 100,000 lines", mark: "done", repeat: 2, countsCPU: true,

@@ -63,10 +63,21 @@ func commands() map[string]func([]string) int {
 func commandNames() []string { return slices.Sorted(maps.Keys(commands())) }
 
 func main() {
+	putOffFirstCollection()
 	starlark.CompareLimit = data.MaxDepth + 2 // the default is less than a Deployment nests
 	// client-go logs failures that it also returns, and that kstar words or rides out itself.
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 	os.Exit(dispatch(os.Args[1:]))
+}
+
+// putOffFirstCollection lets a short command end without any collection of garbage. Most of the heap is then the tables
+// of Kubernetes' types, and marking them takes a third of the command's time.
+func putOffFirstCollection() {
+	const percent = 250 // of the least heap, which is 4 MiB
+	if os.Getenv("GOGC") == "" {
+		usual := debug.SetGCPercent(percent)
+		goruntime.AddCleanup(new(*int), func(usual int) { debug.SetGCPercent(usual) }, usual)
+	}
 }
 
 func dispatch(args []string) int {

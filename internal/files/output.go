@@ -1,12 +1,14 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 )
 
 // PartialSuffix ends the name under which [WriteOutput] keeps what came before a failure.
@@ -29,7 +31,10 @@ func WriteOutput(ctx context.Context, path string, keepPartial bool, write func(
 		return false, err
 	}
 	err := WriteAtomically(path, func(file *os.File) error {
-		err := write(file)
+		saving := &savingWriter{file: file}
+		err := write(saving)
+		saving.syncing.Wait()
+		err = cmp.Or(err, Error("write", path, saving.err))
 		if info, statErr := file.Stat(); err != nil && keepPartial && statErr == nil && info.Size() > 0 {
 			keepErr := errors.Join(file.Close(), os.Rename(file.Name(), path+PartialSuffix))
 			kept = keepErr == nil
@@ -38,6 +43,24 @@ func WriteOutput(ctx context.Context, path string, keepPartial bool, write func(
 		return err
 	})
 	return kept, err
+}
+
+// A savingWriter has the disk take a large file while more of it arrives, so that little is left to wait for at its end.
+type savingWriter struct {
+	file    *os.File
+	unsaved int
+	syncing sync.WaitGroup
+	err     error // of a sync, which the system reports only once
+}
+
+func (w *savingWriter) Write(p []byte) (int, error) {
+	const portion = 16 << 20
+	if w.unsaved += len(p); w.unsaved > portion {
+		w.syncing.Wait()
+		w.unsaved = 0
+		w.syncing.Go(func() { w.err = cmp.Or(w.err, w.file.Sync()) })
+	}
+	return w.file.Write(p)
 }
 
 // isInherited reports whether a path is another name for one of the process's own descriptors.

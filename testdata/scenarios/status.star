@@ -57,3 +57,13 @@ def test_objects():
     assert.eq(o.spec, pod.status("bb").object.spec)
     assert.eq(json.decode(json.encode(o.spec.containers)), yaml.decode(yaml.encode(o.spec.containers)))
     assert.eq(pod.status_of({"apiVersion": "v1", "metadata": {"name": "x"}, "spec": {"fromTheFuture": {"a": 1}}}).object.spec.fromTheFuture.a, 1)
+
+def test_a_listed_pod_is_the_pod_that_get_gives():
+    # A real server sends the list as protobuf, and the one pod as JSON.
+    def both():
+        listed = [p.object for p in pod.list() if p.name == "bb"][0]
+        got = k8s.get("pod/bb")
+        return listed.metadata.resourceVersion == got.metadata.resourceVersion and (listed, got)
+
+    listed, got = wait_until(both)
+    assert.eq(k8s.to_dict(listed), k8s.to_dict(got))

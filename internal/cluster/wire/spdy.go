@@ -3,6 +3,7 @@ package wire
 import (
 	"bufio"
 	"context"
+	"encoding/binary"
 	"errors"
 	"io"
 	"math"
@@ -49,6 +50,7 @@ func (d *Dialer) upgradeToSPDY(ctx context.Context, u *url.URL) (*Conn, error) {
 	}
 
 	w := &spdyFraming{
+		in:       bufio.NewReaderSize(upgrade.socket, 2*chunkSize),
 		out:      bufio.NewWriterSize(upgrade.socket, 2*chunkSize),
 		streams:  []channel{statusChannel, stdoutChannel, stderrChannel},
 		port:     port,
@@ -69,7 +71,7 @@ func (d *Dialer) upgradeToSPDY(ctx context.Context, u *url.URL) (*Conn, error) {
 	if wantsStdin(u) {
 		w.streams = append(w.streams, stdinChannel)
 	}
-	if w.framer, err = spdy.NewFramer(w.out, bufio.NewReader(upgrade.socket)); err != nil {
+	if w.framer, err = spdy.NewFramer(w.out, w.in); err != nil {
 		upgrade.socket.Close()
 		return nil, err
 	}
@@ -88,6 +90,7 @@ func closesStdin(u *url.URL) bool { return wantsStdin(u) && !wantsTerminal(u) }
 // finished stream and a dead socket alike.
 type spdyFraming struct {
 	framer     *spdy.Framer
+	in         *bufio.Reader
 	streams    []channel   // in the order of their IDs
 	input      channel     // the stream on which the client sends
 	port       string      // empty for a command
@@ -141,7 +144,7 @@ func (w *spdyFraming) start() error {
 
 func (w *spdyFraming) next() (channel, []byte, error) {
 	for len(w.unfinished) > 0 {
-		frame, err := w.framer.ReadFrame()
+		frame, err := w.readFrame()
 		if err != nil {
 			return 0, nil, err
 		}
@@ -165,6 +168,30 @@ func (w *spdyFraming) next() (channel, []byte, error) {
 		return 0, nil, io.EOF
 	}
 	return 0, nil, errFinished
+}
+
+// readFrame leaves the content of a data frame in the buffer. The framer would allocate it, and in a large output the
+// garbage collector would then take more time than all else.
+func (w *spdyFraming) readFrame() (spdy.Frame, error) {
+	const headerSize, controlBit = 8, 0x80
+	header, err := w.in.Peek(headerSize)
+	if err != nil {
+		return nil, err
+	} else if header[0]&controlBit != 0 {
+		return w.framer.ReadFrame()
+	}
+	frame := &spdy.DataFrame{StreamId: spdy.StreamId(binary.BigEndian.Uint32(header)), Flags: spdy.DataFlags(header[4])}
+	size := headerSize + int(binary.BigEndian.Uint32(header[4:])&spdy.MaxDataLength)
+	if size > w.in.Size() || frame.StreamId == 0 {
+		return w.framer.ReadFrame()
+	}
+	whole, err := w.in.Peek(size)
+	if err != nil {
+		return nil, err
+	}
+	frame.Data = whole[headerSize:]
+	_, err = w.in.Discard(size)
+	return frame, err
 }
 
 // roundTripID is the last odd ping ID, which keepAlive never reaches. A server's are even.
