@@ -48,7 +48,8 @@ func TestTypesRefuseNothingThatRuns(t *testing.T) {
 		`(@).split(@);(@).get(@, @);(@).pop();(@).items();(@).index(@);(@).startswith(@);[@, @];(@, @);{"k": @};`+
 		`[i + @ for i in [@]];same(@);catch(same, @);(lambda x: x + @)(@)`, ";")
 	statements := []string{
-		"a = @", "b = @", "a += @", "a, b = @", "a.append(@)", "a[@] = @", "b.extend(@)", "grow(a)", "for a in [@]: b = @",
+		"a = @", "b = @", "a += @", "a, b = @", "a.append(@)", "a[@] = @", "b.extend(@)", "grow(a)",
+		"a = {}", "b = a", "for a in [@]: b = @",
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		var fill func(form string, depth int) string

@@ -174,6 +174,14 @@ func (fr *frame) callBuiltin(fn *Function, s site, bound []*argument, rest []arg
 		for _, arg := range s.args {
 			fr.checkShown(arg.expr, arg.t)
 		}
+	case "zip":
+		var items []*Type
+		for _, arg := range rest {
+			items = append(items, fr.World.itemOf(arg.t).inGeneral())
+		}
+		if !s.starred {
+			return newType(nameList, newType(nameTuple, items...))
+		}
 	case "min", "max":
 		if len(rest) == 1 {
 			return fr.World.itemOf(rest[0].t)

@@ -39,7 +39,8 @@ func (fr *frame) eval(expr syntax.Expr) (t *Type) {
 		t = fr.unary(e)
 	case *syntax.CondExpr:
 		fr.condition(e.Cond)
-		t = join(fr.eval(e.True), fr.eval(e.False))
+		fr.onlyIf(e.Cond, true, func() { t = fr.eval(e.True) })
+		fr.onlyIf(e.Cond, false, func() { t = join(t, fr.eval(e.False)) })
 	case *syntax.LambdaExpr:
 		t = fr.define(e)
 	default:
@@ -108,6 +109,9 @@ func (fr *frame) container(expr syntax.Expr) *Type {
 		for _, entry := range e.List {
 			entry, _ := entry.(*syntax.DictEntry)
 			keys, values = append(keys, fr.eval(entry.Key)), append(values, fr.eval(entry.Value))
+		}
+		if len(keys) == 0 {
+			return newType(nameDict, never, never)
 		}
 		// Such a dict is a record as often as not, and gains entries of other types through any of its names.
 		return withItems(newType(nameDict, joinAll(keys).inGeneral(), nil), values)
@@ -269,30 +273,4 @@ func (fr *frame) slice(e *syntax.SliceExpr) *Type {
 		return owner.inGeneral()
 	}
 	return nil
-}
-
-// condition is eval for an expression that counts only as true or false.
-func (fr *frame) condition(expr syntax.Expr) {
-	if e, ok := Unparenthesized(expr).(*syntax.BinaryExpr); ok && (e.Op == syntax.AND || e.Op == syntax.OR) {
-		fr.condition(e.X)
-		fr.condition(e.Y)
-		return
-	}
-	fr.checkTruth(expr, fr.eval(expr))
-}
-
-// checkTruth reports a value that is always true, although it has a field that says whether it is good.
-func (fr *frame) checkTruth(at syntax.Node, t *Type) {
-	if t.mayBeNone() || t.is(nameUnion) || !fr.reports {
-		return
-	}
-	if hint := hintForPair(t); hint != "" {
-		fr.report(at, hint, "a pair is always true")
-	} else if _, isRecord := fr.World.sampleOf(t).(*data.Record); isRecord {
-		for _, name := range []string{"ok", "ready"} {
-			if field, _ := fr.World.Attribute(t, name); field.is(nameBool) {
-				fr.report(at, "test its ."+name, "a %s is always true", t.Name)
-			}
-		}
-	}
 }

@@ -28,14 +28,16 @@ func (fr *frame) unary(e *syntax.UnaryExpr) *Type {
 }
 
 func (fr *frame) binary(e *syntax.BinaryExpr) *Type {
-	left, right := fr.eval(e.X), fr.eval(e.Y)
-	switch e.Op {
-	case syntax.AND, syntax.OR:
+	left := fr.eval(e.X)
+	if e.Op == syntax.AND || e.Op == syntax.OR {
 		fr.checkTruth(e.X, left)
 		if e.Op == syntax.OR && left != nil {
 			left = joinAll(left.Members())
 		}
-		return join(left, right)
+		fr.onlyIf(e.X, e.Op == syntax.AND, func() { left = join(left, fr.eval(e.Y)) })
+		return left
+	}
+	switch right := fr.eval(e.Y); e.Op {
 	case syntax.EQL, syntax.NEQ:
 		fr.checkEquality(e.X, left, e.Y, right)
 		fr.checkEquality(e.Y, right, e.X, left)
@@ -194,6 +196,11 @@ func (fr *frame) checkMembership(e *syntax.BinaryExpr, part, whole *Type) {
 		for _, item := range ItemsOf(e.Y) {
 			if literal, ok := item.(*syntax.Literal); ok && literal.Token == syntax.STRING {
 				fr.checkEquality(e.X, part, item, typeOfLiteral(literal))
+			}
+		}
+		if FirstMention(e.Y) != nil && (whole.is(nameList) || whole.is(nameTuple)) {
+			for _, item := range slices.Concat(whole.items, whole.Args) {
+				fr.checkEquality(e.X, part, e.Y, item)
 			}
 		}
 	}

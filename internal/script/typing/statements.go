@@ -77,10 +77,19 @@ func (fr *frame) tentatively(run func()) (outcome map[*variable]*Type) {
 }
 
 func (fr *frame) block(statements []syntax.Stmt) {
+	reached := -1 // how many findings there were when the block was left for sure
 	for _, statement := range statements {
 		if fr.steps--; fr.steps > 0 {
 			fr.statement(statement)
 		}
+		if branch, ok := statement.(*syntax.IfStmt); ok && reached < 0 {
+			if isTaken, isDecided := fr.decide(branch.Cond); isDecided && isTaken && !canEnd(branch.True) {
+				reached = len(fr.findings)
+			}
+		}
+	}
+	if reached >= 0 {
+		fr.findings = fr.findings[:reached]
 	}
 }
 
@@ -123,7 +132,8 @@ func (fr *frame) statement(statement syntax.Stmt) {
 func (fr *frame) branch(s *syntax.IfStmt) {
 	fr.condition(s.Cond)
 	outcomes := [2]map[*variable]*Type{
-		fr.tentatively(func() { fr.block(s.True) }), fr.tentatively(func() { fr.block(s.False) }),
+		fr.tentatively(func() { fr.onlyIf(s.Cond, true, func() { fr.block(s.True) }) }),
+		fr.tentatively(func() { fr.onlyIf(s.Cond, false, func() { fr.block(s.False) }) }),
 	}
 	for side, outcome := range outcomes {
 		for v, t := range outcome {
@@ -180,9 +190,14 @@ func (fr *frame) assign(target syntax.Expr, t *Type) {
 			fr.report(target.Name, hintForChange, "the fields of %s cannot be assigned", owner)
 		}
 	case *syntax.IndexExpr:
-		owner := fr.eval(target.X)
-		if fr.eval(target.Y); fr.noneHas(owner, implements[starlark.HasSetKey], implements[starlark.HasSetIndex]) {
+		owner, key := fr.eval(target.X), fr.eval(target.Y)
+		if fr.noneHas(owner, implements[starlark.HasSetKey], implements[starlark.HasSetIndex]) {
 			fr.report(target, hintForChange, "the items of %s cannot be assigned", owner)
+		}
+		if v := fr.variableOf(target.X); fr.values[v].is(nameDict) {
+			fr.set(v, join(fr.values[v].inGeneral(), newType(nameDict, key.inGeneral(), t.inGeneral())))
+		} else {
+			fr.grow(v, t)
 		}
 	default:
 		fr.unpack(target, t)

@@ -2,6 +2,7 @@ package typing
 
 import (
 	"slices"
+	"strings"
 
 	"go.starlark.net/resolve"
 	"go.starlark.net/syntax"
@@ -15,7 +16,7 @@ type variable struct {
 	isParameter bool
 	isPassed    bool // to a function of the script's
 	isTested    bool // the script asks for its type, and so may do with it what fits only one
-	isGrown     bool // its owner appends to it, which is followed
+	isGrown     bool // its owner appends to it or assigns its items, which is followed
 	isChanged   bool // its contents are changed in some other way
 }
 
@@ -126,6 +127,11 @@ func (f *File) noteUse(node, within syntax.Node) {
 			f.variableOf(node).isUsed = true
 		}
 	case *syntax.AssignStmt:
+		if item, ok := node.LHS.(*syntax.IndexExpr); ok && FirstMention(item.X) != nil &&
+			f.variableOf(item.X).owner == within {
+			f.variableOf(item.X).isGrown = true
+			break
+		}
 		f.noteAssignment(node.LHS)
 		if from := rootOf(node.RHS); FirstMention(from) != nil && FirstMention(node.LHS) != nil {
 			f.aliases = append(f.aliases, [2]*variable{f.variableOf(node.LHS), f.variableOf(from)})
@@ -142,6 +148,12 @@ func (f *File) noteUse(node, within syntax.Node) {
 		}
 	case *syntax.CallExpr:
 		f.noteCall(node, within)
+	case *syntax.BinaryExpr: // an object's kind is its type
+		compared, _ := append(slices.Clip(ItemsOf(node.Y)), node.Y)[0].(*syntax.Literal)
+		if dot, ok := node.X.(*syntax.DotExpr); ok && dot.Name.Name == "kind" && compared != nil &&
+			compared.Raw != strings.ToLower(compared.Raw) && f.variableOf(dot.X).isParameter {
+			f.variableOf(dot.X).isTested = true
+		}
 	case *syntax.DotExpr: // called or not, as it may be passed on
 		if slices.Contains([]string{"extend", "insert", "update", "setdefault", "add"}, node.Name.Name) {
 			f.variableOf(rootOf(node.X)).isChanged = true
