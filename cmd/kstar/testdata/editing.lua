@@ -59,6 +59,9 @@ same(await_diagnostic('print("é😀", pod.exec("a", "b").returncode)', "returnc
 same(await_diagnostic('print("😀", nothing)', "undefined"), { "nothing", vim.diagnostic.severity.ERROR })
 
 same(completions('for p in pod.list():\n    print("😀😀", p.object.spec.nodeN|\nx = ('), { "nodeName" })
+client:notify("$/cancelRequest", { id = 2 })
+client:notify("unknown", {})
+same(completions("\239\187\191pod.exe|"), { "exec" })
 same(completions("pod.exe|"), { "exec" })
 same(completions('pod.exec("a", "b", che|'), { "check=" })
 

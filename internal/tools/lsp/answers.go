@@ -19,6 +19,9 @@ func (s *server) cursor(at protocol.TextDocumentPositionParams) (script editor.S
 	if d == nil {
 		return script, 0, jsonrpc2.NewError(jsonrpc2.InvalidParams, string(at.TextDocument.URI)+" is not open")
 	}
+	if d.hasBOM && at.Position.Line == 0 && at.Position.Character > 0 {
+		at.Position.Character--
+	}
 	return d.Script, offsetOf(d.Text, at.Position), nil
 }
 
@@ -106,6 +109,6 @@ func (s *server) Definition(_ context.Context, params *protocol.DefinitionParams
 	}
 	defer file.Close()
 	text, err := io.ReadAll(file)
-	lines := strings.Split(strings.TrimPrefix(string(text), "\ufeff"), "\n")
+	lines := strings.Split(strings.TrimPrefix(string(text), bom), "\n")
 	return protocol.LocationSlice{{URI: uri.File(path), Range: wordAt(lines, int(place.Line), int(place.Col))}}, err
 }

@@ -16,16 +16,20 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
+const bom = "\ufeff"
+
 // A document is a script that is open in the editor.
 type document struct {
 	editor.Script
 	version int32
+	hasBOM  bool            // which the Text lacks, and the editor counts
 	loads   map[string]bool // the paths that its last check has opened
 }
 
 func (s *server) DidOpen(ctx context.Context, params *protocol.DidOpenTextDocumentParams) error {
 	d := &document{version: params.TextDocument.Version}
-	d.Path, d.Text = path.Clean(filepath.ToSlash(params.TextDocument.URI.FsPath())), params.TextDocument.Text
+	d.Path = path.Clean(filepath.ToSlash(params.TextDocument.URI.FsPath()))
+	d.Text, d.hasBOM = strings.CutPrefix(params.TextDocument.Text, bom)
 	d.Open = func(name string) (fs.File, error) {
 		d.loads[name] = true
 		return s.open(name)
@@ -41,7 +45,8 @@ func (s *server) DidChange(ctx context.Context, params *protocol.DidChangeTextDo
 	}
 	for _, change := range params.ContentChanges {
 		if whole, ok := change.(*protocol.TextDocumentContentChangeWholeDocument); ok {
-			d.Text, d.version = whole.Text, params.TextDocument.Version
+			d.Text, d.hasBOM = strings.CutPrefix(whole.Text, bom)
+			d.version = params.TextDocument.Version
 		}
 	}
 	return s.publish(ctx, d.Path)
@@ -101,12 +106,16 @@ func (d *document) diagnostics(problems []runtime.Problem) []protocol.Diagnostic
 		if p.File != d.Path {
 			p.Message, p.Line, p.Column = fmt.Sprintf("%s:%d:%d: %s", p.File, p.Line, p.Column, p.Message), 1, 1
 		}
+		where := wordAt(lines, p.Line, p.Column)
+		if d.hasBOM && p.Line == 1 {
+			where.Start.Character, where.End.Character = where.Start.Character+1, where.End.Character+1
+		}
 		severity := protocol.DiagnosticSeverityWarning
 		if p.Certain {
 			severity = protocol.DiagnosticSeverityError
 		}
 		diagnostics = append(diagnostics, protocol.Diagnostic{
-			Range: wordAt(lines, p.Line, p.Column), Severity: severity, Source: protocol.NewOptional("kstar"),
+			Range: where, Severity: severity, Source: protocol.NewOptional("kstar"),
 			Message: protocol.String(strings.TrimSuffix(p.Message+"; "+p.Hint, "; ")),
 		})
 	}

@@ -39,7 +39,14 @@ func Serve(ctx context.Context, stream io.ReadWriteCloser, options Options) erro
 		exit: make(chan error, 1),
 	}
 	// The library's own NewServer handles messages at once, but an answer must follow the changes before it.
-	conn.Go(ctx, protocol.ServerHandler(s, jsonrpc2.MethodNotFoundHandler))
+	handle := protocol.ServerHandler(s, jsonrpc2.MethodNotFoundHandler)
+	conn.Go(ctx, func(ctx context.Context, req *jsonrpc2.Request) (any, error) {
+		answer, err := handle(ctx, req)
+		if !req.IsCall() { // an error would end the connection, and editors send many that are of no use here
+			err = nil
+		}
+		return answer, err
+	})
 	select {
 	case err := <-s.exit:
 		return err
