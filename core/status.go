@@ -107,13 +107,15 @@ func (c *Client) addCauses(ctx context.Context, all ...*Status) error {
 
 // ListPods returns the status of the selected pods, sorted by namespace and name.
 func (c *Client) ListPods(ctx context.Context, selection Selection) ([]*Status, error) {
-	version := sync.OnceValues(func() (minorVersion, error) { return c.version(ctx, selection.Namespace) })
+	var version minorVersion
+	var versionErr error
 	var asking sync.WaitGroup
 	defer asking.Wait()
-	asking.Go(func() { _, _ = version() }) // beside the list, which saves a round trip
+	// beside the list, to save a round trip
+	asking.Go(func() { version, versionErr = c.version(ctx, selection.Namespace) })
 	pods, err := api.SelectPods(ctx, c.api, selection.internal(), func(o *api.Object, pod *corev1.Pod) (*Status, error) {
-		v, err := version()
-		return v.statusOf(o, pod), err
+		asking.Wait()
+		return version.statusOf(o, pod), versionErr
 	})
 	if err != nil {
 		return nil, public(err)

@@ -45,7 +45,8 @@ func WriteOutput(ctx context.Context, path string, keepPartial bool, write func(
 	return kept, err
 }
 
-// A savingWriter has the disk take a large file while more of it arrives, so that little is left to wait for at its end.
+// A savingWriter has the disk take a large file while more of it arrives, so that little is left to wait for at its
+// end.
 type savingWriter struct {
 	file    *os.File
 	unsaved int

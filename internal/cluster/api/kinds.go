@@ -127,6 +127,10 @@ func (c *Client) ExplainNotFound(ctx context.Context, res Resource, err error) e
 }
 
 func (c *Client) discover(ctx context.Context) (*catalog, error) {
+	return despiteThrottling(ctx, c, c.discoverOnce)
+}
+
+func (c *Client) discoverOnce(ctx context.Context) (*catalog, error) {
 	client, err := discovery.NewDiscoveryClientForConfigAndClient(c.config, c.http)
 	if err != nil {
 		return nil, badConfig(err)

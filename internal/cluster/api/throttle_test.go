@@ -2,6 +2,7 @@ package api
 
 import (
 	"net/http"
+	"net/http/httptrace"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -15,6 +16,9 @@ import (
 type silentServer struct{ requests atomic.Int32 }
 
 func (s *silentServer) RoundTrip(req *http.Request) (*http.Response, error) {
+	if trace := httptrace.ContextClientTrace(req.Context()); trace != nil && trace.GotConn != nil {
+		trace.GotConn(httptrace.GotConnInfo{})
+	}
 	s.requests.Add(1)
 	<-req.Context().Done()
 	return nil, req.Context().Err()
