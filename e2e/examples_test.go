@@ -16,7 +16,7 @@ var exampleTests = map[string]func(*testing.T, *testkit.Cluster, string){
 	"run_everywhere.star": func(t *testing.T, c *testkit.Cluster, path string) {
 		expect(t, c, 0, `bb +ok +hello`, "run", path, "--selector", "app=bb", "--command", "echo hello")
 		expect(t, c, 1, `bare +exit +"sh" is not found.*\nbb +ok`,
-			"kstar", "run", path, "--selector", "app", "--command", "true")
+			"run", path, "--selector", "app", "--command", "true")
 		expect(t, c, 1, `no pod matches app=nope`, "run", path, "--selector", "app=nope", "--command", "true")
 	},
 	"unhealthy.star": func(t *testing.T, c *testkit.Cluster, path string) {
@@ -41,7 +41,7 @@ var exampleTests = map[string]func(*testing.T, *testkit.Cluster, string){
 	},
 	"inspect.star": func(t *testing.T, c *testkit.Cluster, path string) {
 		expect(t, c, 1, `(?s)# processes.*# listening.*# /no such file\n`,
-			"kstar", "run", path, "--debug-image", c.Image, "--target", "bare", "--file", "/no such file")
+			"run", path, "--debug-image", c.Image, "--target", "bare", "--file", "/no such file")
 	},
 	"migrate.star": func(t *testing.T, c *testkit.Cluster, path string) {
 		args := []string{"run", path, "--target", "bb", "--version", "42", "--command", "echo >>log; wc -l <log; exit 3"}

@@ -34,5 +34,5 @@ def test_the_logs_are_archived():
     assert.true(run.value > 0)
 `, recording, runbook, c.Namespace))
 	expect(t, c, 1, `(?s)^FOUND false success at \S*clean_up.star:7\n.*1 passed, 0 failed; \d\d faults tried, 1 finding\n$`,
-		"kstar", "test", "--faults", test)
+		"test", "--faults", test)
 }

@@ -64,7 +64,7 @@ def _troubles(subject):
 def _log(p, container, **options):
     """Returns a log of that very pod, where pod.logs would go on to one that has taken its name."""
     text = pod.logs(p, container = container.name, **options)
-    if pod.status(p).uid != p.uid:
+    if k8s.get(p).metadata.uid != p.uid:
         fail("pod %s is gone, and another has taken its name" % p.name, kind = "not_found")
     return text
 

@@ -66,4 +66,4 @@ def test_a_listed_pod_is_the_pod_that_get_gives():
         return listed.metadata.resourceVersion == got.metadata.resourceVersion and (listed, got)
 
     listed, got = wait_until(both)
-    assert.eq(k8s.to_dict(listed), k8s.to_dict(got))
+    assert.eq(json.encode(listed), json.encode(got))

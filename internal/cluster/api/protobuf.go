@@ -97,10 +97,11 @@ func podsIn(answer []byte) (page listPage, err error) {
 			return nil
 		}
 		return eachField(content, func(number protowire.Number, content []byte) error {
-			if number == metadataField {
+			switch number {
+			case metadataField:
 				page.Metadata = &metav1.ListMeta{}
 				return page.Metadata.Unmarshal(content)
-			} else if number == itemField {
+			case itemField:
 				page.Items = append(page.Items, content)
 			}
 			return nil
