@@ -45,15 +45,18 @@ func (b *batch) tryPartly(ctx context.Context, index int, refusal error) (*api.O
 	item := b.items[index]
 	l, unlocated := b.locate(ctx, item)
 	unchecked := "could not check " + item.String()
+	isRedefined := slices.ContainsFunc(b.items[:index], func(m *manifest) bool { return m.defines(item) && !m.unchanged })
+	var err error
 	if unlocated != nil {
-		var err error
-		if l, err = b.locateByDefinition(ctx, index); err != nil {
-			return nil, err
+		l, err = b.locateByDefinition(ctx, index)
+	} else if !isRedefined && !fault.Is(refusal, fault.Invalid) { // or any namespace would refuse it for that reason
+		var isValid bool
+		if isValid, err = b.tryElsewhere(ctx, l, item); isValid {
+			unchecked = "has checked the fields of " + item.String() + ", but not its admission to its namespace"
 		}
-	} else if isValid, err := b.tryElsewhere(ctx, l, item); err != nil {
+	}
+	if err != nil {
 		return nil, err
-	} else if isValid {
-		unchecked = "has checked the fields of " + item.String() + ", but not its admission to its namespace"
 	}
 	if b.options.DryRun {
 		b.client.Warn(ctx, "the dry run %s, as it needs an earlier manifest: %v", unchecked, refusal)
