@@ -40,7 +40,9 @@ def test_an_image_is_set_as_by_kubectl():
     fails("invalid", "is not an image", images, "main=web:")
 
 def test_a_rollout_fails_fast_only_on_a_new_pod():
-    web = k8s.apply(deployment("web", "web", "exit 3"))
+    crashing = deployment("web", "web", "exit 3")
+    crashing["spec"]["minReadySeconds"] = 60  # or the instant for which it runs may count as a finished rollout
+    web = k8s.apply(crashing)
     fails("failed", "its new pod", wait, web, "3m", fail_fast = True)
     assert.eq(wait(k8s.apply(deployment("web", "web")), "3m", fail_fast = True).status.readyReplicas, 1)
 
