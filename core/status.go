@@ -38,7 +38,7 @@ type Status struct {
 	// Containers are the app containers, then the init containers and sidecars, then the ephemeral.
 	Containers []Container
 
-	needsEvents bool // for the cause of its problem
+	unexplained *corev1.Pod // set if only its events can give the cause of its problem
 }
 
 // A Container is the state of one of a pod's containers.
@@ -83,26 +83,22 @@ func (c *Client) Status(ctx context.Context, target Target) (*Status, error) {
 		return nil, public(err)
 	}
 	s := version.statusOf(object, pod)
-	return s, public(c.addCauses(ctx, s))
+	c.addCauses(ctx, s)
+	return s, nil
 }
 
 // addCauses completes the problems that need the events.
-func (c *Client) addCauses(ctx context.Context, all ...*Status) error {
+func (c *Client) addCauses(ctx context.Context, all ...*Status) {
 	var needy []*Status
 	var pods []*corev1.Pod
 	for _, s := range all {
-		if s.needsEvents {
-			pod, err := s.Object.internal().Pod()
-			if err != nil {
-				return err
-			}
-			needy, pods = append(needy, s), append(pods, pod)
+		if s.unexplained != nil {
+			needy, pods = append(needy, s), append(pods, s.unexplained)
 		}
 	}
 	for i, problem := range read.Problems(ctx, c.api, pods) {
 		needy[i].Problem = problem
 	}
-	return nil
 }
 
 // ListPods returns the status of the selected pods, sorted by namespace and name.
@@ -111,7 +107,7 @@ func (c *Client) ListPods(ctx context.Context, selection Selection) ([]*Status, 
 	var versionErr error
 	var asking sync.WaitGroup
 	defer asking.Wait()
-	// beside the list, to save a round trip
+	// The version is asked for beside the list, which saves a round trip.
 	asking.Go(func() { version, versionErr = c.version(ctx, selection.Namespace) })
 	pods, err := api.SelectPods(ctx, c.api, selection.internal(), func(o *api.Object, pod *corev1.Pod) (*Status, error) {
 		asking.Wait()
@@ -120,7 +116,8 @@ func (c *Client) ListPods(ctx context.Context, selection Selection) ([]*Status, 
 	if err != nil {
 		return nil, public(err)
 	}
-	return pods, public(c.addCauses(ctx, pods...))
+	c.addCauses(ctx, pods...)
+	return pods, nil
 }
 
 // StatusOf computes a status from the JSON of a pod, in the wording of the newest Kubernetes.
@@ -164,12 +161,16 @@ func (v minorVersion) statusIn(event watch.Event) *Status {
 func (v minorVersion) statusOf(object *api.Object, pod *corev1.Pod) *Status {
 	row := status.RowOf(pod, uint(v))
 	problem, needsEvents := status.Diagnose(pod, nil)
+	var unexplained *corev1.Pod
+	if needsEvents {
+		unexplained = pod
+	}
 	return &Status{
 		Object: newObject(object), Status: row.Status, Phase: pod.Status.Phase,
 		Ready: status.IsReady(pod), Terminating: pod.DeletionTimestamp != nil,
 		ReadyCount: row.Ready, ContainerCount: row.Total, Restarts: row.Restarts,
 		Created: pod.CreationTimestamp.Time, Node: pod.Spec.NodeName, IP: pod.Status.PodIP, Labels: pod.Labels,
-		Problem: problem, needsEvents: needsEvents, Containers: convertAll(status.Containers(pod), newContainer),
+		Problem: problem, unexplained: unexplained, Containers: convertAll(status.Containers(pod), newContainer),
 	}
 }
 

@@ -118,7 +118,7 @@ func (c *Client) Do(ctx context.Context, r Request) ([]byte, error) {
 		}
 		raw, err := c.send(r.in(ctx), built, r.writes())
 		c.NoteSecrets(ctx, r.Resource, raw)
-		// not a Status, so perhaps from a proxy
+		// An answer that is not a Status may have come from a proxy.
 		if r.Subresource == "" && r.Path == "" && apierrors.IsUnexpectedServerError(err) {
 			err = c.ExplainNotFound(ctx, r.Resource, err)
 		}
