@@ -1,6 +1,7 @@
 package builtins
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/files"
 	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/internal/secret"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -24,11 +26,15 @@ type output struct {
 	echo               echoArg
 	toScreen           bool // its stdout is the script's
 	logger             *slog.Logger
+	secrets            *secret.Set
 	progress           func(what string, size int64) io.WriteCloser // nil if none is to be shown
 }
 
 func (h host) outputOf(call *runtime.Call) (output, error) {
-	o := output{options: core.WaitOptions{MaxOutput: core.DefaultMaxOutput}, logger: call.Logger()}
+	o := output{
+		options: core.WaitOptions{MaxOutput: core.DefaultMaxOutput},
+		logger:  call.Logger(), secrets: secret.From(call.Context()),
+	}
 	switch err := call.Unpack("check", &o.check, "echo", &o.echo, "stdout_file", &o.file,
 		"max_output", &o.options.MaxOutput, "keep_partial", &o.keepPartial); {
 	case err != nil:
@@ -53,13 +59,22 @@ func (h host) outputOf(call *runtime.Call) (output, error) {
 	return o, nil
 }
 
-// showing calls run with the options, under which what is shown has the prefix that was asked for.
+// showing calls run with the options, under which what is shown has the prefix that was asked for, and stderr
+// shows no secret.
 func (o output) showing(name string, to core.WaitOptions, run func(core.WaitOptions) error) error {
 	shown := []*io.Writer{&to.EchoStdout, &to.EchoStderr}
 	if o.toScreen {
 		shown = append(shown, &to.Stdout)
 	}
-	return o.echo.around(name, shown, func() error { return run(to) })
+	return o.echo.around(name, shown, func() error {
+		if to.EchoStderr == nil {
+			return run(to)
+		}
+		redacting := &secret.Writer{To: to.EchoStderr, Secrets: o.secrets}
+		to.EchoStderr = redacting
+		err := run(to)
+		return cmp.Or(err, redacting.Flush())
+	})
 }
 
 func (o output) collect(ctx context.Context, run func(core.WaitOptions) error) error {

@@ -62,7 +62,6 @@ func declaredTypes() []runtime.Type {
 		{Name: "current", Sample: currentValue("", "")},
 		{Name: "response", Sample: new(exchange).responseValue()},
 		{Name: "file", Sample: localFile{}},
-		{Name: "secret", Sample: data.NewSecret(""), Methods: []runtime.Builtin{{Name: "reveal", Returns: "string"}}},
 		handleType("watch", &watch{}, "event[T]"),
 		handleType("logs", &followedLogs{}, "log_line"),
 		handleType("stream", &streamValue{}, "output_line"),

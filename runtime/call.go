@@ -110,7 +110,7 @@ func (c *Call) Finally(fn func(*Call) error) {
 func Block(call *Call, what string, fn func(context.Context) error) error {
 	t := call.run.current
 	if what != "" {
-		defer call.run.waits.begin(call.run.secrets.Hide(what))()
+		defer call.run.waits.begin(call.run.secrets.Redact(what))()
 	}
 	ctx := runstate.WithCallSite(t.ctx, t.site())
 	err := t.unlocked(func() error { return fn(ctx) })

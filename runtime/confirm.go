@@ -26,7 +26,7 @@ func confirmBuiltin() Builtin {
 				select {
 				case call.run.asking <- struct{}{}:
 					defer func() { <-call.run.asking }()
-					yes, err = call.run.confirm(ctx, call.run.secrets.Hide(prompt))
+					yes, err = call.run.confirm(ctx, call.run.secrets.Redact(prompt))
 					return err
 				case <-ctx.Done():
 					return ctx.Err()

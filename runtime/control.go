@@ -75,7 +75,7 @@ func (e *Error) value() starlark.Value {
 	return &data.Record{TypeName: "error", Source: e, Fields: []data.Field{
 		{Name: "kind", Type: kindType, Value: data.Optional(e.Kind())},
 		{Name: "message", Value: starlark.String(e.err.Error())},
-		{Name: "hint", Type: "string | None", Value: data.Optional(e.Hint()), Quiet: true},
+		{Name: "hint", Type: "string | None", Value: data.Optional(e.remedy()), Quiet: true},
 		{Name: "result", Type: "any", Value: result, Quiet: true},
 		{Name: "cause", Type: causeType, Value: starlark.String(e.cause()), Quiet: true, Unlisted: true},
 	}}

@@ -13,7 +13,9 @@ func envModule(lookup func(string) (string, bool)) Module {
 		Builtins: []Builtin{{
 			Name: "get", Returns: "string | T", Refine: refineDefault, Params: "name: string, default: T = None",
 			Doc: "Returns a variable. One that is not set is a `not_found` error, unless a `default` is passed, " +
-				"which may be `None`.",
+				"which may be `None`. If its name has `PASSWORD`, `PASSWD`, `TOKEN` or `SECRET` in it, or ends in `_KEY`, " +
+				"`_PASS` or `_PWD`, the value is still a string, but is [hidden](guarantees.md#secrets) on stderr, in the " +
+				"audit log and in recordings. So is the password in a URL. Pass any other to `secret`.",
 			Fn: func(call *Call) (starlark.Value, error) {
 				var name string
 				var fallback starlark.Value = starlark.None
@@ -24,6 +26,7 @@ func envModule(lookup func(string) (string, bool)) Module {
 					return nil, fault.New(fault.Denied, "this script has not been given the environment")
 				}
 				if value, set := lookup(name); set {
+					call.run.secrets.AddVariable(name, value)
 					return starlark.String(value), nil
 				}
 				if !call.Given("default") {

@@ -11,6 +11,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/secret"
 	"github.com/kstar-run/kstar/internal/termtext"
 )
 
@@ -27,6 +28,8 @@ type Error struct {
 	builtin string // the one that failed
 	item    string // of the innermost parallel that it passed
 	frames  []frame
+	// secrets are redacted in what the methods return. A script that catches the error reads err itself.
+	secrets *secret.Set
 }
 
 // Errorf returns an error for a builtin to return, which a script can catch. kind is one of those that scripts know,
@@ -58,11 +61,11 @@ func (e *Error) Error() string {
 }
 
 func (e *Error) message() string {
-	if e.builtin != "" && e.builtin != "fail" && e.Kind() != fault.Mistake &&
-		!strings.HasPrefix(e.err.Error(), e.builtin+":") {
-		return e.builtin + ": " + e.err.Error()
+	text := e.secrets.Redact(e.err.Error())
+	if e.builtin != "" && e.builtin != "fail" && e.Kind() != fault.Mistake && !strings.HasPrefix(text, e.builtin+":") {
+		return e.builtin + ": " + text
 	}
-	return e.err.Error()
+	return text
 }
 
 func (e *Error) Unwrap() error { return e.err }
@@ -72,7 +75,9 @@ func (e *Error) Unwrap() error { return e.err }
 func (e *Error) Kind() string { return fault.KindOf(e.err) }
 
 // Hint returns the remedy, or "" if none is known.
-func (e *Error) Hint() string { return cmp.Or(e.hint, fault.HintOf(e.err)) }
+func (e *Error) Hint() string { return e.secrets.Redact(e.remedy()) }
+
+func (e *Error) remedy() string { return cmp.Or(e.hint, fault.HintOf(e.err)) }
 
 // Report returns the error for people to read: the message, the script's line, a short backtrace
 // and the hint. It ends in a newline.
@@ -93,12 +98,12 @@ func (e *Error) Report() string {
 			out.WriteString(" in " + f.function)
 		}
 		out.WriteString("\n")
-		if text := strings.TrimSpace(f.text); i == 0 && text != "" {
+		if text := strings.TrimSpace(e.secrets.Redact(f.text)); i == 0 && text != "" {
 			fmt.Fprintf(&out, "    %d | %.*s\n", f.line, maxLine, text)
 		}
 	}
 	if e.item != "" {
-		out.WriteString("  for " + termtext.Line(e.item) + " of parallel\n")
+		out.WriteString("  for " + termtext.Line(e.secrets.Redact(e.item)) + " of parallel\n")
 	}
 	if hint := e.Hint(); hint != "" {
 		out.WriteString("hint: " + termtext.Indented(hint) + "\n")
@@ -144,7 +149,7 @@ func (t *task) failure(err error, stack starlark.CallStack) *Error {
 		stack, err = evalErr.CallStack, cmp.Or(evalErr.Unwrap(), err)
 	}
 	err = t.run.secrets.HideInError(err)
-	e := &Error{err: err}
+	e := &Error{err: err, secrets: &t.run.secrets}
 	for _, caller := range slices.Backward(slices.Concat(t.callers, stack)) {
 		m, inScript := t.run.program.modules[caller.Pos.Filename()]
 		if !inScript {

@@ -22,7 +22,8 @@ func standardModules(options Options) []Module {
 			Doc: "Starlark's own functions, such as `len`, `sorted` and `print`, are there too. " +
 				"Text that `int` or `float` cannot read is an `invalid` error, which can be caught.",
 			Builtins: slices.Concat(controlBuiltins(), deferredBuiltins(),
-				[]Builtin{retryBuiltin(), waitUntilBuiltin(), confirmBuiltin()}, valueBuiltins()),
+				[]Builtin{retryBuiltin(), waitUntilBuiltin(), confirmBuiltin()}, valueBuiltins(),
+				unlessDeclared(secretBuiltins(), options.Modules)),
 			Literals: map[string]func(starlark.Value) error{
 				"duration": isDuration, "delay": isDuration, "every": isDuration, "x": isDuration, "kind": isKind, "on": areKinds,
 			},
@@ -30,6 +31,7 @@ func standardModules(options Options) []Module {
 			Types: []Type{
 				{Name: "duration", Is: "string | int | float | time.duration"},
 				{Name: "error", Sample: (&Error{err: errors.ErrUnsupported}).value()},
+				secretType(),
 			},
 		},
 		jsonModule(),
@@ -45,6 +47,20 @@ func standardModules(options Options) []Module {
 		logModule(),
 		envModule(options.LookupEnv),
 	}
+}
+
+// unlessDeclared returns the globals whose names a host's modules leave free. It is for those that a release has added,
+// as a host may already be using their names.
+func unlessDeclared(globals []Builtin, modules []Module) []Builtin {
+	return slices.DeleteFunc(globals, func(global Builtin) bool {
+		hasName := func(builtin Builtin) bool { return builtin.Name == global.Name }
+		return slices.ContainsFunc(modules, func(module Module) bool {
+			if module.Name != "" {
+				return module.Name == global.Name && module.Files == nil
+			}
+			return module.Values.Has(global.Name) || slices.ContainsFunc(module.Builtins, hasName)
+		})
+	})
 }
 
 // wrappedUniverse returns those of Starlark's own functions to which kstar adds a check.

@@ -5,23 +5,32 @@ import (
 	"log/slog"
 )
 
-// Logger returns a logger that hides, in each line, the secrets of the context that the line is logged with.
-func Logger(next *slog.Logger) *slog.Logger { return slog.New(hidingHandler{next.Handler()}) }
+// Logger returns a logger that redacts, in each line, the secrets of the context that the line is logged with.
+func Logger(next *slog.Logger) *slog.Logger { return slog.New(redactingHandler{next.Handler()}) }
 
-type hidingHandler struct{ slog.Handler }
+type redactingHandler struct{ slog.Handler }
 
-func (h hidingHandler) Handle(ctx context.Context, record slog.Record) error {
+func (h redactingHandler) WithAttrs(fields []slog.Attr) slog.Handler {
+	return redactingHandler{h.Handler.WithAttrs(fields)}
+}
+
+func (h redactingHandler) WithGroup(name string) slog.Handler {
+	return redactingHandler{h.Handler.WithGroup(name)}
+}
+
+func (h redactingHandler) Handle(ctx context.Context, record slog.Record) error {
 	set := From(ctx)
 	if set == nil {
 		return h.Handler.Handle(ctx, record)
 	}
-	hidden := slog.NewRecord(record.Time, record.Level, set.Hide(record.Message), record.PC)
+	redacted := slog.NewRecord(record.Time, record.Level, set.Redact(record.Message), record.PC)
 	record.Attrs(func(field slog.Attr) bool {
-		if text := field.Value.String(); set.Hide(text) != text {
-			field.Value = slog.StringValue(set.Hide(text))
+		text := field.Value.String()
+		if shown := set.Redact(text); shown != text {
+			field.Value = slog.StringValue(shown)
 		}
-		hidden.AddAttrs(field)
+		redacted.AddAttrs(field)
 		return true
 	})
-	return h.Handler.Handle(ctx, hidden)
+	return h.Handler.Handle(ctx, redacted)
 }

@@ -1,14 +1,18 @@
 // Package secret remembers the secret values that a run has been given, so that they can be kept out of
 // its logs and errors.
+//
+// Some texts are known to be secrets. Others are guesses: one line of a key, or the value of a variable whose name
+// says that it is a password. A guess may be wrong, so it must not change what a script sees. The methods whose names
+// begin with Hide are for text that a script can get, and leave guesses alone. Those that begin with Redact are for
+// text that leaves the run, such as its log, and hide guesses too.
 package secret
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
-	"strings"
+	"maps"
+	"slices"
 	"sync"
-
-	"github.com/kstar-run/kstar/internal/fault"
 )
 
 // Placeholder is the text that is shown in place of a secret.
@@ -17,13 +21,34 @@ const Placeholder = "<secret>"
 // minLength is the length below which a value would be found in any text, and so is not hidden.
 const minLength = 4
 
-// A Set is the secrets of one run, or of one audit log. The zero value is empty. A nil Set
+// A class says why a text is hidden, and so where. Classes combine as bits.
+type class uint8
+
+const (
+	known    class = 1 << iota // it is hidden everywhere
+	inObject                   // a decoded value of a Secret object, which is hidden in commands and their output
+	guessed                    // it is hidden in what leaves the run
+
+	anyClass = known | inObject | guessed
+)
+
+// A spelling is one way in which a secret may be written.
+type spelling struct {
+	text     string
+	class    class
+	lastSeen int // the value of Set.additions when it was last added
+}
+
+// A Set is the secrets of one run, or of a client's calls outside any run. The zero value is empty. A nil Set
 // learns and hides nothing. It is safe for concurrent use.
 type Set struct {
-	mu sync.Mutex
-	// spellings holds each way in which a secret may be written. The value is true for those that are
-	// hidden in any message, and false for those that are hidden only in commands and their output.
-	spellings map[string]bool
+	mu        sync.Mutex
+	spellings map[string]*spelling
+	// byStart has the spellings under their first minLength bytes, so that a text is searched for all of them in
+	// one pass. Each shorter start is a key too, with no spellings.
+	byStart   map[string][]*spelling
+	size      int // about how many bytes the spellings take
+	additions int
 
 	formatted    int      // how often a secret has been turned into the Placeholder
 	placeholders []string // encodings of texts that hold such a Placeholder
@@ -40,116 +65,102 @@ func From(ctx context.Context) *Set {
 	return set
 }
 
-// Add remembers a value that was asked for as a secret. It is hidden everywhere.
+// Add remembers a value that was asked for as a secret. It is hidden everywhere, and its parts are guesses.
 func (s *Set) Add(value string) {
-	s.remember(true, quotedSpellings(value)...)
-	s.remember(true, base64Spellings(value)...)
+	s.remember(known, quotedSpellings(value, 2)...)
+	s.remember(known, base64Spellings(value)...)
+	s.guessParts(value)
 }
 
-// AddObject remembers the values in the JSON of a Secret, or of a list of Secrets.
-//
-// A Secret often holds a user's or a database's name beside the password, and to hide such a word in every
-// message would make them useless. So what the object itself shows is hidden everywhere, and
-// the decoded values only by [Set.HideInCommand].
-func (s *Set) AddObject(raw []byte) {
-	if s == nil {
+// AddVariable remembers the value of an environment variable as a guess, if its name says that it is a secret.
+// Of any other it remembers only the password in a URL.
+func (s *Set) AddVariable(name, value string) {
+	if isSecretName(name) {
+		s.guess(value)
+		s.guessParts(value)
 		return
 	}
-	type object struct {
-		Metadata struct{ Annotations map[string]string }
-		Data     map[string][]byte
-	}
-	var sent struct {
-		object
-		Items []object
-	}
-	_ = json.Unmarshal(raw, &sent) // what has another shape has no values
-	for _, item := range append(sent.Items, sent.object) {
-		// kubectl apply copies the whole manifest there, stringData included.
-		s.remember(true, quotedSpellings(item.Metadata.Annotations["kubectl.kubernetes.io/last-applied-configuration"])...)
-		for _, value := range item.Data {
-			s.remember(false, quotedSpellings(string(value))...)
-			s.remember(true, base64Spellings(string(value))...)
-		}
+	for _, password := range urlPasswords(value) {
+		s.guess(password)
 	}
 }
 
-func (s *Set) remember(everywhere bool, spellings ...string) {
+func (s *Set) guess(value string) {
+	s.remember(guessed, quotedSpellings(value, 2)...)
+	s.remember(guessed, base64Spellings(value)...)
+}
+
+func (s *Set) guessParts(value string) {
+	if len(value) > maxSplit {
+		return
+	}
+	for _, password := range slices.Concat(assignedPasswords(value), urlPasswords(value)) {
+		s.guess(password)
+		s.guessLines(password) // a key inside JSON has lines of its own
+	}
+	s.guessLines(value)
+	s.remember(guessed, wrappedBase64Lines(value)...)
+}
+
+func (s *Set) guessLines(value string) {
+	for _, line := range longerLines(value) {
+		s.remember(guessed, quotedSpellings(line, 1)...)
+		s.remember(guessed, quotedSpellings(singleSpaced(line), 0)...)
+	}
+}
+
+func (s *Set) remember(why class, texts ...string) {
 	if s == nil {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.additions++
+	for _, text := range texts {
+		if len(text) < minLength {
+			continue
+		}
+		entry := s.spellings[text]
+		if entry == nil {
+			entry = &spelling{text: text}
+			s.insert(entry)
+		}
+		entry.class |= why
+		entry.lastSeen = s.additions
+	}
+}
+
+// insert adds a new spelling. The caller holds the lock.
+func (s *Set) insert(entry *spelling) {
+	const overhead = 128 // bytes, in the maps
 	if s.spellings == nil {
-		s.spellings = map[string]bool{}
+		s.spellings, s.byStart = map[string]*spelling{}, map[string][]*spelling{}
 	}
-	for _, spelling := range spellings {
-		s.spellings[spelling] = s.spellings[spelling] || everywhere
+	s.spellings[entry.text] = entry
+	for length := 1; length < minLength; length++ {
+		s.byStart[entry.text[:length]] = nil
 	}
+	start := entry.text[:minLength]
+	s.byStart[start] = append(s.byStart[start], entry)
+	s.size += len(entry.text) + overhead
 }
 
-// Hide returns a message with the [Placeholder] in place of each secret.
-func (s *Set) Hide(message string) string { return s.hide(message, false) }
-
-// HideInCommand is Hide for a command line or a command's output. It also hides the decoded values of Secret objects.
-func (s *Set) HideInCommand(text string) string { return s.hide(text, true) }
-
-// hide replaces each stretch of text that secrets cover, where they overlap too.
-func (s *Set) hide(text string, inCommand bool) string {
-	covered := s.cover(text, inCommand)
-	if covered == nil {
-		return text
-	}
-	var shown strings.Builder
-	for i := range len(text) {
-		if !covered[i] {
-			shown.WriteByte(text[i])
-		} else if i == 0 || !covered[i-1] {
-			shown.WriteString(Placeholder)
-		}
-	}
-	return shown.String()
-}
-
-// cover marks the bytes of text that belong to a secret. It returns nil if there are none.
-func (s *Set) cover(text string, inCommand bool) (covered []bool) {
-	if s == nil {
-		return nil
-	}
+// Trim bounds a Set that outlives runs. If it takes more than about limit bytes, it forgets what has been added
+// least recently, until it takes half of that.
+func (s *Set) Trim(limit int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for spelling, everywhere := range s.spellings {
-		for from, marked := 0, 0; everywhere || inCommand; from++ {
-			found := strings.Index(text[from:], spelling)
-			if found < 0 {
-				break
-			}
-			if covered == nil {
-				covered = make([]bool, len(text))
-			}
-			from += found
-			for marked = max(marked, from); marked < from+len(spelling); marked++ {
-				covered[marked] = true
-			}
+	if s.size <= limit {
+		return
+	}
+	newestFirst := slices.SortedFunc(maps.Values(s.spellings), func(a, b *spelling) int {
+		return cmp.Compare(b.lastSeen, a.lastSeen)
+	})
+	s.spellings, s.byStart, s.size = nil, nil, 0
+	for _, entry := range newestFirst {
+		if s.size > limit/2 {
+			break
 		}
+		s.insert(entry)
 	}
-	return covered
 }
-
-// HideInError returns err, or if its message or hint shows a secret, an error that wraps it and shows none.
-func (s *Set) HideInError(err error) error {
-	message, hint := s.Hide(err.Error()), s.Hide(fault.HintOf(err))
-	if message == err.Error() && hint == fault.HintOf(err) {
-		return err
-	}
-	return &hiddenError{err, message, hint}
-}
-
-type hiddenError struct {
-	cause         error
-	message, hint string
-}
-
-func (e *hiddenError) Error() string { return e.message }
-func (e *hiddenError) Hint() string  { return e.hint }
-func (e *hiddenError) Unwrap() error { return e.cause }

@@ -13,9 +13,9 @@ import (
 // a Helm release, is no password, and its spellings would take many times its memory.
 const maxQuoted = 16 << 10
 
-// quotedSpellings returns a value as it is, and as it stands inside one or two levels of quoting, such
-// as JSON in a shell command. White space at its ends is left out, as commands often drop it.
-func quotedSpellings(value string) []string {
+// quotedSpellings returns a value as it is, and as it stands inside up to so many levels of quoting: JSON
+// in a shell command has two. White space at its ends is left out, as commands often drop it.
+func quotedSpellings(value string, levels int) []string {
 	value = strings.TrimSpace(value)
 	if len(value) < minLength {
 		return nil
@@ -24,7 +24,7 @@ func quotedSpellings(value string) []string {
 	if len(value) > maxQuoted {
 		return spellings
 	}
-	for range 2 {
+	for range levels {
 		for _, text := range spellings {
 			spellings = append(spellings,
 				strings.ReplaceAll(text, "'", `'\''`), // sh
@@ -66,4 +66,19 @@ func base64Spellings(value string) []string {
 		}
 	}
 	return spellings
+}
+
+// wrappedBase64Lines returns the lines that the base64 program prints for a value, if there are several.
+func wrappedBase64Lines(value string) (lines []string) {
+	const bytesPerLine, shortest = 57, 6
+	if len(value) <= bytesPerLine || len(value) > maxQuoted {
+		return nil
+	}
+	for chunk := range slices.Chunk([]byte(value), bytesPerLine) {
+		// A line end after the value would change the last group.
+		if whole := len(chunk) / 3 * 3; whole >= shortest {
+			lines = append(lines, base64.StdEncoding.EncodeToString(chunk[:whole]))
+		}
+	}
+	return lines
 }

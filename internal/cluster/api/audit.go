@@ -21,11 +21,16 @@ import (
 // auditVersion is the version of the format in docs/guard-rails.md. Within it, fields may only be added.
 const auditVersion = 1
 
+// maxRemembered is how many bytes a client, or an audit log, spends on the secrets that it has met outside any run.
+// That is room for thousands of passwords.
+const maxRemembered = 8 << 20
+
 // An Audit is a log of JSON lines, one before and one after each [Action]. Any number of clients may share it.
 type Audit struct {
-	mu      sync.Mutex
-	to      io.Writer
-	err     error
+	mu  sync.Mutex
+	to  io.Writer
+	err error
+	// secrets are of the Secrets that have been read outside any run. A run's own are dropped when it ends.
 	secrets secret.Set
 }
 
@@ -100,9 +105,9 @@ func (c *Client) newAuditLine(ctx context.Context) auditLine {
 func (c *Client) NoteDenied(ctx context.Context, action *Action, err error) error {
 	if c.options.Audit != nil && errors.Is(err, errGuardRail) {
 		line := c.newAuditLine(ctx)
-		_ = c.options.Audit.write(line, action, "before") // Audit.Err keeps the error, and the action fails either way
+		_ = c.writeAudit(ctx, line, action, "before") // Audit.Err keeps the error, and the action fails either way
 		line.Outcome = fault.Denied
-		_ = c.options.Audit.write(line, action, "after")
+		_ = c.writeAudit(ctx, line, action, "after")
 	}
 	return err
 }
@@ -123,7 +128,7 @@ func (c *Client) audited(ctx context.Context, action *Action, do func() error) e
 		}
 	}
 	line := c.newAuditLine(ctx)
-	if err := c.options.Audit.write(line, action, "before"); err != nil {
+	if err := c.writeAudit(ctx, line, action, "before"); err != nil {
 		return fault.New(fault.Denied, "%s was not done, as the audit log cannot be written: %w", action.Name, err)
 	}
 	err := do()
@@ -131,14 +136,16 @@ func (c *Client) audited(ctx context.Context, action *Action, do func() error) e
 	if err != nil {
 		line.Outcome = cmp.Or(fault.KindOf(err), fault.Lost)
 	}
-	if err := c.options.Audit.write(line, action, "after"); err != nil {
+	if err := c.writeAudit(ctx, line, action, "after"); err != nil {
 		c.options.Logger.ErrorContext(ctx, "the audit log lacks an outcome",
 			"action", action.Name, "name", action.Target.Name, "outcome", line.Outcome, "error", err)
 	}
 	return err
 }
 
-func (a *Audit) write(line auditLine, action *Action, stage string) error {
+func (c *Client) writeAudit(ctx context.Context, line auditLine, action *Action, stage string) error {
+	a := c.options.Audit
+	redact := func(text string) string { return secret.RedactCommand(text, secret.From(ctx), &c.secrets, &a.secrets) }
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	line.Time, line.Stage, line.Action = time.Now().UTC(), stage, action.Name
@@ -146,10 +153,10 @@ func (a *Audit) write(line auditLine, action *Action, stage string) error {
 	target.APIVersion, target.Kind = action.Target.Resource.GroupVersion().String(), action.Target.Resource.Kind
 	target.Namespace, target.Name, target.UID = action.Target.Namespace, action.Target.Name, action.Target.UID
 	target.Subresource, target.Container = action.Subresource, action.Container
-	line.Run, line.Path = a.secrets.HideInCommand(action.RunID), a.secrets.HideInCommand(action.Path)
-	line.Port, line.Joined, line.ExitCode = action.Port, action.Joined, action.ExitCode
+	line.Run, line.Path = redact(action.RunID), redact(action.Path)
+	line.Port, line.Joined, line.ExitCode = redact(action.Port), action.Joined, action.ExitCode
 	for _, word := range action.Command {
-		line.Command = append(line.Command, a.secrets.HideInCommand(word))
+		line.Command = append(line.Command, redact(word))
 	}
 	if a.err == nil {
 		encoder := json.NewEncoder(a.to)
@@ -164,13 +171,16 @@ func (c *Client) NoteSecrets(ctx context.Context, res Resource, raw []byte) {
 	if !res.Is(Secrets) {
 		return
 	}
-	secret.From(ctx).AddObject(raw)
-	if c.options.Audit != nil {
+	if ofRun := secret.From(ctx); ofRun != nil {
+		ofRun.AddObject(raw)
+	} else if c.options.Audit != nil {
+		c.options.Audit.secrets.Trim(maxRemembered)
 		c.options.Audit.secrets.AddObject(raw)
 	}
 }
 
-// KnownSecrets returns the secrets of the run behind ctx, or for a caller in Go the client's own.
+// KnownSecrets returns the secrets of the run behind ctx, or for a caller in Go the client's recent ones.
 func (c *Client) KnownSecrets(ctx context.Context) *secret.Set {
+	c.secrets.Trim(maxRemembered)
 	return cmp.Or(secret.From(ctx), &c.secrets)
 }

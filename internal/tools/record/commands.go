@@ -147,24 +147,26 @@ func (r *Recorder) noteInput(c *recordedCommand, data []byte, err error) {
 
 // masked returns the command as it is written.
 func (c *recordedCommand) masked(secrets *secret.Set, salt string) recording.Command {
-	// A value that the script has only come across in a Secret is no secret in a replay, and would not be masked there.
+	// A guess, or a value that the script has only come across in a Secret, is not masked in a replay's digest.
+	// A digest of its text would let anyone test passwords against the recording.
 	digest := func(input string) string {
-		if secrets.Hide(input) != secrets.HideInCommand(input) {
+		if secrets.Hide(input) != secret.RedactCommand(input, secrets) {
 			return recording.Any
 		}
 		return recording.Digest(salt, secrets.Hide(input))
 	}
 	out := c.Command
-	out.Argv, out.Path, out.Workdir = nil, secrets.HideInCommand(c.Path), secrets.HideInCommand(c.Workdir)
+	out.Argv = nil
+	out.Path, out.Workdir = secret.RedactCommand(c.Path, secrets), secret.RedactCommand(c.Workdir, secrets)
 	for _, word := range c.Argv {
-		out.Argv = append(out.Argv, secrets.HideInCommand(word))
+		out.Argv = append(out.Argv, secret.RedactCommand(word, secrets))
 	}
 	out.Env, out.Stdin = digest(recording.EnvText(c.env)), digest(c.stdin.String())
 	if c.awaitsInput || c.Transfer == "upload" { // an archive has the times of its files
 		out.Stdin = recording.Any
 	}
-	out.Stdout = recording.Text(secrets.HideInCommand(c.stdout.String()))
-	out.Stderr = recording.Text(secrets.HideInCommand(c.stderr.String()))
+	out.Stdout = recording.Text(secret.RedactCommand(c.stdout.String(), secrets))
+	out.Stderr = recording.Text(secret.RedactCommand(c.stderr.String(), secrets))
 	if c.Transfer != "" && string(out.Stdout) != c.stdout.String() {
 		out.Stdout = recording.Text(maskFiles(c.stdout.Bytes(), secrets))
 	}
@@ -181,14 +183,15 @@ func maskFiles(sent []byte, secrets *secret.Set) string {
 	head, err := scripts.ReadHead(body)
 	if head.Size = 0; err != nil || !head.Mode.IsDir() {
 		content, _ := io.ReadAll(body) // it is in memory
-		return head.String() + secrets.HideInCommand(string(content))
+		return head.String() + secret.RedactCommand(string(content), secrets)
 	}
 	out := bytes.NewBufferString(head.String())
 	from, to := tar.NewReader(body), tar.NewWriter(out)
 	for entry, err := from.Next(); err == nil; entry, err = from.Next() {
 		content, _ := io.ReadAll(from) // Next fails too
-		masked := secrets.HideInCommand(string(content))
-		entry.Name, entry.Linkname = secrets.HideInCommand(entry.Name), secrets.HideInCommand(entry.Linkname)
+		masked := secret.RedactCommand(string(content), secrets)
+		entry.Name = secret.RedactCommand(entry.Name, secrets)
+		entry.Linkname = secret.RedactCommand(entry.Linkname, secrets)
 		entry.Size = int64(len(masked))
 		if to.WriteHeader(entry) == nil {
 			_, _ = io.WriteString(to, masked) // to memory

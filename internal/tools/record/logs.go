@@ -109,7 +109,7 @@ func (l *recordedLog) masked(secrets *secret.Set) recording.Log {
 	// A secret may span lines, so the stamps go in afterwards. The lines after such a one get slightly early ones.
 	var text strings.Builder
 	number := 0
-	for line := range strings.Lines(secrets.HideInCommand(whole.String())) {
+	for line := range strings.Lines(secret.RedactCommand(whole.String(), secrets)) {
 		text.WriteString(stamps[number] + " " + line)
 		number++
 	}

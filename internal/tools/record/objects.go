@@ -1,7 +1,6 @@
 package record
 
 import (
-	"encoding/base64"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
-	"github.com/kstar-run/kstar/internal/secret"
 )
 
 type objectKey struct{ group, resource, namespace, name string }
@@ -76,53 +74,4 @@ func (r *Recorder) followsAChange(object *api.Object) bool {
 	var partial metav1.PartialObjectMetadata
 	return !r.objects.changedAt.IsZero() && object.Decode(&partial) == nil && metav1.GetControllerOf(&partial) != nil &&
 		!partial.CreationTimestamp.Time.Before(r.objects.changedAt)
-}
-
-// identities are the fields by which objects find each other. As in the audit log they are not masked, or a
-// Secret that holds the word "shop" would take the namespace of that name away.
-var identities = []string{"apiVersion", "kind", "name", "namespace", "uid", "labels", "selector", "matchLabels"}
-
-// maskedObject returns the fields of an object, with no secret in them.
-func maskedObject(object *api.Object, secrets *secret.Set) (fields map[string]any, _ error) {
-	if err := object.Decode(&fields); err != nil {
-		return nil, err
-	}
-	fields["apiVersion"], fields["kind"] = object.APIVersion, object.Kind
-	values, _ := fields["data"].(map[string]any)
-	binary, _ := fields["binaryData"].(map[string]any)
-	delete(fields, "binaryData")
-	mask(fields, secrets)
-	if object.APIVersion == "v1" && object.Kind == "Secret" {
-		for name := range values {
-			values[name] = base64.StdEncoding.EncodeToString([]byte(secret.Placeholder))
-		}
-	}
-	for name, encoded := range binary {
-		text, _ := encoded.(string)
-		decoded, _ := base64.StdEncoding.DecodeString(text) // what is not base64 is left out
-		binary[name], fields["binaryData"] = base64.StdEncoding.EncodeToString([]byte(secrets.Hide(string(decoded)))), binary
-	}
-	return fields, nil
-}
-
-func mask(value any, secrets *secret.Set) any {
-	switch value := value.(type) {
-	case string:
-		return secrets.Hide(value)
-	case []any:
-		for i := range value {
-			value[i] = mask(value[i], secrets)
-		}
-	case map[string]any:
-		for name, field := range value {
-			if texts, isFree := field.(map[string]any); isFree && (name == "data" || name == "annotations") {
-				for key := range texts { // whose keys may be any word
-					texts[key] = mask(texts[key], secrets)
-				}
-			} else if !slices.Contains(identities, name) {
-				value[name] = mask(field, secrets)
-			}
-		}
-	}
-	return value
 }
