@@ -33,7 +33,7 @@ func (h host) forward(call *runtime.Call) (starlark.Value, error) {
 	if options.Port, err = word(port); err != nil {
 		return nil, fmt.Errorf("port: %w", err)
 	}
-	target, c, err := h.target(call)
+	target, c, err := h.runningTarget(call)
 	if err != nil {
 		return nil, err
 	}

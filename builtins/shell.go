@@ -86,7 +86,7 @@ func runOnTerminal(
 ) (*core.Result, error) {
 	probe, err := client.Exec(ctx, target, core.ExecOptions{Script: "true", Container: options.Container, ReadOnly: true})
 	if probe != nil {
-		target.Name, target.UID = probe.Pod, ""
+		target.Name = probe.Pod
 	}
 	switch {
 	case fault.Is(err, fault.Exit):

@@ -95,6 +95,16 @@ func (h host) targetContainer(call *runtime.Call, container *string) (core.Targe
 	default:
 		*container = target.session.Container()
 	}
+	return h.runningTarget(call)
+}
+
+// runningTarget is target for a call that reaches into the pod. A session that was opened by name means
+// whichever pod has that name, as it does for its own commands.
+func (h host) runningTarget(call *runtime.Call) (core.Target, cluster, error) {
+	var target targetArg
+	if err := call.Unpack("target", &target); err != nil {
+		return core.Target{}, cluster{}, err
+	}
 	pod, c, err := h.target(call)
 	if target.session != nil && target.session.byName {
 		pod.UID = ""

@@ -21,8 +21,8 @@ type Target struct {
 	// Name is "web-0", "pod/web-0", or a workload or service as kubectl spells it, such as
 	// "deploy/web". That means its best pod: ready before running, and terminating last.
 	Name string
-	// UID, if set, keeps a write or a wait from reaching a later pod of the same name.
-	// Reads and commands go by the name alone, with a warning if that is now another pod's.
+	// UID, if set, makes a call fail with [KindNotFound] if a later pod has taken the name.
+	// Only [Client.Status] goes by the name alone, as its result says which pod it is of.
 	UID types.UID
 }
 

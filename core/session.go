@@ -22,7 +22,8 @@ type Session struct {
 	end      func(context.Context) error // of the debug container that ends with the session, or nil
 }
 
-// Session connects to a container. That changes nothing, so a read-only client may do it.
+// Session connects to a container. That changes nothing, so a read-only client may do it. If the target has no UID,
+// the session's commands go on, with a warning, to a pod that takes the name later.
 func (c *Client) Session(ctx context.Context, target Target, options SessionOptions) (*Session, error) {
 	commands, err := c.commands.OpenSession(ctx, lookup.Target(target), options.Container)
 	if err != nil {

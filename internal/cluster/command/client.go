@@ -82,11 +82,7 @@ func (e *execution) findContainer(ctx context.Context) (lookup.ContainerInstance
 	if e.request.Found != nil {
 		return *e.request.Found, nil
 	}
-	find := lookup.PodByName
-	if e.request.SamePod {
-		find = lookup.PodByUID
-	}
-	pod, err := find(ctx, e.client.api, e.request.Target)
+	pod, err := e.request.findPod(ctx, e.client.api)
 	if err != nil {
 		return lookup.ContainerInstance{}, err
 	}

@@ -33,10 +33,10 @@ type Process struct {
 func (p *Process) Pod() string { return p.container.Pod }
 
 // newProcess finds a running container, through an outage too, and says where a spool of that id would be in it.
-func (c *Client) newProcess(ctx context.Context, target lookup.Target, container, id string) (*Process, error) {
+func (c *Client) newProcess(ctx context.Context, request *Request, id string) (*Process, error) {
 	retry := c.api.NewRetrier("the connection to the API server")
-	pod, err := lookup.PodByName(ctx, c.api, target)
-	for ; err != nil; pod, err = lookup.PodByName(ctx, c.api, target) {
+	pod, err := request.findPod(ctx, c.api)
+	for ; err != nil; pod, err = request.findPod(ctx, c.api) {
 		if errors.Is(err, lookup.ErrNoPods) {
 			return nil, err
 		}
@@ -44,7 +44,7 @@ func (c *Client) newProcess(ctx context.Context, target lookup.Target, container
 			return nil, err
 		}
 	}
-	in, err := lookup.RunningContainer(pod, container)
+	in, err := lookup.RunningContainer(pod, request.Container)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +99,7 @@ func (c *Client) Join(ctx context.Context, target lookup.Target, container, id s
 	if err := checkID(target, id); err != nil {
 		return nil, err
 	}
-	p, err := c.newProcess(ctx, target, container, id)
+	p, err := c.newProcess(ctx, &Request{Target: target, Container: container}, id)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
@@ -56,12 +58,21 @@ type Request struct {
 	// Purpose and Path take the command line's place in the audit log and in messages, if the
 	// command is one of kstar's own scripts. A purpose is a noun, such as "download".
 	Purpose, Path string
-	// SamePod refuses a pod that has replaced the one with the target's UID.
+	// SamePod has no effect.
 	SamePod bool
 	// Found, if set, is taken for the running container, so that no right to read pods is needed.
 	Found *lookup.ContainerInstance
 	// Carrier, if set, makes the request in kstar's place. It counts as a relay.
 	Carrier Carrier
+
+	followsName bool // it is for a session that goes on to a pod which has replaced the target
+}
+
+func (r *Request) findPod(ctx context.Context, c *api.Client) (*corev1.Pod, error) {
+	if r.followsName {
+		return lookup.PodByName(ctx, c, r.Target)
+	}
+	return lookup.PodByUID(ctx, c, r.Target)
 }
 
 // A Carrier runs argv over a connection that kstar does not see. Its error means that it has no exit code.

@@ -1,7 +1,6 @@
 package command
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -22,7 +21,8 @@ type Session struct {
 	Target    lookup.Target
 	Container string
 
-	client *Client
+	client      *Client
+	followsName bool // it was opened for whichever pod has the name
 
 	mu     sync.Mutex
 	idle   []*shell
@@ -36,7 +36,7 @@ func (c *Client) NewSession(target lookup.Target, container string) *Session {
 
 // OpenSession returns a session that has connected. That changes nothing, so a read-only client may do it.
 func (c *Client) OpenSession(ctx context.Context, target lookup.Target, container string) (*Session, error) {
-	pod, err := lookup.PodByName(ctx, c.api, target)
+	pod, err := lookup.PodByUID(ctx, c.api, target)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,8 @@ func (c *Client) OpenSession(ctx context.Context, target lookup.Target, containe
 	if err != nil {
 		return nil, err
 	}
-	s := c.NewSession(lookup.Target{Namespace: pod.Namespace, Name: pod.Name, UID: cmp.Or(target.UID, pod.UID)}, in.Name)
+	s := c.NewSession(in.Target(), in.Name)
+	s.followsName = target.UID == ""
 	action := &api.Action{Name: "session", Target: in.PodLocation(), Container: in.Name, ReadOnly: true}
 	err = c.api.Perform(ctx, action, func(ctx context.Context) error {
 		sh, err := c.openShell(ctx, in)
@@ -74,7 +75,7 @@ func (s *Session) Exec(ctx context.Context, request Request) (*Result, error) {
 		return nil, fault.New(fault.Invalid, "the session is in the container %s, and not in %s",
 			s.Container, request.Container)
 	}
-	request.Target, request.Container = s.Target, s.Container
+	request.Target, request.Container, request.followsName = s.Target, s.Container, s.followsName
 	e, err := s.client.newExecution(request, "exec")
 	if err != nil {
 		return nil, err

@@ -69,6 +69,12 @@ func (c *spoolConn) ask(ctx context.Context, query scripts.Query) (scripts.Reply
 		if err := c.retry.Pause(ctx, err); err != nil {
 			return "", err
 		}
+		if c.mayStage && !c.spool.Launched { // a pod that has taken the name meanwhile would start the command too
+			c.outcome = c.inquire(ctx)
+			if c.outcome.unreachable {
+				return "", c.ended(c.outcome.text)
+			}
+		}
 	}
 }
 

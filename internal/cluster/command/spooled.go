@@ -49,7 +49,7 @@ type starting struct {
 }
 
 func (s *starting) Resolve(ctx context.Context) (_ lookup.ContainerInstance, err error) {
-	if s.process, err = s.client.newProcess(ctx, s.request.Target, s.request.Container, s.Action.RunID); err != nil {
+	if s.process, err = s.client.newProcess(ctx, &s.request, s.Action.RunID); err != nil {
 		return lookup.ContainerInstance{}, err
 	}
 	s.process.what = s.What

@@ -150,7 +150,7 @@ func portOf(pod *corev1.Pod, port intstr.IntOrString) (string, error) {
 }
 
 func (f *Forward) dial(ctx context.Context) (*wire.Conn, error) {
-	_, pod, err := lookup.Find(ctx, f.client, f.target)
+	pod, err := lookup.PodByUID(ctx, f.client, f.target)
 	if err != nil {
 		return nil, err
 	}
@@ -208,7 +208,7 @@ func (f *Forward) dialPatiently(ctx context.Context) (*wire.Conn, error) {
 	retry.Quiet = true
 	for began := time.Now(); ; {
 		conn, err := f.dial(ctx)
-		if err == nil || time.Since(began) > patience {
+		if err == nil || time.Since(began) > patience || f.target.UID != "" && fault.Is(err, fault.NotFound) {
 			return conn, err
 		}
 		if fault.Is(err, fault.NotFound, fault.Failed) { // another pod may be about to take its place
@@ -267,5 +267,5 @@ func (f *Forward) resolve(ctx context.Context) (*corev1.Pod, error) {
 	if err := f.mapServicePort(ctx); err != nil {
 		return nil, err
 	}
-	return lookup.PodByName(ctx, f.client, f.target)
+	return lookup.PodByUID(ctx, f.client, f.target)
 }

@@ -91,7 +91,11 @@ func PodByName(ctx context.Context, c *api.Client, target Target) (*corev1.Pod, 
 func PodByUID(ctx context.Context, c *api.Client, target Target) (*corev1.Pod, error) {
 	_, pod, err := Find(ctx, c, target)
 	if err == nil && target.UID != "" && pod.UID != target.UID {
-		return nil, fault.New(fault.NotFound, "pod %s is gone, and another has taken its name", pod.Name)
+		return nil, fault.New(fault.NotFound, "pod %s is gone, and another has taken its name", pod.Name).
+			WithHint("to mean whichever pod has the name, %s", caller.Words{
+				Go: "leave the Target's UID empty", Script: "pass the name alone, as in p.name",
+				CommandLine: "run the command again",
+			}.For(ctx))
 	}
 	return pod, err
 }
