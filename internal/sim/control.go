@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -91,7 +92,7 @@ func (c *Cluster) Delete(target Target, grace *time.Duration) error {
 	if grace != nil {
 		seconds = new(int64(math.Ceil(grace.Seconds())))
 	}
-	_, err = c.delete(k, seconds)
+	_, err = c.delete(k, metav1.DeleteOptions{GracePeriodSeconds: seconds})
 	return err
 }
 
@@ -128,7 +129,11 @@ func (c *Cluster) SetReady(pod Target, ready bool) error {
 		return err
 	}
 	_, k, _ := c.find(pod) // running has found it
-	c.editPod(c.sandboxes[c.objects[k].GetUID()], func(pod *corev1.Pod) {
+	box := c.sandboxes[c.objects[k].GetUID()]
+	for _, r := range box.runs {
+		r.readinessIsSet = true
+	}
+	c.editPod(box, func(pod *corev1.Pod) {
 		for i, status := range pod.Status.ContainerStatuses {
 			pod.Status.ContainerStatuses[i].Ready = ready && status.State.Running != nil
 		}

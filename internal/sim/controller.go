@@ -37,14 +37,19 @@ type member struct {
 	uid      types.UID
 	revision string
 	pod      *corev1.Pod // as last seen
+	// availableAt is when it will have been ready for minReadySeconds, if it is ready.
+	availableAt time.Time
 }
 
 // controllers are all of them, and which are due to act.
 type controllers struct {
-	byKey   map[key]*controller
-	byPod   map[types.UID]*controller
-	due     []*controller
-	placing time.Duration // how long the next pod takes to start; zero during a load
+	byKey      map[key]*controller
+	byPod      map[types.UID]*controller
+	due        []*controller
+	woken      bool // whether their next turn has been scheduled
+	estates    map[key]estate
+	finalizing []key         // the objects that Kubernetes' own finalizers hold back
+	placing    time.Duration // how long the next pod takes to start; zero during a load
 }
 
 // write stores a change, and tells whom it concerns.
@@ -56,6 +61,9 @@ func (c *Cluster) write(k key, after object) {
 		delete(c.origins, k)
 		maps.DeleteFunc(c.loadedLogs, func(of logKey, _ *containerLog) bool { return of.pod == k })
 	}
+	if len(c.controllers.finalizing) > 0 {
+		c.wakeControllers()
+	}
 	switch ctl := c.controllers.byKey[k]; {
 	case k.resource == nodeResource:
 		c.nodesChanged()
@@ -64,12 +72,17 @@ func (c *Cluster) write(k key, after object) {
 			owner.resting = owner.resting && after != nil && after.GetDeletionTimestamp() == nil
 			c.prompt(owner)
 		}
+		if after == nil { // a StatefulSet may be waiting for the name
+			set := key{statefulSetResource, k.namespace, k.name[:max(strings.LastIndex(k.name, "-"), 0)]}
+			if waiting := c.controllers.byKey[set]; waiting != nil {
+				c.prompt(waiting)
+			}
+		}
 	case after == nil && ctl != nil:
 		delete(c.controllers.byKey, k)
-		c.dropHistory(before)
 		c.prompt(ctl)
 	case after == nil:
-	case ctl == nil && isControlled(after):
+	case before == nil && isControlled(after):
 		ctl = &controller{key: k, uid: after.GetUID(), generation: after.GetGeneration()}
 		c.controllers.byKey[k] = ctl
 		c.prompt(ctl)
@@ -77,19 +90,27 @@ func (c *Cluster) write(k key, after object) {
 		ctl.generation, ctl.resting = after.GetGeneration(), false
 		c.noteTemplates(before, after)
 		c.prompt(ctl)
+	case ctl != nil && awaitsDependents(after):
+		c.prompt(ctl)
 	}
 }
 
 func (c *Cluster) prompt(ctl *controller) {
-	if len(c.controllers.due) == 0 {
+	c.controllers.due = append(c.controllers.due, ctl)
+	c.wakeControllers()
+}
+
+func (c *Cluster) wakeControllers() {
+	if !c.controllers.woken {
+		c.controllers.woken = true
 		c.after(reactionDelay, func() { c.runControllers(startDelay) })
 	}
-	c.controllers.due = append(c.controllers.due, ctl)
 }
 
 func (c *Cluster) runControllers(podDelay time.Duration) {
 	due, done := c.controllers.due, map[*controller]bool{}
-	c.controllers.due, c.controllers.placing = nil, podDelay
+	c.controllers.due, c.controllers.woken, c.controllers.placing = nil, false, podDelay
+	c.finalize() // first, so that a claim has gone before its StatefulSet makes the next pod
 	for _, ctl := range due {
 		if !done[ctl] {
 			done[ctl] = true
@@ -117,7 +138,7 @@ func (c *Cluster) takeOver(loaded []key) {
 		for _, pod := range slices.Concat(free[key{namespace: k.namespace, name: k.name}],
 			free[key{namespace: k.namespace}]) {
 			if c.controllers.byPod[pod.GetUID()] == nil && selector.Matches(labels.Set(pod.GetLabels())) {
-				c.enrol(ctl, w, pod)
+				c.enrol(ctl, pod, c.revisionOfLoaded(w, pod))
 			}
 		}
 		status, _ := c.objects[k].Object["status"].(map[string]any)
@@ -135,25 +156,33 @@ func workloadOf(pod object) string {
 	return strings.TrimSuffix(owner.Name, "-"+pod.GetLabels()["pod-template-hash"])
 }
 
-func (c *Cluster) enrol(ctl *controller, w *workload, pod object) {
+func (c *Cluster) enrol(ctl *controller, pod object, revision string) {
 	c.controllers.byPod[pod.GetUID()] = ctl
 	ctl.members = append(ctl.members,
-		&member{key: key{podResource, pod.GetNamespace(), pod.GetName()}, uid: pod.GetUID(), revision: w.revision()})
+		&member{key: key{podResource, pod.GetNamespace(), pod.GetName()}, uid: pod.GetUID(), revision: revision})
 }
 
 // reconcile deletes one pod at most, so that no two end at one instant. That brings it back for the next.
 func (c *Cluster) reconcile(ctl *controller) {
 	current := c.objects[ctl.key]
-	deleted := current == nil || current.GetUID() != ctl.uid || current.GetDeletionTimestamp() != nil
-	if !deleted && ctl.resting && ctl.hasStatus {
-		return
-	}
-	c.refresh(ctl)
-	if deleted {
+	if current == nil || current.GetUID() != ctl.uid || awaitsDependents(current) {
+		c.refresh(ctl)
 		c.deleteOne(ctl.members)
 		return
 	}
+	if current.GetDeletionTimestamp() != nil { // its pods stay for as long as a finalizer holds it
+		return
+	}
 	w := as[workload](current)
+	c.adoptOrphans(ctl, w)
+	if h, _ := c.historyOf(w); w.Kind == "StatefulSet" {
+		h.add(current)
+	}
+	if ctl.resting && ctl.hasStatus {
+		return
+	}
+	c.refresh(ctl)
+	c.noteAvailability(ctl, w)
 	var status any
 	if w.Kind == "Job" {
 		status = c.runJob(ctl, w)
@@ -179,6 +208,20 @@ func (c *Cluster) refresh(ctl *controller) {
 		delete(c.controllers.byPod, m.uid)
 		return true
 	})
+}
+
+// noteAvailability works out when each member that has become ready is available, and has the controller act then.
+func (c *Cluster) noteAvailability(ctl *controller, w *workload) {
+	for _, m := range ctl.members {
+		switch box := c.sandboxes[m.uid]; {
+		case !m.isReady():
+			m.availableAt = time.Time{}
+		case m.availableAt.IsZero() && w.Spec.MinReadySeconds > 0 && box != nil && !box.loaded:
+			delay := secondsToDuration(int64(w.Spec.MinReadySeconds))
+			m.availableAt = time.Now().Add(delay)
+			c.after(delay, func() { c.prompt(ctl) })
+		}
+	}
 }
 
 // deleteOne deletes the last member that is not being deleted yet.
@@ -213,7 +256,7 @@ func (c *Cluster) addMember(ctl *controller, w *workload, number int, node strin
 	created := toObject(pod)
 	admitPod(created) // for its defaults; the template has been checked
 	c.insertNewPod(key{podResource, pod.Namespace, pod.Name}, created, c.controllers.placing)
-	c.enrol(ctl, w, created)
+	c.enrol(ctl, created, w.revision())
 	ctl.members[len(ctl.members)-1].pod = pod
 	c.prompt(ctl)
 }
@@ -224,3 +267,5 @@ func (ctl *controller) those(are func(*member) bool) []*member {
 
 func (m *member) isLive() bool  { return m.pod.DeletionTimestamp == nil && !isFinished(m.pod) }
 func (m *member) isReady() bool { return isHealthy(m.pod) }
+
+func (m *member) isAvailable() bool { return m.isReady() && !time.Now().Before(m.availableAt) }

@@ -15,6 +15,7 @@ import (
 type jobRecord struct {
 	outcomes  map[types.UID]corev1.PodPhase // of each pod that it has seen
 	notBefore time.Time
+	deadline  time.Time // at which the controller is going to be prompted
 }
 
 // runJob returns the Job's new status. The caller holds the lock.
@@ -25,10 +26,14 @@ func (c *Cluster) runJob(ctl *controller, w *workload) *batchv1.JobStatus {
 		return c.Status == corev1.ConditionTrue && (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed)
 	})
 	if ended || *cmp.Or(job.Spec.Suspend, new(false)) {
+		if !ended { // its deadline counts anew once it is resumed
+			status.StartTime = nil
+		}
 		c.deleteOne(active)
 		return status
 	}
-	status.StartTime = cmp.Or(status.StartTime, new(metav1.Now()))
+	status.StartTime = cmp.Or(status.StartTime, new(metav1.Now().Rfc3339Copy()))
+	isOverdue := c.awaitDeadline(ctl, job)
 	failedBefore := status.Failed
 	if ctl.countOutcomes(status); status.Failed > failedBefore {
 		delay := min(firstBackOff<<min(status.Failed-1, 10), maxBackOff)
@@ -53,6 +58,8 @@ func (c *Cluster) runJob(ctl *controller, w *workload) *batchv1.JobStatus {
 	switch status.Active = 0; {
 	case status.Failed > limit || restarts >= max(limit, 1):
 		end(batchv1.JobFailed, batchv1.JobReasonBackoffLimitExceeded, "Job has reached the specified backoff limit")
+	case isOverdue:
+		end(batchv1.JobFailed, batchv1.JobReasonDeadlineExceeded, "Job was active longer than specified deadline")
 	case remaining <= 0 && parallelism > 0:
 		status.CompletionTime = new(metav1.Now())
 		end(batchv1.JobComplete, batchv1.JobReasonCompletionsReached, "Reached expected number of succeeded pods")
@@ -64,6 +71,19 @@ func (c *Cluster) runJob(ctl *controller, w *workload) *batchv1.JobStatus {
 		}
 	}
 	return status
+}
+
+// awaitDeadline has the controller act when a Job's activeDeadlineSeconds are over, and reports whether they are.
+func (c *Cluster) awaitDeadline(ctl *controller, job *batchv1.Job) bool {
+	if job.Spec.ActiveDeadlineSeconds == nil {
+		return false
+	}
+	deadline := job.Status.StartTime.Add(secondsToDuration(*job.Spec.ActiveDeadlineSeconds))
+	if !deadline.Equal(ctl.job.deadline) {
+		ctl.job.deadline = deadline
+		c.after(time.Until(deadline), func() { c.prompt(ctl) })
+	}
+	return !time.Now().Before(deadline)
 }
 
 // countOutcomes counts each pod once. One that is deleted before it has succeeded has failed.

@@ -1,8 +1,10 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"hash/fnv"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,7 +22,8 @@ import (
 const revisionAnnotation = "deployment.kubernetes.io/revision"
 
 // A history is the earlier templates of one workload: a Deployment's ReplicaSets, or the ControllerRevisions of a
-// StatefulSet or a DaemonSet. It begins when the template first changes, unless a fixture has brought one.
+// StatefulSet or a DaemonSet. A StatefulSet has one from the start. Any other begins when the template first changes,
+// unless a fixture has brought one.
 type history struct {
 	cluster  *Cluster
 	owner    *workload
@@ -40,32 +43,52 @@ func (c *Cluster) historyOf(w *workload) (_ history, hasOne bool) {
 	return history{}, false
 }
 
-func (h history) entries() (owned []key) {
-	for _, k := range h.cluster.keysOf(h.resource) {
-		if k.namespace == h.owner.Namespace && metav1.IsControlledBy(h.cluster.objects[k], h.owner) {
-			owned = append(owned, k)
-		}
-	}
-	return owned
+// A revision is an entry of a history.
+type revision struct {
+	entry    object
+	number   int64
+	workload *workload // the owner, with the entry's template
 }
 
-// find returns the entry for a workload's template, or nil, and the highest number of any.
-func (h history) find(w *workload) (match object, highest int64) {
-	for _, k := range h.entries() {
+// revisions returns the entries, the oldest first.
+func (h history) revisions() (all []revision) {
+	for _, k := range h.cluster.keysOf(h.resource) {
 		entry := h.cluster.objects[k]
-		kept, number := as[workload](entry), int64(0)
+		if k.namespace != h.owner.Namespace || !metav1.IsControlledBy(entry, h.owner) {
+			continue
+		}
+		r := revision{entry: entry, workload: new(*h.owner)}
 		if h.owner.Kind == "Deployment" {
-			delete(kept.Spec.Template.Labels, h.hashKey)
-			number, _ = strconv.ParseInt(entry.GetAnnotations()[revisionAnnotation], 10, 64) // or it is the oldest
+			r.workload.Spec.Template = as[workload](entry).Spec.Template
+			delete(r.workload.Spec.Template.Labels, h.hashKey)
+			r.number, _ = strconv.ParseInt(entry.GetAnnotations()[revisionAnnotation], 10, 64) // or it is the oldest
 		} else {
 			patch, _ := entry.Object["data"].(map[string]any)
-			kept, number = as[workload](&unstructured.Unstructured{Object: patch}), as[appsv1.ControllerRevision](entry).Revision
+			r.workload.Spec.Template = as[workload](&unstructured.Unstructured{Object: patch}).Spec.Template
+			r.number = as[appsv1.ControllerRevision](entry).Revision
 		}
-		if highest = max(highest, number); kept.revision() == w.revision() {
-			match = entry
+		all = append(all, r)
+	}
+	slices.SortStableFunc(all, func(a, b revision) int { return cmp.Compare(a.number, b.number) })
+	return all
+}
+
+// find returns the entry for a template, which is given as by [workload.revision].
+func (h history) find(template string) (revision, bool) {
+	return h.latestOf(func(r revision) bool { return r.workload.revision() == template })
+}
+
+func (h history) named(name string) (revision, bool) {
+	return h.latestOf(func(r revision) bool { return r.entry.GetName() == name })
+}
+
+func (h history) latestOf(matches func(revision) bool) (revision, bool) {
+	for _, r := range slices.Backward(h.revisions()) {
+		if matches(r) {
+			return r, true
 		}
 	}
-	return match, highest
+	return revision{}, false
 }
 
 // noteTemplates makes the template that a workload has now its latest revision, after the one that it had before.
@@ -75,22 +98,29 @@ func (c *Cluster) noteTemplates(before, after object) {
 	if !hasOne || old.revision() == current.revision() {
 		return
 	}
-	if entry, _ := h.find(old); entry == nil {
+	if _, found := h.find(old.revision()); !found {
 		h.add(before)
 	}
 	h.add(after)
 }
 
+// add makes a workload's template the latest revision, unless it is.
 func (h history) add(stored object) {
 	w := as[workload](stored)
-	entry, highest := h.find(w)
-	if entry == nil {
+	latest, _ := h.latestOf(func(revision) bool { return true }) // or its number is 0
+	var entry object
+	switch known, found := h.find(w.revision()); {
+	case !found:
 		entry = h.newEntry(stored)
+	case known.entry == latest.entry:
+		return
+	default:
+		entry = known.entry.DeepCopy()
 	}
-	if entry = entry.DeepCopy(); h.owner.Kind == "Deployment" {
-		entry.SetAnnotations(labels.Merge(w.Annotations, labels.Set{revisionAnnotation: fmt.Sprint(highest + 1)}))
+	if h.owner.Kind == "Deployment" {
+		entry.SetAnnotations(labels.Merge(w.Annotations, labels.Set{revisionAnnotation: fmt.Sprint(latest.number + 1)}))
 	} else {
-		entry.Object["revision"] = highest + 1
+		entry.Object["revision"] = latest.number + 1
 	}
 	h.cluster.insert(key{h.resource, w.Namespace, entry.GetName()}, entry)
 }
@@ -103,8 +133,13 @@ func (h history) newEntry(stored object) object {
 	entry := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "apps/v1"}}
 	entry.SetNamespace(w.Namespace)
 	entry.SetName(w.Name + "-" + hash)
+	// The pods of a StatefulSet that was loaded without its history already bear the name that its status gives.
+	if name := w.Status.UpdateRevision; name != "" && w.Status.ObservedGeneration == w.Generation &&
+		h.cluster.objects[key{h.resource, w.Namespace, name}] == nil {
+		entry.SetName(name)
+	}
 	entry.SetLabels(labels.Merge(w.Spec.Template.Labels, labels.Set{h.hashKey: hash}))
-	entry.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(w, w.GroupVersionKind())})
+	entry.SetOwnerReferences([]metav1.OwnerReference{w.asOwner()})
 	template, _, _ := unstructured.NestedMap(stored.Object, "spec", "template")
 	if h.owner.Kind == "Deployment" {
 		_ = unstructured.SetNestedField(template, hash, "metadata", "labels", h.hashKey) // it has labels
@@ -125,20 +160,11 @@ func (c *Cluster) labelRevision(w *workload, pod *corev1.Pod) {
 	if !hasOne {
 		return
 	}
-	if entry, _ := h.find(w); entry != nil {
-		hash := strings.TrimPrefix(entry.GetName(), w.Name+"-")
+	if own, found := h.find(w.revision()); found {
+		hash := strings.TrimPrefix(own.entry.GetName(), w.Name+"-")
 		if w.Kind == "StatefulSet" {
-			hash = entry.GetName()
+			hash = own.entry.GetName()
 		}
 		pod.Labels = labels.Merge(pod.Labels, labels.Set{h.hashKey: hash})
-	}
-}
-
-// dropHistory does what the garbage collector would, once a workload has gone.
-func (c *Cluster) dropHistory(gone object) {
-	if h, hasOne := c.historyOf(as[workload](gone)); hasOne {
-		for _, k := range h.entries() {
-			c.write(k, nil)
-		}
 	}
 }

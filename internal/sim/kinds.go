@@ -48,14 +48,16 @@ func (k kind) has(subresource string) bool {
 func (k kind) builtIn() bool { return scheme.Scheme.Recognizes(k.groupVersion().WithKind(k.Kind)) }
 
 var (
-	podResource        = schema.GroupResource{Resource: "pods"}
-	nodeResource       = schema.GroupResource{Resource: "nodes"}
-	namespaceResource  = schema.GroupResource{Resource: "namespaces"}
-	configMapResource  = schema.GroupResource{Resource: "configmaps"}
-	secretResource     = schema.GroupResource{Resource: "secrets"}
-	budgetResource     = schema.GroupResource{Group: "policy", Resource: "poddisruptionbudgets"}
-	reviewResource     = schema.GroupResource{Group: "authorization.k8s.io", Resource: "selfsubjectaccessreviews"}
-	definitionResource = schema.GroupResource{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}
+	podResource         = schema.GroupResource{Resource: "pods"}
+	nodeResource        = schema.GroupResource{Resource: "nodes"}
+	namespaceResource   = schema.GroupResource{Resource: "namespaces"}
+	configMapResource   = schema.GroupResource{Resource: "configmaps"}
+	secretResource      = schema.GroupResource{Resource: "secrets"}
+	claimResource       = schema.GroupResource{Resource: "persistentvolumeclaims"}
+	statefulSetResource = schema.GroupResource{Group: "apps", Resource: "statefulsets"}
+	budgetResource      = schema.GroupResource{Group: "policy", Resource: "poddisruptionbudgets"}
+	reviewResource      = schema.GroupResource{Group: "authorization.k8s.io", Resource: "selfsubjectaccessreviews"}
+	definitionResource  = schema.GroupResource{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}
 )
 
 func newKind(apiVersion, name string, namespaced bool, shortNames ...string) kind {

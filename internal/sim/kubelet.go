@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"maps"
+	"math"
 	"net/netip"
 	"slices"
 	"time"
@@ -33,7 +34,9 @@ type sandbox struct {
 	key key
 	// adopted is whether the pod was loaded with a status. Its containers then stay as that says,
 	// and those that run do nothing, until something is done to them.
-	adopted  bool
+	adopted bool
+	// loaded is whether the pod came with a fixture. It then has no probes to pass, and is available as soon as ready.
+	loaded   bool
 	open     bool // containers may start
 	stopping bool
 	runs     map[string]*run // the latest of each container
@@ -91,6 +94,10 @@ func (c *Cluster) place(k key, delay time.Duration) {
 	c.write(k, toObject(pod))
 
 	box := c.newSandbox(k, pod)
+	box.loaded = delay == 0
+	if seconds := pod.Spec.ActiveDeadlineSeconds; seconds != nil {
+		c.after(secondsToDuration(*seconds), func() { c.exceedDeadline(box) })
+	}
 	open := func() {
 		box.open = true
 		c.sync(box)
@@ -102,11 +109,27 @@ func (c *Cluster) place(k key, delay time.Duration) {
 	}
 }
 
+// secondsToDuration does not overflow, whatever a manifest says.
+func secondsToDuration(seconds int64) time.Duration {
+	return time.Duration(min(seconds, math.MaxInt32)) * time.Second
+}
+
+// exceedDeadline fails a pod that has been on its node for activeDeadlineSeconds, and ends its containers.
+func (c *Cluster) exceedDeadline(box *sandbox) {
+	c.editPod(box, func(pod *corev1.Pod) {
+		if !isFinished(pod) {
+			pod.Status.Phase, pod.Status.Reason = corev1.PodFailed, "DeadlineExceeded"
+			pod.Status.Message = "Pod was active on the node longer than the specified deadline"
+		}
+	})
+	c.podChanged(box.key)
+}
+
 // adopt takes on a pod that was loaded with a status, and changes nothing in it.
 func (c *Cluster) adopt(k key) {
 	pod := c.pod(k)
 	box := c.newSandbox(k, pod)
-	box.adopted, box.open = true, true
+	box.adopted, box.loaded, box.open = true, true, true
 	for _, container := range containersOf(pod) {
 		if container.status().State.Running != nil {
 			c.startContainer(box, container, true)
@@ -239,6 +262,7 @@ func (c *Cluster) deletePod(k key, graceSeconds *int64) object {
 		marked.SetDeletionGracePeriodSeconds(&grace)
 		c.commit(k, marked)
 	}
+	c.finalizeLater(k)
 	if box != nil {
 		box.stopping = false // a shorter grace period counts
 		c.stop(box, grace)

@@ -196,7 +196,9 @@ func (l *load) add(o object) error {
 		return err
 	}
 	k := kind.keyOf(o)
-	if l.objects[k] != nil || l.cluster.objects[k] != nil && k.resource != namespaceResource {
+	// The simulator makes namespaces and claims by itself, and a fixture may come with its own afterwards.
+	mayReplace := k.resource == namespaceResource || k.resource == claimResource && l.cluster.origins[k] == made
+	if l.objects[k] != nil || l.cluster.objects[k] != nil && !mayReplace {
 		return fmt.Errorf("there is another %s named %s", kind.Kind, k.name)
 	}
 	l.objects[k], l.order = o, append(l.order, k)

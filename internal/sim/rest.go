@@ -1,9 +1,8 @@
 package sim
 
 import (
-	"encoding/json"
 	"errors"
-	"maps"
+	"slices"
 	"time"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
@@ -44,6 +43,9 @@ func (c *Cluster) create(r call, body []byte) (object, error) {
 	}
 	if r.verb() == "create" && r.URL.Query().Has("fieldManager") {
 		created = trackOwners(r, nil, created)
+	}
+	if r.kind.groupResource() == claimResource && !slices.Contains(created.GetFinalizers(), claimProtection) {
+		created.SetFinalizers(append(created.GetFinalizers(), claimProtection))
 	}
 	switch {
 	case r.isDryRun():
@@ -186,70 +188,14 @@ func (c *Cluster) replace(kind kind, current, updated object) error {
 	if !equality.Semantic.DeepEqual(current.Object["spec"], updated.Object["spec"]) {
 		updated.SetGeneration(current.GetGeneration() + 1)
 	}
-	switch c.commit(k, updated); k.resource {
+	c.commit(k, updated)
+	switch k.resource {
 	case podResource:
 		c.podChanged(k)
+	case claimResource:
+		c.after(reactionDelay, func() { c.expandClaim(k) })
 	case configMapResource, secretResource:
 		c.retryConfiguration()
 	}
 	return nil
-}
-
-func (c *Cluster) serveDelete(r call, current object, body []byte) (object, error) {
-	var options metav1.DeleteOptions
-	if err := json.Unmarshal(body, &options); err != nil && len(body) > 0 {
-		return nil, err
-	}
-	return c.deleteWith(r, current, options)
-}
-
-func (c *Cluster) deleteWith(r call, current object, options metav1.DeleteOptions) (object, error) {
-	if p := options.Preconditions; p != nil && (p.UID != nil && *p.UID != current.GetUID() ||
-		p.ResourceVersion != nil && *p.ResourceVersion != current.GetResourceVersion()) {
-		return nil, apierrors.NewConflict(r.kind.groupResource(), r.name, errors.New("precondition failed"))
-	}
-	if len(options.DryRun) > 0 || r.isDryRun() {
-		return current, nil
-	}
-	return c.delete(r.key(), options.GracePeriodSeconds)
-}
-
-// delete begins the deletion of an object that exists. Only a pod has a grace period.
-func (c *Cluster) delete(k key, graceSeconds *int64) (object, error) {
-	if k.resource == podResource {
-		return c.deletePod(k, graceSeconds), nil
-	}
-	for other := range maps.Keys(c.objects) {
-		if k.resource == namespaceResource && other.namespace == k.name {
-			return nil, notImitated("the deletion of a namespace that has objects in it")
-		}
-	}
-	doomed := c.objects[k].DeepCopy()
-	if doomed.GetDeletionTimestamp() == nil {
-		doomed.SetDeletionTimestamp(new(metav1.Now()))
-	}
-	doomed.SetDeletionGracePeriodSeconds(new(int64(0)))
-	c.commit(k, doomed)
-	return doomed, nil
-}
-
-// commit stores an object, or removes it if it is being deleted and nothing holds it back.
-func (c *Cluster) commit(k key, updated object) {
-	grace := updated.GetDeletionGracePeriodSeconds()
-	if updated.GetDeletionTimestamp() == nil || len(updated.GetFinalizers()) > 0 || grace != nil && *grace > 0 {
-		c.write(k, updated)
-		return
-	}
-	if k.resource == definitionResource {
-		defined := definedKind(updated).groupResource()
-		for _, other := range c.keysOf(defined) {
-			c.write(other, nil)
-		}
-		c.kinds = c.kinds.without(defined)
-	}
-	if box := c.sandboxes[updated.GetUID()]; box != nil && box.key == k {
-		box.kill()
-		delete(c.sandboxes, updated.GetUID())
-	}
-	c.write(k, nil)
 }

@@ -30,6 +30,8 @@ type run struct {
 	crash         *Crash              // what is to be reported in place of the kill
 	usage         corev1.ResourceList // nil for the default
 	ended, due    bool                // due is whether the next run may start
+	// readinessIsSet is whether a test has said if it is ready, which goes before its probe.
+	readinessIsSet bool
 }
 
 // startContainer starts a run and edits the container's status. An idle one does nothing.
@@ -71,7 +73,9 @@ func (c *Cluster) startContainer(box *sandbox, spec container, idle bool) {
 		}
 	}
 	box.runs[spec.Name] = r
-	status.Ready, status.Started = spec.list == appList || spec.isSidecar(), new(true)
+	serves := spec.list == appList || spec.isSidecar()
+	isProbed := serves && spec.ReadinessProbe != nil && !box.loaded && !idle && program == nil
+	status.Ready, status.Started = serves && !isProbed, new(true)
 	status.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(r.began)}}
 
 	record := &commandRecord{}
@@ -81,6 +85,12 @@ func (c *Cluster) startContainer(box *sandbox, spec container, idle bool) {
 	spec.pod = spec.pod.DeepCopy()
 	// On a test's clock, this makes containers that start together run in the same order each time.
 	stagger := time.Duration(c.starting) * time.Microsecond
+	if isProbed {
+		c.spawn(func() {
+			time.Sleep(stagger)
+			c.probeReadiness(box, spec, r, argv)
+		})
+	}
 	c.spawn(func() {
 		defer options.Resting()
 		if time.Sleep(stagger); spec.Stdin { // it may wait for input for good

@@ -12,6 +12,7 @@ import (
 const defaultNode = "node-1"
 
 // schedule gives a pod that has none the first node that is not cordoned, and reports whether it has one.
+// If all are cordoned, a pod that tolerates that gets the first.
 func (c *Cluster) schedule(k key, pod *corev1.Pod) bool {
 	whyNot := corev1.PodReasonSchedulingGated
 	switch {
@@ -22,6 +23,9 @@ func (c *Cluster) schedule(k key, pod *corev1.Pod) bool {
 		return false
 	default:
 		pod.Spec.NodeName = c.openNode()
+		if pod.Spec.NodeName == "" && slices.ContainsFunc(pod.Spec.Tolerations, toleratesCordon) {
+			pod.Spec.NodeName = c.nodes()[0].name
+		}
 		if pod.Spec.NodeName != "" {
 			return true
 		}
@@ -37,6 +41,11 @@ func (c *Cluster) schedule(k key, pod *corev1.Pod) bool {
 		c.write(k, toObject(pod))
 	}
 	return false
+}
+
+func toleratesCordon(t corev1.Toleration) bool {
+	return (t.Key == corev1.TaintNodeUnschedulable || t.Key == "" && t.Operator == corev1.TolerationOpExists) &&
+		(t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
 }
 
 func (c *Cluster) openNode() string {

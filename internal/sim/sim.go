@@ -74,7 +74,9 @@ func New(options Options) *Cluster {
 		seenPods: map[string]bool{}, origins: map[key]origin{}, loadedLogs: map[logKey]*containerLog{},
 		soundness: soundness{warned: map[string]bool{}}, minorVersion: 37,
 	}
-	c.controllers = controllers{byKey: map[key]*controller{}, byPod: map[types.UID]*controller{}}
+	c.controllers = controllers{
+		byKey: map[key]*controller{}, byPod: map[types.UID]*controller{}, estates: map[key]estate{},
+	}
 	c.lifetime, c.end = context.WithCancel(context.Background())
 	c.ensureNamespace(corev1.NamespaceDefault)
 	c.network = serveInMemory(c)

@@ -27,8 +27,18 @@ type workload struct {
 		Strategy             appsv1.DeploymentStrategy        `json:"strategy"`
 		UpdateStrategy       appsv1.StatefulSetUpdateStrategy `json:"updateStrategy"`
 		VolumeClaimTemplates []corev1.PersistentVolumeClaim   `json:"volumeClaimTemplates"`
+		MinReadySeconds      int32                            `json:"minReadySeconds"`
+		PodManagementPolicy  appsv1.PodManagementPolicyType   `json:"podManagementPolicy"`
+		ClaimRetention       claimRetention                   `json:"persistentVolumeClaimRetentionPolicy"`
 	} `json:"spec"`
+	Status struct {
+		ObservedGeneration int64  `json:"observedGeneration"`
+		CurrentRevision    string `json:"currentRevision"`
+		UpdateRevision     string `json:"updateRevision"`
+	} `json:"status"`
 }
+
+type claimRetention = appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy
 
 // isControlled reports whether an object gets a controller. A ReplicaSet leaves its pods to its Deployment.
 func isControlled(o object) bool {
@@ -81,6 +91,10 @@ func (w *workload) revision() string {
 	return string(encoded)
 }
 
+func (w *workload) asOwner() metav1.OwnerReference {
+	return *metav1.NewControllerRef(w, w.GroupVersionKind())
+}
+
 func (w *workload) podName(number int) string { return fmt.Sprint(w.Name, "-", number) }
 
 func (w *workload) newPod(number int) *corev1.Pod {
@@ -89,7 +103,7 @@ func (w *workload) newPod(number int) *corev1.Pod {
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: w.Namespace, Name: w.podName(number), Labels: template.Labels, Annotations: template.Annotations,
 			Finalizers:      template.Finalizers,
-			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(w, w.GroupVersionKind())},
+			OwnerReferences: []metav1.OwnerReference{w.asOwner()},
 		}}
 	switch w.Kind {
 	case "Job":
