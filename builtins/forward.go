@@ -37,6 +37,7 @@ func (h host) forward(call *runtime.Call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
+	// It stays open when the script drops it, as that may have kept only its URL.
 	forward, _, release, err := outliving(c, "a forward to "+target.Name,
 		func(lifetime context.Context) (*core.Forward, error) {
 			return c.client.Forward(lifetime, target, options)
@@ -44,7 +45,6 @@ func (h host) forward(call *runtime.Call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	call.Cleanup(release) // a script may keep only its URL
 	address, err := netip.ParseAddrPort(forward.Addr().String())
 	if err != nil {
 		return nil, err

@@ -156,12 +156,13 @@ func (h host) follow(call *runtime.Call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	logs := &followedLogs{source: source}
+	logs := &followedLogs{release: release}
 	logs.lineStream = lineStream{call: call, what: what, mayIdle: true, next: receiver(source.Lines(), func() error {
+		defer release()
 		logs.timedOut.Store(source.TimedOut())
 		return source.Err()
 	}, logLineValue)}
-	holdUntilDropped(lifetime, call, logs, release)
+	releaseWhenDropped(lifetime, logs, release)
 	return logs, nil
 }
 
@@ -178,7 +179,7 @@ func logLineValue(line core.LogLine) starlark.Value {
 // followedLogs are what pod.follow returns.
 type followedLogs struct {
 	lineStream
-	source   *core.Following
+	release  func()
 	timedOut atomic.Bool
 }
 
@@ -188,7 +189,7 @@ func (l *followedLogs) Attr(name string) (starlark.Value, error) { return attrOf
 func (l *followedLogs) members() ([]data.Field, []runtime.Builtin) {
 	timedOut := func() starlark.Value { return starlark.Bool(l.timedOut.Load()) }
 	closer := func(*runtime.Call) (starlark.Value, error) {
-		l.source.Close()
+		l.release()
 		return nil, nil
 	}
 	return []data.Field{{Name: "timed_out", Type: "bool", Compute: timedOut}},

@@ -11,7 +11,6 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/runstate"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -33,24 +32,26 @@ func (p *process) follow(call *runtime.Call) (starlark.Value, error) {
 	if err := call.Unpack("timeout", &timeout); err != nil {
 		return nil, err
 	}
-	var site runstate.CallSite
-	// Only Block knows the call's place in the script. It cannot fail here.
-	_ = runtime.Block(call, "", func(ctx context.Context) error { site = runstate.CallSiteOf(ctx); return nil })
-	lifetime, end := context.WithCancel(runstate.WithCallSite(context.WithoutCancel(call.Context()), site))
 	lines, failure := make(chan outputLine, 256), new(error)
-	go func() {
-		defer close(lines)
-		defer end()
-		*failure = sendLines(lifetime, p.Process, time.Duration(timeout), lines)
-	}()
 	next := receiver(lines, func() error { return *failure }, outputLineValue)
 	f := &lineStream{call: call, what: p.Process.String(), next: next}
-	holdUntilDropped(lifetime, call, f, func() {
-		end()
-		for range lines { // until its goroutine has ended
+	return f, runtime.Block(call, "", func(ctx context.Context) error {
+		lifetime, end := lifetimeOf(ctx)
+		release := func() {
+			end()
+			for range lines { // until its goroutine has ended
+			}
 		}
+		forget := hold(ctx, "the output of "+f.what, func(context.Context) error { release(); return nil })
+		go func() {
+			defer close(lines)
+			defer end()
+			defer forget()
+			*failure = sendLines(lifetime, p.Process, time.Duration(timeout), lines)
+		}()
+		releaseWhenDropped(lifetime, f, release)
+		return nil
 	})
-	return f, nil
 }
 
 // sendLines returns no error for a code other than 0. What had arrived is sent before any other.

@@ -70,10 +70,12 @@ func (h host) debugSession(call *runtime.Call) (starlark.Value, error) {
 func (c cluster) openSession(
 	what string, byName bool, open func(context.Context) (*core.Session, error),
 ) (starlark.Value, error) {
-	return fetch(c, what, open, func(opened *core.Session) starlark.Value {
-		s := &session{Session: opened, client: c.client, byName: byName}
-		c.call.Finally(s.close)
-		return s
+	s := &session{client: c.client, byName: byName}
+	return s, c.block(what, func(ctx context.Context) (err error) {
+		if s.Session, err = open(ctx); err == nil {
+			s.forget = hold(ctx, s.String(), s.Close)
+		}
+		return err
 	})
 }
 
@@ -84,6 +86,7 @@ type session struct {
 	client *core.Client
 	byName bool // it was opened for whichever pod has a name, so its files are that pod's, as its commands are
 	closed bool
+	forget func() // takes it from what the run has to end
 }
 
 func (s *session) String() string {
@@ -107,6 +110,9 @@ func (s *session) close(call *runtime.Call) error {
 		return nil
 	}
 	err := runtime.Block(call, "the end of "+s.String(), s.Close)
-	s.closed = err == nil
+	if err == nil {
+		s.closed = true
+		s.forget()
+	}
 	return err
 }

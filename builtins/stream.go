@@ -13,7 +13,6 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/runstate"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/internal/stream"
 	"github.com/kstar-run/kstar/runtime"
@@ -38,19 +37,19 @@ func (h host) streamOf(prepare func(*runtime.Call) (launcher, error)) func(*runt
 			return nil, err
 		}
 		s.redirected = output.file != "" || output.options.Stdout != nil
-		lifetime := context.WithoutCancel(call.Context())
+		s.hasNewInput.Store(s.stdin.stdinArg != stdinArg{})
 		err = runtime.Block(call, command.what, func(ctx context.Context) error {
-			s.start(runstate.WithCallSite(lifetime, runstate.CallSiteOf(ctx)), command, output)
+			s.start(ctx, command, output)
 			err := s.AwaitStart(ctx)
 			if err != nil {
 				s.Close()
+				s.forget()
 			}
 			return err
 		})
 		if err != nil {
 			return nil, cmp.Or(s.stdin.sourceFailure(err), err)
 		}
-		call.Cleanup(func() { s.endWithRun(lifetime) })
 		return s, nil
 	}
 }
@@ -66,8 +65,10 @@ type streamValue struct {
 	redirected bool // its stdout goes to a file
 	result     atomic.Pointer[core.Result]
 
-	claimed bool        // as another command's input
-	settled atomic.Bool // the script has learnt its outcome, or has said that it does not care
+	claimed     bool        // as another command's input
+	settled     atomic.Bool // the script has learnt its outcome, or has said that it does not care
+	hasNewInput atomic.Bool // it has been given input since the script last read any of its output
+	forget      func()      // takes it from what the run has to end
 }
 
 // A conversationArg is a stdinArg that may be True, for input that the script writes as it goes.
@@ -84,9 +85,16 @@ func (c *conversationArg) Unpack(v starlark.Value) error {
 	return c.stdinArg.Unpack(v)
 }
 
-func (s *streamValue) start(lifetime context.Context, command launcher, out output) {
+// start runs the command. The run keeps the stream only while it is running, or has a failure to report.
+func (s *streamValue) start(ctx context.Context, command launcher, out output) {
+	s.forget = hold(ctx, s.what, s.endWithRun)
 	options := stream.Options{What: s.what, MaxOutput: out.options.MaxOutput, Converses: s.stdin.converses}
-	s.Stream = stream.Start(lifetime, options, func(ctx context.Context, ends stream.Ends) error {
+	options.OnEnd = func(err error) {
+		if s.settled.Load() || !s.isFailure(err) {
+			s.forget()
+		}
+	}
+	s.Stream = stream.Start(context.WithoutCancel(ctx), options, func(ctx context.Context, ends stream.Ends) error {
 		ctx, cancel := command.limited(ctx)
 		defer cancel()
 		in := s.stdin.stdinArg
@@ -112,7 +120,7 @@ func (s *streamValue) claimAsInput() error {
 		return fault.New(fault.Invalid, "the output of %s goes to its stdout_file", s)
 	}
 	s.claimed = true
-	s.settled.Store(true)
+	s.settle()
 	return nil
 }
 
@@ -134,12 +142,35 @@ func (s *streamValue) resultValue(stdout, stderr string) starlark.Value {
 	return resultValue(&result)
 }
 
-// endWithRun closes the stream, and says what a script that has not waited for it would otherwise never learn.
-func (s *streamValue) endWithRun(ctx context.Context) {
-	s.Close()
-	if _, _, _, err := s.Wait(ctx); err != nil && !s.settled.Load() && (s.check || !stream.IsOwnExit(err)) {
-		s.call.Logger().WarnContext(ctx, "the script neither waited for a stream nor closed it: "+err.Error())
+// isFailure reports whether the command's error counts under the stream's check.
+func (s *streamValue) isFailure(err error) bool {
+	return err != nil && (s.check || !stream.IsOwnExit(err))
+}
+
+// settle notes that the script needs no report of the stream at the end of the run.
+func (s *streamValue) settle() {
+	s.settled.Store(true)
+	if s.HasEnded() {
+		s.forget()
 	}
+}
+
+// endWithRun closes the stream, and reports what a script that has not asked would otherwise never learn.
+func (s *streamValue) endWithRun(ctx context.Context) error {
+	s.Close()
+	_, _, _, err := s.Wait(ctx)
+	switch {
+	case s.settled.Load() || !s.isFailure(err):
+	case s.WasClosedEarly() && s.hasNewInput.Load():
+		return fault.New(fault.Failed, "the run ended before %s did, which may not have dealt with its input", s.what).
+			WithHint("call the stream's .wait() to let it finish, or .close() to give it up")
+	case s.WasClosedEarly() || !s.check:
+		s.call.Logger().WarnContext(ctx, "the script neither waited for a stream nor closed it: "+err.Error())
+	default:
+		return fault.Wrap(err, "a stream failed, and the script never asked about it: %w", err).
+			WithHint("call its .wait() to handle that; if it does not matter, call .close(), or start it with check=False")
+	}
+	return nil
 }
 
 func (s *streamValue) String() string { return "<stream of " + s.what + ">" }
@@ -174,7 +205,7 @@ func (s *streamValue) block(call *runtime.Call, fn func(context.Context) error) 
 // noteRaised takes an error that the script is about to get. After a call's own timeout the stream goes on.
 func (s *streamValue) noteRaised(err error) {
 	if err != nil && s.HasEnded() {
-		s.settled.Store(true)
+		s.settle()
 	}
 }
 
@@ -186,6 +217,9 @@ func (s *streamValue) write(call *runtime.Call) (starlark.Value, error) {
 	}
 	if err := text.Unpack(revealed(value)); err != nil {
 		return nil, err
+	}
+	if text != "" {
+		s.hasNewInput.Store(true)
 	}
 	return nil, s.block(call, func(ctx context.Context) error { return s.Write(ctx, string(text)) })
 }
@@ -203,6 +237,9 @@ func (s *streamValue) expect(call *runtime.Call) (starlark.Value, error) {
 		text, err = s.Expect(ctx, pattern)
 		return err
 	})
+	if err == nil {
+		s.hasNewInput.Store(false)
+	}
 	return starlark.String(text), err
 }
 
@@ -220,7 +257,7 @@ func (s *streamValue) wait(call *runtime.Call) (starlark.Value, error) {
 	if !ended {
 		return nil, err
 	}
-	s.settled.Store(true)
+	s.settle()
 	if failure := s.stdin.sourceFailure(err); failure != nil {
 		return nil, failure
 	}
@@ -232,21 +269,26 @@ func (s *streamValue) wait(call *runtime.Call) (starlark.Value, error) {
 }
 
 func (s *streamValue) close(call *runtime.Call) (starlark.Value, error) {
-	s.settled.Store(true)
+	s.settle()
 	return nil, runtime.Block(call, "the end of "+s.what, func(context.Context) error { s.Close(); return nil })
 }
 
-// Iterate gives the lines. The command's own code is for wait to tell.
+// Iterate gives the lines, and at their end raises the command's failure.
 func (s *streamValue) Iterate() starlark.Iterator {
 	return &lineStream{call: s.call, what: s.what, next: func(ctx context.Context) (starlark.Value, error) {
 		line, err := s.NextLine(ctx)
 		if line != nil {
+			s.hasNewInput.Store(false)
 			return outputLineValue(outputLine{line.Output, line.Text}), nil
 		}
-		if stream.IsOwnExit(err) {
+		if !s.isFailure(err) {
 			return nil, nil
 		}
 		s.noteRaised(err)
+		if stream.IsOwnExit(err) {
+			remedy := cmp.Or(fault.HintOf(err), "to go on whatever the exit code is, start the stream with check=False")
+			err = commandError{fault.Wrap(err, "%w", err).WithHint("%s", remedy), s.resultValue("", "")}
+		}
 		return nil, err
 	}}
 }

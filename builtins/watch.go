@@ -92,24 +92,25 @@ func (h host) watch(call *runtime.Call, kind string, awaitKind bool) (starlark.V
 	}
 
 	cluster.timeout = 0 // it is the watch's own
-	source, lifetime, release, err := outliving(cluster, "the start of a watch of "+kind,
+	source, lifetime, release, err := outliving(cluster, "a watch of "+kind,
 		func(lifetime context.Context) (*core.Watch, error) {
 			return cluster.client.Watch(lifetime, kind, options)
 		})
 	if err != nil {
 		return nil, err
 	}
-	f := &feed{Watch: source, kind: kind, client: cluster.client}
-	holdUntilDropped(lifetime, call, f, release)
+	f := &feed{Watch: source, kind: kind, client: cluster.client, release: release}
+	releaseWhenDropped(lifetime, f, release)
 	return &watch{call: call, feeds: []*feed{f}}, nil
 }
 
 // A feed is one watch of the core, which merged watches share.
 type feed struct {
 	*core.Watch
-	kind   string
-	client *core.Client
-	ended  bool // without an error
+	kind    string
+	client  *core.Client
+	release func()
+	ended   bool // without an error
 }
 
 // A watch is the value that scripts loop over. It is its own iterator, so a second loop goes on
@@ -153,7 +154,7 @@ func (w *watch) members() ([]data.Field, []runtime.Builtin) {
 func (w *watch) close(call *runtime.Call) (starlark.Value, error) {
 	return nil, runtime.Block(call, "", func(context.Context) error {
 		for _, f := range w.feeds {
-			f.Close()
+			f.release()
 		}
 		return nil
 	})
@@ -210,6 +211,7 @@ func receive(ctx context.Context, feeds []*feed) (*feed, *core.Event, error) {
 	}
 	from := feeds[chosen-1]
 	if !open {
+		defer from.release()
 		return from, nil, from.Err()
 	}
 	event, _ := reflect.TypeAssert[core.Event](received)

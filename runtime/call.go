@@ -109,10 +109,14 @@ func (c *Call) Finally(fn func(*Call) error) {
 // If it takes long, the log says that the script is waiting for what, such as "pod web-0".
 func Block(call *Call, what string, fn func(context.Context) error) error {
 	t := call.run.current
+	return t.block(what, t.site(), fn)
+}
+
+func (t *task) block(what string, site runstate.CallSite, fn func(context.Context) error) error {
 	if what != "" {
-		defer call.run.waits.begin(call.run.secrets.Redact(what))()
+		defer t.run.waits.begin(t.run.secrets.Redact(what))()
 	}
-	ctx := runstate.WithCallSite(t.ctx, t.site())
+	ctx := runstate.WithCallSite(t.ctx, site)
 	err := t.unlocked(func() error { return fn(ctx) })
 	if err != nil && t.ctx.Err() != nil {
 		return stoppedBy(t.ctx, err)

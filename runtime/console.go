@@ -56,7 +56,7 @@ func (c *Console) Eval(ctx context.Context, source Source) (Result, error) {
 		return starlark.None, nil
 	})
 	var failure *Error
-	c.run.steps = 0
+	c.run.steps, c.run.atPrompt = 0, true
 	c.run.phase(ctx, func(t *task) {
 		failure = t.protect(func() error {
 			_, err := t.execute(m, c.names)

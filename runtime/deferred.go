@@ -8,6 +8,7 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"github.com/kstar-run/kstar/internal/clock"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/runstate"
 )
@@ -20,8 +21,8 @@ func deferredBuiltins() []Builtin {
 				return nil, deferCall(call, false)
 			},
 			Doc: "Calls `fn` when the script or the innermost `scope` ends, however it ends, last first. After a " +
-				"signal or the deadline deferred calls get 30 s together. The first error wins, and a deferred " +
-				"call that fails makes an otherwise good run fail.",
+				"signal or the deadline deferred calls get `--grace` together, by default 10 minutes. The first " +
+				"error wins, and a deferred call that fails makes an otherwise good run fail.",
 		},
 		{
 			Name: "on_failure", Returns: "None", Params: "fn: function[any, error]",
@@ -85,10 +86,8 @@ func (s *scope) pop() deferredCall {
 // perform makes a deferred call after first, which is nil if all has gone well, and returns the
 // failure that then counts.
 func (t *task) perform(call deferredCall, first *Error) *Error {
-	exit, exited := first.exit()
-	hasFailed := first != nil && (!exited || exit.code != 0)
 	if call.onFailure {
-		if !hasFailed {
+		if !first.isFailure() {
 			return first
 		}
 		call.args = starlark.Tuple{first.value()}
@@ -99,9 +98,9 @@ func (t *task) perform(call deferredCall, first *Error) *Error {
 	t.defers = true
 	_, failure := t.call(call.fn, call.args, call.kwargs)
 	t.defers = outer
-	switch exit, exited := failure.exit(); {
-	case failure == nil || exited && exit.code == 0:
-	case !hasFailed:
+	switch _, exited := failure.exit(); {
+	case !failure.isFailure():
+	case !first.isFailure():
 		return failure
 	case !exited:
 		t.run.logger.ErrorContext(t.ctx, "a deferred call failed too: "+failure.Error())
@@ -125,43 +124,91 @@ func runScope(call *Call) (starlark.Value, error) {
 	outer, inner := t.scope, new(scope)
 	t.scope = inner
 	value, failure := t.call(fn, call.args, call.kwargs)
-	own := t.ctx
-	t.ctx = t.phase // the failure of a sibling must not stop the cleaning up
-	for len(*inner) > 0 && t.ctx.Err() == nil && !t.run.isOutOfSteps() {
-		failure = t.perform(inner.pop(), failure)
-	}
+	failure = t.leave(inner, failure)
 	// A script that has been stopped can call nothing, so the rest joins its own deferred calls.
-	t.ctx, t.scope, *outer = own, outer, append(*outer, *inner...)
-	if failure != nil {
+	t.scope, *outer = outer, append(*outer, *inner...)
+	switch {
+	case failure != nil:
 		return nil, failure
+	case t.ctx.Err() != nil:
+		return nil, stoppedBy(t.ctx, nil)
 	}
 	return value, nil
 }
 
-// runDeferred runs every deferred call, and returns the first failure, the script's included.
-func (r *run) runDeferred(ctx context.Context, first *Error) *Error {
-	graceCtx, endGrace := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer endGrace(nil)
-	defer context.AfterFunc(ctx, func() {
-		select {
-		case <-time.After(deferGrace):
-			endGrace(fmt.Errorf("deferred calls had their %s: %w", deferGrace, context.Cause(ctx)))
-		case <-graceCtx.Done():
-		}
-	})()
+// leave makes the deferred calls of a scope until the script is stopped. The one that is under way then gets the grace.
+func (t *task) leave(inner *scope, failure *Error) *Error {
+	own, phase := t.ctx, t.phase
+	defer func() { t.ctx, t.phase = own, phase }()
+	if !t.defers && !t.run.atPrompt {
+		graceCtx, release := t.run.withGrace(phase)
+		defer release()
+		t.phase = graceCtx
+	}
+	t.ctx = t.phase // the failure of a sibling must not stop the cleaning up
+	for len(*inner) > 0 && phase.Err() == nil && !t.run.isOutOfSteps() {
+		failure = t.perform(inner.pop(), failure)
+	}
+	return failure
+}
 
+// withGrace returns the context for deferred calls, which outlasts ctx by what is left of the run's grace.
+func (r *run) withGrace(ctx context.Context) (_ context.Context, release func()) {
+	graceCtx, end := context.WithCancelCause(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		cause := context.Cause(ctx)
+		if fault.Is(cause, fault.Limit) { // the script is out of control
+			end(cause)
+			return
+		}
+		r.graceEnds.CompareAndSwap(nil, new(time.Now().Add(r.grace)))
+		if clock.Sleep(graceCtx, time.Until(*r.graceEnds.Load())) == nil {
+			end(fmt.Errorf("%w of %s: %w", runstate.ErrGraceOver, r.grace, cause))
+		}
+	})
+	return graceCtx, func() { stop(); end(nil) }
+}
+
+// runDeferred runs every deferred call, and then ends what the script has left open. It returns the first failure,
+// the script's included.
+func (r *run) runDeferred(ctx context.Context, first *Error) *Error {
+	graceCtx, release := r.withGrace(ctx)
+	defer release()
 	r.steps = 0
 	for {
 		if first == nil && ctx.Err() != nil {
 			first = &Error{err: stoppedBy(ctx, nil)}
 		}
 		if len(r.deferred) == 0 {
-			return first
+			break
 		}
 		r.phase(graceCtx, func(t *task) {
 			call := r.deferred.pop()
 			t.callers = call.site
 			first = t.perform(call, first)
 		})
+	}
+	r.phase(graceCtx, func(t *task) { first = t.endOpen(first) })
+	return first
+}
+
+// endOpen ends what the builtins have started and the script has not ended, newest first.
+func (t *task) endOpen(first *Error) *Error {
+	for {
+		open, isOne := t.run.state.TakeOpen()
+		if !isOne {
+			return first
+		}
+		open.Site.Deferred = true
+		err := t.block("the end of "+open.What, open.Site, open.End)
+		if err == nil {
+			continue
+		}
+		failure := t.failureAt(open.Site, err)
+		if first.isFailure() {
+			t.run.logger.ErrorContext(t.ctx, "at the end of the run: "+failure.Error())
+		} else {
+			first = failure
+		}
 	}
 }

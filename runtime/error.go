@@ -9,8 +9,10 @@ import (
 	"strings"
 
 	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/runstate"
 	"github.com/kstar-run/kstar/internal/secret"
 	"github.com/kstar-run/kstar/internal/termtext"
 )
@@ -24,9 +26,9 @@ const (
 // An Error is the failure of a script, with its place. It wraps the error that a builtin returned.
 type Error struct {
 	err     error
-	hint    string // in place of err's
-	builtin string // the one that failed
-	item    string // of the innermost parallel that it passed
+	hint    string   // in place of err's
+	builtin string   // the one that failed
+	items   []string // one for each parallel that it passed, innermost first
 	frames  []frame
 	// secrets are redacted in what the methods return. A script that catches the error reads err itself.
 	secrets *secret.Set
@@ -102,8 +104,8 @@ func (e *Error) Report() string {
 			fmt.Fprintf(&out, "    %d | %.*s\n", f.line, maxLine, text)
 		}
 	}
-	if e.item != "" {
-		out.WriteString("  for " + termtext.Line(e.secrets.Redact(e.item)) + " of parallel\n")
+	for _, item := range e.items[:min(len(e.items), innermost)] {
+		out.WriteString("  for " + termtext.Line(e.secrets.Redact(item)) + " of parallel\n")
 	}
 	if hint := e.Hint(); hint != "" {
 		out.WriteString("hint: " + termtext.Indented(hint) + "\n")
@@ -139,6 +141,21 @@ func (e *Error) exit() (*exitRequest, bool) {
 	return errors.AsType[*exitRequest](e)
 }
 
+// isFailure reports whether e is neither nil nor exit(0).
+func (e *Error) isFailure() bool {
+	exit, exited := e.exit()
+	return e != nil && (!exited || exit.code != 0)
+}
+
+// failureAt gives err the place of a call that has long returned.
+func (t *task) failureAt(site runstate.CallSite, err error) *Error {
+	position := syntax.MakePosition(&site.File, int32(site.Line), 1) //nolint:gosec // it was an int32 before
+	return t.failure(err, starlark.CallStack{{Name: topLevel, Pos: position}})
+}
+
+// topLevel is the interpreter's name for the code that is in no function.
+const topLevel = "<toplevel>"
+
 // failure gives err its place: where the interpreter saw it, or else stack. One that has a place
 // already, because it is passing up through catch, parallel or load, keeps it.
 func (t *task) failure(err error, stack starlark.CallStack) *Error {
@@ -159,7 +176,7 @@ func (t *task) failure(err error, stack starlark.CallStack) *Error {
 			continue
 		}
 		f := m.frame(caller.Pos)
-		if caller.Name != "<toplevel>" {
+		if caller.Name != topLevel {
 			f.function = caller.Name
 		}
 		if len(e.frames) == 0 && e.Kind() == fault.Mistake {

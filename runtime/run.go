@@ -22,9 +22,8 @@ import (
 )
 
 const (
-	// deferGrace is how long deferred calls may take once the run's context has ended.
-	deferGrace = 30 * time.Second
-	// unwindGrace is how long a script may take to notice that, and to kill the commands that it can.
+	defaultGrace = 30 * time.Second
+	// unwindGrace is how long a script may take to notice the end of its context, and to kill the commands that it can.
 	unwindGrace = 5 * time.Second
 )
 
@@ -52,6 +51,8 @@ type RunOptions struct {
 	ID string
 	// Confirm answers confirm, one question at a time, and must return when ctx ends. If nil, that is denied.
 	Confirm func(ctx context.Context, prompt string) (bool, error)
+	// Grace is how long the deferred calls may take together once the run's context has ended. Zero means 30 seconds.
+	Grace time.Duration
 }
 
 // A Result is how a run ended.
@@ -76,12 +77,15 @@ type run struct {
 	asking         chan struct{} // a lock around confirm
 	waits          waits
 	hasDeferred    atomic.Bool
+	grace          time.Duration
+	graceEnds      atomic.Pointer[time.Time] // nil until the grace has begun
 	secrets        secret.Set
 	state          runstate.State
 
 	// interpreter is held by the one task that is running Starlark code, and guards the rest.
 	interpreter sync.Mutex
 	current     *task
+	atPrompt    bool                    // Ctrl-C ends the statement that is running, deferred calls of its scopes too
 	stop        context.CancelCauseFunc // of the phase under way: the script, or its deferred calls
 	steps       uint64
 	threads     int
@@ -94,7 +98,7 @@ type run struct {
 // Run runs the program's top level, then its main if it has one, then its deferred calls.
 // Each run starts from new globals. An error is always an [*Error]; exit is not one.
 //
-// When ctx ends the script is stopped, and its deferred calls get another 30 seconds. The few
+// When ctx ends the script is stopped, and its deferred calls get [RunOptions.Grace]. The few
 // library functions that cannot be interrupted, such as max of a huge range, are then left behind.
 func (rt *Runtime) Run(ctx context.Context, program *Program, options RunOptions) (Result, error) {
 	entry := cmp.Or(options.Entry, program.entry)
@@ -129,6 +133,7 @@ func (rt *Runtime) newRun(program *Program, options RunOptions) *run {
 		program: program,
 		logger:  secret.Logger(cmp.Or(options.Logger, slog.New(slog.DiscardHandler))),
 		confirm: options.Confirm,
+		grace:   cmp.Or(options.Grace, defaultGrace),
 		asking:  make(chan struct{}, 1),
 		loaded:  map[*module]starlark.StringDict{},
 	}
@@ -146,13 +151,13 @@ func (r *run) await(ctx context.Context, done <-chan struct{}) bool {
 		return true
 	case <-ctx.Done():
 	}
-	for _, grace := range []time.Duration{unwindGrace, deferGrace} {
+	for _, grace := range []time.Duration{unwindGrace, r.grace + unwindGrace} {
 		select {
 		case <-done:
 			return true
 		case <-time.After(grace):
 		}
-		if !r.hasDeferred.Load() {
+		if !r.hasDeferred.Load() && r.graceEnds.Load() == nil {
 			break
 		}
 	}

@@ -265,9 +265,33 @@ func TestDeferredCallsGetThirtySecondsAfterTheDeadline(t *testing.T) {
 		started := time.Now()
 		o := runText(ctx, "defer(sleep, '1h')\ndefer(lambda: (sleep('29s'), print('finished')))\nsleep('1h')")
 		o.want(t, "still waiting after 10s for a sleep of 1h", "after 20s", "after 40s",
-			"finished", "deferred calls had their 30s", "t.star:3:6")
+			"finished", "deferred calls had their grace of 30s", "t.star:3:6")
 		if o.ExitCode != 124 || time.Since(started) != 90*time.Second {
 			t.Errorf("got status %d after %s", o.ExitCode, time.Since(started))
+		}
+	})
+}
+
+func TestAScopeThatIsRollingBackAtTheDeadlineSharesTheGrace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		rt := runtime.New(runtime.Options{})
+		program, err := rt.Compile(runtime.Text("t.star", `
+def work():
+    defer(print, "second")
+    defer(lambda: (sleep("3m"), print("first")))
+defer(sleep, "1h")
+scope(work)
+print("went on")`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var output strings.Builder
+		started := time.Now()
+		result, _ := rt.Run(ctx, program, runtime.RunOptions{Stdout: &output, Grace: 5 * time.Minute})
+		if output.String() != "first\nsecond\n" || result.ExitCode != 124 || time.Since(started) != 6*time.Minute {
+			t.Errorf("got %q and status %d after %s", &output, result.ExitCode, time.Since(started))
 		}
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/runstate"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/internal/spell"
 )
@@ -24,7 +25,7 @@ type settings struct {
 	requestTimeout     time.Duration
 	words              []string // what follows -- for a script
 	code               string
-	deadline           durationValue
+	deadline, grace    durationValue
 	output, logFormat  choiceValue
 	verify, transport  choiceValue
 	debugImage         string
@@ -46,6 +47,7 @@ func newSettings() *settings {
 		logFormat:  choiceOf("text", "json"),
 		verify:     choiceOf(string(core.VerifyAuto), string(core.VerifyAlways), string(core.VerifyNever)),
 		transport:  choiceOf(string(core.TransportAuto), string(core.TransportSPDY), string(core.TransportWebSocket)),
+		grace:      durationValue(runstate.CommandLineGrace),
 		general:    newFlagSet(),
 		connection: newFlagSet(),
 	}
@@ -59,6 +61,7 @@ func newSettings() *settings {
 	s.libraries.addTo(s.general)
 	s.general.VarP(&s.output, "output", "o", "how to print main's result")
 	s.general.Var(&s.deadline, "deadline", "stop the whole run after this long, such as 90s or 1h")
+	s.general.Var(&s.grace, "grace", "how long deferred calls may take after a signal or the deadline")
 	s.general.Var(&s.verify, "verify", "when to prove a command's outcome from inside its container")
 	s.general.Var(&s.transport, "transport", "the protocol for commands and port forwards")
 	s.general.StringVar(&s.debugImage, "debug-image", core.DefaultDebugImage, "the `image` of debug containers")

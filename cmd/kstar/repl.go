@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
-	"time"
 
 	"github.com/spf13/pflag"
 	"go.starlark.net/starlark"
@@ -41,7 +40,7 @@ func prompt(args []string) int {
 		if tty.IsTerminal(os.Stdin) && tty.IsTerminal(os.Stderr) {
 			return converse(rt, grants, s, log)
 		}
-		ctx, release := interruptible(time.Duration(s.deadline), log, os.Interrupt, syscall.SIGTERM)
+		ctx, release := s.interruptible(log, os.Interrupt, syscall.SIGTERM)
 		defer release()
 		return newPrompt(rt, s, log, nil).Replay(ctx, os.Stdin)
 	})
@@ -71,7 +70,7 @@ func converse(rt *runtime.Runtime, grants builtins.Options, s *settings, log *lo
 		fmt.Fprintf(os.Stderr, "The context is %s. ", current)
 	}
 	fmt.Fprintln(os.Stderr, "Tab completes, Ctrl-R searches, help() lists the builtins, and Ctrl-D ends.")
-	ctx, release := interruptible(time.Duration(s.deadline), log, syscall.SIGTERM)
+	ctx, release := s.interruptible(log, syscall.SIGTERM)
 	defer release()
 	return newPrompt(rt, s, log, terminal.Ask).Converse(ctx, terminal)
 }

@@ -73,7 +73,7 @@ func (s *settings) connected(log *log, work func(builtins.Options) int) int {
 func (s *settings) runOptions(log *log, ask asker) runtime.RunOptions {
 	options := runtime.RunOptions{
 		Stdout: os.Stdout, Stderr: os.Stderr, Logger: log.Logger, Confirm: confirmer(s.yes, log, ask),
-		Watched: s.isWatched(),
+		Watched: s.isWatched(), Grace: time.Duration(s.grace),
 	}
 	if s.output.value == "json" || s.output.value == "yaml" {
 		options.Stdout = os.Stderr // stdout is the result's alone
@@ -82,7 +82,7 @@ func (s *settings) runOptions(log *log, ask asker) runtime.RunOptions {
 }
 
 func execute(rt *runtime.Runtime, program *runtime.Program, mainArgs map[string]any, s *settings, log *log) int {
-	ctx, release := interruptible(time.Duration(s.deadline), log, os.Interrupt, syscall.SIGTERM)
+	ctx, release := s.interruptible(log, os.Interrupt, syscall.SIGTERM)
 	defer release()
 	options := s.runOptions(log, askOnStderr())
 	options.Args, options.Words = mainArgs, s.words

@@ -33,9 +33,9 @@ type interruption struct {
 func (i interruption) Error() string { return i.reason }
 func (i interruption) ExitCode() int { return i.status }
 
-// interruptible returns a context that ends at SIGHUP or one of the given signals, or after deadline if that is not
-// zero. A later signal ends the process, deferred calls and all.
-func interruptible(deadline time.Duration, log *log, stopOn ...os.Signal) (context.Context, func()) {
+// interruptible returns a context that ends at SIGHUP or one of the given signals, or at the deadline.
+// A later signal ends the process, deferred calls and all.
+func (s *settings) interruptible(log *log, stopOn ...os.Signal) (context.Context, func()) {
 	ctx, stop := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, stopOn...)
@@ -46,32 +46,32 @@ func interruptible(deadline time.Duration, log *log, stopOn ...os.Signal) (conte
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	var expired <-chan time.Time
-	if deadline > 0 {
-		expired = time.After(deadline)
-	}
-	interrupt := func(cause interruption) {
-		stop(cause)
-		log.stderr.stopping()
+	if s.deadline > 0 {
+		expired = time.After(time.Duration(s.deadline))
 	}
 	done := make(chan struct{})
 	go func() {
-		var firstSignal time.Time
+		var stoppedAt time.Time
 		var slow <-chan time.Time
+		interrupt := func(cause interruption) {
+			stoppedAt, slow, expired = time.Now(), time.After(time.Second), nil
+			stop(cause)
+			log.stderr.stopping()
+		}
 		for {
 			select {
 			case <-done:
 				return
 			case <-expired:
-				interrupt(interruption{fmt.Sprintf("the deadline of %s passed", deadline), fault.StatusTimeout})
+				interrupt(interruption{fmt.Sprintf("the deadline of %s passed", &s.deadline), fault.StatusTimeout})
 			case <-slow:
-				log.Info("stopping: deferred calls get 30s, or press Ctrl-C again to quit now")
+				log.Info(s.stoppingNotice())
 			case received := <-signals:
 				number, _ := received.(syscall.Signal)
 				cause := interruption{"stopped by " + signalNames[number], exitSignal + int(number)}
-				if firstSignal.IsZero() {
-					firstSignal, slow = time.Now(), time.After(time.Second)
+				if stoppedAt.IsZero() {
 					interrupt(cause)
-				} else if time.Since(firstSignal) > oneRequest && number != syscall.SIGHUP { // a closing terminal sends several
+				} else if time.Since(stoppedAt) > oneRequest && number != syscall.SIGHUP { // a closing terminal sends several
 					log.failure(fmt.Errorf("%w again: deferred calls may not have finished", cause))
 					os.Exit(cause.status)
 				}
@@ -79,4 +79,11 @@ func interruptible(deadline time.Duration, log *log, stopOn ...os.Signal) (conte
 		}
 	}()
 	return ctx, func() { close(done); stop(nil) }
+}
+
+func (s *settings) stoppingNotice() string {
+	if s.grace == 0 {
+		return "stopping: press Ctrl-C to quit now"
+	}
+	return fmt.Sprintf("stopping: deferred calls get %s, or press Ctrl-C to quit now", &s.grace)
 }

@@ -24,8 +24,8 @@ type process struct {
 	stderr strings.Builder
 }
 
-func start(t *testing.T, code string) *process {
-	p := &process{Cmd: exec.CommandContext(t.Context(), "kstar", "run", "-e", code)}
+func start(t *testing.T, code string, flags ...string) *process {
+	p := &process{Cmd: exec.CommandContext(t.Context(), "kstar", append([]string{"run", "-e", code}, flags...)...)}
 	var err error
 	p.stdout, err = p.StdoutPipe()
 	testkit.Must(t, err)
@@ -68,6 +68,13 @@ func TestASecondSignalEndsDeferredCalls(t *testing.T) {
 		testkit.Must(t, p.Process.Signal(os.Interrupt))
 	}
 	p.wantEnd(t, 130, "stopped by Ctrl-C again")
+}
+
+func TestASignalAfterTheDeadlineEndsDeferredCalls(t *testing.T) {
+	p := start(t, `defer(sleep, "1h"); defer(print, "deferred"); defer(sleep, "1s"); sleep("1h")`, "--deadline", "1s")
+	p.wantLine(t, "deferred")
+	testkit.Must(t, p.Process.Signal(syscall.SIGTERM))
+	p.wantEnd(t, 143, "deferred calls may not have finished")
 }
 
 // GNU timeout signals its child, and then the child's process group.

@@ -74,6 +74,7 @@ func (r reported) Error() string { return "exit status " + strconv.Itoa(int(r)) 
 func (s *settings) verbFlags(v verb) (own, shared, all *pflag.FlagSet) {
 	own, shared, all = newFlagSet(), newFlagSet(), newFlagSet()
 	v.define(own, s)
+	s.grace = 0 // there are no deferred calls
 	for _, name := range []string{"sim", "read-only", "allow-namespace", "audit", "transport", "log-format", "help"} {
 		shared.AddFlag(s.general.Lookup(name))
 	}
@@ -140,11 +141,11 @@ func runVerb(name string, args []string) int {
 		log.failure(err)
 		return exitUsage
 	}
-	return s.connected(log, func(grants builtins.Options) int { return invoke(v, grants, log) })
+	return s.connected(log, func(grants builtins.Options) int { return s.invoke(v, grants, log) })
 }
 
-func invoke(v verb, grants builtins.Options, log *log) int {
-	ctx, release := interruptible(0, log, os.Interrupt, syscall.SIGTERM)
+func (s *settings) invoke(v verb, grants builtins.Options, log *log) int {
+	ctx, release := s.interruptible(log, os.Interrupt, syscall.SIGTERM)
 	defer release()
 	outputs := &sharedOutputs{writes: pipe.Writes{Stopping: ctx.Done()}}
 	in := &invocation{

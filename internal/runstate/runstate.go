@@ -3,6 +3,7 @@
 package runstate
 
 import (
+	"container/list"
 	"context"
 	"sync"
 )
@@ -22,6 +23,7 @@ type State struct {
 
 	mu       sync.Mutex
 	settings Settings
+	open     list.List // of Open
 	values   sync.Map
 }
 

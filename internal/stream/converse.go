@@ -66,10 +66,14 @@ func (s *Stream) Expect(ctx context.Context, pattern *regexp.Regexp) (text strin
 		return "", err
 	}
 	searches := []*search{{output: &s.stdout}, {output: &s.stderr}}
+	for _, search := range searches {
+		search.wake = func() { s.change(func() {}) }
+		defer search.stop()
+	}
 	found := false
 	err = s.awaitMore(ctx, func() bool {
 		for _, search := range searches {
-			if end := search.find(pattern); end >= 0 {
+			if end := search.find(pattern, s.ended || ctx.Err() != nil); end >= 0 {
 				text, found, search.afterMatch = search.take(end), true, true
 				return true
 			}
@@ -83,29 +87,6 @@ func (s *Stream) Expect(ctx context.Context, pattern *regexp.Regexp) (text strin
 		return "", fault.Interrupted(ctx, "waiting for %s to print %q", s.options.What, pattern)
 	}
 	return "", s.failure("it printed " + strconv.Quote(pattern.String()))
-}
-
-// A search goes through each whole line of an output once.
-type search struct {
-	*output
-	from  int // the start of the first line that may still match
-	taken int // of the output, when from was set
-}
-
-// find returns the end of the first match, or -1.
-func (s *search) find(pattern *regexp.Regexp) int {
-	if s.passMatchedLine(); s.taken != s.output.taken {
-		s.from, s.taken = 0, s.output.taken
-	}
-	for line := range bytes.Lines(s.Bytes()[s.from:]) {
-		if match := pattern.FindIndex(bytes.TrimRight(line, "\r\n")); match != nil {
-			return s.from + match[1]
-		}
-		if line[len(line)-1] == '\n' {
-			s.from += len(line)
-		}
-	}
-	return -1
 }
 
 func (o *output) take(length int) string {

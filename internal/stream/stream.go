@@ -25,6 +25,8 @@ type Options struct {
 	MaxOutput int64
 	// Converses gives the command an input that [Stream.Write] fills.
 	Converses bool
+	// OnEnd is called with the command's error, on its goroutine, just before the stream counts as ended.
+	OnEnd func(error)
 }
 
 // Ends are a command's ends of a stream.
@@ -78,6 +80,7 @@ func Start(lifetime context.Context, options Options, run func(context.Context, 
 	go func() {
 		defer stop()
 		err := run(ctx, ends)
+		options.OnEnd(err)
 		s.change(func() { s.ended, s.err = true, err })
 		reader.Close()
 	}()
@@ -172,6 +175,16 @@ func (s *Stream) HasEnded() bool {
 	return s.ended
 }
 
+// WasClosedEarly reports whether [Stream.Close] has cut the command short.
+func (s *Stream) WasClosedEarly() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.wasClosedEarly()
+}
+
+// An exit code that had come just before the stream was closed still counts.
+func (s *Stream) wasClosedEarly() bool { return s.closed && s.err != nil && !IsOwnExit(s.err) }
+
 // Close hangs up, and waits until the stream has let go of everything. It may be called again.
 func (s *Stream) Close() {
 	s.mu.Lock()
@@ -185,7 +198,7 @@ func (s *Stream) Close() {
 
 // outcome returns the error of a command that has ended.
 func (s *Stream) outcome() error {
-	if s.closed && s.err != nil {
+	if s.wasClosedEarly() {
 		return fault.New(fault.Failed, "the stream of %s was closed before its end", s.options.What)
 	}
 	return s.err

@@ -96,10 +96,21 @@ def test_close_stdin_ends_the_input_and_close_does_not():
     assert_not_committed()
 
 def test_a_loop_gets_the_lines_of_both_outputs():
-    s = pod.stream("bb", r'printf "a\r\n\nb"; echo c >&2; exit 3')
+    s = pod.stream("bb", r'printf "a\r\n\nb"; echo c >&2; exit 3', check = False)
     assert.eq(sorted([(line.stream, line.text) for line in s]), [("stderr", "c"), ("stdout", ""), ("stdout", "a"), ("stdout", "b")])
-    assert.eq(s.wait(check = False).exit_code, 3)
+    assert.eq(s.wait().exit_code, 3)
     fails("invalid", "stdin=True", s.write, "a")
+
+def test_a_loop_that_reaches_the_end_raises_the_failure():
+    s, seen = pod.stream("bb", "echo row; exit 4"), []
+
+    def read():
+        for line in s:
+            seen.append(line.text)
+
+    fails("exit", "code 4", read)
+    assert.eq(seen, ["row"])
+    assert.eq(s.wait(check = False).exit_code, 4)
 
 def test_what_is_held_has_a_limit():
     assert.eq(len([line for line in pod.stream("bb", ["seq", "5000"], max_output = 10)]), 5000)

@@ -68,8 +68,10 @@ func (s *stage) runRunbook(call *runtime.Call) (starlark.Value, error) {
 		in.terminate = func() { stop(sigterm{}) }
 		firstCommand, stopWatching := len(s.cluster.Commands()), s.watchInvariants()
 		var err error
-		result, err = rt.Run(observed, program,
-			runtime.RunOptions{Args: args, Stdout: stdout, Stderr: stderr, Logger: logger, Confirm: s.confirm})
+		result, err = rt.Run(observed, program, runtime.RunOptions{
+			Args: args, Stdout: stdout, Stderr: stderr, Logger: logger, Confirm: s.confirm,
+			Grace: runstate.CommandLineGrace,
+		})
 		stopWatching()
 		if failure, _ = errors.AsType[*runtime.Error](err); failure != nil && s.trial.without(run) != nil {
 			_, _ = io.WriteString(s.output, failure.Report())

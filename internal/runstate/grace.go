@@ -1,0 +1,13 @@
+package runstate
+
+import (
+	"errors"
+	"time"
+)
+
+// CommandLineGrace is how long deferred calls may take after a signal or the deadline, unless --grace says otherwise.
+// A runbook has the same under kstar test.
+const CommandLineGrace = 10 * time.Minute
+
+// ErrGraceOver is in the cause of a context that has ended because the deferred calls have had their time.
+var ErrGraceOver = errors.New("deferred calls had their grace")
