@@ -10,6 +10,7 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"github.com/kstar-run/kstar/internal/changes"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/script/data"
 )
@@ -26,7 +27,7 @@ type batch struct {
 	results []starlark.Value
 	next    int
 	turn    time.Duration // of the latest thread to start
-	failure *Error
+	failure *itemFailure
 	cancel  func() // called at each failure
 }
 
@@ -81,7 +82,7 @@ func parallel(call *Call) (starlark.Value, error) {
 	_ = parent.unlocked(func() error { workers.Wait(); return nil })
 
 	if b.failure != nil {
-		return nil, b.failure
+		return nil, b.failure.Error
 	}
 	return starlark.NewList(b.results), nil
 }
@@ -92,23 +93,26 @@ func (b *batch) work(t *task) {
 	b.turn++
 	t.turn = b.turn
 	_ = t.unlocked(func() error { return nil }) // so that they start in that order too
+	ctx := t.ctx
 	for b.failure == nil && b.next < len(b.items) {
 		i := b.next
 		b.next++
 		var failure *Error
+		var tracker *changes.Tracker
+		t.ctx, tracker = changes.Track(ctx)
 		b.results[i], failure = t.call(b.fn, starlark.Tuple{b.items[i]}, nil)
 		if failure == nil {
 			continue
 		}
-		if failure.item == "" {
-			failure.item = t.run.secrets.Hide(describeItem(i, b.items[i]))
-		}
+		failure.items = append(failure.items, t.run.secrets.Hide(describeItem(i, b.items[i])))
 		b.cancel()
-		if b.failure == nil || gravity(failure) > gravity(b.failure) {
-			b.failure, failure = failure, b.failure
+		other := &itemFailure{Error: failure, hasChanged: tracker.HasChanged()}
+		if b.failure == nil || severity(failure) > severity(b.failure.Error) {
+			b.failure, other = other, b.failure
 		}
-		if failure != nil && worthMention(failure, b.failure) {
-			t.run.logger.WarnContext(t.ctx, fmt.Sprintf("parallel: %s failed too: %v", failure.item, failure))
+		if other != nil && other.isWorthLogging(t, b.failure.Error) {
+			item := other.items[len(other.items)-1]
+			t.run.logger.WarnContext(t.ctx, fmt.Sprintf("parallel: %s failed too: %v", item, other.Error))
 		}
 	}
 }
@@ -123,9 +127,9 @@ func describeItem(index int, item starlark.Value) string {
 	return fmt.Sprintf("item %d", index)
 }
 
-// gravity decides which of several failures is raised: the first of the gravest. What cannot be
+// severity decides which of several failures is raised: the first of the most severe. What cannot be
 // caught must not hide behind what can, nor a failure behind exit(0).
-func gravity(failure *Error) int {
+func severity(failure *Error) int {
 	exit, exited := failure.exit()
 	switch {
 	case errors.Is(failure, errSiblingFailed):
@@ -138,12 +142,21 @@ func gravity(failure *Error) int {
 	return 3
 }
 
-// worthMention reports whether a failure that is not raised says something that raised does not,
-// such as that a command may still be running.
-func worthMention(failure, raised *Error) bool {
-	if stop, ok := errors.AsType[*stopped](failure); ok && stop.detail == nil {
+// An itemFailure is how one item has ended.
+type itemFailure struct {
+	*Error
+	hasChanged bool // the item had begun a command or a write
+}
+
+// isWorthLogging reports whether a failure that is not raised tells something of its own item. It does not if
+// the item was only stopped while it read or waited, or if it repeats what is wrong with the whole script.
+func (f *itemFailure) isWorthLogging(t *task, raised *Error) bool {
+	if stop, ok := errors.AsType[*stopped](f.Error); ok {
+		return stop.detail != nil && (f.hasChanged || !fault.Is(stop.detail, fault.Canceled, fault.Timeout))
+	}
+	if _, exited := f.exit(); exited {
 		return false
 	}
-	_, exited := failure.exit()
-	return !exited && failure.err.Error() != raised.err.Error()
+	isOfScript := f.Kind() == fault.Mistake || t.phase.Err() != nil || t.run.isOutOfSteps()
+	return !isOfScript || f.err.Error() != raised.err.Error()
 }

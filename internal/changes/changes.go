@@ -34,9 +34,12 @@ func Note(ctx context.Context, err error) {
 	}
 }
 
+// HasChanged reports whether a command or a write of the work may have happened.
+func (t *Tracker) HasChanged() bool { return t.changed.Load() }
+
 // Kind returns the kind with which the work must end, if its last step has failed with err.
 func (t *Tracker) Kind(err error) string {
-	if kind := fault.KindOf(err); kind != fault.Unavailable || !t.changed.Load() {
+	if kind := fault.KindOf(err); kind != fault.Unavailable || !t.HasChanged() {
 		return kind
 	}
 	return fault.Lost
