@@ -2,12 +2,15 @@ package main
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,33 +21,96 @@ import (
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
-// A kuberc is the part of kubectl's preferences that says which credential plugins may run.
+// A kuberc is the part of kubectl's preferences that kstar obeys.
 type kuberc struct {
 	metav1.TypeMeta
 	Policy    clientcmdapi.PolicyType          `json:"credentialPluginPolicy"`
 	Allowlist []struct{ Command, Name string } `json:"credentialPluginAllowlist"` // name is command's older spelling
+	// These are decoded when they are needed, so that a mistake in them cannot lift the policy.
+	Defaults, Overrides json.RawMessage // overrides is the spelling of v1alpha1
 }
 
-// pluginPolicy finds the user's kuberc as kubectl does. Only one that KUBERC names must be readable.
-func pluginPolicy(logger *slog.Logger) (clientcmdapi.PluginPolicy, error) {
+// commandDefaults are the flags that a kuberc gives one command.
+type commandDefaults struct {
+	Command        string
+	Options, Flags []struct{ Name, Default string } // flags is the spelling of v1alpha1
+}
+
+// useKuberc finds the user's kuberc as kubectl does, and calls use if there is one. Only a file that KUBERC names
+// must be readable. For another, the warning ends with what follows from that.
+func useKuberc(logger *slog.Logger, consequence string, use func(kuberc) error) error {
 	named := os.Getenv("KUBERC")
 	if named == "off" || strings.EqualFold(os.Getenv("KUBECTL_KUBERC"), "false") {
-		return clientcmdapi.PluginPolicy{}, nil
+		return nil
 	}
 	path := cmp.Or(named, filepath.Join(clientcmd.RecommendedConfigDir, "kuberc"))
 	preferences, err := readKuberc(path)
+	if err == nil {
+		err = use(preferences)
+	}
 	switch {
 	case err != nil && named != "":
-		return clientcmdapi.PluginPolicy{}, fault.New(fault.Invalid, "cannot read the kuberc %s: %w", path, err).
-			WithHint("it says which credential plugins may run: mend it, or set KUBERC=off")
+		return fault.New(fault.Invalid, "cannot read the kuberc %s: %w", path, err).WithHint("mend it, or set KUBERC=off")
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		logger.Warn("the kuberc " + path + " cannot be read, so any credential plugin may run: " + err.Error())
+		logger.Warn(fmt.Sprintf("the kuberc %s cannot be read, so %s: %v", path, consequence, err))
 	}
-	policy := clientcmdapi.PluginPolicy{PolicyType: preferences.Policy}
-	for _, entry := range preferences.Allowlist {
-		policy.Allowlist = append(policy.Allowlist, clientcmdapi.AllowlistEntry{Command: cmp.Or(entry.Command, entry.Name)})
+	return nil
+}
+
+// pluginPolicy returns which credential plugins the kuberc lets run.
+func pluginPolicy(logger *slog.Logger) (policy clientcmdapi.PluginPolicy, err error) {
+	err = useKuberc(logger, "any credential plugin may run", func(preferences kuberc) error {
+		policy.PolicyType = preferences.Policy
+		for _, entry := range preferences.Allowlist {
+			policy.Allowlist = append(policy.Allowlist, clientcmdapi.AllowlistEntry{Command: cmp.Or(entry.Command, entry.Name)})
+		}
+		return nil
+	})
+	return policy, err
+}
+
+// applyDefaults gives a verb the flags that the kuberc has for kubectl's command of that name, unless they are on the
+// command line. It returns those that it has set.
+func applyDefaults(verb string, line commandLine, logger *slog.Logger) (applied []string, _ error) {
+	var all []commandDefaults
+	if err := useKuberc(logger, "its defaults are not applied", func(preferences kuberc) error {
+		for _, listed := range []json.RawMessage{preferences.Defaults, preferences.Overrides} {
+			if listed != nil {
+				return json.Unmarshal(listed, &all)
+			}
+		}
+		return nil
+	}); err != nil {
+		return nil, err
 	}
-	return policy, nil
+	for _, defaults := range all {
+		if strings.TrimSpace(defaults.Command) != verb {
+			continue
+		}
+		for _, option := range slices.Concat(defaults.Options, defaults.Flags) {
+			name := "--" + option.Name
+			switch flag := line.flags.Lookup(option.Name); {
+			case flag == nil:
+				logger.Warn(fmt.Sprintf("the kuberc gives %s a default for %s, which kstar %[1]s does not have", verb, name))
+			case flag.Changed && !slices.Contains(applied, name), line.sim != "" && line.needsRealCluster(option.Name):
+			default:
+				applied = append(applied, name)
+				if err := line.flags.Set(option.Name, option.Default); err != nil {
+					return applied, usageError("%w", err)
+				}
+			}
+		}
+	}
+	return applied, nil
+}
+
+// blameDefaults adds to a mistake on the command line that some of its flags were never typed.
+func blameDefaults(err error, applied []string) error {
+	if err == nil || len(applied) == 0 {
+		return err
+	}
+	hint := fmt.Sprintf("the kuberc has set %s, which KUBERC=off prevents", strings.Join(applied, " and "))
+	return fault.Wrap(err, "%w", err).WithHint("%s", strings.TrimPrefix(fault.HintOf(err)+"; "+hint, "; "))
 }
 
 // readKuberc returns the first of a file's documents that holds preferences, if any does.

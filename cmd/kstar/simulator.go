@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"os"
-	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -58,9 +57,14 @@ func (s simulation) close() {
 	s.cluster.Close()
 }
 
+// needsRealCluster reports whether a flag says how to reach a cluster, and so means nothing for a simulated one.
+func (s *settings) needsRealCluster(flag string) bool {
+	return s.connection.Lookup(flag) != nil && flag != "namespace" && flag != "context"
+}
+
 func simulate(s *settings, logger *slog.Logger) (_ connection, err error) {
 	s.connection.VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed && !slices.Contains([]string{"namespace", "context"}, flag.Name) {
+		if flag.Changed && s.needsRealCluster(flag.Name) {
 			err = usageError("--%s has no meaning for a simulated cluster", flag.Name).WithHint("leave out either that or --sim")
 		}
 	})

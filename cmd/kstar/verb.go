@@ -21,6 +21,7 @@ import (
 	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/pipe"
+	"github.com/kstar-run/kstar/internal/runstate"
 )
 
 // A verb is a command that does one job with no script, and takes its flags as kubectl does.
@@ -133,12 +134,16 @@ func runVerb(name string, args []string) int {
 	if line.arguments = flags.Args(); err == nil {
 		err = checkValuesAreGiven(flags, args)
 	}
+	var applied []string
+	if err == nil {
+		applied, err = applyDefaults(name, line, newLog(s).Logger)
+	}
 	if err == nil {
 		err = v.accept(line)
 	}
 	log := newLog(s)
 	if err != nil {
-		log.failure(err)
+		log.failure(blameDefaults(err, applied))
 		return exitUsage
 	}
 	return s.connected(log, func(grants builtins.Options) int { return s.invoke(v, grants, log) })
@@ -153,7 +158,7 @@ func (s *settings) invoke(v verb, grants builtins.Options, log *log) int {
 	}
 	var err error
 	if in.client, err = grants.ClientFor(""); err == nil {
-		err = v.run(caller.With(ctx, caller.CommandLine), in)
+		err = v.run(caller.With(runstate.With(ctx, &runstate.State{}), caller.CommandLine), in)
 	}
 	status, wasReported := errors.AsType[reported](err)
 	stopped, wasStopped := errors.AsType[interruption](context.Cause(ctx))

@@ -17,6 +17,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/workload"
+	"github.com/kstar-run/kstar/internal/runstate"
 )
 
 // A Target names one pod, or a workload's best pod. Package core documents its fields.
@@ -153,6 +154,20 @@ func bestPod(ctx context.Context, c *api.Client, owner *api.Object) (*api.Object
 	best := slices.MinFunc(candidates, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(a.rank, b.rank), b.created.Compare(a.created))
 	})
+	if len(candidates) > 1 {
+		announce(ctx, c, owner, best.object, len(candidates))
+	}
 	pod, err := best.object.Pod()
 	return best.object, pod, err
+}
+
+// announce says that one pod stands for a workload, whose pods the caller may have meant as a whole. A run is told
+// once for each such pod.
+func announce(ctx context.Context, c *api.Client, owner, pod *api.Object, count int) {
+	type choice struct{ owner, pod types.UID }
+	state, chosen := runstate.From(ctx), choice{owner: owner.UID, pod: pod.UID}
+	if !state.Remembers(chosen) {
+		state.Remember(chosen)
+		c.Inform(ctx, "%s %q has %d pods; using only %s", strings.ToLower(owner.Kind), owner.Name, count, pod.Name)
+	}
 }
