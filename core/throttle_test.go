@@ -2,10 +2,12 @@ package core
 
 import (
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
+	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
 )
 
@@ -53,4 +55,24 @@ func TestAWriteWaitsForItsTurnWhileTheServerTakesOthers(t *testing.T) {
 	_, err := client.Load().Create(t.Context(),
 		[][]byte{[]byte(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}`)}, WriteOptions{})
 	testkit.Must(t, err)
+}
+
+func TestAReadThatIsAlwaysPutOffIsSentElevenTimes(t *testing.T) {
+	t.Parallel()
+	c := testkit.Simulated(t)
+	var reads atomic.Int32
+	client := hasty(t, c, testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
+		if !strings.HasSuffix(req.URL.Path, "/pods/bb") {
+			return false
+		}
+		reads.Add(1)
+		w.Header().Set("Retry-After", "0")
+		http.Error(w, "Too many requests, please try again later.", http.StatusTooManyRequests)
+		return true
+	}))
+	client.api.Timing.Outage = client.api.Timing.Request
+	_, err := client.Get(t.Context(), Ref{Kind: "pods", Name: "bb"})
+	if fault.KindOf(err) != fault.Unavailable || reads.Load() != 11 {
+		t.Errorf("got %v after %d requests", err, reads.Load())
+	}
 }

@@ -40,12 +40,14 @@ func (c *Client) setUpTransports(config *rest.Config) (err error) {
 	c.config.UserAgent = cmp.Or(config.UserAgent, "kstar")
 	c.config.WarningHandlerWithContext = warningLogger{c}
 
+	// For a certificate in a file, client-go keeps goroutines until the transport has been collected. Those hold the
+	// wrappers, which must therefore not lead back to the client.
 	requests := rest.CopyConfig(c.config)
 	if config.Transport == nil { // the transport is then this client's alone, because its Dial is
-		requests.WrapTransport = transport.Wrappers(c.pingWhenSilent, config.WrapTransport)
+		requests.WrapTransport = transport.Wrappers(pingWhenSilent(c.Timing.Ping), config.WrapTransport)
 	}
-	if c.hasPlugin() {
-		requests.Wrap(func(next http.RoundTripper) http.RoundTripper { return afterLogin{next, c.Timing.Request} })
+	if limit := c.Timing.Request; c.hasPlugin() {
+		requests.Wrap(func(next http.RoundTripper) http.RoundTripper { return afterLogin{next, limit} })
 	}
 	if c.http, err = rest.HTTPClientFor(requests); err != nil {
 		return err
@@ -70,16 +72,18 @@ func (w warningLogger) HandleWarningHeaderWithContext(ctx context.Context, _ int
 
 // pingWhenSilent makes HTTP/2 give up a silent connection as soon as an exec would. All requests share that
 // connection, and client-go would keep sending them into a dead one for 45 s.
-func (c *Client) pingWhenSilent(outermost http.RoundTripper) http.RoundTripper {
-	for layer := outermost; ; {
-		switch t := layer.(type) {
-		case *http.Transport:
-			t.HTTP2 = &http.HTTP2Config{SendPingTimeout: c.Timing.Ping, PingTimeout: 2 * c.Timing.Ping}
-			return outermost
-		case utilnet.RoundTripperWrapper:
-			layer = t.WrappedRoundTripper()
-		default:
-			return outermost
+func pingWhenSilent(silence time.Duration) transport.WrapperFunc {
+	return func(outermost http.RoundTripper) http.RoundTripper {
+		for layer := outermost; ; {
+			switch t := layer.(type) {
+			case *http.Transport:
+				t.HTTP2 = &http.HTTP2Config{SendPingTimeout: silence, PingTimeout: 2 * silence}
+				return outermost
+			case utilnet.RoundTripperWrapper:
+				layer = t.WrappedRoundTripper()
+			default:
+				return outermost
+			}
 		}
 	}
 }
@@ -88,7 +92,8 @@ func (c *Client) pingWhenSilent(outermost http.RoundTripper) http.RoundTripper {
 // and HTTP/1.1 has no pings that would find them dead.
 func (c *Client) DropIdleConnections() { utilnet.CloseIdleConnectionsFor(c.http.Transport) }
 
-// retryAfterReader stores an answer's Retry-After header, which client-go drops if the body is a Status.
+// retryAfterReader takes the Retry-After header from a 429 that kstar will repeat itself. client-go would otherwise
+// repeat it too, ten times for each of kstar's.
 type retryAfterReader struct{ next http.RoundTripper }
 
 type retryAfterKey struct{}
@@ -100,10 +105,12 @@ func withRetryAfter(ctx context.Context, delay *time.Duration) context.Context {
 
 func (r retryAfterReader) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := r.next.RoundTrip(req)
-	if delay, wanted := req.Context().Value(retryAfterKey{}).(*time.Duration); wanted && err == nil {
+	delay, wanted := req.Context().Value(retryAfterKey{}).(*time.Duration)
+	if wanted && err == nil && resp.StatusCode == http.StatusTooManyRequests {
 		if seconds, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16); err == nil {
 			*delay = time.Duration(seconds) * time.Second
 		}
+		resp.Header.Del("Retry-After")
 	}
 	return resp, err
 }
