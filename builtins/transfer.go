@@ -17,6 +17,8 @@ var downloadDoc string
 
 const transferParams = "container: string = None, " + clusterParams
 
+const copyParams = "exclude: string | list[string] = None, " + transferParams
+
 // remoteFile unpacks a call's target, and the path that it has in param.
 func (h host) remoteFile(call *runtime.Call, param string) (file core.File, c cluster, err error) {
 	if err = call.Unpack(param, (*pathArg)(&file.Path)); err == nil {
@@ -57,8 +59,8 @@ func (h host) podWrite() runtime.Builtin {
 		Name: "write", Returns: "None",
 		Params: "target: target, path: string, data: string | bytes | secret, *, mode: int = None, " + transferParams,
 		Doc: "Writes a string, bytes or a secret to a container's file, all or nothing, and makes the folders " +
-			"above it. `mode` defaults to that of the file that it replaces, or `0o644`. Its needs and errors are " +
-			"those of `pod.upload`.",
+			"above it. A file that it replaces keeps its owner. `mode` defaults to that file's, or `0o644`. Its needs and " +
+			"errors are those of `pod.upload`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var value starlark.Value
 			var content data.Text
@@ -82,32 +84,50 @@ func (h host) podWrite() runtime.Builtin {
 
 func (h host) podDownload() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "download", Returns: "None", Params: "target: target, remote: string, local: string, *, " + transferParams,
+		Name: "download", Returns: "None", Params: "target: target, remote: string, local: string, *, " + copyParams,
 		Doc: downloadDoc,
-		Fn: h.copying(func(ctx context.Context, client *core.Client, file core.File, local string) error {
-			return client.Download(ctx, file, local)
+		Fn: h.copying(func(ctx context.Context, client *core.Client, c copyArgs) error {
+			return client.DownloadWith(ctx, c.remote, c.local, c.options)
 		}),
 	}
 }
 
 func (h host) podUpload() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "upload", Returns: "None", Params: "target: target, local: string, remote: string, *, " + transferParams,
+		Name: "upload", Returns: "None", Params: "target: target, local: string, remote: string, *, " + copyParams,
 		Doc: "`pod.download` the other way round. A cut is `lost`: the copy may have been made, but no file is " +
 			"half written, so it is safe to try again. A file does not replace a link, and none can replace one " +
 			"that is mounted by itself.",
-		Fn: h.copying(func(ctx context.Context, client *core.Client, file core.File, local string) error {
-			return client.Upload(ctx, local, file)
+		Fn: h.copying(func(ctx context.Context, client *core.Client, c copyArgs) error {
+			return client.UploadWith(ctx, c.local, c.remote, c.options)
 		}),
 	}
 }
 
+// copyArgs are what pod.download and pod.upload are given.
+type copyArgs struct {
+	remote  core.File
+	local   string
+	options core.CopyOptions
+}
+
+// A patternsArg is one pattern, or a list of them.
+type patternsArg []string
+
+func (p *patternsArg) Unpack(value starlark.Value) error {
+	if pattern, ok := value.(starlark.String); ok {
+		value = starlark.Tuple{pattern}
+	}
+	return (*wordsArg)(p).Unpack(value)
+}
+
 func (h host) copying(
-	transfer func(ctx context.Context, client *core.Client, file core.File, local string) error,
+	transfer func(ctx context.Context, client *core.Client, c copyArgs) error,
 ) func(*runtime.Call) (starlark.Value, error) {
 	return func(call *runtime.Call) (starlark.Value, error) {
 		var local pathArg
-		if err := call.Unpack("local", &local); err != nil {
+		var exclude patternsArg
+		if err := call.Unpack("local", &local, "exclude", &exclude); err != nil {
 			return nil, err
 		}
 		if !h.LocalFiles {
@@ -118,7 +138,8 @@ func (h host) copying(
 			return nil, err
 		}
 		return nil, c.block("the copy of "+string(local), func(ctx context.Context) error {
-			return transfer(ctx, c.client, file, string(local))
+			options := core.CopyOptions{Exclude: exclude}
+			return transfer(ctx, c.client, copyArgs{remote: file, local: string(local), options: options})
 		})
 	}
 }

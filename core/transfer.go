@@ -40,11 +40,31 @@ func (c *Client) WriteFile(ctx context.Context, file File, content string, mode 
 
 // Download makes local a copy of a file or a folder, with its modes and the links inside it. Nothing
 // appears there until all has arrived. A folder that exists keeps what the copy does not replace.
+//
+// A file that is replaced keeps its owner, and gains no right to read or write. A file that grows meanwhile is copied
+// up to some point. After any other change it is read again, a few times, and then the error is [KindUnavailable].
 func (c *Client) Download(ctx context.Context, from File, local string) error {
-	return public(c.transfers().Download(ctx, from.internal(), local))
+	return c.DownloadWith(ctx, from, local, CopyOptions{})
 }
 
 // Upload is [Client.Download] in the other direction.
 func (c *Client) Upload(ctx context.Context, local string, to File) error {
-	return public(c.transfers().Upload(ctx, local, to.internal()))
+	return c.UploadWith(ctx, local, to, CopyOptions{})
+}
+
+// CopyOptions are the options of [Client.DownloadWith] and [Client.UploadWith].
+type CopyOptions struct {
+	// Exclude has patterns of *, ? and [a-z] for the entries of a folder that are left out. One with a slash matches
+	// a path from the top of the folder, and any other a name at any depth.
+	Exclude []string
+}
+
+// DownloadWith is [Client.Download] with options.
+func (c *Client) DownloadWith(ctx context.Context, from File, local string, options CopyOptions) error {
+	return public(c.transfers().Download(ctx, from.internal(), local, options.Exclude))
+}
+
+// UploadWith is [Client.Upload] with options.
+func (c *Client) UploadWith(ctx context.Context, local string, to File, options CopyOptions) error {
+	return public(c.transfers().Upload(ctx, local, to.internal(), options.Exclude))
 }

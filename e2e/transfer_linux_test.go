@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -85,22 +84,5 @@ func TestShellsLeaveNothingOfACutTransfer(t *testing.T) {
 			there, _ := filepath.Glob(dir + "/*")
 			return strings.Join(append(here, there...), " ") == local+"/big "+dir+"/big"
 		})
-	})
-}
-
-func TestShellsKeepNothingOfAFileThatShrinks(t *testing.T) {
-	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, dir string) {
-		testkit.Must(t, errors.Join(os.WriteFile(dir+"/log", nil, 0o600), os.Truncate(dir+"/log", 1<<30)))
-		client, err := core.New(config, core.Options{Namespace: c.Namespace, Progress: func(string, int64) io.WriteCloser {
-			testkit.Must(t, os.Truncate(dir+"/log", 0))
-			return &striker{seen: 2 << 20} // past its time
-		}})
-		testkit.Must(t, err)
-		defer client.Close()
-		local := t.TempDir()
-		wantError(t, client.Download(t.Context(), core.File{Target: bb, Path: "log"}, local+"/log"),
-			core.KindUnavailable, "shrank")
-		kept, _ := os.ReadDir(local)
-		wantEqual(t, len(kept), 0)
 	})
 }

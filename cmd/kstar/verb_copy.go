@@ -18,6 +18,7 @@ type copyVerb struct {
 	remote  core.File
 	local   string
 	uploads bool
+	options core.CopyOptions
 }
 
 const copyForm = "kstar cp LOCAL [NAMESPACE/]POD:PATH, or the other way round"
@@ -33,6 +34,8 @@ Usage:
 
 func (v *copyVerb) define(flags *pflag.FlagSet, _ *settings) {
 	flags.StringVarP(&v.remote.Container, "container", "c", "", "the container's `name`")
+	flags.StringArrayVar(&v.options.Exclude, "exclude", nil,
+		"leave out what matches a `pattern`: a name, or a path from the top of the folder; may be repeated")
 }
 
 func (v *copyVerb) accept(line commandLine) error {
@@ -76,7 +79,7 @@ func (v *copyVerb) run(ctx context.Context, in *invocation) error {
 				v.remote.Path = strings.TrimSuffix(v.remote.Path, "/") + "/" + filepath.Base(v.local)
 			}
 		}
-		return in.client.Upload(ctx, v.local, v.remote)
+		return in.client.UploadWith(ctx, v.local, v.remote, v.options)
 	}
 	if info, err := os.Stat(v.local); err == nil && info.IsDir() || os.IsPathSeparator(v.local[len(v.local)-1]) {
 		isFolder, err := v.remoteIsFolder(ctx, in.client)
@@ -87,7 +90,7 @@ func (v *copyVerb) run(ctx context.Context, in *invocation) error {
 			v.local = filepath.Join(v.local, path.Base(v.remote.Path))
 		}
 	}
-	return in.client.Download(ctx, v.remote, v.local)
+	return in.client.DownloadWith(ctx, v.remote, v.local, v.options)
 }
 
 // remoteIsFolder leaves it to the transfer to tell of a container that has no shell.

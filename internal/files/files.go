@@ -91,35 +91,3 @@ func Remove(path string, recursive bool) error {
 	}
 	return Error("remove", path, err)
 }
-
-// WriteAtomically puts what write produces at path, with mode 0600, if write succeeds.
-// Until then, and otherwise, whatever was at path stays as it was. A link is followed.
-func WriteAtomically(path string, write func(*os.File) error) error {
-	if err := CheckLiteral(path); err != nil {
-		return err
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
-	}
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-		return fault.New(fault.Invalid, "cannot write %s: it is not a regular file", path).
-			WithHint("give the name that the file is to have")
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), partialName)
-	if err != nil {
-		return fault.New(fault.Invalid, "cannot write %s: %w", path, withoutPath(err)).
-			WithHint("its folder must exist, and be writable")
-	}
-	defer os.Remove(file.Name())
-	defer file.Close()
-	if err := write(file); err != nil {
-		return err
-	}
-	if err = errors.Join(file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		return fault.New(fault.Failed, "all that was meant for %s had arrived, but could not be saved: %w", path, err)
-	}
-	return nil
-}

@@ -36,13 +36,29 @@ func WriteOutput(ctx context.Context, path string, keepPartial bool, write func(
 		saving.syncing.Wait()
 		err = cmp.Or(err, Error("write", path, saving.err))
 		if info, statErr := file.Stat(); err != nil && keepPartial && statErr == nil && info.Size() > 0 {
-			keepErr := errors.Join(file.Close(), os.Rename(file.Name(), path+PartialSuffix))
+			keepErr := keepAs(file, path+PartialSuffix)
 			kept = keepErr == nil
 			return errors.Join(err, Error("keep", path+PartialSuffix, keepErr))
 		}
 		return err
 	})
 	return kept, err
+}
+
+// keepAs closes a file that is not whole, and gives it a name.
+func keepAs(file *os.File, path string) error {
+	old, err := fileToReplace(path)
+	if err != nil {
+		return err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(inherit(file, info.Mode().Perm(), path, old), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
 }
 
 // A savingWriter has the disk take a large file while more of it arrives, so that little is left to wait for at its

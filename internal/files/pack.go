@@ -2,108 +2,114 @@ package files
 
 import (
 	"archive/tar"
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-
-	"github.com/kstar-run/kstar/internal/fault"
 )
 
-// Pack adds a folder to an archive under a name, with modes and links, and without owners.
-// warn is told of what is left out.
-func Pack(archive *tar.Writer, name, folder string, warn func(string)) error {
+// Pack adds a folder to an archive under a name, with modes and links, and without owners. A file that changes
+// meanwhile is added again, and only its last entry is right. warn is told of what is left out, unless it is excluded.
+func Pack(ctx context.Context, archive *tar.Writer, name, folder string, exclude Patterns, warn func(string)) error {
 	folder += string(filepath.Separator) // which follows a link
 	return filepath.WalkDir(folder, func(at string, entry fs.DirEntry, err error) error {
-		var info fs.FileInfo
-		if err == nil {
-			info, err = entry.Info()
-		}
 		relative, _ := filepath.Rel(folder, at) // it is below it
+		relative = filepath.ToSlash(relative)
 		switch {
 		case err != nil:
-		case info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0:
+		case exclude.Match(relative):
+			return skip(entry)
+		case entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0:
 			warn(leftOut(at))
 		default:
-			err = packEntry(archive, path.Join(name, filepath.ToSlash(relative)), at, info)
+			err = packEntry(ctx, archive, path.Join(name, relative), at, entry)
 		}
-		return Error("read", at, err)
+		switch {
+		case err == nil || relative == ".":
+			return Error("read", at, err)
+		case errors.Is(err, fs.ErrNotExist):
+			warn(HasGone(at))
+		case errors.Is(err, fs.ErrPermission) && entry.Name() == LostAndFound:
+			warn(MayNotBeRead(at))
+		default:
+			return EntryError(ctx, relative, Error("read", at, err))
+		}
+		return skip(entry)
 	})
 }
 
-func packEntry(archive *tar.Writer, name, at string, info fs.FileInfo) (err error) {
-	// GNU's format takes a name as the bytes that it is, and busybox reads it too.
-	header := &tar.Header{Format: tar.FormatGNU, Name: name, Mode: int64(info.Mode().Perm()), ModTime: info.ModTime()}
-	switch {
-	case info.IsDir():
-		header.Typeflag, header.Mode = tar.TypeDir, header.Mode|ownersFolder
-		return archive.WriteHeader(header)
-	case !info.Mode().IsRegular():
-		header.Typeflag = tar.TypeSymlink
-		if header.Linkname, err = os.Readlink(at); err != nil {
+// skip returns what makes a walk pass over an entry.
+func skip(entry fs.DirEntry) error {
+	if entry.IsDir() {
+		return fs.SkipDir
+	}
+	return nil
+}
+
+func packEntry(ctx context.Context, archive *tar.Writer, name, at string, entry fs.DirEntry) error {
+	if entry.Type()&fs.ModeSymlink != 0 {
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		header := headerOf(tar.TypeSymlink, name, info)
+		header.Linkname, err = os.Readlink(at)
+		if err != nil {
 			return err
 		}
 		return archive.WriteHeader(header)
 	}
-	size, copyTo, err := Measure(at, info)
+	file, err := os.Open(at) //nolint:gosec // the caller's choice
 	if err != nil {
 		return err
 	}
-	header.Typeflag, header.Size = tar.TypeReg, size
+	defer file.Close()
+	if !entry.IsDir() {
+		return Reread(ctx, fmt.Sprintf("%q", at), func() error { return packFile(ctx, archive, name, file) })
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	header := headerOf(tar.TypeDir, name, info)
+	header.Mode |= ownersFolder
+	return archive.WriteHeader(header)
+}
+
+func packFile(ctx context.Context, archive *tar.Writer, name string, file *os.File) error {
+	reading, err := BeginReading(file)
+	if err != nil {
+		return err
+	}
+	header := headerOf(tar.TypeReg, name, reading.Info)
+	header.Size = reading.Size
 	if err := archive.WriteHeader(header); err != nil {
 		return err
 	}
-	return copyTo(archive)
+	written, err := reading.CopyTo(ctx, archive)
+	if errors.Is(err, ErrChanged) {
+		if _, err := io.CopyN(archive, zeros{}, reading.Size-written); err != nil {
+			return err
+		}
+	}
+	return err
 }
 
-const (
-	// largestPage is the most that a file in /proc or /sys states as its size, whatever it holds.
-	largestPage = 64 << 10
-	// maxUnsized is how much of such a file is held in memory.
-	maxUnsized = 256 << 20
-)
-
-// Measure returns the true size of a regular file, and the function that copies just so many bytes or fails.
-func Measure(path string, info fs.FileInfo) (size int64, copyTo func(io.Writer) error, err error) {
-	if info.Size() > largestPage {
-		return info.Size(), func(to io.Writer) error { return CopyWhole(to, path, info.Size()) }, nil
+func headerOf(kind byte, name string, info fs.FileInfo) *tar.Header {
+	// GNU's format takes a name as the bytes that it is, and busybox reads it too.
+	return &tar.Header{
+		Format: tar.FormatGNU, Typeflag: kind, Name: name, Mode: int64(info.Mode().Perm()), ModTime: info.ModTime(),
 	}
-	file, err := os.Open(path) //nolint:gosec // the caller's choice
-	if err != nil {
-		return 0, nil, Error("read", path, err)
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxUnsized+1))
-	if len(content) > maxUnsized {
-		return 0, nil, fault.New(fault.Limit, "%s states no size, and holds more than 256 MiB", path).
-			WithHint("stream it to a command, as stdin")
-	}
-	return int64(len(content)), func(to io.Writer) error {
-		_, err := to.Write(content)
-		return err
-	}, Error("read", path, err)
 }
 
-// CopyWhole copies a file that must have the size given.
-func CopyWhole(to io.Writer, path string, size int64) error {
-	file, err := os.Open(path) //nolint:gosec // the caller's choice
-	if err != nil {
-		return Error("read", path, err)
-	}
-	defer file.Close()
-	// The last byte is held back until the file is known to end there.
-	_, err = io.CopyN(to, file, size-1)
-	var rest []byte
-	if err == nil {
-		rest, err = io.ReadAll(io.LimitReader(file, 2))
-	}
-	if errors.Is(err, io.EOF) || err == nil && int64(len(rest)) != min(size, 1) {
-		return fault.New(fault.Failed, "the size of %s changed while it was read", path)
-	}
-	if err == nil {
-		_, err = to.Write(rest)
-	}
-	return Error("read", path, err)
+// zeros fill an entry up to the size that its header has promised.
+type zeros struct{}
+
+func (zeros) Read(p []byte) (int, error) {
+	clear(p)
+	return len(p), nil
 }

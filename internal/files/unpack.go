@@ -2,138 +2,112 @@ package files
 
 import (
 	"archive/tar"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
-// ownersFolder are the rights that every copied folder has, so that it can be filled, moved and removed.
-const ownersFolder = 0o700
-
-// Unpack makes destination a copy of the folder in a tar archive, which is not trusted. Nothing appears
-// there before archive has given [io.EOF]. A folder that is there already keeps what the archive does not
-// replace. warn is told of what is left out, and of links that lead out.
-func Unpack(archive io.Reader, destination string, warn func(string)) error {
-	destination = filepath.Clean(destination)
-	home := filepath.Dir(destination)
-	info, err := os.Stat(destination)
-	merging := err == nil && info.IsDir()
-	if merging {
-		home = destination
-	} else if _, err := os.Lstat(destination); err == nil {
-		return fault.New(fault.Invalid, "cannot make the folder %s: there is a file of that name", destination)
-	} else if err := os.MkdirAll(home, fs.ModePerm); err != nil {
-		return Error("make the folder of", destination, err)
-	}
-	stage, err := os.MkdirTemp(home, partialName)
-	if err != nil {
-		return Error("write in", home, err)
-	}
-	defer os.RemoveAll(stage)
-	if err := extract(archive, stage, warn); err != nil {
-		return Error("unpack into", destination, err)
-	}
-	if !merging {
-		return Error("make the folder", destination, os.Rename(stage, destination))
-	}
-	if err := merge(stage, destination, checkReplaceable); err != nil {
-		return Error("add to", destination, err)
-	}
-	return Error("finish adding to", destination, merge(stage, destination, os.Rename))
+// An Archive is a [tar.Reader], or reads as one does.
+type Archive interface {
+	io.Reader
+	Next() (*tar.Header, error)
 }
 
-func extract(archive io.Reader, folder string, warn func(string)) error {
-	root, err := os.OpenRoot(folder)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	for entries := tar.NewReader(archive); ; {
+// ErrBrokenArchive is the cause of an error that comes of an archive's form. Its sender may know the reason.
+var ErrBrokenArchive = errors.New("the archive is broken")
+
+// Unpack puts the entries of an archive, which is not trusted, in the stage, and returns the names of the regular
+// files. A cut between two entries looks like the archive's end, so the caller needs other proof of that.
+func (s *Stage) Unpack(ctx context.Context, entries Archive, exclude Patterns) (regular []string, _ error) {
+	for {
 		header, err := entries.Next()
 		if err == io.EOF { //nolint:errorlint // a cut that wraps it is no end
-			_, err = io.Copy(io.Discard, archive) // a cut between two entries looks like the end
-			return err
+			return regular, nil
 		}
 		if err != nil {
-			return err
+			return nil, fmt.Errorf("%w: %w", ErrBrokenArchive, err)
+		}
+		if exclude.Match(header.Name) {
+			continue
 		}
 		if !filepath.IsLocal(header.Name) || header.Typeflag == tar.TypeLink && !filepath.IsLocal(header.Linkname) {
-			return fault.New(fault.Invalid, "the container sent %.200q, which would leave the destination", header.Name)
+			return nil, fault.New(fault.Invalid, "the container sent %.200q, which would leave the destination", header.Name)
 		}
-		if err := extractEntry(root, header, entries, warn); fault.KindOf(err) != fault.Mistake {
-			return err
-		} else if err != nil {
-			return fmt.Errorf("%.200q: %s", header.Name, withoutPath(err).Error()) // its cause would give the wrong kind
+		err = s.unpackEntry(header, entries)
+		switch {
+		case fault.KindOf(err) != fault.Mistake:
+			return nil, err
+		case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, fs.ErrNotExist):
+			return nil, fmt.Errorf("%w at %.200q: %s", ErrBrokenArchive, header.Name, withoutPath(err).Error())
+		case err != nil:
+			return nil, EntryError(ctx, header.Name,
+				fault.New(fault.Failed, "cannot unpack %.200q: %w", header.Name, withoutPath(err)))
+		case header.Typeflag == tar.TypeReg || header.Typeflag == tar.TypeLink && s.isRegular(header.Name):
+			regular = append(regular, path.Clean(header.Name))
 		}
 	}
 }
 
-// extractEntry replaces nothing, so no entry can be written through an earlier link of its name.
-func extractEntry(root *os.Root, header *tar.Header, content io.Reader, warn func(string)) error {
+func (s *Stage) isRegular(name string) bool {
+	info, err := s.root.Lstat(name)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// unpackEntry replaces nothing, so no entry can be written through an earlier link of its name.
+func (s *Stage) unpackEntry(header *tar.Header, content io.Reader) error {
 	name, mode := filepath.Clean(header.Name), header.FileInfo().Mode().Perm()
 	switch header.Typeflag {
 	case tar.TypeDir:
 		if name != "." {
-			if err := root.Mkdir(name, ownersFolder); err != nil {
+			if err := s.root.Mkdir(name, ownersFolder); err != nil {
 				return err
 			}
 		}
-		return root.Chmod(name, mode|ownersFolder)
+		return s.root.Chmod(name, mode|ownersFolder)
 	case tar.TypeReg:
-		file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if err != nil {
-			return err
-		}
-		_, err = io.Copy(file, content)
-		return errors.Join(err, file.Chmod(mode), file.Close())
+		return s.create(name, mode, content)
 	case tar.TypeLink:
-		return root.Link(filepath.Clean(header.Linkname), name)
+		return s.root.Link(filepath.Clean(header.Linkname), name)
 	case tar.TypeSymlink:
 		//nolint:gosec // it is only looked at
 		if filepath.IsAbs(header.Linkname) || !filepath.IsLocal(filepath.Join(filepath.Dir(name), header.Linkname)) {
-			warn(fmt.Sprintf("the link %q leads out of the copy, to %q of this machine", name, header.Linkname))
+			s.warn(fmt.Sprintf("the link %q leads out of the copy, to %q of this machine", name, header.Linkname))
 		}
-		return root.Symlink(header.Linkname, name)
+		return s.root.Symlink(header.Linkname, name)
 	}
-	warn(leftOut(name))
+	s.warn(leftOut(name))
 	return nil
 }
 
-func leftOut(name string) string {
-	return fmt.Sprintf("%q is left out, as it is no file, folder or link", name)
-}
-
-// merge calls act for each entry of a folder and its place in another, and enters the folders that both have.
-func merge(from, to string, act func(from, to string) error) error {
-	entries, err := os.ReadDir(from)
-	for _, entry := range entries {
-		from, to := filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())
-		if isFolder(from) && isFolder(to) {
-			err = merge(from, to, act)
-		} else {
-			err = act(from, to)
-		}
-		if err != nil {
-			break
-		}
+func (s *Stage) create(name string, mode fs.FileMode, content io.Reader) error {
+	file, err := s.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
 	}
-	return err
+	_, err = io.Copy(file, content)
+	return cmp.Or(err, file.Chmod(mode), file.Close())
 }
 
-func isFolder(path string) bool {
-	info, err := os.Lstat(path)
-	return err == nil && info.IsDir()
-}
-
-func checkReplaceable(from, to string) error {
-	if _, err := os.Lstat(to); errors.Is(err, fs.ErrNotExist) || !isFolder(from) && !isFolder(to) {
-		return nil
+// Put makes a file in the stage, in place of any other of that name.
+func (s *Stage) Put(name string, mode fs.FileMode, content io.Reader) error {
+	if err := cmp.Or(s.Remove(name), s.root.MkdirAll(path.Dir(name), ownersFolder)); err != nil {
+		return err
 	}
-	return fault.New(fault.Invalid, "%s is a folder on only one side, so nothing was copied", to).
-		WithHint("remove it, or copy to a new folder")
+	return s.create(name, mode, content)
+}
+
+// Remove takes a file or an empty folder out of the stage, if it is there.
+func (s *Stage) Remove(name string) error {
+	if err := s.root.Remove(name); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }

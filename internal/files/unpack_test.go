@@ -3,6 +3,7 @@ package files
 import (
 	"archive/tar"
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -32,6 +33,16 @@ func archiveOf(t rapid.TB, headers ...*tar.Header) *bytes.Buffer {
 	}
 	must(t, w.Close())
 	return &archive
+}
+
+func unpack(archive io.Reader, destination string, warn func(string)) error {
+	return WriteFolder(context.Background(), destination, warn, func(stage *Stage) error {
+		_, err := stage.Unpack(context.Background(), tar.NewReader(archive), nil)
+		if err == nil {
+			_, err = io.Copy(io.Discard, archive)
+		}
+		return err
+	})
 }
 
 // listing returns the names, modes and sizes in a folder, less one of its entries.
@@ -69,7 +80,7 @@ func TestNoArchiveWritesOutsideItsDestination(t *testing.T) {
 			return h
 		})
 		for range 3 { // a later one meets the links of an earlier one
-			_ = Unpack(archiveOf(r, rapid.SliceOfN(header, 1, 3).Draw(r, "entries")...), filepath.Join(home,
+			_ = unpack(archiveOf(r, rapid.SliceOfN(header, 1, 3).Draw(r, "entries")...), filepath.Join(home,
 				"copy"), func(string) {})
 		}
 		if after := listing(r, home, "copy"); after != before {
@@ -81,7 +92,7 @@ func TestNoArchiveWritesOutsideItsDestination(t *testing.T) {
 func TestAFailureAfterTheLastEntryLeavesNothing(t *testing.T) {
 	home := t.TempDir()
 	archive := io.MultiReader(archiveOf(t, &tar.Header{Name: "a", Size: 1}), iotest.ErrReader(errors.New("cut")))
-	if err := Unpack(archive, filepath.Join(home, "copy"), nil); err == nil || listing(t, home, "") != "" {
+	if err := unpack(archive, filepath.Join(home, "copy"), nil); err == nil || listing(t, home, "") != "" {
 		t.Fatalf("got %v and %q", err, listing(t, home, ""))
 	}
 }
@@ -89,7 +100,7 @@ func TestAFailureAfterTheLastEntryLeavesNothing(t *testing.T) {
 func TestWhatIsOddIsSaid(t *testing.T) {
 	var warnings []string
 	folder := filepath.Join(t.TempDir(), "copy")
-	must(t, Unpack(archiveOf(t,
+	must(t, unpack(archiveOf(t,
 		&tar.Header{Name: "pipe", Typeflag: tar.TypeFifo}, &tar.Header{Name: "tool", Mode: 0o4755},
 		&tar.Header{Name: "in", Typeflag: tar.TypeSymlink, Linkname: "tool"},
 		&tar.Header{Name: "out", Typeflag: tar.TypeSymlink, Linkname: "../x"},
@@ -99,16 +110,5 @@ func TestWhatIsOddIsSaid(t *testing.T) {
 	if len(warnings) != 2 || !strings.Contains(warnings[0], `"pipe" is left out`) ||
 		!strings.Contains(warnings[1], `"out" leads out`) || info.Mode() != 0o755 {
 		t.Fatalf("got %q and %s", warnings, info.Mode())
-	}
-}
-
-func TestAFileOfAnotherSizeIsNeverSentAtTheSizePromised(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "file")
-	must(t, os.WriteFile(path, []byte("abc"), 0o600))
-	for size := int64(1); size < 6; size++ {
-		var sent bytes.Buffer
-		if err := CopyWhole(&sent, path, size); (err == nil) != (size == 3) || (int64(sent.Len()) == size) != (size == 3) {
-			t.Errorf("size %d: got %v after %q", size, err, &sent)
-		}
 	}
 }

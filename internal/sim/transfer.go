@@ -12,13 +12,15 @@ import (
 	"strings"
 
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
+	"github.com/kstar-run/kstar/internal/files"
 	"github.com/kstar-run/kstar/internal/sim/shell"
 )
 
 // maxUpload is the size of a container's largest file.
 const maxUpload = 256 << 20
 
-// transfer does as transfer.sh does, and returns its code.
+// transfer does as transfer_send.sh or transfer_receive.sh does, and returns its code. It leaves it to the client to
+// drop what is excluded.
 func (e *execution) transfer(t *scripts.Transfer, p Process) int {
 	ended, willBeCut := e.underCut([]string{t.Path})
 	defer ended()
@@ -36,7 +38,7 @@ func (e *execution) transfer(t *scripts.Transfer, p Process) int {
 	}
 	var code int
 	var err error
-	if t.Verb == scripts.ReadVerb || t.Verb == scripts.GetVerb {
+	if t.Sends() {
 		code, err = e.sendFiles(t, p.Stdout)
 	} else {
 		code, err = e.receiveFiles(t, p.Stdin)
@@ -97,14 +99,18 @@ func (e *execution) receiveFiles(t *scripts.Transfer, from io.Reader) (int, erro
 		present[entry.Path] = entry.Mode
 	}
 	for i, entry := range entries {
+		if t.Mode != nil {
+			entries[i].Mode = *t.Mode
+		}
 		switch mode, exists := present[entry.Path]; {
 		case entry.Mode&fs.ModeSymlink != 0:
 			return 0, e.lacks("links")
 		case exists && mode.Type() != entry.Mode.Type():
-			return scripts.TransferWrongType, fmt.Errorf("%s is a folder on only one side", path.Join(t.Path, entry.Path))
-		case t.Mode != nil:
-			entries[i].Mode = *t.Mode
-		case exists && t.Verb == scripts.PutVerb:
+			return scripts.TransferWrongType, fmt.Errorf(
+				"%s: it is a folder on only one side", path.Join(t.Path, entry.Path))
+		case exists && mode.IsRegular() && t.Verb != scripts.WriteVerb:
+			entries[i].Mode = files.LimitMode(entries[i].Mode, mode)
+		case exists && t.Verb == scripts.WriteVerb && t.Mode == nil:
 			entries[i].Mode = mode
 		}
 	}

@@ -86,3 +86,19 @@ def test_the_second_path_names_the_copy():
     pod.write("bb", "plain", "x")
     fails("invalid", "not a regular file", pod.download, "bb", "plain", cluster.folder + "/one")
     fails("invalid", "a file of that name", pod.download, "bb", "taken", cluster.folder + "/one/file")
+
+def test_exclude_leaves_out_names_and_paths():
+    source = cluster.folder + "/chosen"
+    kept = ["a", "deep/cache/b", "sub/deeper/c.txt", "tests/x.py"]
+    for name in kept + [".hidden", "sub/.hidden", "cache/b", "sub/c.txt", "x.log", "deep/y.log/z", "test_x.py"]:
+        fs.write(source + "/" + name, name)
+    exclude = [".*", "./cache/", "sub/*.txt", "*.[!p]og", "test*.py"]
+    pod.upload("bb", source, "chosen/all")
+    pod.download("bb", "chosen/all", source + "-down", exclude = exclude)
+    pod.upload("bb", source, "chosen/some", exclude = exclude)
+    pod.download("bb", "chosen/some", source + "-up")
+    for copy in (source + "-down/", source + "-up/"):
+        found = [path.removeprefix(copy) for depth in ("*", "*/*", "*/*/*") for path in fs.glob(copy + depth)]
+        assert.eq(sorted(found), sorted(kept + ["deep", "deep/cache", "sub", "sub/deeper", "tests"]))
+    for pattern in ("[", "**/a", "/chosen/a", "../a", ""):
+        fails("invalid", "exclude", pod.download, "bb", "chosen", source, exclude = pattern)

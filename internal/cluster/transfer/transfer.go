@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"slices"
 	"strings"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/files"
 	"github.com/kstar-run/kstar/internal/termtext"
 )
 
@@ -35,18 +37,22 @@ type Client struct {
 	Progress func(what string, size int64) io.WriteCloser
 }
 
-// A transfer is one run of the script that moves files.
+// A transfer runs the script that moves a file or a folder.
 type transfer struct {
 	scripts.Transfer
 	client Client
 	file   File
 	action string // for the audit log
 	what   string // for messages, such as `the download of "/a" from web-0`
+	// result is that of the latest run.
+	result *command.Result
 }
 
 func (c Client) newTransfer(action, verb string, file File, whatFormat string) *transfer {
 	what := fmt.Sprintf(whatFormat, file.Path, file.Target.Name)
-	return &transfer{scripts.Transfer{Verb: verb, Path: file.Path}, c, file, action, what}
+	return &transfer{
+		Transfer: scripts.Transfer{Verb: verb, Path: file.Path}, client: c, file: file, action: action, what: what,
+	}
 }
 
 // run returns nil if the container has proved that the transfer is complete. stdin is nil for a download.
@@ -63,22 +69,25 @@ func (t *transfer) run(ctx context.Context, stdin io.Reader, stdout io.Writer) e
 		Output: capture.Options{Stdout: stdout}, Verify: command.VerifyAlways,
 		ReadOnly: !writes, SamePod: writes, Purpose: t.action, Path: t.Path,
 	})
+	t.result = result
 	if missing, ok := errors.AsType[command.MissingTool](err); ok {
 		return t.lacks(ctx, string(missing))
 	}
 	switch {
 	case fault.Is(err, fault.Exit):
-		return t.refused(ctx, result)
-	case err == nil && result.Stderr != "":
-		t.warn(ctx, termtext.Excerpt(result.Stderr, 1000))
-	case result == nil || err == nil:
+		return t.refused(ctx)
+	case err == nil:
+		if _, remarks, _ := scripts.CutChecksum(result.Stderr); remarks != "" {
+			t.warn(ctx, termtext.Excerpt(remarks, 1000))
+		}
+	case result == nil:
 	case writes && ctx.Err() != nil:
 		return fault.Interrupted(ctx, "during %s, which may have happened; no file is half written", t.what)
 	case writes:
 		return fault.New(fault.Lost, "%s may have happened: %w", t.what, err).
 			WithHint("no file is half written, so it is safe to try again")
 	case ctx.Err() != nil:
-		return fault.Interrupted(ctx, "during %s; the sender may stay blocked in the container", t.what)
+		return fault.Interrupted(ctx, "during %s, and nothing was kept", t.what)
 	default:
 		return fault.New(fault.Unavailable, "%s was cut, and nothing was kept: %w", t.what, err)
 	}
@@ -87,6 +96,10 @@ func (t *transfer) run(ctx context.Context, stdin io.Reader, stdout io.Writer) e
 
 func (t *transfer) warn(ctx context.Context, message string) {
 	t.client.API.Warn(ctx, "%s: %s", t.what, message)
+}
+
+func (t *transfer) warner(ctx context.Context) func(string) {
+	return func(message string) { t.warn(ctx, message) }
 }
 
 func (t *transfer) lacks(ctx context.Context, program string) error {
@@ -98,31 +111,67 @@ func (t *transfer) lacks(ctx context.Context, program string) error {
 		}.For(ctx))
 }
 
+// errNoFile tells a missing file from a missing pod.
+var errNoFile = errors.New("has no file")
+
 // refused returns the error for the script's own failure, whose reasons are in the C library's words.
-func (t *transfer) refused(ctx context.Context, result *command.Result) error {
-	code, reason := result.ExitCode, termtext.Excerpt(result.Stderr, 400)
-	says := func(words ...string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(result.Stderr, word) })
-	}
-	reads := t.Verb == scripts.GetVerb || t.Verb == scripts.ReadVerb
-	failure := fault.New(fault.Failed, "%s failed: %s", t.what, reason)
+func (t *transfer) refused(ctx context.Context) error {
+	code, stderr := t.result.ExitCode, t.result.Stderr
+	reason := termtext.Excerpt(stderr, 400)
+	failure := fault.New(kindOfReason(stderr), "%s failed: %s", t.what, reason)
 	switch {
 	case code == scripts.TransferLacksTool:
 		return t.lacks(ctx, reason)
 	case code == scripts.TransferNotWhole:
 		return fault.New(fault.Unavailable, "%s was cut on its way, and nothing was kept", t.what)
-	case code == scripts.TransferWrongType && t.Verb == scripts.PutVerb && !says("is a link to"):
+	case code == scripts.TransferChanged:
+		return files.ErrChanged
+	case code == scripts.TransferPassedOver:
+		return t.judgeComplaints(ctx)
+	case code == scripts.TransferOtherOwner:
+		return t.aboutEntry(ctx, failure.WithKind(fault.Forbidden).WithHint("remove it first, or write it as its owner"))
+	case code == scripts.TransferWrongType && t.writesOneFile() && !says(stderr, "is a link to"):
 		return failure.WithKind(fault.Invalid).WithHint(wantFilePath)
+	case code == scripts.TransferWrongType && says(stderr, "on only one side"):
+		return t.aboutEntry(ctx, failure.WithKind(fault.Invalid).WithHint("remove it, or copy to a new folder"))
+	case code == scripts.TransferWrongType && says(stderr, "states no size"):
+		return t.aboutEntry(ctx, failure.WithKind(fault.Invalid).WithHint("download such a file by itself"))
 	case code == scripts.TransferWrongType:
 		return failure.WithKind(fault.Invalid)
-	case code == scripts.TransferUnreachable && reads && says("No such file", "Not a directory"):
-		return fault.New(fault.NotFound, "%s/%s has no file %q", result.Pod, result.Container, t.Path)
-	case says("Permission denied", "Read-only file system"):
-		return failure.WithKind(fault.Forbidden)
+	case code == scripts.TransferUnreachable && t.Sends() && says(stderr, "No such file", "no such file", "Not a directory"):
+		return fault.New(fault.NotFound, "%s/%s %w %q", t.result.Pod, t.result.Container, errNoFile, t.Path)
 	case reason == "":
 		return fault.New(fault.Failed, "%s ended with code %d", t.what, code)
 	}
 	return failure
+}
+
+func (t *transfer) writesOneFile() bool {
+	return t.Verb == scripts.WriteVerb || t.Verb == scripts.PutVerb
+}
+
+// aboutEntry adds how to leave out the entry of a folder that the script has named in its last line.
+func (t *transfer) aboutEntry(ctx context.Context, err error) error {
+	lines := strings.Split(strings.TrimSpace(t.result.Stderr), "\n")
+	name, _, found := strings.Cut(lines[len(lines)-1], ": it")
+	if !found || t.writesOneFile() {
+		return err
+	}
+	if !t.Sends() {
+		name = strings.TrimPrefix(path.Clean(name), path.Clean(t.Path)+"/")
+	}
+	return files.EntryError(ctx, name, err)
+}
+
+func says(stderr string, words ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(stderr, word) })
+}
+
+func kindOfReason(stderr string) string {
+	if says(stderr, "Permission denied", "Read-only file system") {
+		return fault.Forbidden
+	}
+	return fault.Failed
 }
 
 const wantFilePath = "give the path that the file itself is to have"

@@ -20,7 +20,7 @@ import (
 // WriteFile puts content in a file, all or nothing, and makes the folders above it. With a nil mode it
 // has that of the file that it replaces, or 0644.
 func (c Client) WriteFile(ctx context.Context, file File, content string, mode *fs.FileMode) error {
-	t := c.newTransfer("write", scripts.PutVerb, file, "the writing of %q in %s")
+	t := c.newTransfer("write", scripts.WriteVerb, file, "the writing of %q in %s")
 	t.Size, t.Mode = int64(len(content)), mode
 	return t.send(ctx, func(w io.Writer) error {
 		_, err := io.Copy(w, struct{ io.Reader }{strings.NewReader(content)}) // in pieces: WriteTo would copy it whole
@@ -29,28 +29,50 @@ func (c Client) WriteFile(ctx context.Context, file File, content string, mode *
 }
 
 // Upload is [Client.Download] in the other direction.
-func (c Client) Upload(ctx context.Context, local string, to File) error {
+func (c Client) Upload(ctx context.Context, local string, to File, exclude []string) error {
+	patterns, err := files.ParsePatterns(exclude)
+	if err != nil {
+		return err
+	}
 	t := c.newTransfer("upload", scripts.PutVerb, to, "the upload to %q in %s")
 	info, err := os.Stat(local)
 	switch {
 	case err != nil:
 		return files.Error("read", local, err)
 	case info.Mode().IsRegular():
-		size, copyTo, err := files.Measure(local, info)
+		return t.sendFile(ctx, local)
+	case info.IsDir():
+		return t.sendFolder(ctx, local, patterns)
+	}
+	return fault.New(fault.Invalid, "%s is not a regular file or folder", local).
+		WithHint("stream it to a command, as stdin")
+}
+
+func (t *transfer) sendFile(ctx context.Context, local string) error {
+	file, err := os.Open(local) //nolint:gosec // the caller's choice
+	if err != nil {
+		return files.Error("read", local, err)
+	}
+	defer file.Close()
+	return files.Reread(ctx, local, func() error {
+		reading, err := files.BeginReading(file)
 		if err != nil {
 			return err
 		}
-		t.Size, t.Mode = size, new(info.Mode())
-		return t.send(ctx, copyTo)
-	case !info.IsDir():
-		return fault.New(fault.Invalid, "%s is not a regular file or folder", local).
-			WithHint("stream it to a command, as stdin")
-	}
+		t.Size, t.Mode = reading.Size, new(reading.Info.Mode())
+		return t.send(ctx, func(w io.Writer) error {
+			_, err := reading.CopyTo(ctx, w)
+			return err
+		})
+	})
+}
+
+func (t *transfer) sendFolder(ctx context.Context, local string, exclude files.Patterns) error {
 	t.Verb = scripts.UnpackVerb
 	return t.send(ctx, func(w io.Writer) error {
 		buffered := bufio.NewWriterSize(w, 32<<10) // or each header would be a frame
 		archive := tar.NewWriter(buffered)
-		if err := files.Pack(archive, scripts.ArchiveTree, local, func(message string) { t.warn(ctx, message) }); err != nil {
+		if err := files.Pack(ctx, archive, scripts.ArchiveTree, local, exclude, t.warner(ctx)); err != nil {
 			return err
 		}
 		last := &tar.Header{Name: scripts.ArchiveWhole, Mode: 0o600, ModTime: time.Unix(1, 0)}
@@ -63,7 +85,7 @@ func (t *transfer) send(ctx context.Context, produce func(io.Writer) error) erro
 	if err := files.CheckLiteral(t.Path); err != nil {
 		return err
 	}
-	if t.Verb == scripts.PutVerb && namesFolder(t.Path) {
+	if t.writesOneFile() && namesFolder(t.Path) {
 		return fault.New(fault.Invalid, "%q names a folder", t.Path).WithHint(wantFilePath)
 	}
 	progress := t.progress(t.Size)

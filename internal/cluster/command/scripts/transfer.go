@@ -1,32 +1,45 @@
 package scripts
 
 import (
+	"archive/tar"
 	"bufio"
 	"crypto/rand"
 	_ "embed"
 	"fmt"
+	"io"
 	"io/fs"
 	"path"
+	"regexp"
 	"strconv"
 	"strings"
 )
 
-//go:embed transfer.sh
-var transferScript string
+var (
+	//go:embed transfer.sh
+	transferStart string
+	//go:embed transfer_send.sh
+	sendScript string
+	//go:embed transfer_receive.sh
+	receiveScript string
+)
 
-// The verbs of transfer.sh, whose header describes them.
+// The verbs of transfer_send.sh and transfer_receive.sh, whose headers describe them.
 const (
 	ReadVerb   = "read"
 	GetVerb    = "get"
+	WriteVerb  = "write"
 	PutVerb    = "put"
 	UnpackVerb = "unpack"
 )
 
-// Its exit codes. The reason is on stderr.
+// Their exit codes. The reason is on stderr.
 const (
 	TransferUnreachable = 3
 	TransferWrongType   = 4
 	TransferNotWhole    = 5
+	TransferChanged     = 6
+	TransferPassedOver  = 7
+	TransferOtherOwner  = 8
 	TransferLacksTool   = 127
 )
 
@@ -39,11 +52,16 @@ const (
 // A Transfer moves one file or folder into or out of a container.
 type Transfer struct {
 	Verb, Path string
-	// Size is the limit for [ReadVerb]. It and Mode are those of the file for [PutVerb]. Without a
-	// Mode it has that of the file that it replaces, or 0644.
+	// Size is the limit for [ReadVerb]. It and Mode are those of the file for [WriteVerb] and [PutVerb]. Only the
+	// former does without a Mode: the file then has that of the one that it replaces, or 0644.
 	Size int64
 	Mode *fs.FileMode
+	// Exclude has patterns for what [GetVerb] leaves out of a folder: a name, or a path that begins with ./.
+	Exclude []string
 }
+
+// Sends reports whether the files leave the container.
+func (t Transfer) Sends() bool { return t.Verb == ReadVerb || t.Verb == GetVerb }
 
 // Argv returns the command that carries it out.
 func (t Transfer) Argv() []string {
@@ -54,17 +72,101 @@ func (t Transfer) Argv() []string {
 		at = "./" + at
 	}
 	partial := ".kstar-" + rand.Text() + ".partial"
-	argv := argvOf(TransferName, transferScript, t.Verb, Escape(at), partial, strconv.FormatInt(t.Size, 10))
+	script, mode := receiveScript, ""
+	if t.Sends() {
+		script = sendScript
+	}
 	if t.Mode != nil {
-		argv = append(argv, fmt.Sprintf("%o", t.Mode.Perm()))
+		mode = fmt.Sprintf("%o", t.Mode.Perm())
+	}
+	argv := argvOf(TransferName, transferStart+script, t.Verb, Escape(at), partial, strconv.FormatInt(t.Size, 10), mode)
+	for _, pattern := range t.Exclude {
+		if depth := strings.Count(pattern, "/"); depth > 0 {
+			pattern = strconv.Itoa(depth) + pattern // in a shell's case, * also matches a slash
+		}
+		argv = append(argv, strings.ReplaceAll(pattern, "[^", "[!"))
 	}
 	return argv
+}
+
+var checksumLine = regexp.MustCompile(`(?m)^kstar-checksum (\S*).*\n`)
+
+// CutChecksum takes out of a sender's stderr the SHA-256, in hex, that it states for a file which has changed.
+func CutChecksum(stderr string) (checksum, rest string, found bool) {
+	match := checksumLine.FindStringSubmatch(stderr)
+	if match == nil {
+		return "", stderr, false
+	}
+	return match[1], strings.Replace(stderr, match[0], "", 1), true
+}
+
+// A Listing has the state of a folder's regular files, by their paths inside it. It also has the folder, as ".".
+type Listing map[string]FileState
+
+// A FileState differs after any change to a file.
+type FileState struct{ Inode, SizeAndTimes string }
+
+// An Archive reads the entries of a folder that a container sends, which may be in several tar archives.
+type Archive struct {
+	*tar.Reader
+	stream *bufio.Reader
+}
+
+// NewArchive returns the archive that follows a folder's [Head].
+func NewArchive(stream *bufio.Reader) *Archive {
+	return &Archive{Reader: tar.NewReader(stream), stream: stream}
+}
+
+// Next is [tar.Reader.Next]. At [io.EOF], the stream has ended or is at a listing.
+func (a *Archive) Next() (*tar.Header, error) {
+	const listingStart = ".//"
+	header, err := a.Reader.Next()
+	if err != io.EOF { //nolint:errorlint // a cut that wraps it is no end
+		return header, err
+	}
+	for {
+		next, err := a.stream.Peek(len(listingStart))
+		switch {
+		case err != nil:
+			return nil, err
+		case next[0] == 0: // tar fills up its last record
+			_, _ = a.stream.Discard(1) // it is in the buffer
+		case string(next) == listingStart:
+			return nil, io.EOF
+		default:
+			a.Reader = tar.NewReader(a.stream)
+			return a.Next()
+		}
+	}
+}
+
+// ReadListing takes a listing from a stream. There need be none.
+func ReadListing(stream *bufio.Reader) (Listing, error) {
+	listing := Listing{}
+	for {
+		next, err := stream.Peek(1)
+		switch {
+		case err != nil:
+			return listing, err
+		case next[0] != '.':
+			return listing, nil
+		}
+		line, err := stream.ReadString('\n')
+		if err != nil {
+			return listing, err
+		}
+		name, state, _ := strings.Cut(line, "//")
+		inode, sizeAndTimes, _ := strings.Cut(state, " ")
+		listing[path.Clean(name)] = FileState{Inode: inode, SizeAndTimes: sizeAndTimes}
+	}
 }
 
 // A Head is the line that comes before what a container sends.
 type Head struct {
 	Mode fs.FileMode // permissions, and whether it is a folder
 	Size int64       // a file's, when its sending began; zero if it is not known
+	// Listing is a folder's, before its sending began. It is empty in a simulation.
+	Listing Listing
 }
 
 func (h Head) String() string {
@@ -74,6 +176,10 @@ func (h Head) String() string {
 
 // ReadHead takes the head from the start of a stream.
 func ReadHead(stream *bufio.Reader) (head Head, err error) {
+	head.Listing, err = ReadListing(stream)
+	if err != nil {
+		return head, err
+	}
 	line, err := stream.ReadSlice('\n')
 	if err != nil {
 		return head, err

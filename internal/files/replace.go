@@ -1,0 +1,104 @@
+package files
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/kstar-run/kstar/internal/fault"
+)
+
+// WriteAtomically is [WriteWithMode] for a file that only its owner may use.
+func WriteAtomically(path string, write func(*os.File) error) error {
+	return WriteWithMode(path, 0o600, write)
+}
+
+// WriteWithMode puts what write produces at path, if write succeeds. Until then, and otherwise, whatever was at path
+// stays as it was. A link is followed. A file that is replaced keeps its owner, and limits mode as [LimitMode] says.
+// write may then set any other mode.
+func WriteWithMode(path string, mode fs.FileMode, write func(*os.File) error) error {
+	if err := CheckLiteral(path); err != nil {
+		return err
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	}
+	old, err := fileToReplace(path)
+	if err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), partialName)
+	if err != nil {
+		return fault.New(fault.Invalid, "cannot write %s: %w", path, withoutPath(err)).
+			WithHint("its folder must exist, and be writable")
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+	if err := inherit(file, mode, path, old); err != nil {
+		return Error("write", path, err)
+	}
+	if err := write(file); err != nil {
+		return err
+	}
+	err = errors.Join(file.Sync(), file.Close())
+	if err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		return fault.New(fault.Failed, "all that was meant for %s had arrived, but could not be saved: %w", path, err)
+	}
+	return nil
+}
+
+// toReplace returns what a write to path would replace, or nil. Every write of this package asks it first.
+func toReplace(path string) (fs.FileInfo, error) {
+	old, err := os.Lstat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return old, Error("write", path, err)
+}
+
+// fileToReplace is [toReplace] for a regular file, which may take the place only of another.
+func fileToReplace(path string) (fs.FileInfo, error) {
+	old, err := toReplace(path)
+	switch {
+	case old == nil || err != nil || old.Mode().IsRegular():
+		return old, err
+	case isLink(old):
+		return nil, fault.New(fault.Invalid, "cannot write %s: it is a link, which a file does not replace", path).
+			WithHint("remove the link first")
+	}
+	return nil, fault.New(fault.Invalid, "cannot write %s: it is not a regular file", path).
+		WithHint("give the name that the file is to have")
+}
+
+func isLink(info fs.FileInfo) bool { return info.Mode()&fs.ModeSymlink != 0 }
+
+// LimitMode returns the mode for a file that replaces one with the mode old. Nobody gains a right to read or write,
+// and only those who could read or run the old file may run the new one.
+func LimitMode(mode, old fs.FileMode) fs.FileMode { return mode.Perm() & (old | old&0o444>>2) }
+
+// inherit gives file its mode, and makes it fit to replace old, which is at path and may be nil.
+func inherit(file *os.File, mode fs.FileMode, path string, old fs.FileInfo) error {
+	if old != nil {
+		if err := keepOwner(file, path, old); err != nil {
+			return err
+		}
+		if err := keepACL(file, path); err != nil {
+			return err
+		}
+		mode = LimitMode(mode, old.Mode())
+	}
+	if err := file.Chmod(mode); err != nil && !hasNoModes(err) {
+		return err
+	}
+	return nil
+}
+
+// hasNoModes reports whether the failure to set the mode of one's own file is that of a file system such as FAT,
+// on which all files have the same.
+func hasNoModes(err error) bool {
+	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrPermission)
+}

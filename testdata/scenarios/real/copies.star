@@ -1,0 +1,47 @@
+"""Copies where owners, modes and links count."""
+
+load("../lib.star", "container", "fails", "make_pod")
+
+def facts(target, *paths):
+    return pod.exec(target, ["stat", "-c", "%a %u:%g"] + list(paths)).lines
+
+def test_an_upload_widens_no_file_and_keeps_its_owner():
+    here = cluster.folder + "/conf"
+    for name in ("single", "inside", "new"):
+        fs.write(here + "/" + name, "new", mode = 0o664)
+    pod.exec("bb", "mkdir /tmp/conf; cd /tmp/conf; touch single inside; chmod 640 *; chown 1000:2000 *")
+    pod.upload("bb", here + "/single", "/tmp/conf/single")
+    assert.eq(facts("bb", "/tmp/conf/single"), ["640 1000:2000"])
+    pod.upload("bb", here, "/tmp/conf")
+    assert.eq(facts("bb", "/tmp/conf/inside", "/tmp/conf/new"), ["640 1000:2000", "664 0:0"])
+
+def test_a_file_replaces_no_link_inside_a_folder():
+    here = cluster.folder + "/linked"
+    pod.exec("bb", "mkdir /tmp/links /tmp/plain; ln -s target /tmp/links/key; touch /tmp/plain/key /tmp/plain/other")
+    pod.download("bb", "/tmp/links", here)
+    err = fails("invalid", "a link on only one side", pod.download, "bb", "/tmp/plain", here)
+    assert.contains(err.hint, 'exclude=["./key"]')
+    assert.false(fs.exists(here + "/other"))
+    pod.download("bb", "/tmp/plain", here + "-plain")
+    err = fails("invalid", "a link on only one side", pod.upload, "bb", here + "-plain", "/tmp/links")
+    assert.contains(err.hint, 'exclude=["./key"]')
+    assert.eq(pod.exec("bb", "ls -A /tmp/links; readlink /tmp/links/key").lines, ["key", "target"])
+
+def test_a_user_who_is_not_root():
+    mounts = [{"name": "data", "mountPath": "/data"}]
+    script = "cd /data; mkdir -m 700 lost+found; echo passed >report; mkdir -p own/closed; chmod 700 own/closed; seq 3000 | sed s,^,own/file-, | xargs touch"
+    make_pod(
+        "user",
+        initContainers = [container("format", command = ["sh", "-c", script], volumeMounts = mounts)],
+        containers = [container("main", securityContext = {"runAsUser": 1000}, volumeMounts = mounts)],
+        volumes = [{"name": "data", "emptyDir": {}}],
+    )
+    pod.wait("user")
+    here = cluster.folder + "/data"
+    for exclude in (None, "other"):
+        fails("forbidden", 'exclude=["./own/closed"]', pod.download, "user", "/data", here, exclude = exclude)
+    assert.false(fs.exists(here))
+    pod.download("user", "/data", here, exclude = ["./own/closed"])
+    assert.eq((fs.glob(here + "/*"), len(fs.glob(here + "/own/*"))), ([here + "/own", here + "/report"], 3000))
+    fails("forbidden", "its owner, 0:0, cannot be kept", pod.write, "user", "/data/report", "new")
+    assert.eq(pod.read("user", "/data/report"), "passed\n")
