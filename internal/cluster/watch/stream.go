@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	// lateHeaders is how long an answer may take to begin before a proxy is suspected of holding it back.
-	lateHeaders = time.Second
+	// heldBack is how long an answer may take to begin, or to go on with an event, before a proxy is suspected of
+	// holding it back.
+	heldBack = time.Second
 	// shortTerm is the length of a request through such a proxy. The server sends a
 	// bookmark 2 s before a request's end, without which a quiet watch would fall behind.
 	shortTerm = 3 * time.Second
@@ -44,7 +45,7 @@ func (t *tracker) follow(ctx context.Context, retry *api.Retrier) error {
 		return err
 	}
 
-	began, late := time.Now(), time.AfterFunc(lateHeaders, cancel)
+	began, late := time.Now(), time.AfterFunc(heldBack, cancel)
 	if isShort {
 		late.Stop()
 	}
@@ -66,7 +67,11 @@ func (t *tracker) follow(ctx context.Context, retry *api.Retrier) error {
 	answered := time.Now()
 	t.cutOff = nil
 	defer retry.Connected(ctx)()
-	for decoder := json.NewDecoder(body); ; silence.Reset(patience) {
+	events := &stallReader{body: body, onStall: cancel}
+	if isShort {
+		events.onStall = func() {} // the rest comes at the end of the term
+	}
+	for decoder := json.NewDecoder(events); ; silence.Reset(patience) {
 		var change struct {
 			Type   string
 			Object json.RawMessage
@@ -75,10 +80,16 @@ func (t *tracker) follow(ctx context.Context, retry *api.Retrier) error {
 		silence.Stop() // a slow consumer is not a silent server
 		if errors.Is(err, io.EOF) {
 			// A slow server's answer would begin late too, but would then last for its term.
-			if isShort && answered.Sub(began) > term/2 && time.Since(answered) < term/2 {
+			beganAtEnd := answered.Sub(began) > term/2 && time.Since(answered) < term/2
+			resumedAtEnd := events.hasStalled() && time.Since(events.resumed) < heldBack/2
+			if isShort && (beganAtEnd || resumedAtEnd) {
 				t.client.NoteBuffering(ctx)
 			}
 			retry.Progressed()
+			return nil
+		}
+		if err != nil && !isShort && events.hasStalled() {
+			t.suspectsBuffering = true
 			return nil
 		}
 		if err != nil {

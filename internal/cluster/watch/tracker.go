@@ -30,7 +30,7 @@ type tracker struct {
 	version string // of a list, an event or a bookmark; "" if it has expired
 	cutOff  error  // why the server cannot be heard at present, or nil
 
-	suspectsBuffering bool // the answer to the last request has not begun in time
+	suspectsBuffering bool // the answer to the last request has begun late, or has stalled
 
 	// queue holds the events in order. Each function waits until its event's type is known.
 	queue       chan func() (Event, error)
