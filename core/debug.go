@@ -29,7 +29,7 @@ type DebugOptions struct {
 	// InheritMounts adds the mounts of Container, less those with a subPath, which the API forbids.
 	InheritMounts bool
 	Env           map[string]string
-	// User is the uid to run as.
+	// User is the uid to run as. The Profile restricted needs one, unless the pod or the image has one.
 	User *int64
 	// AsTarget runs it with the uid and gid in Container's security context.
 	AsTarget bool
@@ -55,6 +55,7 @@ type DebugOptions struct {
 	CopyName string
 	// KeepPod, if set, is handed the deletion of a pod that was made for the call, to be done later.
 	// Otherwise, and after any error but an [*ExitError], that pod is deleted before the call returns.
+	// The containers of a copy have its grace period to stop, of which the deletion waits for up to 10 seconds.
 	KeepPod func(remove func(context.Context) error)
 }
 

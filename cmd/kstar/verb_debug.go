@@ -2,7 +2,11 @@ package main
 
 import (
 	"context"
+	"encoding/csv"
 	"io"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -15,6 +19,7 @@ type debugVerb struct {
 	options core.DebugOptions
 	target  core.Target
 	timeout durationValue
+	users   []string
 }
 
 func (*debugVerb) usage() string {
@@ -36,7 +41,10 @@ func (v *debugVerb) define(flags *pflag.FlagSet, s *settings) {
 	flags.StringVar(&v.options.Profile, "profile", "",
 		"the `profile`: baseline, general, restricted, netadmin or sysadmin; by default baseline, on a node general")
 	flags.StringVar(&v.options.CopyName, "copy-to", "", "debug a copy of the pod, which has this `name`")
-	flags.Var((*envValue)(&v.options.Env), "env", "set a variable, which the pod's spec then shows; may be repeated")
+	flags.StringArrayVar(&v.users, "user", nil,
+		"run as this `uid`, or with \"target\" as that container's user; a name is that of a kubeconfig user")
+	flags.Var(envListValue{(*envValue)(&v.options.Env)}, "env",
+		"set a variable, which the pod's spec then shows, or several, as in A=1,B=2; may be repeated")
 	flags.Var(&v.timeout, "timeout", "give up after this long, and exit with 124")
 }
 
@@ -53,6 +61,7 @@ func (v *debugVerb) accept(line commandLine) error {
 	case v.options.Copy && v.options.CopyName == "":
 		return usageError("--copy-to is empty")
 	}
+	v.acceptUsers(line.settings)
 	v.target.Name, v.options.Command = line.arguments[0], line.command
 	return v.input.accept(line)
 }
@@ -65,4 +74,44 @@ func (v *debugVerb) run(ctx context.Context, in *invocation) error {
 		_, err := in.client.Debug(ctx, v.target, v.options)
 		return err
 	})
+}
+
+// acceptUsers tells apart the two meanings of --user. In every command it names a user of the kubeconfig, and that
+// comes first. Otherwise a number, or "target", is the debug container's.
+func (v *debugVerb) acceptUsers(s *settings) {
+	for _, name := range v.users {
+		uid, err := strconv.ParseUint(name, 10, 31)
+		switch {
+		case err != nil && name != "target", s.hasUser(name):
+			s.overrides.Context.AuthInfo = name
+		case err == nil:
+			v.options.User, v.options.AsTarget = new(int64(uid)), false
+		default:
+			v.options.User, v.options.AsTarget = nil, true
+		}
+	}
+}
+
+// hasUser reports whether the kubeconfig has a user of that name.
+func (s *settings) hasUser(name string) bool {
+	config, err := (&clusters{settings: s}).rules().Load()
+	return err == nil && config.AuthInfos[name] != nil // connecting reports the error
+}
+
+// An envListValue is the --env of kstar debug, which as in kubectl debug is a line of CSV.
+type envListValue struct{ *envValue }
+
+// Set takes a text that is no list of assignments, such as HOSTS=a,b, for one variable.
+func (v envListValue) Set(text string) error {
+	lacksValue := func(item string) bool { return !strings.Contains(item, "=") }
+	lines, err := csv.NewReader(strings.NewReader(text)).ReadAll()
+	if err != nil || len(lines) != 1 || strings.Contains(text, "\n") || slices.ContainsFunc(lines[0], lacksValue) {
+		return v.envValue.Set(text)
+	}
+	for _, item := range lines[0] {
+		if err := v.envValue.Set(item); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -39,3 +39,24 @@ def test_nothing_is_left_after_an_error():
     fails("not_found", "absent", pod.debug, "node/absent", ["true"])
     fails("invalid", "a node has no containers", pod.debug, "node/absent", ["true"], copy = True)
     assert.eq(names(), ["bb"])
+
+def test_a_copy_has_the_variables_of_the_original():
+    def field(name, path):
+        return {"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}}
+
+    env = [
+        {"name": "HOST", "value": "db"},
+        field("TEAM", "metadata.labels['team']"),
+        field("NOTE", "metadata.annotations['note']"),
+        {"name": "URL", "value": "pg://$(HOST):$(PORT)/$(TEAM)"},
+    ]
+    make_pod("app", labels = {"team": "blue"}, metadata = {"annotations": {"note": "$(HOST)"}}, containers = [container("main", env = env)])
+    result = pod.debug("app", "echo $URL $NOTE", copy = True, env = {"HOST": "replica", "PORT": 1, "ZONE": "a"})
+    assert.eq(result.stdout, "pg://replica:1/blue $(HOST)\n")
+    assert.eq(pod.debug("app", "echo $URL", copy = True, env = {"URL": "own", "TEAM": "red"}).stdout, "own\n")
+    assert.eq([v.name for v in k8s.get("pod", result.pod).spec.containers[0].env], ["PORT", "ZONE", "HOST", "TEAM", "NOTE", "URL"])
+
+def test_a_container_that_could_only_run_as_root_is_not_added():
+    fails("failed", "user=65534", pod.debug, "bb", ["true"], image = "busybox:1.37.0", profile = "restricted")
+    fails("failed", "user=65534", pod.debug, "bb", ["true"], profile = "restricted", user = 0)
+    assert.eq(k8s.get("pod/bb").spec.ephemeralContainers, [])

@@ -68,6 +68,7 @@ func Run(ctx context.Context, c *api.Client, target lookup.Target, options Optio
 // run keeps a pod that it has made only if the command got as far as it was to.
 func (r *runner) run(ctx context.Context) (*command.Result, Removal, error) {
 	result, err := command.Run(ctx, r.client, r.call, r)
+	err = r.withSecurityHint(ctx, err)
 	switch {
 	case !r.mayHaveCreated:
 		return result, nil, err
@@ -191,7 +192,8 @@ func (r *runner) Run(ctx context.Context) error {
 	}
 	if r.ownsPod() {
 		err := r.create(ctx)
-		if r.call.MayHaveRun = r.mayHaveCreated; err != nil {
+		r.call.MayHaveRun = r.mayHaveCreated
+		if err != nil {
 			return err
 		}
 	}

@@ -7,14 +7,14 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
 
+	"github.com/kstar-run/kstar/internal/clock"
 	"github.com/kstar-run/kstar/internal/cluster/api"
-	"github.com/kstar-run/kstar/internal/cluster/lookup"
-	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
@@ -23,9 +23,6 @@ const (
 	ofAnnotation = "kstar.run/debugs"
 	// tokenAnnotation tells a pod whose creation was not answered from another of its name.
 	tokenAnnotation = "kstar.run/debug-token" //nolint:gosec // it is no credential
-	// neverReady is a condition that nothing sets. A copy that waits for it is no Service's ready endpoint,
-	// even if a webhook gives it labels.
-	neverReady = "kstar.run/not-for-traffic"
 )
 
 // newPod returns the frame of a pod that kstar is to make.
@@ -44,82 +41,6 @@ func newPod(namespace, name, of string, spec corev1.PodSpec) *corev1.Pod {
 func nameAfter(stem string) string {
 	const maxStem = 50
 	return strings.TrimRight(stem[:min(len(stem), maxStem)], ".-") + "-debug-" + utilrand.String(5)
-}
-
-// planCopy returns a copy of the target that no Service or controller takes for one of its own. The debug
-// container takes the place of one of the pod's, unless it has an image or a name of its own.
-func (r *runner) planCopy(ctx context.Context) (*corev1.Pod, error) {
-	original, err := lookup.PodByUID(ctx, r.client, r.target)
-	if err != nil {
-		return nil, err
-	}
-	target, err := lookup.Container(original, r.options.Container)
-	if err != nil {
-		return nil, err
-	}
-	name := cmp.Or(r.options.CopyName, nameAfter(original.Name))
-	pod := newPod(original.Namespace, name, "pod/"+original.Name, *original.Spec.DeepCopy())
-	spec := &pod.Spec
-	spec.NodeName, spec.EphemeralContainers = "", nil
-	spec.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: neverReady}}
-	if r.nameIsNew && cmp.Or(r.options.Image, r.options.Spec.Image) == "" {
-		r.name = target.Name
-	}
-	var replaced *corev1.Container
-	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-		for i := range containers {
-			if isolate(&containers[i]); containers[i].Name == r.name {
-				replaced = &containers[i]
-			}
-		}
-	}
-	if replaced != nil {
-		return pod, r.replace(ctx, original, replaced)
-	}
-	added, err := r.buildContainer(ctx, original, status.SpecOf(original, target.Name))
-	if err != nil {
-		return nil, err
-	}
-	spec.Containers = append(spec.Containers, corev1.Container(added.EphemeralContainerCommon))
-	if !spec.HostPID {
-		spec.ShareProcessNamespace = new(true)
-	}
-	return pod, nil
-}
-
-// isolate takes away what would have a container of a copy killed, or send it traffic.
-func isolate(container *corev1.Container) {
-	container.LivenessProbe, container.ReadinessProbe, container.StartupProbe = nil, nil, nil
-	for i := range container.Ports {
-		container.Ports[i].HostPort, container.Ports[i].HostIP = 0, ""
-	}
-}
-
-// replace makes one of a copy's containers the debug container. What the options leave out stays as it is.
-func (r *runner) replace(ctx context.Context, original *corev1.Pod, container *corev1.Container) error {
-	r.options.Image, r.options.InheritMounts = cmp.Or(r.options.Image, container.Image), false
-	changes, err := r.buildContainer(ctx, original, *container)
-	if err != nil {
-		return err
-	}
-	// Its hooks are for the program that it no longer runs.
-	container.Lifecycle, container.RestartPolicy, container.RestartPolicyRules = nil, nil, nil
-	container.Stdin, container.StdinOnce, container.TTY = false, false, false
-	if len(changes.Command) > 0 {
-		container.Args = nil
-	}
-	merged, err := overlay(
-		&corev1.EphemeralContainer{EphemeralContainerCommon: corev1.EphemeralContainerCommon(*container)}, changes)
-	if err != nil {
-		return fault.New(fault.Invalid, "the debug container's spec: %w", err)
-	}
-	for i, variable := range merged.Env {
-		if _, given := r.options.Env[variable.Name]; given {
-			merged.Env[i].ValueFrom = nil
-		}
-	}
-	*container = corev1.Container(merged.EphemeralContainerCommon)
-	return nil
 }
 
 // planOnNode returns a pod in a node's namespaces, with its files under /host, as far as the profile allows.
@@ -160,16 +81,51 @@ func (r *runner) planOnNode(ctx context.Context, node string) (*corev1.Pod, erro
 	return pod, nil
 }
 
+// awaitPredecessor waits for the end of an earlier copy of the same name that is still using its grace period.
+func (r *runner) awaitPredecessor(ctx context.Context) error {
+	if r.options.CopyName == "" {
+		return nil
+	}
+	var found metav1.PartialObjectMetadata
+	at := api.Location{Resource: api.Pods, Namespace: r.pod.Namespace, Name: r.pod.Name}
+	object, err := r.client.Get(ctx, at)
+	if err != nil || object.Decode(&found) != nil || found.DeletionTimestamp == nil ||
+		found.Annotations[ofAnnotation] == "" {
+		return nil //nolint:nilerr // the creation will tell of any trouble
+	}
+	r.client.Inform(ctx, "waiting for the earlier copy %s to stop", at.Name)
+	at.UID = found.UID
+	return r.awaitGone(ctx, at)
+}
+
+// awaitGone returns when a pod that is being deleted has gone. Its only error is the end of ctx.
+func (r *runner) awaitGone(ctx context.Context, at api.Location) error {
+	const period = 200 * time.Millisecond
+	for {
+		object, err := r.client.Get(ctx, at)
+		if api.IsMissing(err) || err == nil && object.UID != at.UID {
+			return nil
+		}
+		if clock.Sleep(ctx, period) != nil {
+			return fault.Interrupted(ctx, "waiting for pod %s to stop", at.Name)
+		}
+	}
+}
+
 // create makes the planned pod. It sees the request through even if ctx ends, or the pod could appear after
 // the attempt to remove it.
 func (r *runner) create(ctx context.Context) error {
+	if err := r.awaitPredecessor(ctx); err != nil {
+		return err
+	}
 	ctx, stop := r.client.CleanupContext(ctx)
 	defer stop()
 	raw, err := r.client.Do(ctx, api.Request{
 		Resource: api.Pods, Namespace: r.pod.Namespace, Query: api.StrictQuery(), Method: http.MethodPost,
 		Body: api.Encode(r.pod),
 	})
-	if r.mayHaveCreated = err == nil || fault.Is(err, fault.Lost); err != nil {
+	r.mayHaveCreated = err == nil || fault.Is(err, fault.Lost)
+	if err != nil {
 		return fault.Wrap(err, "the pod %s for debugging: %w", r.pod.Name, err)
 	}
 	created, err := api.NewObject(api.Pods, raw)
@@ -212,13 +168,27 @@ func (r *runner) deleteOnce(ctx context.Context) error {
 		}
 		at.UID = object.UID
 	}
-	// A shell that is a container's first process ignores SIGTERM, and would stay for all of a grace period.
+	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &at.UID}}
+	// A copy keeps its grace period, as its containers may have to flush to the original's volumes. A pod on a node
+	// has only the debug container, in which a shell would ignore SIGTERM for all of that time.
+	if !r.options.Copy {
+		options.GracePeriodSeconds = new(int64(0))
+	}
 	request := at.Request()
-	request.Method, request.Body = http.MethodDelete, api.Encode(&metav1.DeleteOptions{
-		GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &at.UID},
-	})
-	return r.client.Perform(ctx, &api.Action{Name: "delete", Target: at}, func(ctx context.Context) error {
+	request.Method, request.Body = http.MethodDelete, api.Encode(&options)
+	err := r.client.Perform(ctx, &api.Action{Name: "delete", Target: at}, func(ctx context.Context) error {
 		_, err := r.client.Do(ctx, request)
 		return err
 	})
+	if err != nil || !r.options.Copy {
+		return err
+	}
+	// Most copies stop at once. One that takes its time is left to the kubelet.
+	const patience = 10 * time.Second
+	ctx, stop := context.WithTimeout(ctx, patience)
+	defer stop()
+	if r.awaitGone(ctx, at) != nil {
+		r.client.Inform(ctx, "the copy %s has been deleted, and its containers have their grace period to stop", at.Name)
+	}
+	return nil
 }

@@ -52,10 +52,16 @@ func (r *runner) buildContainer(
 		return nil, fault.New(fault.Invalid, "the debug container's spec: %w", err)
 	}
 	for _, text := range literals(container) {
-		*text = strings.ReplaceAll(*text, "$", "$$") // the kubelet undoes this, and so expands nothing
+		*text = escapeVariables(*text)
 	}
-	return container, checkMounts(pod, container.VolumeMounts)
+	if err := checkMounts(pod, container.VolumeMounts); err != nil {
+		return nil, err
+	}
+	return container, settleUser(ctx, pod, target, container)
 }
+
+// escapeVariables returns a text that the kubelet turns back into text, and so expands nothing in.
+func escapeVariables(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 
 // literals returns the texts in which the kubelet would expand variables.
 func literals(container *corev1.EphemeralContainer) []*string {
@@ -114,42 +120,4 @@ func checkMounts(pod *corev1.Pod, mounts []corev1.VolumeMount) error {
 		}
 	}
 	return nil
-}
-
-// debugSecurity returns the security context for the profile and user, or nil if they need none.
-func debugSecurity(pod *corev1.Pod, target corev1.Container, options Options) (*corev1.SecurityContext, error) {
-	security := corev1.SecurityContext{RunAsUser: options.User}
-	switch options.Profile {
-	case "", "baseline":
-	case "general":
-		security.Capabilities = &corev1.Capabilities{Add: []corev1.Capability{"SYS_PTRACE"}}
-	case "netadmin":
-		security.Capabilities = &corev1.Capabilities{Add: []corev1.Capability{"NET_ADMIN", "NET_RAW"}}
-	case "sysadmin":
-		security.Privileged = new(true)
-	case "restricted":
-		security.RunAsNonRoot = new(true)
-		security.AllowPrivilegeEscalation = new(false)
-		security.Capabilities = &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}
-		security.SeccompProfile = &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}
-	default:
-		return nil, fault.New(fault.Invalid,
-			"profile: got %q, want baseline, general, restricted, netadmin or sysadmin", options.Profile)
-	}
-
-	if options.AsTarget {
-		own := cmp.Or(target.SecurityContext, &corev1.SecurityContext{})
-		shared := cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
-		security.RunAsUser = cmp.Or(own.RunAsUser, shared.RunAsUser)
-		security.RunAsGroup = cmp.Or(own.RunAsGroup, shared.RunAsGroup)
-		if security.RunAsUser == nil {
-			return nil, fault.New(fault.Invalid,
-				"container %s of pod %s has no runAsUser, so only its image knows its user", target.Name, pod.Name).
-				WithHint("give the uid as a number")
-		}
-	}
-	if security == (corev1.SecurityContext{}) {
-		return nil, nil
-	}
-	return &security, nil
 }
