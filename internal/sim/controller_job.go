@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,9 +14,11 @@ import (
 
 // A jobRecord is what a Job's controller must remember of pods that may be gone.
 type jobRecord struct {
-	outcomes  map[types.UID]corev1.PodPhase // of each pod that it has seen
-	notBefore time.Time
-	deadline  time.Time // at which the controller is going to be prompted
+	running                    map[types.UID]bool // false for a pod that has been counted
+	succeeded, failed, ignored int32
+	verdict                    string // why the podFailurePolicy fails the Job, if it does
+	notBefore                  time.Time
+	deadline                   time.Time // at which the controller is going to be prompted
 }
 
 // runJob returns the Job's new status. The caller holds the lock.
@@ -25,7 +28,7 @@ func (c *Cluster) runJob(ctl *controller, w *workload) *batchv1.JobStatus {
 	ended := slices.ContainsFunc(status.Conditions, func(c batchv1.JobCondition) bool {
 		return c.Status == corev1.ConditionTrue && (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed)
 	})
-	if ended || *cmp.Or(job.Spec.Suspend, new(false)) {
+	if ended || isTrue(job.Spec.Suspend) {
 		if !ended { // its deadline counts anew once it is resumed
 			status.StartTime = nil
 		}
@@ -34,9 +37,11 @@ func (c *Cluster) runJob(ctl *controller, w *workload) *batchv1.JobStatus {
 	}
 	status.StartTime = cmp.Or(status.StartTime, new(metav1.Now().Rfc3339Copy()))
 	isOverdue := c.awaitDeadline(ctl, job)
-	failedBefore := status.Failed
-	if ctl.countOutcomes(status); status.Failed > failedBefore {
-		delay := min(firstBackOff<<min(status.Failed-1, 10), maxBackOff)
+	failuresBefore := ctl.job.failed + ctl.job.ignored
+	ctl.countOutcomes(job)
+	status.Succeeded, status.Failed = ctl.job.succeeded, ctl.job.failed
+	if failures := ctl.job.failed + ctl.job.ignored; failures > failuresBefore {
+		delay := min(firstBackOff<<min(failures-1, 10), maxBackOff)
 		ctl.job.notBefore = time.Now().Add(delay)
 		c.after(delay, func() { c.prompt(ctl) })
 	}
@@ -56,6 +61,8 @@ func (c *Cluster) runJob(ctl *controller, w *workload) *batchv1.JobStatus {
 	limit := *cmp.Or(job.Spec.BackoffLimit, new(int32(6)))
 	remaining := *cmp.Or(job.Spec.Completions, &parallelism) - status.Succeeded
 	switch status.Active = 0; {
+	case ctl.job.verdict != "":
+		end(batchv1.JobFailed, batchv1.JobReasonPodFailurePolicy, ctl.job.verdict)
 	case status.Failed > limit || restarts >= max(limit, 1):
 		end(batchv1.JobFailed, batchv1.JobReasonBackoffLimitExceeded, "Job has reached the specified backoff limit")
 	case isOverdue:
@@ -87,29 +94,34 @@ func (c *Cluster) awaitDeadline(ctl *controller, job *batchv1.Job) bool {
 }
 
 // countOutcomes counts each pod once. One that is deleted before it has succeeded has failed.
-func (ctl *controller) countOutcomes(status *batchv1.JobStatus) {
-	if ctl.job.outcomes == nil {
-		ctl.job.outcomes = map[types.UID]corev1.PodPhase{}
+func (ctl *controller) countOutcomes(job *batchv1.Job) {
+	if ctl.job.running == nil {
+		ctl.job.running = map[types.UID]bool{}
 	}
-	present := map[types.UID]*member{}
+	gone := maps.Clone(ctl.job.running)
 	for _, m := range ctl.members {
-		present[m.uid] = m
-		if ctl.job.outcomes[m.uid] == "" {
-			ctl.job.outcomes[m.uid] = corev1.PodRunning
+		delete(gone, m.uid)
+		if isRunning, isKnown := ctl.job.running[m.uid]; isKnown && !isRunning {
+			continue
+		}
+		ctl.job.running[m.uid] = m.isLive()
+		switch action, why := judgeFailure(job.Spec.PodFailurePolicy, m.pod); {
+		case m.isLive():
+		case m.pod.Status.Phase == corev1.PodSucceeded && m.pod.DeletionTimestamp == nil:
+			ctl.job.succeeded++
+		case action == batchv1.PodFailurePolicyActionIgnore:
+			ctl.job.ignored++
+		case action == batchv1.PodFailurePolicyActionFailJob:
+			ctl.job.verdict = cmp.Or(ctl.job.verdict, why)
+			ctl.job.failed++
+		default:
+			ctl.job.failed++
 		}
 	}
-	status.Succeeded, status.Failed = 0, 0
-	for uid, outcome := range ctl.job.outcomes {
-		switch m := present[uid]; {
-		case outcome == corev1.PodRunning && m != nil && m.isLive():
-		case outcome == corev1.PodSucceeded,
-			outcome == corev1.PodRunning && m != nil &&
-				m.pod.Status.Phase == corev1.PodSucceeded && m.pod.DeletionTimestamp == nil:
-			ctl.job.outcomes[uid] = corev1.PodSucceeded
-			status.Succeeded++
-		default:
-			ctl.job.outcomes[uid] = corev1.PodFailed
-			status.Failed++
+	for uid, wasRunning := range gone {
+		if wasRunning {
+			ctl.job.failed++
 		}
+		delete(ctl.job.running, uid)
 	}
 }

@@ -38,6 +38,9 @@ func (c *Cluster) create(r call, body []byte) (object, error) {
 	if err := admit(r.kind, created, true); err != nil {
 		return nil, err
 	}
+	if err := validateWrite(nil, created); err != nil {
+		return nil, err
+	}
 	if c.objects[r.key()] != nil {
 		return nil, apierrors.NewAlreadyExists(r.kind.groupResource(), r.name)
 	}
@@ -159,8 +162,11 @@ func (c *Cluster) update(r call, current object, body []byte) (object, error) {
 	if r.Header.Get("Content-Type") != string(types.ApplyPatchType) && r.subresource == "" {
 		updated = trackOwners(r, current, updated)
 	}
-	if r.isDryRun() {
-		return updated, admit(r.kind, updated, decode(current, true) == nil)
+	if err := admit(r.kind, updated, decode(current, true) == nil); err != nil {
+		return nil, err
+	}
+	if err := validateWrite(current, updated); err != nil || r.isDryRun() {
+		return updated, err
 	}
 	return updated, c.replace(r.kind, current, updated)
 }

@@ -64,7 +64,9 @@ func admitWorkload(o object) field.ErrorList {
 	w := as[workload](o)
 	pod := w.newPod(0)
 	switch selector, err := metav1.LabelSelectorAsSelector(w.Spec.Selector); {
-	case err != nil || selector.Empty() || !selector.Matches(labels.Set(pod.Labels)):
+	case err != nil: // as for a Job whose name is too long for a label
+		return field.ErrorList{field.Invalid(spec.Child("selector"), field.OmitValueType{}, err.Error())}
+	case selector.Empty() || !selector.Matches(labels.Set(pod.Labels)):
 		return field.ErrorList{
 			field.Invalid(spec.Child("selector"), field.OmitValueType{}, "it must match the labels of the template"),
 		}
