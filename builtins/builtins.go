@@ -17,6 +17,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/localguard"
 	"github.com/kstar-run/kstar/internal/runstate"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
@@ -112,11 +113,17 @@ type host struct{ Options }
 // checkReadOnly refuses what may change something outside the clusters, unless the call says that it does not.
 func (h host) checkReadOnly(call *runtime.Call, what string) error {
 	var harmless bool
-	if err := call.Unpack("read_only", &harmless); err != nil || harmless || !h.isReadOnly(call) {
+	const remedy = "if it changes nothing, pass read_only=True"
+	switch err := call.Unpack("read_only", &harmless); {
+	case err != nil || harmless:
 		return err
+	case h.isReadOnly(call):
+		return fault.New(fault.Denied, "%s is not allowed, as this run is read-only", what).WithHint(remedy)
+	case localguard.IsOn(call.Context()):
+		return fault.New(fault.Denied, "%s is not allowed, as it would be real while the cluster is simulated", what).
+			WithHint(remedy + "; " + localguard.Remedy)
 	}
-	return fault.New(fault.Denied, "%s is not allowed, as this run is read-only", what).
-		WithHint("if it changes nothing, pass read_only=True")
+	return nil
 }
 
 func (h host) isReadOnly(call *runtime.Call) bool { return h.ReadOnly || settingsOf(call).ReadOnly }

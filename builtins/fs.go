@@ -152,14 +152,14 @@ func writeFile(call *runtime.Call) (starlark.Value, error) {
 	if err := call.Unpack("path", &path, "data", &content, "mode", &mode); err != nil {
 		return nil, err
 	}
-	return nil, runtime.Block(call, "", func(context.Context) error {
-		if err := files.MakeParents(string(path)); err != nil {
+	return nil, runtime.Block(call, "", func(ctx context.Context) error {
+		if err := files.MakeParents(ctx, string(path)); err != nil {
 			return err
 		}
 		if info, err := os.Stat(string(path)); err == nil && mode.value == nil {
 			mode.value = new(info.Mode().Perm())
 		}
-		return files.WriteAtomically(string(path), func(file *os.File) error {
+		return files.WriteAtomically(ctx, string(path), func(file *os.File) error {
 			_, err := file.WriteString(string(content))
 			if err == nil && mode.value != nil {
 				err = file.Chmod(*mode.value)
@@ -175,7 +175,9 @@ func makeFolder(call *runtime.Call) (starlark.Value, error) {
 	if err := call.Unpack("path", &path, "mode", &mode); err != nil {
 		return nil, err
 	}
-	return nil, runtime.Block(call, "", func(context.Context) error { return files.MakeFolder(string(path), *mode.value) })
+	return nil, runtime.Block(call, "", func(ctx context.Context) error {
+		return files.MakeFolder(ctx, string(path), *mode.value)
+	})
 }
 
 func remove(call *runtime.Call) (starlark.Value, error) {
@@ -184,8 +186,8 @@ func remove(call *runtime.Call) (starlark.Value, error) {
 	if err := call.Unpack("path", &path, "recursive", &recursive, "missing_ok", &missingOK); err != nil {
 		return nil, err
 	}
-	err := runtime.Block(call, "the removal of "+string(path), func(context.Context) error {
-		return files.Remove(string(path), recursive)
+	err := runtime.Block(call, "the removal of "+string(path), func(ctx context.Context) error {
+		return files.Remove(ctx, string(path), recursive)
 	})
 	if missingOK && fault.Is(err, fault.NotFound) {
 		return nil, nil

@@ -30,6 +30,7 @@ type settings struct {
 	verify, transport  choiceValue
 	debugImage         string
 	sim                simValue
+	allowLocal         bool
 	readOnly           bool
 	namespaces         namespacesValue
 	audit              auditValue
@@ -54,6 +55,8 @@ func newSettings() *settings {
 	s.general.StringVarP(&s.code, "eval", "e", "", "run this `code` in place of a file")
 	s.general.VarPF(&s.sim, "sim", "",
 		"use a simulated cluster: a built-in one, or one with these manifests").NoOptDefVal = noFixture
+	s.general.BoolVar(&s.allowLocal, "allow-local", false,
+		"with --sim, allow changes to this machine's files, local programs and HTTP requests")
 	s.general.BoolVar(&s.readOnly, "read-only", false, "refuse changes, and commands that do not say read_only=True")
 	s.general.Var(&s.namespaces, "allow-namespace", "refuse to leave these namespaces; may be repeated")
 	s.general.Var(&s.audit, "audit", "add a line of JSON to this file before and after each command or change")

@@ -77,12 +77,12 @@ func (s *serverSettings) folderOf(library string) (string, error) {
 		}
 		text, err := fs.ReadFile(source, name)
 		if err == nil {
-			err = files.MakeParents(filepath.Join(folder, name))
+			err = files.MakeParents(context.Background(), filepath.Join(folder, name))
 		}
 		if err != nil {
 			return err
 		}
-		return files.WriteAtomically(filepath.Join(folder, name), func(file *os.File) error {
+		return files.WriteAtomically(context.Background(), filepath.Join(folder, name), func(file *os.File) error {
 			_, err := file.Write(text)
 			return err
 		})

@@ -38,9 +38,9 @@ func (r *recordValue) begin(log *log) error {
 		return nil
 	}
 	onlyTrying := errors.New("nothing is to be written yet")
-	err := files.MakeParents(r.path)
+	err := files.MakeParents(context.Background(), r.path)
 	if err == nil {
-		err = files.WriteAtomically(r.path, func(*os.File) error { return onlyTrying })
+		err = files.WriteAtomically(context.Background(), r.path, func(*os.File) error { return onlyTrying })
 	}
 	if !errors.Is(err, onlyTrying) {
 		return err

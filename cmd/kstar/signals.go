@@ -36,7 +36,7 @@ func (i interruption) ExitCode() int { return i.status }
 // interruptible returns a context that ends at SIGHUP or one of the given signals, or at the deadline.
 // A later signal ends the process, deferred calls and all.
 func (s *settings) interruptible(log *log, stopOn ...os.Signal) (context.Context, func()) {
-	ctx, stop := context.WithCancelCause(context.Background())
+	ctx, stop := context.WithCancelCause(s.guardLocal(context.Background()))
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, stopOn...)
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup

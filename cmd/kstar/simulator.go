@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"log/slog"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/localguard"
 	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/internal/sim/fixture"
 )
@@ -57,6 +59,14 @@ func (s simulation) close() {
 	s.cluster.Close()
 }
 
+// guardLocal returns the context for a command's work, which under --sim must not harm this machine.
+func (s *settings) guardLocal(ctx context.Context) context.Context {
+	if s.sim == "" || s.allowLocal {
+		return ctx
+	}
+	return localguard.With(ctx)
+}
+
 // needsRealCluster reports whether a flag says how to reach a cluster, and so means nothing for a simulated one.
 func (s *settings) needsRealCluster(flag string) bool {
 	return s.connection.Lookup(flag) != nil && flag != "namespace" && flag != "context"
@@ -83,7 +93,11 @@ func simulate(s *settings, logger *slog.Logger) (_ connection, err error) {
 		cluster.Close()
 		return nil, err
 	}
-	logger.Info("the cluster is simulated, and nothing here reaches a real one", "namespace", namespace)
+	notice := "the cluster is simulated, and nothing here reaches a real one"
+	if s.allowLocal {
+		notice = "the cluster is simulated, but local files, programs and HTTP requests are real"
+	}
+	logger.Info(notice, "namespace", namespace)
 	return simulation{cluster, client}, nil
 }
 

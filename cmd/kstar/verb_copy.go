@@ -32,7 +32,8 @@ Usage:
 `
 }
 
-func (v *copyVerb) define(flags *pflag.FlagSet, _ *settings) {
+func (v *copyVerb) define(flags *pflag.FlagSet, s *settings) {
+	flags.AddFlag(s.general.Lookup("allow-local"))
 	flags.StringVarP(&v.remote.Container, "container", "c", "", "the container's `name`")
 	flags.StringArrayVar(&v.options.Exclude, "exclude", nil,
 		"leave out what matches a `pattern`: a name, or a path from the top of the folder; may be repeated")

@@ -3,6 +3,7 @@
 package files
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/localguard"
 )
 
 // partialName is the pattern of what is not whole yet.
@@ -51,7 +53,7 @@ func CheckLiteral(path string) error {
 }
 
 // MakeParents makes the folders above a file, as mkdir -p does.
-func MakeParents(path string) error {
+func MakeParents(ctx context.Context, path string) error {
 	if err := CheckLiteral(path); err != nil {
 		return err
 	}
@@ -59,14 +61,16 @@ func MakeParents(path string) error {
 		return fault.New(fault.Invalid, "cannot write %s: that names a folder", path).
 			WithHint("add the name that the file is to have")
 	}
+	localguard.NoteMaking(ctx, filepath.Dir(path))
 	return Error("make the folder of", path, os.MkdirAll(filepath.Dir(path), fs.ModePerm))
 }
 
 // MakeFolder does as mkdir -p -m does, but leaves the mode of a folder that exists, and obeys the umask.
-func MakeFolder(path string, mode fs.FileMode) error {
+func MakeFolder(ctx context.Context, path string, mode fs.FileMode) error {
 	if err := CheckLiteral(path); err != nil {
 		return err
 	}
+	localguard.NoteMaking(ctx, path)
 	err := os.MkdirAll(filepath.Dir(filepath.Clean(path)), fs.ModePerm)
 	if err == nil {
 		err = os.MkdirAll(path, mode)
@@ -75,11 +79,14 @@ func MakeFolder(path string, mode fs.FileMode) error {
 }
 
 // Remove removes a file or an empty folder, or with recursive any folder. It follows no link.
-func Remove(path string, recursive bool) error {
+func Remove(ctx context.Context, path string, recursive bool) error {
 	if _, name := filepath.Split(path); name == "" || name == "." || name == ".." {
 		return fault.New(fault.Invalid, "cannot remove %s: it does not end in a name", path)
 	}
 	info, err := os.Lstat(path)
+	if err == nil {
+		err = localguard.Permit(ctx, "remove", path)
+	}
 	switch {
 	case err != nil:
 	case recursive:

@@ -27,16 +27,16 @@ func WriteOutput(ctx context.Context, path string, keepPartial bool, write func(
 		defer context.AfterFunc(ctx, func() { file.Close() })() // its reader may have stopped
 		return false, write(file)
 	}
-	if err := MakeParents(path); err != nil {
+	if err := MakeParents(ctx, path); err != nil {
 		return false, err
 	}
-	err := WriteAtomically(path, func(file *os.File) error {
+	err := WriteAtomically(ctx, path, func(file *os.File) error {
 		saving := &savingWriter{file: file}
 		err := write(saving)
 		saving.syncing.Wait()
 		err = cmp.Or(err, Error("write", path, saving.err))
 		if info, statErr := file.Stat(); err != nil && keepPartial && statErr == nil && info.Size() > 0 {
-			keepErr := keepAs(file, path+PartialSuffix)
+			keepErr := keepAs(ctx, file, path+PartialSuffix)
 			kept = keepErr == nil
 			return errors.Join(err, Error("keep", path+PartialSuffix, keepErr))
 		}
@@ -46,8 +46,8 @@ func WriteOutput(ctx context.Context, path string, keepPartial bool, write func(
 }
 
 // keepAs closes a file that is not whole, and gives it a name.
-func keepAs(file *os.File, path string) error {
-	old, err := fileToReplace(path)
+func keepAs(ctx context.Context, file *os.File, path string) error {
+	old, err := fileToReplace(ctx, path)
 	if err != nil {
 		return err
 	}

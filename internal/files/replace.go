@@ -1,30 +1,32 @@
 package files
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/localguard"
 )
 
 // WriteAtomically is [WriteWithMode] for a file that only its owner may use.
-func WriteAtomically(path string, write func(*os.File) error) error {
-	return WriteWithMode(path, 0o600, write)
+func WriteAtomically(ctx context.Context, path string, write func(*os.File) error) error {
+	return WriteWithMode(ctx, path, 0o600, write)
 }
 
 // WriteWithMode puts what write produces at path, if write succeeds. Until then, and otherwise, whatever was at path
 // stays as it was. A link is followed. A file that is replaced keeps its owner, and limits mode as [LimitMode] says.
 // write may then set any other mode.
-func WriteWithMode(path string, mode fs.FileMode, write func(*os.File) error) error {
+func WriteWithMode(ctx context.Context, path string, mode fs.FileMode, write func(*os.File) error) error {
 	if err := CheckLiteral(path); err != nil {
 		return err
 	}
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		path = resolved
 	}
-	old, err := fileToReplace(path)
+	old, err := fileToReplace(ctx, path)
 	if err != nil {
 		return err
 	}
@@ -52,17 +54,21 @@ func WriteWithMode(path string, mode fs.FileMode, write func(*os.File) error) er
 }
 
 // toReplace returns what a write to path would replace, or nil. Every write of this package asks it first.
-func toReplace(path string) (fs.FileInfo, error) {
+func toReplace(ctx context.Context, path string) (fs.FileInfo, error) {
 	old, err := os.Lstat(path)
 	if errors.Is(err, fs.ErrNotExist) {
+		localguard.NoteMaking(ctx, path)
 		return nil, nil
+	}
+	if err == nil {
+		err = localguard.Permit(ctx, "replace", path)
 	}
 	return old, Error("write", path, err)
 }
 
 // fileToReplace is [toReplace] for a regular file, which may take the place only of another.
-func fileToReplace(path string) (fs.FileInfo, error) {
-	old, err := toReplace(path)
+func fileToReplace(ctx context.Context, path string) (fs.FileInfo, error) {
+	old, err := toReplace(ctx, path)
 	switch {
 	case old == nil || err != nil || old.Mode().IsRegular():
 		return old, err

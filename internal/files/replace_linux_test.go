@@ -32,7 +32,7 @@ func TestAReplacedFileGainsNoRightToReadOrWrite(t *testing.T) {
 			must(t, os.WriteFile(filepath.Join(folder, name), nil, 0o600))
 			must(t, os.Chmod(filepath.Join(folder, name), test.old))
 		}
-		must(t, WriteWithMode(folder+"/single", test.copied, func(*os.File) error { return nil }))
+		must(t, WriteWithMode(t.Context(), folder+"/single", test.copied, func(*os.File) error { return nil }))
 		must(t, unpack(archiveOf(t, &tar.Header{Name: "inside", Mode: int64(test.copied)}), folder, nil))
 		if single, inside := modeOf(t, folder+"/single"), modeOf(t, folder+"/inside"); single != test.want || inside != test.want {
 			t.Errorf("%s over %s: got %s, and %s in a folder; want %s", test.copied, test.old, single, inside, test.want)
@@ -50,7 +50,7 @@ func TestAReplacedFileKeepsItsAccessControlList(t *testing.T) {
 	if err := unix.Setxattr(path, name, []byte(list), 0); err != nil {
 		t.Skipf("this file system takes no such list: %v", err)
 	}
-	must(t, WriteWithMode(path, 0o644, func(*os.File) error { return nil }))
+	must(t, WriteWithMode(t.Context(), path, 0o644, func(*os.File) error { return nil }))
 	kept := make([]byte, len(list))
 	if _, err := unix.Getxattr(path, name, kept); err != nil || string(kept) != list {
 		t.Fatalf("got %q and %v", kept, err)

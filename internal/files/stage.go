@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/localguard"
 )
 
 // ownersFolder are the rights that every copied folder has, so that it can be filled, moved and removed.
@@ -25,6 +26,7 @@ type Stage struct {
 // warn is told of what is left out, of links that lead out, and of what a link replaces.
 func WriteFolder(ctx context.Context, destination string, warn func(string), fill func(*Stage) error) error {
 	destination = filepath.Clean(destination)
+	localguard.NoteMaking(ctx, destination)
 	home := filepath.Dir(destination)
 	info, err := os.Stat(destination)
 	merging := err == nil && info.IsDir()
@@ -48,7 +50,7 @@ func WriteFolder(ctx context.Context, destination string, warn func(string), fil
 		return Error("make the folder", destination, os.Rename(staged, destination))
 	}
 	if err := merge(staged, destination, ".", func(from, to, name string) error {
-		return EntryError(ctx, name, Error("replace", to, prepare(from, to, warn)))
+		return EntryError(ctx, name, Error("replace", to, prepare(ctx, from, to, warn)))
 	}); err != nil {
 		return Error("add to", destination, err)
 	}
@@ -93,8 +95,8 @@ func isFolder(path string) bool {
 }
 
 // prepare makes a staged entry fit to take its place, or says why it may not.
-func prepare(from, to string, warn func(string)) error {
-	old, err := toReplace(to)
+func prepare(ctx context.Context, from, to string, warn func(string)) error {
+	old, err := toReplace(ctx, to)
 	if old == nil || err != nil {
 		return err
 	}

@@ -60,10 +60,10 @@ func (c Client) Download(ctx context.Context, from File, local string, exclude [
 				return t.receiveFolder(ctx, stage, head.Listing, body)
 			})
 		}
-		if err := files.MakeParents(local); err != nil {
+		if err := files.MakeParents(ctx, local); err != nil {
 			return err
 		}
-		return files.WriteWithMode(local, head.Mode, func(file *os.File) error {
+		return files.WriteWithMode(ctx, local, head.Mode, func(file *os.File) error {
 			_, err := io.Copy(file, body)
 			return files.Error("write", local, err)
 		})

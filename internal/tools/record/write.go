@@ -2,6 +2,7 @@ package record
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -38,7 +39,7 @@ func (r *Recorder) Save(path string) error {
 		text.WriteString("---\n")
 		text.Write(encoded)
 	}
-	return files.WriteAtomically(path, func(file *os.File) error {
+	return files.WriteAtomically(context.Background(), path, func(file *os.File) error {
 		_, err := text.WriteTo(file)
 		return files.Error("write the recording", path, err)
 	})
