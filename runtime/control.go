@@ -37,7 +37,8 @@ func controlBuiltins() []Builtin {
 				`on_error: "finish" | "cancel" = "finish"`, Fn: parallel,
 			Doc: "Collects the items, calls `fn(item)` for up to `limit` of them at a time, and returns the " +
 				"results in order. After a failure no new item starts, the running ones `\"finish\"` or " +
-				"`\"cancel\"`, and the first error is raised, unless a later one cannot be caught. The others are logged.\n\n" +
+				"`\"cancel\"`, and the first error is raised, unless a later one cannot be caught. Each other item " +
+				"that has failed is logged.\n\n" +
 				"One thread runs Starlark at a time, and gives way only while a builtin waits. So threads may " +
 				"share lists and dicts, but `d[k] += blocking()` loses updates: return values instead.",
 		},
