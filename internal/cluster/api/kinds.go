@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -20,6 +21,7 @@ import (
 type catalog struct {
 	resources []Resource // in the server's order of preference
 	failed    []string   // group versions that did not answer
+	ambiguous sync.Map   // the short names that have been warned of
 }
 
 func (c *catalog) unanswered(group string) bool {
@@ -50,14 +52,31 @@ func (c *Client) ResolveKind(ctx context.Context, spelling string) (Resource, er
 	if err != nil {
 		return Resource{}, err
 	}
-	if res, ok := FindResource(served.resources, spelling); ok {
-		return res, nil
+	if found := candidates(served.resources, spelling); len(found) > 0 {
+		c.warnIfAmbiguous(ctx, served, spelling, found)
+		return found[0], nil
 	}
 	if !fresh {
 		c.kinds.Set(nil)
 		return c.ResolveKind(ctx, spelling)
 	}
 	return Resource{}, served.unknownKind(spelling)
+}
+
+// warnIfAmbiguous says once which of several kinds a short name is taken for.
+func (c *Client) warnIfAmbiguous(ctx context.Context, served *catalog, spelling string, found []Resource) {
+	if len(found) == 1 {
+		return
+	}
+	if _, warned := served.ambiguous.LoadOrStore(spelling, true); warned {
+		return
+	}
+	var others []string
+	for _, res := range found[1:] {
+		others = append(others, res.GroupResource().String())
+	}
+	c.Warn(ctx, "the short name %q is taken for %s, but could also mean %s",
+		spelling, found[0].GroupResource(), strings.Join(others, " or "))
 }
 
 // AwaitKind waits until the cluster serves a kind.

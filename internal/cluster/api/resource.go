@@ -78,15 +78,39 @@ func (r Resource) IsSpelt(spelling string) bool {
 	if qualified && group != r.Group && group != r.Version+"."+r.Group {
 		return false
 	}
-	return name == r.Resource || name == r.singular() || slices.Contains(r.ShortNames, name)
+	return r.hasOwnName(name) || slices.Contains(r.ShortNames, name)
 }
 
-// FindResource returns the first of the resources that kubectl would take spelling for.
+// FindResource returns the one of the resources that kubectl would take spelling for.
 func FindResource(among []Resource, spelling string) (Resource, bool) {
-	if i := slices.IndexFunc(among, func(r Resource) bool { return r.IsSpelt(spelling) }); i >= 0 {
-		return among[i], true
+	if found := candidates(among, spelling); len(found) > 0 {
+		return found[0], true
 	}
 	return Resource{}, false
+}
+
+// candidates returns the resources that spelling may mean, in the order in which they are given. As in client-go,
+// it is a short name only if it is no resource's own name.
+func candidates(among []Resource, spelling string) []Resource {
+	var byName, byShortName []Resource
+	for _, r := range among {
+		switch {
+		case !r.IsSpelt(spelling):
+		case r.hasOwnName(spelling):
+			byName = append(byName, r)
+		case !slices.ContainsFunc(byShortName, r.Is):
+			byShortName = append(byShortName, r)
+		}
+	}
+	if len(byName) > 0 {
+		return byName[:1]
+	}
+	return byShortName
+}
+
+func (r Resource) hasOwnName(spelling string) bool {
+	name, _, _ := strings.Cut(strings.ToLower(spelling), ".")
+	return name == r.Resource || name == r.singular()
 }
 
 // A Ref names one object as a caller does. Package core documents its fields.
