@@ -16,8 +16,10 @@ func (h host) k8sDelete() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "delete", Returns: "any", Check: checkRef(""), Fn: h.delete,
 		Params: refParams + ", *, wait=True, missing_ok=False, " + clusterParams +
-			", selector: selector = None, fields: string = None, grace: duration = None",
-		Doc: "Deletes an object, and with `wait` returns when it is gone. Its dependents follow in the background. " +
+			", selector: selector = None, fields: string = None, grace: duration = None, " +
+			`cascade: "background" | "foreground" | "orphan" = "background"`,
+		Doc: "Deletes an object, and with `wait` returns when it is gone. Its dependents, such as a workload's pods, " +
+			"follow in the background. With `cascade=\"foreground\"` they go first, and with `\"orphan\"` they stay. " +
 			"With `missing_ok`, it returns whether there was one. `grace` takes the place of a pod's own grace period, and " +
 			"as for kubectl is a second at least.\n\n" +
 			"With a kind and a selector, as in `k8s.delete(\"pods\", selector = \"app=web\")`, it deletes the objects that " +
@@ -30,8 +32,9 @@ func (h host) delete(call *runtime.Call) (starlark.Value, error) {
 	var options core.DeleteOptions
 	var grace, selector, fields starlark.Value
 	err := call.Unpack("wait", &wait, "missing_ok", &options.MissingOK, "grace", &grace,
-		"selector", &selector, "fields", &fields)
-	if options.Detach = !wait; err == nil && grace != nil {
+		"selector", &selector, "fields", &fields, "cascade", &options.Cascade)
+	options.Detach = !wait
+	if err == nil && grace != nil {
 		options.Grace = new(time.Duration)
 		err = call.Unpack("grace", options.Grace)
 	}

@@ -113,11 +113,7 @@ func (m *manifestsArg) detachCopies(ctx context.Context, c cluster) error {
 		}
 		switch current, err := c.client.Get(ctx, ref); {
 		case fault.KindOf(err) == fault.NotFound, err == nil && current.UID != item.GetUID():
-			for _, field := range []string{
-				"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
-			} {
-				unstructured.RemoveNestedField(fields, "metadata", field)
-			}
+			manifest.Detach(fields)
 		case fault.KindOf(err) == fault.Unavailable: // any other refusal is the write's to give
 			return err
 		}

@@ -10,19 +10,31 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
+// ownershipParams are the parameters of k8s.apply and k8s.diff that say whose fields a manifest may change.
+const ownershipParams = "force=False, take_over=False, manager: string = None, "
+
+func unpackOwnership(call *runtime.Call) (options core.WriteOptions, _ error) {
+	err := call.Unpack("force", &options.Force, "take_over", &options.TakeOver, "manager", &options.Manager)
+	return options, err
+}
+
 func (h host) k8sApply() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "apply", Returns: "T", Refine: refineManifest, Params: "manifest: manifest, *, force=False, dry_run=False, " +
-			clusterParams,
+		Name: "apply", Returns: "T", Refine: refineManifest,
+		Params: "manifest: manifest, *, " + ownershipParams + "dry_run=False, " + clusterParams,
 		Doc: "Server-side apply, as the manager `kstar`. A dict or an object gives the object; a list, a `kind: " +
-			"List` or YAML text gives a list. A field that another manager has set to another value is a " +
-			"`conflict`, unless `force` takes it over. One that an earlier `apply` or `create` has set, and that " +
-			"the manifest lacks, is removed. [Writes](guarantees.md#writes) has the details.\n\n" +
+			"List` or YAML text gives a list. A field that an earlier `apply`, `create` or `rollout.undo` has set, and " +
+			"that the manifest lacks, is removed. One that a controller or someone's patch has set to another value is a " +
+			"`conflict`, unless `force` overrides it.\n\n" +
+			"A manifest that lacks fields which `kubectl apply` has set is a `conflict` too, or a warning if kstar has " +
+			"applied the object before. `take_over` says that it is the whole object: those fields are removed, and " +
+			"values are overridden as with `force`. `manager` says that it is a part, and names that part: the rest " +
+			"stays. [Writes](guarantees.md#writes) has the details.\n\n" +
 			"Several manifests are written in order, after a dry run of all. If one fails even so, the error says " +
 			"how many were written. A manifest's own namespace counts, and must agree with `namespace` if that is given.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			var options core.WriteOptions
-			if err := call.Unpack("force", &options.Force); err != nil {
+			options, err := unpackOwnership(call)
+			if err != nil {
 				return nil, err
 			}
 			return h.writeManifests(call, options, true)
@@ -34,7 +46,8 @@ func (h host) k8sCreate() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "create", Returns: "T", Refine: refineManifest, Params: "manifest: manifest, *, dry_run=False, " +
 			clusterParams,
-		Doc: "As `k8s.apply`, but an object that exists is a `conflict`, and a `generateName` will do for a name.",
+		Doc: "As `k8s.apply`, but an object that exists is a `conflict`, and a `generateName` will do for a name. " +
+			"An object that was read, or its `k8s.to_dict`, makes a new one, which gets a uid of its own.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			return h.writeManifests(call, core.WriteOptions{}, false)
 		},
@@ -73,14 +86,17 @@ func (h host) writeManifests(call *runtime.Call, options core.WriteOptions, appl
 
 func (h host) k8sDiff() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "diff", Returns: "string", Params: "manifest: manifest, *, force=False, " + clusterParams,
+		Name: "diff", Returns: "string", Params: "manifest: manifest, *, " + ownershipParams + clusterParams,
 		Doc: "Returns what `k8s.apply` would change, as a unified diff of YAML, or `\"\"` for nothing. It comes from the " +
 			"server's dry run, so it has the defaults, and fails where the apply would. The values of a Secret show only as " +
-			"`***`.",
+			"`***`, and so does any of its annotations that may hold a copy of them.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var manifests manifestsArg
-			var options core.WriteOptions
-			if err := call.Unpack("manifest", &manifests, "force", &options.Force); err != nil {
+			if err := call.Unpack("manifest", &manifests); err != nil {
+				return nil, err
+			}
+			options, err := unpackOwnership(call)
+			if err != nil {
 				return nil, err
 			}
 			c, err := h.cluster(call, manifests.origin)

@@ -18,6 +18,12 @@ type WriteOptions struct {
 	DryRun bool
 	// Force lets [Client.Apply] take over the fields that others have set.
 	Force bool
+	// TakeOver says that each manifest is its whole object. [Client.Apply] then removes what kubectl has applied or
+	// created and the manifest lacks, and overrides the values of others as with Force.
+	TakeOver bool
+	// Manager says that each manifest is a part of its object, and names that part. [Client.Apply] then removes only
+	// what it has applied under that name before. It cannot be combined with TakeOver.
+	Manager string
 }
 
 // Apply makes objects as their manifests in JSON say, by server-side apply as the manager "kstar".
@@ -26,6 +32,8 @@ type WriteOptions struct {
 //
 // A field that an earlier Apply or Create has set, and that the manifest lacks, is removed. What
 // [Client.Patch] and [Client.Scale] have set stays, unless the manifest has another value for it.
+// A manifest that lacks fields which kubectl apply has set is a [KindConflict] without TakeOver or a Manager, or
+// a warning in the client's log if kstar has applied the object before.
 func (c *Client) Apply(ctx context.Context, manifests [][]byte, options WriteOptions) ([]*Object, error) {
 	objects, err := write.Apply(ctx, c.api, manifests, write.Options(options))
 	return convertAll(objects, newObject), public(err)
@@ -38,7 +46,8 @@ func (c *Client) Diff(ctx context.Context, manifests [][]byte, options WriteOpti
 	return diff, public(err)
 }
 
-// Create is as [Client.Apply], but an object that exists is a [KindConflict].
+// Create is as [Client.Apply], but an object that exists is a [KindConflict]. The JSON of an object that was
+// read will do for a manifest.
 func (c *Client) Create(ctx context.Context, manifests [][]byte, options WriteOptions) ([]*Object, error) {
 	objects, err := write.Create(ctx, c.api, manifests, write.Options(options))
 	return convertAll(objects, newObject), public(err)
@@ -67,7 +76,7 @@ func (c *Client) Scale(ctx context.Context, ref Ref, replicas int) error {
 	return public(write.Scale(ctx, c.api, api.Ref(ref), replicas))
 }
 
-// DeleteOptions say how an object is deleted. Its dependents follow in the background.
+// DeleteOptions say how an object is deleted.
 type DeleteOptions struct {
 	// Detach returns once the deletion has begun, and not once the object is gone.
 	Detach bool
@@ -75,6 +84,9 @@ type DeleteOptions struct {
 	MissingOK bool
 	// Grace, if not nil, takes the place of a pod's own grace period. As for kubectl, it is a second at least.
 	Grace *time.Duration
+	// Cascade says what becomes of the object's dependents. With "background", the default, they follow it. With
+	// "foreground" they go first, and with "orphan" they stay.
+	Cascade string
 }
 
 // Delete deletes an object, and reports whether there was one.
@@ -84,7 +96,8 @@ func (c *Client) Delete(ctx context.Context, ref Ref, options DeleteOptions) (ex
 }
 
 // DeleteAll deletes the objects of a kind that are selected now, and returns those that it has deleted, beside an
-// error too. The selection needs Labels or Fields. That it matches nothing is no error.
+// error too. The selection needs Labels or Fields that leave something out, which a blank or "version!=" does not.
+// That it matches nothing is no error.
 func (c *Client) DeleteAll(
 	ctx context.Context, kind string, selection Selection, options DeleteOptions,
 ) ([]*Object, error) {

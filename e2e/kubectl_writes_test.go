@@ -228,9 +228,9 @@ func TestApplyTakesOverFromKubectl(t *testing.T) {
 		return "{apiVersion: v1, kind: ConfigMap, metadata: {name: moved}, data: {" + data + "}}"
 	}
 	testkit.Must(t, w.kubectl(manifest("a: x, b: x, theirs: x"), "apply", "-f", "-"))
-	wantError(t, w.kstar("k8s.apply(x)", manifest("a: z")), core.KindConflict, "force=True")
-	testkit.Must(t, w.kstar("k8s.apply(x)", manifest("a: x, b: x")))
-	testkit.Must(t, w.kstar("k8s.apply(x)", manifest("a: z")))
+	wantError(t, w.kstar("k8s.apply(x)", manifest("a: z")), core.KindConflict, ".data.b, .data.theirs")
+	testkit.Must(t, w.kstar("k8s.apply(x)", manifest("a: y, b: x, theirs: x")))
+	testkit.Must(t, w.kstar("k8s.apply(x)", manifest("a: z, theirs: x")))
 	got, _ := w.stored(configMap, "moved", "data")
 	wantEqual(t, fmt.Sprint(got), "map[a:z theirs:x]")
 

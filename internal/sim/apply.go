@@ -73,21 +73,32 @@ func (c *Cluster) apply(r call, current object, body []byte) (object, error) {
 	return c.update(r, current, body)
 }
 
-// trackOwners notes who has changed which fields of an object whose owners are known. For a new one, current is nil.
+// trackOwners notes who has changed which fields of an object. For a new one, current is nil. A fixture's object has
+// no owners until a request that names its manager changes it. What it had before then belongs to the manager
+// that a server makes up for such fields.
 func trackOwners(r call, current, updated object) object {
-	live := &unstructured.Unstructured{}
-	if live.SetGroupVersionKind(updated.GroupVersionKind()); current != nil {
-		live = current.DeepCopy()
-		if len(live.GetManagedFields()) == 0 {
-			return updated
-		}
+	manager, err := fieldManagerOf(r.kind)
+	if err != nil {
+		return updated
 	}
-	if manager, err := fieldManagerOf(r.kind); err == nil {
-		if tracked, ok := manager.UpdateNoErrors(live, updated, r.URL.Query().Get("fieldManager")).(object); ok {
+	track := func(from, to object, name string) object {
+		if tracked, ok := manager.UpdateNoErrors(from, to, name).(object); ok {
 			return tracked
 		}
+		return to
 	}
-	return updated
+	name, live := r.URL.Query().Get("fieldManager"), &unstructured.Unstructured{}
+	live.SetGroupVersionKind(updated.GroupVersionKind())
+	switch {
+	case current == nil:
+	case len(current.GetManagedFields()) > 0:
+		live = current.DeepCopy()
+	case name == "":
+		return updated
+	default:
+		live = track(live, current.DeepCopy(), "before-first-apply")
+	}
+	return track(live, updated, name)
 }
 
 // scale serves the one request that kstar and kubectl make of that subresource.

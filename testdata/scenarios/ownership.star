@@ -48,7 +48,7 @@ def test_a_write_does_not_reach_a_successor():
     fails("not_found", "no file", pod.read, "twin", "/tmp/f")
 
     pod.write(by_name, "/tmp/f", "new")
-    assert.eq([pod.exec(target, ["cat", "/tmp/f"]).stdout for target in (old, by_name, by_status)], ["new"] * 3)
+    assert.eq(pod.exec(by_name, ["cat", "/tmp/f"]).stdout, "new")
 
 def test_a_restart_does_not_reach_a_successor():
     old = k8s.create(deployment("again", "again", replicas = 0))

@@ -1,10 +1,10 @@
 package write
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
-	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,7 +12,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kstar-run/kstar/internal/caller"
@@ -29,92 +28,111 @@ type application struct {
 	client   *api.Client
 	target   api.Location
 	manifest *manifest
-	force    bool
+	options  Options
 
-	current  *api.Object                 // nil if there is none, or it may not be read
-	owners   []metav1.ManagedFieldsEntry // what its managedFields must become first; nil if they can stay
-	isHidden error                       // why the object may not be read, if so
+	// prepare sets these.
+	current   *api.Object // nil if there is none
+	isHidden  error       // why the caller may not get the object, if so
+	ownership *ownership  // nil unless there is an object for which the manifest is meant
+	handover  *handover   // nil if the apply needs none
+	warning   string
 }
 
 func (a *application) run(ctx context.Context, dryRun bool) ([]byte, error) {
 	if err := a.client.PermitWrite(a.target.Resource, a.target.Namespace); err != nil {
 		return nil, err
 	}
-	if err := a.look(ctx); err != nil {
+	if err := a.prepare(ctx); err != nil {
 		return nil, err
 	}
+	force := a.options.Force || a.options.TakeOver
 	if dryRun {
-		return a.try(ctx)
+		raw, err := a.preview(ctx, a.handover, force)
+		a.manifest.unchanged = err == nil && a.leavesAsItIs(raw)
+		return raw, err
 	}
-	return performAction(ctx, a.client, &api.Action{Name: "apply", Target: a.target},
-		func(ctx context.Context) ([]byte, error) {
-			if err := a.handOverFields(ctx); err != nil {
+	action := &api.Action{Name: "apply", Target: a.target}
+	return performAction(ctx, a.client, action, func(ctx context.Context) ([]byte, error) {
+		if a.handover != nil { // which is written only once the manifest is known to be good
+			if _, err := a.preview(ctx, a.handover, force); err != nil {
 				return nil, err
 			}
-			return a.send(ctx, false)
-		})
+			if err := a.writeHandover(ctx); err != nil {
+				return nil, err
+			}
+		}
+		return a.send(ctx, false, force)
+	})
 }
 
-func (a *application) look(ctx context.Context) (err error) {
-	a.current, err = a.client.Get(ctx, a.target)
-	a.owners = nil
-	switch {
-	case fault.Is(err, fault.NotFound):
-		return nil
-	case fault.Is(err, fault.Forbidden): // to apply needs no right to read
-		a.isHidden = err
-		return nil
-	case err != nil:
+// prepare reads the object, and plans the apply.
+func (a *application) prepare(ctx context.Context) error {
+	a.ownership, a.handover, a.warning = nil, nil, ""
+	if err := a.read(ctx); err != nil || a.current == nil {
 		return err
 	}
 	// A manifest for another object, or another version of it, is going to be refused.
-	if a.target.Admits(a.current.UID) && anyOr(a.manifest.GetResourceVersion(), a.current.ResourceVersion) {
-		a.owners = handedOver(a.current)
-	}
-	return nil
-}
-
-// try is the dry run, which cannot hand fields over. So it keeps some that the real one would remove,
-// and those may contradict the manifest's, as two kinds of one probe do. The manifest is then checked by itself.
-func (a *application) try(ctx context.Context) ([]byte, error) {
-	raw, err := a.send(ctx, true)
-	if a.owners != nil && fault.Is(err, fault.Invalid) && !strings.Contains(err.Error(), "immutable") {
-		alone := &manifest{Unstructured: *a.manifest.DeepCopy()}
-		alone.SetResourceVersion("")
-		if _, taken := a.client.Do(ctx, creation(a.target, alone, true)); apierrors.IsAlreadyExists(taken) {
-			return alone.encode(), nil
-		}
-	}
-	a.manifest.unchanged = err == nil && a.current != nil && a.owners == nil && sameContent(a.current.JSON, raw)
-	return raw, err
-}
-
-func sameContent(a, b []byte) bool {
-	var objects [2]unstructured.Unstructured
-	for i, raw := range [][]byte{a, b} {
-		if objects[i].UnmarshalJSON(raw) != nil {
-			return false
-		}
-		objects[i].SetManagedFields(nil)
-		objects[i].SetResourceVersion("")
-		delete(objects[i].Object, "status")
-	}
-	return reflect.DeepEqual(objects[0], objects[1])
-}
-
-// handOverFields writes the owners, once the manifest is known to be good.
-func (a *application) handOverFields(ctx context.Context) error {
-	if a.owners == nil {
+	if !a.target.Admits(a.current.UID) || !anyOr(a.manifest.GetResourceVersion(), a.current.ResourceVersion) {
 		return nil
 	}
-	if _, err := a.try(ctx); err != nil {
+	entries, err := a.managedFields(ctx)
+	if err != nil {
 		return err
 	}
-	for attempt := 1; a.owners != nil; attempt++ {
+	if a.ownership, err = newOwnership(a.current, entries, a.manifest, a.manager()); err != nil {
+		return err
+	}
+	a.handover, err = a.plan(ctx)
+	return err
+}
+
+func (a *application) manager() string { return cmp.Or(a.options.Manager, api.FieldManager) }
+
+// read sets current. To apply needs no right to get, and the answer to any patch is the object.
+func (a *application) read(ctx context.Context) (err error) {
+	a.current, err = a.client.Get(ctx, a.target)
+	if fault.Is(err, fault.Forbidden) {
+		a.isHidden = err
+		var raw []byte
+		if raw, err = a.tryPatch(ctx, []byte("{}")); err == nil {
+			a.current, err = api.NewObject(a.target.Resource, raw)
+		}
+	}
+	if fault.Is(err, fault.NotFound) || isRefusal(err) { // the apply is going to say what matters
+		return nil
+	}
+	return err
+}
+
+// managedFields returns the object's. For one that has none, the server works them out at any apply.
+func (a *application) managedFields(ctx context.Context) ([]metav1.ManagedFieldsEntry, error) {
+	if entries := a.current.Metadata().ManagedFields; len(entries) > 0 {
+		return entries, nil
+	}
+	empty := &manifest{}
+	empty.SetGroupVersionKind(a.manifest.GroupVersionKind())
+	empty.SetName(a.manifest.GetName())
+	raw, err := send(ctx, a.client, a.target, a.request(empty, true))
+	if fault.Is(err, fault.NotFound) || isRefusal(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	answer, err := api.NewObject(a.target.Resource, raw)
+	if err != nil {
+		return nil, err
+	}
+	return answer.Metadata().ManagedFields, nil
+}
+
+// writeHandover stores the handover, and plans again if the object has changed since it was read.
+func (a *application) writeHandover(ctx context.Context) error {
+	for attempt := 1; a.handover != nil; attempt++ {
 		r := a.target.Request()
 		r.Method, r.PatchType, r.Query = http.MethodPatch, types.JSONPatchType, api.StrictQuery()
 		r.Body = api.Encode([]map[string]any{
-			{"op": "replace", "path": "/metadata/managedFields", "value": a.owners},
+			{"op": "add", "path": "/metadata/managedFields", "value": a.handover.entries},
 			{"op": "replace", "path": "/metadata/resourceVersion", "value": a.current.ResourceVersion},
 		})
 		raw, err := send(ctx, a.client, a.target, r)
@@ -125,25 +143,31 @@ func (a *application) handOverFields(ctx context.Context) error {
 			}
 		}
 		if !fault.Is(err, fault.Conflict, fault.NotFound) || attempt == maxAttempts {
-			a.owners = nil
 			return err
 		}
-		if err := a.look(ctx); err != nil {
+		if err := a.prepare(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a *application) send(ctx context.Context, dryRun bool) ([]byte, error) {
-	r := manifestRequest(a.target, a.manifest, dryRun)
+func (a *application) request(m *manifest, dryRun bool) api.Request {
+	r := manifestRequest(a.target, m, dryRun)
 	r.Method, r.PatchType = http.MethodPatch, types.ApplyPatchType
-	r.Query.Set("force", strconv.FormatBool(a.force))
+	r.Query.Set("fieldManager", a.manager())
+	return r
+}
+
+// send applies the manifest. Even without force it overrides the values that need no one's word.
+func (a *application) send(ctx context.Context, dryRun, force bool) ([]byte, error) {
+	r := a.request(a.manifest, dryRun)
+	r.Query.Set("force", strconv.FormatBool(force))
 	raw, err := send(ctx, a.client, a.target, r)
 	conflicts := conflictsIn(err)
 	switch {
 	case len(conflicts) == 0:
-		return raw, err
+		return raw, explainRepeat(ctx, err)
 	case slices.ContainsFunc(conflicts, a.isForeign):
 		return nil, fault.New(fault.Conflict, "%w", err).
 			WithHint("take those fields out of the manifest, or take them over with %s",
@@ -164,17 +188,40 @@ func conflictsIn(err error) (conflicts []metav1.StatusCause) {
 	return conflicts
 }
 
-var ownConflict = regexp.MustCompile(`^conflict with "(` + api.FieldManager + `|` + createManager + `)"`)
+// conflictingManager matches the message of a conflict. Only for a manager that does not apply does more follow.
+var conflictingManager = regexp.MustCompile(`^conflict with "([^"]*)"(.*)`)
 
-// isForeign reports whether a conflict needs the caller's word. One with kstar's own write does not. Nor does
-// one for a key of stringData, which the server lets overwrite anyone's value.
+// isForeign reports whether a conflict needs the caller's word. One with an earlier manifest or with kstar's own
+// patch does not. Nor does one for a key of stringData, which the server lets overwrite anyone's value.
 func (a *application) isForeign(conflict metav1.StatusCause) bool {
-	key, inData := strings.CutPrefix(conflict.Field, ".data.")
-	switch {
-	case ownConflict.MatchString(conflict.Message), inData && slices.Contains(a.manifest.stringKeys, key):
+	if key, inData := strings.CutPrefix(conflict.Field, ".data."); inData && slices.Contains(a.manifest.stringKeys, key) {
 		return false
-	case a.owners != nil && strings.HasPrefix(conflict.Message, `conflict with "`+kubectlManager+`"`): // in a dry run
-		return !isApplied(a.owners, conflict.Field)
 	}
-	return true
+	match := conflictingManager.FindStringSubmatch(conflict.Message)
+	if match == nil {
+		return true
+	}
+	manager, applies := match[1], match[2] == ""
+	isOwn := !applies && slices.Contains([]string{api.FieldManager, createManager, undoManager}, manager)
+	return !isOwn && !statesWholeObjects(manager, applies)
+}
+
+var repeatedEntry = regexp.MustCompile(`(\.\S+): duplicate entries for key (\[.*\])`)
+
+// explainRepeat rewords the refusal of a list in which two entries have one key. Any other write takes such a list.
+func explainRepeat(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	var repeats []string
+	for _, match := range repeatedEntry.FindAllStringSubmatch(err.Error(), -1) {
+		repeats = append(repeats, match[1]+" has "+match[2]+" more than once")
+	}
+	if repeats == nil {
+		return err
+	}
+	return fault.Reword(err, fault.Invalid, "server-side apply cannot take a repeated entry: %s",
+		strings.Join(slices.Compact(repeats), "; ")).
+		WithHint("keep one of them (of a variable, the last one counts), or write the object with %s",
+			caller.Words{Go: "Create or Patch", Script: "k8s.create or k8s.patch"}.For(ctx))
 }

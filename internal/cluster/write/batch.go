@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/changes"
 	"github.com/kstar-run/kstar/internal/clock"
 	"github.com/kstar-run/kstar/internal/cluster/api"
@@ -18,6 +20,20 @@ import (
 type Options struct {
 	Namespace     string
 	DryRun, Force bool
+	TakeOver      bool
+	Manager       string
+}
+
+func (o Options) check(ctx context.Context) error {
+	if o.TakeOver && o.Manager != "" {
+		return fault.New(fault.Invalid, "%s is for a whole object, and %s for a part: give one of them",
+			caller.Words{Go: "TakeOver", Script: "take_over"}.For(ctx),
+			caller.Words{Go: "Manager", Script: "manager"}.For(ctx))
+	}
+	if slices.Contains([]string{api.FieldManager, createManager, undoManager}, o.Manager) {
+		return fault.New(fault.Invalid, "the manager %q is kstar's own: give the part a name of its own", o.Manager)
+	}
+	return nil
 }
 
 // Apply makes objects as their manifests say, by server-side apply. Several are all checked by a dry run
@@ -41,6 +57,9 @@ type batch struct {
 }
 
 func (b *batch) run(ctx context.Context, manifests [][]byte) (objects []*api.Object, err error) {
+	if err := b.options.check(ctx); err != nil {
+		return nil, err
+	}
 	for i, raw := range manifests {
 		if err := b.add(raw); err != nil {
 			return nil, fault.New(fault.Invalid, "manifest %d: %w", i+1, err)
@@ -120,8 +139,6 @@ func (b *batch) add(raw []byte) error {
 		return err
 	case item.GetName() == "" && (b.apply || item.GetGenerateName() == ""):
 		return fault.New(fault.Invalid, "it needs a metadata.name, which is a string; only create takes a generateName")
-	case !b.apply && item.GetResourceVersion() != "":
-		return fault.New(fault.Invalid, "it has a resourceVersion, so it is an object that exists: take that and its uid out")
 	case !anyOr(b.options.Namespace, item.GetNamespace()) && item.GetNamespace() != "":
 		return fault.New(fault.Invalid, "it is for the namespace %q, and the call for %q",
 			item.GetNamespace(), b.options.Namespace)
@@ -153,13 +170,16 @@ func (b *batch) write(ctx context.Context, item *manifest, dryRun bool) (*api.Ob
 	}
 	var raw []byte
 	if b.apply {
-		a := &application{client: b.client, target: l, manifest: item, force: b.options.Force}
-		if raw, err = a.run(ctx, dryRun); err == nil && b.options.DryRun {
+		a := &application{client: b.client, target: l, manifest: item, options: b.options}
+		raw, err = a.run(ctx, dryRun)
+		if b.options.DryRun {
 			item.current, item.isHidden = a.current, a.isHidden
-			raw, err = a.withoutDropped(ctx, raw)
+		}
+		if err == nil && a.warning != "" && !item.warned {
+			item.warned = true
+			b.client.Warn(ctx, "%s", a.warning)
 		}
 	} else {
-		l.UID = ""
 		raw, err = perform(ctx, b.client, b.action, l, creation(l, item, dryRun))
 	}
 	if err != nil {

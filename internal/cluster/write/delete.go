@@ -21,10 +21,30 @@ import (
 type DeleteOptions struct {
 	Detach, MissingOK bool
 	Grace             *time.Duration
+	Cascade           string
+}
+
+var cascades = map[string]metav1.DeletionPropagation{
+	"background": metav1.DeletePropagationBackground,
+	"foreground": metav1.DeletePropagationForeground,
+	"orphan":     metav1.DeletePropagationOrphan,
+}
+
+func (o DeleteOptions) check() error {
+	if o.Grace != nil && *o.Grace < 0 {
+		return fault.New(fault.Invalid, "the grace period %s is negative", *o.Grace)
+	}
+	if o.Cascade != "" && cascades[o.Cascade] == "" {
+		return fault.New(fault.Invalid, "cascade: got %q, want background, foreground or orphan", o.Cascade)
+	}
+	return nil
 }
 
 // Delete deletes an object, and reports whether there was one.
 func Delete(ctx context.Context, c *api.Client, ref api.Ref, options DeleteOptions) (existed bool, err error) {
+	if err := options.check(); err != nil {
+		return false, err
+	}
 	l, err := locate(ctx, c, "delete", ref, false)
 	if err != nil {
 		return false, err
@@ -44,6 +64,9 @@ func Delete(ctx context.Context, c *api.Client, ref api.Ref, options DeleteOptio
 func DeleteAll(
 	ctx context.Context, c *api.Client, kind string, selection api.Selection, options DeleteOptions,
 ) (deleted []*api.Object, _ error) {
+	if err := cmp.Or(options.check(), checkNarrows(selection)); err != nil {
+		return nil, err
+	}
 	res, selected, err := selectForDeletion(ctx, c, kind, selection)
 	if err != nil {
 		return nil, err
@@ -74,9 +97,6 @@ func DeleteAll(
 func selectForDeletion(
 	ctx context.Context, c *api.Client, kind string, selection api.Selection,
 ) (res api.Resource, _ []*api.Object, _ error) {
-	if selection.Labels == "" && selection.Fields == "" {
-		return res, nil, fault.New(fault.Invalid, "a deletion without a selector would take every object of its kind")
-	}
 	action := &api.Action{Name: "delete", Target: c.Named(ctx, api.Ref{Kind: kind, Namespace: selection.Namespace})}
 	if err := c.PermitAction(ctx, action.Name, false); err != nil {
 		return res, nil, c.NoteDenied(ctx, action, err)
@@ -96,10 +116,10 @@ func selectForDeletion(
 // beginDeletion reports whether the object has to be waited for. If so, l gets its UID.
 func beginDeletion(ctx context.Context, c *api.Client, l *api.Location, options DeleteOptions) (lingers bool, _ error) {
 	deletion := deletionOf(l.UID)
+	if options.Cascade != "" {
+		deletion.PropagationPolicy = new(cascades[options.Cascade])
+	}
 	if options.Grace != nil {
-		if *options.Grace < 0 {
-			return false, fault.New(fault.Invalid, "the grace period %s is negative", *options.Grace)
-		}
 		// With 0 the server would drop a pod that still runs, so kubectl too makes that 1.
 		deletion.GracePeriodSeconds = new(max(int64(math.Ceil(options.Grace.Seconds())), 1))
 	}

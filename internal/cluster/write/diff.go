@@ -3,11 +3,9 @@ package write
 import (
 	"context"
 	"path"
-	"reflect"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
@@ -35,6 +33,9 @@ func Diff(ctx context.Context, c *api.Client, manifests [][]byte, options Option
 }
 
 func (b *batch) diffOf(ctx context.Context, item *manifest, applied *api.Object) (_ string, err error) {
+	if item.isHidden != nil {
+		return "", item.isHidden
+	}
 	// What someone else has written between the reading and the dry run would show as the manifest's doing.
 	for attempt := 1; item.current != nil && item.current.ResourceVersion != applied.ResourceVersion &&
 		applied.ResourceVersion != ""; attempt++ {
@@ -45,9 +46,6 @@ func (b *batch) diffOf(ctx context.Context, item *manifest, applied *api.Object)
 			return "", err
 		}
 	}
-	if item.isHidden != nil {
-		return "", item.isHidden
-	}
 	sides := [2]map[string]any{}
 	for i, object := range []*api.Object{item.current, applied} {
 		if sides[i], err = contentOf(object); err != nil {
@@ -55,10 +53,9 @@ func (b *batch) diffOf(ctx context.Context, item *manifest, applied *api.Object)
 		}
 	}
 	if applied.Is(api.Secrets) {
-		maskValues(sides[0], sides[1], "data")
-		maskValues(sides[0], sides[1], "stringData")
-		maskValue(sides[0], sides[1], "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+		maskSecret(sides[0], sides[1])
 	}
+	hideSecrets(sides[0], sides[1], b.client.KnownSecrets(ctx))
 	var texts [2][]byte
 	for i, side := range sides {
 		if side != nil {
@@ -79,33 +76,4 @@ func contentOf(object *api.Object) (fields map[string]any, _ error) {
 		unstructured.RemoveNestedField(fields, "metadata", name)
 	}
 	return fields, err
-}
-
-func maskValues(before, after map[string]any, field string) {
-	keys := map[string]bool{}
-	for _, side := range []map[string]any{before, after} {
-		values, _ := side[field].(map[string]any)
-		for key := range values {
-			keys[key] = true
-		}
-	}
-	for key := range keys {
-		maskValue(before, after, field, key)
-	}
-}
-
-// maskValue leaves nothing of a value but whether it changes, in the words of kubectl diff.
-func maskValue(before, after map[string]any, path ...string) {
-	old, hadOne, _ := unstructured.NestedFieldNoCopy(before, path...)
-	next, hasOne, _ := unstructured.NestedFieldNoCopy(after, path...)
-	masks := [2]string{"***", "***"}
-	if hadOne && hasOne && !reflect.DeepEqual(old, next) {
-		masks = [2]string{"*** (before)", "*** (after)"}
-	}
-	if hadOne {
-		_ = unstructured.SetNestedField(before, masks[0], path...) // its parents are maps
-	}
-	if hasOne {
-		_ = unstructured.SetNestedField(after, masks[1], path...)
-	}
 }

@@ -3,15 +3,12 @@ package write
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
 	"strings"
 
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/fault"
@@ -108,30 +105,4 @@ func (b *batch) tryElsewhere(ctx context.Context, l api.Location, item *manifest
 		return false, err
 	}
 	return err == nil || apierrors.IsAlreadyExists(err), nil
-}
-
-// withoutDropped corrects the answer to the dry run of an apply. A dry run cannot hand fields over, so it keeps some
-// that the real one would remove. They are removed here, and a second dry run gives them back their defaults.
-func (a *application) withoutDropped(ctx context.Context, answer []byte) ([]byte, error) {
-	applied, err := api.NewObject(a.target.Resource, answer)
-	if err != nil || a.owners == nil || applied.UID == "" {
-		return answer, err
-	}
-	var before, after unstructured.Unstructured
-	if err := cmp.Or(a.current.Decode(&before.Object), applied.Decode(&after.Object)); err != nil {
-		return nil, err
-	}
-	for _, path := range droppedFields(a.owners, applied) {
-		removeField(after.Object, path)
-	}
-	for _, object := range []*unstructured.Unstructured{&before, &after} {
-		object.SetManagedFields(nil)
-		object.SetResourceVersion("")
-	}
-	r := a.target.Request()
-	r.Method, r.PatchType, r.Query = http.MethodPatch, types.MergePatchType, api.StrictQuery()
-	if r.Body, err = jsonpatch.CreateMergePatch(api.Encode(before.Object), api.Encode(after.Object)); err != nil {
-		return nil, err
-	}
-	return send(ctx, a.client, a.target, asDryRun(r))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/fieldtype"
+	manifests "github.com/kstar-run/kstar/internal/kube/manifest"
 )
 
 // A manifest is one object of an Apply or a Create.
@@ -22,6 +23,7 @@ type manifest struct {
 	unstructured.Unstructured
 	stringKeys []string // of a Secret: the keys that were given in stringData
 	unchanged  bool     // a dry run has shown that the object is as this says already
+	warned     bool     // so that a dry run and the write do not both warn
 
 	// A dry run of an apply sets these.
 	current  *api.Object // nil if there is none
@@ -32,6 +34,8 @@ func (m *manifest) String() string {
 	return strings.ToLower(m.GetKind()) + " " + cmp.Or(m.GetName(), m.GetGenerateName())
 }
 
+func (m *manifest) isBuiltIn() bool { return fieldtype.BuiltIn(m.GroupVersionKind()) != nil }
+
 func parseManifest(raw []byte, toApply bool) (*manifest, error) {
 	if err := checkUTF8(raw); err != nil {
 		return nil, err
@@ -41,6 +45,9 @@ func parseManifest(raw []byte, toApply bool) (*manifest, error) {
 		return nil, fault.New(fault.Invalid, "it needs an apiVersion and a kind")
 	}
 	m.SetManagedFields(nil) // which the server refuses
+	if !toApply {
+		manifests.Detach(m.Object)
+	}
 	if fields := fieldtype.BuiltIn(m.GroupVersionKind()); toApply && fields != nil {
 		dropNullTexts(m.Object, fields)
 	} else if toApply {

@@ -73,7 +73,24 @@ func patch(ctx context.Context, c *api.Client, action string, l api.Location, op
 	if r.Body, err = pinned(options, l.UID); err != nil {
 		return nil, err
 	}
+	if replacesTemplate(options.Patch) {
+		r.Query.Set("fieldManager", undoManager)
+	}
 	return perform(ctx, c, action, l, r)
+}
+
+// replacesTemplate reports whether a patch puts a whole pod template in place of a workload's, as an undo does.
+// That is a JSON patch for a Deployment, and the strategic patch of a ControllerRevision for the others.
+func replacesTemplate(patch []byte) bool {
+	type operation struct{ Op, Path string }
+	var operations []operation
+	var strategic struct {
+		Spec struct{ Template map[string]any }
+	}
+	_ = json.Unmarshal(patch, &operations) // a patch has at most one of the two shapes
+	_ = json.Unmarshal(patch, &strategic)
+	return slices.Contains(operations, operation{Op: "replace", Path: "/spec/template"}) ||
+		strategic.Spec.Template["$patch"] == "replace"
 }
 
 // pinned returns a patch that fails unless the object has uid, if that is set.

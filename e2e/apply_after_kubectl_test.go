@@ -1,0 +1,168 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/testkit"
+)
+
+// An inheritance is an object that kubectl has made, and a client that applies manifests to it.
+type inheritance struct {
+	*testkit.Cluster
+	t      *testing.T
+	client *core.Client
+	log    *buffer
+	kind   string // such as v1/ConfigMap
+}
+
+const kubectlApply, kubectlCreate = "kubectl-client-side-apply", "kubectl-create"
+
+// inherit makes an object with the request that kubectl apply or kubectl create sends.
+func inherit(t *testing.T, manager, kind, body string) *inheritance {
+	t.Parallel()
+	c := newCluster(t)
+	client, log := connectWithLog(t, c, c.Config)
+	i := &inheritance{Cluster: c, t: t, client: client, log: log, kind: kind}
+	object, manifest := &unstructured.Unstructured{}, i.manifest(body)
+	testkit.Must(t, json.Unmarshal(manifest[0], object))
+	if manager == kubectlApply {
+		object.SetAnnotations(map[string]string{corev1.LastAppliedConfigAnnotation: string(manifest[0])})
+	}
+	_, err := c.Resource(kind).Create(t.Context(), object, metav1.CreateOptions{FieldManager: manager})
+	testkit.Must(t, err)
+	return i
+}
+
+func (i *inheritance) manifest(body string) [][]byte {
+	slash := strings.LastIndex(i.kind, "/")
+	encoded, err := yaml.YAMLToJSON(fmt.Appendf(nil, "{apiVersion: %s, kind: %s, metadata: {name: old}, %s}",
+		i.kind[:slash], i.kind[slash+1:], body))
+	testkit.Must(i.t, err)
+	return [][]byte{encoded}
+}
+
+// wantApplied applies a manifest, and compares the field that is then at path.
+func (i *inheritance) wantApplied(body string, options core.WriteOptions, path, want string) {
+	i.t.Helper()
+	for _, options.DryRun = range []bool{true, false} {
+		objects, err := i.client.Apply(i.t.Context(), i.manifest(body), options)
+		testkit.Must(i.t, err)
+		var fields map[string]any
+		testkit.Must(i.t, objects[0].Decode(&fields))
+		got, _, _ := unstructured.NestedFieldNoCopy(fields, strings.Split(path, ".")...)
+		if items, isList := got.([]any); isList {
+			var names []any
+			for _, item := range items {
+				entry, _ := item.(map[string]any)
+				names = append(names, entry["name"], entry["port"])
+			}
+			got = names
+		}
+		wantEqual(i.t, strings.ReplaceAll(fmt.Sprint(got), " <nil>", ""), want)
+	}
+}
+
+func (i *inheritance) wantConflict(body string, options core.WriteOptions, part string) {
+	i.t.Helper()
+	_, err := i.client.Diff(i.t.Context(), i.manifest(body), options)
+	wantError(i.t, err, core.KindConflict, part)
+	_, err = i.client.Apply(i.t.Context(), i.manifest(body), options)
+	wantError(i.t, err, core.KindConflict, part)
+}
+
+func (i *inheritance) patchAs(manager, patch string) {
+	_, err := i.Resource(i.kind).Patch(i.t.Context(), "old", types.MergePatchType, []byte(patch),
+		metav1.PatchOptions{FieldManager: manager})
+	testkit.Must(i.t, err)
+}
+
+func TestAWholeManifestReplacesThatOfKubectl(t *testing.T) {
+	for _, manager := range []string{kubectlApply, kubectlCreate} {
+		t.Run(manager, func(t *testing.T) {
+			i := inherit(t, manager, "v1/ConfigMap", "data: {level: info, debug: x}")
+			i.wantApplied("data: {level: warn, debug: x}", core.WriteOptions{}, "data", "map[debug:x level:warn]")
+			i.wantApplied("data: {level: warn}", core.WriteOptions{}, "data", "map[level:warn]")
+			wantEqual(t, i.log.String(), "")
+		})
+	}
+}
+
+func TestAManifestThatLacksFieldsOfKubectlMustSayWhatItIs(t *testing.T) {
+	i := inherit(t, kubectlApply, "v1/Secret", "stringData: {a: x, b: x, edited: x}")
+	i.patchAs("kubectl-edit", `{"data": {"edited": "eQ==", "added": "eQ=="}}`)
+	for _, options := range []core.WriteOptions{{}, {Force: true}} {
+		i.wantConflict("stringData: {a: z}", options, "kubectl has set: .data.b, .data.edited")
+	}
+	i.wantApplied("stringData: {a: z}", core.WriteOptions{Manager: "part"}, "data",
+		"map[a:eg== added:eQ== b:eA== edited:eQ==]")
+	i.wantConflict("stringData: {a: z}", core.WriteOptions{}, "TakeOver")
+	i.wantApplied("stringData: {a: x}", core.WriteOptions{TakeOver: true}, "data", "map[a:eA== added:eQ==]")
+	i.wantApplied("stringData: {a: x}", core.WriteOptions{}, "metadata.annotations", "<nil>")
+}
+
+func TestAfterAnApplyOfKstarTheFieldsOfKubectlAreAWarning(t *testing.T) {
+	i := inherit(t, kubectlApply, "v1/ConfigMap", "data: {a: x}")
+	i.wantApplied("data: {a: x}", core.WriteOptions{}, "data", "map[a:x]")
+	patch, err := json.Marshal(map[string]any{
+		"data": map[string]any{"b": "x"},
+		"metadata": map[string]any{"annotations": map[string]any{
+			corev1.LastAppliedConfigAnnotation: string(i.manifest("data: {a: x, b: x}")[0]),
+		}},
+	})
+	testkit.Must(t, err)
+	i.patchAs(kubectlApply, string(patch))
+	i.wantApplied("data: {a: z}", core.WriteOptions{Force: true}, "data", "map[a:z b:x]")
+	wantEqual(t, strings.Count(i.log.String(), "kubectl has set: .data.b. They stay"), 2) // for the dry run, and the apply
+}
+
+func TestAManifestMayAddToWhatKubectlHasCreated(t *testing.T) {
+	i := inherit(t, kubectlCreate, "v1/ConfigMap", "data: {a: x, b: x}")
+	i.wantConflict("data: {a: x}", core.WriteOptions{}, ".data.b")
+	i.wantApplied("data: {c: x}", core.WriteOptions{}, "data", "map[a:x b:x c:x]")
+	wantEqual(t, i.log.String(), "")
+	i.wantApplied("data: {a: x}", core.WriteOptions{TakeOver: true}, "data", "map[a:x]")
+}
+
+func TestAPortOfKubectlCanBeChanged(t *testing.T) {
+	i := inherit(t, kubectlApply, "v1/Service", "spec: {ports: [{name: web, port: 80}]}")
+	const moved = "spec: {ports: [{name: web, port: 8080}]}"
+	i.wantConflict(moved, core.WriteOptions{}, `.spec.ports[port=80,protocol="TCP"]`)
+	i.wantApplied(moved, core.WriteOptions{TakeOver: true}, "spec.ports", "[web 8080]")
+}
+
+func TestAPartThatNoLongerNamesAContainerOfKubectlLeavesIt(t *testing.T) {
+	const containers = "spec.template.spec.containers"
+	i := inherit(t, kubectlApply, "apps/v1/Deployment", `spec: {replicas: 0, selector: {matchLabels: {app: a}}, template: {
+		metadata: {labels: {app: a}}, spec: {containers: [{name: main, image: a}, {name: helper, image: b}]}}}`)
+	_, err := i.Resource(i.kind).Patch(t.Context(), "old", types.ApplyPatchType,
+		i.manifest("spec: {template: {spec: {containers: [{name: helper, workingDir: /}]}}}")[0],
+		metav1.PatchOptions{FieldManager: "kstar"})
+	testkit.Must(t, err)
+	i.wantApplied("spec: {minReadySeconds: 1}", core.WriteOptions{}, containers, "[main helper]")
+}
+
+func TestAnObjectWithoutOwnersIsKnownByItsAnnotation(t *testing.T) {
+	i := inherit(t, kubectlApply, "v1/ConfigMap", "data: {a: x, b: x}")
+	i.patchAs("kubectl-patch", `{"metadata": {"managedFields": [{}]}}`)
+	i.wantConflict("data: {a: z}", core.WriteOptions{}, ".data.b")
+	i.wantApplied("data: {a: z}", core.WriteOptions{TakeOver: true}, "data", "map[a:z]")
+}
+
+func TestABlankSelectionDeletesNothing(t *testing.T) {
+	i := inherit(t, kubectlCreate, "v1/ConfigMap", "data: {}")
+	for _, selection := range []core.Selection{{}, {Labels: " "}, {Labels: "\t\n"}, {Fields: ","}, {Labels: " ", Fields: ",,"}} {
+		deleted, err := i.client.DeleteAll(t.Context(), "configmaps", selection, core.DeleteOptions{})
+		wantError(t, err, core.KindInvalid, "every object")
+		wantEqual(t, len(deleted), 0)
+	}
+}

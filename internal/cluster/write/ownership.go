@@ -1,0 +1,209 @@
+package write
+
+import (
+	"bytes"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
+)
+
+// The server keeps the applies and the patches of [api.FieldManager] apart. kstar's other writes that state a whole
+// object or template have managers of their own, so that a later apply can tell what they have set.
+const (
+	createManager = "kstar-create"
+	undoManager   = "kstar-undo"
+)
+
+var (
+	selectorPath = fieldpath.MakePathOrDie("spec", "selector")
+	templatePath = fieldpath.MakePathOrDie("spec", "template")
+)
+
+// An owner is an entry of managedFields, with its fields decoded.
+type owner struct {
+	metav1.ManagedFieldsEntry
+	fields *fieldpath.Set
+}
+
+func newOwner(entry metav1.ManagedFieldsEntry) owner {
+	fields := fieldpath.NewSet()
+	if entry.FieldsV1 != nil {
+		_ = fields.FromJSON(bytes.NewReader(api.Encode(entry.FieldsV1))) // the server has written it
+	}
+	return owner{ManagedFieldsEntry: entry, fields: fields}
+}
+
+func (o owner) entry() metav1.ManagedFieldsEntry {
+	encoded, _ := o.fields.ToJSON() // it has come from JSON
+	entry := o.ManagedFieldsEntry
+	entry.FieldsV1 = &metav1.FieldsV1{}
+	_ = entry.FieldsV1.UnmarshalJSON(encoded) // which only copies it
+	return entry
+}
+
+func (o owner) applies() bool { return o.Operation == metav1.ManagedFieldsOperationApply }
+
+// An ownership compares an object, and who owns its fields, with a manifest that is about to be applied.
+type ownership struct {
+	live     map[string]any
+	manifest *manifest
+	applier  owner // has no fields before its first apply
+	others   []owner
+	owned    *fieldpath.Set // by anyone
+}
+
+func newOwnership(
+	current *api.Object, entries []metav1.ManagedFieldsEntry, m *manifest, manager string,
+) (*ownership, error) {
+	o := &ownership{manifest: m, owned: fieldpath.NewSet(), applier: newOwner(metav1.ManagedFieldsEntry{
+		Manager: manager, Operation: metav1.ManagedFieldsOperationApply,
+		APIVersion: current.APIVersion, FieldsType: "FieldsV1",
+	})}
+	for _, entry := range entries {
+		next := newOwner(entry)
+		o.owned = o.owned.Union(next.fields)
+		if next.Manager == manager && next.applies() && next.Subresource == "" {
+			o.applier = next
+		} else {
+			o.others = append(o.others, next)
+		}
+	}
+	return o, current.Decode(&o.live)
+}
+
+func (o *ownership) manifestHas(path fieldpath.Path) bool {
+	return valueAt(o.manifest.Object, path) != nil
+}
+
+// lacking returns those of the fields that the object has and the manifest lacks.
+func (o *ownership) lacking(fields *fieldpath.Set) *fieldpath.Set {
+	return filter(fields, func(path fieldpath.Path) bool {
+		return !isField(path[0], "status") && !o.manifestHas(path) && valueAt(o.live, path) != nil
+	})
+}
+
+// hasWholeTemplate reports whether the manifest is a whole workload. A part of one has no need of the selector.
+func (o *ownership) hasWholeTemplate() bool {
+	return o.manifestHas(selectorPath) && o.manifestHas(templatePath)
+}
+
+// superseded returns the fields that the manifest does away with although the applier does not own them: those of
+// an earlier manifest that came by another way than an apply, and the defaults that would contradict this one.
+func (o *ownership) superseded() *fieldpath.Set {
+	fields := fieldpath.NewSet()
+	for _, other := range o.others {
+		if o.applier.Manager == api.FieldManager &&
+			(other.Manager == createManager || other.Manager == undoManager && o.hasWholeTemplate()) {
+			fields = fields.Union(other.fields)
+		}
+	}
+	if o.manifest.GroupVersionKind().GroupKind() == api.Secrets.GroupKind() {
+		fields = fields.Union(stringDataAsData(o.applier.fields))
+	}
+	if parameters := o.rollingUpdateToDrop(); parameters != nil {
+		fields = fields.Union(fieldpath.NewSet(parameters)).Union(below(o.owned, parameters))
+	}
+	return o.lacking(fields)
+}
+
+// stringDataAsData returns the keys of a Secret's data for which the applied keys of its stringData stand.
+func stringDataAsData(applied *fieldpath.Set) *fieldpath.Set {
+	data := fieldpath.NewSet()
+	for path := range applied.All() {
+		if isField(path[0], "stringData") {
+			data.Insert(append(fieldpath.MakePathOrDie("data"), path[1:]...))
+		}
+	}
+	return data
+}
+
+// rollingUpdateToDrop returns the path of a rolling update's parameters, if the manifest has a strategy that forbids
+// them. The server has usually filled those in, and then no manifest has ever had them.
+func (o *ownership) rollingUpdateToDrop() fieldpath.Path {
+	field := map[string]string{"Deployment": "strategy", "StatefulSet": "updateStrategy"}[o.manifest.GetKind()]
+	strategy := valueAt(o.manifest.Object, fieldpath.MakePathOrDie("spec", field, "type"))
+	if o.manifest.GroupVersionKind().Group != appsv1.GroupName ||
+		strategy != string(appsv1.RecreateDeploymentStrategyType) &&
+			strategy != string(appsv1.OnDeleteStatefulSetStrategyType) {
+		return nil
+	}
+	return fieldpath.MakePathOrDie("spec", field, "rollingUpdate")
+}
+
+// aliasesOf returns the deprecated twin of each serviceAccountName among the fields, if the manifest lacks that too.
+// The server copies each to the other, so neither can be removed alone.
+func (o *ownership) aliasesOf(fields *fieldpath.Set) *fieldpath.Set {
+	aliases := fieldpath.NewSet()
+	for path := range fields.All() {
+		if last := len(path) - 1; isField(path[last], "serviceAccountName") && o.manifest.isBuiltIn() {
+			aliases.Insert(append(path[:last].Copy(), fieldpath.FieldNameElement("serviceAccount")))
+		}
+	}
+	return o.lacking(aliases)
+}
+
+// A handover is a change of managedFields that prepares an apply. The server removes a field that a manifest lacks
+// only if the applier alone owns it.
+type handover struct {
+	entries []metav1.ManagedFieldsEntry
+	removed *fieldpath.Set // by the apply that follows
+}
+
+// handOver returns the handover after which the apply removes the taken fields, and whatever the applier has set
+// and the manifest lacks. kubectl gives up the released ones, which would otherwise keep some of those in place.
+// It is nil if the apply needs none.
+func (o *ownership) handOver(taken, released *fieldpath.Set) *handover {
+	dropped := o.lacking(o.applier.fields)
+	taken = taken.Union(o.aliasesOf(taken.Union(dropped)))
+	applier, others := o.applier, slices.Clone(o.others)
+	applier.fields = applier.fields.Union(taken)
+	var entries []metav1.ManagedFieldsEntry
+	for i := range others {
+		other := &others[i]
+		switch {
+		case other.Subresource != "":
+		case other.isKubectl():
+			other.fields = other.fields.Difference(taken.Union(released))
+		case other.applies():
+		case other.Manager == api.FieldManager:
+			other.fields = other.fields.Difference(taken.Union(dropped))
+		default:
+			other.fields = other.fields.Difference(taken)
+		}
+		if !other.fields.Empty() {
+			entries = append(entries, other.entry())
+		}
+	}
+	removed := o.removedWith(applier, others)
+	if removed.Equals(o.removedWith(o.applier, o.others)) {
+		return nil
+	}
+	return &handover{entries: append(entries, applier.entry()), removed: removed}
+}
+
+// removedWith returns what the server removes under these owners: the outermost part of each dropped field that no
+// one else holds. An item of a list is held only by its own owners, and a map also by those of anything in it.
+func (o *ownership) removedWith(applier owner, others []owner) *fieldpath.Set {
+	held, removed := fieldpath.NewSet(), fieldpath.NewSet()
+	for _, other := range others {
+		held = held.Union(other.fields)
+	}
+	for path := range o.lacking(applier.fields).All() {
+		for i, step := range path {
+			part := path[:i+1]
+			isFree := applier.fields.Has(part) && !held.Has(part)
+			if step.FieldName != nil {
+				isFree = !reaches(held, part)
+			}
+			if isFree && !o.manifestHas(part) {
+				removed.Insert(part.Copy())
+				break
+			}
+		}
+	}
+	return removed
+}
