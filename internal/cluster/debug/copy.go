@@ -68,6 +68,12 @@ func (r *runner) planCopy(ctx context.Context) (*corev1.Pod, error) {
 	return pod, nil
 }
 
+// runsOriginalPrograms reports whether the runner's pod is a copy that runs anything but the caller's command.
+func (r *runner) runsOriginalPrograms() bool {
+	hasOthers := len(r.pod.Spec.InitContainers)+len(r.pod.Spec.Containers) > 1
+	return r.options.Copy && (hasOthers || len(r.options.Command)+len(r.options.Spec.Command) == 0)
+}
+
 // isolate takes away what would have a container of a copy killed, or send it traffic.
 func isolate(container *corev1.Container) {
 	container.LivenessProbe, container.ReadinessProbe, container.StartupProbe = nil, nil, nil

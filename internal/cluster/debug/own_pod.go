@@ -169,9 +169,9 @@ func (r *runner) deleteOnce(ctx context.Context) error {
 		at.UID = object.UID
 	}
 	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &at.UID}}
-	// A copy keeps its grace period, as its containers may have to flush to the original's volumes. A pod on a node
-	// has only the debug container, in which a shell would ignore SIGTERM for all of that time.
-	if !r.options.Copy {
+	// The original's programs get their grace period, as they may have to flush to its volumes. A shell that is
+	// a container's first process ignores SIGTERM, and would stay for all of that time.
+	if !r.runsOriginalPrograms() {
 		options.GracePeriodSeconds = new(int64(0))
 	}
 	request := at.Request()
@@ -180,7 +180,7 @@ func (r *runner) deleteOnce(ctx context.Context) error {
 		_, err := r.client.Do(ctx, request)
 		return err
 	})
-	if err != nil || !r.options.Copy {
+	if err != nil || !r.runsOriginalPrograms() {
 		return err
 	}
 	// Most copies stop at once. One that takes its time is left to the kubelet.

@@ -169,6 +169,8 @@ func (c *recordedCommand) masked(secrets *secret.Set, salt string) recording.Com
 	out.Stderr = recording.Text(secret.RedactCommand(c.stderr.String(), secrets))
 	if c.Transfer != "" && string(out.Stdout) != c.stdout.String() {
 		out.Stdout = recording.Text(maskFiles(c.stdout.Bytes(), secrets))
+		_, rest, _ := scripts.CutChecksum(string(out.Stderr)) // which is of the content before it was masked
+		out.Stderr = recording.Text(rest)
 	}
 	out.Duration.Duration = max(c.Duration.Duration, c.Silence.Duration) // it has none yet if the run has left it behind
 	if c.tooLarge {
@@ -186,7 +188,7 @@ func maskFiles(sent []byte, secrets *secret.Set) string {
 		return head.String() + secret.RedactCommand(string(content), secrets)
 	}
 	out := bytes.NewBufferString(head.String())
-	from, to := tar.NewReader(body), tar.NewWriter(out)
+	from, to := scripts.NewArchive(body), tar.NewWriter(out)
 	for entry, err := from.Next(); err == nil; entry, err = from.Next() {
 		content, _ := io.ReadAll(from) // Next fails too
 		masked := secret.RedactCommand(string(content), secrets)
