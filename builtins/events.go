@@ -10,6 +10,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -22,7 +23,8 @@ func (h host) k8sEvents() runtime.Builtin {
 			"the oldest first. With `pods` it returns those about a workload's pods. With no object it returns those of the " +
 			"namespace, which `fields` may narrow, as " +
 			"`\"type=Warning\"` does.\n\nEach has `.time`, `.type`, `.reason`, `.count`, `.message`, `.namespace`, `.about`, " +
-			"such as `\"pod/web-0\"`, and `.object`, which is the Event.",
+			"such as `\"pod/web-0\"`, and `.object`, which is the Event. `.redacted` is the message without the " +
+			"commands and URL queries that a node quotes in it, as those of probes and hooks often hold a password.",
 		Fn: h.events,
 	}
 }
@@ -70,6 +72,10 @@ func (c cluster) reportValue(r core.Report, amongOthers bool) starlark.Value {
 		{Name: "reason", Value: starlark.String(r.Reason)},
 		{Name: "count", Value: starlark.MakeInt(r.Count)},
 		{Name: "message", Value: starlark.String(r.Message)},
+		{
+			Name: "redacted", Type: "string", Quiet: true, Unlisted: true,
+			Compute: func() starlark.Value { return starlark.String(status.Redact(r.Message)) },
+		},
 		{Name: "object", Type: "core.v1.Event", Value: c.objectValue(r.Object), Quiet: true},
 	}}
 }

@@ -33,12 +33,12 @@ type Status struct {
 	Node, IP                             string
 	Labels                               map[string]string
 	// Problem is one sentence on why the pod is not ready or has failed, or else empty. In the result of
-	// [Client.Status] and [Client.ListPods] it has the cause that only the pod's events hold, if they may be read.
+	// [Client.Status] and [Client.ListPods] it has the cause that only events or claims hold, if they may be read.
 	Problem string
 	// Containers are the app containers, then the init containers and sidecars, then the ephemeral.
 	Containers []Container
 
-	unexplained *corev1.Pod // set if only its events can give the cause of its problem
+	unexplained *corev1.Pod // set if only other objects can give the cause of its problem
 }
 
 // A Container is the state of one of a pod's containers.
@@ -87,7 +87,7 @@ func (c *Client) Status(ctx context.Context, target Target) (*Status, error) {
 	return s, nil
 }
 
-// addCauses completes the problems that need the events.
+// addCauses completes the problems that need events or claims.
 func (c *Client) addCauses(ctx context.Context, all ...*Status) {
 	var needy []*Status
 	var pods []*corev1.Pod
@@ -160,9 +160,9 @@ func (v minorVersion) statusIn(event watch.Event) *Status {
 
 func (v minorVersion) statusOf(object *api.Object, pod *corev1.Pod) *Status {
 	row := status.RowOf(pod, uint(v))
-	problem, needsEvents := status.Diagnose(pod, nil)
+	problem, needs := status.Diagnose(pod, status.Evidence{})
 	var unexplained *corev1.Pod
-	if needsEvents {
+	if needs != (status.Needs{}) {
 		unexplained = pod
 	}
 	return &Status{

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,6 +26,8 @@ type ContainerInstance struct {
 	Restarts             int
 	// MaybeVirtualNode is the pod's node, if the pod tolerates the taint that keeps others off virtual nodes.
 	MaybeVirtualNode string
+
+	unreported error // why it does not run, according to a status that may be behind
 }
 
 // InstanceOf returns the present instance of one of a pod's containers.
@@ -91,14 +94,33 @@ func Container(pod *corev1.Pod, name string) (status.Container, error) {
 	return status.Container{}, failure.WithHint("its containers are: %s", strings.Join(names, ", "))
 }
 
-// RunningContainer is Container for a caller that needs it to be running.
+// RunningContainer is Container for a caller that needs it to be running. Where the pod's status may be behind, it
+// leaves the verdict to the node: see [ContainerInstance.Explain].
 func RunningContainer(pod *corev1.Pod, name string) (ContainerInstance, error) {
 	container, err := Container(pod, name)
 	if err != nil {
 		return ContainerInstance{}, err
 	}
-	return InstanceOf(pod, container), RequireRunning(pod, container)
+	instance := InstanceOf(pod, container)
+	err = RequireRunning(pod, container)
+	if errors.Is(err, ErrNotRunning) && status.MayRunUnreported(pod, container) {
+		instance.unreported = err
+		return instance, nil
+	}
+	return instance, err
 }
+
+// Explain returns the error for an attempt to enter the container. If the node has confirmed a status which says that
+// the container does not run yet, that is the error with the pod's problem. Otherwise it is err.
+func (c ContainerInstance) Explain(err error) error {
+	if c.unreported != nil && fault.Is(err, fault.Unavailable) && notOnTheNode.MatchString(err.Error()) {
+		return c.unreported
+	}
+	return err
+}
+
+// notOnTheNode matches the kubelet's words for a container that it has not started.
+var notOnTheNode = regexp.MustCompile(`container not found|pod does not exist`)
 
 // ErrNotRunning marks the error for a container that may run later.
 var ErrNotRunning = errors.New("is not running")

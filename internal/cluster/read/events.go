@@ -12,7 +12,6 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
-	"github.com/kstar-run/kstar/internal/cluster/status"
 )
 
 // An Event is one of the Events that Kubernetes keeps about an object.
@@ -85,46 +84,4 @@ func SelectEvents(ctx context.Context, c *api.Client, selection api.Selection) (
 	})
 	slices.SortStableFunc(events, func(a, b Event) int { return a.Time.Compare(b.Time) })
 	return events, err
-}
-
-// warningsPatience bounds the reading of events for a problem, which is true without them too.
-const warningsPatience = 5 * time.Second
-
-// Problems returns the problem of each pod, with the cause that its events give. One list serves all of the pods, and
-// none is made unless a pod needs it. If that fails, the problems say only what the pods themselves show.
-func Problems(ctx context.Context, c *api.Client, pods []*corev1.Pod) []string {
-	problems, needy := make([]string, len(pods)), []int{}
-	for i, pod := range pods {
-		var needsEvents bool
-		if problems[i], needsEvents = status.Diagnose(pod, nil); needsEvents {
-			needy = append(needy, i)
-		}
-	}
-	if len(needy) == 0 {
-		return problems
-	}
-	first := pods[needy[0]]
-	namespace, wanted := first.Namespace, fields.Set{"involvedObject.kind": api.Pods.Kind, "type": corev1.EventTypeWarning}
-	if len(needy) == 1 {
-		wanted["involvedObject.name"] = first.Name
-	} else if slices.ContainsFunc(needy, func(i int) bool { return pods[i].Namespace != namespace }) {
-		namespace = api.AllNamespaces
-	}
-	ctx, cancel := context.WithTimeout(ctx, warningsPatience)
-	defer cancel()
-	events, _ := SelectEvents(ctx, c, api.Selection{Namespace: namespace, Fields: wanted.String()})
-	type podKey struct{ namespace, name, uid string }
-	warnings := map[podKey][]status.Warning{}
-	for _, e := range events {
-		key := podKey{e.Object.Namespace, e.About.Name, string(e.About.UID)}
-		warnings[key] = append(warnings[key],
-			status.Warning{Reason: e.Reason, Message: e.Message, FieldPath: e.About.FieldPath, Time: e.Time})
-	}
-	for _, i := range needy {
-		pod := pods[i]
-		problems[i], _ = status.Diagnose(pod, slices.Concat(
-			warnings[podKey{pod.Namespace, pod.Name, ""}],
-			warnings[podKey{pod.Namespace, pod.Name, kubeletUID(&pod.ObjectMeta)}]))
-	}
-	return problems
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -14,31 +13,30 @@ import (
 
 // Problem says in one sentence why a pod is not ready or has failed, or returns "".
 // It names the earliest cause, and claims nothing that the pod's own fields do not show.
-func Problem(pod *corev1.Pod) string { return explain(pod, &evidence{}) }
+func Problem(pod *corev1.Pod) string { return explain(pod, &inquiry{}) }
 
-// Diagnose is [Problem] for a caller that has the pod's warnings, the oldest first, or could get them.
-// It reports whether the problem is one whose cause only they hold.
-func Diagnose(pod *corev1.Pod, warnings []Warning) (problem string, needsEvents bool) {
-	events := &evidence{warnings: warnings}
-	problem = explain(pod, events)
-	return problem, events.wanted
+// Diagnose is [Problem] for a caller that has evidence, or could get it. It also says which would help.
+func Diagnose(pod *corev1.Pod, evidence Evidence) (string, Needs) {
+	q := &inquiry{Evidence: evidence}
+	problem := explain(pod, q)
+	return problem, q.needs
 }
 
-func explain(pod *corev1.Pod, events *evidence) string {
+func explain(pod *corev1.Pod, q *inquiry) string {
 	switch {
+	case pod.DeletionTimestamp != nil && (len(pod.Finalizers) > 0 || !HasFinished(pod)):
+		return whyTerminating(pod)
 	case IsReady(pod) || pod.Status.Phase == corev1.PodSucceeded:
 		return ""
-	case pod.Status.Phase == corev1.PodFailed && pod.DeletionTimestamp != nil:
-		return "the pod is being deleted, and has stopped: " + whyFailed(pod)
+	case pod.DeletionTimestamp != nil:
+		return whyTerminating(pod) + ": " + whyFailed(pod)
 	case pod.Status.Phase == corev1.PodFailed:
 		return whyFailed(pod)
-	case pod.DeletionTimestamp != nil:
-		return whyTerminating(pod)
 	}
-	if why := whyUnscheduled(pod); why != "" {
+	if why := whyUnscheduled(pod, q); why != "" {
 		return why
 	}
-	if why := whyContainers(pod, events); why != "" {
+	if why := whyContainers(pod, q); why != "" {
 		return why
 	}
 	return whyNotReady(pod)
@@ -52,25 +50,14 @@ func whyFailed(pod *corev1.Pod) string {
 	for _, kind := range []string{Init, App, Sidecar} {
 		for _, c := range Containers(pod) {
 			if c.Kind == kind && c.hasFailed() {
-				return describeContainer(pod, c, &evidence{})
+				return describeContainer(pod, c, &inquiry{})
 			}
 		}
 	}
 	return "the pod has failed, and its status gives no reason; see its events"
 }
 
-func whyTerminating(pod *corev1.Pod) string {
-	problem := "the pod is being deleted, with a grace period until " + pod.DeletionTimestamp.UTC().Format(time.RFC3339)
-	if disruption := condition(pod, corev1.DisruptionTarget); disruption.Status == corev1.ConditionTrue {
-		problem += " (" + disruption.Reason + ")"
-	}
-	if len(pod.Finalizers) > 0 {
-		problem += ", and stays until these finalizers are removed: " + strings.Join(pod.Finalizers, ", ")
-	}
-	return problem
-}
-
-func whyUnscheduled(pod *corev1.Pod) string {
+func whyUnscheduled(pod *corev1.Pod, q *inquiry) string {
 	if pod.Spec.NodeName != "" {
 		return ""
 	}
@@ -82,16 +69,20 @@ func whyUnscheduled(pod *corev1.Pod) string {
 		return "the pod is not scheduled until these gates are removed: " + strings.Join(gates, ", ")
 	}
 	if scheduled := condition(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
-		return "the pod cannot be scheduled" + termtext.Detail(cmp.Or(scheduled.Message, scheduled.Reason))
+		problem := "the pod cannot be scheduled" + termtext.Detail(cmp.Or(scheduled.Message, scheduled.Reason))
+		if aboutVolumes.MatchString(scheduled.Message) {
+			problem += q.describeClaims(pod, true)
+		}
+		return problem
 	}
 	if len(pod.Status.ContainerStatuses)+len(pod.Status.InitContainerStatuses) > 0 {
 		return ""
 	}
-	return fmt.Sprintf("the scheduler %s has not placed the pod on a node yet",
-		cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName))
+	return fmt.Sprintf("the scheduler %s has not placed the pod on a node yet%s",
+		cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName), q.describeClaims(pod, false))
 }
 
-func whyContainers(pod *corev1.Pod, events *evidence) string {
+func whyContainers(pod *corev1.Pod, q *inquiry) string {
 	initialized := holds(pod, corev1.PodInitialized)
 	var unready []Container
 	for _, c := range Containers(pod) {
@@ -111,57 +102,90 @@ func whyContainers(pod *corev1.Pod, events *evidence) string {
 	}
 	return describeContainer(pod, slices.MinFunc(unready, func(a, b Container) int {
 		return cmp.Compare(rank(a), rank(b))
-	}), events)
+	}), q)
 }
 
-func describeContainer(pod *corev1.Pod, c Container, events *evidence) string {
+func describeContainer(pod *corev1.Pod, c Container, q *inquiry) string {
 	subject, spec := "container "+c.Name, SpecOf(pod, c.Name)
 	if c.Kind != App {
 		subject = c.Kind + " " + subject
 	}
 	switch {
+	case c.State == Terminated && c.ExitCode == 0 && !MayRestart(pod, c) && len(runningApps(pod)) > 0:
+		return subject + " exited with code 0, and the pod does not finish while these containers run: " +
+			strings.Join(runningApps(pod), ", ")
 	case c.State == Terminated:
-		return subject + " " + describeEnd(c.Reason, c.ExitCode, c.Message, "its log") + killingProbe(spec, c, events)
+		return subject + " " + describeEnd(c.Reason, c.ExitCode, c.Message, "its log") + whyKilled(spec, c, q)
 	case c.State == Running && c.Kind == Init:
 		return subject + " is still running, and the pod waits for it; see its log"
 	case c.State == Running && !c.started:
 		return subject + " is running, but has not passed its startup probe" +
-			describeProbe(spec.StartupProbe, events.ofProbe(c, c.began, "Startup"))
+			describeProbe(spec.StartupProbe, q.probeFailure(c, "Startup"))
 	case c.State == Running:
 		return subject + " is running, but is not passing its readiness probe" +
-			describeProbe(spec.ReadinessProbe, events.ofProbe(c, c.began, "Readiness"))
+			describeProbe(spec.ReadinessProbe, q.probeFailure(c, "Readiness"))
 	case c.IsStarting():
-		return describeStart(pod, subject, events)
+		return describeStart(pod, subject, q)
 	case c.Reason == "CrashLoopBackOff" && c.ranBefore:
 		return fmt.Sprintf("%s keeps ending (restarts: %d): its last run %s%s", subject, c.Restarts,
-			describeEnd(c.LastReason, c.LastExitCode, "", "its previous log"), killingProbe(spec, c, events))
+			describeEnd(c.LastReason, c.LastExitCode, "", "its previous log"), whyKilled(spec, c, q))
 	case strings.Contains(c.Reason, "Image"):
 		return fmt.Sprintf("%s cannot get its image %s (%s)%s", subject, c.Image, c.Reason, termtext.Detail(c.Message))
 	}
 	return fmt.Sprintf("%s cannot start (%s)%s", subject, c.Reason, termtext.Detail(c.Message))
 }
 
-func describeStart(pod *corev1.Pod, subject string, events *evidence) string {
-	const remedy = " yet; if that lasts, the pod's events say why"
-	hasSandbox := holds(pod, corev1.PodReadyToStartContainers) // and so what held that up is over
-	if !hasSandbox {
-		if cause := events.ofSetUp(); cause != "" {
-			return fmt.Sprintf("node %s has not set up the pod%s", pod.Spec.NodeName, termtext.Detail(cause))
+func runningApps(pod *corev1.Pod) (names []string) {
+	for _, c := range Containers(pod) {
+		if c.Kind == App && c.State == Running {
+			names = append(names, c.Name)
 		}
 	}
-	if LacksSandbox(pod) {
-		return fmt.Sprintf("node %s has not set up the pod's volumes%s or network%s",
-			pod.Spec.NodeName, describeSources(pod), remedy)
-	}
-	return fmt.Sprintf("%s has not been started on node %s%s", subject, pod.Spec.NodeName, remedy)
+	return names
 }
 
-// killingProbe tells of a probe that has failed in the container's last run, for which the node may have killed it.
-func killingProbe(spec corev1.Container, c Container, events *evidence) string {
+// describeStart says why a container has not been started, although nothing is known to be wrong with it.
+//
+// Before Kubernetes 1.37 a node reports on a pod only once it has tried to start all of the containers that are due.
+// So the pod still seems to lack its sandbox while an image is being pulled, and while a postStart hook runs.
+func describeStart(pod *corev1.Pod, subject string, q *inquiry) string {
+	const remedy = "; if that lasts, the pod's events say why"
+	node := pod.Spec.NodeName
+	q.needs.Warnings, q.needs.NormalEvents = true, true
+	if cause := q.setUpFailure(); cause != "" && !holds(pod, corev1.PodReadyToStartContainers) {
+		return fmt.Sprintf("node %s has not set up the pod%s", node, termtext.Detail(cause))
+	}
+	step := q.lastStep()
+	spec := SpecOf(pod, step.container())
+	isPending := slices.ContainsFunc(Containers(pod), func(c Container) bool {
+		return c.Name == spec.Name && c.IsStarting()
+	})
+	switch {
+	case isPending && step.Reason == "Pulling":
+		return fmt.Sprintf("node %s is pulling the image %s of container %s", node, spec.Image, spec.Name)
+	case isPending && step.Reason == "Started" && hasPostStartHook(spec):
+		return fmt.Sprintf("container %s has started, and node %s has not reported the end of its postStart hook",
+			spec.Name, node)
+	case step.Reason == "" && slices.ContainsFunc(pod.Spec.Containers, hasPostStartHook):
+		return fmt.Sprintf("node %s has not reported that %s runs, which it does only after the postStart hook%s",
+			node, subject, remedy)
+	case step.Reason == "" && LacksSandbox(pod):
+		return fmt.Sprintf("node %s has not set up the pod's volumes%s or network yet, or is still pulling an image%s",
+			node, describeSources(pod), remedy)
+	}
+	return fmt.Sprintf("%s has not been started on node %s yet%s", subject, node, remedy)
+}
+
+// whyKilled tells of a hook or a probe that has failed in the container's last run, for which the node may have
+// killed it.
+func whyKilled(spec corev1.Container, c Container, q *inquiry) string {
+	if hasPostStartHook(spec) && q.hookHasFailed(c) {
+		return "; in that run its postStart hook failed"
+	}
 	if spec.LivenessProbe == nil && spec.StartupProbe == nil {
 		return ""
 	}
-	if failure := events.ofProbe(c, c.began, "Liveness", "Startup"); failure != "" {
+	if failure := q.probeFailure(c, "Liveness", "Startup"); failure != "" {
 		return "; in that run: " + failure
 	}
 	return ""

@@ -1,4 +1,5 @@
-// Package status says how a pod and its containers are, from the pod's own fields and events. It makes no request.
+// Package status says how a pod and its containers are, from the pod's own fields and the evidence that its
+// caller has. It makes no request.
 package status
 
 import (
@@ -62,8 +63,23 @@ func HasFinished(pod *corev1.Pod) bool {
 }
 
 // LacksSandbox reports whether the node says that it has not set up the pod's volumes or network yet.
+// Before Kubernetes 1.37 it goes on saying so until it has pulled the images and run the postStart hooks.
 func LacksSandbox(pod *corev1.Pod) bool {
 	return condition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionFalse
+}
+
+// MayRunUnreported reports whether a container may be running although its status says that it is being created.
+// A node starts a pod's containers one by one, and reports on them together. So the report waits for the container's
+// own postStart hook, and for the images and hooks of the others.
+func MayRunUnreported(pod *corev1.Pod, c Container) bool {
+	if !c.IsStarting() || c.Reason == "" || pod.DeletionTimestamp != nil {
+		return false
+	}
+	return hasPostStartHook(SpecOf(pod, c.Name)) || c.Kind == App && len(pod.Spec.Containers) > 1
+}
+
+func hasPostStartHook(spec corev1.Container) bool {
+	return spec.Lifecycle != nil && spec.Lifecycle.PostStart != nil
 }
 
 // condition returns the pod's condition of that type, or the zero value.
@@ -92,6 +108,20 @@ func SpecOf(pod *corev1.Pod, name string) corev1.Container {
 		}
 	}
 	return corev1.Container{Name: name}
+}
+
+// Claims returns the names of the claims that a pod's volumes need.
+func Claims(pod *corev1.Pod) []string {
+	var claims []string
+	for _, volume := range pod.Spec.Volumes {
+		switch {
+		case volume.PersistentVolumeClaim != nil:
+			claims = append(claims, volume.PersistentVolumeClaim.ClaimName)
+		case volume.Ephemeral != nil:
+			claims = append(claims, pod.Name+"-"+volume.Name)
+		}
+	}
+	return claims
 }
 
 // Containers returns the app containers, then the init containers and sidecars, then the ephemeral ones.
@@ -124,12 +154,12 @@ func containerOf(name, image, kind string, statuses []corev1.ContainerStatus) Co
 	switch state := status.State; {
 	case state.Terminated != nil:
 		c.State, c.ExitCode = Terminated, int(state.Terminated.ExitCode)
-		c.Reason, c.Message = state.Terminated.Reason, state.Terminated.Message
+		c.Reason, c.Message = state.Terminated.Reason, Redact(state.Terminated.Message)
 		c.began = state.Terminated.StartedAt.Time
 	case state.Running != nil:
 		c.State, c.began = Running, state.Running.StartedAt.Time
 	case state.Waiting != nil:
-		c.Reason, c.Message = state.Waiting.Reason, state.Waiting.Message
+		c.Reason, c.Message = state.Waiting.Reason, Redact(state.Waiting.Message)
 	}
 	if last := status.LastTerminationState.Terminated; last != nil {
 		c.LastReason, c.LastExitCode, c.ranBefore = last.Reason, int(last.ExitCode), true

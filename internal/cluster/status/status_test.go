@@ -58,6 +58,8 @@ func TestProblemNamesTheCause(t *testing.T) {
 		`spec: {volumes: [{secret: {secretName: db}}]}, status: {conditions: [{type: PodReadyToStartContainers, status: 'False'}]}`: "node n1 has not set up the pod's volumes (from Secret db)",
 		"spec: {containers: [{name: app, readinessProbe: {httpGet: {path: '/ok?key=x', port: 80}}}]}, " +
 			app("state: {running: {}}"): "container app is running, but is not passing its readiness probe (GET /ok on port 80)",
+		`spec: {restartPolicy: Never, containers: [{name: app}, {name: proxy}]}, status: {phase: Running, containerStatuses: [
+			{name: app, state: {terminated: {exitCode: 0}}}, {name: proxy, ready: true, state: {running: {}}}]}`: "container app exited with code 0, and the pod does not finish while these containers run: proxy",
 		deleted + "status: {phase: Failed}":                              "the pod is being deleted, and has stopped",
 		"status: {phase: Failed, reason: Evicted, message: low on disk}": "the pod has failed (Evicted): low on disk",
 		"spec: {nodeName: '', schedulingGates: [{name: quota}]}": "the pod is not scheduled until these " +

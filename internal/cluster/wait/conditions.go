@@ -76,21 +76,31 @@ func (r reported) String() string {
 	if r.Metadata.DeletionTimestamp != nil {
 		return "it is being deleted"
 	}
-	if r.isStale() {
-		return "its controller has not reported on its latest spec"
-	}
 	var conditions []string
 	for _, c := range r.Status.Conditions {
 		text := fmt.Sprint(c["type"], "=", c["status"])
 		reason, _ := c["reason"].(string)
-		if message, _ := c["message"].(string); r.lags(c) {
+		message, _ := c["message"].(string)
+		switch explanation := termtext.Excerpt(cmp.Or(message, reason), 400); {
+		case r.lags(c) && c["status"] == "False" && explanation != "":
+			// A controller that fails may say why, and leave its generation behind, as a Deployment's does under a quota.
+			text += " (perhaps for an older spec: " + explanation + ")"
+		case r.lags(c):
 			text += " (for an older spec)"
-		} else if reason+message != "" {
-			text += " (" + termtext.Excerpt(cmp.Or(message, reason), 200) + ")"
+		case explanation != "":
+			text += " (" + explanation + ")"
 		}
 		conditions = append(conditions, text)
 	}
-	return "its conditions are " + cmp.Or(strings.Join(conditions, ", "), "none")
+	const stale = "its controller has not reported on its latest spec"
+	description := "its conditions are " + cmp.Or(strings.Join(conditions, ", "), "none")
+	switch {
+	case !r.isStale():
+		return description
+	case len(conditions) == 0:
+		return stale
+	}
+	return stale + "; " + description
 }
 
 func describeConditions(_ context.Context, events ...watch.Event) (states []string) {

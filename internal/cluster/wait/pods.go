@@ -3,13 +3,11 @@ package wait
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -62,11 +60,8 @@ func podGoal(c *api.Client, until Until, pinned bool, minor uint) goal {
 		return "it is " + status.RowOf(pod, minor).Status + termtext.Detail(problem)
 	}
 	g.describe = func(ctx context.Context, events ...watch.Event) (states []string) {
-		if errors.Is(ctx.Err(), context.DeadlineExceeded) { // after a cancellation, no one wants to wait for the cause
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-			defer cancel()
-		}
+		ctx, cancel := afterTimeout(ctx)
+		defer cancel()
 		var pods []*corev1.Pod
 		for _, e := range events {
 			pods = append(pods, e.Pod)
@@ -124,6 +119,7 @@ func Pods(
 		set := &podSet{
 			client: c, goal: podGoal(c, until, false, minor), count: count,
 			reached: map[types.UID]watch.Event{}, pending: map[types.UID]watch.Event{},
+			terminating: map[types.UID]watch.Event{},
 		}
 		if err := set.await(ctx, selection); err != nil {
 			return nil, err
@@ -139,6 +135,8 @@ type podSet struct {
 	goal             goal
 	count            int // how many must match
 	reached, pending map[types.UID]watch.Event
+	// terminating are the pods that match and do not count. One may be what keeps its successor from being made.
+	terminating map[types.UID]watch.Event
 	// fellBehind is whether it has waited for a pod outside the selector.
 	// Others may have come meanwhile, so the set has to be listed again.
 	fellBehind bool
@@ -176,6 +174,10 @@ func (s *podSet) take(ctx context.Context, event watch.Event) error {
 	_, wasPending := s.pending[pod.UID]
 	delete(s.reached, pod.UID)
 	delete(s.pending, pod.UID)
+	delete(s.terminating, pod.UID)
+	if leaves && !event.Left() {
+		s.terminating[pod.UID] = event
+	}
 	switch {
 	case forGone && event.Type == watch.Unmatched && terminating: // its phase changes on its way out
 		s.fellBehind = true
@@ -221,7 +223,8 @@ func (s *podSet) describe(ctx context.Context) string {
 		summary = fmt.Sprintf("%d of %s %s %s",
 			reached, plural(matching, "1 pod", "%d pods"), plural(reached, "is", "are"), s.goal.state)
 	}
-	first := inOrder(s.pending)[:min(shown, len(s.pending))]
+	first := slices.Concat(inOrder(s.pending), inOrder(s.terminating))
+	first = first[:min(shown, len(first))]
 	for i, state := range s.goal.describe(ctx, first...) {
 		summary += "; " + first[i].Pod.Name + strings.TrimPrefix(state, "it")
 	}

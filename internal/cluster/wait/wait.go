@@ -4,11 +4,11 @@ package wait
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"strings"
+	"time"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
-	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/cluster/watch"
 	"github.com/kstar-run/kstar/internal/fault"
 )
@@ -27,7 +27,7 @@ type goal struct {
 	state string // empty for a caller's function
 	// judge says whether the goal is reached, or with an error that it never will be. Gone needs none.
 	judge func(watch.Event) (reached bool, err error)
-	// describe says how things stand with each, for the message of a timeout.
+	// describe says how things stand with each, for the message of a timeout. Gone needs none.
 	describe func(context.Context, ...watch.Event) []string
 }
 
@@ -110,7 +110,7 @@ func await(ctx context.Context, c *api.Client, l api.Location, g goal) (watch.Ev
 		case event.Type == watch.Deleted:
 			state = "it has been deleted"
 		case g.state == Gone:
-			state = describeDeletion(event)
+			judged = &event
 		default:
 			if reached, err := g.judge(event); reached || err != nil {
 				return event, err
@@ -118,7 +118,11 @@ func await(ctx context.Context, c *api.Client, l api.Location, g goal) (watch.Ev
 			judged = &event
 		}
 	}
-	if judged != nil {
+	switch {
+	case judged == nil:
+	case g.state == Gone, judged.Object.Metadata().DeletionTimestamp != nil:
+		state = describeDeletion(ctx, c, *judged)
+	default:
 		state = g.describe(ctx, *judged)[0]
 	}
 	return watch.Event{}, stoppedWaiting(ctx, w, fmt.Sprintf("%s to %s", l, g), state)
@@ -136,6 +140,15 @@ func afterDeletion(l api.Location, g goal, last watch.Event) (watch.Event, error
 	return last, fault.New(fault.Failed, "%s will never %s: it has been deleted", l, g)
 }
 
+// afterTimeout returns a context in which to look for the cause of a timeout. After a cancellation no one wants to
+// wait for that.
+func afterTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+}
+
 // stoppedWaiting returns the error for a watch that has ended before the goal was reached.
 func stoppedWaiting(ctx context.Context, w *watch.Watch[watch.Event], what, state string) error {
 	if ctx.Err() == nil {
@@ -147,16 +160,4 @@ func stoppedWaiting(ctx context.Context, w *watch.Watch[watch.Event], what, stat
 			what, state, w.CutOff)
 	}
 	return fault.Interrupted(ctx, "waiting for %s: %s", what, state)
-}
-
-func describeDeletion(event watch.Event) string {
-	switch meta := event.Object.Metadata(); {
-	case meta.DeletionTimestamp == nil:
-		return "no one has deleted it"
-	case event.Pod != nil && status.Problem(event.Pod) != "":
-		return status.Problem(event.Pod)
-	case len(meta.Finalizers) > 0:
-		return "it stays until these finalizers are removed: " + strings.Join(meta.Finalizers, ", ")
-	}
-	return "it is being deleted"
 }
