@@ -87,10 +87,11 @@ func Modules(options Options) []runtime.Module {
 				"returned, and then no later one of its name. Writes are strict: an unknown field is `invalid`. A write whose " +
 				"answer does not arrive is `lost`.",
 			Builtins: []runtime.Builtin{
-				h.k8sGet(), h.k8sList(), h.k8sWatch(), k8sMerge(), h.k8sWait(), h.k8sApply(), h.k8sCreate(),
-				h.k8sDiff(), h.k8sPatch(), h.k8sScale(), h.k8sDelete(),
+				h.k8sGet(), h.k8sList(), h.k8sWatch(), k8sMerge(), h.k8sWait(),
+				notingTemplates(h.k8sApply(), isManifest), notingTemplates(h.k8sCreate(), isManifest),
+				h.k8sDiff(), notingTemplates(h.k8sPatch(), patchesTemplate), h.k8sScale(), h.k8sDelete(),
 				h.k8sSecret(), h.k8sEvents(), h.k8sCanI(), h.k8sRaw(), h.k8sContexts(), h.k8sCurrent(),
-				k8sDig(), k8sToDict(), k8sQuantity(),
+				h.k8sContextOf(), k8sTemplateReplaced(), k8sDig(), k8sToDict(), k8sQuantity(),
 			},
 		},
 		h.fsModule(), h.httpModule(), h.localModule(),
@@ -169,10 +170,12 @@ func (h host) cluster(call *runtime.Call, from origin) (cluster, error) {
 		return c, nil
 	}
 	h = h.forRun(call)
-	client, err := h.client(cmp.Or(contextName, h.defaultContext(call)))
+	chosen := cmp.Or(contextName, h.defaultContext(call))
+	client, err := h.client(chosen)
 	if err != nil {
 		return c, err
 	}
+	noteContextName(call, client, chosen)
 	if c.client != nil && c.client != client {
 		return c, fault.New(fault.Invalid, "context=%q contradicts the first argument, which came from another", contextName)
 	}

@@ -29,6 +29,8 @@ type object struct {
 	// These are set for a whole object, whose dict is decoded when it is first read.
 	source *core.Object
 	client *core.Client
+
+	written bool // it is the answer to a write
 }
 
 var (

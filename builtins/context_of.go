@@ -1,0 +1,74 @@
+package builtins
+
+import (
+	"fmt"
+
+	"go.starlark.net/starlark"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+// contextNames are the names by which a run has asked for its clients. The interpreter lock guards them.
+type contextNames map[*core.Client]string
+
+func noteContextName(call *runtime.Call, client *core.Client, name string) {
+	if name == "" {
+		return
+	}
+	names := runstate.Value[contextNames](call.Context())
+	if *names == nil {
+		*names = contextNames{}
+	}
+	(*names)[client] = name
+}
+
+// contextOf returns the name with which a call reaches a client. It is "" if that takes no name, and the run has
+// used none. The kubeconfig is asked last, as its current context may have changed since the client was made.
+func (h host) contextOf(call *runtime.Call, client *core.Client) (string, error) {
+	if name := (*runstate.Value[contextNames](call.Context()))[client]; name != "" {
+		return name, nil
+	}
+	h = h.forRun(call)
+	reaches := func(name string) bool {
+		named, err := h.client(name)
+		return err == nil && named == client
+	}
+	if name := h.defaultContext(call); reaches(name) {
+		return name, nil
+	}
+	if h.Contexts != nil {
+		if _, current, err := h.Contexts(); err == nil && reaches(current) {
+			return current, nil
+		}
+	}
+	return "", fault.New(fault.Invalid, "the object came from a cluster that no context of this run names").
+		WithHint("read it again, with context=")
+}
+
+func (h host) k8sContextOf() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "context_of", Returns: "string | None", Params: "obj: object | status | event",
+		Doc: "Returns the `context` with which another call reaches the cluster that an object came from, as in " +
+			"`k8s.create(manifest, context = k8s.context_of(owner))`. It is `None` for the default context, unless the " +
+			"run has given that by name, and for an object that came from no cluster. It makes no request.",
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			var value starlark.Value
+			if err := call.Unpack("obj", &value); err != nil {
+				return nil, err
+			}
+			o := wholeObject(value)
+			if o == nil {
+				return nil, fmt.Errorf("obj: got %s, want an object that kstar returned", value.Type())
+			}
+			if o.client == nil {
+				return starlark.None, nil
+			}
+			name, err := h.contextOf(call, o.client)
+			return data.Optional(name), err
+		},
+	}
+}

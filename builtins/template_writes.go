@@ -1,0 +1,174 @@
+package builtins
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.starlark.net/starlark"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+// templateWrites are what one run has done to the pod templates of workloads. The server cannot tell that, as all
+// runs write under one manager's name. The interpreter lock guards them.
+type templateWrites struct {
+	last     map[workloadName]templateVersion
+	inFlight map[chan struct{}]bool // each is closed when its write has returned
+}
+
+type workloadName struct {
+	client                *core.Client
+	kind, namespace, name string
+}
+
+// A templateVersion is the pod template that a workload had at one generation.
+type templateVersion struct {
+	uid        types.UID
+	generation int64
+	digest     [sha256.Size]byte
+}
+
+func (v templateVersion) isBefore(other templateVersion) bool {
+	return v.uid == other.uid && v.generation < other.generation
+}
+
+// templateOf reports false unless o is a workload of apps/v1.
+func templateOf(o *object) (workloadName, templateVersion, bool) {
+	var workload struct {
+		Metadata metav1.ObjectMeta
+		Spec     struct{ Template *corev1.PodTemplateSpec }
+	}
+	if o == nil || o.source.APIVersion != "apps/v1" ||
+		json.Unmarshal(o.json(), &workload) != nil || workload.Spec.Template == nil {
+		return workloadName{}, templateVersion{}, false
+	}
+	canonical, _ := json.Marshal(workload.Spec.Template) // it came from JSON
+	name := workloadName{client: o.client, kind: o.source.Kind, namespace: o.source.Namespace, name: o.source.Name}
+	return name, templateVersion{
+		uid: o.source.UID, generation: workload.Metadata.Generation, digest: sha256.Sum256(canonical),
+	}, true
+}
+
+// notingTemplates returns a builtin that writes objects, which now also keeps the run's [templateWrites].
+// setsTemplate reports whether a call says what the template is to be, and does not only get it back.
+func notingTemplates(write runtime.Builtin, setsTemplate func(*runtime.Call) bool) runtime.Builtin {
+	plain := write.Fn
+	write.Fn = func(call *runtime.Call) (starlark.Value, error) {
+		var dryRun bool
+		if call.Unpack("dry_run", &dryRun) != nil || dryRun {
+			return plain(call)
+		}
+		writes := runstate.Value[templateWrites](call.Context())
+		defer writes.begin()()
+		result, err := plain(call)
+		results := []starlark.Value{result}
+		if list, ok := result.(*starlark.List); ok {
+			results = slices.Collect(list.Elements())
+		}
+		for _, value := range results {
+			if o := wholeObject(value); o != nil {
+				o.written = true
+				writes.note(o, setsTemplate(call))
+			}
+		}
+		return result, err
+	}
+	return write
+}
+
+func (w *templateWrites) begin() (end func()) {
+	if w.last == nil {
+		w.last, w.inFlight = map[workloadName]templateVersion{}, map[chan struct{}]bool{}
+	}
+	done := make(chan struct{})
+	w.inFlight[done] = true
+	return func() {
+		delete(w.inFlight, done)
+		close(done)
+	}
+}
+
+func (w *templateWrites) note(o *object, setsTemplate bool) {
+	name, version, isWorkload := templateOf(o)
+	if isWorkload && setsTemplate && !version.isBefore(w.last[name]) { // answers may overtake each other
+		w.last[name] = version
+	}
+}
+
+func isManifest(*runtime.Call) bool { return true }
+
+// patchesTemplate reports whether a call of k8s.patch touches spec.template.
+func patchesTemplate(call *runtime.Call) bool {
+	var patch starlark.Value
+	if call.Unpack("name", &patch, "patch", &patch) != nil { // after "KIND/NAME", the patch is in the name's place
+		return false
+	}
+	exact, _ := data.Exact(patch) // it has been sent
+	if fields, isDict := exact.(map[string]any); isDict {
+		spec, _ := fields["spec"].(map[string]any)
+		return spec["template"] != nil
+	}
+	operations, _ := exact.([]any)
+	return slices.ContainsFunc(operations, func(item any) bool {
+		operation, _ := item.(map[string]any)
+		path, _ := operation["path"].(string)
+		return operation["op"] != "test" && (path == "/spec" || strings.HasPrefix(path, "/spec/template"))
+	})
+}
+
+// replaced reports whether latest has neither the template of written nor one that the run has written since.
+func (w *templateWrites) replaced(written, latest *object) bool {
+	name, ours, isWorkload := templateOf(written)
+	_, current, _ := templateOf(latest)
+	if !isWorkload || !written.written || current.digest == ours.digest {
+		return false
+	}
+	if last, exists := w.last[name]; exists && !last.isBefore(ours) {
+		ours = last
+	}
+	return current.digest != ours.digest && !current.isBefore(ours)
+}
+
+func k8sTemplateReplaced() runtime.Builtin {
+	return runtime.Builtin{
+		Name: "template_replaced", Returns: "bool", Params: "written: any, latest: object",
+		Doc: "Returns whether someone else has changed a workload's pod template between two states of it. `written` " +
+			"is what `k8s.apply`, `k8s.create`, `k8s.patch` or a change of `@std/rollout.star` returned, and for any " +
+			"other value the result is `False`. A later change by this run does not count. It makes no request.",
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			var written starlark.Value
+			var latest *object
+			if err := call.Unpack("written", &written, "latest", &latest); err != nil {
+				return nil, err
+			}
+			writes := runstate.Value[templateWrites](call.Context())
+			if !writes.replaced(wholeObject(written), wholeObject(latest)) {
+				return starlark.False, nil
+			}
+
+			// A watch can show another thread's write before that thread has its answer.
+			inFlight := slices.Collect(maps.Keys(writes.inFlight))
+			err := runtime.Block(call, "", func(ctx context.Context) error {
+				for _, done := range inFlight {
+					select {
+					case <-done:
+					case <-ctx.Done():
+						return ctx.Err()
+					}
+				}
+				return nil
+			})
+			return starlark.Bool(writes.replaced(wholeObject(written), wholeObject(latest))), err
+		},
+	}
+}
