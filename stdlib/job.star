@@ -3,19 +3,32 @@
 # The labels that the server adds to a Job's template, and that differ from one Job to the next.
 _OWN_LABELS = ("controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name")
 
+# The parts of a template to which a queue, such as Kueue, can add while the Job is suspended.
+_OPEN_TO_A_QUEUE = tuple(["template." + path for path in (
+    "metadata.labels.",
+    "metadata.annotations.",
+    "spec.nodeSelector.",
+    "spec.affinity.nodeAffinity.",
+    "spec.tolerations.",
+)])
+
 def run(manifest, *, echo = True, timeout = None, namespace = None, context = None, name = None):
     """Creates a Job, or joins the one that has its name, and returns it once it is complete.
 
     `manifest` is a dict, or YAML text with one document. `echo` prints the logs of all its attempts as
-    they come. A Job that fails raises `exit` with the code of its last container, or `failed` if that is
-    not known. After a `timeout` the Job goes on, and the same call joins it. One of that name with
-    another pod template or number of completions is a `conflict`.
+    they come. A Job that fails raises `exit` with the code of the container that made it fail, or `failed` if
+    that is not known. After a `timeout` the Job goes on, and the same call joins it. One of that name with
+    another pod template or number of completions is a `conflict`, but what a queue has added does not count.
 
-    In place of a manifest, `"cronjob/NAME"` or a CronJob runs that now, as `kubectl create job --from` does.
-    The Job gets a new name each time, unless it is given a `name`.
+    In place of a manifest, `"cronjob/NAME"` or a CronJob runs that now, as `kubectl create job --from` does,
+    in its own namespace and context. The Job gets a new name each time, unless it is given a `name`.
     """
     if type(manifest) == "string" and re.match(r"(cj|cronjobs?(\.batch)?)/\S+$", manifest):
         manifest = k8s.get(manifest, namespace = namespace, context = context)
+    elif type(manifest) == "object" and manifest.kind == "CronJob" and (namespace or context):
+        _ = k8s.get(manifest, namespace = namespace, context = context)  # which refuses those that contradict it
+    if type(manifest) == "object" and manifest.kind in ("CronJob", "Job"):
+        context = context or k8s.context_of(manifest)
     if type(manifest) == "object" and manifest.kind == "CronJob":
         return _run(_instance_of(manifest, name), echo, timeout, manifest.metadata.namespace, context)
     if name:
@@ -75,6 +88,8 @@ def _create_or_join(manifest, namespace, context):
     twin = k8s.to_dict(manifest)
     twin["metadata"]["generateName"] = twin["metadata"].pop("name")[:40] + "-"
     has, wants = _work(job), _work(k8s.create(twin, dry_run = True, namespace = job.metadata.namespace, context = context))
+    if job.metadata.generation > 1:  # its spec has been changed since it was created
+        has = {path: value for path, value in has.items() if path in wants or not path.startswith(_OPEN_TO_A_QUEUE)}
     different = sorted([path for path in has | wants if has.get(path) != wants.get(path)])
     if different:
         fail("job/%s exists, with other images or commands, or other settings (%s): delete it, or choose another name" % (name, ", ".join(different[:5])), kind = "conflict")
@@ -86,6 +101,11 @@ def _work(job):
     spec = k8s.to_dict(job.spec)
     for label in _OWN_LABELS:
         k8s.dig(spec, "template", "metadata", "labels", default = {}).pop(label, None)
+
+    # Tolerations have no order, and a gate only delays the work.
+    pod_spec = k8s.dig(spec, "template", "spec", default = {})
+    pod_spec["tolerations"] = {json.encode(toleration): True for toleration in pod_spec.get("tolerations", [])}
+    pod_spec.pop("schedulingGates", None)
     values = {}
 
     def add(path, value):
@@ -137,19 +157,29 @@ def _complete_record(job, record, changes):
         _note_pod(p, record)
 
 def _note_pod(p, record):
-    """Keeps the latest failure of a container of each pod."""
+    """Keeps the latest failures of the containers of each pod."""
     if p.terminating and p.uid in record.failures:
         return
+    failures = []
     for c in p.containers:
         # A pod that is being deleted has had its containers killed, so only their runs before that count.
         is_current = c.state == "terminated" and not p.terminating
         code, reason = (c.exit_code, c.reason) if is_current else (c.last_exit_code, c.last_reason)
         if code and c.kind in ("init", "app") and c.exit_code != 0 and reason != "ContainerStatusUnknown":
-            detail = "" if reason in (None, "Error") else ": %s" % (p.problem if is_current else reason)
-            created = p.object.metadata.creationTimestamp or ""
-            record.failures[p.uid] = struct(created = created, where = "%s/%s" % (p.name, c.name), code = code, detail = detail)
-            return
-    if p.phase == "Succeeded":
+            status = [s for s in p.object.status.initContainerStatuses + p.object.status.containerStatuses if s.name == c.name][0]
+            ended = k8s.dig(status, "state" if is_current else "lastState", "terminated", "finishedAt", default = "")
+            failures.append(struct(
+                pod = p.name,
+                container = c.name,
+                code = code,
+                detail = "" if reason in (None, "Error") else ": %s" % (p.problem if is_current else reason),
+                order = (ended, p.object.metadata.creationTimestamp or ""),
+                index = p.object.metadata.annotations.get("batch.kubernetes.io/job-completion-index"),
+                conditions = [(each.type, each.status) for each in p.object.status.conditions],
+            ))
+    if failures:
+        record.failures[p.uid] = failures
+    elif p.phase == "Succeeded":
         record.failures.pop(p.uid, None)
 
 def _follow(job, time_left):
@@ -183,21 +213,61 @@ def _raise_unfinished(job, err, timeout):
     problems = ["%s: %s" % (p.name, p.problem) for p in pods or [] if p.problem]
     events, _ = catch(k8s.events, job)
     problems += [e.message for e in events or [] if e.type == "Warning" or e.reason == "Suspended"][-1:]
-    if "could last be watched" in err.message:
+    if "could last be watched" in err.message or "it is being deleted" in err.message:
         fail("\n  ".join(["%s was not seen to end within %s: %s" % (_name(job), timeout, err.message)] + problems), kind = "timeout")
     fail("\n  ".join(["%s has not ended within %s, and goes on" % (_name(job), timeout)] + problems), kind = "timeout")
 
 def _raise_if_failed(job, record):
-    failure = _condition(job, "Failed")
-    if not failure:
+    verdict = _condition(job, "Failed")
+    if not verdict:
         return
+    culprit = _culprit(job, verdict, sorted(record.failures.values(), key = lambda failures: failures[0].order))
+    if not culprit:
+        fail("%s has failed: %s" % (_name(job), verdict.message or verdict.reason), kind = "failed")
+    message = "%s has failed: %s/%s exited with code %d%s" % (_name(job), culprit.pod, culprit.container, culprit.code, culprit.detail)
+    if job.status.failedIndexes:
+        message += "; its failed indexes are " + job.status.failedIndexes
+    fail(message, kind = "exit", exit_code = culprit.code if culprit.code > 0 and culprit.code <= 255 else None)
 
-    # A container that the Job's deadline has killed has no code of its own.
-    if record.failures and failure.reason != "DeadlineExceeded":
-        last = sorted(record.failures.values(), key = lambda f: f.created)[-1]
-        message = "%s has failed: %s exited with code %d%s" % (_name(job), last.where, last.code, last.detail)
-        fail(message, kind = "exit", exit_code = last.code if last.code > 0 and last.code <= 255 else None)
-    fail("%s has failed: %s" % (_name(job), failure.message or failure.reason), kind = "failed")
+def _culprit(job, verdict, pods):
+    """Returns the failure that made a Job fail, or None. pods has the failures of each pod, in the order in which they ended."""
+    if verdict.reason == "DeadlineExceeded":  # a container that the deadline has killed has no code of its own
+        return None
+    if verdict.reason == "PodFailurePolicy":
+        return _named_in(verdict.message, [failure for failures in pods for failure in failures])
+    counted = [failures[0] for failures in pods if not _is_ignored(job, failures)]
+    if verdict.reason in ("FailedIndexes", "MaxFailedIndexesExceeded"):
+        counted = [failure for failure in counted if _is_among(failure.index, job.status.failedIndexes or "")]
+    elif job.spec.template.spec.restartPolicy == "Never" and job.spec.backoffLimit != None:
+        counted = counted[:job.spec.backoffLimit + 1]  # any later one came when the Job was lost already
+    return counted[-1] if counted else None
+
+def _named_in(message, failures):
+    """Returns the failure that has matched a rule of the podFailurePolicy, which only the controller's message tells."""
+    by_code = re.match(r"Container (\S+) for pod \S+/(\S+) failed with exit code (-?\d+) ", message)
+    if not by_code:
+        named = [failure for failure in failures if "/%s has condition " % failure.pod in message]
+        return named[0] if named else None
+    container, pod_name, code = by_code.group(1), by_code.group(2), int(by_code.group(3))
+    details = [failure.detail for failure in failures if (failure.pod, failure.container) == (pod_name, container)]
+    return struct(pod = pod_name, container = container, code = code, detail = "".join(details))
+
+def _is_ignored(job, failures):
+    """Returns whether the first rule of the podFailurePolicy that a failed pod matches says to ignore it."""
+    for rule in k8s.dig(job, "spec", "podFailurePolicy", "rules", default = []):
+        codes = rule.onExitCodes
+        matches = [
+            codes.containerName in (None, failure.container) and (failure.code in codes["values"]) == (codes.operator == "In")
+            for failure in (failures if codes else [])
+        ] + [(pattern.type, pattern.status) in failures[0].conditions for pattern in rule.onPodConditions]
+        if any(matches):
+            return rule.action == "Ignore"
+    return False
+
+def _is_among(index, intervals):
+    """intervals is such as "1,3-5"."""
+    bounds = [interval.split("-") for interval in intervals.split(",") if interval]
+    return index != None and any([int(each[0]) <= int(index) and int(index) <= int(each[-1]) for each in bounds])
 
 def _condition(job, wanted):
     for condition in job.status.conditions:

@@ -58,3 +58,38 @@ def test_text_is_read_as_kubectl_reads_it():
 
 def test_the_job_of_another_project_is_refused():
     assert.fails("invalid", run, dict(job("true"), apiVersion = "batch.volcano.sh/v1alpha1"))
+
+def failed(reason, pods, message = "", status = {}, **spec):
+    """Returns the error for a Job that has failed already. Each of pods is an index, a code and the second of its end."""
+    manifest = job("true", **spec)
+    verdict = {"type": "Failed", "status": "True", "reason": reason, "message": message}
+    sim.add(dict(manifest, status = dict(status, conditions = [verdict])))
+    for number, (index, code, second) in enumerate(pods):
+        metadata = {
+            "name": "task-%d" % number,
+            "creationTimestamp": "2000-01-01T00:00:0%dZ" % number,
+            "labels": k8s.get("job/task").spec.selector.matchLabels,
+            "annotations": {"batch.kubernetes.io/job-completion-index": str(index)},
+        }
+        state = {"terminated": {"exitCode": code, "reason": "Error", "finishedAt": "2000-01-01T00:01:0%dZ" % second}}
+        pod_status = {"phase": "Failed", "containerStatuses": [{"name": "main", "state": state}]}
+        sim.add({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": manifest["spec"]["template"]["spec"], "status": pod_status})
+    return catch(run, manifest, echo = False)[1]
+
+def test_the_pod_that_matched_the_policy_gives_the_code():
+    message = "Container main for pod default/task-0 failed with exit code 42 matching FailJob rule at index 0"
+    assert.contains(failed("PodFailurePolicy", [(0, 42, 1), (1, 75, 2)], message).message, "task-0/main exited with code 42")
+
+def test_no_other_pod_is_blamed_for_a_condition():
+    message = "Pod default/task-9 has condition DisruptionTarget matching FailJob rule at index 0"
+    err = failed("PodFailurePolicy", [(0, 3, 1)], message)
+    assert.eq((err.kind, err.message), ("failed", "job/task has failed: " + message))
+
+def test_a_failed_index_gives_the_code():
+    err = failed("FailedIndexes", [(3, 4, 1), (3, 5, 2), (1, 6, 3)], status = {"failedIndexes": "0,2-4"})
+    assert.eq(err.message, "job/task has failed: task-1/main exited with code 5; its failed indexes are 0,2-4")
+
+def test_a_failure_that_is_ignored_or_too_late_is_not_blamed():
+    policy = {"rules": [{"action": "Ignore", "onExitCodes": {"operator": "In", "values": [75]}}]}
+    err = failed("BackoffLimitExceeded", [(0, 3, 2), (1, 75, 1), (2, 4, 3)], backoffLimit = 0, podFailurePolicy = policy)
+    assert.contains(err.message, "task-0/main exited with code 3")

@@ -13,7 +13,8 @@ def drain(name, *, force = False, delete_local_data = False, timeout = "10m", co
 
     Mirror pods and those of DaemonSets stay. A pod that nothing would replace needs `force`, and one
     with an emptyDir `delete_local_data`: without them it is `invalid`, and nothing is changed. After
-    any other error, which names each pod that is left, the node stays cordoned.
+    any other error, which names each pod that is left, the node stays cordoned. A warning names each pod
+    that has come to the node in spite of the cordon, as one does that tolerates every taint.
     """
     node = k8s.get("node", name, context = context)
 
@@ -45,7 +46,28 @@ def drain(name, *, force = False, delete_local_data = False, timeout = "10m", co
     if failures:
         heading = "node %s is cordoned, but %d of %d pods are left:" % (name, len(failures), len(pods))
         fail("\n  ".join([heading] + [f.line for f in failures]), kind = failures[0].kind)
+    _warn_of_newcomers(node, pods, context)
     return pods
+
+def _warn_of_newcomers(node, evicted, context):
+    name = node.metadata.name
+    if any([_controller(p) and _tolerates_a_cordon(p) for p in evicted]):
+        sleep("2s")  # a StatefulSet makes the next pod only once the last one is gone
+
+    def newcomers():
+        gone = set([p.uid for p in evicted])
+        pods = pod.list(fields = "spec.nodeName=" + name, namespace = "*", context = context)
+        return [p for p in pods if p.uid not in gone and not _has_finished(p) and not _stays(p, context)]
+
+    pods, err = catch(newcomers)
+    if err:
+        log.warn("node %s is drained, but whether a pod has come back to it is not known: %s" % (name, err.message))
+    for p in pods or []:
+        why = "it tolerates the cordon" if _tolerates_a_cordon(p) else "a cordon does not stop a pod that has a nodeName"
+        log.warn("%s/%s has come to node %s during the drain, and is still there: %s" % (p.namespace, p.name, name, why))
+
+def _tolerates_a_cordon(p):
+    return any([t.key in ("", "node.kubernetes.io/unschedulable") and t.effect in ("", "NoSchedule") for t in p.object.spec.tolerations])
 
 def _line(p, text):
     return "%s/%s: %s" % (p.namespace, p.name, text)

@@ -74,3 +74,13 @@ def test_an_outage_after_the_cordon_is_not_unavailable():
     sim.refuse("pods/eviction", kind = "unavailable")
     assert.fails("lost", drain, "a")
     assert.true(k8s.get("node/a").spec.unschedulable)
+
+def test_a_pod_that_is_back_is_named():
+    nodes("a")
+    workload("Deployment", "web")
+    template = {"metadata": {"labels": {"app": "agent"}}, "spec": {"containers": [{"name": "main", "image": "agent"}], "tolerations": [{"operator": "Exists"}]}}
+    sim.add({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "agent"}, "spec": {"selector": {"matchLabels": {"app": "agent"}}, "template": template}})
+    run = sim.run("testdata/runbook.star", action = "maintain", argument = "a")
+    warnings = [line for line in run.stderr.splitlines() if "warning" in line]
+    assert.eq((run.exit_code, len(warnings)), (0, 1))
+    assert.contains(warnings[0], "default/agent-0 has come to node a")

@@ -9,6 +9,10 @@ _OWN_ANNOTATIONS = [
 # The reasons for which a container waits that no amount of waiting is likely to mend.
 _HOPELESS = ("CrashLoopBackOff", "RunContainerError", "CreateContainerConfigError", "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 
+_TIME_TO_GET_READY = duration("5m")
+
+_IN_THE_WAY = "it has an old template, and is not replaced unless it becomes ready or you delete it"
+
 def restart(target, *, namespace = None, context = None):
     """Has a workload replace its pods, as `kubectl rollout restart` does, and returns it. It does not wait."""
     workload = _get(target, namespace, context)
@@ -17,6 +21,8 @@ def restart(target, *, namespace = None, context = None):
     if _is_on_delete(workload):
         fail(_name(workload), "has the strategy OnDelete, so it never rolls out: evict its pods", kind = "invalid")
     _check_same(target, workload)
+    if _is_held_by_partition(workload):
+        log.warn("%s has the partition %d, so no pod restarts until that is lowered" % (_name(workload), _partition(workload)))
 
     # With whole seconds, as kubectl has them, a second restart could change nothing.
     stamp = {"kubectl.kubernetes.io/restartedAt": time.now().format("2006-01-02T15:04:05.000000Z07:00")}
@@ -67,8 +73,7 @@ def undo(target, to_revision = None, *, namespace = None, context = None):
     if _is_paused(workload):
         fail(_name(workload), "is paused, so it would not roll back: resume it first", kind = "invalid")
 
-    # Until its controller has seen the latest change, the previous revision would be one too early.
-    workload = k8s.wait(workload, until = lambda latest: True, timeout = "1m")
+    workload = _give_controller_time(workload)
     history = _history(workload)
     current = _current_revision(workload, history)
     if to_revision:
@@ -89,6 +94,20 @@ def undo(target, to_revision = None, *, namespace = None, context = None):
         {"op": "add", "path": "/metadata/annotations", "value": annotations},
     ])
 
+def _give_controller_time(workload):
+    """Returns a workload once its controller has numbered the latest revision, or after a moment.
+
+    A controller that may not make a ReplicaSet or a pod, as under a quota, never reports on that revision.
+    """
+    reported, err = catch(k8s.wait, workload, until = lambda latest: True, timeout = "3s")
+    if not err:
+        return reported
+    if err.kind != "timeout":
+        fail(err)
+    latest = k8s.get(workload)
+    _check_same(workload, latest)
+    return latest
+
 def _history(workload):
     """Returns a workload's revisions, the oldest first."""
     history = []
@@ -99,61 +118,106 @@ def _history(workload):
     return sorted(history, key = lambda r: r.number)
 
 def _current_revision(workload, history):
-    """Returns None for a Deployment that has yet to make its ReplicaSet, as with Recreate it does only when the old pods are gone."""
-    if workload.kind == "Deployment":
+    """Returns None if the latest template has no revision yet. With Recreate, it gets one only when the old pods are gone."""
+    if workload.kind == "Deployment" or not _has_reported(workload):
         history = [r for r in history if _template_of(r.object) == _template_of(workload)]
     return history[-1] if history else None
 
-def _template_of(workload):
-    template = k8s.to_dict(workload.spec.template)
+def _template_of(holder):
+    """Returns the pod template of a workload or a revision, without what only the revision adds."""
+    template = k8s.to_dict(holder.data if holder.kind == "ControllerRevision" else holder)["spec"]["template"]
+    template.pop("$patch", None)
+    k8s.dig(template, "metadata", default = {}).pop("creationTimestamp", None)
     k8s.dig(template, "metadata", "labels", default = {}).pop("pod-template-hash", None)
     return template
 
 def wait(target, timeout = "10m", *, namespace = None, context = None, fail_fast = False):
     """Returns a workload once all of its pods have its latest template and are available, and its old pods have stopped.
 
-    It is `failed` if a Deployment passes its own progress deadline. That error, and a `timeout`, give
-    the `.problem` of each pod that is stuck. Old pods that nothing is going to replace, because the
-    workload is paused or has the strategy OnDelete, are `invalid`. With `fail_fast` it is `failed` as
-    soon as a pod of the latest template crashes, cannot pull its image, or lacks a ConfigMap or Secret for its variables.
+    Given what a change returned, as in `wait(set_image(...))`, it is a `conflict` if someone else replaces or
+    undoes that template. A later change by this run is none, and a name means whichever template is the latest.
+
+    It is `failed` if a Deployment passes its own progress deadline, or if a StatefulSet waits for an old pod
+    that is broken and must be deleted. Those errors, and a `timeout`, give the `.problem` of each pod that is
+    stuck. Old pods that nothing is going to replace, because the workload is paused, has the strategy OnDelete
+    or has a partition that covers all of them, are `invalid`. With `fail_fast` it is `failed` as soon as a pod
+    of the latest template crashes, cannot pull its image, or lacks a ConfigMap or Secret for its variables.
     """
     workload = _get(target, namespace, context)
+    _check_not_replaced(target, workload)
     deadline = None if timeout == None else time.now() + duration(timeout)
     if _is_overdue(workload):  # after a rollback, that verdict stays for a moment
         _ = catch(k8s.wait, workload, until = lambda latest: not _is_overdue(latest), timeout = "10s")
     progress = {}
 
-    done, err = catch(_await_unless_broken if fail_fast else _await_rollout, workload, deadline, progress)
+    def finish():
+        return _await_rollout(target, workload, deadline, progress)
+
+    done, err = catch(_while_watching_pods, finish, workload, fail_fast, progress)
     if not err:
         return done
     if err.kind not in ("timeout", "failed"):
         fail(err)
-    reason = progress.get("left") if err.kind == "timeout" and "could last be watched" not in err.message else None
-    lines = ["%s has not rolled out: %s" % (_name(workload), reason or err.message)]
+
+    # What has failed may be someone else's template.
+    latest, _ = catch(k8s.get, workload)
+    if latest:
+        _check_not_replaced(target, latest)
+    is_known = err.kind == "timeout" and "could last be watched" not in err.message and (not latest or _has_reported(latest))
+    reason = is_known and progress.get("left") or err.message
+    fail("\n  ".join(["%s has not rolled out: %s" % (_name(workload), reason)] + _causes(latest or workload)), kind = err.kind)
+
+def _check_not_replaced(target, latest):
+    if k8s.template_replaced(target, latest):
+        fail(
+            "someone else has replaced or undone the template that this run gave %s," % _name(latest),
+            "which now has the images %s:" % ", ".join([c.image for c in latest.spec.template.spec.containers]),
+            'to wait for whichever template is the latest, pass its name, "%s"' % _name(latest),
+            kind = "conflict",
+        )
+
+def _causes(workload):
+    """Returns a line for each thing that holds a rollout up."""
     pods, unlisted = catch(pod.list, workload)
-    if unlisted:
-        lines.append("its pods cannot be listed: " + unlisted.message)
-    lines += ["%s: %s" % (p.name, p.problem) for p in pods or [] if p.problem]
+    lines = ["its pods cannot be listed: " + unlisted.message] if unlisted else []
+    for p in pods or []:
+        if p.problem:
+            lines.append("%s: %s%s" % (p.name, p.problem, "; " + _IN_THE_WAY if _is_in_the_way(p, workload) else ""))
 
     # That a pod cannot be made, as for lack of its service account, shows only in an event. A Deployment has a condition for it.
     if workload.kind != "Deployment":
         events, _ = catch(k8s.events, workload)
         lines += [e.message for e in (events or [])[-1:] if e.type == "Warning"]
-    fail("\n  ".join(lines), kind = err.kind)
+    return lines
 
-def _await_unless_broken(workload, deadline, progress):
-    changes = pod.watch(workload)
+def _while_watching_pods(finish, workload, fail_fast, progress):
+    """Calls finish, unless a pod shows that it would wait in vain. That changes nothing in a workload's status."""
+    if not fail_fast and workload.kind != "StatefulSet":
+        return finish()
+    changes, err = catch(pod.watch, workload)
+    if err and fail_fast:
+        fail(err)
+    if err:
+        return finish()
 
-    def finish():
+    def finish_and_close():
         defer(changes.close)
-        return _await_rollout(workload, deadline, progress)
+        return finish()
 
     def look_out():
         for event in changes:
-            if event.type in ("ADDED", "MODIFIED") and _is_broken(event.status) and _is_latest(event.status, workload):
+            if event.type not in ("ADDED", "MODIFIED") or not _is_broken(event.status):
+                continue
+            if fail_fast and _is_latest(event.status, workload):
                 fail("its new pod %s has failed" % event.name, kind = "failed")
+            _check_not_stuck(workload, progress)
 
-    return parallel(scope, [finish, look_out], on_error = "cancel")[0]
+    def look_out_while_possible():
+        _, err = catch(look_out)
+        if err and (fail_fast or err.kind == "failed"):
+            fail(err)
+
+    return parallel(scope, [finish_and_close, look_out_while_possible], on_error = "cancel")[0]
 
 def _is_broken(p):
     if p.ready or p.terminating or p.phase == "Failed":  # a pod that its node has evicted gets a successor
@@ -162,7 +226,7 @@ def _is_broken(p):
 
 def _is_latest(p, workload):
     """Returns whether a pod has the workload's latest template, which it tells by the name of its revision."""
-    workload = k8s.wait(workload, until = lambda latest: True, timeout = "1m")
+    workload = _give_controller_time(workload)
     history = _history(workload)
     current = _current_revision(workload, history)
     own = p.labels.get("pod-template-hash" if workload.kind == "Deployment" else "controller-revision-hash")
@@ -170,7 +234,44 @@ def _is_latest(p, workload):
         return not own and not history
     return ("-" + current.object.metadata.name).endswith("-" + own)
 
-def _await_rollout(workload, deadline, progress):
+def _check_not_stuck(workload, progress):
+    """Fails if a StatefulSet waits for an old pod that is broken, and warns of one that may yet become ready."""
+    if workload.kind != "StatefulSet":
+        return
+
+    def look():
+        latest = k8s.get(workload)
+        pods = [p for p in pod.list(latest) if _is_in_the_way(p, latest)]
+        return [(p, _stays_broken(p, latest)) for p in pods] if pods and _is_unchanged(latest) else []
+
+    found, _ = catch(look)  # without it, the wait just goes on
+    stuck = [p.name for p, stays_broken in found or [] if stays_broken]
+    if stuck:
+        fail("it never replaces an old pod that is broken: delete %s, and wait again" % ", ".join(stuck), kind = "failed")
+    for p, _ in found or []:
+        if p.uid not in progress.setdefault("warned", set()):
+            progress["warned"].add(p.uid)
+            log.warn("%s waits for its pod %s: %s" % (_name(workload), p.name, _IN_THE_WAY))
+
+def _is_in_the_way(p, workload):
+    """Returns whether a StatefulSet waits for a pod to become ready before it replaces that same pod."""
+    if workload.kind != "StatefulSet" or not _has_reported(workload) or p.ready or p.terminating or p.phase in ("Succeeded", "Failed"):
+        return False
+    if workload.spec.podManagementPolicy == "Parallel" and not _is_on_delete(workload):
+        return False
+    index = int(p.name.rpartition("-")[2]) if re.search(r"-\d+$", p.name) else 0
+    is_held_back = index - k8s.dig(workload, "spec", "ordinals", "start", default = 0) < _partition(workload)
+    wanted = workload.status.currentRevision if is_held_back else workload.status.updateRevision
+    return bool(wanted) and p.labels.get("controller-revision-hash", wanted) != wanted
+
+def _stays_broken(p, workload):
+    """Of a revision that has been given up, one crash or a long wait says enough. Of one that has served, they do not."""
+    if p.labels["controller-revision-hash"] != workload.status.currentRevision:
+        since = [c.lastTransitionTime for c in p.object.status.conditions if c.type in ("Ready", "PodScheduled") and c.status == "False"]
+        return _is_broken(p) or any([time.now() - time.parse_time(at) >= _TIME_TO_GET_READY for at in since if at])
+    return any([c.reason in _HOPELESS for c in p.containers if c.kind != "ephemeral"])
+
+def _await_rollout(target, workload, deadline, progress):
     """Keeps what is still to do in progress["left"]."""
 
     def time_left():
@@ -183,7 +284,11 @@ def _await_rollout(workload, deadline, progress):
         progress["left"] = left
 
     def has_rolled_out(latest):
+        _check_not_replaced(target, latest)
         note(_what_is_left(latest))
+        if progress["left"] and progress.get("generation") != latest.metadata.generation:
+            progress["generation"] = latest.metadata.generation
+            _check_not_stuck(latest, progress)
         return not progress["left"]
 
     pause = 0.1
@@ -238,6 +343,24 @@ def _is_paused(workload):
 def _is_on_delete(workload):
     return workload.kind != "Deployment" and workload.spec.updateStrategy.type == "OnDelete"
 
+def _partition(workload):
+    return k8s.dig(workload, "spec", "updateStrategy", "rollingUpdate", "partition", default = 0) if workload.kind == "StatefulSet" else 0
+
+def _is_held_by_partition(workload):
+    return workload.kind == "StatefulSet" and workload.spec.replicas > 0 and _partition(workload) >= workload.spec.replicas
+
+def _has_old_pods(stateful_set):
+    """The counts alone do not tell, as a pod that is terminating never counts as up to date."""
+    latest = stateful_set.status.updateRevision
+    if stateful_set.status.currentRevision != latest:
+        return True
+    pods, _ = catch(pod.list, stateful_set)
+    return any([p.labels.get("controller-revision-hash", latest) != latest for p in pods or [] if not p.terminating])
+
+def _has_reported(workload):
+    """Returns whether a workload's status is for its latest spec."""
+    return (workload.status.observedGeneration or 0) >= workload.metadata.generation
+
 def _is_overdue(workload):
     return any([c.reason == "ProgressDeadlineExceeded" for c in workload.status.conditions])
 
@@ -245,14 +368,13 @@ def _what_is_left(workload):
     """Returns what the rollout still has to do, or None. The counts are those of kubectl rollout status."""
     if workload.metadata.deletionTimestamp:
         fail("it is being deleted", kind = "failed")
-    status, held_back = workload.status, 0
+    status = workload.status
     if workload.kind == "DaemonSet":
         wanted, existing = status.desiredNumberScheduled, status.currentNumberScheduled
         updated, available = status.updatedNumberScheduled, status.numberAvailable
     else:
         wanted, existing = workload.spec.replicas, status.replicas
         updated, available = status.updatedReplicas, status.availableReplicas
-        held_back = k8s.dig(workload, "spec", "updateStrategy", "rollingUpdate", "partition", default = 0)
     why = "".join(["; " + c.message for c in status.conditions if c.type == "ReplicaFailure"])
     if _is_overdue(workload):
         fail("it has passed its progress deadline" + why, kind = "failed")
@@ -266,8 +388,10 @@ def _what_is_left(workload):
         why += "; its strategy is OnDelete"
         if available >= wanted and not _stopping_pods(workload):
             fail(_name(workload), "has the strategy OnDelete, so its %d old pods are not being replaced: evict them" % outdated, kind = "invalid")
+    if _is_held_by_partition(workload) and outdated > 0 and _has_old_pods(workload):
+        fail(_name(workload), "has the partition %d, so its %d old pods are not being replaced: lower it" % (_partition(workload), outdated), kind = "invalid")
 
-    if updated < wanted - held_back:
+    if updated < wanted - _partition(workload):
         return "%d of %d pods are up to date%s" % (updated, wanted, why)
     if existing > wanted:
         return "%d old pods are left" % (existing - wanted) if updated < existing else "it has %d pods, and is to have %d" % (existing, wanted)

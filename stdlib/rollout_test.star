@@ -1,4 +1,4 @@
-load("@std/rollout.star", "restart", "wait")
+load("@std/rollout.star", "restart", "set_image", "undo", "wait")
 
 def workload(kind, status = {}, **spec):
     template = {"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "main", "image": "web"}]}}
@@ -50,3 +50,69 @@ def test_the_verdict_from_before_a_rollback_is_not_taken():
 def test_what_would_not_roll_out_is_refused():
     for target in (workload("Deployment", paused = True), workload("StatefulSet", updateStrategy = {"type": "OnDelete"}), workload("ReplicaSet")):
         assert.fails("invalid", restart, target, namespace = "shop")
+
+def image(name):
+    return {"spec": {"template": {"spec": {"containers": [{"name": "main", "image": name}]}}}}
+
+def test_a_template_that_someone_else_replaces_is_a_conflict():
+    target = workload("Deployment")
+    sim.fail_pull("web:2")
+    sim.patch(target, image("web:3"), namespace = "shop", after = "1m")
+    changed = set_image(target, "web:2", namespace = "shop")
+    before = k8s.get(changed)
+    assert.contains(assert.fails("conflict", wait, changed).message, "web:3")
+
+    # A write that says nothing of the template does not make it this run's.
+    k8s.patch(changed, {"spec": {"replicas": 2}})
+    assert.fails("conflict", wait, changed, fail_fast = True)
+    assert.eq([wait(each, namespace = "shop").status.updatedReplicas for each in (target, before)], [2, 2])
+
+def test_going_back_to_an_earlier_template_of_this_run_is_a_conflict():
+    target = workload("Deployment")
+    wait(set_image(target, "web:2", namespace = "shop"))
+    changed = set_image(target, "web:3", namespace = "shop")
+    sim.patch(target, image("web:2"), namespace = "shop")
+    assert.fails("conflict", wait, changed)
+
+def test_a_later_change_by_another_thread_is_no_conflict():
+    sim.fail_pull("web:2")
+    changed = set_image(workload("Deployment"), "web:2", namespace = "shop")
+
+    def mend():
+        sleep("1m")
+        set_image(changed, "web:3")
+        restart(changed)
+
+    done, _ = parallel(lambda task: task(), [lambda: wait(changed), mend])
+    assert.eq(done.spec.template.spec.containers[0].image, "web:3")
+
+def test_a_partition_can_be_lowered_after_a_restart():
+    restarted = restart(workload("StatefulSet", replicas = 2, updateStrategy = {"rollingUpdate": {"partition": 2}}), namespace = "shop")
+    assert.contains(assert.fails("invalid", wait, restarted).message, "partition 2")
+    k8s.patch(restarted, {"spec": {"updateStrategy": {"rollingUpdate": {"partition": 0}}}})
+    assert.eq(wait(restarted).status.updatedReplicas, 2)
+
+def test_a_partition_that_holds_a_rollback_back_is_invalid():
+    changed = wait(set_image(workload("StatefulSet", replicas = 2, updateStrategy = {"rollingUpdate": {"partition": 1}}), "web:2", namespace = "shop"))
+    k8s.patch(changed, {"spec": {"updateStrategy": {"rollingUpdate": {"partition": 2}}}})
+    assert.contains(assert.fails("invalid", wait, undo(changed)).message, "its 1 old pods")
+
+def undo_what_is_not_ready():
+    changed = wait(set_image(workload("StatefulSet", replicas = 2, updateStrategy = {"rollingUpdate": {"partition": 1}}), "web:2", namespace = "shop"))
+    sim.set_ready("web-1", False, namespace = "shop")
+    return undo(changed)
+
+def test_a_pod_that_breaks_after_the_rollback_is_named():
+    undone = undo_what_is_not_ready()
+    sim.crash("web-1", namespace = "shop", after = "1m")
+    assert.contains(assert.fails("failed", wait, undone).message, "delete web-1")
+
+def test_a_pod_that_is_not_ready_gets_time_after_a_rollback():
+    undone = undo_what_is_not_ready()
+    assert.contains(assert.fails("timeout", wait, undone).message, "or you delete it")
+    assert.contains(assert.fails("failed", wait, undone).message, "delete web-1")
+
+def test_one_that_becomes_ready_is_rolled_back():
+    undone = undo_what_is_not_ready()
+    sim.set_ready("web-1", True, namespace = "shop", after = "1m")
+    assert.eq(wait(undone).status.updatedReplicas, 2)

@@ -21,13 +21,18 @@ def bundle(targets, folder, *, namespace = None, context = None):
     """Saves objects, the pods of those that are workloads or Services, and their events and logs, under `folder/NAMESPACE/KIND-NAME`.
 
     It returns what could not be read, each with `.path` and `.reason`, and also leaves that in `PATH.missing`.
-    A Secret is `invalid`, and none is ever read for a pod. What a pod's spec or log holds is saved as it is.
+    A Secret is `invalid`, and none is ever read for a pod. What a pod's spec, events or log hold is saved as it is.
+    Objects of two contexts that would share a path are `invalid` too.
     """
-    subjects = {}
+    subjects, by_folder = {}, {}
     for target in targets:
         subject = _resolve(target, namespace, context)
         for each in [subject] + [p.object for p in _pods_of(subject)]:
             subjects[each.metadata.uid] = each
+            by_folder.setdefault(_folder_of(each, folder), []).append(each)
+    for path, sharing in by_folder.items():
+        if len(set([k8s.context_of(each) for each in sharing])) > 1:
+            fail("objects of two contexts would be saved in %s: give each context a folder of its own" % path, kind = "invalid")
     gaps = parallel(lambda subject: _save(subject, folder), subjects.values(), limit = 4)
     return [gap for some in gaps for gap in some]
 
@@ -96,7 +101,10 @@ def _warnings_by_pod(workload):
 def _lines_of(events, err):
     if err:
         return ["  its events cannot be read: " + err.message]
-    return ["  warning %s (%d times): %s" % (e.reason, e.count, e.message) for e in events if e.type == "Warning"]
+    return ["  warning %s (%d times): %s" % (e.reason, e.count, e.redacted) for e in events if e.type == "Warning"]
+
+def _folder_of(subject, folder):
+    return "/".join([folder, subject.metadata.namespace or "_cluster", subject.kind.lower() + "-" + subject.metadata.name])
 
 def _save(subject, folder):
     """Writes the files of one object, and returns the gaps in them."""
@@ -115,7 +123,7 @@ def _save(subject, folder):
 
     gaps = []
     for name, read in readers.items():
-        path = "/".join([folder, subject.metadata.namespace or "_cluster", subject.kind.lower() + "-" + subject.metadata.name, name])
+        path = _folder_of(subject, folder) + "/" + name
         content, err = catch(read)
         if err:
             gaps.append(struct(path = path, reason = err.message))

@@ -53,3 +53,12 @@ def test_the_log_of_a_successor_is_not_shown():
     k8s.delete(old)
     sim.pod("db-0", command = "echo successor; sleep 600")
     assert.contains(explain(old), "its log cannot be read: pod db-0 is gone")
+
+def test_a_report_does_not_quote_a_probe():
+    sim.pod("db-0", ready = False)
+    about = {"kind": "Pod", "namespace": "default", "name": "db-0"}
+    message = 'Readiness probe failed: command timed out: "ping -a hunter2" timed out after 1s'
+    sim.add({"apiVersion": "v1", "kind": "Event", "metadata": {"name": "probe"}, "involvedObject": about, "type": "Warning", "reason": "Unhealthy", "message": message})
+    assert.contains(explain("db-0"), "command timed out after 1s")
+    assert.lacks(explain("db-0"), "hunter2")
+    assert.eq(k8s.events("pod/db-0")[-1].message, message)

@@ -1,7 +1,7 @@
 """Changing a workload's template, and taking that back."""
 
 load("@std/job.star", "run")
-load("@std/rollout.star", "set_image", "undo", "wait")
+load("@std/rollout.star", "restart", "set_image", "undo", "wait")
 load("lib.star", "container", "deployment", "fails", "job")
 
 def template_of(workload):
@@ -53,3 +53,36 @@ def test_a_cron_job_is_run_now():
     assert.eq((made.name[:-5], made.labels["a"], made.ownerReferences[0].uid), ("nightly-manual-", "b", cron.metadata.uid))
     assert.eq(run(cron, name = "once").metadata.uid, run("cj/nightly", name = "once").metadata.uid)
     fails("not_found", "absent", run, "cronjob/absent")
+
+def test_a_change_that_someone_else_takes_back_is_a_conflict():
+    first = k8s.create(deployment("web", "web", replicas = 0))
+    changed = set_image(first, "other:2")
+    restart(changed)
+    assert.eq(wait(changed).metadata.generation, 3)
+    cluster.patch("apps/v1/Deployment", "web", {"spec": {"template": template_of(first)}})
+    fails("conflict", "someone else", wait, changed)
+    assert.eq(template_of(wait("deploy/web")), template_of(k8s.get(first)))
+
+def test_a_partition_that_lets_no_pod_be_replaced_is_invalid():
+    db = wait(k8s.create(dict(deployment("db", "db", updateStrategy = {"rollingUpdate": {"partition": 1}}), kind = "StatefulSet")))
+    fails("invalid", "has the partition 1", wait, restart(db))
+
+def test_a_stateful_set_that_is_stuck_names_the_pod_to_delete():
+    db = wait(k8s.create(dict(deployment("db", "db"), kind = "StatefulSet")))
+    k8s.patch(db, {"spec": {"template": {"spec": {"containers": [{"name": "main", "envFrom": [{"configMapRef": {"name": "absent"}}]}]}}}})
+    pod.wait("db-0", lambda p: p.status == "CreateContainerConfigError", timeout = "3m")
+    undone = undo(db)
+    fails("failed", "delete db-0", wait, undone, "3m")
+    k8s.delete("pod/db-0")
+    assert.eq(wait(undone, "3m").status.readyReplicas, 1)
+
+def test_a_job_that_a_queue_has_placed_is_joined():
+    def manifest(**template):
+        return job("queued", "true", suspend = True, template = dict({"tolerations": [{"key": "own", "operator": "Exists"}]}, **template))
+
+    k8s.create(manifest())
+    fails("conflict", "tolerations", run, manifest(tolerations = []))
+    placement = {"nodeSelector": {"flavor": "spot"}, "tolerations": [{"key": key, "operator": "Exists"} for key in ("spot", "own")]}
+    cluster.patch("batch/v1/Job", "queued", {"spec": {"template": {"metadata": {"labels": {"kueue.x-k8s.io/podset": "main"}}, "spec": placement}}})
+    fails("timeout", "goes on", run, manifest(), timeout = "1s", echo = False)
+    fails("conflict", "nodeSelector.flavor", run, manifest(nodeSelector = {"flavor": "reserved"}))
