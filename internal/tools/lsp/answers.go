@@ -25,10 +25,6 @@ func (s *server) cursor(at protocol.TextDocumentPositionParams) (script editor.S
 	return d.Script, offsetOf(d.Text, at.Position), nil
 }
 
-func markdown(text string) *protocol.MarkupContent {
-	return &protocol.MarkupContent{Kind: protocol.MarkupKindMarkdown, Value: text}
-}
-
 func (s *server) Completion(_ context.Context, params *protocol.CompletionParams) (protocol.CompletionResult, error) {
 	script, cursor, err := s.cursor(params.TextDocumentPositionParams)
 	if err != nil {
@@ -44,7 +40,7 @@ func (s *server) Completion(_ context.Context, params *protocol.CompletionParams
 	for _, word := range words {
 		items = append(items, protocol.CompletionItem{
 			Label: word.Text, Kind: kinds[word.Kind], SortText: protocol.NewOptional(fmt.Sprint(word.Kind, word.Text)),
-			Detail: protocol.NewOptional(word.Detail), Documentation: markdown(word.Doc),
+			Detail: protocol.NewOptional(word.Detail), Documentation: s.formats.completion.documentation(word.Doc),
 		})
 	}
 	return items, nil
@@ -56,7 +52,7 @@ func (s *server) Hover(_ context.Context, params *protocol.HoverParams) (hover *
 		return nil, err
 	}
 	if text := script.Hover(cursor); text != "" {
-		hover = &protocol.Hover{Contents: markdown(text)}
+		hover = &protocol.Hover{Contents: s.formats.hover.content(text)}
 	}
 	return hover, nil
 }
@@ -69,15 +65,19 @@ func (s *server) SignatureHelp(
 		return nil, err
 	}
 	if signature := script.Signature(cursor); signature != nil {
-		shown := protocol.SignatureInformation{Label: signature.Text, Documentation: markdown(signature.Doc)}
+		shown := protocol.SignatureInformation{
+			Label: signature.Text, Documentation: s.formats.signature.documentation(signature.Doc),
+		}
 		active := uint32(len(signature.Params)) //nolint:gosec // which means none
 		for i, span := range signature.Params {
 			if i == signature.Active {
 				active = uint32(i)
 			}
-			shown.Parameters = append(shown.Parameters, protocol.ParameterInformation{
-				Label: protocol.ParameterInformationLabelTuple{units(signature.Text[:span[0]]), units(signature.Text[:span[1]])},
-			})
+			var label protocol.ParameterInformationLabel = protocol.String(signature.Text[span[0]:span[1]])
+			if s.formats.labelOffsets {
+				label = protocol.ParameterInformationLabelTuple{units(signature.Text[:span[0]]), units(signature.Text[:span[1]])}
+			}
+			shown.Parameters = append(shown.Parameters, protocol.ParameterInformation{Label: label})
 		}
 		help = &protocol.SignatureHelp{
 			Signatures: []protocol.SignatureInformation{shown}, ActiveParameter: protocol.NewNullable(active),
@@ -103,12 +103,16 @@ func (s *server) Definition(_ context.Context, params *protocol.DefinitionParams
 		}
 		path = filepath.Join(folder, name)
 	}
-	file, err := s.open(path)
+	from, address := s.documents[params.TextDocument.URI], uri.File(path)
+	if d := s.documentAt(path, from); d != nil {
+		address = d.address
+	}
+	file, err := s.open(path, from)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
 	text, err := io.ReadAll(file)
 	lines := strings.Split(strings.TrimPrefix(string(text), bom), "\n")
-	return protocol.LocationSlice{{URI: uri.File(path), Range: wordAt(lines, int(place.Line), int(place.Col))}}, err
+	return protocol.LocationSlice{{URI: address, Range: wordAt(lines, int(place.Line), int(place.Col))}}, err
 }

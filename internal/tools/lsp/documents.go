@@ -2,6 +2,7 @@ package lsp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"testing/fstest"
 
 	"go.lsp.dev/protocol"
+	"go.lsp.dev/uri"
 
 	"github.com/kstar-run/kstar/internal/tools/editor"
 	"github.com/kstar-run/kstar/runtime"
@@ -21,18 +23,19 @@ const bom = "\ufeff"
 // A document is a script that is open in the editor.
 type document struct {
 	editor.Script
+	address uri.URI
 	version int32
 	hasBOM  bool            // which the Text lacks, and the editor counts
 	loads   map[string]bool // the paths that its last check has opened
 }
 
 func (s *server) DidOpen(ctx context.Context, params *protocol.DidOpenTextDocumentParams) error {
-	d := &document{version: params.TextDocument.Version}
+	d := &document{address: params.TextDocument.URI, version: params.TextDocument.Version}
 	d.Path = path.Clean(filepath.ToSlash(params.TextDocument.URI.FsPath()))
 	d.Text, d.hasBOM = strings.CutPrefix(params.TextDocument.Text, bom)
 	d.Open = func(name string) (fs.File, error) {
 		d.loads[name] = true
-		return s.open(name)
+		return s.open(name, d)
 	}
 	s.documents[params.TextDocument.URI] = d
 	return s.publish(ctx, d.Path)
@@ -67,12 +70,28 @@ func (s *server) DidClose(ctx context.Context, params *protocol.DidCloseTextDocu
 	return s.publish(ctx, filepath.ToSlash(params.TextDocument.URI.FsPath()))
 }
 
-// open prefers what the editor holds to what has been saved.
-func (s *server) open(name string) (fs.File, error) {
+// documentAt returns the open document that a path means in another, or nil. One that is no file, such as a git:
+// revision of the same path, counts only for those that come from the same place.
+func (s *server) documentAt(name string, from *document) (found *document) {
 	for _, d := range s.documents {
-		if d.Path == name {
-			return fstest.MapFS{"text": {Data: []byte(d.Text)}}.Open("text")
+		switch a, b := d.address, from.address; {
+		case d.Path != name:
+		case a.Scheme() == b.Scheme() && a.Authority() == b.Authority() && a.Query() == b.Query():
+			return d
+		case a.IsFile():
+			found = d
 		}
+	}
+	return found
+}
+
+// open prefers what the editor holds to what has been saved. It refuses a pipe or a device, which could block for good.
+func (s *server) open(name string, from *document) (fs.File, error) {
+	if d := s.documentAt(name, from); d != nil {
+		return fstest.MapFS{"text": {Data: []byte(d.Text)}}.Open("text")
+	}
+	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
+		return nil, errors.New("it is not a regular file")
 	}
 	return os.Open(name) //nolint:gosec // the user's own
 }

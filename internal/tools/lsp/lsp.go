@@ -24,24 +24,28 @@ type Options struct {
 
 type server struct {
 	protocol.UnimplementedServer
-	options   Options
-	client    protocol.Client
-	documents map[uri.URI]*document
-	isDown    bool
-	exit      chan error
+	options      Options
+	client       protocol.Client
+	documents    map[uri.URI]*document
+	formats      formats
+	isUp, isDown bool // whether initialize has come, and shutdown
+	exit         chan error
 }
 
 // Serve answers one client until that leaves. It returns an error unless the client has asked it to shut down.
 func Serve(ctx context.Context, stream io.ReadWriteCloser, options Options) error {
-	conn := jsonrpc2.NewConn(jsonrpc2.NewStream(stream), jsonrpc2.WithCodec(codec{}))
+	conn := jsonrpc2.NewConn(tolerantStream{jsonrpc2.NewStream(stream)}, jsonrpc2.WithCodec(codec{}))
 	s := &server{
 		options: options, client: protocol.ClientDispatcher(conn), documents: map[uri.URI]*document{},
 		exit: make(chan error, 1),
 	}
 	// The library's own NewServer handles messages at once, but an answer must follow the changes before it.
 	handle := protocol.ServerHandler(s, jsonrpc2.MethodNotFoundHandler)
-	conn.Go(ctx, func(ctx context.Context, req *jsonrpc2.Request) (any, error) {
-		answer, err := handle(ctx, req)
+	conn.Go(ctx, func(ctx context.Context, req *jsonrpc2.Request) (answer any, err error) {
+		err = s.checkTurn(req.Method())
+		if err == nil {
+			answer, err = handle(ctx, req)
+		}
 		if !req.IsCall() { // an error would end the connection, and editors send many that are of no use here
 			err = nil
 		}
@@ -53,6 +57,20 @@ func Serve(ctx context.Context, stream io.ReadWriteCloser, options Options) erro
 	case <-conn.Done():
 		return errors.Join(s.ending(), conn.Err())
 	}
+}
+
+// checkTurn refuses a message that the protocol does not allow at this stage.
+func (s *server) checkTurn(method string) error {
+	switch isFirst := method == protocol.MethodInitialize; {
+	case method == protocol.MethodExit:
+	case !s.isUp && !isFirst:
+		return jsonrpc2.NewError(jsonrpc2.ServerNotInitialized, "the first request must be initialize")
+	case s.isUp && isFirst:
+		return jsonrpc2.NewError(jsonrpc2.InvalidRequest, "initialize may be sent only once")
+	case s.isDown:
+		return jsonrpc2.NewError(jsonrpc2.InvalidRequest, "only exit may follow shutdown")
+	}
+	return nil
 }
 
 func (s *server) ending() error {
@@ -68,7 +86,8 @@ type codec struct{}
 func (codec) Marshal(v any) ([]byte, error)      { return protocol.Marshal(v) }
 func (codec) Unmarshal(data []byte, v any) error { return protocol.Unmarshal(data, v) }
 
-func (s *server) Initialize(context.Context, *protocol.InitializeParams) (*protocol.InitializeResult, error) {
+func (s *server) Initialize(_ context.Context, params *protocol.InitializeParams) (*protocol.InitializeResult, error) {
+	s.isUp, s.formats = true, formatsOf(params.Capabilities)
 	return &protocol.InitializeResult{
 		ServerInfo: protocol.ServerInfo{Name: "kstar", Version: protocol.NewOptional(s.options.Version)},
 		Capabilities: protocol.ServerCapabilities{

@@ -134,3 +134,10 @@ func plain(markdown string) string {
 	}
 	return strings.TrimRight(strings.Join(parts, "```"), "\n") + "\n"
 }
+
+var codeFence = regexp.MustCompile("(?m)^```.*\n")
+
+// PlainText returns Markdown for a reader who cannot have it rendered: as a terminal gets it, and with no code fences.
+func PlainText(markdown string) string {
+	return strings.TrimSpace(codeFence.ReplaceAllString(plain(markdown), ""))
+}
