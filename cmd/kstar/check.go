@@ -12,6 +12,7 @@ import (
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/files"
+	"github.com/kstar-run/kstar/internal/tools/pipefail"
 	"github.com/kstar-run/kstar/internal/tools/testrun"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -27,7 +28,8 @@ type checkSettings struct {
 func newCheckSettings() *checkSettings {
 	s := &checkSettings{output: choiceOf("text", "json"), flags: newFlagSet()}
 	s.flags.VarP(&s.output, "output", "o", "how to print the problems")
-	s.flags.BoolVar(&s.strict, "strict", false, "exit with 1 for what the types of values show, too")
+	s.flags.BoolVar(&s.strict, "strict", false,
+		"exit with 1 for what the types of values show, too, and look for pipelines that lack pipefail")
 	s.libraries.addTo(s.flags)
 	s.flags.BoolVarP(&s.help, "help", "h", false, "show help")
 	return s
@@ -57,7 +59,10 @@ func check(args []string) int {
 	seen := map[runtime.Problem]bool{} // many scripts may load one file
 	checker := newChecker(s.libraries.modules())
 	for _, script := range scripts {
-		found, _ := checker.check(runtime.File(script))
+		found, rt := checker.check(runtime.File(script))
+		if s.strict && !slices.ContainsFunc(found, func(p runtime.Problem) bool { return p.Certain }) {
+			found = append(found, pipefail.Check(rt, script)...)
+		}
 		for _, problem := range found {
 			if !seen[problem] {
 				seen[problem], problems = true, append(problems, problem)
