@@ -1,6 +1,7 @@
 package testrun
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -58,11 +59,11 @@ type runbookRun struct {
 type effect struct {
 	what, namespace string
 	deferred        bool
-	place           string // only for a name whose numbers are left out
+	place           string // only for words whose numbers are left out
 }
 
-// numbers differ from one attempt to the next in a name that has the time or a count in it.
-var numbers = regexp.MustCompile(`\d+`)
+// numbers differ from one attempt to the next in a name or a command that has the time or a count in it.
+var numbers = regexp.MustCompile(`\d+(\.\d+)?`)
 
 type commandInPod struct{ namespace, pod, text string }
 
@@ -159,9 +160,22 @@ func (r *runbookRun) noteCommand(ctx context.Context, call *command.Call, text s
 			r.readOnly[commandInPod{call.Container.Namespace, call.Container.Pod, text}]++
 			return
 		}
-		what := fmt.Sprintf("the command %q ran", secret.From(ctx).HideInCommand(text))
-		r.effects[effect{what, call.Container.Namespace, runstate.CallSiteOf(ctx).Deferred, ""}]++
+		r.count(ctx, call.Container.Namespace, secret.From(ctx).HideInCommand(text),
+			"the command %q ran", "a command like %q ran")
 	})
+}
+
+// count notes an effect by its words, and for the line that has caused it also by those words without their numbers.
+// The formats describe each. The caller holds the lock.
+func (r *runbookRun) count(ctx context.Context, namespace, words, exactFormat, similarFormat string) {
+	site := runstate.CallSiteOf(ctx)
+	r.effects[effect{what: fmt.Sprintf(exactFormat, words), namespace: namespace, deferred: site.Deferred}]++
+	if pattern := numbers.ReplaceAllString(words, "N"); pattern != words {
+		r.effects[effect{
+			what: fmt.Sprintf(similarFormat, pattern), namespace: namespace, deferred: site.Deferred,
+			place: fmt.Sprint(site.File, site.Line),
+		}]++
+	}
 }
 
 func (r *runbookRun) noteWrite(ctx context.Context, request api.Request, code int) {
@@ -169,13 +183,9 @@ func (r *runbookRun) noteWrite(ctx context.Context, request api.Request, code in
 		return
 	}
 	name := randomPart.ReplaceAllString(nameOf(request), "")
-	kind, site := strings.ToLower(request.Resource.Kind), runstate.CallSiteOf(ctx)
+	kind := strings.ToLower(request.Resource.Kind)
 	r.update(func() {
-		r.effects[effect{fmt.Sprintf("%s %s was created", kind, name), request.Namespace, site.Deferred, ""}]++
-		if pattern := numbers.ReplaceAllString(name, "N"); pattern != name {
-			r.effects[effect{fmt.Sprintf("a %s named like %s was created", kind, pattern), request.Namespace, site.Deferred,
-				fmt.Sprint(site.File, site.Line)}]++
-		}
+		r.count(ctx, request.Namespace, name, kind+" %s was created", "a "+kind+" named like %s was created")
 	})
 }
 
@@ -202,8 +212,8 @@ func (r *runbookRun) hasNoticed(without *runbookRun) bool {
 
 // doneTwice describes what the run has done more often than without the fault, or returns "".
 func (r *runbookRun) doneTwice(without *runbookRun) (what, counts string) {
-	byWords := func(a, b effect) int { return strings.Compare(a.what+a.place, b.what+b.place) }
-	for _, d := range slices.SortedFunc(maps.Keys(r.effects), byWords) {
+	exactFirst := func(a, b effect) int { return cmp.Or(cmp.Compare(a.place, b.place), cmp.Compare(a.what, b.what)) }
+	for _, d := range slices.SortedFunc(maps.Keys(r.effects), exactFirst) {
 		if meant := without.effects[d]; meant > 0 && r.effects[d] > meant {
 			return d.what, fmt.Sprintf("%d times, and %d without the fault", r.effects[d], meant)
 		}
