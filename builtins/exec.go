@@ -7,6 +7,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/runstate"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -45,6 +46,9 @@ func (h host) remoteCommand(call *runtime.Call) (launcher, error) {
 	launch := func(ctx context.Context, to commandIO) (result *core.Result, err error) {
 		if _, isLive := to.stdin.(liveInput); isLive && options.Verify == core.VerifyNever && !options.Resumable {
 			call.Logger().WarnContext(ctx, "a command that is not verified cannot tell a cut from the end of its input")
+		}
+		if to.onStart != nil {
+			ctx = runstate.ForStream(ctx)
 		}
 		pod, err := to.output.echo.pin(ctx, cluster.client, target)
 		if err != nil {

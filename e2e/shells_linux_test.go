@@ -51,6 +51,20 @@ func runScenarioInShells(t *testing.T, file string) {
 	}
 }
 
+func TestShellsKeepTheWrapperInvisible(t *testing.T) {
+	t.Parallel()
+	for shell := range strings.SplitSeq(*shells, ",") {
+		t.Run(shell, func(t *testing.T) {
+			checkInvisibility(t, func(t *testing.T, env []string) shellContainer {
+				c := newCluster(t)
+				c.StartShellPod("bb")
+				filter, _ := testkit.RunOnHost(t, shell, env...)
+				return shellContainer{cluster: c, config: testkit.Gateway(t, c.Config, filter)}
+			})
+		})
+	}
+}
+
 func TestShellsServeASpool(t *testing.T) {
 	runScenarioInShells(t, "../testdata/scenarios/resumable.star")
 }

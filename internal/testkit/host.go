@@ -20,13 +20,14 @@ import (
 )
 
 // RunOnHost returns a filter that runs commands as processes of this machine, with shell as their sh,
-// so that the scripts that kstar sends meet a real one. They have dir as their folder and their TMPDIR.
-func RunOnHost(t testing.TB, shell string) (filter Filter, dir string) {
+// so that the scripts that kstar sends meet a real one. They have dir as their folder and their TMPDIR,
+// and the NAME=VALUE pairs in env among their variables.
+func RunOnHost(t testing.TB, shell string, env ...string) (filter Filter, dir string) {
 	program, err := exec.LookPath(shell)
 	Must(t, err)
 	bin, dir, tools := t.TempDir(), t.TempDir(), "sh"
 	if shell == "busybox" {
-		tools = "sh cat chmod dd head mkdir mv rm stat tar wc"
+		tools = "sh cat chmod dd env head mkdir mv rm stat tar tr wc"
 	}
 	for tool := range strings.FieldsSeq(tools) {
 		Must(t, os.Symlink(program, filepath.Join(bin, tool)))
@@ -37,13 +38,13 @@ func RunOnHost(t testing.TB, shell string) (filter Filter, dir string) {
 		}
 		return nil == sim.ServeExec(w, req, func(_ context.Context, process sim.Process) (int, error) {
 			cmd := exec.CommandContext(t.Context(), "env", process.Argv...) //nolint:gosec // the test's own command
-			cmd.Dir, cmd.Env = dir, []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "TMPDIR=" + dir}
+			cmd.Dir, cmd.Env = dir, append([]string{"PATH=" + bin + ":" + os.Getenv("PATH"), "TMPDIR=" + dir}, env...)
 			cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // as runc does
 			cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 			if process.Sizes != nil {
 				return runOnTerminal(cmd, process)
 			}
-			cmd.Stdout, cmd.Stderr = process.Stdout, process.Stderr
+			cmd.Stdout, cmd.Stderr = stalling{process.Stdout, t}, stalling{process.Stderr, t}
 			stdin, err := cmd.StdinPipe()
 			if err != nil {
 				return 0, err
@@ -55,6 +56,20 @@ func RunOnHost(t testing.TB, shell string) (filter Filter, dir string) {
 			return max(cmd.ProcessState.ExitCode(), 0), nil
 		})
 	}, dir
+}
+
+// A stalling output is as containerd's, which neither reads nor closes a process's pipe once the client has gone.
+type stalling struct {
+	to io.Writer
+	t  testing.TB
+}
+
+func (s stalling) Write(p []byte) (int, error) {
+	n, err := s.to.Write(p)
+	if err != nil {
+		<-s.t.Context().Done()
+	}
+	return n, err
 }
 
 func runOnTerminal(cmd *exec.Cmd, process sim.Process) (int, error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/memo"
+	"github.com/kstar-run/kstar/internal/runstate"
 )
 
 // A Client runs commands in one cluster. It is safe for concurrent use.
@@ -32,7 +33,7 @@ func NewClient(c *api.Client, verify Verify) *Client { return &Client{api: c, ve
 
 // Exec runs a command at most once, and returns when it has ended. Its results are those of [Run].
 func (c *Client) Exec(ctx context.Context, request Request) (*Result, error) {
-	e, err := c.newExecution(request, "exec")
+	e, err := c.newExecution(ctx, request, "exec")
 	if err != nil {
 		return nil, err
 	}
@@ -45,15 +46,20 @@ type execution struct {
 	client     *Client
 	request    Request
 	prefetched *wire.Prefetched
+	onHangUp   scripts.HangUp
 }
 
-func (c *Client) newExecution(request Request, action string) (*execution, error) {
+func (c *Client) newExecution(ctx context.Context, request Request, action string) (*execution, error) {
 	request.Verify = cmp.Or(request.Verify, c.verify)
 	if err := request.validate(); err != nil {
 		return nil, err
 	}
 	call := request.newCall(action)
-	return &execution{Call: call, client: c, request: request}, nil
+	e := &execution{Call: call, client: c, request: request, onHangUp: scripts.DrainOutput}
+	if runstate.IsForStream(ctx) {
+		e.onHangUp = scripts.CloseOutput
+	}
+	return e, nil
 }
 
 func (e *execution) run(ctx context.Context, runner Runner) (*Result, error) {
@@ -96,6 +102,8 @@ func (e *execution) command() scripts.Command {
 		Argv: r.argv(), Env: r.Env, Workdir: r.Workdir, Stdin: r.Stdin, Stdout: e.Stdout, Stderr: e.Stderr,
 		Heartbeat: e.client.api.Timing.Ping * 3 / 5, // sooner than a silent connection is pinged
 		Framed:    r.Purpose == "",                  // kstar's own scripts notice a cut, and clean up after it
+		OnHangUp:  e.onHangUp,
+		Live:      r.isReadLive(),
 	}
 }
 
@@ -150,8 +158,13 @@ func (c *Client) exec(
 	ctx context.Context, in lookup.ContainerInstance, argv []string, streams wire.Streams, prefetched *wire.Prefetched,
 ) (_ claim, mayHaveRun bool, _ error) {
 	// Only kstar's scripts have a heartbeat, and they prove the outcome themselves.
-	options := wire.DialOptions{Prefetched: prefetched, Unverified: !streams.Heartbeat}
+	options := wire.DialOptions{
+		Prefetched: prefetched, Unverified: !streams.Heartbeat, StdinStaysOpen: streams.StdinStaysOpen,
+	}
 	conn, err := c.api.Dial(ctx, execRequest(in, argv, streams), options)
+	if streams.Heartbeat && isDeniedByAdmission(err) {
+		err = scriptDenied(ctx, err)
+	}
 	if err != nil {
 		return claim{}, errors.Is(err, wire.ErrMayHaveStarted), err
 	}

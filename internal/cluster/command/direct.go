@@ -45,8 +45,7 @@ func (d *direct) Run(ctx context.Context) error {
 	}
 	if d.doubt != "" && d.request.Verify != VerifyNever {
 		return d.lost("the server says %s, but %s, and proof needs sh and cat in the container", claim, d.doubt).
-			WithHint("use a debug container (%s), or trust the server with %s", caller.Debug(ctx),
-				caller.Words{Go: "VerifyNever", Script: "verify=False", CommandLine: "--verify never"}.For(ctx))
+			WithHint("use a debug container (%s), or trust the server with %s", caller.Debug(ctx), withoutVerifying(ctx))
 	}
 	d.ExitCode = claim.code
 	return nil

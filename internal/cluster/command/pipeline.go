@@ -124,7 +124,7 @@ func ExitError(subject string, code int, output string, secrets *secret.Set) err
 	const maxLines, maxBytes = 3, 390
 	// Secrets are hidden before the output is shortened, which could cut one in two.
 	output = secrets.HideInCommand(output[max(0, len(output)-capture.EndSize):])
-	lines := strings.FieldsFunc(output[max(0, len(output)-maxBytes):], func(r rune) bool { return r == '\n' || r == '\r' })
+	lines := strings.FieldsFunc(secrets.Tail(output, maxBytes), func(r rune) bool { return r == '\n' || r == '\r' })
 	lastLines := strings.Join(lines[max(0, len(lines)-maxLines):], " | ")
 	return fault.New(fault.Exit, "%s exited with code %d%s", subject, code, termtext.Detail(lastLines))
 }

@@ -75,8 +75,8 @@ func (c *Client) doubt(ctx context.Context, in lookup.ContainerInstance) (string
 }
 
 // relayDoubt returns why there may be a relay before the API server, or "".
-// It asks for a container that cannot exist: an API server refuses that, while a relay upgrades first
-// and looks later. Nothing runs either way.
+// It asks for a container that cannot exist: an API server refuses that, if its admission has not done so
+// already, while a relay upgrades first and looks later. Nothing runs either way.
 func (c *Client) relayDoubt(ctx context.Context, in lookup.ContainerInstance) (string, error) {
 	in.Name = probeContainer
 	relayed, err := c.relayed.Get(ctx, func() (bool, error) {
@@ -88,7 +88,7 @@ func (c *Client) relayDoubt(ctx context.Context, in lookup.ContainerInstance) (s
 		}
 		// A 404 would prove less: a relay may look for the pod, and still not for the container.
 		refusal, refused := errors.AsType[*wire.Refusal](err)
-		if refused && refusal.FromCluster && refusal.Code == http.StatusBadRequest {
+		if refused && refusal.FromCluster && refusal.Code == http.StatusBadRequest || isDeniedByAdmission(err) {
 			return false, nil
 		}
 		return false, err

@@ -156,6 +156,12 @@ func (r *Request) needsWrapper() bool {
 	return r.Verify == VerifyAlways || len(r.Env) > 0 || r.Workdir != ""
 }
 
+// isReadLive reports whether someone may be acting on the output before the command has ended.
+func (r *Request) isReadLive() bool {
+	out := r.Output
+	return r.Purpose == "" && (out.Stdout != nil || out.Stderr != nil || out.EchoStdout != nil || out.EchoStderr != nil)
+}
+
 func (r *Request) argv() []string {
 	if len(r.Command) > 0 {
 		return r.Command

@@ -76,7 +76,7 @@ func (s *Session) Exec(ctx context.Context, request Request) (*Result, error) {
 			s.Container, request.Container)
 	}
 	request.Target, request.Container, request.followsName = s.Target, s.Container, s.followsName
-	e, err := s.client.newExecution(request, "exec")
+	e, err := s.client.newExecution(ctx, request, "exec")
 	if err != nil {
 		return nil, err
 	}

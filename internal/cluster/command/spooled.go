@@ -17,7 +17,7 @@ import (
 
 // Start starts a command as a [Process], or joins the one that has that id if it is the same command.
 func (c *Client) Start(ctx context.Context, request Request, id string) (*Process, error) {
-	e, err := c.newExecution(request, "start")
+	e, err := c.newExecution(ctx, request, "start")
 	if err = cmp.Or(err, checkID(request.Target, id)); err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package command
 import (
 	"context"
 	"errors"
+	"io"
 
 	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
@@ -36,7 +37,7 @@ func (e *execution) newWrapped(doubt string) *wrapped {
 func (w *wrapped) wrapperStreams() wire.Streams {
 	return wire.Streams{
 		Stdin: w.wrapper.Stdin, Stdout: w.wrapper.Stdout, Stderr: w.wrapper.Stderr, Heartbeat: true,
-		Terminal: w.request.Terminal,
+		Terminal: w.request.Terminal, StdinStaysOpen: w.wrapper.StdinStaysOpen,
 	}
 }
 
@@ -50,6 +51,10 @@ func (w *wrapped) Run(ctx context.Context) error {
 	}
 	claim, err := w.attempt(ctx, w.wrapper.Argv, w.wrapperStreams())
 	report, flushErr := w.wrapper.Close()
+	if isDeniedByAdmission(err) {
+		return w.runDespite(ctx, err)
+	}
+	w.unblock(ctx)
 	if report.Unframed && !report.Complete {
 		w.client.api.Warn(ctx, "%s may take a part of its input for all, as the container lacks /proc or a dd "+
 			"that knows iflag=fullblock", w)
@@ -63,7 +68,19 @@ func (w *wrapped) Run(ctx context.Context) error {
 	return err
 }
 
-func (w *wrapped) runWithout(ctx context.Context, missing MissingTool) (err error) {
+// unblock tells a wrapper that its client has gone, if unread input may hide that from it.
+func (w *wrapped) unblock(ctx context.Context) {
+	argv := w.wrapper.UnblockArgv()
+	if argv == nil || w.request.Carrier != nil {
+		return
+	}
+	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), w.client.api.Timing.AfterCancel)
+	defer stop()
+	// If this fails, the command's own error already says that it may still be running.
+	_, _, _ = w.client.exec(ctx, w.Container, argv, wire.Streams{Stdout: io.Discard, Stderr: io.Discard}, nil)
+}
+
+func (w *wrapped) runWithout(ctx context.Context, missing MissingTool) error {
 	switch {
 	case w.request.Script != "" && missing == "sh":
 		return w.notExecutable(ctx, exitNotFound)
@@ -71,10 +88,27 @@ func (w *wrapped) runWithout(ctx context.Context, missing MissingTool) (err erro
 		return fault.Reword(missing, fault.Failed,
 			"%s was not run: env, workdir and verify need %s, which the container lacks", w, string(missing)).
 			WithHint("run it without them, or from a debug container (%s)", caller.Debug(ctx))
-	case w.request.Stdin != nil && w.request.Terminal == nil:
-		w.client.api.Warn(ctx, "%s runs unverified, as the container has no %s: "+
-			"it cannot tell a cut from the end of its input, and the runtime cuts that if it closes an output early",
-			w, string(missing))
+	}
+	return w.runUnwrapped(ctx, missing.Error())
+}
+
+// runDespite goes on with less where admission has denied the wrapper, so that the policy judges what the caller
+// has asked for. First it leaves out a stdin that only the wrapper wants, and then the wrapper.
+func (w *wrapped) runDespite(ctx context.Context, denial error) error {
+	switch {
+	case w.wrapper.StdinStaysOpen && len(w.request.Env) == 0:
+		w.onHangUp = ""
+		return w.newWrapped(w.doubt).Run(ctx)
+	case w.request.needsWrapper():
+		return denial
+	}
+	return w.runUnwrapped(ctx, "the cluster's admission denies kstar's wrapper")
+}
+
+func (w *wrapped) runUnwrapped(ctx context.Context, why string) (err error) {
+	if w.request.Stdin != nil && w.request.Terminal == nil {
+		w.client.api.Warn(ctx, "%s runs unverified, as %s: "+
+			"it cannot tell a cut from the end of its input, and the runtime cuts that if it closes an output early", w, why)
 	}
 	if w.doubt == "" {
 		if w.doubt, err = w.client.doubt(ctx, w.Container); err != nil {

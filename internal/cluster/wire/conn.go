@@ -82,6 +82,8 @@ type Streams struct {
 	// ends. Run does not wait for a Read that is blocked then.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// StdinStaysOpen promises that Stdin does not end before the connection does. See [DialOptions].
+	StdinStaysOpen bool
 	// Heartbeat promises that the command writes something within every ping period while it has
 	// stdin. Without that, stdin that the command is not reading holds up the pings behind it and
 	// looks just like a dead connection, so silence is tolerated while much of it is under way.

@@ -26,6 +26,8 @@ type DialOptions struct {
 	// Unverified is whether the status will be the only proof of the outcome.
 	// With stdin, only SPDY then gives one that can be believed.
 	Unverified bool
+	// StdinStaysOpen is whether stdin will end only with the connection, so that WebSocket v4 can carry it.
+	StdinStaysOpen bool
 }
 
 // transportsFor returns the protocols to try for u, in order.
@@ -48,11 +50,12 @@ func (d *Dialer) beginsWithSPDY(u *url.URL) bool { return d.transportsFor(u, fal
 // [Conn.Run] does. If the server says no, the error is a [*Refusal].
 func (d *Dialer) Dial(ctx context.Context, u *url.URL, options DialOptions) (*Conn, error) {
 	transports := d.transportsFor(u, options.Unverified)
-	conn, firstErr := d.dialWith(ctx, transports[0], u, options.Prefetched)
+	conn, firstErr := d.dialWith(ctx, transports[0], u, options)
 	if firstErr == nil || len(transports) == 1 || ctx.Err() != nil || !worthAnotherProtocol(firstErr) {
 		return conn, firstErr
 	}
-	conn, err := d.dialWith(ctx, transports[1], u, nil)
+	options.Prefetched = nil
+	conn, err := d.dialWith(ctx, transports[1], u, options)
 	refusal, refused := errors.AsType[*Refusal](firstErr)
 	if refused && refusal.byRuleOfAProxy() && (err == nil || fromCluster(err)) {
 		d.refused.Store(transports[0])
@@ -70,12 +73,12 @@ func (d *Dialer) Dial(ctx context.Context, u *url.URL, options DialOptions) (*Co
 	return nil, webSocketErr
 }
 
-func (d *Dialer) dialWith(ctx context.Context, transport Transport, u *url.URL, prefetched *Prefetched) (*Conn, error) {
+func (d *Dialer) dialWith(ctx context.Context, transport Transport, u *url.URL, options DialOptions) (*Conn, error) {
 	if transport == WebSocket {
-		prefetched.Close()
-		return d.dialWebSocket(ctx, u)
+		options.Prefetched.Close()
+		return d.dialWebSocket(ctx, u, closesStdin(u) && !options.StdinStaysOpen)
 	}
-	conn, err := prefetched.take(u)
+	conn, err := options.Prefetched.take(u)
 	if errors.Is(err, errNotPrefetched) {
 		return d.dialSPDY(ctx, u)
 	}

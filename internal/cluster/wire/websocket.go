@@ -16,9 +16,9 @@ const maxMessage = 16 << 20
 
 // dialWebSocket offers v4, whose status is the runtime's, unless the command's stdin must be closed,
 // which only v5 can do. It never offers both, as the API server would pick v5.
-func (d *Dialer) dialWebSocket(ctx context.Context, u *url.URL) (*Conn, error) {
+func (d *Dialer) dialWebSocket(ctx context.Context, u *url.URL, v5 bool) (*Conn, error) {
 	protocol := remotecommand.StreamProtocolV4Name
-	if closesStdin(u) {
+	if v5 {
 		protocol = remotecommand.StreamProtocolV5Name
 	}
 	upgrade := &upgrade{dialer: d}
@@ -30,8 +30,8 @@ func (d *Dialer) dialWebSocket(ctx context.Context, u *url.URL) (*Conn, error) {
 		return nil, upgrade.startingFailure(err)
 	}
 	conn.SetReadLimit(maxMessage)
-	w := &webSocketFraming{conn: conn, pongWait: d.pingAfter, v5: closesStdin(u)}
-	c := &Conn{Translated: closesStdin(u), transport: WebSocket, socket: upgrade.socket, framing: w}
+	w := &webSocketFraming{conn: conn, pongWait: d.pingAfter, v5: v5}
+	c := &Conn{Translated: v5, transport: WebSocket, socket: upgrade.socket, framing: w}
 	if forwardedPort(u) != "" {
 		c.framing = &webSocketPort{webSocketFraming: w, socket: upgrade.socket}
 	}

@@ -19,27 +19,35 @@ type Run struct {
 	heartbeat time.Duration // zero if the program has no stdin
 	envCount  int
 	framed    bool
-	inSession bool // what follows the variables on stdin is the next request, and must be left unread
+	staysOpen bool // the client keeps stdin open, and in a session sends the next request on it
+
+	scriptOnStdin bool
 }
 
 // ParseRun returns the request in a [scripts.Run.Argv], or nil for any other argv.
 func ParseRun(argv []string) *Run {
-	if args, ok := launchedArgumentsOf(argv, scripts.RunName); ok {
-		return runOf(args)
+	args, ok := argumentsOf(argv, scripts.RunName)
+	if !ok {
+		return nil
 	}
-	return nil
+	script := args.next()
+	run := runOf(args)
+	if run != nil {
+		run.scriptOnStdin = script == scripts.ScriptOnStdin
+	}
+	return run
 }
 
 // runOf reads the arguments of run.sh. It returns nil if they name no program.
 func runOf(args arguments) *Run {
 	token, heartbeat, envCount, workdir := args.next(), args.nextInt(), args.nextInt(), args.next()
-	framed := args.next() != ""
+	framed, staysOpen := args.next() != "", args.next() != ""
 	if len(args) == 0 {
 		return nil
 	}
 	return &Run{
 		Argv: args, Workdir: workdir, token: token, heartbeat: time.Duration(heartbeat) * time.Second, envCount: envCount,
-		framed: framed,
+		framed: framed, staysOpen: staysOpen,
 	}
 }
 
@@ -65,22 +73,26 @@ func (r *Run) Decline(stdin io.Reader, stderr io.Writer) {
 func (r *Run) Answer(
 	stdin io.Reader, stdout, stderr io.Writer, run func(env []string, stdin io.Reader) (code int, survived bool),
 ) int {
-	r.mark(stdout, scripts.StartMark)
-	r.mark(stderr, scripts.StartMark)
-	var frames *bufio.Reader
-	if r.framed {
-		frames = bufio.NewReader(stdin)
-		_, _ = frames.ReadString('\n') // unframe.sh; if that is cut, so is what follows
-		r.mark(stderr, scripts.FramedMark)
-		stdin = &unframer{frames: frames}
-		if _, err := stdin.Read(make([]byte, 1)); err != nil { // the line that lets the program start
-			return 125
+	raw := bufio.NewReader(stdin)
+	if r.scriptOnStdin {
+		if _, err := raw.ReadString('\n'); err != nil {
+			return 1
 		}
 	}
-	input := &endingReader{Reader: bufio.NewReader(stdin), ended: make(chan struct{})}
-	env, err := readLines(input.Reader, r.envCount)
+	r.mark(stdout, scripts.StartMark)
+	r.mark(stderr, scripts.StartMark)
+	env, err := readLines(raw, r.envCount)
 	if err != nil {
 		return r.Refuse(stderr, scripts.BadEnv)
+	}
+	input := &endingReader{Reader: raw, ended: make(chan struct{})}
+	if r.framed {
+		_, _ = raw.ReadString('\n') // unframe.sh; if that is cut, so is what follows
+		r.mark(stderr, scripts.FramedMark)
+		input.Reader = &unframer{frames: raw}
+		if _, err := input.Read(make([]byte, 1)); err != nil { // the line that lets the program start
+			return 125
+		}
 	}
 	stdin = nil
 	if r.heartbeat > 0 {
@@ -95,11 +107,9 @@ func (r *Run) Answer(
 		r.mark(stderr, scripts.ExitMark+" "+strconv.Itoa(code))
 		if stdin != nil {
 			<-input.ended
-			if r.framed {
-				_, _ = io.Copy(io.Discard, frames) // an error is an end too
-			}
-		} else if r.envCount > 0 && !r.inSession {
-			_, _ = io.Copy(io.Discard, input.Reader) // an error is an end too
+		}
+		if stdin != nil || r.envCount > 0 && !r.staysOpen {
+			_, _ = io.Copy(io.Discard, raw) // an error is an end too
 		}
 	}
 	return code
@@ -123,7 +133,7 @@ func (r *Run) beat(stderr io.Writer) (stop func()) {
 
 // An endingReader tells when Read has come to the end. It must not be read further.
 type endingReader struct {
-	*bufio.Reader
+	io.Reader
 	ended chan struct{}
 }
 

@@ -29,7 +29,6 @@ func ServeShell(argv []string, stdin io.Reader, stdout, stderr io.Writer, answer
 		if run = runOf(words); run == nil {
 			return
 		}
-		run.inSession = true
 		if !answer(run, input) {
 			return
 		}

@@ -22,8 +22,9 @@ const EndOfFrames = "end\n"
 // maxFrame bounds what each side holds. Every frame costs the container a process.
 const maxFrame = 512 << 10
 
-// A framedInput passes on what its source yields as unframe.sh reads it, after that script itself. A frame holds
-// what has come while the one before was sent, so a short message leaves at once, and bulk travels in large frames.
+// A framedInput passes on what its source yields as unframe.sh reads it, after the variables and that script.
+// A frame holds what has come while the one before was sent, so a short message leaves at once, and bulk
+// travels in large frames.
 //
 // After the last frame it stays open until the exit code has arrived, and so keeps the wrapper alive. A relay that is
 // built on client-go pings its server, and a server that has finished answers with a reset, which discards the output
@@ -36,15 +37,16 @@ type framedInput struct {
 	started, framed bool
 	released        bool // End has been called
 	gathered        []byte
+	taken           int64 // from the source, in all
 	end             error // of the source, or io.EOF once no more of it is wanted
 
 	// These belong to the reader.
 	header, body, spare []byte
-	finished            bool
+	finished, dismissed bool // the last frame has been sent, and the line that follows it
 }
 
-func newFramedInput(source io.Reader) *framedInput {
-	in := &framedInput{source: source, header: []byte(Escape(compact(unframeScript)) + "\n")}
+func newFramedInput(variables string, source io.Reader) *framedInput {
+	in := &framedInput{source: source, header: []byte(variables + asLine(unframeScript))}
 	in.changed.L = &in.mu
 	return in
 }
@@ -82,8 +84,16 @@ func (in *framedInput) Write(p []byte) (int, error) {
 		return 0, io.ErrClosedPipe
 	}
 	in.gathered = append(in.gathered, p...)
+	in.taken += int64(len(p))
 	in.changed.Broadcast()
 	return len(p), nil
+}
+
+func (in *framedInput) mayFillAPipe() bool {
+	const surelyFits = 32 << 10 // half of what Linux gives a pipe
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.taken > surelyFits
 }
 
 // End ends the input in good order, as the program wants no more.
@@ -130,6 +140,8 @@ func (in *framedInput) nextFrame() error {
 		}
 	case in.end == io.EOF && in.framed && !in.finished: //nolint:errorlint // a failure that wraps it is no end
 		in.header, in.finished = []byte(EndOfFrames), true
+	case in.finished && !in.dismissed: // the wrapper would take a bare end for a hang-up
+		in.header, in.dismissed = []byte("\n"), true
 	default:
 		return in.end
 	}

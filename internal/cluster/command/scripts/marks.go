@@ -2,6 +2,7 @@ package scripts
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"slices"
 )
@@ -30,6 +31,8 @@ type markedStream struct {
 	onMark func(text string)
 
 	held           []byte // may be the start of a mark
+	released       int    // how much of that has been passed on all the same
+	err            error  // why the stream takes no more
 	preamble       []byte
 	started, ended bool
 	idle           bool // a shell has said that nothing more will come
@@ -42,6 +45,9 @@ func newMarkedStream(token string, to io.Writer, onMark func(string)) *markedStr
 func (o *markedStream) whole() bool { return o.started && o.ended }
 
 func (o *markedStream) Write(p []byte) (int, error) {
+	if o.err != nil {
+		return 0, o.err
+	}
 	rest := p
 	if len(o.held) > 0 {
 		rest, o.held = slices.Concat(o.held, p), nil
@@ -55,6 +61,9 @@ func (o *markedStream) Write(p []byte) (int, error) {
 		body := rest[min(len(rest), len(o.prefix)):]
 		length := bytes.IndexByte(body[:min(len(body), maxMarkText+1)], delimiter)
 		switch {
+		case length >= 0 && o.released > 0:
+			o.err = errMarkReleased
+			return 0, o.err
 		case length >= 0:
 			o.mark(string(body[:length]))
 			rest = body[length+1:]
@@ -95,6 +104,8 @@ func (o *markedStream) mark(text string) {
 }
 
 func (o *markedStream) pass(p []byte) error {
+	skipped := min(len(p), o.released)
+	p, o.released = p[skipped:], o.released-skipped
 	if len(p) == 0 {
 		return nil
 	}
@@ -106,11 +117,27 @@ func (o *markedStream) pass(p []byte) error {
 	return err
 }
 
+var errMarkReleased = errors.New("the connection stalled within a mark of kstar's, whose start was taken for output")
+
+// mayHoldOutput reports whether what is held is short enough to be the program's by chance.
+func (o *markedStream) mayHoldOutput() bool {
+	const byChance = 8
+	return o.started && !o.ended && o.released < len(o.held) && len(o.held) <= byChance
+}
+
+// release passes on what is held. If that turns out to be the start of a mark, the stream fails.
+func (o *markedStream) release() {
+	if o.err == nil && o.mayHoldOutput() {
+		_, o.err = o.to.Write(o.held[o.released:])
+		o.released = len(o.held)
+	}
+}
+
 // flush settles what is held when the stream is cut. A lone delimiter is as likely the program's
 // as ours; with any of the token behind it, it is a mark.
 func (o *markedStream) flush() error {
-	if len(o.held) != 1 || o.ended {
-		return nil
+	if o.err != nil || len(o.held) != 1 || o.ended {
+		return o.err
 	}
 	return o.pass(o.held)
 }

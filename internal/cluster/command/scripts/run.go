@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"io"
 	"maps"
+	"net/url"
 	"path"
 	"slices"
 	"strconv"
@@ -14,10 +15,20 @@ import (
 	"github.com/kstar-run/kstar/internal/pipe"
 )
 
-// runScript is the wrapper, which proves how a program has ended.
-//
-//go:embed run.sh
-var runScript string
+var (
+	//go:embed run.sh
+	runScript string
+	//go:embed hang_up.sh
+	hangUpScript string
+	//go:embed unblock.sh
+	unblockScript string
+
+	// wrapperScript proves how a program has ended.
+	wrapperScript = variablesScript + hangUpScript + runScript
+)
+
+// maxQuery leaves room for the rest of a URL within the 8 KiB that nginx allows by default.
+const maxQuery = 7000
 
 // A Command is a program to run under the wrapper.
 type Command struct {
@@ -31,7 +42,21 @@ type Command struct {
 	Heartbeat time.Duration
 	// Framed has the program killed if Stdin breaks off, before it can take that for the end.
 	Framed bool
+	// OnHangUp is what becomes of the program's output if the client goes first. Unless it is empty, the wrapper
+	// has an input even if the program has none, whose end tells it of that. Input that is not Framed cannot.
+	OnHangUp HangUp
+	// Live is whether someone reads the output while the program runs, and may be waiting for its last byte.
+	Live bool
 }
+
+// A HangUp is one of the ways to end that hang_up.sh describes.
+type HangUp string
+
+// The values of [HangUp].
+const (
+	DrainOutput HangUp = "drain"
+	CloseOutput HangUp = "close"
+)
 
 // A Refusal is the wrapper's reason for not running the program.
 type Refusal string
@@ -53,12 +78,16 @@ type Run struct {
 	// wrapper has started, so a container without sh leaves that whole for another attempt.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// StdinStaysOpen is whether Stdin ends only with the connection.
+	StdinStaysOpen bool
 
 	stdout, stderr *markedStream
+	live           []*liveStream
 	report         Report
 	exited         bool
+	token, pid     string // the wrapper tells its process number if its input is framed
 	input          input
-	over           chan struct{}
+	over, closed   chan struct{}
 }
 
 // An input is what a wrapper reads. It yields nothing before the mark that asks for it.
@@ -74,6 +103,21 @@ func (in plainInput) onMark(word string) {
 	if word == StartMark {
 		in.Start()
 	}
+}
+
+// An openInput holds only the variables. Its end would tell the wrapper that the client has gone, and could reset
+// the connection of one that has exited, so it comes only when the run is closed.
+type openInput struct {
+	plainInput
+	closed chan struct{}
+}
+
+func (in openInput) Read(p []byte) (int, error) {
+	n, err := in.plainInput.Read(p)
+	if err != nil {
+		<-in.closed
+	}
+	return n, err
 }
 
 // Over is closed when a [Shell] has done with the run, and is idle.
@@ -106,21 +150,36 @@ func wrap(command Command, token string) *Run {
 	run := newRun(command, token)
 	switch {
 	case command.isFramed():
-		framed := newFramedInput(command.input(command.Stdin))
+		framed := newFramedInput(command.envLines(Escape), command.Stdin)
 		run.input, run.Stdin = framed, framed
+	case command.Stdin == nil && command.OnHangUp != "":
+		open := openInput{plainInput: plainInput{pipe.From(command.input(nil))}, closed: run.closed}
+		run.input, run.Stdin, run.StdinStaysOpen = open, open, true
 	case command.Stdin != nil || len(command.Env) > 0:
 		plain := plainInput{pipe.From(command.input(command.Stdin))}
 		run.input, run.Stdin = plain, plain
 	}
-	run.Argv = hiddenArgvOf(RunName, runScript, command.arguments(token)...)
+	run.Argv = hiddenArgvOf(RunName, wrapperScript, command.arguments(token)...)
+	if run.Stdin != nil && len(url.Values{"command": run.Argv}.Encode()) > maxQuery {
+		run.Argv = hiddenArgvOf(RunName, ScriptOnStdin, command.arguments(token)...)
+		run.Stdin = io.MultiReader(strings.NewReader(asLine(wrapperScript)), run.Stdin)
+	}
 	return run
 }
 
 func newRun(command Command, token string) *Run {
-	run := &Run{input: plainInput{pipe.From(strings.NewReader(""))}, over: make(chan struct{})}
+	run := &Run{
+		input: plainInput{pipe.From(strings.NewReader(""))}, token: token,
+		over: make(chan struct{}), closed: make(chan struct{}),
+	}
 	run.stdout = newMarkedStream(token, command.Stdout, run.mark)
 	run.stderr = newMarkedStream(token, command.Stderr, run.mark)
 	run.Stdout, run.Stderr = run.stdout, run.stderr
+	if command.Live {
+		lock := make(chan struct{}, 1)
+		run.live = []*liveStream{{stream: run.stdout, lock: lock}, {stream: run.stderr, lock: lock}}
+		run.Stdout, run.Stderr = run.live[0], run.live[1]
+	}
 	return run
 }
 
@@ -135,7 +194,8 @@ func (c Command) arguments(token string) []string {
 	if c.Stdin != nil {
 		heartbeat = strconv.Itoa(max(int(c.Heartbeat.Seconds()), 1))
 	}
-	return append([]string{token, heartbeat, strconv.Itoa(len(c.Env)), c.workdir(), framed}, c.Argv...)
+	own := []string{token, heartbeat, strconv.Itoa(len(c.Env)), c.workdir(), framed, string(c.OnHangUp)}
+	return append(own, c.Argv...)
 }
 
 func (c Command) workdir() string {
@@ -151,6 +211,8 @@ func (r *Run) mark(text string) {
 	switch word {
 	case StartMark:
 		r.report.Started = true
+	case FramedMark:
+		r.pid = argument
 	case UnframedMark:
 		r.report.Unframed = true
 	case ExitMark:
@@ -162,9 +224,13 @@ func (r *Run) mark(text string) {
 	}
 }
 
-// Close passes on any output that was held back as the possible start of a mark, and reports.
+// Close passes on any output that was held back as the possible start of a mark, and reports. Call it once.
 func (r *Run) Close() (Report, error) {
 	r.input.End()
+	close(r.closed)
+	for _, stream := range r.live {
+		stream.stop()
+	}
 	r.report.Preamble = ""
 	for _, stream := range slices.Compact([]*markedStream{r.stderr, r.stdout}) { // on a terminal they are one
 		if err := stream.flush(); err != nil {
@@ -174,6 +240,16 @@ func (r *Run) Close() (Report, error) {
 	}
 	r.report.Complete = r.exited && r.stdout.whole() && r.stderr.whole() && r.report.Refusal == ""
 	return r.report, nil
+}
+
+// UnblockArgv returns, for a run that has been closed, the command that tells its wrapper so.
+// It is nil unless that may be unable to see the end of its input.
+func (r *Run) UnblockArgv() []string {
+	framed, isFramed := r.input.(*framedInput)
+	if !isFramed || r.pid == "" || r.exited || !framed.mayFillAPipe() {
+		return nil
+	}
+	return argvOf(UnblockName, hangUpScript+unblockScript, r.pid, r.token)
 }
 
 // input returns what a script reads: the variables, and then stdin, which may be nil.

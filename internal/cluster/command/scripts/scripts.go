@@ -19,6 +19,7 @@ const (
 	SpoolName    = "kstar-spool-" // a hash of the spool's claim follows
 	TransferName = "kstar-transfer"
 	SessionName  = "kstar-session"
+	UnblockName  = "kstar-unblock"
 	CloseName    = "kstar-close"
 )
 
@@ -27,6 +28,16 @@ const MaxArgs = 4000
 
 //go:embed launch.sh
 var launchScript string
+
+//go:embed variables.sh
+var variablesScript string
+
+// ScriptOnStdin stands in the place of a script that comes as the first line of input, as it is too long for
+// some proxies' URLs.
+const ScriptOnStdin = `IFS= read -r k_it && eval "$(printf %b "$k_it")"`
+
+// asLine returns a script as [ScriptOnStdin] reads it.
+func asLine(script string) string { return Escape(compact(script)) + "\n" }
 
 // argvOf returns the command line that runs a script.
 func argvOf(name, script string, arguments ...string) []string {

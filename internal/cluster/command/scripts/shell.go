@@ -43,10 +43,10 @@ type Shell struct {
 // NewShell prepares one.
 func NewShell() *Shell {
 	token := rand.Text()
-	s := &Shell{Argv: hiddenArgvOf(ShellName, shellScript, token, compact(runScript)), Greeting: newRun(Command{}, token)}
+	s := &Shell{Argv: hiddenArgvOf(ShellName, shellScript, token, compact(wrapperScript)), Greeting: newRun(Command{}, token)}
 	s.Stdin, s.requests = io.Pipe()
-	s.Stdout = shellStream{s, func(r *Run) *markedStream { return r.stdout }}
-	s.Stderr = shellStream{s, func(r *Run) *markedStream { return r.stderr }}
+	s.Stdout = shellStream{s, func(r *Run) io.Writer { return r.Stdout }}
+	s.Stderr = shellStream{s, func(r *Run) io.Writer { return r.Stderr }}
 	s.current.Store(s.Greeting)
 	return s
 }
@@ -70,7 +70,7 @@ func (s *Shell) End() { s.requests.Close() }
 
 type shellStream struct {
 	shell *Shell
-	of    func(*Run) *markedStream
+	of    func(*Run) io.Writer
 }
 
 func (w shellStream) Write(p []byte) (int, error) {

@@ -30,7 +30,9 @@ require_program() {
 kstar_check=require_program kstar_detach=$(command -v setsid)
 command -v cat >/dev/null || { mark cat >&2 && exit 125; }
 trap : HUP INT TERM
-exec 7>&2 2>/dev/null
+# With its input as 8 and 9 it counts among the writers that hang_up.sh ends.
+trap exit USR1
+exec 7>&2 2>/dev/null 8<&0 9<&0
 while mark idle && mark idle >&7 && read -r kstar_count; do
 	set --
 	while [ $# -lt "$kstar_count" ]; do
@@ -41,5 +43,5 @@ while mark idle && mark idle >&7 && read -r kstar_count; do
 		set -- "$@" "$kstar_line"
 	done
 	kstar_token=$1
-	(eval "$kstar_run") 2>&7 7>&-
+	(eval "$kstar_run") 2>&7 7>&- 9<&-
 done

@@ -15,9 +15,6 @@ import (
 //go:embed spool.sh
 var spoolScript string
 
-// readScript takes the script from the first line of input, as it is too long for some proxies' URLs.
-const readScript = `IFS= read -r k_it && eval "$(printf %b "$k_it")"`
-
 // A Spool is where, in a container, a command that outlives its connections keeps its streams.
 type Spool struct {
 	// Claim is the name of the file by which any client finds it.
@@ -184,7 +181,7 @@ func (s *Spool) Open(stdout, stderr *Outlet) *Dialogue {
 	})
 	d.Stdout, d.Stderr = d.marks, d.complaints
 	d.Stdin, d.queries = io.Pipe()
-	d.Stdin = io.MultiReader(strings.NewReader(Escape(compact(spoolScript))+"\n"), d.Stdin)
+	d.Stdin = io.MultiReader(strings.NewReader(asLine(variablesScript+spoolScript)), d.Stdin)
 
 	stage, mode := s.stage, "new"
 	if stage == "" {
@@ -196,7 +193,7 @@ func (s *Spool) Open(stdout, stderr *Outlet) *Dialogue {
 	name := fmt.Sprintf("%s%.8x", SpoolName, sha256.Sum256([]byte(s.Claim)))
 	envCount, folders := strconv.Itoa(len(s.command.Env)), strings.Join(s.Folders, " ")
 	arguments := []string{token, s.Claim, stage, s.Pin, mode, envCount, s.command.workdir(), folders}
-	d.Argv = hiddenArgvOf(name, readScript, append(arguments, s.command.Argv...)...)
+	d.Argv = hiddenArgvOf(name, ScriptOnStdin, append(arguments, s.command.Argv...)...)
 	return d
 }
 

@@ -7,7 +7,7 @@
 #
 # Format 1 of a spool, in the first of TMPDIR and FOLDERS that can be written:
 #   CLAIM            "1 STAGE DIGEST". Whoever creates it starts the program, so that happens once
-#   STAGE/in.N       the input: ENV_COUNT lines as for run.sh, then the program's stdin
+#   STAGE/in.N       the input: ENV_COUNT lines for variables.sh, then the program's stdin
 #   STAGE/out, err   the output, which is whole once out.end and err.end exist
 #   STAGE/exit.CODE, cut, killed, and ROLE.PID.START_TIME for each process
 # The last are empty, so that they can be made on a full disk.
@@ -121,16 +121,10 @@ program() {
 	umask "$k_umask"
 	exec 2>&5 5>&- 6>&-
 	[ -z "$k_workdir" ] || cd "$k_workdir" || exit 126
-	kstar_count=$k_count
-	if [ "$kstar_count" -gt 0 ] && [ "$1" = sh ]; then
-		shift
-		set -- "$(command -v sh)" "$@"
-	fi
-	while [ "$kstar_count" -gt 0 ]; do
-		IFS= read -r kstar_line && kstar_line=$(printf '%b.' "$kstar_line") && command export "${kstar_line%.}" || exit 126
-		kstar_count=$((kstar_count - 1))
-	done
-	exec "$@"
+	# shellcheck disable=SC2034 # for variables.sh
+	kstar_count=$k_count kstar_dir=$k_workdir
+	read_variables && with_variables exec "$@"
+	exit 126
 }
 
 # When the disk is full it gives the room back, and lets the program go on.
@@ -147,7 +141,8 @@ supervise() {
 	trap '' USR1
 	note supervisor self || exit
 	k_code=$({ { {
-		feed | program "$@"
+		# Without the parentheses, bash would give the program a SHLVL.
+		feed | (program "$@")
 		echo $? >&6
 	} | keep out; } 5>&1 | keep err; } 6>&1)
 	flag "exit.$k_code"

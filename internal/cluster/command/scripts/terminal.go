@@ -20,7 +20,7 @@ func WrapOnTerminal(command Command) *Run {
 	token := rand.Text()
 	run := newRun(command, token)
 	arguments := append([]string{token, strconv.Itoa(len(command.Env)), command.workdir()}, command.Argv...)
-	run.Argv = hiddenArgvOf(TerminalName, terminalScript, arguments...)
+	run.Argv = hiddenArgvOf(TerminalName, variablesScript+terminalScript, arguments...)
 	run.stderr = run.stdout
 
 	variables := pipe.From(strings.NewReader(command.envLines(Escape)))

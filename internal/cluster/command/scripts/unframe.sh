@@ -1,8 +1,9 @@
 # shellcheck shell=sh disable=SC2034 # run.sh reads kstar_framed
-# The part of run.sh that takes framed input. It comes as the first line of that input, and not in
+# The part of run.sh that takes framed input. It comes as a line of the wrapper's input, and not in
 # the URL, whose length proxies limit.
 #
 # A frame is a line with a length, and then so many bytes. The line "end" says that there are no more.
+# The client sends another line once it has the exit code, so input that ends without one is a hang-up.
 
 # Only the wrapper's own processes have the real stderr as 4.
 # shellcheck disable=SC3013 # whether this shell has -ef is tried below
@@ -12,7 +13,7 @@ is_wrapper() { [ "/proc/$1/fd/4" -ef /proc/self/fd/4 ]; }
 # cannot have been cut while kill_program would still have taken this process for the wrapper's.
 await_input() {
 	exec 4>&5
-	mark framed >&4
+	mark "framed $$" >&4
 	read -r kstar_line || exit
 }
 
@@ -43,10 +44,17 @@ kill_program() {
 # has said that this is the end, or the program is dead.
 unframe() {
 	while read -r kstar_size; do
-		[ "$kstar_size" = end ] && exec cat >/dev/null
+		if [ "$kstar_size" = end ]; then
+			exec >/dev/null
+			read -r kstar_line && exec cat
+			hang_up
+			return
+		fi
 		dd iflag=fullblock bs="$kstar_size" count=1 || break
 	done
 	kill_program
+	exec >/dev/null
+	hang_up
 }
 
 if ! { is_wrapper $$ && dd iflag=fullblock count=0 </dev/null; }; then
