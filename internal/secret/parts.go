@@ -12,6 +12,9 @@ const maxSplit = 1 << 20
 
 var secretName = regexp.MustCompile(`(?i)PASSWORD|PASSWD|TOKEN|SECRET|[_.-](KEY|PASS|PWD)$`)
 
+// keyword matches the values of a switch such as USE_TOKEN, and those that say that there is no password.
+var keyword = regexp.MustCompile(`(?i)^(true|false|null|none)$`)
+
 // isSecretName reports whether the name of a variable, a key or a field says that its value is a secret.
 func isSecretName(name string) bool { return secretName.MatchString(name) }
 
@@ -21,9 +24,12 @@ var (
 	pemBoundary = regexp.MustCompile(`^-----[A-Z0-9 ]+-----$`)
 )
 
-// longerLines returns the lines of a value that are unlikely to be met in a text by chance.
+// longerLines returns, for a value of several lines, those that are unlikely to be met in a text by chance.
 func longerLines(value string) (lines []string) {
 	const longer = 16
+	if !strings.Contains(strings.TrimSpace(value), "\n") {
+		return nil
+	}
 	for line := range strings.Lines(value) {
 		line = strings.TrimSpace(line)
 		if (len(line) >= longer || loneWord.MatchString(line)) && !pemBoundary.MatchString(line) {

@@ -12,7 +12,9 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
+	"unicode/utf8"
 )
 
 // Placeholder is the text that is shown in place of a secret.
@@ -86,13 +88,19 @@ func (s *Set) AddVariable(name, value string) {
 }
 
 func (s *Set) guess(value string) {
+	if keyword.MatchString(value) {
+		return
+	}
 	s.remember(guessed, quotedSpellings(value, 2)...)
 	s.remember(guessed, base64Spellings(value)...)
 }
 
 func (s *Set) guessParts(value string) {
-	if len(value) > maxSplit {
+	if len(value) > maxSplit || !utf8.ValidString(value) {
 		return
+	}
+	if spaced := singleSpaced(value); spaced != strings.TrimSpace(value) {
+		s.remember(guessed, spaced)
 	}
 	for _, password := range slices.Concat(assignedPasswords(value), urlPasswords(value)) {
 		s.guess(password)

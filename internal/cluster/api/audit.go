@@ -8,10 +8,12 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"regexp"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/runstate"
@@ -146,13 +148,20 @@ func (c *Client) audited(ctx context.Context, action *Action, do func() error) e
 func (c *Client) writeAudit(ctx context.Context, line auditLine, action *Action, stage string) error {
 	a := c.options.Audit
 	redact := func(text string) string { return secret.RedactCommand(text, secret.From(ctx), &c.secrets, &a.secrets) }
+	// A Secret that holds the word "shop" must not take the namespace of that name out of the log.
+	name := func(text string) string {
+		if len(validation.IsDNS1123Subdomain(text)) == 0 {
+			return text
+		}
+		return secret.From(ctx).RedactData(text)
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	line.Time, line.Stage, line.Action = time.Now().UTC(), stage, action.Name
 	target := &line.Target
 	target.APIVersion, target.Kind = action.Target.Resource.GroupVersion().String(), action.Target.Resource.Kind
-	target.Namespace, target.Name, target.UID = action.Target.Namespace, action.Target.Name, action.Target.UID
-	target.Subresource, target.Container = action.Subresource, action.Container
+	target.Namespace, target.Name, target.UID = name(action.Target.Namespace), name(action.Target.Name), action.Target.UID
+	target.Subresource, target.Container = name(action.Subresource), name(action.Container)
 	line.Run, line.Path = redact(action.RunID), redact(action.Path)
 	line.Port, line.Joined, line.ExitCode = redact(action.Port), action.Joined, action.ExitCode
 	for _, word := range action.Command {
@@ -166,9 +175,12 @@ func (c *Client) writeAudit(ctx context.Context, line auditLine, action *Action,
 	return a.err
 }
 
+// startOfSecrets tells Secrets in the answer to a request for a raw path, which has no Resource.
+var startOfSecrets = regexp.MustCompile(`^\{\s*("apiVersion":\s*"v1",\s*)?"kind":\s*"Secret(List)?"`)
+
 // NoteSecrets remembers the values of any Secrets in an answer, so that the audit log and the run behind ctx hide them.
 func (c *Client) NoteSecrets(ctx context.Context, res Resource, raw []byte) {
-	if !res.Is(Secrets) {
+	if !res.Is(Secrets) && !startOfSecrets.Match(raw[:min(len(raw), 100)]) {
 		return
 	}
 	if ofRun := secret.From(ctx); ofRun != nil {

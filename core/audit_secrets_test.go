@@ -1,0 +1,41 @@
+package core
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/kstar-run/kstar/internal/secret"
+	"github.com/kstar-run/kstar/internal/testkit"
+)
+
+func TestAnAuditLogKeepsNoSecretOfARunThatHasEnded(t *testing.T) {
+	t.Parallel()
+	c := testkit.Simulated(t)
+	c.StartShellPod("bb")
+	c.Create("{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: hunter2}}")
+	var log strings.Builder
+	client, err := New(c.Config, Options{Namespace: c.Namespace, Audit: NewAudit(&log)})
+	testkit.Must(t, err)
+	defer client.Close()
+	read := func(ctx context.Context) {
+		_, err := client.Get(ctx, Ref{Kind: "secret", Name: "db"})
+		testkit.Must(t, err)
+	}
+	isHidden := func(ctx context.Context) bool {
+		log.Reset()
+		_, err := client.Exec(ctx, Target{Name: "bb"}, ExecOptions{Command: []string{"echo", "hunter2"}})
+		testkit.Must(t, err)
+		return !strings.Contains(log.String(), "hunter2")
+	}
+
+	run := secret.With(t.Context(), &secret.Set{})
+	read(run)
+	if !isHidden(run) || isHidden(t.Context()) {
+		t.Error("want what a run has read to be known in that run alone")
+	}
+	read(t.Context())
+	if !isHidden(t.Context()) || !isHidden(secret.With(t.Context(), &secret.Set{})) {
+		t.Error("want what a Go program has read to be known in its own calls, and in its runs")
+	}
+}
