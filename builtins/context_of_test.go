@@ -31,6 +31,7 @@ def jobs(): print([len(k8s.list("jobs", context = name)) for name in ("near", "f
 		`print(k8s.context_of(near), k8s.context_of(far))`:         "None far",
 		`run(far, name = "once"); run(far, name = "once"); jobs()`: "[0, 1]",
 		`run(k8s.get("cj/task", context = "near")); jobs()`:        "[1, 0]",
+		`run(run(far)); jobs()`:                                    "[0, 1]",
 		`run(far, context = "near")`:                               core.KindInvalid,
 		`run(far, namespace = "other")`:                            core.KindInvalid,
 		`bundle([near, far], "x")`:                                 core.KindInvalid,

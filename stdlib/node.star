@@ -59,7 +59,7 @@ def _warn_of_newcomers(node, evicted, context):
         pods = pod.list(fields = "spec.nodeName=" + name, namespace = "*", context = context)
         return [p for p in pods if p.uid not in gone and not _has_finished(p) and not _stays(p, context)]
 
-    pods, err = catch(newcomers)
+    pods, err = catch(retry, newcomers)
     if err:
         log.warn("node %s is drained, but whether a pod has come back to it is not known: %s" % (name, err.message))
     for p in pods or []:
