@@ -26,6 +26,8 @@ type ContainerInstance struct {
 	Restarts             int
 	// MaybeVirtualNode is the pod's node, if the pod tolerates the taint that keeps others off virtual nodes.
 	MaybeVirtualNode string
+	// OnWindows is whether the pod says that it runs on Windows.
+	OnWindows bool
 
 	unreported error // why it does not run, according to a status that may be behind
 }
@@ -34,6 +36,8 @@ type ContainerInstance struct {
 func InstanceOf(pod *corev1.Pod, container status.Container) ContainerInstance {
 	instance := ContainerInstance{
 		Namespace: pod.Namespace, Pod: pod.Name, Name: container.Name, PodUID: pod.UID, Restarts: container.Restarts,
+		OnWindows: pod.Spec.OS != nil && pod.Spec.OS.Name == corev1.Windows ||
+			pod.Spec.NodeSelector[corev1.LabelOSStable] == string(corev1.Windows),
 	}
 	if slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return IsVirtualNodeTaint(t.Key) }) {
 		instance.MaybeVirtualNode = pod.Spec.NodeName
