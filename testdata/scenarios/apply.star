@@ -1,7 +1,7 @@
 """What an apply removes and leaves of an object that has a history, and what a create makes of a copy."""
 
 load("@std/rollout.star", "undo")
-load("lib.star", "container", "deployment", "fails", "job")
+load("lib.star", "container", "custom", "definition", "deployment", "fails", "job")
 
 def config(name, **data):
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data}
@@ -110,3 +110,16 @@ def test_a_diff_of_any_kind_hides_the_secrets_of_the_run():
     assert.lacks(diff, "-token")
     for part in ("login <secret> (before)", "login <secret> (after)", "token: <secret>"):
         assert.contains(diff, part)
+
+def test_a_map_of_a_custom_resource_can_be_emptied():
+    def holding(**properties):
+        return {"type": "object", "properties": properties}
+
+    text = {"type": "string"}
+    schema = holding(spec = holding(version = text, sync = holding(prune = text)))
+    k8s.apply([definition("Release", schema), custom("Release", "r", spec = {"version": "1", "sync": {"prune": "all"}})])
+    for spec in ({"version": "2", "sync": {}}, {}):
+        assert.eq(k8s.to_dict(k8s.apply(custom("Release", "r", spec = spec), dry_run = True))["spec"], spec)
+        assert.eq(k8s.to_dict(k8s.apply(custom("Release", "r", spec = spec)))["spec"], spec)
+    k8s.apply(custom("Release", "r", spec = {"version": "3", "sync": {"prune": "all"}}))
+    assert.false(k8s.dig(k8s.apply(custom("Release", "r", spec = {"version": "4", "sync": None})), "spec", "sync", "prune"))

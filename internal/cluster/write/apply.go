@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -57,7 +58,7 @@ func (a *application) run(ctx context.Context, dryRun bool) ([]byte, error) {
 			if _, err := a.preview(ctx, a.handover, force); err != nil {
 				return nil, err
 			}
-			if err := a.writeHandover(ctx); err != nil {
+			if err := a.writeHandover(ctx, force); err != nil {
 				return nil, err
 			}
 		}
@@ -127,15 +128,13 @@ func (a *application) managedFields(ctx context.Context) ([]metav1.ManagedFields
 }
 
 // writeHandover stores the handover, and plans again if the object has changed since it was read.
-func (a *application) writeHandover(ctx context.Context) error {
+func (a *application) writeHandover(ctx context.Context, force bool) error {
 	for attempt := 1; a.handover != nil; attempt++ {
-		r := a.target.Request()
-		r.Method, r.PatchType, r.Query = http.MethodPatch, types.JSONPatchType, api.StrictQuery()
-		r.Body = api.Encode([]map[string]any{
-			{"op": "add", "path": "/metadata/managedFields", "value": a.handover.entries},
-			{"op": "replace", "path": "/metadata/resourceVersion", "value": a.current.ResourceVersion},
-		})
-		raw, err := send(ctx, a.client, a.target, r)
+		patch, err := a.handoverPatch(ctx, force)
+		if err != nil {
+			return err
+		}
+		raw, err := send(ctx, a.client, a.target, a.mergePatch(patch))
 		if err == nil && a.manifest.GetResourceVersion() != "" { // which was current until this write
 			var object *api.Object
 			if object, err = written(a.target.Resource, raw); err == nil {
@@ -152,6 +151,20 @@ func (a *application) writeHandover(ctx context.Context) error {
 	return nil
 }
 
+func (a *application) handoverPatch(ctx context.Context, force bool) ([]byte, error) {
+	owners := api.Encode(map[string]any{
+		"metadata": map[string]any{"managedFields": a.handover.entries, "resourceVersion": a.current.ResourceVersion},
+	})
+	if !a.handover.withContent {
+		return owners, nil
+	}
+	content, err := a.asPatch(ctx, a.handover, force)
+	if err != nil {
+		return nil, err
+	}
+	return jsonpatch.MergeMergePatches(content, owners)
+}
+
 func (a *application) request(m *manifest, dryRun bool) api.Request {
 	r := manifestRequest(a.target, m, dryRun)
 	r.Method, r.PatchType = http.MethodPatch, types.ApplyPatchType
@@ -166,15 +179,24 @@ func (a *application) send(ctx context.Context, dryRun, force bool) ([]byte, err
 	raw, err := send(ctx, a.client, a.target, r)
 	conflicts := conflictsIn(err)
 	switch {
-	case len(conflicts) == 0:
+	case refusesNull(err) && dropNulls(a.manifest.Object):
+		return a.send(ctx, dryRun, force)
+	case len(conflicts) == 0, force:
 		return raw, explainRepeat(ctx, err)
 	case slices.ContainsFunc(conflicts, a.isForeign):
 		return nil, fault.New(fault.Conflict, "%w", err).
 			WithHint("take those fields out of the manifest, or take them over with %s",
 				caller.Words{Go: "Force", Script: "force=True"}.For(ctx))
 	}
-	r.Query.Set("force", "true")
-	return send(ctx, a.client, a.target, r)
+	return a.send(ctx, dryRun, true)
+}
+
+var nullForValue = regexp.MustCompile(`must be of type \w+: "null"`)
+
+// refusesNull reports whether the schema of a custom resource has no place for a null. Any other write takes such a
+// null for no value, and so does kubectl apply.
+func refusesNull(err error) bool {
+	return fault.Is(err, fault.Invalid) && nullForValue.MatchString(err.Error())
 }
 
 func conflictsIn(err error) (conflicts []metav1.StatusCause) {

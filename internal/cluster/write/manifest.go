@@ -85,6 +85,24 @@ func dropNullTexts(value any, fields fieldtype.Lookup, path ...string) {
 	}
 }
 
+// dropNulls leaves out each field that is null, and reports whether there was one.
+func dropNulls(value any) (hadOne bool) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			hadOne = dropNulls(item) || hadOne
+		}
+	case map[string]any:
+		for key, item := range value {
+			if item == nil {
+				delete(value, key)
+			}
+			hadOne = item == nil || dropNulls(item) || hadOne
+		}
+	}
+	return hadOne
+}
+
 // moveStringData does what the server would. But the server notes who owns a key before it moves that,
 // so it could never tell that a later manifest has dropped one. What is malformed is left for it to refuse.
 func (m *manifest) moveStringData() {

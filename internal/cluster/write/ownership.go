@@ -151,6 +151,8 @@ func (o *ownership) aliasesOf(fields *fieldpath.Set) *fieldpath.Set {
 type handover struct {
 	entries []metav1.ManagedFieldsEntry
 	removed *fieldpath.Set // by the apply that follows
+	// withContent has the handover make the manifest's changes too, so that the apply only records their owner.
+	withContent bool
 }
 
 // handOver returns the handover after which the apply removes the taken fields, and whatever the applier has set
@@ -179,10 +181,24 @@ func (o *ownership) handOver(taken, released *fieldpath.Set) *handover {
 		}
 	}
 	removed := o.removedWith(applier, others)
-	if removed.Equals(o.removedWith(o.applier, o.others)) {
+	withContent := !o.manifest.isBuiltIn() && o.leavesEmpty(removed)
+	if !withContent && removed.Equals(o.removedWith(o.applier, o.others)) {
 		return nil
 	}
-	return &handover{entries: append(entries, applier.entry()), removed: removed}
+	return &handover{entries: append(entries, applier.entry()), removed: removed, withContent: withContent}
+}
+
+// leavesEmpty reports whether a map or a list is to lose all that it holds. Server-side apply makes that null, which
+// the schema of a custom resource refuses.
+func (o *ownership) leavesEmpty(removed *fieldpath.Set) bool {
+	after := unversioned(o.live)
+	for path := range removed.All() {
+		removeAt(after, path)
+	}
+	return !filter(removed, func(path fieldpath.Path) bool {
+		parent := path[:len(path)-1]
+		return isEmpty(valueAt(after, parent)) && isEmpty(valueAt(o.manifest.Object, parent))
+	}).Empty()
 }
 
 // removedWith returns what the server removes under these owners: the outermost part of each dropped field that no

@@ -104,6 +104,13 @@ func merged(live, given any, known *fieldpath.Set) any {
 	return given
 }
 
+// isEmpty reports whether a value is null, or a map or a list with nothing in it.
+func isEmpty(v any) bool {
+	fields, isMap := v.(map[string]any)
+	items, isList := v.([]any)
+	return v == nil || isMap && len(fields) == 0 || isList && len(items) == 0
+}
+
 // filter returns the paths of a set that keep accepts.
 func filter(set *fieldpath.Set, keep func(fieldpath.Path) bool) *fieldpath.Set {
 	kept := fieldpath.NewSet()

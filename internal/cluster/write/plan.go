@@ -43,8 +43,7 @@ func (a *application) plan(ctx context.Context) (*handover, error) {
 	switch {
 	case isRefusal(err): // the manifest cannot stand alone, so the server does not tell which are defaults
 		lacking = filter(suspects.Intersection(left.applied), func(path fieldpath.Path) bool {
-			fields, isMap := valueAt(o.live, path).(map[string]any)
-			return !isMap || len(fields) > 0
+			return !isEmpty(valueAt(o.live, path))
 		})
 	case err != nil:
 		return nil, err

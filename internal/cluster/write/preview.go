@@ -15,18 +15,29 @@ import (
 )
 
 // preview returns the object as the apply would leave it after the handover h, which may be nil.
-//
-// A dry run cannot hand fields over, so it keeps some that the real apply would remove. They are removed here, and the
-// dry run of a patch then checks the result and gives it its defaults. If what it keeps contradicts the manifest, as
-// two ports of one name do, the server refuses the first dry run, and the manifest is merged here too.
 func (a *application) preview(ctx context.Context, h *handover, force bool) ([]byte, error) {
+	if h == nil {
+		return a.send(ctx, true, force)
+	}
+	patch, err := a.asPatch(ctx, h, force)
+	if err != nil {
+		return nil, err
+	}
+	return a.tryPatch(ctx, patch)
+}
+
+// asPatch returns a merge patch that does to the object what the apply would after a handover.
+//
+// A dry run cannot hand fields over, so it keeps some that the real apply would remove. They are removed here. If what
+// it keeps contradicts the manifest, as two ports of one name do, the server refuses the dry run, and the manifest is
+// merged here too. By then the server has looked for conflicts.
+func (a *application) asPatch(ctx context.Context, h *handover, force bool) ([]byte, error) {
 	raw, err := a.send(ctx, true, force)
 	isContradicted := isRefusal(err) && !apierrors.IsInternalError(err) // which is for a manifest that fits no schema
-	if h == nil || err != nil && !isContradicted {
-		return raw, err
-	}
 	if isContradicted {
 		raw = a.current.JSON
+	} else if err != nil {
+		return nil, err
 	}
 	after, err := a.decode(raw)
 	if err != nil {
@@ -35,21 +46,21 @@ func (a *application) preview(ctx context.Context, h *handover, force bool) ([]b
 	for path := range h.removed.All() {
 		removeAt(after, path)
 	}
-	if isContradicted {
+	if isContradicted || h.withContent { // for which the answer has a null
 		merged(after, a.manifest.DeepCopy().Object, a.ownership.owned)
 	}
-	patch, err := jsonpatch.CreateMergePatch(api.Encode(unversioned(a.ownership.live)), api.Encode(unversioned(after)))
-	if err != nil {
-		return nil, err
-	}
-	return a.tryPatch(ctx, patch)
+	return jsonpatch.CreateMergePatch(api.Encode(unversioned(a.ownership.live)), api.Encode(unversioned(after)))
 }
 
 // tryPatch is the dry run of a merge patch.
 func (a *application) tryPatch(ctx context.Context, patch []byte) ([]byte, error) {
+	return send(ctx, a.client, a.target, asDryRun(a.mergePatch(patch)))
+}
+
+func (a *application) mergePatch(patch []byte) api.Request {
 	r := a.target.Request()
 	r.Method, r.PatchType, r.Query, r.Body = http.MethodPatch, types.MergePatchType, api.StrictQuery(), patch
-	return send(ctx, a.client, a.target, asDryRun(r))
+	return r
 }
 
 // isRefusal reports whether the server's validation or admission has refused an object.
