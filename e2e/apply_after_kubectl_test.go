@@ -110,6 +110,12 @@ func TestAManifestThatLacksFieldsOfKubectlMustSayWhatItIs(t *testing.T) {
 	i.wantApplied("stringData: {a: x}", core.WriteOptions{}, "metadata.annotations", "<nil>")
 }
 
+func TestAKeyThatKubectlHasFailedToRemoveIsStillItsOwn(t *testing.T) {
+	i := inherit(t, kubectlApply, "v1/Secret", "stringData: {a: x}")
+	i.patchAs(kubectlApply, `{"data": {"dropped": "eA=="}}`)
+	i.wantConflict("stringData: {a: x}", core.WriteOptions{}, ".data.dropped")
+}
+
 func TestAfterAnApplyOfKstarTheFieldsOfKubectlAreAWarning(t *testing.T) {
 	i := inherit(t, kubectlApply, "v1/ConfigMap", "data: {a: x}")
 	i.wantApplied("data: {a: x}", core.WriteOptions{}, "data", "map[a:x]")

@@ -29,17 +29,21 @@ func TestApplyLeavesWhatKubectlApplyMakesOfTheManifest(t *testing.T) {
 	w.runtime = runtime.New(runtime.Options{Modules: builtins.Modules(builtins.Options{Client: client})})
 	outcomes := map[string]int{}
 	for seed := range *applySeeds {
-		h := &objectHistory{
-			writer: w, client: client, log: log, random: rand.New(rand.NewPCG(seed, 0)), outcomes: outcomes,
-			kind: []string{"Deployment", "Service", "Secret"}[seed%3], name: fmt.Sprint("seed-", seed),
-		}
-		h.begin(seed / 3)
-		for range h.random.IntN(5) {
-			h.change()
-		}
-		h.checkApply(false)
-		h.checkApply(true)
-		w.Delete(h.resource(), h.name)
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			own := *w
+			own.t = t
+			h := &objectHistory{
+				writer: &own, client: client, log: log, random: rand.New(rand.NewPCG(seed, 0)), outcomes: outcomes,
+				kind: []string{"Deployment", "Service", "Secret"}[seed%3], name: fmt.Sprint("seed-", seed),
+			}
+			h.begin(seed / 3)
+			defer w.Delete(h.resource(), h.name)
+			for range h.random.IntN(5) {
+				h.change()
+			}
+			h.checkApply(false)
+			h.checkApply(true)
+		})
 	}
 	t.Log(outcomes)
 	for _, outcome := range []string{"applied", "conflict", "taken over"} {
@@ -121,7 +125,7 @@ func (h *objectHistory) note(words ...string) { h.steps = append(h.steps, string
 
 func (h *objectHistory) fail(format string, args ...any) {
 	h.t.Helper()
-	h.t.Fatalf("%s: %s\nafter\n%s", h.name, fmt.Sprintf(format, args...), strings.Join(h.steps, "\n"))
+	h.t.Fatalf("%s\nafter\n%s", fmt.Sprintf(format, args...), strings.Join(h.steps, "\n"))
 }
 
 func (h *objectHistory) byKstar(expression, x string) {

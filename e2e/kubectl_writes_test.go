@@ -244,6 +244,26 @@ func TestApplyTakesOverFromKubectl(t *testing.T) {
 	wantEqual(t, fmt.Sprint(got), "map[kept:eA==]")
 }
 
+func TestAUserWhoMayOnlyPatchLearnsWhatAManifestLacks(t *testing.T) {
+	i := inherit(t, kubectlApply, configMap, "data: {a: x, b: x}")
+	i.Create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: patcher},
+		rules: [{apiGroups: [''], resources: [configmaps], verbs: [patch]}]}`)
+	i.Create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: patcher},
+		roleRef: {kind: Role, name: patcher}, subjects: [{kind: User, name: patcher}]}`)
+	config := *i.Config
+	config.Impersonate.UserName = "patcher"
+	i.client = connect(t, i.Cluster, &config)
+	var err error
+	testkit.Eventually(t, "the role to take effect", func() bool {
+		_, err = i.client.Apply(t.Context(), i.manifest("data: {a: z}"), core.WriteOptions{})
+		return fault.KindOf(err) != core.KindForbidden
+	})
+	wantError(t, err, core.KindConflict, ".data.b")
+	i.wantApplied("data: {a: z}", core.WriteOptions{TakeOver: true}, "data", "map[a:z]")
+	_, err = i.client.Diff(t.Context(), i.manifest("data: {a: z}"), core.WriteOptions{})
+	wantError(t, err, core.KindForbidden, `verbs: ["get"]`)
+}
+
 func TestAUserWhoMayNotReadDefinitionsGetsTheirTypesFromOpenAPI(t *testing.T) {
 	w := newWriter(t)
 	group := w.Namespace + ".example.org"

@@ -57,7 +57,9 @@ func (o *ownership) leftovers() leftovers {
 		}
 		fields := o.lacking(other.fields).Difference(fieldpath.NewSet(lastAppliedPath))
 		applied := filter(fields, func(path fieldpath.Path) bool {
-			return other.applies() || valueAt(lastApplied, path) != nil
+			// A Secret's data has no defaults, and kubectl apply leaves in it a key that it drops from stringData.
+			return other.applies() || valueAt(lastApplied, path) != nil ||
+				other.Manager == kubectlApply && o.manifest.isSecret() && isField(path[0], "data")
 		})
 		l.applied, fields = l.applied.Union(applied), fields.Difference(applied)
 

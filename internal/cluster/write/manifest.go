@@ -36,6 +36,10 @@ func (m *manifest) String() string {
 
 func (m *manifest) isBuiltIn() bool { return fieldtype.BuiltIn(m.GroupVersionKind()) != nil }
 
+func (m *manifest) isSecret() bool {
+	return m.GroupVersionKind().GroupKind() == api.Secrets.GroupKind()
+}
+
 func parseManifest(raw []byte, toApply bool) (*manifest, error) {
 	if err := checkUTF8(raw); err != nil {
 		return nil, err
@@ -53,7 +57,7 @@ func parseManifest(raw []byte, toApply bool) (*manifest, error) {
 	} else if toApply {
 		dropNullTexts(m.Object, fieldtype.Unknown)
 	}
-	if m.GroupVersionKind().GroupKind() == api.Secrets.GroupKind() {
+	if m.isSecret() {
 		m.moveStringData()
 	}
 	return m, nil

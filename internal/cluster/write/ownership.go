@@ -101,7 +101,7 @@ func (o *ownership) superseded() *fieldpath.Set {
 			fields = fields.Union(other.fields)
 		}
 	}
-	if o.manifest.GroupVersionKind().GroupKind() == api.Secrets.GroupKind() {
+	if o.manifest.isSecret() {
 		fields = fields.Union(stringDataAsData(o.applier.fields))
 	}
 	if parameters := o.rollingUpdateToDrop(); parameters != nil {
