@@ -248,6 +248,7 @@ def test_can_i_knows_of_refusals():
 def test_a_batch_that_breaks_off_is_not_called_safe_to_repeat():
     sim.refuse("secrets", kind = "unavailable", after = 0.0045)
     manifests = [{"apiVersion": "v1", "kind": kind, "metadata": {"name": "a"}} for kind in ("Service", "Event", "Secret")]
+    manifests[0]["spec"] = {"ports": [{"port": 80}]}
     assert.contains(assert.fails("lost", k8s.create, manifests).message, "the 2 before it were written")
 
 def test_this_machine_is_in_reach_only_when_allowed():
