@@ -119,6 +119,7 @@ func (c *Cluster) Load(manifests []map[string]any, options LoadOptions) error {
 	c.awaitLocked(func() bool { return c.starting == 0 })
 	c.runControllers(0) // so that statuses are true from the start
 	l.storeLogs()
+	l.resumeDeletions()
 	return nil
 }
 

@@ -137,6 +137,36 @@ func (l *load) storeLogs() {
 	}
 }
 
+const (
+	// lingerDelay is how long a recorded deletion waits beyond the last moment at which the run saw the object.
+	lingerDelay = 2 * time.Second
+	// stuckAfter is how long after its deadline an object must have been seen for its deletion to count as stuck.
+	stuckAfter = time.Minute
+)
+
+// resumeDeletions has the deletions go on that a recording has caught under way. One that was stuck stays so, unless
+// the recording has what holds it. The caller holds the lock.
+func (l *load) resumeDeletions() {
+	c := l.cluster
+	for _, k := range l.order {
+		o := l.objects[k]
+		if l.header == nil || o.GetDeletionTimestamp() == nil {
+			continue
+		}
+		deadline, lastSeen := o.GetDeletionTimestamp().Time, time.Now().Add(l.header.Terminating[o.GetUID()].Duration)
+		isHeld := slices.ContainsFunc(o.GetFinalizers(), func(name string) bool { return c.isHeldBy(name, o) })
+		if lastSeen.Sub(deadline) > stuckAfter && !isHeld {
+			continue
+		}
+		began := deadline.Add(-secondsToDuration(*cmp.Or(o.GetDeletionGracePeriodSeconds(), new(int64))))
+		c.after(max(time.Until(lastSeen), time.Until(began))+lingerDelay, func() {
+			if same := c.objects[k]; same != nil && same.GetUID() == o.GetUID() {
+				c.beginDeletion(k)
+			}
+		})
+	}
+}
+
 // elapsed returns the time since the recording began, in whole seconds as the API has them.
 func (l *load) elapsed() time.Duration {
 	if l.header == nil || l.header.Time.IsZero() {

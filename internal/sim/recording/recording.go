@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // APIVersion is that of the documents.
@@ -38,6 +39,8 @@ type Header struct {
 	Kinds []Kind `json:"kinds,omitempty"`
 	// Forbidden are the requests that the server has refused.
 	Forbidden []Request `json:"forbidden,omitempty"`
+	// Terminating has, for each object that is being deleted, how long after Time the run has last seen it.
+	Terminating map[types.UID]metav1.Duration `json:"terminating,omitempty"`
 	// NotReplayed names what the run has used, and the simulator only imitates.
 	NotReplayed []string `json:"notReplayed,omitempty"`
 }
