@@ -105,8 +105,8 @@ func (r *runner) replace(ctx context.Context, original *corev1.Pod, container *c
 	return nil
 }
 
-// mergeEnv returns a container's variables with some of them changed. They keep their order, as $(NAME) can only refer to
-// an earlier one. New ones come first, so that they also stand in for those of envFrom in such a reference.
+// mergeEnv returns a container's variables with some of them changed. They keep their order, as $(NAME) can only
+// refer to an earlier one. New ones come first, so that they also stand in for those of envFrom in such a reference.
 func mergeEnv(own, changes []corev1.EnvVar) []corev1.EnvVar {
 	var added []corev1.EnvVar
 	for _, change := range changes {

@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/cluster/api"
@@ -123,6 +124,9 @@ func (r *runner) Resolve(ctx context.Context) (in lookup.ContainerInstance, err 
 	switch kind, name := r.target.Split(); {
 	case r.options.Detach && r.attaches():
 		err = fault.New(fault.Invalid, "a debug container that is not waited for cannot have input or a terminal")
+	case len(validation.IsDNS1123Label(r.name)) > 0:
+		err = fault.New(fault.Invalid, "%q cannot be the name of a container", r.name).
+			WithHint("use up to 63 lowercase letters, digits and dashes")
 	case api.Nodes.IsSpelt(kind):
 		r.pod, err = r.planOnNode(ctx, name)
 	case r.options.Copy:

@@ -51,11 +51,14 @@ func debugSecurity(pod *corev1.Pod, target corev1.Container, options Options) (*
 }
 
 // rootImage matches the usual images for debugging, all of which run as root. Of any other only the node knows.
-var rootImage = regexp.MustCompile(`^(docker\.io/)?((library/)?(busybox|alpine|debian|ubuntu)|nicolaka/netshoot)([:@]|$)`)
+var rootImage = regexp.MustCompile(
+	`^(docker\.io/)?((library/)?(busybox|alpine|debian|ubuntu)|nicolaka/netshoot)([:@]|$)`)
 
 // settleUser deals with a container that must not run as root and would. The API accepts one, and the kubelet never
 // starts it. It gets the uid of its target if that has one, and is otherwise refused.
-func settleUser(ctx context.Context, pod *corev1.Pod, target corev1.Container, container *corev1.EphemeralContainer) error {
+func settleUser(
+	ctx context.Context, pod *corev1.Pod, target corev1.Container, container *corev1.EphemeralContainer,
+) error {
 	own := cmp.Or(container.SecurityContext, &corev1.SecurityContext{})
 	shared := cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
 	ofTarget := cmp.Or(target.SecurityContext, &corev1.SecurityContext{})
