@@ -90,7 +90,7 @@ func (h host) logs(call *runtime.Call) (starlark.Value, error) {
 	case named == nil:
 		return h.selectedLogs(call, options)
 	}
-	target, c, err := h.target(call)
+	target, c, err := h.runningTarget(call)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +139,7 @@ func (h host) follow(call *runtime.Call) (starlark.Value, error) {
 	case (named == nil) == (selector == nil && fields == nil) || named == starlark.String(""):
 		err = errTargetOrSelector
 	case named != nil:
-		options.Target, c, err = h.target(call)
+		options.Target, c, err = h.runningTarget(call)
 	default:
 		options.Selection, c, err = h.selection(call)
 	}
@@ -156,7 +156,7 @@ func (h host) follow(call *runtime.Call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	logs := &followedLogs{release: release}
+	logs := &followedLogs{release: release, gaps: source.Gaps}
 	logs.lineStream = lineStream{call: call, what: what, mayIdle: true, next: receiver(source.Lines(), func() error {
 		defer release()
 		logs.timedOut.Store(source.TimedOut())
@@ -176,10 +176,24 @@ func logLineValue(line core.LogLine) starlark.Value {
 	}}
 }
 
+func logGapValue(gap core.LogGap) starlark.Value {
+	var after starlark.Value = starlark.None
+	if !gap.After.IsZero() {
+		after = startime.Time(gap.After)
+	}
+	return &data.Record{TypeName: "gap", Fields: []data.Field{
+		{Name: "namespace", Value: starlark.String(gap.Namespace), Quiet: true},
+		{Name: "pod", Value: starlark.String(gap.Pod)},
+		{Name: "container", Value: starlark.String(gap.Container)},
+		{Name: "after", Type: "time.time | None", Value: after},
+	}}
+}
+
 // followedLogs are what pod.follow returns.
 type followedLogs struct {
 	lineStream
 	release  func()
+	gaps     func() []core.LogGap
 	timedOut atomic.Bool
 }
 
@@ -188,10 +202,19 @@ func (l *followedLogs) Attr(name string) (starlark.Value, error) { return attrOf
 
 func (l *followedLogs) members() ([]data.Field, []runtime.Builtin) {
 	timedOut := func() starlark.Value { return starlark.Bool(l.timedOut.Load()) }
+	gaps := func() starlark.Value {
+		var values []starlark.Value
+		for _, gap := range l.gaps() {
+			values = append(values, logGapValue(gap))
+		}
+		return starlark.NewList(values)
+	}
 	closer := func(*runtime.Call) (starlark.Value, error) {
 		l.release()
 		return nil, nil
 	}
-	return []data.Field{{Name: "timed_out", Type: "bool", Compute: timedOut}},
-		[]runtime.Builtin{{Name: "close", Returns: "None", Fn: closer}}
+	return []data.Field{
+		{Name: "timed_out", Type: "bool", Compute: timedOut},
+		{Name: "gaps", Type: "list[log_gap]", Compute: gaps},
+	}, []runtime.Builtin{{Name: "close", Returns: "None", Fn: closer}}
 }

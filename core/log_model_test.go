@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -32,6 +33,7 @@ var logSeeds = flag.Uint64("log-seeds", 40, "how many random logs to read")
 type writtenLog struct {
 	lines   []string
 	records []string
+	begun   []time.Time // for each line
 }
 
 // randomLog stores lines as containerd does, in pieces of 16 KiB, or as CRI-O does, in a piece for each write.
@@ -71,6 +73,9 @@ func randomLog(random *rand.Rand) (log writtenLog) {
 				tag, text = "F", text+"\n"
 			}
 			tick()
+			if i == 0 {
+				log.begun = append(log.begun, clock)
+			}
 			log.records = append(log.records, fmt.Sprintf("%s stdout %s %s\n", clock.Format(time.RFC3339Nano), tag, piece))
 		}
 		log.lines = append(log.lines, text)
@@ -263,6 +268,16 @@ func TestLogsComeBackAsTheyWereWritten(t *testing.T) {
 				strings.SplitAfter(sofar, "\n"), strings.SplitAfter(strings.Join(log.lines, ""), "\n"))
 			exit()
 			wantLines(t, "Follow of the running container", <-followed, withoutEnds(log.lines))
+
+			if len(log.lines) > 0 {
+				since := LogRange{SinceTime: log.begun[random.IntN(len(log.begun))].Add(time.Duration(random.IntN(2)))}
+				first, _ := slices.BinarySearchFunc(log.begun, since.SinceTime, time.Time.Compare)
+				n.allowCuts(3)
+				text, err := client.Logs(t.Context(), talker, LogOptions{LogRange: since})
+				testkit.Must(t, err)
+				wantLines(t, fmt.Sprint("Logs since ", since.SinceTime), strings.SplitAfter(text, "\n"),
+					strings.SplitAfter(strings.Join(log.lines[first:], ""), "\n"))
+			}
 
 			for _, tail := range []int{0, 1, random.IntN(30), 1000} {
 				want := log.lines[max(len(log.lines)-tail, 0):]

@@ -86,10 +86,12 @@ type LogLine struct {
 }
 
 // A Following delivers each line of some logs once, across cuts, restarts and new pods. Those of one
-// container are in order. Where the node can no longer supply some, the client's log has a warning.
+// container are in order. Where the node can no longer supply some, the client's log has a warning, and
+// [Following.Gaps] says where.
 type Following struct{ following *logs.Following[LogLine] }
 
-// Follow follows logs until ctx ends, the Following is closed, or its one pod or Job has finished.
+// Follow follows logs until ctx ends, the Following is closed, or its one pod or Job has finished. It also ends
+// when the one container that it follows there has ended for good, while others run on.
 func (c *Client) Follow(ctx context.Context, options FollowOptions) (*Following, error) {
 	following, err := logs.Follow(ctx, c.api, logs.FollowOptions{
 		Range: logs.Range(options.LogRange), Target: lookup.Target(options.Target), Selection: options.Selection.internal(),
@@ -109,6 +111,18 @@ func (f *Following) Err() error { return public(f.following.Err) }
 
 // TimedOut reports, once Lines is closed, whether the Following ended by its Timeout.
 func (f *Following) TimedOut() bool { return f.following.TimedOut }
+
+// A LogGap is a place in a container's log where lines may be missing, as after a rotation or the pod's deletion.
+type LogGap struct {
+	Namespace, Pod, Container string
+	// After is the time of the last line before it, or zero if there was none.
+	After time.Time
+}
+
+// Gaps returns those that have been met so far. Each is there before the line that comes after it.
+func (f *Following) Gaps() []LogGap {
+	return convertAll(f.following.Gaps(), func(gap logs.Gap) LogGap { return LogGap(gap) })
+}
 
 // Close ends the Following, and waits for its goroutines. It may be called again.
 func (f *Following) Close() { f.following.Close() }

@@ -6,12 +6,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/fault"
 )
 
 // kubeletTime is the form of the timestamps that kubectl shows.
@@ -42,7 +45,7 @@ func (v *logsVerb) define(flags *pflag.FlagSet, _ *settings) {
 	flags.StringVarP(&v.options.Container, "container", "c", "", "the container's `name`")
 	flags.BoolVar(&v.allContainers, "all-containers", false, "print the logs of all of a pod's containers")
 	flags.VarP(&v.selector, "selector", "l", "print the logs of the pods that match")
-	flags.BoolVarP(&v.follow, "follow", "f", false, "go on until the pod has finished, or with -l until stopped")
+	flags.BoolVarP(&v.follow, "follow", "f", false, "go on until no more can come, or with -l until stopped")
 	flags.BoolVarP(&v.options.Previous, "previous", "p", false, "print the log of the run before the latest")
 	flags.DurationVar(&v.options.Since, "since", 0, "leave out the lines that are older than this")
 	flags.Func("since-time", "leave out the lines before this `time`", func(text string) (err error) {
@@ -93,23 +96,12 @@ func (v *logsVerb) run(ctx context.Context, in *invocation) (err error) {
 			return err
 		}
 	}
-	if v.follow && !v.writesNoMore(ctx, in.client) {
+	if v.follow && !v.options.Previous {
 		err = v.printAsWritten(ctx, in.client)
 	} else {
 		err = v.printWhole(ctx, in.client, pods)
 	}
 	return cmp.Or(v.out.Flush(), err)
-}
-
-// writesNoMore reports whether the log is that of a previous run, or of an init container that has succeeded.
-func (v *logsVerb) writesNoMore(ctx context.Context, client *core.Client) bool {
-	if v.options.Previous || v.options.Container == "" || v.selector != "" {
-		return v.options.Previous
-	}
-	pod, err := client.Status(ctx, v.target) // following it will tell of an error
-	return err == nil && slices.ContainsFunc(pod.Containers, func(c core.Container) bool {
-		return c.Name == v.options.Container && c.Kind == core.ContainerInit && c.ExitCode == 0
-	})
 }
 
 func (v *logsVerb) printWhole(ctx context.Context, client *core.Client, pods []*core.Status) error {
@@ -123,16 +115,25 @@ func (v *logsVerb) printWhole(ctx context.Context, client *core.Client, pods []*
 		}
 		pods = []*core.Status{pod}
 	}
+	var failures []error
 	for _, pod := range pods {
 		for _, container := range v.containersOf(pod) {
 			options := v.options
 			options.Container = container
-			if err := client.ScanLogs(ctx, targetOf(pod), options, v.print); err != nil {
+			err := client.ScanLogs(ctx, targetOf(pod), options, v.print)
+			if err == nil {
+				continue
+			}
+			if v.out.Flush() != nil || ctx.Err() != nil { // which would stop all others too
 				return err
 			}
+			failures = append(failures, fault.Wrap(err, "%s: %w", path.Join(pod.Object.Name, container), err))
 		}
 	}
-	return nil
+	if len(failures) == 0 {
+		return nil
+	}
+	return fault.Wrap(failures[0], "not all logs were printed whole:\n%w", errors.Join(failures...))
 }
 
 // containersOf returns the wanted ones, in the order in which they start.
@@ -169,7 +170,7 @@ func (v *logsVerb) printAsWritten(ctx context.Context, client *core.Client) erro
 		select {
 		case line, open := <-following.Lines():
 			if !open {
-				return following.Err()
+				return cmp.Or(following.Err(), errorOfGaps(following.Gaps()))
 			}
 			if err = v.print(line); flushDue == nil {
 				flushDue = time.After(10 * time.Millisecond)
@@ -179,6 +180,21 @@ func (v *logsVerb) printAsWritten(ctx context.Context, client *core.Client) erro
 		}
 	}
 	return err
+}
+
+func errorOfGaps(gaps []core.LogGap) error {
+	if len(gaps) == 0 {
+		return nil
+	}
+	var places []string
+	for _, gap := range gaps {
+		place := " from its start"
+		if !gap.After.IsZero() {
+			place = " after " + gap.After.Format(kubeletTime)
+		}
+		places = append(places, gap.Pod+"/"+gap.Container+place)
+	}
+	return fault.New(fault.Lost, "lines may be missing in the log of %s", strings.Join(places, ", and of "))
 }
 
 func (v *logsVerb) print(line core.LogLine) error {

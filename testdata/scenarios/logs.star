@@ -65,3 +65,19 @@ def test_through_restarts():
     lines = pod.follow("again", timeout = "3m")
     _ = catch(pod.exec, "again", ["touch", "/count/go"])  # the container may end before that is answered
     assert.eq([line.text for line in lines], ["run 1", "end 1", "run 2", "end 2", "run 3", "end 3"])
+
+def test_a_container_that_has_ended_for_good_beside_another():
+    spec = {"restartPolicy": "Never", "initContainers": [sh("setup", "echo set up")], "containers": [sh("task", "echo done"), container("proxy")]}
+    make_pod("batch", **spec)
+    cluster.create({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "work"}, "spec": {"template": {"spec": dict(spec, terminationGracePeriodSeconds = 0)}}})
+    for target, name, want in [("batch", "setup", "set up"), ("batch", "task", "done"), ("job/work", "task", "done")]:
+        lines = pod.follow(target, container = name, timeout = "3m")
+        assert.eq(([line.text for line in lines], lines.timed_out, lines.gaps), ([want], False, []))
+
+def test_a_status_does_not_mean_the_pod_that_has_taken_its_name():
+    old = finished("twice", "echo old")
+    k8s.delete(old)
+    finished("twice", "echo new")
+    fails("not_found", "another has taken its name", pod.logs, old)
+    fails("not_found", "another has taken its name", pod.follow, old)
+    assert.eq(pod.logs(old.name), "new\n")

@@ -129,6 +129,8 @@ func (u *catchUp) reaches(r *reading) bool {
 	switch {
 	case end.stamp.IsZero(), c.newest.After(present), r.pending.stamp.After(present):
 		return true
+	case !c.hasPlace() && end.stamp.Before(c.sinceTime):
+		return true
 	case r.lines == 0: // all of the log may be older than the range that was asked for
 		return !c.hasPlace() && !c.since.IsZero()
 	}

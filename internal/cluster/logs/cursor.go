@@ -28,9 +28,10 @@ type cursor struct {
 	source
 	previous bool // whether it is for the container's previous run
 
-	// Before the first line has been given, at most one of these says where to begin.
-	since time.Time // by this machine's clock
-	from  time.Time // by the node's; the first line from there on is not wanted
+	// Before the first line has been given, the first of these that is set says where to begin.
+	from      time.Time // by the node's clock; the first line from there on is not wanted
+	since     time.Time // by this machine's
+	sinceTime time.Time // by the node's, and a whole second
 
 	last   time.Time     // the timestamp of the last line given
 	newest time.Time     // the latest of all that were given
@@ -38,6 +39,8 @@ type cursor struct {
 
 	foundPlace   bool // a reading has had the last line given
 	mayBeNewFile bool // the next reading need not have it
+
+	starts *fileStarts // if it is a follower's
 }
 
 // errNewFile means that the log now begins after the last line that was given.
@@ -59,6 +62,8 @@ func (c *cursor) rest() url.Values {
 		query.Set("sinceTime", secondBefore(start).UTC().Format(time.RFC3339))
 	} else if !c.since.IsZero() { // the node's clock may differ from ours
 		query.Set("sinceSeconds", strconv.Itoa(max(int(math.Ceil(time.Since(c.since).Seconds()-0.5)), 1)))
+	} else if !c.sinceTime.IsZero() {
+		query.Set("sinceTime", c.sinceTime.UTC().Format(time.RFC3339))
 	}
 	return query
 }
@@ -137,8 +142,14 @@ func (r *reading) isNew(ctx context.Context, line stampedLine) (bool, error) {
 	case first && !r.resumed && !c.from.IsZero():
 		c.count(line.stamp)
 		return false, nil
+	case first && !r.resumed && r.partial:
+		return c.beginsALine(ctx, line)
 	case r.caughtUp():
-		return true, nil
+		again, err := c.isFileAgain(ctx, line)
+		if again {
+			r.toSkip = c.counts[c.last.UnixNano()]
+		}
+		return !again && err == nil, err
 	case line.stamp.Equal(c.last):
 		r.toSkip--
 		c.foundPlace = c.foundPlace || r.caughtUp()
@@ -168,6 +179,21 @@ func (r *reading) judgeUnstamped(line stampedLine) error {
 	return nil
 }
 
+// beginsALine reports whether the first line of an answer that began at some time has the node's timestamp, and is not
+// the end of a line with a program's. If so, an answer that begins in that very second has it first too.
+func (c *cursor) beginsALine(ctx context.Context, line stampedLine) (bool, error) {
+	if line.stamp.Before(c.sinceTime) {
+		return false, nil
+	}
+	query := c.wholeLog()
+	query.Set("sinceTime", line.stamp.UTC().Format(time.RFC3339))
+	first, err := c.firstPiece(ctx, query)
+	if first.mayBeCutStamp() {
+		return false, notALog(first)
+	}
+	return first.stamp.Equal(line.stamp), err
+}
+
 // hasBegunAnew reports whether the log's first line is later than all that have been given.
 func (c *cursor) hasBegunAnew(ctx context.Context) (bool, error) {
 	line, err := c.firstLine(ctx, c.wholeLog())
@@ -175,7 +201,16 @@ func (c *cursor) hasBegunAnew(ctx context.Context) (bool, error) {
 }
 
 // firstLine returns the first line of an answer that must begin with a timestamp, or the zero line if there is none.
-func (c *cursor) firstLine(ctx context.Context, query url.Values) (first stampedLine, err error) {
+func (c *cursor) firstLine(ctx context.Context, query url.Values) (stampedLine, error) {
+	first, err := c.firstPiece(ctx, query)
+	if first.stamp.IsZero() && first.text != "" {
+		return stampedLine{}, notALog(first)
+	}
+	return first, err
+}
+
+// firstPiece is firstLine for an answer that may begin with the end of a line.
+func (c *cursor) firstPiece(ctx context.Context, query url.Values) (first stampedLine, err error) {
 	for range 2 { // an answer that is cut at its start looks empty
 		var unended stampedLine
 		unended, err = c.scan(ctx, query, false, func(line stampedLine) error {
@@ -183,10 +218,7 @@ func (c *cursor) firstLine(ctx context.Context, query url.Values) (first stamped
 			return errEnough
 		})
 		first = cmp.Or(first, unended)
-		if first.stamp.IsZero() && first.text != "" {
-			return stampedLine{}, notALog(first)
-		}
-		if !first.stamp.IsZero() {
+		if first != (stampedLine{}) {
 			return first, nil
 		}
 		if err != nil {

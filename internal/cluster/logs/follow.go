@@ -9,7 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/api"
@@ -41,9 +43,13 @@ type Following[L any] struct {
 
 	stop   context.CancelCauseFunc
 	closed atomic.Bool
+	gaps   *gaps
 }
 
-// Follow follows logs until ctx ends, the Following is closed, or its one pod or Job has finished.
+// Gaps returns the places so far where lines may be missing.
+func (f *Following[L]) Gaps() []Gap { return f.gaps.all() }
+
+// Follow follows logs until ctx ends, the Following is closed, or no more is to come of its one pod or Job.
 func Follow[L any](
 	ctx context.Context, c *api.Client, options FollowOptions, convert func(Line) L,
 ) (*Following[L], error) {
@@ -72,7 +78,7 @@ func Follow[L any](
 			return fault.Interrupted(ctx, "following logs")
 		}
 	}
-	f := &Following[L]{Lines: lines, stop: g.stop}
+	f := &Following[L]{Lines: lines, stop: g.stop, gaps: &g.gaps}
 	go func() {
 		defer close(lines)
 		defer g.workers.Wait()
@@ -100,6 +106,8 @@ type group struct {
 	options   FollowOptions
 	selection api.Selection
 	job       *api.Object // if the pods are a Job's
+	uid       types.UID   // if the target is one pod, and no other of its name
+	gaps      gaps
 	deadline  time.Time
 	send      func(Line) error
 	stop      context.CancelCauseFunc
@@ -131,11 +139,14 @@ func (g *group) selectPods(ctx context.Context) (err error) {
 		}
 		return err
 	}
-	pod, err := lookup.PodByName(ctx, g.client, target)
+	pod, err := lookup.PodByUID(ctx, g.client, target)
 	if err != nil {
 		return err
 	}
 	g.selection = api.Selection{Namespace: pod.Namespace, Name: pod.Name}
+	if target.UID != "" {
+		g.uid = pod.UID
+	}
 	if g.options.Container != AllContainers {
 		_, err = lookup.Container(pod, g.options.Container)
 	}
@@ -145,10 +156,16 @@ func (g *group) selectPods(ctx context.Context) (err error) {
 func (g *group) run(ctx context.Context, pods *watch.Watch[watch.Event]) error {
 	jobEnded := make(chan error, 1)
 	var last []*corev1.Pod // of a Job that has ended, as the watch may be behind
+	awaiting, stopAwaiting := context.WithCancel(ctx)
+	defer stopAwaiting()
+	var job batchv1.Job
 	if g.job != nil {
+		if err := g.job.Decode(&job); err != nil {
+			return err
+		}
 		g.workers.Go(func() {
 			var err error
-			last, err = g.awaitJob(ctx)
+			last, err = g.awaitJob(awaiting)
 			jobEnded <- err
 		})
 	}
@@ -156,6 +173,7 @@ func (g *group) run(ctx context.Context, pods *watch.Watch[watch.Event]) error {
 	if onePod != "" && pods.Initial == 0 {
 		return fault.New(fault.NotFound, "pod %s has just been deleted", onePod)
 	}
+	work := &jobWork{spec: job.Spec, container: g.options.Container, pods: map[types.UID]*corev1.Pod{}}
 	for {
 		select {
 		case event, open := <-pods.Events:
@@ -163,9 +181,16 @@ func (g *group) run(ctx context.Context, pods *watch.Watch[watch.Event]) error {
 				g.timedOut = pods.TimedOut
 				return cmp.Or(failureOf(ctx), pods.Err)
 			}
+			if g.uid != "" && event.Pod.UID != g.uid {
+				return fault.New(fault.NotFound, "pod %s is gone, and another has taken its name", onePod)
+			}
 			g.update(ctx, event)
 			if onePod != "" && (event.Type == watch.Deleted || status.HasFinished(event.Pod)) {
 				defer g.warnIfWorkload(ctx, onePod)
+				return g.drain(ctx)
+			}
+			if g.isContainerDone(event, work) && !event.Midway {
+				stopAwaiting()
 				return g.drain(ctx)
 			}
 		case err := <-jobEnded:
@@ -178,6 +203,18 @@ func (g *group) run(ctx context.Context, pods *watch.Watch[watch.Event]) error {
 			return g.drain(ctx)
 		}
 	}
+}
+
+// isContainerDone reports whether the one container that is followed will write no more, though its pod or Job goes on.
+func (g *group) isContainerDone(event watch.Event, work *jobWork) bool {
+	switch {
+	case g.options.Container == AllContainers:
+		return false
+	case g.job != nil:
+		return work.isDone(event)
+	}
+	_, isOutlived := outlived(event.Pod, g.options.Container)
+	return isOutlived && g.selection.Name != ""
 }
 
 // awaitJob returns the Job's pods once it has ended. The following has begun, so this too rides out an outage.
@@ -225,6 +262,9 @@ func (g *group) update(ctx context.Context, event watch.Event) {
 		from := source{g.client, pod.Namespace, pod.Name, container.Name}
 		f := g.followers[from]
 		if f == nil || f.retired && f.uid != pod.UID {
+			if event.Type == watch.Deleted && (container.HasRun() || event.Resynced) { // it may have run unseen
+				g.gaps.note(ctx, from, time.Time{})
+			}
 			if event.Left() || !container.HasRun() {
 				continue
 			}

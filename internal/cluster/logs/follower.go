@@ -12,6 +12,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/fault"
 )
@@ -49,11 +50,13 @@ type follower struct {
 
 // newFollower returns one that is not running yet. The range applies only to a pod that was there at the start.
 func (g *group) newFollower(from source, container status.Container, initial bool) *follower {
-	f := &follower{cursor: &cursor{source: from}, group: g, retired: true, changed: make(chan struct{})}
+	f := &follower{group: g, retired: true, changed: make(chan struct{})}
+	f.cursor = Range{SinceTime: g.options.SinceTime}.newCursor(from)
 	f.retry = g.client.NewRetrier("the log of " + from.String())
 	if initial {
 		f.cursor, f.tail, f.restarts = g.options.newCursor(from), g.options.Tail, container.Restarts
 	}
+	f.starts = &fileStarts{}
 	return f
 }
 
@@ -99,13 +102,16 @@ func (f *follower) judge(ctx context.Context, s state, err error) error {
 	} else if f.missingSince.IsZero() {
 		f.missingSince = time.Now()
 	}
+	if s.running && err != nil && !missing { // the stream before may only have looked ended, and the container run on
+		f.drained = false
+	}
 	switch {
 	case err == nil, s.running && errors.Is(err, errSilentLog):
 		f.retry.Recovered(ctx)
 		return nil
 	case missing && !s.running:
 		if !f.drained {
-			f.warn(ctx)
+			f.noteGap(ctx)
 		}
 		var err error
 		if s.last {
@@ -140,6 +146,11 @@ func (f *follower) readOn(ctx context.Context, s state) error {
 		}
 	}
 	for newFile := s.restarts > f.restarts; ; newFile = true {
+		if newFile || !f.hasPlace() { // so that nothing has shown whose log it is
+			if err := f.checkPod(ctx); err != nil {
+				return err
+			}
+		}
 		if newFile {
 			if err := f.changeFile(ctx, s); err != nil {
 				return err
@@ -154,6 +165,15 @@ func (f *follower) readOn(ctx context.Context, s state) error {
 			return err
 		}
 	}
+}
+
+// checkPod fails if the target has a UID, and its name is now another pod's. The log API knows only names.
+func (f *follower) checkPod(ctx context.Context) error {
+	if f.group.uid == "" {
+		return nil
+	}
+	_, err := lookup.PodByUID(ctx, f.client, lookup.Target{Namespace: f.namespace, Name: f.pod, UID: f.group.uid})
+	return err
 }
 
 // giveTail gives the last lines of the log, less one that has no line end yet.
@@ -210,12 +230,16 @@ func (f *follower) stream(ctx context.Context, give func(stampedLine) error) err
 			}
 		}
 	})
+	watching.Go(func() { f.starts.lookWhileBehind(live, f.source, func() bool { return turns.Load()%2 == 1 }) })
 	answer, err := f.read(live, true, func(line stampedLine) error {
 		turns.Add(1)
 		defer turns.Add(1)
 		return give(line)
 	})
 	if live.Err() != nil && ctx.Err() == nil || errors.Is(err, errCutStamp) {
+		return nil
+	}
+	if answer.final.saysCannotFollow() { // it has sent what there is, and can be asked again
 		return nil
 	}
 	if err == nil && answer.caughtUp() {
@@ -248,7 +272,7 @@ func (f *follower) changeFile(ctx context.Context, s state) error {
 		return err
 	}
 	if !joined && (!f.drained || s.restarts != f.restarts+1) {
-		f.warn(ctx)
+		f.noteGap(ctx)
 	}
 	if joined { // the status may not have told of the restart yet
 		f.restarts++
@@ -265,16 +289,16 @@ func (f *follower) giveUnended(ctx context.Context) error {
 	return f.giver(ctx)(f.unended)
 }
 
-func (f *follower) warn(ctx context.Context) {
-	f.client.Warn(ctx, "lines of %s may be missing: the node no longer serves the part of its log that was being read",
-		f.source)
-}
+func (f *follower) noteGap(ctx context.Context) { f.group.gaps.note(ctx, f.source, f.last) }
 
 func (f *follower) giver(ctx context.Context) func(stampedLine) error {
 	return func(line stampedLine) error {
 		f.retry.Recovered(ctx)
 		f.retry.Progressed()
 		f.drained, f.unended = false, stampedLine{}
+		if before, _ := f.starts.stamps(); f.starts.pass(line) {
+			f.group.gaps.note(ctx, f.source, before)
+		}
 		return f.group.send(f.lineOf(line))
 	}
 }

@@ -31,9 +31,12 @@ func (r Range) validate() error {
 	return nil
 }
 
-// newCursor returns a cursor that begins at the range's Since.
+// newCursor returns a cursor that begins where the range does, but for its Tail.
 func (r Range) newCursor(from source) *cursor {
 	c := &cursor{source: from}
+	if !r.SinceTime.IsZero() { // the answer's first line may be only the end of one, so let that be too early
+		c.sinceTime = secondBefore(r.SinceTime)
+	}
 	if r.Since > 0 {
 		c.since = time.Now().Add(-r.Since)
 	}
@@ -72,7 +75,7 @@ func Scan(ctx context.Context, c *api.Client, target lookup.Target, options Opti
 	if err := options.validate(); err != nil {
 		return err
 	}
-	pod, err := lookup.PodByName(ctx, c, target)
+	pod, err := lookup.PodByUID(ctx, c, target)
 	if err != nil {
 		return err
 	}

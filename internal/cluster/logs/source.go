@@ -59,6 +59,11 @@ func (l stampedLine) mayBeCutStamp() bool {
 	return l.stamp.IsZero() && l.text != "" && strings.Trim(l.text, "0123456789-T:.Z+") == ""
 }
 
+// saysCannotFollow reports whether it ends in the words of a kubelet whose node has run out of inotify instances.
+func (l stampedLine) saysCannotFollow() bool {
+	return !l.isEnded() && strings.Contains(l.text, "failed to create fsnotify watcher")
+}
+
 // errDoubtful marks a reading that does not fit those before it, or is not the container's.
 var errDoubtful = errors.New("the node's answer")
 

@@ -67,7 +67,7 @@ func (t *transfer) run(ctx context.Context, stdin io.Reader, stdout io.Writer) e
 	result, err := t.client.Commands.Exec(ctx, command.Request{
 		Target: t.file.Target, Container: t.file.Container, Command: t.Argv(), Stdin: stdin,
 		Output: capture.Options{Stdout: stdout}, Verify: command.VerifyAlways,
-		ReadOnly: !writes, SamePod: writes, Purpose: t.action, Path: t.Path,
+		ReadOnly: !writes, Purpose: t.action, Path: t.Path,
 	})
 	t.result = result
 	if missing, ok := errors.AsType[command.MissingTool](err); ok {

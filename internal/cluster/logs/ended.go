@@ -1,0 +1,93 @@
+package logs
+
+import (
+	"slices"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/status"
+	"github.com/kstar-run/kstar/internal/cluster/watch"
+)
+
+// outlived returns a pod's container of that name, and whether it has ended for good while another keeps the pod from
+// finishing, as a proxy does that nothing tells to stop.
+func outlived(pod *corev1.Pod, name string) (status.Container, bool) {
+	container, err := lookup.Container(pod, name)
+	goesOn := func(other status.Container) bool { return other.Kind == status.App && !hasEndedForGood(pod, other) }
+	return container, err == nil && !status.HasFinished(pod) && hasEndedForGood(pod, container) &&
+		slices.ContainsFunc(status.Containers(pod), goesOn)
+}
+
+// hasEndedForGood reports whether a container has ended, and the kubelet will not start it again.
+func hasEndedForGood(pod *corev1.Pod, container status.Container) bool {
+	if container.State != status.Terminated || container.Kind == status.Ephemeral {
+		return container.State == status.Terminated
+	}
+	for _, spec := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		if slices.ContainsFunc(spec.RestartPolicyRules, func(rule corev1.ContainerRestartRule) bool {
+			if spec.Name != container.Name {
+				return rule.Action == corev1.ContainerRestartRuleActionRestartAllContainers
+			}
+			return matches(rule.ExitCodes, container.ExitCode)
+		}) {
+			return false
+		}
+	}
+	policy := pod.Spec.RestartPolicy
+	if own := status.SpecOf(pod, container.Name).RestartPolicy; own != nil {
+		policy = corev1.RestartPolicy(*own)
+	}
+	return policy == corev1.RestartPolicyNever ||
+		container.ExitCode == 0 && (policy == corev1.RestartPolicyOnFailure || container.Kind == status.Init)
+}
+
+func matches(codes *corev1.ContainerRestartRuleOnExitCodes, code int) bool {
+	if codes == nil {
+		return false
+	}
+	isListed := slices.ContainsFunc(codes.Values, func(value int32) bool { return int(value) == code })
+	return isListed == (codes.Operator == corev1.ContainerRestartRuleOnExitCodesOpIn)
+}
+
+// jobWork tells when one container has done all of a Job's work, although other containers keep the Job from ending.
+type jobWork struct {
+	spec      batchv1.JobSpec
+	container string
+	pods      map[types.UID]*corev1.Pod
+}
+
+// isDone takes in an event of the Job's pods. It reports whether the container has ended for good in each that is
+// left, and the Job has no reason to make another.
+func (j *jobWork) isDone(event watch.Event) bool {
+	j.pods[event.Pod.UID] = event.Pod
+	if event.Left() {
+		delete(j.pods, event.Pod.UID)
+	}
+	if _, is := outlived(event.Pod, j.container); !is && !status.HasFinished(event.Pod) {
+		return false
+	}
+	var held, succeeded, failed int32
+	for _, pod := range j.pods {
+		container, isOutlived := outlived(pod, j.container)
+		switch {
+		case pod.Status.Phase == corev1.PodSucceeded:
+			succeeded++
+		case pod.Status.Phase == corev1.PodFailed:
+			failed++
+		case !isOutlived || container.Kind != status.App || pod.DeletionTimestamp != nil:
+			return false
+		case container.ExitCode == 0:
+			held, succeeded = held+1, succeeded+1
+		default:
+			held, failed = held+1, failed+1
+		}
+	}
+	completions := int32(1)
+	if j.spec.Completions != nil {
+		completions = *j.spec.Completions
+	}
+	return held > 0 && (succeeded >= completions || j.spec.BackoffLimit != nil && failed > *j.spec.BackoffLimit)
+}

@@ -1,0 +1,41 @@
+package logs
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+)
+
+// A Gap is a place in a log where lines may be missing. Package core documents its fields.
+type Gap struct {
+	Namespace, Pod, Container string
+	After                     time.Time
+}
+
+// gaps are those that a following has met.
+type gaps struct {
+	mu  sync.Mutex
+	met []Gap
+}
+
+// note warns of a gap after the line with a timestamp, unless it is known.
+func (g *gaps) note(ctx context.Context, in source, after time.Time) {
+	gap := Gap{Namespace: in.namespace, Pod: in.pod, Container: in.container, After: after}
+	g.mu.Lock()
+	known := slices.Contains(g.met, gap)
+	if !known {
+		g.met = append(g.met, gap)
+	}
+	g.mu.Unlock()
+	if !known {
+		in.client.Warn(ctx,
+			"lines of %s may be missing: the node no longer serves the part of its log that was being read", in)
+	}
+}
+
+func (g *gaps) all() []Gap {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.Clone(g.met)
+}
