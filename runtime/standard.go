@@ -69,19 +69,7 @@ func wrappedUniverse() starlark.StringDict {
 		"int": readingText(starlark.Universe["int"]), "float": readingText(starlark.Universe["float"]),
 		"print": starlark.NewBuiltin("print", printValues),
 	}
-	for _, name := range []string{"list", "tuple", "set", "sorted", "reversed", "enumerate"} {
-		stock, _ := starlark.Universe[name].(*starlark.Builtin)
-		wrapped[name] = starlark.NewBuiltin(name, func(
-			thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,
-		) (starlark.Value, error) {
-			if len(args) > 0 {
-				if err := data.CheckLength(args[0]); err != nil {
-					return nil, err
-				}
-			}
-			return stock.CallInternal(thread, args, kwargs)
-		})
-	}
+	maps.Copy(wrapped, rangeFunctions())
 	return wrapped
 }
 
