@@ -60,6 +60,7 @@ func (r *Recorder) noteObjects(request api.Request, code int, body []byte) {
 			r.objects.first = append(r.objects.first, object)
 		}
 		r.objects.seen[key] = true
+		r.noteTerminating(object)
 		if r.objects.changedAt.IsZero() {
 			if before, isKnown := r.objects.versions[key]; isKnown && before != object.ResourceVersion {
 				r.notReplayed("what others changed between two readings")
