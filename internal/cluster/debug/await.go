@@ -176,10 +176,10 @@ func (r *runner) checkEvent(ctx context.Context, change watch.Event) error {
 		return nil //nolint:nilerr // the pod's status tells the same, later
 	}
 	if slices.Contains(startFailures, event.Reason) && strings.HasSuffix(event.InvolvedObject.FieldPath, "{"+r.name+"}") {
-		return r.cannotStart(event.Message, true)
+		return r.cannotStart(status.Redact(event.Message), true)
 	}
 	if r.ownsPod() && strings.HasPrefix(event.Reason, "Failed") && change.Type == watch.Added {
-		r.client.Warn(ctx, "pod %s: %s%s", r.pod.Name, event.Reason, termtext.Detail(event.Message))
+		r.client.Warn(ctx, "pod %s: %s%s", r.pod.Name, event.Reason, termtext.Detail(status.Redact(event.Message)))
 	}
 	return nil
 }
