@@ -57,6 +57,7 @@ func declaredTypes() []runtime.Type {
 		{Name: "usage", Sample: usageValue(core.Usage{})},
 		{Name: "container_usage", Sample: containerUsageValue(core.ContainerUsage{})},
 		{Name: "log_line", Sample: logLineValue(core.LogLine{})},
+		{Name: "log_gap", Sample: logGapValue(core.LogGap{})},
 		{Name: "output_line", Sample: outputLineValue(outputLine{})},
 		{Name: "forward", Sample: forwardValue(netip.AddrPort{}, starlark.None)},
 		{Name: "current", Sample: currentValue("", "")},
