@@ -6,22 +6,28 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
 
-// ownershipParams are the parameters of k8s.apply and k8s.diff that say whose fields a manifest may change.
-const ownershipParams = "force=False, take_over=False, manager: string = None, "
+// extentParams are the parameters of k8s.apply and k8s.diff that say whether a manifest is a whole object or a part.
+const extentParams = ", take_over=False, manager: string = None"
 
-func unpackOwnership(call *runtime.Call) (options core.WriteOptions, _ error) {
-	err := call.Unpack("force", &options.Force, "take_over", &options.TakeOver, "manager", &options.Manager)
+func unpackApplyOptions(call *runtime.Call) (options core.WriteOptions, _ error) {
+	var manager starlark.Value
+	err := call.Unpack("force", &options.Force, "take_over", &options.TakeOver,
+		"manager", &options.Manager, "manager", &manager)
+	if manager == starlark.String("") { // which core takes for none, and so might remove the rest of the object
+		return options, fault.New(fault.Invalid, "manager: the name is empty")
+	}
 	return options, err
 }
 
 func (h host) k8sApply() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "apply", Returns: "T", Refine: refineManifest,
-		Params: "manifest: manifest, *, " + ownershipParams + "dry_run=False, " + clusterParams,
+		Params: "manifest: manifest, *, force=False, dry_run=False, " + clusterParams + extentParams,
 		Doc: "Server-side apply, as the manager `kstar`. A dict or an object gives the object; a list, a `kind: " +
 			"List` or YAML text gives a list. A field that an earlier `apply`, `create` or `rollout.undo` has set, and " +
 			"that the manifest lacks, is removed. One that a controller or someone's patch has set to another value is a " +
@@ -33,7 +39,7 @@ func (h host) k8sApply() runtime.Builtin {
 			"Several manifests are written in order, after a dry run of all. If one fails even so, the error says " +
 			"how many were written. A manifest's own namespace counts, and must agree with `namespace` if that is given.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			options, err := unpackOwnership(call)
+			options, err := unpackApplyOptions(call)
 			if err != nil {
 				return nil, err
 			}
@@ -86,16 +92,16 @@ func (h host) writeManifests(call *runtime.Call, options core.WriteOptions, appl
 
 func (h host) k8sDiff() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "diff", Returns: "string", Params: "manifest: manifest, *, " + ownershipParams + clusterParams,
+		Name: "diff", Returns: "string", Params: "manifest: manifest, *, force=False, " + clusterParams + extentParams,
 		Doc: "Returns what `k8s.apply` would change, as a unified diff of YAML, or `\"\"` for nothing. It comes from the " +
-			"server's dry run, so it has the defaults, and fails where the apply would. The values of a Secret show only as " +
-			"`***`, and so does any of its annotations that may hold a copy of them.",
+			"server's dry run, so it has the defaults, and fails where the apply would. The values of a Secret show only " +
+			"as `***`, and so does any of its annotations that may hold a copy of them.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var manifests manifestsArg
 			if err := call.Unpack("manifest", &manifests); err != nil {
 				return nil, err
 			}
-			options, err := unpackOwnership(call)
+			options, err := unpackApplyOptions(call)
 			if err != nil {
 				return nil, err
 			}

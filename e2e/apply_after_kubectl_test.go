@@ -116,6 +116,15 @@ func TestAKeyThatKubectlHasFailedToRemoveIsStillItsOwn(t *testing.T) {
 	i.wantConflict("stringData: {a: x}", core.WriteOptions{}, ".data.dropped")
 }
 
+func TestAnAccountThatKubectlHasFailedToRemoveIsStillItsOwn(t *testing.T) {
+	const spec = `spec: {replicas: 0, selector: {matchLabels: {app: a}},
+		template: {metadata: {labels: {app: a}}, spec: {containers: [{name: main, image: a}]}}}`
+	i := inherit(t, kubectlApply, "apps/v1/Deployment", spec)
+	i.patchAs(kubectlApply, `{"spec": {"template": {"spec": {"serviceAccountName": "admin"}}}}`)
+	i.wantConflict(spec, core.WriteOptions{}, ".serviceAccountName")
+	i.wantApplied(spec, core.WriteOptions{TakeOver: true}, "spec.template.spec.serviceAccountName", "<nil>")
+}
+
 func TestAfterAnApplyOfKstarTheFieldsOfKubectlAreAWarning(t *testing.T) {
 	i := inherit(t, kubectlApply, "v1/ConfigMap", "data: {a: x}")
 	i.wantApplied("data: {a: x}", core.WriteOptions{}, "data", "map[a:x]")

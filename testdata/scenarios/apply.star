@@ -51,6 +51,14 @@ def test_a_service_account_that_leaves_the_manifest_leaves_the_workload():
     assert.contains(k8s.diff(plain), "-      serviceAccountName: admin")
     assert.false(k8s.apply(plain).spec.template.spec.serviceAccountName)
 
+def test_a_service_sheds_its_node_ports_as_it_gains_a_port():
+    def service(ports, **spec):
+        return {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"}, "spec": dict(spec, ports = [{"name": "p%d" % port, "port": port} for port in ports])}
+
+    for inner in ({}, {"type": "ClusterIP"}):
+        k8s.apply(service([80], type = "NodePort"))
+        assert.false(any([port.nodePort for port in k8s.apply(service([80, 81], **inner)).spec.ports]))
+
 def test_a_repeat_is_named():
     for field, items, key in [
         ("env", [{"name": "A", "value": "1"}, {"name": "A", "value": "2"}], '[name="A"]'),
@@ -75,6 +83,7 @@ def test_each_manager_has_its_own_part():
     fails("conflict", "force=True", k8s.apply, config("shared", b = "2"))
     fails("invalid", "give one of them", k8s.apply, config("shared"), manager = "a", take_over = True)
     fails("invalid", "kstar's own", k8s.diff, config("shared"), manager = "kstar")
+    fails("invalid", "the name is empty", k8s.apply, config("shared"), manager = "")
 
 def test_a_copy_can_be_created_once_its_original_is_gone():
     for manifest in (config("copied", a = "1"), deployment("copied", "copied", replicas = 0), job("copied", "true", suspend = True)):

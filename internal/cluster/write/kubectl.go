@@ -5,25 +5,29 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
 )
 
-// These managers have stated a whole object, as a manifest does.
 const (
-	kubectlApply   = "kubectl-client-side-apply"
-	kubectlCreate  = "kubectl-create"
-	kubectlReplace = "kubectl-replace"
+	kubectlApply = "kubectl-client-side-apply"
 	// kubectlItself applies for `kubectl apply --server-side`, and patches for `kubectl rollout undo`.
 	kubectlItself = "kubectl"
 	// unknownManager is the server's name for whoever made an object that has no managedFields.
 	unknownManager = "before-first-apply"
 )
 
+// kubectlCreators are the managers of the other commands that state a whole object.
+var kubectlCreators = []string{
+	"kubectl-create", "kubectl-replace", "kubectl-run", "kubectl-expose", "kubectl-autoscale",
+}
+
 var lastAppliedPath = fieldpath.MakePathOrDie("metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 
 // statesWholeObjects reports whether a manager's values are those of an earlier manifest, which a new one replaces.
 func statesWholeObjects(manager string, applies bool) bool {
-	return manager == kubectlItself && applies ||
-		slices.Contains([]string{kubectlApply, kubectlCreate, kubectlReplace, unknownManager}, manager)
+	return manager == kubectlApply || manager == kubectlItself && applies || manager == unknownManager ||
+		slices.Contains(kubectlCreators, manager)
 }
 
 // isKubectl reports whether the owner is kubectl with a manifest or a revision. A client-side apply under another
@@ -37,7 +41,7 @@ func (o owner) isKubectl() bool {
 // meant for only a part of the object.
 type leftovers struct {
 	applied  *fieldpath.Set // by kubectl apply, whoever has changed them since
-	created  *fieldpath.Set // by kubectl create or replace, and with them the server's defaults
+	created  *fieldpath.Set // by kubectl create or its like, and with them the server's defaults
 	restored *fieldpath.Set // by kubectl rollout undo, likewise
 	// unclear are those whose absence from the manifest is no sign that it has dropped them.
 	unclear *fieldpath.Set
@@ -57,9 +61,8 @@ func (o *ownership) leftovers() leftovers {
 		}
 		fields := o.lacking(other.fields).Difference(fieldpath.NewSet(lastAppliedPath))
 		applied := filter(fields, func(path fieldpath.Path) bool {
-			// A Secret's data has no defaults, and kubectl apply leaves in it a key that it drops from stringData.
 			return other.applies() || valueAt(lastApplied, path) != nil ||
-				other.Manager == kubectlApply && o.manifest.isSecret() && isField(path[0], "data")
+				other.Manager == kubectlApply && o.outlivesKubectlApply(path)
 		})
 		l.applied, fields = l.applied.Union(applied), fields.Difference(applied)
 
@@ -84,6 +87,12 @@ func (o *ownership) leftovers() leftovers {
 		return passesThrough(path, "annotations")
 	}))
 	return l
+}
+
+// outlivesKubectlApply reports whether a field is one that kubectl apply drops from its annotation and yet fails to
+// remove: a key of a Secret's stringData, or a service account. Neither is ever a default.
+func (o *ownership) outlivesKubectlApply(path fieldpath.Path) bool {
+	return o.manifest.is(api.Secrets) && isField(path[0], "data") || o.isAccountName(path)
 }
 
 // lastApplied returns the manifest that kubectl apply has kept in its annotation, or nil.

@@ -36,8 +36,8 @@ func (m *manifest) String() string {
 
 func (m *manifest) isBuiltIn() bool { return fieldtype.BuiltIn(m.GroupVersionKind()) != nil }
 
-func (m *manifest) isSecret() bool {
-	return m.GroupVersionKind().GroupKind() == api.Secrets.GroupKind()
+func (m *manifest) is(res api.Resource) bool {
+	return m.GroupVersionKind().GroupKind() == res.GroupKind()
 }
 
 func parseManifest(raw []byte, toApply bool) (*manifest, error) {
@@ -57,7 +57,7 @@ func parseManifest(raw []byte, toApply bool) (*manifest, error) {
 	} else if toApply {
 		dropNullTexts(m.Object, fieldtype.Unknown)
 	}
-	if m.isSecret() {
+	if m.is(api.Secrets) {
 		m.moveStringData()
 	}
 	return m, nil

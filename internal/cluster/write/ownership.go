@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -101,12 +100,10 @@ func (o *ownership) superseded() *fieldpath.Set {
 			fields = fields.Union(other.fields)
 		}
 	}
-	if o.manifest.isSecret() {
+	if o.manifest.is(api.Secrets) {
 		fields = fields.Union(stringDataAsData(o.applier.fields))
 	}
-	if parameters := o.rollingUpdateToDrop(); parameters != nil {
-		fields = fields.Union(fieldpath.NewSet(parameters)).Union(below(o.owned, parameters))
-	}
+	fields = fields.Union(o.forbiddenByStrategy())
 	return o.lacking(fields)
 }
 
@@ -119,31 +116,6 @@ func stringDataAsData(applied *fieldpath.Set) *fieldpath.Set {
 		}
 	}
 	return data
-}
-
-// rollingUpdateToDrop returns the path of a rolling update's parameters, if the manifest has a strategy that forbids
-// them. The server has usually filled those in, and then no manifest has ever had them.
-func (o *ownership) rollingUpdateToDrop() fieldpath.Path {
-	field := map[string]string{"Deployment": "strategy", "StatefulSet": "updateStrategy"}[o.manifest.GetKind()]
-	strategy := valueAt(o.manifest.Object, fieldpath.MakePathOrDie("spec", field, "type"))
-	if o.manifest.GroupVersionKind().Group != appsv1.GroupName ||
-		strategy != string(appsv1.RecreateDeploymentStrategyType) &&
-			strategy != string(appsv1.OnDeleteStatefulSetStrategyType) {
-		return nil
-	}
-	return fieldpath.MakePathOrDie("spec", field, "rollingUpdate")
-}
-
-// aliasesOf returns the deprecated twin of each serviceAccountName among the fields, if the manifest lacks that too.
-// The server copies each to the other, so neither can be removed alone.
-func (o *ownership) aliasesOf(fields *fieldpath.Set) *fieldpath.Set {
-	aliases := fieldpath.NewSet()
-	for path := range fields.All() {
-		if last := len(path) - 1; isField(path[last], "serviceAccountName") && o.manifest.isBuiltIn() {
-			aliases.Insert(append(path[:last].Copy(), fieldpath.FieldNameElement("serviceAccount")))
-		}
-	}
-	return o.lacking(aliases)
 }
 
 // A handover is a change of managedFields that prepares an apply. The server removes a field that a manifest lacks
@@ -160,7 +132,7 @@ type handover struct {
 // It is nil if the apply needs none.
 func (o *ownership) handOver(taken, released *fieldpath.Set) *handover {
 	dropped := o.lacking(o.applier.fields)
-	taken = taken.Union(o.aliasesOf(taken.Union(dropped)))
+	taken = taken.Union(o.goingWith(taken.Union(dropped)))
 	applier, others := o.applier, slices.Clone(o.others)
 	applier.fields = applier.fields.Union(taken)
 	var entries []metav1.ManagedFieldsEntry
