@@ -29,7 +29,7 @@ func wantReplay(t *testing.T, c *testkit.Cluster, status int, args ...string) (r
 		return whatMayDiffer.ReplaceAllString(stdout.String()+stderr.String(), "")
 	}
 	output = run("--record=" + recording)
-	wantEqual(t, run("--sim="+recording), output)
+	wantEqual(t, run("--sim="+recording, "--allow-local"), output)
 	return recording, output
 }
 

@@ -198,6 +198,9 @@ func stoppedBy(ctx context.Context, detail error) error {
 	if limit := context.Cause(ctx); fault.KindOf(limit) == fault.Limit {
 		return limit
 	}
+	if inner, ok := errors.AsType[*stopped](detail); ok { // from a function that the call had called
+		detail = inner.detail
+	}
 	if errors.Is(detail, ctx.Err()) && errors.Unwrap(detail) == nil {
 		detail = nil // it has nothing to add
 	}
