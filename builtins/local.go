@@ -17,8 +17,9 @@ func (h host) localModule() runtime.Module {
 			{
 				Name: "exec", Returns: "result", Params: localParams, Fn: h.waitFor(h.localCommand),
 				Doc: "As `pod.exec`, with kstar's own environment under `env`, and its own PATH for a list's program. " +
-					"A timeout or a signal sends the program SIGTERM, and kills it 2 s later; what it has started may " +
-					"run on. If such a child holds its output for 2 s after its end, that is `lost`.",
+					"A timeout or a signal sends SIGTERM to the program and all that it has started, and kills them 2 s later. " +
+					"A process whose parent has exited, as a daemon's has, runs on, unless Linux shows that it writes to the " +
+					"program's output. If a child holds that output for 2 s after the program's own end, that is `lost`.",
 			},
 			{
 				Name: "stream", Returns: "stream", Params: localParams, Fn: h.streamOf(h.localCommand),

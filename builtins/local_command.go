@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -22,8 +23,10 @@ import (
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/files"
 	"github.com/kstar-run/kstar/internal/lifeline"
+	"github.com/kstar-run/kstar/internal/proctree"
 	"github.com/kstar-run/kstar/internal/runstate"
 	"github.com/kstar-run/kstar/internal/secret"
+	"github.com/kstar-run/kstar/internal/termtext"
 )
 
 type localCommand struct {
@@ -32,7 +35,14 @@ type localCommand struct {
 	dir    string
 	logger *slog.Logger
 	result *core.Result // nil unless it has started
+
+	outputs  []*copier
+	wasEnded bool  // some of its processes were running when its context ended
+	notEnded error // why some of those may still be
 }
+
+// localGrace is how long a program has between SIGTERM and SIGKILL, and how long its children may hold its output.
+const localGrace = 2 * time.Second
 
 // run runs cmd to its end. A failure of the input takes the place of the program's own.
 func (r *localCommand) run(ctx context.Context, cmd *exec.Cmd, to commandIO) (err error) {
@@ -60,7 +70,26 @@ func (r *localCommand) run(ctx context.Context, cmd *exec.Cmd, to commandIO) (er
 	if to.onStart != nil {
 		to.onStart()
 	}
-	return cmd.Wait()
+	ended := make(chan struct{})
+	callOff := context.AfterFunc(ctx, func() {
+		defer close(ended)
+		r.wasEnded, r.notEnded = r.treeOf(cmd).End(localGrace)
+	})
+	err = cmd.Wait()
+	if !callOff() {
+		<-ended
+	}
+	return err
+}
+
+func (r *localCommand) treeOf(cmd *exec.Cmd) proctree.Tree {
+	tree := proctree.Tree{PID: cmd.Process.Pid}
+	for _, output := range r.outputs {
+		if pipe := output.pipe.Load(); pipe != nil {
+			tree.Outputs = append(tree.Outputs, *pipe)
+		}
+	}
+	return tree
 }
 
 func (r *localCommand) variables() (pairs []string) {
@@ -98,6 +127,9 @@ func (r *localCommand) simulate(
 
 // stopped returns the error for a program that has been ended, as the call's context or its own has.
 func (r *localCommand) stopped(parent, own context.Context) error {
+	if r.notEnded != nil {
+		return fault.Interrupted(own, "waiting for %q, which may still be running: %v", r.argv[0], r.notEnded)
+	}
 	if errors.Is(parent.Err(), context.DeadlineExceeded) {
 		return fault.New(fault.Timeout, "timed out waiting for %q, which has been ended", r.argv[0])
 	}
@@ -109,8 +141,8 @@ func (r *localCommand) exited(ctx context.Context, code int, stderr *capture.Str
 		return nil
 	}
 	said := strings.TrimSpace(secret.From(ctx).HideInCommand(stderr.End()))
-	return r.exitError(fault.New(fault.Exit, "%q exited with code %d: %.300q",
-		r.argv[0], code, said[strings.LastIndexByte(said, '\n')+1:]))
+	return r.exitError(fault.New(fault.Exit, "%q exited with code %d: %q",
+		r.argv[0], code, termtext.Excerpt(said[strings.LastIndexByte(said, '\n')+1:], 300)))
 }
 
 func (r *localCommand) execute(parent context.Context, to commandIO) error {
@@ -125,13 +157,13 @@ func (r *localCommand) execute(parent context.Context, to commandIO) error {
 	ctx, stop := context.WithCancelCause(parent)
 	defer stop(nil)
 	cmd := exec.CommandContext(ctx, r.argv[0], r.argv[1:]...) //nolint:gosec // the host has granted it
-	cmd.Dir, cmd.WaitDelay = r.dir, 2*time.Second
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.Dir, cmd.WaitDelay = r.dir, localGrace
+	cmd.Cancel = func() error { return nil } // run ends it, together with its children
 	cmd.Env = append(cmd.Environ(), r.variables()...)
 	stdout, stderr := capture.Options(to.WaitOptions).Streams()
 	var writing sync.Mutex
-	outputs := []*copier{{to: stdout, writing: &writing, stop: stop}, {to: stderr, writing: &writing, stop: stop}}
-	cmd.Stdout, cmd.Stderr = outputs[0], outputs[1]
+	r.outputs = []*copier{{to: stdout, writing: &writing, stop: stop}, {to: stderr, writing: &writing, stop: stop}}
+	cmd.Stdout, cmd.Stderr = r.outputs[0], r.outputs[1]
 
 	began := time.Now()
 	err := r.run(ctx, cmd, to)
@@ -140,11 +172,11 @@ func (r *localCommand) execute(parent context.Context, to commandIO) error {
 	}
 	_, exited := errors.AsType[*exec.ExitError](err)
 	switch {
-	case ctx.Err() != nil && (err != nil || parent.Err() == nil):
+	case ctx.Err() != nil && (err != nil || r.wasEnded || parent.Err() == nil):
 		return r.stopped(parent, ctx)
 	case cmd.ProcessState == nil:
 		return r.notStarted(err)
-	case !outputs[0].whole || !outputs[1].whole: // which Run does not report beside a code
+	case !r.outputs[0].whole || !r.outputs[1].whole: // which Run does not report beside a code
 		return fault.New(fault.Lost,
 			"the output of %q may not be whole: it has ended, and something still holds that open", r.argv[0])
 	case err != nil && !exited:
@@ -186,6 +218,7 @@ type copier struct {
 	writing *sync.Mutex // shared with the other output
 	stop    context.CancelCauseFunc
 	whole   bool
+	pipe    atomic.Pointer[fs.FileInfo] // set when the reading begins
 }
 
 // Write ends the program if its output cannot be taken.
@@ -203,6 +236,11 @@ func (c *copier) Write(p []byte) (int, error) {
 }
 
 func (c *copier) ReadFrom(r io.Reader) (int64, error) {
+	if file, ok := r.(fs.File); ok {
+		if info, err := file.Stat(); err == nil {
+			c.pipe.Store(&info)
+		}
+	}
 	n, err := io.Copy(struct{ io.Writer }{c}, r)
 	c.whole = err == nil
 	return n, err
