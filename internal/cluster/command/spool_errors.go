@@ -34,7 +34,7 @@ func (p *Process) inquire(ctx context.Context) containerOutcome {
 		return containerOutcome{text: "the pod was replaced by another of its name", unreachable: true}
 	}
 	container, _ := lookup.Container(pod, p.container.Name) // a pod never loses one
-	if stopped := lookup.RequireRunning(pod, container); stopped != nil {
+	if _, stopped := lookup.RunningContainer(pod, container.Name); stopped != nil {
 		text := "its container has stopped" + termtext.Detail(container.Reason)
 		return containerOutcome{text: text, unreachable: true, mayReturn: fault.Is(stopped, fault.Unavailable)}
 	}

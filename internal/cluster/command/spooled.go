@@ -13,6 +13,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/runstate"
 )
 
 // Start starts a command as a [Process], or joins the one that has that id if it is the same command.
@@ -88,7 +89,8 @@ func (s *starting) failure(ctx context.Context, err error) error {
 }
 
 // resumable launches the command in a spool, collects its output and removes the spool, all on one
-// connection unless that breaks. If its context ends, it kills the command.
+// connection unless that breaks. If its context ends, it kills the command, except that of a deferred call
+// whose grace is over.
 type resumable struct{ starting }
 
 func (e *execution) newResumable() *resumable {
@@ -110,6 +112,9 @@ func (r *resumable) Run(ctx context.Context) error {
 	switch {
 	case err == nil, errors.Is(err, errEnded): // a volume outlives its container
 		conn.cleanUp(ctx, conn.discard)
+	case errors.Is(context.Cause(ctx), runstate.ErrGraceOver): // half a rollback is worse than one that no one watches
+		return fault.Interrupted(ctx, "waiting for %s, which has been left running", r).
+			WithHint("%s finds it again", r.process.wayBack(ctx))
 	case ctx.Err() != nil:
 		killed := false
 		conn.cleanUp(ctx, func(ctx context.Context) error {
