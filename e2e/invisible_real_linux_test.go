@@ -15,7 +15,7 @@ import (
 	"github.com/kstar-run/kstar/internal/testkit"
 )
 
-func TestStackKeepsTheWrapperInvisible(t *testing.T) {
+func TestTheWrapperIsInvisible(t *testing.T) {
 	checkInvisibility(t, func(t *testing.T, env []string) shellContainer {
 		var declared []corev1.EnvVar
 		for _, pair := range env {

@@ -15,9 +15,10 @@ import (
 
 // A claim is the status with which the server has ended an exec.
 type claim struct {
-	code    int // status.UnknownCode if it gives none
-	message string
-	relayed bool // it shows that the container runtime did not write it
+	code      int // status.UnknownCode if it gives none
+	message   string
+	relayed   bool // it shows that the container runtime did not write it
+	onWindows bool
 }
 
 func (c claim) String() string {
@@ -50,12 +51,25 @@ const (
 	exitNotFound      = 127
 )
 
+// lacksShell reports whether one of kstar's scripts, which has written preamble and no mark, found no sh to run in.
+// Windows has many words for that, in many languages. But a status of the runtime's own follows all output.
+func (c claim) lacksShell(preamble string) bool {
+	return c.notExecutable("sh", preamble) != 0 || c.failedToCreateProcess() || c.onWindows && c.code != 0 && !c.relayed
+}
+
+// failedToCreateProcess looks for the name by which hcsshim, the runtime of Windows, calls that step.
+func (c claim) failedToCreateProcess() bool {
+	return c.code == status.UnknownCode && strings.Contains(c.message, "::System::CreateProcess")
+}
+
 // notExecutable returns a shell's code if the runtime says that it could not execute program, and otherwise 0.
 // containerd says so in the status. CRI-O passes on the OCI runtime's own exit code and stderr.
 func (c claim) notExecutable(program, stderr string) int {
 	switch {
 	case c.code == status.UnknownCode && strings.Contains(c.message, "OCI runtime exec failed"):
 		return codeFor(c.message, program)
+	case c.failedToCreateProcess() && strings.Contains(c.message, "The system cannot find the"):
+		return exitNotFound
 	case c.code != 1 && c.code != 128 && c.code != 255: // as crun, gVisor and runc fail
 		return 0
 	}

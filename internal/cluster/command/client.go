@@ -179,5 +179,7 @@ func (c *Client) exec(
 	if end.Kind != "" && !conn.Translated {
 		c.relayed.Set(new(true))
 	}
-	return claim{code: exitCodeIn(end), message: end.Message, relayed: conn.Translated || end.Kind != ""}, true, nil
+	return claim{
+		code: exitCodeIn(end), message: end.Message, relayed: conn.Translated || end.Kind != "", onWindows: in.OnWindows,
+	}, true, nil
 }

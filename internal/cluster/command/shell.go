@@ -122,7 +122,7 @@ func (sh *shell) whyNoGreeting(ctx context.Context) error {
 		return sh.err
 	case sh.err != nil:
 		return fault.New(fault.Unavailable, "cannot open a session in %s: %w", sh.container, sh.err)
-	case sh.claim.notExecutable("sh", report.Preamble) != 0:
+	case sh.claim.lacksShell(report.Preamble):
 		return MissingTool("sh")
 	}
 	return fault.New(fault.Unavailable, "the shell in %s ended at once, and the server says %s%s",

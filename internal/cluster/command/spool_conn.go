@@ -139,7 +139,7 @@ func (c *spoolConn) notGreeted(err error) (scripts.Reply, error) {
 	}
 	c.unanswered++
 	alwaysSilent := exec.claim.code == 0 && c.unanswered == enough && !c.spool.Launched
-	if alwaysSilent || exec.claim.notExecutable("sh", exec.Preamble()) != 0 {
+	if alwaysSilent || exec.claim.lacksShell(exec.Preamble()) {
 		return "lacks sh", nil
 	}
 	return "", err

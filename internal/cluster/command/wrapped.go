@@ -134,7 +134,7 @@ func (e *execution) judge(ctx context.Context, report scripts.Report, claim clai
 			claim.code-128)
 	case report.Started:
 		return e.lost("its output ended before its exit code, although the server says %s", claim)
-	case claim.notExecutable("sh", report.Preamble) != 0:
+	case claim.lacksShell(report.Preamble):
 		e.MayHaveRun = false
 		return MissingTool("sh")
 	}
