@@ -28,6 +28,8 @@ def test_no_call_reaches_a_successor():
             lambda: pod.read(target, "/tmp/f"),
             lambda: pod.download(target, "/tmp/f", cluster.folder + "/f"),
             lambda: pod.forward(target, 80),
+            lambda: pod.logs(target),
+            lambda: list(pod.follow(target, timeout = "1m")),
             lambda: pod.debug(target, touch, image = cluster.image),
         ]:
             assert.contains(fails("not_found", "another has taken its name", call).hint, "p.name")

@@ -58,8 +58,6 @@ type Request struct {
 	// Purpose and Path take the command line's place in the audit log and in messages, if the
 	// command is one of kstar's own scripts. A purpose is a noun, such as "download".
 	Purpose, Path string
-	// SamePod has no effect.
-	SamePod bool
 	// Found, if set, is taken for the running container, so that no right to read pods is needed.
 	Found *lookup.ContainerInstance
 	// Carrier, if set, makes the request in kstar's place. It counts as a relay.

@@ -113,8 +113,9 @@ func (r *resumable) Run(ctx context.Context) error {
 	case err == nil, errors.Is(err, errEnded): // a volume outlives its container
 		conn.cleanUp(ctx, conn.discard)
 	case errors.Is(context.Cause(ctx), runstate.ErrGraceOver): // half a rollback is worse than one that no one watches
-		return fault.Interrupted(ctx, "waiting for %s, which has been left running", r).
-			WithHint("%s finds it again", r.process.wayBack(ctx))
+		// The way back is no hint, as this is rarely the first error of a run, and only that one's hint is shown.
+		return fault.Interrupted(ctx, "waiting for %s, which has been left running: %s finds it again",
+			r, r.process.wayBack(ctx))
 	case ctx.Err() != nil:
 		killed := false
 		conn.cleanUp(ctx, func(ctx context.Context) error {

@@ -41,12 +41,12 @@ program() {
 
 # A stream has ended when every process has closed it, background children too. Only a reader can
 # tell. It also keeps the real stream open: containerd cuts stdin as soon as either one closes.
-# Its code is 138, that of SIGUSR1, after a hang-up.
+# Its code is 138, that of SIGUSR1, after hang_up, and 141 if the runtime has closed the real stream.
 forward() {
 	(exec cat 9<&8) && mark end
-	[ $? = 138 ] || return 0
-	[ "$kstar_hangup" = close ] || head -c 1048576 >/dev/null
-	return 138
+	kstar_code=$?
+	case $kstar_hangup$kstar_code in drain138 | drain141) head -c 1048576 >/dev/null ;; esac
+	return $kstar_code
 }
 
 # Input that arrives after this script has exited can reset the connection and destroy the marks.
