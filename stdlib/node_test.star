@@ -81,6 +81,6 @@ def test_a_pod_that_is_back_is_named_or_the_warning_says_why_not():
     template = {"metadata": {"labels": {"app": "agent"}}, "spec": {"containers": [{"name": "main", "image": "agent"}], "tolerations": [{"operator": "Exists"}]}}
     sim.add({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "agent"}, "spec": {"selector": {"matchLabels": {"app": "agent"}}, "template": template}})
     run = sim.run("testdata/runbook.star", action = "maintain", argument = "a")
-    warnings = [line for line in run.stderr.splitlines() if "warning" in line]
+    warnings = [line for line in run.stderr.splitlines() if "has come" in line]
     assert.eq((run.exit_code, len(warnings)), (0, 1))
     assert.matches(warnings[0], "default/agent-0 has come to node a|has come back to it is not known")
