@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,12 +20,12 @@ var whatMayDiffer = regexp.MustCompile(`(?m)^\S+ (info|warning): .*\n|\b(\d+(\.\
 func wantReplay(t *testing.T, c *testkit.Cluster, status int, args ...string) (recording, output string) {
 	t.Helper()
 	recording = filepath.Join(t.TempDir(), "run.yaml")
-	run := func(flag string) string {
-		cmd := command(t, c, c.Config, "kstar", append([]string{"run", flag, "--debug-image", c.Image}, args...)...)
+	run := func(flags ...string) string {
+		cmd := command(t, c, c.Config, "kstar", slices.Concat([]string{"run", "--debug-image", c.Image}, flags, args)...)
 		var stdout, stderr strings.Builder
 		cmd.Stdout, cmd.Stderr = &stdout, &stderr
 		if got := exitStatus(cmd.Run()); got != status {
-			t.Fatalf("%s %q: got the status %d, want %d\n%s%s", flag, args, got, status, &stdout, &stderr)
+			t.Fatalf("%s %q: got the status %d, want %d\n%s%s", flags, args, got, status, &stdout, &stderr)
 		}
 		return whatMayDiffer.ReplaceAllString(stdout.String()+stderr.String(), "")
 	}
