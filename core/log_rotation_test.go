@@ -106,6 +106,26 @@ func TestAPodThatIsDeletedWhileItsNodeIsAwayLeavesAGap(t *testing.T) {
 	}
 }
 
+func TestALogThatIsRemovedAfterItsEndLeavesNoGap(t *testing.T) {
+	t.Parallel()
+	var requests atomic.Int32
+	client, c := withKubelet(t, func(w http.ResponseWriter, _ *http.Request) {
+		if requests.Add(1) == 1 {
+			io.WriteString(w, logFile(1))
+		} else {
+			io.WriteString(w, `failed to try resolving symlinks in path "0.log": lstat 0.log: no such file or directory`)
+		}
+	})
+	following := followTalker(t, client)
+	wantLines(t, "Follow", nextTexts(following, 1), []string{"1"})
+	testkit.Eventually(t, "the log to have been missed", func() bool { return requests.Load() > 2 })
+	c.Delete("v1/Pod", "talker")
+	wantLines(t, "Follow", textsOf(t, following), nil)
+	if gaps := following.Gaps(); len(gaps) != 0 {
+		t.Errorf("got the gaps %v", gaps)
+	}
+}
+
 func TestANodeThatCannotWatchFilesIsAskedAgain(t *testing.T) {
 	t.Parallel()
 	const words = "failed to create fsnotify watcher: too many open files"

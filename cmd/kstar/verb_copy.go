@@ -76,8 +76,8 @@ func (v *copyVerb) run(ctx context.Context, in *invocation) error {
 			if err != nil {
 				return err
 			}
-			if isFolder {
-				v.remote.Path = strings.TrimSuffix(v.remote.Path, "/") + "/" + filepath.Base(v.local)
+			if name := filepath.Base(v.local); isFolder && name != ".." { // which would lead out of the folder
+				v.remote.Path = strings.TrimSuffix(v.remote.Path, "/") + "/" + name
 			}
 		}
 		return in.client.UploadWith(ctx, v.local, v.remote, v.options)

@@ -96,7 +96,7 @@ func (f *follower) run(ctx context.Context) {
 
 // judge returns what the retrier is to make of the end of a reading.
 func (f *follower) judge(ctx context.Context, s state, err error) error {
-	missing := fault.Is(err, fault.NotFound, fault.Invalid) || isRemoved(err)
+	missing := fault.Is(err, fault.NotFound, fault.Invalid) || isRemoved(err) || lacksFile(err)
 	if !missing {
 		f.missingSince = time.Time{}
 	} else if f.missingSince.IsZero() {
@@ -241,6 +241,11 @@ func (f *follower) stream(ctx context.Context, give func(stampedLine) error) err
 	}
 	if answer.final.saysCannotFollow() { // it has sent what there is, and can be asked again
 		return nil
+	}
+	if err != nil && answer.final.stamp.IsZero() {
+		if words := notALog(answer.final); isRemoved(words) || lacksFile(words) { // and so it is no answer that was cut
+			return words
+		}
 	}
 	if err == nil && answer.caughtUp() {
 		f.unended = answer.pending

@@ -133,3 +133,8 @@ func isRemoved(err error) bool {
 	return err != nil && (strings.Contains(err.Error(), "unable to retrieve container logs") ||
 		strings.Contains(err.Error(), "previous terminated container"))
 }
+
+// lacksFile reports whether the kubelet has not found a log's file, which it removes once a deleted pod has ended.
+func lacksFile(err error) bool {
+	return errors.Is(err, errDoubtful) && strings.Contains(err.Error(), "no such file or directory")
+}

@@ -138,7 +138,7 @@ func (t *transfer) refused(ctx context.Context) error {
 		return t.aboutEntry(ctx, failure.WithKind(fault.Invalid).WithHint("download such a file by itself"))
 	case code == scripts.TransferWrongType:
 		return failure.WithKind(fault.Invalid)
-	case code == scripts.TransferUnreachable && t.Sends() && says(stderr, "No such file", "no such file", "Not a directory"):
+	case code == scripts.TransferUnreachable && t.Sends() && says(stderr, "such file", "Not a directory"):
 		return fault.New(fault.NotFound, "%s/%s %w %q", t.result.Pod, t.result.Container, errNoFile, t.Path)
 	case reason == "":
 		return fault.New(fault.Failed, "%s ended with code %d", t.what, code)

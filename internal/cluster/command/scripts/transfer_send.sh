@@ -76,7 +76,7 @@ in_batches() {
 
 queue() {
 	batch=$batch$newline$entry
-	[ ${#batch} -lt 16000 ] || flush
+	[ ${#batch} -lt 4000 ] || flush
 }
 
 flush() {
