@@ -15,6 +15,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/core"
@@ -242,6 +243,17 @@ func TestApplyTakesOverFromKubectl(t *testing.T) {
 	testkit.Must(t, w.kstar("k8s.apply(x)", secret("kept: x")))
 	got, _ = w.stored("v1/Secret", "moved", "data")
 	wantEqual(t, fmt.Sprint(got), "map[kept:eA==]")
+	w.Delete("v1/Secret", "moved")
+	testkit.Must(t, w.kubectl(secret("old: x, kept: x"), "apply", "--server-side", "-f", "-"))
+	wantError(t, w.kstar("k8s.apply(x)", secret("kept: x")), core.KindConflict, ".data.old")
+}
+
+func TestAPortOfKubectlThatCannotStayIsAConflictAfterAnApplyToo(t *testing.T) {
+	i := inherit(t, kubectlApply, "v1/Service", "spec: {ports: [{name: web, port: 80}]}")
+	_, err := i.Resource(i.kind).Patch(t.Context(), "old", types.ApplyPatchType, i.manifest("spec: {selector: {a: b}}")[0],
+		metav1.PatchOptions{FieldManager: "kstar"})
+	testkit.Must(t, err)
+	i.wantConflict("spec: {ports: [{name: web, port: 8080}]}", core.WriteOptions{}, "TakeOver")
 }
 
 func TestAUserWhoMayOnlyPatchLearnsWhatAManifestLacks(t *testing.T) {
@@ -275,8 +287,8 @@ func TestAUserWhoMayNotReadDefinitionsGetsTheirTypesFromOpenAPI(t *testing.T) {
 	config.Impersonate.UserName = "nobody"
 	client := connect(t, w.Cluster, &config)
 	testkit.Eventually(t, "the OpenAPI document", func() bool {
-		types, err := client.FieldTypes(t.Context(), "dials."+group)
-		return err == nil && types("spec", "mode") == "string" && types("metadata", "labels", "a") == "string" &&
-			types("spec", "other") == ""
+		typeOf, err := client.FieldTypes(t.Context(), "dials."+group)
+		return err == nil && typeOf("spec", "mode") == "string" && typeOf("metadata", "labels", "a") == "string" &&
+			typeOf("spec", "other") == ""
 	})
 }

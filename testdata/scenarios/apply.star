@@ -56,8 +56,9 @@ def test_a_service_sheds_its_node_ports_as_it_gains_a_port():
         return {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"}, "spec": dict(spec, ports = [{"name": "p%d" % port, "port": port} for port in ports])}
 
     for inner in ({}, {"type": "ClusterIP"}):
-        k8s.apply(service([80], type = "NodePort"))
+        k8s.create(service([80], type = "NodePort"))
         assert.false(any([port.nodePort for port in k8s.apply(service([80, 81], **inner)).spec.ports]))
+        k8s.delete("svc/web")
 
 def test_a_repeat_is_named():
     for field, items, key in [

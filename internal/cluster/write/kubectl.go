@@ -59,7 +59,7 @@ func (o *ownership) leftovers() leftovers {
 		if other.Subresource != "" || other.applies() && !other.isKubectl() {
 			continue
 		}
-		fields := o.lacking(other.fields).Difference(fieldpath.NewSet(lastAppliedPath))
+		fields := o.lacking(o.fieldsOf(other)).Difference(fieldpath.NewSet(lastAppliedPath))
 		applied := filter(fields, func(path fieldpath.Path) bool {
 			return other.applies() || valueAt(lastApplied, path) != nil ||
 				other.Manager == kubectlApply && o.outlivesKubectlApply(path)

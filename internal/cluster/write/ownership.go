@@ -64,7 +64,7 @@ func newOwnership(
 	})}
 	for _, entry := range entries {
 		next := newOwner(entry)
-		o.owned = o.owned.Union(next.fields)
+		o.owned = o.owned.Union(o.fieldsOf(next))
 		if next.Manager == manager && next.applies() && next.Subresource == "" {
 			o.applier = next
 		} else {
@@ -100,22 +100,21 @@ func (o *ownership) superseded() *fieldpath.Set {
 			fields = fields.Union(other.fields)
 		}
 	}
-	if o.manifest.is(api.Secrets) {
-		fields = fields.Union(stringDataAsData(o.applier.fields))
-	}
+	fields = fields.Union(o.fieldsOf(o.applier).Difference(o.applier.fields))
 	fields = fields.Union(o.forbiddenByStrategy())
 	return o.lacking(fields)
 }
 
-// stringDataAsData returns the keys of a Secret's data for which the applied keys of its stringData stand.
-func stringDataAsData(applied *fieldpath.Set) *fieldpath.Set {
+// fieldsOf returns an owner's fields, and the keys of a Secret's data for which those of its stringData stand.
+// The server notes the owner of an applied key before it moves that.
+func (o *ownership) fieldsOf(owner owner) *fieldpath.Set {
 	data := fieldpath.NewSet()
-	for path := range applied.All() {
-		if isField(path[0], "stringData") {
+	for path := range owner.fields.All() {
+		if isField(path[0], "stringData") && o.manifest.is(api.Secrets) {
 			data.Insert(append(fieldpath.MakePathOrDie("data"), path[1:]...))
 		}
 	}
-	return data
+	return owner.fields.Union(data)
 }
 
 // A handover is a change of managedFields that prepares an apply. The server removes a field that a manifest lacks

@@ -71,37 +71,45 @@ func removeAt(from any, path fieldpath.Path) any {
 // merged returns given merged into live, as server-side apply would. known are the paths that have owners. They tell
 // which lists have keys, and which maps are replaced as a whole. It changes the maps of live in place.
 func merged(live, given any, known *fieldpath.Set) any {
-	mergedAt := func(step fieldpath.PathElement, live, given any) any {
-		inner := known.WithPrefix(step)
-		if inner.Empty() && known.Members.Has(step) {
-			return given
-		}
-		return merged(live, given, inner)
-	}
 	switch given := given.(type) {
 	case map[string]any:
 		if fields, isMap := live.(map[string]any); isMap {
 			for name, field := range given {
-				fields[name] = mergedAt(fieldpath.FieldNameElement(name), fields[name], field)
+				fields[name] = mergedAt(fieldpath.FieldNameElement(name), fields[name], field, known)
 			}
 			return fields
 		}
 	case []any:
-		others, _ := live.([]any)
-		steps := slices.AppendSeq(slices.Collect(known.Members.All()), known.Children.All())
-		if len(steps) == 0 {
-			return given
+		if items, isList := live.([]any); isList && !known.Empty() {
+			return mergedItems(items, given, known)
 		}
-		items := slices.Clone(given)
-		for _, step := range steps {
-			if i := slices.IndexFunc(given, isItem(step)); i >= 0 && slices.ContainsFunc(others, isItem(step)) {
-				items[i] = mergedAt(step, valueAt(others, fieldpath.Path{step}), given[i])
-				others = slices.DeleteFunc(others, isItem(step))
-			}
-		}
-		return append(items, others...)
 	}
 	return given
+}
+
+func mergedAt(step fieldpath.PathElement, live, given any, known *fieldpath.Set) any {
+	inner := known.WithPrefix(step)
+	if inner.Empty() && known.Members.Has(step) {
+		return given
+	}
+	return merged(live, given, inner)
+}
+
+// mergedItems keeps the order of given. An item that only live has stays behind the one that it follows there.
+func mergedItems(live, given []any, known *fieldpath.Set) []any {
+	steps := slices.AppendSeq(slices.Collect(known.Members.All()), known.Children.All())
+	items, next := slices.Clone(given), 0
+	for _, item := range live {
+		s := slices.IndexFunc(steps, func(step fieldpath.PathElement) bool { return isItem(step)(item) })
+		if s >= 0 && slices.ContainsFunc(given, isItem(steps[s])) {
+			next = slices.IndexFunc(items, isItem(steps[s]))
+			items[next] = mergedAt(steps[s], item, items[next], known)
+		} else {
+			items = slices.Insert(items, next, item)
+		}
+		next++
+	}
+	return items
 }
 
 // isEmpty reports whether a value is null, or a map or a list with nothing in it.

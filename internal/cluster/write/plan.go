@@ -40,17 +40,31 @@ func (a *application) plan(ctx context.Context) (*handover, error) {
 	}
 	asWhole := o.handOver(own.Union(suspects).Union(o.outermost(suspects)), o.releasedBeside(kept.Difference(suspects)))
 	lacking, err := a.changedBy(ctx, asWhole, suspects)
-	switch {
-	case isRefusal(err): // the manifest cannot stand alone, so the server does not tell which are defaults
+	standsAlone := err == nil
+	if isRefusal(err) { // so the server does not tell which of them are defaults
 		lacking = filter(suspects.Intersection(left.applied), func(path fieldpath.Path) bool {
 			return !isEmpty(valueAt(o.live, path))
 		})
-	case err != nil:
+	} else if err != nil {
 		return nil, err
-	case lacking.Empty():
-		return asWhole, nil
 	}
-	return asPart, a.reportLacking(ctx, lacking, left)
+	switch {
+	case lacking.Empty() && standsAlone:
+		return asWhole, nil
+	case lacking.Empty():
+		return asPart, nil
+	}
+	conflict := a.lackingError(ctx, lacking)
+	if !a.mayLeave(lacking, left) {
+		return nil, conflict
+	}
+	if standsAlone { // What would stay may contradict the manifest, as two ports of one name do.
+		if _, err := a.preview(ctx, asPart, true); fault.Is(err, fault.Invalid) {
+			return nil, conflict
+		}
+	}
+	a.warning = fmt.Sprintf("%s: %s. They stay: %s", a.target, conflict.Error(), conflict.Hint())
+	return asPart, nil
 }
 
 // changedBy returns those of the fields that an apply would change after a handover. The rest are defaults.
@@ -65,13 +79,17 @@ func (a *application) changedBy(ctx context.Context, h *handover, fields *fieldp
 	}), err
 }
 
-// reportLacking returns the conflict for the fields of kubectl that the manifest lacks. It only prepares a warning
-// where the caller has shown that they may stay: by an earlier apply, or by forcing values on what kubectl has not
-// applied.
-func (a *application) reportLacking(ctx context.Context, lacking *fieldpath.Set, left leftovers) error {
-	if lacking.Empty() {
-		return nil
+// mayLeave reports whether the caller has shown that the fields which the manifest lacks may stay: by an earlier apply,
+// or by forcing values on what kubectl has not applied.
+func (a *application) mayLeave(lacking *fieldpath.Set, left leftovers) bool {
+	includes := func(fields *fieldpath.Set) bool { return !lacking.Intersection(fields).Empty() }
+	if isFirstApply := a.ownership.applier.fields.Empty(); isFirstApply {
+		return a.options.Force && !includes(left.applied)
 	}
+	return a.options.Force || !includes(left.restored)
+}
+
+func (a *application) lackingError(ctx context.Context, lacking *fieldpath.Set) *fault.Error {
 	var names []string
 	for path := range a.ownership.outermost(lacking).All() {
 		names = append(names, path.String())
@@ -80,16 +98,8 @@ func (a *application) reportLacking(ctx context.Context, lacking *fieldpath.Set,
 	if len(names) > maxNamed {
 		names = append(names[:maxNamed], fmt.Sprintf("and %d more", len(names)-maxNamed))
 	}
-	problem := "the manifest lacks fields that kubectl has set: " + strings.Join(names, ", ")
-	remedy := fmt.Sprintf("if the manifest is the whole object, remove them with %s; if it is a part, leave them with %s",
-		caller.Words{Go: "TakeOver", Script: "take_over=True"}.For(ctx),
-		caller.Words{Go: "a Manager", Script: `manager="a-name"`}.For(ctx))
-
-	includes := func(fields *fieldpath.Set) bool { return !lacking.Intersection(fields).Empty() }
-	isFirst, isForced := a.ownership.applier.fields.Empty(), a.options.Force
-	if isFirst && includes(left.applied) || !isForced && (isFirst || includes(left.restored)) {
-		return fault.New(fault.Conflict, "%s", problem).WithHint("%s", remedy)
-	}
-	a.warning = fmt.Sprintf("%s: %s. They stay: %s", a.target, problem, remedy)
-	return nil
+	return fault.New(fault.Conflict, "the manifest lacks fields that kubectl has set: %s", strings.Join(names, ", ")).
+		WithHint("if the manifest is the whole object, remove them with %s; if it is a part, leave them with %s",
+			caller.Words{Go: "TakeOver", Script: "take_over=True"}.For(ctx),
+			caller.Words{Go: "a Manager", Script: `manager="a-name"`}.For(ctx))
 }

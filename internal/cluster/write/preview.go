@@ -34,10 +34,13 @@ func (a *application) preview(ctx context.Context, h *handover, force bool) ([]b
 func (a *application) asPatch(ctx context.Context, h *handover, force bool) ([]byte, error) {
 	raw, err := a.send(ctx, true, force)
 	isContradicted := isRefusal(err) && !apierrors.IsInternalError(err) // which is for a manifest that fits no schema
-	if isContradicted {
-		raw = a.current.JSON
-	} else if err != nil {
+	if err != nil && !isContradicted {
 		return nil, err
+	}
+	// Nor is the answer of use if a Service's new ports have been given node ports for a type that is to go.
+	isUseless := isContradicted || a.manifest.is(api.Services) && h.removed.Has(typePath)
+	if isUseless {
+		raw = a.current.JSON
 	}
 	after, err := a.decode(raw)
 	if err != nil {
@@ -46,7 +49,7 @@ func (a *application) asPatch(ctx context.Context, h *handover, force bool) ([]b
 	for path := range h.removed.All() {
 		removeAt(after, path)
 	}
-	if isContradicted || h.withContent { // for which the answer has a null
+	if isUseless || h.withContent { // for which the answer has a null
 		merged(after, a.manifest.DeepCopy().Object, a.ownership.owned)
 	}
 	return jsonpatch.CreateMergePatch(api.Encode(unversioned(a.ownership.live)), api.Encode(unversioned(after)))
