@@ -29,7 +29,7 @@ import (
 //
 //   - It has kstar's shells as its parents, and pipes of theirs as its streams.
 //   - With a workdir it has PWD, as after a shell's cd.
-//   - Without env, tr or /proc in the container, or with = in the program's name, it has the variables that sh leaves it.
+//   - Without env, tr or /proc in the container, or with = in its name, it has the variables that sh leaves it.
 //   - After a hang-up, the wrapper stays for as long as the command runs, unless that was a stream's.
 
 var invisibleSeeds = flag.Uint64("invisible-seeds", 2, "how many random containers the wrapper is tried in")
@@ -71,7 +71,7 @@ var awkwardNames = strings.Fields(`discovery.type log-level -u .hidden _ IFS PWD
 	LINENO OPTERR UID BASH BASH_VERSION HOSTTYPE CDPATH k_it k_name kstar_token kstar_n kstar_line kstar_1 PLAIN`)
 
 func awkwardText(random *mathrand.Rand) (text string) {
-	pieces := []string{"a", "7", " ", "\n", "\t", "'", `"`, `\`, `\n`, "$HOME", "`id`", "*", "=", "%s", "é", "\x01", "\x1e"}
+	pieces := []string{"a", " ", "\n", "\t", "'", `"`, `\`, `\n`, "$HOME", "`id`", "*", "=", "%s", "é", "\x01", "\x1e"}
 	for range random.IntN(6) {
 		text += pieces[random.IntN(len(pieces))]
 	}

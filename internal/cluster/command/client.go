@@ -79,6 +79,8 @@ func (e *execution) runner() Runner {
 		return &direct{execution: e}
 	case r.needsWrapper(), relayed != nil && *relayed, r.Terminal == nil && (r.Script != "" || r.Stdin != nil):
 		return e.newWrapped("")
+	case e.onHangUp == scripts.CloseOutput && r.checkWrappable() == nil: // only the wrapper can pass a hang-up on
+		return e.newWrapped("")
 	}
 	return &probing{execution: e}
 }

@@ -43,7 +43,8 @@ type Shell struct {
 // NewShell prepares one.
 func NewShell() *Shell {
 	token := rand.Text()
-	s := &Shell{Argv: hiddenArgvOf(ShellName, shellScript, token, compact(wrapperScript)), Greeting: newRun(Command{}, token)}
+	argv := hiddenArgvOf(ShellName, shellScript, token, compact(wrapperScript))
+	s := &Shell{Argv: argv, Greeting: newRun(Command{}, token)}
 	s.Stdin, s.requests = io.Pipe()
 	s.Stdout = shellStream{s, func(r *Run) io.Writer { return r.Stdout }}
 	s.Stderr = shellStream{s, func(r *Run) io.Writer { return r.Stderr }}
