@@ -133,3 +133,8 @@ def test_a_map_of_a_custom_resource_can_be_emptied():
         assert.eq(k8s.to_dict(k8s.apply(custom("Release", "r", spec = spec)))["spec"], spec)
     k8s.apply(custom("Release", "r", spec = {"version": "3", "sync": {"prune": "all"}}))
     assert.false(k8s.dig(k8s.apply(custom("Release", "r", spec = {"version": "4", "sync": None})), "spec", "sync", "prune"))
+
+def test_the_refusal_of_a_secret_keeps_its_cause():
+    manifest = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "stringData": {"token": "the-token"}}
+    k8s.apply(manifest)
+    fails("invalid", "field is immutable", k8s.apply, dict(manifest, type = "example.org/other"))

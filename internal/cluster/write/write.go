@@ -12,7 +12,8 @@ import (
 
 var (
 	echoedPatch = regexp.MustCompile(`patch: Invalid value: "(\\.|[^"\\])*": `)
-	echoedValue = regexp.MustCompile(`(?s)(, got |Invalid value: |map\[).*`)
+	// A value in quotes has a known end, so the cause that follows it is kept. After any other, all the rest goes.
+	echoedValue = regexp.MustCompile(`(?s)(Invalid value: )"(?:\\.|[^"\\])*"|(, got |Invalid value: |map\[).*`)
 )
 
 // locate is [api.Client.Locate], but makes no request for a change that the guard rails deny.
@@ -69,7 +70,7 @@ func send(ctx context.Context, c *api.Client, l api.Location, r api.Request) ([]
 	// The server repeats what it was sent, which may be all of a Secret.
 	message := echoedPatch.ReplaceAllString(err.Error(), "")
 	if l.Resource.Is(api.Secrets) {
-		message = echoedValue.ReplaceAllString(message, "$1(not shown)")
+		message = echoedValue.ReplaceAllString(message, "$1$2(not shown)")
 	}
 	return nil, fault.Reword(err, fault.KindOf(err), "%s", message).WithHint("%s", fault.HintOf(err))
 }
