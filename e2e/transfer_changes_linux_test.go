@@ -149,3 +149,14 @@ func TestShellsCopyAFolderWhoseEntriesComeAndGo(t *testing.T) {
 		wantEqual(t, len(contentOf(t, local+"/kept")), 7)
 	})
 }
+
+// With an exclusion tar is given each name, in which GNU's would take a backslash for an escape.
+func TestShellsTakeNoNameForOneThatHasGone(t *testing.T) {
+	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, dir string) {
+		const name = `dir\notes.txt`
+		testkit.Must(t, os.WriteFile(dir+"/"+name, []byte("kept"), 0o600))
+		local, options := t.TempDir(), core.CopyOptions{Exclude: []string{"cache"}}
+		testkit.Must(t, connect(t, c, config).DownloadWith(t.Context(), core.File{Target: bb, Path: "."}, local, options))
+		wantEqual(t, string(contentOf(t, local+"/"+name)), "kept")
+	})
+}

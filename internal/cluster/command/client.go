@@ -168,7 +168,7 @@ func (c *Client) exec(
 		err = scriptDenied(ctx, err)
 	}
 	if err != nil {
-		return claim{}, errors.Is(err, wire.ErrMayHaveStarted), err
+		return claim{}, errors.Is(err, wire.ErrMayHaveStarted), cmp.Or(in.NotStarted(err.Error()), err)
 	}
 	end, err := conn.Run(ctx, streams)
 	if errors.Is(err, wire.ErrSilent) {
@@ -176,6 +176,9 @@ func (c *Client) exec(
 	}
 	if err != nil {
 		return claim{}, true, err
+	}
+	if err := in.NotStarted(end.Message); err != nil { // a relay upgrades before it asks the node
+		return claim{}, false, err
 	}
 	// A container runtime leaves the status's kind out. A relay that encodes it with apimachinery does not.
 	if end.Kind != "" && !conn.Translated {

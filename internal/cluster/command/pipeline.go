@@ -110,7 +110,7 @@ func Run(ctx context.Context, c *api.Client, call *Call, runner Runner) (*Result
 		return ExitError(call.String(), call.ExitCode, call.Stderr.End(), c.KnownSecrets(ctx))
 	})
 	if err != nil && !call.MayHaveRun {
-		return nil, call.Container.Explain(err)
+		return nil, err
 	}
 	return &Result{
 		ExitCode: call.ExitCode, Stdout: call.Stdout.Held.String(), Stderr: call.Stderr.Held.String(),

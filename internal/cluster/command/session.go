@@ -58,7 +58,7 @@ func (c *Client) OpenSession(ctx context.Context, target lookup.Target, containe
 		return err
 	})
 	if err != nil {
-		return nil, in.Explain(err)
+		return nil, err
 	}
 	return s, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault"
 )
@@ -58,6 +59,8 @@ func (c *spoolConn) ask(ctx context.Context, query scripts.Query) (scripts.Reply
 		switch {
 		case err == nil:
 			err = fault.New(fault.Unavailable, "another process is just starting it")
+		case errors.Is(err, lookup.ErrNotRunning):
+			return "", err
 		case c.stdout.Err != nil || c.stderr.Err != nil:
 			return "", errors.Join(c.stdout.Err, c.stderr.Err)
 		case ctx.Err() == nil && !wasGreeted: // after a greeting, a new exec is quicker than a request that may hang too

@@ -99,7 +99,7 @@ func Container(pod *corev1.Pod, name string) (status.Container, error) {
 }
 
 // RunningContainer is Container for a caller that needs it to be running. Where the pod's status may be behind, it
-// leaves the verdict to the node: see [ContainerInstance.Explain].
+// leaves the verdict to the node: see [ContainerInstance.NotStarted].
 func RunningContainer(pod *corev1.Pod, name string) (ContainerInstance, error) {
 	container, err := Container(pod, name)
 	if err != nil {
@@ -114,13 +114,13 @@ func RunningContainer(pod *corev1.Pod, name string) (ContainerInstance, error) {
 	return instance, err
 }
 
-// Explain returns the error for an attempt to enter the container. If the node has confirmed a status which says that
-// the container does not run yet, that is the error with the pod's problem. Otherwise it is err.
-func (c ContainerInstance) Explain(err error) error {
-	if c.unreported != nil && fault.Is(err, fault.Unavailable) && notOnTheNode.MatchString(err.Error()) {
+// NotStarted returns the error with the pod's problem, if the node's answer to an attempt to enter the container
+// confirms a status which says that it does not run yet. Otherwise it returns nil.
+func (c ContainerInstance) NotStarted(answer string) error {
+	if notOnTheNode.MatchString(answer) {
 		return c.unreported
 	}
-	return err
+	return nil
 }
 
 // notOnTheNode matches the kubelet's words for a container that it has not started.

@@ -10,6 +10,7 @@ func TestNoCommandIsQuoted(t *testing.T) {
 	for message, want := range map[string]string{
 		`Readiness probe failed: command timed out: "sh -c ping -a \"hunter2\"" timed out after 1s`: "Readiness probe failed: command timed out after 1s",
 		`Liveness probe failed: command "ping -a hunter2" timed out`:                                "Liveness probe failed: command timed out",
+		`Liveness probe failed: unknown command "check" for "app"`:                                  `Liveness probe failed: unknown command "check" for "app"`,
 		`Liveness probe failed: Get "http://10.0.0.1/up?key=hunter2": refused`:                      `Liveness probe failed: Get "http://10.0.0.1/up": refused`,
 		`Exec lifecycle hook ([sh -c a=$(b) 'c'
 			hunter2]) for Container "app" in Pod "p" failed - error: command 'sh -c a=$(b) 'c'

@@ -14,7 +14,8 @@ var quotations = []struct {
 	{regexp.MustCompile(`(?s)(failed - error: command) '.*`), "$1"},
 
 	// A probe has timed out.
-	{regexp.MustCompile(`(command)(?: timed out:)? "(?:\\.|[^"\\])*(?:"|\\?$)`), "$1"},
+	{regexp.MustCompile(`(command) timed out: "(?:\\.|[^"\\])*(?:"|\\?$)`), "$1"},
+	{regexp.MustCompile(`(command) "(?:\\.|[^"\\])*(?:"( timed out)|\\?$)`), "$1$2"},
 
 	// A whole command line has been given as the name of a program. A name alone is kept.
 	{

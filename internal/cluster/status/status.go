@@ -154,7 +154,10 @@ func containerOf(name, image, kind string, statuses []corev1.ContainerStatus) Co
 	switch state := status.State; {
 	case state.Terminated != nil:
 		c.State, c.ExitCode = Terminated, int(state.Terminated.ExitCode)
-		c.Reason, c.Message = state.Terminated.Reason, Redact(state.Terminated.Message)
+		c.Reason, c.Message = state.Terminated.Reason, state.Terminated.Message
+		if c.Reason == "StartError" || c.Reason == "ContainerCannotRun" { // any other message is the container's own
+			c.Message = Redact(c.Message)
+		}
 		c.began = state.Terminated.StartedAt.Time
 	case state.Running != nil:
 		c.State, c.began = Running, state.Running.StartedAt.Time

@@ -47,11 +47,19 @@ def test_the_commands_of_probes_and_hooks_are_not_quoted():
     problem_with("hook", "hooked")
     assert.lacks(explain("hooked"), "hunter2")
 
+def test_a_container_s_own_last_words_are_kept():
+    words = 'unknown command "migrate", see https://ci.example/run?id=42'
+    make_pod("ended", restartPolicy = "Never", containers = [dict(container("main"), command = ["sh", "-c", 'echo "$0" >/dev/termination-log; exit 1', words])])
+    problem_with(words, "ended")
+
 def test_a_container_can_be_entered_during_its_hook():
     hook = {"postStart": {"exec": {"command": ["sh", "-c", "until [ -e /tmp/go ]; do sleep 0.2; done"]}}}
     make_pod("starting", volumes = [{"name": "v", "configMap": {"name": "late"}}], containers = [container("main", lifecycle = hook, volumeMounts = [{"name": "v", "mountPath": "/v"}])])
     problem_with('"late" not found', "starting")
     fails("unavailable", "is not running (ContainerCreating)", pod.exec, "starting", ["true"])
+    fails("unavailable", "is not running (ContainerCreating)", pod.exec, "starting", ["cat"], stdin = "a")
+    fails("unavailable", "is not running (ContainerCreating)", pod.exec, "starting", ["true"], resumable = True, timeout = "1m")
+    fails("unavailable", "is not running (ContainerCreating)", pod.session, "starting")
     config_map("late")
     problem_with("container main has started", "starting")
     pod.exec("starting", "touch /tmp/go")

@@ -8,8 +8,9 @@
 # 6 if the file has changed, 7 if tar has passed over entries, 8 if an owner cannot be kept, 127 if a program is missing.
 path=$(printf '%b.' "$2")
 path=${path%.}
-export LC_ALL=C
-unset CDPATH TAR_OPTIONS
+# GNU tar would read a backslash in a name as an escape.
+export LC_ALL=C TAR_OPTIONS=--no-unquote
+unset CDPATH
 
 refuse() {
 	printf '%s\n' "$2" >&2
