@@ -166,6 +166,32 @@ func TestAPartThatNoLongerNamesAContainerOfKubectlLeavesIt(t *testing.T) {
 	i.wantApplied("spec: {minReadySeconds: 1}", core.WriteOptions{}, containers, "[main helper]")
 }
 
+func TestReplicasThatKubectlHasSetAreKeptForAnAutoscaler(t *testing.T) {
+	const (
+		rest = `selector: {matchLabels: {app: a}},
+			template: {metadata: {labels: {app: a}}, spec: {schedulerName: nobody, containers: [{name: main, image: a}]}}`
+		counted, uncounted = "spec: {replicas: 3, " + rest + "}", "spec: {" + rest + "}"
+		autoscaler         = `{"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "old"},
+			"spec": {"minReplicas": 3, "maxReplicas": 5, "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "old"}}}`
+	)
+	i := inherit(t, kubectlApply, "apps/v1/Deployment", counted)
+	i.wantConflict(uncounted, core.WriteOptions{}, ".spec.replicas")
+	i.wantApplied(uncounted, core.WriteOptions{TakeOver: true}, "spec.replicas", "1")
+	wantEqual(t, strings.Count(i.log.String(), "scales from 3 to 1"), 2) // for the dry run, and the apply
+
+	i.wantApplied(counted, core.WriteOptions{}, "spec.replicas", "3")
+	_, err := i.client.Apply(t.Context(), append(i.manifest(uncounted), []byte(autoscaler)), core.WriteOptions{})
+	testkit.Must(t, err)
+	for _, options := range []core.WriteOptions{{}, {TakeOver: true}} {
+		i.wantApplied(uncounted, options, "spec.replicas", "3")
+	}
+	wantEqual(t, strings.Count(i.log.String(), "scales from"), 2)
+
+	i.patchAs(kubectlApply, fmt.Sprintf(`{"spec": {"replicas": 4}, "metadata": {"annotations": {%q: %q}}}`,
+		corev1.LastAppliedConfigAnnotation, i.manifest("spec: {replicas: 4, " + rest + "}")[0]))
+	i.wantApplied(uncounted, core.WriteOptions{TakeOver: true}, "spec.replicas", "4")
+}
+
 func TestAnObjectWithoutOwnersIsKnownByItsAnnotation(t *testing.T) {
 	i := inherit(t, kubectlApply, "v1/ConfigMap", "data: {a: x, b: x}")
 	i.patchAs("kubectl-patch", `{"metadata": {"managedFields": [{}]}}`)

@@ -30,13 +30,14 @@ type application struct {
 	target   api.Location
 	manifest *manifest
 	options  Options
+	siblings []*manifest // all of the call's
 
 	// prepare sets these.
 	current   *api.Object // nil if there is none
 	isHidden  error       // why the caller may not get the object, if so
 	ownership *ownership  // nil unless there is an object for which the manifest is meant
 	handover  *handover   // nil if the apply needs none
-	warning   string
+	warnings  []string
 }
 
 func (a *application) run(ctx context.Context, dryRun bool) ([]byte, error) {
@@ -68,7 +69,8 @@ func (a *application) run(ctx context.Context, dryRun bool) ([]byte, error) {
 
 // prepare reads the object, and plans the apply.
 func (a *application) prepare(ctx context.Context) error {
-	a.ownership, a.handover, a.warning = nil, nil, ""
+	a.ownership, a.handover, a.warnings = nil, nil, nil
+	a.manifest.forgetLiveReplicas()
 	if err := a.read(ctx); err != nil || a.current == nil {
 		return err
 	}
@@ -81,6 +83,9 @@ func (a *application) prepare(ctx context.Context) error {
 		return err
 	}
 	if a.ownership, err = newOwnership(a.current, entries, a.manifest, a.manager()); err != nil {
+		return err
+	}
+	if err := a.keepAutoscaledReplicas(ctx); err != nil {
 		return err
 	}
 	a.handover, err = a.plan(ctx)

@@ -170,14 +170,17 @@ func (b *batch) write(ctx context.Context, item *manifest, dryRun bool) (*api.Ob
 	}
 	var raw []byte
 	if b.apply {
-		a := &application{client: b.client, target: l, manifest: item, options: b.options}
+		a := &application{client: b.client, target: l, manifest: item, options: b.options, siblings: b.items}
 		raw, err = a.run(ctx, dryRun)
 		if b.options.DryRun {
 			item.current, item.isHidden = a.current, a.isHidden
 		}
-		if err == nil && a.warning != "" && !item.warned {
-			item.warned = true
-			b.client.Warn(ctx, "%s", a.warning)
+		if err == nil && dryRun == b.options.DryRun && !item.warned {
+			a.noteRescaling(raw)
+			for _, warning := range a.warnings {
+				item.warned = true
+				b.client.Warn(ctx, "%s", warning)
+			}
 		}
 	} else {
 		raw, err = perform(ctx, b.client, b.action, l, creation(l, item, dryRun))

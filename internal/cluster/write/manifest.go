@@ -23,7 +23,9 @@ type manifest struct {
 	unstructured.Unstructured
 	stringKeys []string // of a Secret: the keys that were given in stringData
 	unchanged  bool     // a dry run has shown that the object is as this says already
-	warned     bool     // so that a dry run and the write do not both warn
+	warned     bool     // so that a step that is repeated warns once
+	// hasLiveReplicas says that spec.replicas is not the caller's, but the count that the object has.
+	hasLiveReplicas bool
 
 	// A dry run of an apply sets these.
 	current  *api.Object // nil if there is none

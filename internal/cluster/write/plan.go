@@ -63,7 +63,7 @@ func (a *application) plan(ctx context.Context) (*handover, error) {
 			return nil, conflict
 		}
 	}
-	a.warning = fmt.Sprintf("%s: %s. They stay: %s", a.target, conflict.Error(), conflict.Hint())
+	a.warnings = append(a.warnings, fmt.Sprintf("%s: %s. They stay: %s", a.target, conflict.Error(), conflict.Hint()))
 	return asPart, nil
 }
 
