@@ -14,7 +14,10 @@ def test_apply_follows_create():
     k8s.create(config("locked", a = "1", b = "2"))
     copy = dict(k8s.to_dict(k8s.get("cm/locked")), data = {"a": "2"})
     assert.eq(k8s.apply(copy).data, {"a": "2"})
-    fails("conflict", "has been modified", k8s.apply, dict(copy, data = {"a": "3"}))
+    stale = fails("conflict", "has been modified", k8s.apply, dict(copy, data = {"a": "3"}))
+    assert.contains(stale.hint, "take metadata.resourceVersion out")
+    copy["metadata"].pop("resourceVersion")
+    assert.eq(k8s.apply(dict(copy, data = {"a": "3"})).data, {"a": "3"})
 
 def test_apply_overrides_its_own_patch_and_keeps_the_rest_of_it():
     k8s.apply(config("patched", a = "1"))

@@ -186,6 +186,9 @@ func (a *application) send(ctx context.Context, dryRun, force bool) ([]byte, err
 	switch {
 	case refusesNull(err) && dropNulls(a.manifest.Object):
 		return a.send(ctx, dryRun, force)
+	case len(conflicts) == 0 && apierrors.IsConflict(err) && a.manifest.GetResourceVersion() != "":
+		return nil, fault.New(fault.Conflict, "%w", err).WithHint("the manifest is of an earlier version of the object: " +
+			"read that again, or take metadata.resourceVersion out to overwrite what has changed since")
 	case len(conflicts) == 0, force:
 		return raw, explainRepeat(ctx, err)
 	case slices.ContainsFunc(conflicts, a.isForeign):
