@@ -13,6 +13,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/files"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/internal/stream"
 	"github.com/kstar-run/kstar/runtime"
@@ -37,7 +38,7 @@ func (h host) streamOf(prepare func(*runtime.Call) (launcher, error)) func(*runt
 			return nil, err
 		}
 		s.redirected = output.file != "" || output.options.Stdout != nil
-		s.hasNewInput.Store(s.stdin.stdinArg != stdinArg{})
+		s.savesAtEnd = output.file != "" && !output.keepPartial && !files.IsWrittenInPlace(string(output.file))
 		err = runtime.Block(call, command.what, func(ctx context.Context) error {
 			s.start(ctx, command, output)
 			err := s.AwaitStart(ctx)
@@ -63,12 +64,12 @@ type streamValue struct {
 	stdin      conversationArg
 	check      bool
 	redirected bool // its stdout goes to a file
+	savesAtEnd bool // that file appears only if the command succeeds
 	result     atomic.Pointer[core.Result]
 
-	claimed     bool        // as another command's input
-	settled     atomic.Bool // the script has learnt its outcome, or has said that it does not care
-	hasNewInput atomic.Bool // it has been given input since the script last read any of its output
-	forget      func()      // takes it from what the run has to end
+	claimed bool        // as another command's input
+	settled atomic.Bool // the script has learnt its outcome, or has said that it does not care
+	forget  func()      // takes it from what the run has to end
 }
 
 // A conversationArg is a stdinArg that may be True, for input that the script writes as it goes.
@@ -89,6 +90,7 @@ func (c *conversationArg) Unpack(v starlark.Value) error {
 func (s *streamValue) start(ctx context.Context, command launcher, out output) {
 	s.forget = hold(ctx, s.what, s.endWithRun)
 	options := stream.Options{What: s.what, MaxOutput: out.options.MaxOutput, Converses: s.stdin.converses}
+	options.HasInput = s.stdin.stdinArg != stdinArg{}
 	options.OnEnd = func(err error) {
 		if s.settled.Load() || !s.isFailure(err) {
 			s.forget()
@@ -157,13 +159,18 @@ func (s *streamValue) settle() {
 
 // endWithRun closes the stream, and reports what a script that has not asked would otherwise never learn.
 func (s *streamValue) endWithRun(ctx context.Context) error {
+	const remedy = "call the stream's .wait() to let it finish, or .close() to give it up"
 	s.Close()
+	isUnanswered := s.HasUnansweredInput()
 	_, _, _, err := s.Wait(ctx)
 	switch {
 	case s.settled.Load() || !s.isFailure(err):
-	case s.WasClosedEarly() && s.hasNewInput.Load():
+	case s.WasClosedEarly() && isUnanswered:
 		return fault.New(fault.Failed, "the run ended before %s did, which may not have dealt with its input", s.what).
-			WithHint("call the stream's .wait() to let it finish, or .close() to give it up")
+			WithHint(remedy)
+	case s.WasClosedEarly() && s.savesAtEnd:
+		return fault.New(fault.Failed, "the run ended before %s did, so its stdout_file was not written", s.what).
+			WithHint(remedy)
 	case s.WasClosedEarly() || !s.check:
 		s.call.Logger().WarnContext(ctx, "the script neither waited for a stream nor closed it: "+err.Error())
 	default:
@@ -218,9 +225,6 @@ func (s *streamValue) write(call *runtime.Call) (starlark.Value, error) {
 	if err := text.Unpack(revealed(value)); err != nil {
 		return nil, err
 	}
-	if text != "" {
-		s.hasNewInput.Store(true)
-	}
 	return nil, s.block(call, func(ctx context.Context) error { return s.Write(ctx, string(text)) })
 }
 
@@ -237,9 +241,6 @@ func (s *streamValue) expect(call *runtime.Call) (starlark.Value, error) {
 		text, err = s.Expect(ctx, pattern)
 		return err
 	})
-	if err == nil {
-		s.hasNewInput.Store(false)
-	}
 	return starlark.String(text), err
 }
 
@@ -278,7 +279,6 @@ func (s *streamValue) Iterate() starlark.Iterator {
 	return &lineStream{call: s.call, what: s.what, next: func(ctx context.Context) (starlark.Value, error) {
 		line, err := s.NextLine(ctx)
 		if line != nil {
-			s.hasNewInput.Store(false)
 			return outputLineValue(outputLine{line.Output, line.Text}), nil
 		}
 		if !s.isFailure(err) {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kstar-run/kstar/internal/pipe"
+	"github.com/kstar-run/kstar/internal/secret"
 )
 
 // outputs serializes the writes of a run, and refuses those of one that has been left behind.
@@ -38,6 +39,14 @@ func (o *outputs) guard(w io.Writer) io.Writer {
 		}
 		return n, err
 	})
+}
+
+// redactStdout has the run's stdout go to w without its secrets.
+func (r *run) redactStdout(w io.Writer) {
+	redacting := &secret.Writer{To: w, Secrets: &r.secrets}
+	r.stdout = r.output.guard(redacting)
+	flush := r.output.guard(writerFunc(func([]byte) (int, error) { return 0, redacting.Flush() }))
+	r.cleanups = append(r.cleanups, func() { _, _ = flush.Write(nil) }) // no one is left to tell of a failure
 }
 
 // firstDropped returns why some output was dropped, or nil.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -41,6 +42,7 @@ type RunOptions struct {
 	// Words are what main's *args gets.
 	Words []string
 	// Stdout gets what print writes. Both get what commands echo. They are never written at once.
+	// If Stdout is the process's standard error, it shows no secret, as a log does not.
 	// Once the run's context has ended, a Write that blocks for a second is not waited for.
 	Stdout, Stderr io.Writer
 	// Logger gets the log module's lines, and a notice during each long wait.
@@ -141,6 +143,9 @@ func (rt *Runtime) newRun(program *Program, options RunOptions) *run {
 		r.progressLevel = slog.LevelDebug
 	}
 	r.stdout, r.stderr, r.waits.logger = r.output.guard(options.Stdout), r.output.guard(options.Stderr), r.logger
+	if options.Stdout == io.Writer(os.Stderr) {
+		r.redactStdout(options.Stdout)
+	}
 	return r
 }
 

@@ -18,7 +18,7 @@ const PartialSuffix = ".partial"
 // A device or a pipe gets the output as it comes. If write fails and keepPartial is set, what it has written is
 // kept under path and [PartialSuffix], and kept reports that.
 func WriteOutput(ctx context.Context, path string, keepPartial bool, write func(io.Writer) error) (kept bool, _ error) {
-	if info, err := os.Stat(path); err == nil && !info.IsDir() && (!info.Mode().IsRegular() || isInherited(path)) {
+	if IsWrittenInPlace(path) {
 		file, err := open(ctx, path, os.O_WRONLY|os.O_APPEND)
 		if err != nil {
 			return false, openError(ctx, "write", "reader", path, err)
@@ -43,6 +43,12 @@ func WriteOutput(ctx context.Context, path string, keepPartial bool, write func(
 		return err
 	})
 	return kept, err
+}
+
+// IsWrittenInPlace reports whether [WriteOutput] gives path the output as it comes.
+func IsWrittenInPlace(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir() && (!info.Mode().IsRegular() || isInherited(path))
 }
 
 // keepAs closes a file that is not whole, and gives it a name.

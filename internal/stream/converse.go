@@ -21,7 +21,7 @@ func (s *Stream) Write(ctx context.Context, data string) error {
 			WithHint("start the stream with stdin=True")
 	}
 	// A command that answers as it reads would stop reading if its answers had no room.
-	s.change(func() { s.wantMore++ })
+	s.change(func() { s.wantMore++; s.noteInput(data) })
 	defer s.change(func() { s.wantMore-- })
 	defer context.AfterFunc(ctx, func() { s.input.CloseWithError(errBrokenOff) })()
 	const piece = 1 << 20
@@ -40,6 +40,13 @@ func (s *Stream) Write(ctx context.Context, data string) error {
 		return fault.Interrupted(ctx, "writing to %s", s.options.What)
 	}
 	return fault.New(fault.Failed, "the input of %s has been closed", s.options.What)
+}
+
+func (s *Stream) noteInput(data string) {
+	if data != "" {
+		s.hasInput = true
+		s.stdout.beforeInput, s.stderr.beforeInput = s.stdout.taken+s.stdout.Len(), s.stderr.taken+s.stderr.Len()
+	}
 }
 
 // CloseStdin ends the input of a stream that converses. It may be called again.

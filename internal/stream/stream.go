@@ -25,6 +25,8 @@ type Options struct {
 	MaxOutput int64
 	// Converses gives the command an input that [Stream.Write] fills.
 	Converses bool
+	// HasInput says that the command is given an input by other means.
+	HasInput bool
 	// OnEnd is called with the command's error, on its goroutine, just before the stream counts as ended.
 	OnEnd func(error)
 }
@@ -50,25 +52,26 @@ type Stream struct {
 	writes                 int // counts those of the command, and so orders its two outputs
 	wantMore               int // how many calls are waiting that need more than there is room for
 	started, ended, closed bool
-	feeds                  bool
+	feeds, hasInput        bool
 	err                    error // the command's, once it has ended
 }
 
 // An output is what has come of one, and has not been read.
 type output struct {
 	bytes.Buffer
-	name       string
-	since      int  // the write that brought its first byte
-	taken      int  // how much has been read in all
-	searched   int  // how much of it is known to hold no line end
-	afterMatch bool // the last thing read was a match, whose line end may still follow
+	name        string
+	since       int  // the write that brought its first byte
+	taken       int  // how much has been read in all
+	beforeInput int  // how much had come in all when the last input was written
+	searched    int  // how much of it is known to hold no line end
+	afterMatch  bool // the last thing read was a match, whose line end may still follow
 }
 
 // Start calls run on a goroutine of its own, with a context that ends with lifetime or when the stream is closed.
 func Start(lifetime context.Context, options Options, run func(context.Context, Ends) error) *Stream {
 	ctx, stop := context.WithCancel(lifetime)
 	s := &Stream{options: options, stop: stop, stdout: output{name: "stdout"}, stderr: output{name: "stderr"}}
-	s.changed.L = &s.mu
+	s.changed.L, s.hasInput = &s.mu, options.HasInput
 	ends := Ends{
 		Stdout: writer{s, &s.stdout, ctx}, Stderr: writer{s, &s.stderr, ctx},
 		OnStart: func() { s.change(func() { s.started = true }) },
@@ -173,6 +176,13 @@ func (s *Stream) HasEnded() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.ended
+}
+
+// HasUnansweredInput reports whether the command has been given input, and nothing that came after it has been read.
+func (s *Stream) HasUnansweredInput() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.hasInput && s.stdout.taken <= s.stdout.beforeInput && s.stderr.taken <= s.stderr.beforeInput
 }
 
 // WasClosedEarly reports whether [Stream.Close] has cut the command short.

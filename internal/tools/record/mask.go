@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
@@ -16,8 +17,18 @@ import (
 // Secret that holds the word "shop" would take the namespace of that name away.
 var identities = []string{"apiVersion", "kind", "name", "namespace", "uid", "labels", "selector", "matchLabels"}
 
-// numeric are the fields whose texts are numbers. With a mask in one, the recording could not be loaded.
-var numeric = []string{"resourceVersion", "resources", "allocatedResources", "capacity", "allocatable"}
+// measures are the fields that hold quantities. With a mask in one of those, the recording could not be loaded.
+var measures = []string{"resourceVersion", "resources", "allocatedResources", "capacity", "allocatable"}
+
+// exceptQuantities returns hide for the texts in a measure. A custom resource may have anything under such a name.
+func exceptQuantities(hide func(string) string) func(string) string {
+	return func(text string) string {
+		if _, err := resource.ParseQuantity(text); err == nil {
+			return text
+		}
+		return hide(text)
+	}
+}
 
 // maskedObject returns the fields of an object, with no secret in them.
 func maskedObject(object *api.Object, secrets *secret.Set) (fields map[string]any, _ error) {
@@ -74,7 +85,9 @@ func mask(value any, hide func(string) string, secrets *secret.Set) any {
 				}
 			case strings.HasSuffix(name, "Name"): // a guess from SECRET_NAME must not part a pod from its Secret
 				value[name] = mask(field, secrets.Hide, secrets)
-			case !slices.Contains(identities, name) && !slices.Contains(numeric, name):
+			case slices.Contains(measures, name):
+				value[name] = mask(field, exceptQuantities(hide), secrets)
+			case !slices.Contains(identities, name):
 				value[name] = mask(field, hide, secrets)
 			}
 		}

@@ -56,6 +56,7 @@ def test_a_container_can_be_entered_during_its_hook():
     hook = {"postStart": {"exec": {"command": ["sh", "-c", "until [ -e /tmp/go ]; do sleep 0.2; done"]}}}
     make_pod("starting", volumes = [{"name": "v", "configMap": {"name": "late"}}], containers = [container("main", lifecycle = hook, volumeMounts = [{"name": "v", "mountPath": "/v"}])])
     problem_with('"late" not found', "starting")
+    pod.wait("starting", until = lambda p: p.status == "ContainerCreating", timeout = "3m")  # the event can come first
     fails("unavailable", "is not running (ContainerCreating)", pod.exec, "starting", ["true"])
     fails("unavailable", "is not running (ContainerCreating)", pod.exec, "starting", ["cat"], stdin = "a")
     fails("unavailable", "is not running (ContainerCreating)", pod.exec, "starting", ["true"], resumable = True, timeout = "1m")
