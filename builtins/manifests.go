@@ -15,6 +15,7 @@ import (
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/fieldtype"
 	"github.com/kstar-run/kstar/internal/kube/manifest"
+	"github.com/kstar-run/kstar/internal/kube/objectcopy"
 	"github.com/kstar-run/kstar/internal/runstate"
 	"github.com/kstar-run/kstar/internal/script/data"
 )
@@ -113,7 +114,7 @@ func (m *manifestsArg) detachCopies(ctx context.Context, c cluster) error {
 		}
 		switch current, err := c.client.Get(ctx, ref); {
 		case fault.KindOf(err) == fault.NotFound, err == nil && current.UID != item.GetUID():
-			manifest.Detach(fields)
+			objectcopy.Detach(fields)
 		case fault.KindOf(err) == fault.Unavailable: // any other refusal is the write's to give
 			return err
 		}

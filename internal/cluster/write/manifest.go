@@ -15,7 +15,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/fieldtype"
-	manifests "github.com/kstar-run/kstar/internal/kube/manifest"
+	"github.com/kstar-run/kstar/internal/kube/objectcopy"
 )
 
 // A manifest is one object of an Apply or a Create.
@@ -52,7 +52,7 @@ func parseManifest(raw []byte, toApply bool) (*manifest, error) {
 	}
 	m.SetManagedFields(nil) // which the server refuses
 	if !toApply {
-		manifests.Detach(m.Object)
+		objectcopy.Detach(m.Object)
 	}
 	if fields := fieldtype.BuiltIn(m.GroupVersionKind()); toApply && fields != nil {
 		dropNullTexts(m.Object, fields)

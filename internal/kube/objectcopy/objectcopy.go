@@ -1,4 +1,5 @@
-package manifest
+// Package objectcopy turns an object that was read into a manifest for a new one.
+package objectcopy
 
 import (
 	batchv1 "k8s.io/api/batch/v1"
