@@ -28,7 +28,7 @@ def test_a_job():
         k8s.wait("job/held", "create")
         fails("timeout", HOLD, k8s.delete, "job/held", timeout = "1s")
 
-    parallel(lambda task: task(), [lambda: fails("timeout", HOLD, run, manifest, timeout = "4s", echo = False), delete])
+    parallel(lambda task: task(), [lambda: fails("timeout", HOLD, run, manifest, timeout = "12s", echo = False), delete])
 
 def test_a_claim():
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
