@@ -88,8 +88,8 @@ func Modules(options Options) []runtime.Module {
 				"answer does not arrive is `lost`.",
 			Builtins: []runtime.Builtin{
 				h.k8sGet(), h.k8sList(), h.k8sWatch(), k8sMerge(), h.k8sWait(),
-				notingTemplates(h.k8sApply(), isManifest), notingTemplates(h.k8sCreate(), isManifest),
-				h.k8sDiff(), notingTemplates(h.k8sPatch(), patchesTemplate), h.k8sScale(), h.k8sDelete(),
+				notingTemplates(h.k8sApply(), byManifest), notingTemplates(h.k8sCreate(), byCreation),
+				h.k8sDiff(), notingTemplates(h.k8sPatch(), byPatch), h.k8sScale(), h.k8sDelete(),
 				h.k8sSecret(), h.k8sEvents(), h.k8sCanI(), h.k8sRaw(), h.k8sContexts(), h.k8sCurrent(),
 				h.k8sContextOf(), k8sTemplateReplaced(), k8sDig(), k8sToDict(), k8sQuantity(),
 			},

@@ -7,10 +7,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.starlark.net/starlark"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kstar-run/kstar/core"
@@ -59,9 +61,11 @@ func templateOf(o *object) (workloadName, templateVersion, bool) {
 	}, true
 }
 
+// A setsTemplate reports whether a call has said what a workload's template is to be, and has not only got it back.
+type setsTemplate func(workloadName) bool
+
 // notingTemplates returns a builtin that writes objects, which now also keeps the run's [templateWrites].
-// setsTemplate reports whether a call says what the template is to be, and does not only get it back.
-func notingTemplates(write runtime.Builtin, setsTemplate func(*runtime.Call) bool) runtime.Builtin {
+func notingTemplates(write runtime.Builtin, testOf func(*runtime.Call) setsTemplate) runtime.Builtin {
 	plain := write.Fn
 	write.Fn = func(call *runtime.Call) (starlark.Value, error) {
 		var dryRun bool
@@ -75,10 +79,11 @@ func notingTemplates(write runtime.Builtin, setsTemplate func(*runtime.Call) boo
 		if list, ok := result.(*starlark.List); ok {
 			results = slices.Collect(list.Elements())
 		}
+		isSet := testOf(call)
 		for _, value := range results {
 			if o := wholeObject(value); o != nil {
 				o.written = true
-				writes.note(o, setsTemplate(call))
+				writes.note(o, isSet)
 			}
 		}
 		return result, err
@@ -98,14 +103,36 @@ func (w *templateWrites) begin() (end func()) {
 	}
 }
 
-func (w *templateWrites) note(o *object, setsTemplate bool) {
+func (w *templateWrites) note(o *object, isSet setsTemplate) {
 	name, version, isWorkload := templateOf(o)
-	if isWorkload && setsTemplate && !version.isBefore(w.last[name]) { // answers may overtake each other
+	if isWorkload && isSet(name) && !version.isBefore(w.last[name]) { // answers may overtake each other
 		w.last[name] = version
 	}
 }
 
-func isManifest(*runtime.Call) bool { return true }
+// byManifest tells the workloads whose manifests have a template from those of which only another part is applied.
+func byManifest(call *runtime.Call) setsTemplate {
+	withTemplate := sync.OnceValue(func() map[workloadName]bool {
+		var given manifestsArg
+		_ = call.Unpack("manifest", &given) // they have been written
+		names := map[workloadName]bool{}
+		for _, fields := range given.set.Items {
+			if spec, _ := fields["spec"].(map[string]any); spec["template"] != nil {
+				item := unstructured.Unstructured{Object: fields}
+				names[workloadName{kind: item.GetKind(), name: item.GetName()}] = true
+			}
+		}
+		return names
+	})
+	return func(w workloadName) bool { return withTemplate()[workloadName{kind: w.kind, name: w.name}] }
+}
+
+func byPatch(call *runtime.Call) setsTemplate {
+	return func(workloadName) bool { return patchesTemplate(call) }
+}
+
+// byCreation holds for a name that the server has generated too.
+func byCreation(*runtime.Call) setsTemplate { return func(workloadName) bool { return true } }
 
 // patchesTemplate reports whether a call of k8s.patch touches spec.template.
 func patchesTemplate(call *runtime.Call) bool {

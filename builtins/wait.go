@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"go.starlark.net/starlark"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
@@ -114,7 +115,7 @@ func (h host) k8sWait() runtime.Builtin {
 				return nil, err
 			}
 			until := untilOf(call, arg, c.objectValue)
-			return fetch(c, ref.Name, func(ctx context.Context) (*core.Object, error) {
+			return fetch(c, strings.ToLower(schema.ParseGroupKind(ref.Kind).Kind)+"/"+ref.Name, func(ctx context.Context) (*core.Object, error) {
 				if awaitKind {
 					if err := c.client.WaitKind(ctx, ref.Kind); err != nil {
 						return nil, err

@@ -41,12 +41,20 @@ func (o *outputs) guard(w io.Writer) io.Writer {
 	})
 }
 
-// redactStdout has the run's stdout go to w without its secrets.
-func (r *run) redactStdout(w io.Writer) {
-	redacting := &secret.Writer{To: w, Secrets: &r.secrets}
-	r.stdout = r.output.guard(redacting)
-	flush := r.output.guard(writerFunc(func([]byte) (int, error) { return 0, redacting.Flush() }))
-	r.cleanups = append(r.cleanups, func() { _, _ = flush.Write(nil) }) // no one is left to tell of a failure
+// redactStdout keeps the run's secrets out of its stdout.
+func (r *run) redactStdout() {
+	var writing sync.Mutex
+	redacting := &secret.Writer{To: r.stdout, Secrets: &r.secrets}
+	r.stdout = writerFunc(func(p []byte) (int, error) {
+		writing.Lock()
+		defer writing.Unlock()
+		return redacting.Write(p)
+	})
+	r.cleanups = append(r.cleanups, func() {
+		writing.Lock()
+		defer writing.Unlock()
+		_ = redacting.Flush() // no one is left to tell of a failure
+	})
 }
 
 // firstDropped returns why some output was dropped, or nil.

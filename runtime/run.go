@@ -144,7 +144,7 @@ func (rt *Runtime) newRun(program *Program, options RunOptions) *run {
 	}
 	r.stdout, r.stderr, r.waits.logger = r.output.guard(options.Stdout), r.output.guard(options.Stderr), r.logger
 	if options.Stdout == io.Writer(os.Stderr) {
-		r.redactStdout(options.Stdout)
+		r.redactStdout()
 	}
 	return r
 }

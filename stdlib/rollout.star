@@ -11,6 +11,9 @@ _HOPELESS = ("CrashLoopBackOff", "RunContainerError", "CreateContainerConfigErro
 
 _TIME_TO_GET_READY = duration("5m")
 
+# A container that has crashed within _SHORT_RUN of its start must outlast that run by _MARGIN.
+_SHORT_RUN, _MARGIN = duration("1m"), duration("10s")
+
 _IN_THE_WAY = "it has an old template, and is not replaced unless it becomes ready or you delete it"
 
 def restart(target, *, namespace = None, context = None):
@@ -134,6 +137,9 @@ def _template_of(holder):
 def wait(target, timeout = "10m", *, namespace = None, context = None, fail_fast = False):
     """Returns a workload once all of its pods have its latest template and are available, and its old pods have stopped.
 
+    A container that has crashed within a minute of its start counts only once it has run 10 s longer than that,
+    since one with no readiness probe is ready between its crashes.
+
     Given what a change returned, as in `wait(set_image(...))`, it is a `conflict` if someone else replaces or
     undoes that template. A later change by this run is none, and a name means whichever template is the latest.
 
@@ -181,8 +187,9 @@ def _causes(workload):
     pods, unlisted = catch(pod.list, workload)
     lines = ["its pods cannot be listed: " + unlisted.message] if unlisted else []
     for p in pods or []:
-        if p.problem:
-            lines.append("%s: %s%s" % (p.name, p.problem, "; " + _IN_THE_WAY if _is_in_the_way(p, workload) else ""))
+        problem = p.problem or _recent_crash(p, {})
+        if problem:
+            lines.append("%s: %s%s" % (p.name, problem, "; " + _IN_THE_WAY if _is_in_the_way(p, workload) else ""))
 
     # That a pod cannot be made, as for lack of its service account, shows only in an event. A Deployment has a condition for it.
     if workload.kind != "Deployment":
@@ -291,18 +298,22 @@ def _await_rollout(target, workload, deadline, progress):
             _check_not_stuck(latest, progress)
         return not progress["left"]
 
-    pause = 0.1
+    pause, first_seen = 0.1, {}
     while True:
         done = k8s.wait(workload, until = has_rolled_out, timeout = time_left())
 
         # A status leaves out the pods that are terminating, although they still run.
-        stopping, err = catch(_stopping_pods, done)
+        pods, err = catch(_own_pods, done)
         if err and err.kind == "forbidden":
             log.warn("old pods of %s may still be running, as they cannot be listed: %s" % (_name(done), err.message))
             return done
         if err:
             fail(err)
-        if stopping:
+        stopping = [p for p in pods if p.terminating]
+        crashing = [p for p in pods if not p.terminating and (_is_broken(p) or _recent_crash(p, first_seen))]
+        if crashing:
+            note("%d pods have just crashed" % len(crashing))
+        elif stopping:
             note("%d old pods are still stopping" % len(stopping))
         elif _is_unchanged(done):  # so both held at the moment of the list
             return done
@@ -313,12 +324,24 @@ def _await_rollout(target, workload, deadline, progress):
         sleep(pause)
         pause = min(2 * pause, 1)
 
-def _stopping_pods(workload):
-    return [
-        p
-        for p in pod.list(workload)
-        if p.terminating and p.phase not in ("Succeeded", "Failed") and any([owner.controller for owner in p.object.metadata.ownerReferences])
-    ]
+def _own_pods(workload):
+    """Returns the pods that a workload has made, and that have not finished."""
+    return [p for p in pod.list(workload) if p.phase not in ("Succeeded", "Failed") and any([owner.controller for owner in p.object.metadata.ownerReferences])]
+
+def _recent_crash(p, first_seen):
+    """Describes a container that is running again after an early crash, and has yet to show that it stays up.
+
+    first_seen keeps when each such run was first seen, which bounds the wait if the node's clock is ahead.
+    """
+    for c in p.object.status.containerStatuses + p.object.status.initContainerStatuses:
+        last = c.lastState.terminated
+        if not (c.state.running and c.state.running.startedAt and last and last.exitCode and last.startedAt and last.finishedAt):
+            continue
+        lasted = time.parse_time(last.finishedAt) - time.parse_time(last.startedAt)
+        began = min(time.parse_time(c.state.running.startedAt), first_seen.setdefault((p.uid, c.name, c.restartCount), time.now()))
+        if lasted < _SHORT_RUN and time.now() - began < lasted + _MARGIN:
+            return "container %s has just been restarted, as it exited with code %d after %s" % (c.name, last.exitCode, lasted)
+    return None
 
 def _is_unchanged(workload):
     latest = k8s.get(workload)
@@ -386,7 +409,7 @@ def _what_is_left(workload):
             fail(_name(workload), "is paused, so its old pods are not being replaced: resume it", kind = "invalid")
     if _is_on_delete(workload) and outdated > 0:
         why += "; its strategy is OnDelete"
-        if available >= wanted and not _stopping_pods(workload):
+        if available >= wanted and not any([p.terminating for p in _own_pods(workload)]):
             fail(_name(workload), "has the strategy OnDelete, so its %d old pods are not being replaced: evict them" % outdated, kind = "invalid")
     if _is_held_by_partition(workload) and outdated > 0 and _has_old_pods(workload):
         fail(_name(workload), "has the partition %d, so its %d old pods are not being replaced: lower it" % (_partition(workload), outdated), kind = "invalid")

@@ -61,7 +61,16 @@ def test_a_change_that_someone_else_takes_back_is_a_conflict():
     assert.eq(wait(changed).metadata.generation, 3)
     cluster.patch("apps/v1/Deployment", "web", {"spec": {"template": template_of(first)}})
     fails("conflict", "someone else", wait, changed)
+    k8s.apply({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web", "annotations": {"a": "b"}}}, manager = "notes")
+    fails("conflict", "someone else", wait, changed)
     assert.eq(template_of(wait("deploy/web")), template_of(k8s.get(first)))
+    k8s.apply(deployment("web", "web", "exec sleep 1", replicas = 0), force = True)
+    wait(changed)
+
+def test_a_pod_that_is_ready_between_its_crashes_has_not_rolled_out():
+    k8s.create(deployment("web", "web", "sleep 3; exit 1"))
+    wait_until(lambda: any([p.ready and p.restarts for p in pod.list("app=web")]), every = "200ms", timeout = "3m")
+    fails("timeout", "exited with code 1", wait, "deploy/web", "4s")
 
 def test_a_partition_that_lets_no_pod_be_replaced_is_invalid():
     db = wait(k8s.create(dict(deployment("db", "db", updateStrategy = {"rollingUpdate": {"partition": 1}}), kind = "StatefulSet")))
