@@ -17,7 +17,7 @@ var downloadDoc string
 
 const transferParams = "container: string = None, " + clusterParams
 
-const copyParams = "exclude: string | list[string] = None, " + transferParams
+const copyParams = transferParams + ", exclude: string | list[string] = None"
 
 // remoteFile unpacks a call's target, and the path that it has in param.
 func (h host) remoteFile(call *runtime.Call, param string) (file core.File, c cluster, err error) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 	"github.com/spf13/pflag"
+	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/internal/script/typing"
 	"github.com/kstar-run/kstar/internal/testkit"
@@ -49,8 +50,10 @@ func TestWhatWasReleasedIsStillAccepted(t *testing.T) {
 	if len(releases) == 0 {
 		t.Fatal("no release is recorded")
 	}
+	// Starlark's own functions are in a record only while kstar wraps them, and scripts have them either way.
+	names := append(scriptInterface(), starlark.Universe.Keys()...)
 	for _, path := range releases {
-		for name, current := range map[string][]string{"builtins.txt": scriptInterface(), "flags.txt": commandInterface()} {
+		for name, current := range map[string][]string{"builtins.txt": names, "flags.txt": commandInterface()} {
 			recorded, err := os.ReadFile(filepath.Join(filepath.Dir(path), name))
 			testkit.Must(t, err)
 			for line := range strings.Lines(string(recorded)) {

@@ -19,7 +19,7 @@ type debugVerb struct {
 	options core.DebugOptions
 	target  core.Target
 	timeout durationValue
-	users   []string
+	users   usersValue
 }
 
 func (*debugVerb) usage() string {
@@ -41,7 +41,7 @@ func (v *debugVerb) define(flags *pflag.FlagSet, s *settings) {
 	flags.StringVar(&v.options.Profile, "profile", "",
 		"the `profile`: baseline, general, restricted, netadmin or sysadmin; by default baseline, on a node general")
 	flags.StringVar(&v.options.CopyName, "copy-to", "", "debug a copy of the pod, which has this `name`")
-	flags.StringArrayVar(&v.users, "user", nil,
+	flags.Var(&v.users, "user",
 		"run as this `uid`, or with \"target\" as that container's user; a name is that of a kubeconfig user")
 	flags.Var(envListValue{(*envValue)(&v.options.Env)}, "env",
 		"set a variable, which the pod's spec then shows, or several, as in A=1,B=2; may be repeated")
@@ -74,6 +74,17 @@ func (v *debugVerb) run(ctx context.Context, in *invocation) error {
 		_, err := in.client.Debug(ctx, v.target, v.options)
 		return err
 	})
+}
+
+// A usersValue is --user, which may be given once for each of its meanings.
+type usersValue []string
+
+func (v *usersValue) String() string { return strings.Join(*v, ",") }
+func (v *usersValue) Type() string   { return "string" }
+
+func (v *usersValue) Set(name string) error {
+	*v = append(*v, name)
+	return nil
 }
 
 // acceptUsers tells apart the two meanings of --user. In every command it names a user of the kubeconfig, and that
