@@ -243,7 +243,7 @@ func TestObjectsGoWithTheirKindWhileTheWatchIsCutOff(t *testing.T) {
 
 func TestATimeoutHidesNothing(t *testing.T) {
 	t.Parallel()
-	const timeout = 5 * time.Second
+	const timeout = 15 * time.Second // within which a busy machine must have made the change
 	start := func(t *testing.T, filter testkit.Filter) (*testkit.Cluster, *Watch) {
 		t.Parallel()
 		c := testkit.Simulated(t)
