@@ -92,11 +92,15 @@ func (v *logsVerb) run(ctx context.Context, in *invocation) (err error) {
 	v.out = bufio.NewWriterSize(in.stdout, 64<<10)
 	var pods []*core.Status
 	if v.selector != "" {
-		if pods, err = v.selector.pods(ctx, in.client); err != nil {
-			return err
-		}
+		pods, err = v.selector.pods(ctx, in.client)
 	}
-	if v.follow && !v.options.Previous {
+	waits := v.follow && !v.options.Previous
+	if waits && fault.Is(err, fault.NotFound) {
+		in.log.Warn(fmt.Sprintf("%v; waiting for one", err))
+	} else if err != nil {
+		return err
+	}
+	if waits {
 		err = v.printAsWritten(ctx, in.client)
 	} else {
 		err = v.printWhole(ctx, in.client, pods)

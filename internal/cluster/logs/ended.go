@@ -52,7 +52,7 @@ func matches(codes *corev1.ContainerRestartRuleOnExitCodes, code int) bool {
 	return isListed == (codes.Operator == corev1.ContainerRestartRuleOnExitCodesOpIn)
 }
 
-// jobWork tells when one container has done all of a Job's work, although other containers keep the Job from ending.
+// jobWork tells when one container has done its part of a Job, although other containers keep the Job from ending.
 type jobWork struct {
 	spec      batchv1.JobSpec
 	container string
@@ -77,10 +77,12 @@ func (j *jobWork) isDone(event watch.Event) bool {
 			succeeded++
 		case pod.Status.Phase == corev1.PodFailed:
 			failed++
-		case !isOutlived || container.Kind != status.App || pod.DeletionTimestamp != nil:
+		case !isOutlived || pod.DeletionTimestamp != nil:
 			return false
-		case container.ExitCode == 0:
+		case container.ExitCode == 0 && (container.Kind == status.App || container.Kind == status.Init):
 			held, succeeded = held+1, succeeded+1
+		case container.Kind != status.App:
+			return false
 		default:
 			held, failed = held+1, failed+1
 		}

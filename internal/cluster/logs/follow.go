@@ -53,7 +53,7 @@ func (f *Following[L]) Gaps() []Gap { return f.gaps.all() }
 func Follow[L any](
 	ctx context.Context, c *api.Client, options FollowOptions, convert func(Line) L,
 ) (*Following[L], error) {
-	g := &group{client: c, options: options, followers: map[source]*follower{}}
+	g := &group{client: c, options: options, followers: map[source]*follower{}, delays: delays{}}
 	if err := cmp.Or(options.validate(), g.selectPods(ctx)); err != nil {
 		return nil, err
 	}
@@ -108,6 +108,7 @@ type group struct {
 	job       *api.Object // if the pods are a Job's
 	uid       types.UID   // if the target is one pod, and no other of its name
 	gaps      gaps
+	delays    delays
 	deadline  time.Time
 	send      func(Line) error
 	stop      context.CancelCauseFunc
@@ -256,6 +257,7 @@ func (g *group) update(ctx context.Context, event watch.Event) {
 		}
 		containers = []status.Container{wanted}
 	}
+	g.delays.explain(ctx, g.client, event, containers)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, container := range containers {
