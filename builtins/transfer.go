@@ -97,7 +97,7 @@ func (h host) podUpload() runtime.Builtin {
 		Name: "upload", Returns: "None", Params: "target: target, local: string, remote: string, *, " + copyParams,
 		Doc: "`pod.download` the other way round. A cut is `lost`: the copy may have been made, but no file is " +
 			"half written, so it is safe to try again. A file does not replace a link, and none can replace one " +
-			"that is mounted by itself.",
+			"that is mounted by itself. A reader can see part of a file that is written in place to keep its owner.",
 		Fn: h.copying(func(ctx context.Context, client *core.Client, c copyArgs) error {
 			return client.UploadWith(ctx, c.local, c.remote, c.options)
 		}),

@@ -25,6 +25,6 @@ func keepOwner(file *os.File, path string, old fs.FileInfo) error {
 	if mode := old.Mode(); err == nil || has.Uid == wants.Uid && mode>>3&0o7 == mode&0o7 {
 		return nil
 	}
-	return fault.New(fault.Forbidden, "cannot replace %s and keep its owner, %d:%d: %w",
-		path, wants.Uid, wants.Gid, withoutPath(err)).WithHint("remove it first, or write it as its owner")
+	return fault.New(fault.Forbidden, "cannot replace %s: %w, %d:%d, cannot be kept: %w",
+		path, errOtherOwner, wants.Uid, wants.Gid, withoutPath(err)).WithHint(asItsOwner)
 }

@@ -18,7 +18,7 @@ func WriteAtomically(ctx context.Context, path string, write func(*os.File) erro
 
 // WriteWithMode puts what write produces at path, if write succeeds. Until then, and otherwise, whatever was at path
 // stays as it was. A link is followed. A file that is replaced keeps its owner, and limits mode as [LimitMode] says.
-// write may then set any other mode.
+// write may then set any other mode. Where the owner cannot be given to a new file, the old one is written in place.
 func WriteWithMode(ctx context.Context, path string, mode fs.FileMode, write func(*os.File) error) error {
 	if err := CheckLiteral(path); err != nil {
 		return err
@@ -37,18 +37,23 @@ func WriteWithMode(ctx context.Context, path string, mode fs.FileMode, write fun
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
-	if err := inherit(file, mode, path, old); err != nil {
+	inPlace, err := inheritOrKeep(file, mode, path, old)
+	if err != nil {
 		return Error("write", path, err)
 	}
 	if err := write(file); err != nil {
 		return err
+	}
+	if inPlace {
+		return Error("write", path, overwriteUnlessChmodded(file, path, old))
 	}
 	err = errors.Join(file.Sync(), file.Close())
 	if err == nil {
 		err = os.Rename(file.Name(), path)
 	}
 	if err != nil {
-		return fault.New(fault.Failed, "all that was meant for %s had arrived, but could not be saved: %w", path, err)
+		return fault.New(fault.Failed, "all that was meant for %s had arrived, but could not be saved: %w",
+			path, withoutPath(err))
 	}
 	return nil
 }

@@ -49,12 +49,16 @@ func WriteFolder(ctx context.Context, destination string, warn func(string), fil
 	if !merging {
 		return Error("make the folder", destination, os.Rename(staged, destination))
 	}
+	inPlace := map[string]bool{}
 	if err := merge(staged, destination, ".", func(from, to, name string) error {
-		return EntryError(ctx, name, Error("replace", to, prepare(ctx, from, to, warn)))
+		return EntryError(ctx, name, Error("replace", to, prepare(ctx, from, to, warn, inPlace)))
 	}); err != nil {
 		return Error("add to", destination, err)
 	}
 	return Error("finish adding to", destination, merge(staged, destination, ".", func(from, to, _ string) error {
+		if inPlace[to] {
+			return overwrite(from, to, private)
+		}
 		return os.Rename(from, to)
 	}))
 }
@@ -95,7 +99,8 @@ func isFolder(path string) bool {
 }
 
 // prepare makes a staged entry fit to take its place, or says why it may not.
-func prepare(ctx context.Context, from, to string, warn func(string)) error {
+// It adds to inPlace a file that is to be overwritten.
+func prepare(ctx context.Context, from, to string, warn func(string), inPlace map[string]bool) error {
 	old, err := toReplace(ctx, to)
 	if old == nil || err != nil {
 		return err
@@ -125,7 +130,8 @@ func prepare(ctx context.Context, from, to string, warn func(string)) error {
 		return err
 	}
 	defer file.Close()
-	return inherit(file, staged.Mode().Perm(), to, old)
+	inPlace[to], err = inheritOrKeep(file, staged.Mode().Perm(), to, old)
+	return err
 }
 
 func onOneSide(path, what string) error {

@@ -29,7 +29,11 @@ func (t *transfer) receiveFolder(
 	}
 	var after scripts.Listing
 	if err == nil {
-		after, _ = scripts.ReadListing(stream) // the body's error comes again
+		var failure error
+		after, failure = scripts.ReadListing(stream)
+		if fault.Is(failure, fault.Limit) { // any other is the body's, and comes again
+			return failure
+		}
 	}
 	// The end proves that all has arrived, or says why the archive is broken.
 	if _, reason := io.Copy(io.Discard, stream); reason != nil || err != nil {

@@ -70,6 +70,9 @@ func (t *transfer) run(ctx context.Context, stdin io.Reader, stdout io.Writer) e
 		ReadOnly: !writes, Purpose: t.action, Path: t.Path,
 	})
 	t.result = result
+	if result != nil {
+		result.Stderr = t.Reword(result.Stderr)
+	}
 	if missing, ok := errors.AsType[command.MissingTool](err); ok {
 		return t.lacks(ctx, string(missing))
 	}
@@ -140,6 +143,8 @@ func (t *transfer) refused(ctx context.Context) error {
 		return failure.WithKind(fault.Invalid)
 	case code == scripts.TransferUnreachable && t.Sends() && says(stderr, "such file", "Not a directory"):
 		return fault.New(fault.NotFound, "%s/%s %w %q", t.result.Pod, t.result.Container, errNoFile, t.Path)
+	case !t.Sends() && kindOfReason(stderr) == fault.Forbidden:
+		return failure.WithHint("choose a folder to which the container's user may write, such as that of a volume")
 	case reason == "":
 		return fault.New(fault.Failed, "%s ended with code %d", t.what, code)
 	}

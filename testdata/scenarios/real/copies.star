@@ -45,3 +45,31 @@ def test_a_user_who_is_not_root():
     assert.eq((fs.glob(here + "/*"), len(fs.glob(here + "/own/*"))), ([here + "/own", here + "/report"], 3000))
     fails("forbidden", "its owner, 0:0, cannot be kept", pod.write, "user", "/data/report", "new")
     assert.eq(pod.read("user", "/data/report"), "passed\n")
+
+def test_a_file_of_another_owner_that_may_be_written():
+    mounts = [{"name": "data", "mountPath": "/data"}]
+    script = "cd /data; for f in single inside written; do echo older >$f; done; chmod 666 *"
+    make_pod(
+        "guest",
+        initContainers = [container("fill", command = ["sh", "-c", script], volumeMounts = mounts)],
+        containers = [container("main", securityContext = {"runAsUser": 1000}, volumeMounts = mounts)],
+        volumes = [{"name": "data", "emptyDir": {}}],
+    )
+    pod.wait("guest")
+    here = cluster.folder + "/shared"
+    fs.write(here + "/inside", "new\n", mode = 0o600)
+    fails("forbidden", "with the mode 0600 in place of 0666", pod.upload, "guest", here, "/data")
+    fails("forbidden", "with the mode 0600 in place of 0666", pod.upload, "guest", here + "/inside", "/data/single")
+    fails("forbidden", "with the mode 0644 in place of 0666", pod.write, "guest", "/data/written", "new", mode = 0o644)
+    assert.eq(pod.exec("guest", "cat /data/*").lines, ["older"] * 3)
+
+    fs.write(here + "/inside", "new\n", mode = 0o644)
+    pod.upload("guest", here, "/data")
+    pod.upload("guest", here + "/inside", "/data/single")
+    pod.write("guest", "/data/written", "new\n")
+    assert.eq(pod.exec("guest", "cat /data/*; ls -A /data").lines, ["new"] * 3 + ["inside", "single", "written"])
+    assert.eq(facts("guest", "/data/inside", "/data/single", "/data/written"), ["666 0:0"] * 3)
+
+    for source, to in [(here + "/inside", "/etc/x"), (here, "/etc/x"), (here, "/etc")]:
+        err = fails("forbidden", "may write", pod.upload, "guest", source, to)
+        assert.false("kstar-" in err.message, err.message)

@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"crypto/rand"
 	_ "embed"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -12,6 +13,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/kstar-run/kstar/internal/fault"
 )
 
 var (
@@ -63,14 +66,35 @@ type Transfer struct {
 // Sends reports whether the files leave the container.
 func (t Transfer) Sends() bool { return t.Verb == ReadVerb || t.Verb == GetVerb }
 
+// place returns the path in the form that the scripts take.
+func (t Transfer) place() string {
+	at := strings.TrimRight(t.Path, "/")
+	switch {
+	case at == "":
+		return "/."
+	case !path.IsAbs(at):
+		return "./" + at
+	}
+	return at
+}
+
+var (
+	scriptPlace = regexp.MustCompile(`(?m)^` + TransferName + `: ((line )?\d+: )?`)
+	partialName = regexp.MustCompile(`\.kstar-[A-Z2-7]+\.partial(/` + ArchiveTree + `|\.old)?`)
+)
+
+// Reword takes the script's name and line out of its stderr, and puts Path in the place of a temporary file.
+func (t Transfer) Reword(stderr string) string {
+	const mark = "\x00" // which no path has
+	at := t.place()
+	folder, _ := path.Split(at)
+	marked := partialName.ReplaceAllString(scriptPlace.ReplaceAllString(stderr, ""), mark)
+	return strings.NewReplacer(at+"/"+mark, t.Path, folder+mark, t.Path, mark, path.Base(at)).Replace(marked)
+}
+
 // Argv returns the command that carries it out.
 func (t Transfer) Argv() []string {
-	at := strings.TrimRight(t.Path, "/")
-	if at == "" {
-		at = "/."
-	} else if !path.IsAbs(at) {
-		at = "./" + at
-	}
+	at := t.place()
 	partial := ".kstar-" + rand.Text() + ".partial"
 	script, mode := receiveScript, ""
 	if t.Sends() {
@@ -140,10 +164,17 @@ func (a *Archive) Next() (*tar.Header, error) {
 	}
 }
 
-// ReadListing takes a listing from a stream. There need be none.
+// These bound the memory that a container can take up with a listing, which so has about two million files at most.
+const (
+	largestListing = 256 << 20
+	leastEntrySize = 128
+	longestEntry   = 8 << 10 // twice the longest path in Linux
+)
+
+// ReadListing takes a listing from a stream. There need be none. One that is too large is a [fault.Limit].
 func ReadListing(stream *bufio.Reader) (Listing, error) {
 	listing := Listing{}
-	for {
+	for size := 0; size <= largestListing; {
 		next, err := stream.Peek(1)
 		switch {
 		case err != nil:
@@ -151,14 +182,29 @@ func ReadListing(stream *bufio.Reader) (Listing, error) {
 		case next[0] != '.':
 			return listing, nil
 		}
-		line, err := stream.ReadString('\n')
+		line, err := readEntry(stream)
 		if err != nil {
 			return listing, err
 		}
+		size += max(len(line), leastEntrySize)
 		name, state, _ := strings.Cut(line, "//")
 		inode, sizeAndTimes, _ := strings.Cut(state, " ")
 		listing[path.Clean(name)] = FileState{Inode: inode, SizeAndTimes: sizeAndTimes}
 	}
+	return nil, fault.New(fault.Limit, "the list of the folder's files passed the limit of %d bytes", largestListing).
+		WithHint("copy the folder in parts")
+}
+
+func readEntry(stream *bufio.Reader) (string, error) {
+	var line strings.Builder
+	for line.Len() < longestEntry {
+		piece, err := stream.ReadSlice('\n')
+		line.Write(piece)
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return line.String(), err
+		}
+	}
+	return "", fault.New(fault.Limit, "the container has listed a name of over %d bytes", longestEntry)
 }
 
 // A Head is the line that comes before what a container sends.

@@ -3,8 +3,8 @@
 # the end of a cut input looks like any other. For unpack it is an archive of "tree", and then "whole".
 #
 # A file that is replaced keeps its owner. write gives it MODE, or leaves it its own. Under put and unpack it
-# gains no right to read or write.
-verb=$1 name=$3 size=$4 mode=$5
+# gains no right to read or write. Where the owner cannot be given to a new file, the old one is written in place.
+verb=$1 name=$3 size=$4 mode=$5 in_place=
 
 # stage FOLDER. A write to an output that has gone must not prevent the cleaning up.
 stage() {
@@ -12,7 +12,7 @@ stage() {
 	[ -d "$1/" ] || mkdir -p "$1" || exit 3
 	partial=$1/$name
 	trap '' PIPE
-	trap 'rm -rf "$partial"' EXIT
+	trap 'rm -rf "$partial" "$partial.old"' EXIT
 	trap 'exit 1' HUP INT TERM
 	umask 077
 }
@@ -23,10 +23,30 @@ keep_owner() {
 	# shellcheck disable=SC2046 # They are numbers.
 	set -- "$1" "$2" $(stat -c '0%a %u %g' "$1" "$2")
 	[ $# = 8 ] || exit 3
-	new=$3 old=$6
-	[ "$4:$5" = "$7:$8" ] || chown "$7:$8" "$1" 2>/dev/null ||
-		{ [ "$4" = "$7" ] && [ $((old >> 3 & 7)) = $((old & 7)) ]; } ||
-		refuse 8 "$2: its owner, $7:$8, cannot be kept"
+	new=$3 old=$6 owner=$7:$8
+	[ "$4:$5" = "$7:$8" ] || chown "$owner" "$1" 2>/dev/null ||
+		{ [ "$4" = "$7" ] && [ $((old >> 3 & 7)) = $((old & 7)) ]; }
+}
+
+# allow_in_place OLD MODE refuses unless the file can be written and restored, and its mode hides all that MODE would.
+allow_in_place() {
+	{ [ -r "$1" ] && true >>"$1"; } 2>/dev/null ||
+		refuse 8 "$1: its owner, $owner, cannot be kept, and this user may not both read and write it"
+	if [ "$verb" = write ]; then unfit=$(((old ^ $2) & 0777)); else unfit=$((old & ~$2 & 044)); fi
+	[ "$unfit" = 0 ] || refuse 8 "$1: its owner, $owner, cannot be kept with the mode $2 in place of $old"
+	in_place=1
+}
+
+# overwrite NEW OLD puts the old content back if the new does not fit.
+overwrite() {
+	trap '' HUP INT TERM
+	cat "$2" >"$partial.old" || exit
+	if ! cat "$1" >"$2"; then
+		rm -f "$1"
+		cat "$partial.old" >"$2" || refuse 1 "$2 is left incomplete"
+		exit 1
+	fi
+	printf '%s belongs to %s, so it was written in place, and keeps the mode %s\n' "$2" "$owner" "$old" >&2
 }
 
 # limit MODE sets limited to what is left of MODE in place of $old, as LimitMode does in Go.
@@ -44,7 +64,11 @@ put() {
 	[ "$(stat -c %s "$partial")" = "$size" ] || exit 5
 	limited=${mode:-644}
 	if [ -e "$path" ]; then
-		keep_owner "$partial" "$path"
+		if ! keep_owner "$partial" "$path"; then
+			allow_in_place "$path" "${mode:+0}${mode:-$old}"
+			overwrite "$partial" "$path"
+			return
+		fi
 		if [ "$verb" = put ]; then limit "0$mode"; else limited=${mode:-$old}; fi
 	fi
 	chmod "$limited" "$partial" && mv -f "$partial" "$path"
@@ -71,13 +95,19 @@ prepare() {
 	fi
 	[ ! -L "$2" ] || refuse 4 "$2: it is a link on only one side"
 	[ -f "$2" ] || refuse 4 "$2: it is a regular file on only one side"
-	keep_owner "$1" "$2"
+	keep_owner "$1" "$2" || allow_in_place "$2" "$new"
 	limit "$new"
 	[ "0$limited" = "$new" ] || chmod "$limited" "$1"
 }
 
-# mv would follow a link to a folder.
-place() { { [ ! -d "$2" ] || rm -f "$2"; } && mv -f "$1" "$2"; }
+place() {
+	if [ -n "$in_place" ] && [ ! -L "$1" ] && [ -f "$2" ] && ! keep_owner "$1" "$2"; then
+		overwrite "$1" "$2"
+	else
+		# mv would follow a link to a folder.
+		{ [ ! -d "$2" ] || rm -f "$2"; } && mv -f "$1" "$2"
+	fi
+}
 
 unpack() {
 	need tar
