@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"k8s.io/client-go/rest"
@@ -158,5 +159,18 @@ func TestShellsTakeNoNameForOneThatHasGone(t *testing.T) {
 		local, options := t.TempDir(), core.CopyOptions{Exclude: []string{"cache"}}
 		testkit.Must(t, connect(t, c, config).DownloadWith(t.Context(), core.File{Target: bb, Path: "."}, local, options))
 		wantEqual(t, string(contentOf(t, local+"/"+name)), "kept")
+	})
+}
+
+func TestShellsMixNoFilesOfTwoPodsWithOneName(t *testing.T) {
+	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, dir string) {
+		testkit.Must(t, errors.Join(os.WriteFile(dir+"/live", nil, 0o600), os.Truncate(dir+"/live", liveSize)))
+		replace := sync.OnceFunc(func() {
+			testkit.Must(t, writeAt(dir+"/live", 1, 0))
+			c.Delete("v1/Pod", "bb")
+			c.StartShellPod("bb")
+		})
+		err := meddlingClient(t, c, config, replace).Download(t.Context(), core.File{Target: bb, Path: "."}, t.TempDir())
+		wantError(t, err, core.KindNotFound, "another has taken its name")
 	})
 }

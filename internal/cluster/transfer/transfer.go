@@ -44,8 +44,9 @@ type transfer struct {
 	file   File
 	action string // for the audit log
 	what   string // for messages, such as `the download of "/a" from web-0`
-	// result is that of the latest run.
+	// result and pod are those of the latest run.
 	result *command.Result
+	pod    lookup.Target
 }
 
 func (c Client) newTransfer(action, verb string, file File, whatFormat string) *transfer {
@@ -64,12 +65,12 @@ func (t *transfer) run(ctx context.Context, stdin io.Reader, stdout io.Writer) e
 		return fault.New(fault.Invalid, "the path in the container holds a NUL byte")
 	}
 	writes := stdin != nil
-	result, err := t.client.Commands.Exec(ctx, command.Request{
+	result, pod, err := t.client.Commands.ExecLocated(ctx, command.Request{
 		Target: t.file.Target, Container: t.file.Container, Command: t.Argv(), Stdin: stdin,
 		Output: capture.Options{Stdout: stdout}, Verify: command.VerifyAlways,
 		ReadOnly: !writes, Purpose: t.action, Path: t.Path,
 	})
-	t.result = result
+	t.result, t.pod = result, pod
 	if result != nil {
 		result.Stderr = t.Reword(result.Stderr)
 	}
