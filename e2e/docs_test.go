@@ -23,7 +23,7 @@ func TestEveryLineOfThePageOnKubectlRuns(t *testing.T) {
 	rows, folder := regexp.MustCompile("(?m)\\| `([^`]+)` \\|$").FindAllSubmatch(page, -1), t.TempDir()
 	wantEqual(t, len(rows) > 30, true)
 	for _, row := range rows {
-		cmd := exec.CommandContext(t.Context(), filepath.Join(binDir, "kstar"), "run", "--sim", "-e", string(row[1]))
+		cmd := exec.CommandContext(t.Context(), filepath.Join(binDir, "kstar"), "run", "--sim", "--allow-local", "-e", string(row[1]))
 		cmd.Dir = folder
 		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Errorf("%s: %v\n%s", row[1], err, out)

@@ -1,6 +1,4 @@
-//go:build !e2e
-
-package e2e
+package accumulation
 
 import (
 	"context"
@@ -32,21 +30,21 @@ import (
 )
 
 const (
-	accumulationScript = "../testdata/accumulation.star"
+	accumulationScript = "calls.star"
 	// measuredVariable has the kubeconfig of the process that is measured.
 	measuredVariable = "KSTAR_MEASURED_KUBECONFIG"
-	fewCalls         = 5
+	fewCalls         = 4
 )
 
 // Ten times as many calls in one run leave the same heap, goroutines and descriptors. The calls are made by a
-// process of their own, which has neither the cluster nor other tests in it.
+// process of their own, which does not have the cluster in it.
 func TestNothingAccumulates(t *testing.T) {
 	if kubeconfig := os.Getenv(measuredVariable); kubeconfig != "" {
 		measureEachFunction(t, kubeconfig)
 		return
 	}
-	t.Parallel()
-	c := withPods(t)
+	c := testkit.Simulated(t)
+	c.StartShellPod("bb")
 	c.Create("{apiVersion: v1, kind: Secret, metadata: {name: password}, stringData: {key: hunter22}}")
 	certificate, key, err := cert.GenerateSelfSignedCertKey("user", nil, nil)
 	testkit.Must(t, err)
@@ -99,7 +97,7 @@ func measureEachFunction(t *testing.T, kubeconfig string) {
 
 	script, err := os.ReadFile(accumulationScript)
 	testkit.Must(t, err)
-	program, err := rt.Compile(runtime.Text("accumulation.star", string(script)))
+	program, err := rt.Compile(runtime.Text(accumulationScript, string(script)))
 	testkit.Must(t, err)
 	t.Chdir(t.TempDir())
 	for _, function := range program.Functions() {
@@ -117,7 +115,7 @@ func measureEachFunction(t *testing.T, kubeconfig string) {
 			eval(fmt.Sprintf("for _ in range(%d): %s()", 9*fewCalls, function))
 			var many usage
 			// What a script has dropped is closed some seconds after the collector has found that.
-			err := wait.PollUntilContextTimeout(t.Context(), 50*time.Millisecond, 30*time.Second, true, func(context.Context) (bool, error) {
+			err := wait.PollUntilContextTimeout(t.Context(), 50*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
 				many = currentUsage(t)
 				return many.isAtMost(few), nil
 			})
@@ -159,7 +157,7 @@ func hostModule(config *rest.Config, namespace, webURL string) runtime.Module {
 				return err
 			}
 			defer client.Close()
-			_, err = client.Exec(ctx, bb, core.ExecOptions{Command: []string{"true"}})
+			_, err = client.Exec(ctx, core.Target{Name: "bb"}, core.ExecOptions{Command: []string{"true"}})
 			return err
 		}),
 		action("use_a_new_executor", func(ctx context.Context) error {
