@@ -264,7 +264,7 @@ def _is_in_the_way(p, workload):
     """Returns whether a StatefulSet waits for a pod to become ready before it replaces that same pod."""
     if workload.kind != "StatefulSet" or not _has_reported(workload) or p.ready or p.terminating or p.phase in ("Succeeded", "Failed"):
         return False
-    if workload.spec.podManagementPolicy == "Parallel" and not _is_on_delete(workload):
+    if workload.spec.updateStrategy.type == "Recreate" or workload.spec.podManagementPolicy == "Parallel" and not _is_on_delete(workload):
         return False
     index = int(p.name.rpartition("-")[2]) if re.search(r"-\d+$", p.name) else 0
     is_held_back = index - k8s.dig(workload, "spec", "ordinals", "start", default = 0) < _partition(workload)

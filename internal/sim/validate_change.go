@@ -87,6 +87,9 @@ func (c *changes) ofJob(before, after batchv1.JobSpec) {
 		old.Labels, old.Annotations = changed.Labels, changed.Annotations
 		old.Spec.NodeSelector, old.Spec.Affinity = changed.Spec.NodeSelector, changed.Spec.Affinity
 		old.Spec.Tolerations, old.Spec.SchedulingGates = changed.Spec.Tolerations, changed.Spec.SchedulingGates
+		for i := range min(len(old.Spec.Containers), len(changed.Spec.Containers)) { // from Kubernetes 1.36 on
+			old.Spec.Containers[i].Resources = changed.Spec.Containers[i].Resources
+		}
 	}
 	mode := cmp.Or(before.CompletionMode, new(batchv1.NonIndexedCompletion))
 	c.immutable("spec.selector", before.Selector, after.Selector)

@@ -5,6 +5,7 @@ load("lib.star", "container", "fails", "make_pod", "wait_for")
 def crashing():
     probe = {"exec": {"command": ["false"]}, "periodSeconds": 1, "failureThreshold": 1}
     main = container("main", command = ["sh", "-c"], args = ["echo boom; exit 3"], env = [{"name": "MODE", "value": "prod"}], livenessProbe = probe, readinessProbe = probe)
+    main["resizePolicy"] = [{"resourceName": "memory", "restartPolicy": "RestartContainer"}]
     make_pod("crash", labels = {"app": "crash"}, containers = [main])
     wait_for("crash", lambda p: p.restarts or p.containers[0].exit_code)
 

@@ -12,6 +12,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/memo"
@@ -177,7 +178,8 @@ func (c *Client) exec(
 	if err != nil {
 		return claim{}, true, err
 	}
-	if err := in.NotStarted(end.Message); err != nil { // a relay upgrades before it asks the node
+	// A relay upgrades before it asks the node. A status with an exit code quotes the command, which may have any words.
+	if err := in.NotStarted(end.Message); err != nil && exitCodeIn(end) == status.UnknownCode {
 		return claim{}, false, err
 	}
 	// A container runtime leaves the status's kind out. A relay that encodes it with apimachinery does not.

@@ -77,6 +77,7 @@ func (r *runner) runsOriginalPrograms() bool {
 // isolate takes away what would have a container of a copy killed, or send it traffic.
 func isolate(container *corev1.Container) {
 	container.LivenessProbe, container.ReadinessProbe, container.StartupProbe = nil, nil, nil
+	container.ResizePolicy = nil // the server refuses RestartContainer in a pod that never restarts one
 	for i := range container.Ports {
 		container.Ports[i].HostPort, container.Ports[i].HostIP = 0, ""
 	}

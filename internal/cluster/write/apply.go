@@ -199,7 +199,7 @@ func (a *application) send(ctx context.Context, dryRun, force bool) ([]byte, err
 	return a.send(ctx, dryRun, true)
 }
 
-var nullForValue = regexp.MustCompile(`must be of type \w+: "null"`)
+var nullForValue = regexp.MustCompile(`must be of type [\w,]+: "null"`)
 
 // refusesNull reports whether the schema of a custom resource has no place for a null. Any other write takes such a
 // null for no value, and so does kubectl apply.

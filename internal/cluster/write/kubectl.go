@@ -2,6 +2,7 @@ package write
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -24,6 +25,11 @@ var kubectlCreators = []string{
 
 var lastAppliedPath = fieldpath.MakePathOrDie("metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 
+// isKubectlItself knows that an undo names no manager, so that the server takes the name of the program's file.
+func isKubectlItself(manager string) bool {
+	return strings.TrimSuffix(manager, ".exe") == kubectlItself
+}
+
 // statesWholeObjects reports whether a manager's values are those of an earlier manifest, which a new one replaces.
 func statesWholeObjects(manager string, applies bool) bool {
 	return manager == kubectlApply || manager == kubectlItself && applies || manager == unknownManager ||
@@ -33,7 +39,7 @@ func statesWholeObjects(manager string, applies bool) bool {
 // isKubectl reports whether the owner is kubectl with a manifest or a revision. A client-side apply under another
 // name is known by its annotation, as in client-go's csaupgrade.
 func (o owner) isKubectl() bool {
-	return statesWholeObjects(o.Manager, o.applies()) || o.Manager == kubectlItself ||
+	return statesWholeObjects(o.Manager, o.applies()) || isKubectlItself(o.Manager) ||
 		!o.applies() && o.fields.Has(lastAppliedPath)
 }
 
@@ -73,9 +79,9 @@ func (o *ownership) leftovers() leftovers {
 			l.unclear = l.unclear.Union(filter(fields, func(path fieldpath.Path) bool {
 				return !isField(path[0], "metadata") || passesThrough(path, "labels") // and so no controller's finalizer
 			}))
-		case other.Manager == kubectlItself && o.hasWholeTemplate():
+		case isKubectlItself(other.Manager) && o.hasWholeTemplate():
 			l.restored = l.restored.Union(below(fields, templatePath))
-		case other.Manager == kubectlItself:
+		case isKubectlItself(other.Manager):
 		case o.restatesAnyOf(other.fields):
 			l.created = l.created.Union(fields)
 		default:
