@@ -32,6 +32,7 @@ func TestAFileOfAnotherOwnerIsWrittenInPlaceWhereThatIsSafe(t *testing.T) {
 		_, err := file.WriteString("new")
 		return err
 	}
+	must(t, WriteWithMode(t.Context(), folder+"/single", 0o666, func(f *os.File) error { return f.Chmod(0o666) }))
 	must(t, WriteWithMode(t.Context(), folder+"/single", 0o644, write))
 	must(t, unpack(archiveOf(t, &tar.Header{Name: "inside", Mode: 0o644}), folder, nil))
 	for what, err := range map[string]error{

@@ -60,7 +60,8 @@ type jobWork struct {
 }
 
 // isDone takes in an event of the Job's pods. It reports whether the container has ended for good in each that is
-// left, and the Job has no reason to make another.
+// left, and has given the Job no reason to make another. After an init container has succeeded, a later one may still
+// fail and so bring a new attempt, which is not waited for.
 func (j *jobWork) isDone(event watch.Event) bool {
 	j.pods[event.Pod.UID] = event.Pod
 	if event.Left() {
