@@ -34,7 +34,8 @@ func (h host) fsModule() runtime.Module {
 			{
 				Name: "write", Returns: "None", Params: "path: string, data: string | bytes, *, mode: int = None", Fn: writeFile,
 				Doc: "Writes a string or bytes, all or nothing, and makes the folders above it. `mode` defaults " +
-					"to that of the file that it replaces, or `0o600`.",
+					"to that of the file that it replaces, or `0o600`. A file keeps its owner: one of another user may " +
+					"have to be written in place, so that a reader can see part of it, and its mode cannot change.",
 			},
 			{
 				Name: "open", Returns: "file", Params: "path: string",
@@ -159,7 +160,11 @@ func writeFile(call *runtime.Call) (starlark.Value, error) {
 		if info, err := os.Stat(string(path)); err == nil && mode.value == nil {
 			mode.value = new(info.Mode().Perm())
 		}
-		return files.WriteAtomically(ctx, string(path), func(file *os.File) error {
+		wanted := fs.FileMode(0o600)
+		if mode.value != nil {
+			wanted = *mode.value
+		}
+		return files.WriteWithMode(ctx, string(path), wanted, func(file *os.File) error {
 			_, err := file.WriteString(string(content))
 			if err == nil && mode.value != nil {
 				err = file.Chmod(*mode.value)
