@@ -130,8 +130,9 @@ func readKuberc(path string) (kuberc, error) {
 			return kuberc{}, err
 		case preferences.Kind == "Preference" && preferences.GroupVersionKind().Group == "kubectl.config.k8s.io":
 			return preferences, nil
-		case preferences.Policy != "": // if this were skipped, a misspelled kind would allow every plugin
-			misplaced = errors.New("credentialPluginPolicy needs the kind Preference of kubectl.config.k8s.io/v1beta1")
+		case preferences.Policy != "", preferences.Defaults != nil:
+			// If this were skipped, a misspelled kind would allow every plugin, or change a command's namespace.
+			misplaced = errors.New("it needs the kind Preference of kubectl.config.k8s.io/v1beta1")
 		}
 	}
 }
