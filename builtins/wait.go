@@ -115,7 +115,8 @@ func (h host) k8sWait() runtime.Builtin {
 				return nil, err
 			}
 			until := untilOf(call, arg, c.objectValue)
-			return fetch(c, strings.ToLower(schema.ParseGroupKind(ref.Kind).Kind)+"/"+ref.Name, func(ctx context.Context) (*core.Object, error) {
+			what := strings.ToLower(schema.ParseGroupKind(ref.Kind).Kind) + "/" + ref.Name
+			return fetch(c, what, func(ctx context.Context) (*core.Object, error) {
 				if awaitKind {
 					if err := c.client.WaitKind(ctx, ref.Kind); err != nil {
 						return nil, err

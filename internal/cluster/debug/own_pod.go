@@ -164,7 +164,7 @@ func (r *runner) deleteOnce(ctx context.Context) error {
 			return err
 		}
 		if object.Decode(&found) != nil || found.Annotations[tokenAnnotation] != r.pod.Annotations[tokenAnnotation] {
-			return nil //nolint:nilerr // it is not the runner's
+			return nil // it is not the runner's
 		}
 		at.UID = object.UID
 	}

@@ -118,7 +118,7 @@ func (b *fileBody) Read(p []byte) (int, error) {
 	n, err := b.from.Read(p)
 	b.due -= int64(n)
 	b.received.Write(p[:n])
-	if err != io.EOF { //nolint:errorlint // a failure that wraps it is no end
+	if err != io.EOF { // a failure that wraps it is no end
 		return n, err
 	}
 	checksum, _, stated := scripts.CutChecksum(b.transfer.result.Stderr)

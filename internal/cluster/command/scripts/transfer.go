@@ -145,7 +145,7 @@ func NewArchive(stream *bufio.Reader) *Archive {
 func (a *Archive) Next() (*tar.Header, error) {
 	const listingStart = ".//"
 	header, err := a.Reader.Next()
-	if err != io.EOF { //nolint:errorlint // a cut that wraps it is no end
+	if err != io.EOF { // a cut that wraps it is no end
 		return header, err
 	}
 	for {
