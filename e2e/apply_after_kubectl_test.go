@@ -110,6 +110,14 @@ func TestAManifestThatLacksFieldsOfKubectlMustSayWhatItIs(t *testing.T) {
 	i.wantApplied("stringData: {a: x}", core.WriteOptions{}, "metadata.annotations", "<nil>")
 }
 
+func TestARotatedSecretKeepsNoCopyOfItsOldValue(t *testing.T) {
+	i := inherit(t, kubectlApply, "v1/Secret", "stringData: {a: old}")
+	diffs, err := i.client.Diff(t.Context(), i.manifest("stringData: {a: old}"), core.WriteOptions{})
+	testkit.Must(t, err)
+	wantEqual(t, len(diffs), 0)
+	i.wantApplied("stringData: {a: new}", core.WriteOptions{}, "metadata.annotations", "<nil>")
+}
+
 func TestAKeyThatKubectlHasFailedToRemoveIsStillItsOwn(t *testing.T) {
 	i := inherit(t, kubectlApply, "v1/Secret", "stringData: {a: x}")
 	i.patchAs(kubectlApply, `{"data": {"dropped": "eA=="}}`)

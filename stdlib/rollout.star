@@ -137,6 +137,7 @@ def _template_of(holder):
 def wait(target, timeout = "10m", *, namespace = None, context = None, fail_fast = False):
     """Returns a workload once all of its pods have its latest template and are available, and its old pods have stopped.
 
+    Pods below a StatefulSet's partition may keep an older template, and a warning names them.
     A container that has crashed within a minute of its start counts only once it has run 10 s longer than that,
     since one with no readiness probe is ready between its crashes.
 
@@ -316,6 +317,7 @@ def _await_rollout(target, workload, deadline, progress):
         elif stopping:
             note("%d old pods are still stopping" % len(stopping))
         elif _is_unchanged(done):  # so both held at the moment of the list
+            _warn_of_partition(done, pods)
             return done
         else:
             progress["left"] = "its status keeps changing"
@@ -323,6 +325,12 @@ def _await_rollout(target, workload, deadline, progress):
             fail("the time has run out", kind = "timeout")
         sleep(pause)
         pause = min(2 * pause, 1)
+
+def _warn_of_partition(workload, pods):
+    latest = workload.status.updateRevision if _partition(workload) else None
+    held = sorted([p.name for p in pods if latest and p.labels.get("controller-revision-hash", latest) != latest])
+    if held:
+        log.warn("%s has the partition %d, so these pods keep an older template: %s" % (_name(workload), _partition(workload), ", ".join(held)))
 
 def _own_pods(workload):
     """Returns the pods that a workload has made, and that have not finished."""

@@ -29,7 +29,9 @@ type logsVerb struct {
 
 	follow, allContainers, timestamps, prefix bool
 
-	out *bufio.Writer
+	out        *bufio.Writer
+	hasOwnTail bool         // kstar has chosen the tail, as kubectl does
+	last       core.LogLine // that was printed
 }
 
 func (*logsVerb) usage() string {
@@ -65,7 +67,7 @@ func (v *logsVerb) accept(line commandLine) error {
 	if v.selector != "" {
 		least, most = 0, 0
 		if !line.flags.Changed("tail") {
-			v.tail = 10
+			v.tail, v.hasOwnTail = 10, true
 		}
 	}
 	if err := line.expect(least, most, "kstar logs POD, or kstar logs -l SELECTOR"); err != nil {
@@ -99,6 +101,9 @@ func (v *logsVerb) run(ctx context.Context, in *invocation) (err error) {
 		in.log.Warn(fmt.Sprintf("%v; waiting for one", err))
 	} else if err != nil {
 		return err
+	}
+	if v.hasOwnTail && len(pods) > 0 {
+		in.log.Info(fmt.Sprintf("with -l, each log begins with its last %d lines; --tail=-1 prints all", v.tail))
 	}
 	if waits {
 		err = v.printAsWritten(ctx, in.client)
@@ -203,6 +208,11 @@ func errorOfGaps(gaps []core.LogGap) error {
 
 func (v *logsVerb) print(line core.LogLine) error {
 	text := v.out.AvailableBuffer()
+	isOfAnotherLog := line.Pod != v.last.Pod || line.Container != v.last.Container
+	if isOfAnotherLog && v.last.Pod != "" && v.last.End == "" {
+		text = append(text, '\n')
+	}
+	v.last = line
 	if v.prefix {
 		text = fmt.Appendf(text, "[pod/%s/%s] ", line.Pod, line.Container)
 	}

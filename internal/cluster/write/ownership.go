@@ -102,7 +102,25 @@ func (o *ownership) superseded() *fieldpath.Set {
 	}
 	fields = fields.Union(o.fieldsOf(o.applier).Difference(o.applier.fields))
 	fields = fields.Union(o.forbiddenByStrategy())
+	if o.applier.Manager == api.FieldManager && o.rotatesSecret() {
+		fields.Insert(lastAppliedPath) // which would keep the old value for anyone to read
+	}
 	return o.lacking(fields)
+}
+
+// rotatesSecret reports whether the manifest changes a value that a Secret has.
+func (o *ownership) rotatesSecret() bool {
+	if !o.manifest.is(api.Secrets) {
+		return false
+	}
+	values, _ := o.manifest.Object["data"].(map[string]any)
+	live, _ := o.live["data"].(map[string]any)
+	for key, value := range values {
+		if old, exists := live[key]; exists && old != value {
+			return true
+		}
+	}
+	return false
 }
 
 // fieldsOf returns an owner's fields, and the keys of a Secret's data for which those of its stringData stand.
