@@ -84,7 +84,11 @@ func Scan(ctx context.Context, c *api.Client, target lookup.Target, options Opti
 		return err
 	}
 	if !container.HasRun() {
-		return fault.New(fault.Unavailable, "container %s of pod %s has not started, so it has no log",
+		kind := fault.Unavailable
+		if status.HasFinished(pod) {
+			kind = fault.Failed
+		}
+		return fault.New(kind, "container %s of pod %s has not started, so it has no log",
 			container.Name, pod.Name).WithHint("%s", status.Problem(pod))
 	}
 	from := source{c, pod.Namespace, pod.Name, container.Name}

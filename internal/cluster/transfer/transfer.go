@@ -138,6 +138,8 @@ func (t *transfer) refused(ctx context.Context) error {
 		return failure.WithKind(fault.Invalid).WithHint(wantFilePath)
 	case code == scripts.TransferWrongType && says(stderr, "on only one side"):
 		return t.aboutEntry(ctx, failure.WithKind(fault.Invalid).WithHint("remove it, or copy to a new folder"))
+	case code == scripts.TransferWrongType && says(stderr, "mounted by itself"):
+		return t.aboutEntry(ctx, failure.WithKind(fault.Invalid).WithHint("change what is mounted there"))
 	case code == scripts.TransferWrongType && says(stderr, "states no size"):
 		return t.aboutEntry(ctx, failure.WithKind(fault.Invalid).WithHint("download such a file by itself"))
 	case code == scripts.TransferWrongType:

@@ -73,3 +73,23 @@ def test_a_file_of_another_owner_that_may_be_written():
     for source, to in [(here + "/inside", "/etc/x"), (here, "/etc/x"), (here, "/etc")]:
         err = fails("forbidden", "may write", pod.upload, "guest", source, to)
         assert.false("kstar-" in err.message, err.message)
+
+def test_a_folder_that_cannot_be_uploaded_whole_replaces_nothing():
+    here = cluster.folder + "/app"
+    for name in ("a", "closed/z", "sub/z"):
+        fs.write(here + "/" + name, "new")
+    k8s.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "mounted"}, "data": {"key": "old"}})
+    mounts = [{"name": "data", "mountPath": "/data"}, {"name": "map", "mountPath": "/data/app/sub/z", "subPath": "key"}]
+    make_pod(
+        "mounting",
+        initContainers = [container("own", command = ["sh", "-c", "mkdir -p /data/app/sub; chown -R 1000 /data"], volumeMounts = mounts[:1])],
+        containers = [container("main", securityContext = {"runAsUser": 1000}, volumeMounts = mounts)],
+        volumes = [{"name": "data", "emptyDir": {}}, {"name": "map", "configMap": {"name": "mounted"}}],
+    )
+    pod.wait("mounting")
+    pod.exec("mounting", "cd /data/app; mkdir closed; echo old | tee a >closed/z; chmod 555 closed")
+    fails("forbidden", "closed", pod.upload, "mounting", here, "/data/app", exclude = "sub")
+    fails("invalid", 'exclude=["./sub/z"]', pod.upload, "mounting", here, "/data/app", exclude = "closed")
+    assert.eq(pod.read("mounting", "/data/app/a"), "old\n")
+    pod.upload("mounting", here, "/data/app", exclude = ["closed", "./sub/z"])
+    assert.eq(pod.read("mounting", "/data/app/a"), "new")

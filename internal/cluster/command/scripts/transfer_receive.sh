@@ -87,7 +87,9 @@ merge() {
 
 # prepare NEW OLD makes an entry fit to take its place, or says why it may not.
 prepare() {
+	[ -w "${2%/*}" ] || { [ -f "$2" ] && [ -f "$1" ] && ! keep_owner "$1" "$2"; } || refuse 1 "${2%/*}: Permission denied"
 	exists "$2" || return 0
+	case $mounts in *"|$real${2#"$path"}|"*) refuse 4 "$2: it is mounted by itself" ;; esac
 	if is_folder "$1" || is_folder "$2"; then refuse 4 "$2: it is a folder on only one side"; fi
 	if [ -L "$1" ]; then
 		[ "$(readlink "$1")" = "$(readlink "$2")" ] || printf '%s is replaced by a link\n' "$2" >&2
@@ -121,7 +123,11 @@ unpack() {
 	(umask 0 && cd "$partial" && tar -xof -) || exit
 	[ -e "$partial/whole" ] || exit 5
 	if [ -d "$path" ]; then
-		merge prepare "$partial/tree" "$path" && merge place "$partial/tree" "$path"
+		real=$(cd "$path" && pwd -P)
+		real=${real%/}
+		mounts=$({ while read -r _ _ _ _ point _; do printf '|%b|' "$point"; done </proc/self/mountinfo; } 2>/dev/null)
+		merge prepare "$partial/tree" "$path"
+		(merge place "$partial/tree" "$path") || refuse 1 "other files may have been replaced"
 	else
 		mv "$partial/tree" "$path"
 	fi
