@@ -129,7 +129,8 @@ func TestStatusEqualsTheServersTable(t *testing.T) {
 				compared[s.Object.Name], words[s.Status] = true, true
 				want := fmt.Sprintf("%s %s %s", row.Cells[1], row.Cells[2], strings.Fields(fmt.Sprint(row.Cells[3]))[0])
 				got := fmt.Sprintf("%d/%d %s %d", s.ReadyCount, s.ContainerCount, s.Status, s.Restarts)
-				if got != want || s.Terminating && s.Ready || (s.Problem == "") != (s.Ready || s.Phase == corev1.PodSucceeded) {
+				isFine := s.Ready || s.Phase == corev1.PodSucceeded && !s.Terminating // each of those has a finalizer
+				if got != want || s.Terminating && s.Ready || (s.Problem == "") != isFine {
 					t.Errorf("%s: got %s (ready %t, problem %q), want %s", s.Object.Name, got, s.Ready, s.Problem, want)
 				}
 			}
