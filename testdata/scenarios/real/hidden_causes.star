@@ -6,7 +6,7 @@ load("@std/triage.star", "explain")
 load("../lib.star", "config_map", "container", "deployment", "fails", "job", "make_pod")
 
 def problem_with(part, name):
-    wait_until(lambda: part in (pod.status(name).problem or ""), every = "300ms", timeout = "3m")
+    wait_until(lambda: part in (pod.status(name).problem or ""), every = "300ms", timeout = "10m")  # events can be late
 
 def test_a_change_that_a_quota_has_refused_is_undone():
     web = wait(k8s.create(deployment("web", "web", replicas = 0)))
