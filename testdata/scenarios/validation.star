@@ -86,8 +86,6 @@ def test_bad_values_are_refused():
         ("63", job("x" * 64, "true")),
         ("a/b", manifest("ConfigMap", data = {"a/b": ""})),
         ("a b", manifest("Secret", stringData = {"a b": ""})),
-        ("1048576", manifest("ConfigMap", data = {"a": "x" * 2000000})),
-        ("1048576", manifest("Secret", stringData = {"a": "x" * 600000, "b": "x" * 600000})),
         ("tls.key", manifest("Secret", type = "kubernetes.io/tls", stringData = {"tls.crt": ""})),
         ("spec.ports", manifest("Service", spec = {"selector": {"app": "x"}})),
         ("spec.ports[0].name", manifest("Service", spec = {"ports": [{"port": 80}, {"port": 443}]})),
@@ -102,9 +100,17 @@ def test_bad_values_are_refused():
     ]:
         fails("invalid", part, k8s.create, bad)
 
+def test_data_may_have_a_mebibyte():
+    for large in (manifest("ConfigMap", data = {"a": "x" * 2000000}), manifest("Secret", stringData = {"a": "x" * 600000, "b": "x" * 600000})):
+        _, err = catch(k8s.create, large)
+        if cluster.short_urls and err.kind == "limit":  # nginx has that limit for a whole request
+            return
+        assert.eq((err.kind, "1048576" in err.message), ("invalid", True))
+    k8s.create(manifest("ConfigMap", data = {"a": "x" * 1048576}))
+
 def test_values_at_the_edge_are_taken():
     k8s.create(with_container(resources = {"requests": {"memory": "1Gi", "cpu": "1"}, "limits": {"memory": "1024Mi"}}))
-    k8s.create(manifest("ConfigMap", data = {"a.b-C_1": "x" * 1048576}))
+    k8s.create(manifest("ConfigMap", data = {"a.b-C_1": "x"}))
     k8s.create(manifest("Service", "headless", spec = {"clusterIP": "None"}))
     k8s.create(manifest("Service", "external", spec = {"type": "ExternalName", "externalName": "example.org"}))
     refuses("spec.schedule", k8s.create(cron_job("*/5 1-3,7 ? JAN mon")), {"spec": {"schedule": "* * * *"}})

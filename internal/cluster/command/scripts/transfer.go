@@ -24,6 +24,12 @@ var (
 	sendScript string
 	//go:embed transfer_receive.sh
 	receiveScript string
+
+	//go:embed transfer_put.sh
+	putScript string
+
+	//go:embed transfer_unpack.sh
+	unpackScript string
 )
 
 // The verbs of transfer_send.sh and transfer_receive.sh, whose headers describe them.
@@ -96,9 +102,11 @@ func (t Transfer) Reword(stderr string) string {
 func (t Transfer) Argv() []string {
 	at := t.place()
 	partial := ".kstar-" + rand.Text() + ".partial"
-	script, mode := receiveScript, ""
+	script, mode := receiveScript+putScript, ""
 	if t.Sends() {
 		script = sendScript
+	} else if t.Verb == UnpackVerb {
+		script = receiveScript + unpackScript
 	}
 	if t.Mode != nil {
 		mode = fmt.Sprintf("%o", t.Mode.Perm())
