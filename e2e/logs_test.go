@@ -71,7 +71,11 @@ func TestCutsAmongIdenticalLinesLoseAndRepeatNothing(t *testing.T) {
 	}
 	client, log := withLogs(t, c, cutting)
 	wantEqual(t, followAll(t, client, target), want)
-	wantEqual(t, log.String(), "")
+	for line := range strings.Lines(log.String()) {
+		if !strings.Contains(line, "holds streams back") { // as nginx does
+			t.Errorf("it has logged %s", line)
+		}
+	}
 	client, _ = withLogs(t, c, cutting)
 	text, err := client.Logs(t.Context(), target, core.LogOptions{})
 	testkit.Must(t, err)
