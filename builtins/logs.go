@@ -202,13 +202,7 @@ func (l *followedLogs) Attr(name string) (starlark.Value, error) { return attrOf
 
 func (l *followedLogs) members() ([]data.Field, []runtime.Builtin) {
 	timedOut := func() starlark.Value { return starlark.Bool(l.timedOut.Load()) }
-	gaps := func() starlark.Value {
-		var values []starlark.Value
-		for _, gap := range l.gaps() {
-			values = append(values, logGapValue(gap))
-		}
-		return starlark.NewList(values)
-	}
+	gaps := func() starlark.Value { return listOf(logGapValue)(l.gaps()) }
 	closer := func(*runtime.Call) (starlark.Value, error) {
 		l.release()
 		return nil, nil

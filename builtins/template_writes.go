@@ -64,7 +64,7 @@ func templateOf(o *object) (workloadName, templateVersion, bool) {
 // A setsTemplate reports whether a call has said what a workload's template is to be, and has not only got it back.
 type setsTemplate func(workloadName) bool
 
-// notingTemplates returns a builtin that writes objects, which now also keeps the run's [templateWrites].
+// notingTemplates wraps a builtin that writes objects, so that it keeps the run's [templateWrites].
 func notingTemplates(write runtime.Builtin, testOf func(*runtime.Call) setsTemplate) runtime.Builtin {
 	plain := write.Fn
 	write.Fn = func(call *runtime.Call) (starlark.Value, error) {
