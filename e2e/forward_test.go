@@ -68,3 +68,26 @@ func TestACutForwardIsResetAndTheNextConnectionWorks(t *testing.T) {
 		wantEqual(t, strings.Count(log.String(), "lost a connection"), 2)
 	})
 }
+
+// The check for leaks in TestMain judges the simulator's side of these connections.
+func TestEveryConnectionToAPortWhereNothingListensIsReset(t *testing.T) {
+	t.Parallel()
+	forEachProtocol(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
+		client, log := connectWithLog(t, c, config)
+		forward, err := client.Forward(t.Context(), bb, core.ForwardOptions{Port: "8080"})
+		testkit.Must(t, err)
+		defer forward.Close()
+		const connections = 20
+		for range connections {
+			conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", forward.Addr().String())
+			if err == nil {
+				_, err = io.Copy(io.Discard, conn)
+				conn.Close()
+			}
+			if err == nil {
+				t.Fatal("nothing listens, and the connection ended in good order")
+			}
+		}
+		wantEqual(t, strings.Count(log.String(), "nothing listens there"), connections)
+	})
+}

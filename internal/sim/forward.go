@@ -81,8 +81,11 @@ type forwarder struct {
 
 // PortForward implements [portforward.PortForwarder].
 func (f forwarder) PortForward(_ context.Context, _, _ string, port int32, stream io.ReadWriteCloser) error {
-	// Give the library time to accept both streams. It hangs on one whose connection ends before that.
-	time.Sleep(time.Millisecond)
+	// A write waits until the library has accepted the stream. A failure would otherwise overtake that and make the
+	// client leave, and the library waits for ever to close a stream that it could not accept.
+	if _, err := stream.Write(nil); err != nil {
+		return err
+	}
 	servers := f.listening(int(port))
 	if len(servers) == 0 {
 		return fmt.Errorf("failed to connect to localhost:%d inside the pod: connection refused", port)
