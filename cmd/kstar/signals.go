@@ -72,7 +72,7 @@ func (s *settings) interruptible(log *log, stopOn ...os.Signal) (context.Context
 				if stoppedAt.IsZero() {
 					interrupt(cause)
 				} else if time.Since(stoppedAt) > oneRequest && number != syscall.SIGHUP { // a closing terminal sends several
-					log.failure(fmt.Errorf("%w again: deferred calls may not have finished", cause))
+					log.failure(fmt.Errorf("%w at once: deferred calls may not have finished", cause))
 					os.Exit(cause.status)
 				}
 			}

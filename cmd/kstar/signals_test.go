@@ -67,14 +67,14 @@ func TestASecondSignalEndsDeferredCalls(t *testing.T) {
 		p.wantLine(t, line)
 		testkit.Must(t, p.Process.Signal(os.Interrupt))
 	}
-	p.wantEnd(t, 130, "stopped by Ctrl-C again")
+	p.wantEnd(t, 130, "stopped by Ctrl-C at once")
 }
 
 func TestASignalAfterTheDeadlineEndsDeferredCalls(t *testing.T) {
 	p := start(t, `defer(sleep, "1h"); defer(print, "deferred"); defer(sleep, "1s"); sleep("1h")`, "--deadline", "1s")
 	p.wantLine(t, "deferred")
 	testkit.Must(t, p.Process.Signal(syscall.SIGTERM))
-	p.wantEnd(t, 143, "deferred calls may not have finished")
+	p.wantEnd(t, 143, "stopped by SIGTERM at once: deferred calls may not have finished")
 }
 
 // GNU timeout signals its child, and then the child's process group.

@@ -145,13 +145,21 @@ func (t *transfer) refused(ctx context.Context) error {
 	case code == scripts.TransferWrongType:
 		return failure.WithKind(fault.Invalid)
 	case code == scripts.TransferUnreachable && t.Sends() && says(stderr, "such file", "Not a directory"):
-		return fault.New(fault.NotFound, "%s/%s %w %q", t.result.Pod, t.result.Container, errNoFile, t.Path)
+		return t.missing()
 	case !t.Sends() && kindOfReason(stderr) == fault.Forbidden:
 		return failure.WithHint("choose a folder to which the container's user may write, such as that of a volume")
 	case reason == "":
 		return fault.New(fault.Failed, "%s ended with code %d", t.what, code)
 	}
 	return failure
+}
+
+func (t *transfer) missing() error {
+	err := fault.New(fault.NotFound, "%s/%s %w %q", t.result.Pod, t.result.Container, errNoFile, t.Path)
+	if strings.ContainsAny(t.Path, "*?") {
+		return err.WithHint("wildcards are not expanded; copy the folder, and exclude what is not wanted")
+	}
+	return err
 }
 
 func (t *transfer) writesOneFile() bool {
