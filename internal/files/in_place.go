@@ -52,7 +52,7 @@ func overwriteUnlessChmodded(file *os.File, path string, old fs.FileInfo) error 
 }
 
 // overwrite gives the file at to the content of the one at from. It holds the old content in the folder scratch
-// meanwhile, and puts that back if the new does not fit.
+// meanwhile, and puts that back if the new does not fit. If that fails too, the error says where it has been left.
 func overwrite(from, to, scratch string) error {
 	source, err := os.Open(from) //nolint:gosec // it is a temporary file of this package
 	if err != nil {
@@ -68,15 +68,15 @@ func overwrite(from, to, scratch string) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(backup.Name())
 	defer backup.Close()
-	if err := refill(backup, target); err != nil {
-		return err
+	if err = refill(backup, target); err == nil {
+		err = refill(target, source)
+		if err != nil && refill(target, backup) != nil {
+			return fault.New(fault.Failed, "%s is left incomplete, and its old content is in %s: %w",
+				to, backup.Name(), withoutPath(err))
+		}
 	}
-	err = refill(target, source)
-	if err != nil && refill(target, backup) != nil {
-		return fault.New(fault.Failed, "%s is left incomplete: %w", to, withoutPath(err))
-	}
+	_ = os.Remove(backup.Name()) // the write's own outcome counts
 	return err
 }
 

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"archive/tar"
+	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
@@ -81,7 +82,11 @@ func (e *execution) sendFiles(t *scripts.Transfer, to io.Writer) (int, error) {
 }
 
 func (e *execution) receiveFiles(t *scripts.Transfer, from io.Reader) (int, error) {
-	input, err := io.ReadAll(io.LimitReader(from, maxUpload+1))
+	content := bufio.NewReader(from)
+	if _, err := content.ReadString('\n'); err != nil { // the script
+		return scripts.TransferNotWhole, nil //nolint:nilerr // the code says it
+	}
+	input, err := io.ReadAll(io.LimitReader(content, maxUpload+1))
 	if len(input) > maxUpload {
 		_, _ = io.Copy(io.Discard, from) // an unread stream would block the rest
 		return 0, e.lacks("an upload of more than 256 MiB")

@@ -65,6 +65,9 @@ func (t *transfer) run(ctx context.Context, stdin io.Reader, stdout io.Writer) e
 		return fault.New(fault.Invalid, "the path in the container holds a NUL byte")
 	}
 	writes := stdin != nil
+	if writes {
+		stdin = t.Stdin(stdin)
+	}
 	result, pod, err := t.client.Commands.ExecLocated(ctx, command.Request{
 		Target: t.file.Target, Container: t.file.Container, Command: t.Argv(), Stdin: stdin,
 		Output: capture.Options{Stdout: stdout}, Verify: command.VerifyAlways,
@@ -121,7 +124,7 @@ var errNoFile = errors.New("has no file")
 // refused returns the error for the script's own failure, whose reasons are in the C library's words.
 func (t *transfer) refused(ctx context.Context) error {
 	code, stderr := t.result.ExitCode, t.result.Stderr
-	reason := termtext.Excerpt(stderr, 400)
+	reason := termtext.Excerpt(strings.Join(lastLines(stderr, 4), "\n"), 800) // notices may come before it
 	failure := fault.New(kindOfReason(stderr), "%s failed: %s", t.what, reason)
 	switch {
 	case code == scripts.TransferLacksTool:
@@ -134,12 +137,12 @@ func (t *transfer) refused(ctx context.Context) error {
 		return t.judgeComplaints(ctx)
 	case code == scripts.TransferOtherOwner:
 		return t.aboutEntry(ctx, failure.WithKind(fault.Forbidden).WithHint("remove it first, or write it as its owner"))
+	case code == scripts.TransferWrongType && says(stderr, "mounted by itself"):
+		return t.aboutEntry(ctx, failure.WithKind(fault.Invalid).WithHint("change what is mounted there"))
 	case code == scripts.TransferWrongType && t.writesOneFile() && !says(stderr, "is a link to"):
 		return failure.WithKind(fault.Invalid).WithHint(wantFilePath)
 	case code == scripts.TransferWrongType && says(stderr, "on only one side"):
 		return t.aboutEntry(ctx, failure.WithKind(fault.Invalid).WithHint("remove it, or copy to a new folder"))
-	case code == scripts.TransferWrongType && says(stderr, "mounted by itself"):
-		return t.aboutEntry(ctx, failure.WithKind(fault.Invalid).WithHint("change what is mounted there"))
 	case code == scripts.TransferWrongType && says(stderr, "states no size"):
 		return t.aboutEntry(ctx, failure.WithKind(fault.Invalid).WithHint("download such a file by itself"))
 	case code == scripts.TransferWrongType:
@@ -168,8 +171,7 @@ func (t *transfer) writesOneFile() bool {
 
 // aboutEntry adds how to leave out the entry of a folder that the script has named in its last line.
 func (t *transfer) aboutEntry(ctx context.Context, err error) error {
-	lines := strings.Split(strings.TrimSpace(t.result.Stderr), "\n")
-	name, _, found := strings.Cut(lines[len(lines)-1], ": it")
+	name, _, found := strings.Cut(lastLines(t.result.Stderr, 1)[0], ": it")
 	if !found || t.writesOneFile() {
 		return err
 	}
@@ -177,6 +179,12 @@ func (t *transfer) aboutEntry(ctx context.Context, err error) error {
 		name = strings.TrimPrefix(path.Clean(name), path.Clean(t.Path)+"/")
 	}
 	return files.EntryError(ctx, name, err)
+}
+
+// lastLines returns at least one, which may be empty.
+func lastLines(text string, most int) []string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	return lines[max(len(lines)-most, 0):]
 }
 
 func says(stderr string, words ...string) bool {

@@ -93,3 +93,42 @@ def test_a_folder_that_cannot_be_uploaded_whole_replaces_nothing():
     assert.eq(pod.read("mounting", "/data/app/a"), "old\n")
     pod.upload("mounting", here, "/data/app", exclude = ["closed", "./sub/z"])
     assert.eq(pod.read("mounting", "/data/app/a"), "new")
+
+def test_a_folder_with_volumes_below_it():
+    make_pod(
+        "volumes",
+        containers = [container("main", volumeMounts = [
+            {"name": "small", "mountPath": "/app/small"},
+            {"name": "fixed", "mountPath": "/app/fixed", "readOnly": True},
+        ])],
+        volumes = [{"name": "small", "emptyDir": {"medium": "Memory", "sizeLimit": "1Mi"}}, {"name": "fixed", "emptyDir": {}}],
+    )
+    pod.wait("volumes")
+    pod.exec("volumes", "echo old | tee /app/a >/app/small/db")
+    contents = lambda: pod.exec("volumes", "cd /app; find . -type f -o -name '.kstar*' | sort; cat a small/db").lines
+    here = cluster.folder + "/app"
+    for name, text in {"a": "new\n", "fixed/z": "new\n", "small/db": "x" * 2000000}.items():
+        fs.write(here + "/" + name, text)
+    fails("forbidden", "/app/fixed: Read-only", pod.upload, "volumes", here, "/app", exclude = "small")
+    err = fails("failed", "No space", pod.upload, "volumes", here, "/app", exclude = "fixed")
+    assert.lacks(err.message, "kstar-")
+    assert.eq(contents(), ["./a", "./small/db", "old", "old"])
+
+    fs.write(here + "/small/db", "new\n")
+    pod.upload("volumes", here, "/app", exclude = "fixed")
+    assert.eq(contents(), ["./a", "./small/db", "new", "new"])
+
+def test_an_upload_through_a_debug_container_unmounts_no_file():
+    k8s.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"key": "old"}})
+    make_pod(
+        "configured",
+        containers = [container("main", volumeMounts = [{"name": "map", "mountPath": "/app/z 1", "subPath": "key"}])],
+        volumes = [{"name": "map", "configMap": {"name": "settings"}}],
+    )
+    pod.wait("configured")
+    here = cluster.folder + "/app"
+    fs.write(here + "/z 1", "new")
+    for target, root in [("configured", ""), (pod.debug_session("configured"), "/proc/1/root")]:
+        fails("invalid", "mounted by itself", pod.upload, target, here, root + "/app")
+        fails("invalid", "mounted by itself", pod.write, target, root + "/app/z 1", "new")
+    assert.eq(pod.read("configured", "/app/z 1"), "old")

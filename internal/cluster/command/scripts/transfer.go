@@ -24,10 +24,8 @@ var (
 	sendScript string
 	//go:embed transfer_receive.sh
 	receiveScript string
-
 	//go:embed transfer_put.sh
 	putScript string
-
 	//go:embed transfer_unpack.sh
 	unpackScript string
 )
@@ -85,7 +83,8 @@ func (t Transfer) place() string {
 }
 
 var (
-	scriptPlace = regexp.MustCompile(`(?m)^` + TransferName + `: ((line )?\d+: )?`)
+	scriptPlace = regexp.MustCompile(`(?m)^` + TransferName + `: (eval: )?((line )?\d+: )?(eval: )?`)
+	waitingName = regexp.MustCompile(`/\.kstar-[A-Z2-7]+\.partial\.new`)
 	partialName = regexp.MustCompile(`\.kstar-[A-Z2-7]+\.partial(/` + ArchiveTree + `|\.old)?`)
 )
 
@@ -94,24 +93,32 @@ func (t Transfer) Reword(stderr string) string {
 	const mark = "\x00" // which no path has
 	at := t.place()
 	folder, _ := path.Split(at)
-	marked := partialName.ReplaceAllString(scriptPlace.ReplaceAllString(stderr, ""), mark)
+	stderr = waitingName.ReplaceAllString(scriptPlace.ReplaceAllString(stderr, ""), "")
+	marked := partialName.ReplaceAllString(stderr, mark)
 	return strings.NewReplacer(at+"/"+mark, t.Path, folder+mark, t.Path, mark, path.Base(at)).Replace(marked)
+}
+
+// Stdin returns the input of [Transfer.Argv] for a transfer into the container: its script as one line, and then content.
+func (t Transfer) Stdin(content io.Reader) io.Reader {
+	verb := putScript
+	if t.Verb == UnpackVerb {
+		verb = unpackScript
+	}
+	return io.MultiReader(strings.NewReader(asLine(transferStart+receiveScript+verb)), content)
 }
 
 // Argv returns the command that carries it out.
 func (t Transfer) Argv() []string {
 	at := t.place()
 	partial := ".kstar-" + rand.Text() + ".partial"
-	script, mode := receiveScript+putScript, ""
+	script, mode := ScriptOnStdin, ""
 	if t.Sends() {
-		script = sendScript
-	} else if t.Verb == UnpackVerb {
-		script = receiveScript + unpackScript
+		script = transferStart + sendScript
 	}
 	if t.Mode != nil {
 		mode = fmt.Sprintf("%o", t.Mode.Perm())
 	}
-	argv := argvOf(TransferName, transferStart+script, t.Verb, Escape(at), partial, strconv.FormatInt(t.Size, 10), mode)
+	argv := argvOf(TransferName, script, t.Verb, Escape(at), partial, strconv.FormatInt(t.Size, 10), mode)
 	for _, pattern := range t.Exclude {
 		if depth := strings.Count(pattern, "/"); depth > 0 {
 			pattern = strconv.Itoa(depth) + pattern // in a shell's case, * also matches a slash

@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # Usage: VERB PATH NAME SIZE MODE EXCLUDE...
 #
-# This is the start of transfer_send.sh and of transfer_receive.sh. They travel apart, as a URL has little room.
+# This is the start of transfer_send.sh and of transfer_receive.sh.
 #
 # PATH is escaped for %b, as the exec API takes only UTF-8. It begins with / or ./ and has no / at its end.
 # Exit codes: 3 if PATH cannot be reached, 4 if it is of the wrong type, 5 if the input was not whole,

@@ -14,6 +14,7 @@ put() {
 			overwrite "$partial" "$path"
 			return
 		fi
+		refuse_if_mounted "$path"
 		if [ "$verb" = put ]; then limit "0$mode"; else limited=${mode:-$old}; fi
 	fi
 	chmod "$limited" "$partial" && mv -f "$partial" "$path"

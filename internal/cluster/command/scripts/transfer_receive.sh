@@ -5,8 +5,8 @@
 # A file that is replaced keeps its owner. write gives it MODE, or leaves it its own. Under put and unpack it
 # gains no right to read or write. Where the owner cannot be given to a new file, the old one is written in place.
 #
-# transfer_put.sh or transfer_unpack.sh follows.
-verb=$1 name=$3 size=$4 mode=$5 in_place=
+# transfer_put.sh or transfer_unpack.sh follows. They all come as the first line of input, as a URL has too little room.
+verb=$1 name=$3 size=$4 mode=$5
 
 # stage FOLDER. A write to an output that has gone must not prevent the cleaning up.
 stage() {
@@ -14,9 +14,26 @@ stage() {
 	[ -d "$1/" ] || mkdir -p "$1" || exit 3
 	partial=$1/$name
 	trap '' PIPE
-	trap 'rm -rf "$partial" "$partial.old"' EXIT
+	trap unstage EXIT
 	trap 'exit 1' HUP INT TERM
 	umask 077
+}
+
+unstage() { rm -rf "$partial" "$partial.old"; }
+
+# Linux refuses a rename over a file that is mounted by itself. If that mount is another container's, it removes it.
+refuse_if_mounted() {
+	if [ ! -L "$1" ] && [ -f "$1" ] && mount_of "$1" && own=$mount && mount_of "${1%/*}/" && [ "$own" != "$mount" ]; then
+		refuse 4 "$1: it is mounted by itself"
+	fi
+}
+
+# mount_of PATH sets mount to the kernel's number for it, or fails if that cannot be read.
+mount_of() {
+	{
+		while read -r key mount; do [ "$key" != mnt_id: ] || return 0; done </proc/self/fdinfo/7
+	} 2>/dev/null 7<"$1"
+	return 1
 }
 
 # keep_owner NEW OLD leaves their modes in new and old. It does without a group that it may not give, if that has the
@@ -36,7 +53,6 @@ allow_in_place() {
 		refuse 8 "$1: its owner, $owner, cannot be kept, and this user may not both read and write it"
 	if [ "$verb" = write ]; then unfit=$(((old ^ $2) & 0777)); else unfit=$((old & ~$2 & 044)); fi
 	[ "$unfit" = 0 ] || refuse 8 "$1: its owner, $owner, cannot be kept with the mode $2 in place of $old"
-	in_place=1
 }
 
 # overwrite NEW OLD puts the old content back if the new does not fit.
@@ -45,8 +61,10 @@ overwrite() {
 	cat "$2" >"$partial.old" || exit
 	if ! cat "$1" >"$2"; then
 		rm -f "$1"
-		cat "$partial.old" >"$2" || refuse 1 "$2 is left incomplete"
-		exit 1
+		! cat "$partial.old" >"$2" || exit 1
+		kept=${partial%.*}.old
+		mv "$partial.old" "$kept"
+		refuse 1 "$2 is left incomplete, and its old content is in $kept"
 	fi
 	printf '%s belongs to %s, so it was written in place, and keeps the mode %s\n' "$2" "$owner" "$old" >&2
 }

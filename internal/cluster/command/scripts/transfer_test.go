@@ -40,6 +40,8 @@ func TestAReasonShowsNothingOfTheScript(t *testing.T) {
 	for _, test := range []struct{ path, stderr, want string }{
 		{path: "/a b/x", stderr: "kstar-transfer: line 45: can't create /a b/.kstar-A2.partial: no", want: "can't create /a b/x: no"},
 		{path: "x", stderr: "kstar-transfer: 45: cannot create ./.kstar-A2.partial: no", want: "cannot create x: no"},
+		{path: "/a", stderr: "kstar-transfer: eval: line 4: can't create /a/b/.kstar-A2.partial.new/c: no", want: "can't create /a/b/c: no"},
+		{path: "/a", stderr: "kstar-transfer: 4: eval: cannot create /.kstar-A2.partial: no", want: "cannot create /a: no"},
 		{path: "/etc", stderr: "mv: '/etc/.kstar-A2.partial/tree/x': no", want: "mv: '/etc/x': no"},
 	} {
 		if got := (Transfer{Path: test.path}).Reword(test.stderr); got != test.want {
