@@ -118,6 +118,25 @@ func TestARotatedSecretKeepsNoCopyOfItsOldValue(t *testing.T) {
 	i.wantApplied("stringData: {a: new}", core.WriteOptions{}, "metadata.annotations", "<nil>")
 }
 
+func TestARenamedKeyLeavesNoCopyOfItsValue(t *testing.T) {
+	i := inherit(t, kubectlApply, "v1/Secret", "stringData: {a: old}")
+	i.wantApplied("stringData: {a: old}", core.WriteOptions{}, "data", "map[a:b2xk]")
+	i.wantApplied("stringData: {b: new}", core.WriteOptions{}, "metadata.annotations", "<nil>")
+}
+
+func TestASecretThatWasReadAndChangedKeepsNoCopyOfItsOldValue(t *testing.T) {
+	i := inherit(t, kubectlApply, "v1/Secret", "stringData: {a: old}")
+	read, err := i.Resource(i.kind).Get(t.Context(), "old", metav1.GetOptions{})
+	testkit.Must(t, err)
+	read.Object["data"] = map[string]any{"a": "bmV3"}
+	manifest, err := read.MarshalJSON()
+	testkit.Must(t, err)
+	applied, err := i.client.Apply(t.Context(), [][]byte{manifest}, core.WriteOptions{})
+	testkit.Must(t, err)
+	testkit.Must(t, applied[0].Decode(read))
+	wantEqual(t, len(read.GetAnnotations()), 0)
+}
+
 func TestAKeyThatKubectlHasFailedToRemoveIsStillItsOwn(t *testing.T) {
 	i := inherit(t, kubectlApply, "v1/Secret", "stringData: {a: x}")
 	i.patchAs(kubectlApply, `{"data": {"dropped": "eA=="}}`)

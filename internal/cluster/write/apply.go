@@ -85,6 +85,7 @@ func (a *application) prepare(ctx context.Context) error {
 	if a.ownership, err = newOwnership(a.current, entries, a.manifest, a.manager()); err != nil {
 		return err
 	}
+	a.ownership.forgetCopiedAnnotation()
 	if err := a.keepAutoscaledReplicas(ctx); err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ const (
 )
 
 var (
+	dataPath     = fieldpath.MakePathOrDie("data")
 	selectorPath = fieldpath.MakePathOrDie("spec", "selector")
 	templatePath = fieldpath.MakePathOrDie("spec", "template")
 )
@@ -102,17 +103,27 @@ func (o *ownership) superseded() *fieldpath.Set {
 	}
 	fields = fields.Union(o.fieldsOf(o.applier).Difference(o.applier.fields))
 	fields = fields.Union(o.forbiddenByStrategy())
-	if o.applier.Manager == api.FieldManager && o.rotatesSecret() {
+	dropsKey := reaches(o.lacking(fields.Union(o.applier.fields)), dataPath)
+	if o.isWholeSecret() && (dropsKey || o.changesData()) {
 		fields.Insert(lastAppliedPath) // which would keep the old value for anyone to read
 	}
 	return o.lacking(fields)
 }
 
-// rotatesSecret reports whether the manifest changes a value that a Secret has.
-func (o *ownership) rotatesSecret() bool {
-	if !o.manifest.is(api.Secrets) {
-		return false
+// forgetCopiedAnnotation takes kubectl's annotation out of the manifest of a Secret that was read and then changed.
+func (o *ownership) forgetCopiedAnnotation() {
+	copied, _ := valueAt(o.manifest.Object, lastAppliedPath).(string)
+	if o.isWholeSecret() && copied == valueAt(o.live, lastAppliedPath) && o.changesData() {
+		removeAt(o.manifest.Object, lastAppliedPath)
 	}
+}
+
+func (o *ownership) isWholeSecret() bool {
+	return o.manifest.is(api.Secrets) && o.applier.Manager == api.FieldManager
+}
+
+// changesData reports whether the manifest has another value for a key of the object's data.
+func (o *ownership) changesData() bool {
 	values, _ := o.manifest.Object["data"].(map[string]any)
 	live, _ := o.live["data"].(map[string]any)
 	for key, value := range values {
