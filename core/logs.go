@@ -75,6 +75,8 @@ type FollowOptions struct {
 	Container string
 	// Timeout, if not zero, ends the following. That is no error.
 	Timeout time.Duration
+	// MustStart makes it an error if the pod or the Job ends, and a wanted container has started in none of its pods.
+	MustStart bool
 }
 
 // A LogLine is one line of a container's log.
@@ -95,7 +97,7 @@ type Following struct{ following *logs.Following[LogLine] }
 func (c *Client) Follow(ctx context.Context, options FollowOptions) (*Following, error) {
 	following, err := logs.Follow(ctx, c.api, logs.FollowOptions{
 		Range: logs.Range(options.LogRange), Target: lookup.Target(options.Target), Selection: options.Selection.internal(),
-		Container: options.Container, Timeout: options.Timeout,
+		Container: options.Container, Timeout: options.Timeout, MustStart: options.MustStart,
 	}, func(line logs.Line) LogLine { return LogLine(line) })
 	if err != nil {
 		return nil, public(err)

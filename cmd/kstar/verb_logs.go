@@ -164,7 +164,7 @@ func (v *logsVerb) containersOf(pod *core.Status) []string {
 func (v *logsVerb) printAsWritten(ctx context.Context, client *core.Client) error {
 	options := core.FollowOptions{
 		LogRange: v.options.LogRange, Target: v.target, Selection: core.Selection{Labels: string(v.selector)},
-		Container: v.options.Container,
+		Container: v.options.Container, MustStart: true,
 	}
 	if v.allContainers {
 		options.Container = core.AllContainers
@@ -179,10 +179,7 @@ func (v *logsVerb) printAsWritten(ctx context.Context, client *core.Client) erro
 		select {
 		case line, open := <-following.Lines():
 			if !open {
-				if err := cmp.Or(following.Err(), errorOfGaps(following.Gaps())); err != nil {
-					return err
-				}
-				return v.checkHaveRun(ctx, client)
+				return cmp.Or(following.Err(), errorOfGaps(following.Gaps()))
 			}
 			if err = v.print(line); flushDue == nil {
 				flushDue = time.After(10 * time.Millisecond)
@@ -192,24 +189,6 @@ func (v *logsVerb) printAsWritten(ctx context.Context, client *core.Client) erro
 		}
 	}
 	return err
-}
-
-// checkHaveRun fails if the target's pod has finished before a wanted container started. Following takes that for
-// the end of a log, which would make a success of a step that has printed nothing.
-func (v *logsVerb) checkHaveRun(ctx context.Context, client *core.Client) error {
-	if v.last.Pod != "" && !v.allContainers {
-		return nil
-	}
-	if pod, err := client.Status(ctx, v.target); err == nil { // one that has gone can tell no more
-		for _, container := range v.containersOf(pod) {
-			options := core.LogOptions{Container: container}
-			options.Tail = new(0)
-			if err := client.ScanLogs(ctx, targetOf(pod), options, v.print); fault.Is(err, fault.Failed) {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 func errorOfGaps(gaps []core.LogGap) error {

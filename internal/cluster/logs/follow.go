@@ -32,6 +32,7 @@ type FollowOptions struct {
 	Selection api.Selection
 	Container string
 	Timeout   time.Duration
+	MustStart bool
 }
 
 // A Following delivers lines in the form L that its caller has chosen.
@@ -53,7 +54,7 @@ func (f *Following[L]) Gaps() []Gap { return f.gaps.all() }
 func Follow[L any](
 	ctx context.Context, c *api.Client, options FollowOptions, convert func(Line) L,
 ) (*Following[L], error) {
-	g := &group{client: c, options: options, followers: map[source]*follower{}, delays: delays{}}
+	g := &group{client: c, options: options, followers: map[source]*follower{}, delays: delays{}, starts: starts{}}
 	if err := cmp.Or(options.validate(), g.selectPods(ctx)); err != nil {
 		return nil, err
 	}
@@ -109,6 +110,7 @@ type group struct {
 	uid       types.UID   // if the target is one pod, and no other of its name
 	gaps      gaps
 	delays    delays
+	starts    starts
 	deadline  time.Time
 	send      func(Line) error
 	stop      context.CancelCauseFunc
@@ -258,6 +260,7 @@ func (g *group) update(ctx context.Context, event watch.Event) {
 		containers = []status.Container{wanted}
 	}
 	g.delays.explain(ctx, g.client, event, containers)
+	g.starts.note(event, containers)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, container := range containers {
@@ -300,6 +303,9 @@ func (g *group) drain(ctx context.Context) error {
 	g.timedOut = errors.Is(context.Cause(ctx), errEnough)
 	if ctx.Err() != nil && !g.timedOut {
 		return cmp.Or(failureOf(ctx), error(fault.Interrupted(ctx, "following logs")))
+	}
+	if g.options.MustStart && !g.timedOut {
+		return g.starts.check(g.options.Target.Name)
 	}
 	return nil
 }

@@ -88,8 +88,7 @@ func Scan(ctx context.Context, c *api.Client, target lookup.Target, options Opti
 		if status.HasFinished(pod) {
 			kind = fault.Failed
 		}
-		return fault.New(kind, "container %s of pod %s has not started, so it has no log",
-			container.Name, pod.Name).WithHint("%s", status.Problem(pod))
+		return notStarted(kind, pod, container.Name)
 	}
 	from := source{c, pod.Namespace, pod.Name, container.Name}
 	switch err := options.scan(ctx, from, each); {
