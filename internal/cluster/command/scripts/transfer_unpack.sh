@@ -31,7 +31,7 @@ prepare() {
 }
 
 prepare_link() {
-	if [ -L "$2" ] && [ "$(readlink "$1")" = "$(readlink "$2")" ]; then
+	if target=$(readlink "$1") && [ "$target" = "$(readlink "$2")" ]; then
 		rm -f "$1"
 	else
 		refuse_if_mounted "$2"
