@@ -98,7 +98,7 @@ func (t Transfer) Reword(stderr string) string {
 	return strings.NewReplacer(at+"/"+mark, t.Path, folder+mark, t.Path, mark, path.Base(at)).Replace(marked)
 }
 
-// Stdin returns the input of [Transfer.Argv] for a transfer into the container: its script as one line, and then content.
+// Stdin returns the input of [Transfer.Argv] for an upload: its script as one line, and then content.
 func (t Transfer) Stdin(content io.Reader) io.Reader {
 	verb := putScript
 	if t.Verb == UnpackVerb {
