@@ -125,16 +125,26 @@ func TestARenamedKeyLeavesNoCopyOfItsValue(t *testing.T) {
 }
 
 func TestASecretThatWasReadAndChangedKeepsNoCopyOfItsOldValue(t *testing.T) {
-	i := inherit(t, kubectlApply, "v1/Secret", "stringData: {a: old}")
-	read, err := i.Resource(i.kind).Get(t.Context(), "old", metav1.GetOptions{})
-	testkit.Must(t, err)
-	read.Object["data"] = map[string]any{"a": "bmV3"}
-	manifest, err := read.MarshalJSON()
-	testkit.Must(t, err)
-	applied, err := i.client.Apply(t.Context(), [][]byte{manifest}, core.WriteOptions{})
-	testkit.Must(t, err)
-	testkit.Must(t, applied[0].Decode(read))
-	wantEqual(t, len(read.GetAnnotations()), 0)
+	for name, test := range map[string]struct {
+		data    map[string]any
+		options core.WriteOptions
+	}{
+		"a new value":   {data: map[string]any{"a": "bmV3", "b": "eA=="}},
+		"a dropped key": {data: map[string]any{"b": "eA=="}, options: core.WriteOptions{TakeOver: true}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			i := inherit(t, kubectlApply, "v1/Secret", "stringData: {a: old, b: x}")
+			read, err := i.Resource(i.kind).Get(t.Context(), "old", metav1.GetOptions{})
+			testkit.Must(t, err)
+			read.Object["data"] = test.data
+			manifest, err := read.MarshalJSON()
+			testkit.Must(t, err)
+			applied, err := i.client.Apply(t.Context(), [][]byte{manifest}, test.options)
+			testkit.Must(t, err)
+			testkit.Must(t, applied[0].Decode(read))
+			wantEqual(t, len(read.GetAnnotations()), 0)
+		})
+	}
 }
 
 func TestAKeyThatKubectlHasFailedToRemoveIsStillItsOwn(t *testing.T) {

@@ -2,6 +2,7 @@ package write
 
 import (
 	"bytes"
+	"reflect"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -113,7 +114,8 @@ func (o *ownership) superseded() *fieldpath.Set {
 // forgetCopiedAnnotation takes kubectl's annotation out of the manifest of a Secret that was read and then changed.
 func (o *ownership) forgetCopiedAnnotation() {
 	copied, _ := valueAt(o.manifest.Object, lastAppliedPath).(string)
-	if o.isWholeSecret() && copied == valueAt(o.live, lastAppliedPath) && o.changesData() {
+	isChanged := !reflect.DeepEqual(o.manifest.Object["data"], o.live["data"])
+	if o.isWholeSecret() && copied == valueAt(o.live, lastAppliedPath) && isChanged {
 		removeAt(o.manifest.Object, lastAppliedPath)
 	}
 }
