@@ -76,6 +76,7 @@ type FollowOptions struct {
 	// Timeout, if not zero, ends the following. That is no error.
 	Timeout time.Duration
 	// MustStart makes it an error if the pod or the Job ends, and a wanted container has started in none of its pods.
+	// Where the node says that it does not know, as of one that never got its image, that is a gap instead.
 	MustStart bool
 }
 

@@ -3,9 +3,11 @@
 package e2e
 
 import (
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -37,6 +39,26 @@ func TestShellsKeepLinksAndWriteThroughNone(t *testing.T) {
 		wantEqual(t, result.Stdout, "sub\n1\nf\n")
 		wantError(t, client.WriteFile(t.Context(), core.File{Target: bb, Path: dir + "/link"}, "x", nil),
 			core.KindInvalid, "it is a link")
+	})
+}
+
+func TestShellsMergeManyEntriesAndReplaceALinkToAFolder(t *testing.T) {
+	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, dir string) {
+		const files = 70 // more than two batches
+		local, remote := t.TempDir(), dir+"/into"
+		for _, folder := range []string{local + "/sub", remote + "/sub"} {
+			testkit.Must(t, os.MkdirAll(folder, 0o700))
+		}
+		for i := range files {
+			testkit.Must(t, os.WriteFile(local+"/sub/"+strconv.Itoa(i), []byte("new"), 0o600))
+		}
+		testkit.Must(t, errors.Join(os.Symlink("sub\n", local+"/link"), os.Symlink("sub", remote+"/link")))
+
+		testkit.Must(t, connect(t, c, config).Upload(t.Context(), local, core.File{Target: bb, Path: "into"}))
+		entries, _ := os.ReadDir(remote + "/sub")
+		wantEqual(t, len(entries), files)
+		target, _ := os.Readlink(remote + "/link")
+		wantEqual(t, target, "sub\n")
 	})
 }
 

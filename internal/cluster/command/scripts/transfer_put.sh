@@ -10,6 +10,7 @@ put() {
 	limited=${mode:-644}
 	if [ -e "$path" ]; then
 		if ! keep_owner "$partial" "$path"; then
+			[ -w "$path" ] || refuse_if_mounted "$path"
 			allow_in_place "$path" "${mode:+0}${mode:-$old}"
 			overwrite "$partial" "$path"
 			return

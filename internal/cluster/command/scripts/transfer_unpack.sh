@@ -31,7 +31,7 @@ prepare() {
 }
 
 prepare_link() {
-	if target=$(readlink "$1") && [ "$target" = "$(readlink "$2")" ]; then
+	if target=$(readlink "$1" && echo .) && [ "$target" = "$(readlink "$2" && echo .)" ]; then
 		rm -f "$1"
 	else
 		refuse_if_mounted "$2"
@@ -61,7 +61,7 @@ move_beside() {
 # place NEW OLD finishes what prepare has begun.
 place() {
 	if is_folder "$1"; then
-		each rename "$2/$waiting" "$2"
+		rename_waiting "$2" || exit
 		each place "$1" "$2"
 	else
 		keep_owner "$1" "$2"
@@ -69,8 +69,20 @@ place() {
 	fi
 }
 
-# mv would follow a link to a folder.
-rename() { { [ ! -d "$2" ] || rm -f "$2"; } && mv -f "$1" "$2"; }
+# rename_waiting FOLDER gives mv as many entries at a time as surely fit a command line.
+rename_waiting() {
+	to=$1
+	set --
+	for entry in "$to/$waiting"/* "$to/$waiting"/.[!.]* "$to/$waiting"/..?*; do
+		exists "$entry" || continue
+		set -- "$@" "$entry"
+		if [ $# = 30 ]; then
+			mv -f "$@" "$to/" || return
+			set --
+		fi
+	done
+	[ $# = 0 ] || mv -f "$@" "$to/"
+}
 
 # tidy NEW OLD removes what move_beside has made.
 tidy() {
