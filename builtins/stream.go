@@ -38,7 +38,7 @@ func (h host) streamOf(prepare func(*runtime.Call) (launcher, error)) func(*runt
 			return nil, err
 		}
 		s.redirected = output.file != "" || output.options.Stdout != nil
-		s.savesAtEnd = output.file != "" && !output.keepPartial && !files.IsWrittenInPlace(string(output.file))
+		s.savesAtEnd = output.file != "" && !output.keepPartial && !files.GetsOutputAsItComes(string(output.file))
 		err = runtime.Block(call, command.what, func(ctx context.Context) error {
 			s.start(ctx, command, output)
 			err := s.AwaitStart(ctx)

@@ -13,7 +13,8 @@ import (
 // errOtherOwner marks the failure to give a new file the owner of an old one.
 var errOtherOwner = errors.New("its owner")
 
-const asItsOwner = "remove it first, or write it as its owner"
+// AsItsOwner is the hint for a file whose owner cannot be kept.
+const AsItsOwner = "remove it first, or write it as its owner"
 
 // inheritOrKeep is [inherit], unless only writing in place keeps the owner. That takes a file which can be written and
 // restored, and whose mode hides all that mode would.
@@ -35,7 +36,7 @@ func inheritOrKeep(file *os.File, mode fs.FileMode, path string, old fs.FileInfo
 
 func modeCannotBeGiven(path string, mode fs.FileMode, old fs.FileInfo) error {
 	return fault.New(fault.Forbidden, "cannot replace %s: its owner cannot be kept with the mode %#o in place of %#o",
-		path, mode.Perm(), old.Mode().Perm()).WithHint(asItsOwner)
+		path, mode.Perm(), old.Mode().Perm()).WithHint(AsItsOwner)
 }
 
 // overwriteUnlessChmodded is [overwrite] for a temporary file whose writer may have asked for a mode that old lacks.

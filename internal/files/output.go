@@ -18,7 +18,7 @@ const PartialSuffix = ".partial"
 // A device or a pipe gets the output as it comes. If write fails and keepPartial is set, what it has written is
 // kept under path and [PartialSuffix], and kept reports that.
 func WriteOutput(ctx context.Context, path string, keepPartial bool, write func(io.Writer) error) (kept bool, _ error) {
-	if IsWrittenInPlace(path) {
+	if GetsOutputAsItComes(path) {
 		file, err := open(ctx, path, os.O_WRONLY|os.O_APPEND)
 		if err != nil {
 			return false, openError(ctx, "write", "reader", path, err)
@@ -45,8 +45,8 @@ func WriteOutput(ctx context.Context, path string, keepPartial bool, write func(
 	return kept, err
 }
 
-// IsWrittenInPlace reports whether [WriteOutput] gives path the output as it comes.
-func IsWrittenInPlace(path string) bool {
+// GetsOutputAsItComes reports whether [WriteOutput] writes straight to path, as to a device or a pipe.
+func GetsOutputAsItComes(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && !info.IsDir() && (!info.Mode().IsRegular() || isInherited(path))
 }

@@ -26,5 +26,5 @@ func keepOwner(file *os.File, path string, old fs.FileInfo) error {
 		return nil
 	}
 	return fault.New(fault.Forbidden, "cannot replace %s: %w, %d:%d, cannot be kept: %w",
-		path, errOtherOwner, wants.Uid, wants.Gid, withoutPath(err)).WithHint(asItsOwner)
+		path, errOtherOwner, wants.Uid, wants.Gid, withoutPath(err)).WithHint(AsItsOwner)
 }

@@ -34,11 +34,19 @@ func NewClient(c *api.Client, verify Verify) *Client { return &Client{api: c, ve
 
 // Exec runs a command at most once, and returns when it has ended. Its results are those of [Run].
 func (c *Client) Exec(ctx context.Context, request Request) (*Result, error) {
+	result, _, err := c.ExecLocated(ctx, request)
+	return result, err
+}
+
+// ExecLocated is [Client.Exec] for a caller that goes on with the same pod. If there is a Result, the target means
+// the pod in which the command has run, and no other that takes its name.
+func (c *Client) ExecLocated(ctx context.Context, request Request) (*Result, lookup.Target, error) {
 	e, err := c.newExecution(ctx, request, "exec")
 	if err != nil {
-		return nil, err
+		return nil, lookup.Target{}, err
 	}
-	return e.run(ctx, e.runner())
+	result, err := e.run(ctx, e.runner())
+	return result, lookup.Target{Namespace: e.Container.Namespace, Name: e.Container.Pod, UID: e.Container.PodUID}, err
 }
 
 // An execution is a call with the request that it serves. This package's runners are built on it.

@@ -136,7 +136,7 @@ func (t *transfer) refused(ctx context.Context) error {
 	case code == scripts.TransferPassedOver:
 		return t.judgeComplaints(ctx)
 	case code == scripts.TransferOtherOwner:
-		return t.aboutEntry(ctx, failure.WithKind(fault.Forbidden).WithHint("remove it first, or write it as its owner"))
+		return t.aboutEntry(ctx, failure.WithKind(fault.Forbidden).WithHint(files.AsItsOwner))
 	case code == scripts.TransferWrongType && says(stderr, "mounted by itself"):
 		return t.aboutEntry(ctx, failure.WithKind(fault.Invalid).WithHint("change what is mounted there"))
 	case code == scripts.TransferWrongType && t.writesOneFile() && !says(stderr, "is a link to"):

@@ -104,8 +104,7 @@ func (o *ownership) superseded() *fieldpath.Set {
 	}
 	fields = fields.Union(o.fieldsOf(o.applier).Difference(o.applier.fields))
 	fields = fields.Union(o.forbiddenByStrategy())
-	dropsKey := reaches(o.lacking(fields.Union(o.applier.fields)), dataPath)
-	if o.isWholeSecret() && (dropsKey || o.changesData()) {
+	if o.isSecretOfDefaultManager() && (o.changesData() || o.dropsData(fields)) {
 		fields.Insert(lastAppliedPath) // which would keep the old value for anyone to read
 	}
 	return o.lacking(fields)
@@ -113,15 +112,22 @@ func (o *ownership) superseded() *fieldpath.Set {
 
 // forgetCopiedAnnotation takes kubectl's annotation out of the manifest of a Secret that was read and then changed.
 func (o *ownership) forgetCopiedAnnotation() {
+	if !o.isSecretOfDefaultManager() {
+		return
+	}
 	copied, _ := valueAt(o.manifest.Object, lastAppliedPath).(string)
-	isChanged := !reflect.DeepEqual(o.manifest.Object["data"], o.live["data"])
-	if o.isWholeSecret() && copied == valueAt(o.live, lastAppliedPath) && isChanged {
+	if copied == valueAt(o.live, lastAppliedPath) && !reflect.DeepEqual(o.manifest.Object["data"], o.live["data"]) {
 		removeAt(o.manifest.Object, lastAppliedPath)
 	}
 }
 
-func (o *ownership) isWholeSecret() bool {
+func (o *ownership) isSecretOfDefaultManager() bool {
 	return o.manifest.is(api.Secrets) && o.applier.Manager == api.FieldManager
+}
+
+// dropsData reports whether the manifest lacks a key of the object's data that is the applier's, or is superseded.
+func (o *ownership) dropsData(superseded *fieldpath.Set) bool {
+	return reaches(o.lacking(superseded.Union(o.applier.fields)), dataPath)
 }
 
 // changesData reports whether the manifest has another value for a key of the object's data.

@@ -21,7 +21,8 @@ stage() {
 
 unstage() { rm -rf "$partial" "$partial.old"; }
 
-# Linux refuses a rename over a file that is mounted by itself. If that mount is another container's, it removes it.
+# A rename over a file that is mounted by itself, such as a subPath, fails. From a debug container it succeeds instead,
+# and unmounts the file in the target container.
 refuse_if_mounted() {
 	if [ ! -L "$1" ] && [ -f "$1" ] && mount_of "$1" && own=$mount && mount_of "${1%/*}/" && [ "$own" != "$mount" ]; then
 		refuse 4 "$1: it is mounted by itself"
