@@ -16,7 +16,7 @@ build:
 
 dist:
 	rm -rf dist
-	go run ./internal/dist dist
+	go run ./internal/tools/dist dist
 
 # Several tests run the compiler. With an empty build cache they would each compile the same packages, within go test's time limit.
 test:

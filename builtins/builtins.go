@@ -17,7 +17,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/localguard"
+	"github.com/kstar-run/kstar/internal/local/localguard"
 	"github.com/kstar-run/kstar/internal/runstate"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"

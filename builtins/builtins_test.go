@@ -17,8 +17,8 @@ import (
 
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/clock"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run/clock"
 	"github.com/kstar-run/kstar/internal/testkit"
 	"github.com/kstar-run/kstar/runtime"
 )

@@ -11,7 +11,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/capture"
+	"github.com/kstar-run/kstar/internal/local/capture"
 )
 
 // An echoArg is True, False or "prefix".

@@ -6,9 +6,9 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/internal/script/typing"
-	"github.com/kstar-run/kstar/internal/secret"
 	"github.com/kstar-run/kstar/runtime"
 )
 

@@ -14,10 +14,10 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/files"
-	"github.com/kstar-run/kstar/internal/pipe"
+	"github.com/kstar-run/kstar/internal/local/capture"
+	"github.com/kstar-run/kstar/internal/local/files"
+	"github.com/kstar-run/kstar/internal/local/pipe"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )

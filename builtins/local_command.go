@@ -19,14 +19,14 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/caller"
-	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/files"
-	"github.com/kstar-run/kstar/internal/lifeline"
-	"github.com/kstar-run/kstar/internal/proctree"
+	"github.com/kstar-run/kstar/internal/fault/termtext"
+	"github.com/kstar-run/kstar/internal/local/capture"
+	"github.com/kstar-run/kstar/internal/local/files"
+	"github.com/kstar-run/kstar/internal/local/lifeline"
+	"github.com/kstar-run/kstar/internal/local/proctree"
+	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/runstate"
-	"github.com/kstar-run/kstar/internal/secret"
-	"github.com/kstar-run/kstar/internal/termtext"
 )
 
 type localCommand struct {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/script/data"
-	"github.com/kstar-run/kstar/internal/secret"
 	"github.com/kstar-run/kstar/runtime"
 )
 

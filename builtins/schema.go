@@ -11,9 +11,9 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/fault/spell"
 	"github.com/kstar-run/kstar/internal/kube/fieldtype"
 	"github.com/kstar-run/kstar/internal/script/data"
-	"github.com/kstar-run/kstar/internal/spell"
 )
 
 // decodeStrictly fills an API value from a script's. A key that it lacks is an error, where the API

@@ -11,7 +11,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/tty"
+	"github.com/kstar-run/kstar/internal/local/tty"
 	"github.com/kstar-run/kstar/runtime"
 )
 

@@ -12,7 +12,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/clock"
+	"github.com/kstar-run/kstar/internal/run/clock"
 	"github.com/kstar-run/kstar/internal/runstate"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"

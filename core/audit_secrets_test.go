@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kstar-run/kstar/internal/secret"
+	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/testkit"
 )
 

@@ -4,9 +4,9 @@ import (
 	"context"
 	"io"
 
-	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/cluster/command"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/local/capture"
 )
 
 // A Process is a command that outlives connections, and the client that started it. Its output is kept in a

@@ -16,8 +16,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/clock"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run/clock"
 	"github.com/kstar-run/kstar/internal/testkit"
 )
 

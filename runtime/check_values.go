@@ -9,8 +9,8 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/fault/spell"
 	"github.com/kstar-run/kstar/internal/script/typing"
-	"github.com/kstar-run/kstar/internal/spell"
 )
 
 // Formats are checked by carrying them out on stand-ins, so that the rules are in one place.

@@ -12,9 +12,9 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/fault/termtext"
+	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/runstate"
-	"github.com/kstar-run/kstar/internal/secret"
-	"github.com/kstar-run/kstar/internal/termtext"
 )
 
 // Exit statuses, as shells, timeout and ssh use them.

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/kstar-run/kstar/internal/pipe"
-	"github.com/kstar-run/kstar/internal/secret"
+	"github.com/kstar-run/kstar/internal/local/pipe"
+	"github.com/kstar-run/kstar/internal/run/secret"
 )
 
 // outputs serializes the writes of a run, and refuses those of one that has been left behind.

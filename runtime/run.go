@@ -18,8 +18,8 @@ import (
 
 	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/runstate"
-	"github.com/kstar-run/kstar/internal/secret"
 )
 
 const (

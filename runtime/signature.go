@@ -11,8 +11,8 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/fault/spell"
 	"github.com/kstar-run/kstar/internal/script/typing"
-	"github.com/kstar-run/kstar/internal/spell"
 )
 
 // A signature is a parsed [Builtin.Params].

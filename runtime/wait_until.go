@@ -7,9 +7,9 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"github.com/kstar-run/kstar/internal/clock"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/termtext"
+	"github.com/kstar-run/kstar/internal/fault/termtext"
+	"github.com/kstar-run/kstar/internal/run/clock"
 )
 
 func waitUntilBuiltin() Builtin {

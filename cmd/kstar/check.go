@@ -11,7 +11,7 @@ import (
 
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/files"
+	"github.com/kstar-run/kstar/internal/local/files"
 	"github.com/kstar-run/kstar/internal/tools/pipefail"
 	"github.com/kstar-run/kstar/internal/tools/testrun"
 	"github.com/kstar-run/kstar/runtime"

@@ -13,7 +13,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/spell"
+	"github.com/kstar-run/kstar/internal/fault/spell"
 )
 
 // A connection is the way to a run's clusters.

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/termtext"
-	"github.com/kstar-run/kstar/internal/tty"
+	"github.com/kstar-run/kstar/internal/fault/termtext"
+	"github.com/kstar-run/kstar/internal/local/tty"
 )
 
 // An asker returns the line that a person types in answer.

@@ -13,9 +13,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/fault/spell"
 	"github.com/kstar-run/kstar/internal/runstate"
 	"github.com/kstar-run/kstar/internal/script/data"
-	"github.com/kstar-run/kstar/internal/spell"
 )
 
 // settings are the values of kstar's own flags.

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/files"
+	"github.com/kstar-run/kstar/internal/local/files"
 )
 
 // A namespacesValue is --allow-namespace.

@@ -17,8 +17,8 @@ import (
 	logrusslog "github.com/sirupsen/logrus/hooks/slog"
 
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/pipe"
-	"github.com/kstar-run/kstar/internal/termtext"
+	"github.com/kstar-run/kstar/internal/fault/termtext"
+	"github.com/kstar-run/kstar/internal/local/pipe"
 )
 
 // A log is kstar's stderr.

@@ -16,8 +16,8 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/fault/spell"
 	"github.com/kstar-run/kstar/internal/script/data"
-	"github.com/kstar-run/kstar/internal/spell"
 )
 
 const (

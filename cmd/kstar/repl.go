@@ -11,9 +11,9 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/builtins"
+	"github.com/kstar-run/kstar/internal/local/tty"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/internal/tools/repl"
-	"github.com/kstar-run/kstar/internal/tty"
 	"github.com/kstar-run/kstar/runtime"
 )
 

@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/pipe"
+	"github.com/kstar-run/kstar/internal/local/pipe"
+	"github.com/kstar-run/kstar/internal/local/tty"
 	"github.com/kstar-run/kstar/internal/script/data"
-	"github.com/kstar-run/kstar/internal/tty"
 )
 
 func printResult(ctx context.Context, format string, value starlark.Value, log *log) error {

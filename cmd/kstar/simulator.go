@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/localguard"
+	"github.com/kstar-run/kstar/internal/local/localguard"
 	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/internal/sim/fixture"
 )

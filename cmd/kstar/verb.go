@@ -20,7 +20,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/pipe"
+	"github.com/kstar-run/kstar/internal/local/pipe"
 	"github.com/kstar-run/kstar/internal/runstate"
 )
 

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/capture"
-	"github.com/kstar-run/kstar/internal/clock"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/local/capture"
+	"github.com/kstar-run/kstar/internal/run/clock"
 )
 
 // maxPodsAtOnce bounds the connections of exec -l.

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/termtext"
+	"github.com/kstar-run/kstar/internal/fault/termtext"
 )
 
 // A watchVerb is the command "kstar watch".

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kstar-run/kstar/internal/spell"
-	"github.com/kstar-run/kstar/internal/termtext"
+	"github.com/kstar-run/kstar/internal/fault/spell"
+	"github.com/kstar-run/kstar/internal/fault/termtext"
 )
 
 // The kinds of error. Package core exports them, and says what each means.

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kstar-run/kstar/internal/fault/spell"
 	"github.com/kstar-run/kstar/internal/sim/shell"
-	"github.com/kstar-run/kstar/internal/spell"
 )
 
 // A Target is an object that a test changes, behind its clients' backs.

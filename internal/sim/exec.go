@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
-	"github.com/kstar-run/kstar/internal/pipe"
+	"github.com/kstar-run/kstar/internal/local/pipe"
 	"github.com/kstar-run/kstar/internal/sim/shell"
 	"github.com/kstar-run/kstar/internal/sim/standin"
 )

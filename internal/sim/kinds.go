@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/kstar-run/kstar/internal/spell"
+	"github.com/kstar-run/kstar/internal/fault/spell"
 )
 
 // A kind is a resource that the cluster serves, in one version.

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/kstar-run/kstar/internal/fault/spell"
 	"github.com/kstar-run/kstar/internal/sim/recording"
-	"github.com/kstar-run/kstar/internal/spell"
 )
 
 // A ManifestError is what is wrong with one of the manifests that were to be loaded.

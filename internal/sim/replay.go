@@ -14,7 +14,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/kstar-run/kstar/internal/secret"
+	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/sim/recording"
 	"github.com/kstar-run/kstar/internal/sim/shell"
 )

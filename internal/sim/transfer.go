@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
-	"github.com/kstar-run/kstar/internal/files"
+	"github.com/kstar-run/kstar/internal/local/files"
 	"github.com/kstar-run/kstar/internal/sim/shell"
 )
 

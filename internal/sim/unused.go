@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kstar-run/kstar/internal/spell"
+	"github.com/kstar-run/kstar/internal/fault/spell"
 )
 
 // Unused describes the faults and programs that have had no effect, as after a slip in a name.

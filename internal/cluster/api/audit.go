@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/runstate"
-	"github.com/kstar-run/kstar/internal/secret"
 )
 
 // auditVersion is the version of the format in docs/guard-rails.md. Within it, fields may only be added.

@@ -23,12 +23,12 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 
-	"github.com/kstar-run/kstar/internal/clock"
+	"github.com/kstar-run/kstar/internal/cluster/memo"
 	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/memo"
-	"github.com/kstar-run/kstar/internal/secret"
+	"github.com/kstar-run/kstar/internal/run/clock"
+	"github.com/kstar-run/kstar/internal/run/secret"
 )
 
 // AllNamespaces is the namespace that makes a list or a watch cover the whole cluster.

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/remotecommand"
 
 	"github.com/kstar-run/kstar/internal/cluster/status"
-	"github.com/kstar-run/kstar/internal/termtext"
+	"github.com/kstar-run/kstar/internal/fault/termtext"
 )
 
 // A claim is the status with which the server has ended an exec.

@@ -8,14 +8,14 @@ import (
 	"sync"
 
 	"github.com/kstar-run/kstar/internal/caller"
-	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/memo"
 	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/memo"
+	"github.com/kstar-run/kstar/internal/local/capture"
 	"github.com/kstar-run/kstar/internal/runstate"
 )
 

@@ -12,13 +12,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/termtext"
+	"github.com/kstar-run/kstar/internal/fault/termtext"
+	"github.com/kstar-run/kstar/internal/local/capture"
 )
 
 // Verify says when a command's outcome is proved from inside the container. Package core documents the values.

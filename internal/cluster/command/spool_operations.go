@@ -7,10 +7,10 @@ import (
 	"io"
 	"time"
 
-	"github.com/kstar-run/kstar/internal/clock"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/pipe"
+	"github.com/kstar-run/kstar/internal/local/pipe"
+	"github.com/kstar-run/kstar/internal/run/clock"
 )
 
 // inputChunk is how much input a cut can cost. It passes a slow link before that counts as silent.

@@ -9,10 +9,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/local/capture"
 	"github.com/kstar-run/kstar/internal/runstate"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/memo"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/memo"
 )
 
 // virtualNodeDoubt returns why the container's node may be a relay, or "". A virtual node passes an exec on

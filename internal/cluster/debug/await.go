@@ -17,7 +17,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/cluster/watch"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/termtext"
+	"github.com/kstar-run/kstar/internal/fault/termtext"
 )
 
 // checkAccess returns an error if the user could start the container, but not read its log or attach to it.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/spell"
+	"github.com/kstar-run/kstar/internal/fault/spell"
 )
 
 // buildContainer returns the container that the options describe, for a pod and the container that it is to debug.

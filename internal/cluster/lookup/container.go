@@ -16,7 +16,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/spell"
+	"github.com/kstar-run/kstar/internal/fault/spell"
 )
 
 // A ContainerInstance is one run of one container. A restart makes another, and so does a new pod of the same name.

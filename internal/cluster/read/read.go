@@ -16,7 +16,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/spell"
+	"github.com/kstar-run/kstar/internal/fault/spell"
 )
 
 // Secret returns one value of a Secret, and remembers to hide it in messages.

@@ -12,10 +12,10 @@ import (
 	"sync"
 
 	"github.com/kstar-run/kstar/internal/caller"
-	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/files"
+	"github.com/kstar-run/kstar/internal/local/capture"
+	"github.com/kstar-run/kstar/internal/local/files"
 )
 
 // ReadFile returns all of a file of up to [capture.DefaultLimit] bytes.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/files"
-	"github.com/kstar-run/kstar/internal/termtext"
+	"github.com/kstar-run/kstar/internal/fault/termtext"
+	"github.com/kstar-run/kstar/internal/local/files"
 )
 
 // receiveFolder fills a stage from a folder's archive. tar does not vouch for a file that is being written, so each

@@ -12,14 +12,14 @@ import (
 	"strings"
 
 	"github.com/kstar-run/kstar/internal/caller"
-	"github.com/kstar-run/kstar/internal/capture"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/files"
-	"github.com/kstar-run/kstar/internal/termtext"
+	"github.com/kstar-run/kstar/internal/fault/termtext"
+	"github.com/kstar-run/kstar/internal/local/capture"
+	"github.com/kstar-run/kstar/internal/local/files"
 )
 
 // A File is a file or a folder in a container. Package core documents its fields.

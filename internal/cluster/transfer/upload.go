@@ -14,7 +14,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/files"
+	"github.com/kstar-run/kstar/internal/local/files"
 )
 
 // WriteFile puts content in a file, all or nothing, and makes the folders above it. With a nil mode it

@@ -17,8 +17,8 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/cluster/watch"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/spell"
-	"github.com/kstar-run/kstar/internal/termtext"
+	"github.com/kstar-run/kstar/internal/fault/spell"
+	"github.com/kstar-run/kstar/internal/fault/termtext"
 )
 
 // podStates are what a pod can be waited for, beside Gone.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/changes"
-	"github.com/kstar-run/kstar/internal/clock"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run/clock"
 )
 
 // Options say how manifests are written. Package core documents them.

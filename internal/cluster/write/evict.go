@@ -13,7 +13,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/termtext"
+	"github.com/kstar-run/kstar/internal/fault/termtext"
 )
 
 // Evict deletes one pod as soon as its disruption budget allows, and returns when it is gone.

@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kstar-run/kstar/internal/secret"
+	"github.com/kstar-run/kstar/internal/run/secret"
 )
 
 // The functions of this file change the two sides of a diff in place. Either side may be nil.

@@ -9,7 +9,7 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
-	"github.com/kstar-run/kstar/internal/spell"
+	"github.com/kstar-run/kstar/internal/fault/spell"
 )
 
 // A Record is an immutable value with named fields in a fixed order: a struct, or a result.

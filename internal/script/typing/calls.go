@@ -10,8 +10,8 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/fault/spell"
 	"github.com/kstar-run/kstar/internal/script/data"
-	"github.com/kstar-run/kstar/internal/spell"
 )
 
 // An argument is one of a call.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
-	"github.com/kstar-run/kstar/internal/secret"
+	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/sim/recording"
 )
 

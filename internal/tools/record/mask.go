@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
-	"github.com/kstar-run/kstar/internal/secret"
+	"github.com/kstar-run/kstar/internal/run/secret"
 )
 
 // identities are the fields by which objects find each other. As in the audit log they are not masked, or a

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/kstar-run/kstar/internal/cluster/command"
-	"github.com/kstar-run/kstar/internal/secret"
+	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/sim/recording"
 )
 

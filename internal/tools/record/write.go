@@ -9,7 +9,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
-	"github.com/kstar-run/kstar/internal/files"
+	"github.com/kstar-run/kstar/internal/local/files"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/internal/sim/recording"
 )

@@ -11,7 +11,7 @@ import (
 	"github.com/mitchellh/go-wordwrap"
 
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/spell"
+	"github.com/kstar-run/kstar/internal/fault/spell"
 	"github.com/kstar-run/kstar/runtime"
 )
 

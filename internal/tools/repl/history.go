@@ -8,7 +8,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/kstar-run/kstar/internal/files"
+	"github.com/kstar-run/kstar/internal/local/files"
 )
 
 const maxHistory = 1000

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/kstar-run/kstar/internal/termtext"
+	"github.com/kstar-run/kstar/internal/fault/termtext"
 	"github.com/kstar-run/kstar/runtime"
 )
 

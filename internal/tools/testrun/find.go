@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/files"
+	"github.com/kstar-run/kstar/internal/local/files"
 	"github.com/kstar-run/kstar/runtime"
 )
 

@@ -19,11 +19,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kstar-run/kstar/internal/clock"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command"
+	"github.com/kstar-run/kstar/internal/run/clock"
+	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/runstate"
-	"github.com/kstar-run/kstar/internal/secret"
 	"github.com/kstar-run/kstar/internal/sim"
 )
 

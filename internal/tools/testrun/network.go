@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/pipe"
+	"github.com/kstar-run/kstar/internal/local/pipe"
 )
 
 // A network is all that a test's http can reach: its forwards and stand-ins, which are in memory, and with

@@ -21,7 +21,7 @@ import (
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/pipe"
+	"github.com/kstar-run/kstar/internal/local/pipe"
 	"github.com/kstar-run/kstar/internal/runstate"
 	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/runtime"

@@ -15,8 +15,8 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/runstate"
-	"github.com/kstar-run/kstar/internal/secret"
 	"github.com/kstar-run/kstar/internal/sim"
 )
 

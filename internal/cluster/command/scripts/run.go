@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kstar-run/kstar/internal/pipe"
+	"github.com/kstar-run/kstar/internal/local/pipe"
 )
 
 var (

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kstar-run/kstar/internal/pipe"
+	"github.com/kstar-run/kstar/internal/local/pipe"
 )
 
 //go:embed terminal.sh

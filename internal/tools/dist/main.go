@@ -1,6 +1,6 @@
 // Command dist builds the archives and the image of a release, and their checksums. Run it from the root of a clone.
 //
-//	go run ./internal/dist FOLDER [OS/ARCH ...]
+//	go run ./internal/tools/dist FOLDER [OS/ARCH ...]
 package main
 
 import (

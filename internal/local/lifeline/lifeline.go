@@ -9,7 +9,7 @@ import (
 	"os/exec"
 	"sync"
 
-	"github.com/kstar-run/kstar/internal/pipe"
+	"github.com/kstar-run/kstar/internal/local/pipe"
 )
 
 // A Feeder is the input of one program.

@@ -10,8 +10,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/kstar-run/kstar/internal/clock"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run/clock"
 )
 
 // ErrChanged says that a file has changed while it was read, other than by growing. What was read of it may be

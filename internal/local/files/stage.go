@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/localguard"
+	"github.com/kstar-run/kstar/internal/local/localguard"
 )
 
 // ownersFolder are the rights that every copied folder has, so that it can be filled, moved and removed.

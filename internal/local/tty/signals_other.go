@@ -7,7 +7,7 @@ import (
 	"iter"
 	"time"
 
-	"github.com/kstar-run/kstar/internal/clock"
+	"github.com/kstar-run/kstar/internal/run/clock"
 )
 
 // sizeChecks yields at once, and then four times a second, as no signal tells of a change.

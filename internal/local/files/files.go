@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/localguard"
+	"github.com/kstar-run/kstar/internal/local/localguard"
 )
 
 // partialName is the pattern of what is not whole yet.

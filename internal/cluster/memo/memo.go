@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kstar-run/kstar/internal/clock"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run/clock"
 )
 
 // A Memo is a value that is fetched once, however many calls need it at a time.

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/localguard"
+	"github.com/kstar-run/kstar/internal/local/localguard"
 )
 
 // WriteAtomically is [WriteWithMode] for a file that only its owner may use.
