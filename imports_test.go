@@ -47,7 +47,7 @@ func TestImportsRunOneWay(t *testing.T) {
 // Each package may import only those that come before it.
 func TestTheClusterPackagesImportDownward(t *testing.T) {
 	const prefix = module + "internal/cluster/"
-	order := strings.Fields(`memo status wire api lookup read watch wait command/scripts command
+	order := strings.Fields(`memo status wire api discovery lookup read watch wait command/scripts command
 		write forward logs transfer debug`)
 	for line := range strings.Lines(goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, prefix+"...")) {
 		paths := strings.Fields(line)

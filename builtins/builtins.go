@@ -17,8 +17,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/local/localguard"
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 	"github.com/kstar-run/kstar/stdlib"
@@ -120,17 +119,17 @@ func (h host) checkReadOnly(call *runtime.Call, what string) error {
 		return err
 	case h.isReadOnly(call):
 		return fault.New(fault.Denied, "%s is not allowed, as this run is read-only", what).WithHint(remedy)
-	case localguard.IsOn(call.Context()):
+	case run.From(call.Context()).Simulated:
 		return fault.New(fault.Denied, "%s is not allowed, as it would be real while the cluster is simulated", what).
-			WithHint(remedy + "; " + localguard.Remedy)
+			WithHint(remedy + "; " + run.AllowLocal)
 	}
 	return nil
 }
 
 func (h host) isReadOnly(call *runtime.Call) bool { return h.ReadOnly || settingsOf(call).ReadOnly }
 
-func settingsOf(call *runtime.Call) runstate.Settings {
-	return runstate.From(call.Context()).Settings()
+func settingsOf(call *runtime.Call) run.Settings {
+	return run.From(call.Context()).Settings()
 }
 
 // clusterParams end the parameters of every builtin that calls a cluster.

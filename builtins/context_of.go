@@ -7,7 +7,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -19,7 +19,7 @@ func noteContextName(call *runtime.Call, client *core.Client, name string) {
 	if name == "" {
 		return
 	}
-	names := runstate.Value[contextNames](call.Context())
+	names := run.Value[contextNames](call.Context())
 	if *names == nil {
 		*names = contextNames{}
 	}
@@ -29,7 +29,7 @@ func noteContextName(call *runtime.Call, client *core.Client, name string) {
 // contextOf returns the name with which a call reaches a client. It is "" if that takes no name, and the run has
 // used none. The kubeconfig is asked last, as its current context may have changed since the client was made.
 func (h host) contextOf(call *runtime.Call, client *core.Client) (string, error) {
-	if name := (*runstate.Value[contextNames](call.Context()))[client]; name != "" {
+	if name := (*run.Value[contextNames](call.Context()))[client]; name != "" {
 		return name, nil
 	}
 	h = h.forRun(call)

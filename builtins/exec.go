@@ -7,7 +7,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -48,7 +48,7 @@ func (h host) remoteCommand(call *runtime.Call) (launcher, error) {
 			call.Logger().WarnContext(ctx, "a command that is not verified cannot tell a cut from the end of its input")
 		}
 		if to.onStart != nil {
-			ctx = runstate.ForStream(ctx)
+			ctx = run.With(ctx, func(r *run.Run) { r.ForStream = true })
 		}
 		pod, err := to.output.echo.pin(ctx, cluster.client, target)
 		if err != nil {

@@ -6,6 +6,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/internal/script/typing"
@@ -41,7 +42,7 @@ func checkFormattedSecrets(module runtime.Module) {
 
 // paramWithPlaceholder returns "" if there is none.
 func paramWithPlaceholder(call *runtime.Call, params string) string {
-	search := placeholderSearch{secret.From(call.Context()), map[starlark.Value]bool{}}
+	search := placeholderSearch{run.From(call.Context()).Secrets, map[starlark.Value]bool{}}
 	if !search.secrets.AnyFormatted() {
 		return ""
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/spell"
 	"github.com/kstar-run/kstar/internal/kube/fieldtype"
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -112,7 +112,7 @@ func k8sToDict() runtime.Builtin {
 				return manifestIn(text)
 			}
 			if o := wholeObject(value); o != nil {
-				runstate.From(call.Context()).Remember(copiedObject{o.client, o.source.Namespace, o.source.Name, o.source.UID})
+				run.From(call.Context()).Remember(copiedObject{o.client, o.source.Namespace, o.source.Name, o.source.UID})
 			}
 			if _, ok := value.(starlark.IterableMapping); !ok {
 				return nil, fault.New(fault.Mistake, "obj: got %s, want object", value.Type()).

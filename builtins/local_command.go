@@ -18,15 +18,13 @@ import (
 	"time"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
 	"github.com/kstar-run/kstar/internal/local/capture"
 	"github.com/kstar-run/kstar/internal/local/files"
 	"github.com/kstar-run/kstar/internal/local/lifeline"
 	"github.com/kstar-run/kstar/internal/local/proctree"
-	"github.com/kstar-run/kstar/internal/run/secret"
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
 )
 
 type localCommand struct {
@@ -101,7 +99,7 @@ func (r *localCommand) variables() (pairs []string) {
 
 // simulate runs what a test has put in the program's place.
 func (r *localCommand) simulate(
-	parent context.Context, to commandIO, standIn func(context.Context, runstate.LocalCommand) int,
+	parent context.Context, to commandIO, standIn func(context.Context, run.LocalCommand) int,
 ) error {
 	ctx, stop := context.WithCancelCause(parent)
 	defer stop(nil)
@@ -111,7 +109,7 @@ func (r *localCommand) simulate(
 		to.onStart()
 	}
 	began := time.Now()
-	code := standIn(ctx, runstate.LocalCommand{
+	code := standIn(ctx, run.LocalCommand{
 		Env: r.variables(), Workdir: r.dir, Stdin: to.stdin,
 		Stdout: &copier{to: stdout, writing: &writing, stop: stop},
 		Stderr: &copier{to: stderr, writing: &writing, stop: stop},
@@ -140,13 +138,13 @@ func (r *localCommand) exited(ctx context.Context, code int, stderr *capture.Str
 	if r.result.ExitCode, r.result.Verified = code, true; code == 0 {
 		return nil
 	}
-	said := strings.TrimSpace(secret.From(ctx).HideInCommand(stderr.End()))
+	said := strings.TrimSpace(run.From(ctx).Secrets.HideInCommand(stderr.End()))
 	return r.exitError(fault.New(fault.Exit, "%q exited with code %d: %q",
 		r.argv[0], code, termtext.Excerpt(said[strings.LastIndexByte(said, '\n')+1:], 300)))
 }
 
 func (r *localCommand) execute(parent context.Context, to commandIO) error {
-	if local := runstate.HooksOf(parent).Local; local != nil {
+	if local := run.From(parent).Hooks.Local; local != nil {
 		if standIn := local(r.argv); standIn != nil {
 			return r.simulate(parent, to, standIn)
 		}
@@ -227,7 +225,7 @@ func (c *copier) Write(p []byte) (int, error) {
 	defer c.writing.Unlock()
 	if _, err := c.to.Write(p); fault.Is(err, fault.Limit) {
 		c.stop(fault.New(fault.Limit, "the output passed its limit, so the program has been ended").
-			WithHint("%s", capture.BeyondLimit(caller.With(context.Background(), caller.Script), err)))
+			WithHint("%s", capture.BeyondLimit((&run.State{Caller: run.Script}).In(context.Background()), err)))
 	} else if err != nil {
 		c.stop(fault.Wrap(err, "the program has been ended, as %w", err))
 		return 0, err

@@ -16,7 +16,7 @@ import (
 	"github.com/kstar-run/kstar/internal/kube/fieldtype"
 	"github.com/kstar-run/kstar/internal/kube/manifest"
 	"github.com/kstar-run/kstar/internal/kube/objectcopy"
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/script/data"
 )
 
@@ -109,7 +109,7 @@ func (m *manifestsArg) detachCopies(ctx context.Context, c cluster) error {
 			Kind: kindOf(item.GroupVersionKind()), Namespace: cmp.Or(item.GetNamespace(), c.namespace), Name: item.GetName(),
 		}
 		if uid := item.GetUID(); uid == "" || m.objects[uid] ||
-			runstate.From(ctx).Remembers(copiedObject{c.client, item.GetNamespace(), ref.Name, uid}) {
+			run.From(ctx).Remembers(copiedObject{c.client, item.GetNamespace(), ref.Name, uid}) {
 			continue
 		}
 		switch current, err := c.client.Get(ctx, ref); {

@@ -7,12 +7,12 @@ import (
 	"weak"
 
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
 )
 
 // hold has the run call end at its own end, unless forget has been called by then. ctx comes from [runtime.Block].
 func hold(ctx context.Context, what string, end func(context.Context) error) (forget func()) {
-	return runstate.From(ctx).Hold(runstate.Open{What: what, Site: runstate.CallSiteOf(ctx), End: end})
+	return run.From(ctx).Hold(run.Open{What: what, Site: run.From(ctx).Site, End: end})
 }
 
 // lifetimeOf returns a context for what outlasts the call and the thread that start it: that may be returned from

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/run/secret"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -111,7 +111,7 @@ func (h host) k8sSecret() runtime.Builtin {
 			}
 			return fetch(c, "the secret "+name, func(ctx context.Context) (string, error) {
 				return c.client.Secret(ctx, core.Ref{Namespace: c.namespace, Name: name}, key)
-			}, func(text string) starlark.Value { return data.NewSecret(text).Of(secret.From(call.Context())) })
+			}, func(text string) starlark.Value { return data.NewSecret(text).Of(run.From(call.Context()).Secrets) })
 		},
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/local/files"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
@@ -33,7 +34,7 @@ type output struct {
 func (h host) outputOf(call *runtime.Call) (output, error) {
 	o := output{
 		options: core.WaitOptions{MaxOutput: core.DefaultMaxOutput},
-		logger:  call.Logger(), secrets: secret.From(call.Context()),
+		logger:  call.Logger(), secrets: run.From(call.Context()).Secrets,
 	}
 	switch err := call.Unpack("check", &o.check, "echo", &o.echo, "stdout_file", &o.file,
 		"max_output", &o.options.MaxOutput, "keep_partial", &o.keepPartial); {

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -72,7 +72,7 @@ func notingTemplates(write runtime.Builtin, testOf func(*runtime.Call) setsTempl
 		if call.Unpack("dry_run", &dryRun) != nil || dryRun {
 			return plain(call)
 		}
-		writes := runstate.Value[templateWrites](call.Context())
+		writes := run.Value[templateWrites](call.Context())
 		defer writes.begin()()
 		result, err := plain(call)
 		results := []starlark.Value{result}
@@ -178,7 +178,7 @@ func k8sTemplateReplaced() runtime.Builtin {
 			if err := call.Unpack("written", &written, "latest", &latest); err != nil {
 				return nil, err
 			}
-			writes := runstate.Value[templateWrites](call.Context())
+			writes := run.Value[templateWrites](call.Context())
 			if !writes.replaced(wholeObject(written), wholeObject(latest)) {
 				return starlark.False, nil
 			}

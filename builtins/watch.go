@@ -12,8 +12,8 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/clock"
-	"github.com/kstar-run/kstar/internal/runstate"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -177,7 +177,7 @@ func (w *watch) Next(value *starlark.Value) bool {
 		}
 		w.turn = slices.Index(w.feeds, from) + 1
 		if event != nil {
-			if tell := runstate.HooksOf(w.call.Context()).Resynced; tell != nil && event.Resynced {
+			if tell := run.From(w.call.Context()).Hooks.Resynced; tell != nil && event.Resynced {
 				tell()
 			}
 			*value = eventValue(from.client, event)

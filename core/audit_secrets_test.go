@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/testkit"
 )
@@ -29,13 +30,14 @@ func TestAnAuditLogKeepsNoSecretOfARunThatHasEnded(t *testing.T) {
 		return !strings.Contains(log.String(), "hunter2")
 	}
 
-	run := secret.With(t.Context(), &secret.Set{})
-	read(run)
-	if !isHidden(run) || isHidden(t.Context()) {
+	newRun := func() context.Context { return (&run.State{Secrets: &secret.Set{}}).In(t.Context()) }
+	first := newRun()
+	read(first)
+	if !isHidden(first) || isHidden(t.Context()) {
 		t.Error("want what a run has read to be known in that run alone")
 	}
 	read(t.Context())
-	if !isHidden(t.Context()) || !isHidden(secret.With(t.Context(), &secret.Set{})) {
+	if !isHidden(t.Context()) || !isHidden(newRun()) {
 		t.Error("want what a Go program has read to be known in its own calls, and in its runs")
 	}
 }

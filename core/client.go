@@ -21,6 +21,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command"
+	"github.com/kstar-run/kstar/internal/cluster/discovery"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 )
 
@@ -80,6 +81,7 @@ type Options struct {
 type Client struct {
 	options  Options
 	api      *api.Client
+	kinds    *discovery.Client
 	commands *command.Client
 }
 
@@ -103,7 +105,9 @@ func New(config *rest.Config, options Options) (*Client, error) {
 	if err != nil {
 		return nil, public(err)
 	}
-	return &Client{options, requests, command.NewClient(requests, verify)}, nil
+	return &Client{
+		options: options, api: requests, kinds: discovery.New(requests), commands: command.NewClient(requests, verify),
+	}, nil
 }
 
 // Namespace returns the namespace of the calls that name none.

@@ -10,13 +10,13 @@ import (
 
 // Get returns the object that has a name now.
 func (c *Client) Get(ctx context.Context, ref Ref) (*Object, error) {
-	object, err := c.api.GetRef(ctx, api.Ref(ref))
+	object, err := c.kinds.GetRef(ctx, api.Ref(ref))
 	return newObject(object), public(err)
 }
 
 // List returns the selected objects of a kind, sorted by namespace and name.
 func (c *Client) List(ctx context.Context, kind string, selection Selection) ([]*Object, error) {
-	res, err := c.api.ResolveKind(ctx, kind)
+	res, err := c.kinds.ResolveKind(ctx, kind)
 	if err != nil {
 		return nil, public(err)
 	}
@@ -26,7 +26,7 @@ func (c *Client) List(ctx context.Context, kind string, selection Selection) ([]
 
 // Secret returns one value of a Secret. The Ref's Kind is ignored.
 func (c *Client) Secret(ctx context.Context, ref Ref, key string) (string, error) {
-	value, err := read.Secret(ctx, c.api, api.Ref(ref), key)
+	value, err := read.Secret(ctx, c.kinds, api.Ref(ref), key)
 	return value, public(err)
 }
 
@@ -52,13 +52,13 @@ func newReport(e read.Event) Report {
 // Reports returns the Kubernetes Events about an object, the oldest first.
 // With a UID in ref, the object need not exist any more.
 func (c *Client) Reports(ctx context.Context, ref Ref) ([]Report, error) {
-	events, err := read.Events(ctx, c.api, api.Ref(ref))
+	events, err := read.Events(ctx, c.kinds, api.Ref(ref))
 	return convertAll(events, newReport), public(err)
 }
 
 // PodReports returns the Kubernetes Events about the pods that a workload has now, the oldest first.
 func (c *Client) PodReports(ctx context.Context, workload Ref) ([]Report, error) {
-	events, err := read.EventsOfPods(ctx, c.api, api.Ref(workload))
+	events, err := read.EventsOfPods(ctx, c.kinds, api.Ref(workload))
 	return convertAll(events, newReport), public(err)
 }
 
@@ -70,7 +70,7 @@ func (c *Client) ListReports(ctx context.Context, selection Selection) ([]Report
 
 // Raw returns the answer to a GET of any path of the API server, such as "/readyz?verbose". The guard rails apply.
 func (c *Client) Raw(ctx context.Context, path string) ([]byte, error) {
-	answer, err := read.Raw(ctx, c.api, path)
+	answer, err := read.Raw(ctx, c.kinds, path)
 	return answer, public(err)
 }
 
@@ -91,7 +91,7 @@ type ContainerUsage struct {
 // Top returns what the selected pods use, sorted by namespace and name. It leaves out those that the metrics API has
 // no sample of, as in a pod's first minute. A cluster without that API gives [KindNotFound].
 func (c *Client) Top(ctx context.Context, selection Selection) ([]Usage, error) {
-	all, err := read.Top(ctx, c.api, selection.internal())
+	all, err := read.Top(ctx, c.kinds, selection.internal())
 	return convertAll(all, func(u read.Usage) Usage {
 		containers := convertAll(u.Containers, func(c read.ContainerUsage) ContainerUsage { return ContainerUsage(c) })
 		return Usage{u.Namespace, u.Name, u.Time, containers}
@@ -101,7 +101,7 @@ func (c *Client) Top(ctx context.Context, selection Selection) ([]Usage, error) 
 // CanI reports whether the client may use a verb. The Ref's Kind may have a subresource, as in "pods/exec",
 // its Namespace may be [AllNamespaces], and without a Name it means all.
 func (c *Client) CanI(ctx context.Context, verb string, ref Ref) (bool, error) {
-	allowed, err := read.CanI(ctx, c.api, verb, api.Ref(ref))
+	allowed, err := read.CanI(ctx, c.kinds, verb, api.Ref(ref))
 	return allowed, public(err)
 }
 
@@ -109,7 +109,7 @@ func (c *Client) CanI(ctx context.Context, verb string, ref Ref) (bool, error) {
 // "string" for text, "byte" for base64, and "" for anything else, or if the cluster does not tell.
 // Any word in a path stands for an item of a list.
 func (c *Client) FieldTypes(ctx context.Context, kind string) (func(path ...string) string, error) {
-	typeOf, err := read.FieldTypes(ctx, c.api, kind)
+	typeOf, err := read.FieldTypes(ctx, c.kinds, kind)
 	return typeOf, public(err)
 }
 
@@ -117,6 +117,6 @@ func (c *Client) FieldTypes(ctx context.Context, kind string) (func(path ...stri
 // knows the columns, so a row shows its object as it is now. The rows are there beside an error too, and those
 // that the server has not given hold only the name and the age.
 func (c *Client) Table(ctx context.Context, objects []*Object) ([][]string, error) {
-	rows, err := read.Table(ctx, c.api, convertAll(objects, (*Object).internal))
+	rows, err := read.Table(ctx, c.kinds, convertAll(objects, (*Object).internal))
 	return rows, public(err)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/cluster/watch"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // A Status is what an operator wants to know about a pod.
@@ -123,10 +124,10 @@ func (c *Client) ListPods(ctx context.Context, selection Selection) ([]*Status, 
 // StatusOf computes a status from the JSON of a pod, in the wording of the newest Kubernetes.
 func StatusOf(podJSON []byte) (*Status, error) {
 	var header struct{ Kind string }
-	if json.Unmarshal(podJSON, &header) == nil && header.Kind != "" && header.Kind != api.Pods.Kind {
+	if json.Unmarshal(podJSON, &header) == nil && header.Kind != "" && header.Kind != kinds.Pods.Kind {
 		return nil, public(fault.New(KindInvalid, "a %s is not a pod", header.Kind))
 	}
-	object, err := api.NewObject(api.Pods, slices.Clone(podJSON[max(0, slices.Index(podJSON, '{')):]))
+	object, err := api.NewObject(kinds.Pods, slices.Clone(podJSON[max(0, slices.Index(podJSON, '{')):]))
 	if err != nil {
 		return nil, public(fault.New(KindInvalid, "a pod needs to be an object with metadata"))
 	}

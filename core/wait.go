@@ -37,7 +37,7 @@ func (u Until[T]) internal(convert func(watch.Event) T) wait.Until {
 // except those that tell of its end. What can no longer happen is [KindFailed], and a timeout says what was last seen.
 func (c *Client) Wait(ctx context.Context, ref Ref, until Until[*Object]) (*Object, error) {
 	objectOf := func(e watch.Event) *Object { return newObject(e.Object) }
-	event, err := wait.Object(ctx, c.api, api.Ref(ref), until.internal(objectOf))
+	event, err := wait.Object(ctx, c.kinds, api.Ref(ref), until.internal(objectOf))
 	if err != nil {
 		return nil, public(err)
 	}
@@ -46,7 +46,7 @@ func (c *Client) Wait(ctx context.Context, ref Ref, until Until[*Object]) (*Obje
 
 // WaitKind waits until the cluster serves a kind, as it does once its definition is installed.
 func (c *Client) WaitKind(ctx context.Context, kind string) error {
-	return public(c.api.AwaitKind(ctx, kind))
+	return public(c.kinds.AwaitKind(ctx, kind))
 }
 
 // WaitPod waits for one pod as [Client.Wait] does. The States are "ready", "running", "succeeded", "finished",

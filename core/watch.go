@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/watch"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // An EventType says what happened to an object. Later releases may add more.
@@ -65,9 +65,9 @@ func (c *Client) Watch(ctx context.Context, kind string, options WatchOptions) (
 	}
 	starting, cancel := watch.Until(ctx, internal.Deadline)
 	defer cancel()
-	res, err := c.api.ResolveKind(starting, kind)
+	res, err := c.kinds.ResolveKind(starting, kind)
 	var version minorVersion
-	if err == nil && res.Is(api.Pods) {
+	if err == nil && res.Is(kinds.Pods) {
 		version, err = c.version(starting, options.Namespace)
 	}
 	if err != nil {

@@ -35,21 +35,21 @@ type WriteOptions struct {
 // A manifest that lacks fields which kubectl apply has set is a [KindConflict] without TakeOver or a Manager, or
 // a warning in the client's log if kstar has applied the object before.
 func (c *Client) Apply(ctx context.Context, manifests [][]byte, options WriteOptions) ([]*Object, error) {
-	objects, err := write.Apply(ctx, c.api, manifests, write.Options(options))
+	objects, err := write.Apply(ctx, c.kinds, manifests, write.Options(options))
 	return convertAll(objects, newObject), public(err)
 }
 
 // Diff returns what [Client.Apply] would change, as a unified diff of YAML, or "" for nothing. It comes from a dry
 // run, whatever the options say. The values of Secrets are masked.
 func (c *Client) Diff(ctx context.Context, manifests [][]byte, options WriteOptions) (string, error) {
-	diff, err := write.Diff(ctx, c.api, manifests, write.Options(options))
+	diff, err := write.Diff(ctx, c.kinds, manifests, write.Options(options))
 	return diff, public(err)
 }
 
 // Create is as [Client.Apply], but an object that exists is a [KindConflict]. The JSON of an object that was
 // read will do for a manifest.
 func (c *Client) Create(ctx context.Context, manifests [][]byte, options WriteOptions) ([]*Object, error) {
-	objects, err := write.Create(ctx, c.api, manifests, write.Options(options))
+	objects, err := write.Create(ctx, c.kinds, manifests, write.Options(options))
 	return convertAll(objects, newObject), public(err)
 }
 
@@ -67,13 +67,13 @@ type PatchOptions struct {
 
 // Patch changes an object, and returns it as it then is.
 func (c *Client) Patch(ctx context.Context, ref Ref, options PatchOptions) (*Object, error) {
-	object, err := write.Patch(ctx, c.api, api.Ref(ref), write.PatchOptions(options))
+	object, err := write.Patch(ctx, c.kinds, api.Ref(ref), write.PatchOptions(options))
 	return newObject(object), public(err)
 }
 
 // Scale sets how many replicas a workload is to have. It does not wait for them.
 func (c *Client) Scale(ctx context.Context, ref Ref, replicas int) error {
-	return public(write.Scale(ctx, c.api, api.Ref(ref), replicas))
+	return public(write.Scale(ctx, c.kinds, api.Ref(ref), replicas))
 }
 
 // DeleteOptions say how an object is deleted.
@@ -91,7 +91,7 @@ type DeleteOptions struct {
 
 // Delete deletes an object, and reports whether there was one.
 func (c *Client) Delete(ctx context.Context, ref Ref, options DeleteOptions) (existed bool, err error) {
-	existed, err = write.Delete(ctx, c.api, api.Ref(ref), write.DeleteOptions(options))
+	existed, err = write.Delete(ctx, c.kinds, api.Ref(ref), write.DeleteOptions(options))
 	return existed, public(err)
 }
 
@@ -101,11 +101,11 @@ func (c *Client) Delete(ctx context.Context, ref Ref, options DeleteOptions) (ex
 func (c *Client) DeleteAll(
 	ctx context.Context, kind string, selection Selection, options DeleteOptions,
 ) ([]*Object, error) {
-	objects, err := write.DeleteAll(ctx, c.api, kind, selection.internal(), write.DeleteOptions(options))
+	objects, err := write.DeleteAll(ctx, c.kinds, kind, selection.internal(), write.DeleteOptions(options))
 	return convertAll(objects, newObject), public(err)
 }
 
 // Evict deletes one pod as soon as its disruption budget allows, and returns when it is gone.
 func (c *Client) Evict(ctx context.Context, target Target) error {
-	return public(write.Evict(ctx, c.api, lookup.Target(target)))
+	return public(write.Evict(ctx, c.kinds, lookup.Target(target)))
 }

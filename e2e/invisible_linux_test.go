@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/testkit"
 )
 
@@ -110,7 +110,7 @@ func runnersOf(t *testing.T, client *core.Client, name string) map[string]execFu
 		"resumable": with(func(o *core.ExecOptions) { o.Resumable = true }),
 		"session":   session.Exec,
 		"stream": func(ctx context.Context, options core.ExecOptions) (*core.Result, error) {
-			return verified(runstate.ForStream(ctx), options)
+			return verified(run.With(ctx, func(r *run.Run) { r.ForStream = true }), options)
 		},
 		"timeout": func(ctx context.Context, options core.ExecOptions) (*core.Result, error) {
 			ctx, cancel := context.WithTimeout(ctx, hangLimit)

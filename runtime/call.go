@@ -11,13 +11,13 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
 )
 
 // A Call is one call of a [Builtin], and its handle on the run. A value that the builtin returns
 // may keep it, to use [Block] and [Abort] whenever the same run calls into that value.
 type Call struct {
-	run       *run
+	run       *execution
 	signature *signature
 	values    []starlark.Value // nil where none was given
 	args      starlark.Tuple
@@ -112,11 +112,11 @@ func Block(call *Call, what string, fn func(context.Context) error) error {
 	return t.block(what, t.site(), fn)
 }
 
-func (t *task) block(what string, site runstate.CallSite, fn func(context.Context) error) error {
+func (t *task) block(what string, site run.CallSite, fn func(context.Context) error) error {
 	if what != "" {
 		defer t.run.waits.begin(t.run.secrets.Redact(what))()
 	}
-	ctx := runstate.WithCallSite(t.ctx, site)
+	ctx := run.With(t.ctx, func(r *run.Run) { r.Site = site })
 	err := t.unlocked(func() error { return fn(ctx) })
 	if err != nil && t.ctx.Err() != nil {
 		return stoppedBy(t.ctx, err)

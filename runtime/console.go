@@ -15,7 +15,7 @@ import (
 
 // A Console is one run that gets its statements bit by bit, as from a prompt. It is not safe for concurrent use.
 type Console struct {
-	run *run
+	run *execution
 	// To each input, the variables of the earlier ones are predeclared. Those are looked up at each use,
 	// so a function sees a variable's present value, which it would not after [starlark.ExecREPLChunk].
 	names     starlark.StringDict

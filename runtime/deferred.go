@@ -9,8 +9,8 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/clock"
-	"github.com/kstar-run/kstar/internal/runstate"
 )
 
 func deferredBuiltins() []Builtin {
@@ -69,7 +69,7 @@ func deferCall(call *Call, onFailure bool) error {
 }
 
 // deferCall returns a call of fn from the place where the script is, for the caller to put in a scope.
-func (r *run) deferCall(fn starlark.Callable) deferredCall {
+func (r *execution) deferCall(fn starlark.Callable) deferredCall {
 	r.hasDeferred.Store(true)
 	thread := r.current.thread
 	return deferredCall{fn: fn, site: starlark.CallStack{thread.CallFrame(min(1, thread.CallStackDepth()-1))}}
@@ -104,7 +104,7 @@ func (t *task) perform(call deferredCall, first *Error) *Error {
 		return failure
 	case !exited:
 		t.run.logger.ErrorContext(t.ctx, "a deferred call failed too: "+failure.Error())
-		tell := runstate.HooksOf(t.ctx).DeferredMistake
+		tell := run.From(t.ctx).Hooks.DeferredMistake
 		if tell != nil && failure.Kind() == fault.Mistake && t.ctx.Err() == nil {
 			tell(failure)
 		}
@@ -153,7 +153,7 @@ func (t *task) leave(inner *scope, failure *Error) *Error {
 }
 
 // withGrace returns the context for deferred calls, which outlasts ctx by what is left of the run's grace.
-func (r *run) withGrace(ctx context.Context) (_ context.Context, release func()) {
+func (r *execution) withGrace(ctx context.Context) (_ context.Context, release func()) {
 	graceCtx, end := context.WithCancelCause(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
 		cause := context.Cause(ctx)
@@ -163,7 +163,7 @@ func (r *run) withGrace(ctx context.Context) (_ context.Context, release func())
 		}
 		r.graceEnds.CompareAndSwap(nil, new(time.Now().Add(r.grace)))
 		if clock.Sleep(graceCtx, time.Until(*r.graceEnds.Load())) == nil {
-			end(fmt.Errorf("%w of %s: %w", runstate.ErrGraceOver, r.grace, cause))
+			end(fmt.Errorf("%w of %s: %w", run.ErrGraceOver, r.grace, cause))
 		}
 	})
 	return graceCtx, func() { stop(); end(nil) }
@@ -171,7 +171,7 @@ func (r *run) withGrace(ctx context.Context) (_ context.Context, release func())
 
 // runDeferred runs every deferred call, and then ends what the script has left open. It returns the first failure,
 // the script's included.
-func (r *run) runDeferred(ctx context.Context, first *Error) *Error {
+func (r *execution) runDeferred(ctx context.Context, first *Error) *Error {
 	graceCtx, release := r.withGrace(ctx)
 	defer release()
 	r.steps = 0

@@ -13,8 +13,8 @@ import (
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/secret"
-	"github.com/kstar-run/kstar/internal/runstate"
 )
 
 // Exit statuses, as shells, timeout and ssh use them.
@@ -148,7 +148,7 @@ func (e *Error) isFailure() bool {
 }
 
 // failureAt gives err the place of a call that has long returned.
-func (t *task) failureAt(site runstate.CallSite, err error) *Error {
+func (t *task) failureAt(site run.CallSite, err error) *Error {
 	position := syntax.MakePosition(&site.File, int32(site.Line), 1) //nolint:gosec // it was an int32 before
 	return t.failure(err, starlark.CallStack{{Name: topLevel, Pos: position}})
 }

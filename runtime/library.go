@@ -5,8 +5,8 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"github.com/kstar-run/kstar/internal/changes"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run"
 )
 
 // A libraryFunction is a function of a library such as @std, as a script sees it. To the script it is
@@ -33,8 +33,8 @@ func (f libraryFunction) CallInternal(
 	}
 	outer := t.ctx
 	defer func() { t.ctx = outer }()
-	var tracker *changes.Tracker
-	t.ctx, tracker = changes.Track(outer)
+	var tracker *run.Changes
+	t.ctx, tracker = run.TrackChanges(outer)
 
 	value, failure := t.call(f.Callable, args, kwargs)
 	if failure == nil {

@@ -42,7 +42,7 @@ func (o *outputs) guard(w io.Writer) io.Writer {
 }
 
 // redactStdout keeps the run's secrets out of its stdout.
-func (r *run) redactStdout() {
+func (r *execution) redactStdout() {
 	var writing sync.Mutex
 	redacting := &secret.Writer{To: r.stdout, Secrets: &r.secrets}
 	r.stdout = writerFunc(func(p []byte) (int, error) {

@@ -10,8 +10,8 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"github.com/kstar-run/kstar/internal/changes"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/script/data"
 )
 
@@ -98,15 +98,15 @@ func (b *batch) work(t *task) {
 		i := b.next
 		b.next++
 		var failure *Error
-		var tracker *changes.Tracker
-		t.ctx, tracker = changes.Track(ctx)
+		var tracker *run.Changes
+		t.ctx, tracker = run.TrackChanges(ctx)
 		b.results[i], failure = t.call(b.fn, starlark.Tuple{b.items[i]}, nil)
 		if failure == nil {
 			continue
 		}
 		failure.items = append(failure.items, t.run.secrets.Hide(describeItem(i, b.items[i])))
 		b.cancel()
-		other := &itemFailure{Error: failure, hasChanged: tracker.HasChanged()}
+		other := &itemFailure{Error: failure, hasChanged: tracker.Any()}
 		if b.failure == nil || severity(failure) > severity(b.failure.Error) {
 			b.failure, other = other, b.failure
 		}

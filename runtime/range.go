@@ -49,7 +49,7 @@ type stockRange interface {
 // cannot be compared with any other.
 type limitedRange struct {
 	stockRange
-	run *run
+	run *execution
 }
 
 func newRange(

@@ -67,7 +67,7 @@ type pattern struct {
 }
 
 // compilePattern remembers a run's latest patterns, as a loop uses the same ones over and over.
-func (r *run) compilePattern(before, source, after string) (pattern, error) {
+func (r *execution) compilePattern(before, source, after string) (pattern, error) {
 	const remembered = 256
 	key := [3]string{before, source, after}
 	if known, ok := r.patterns[key]; ok {

@@ -16,10 +16,9 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/secret"
-	"github.com/kstar-run/kstar/internal/runstate"
 )
 
 const (
@@ -67,8 +66,8 @@ type Result struct {
 	Exited bool
 }
 
-// A run is the state of one execution of a program.
-type run struct {
+// An execution is the interpreter's side of one run of a program.
+type execution struct {
 	runtime        *Runtime
 	program        *Program
 	output         outputs
@@ -82,7 +81,7 @@ type run struct {
 	grace          time.Duration
 	graceEnds      atomic.Pointer[time.Time] // nil until the grace has begun
 	secrets        secret.Set
-	state          runstate.State
+	state          *run.State
 
 	// interpreter is held by the one task that is running Starlark code, and guards the rest.
 	interpreter sync.Mutex
@@ -111,7 +110,7 @@ func (rt *Runtime) Run(ctx context.Context, program *Program, options RunOptions
 	r := rt.newRun(program, options)
 	defer r.output.closed.Store(true)
 	r.output.writes.Stopping = ctx.Done()
-	r.state.SetSettings(runstate.From(ctx).Settings()) // a run inside a read-only one is read-only
+	r.state.SetSettings(run.From(ctx).Settings()) // a run inside a read-only one is read-only
 	r.state.SetSettings(settingsOf(program.declared[entry].Params, args))
 
 	var result Result
@@ -129,17 +128,18 @@ func (rt *Runtime) Run(ctx context.Context, program *Program, options RunOptions
 	return outcome(result, failure)
 }
 
-func (rt *Runtime) newRun(program *Program, options RunOptions) *run {
-	r := &run{
+func (rt *Runtime) newRun(program *Program, options RunOptions) *execution {
+	r := &execution{
 		runtime: rt,
 		program: program,
-		logger:  secret.Logger(cmp.Or(options.Logger, slog.New(slog.DiscardHandler))),
+		logger:  run.Logger(cmp.Or(options.Logger, slog.New(slog.DiscardHandler))),
 		confirm: options.Confirm,
 		grace:   cmp.Or(options.Grace, defaultGrace),
 		asking:  make(chan struct{}, 1),
 		loaded:  map[*module]starlark.StringDict{},
 	}
-	if r.state.Invocation = cmp.Or(options.ID, rand.Text()); !options.Watched {
+	r.state = &run.State{ID: cmp.Or(options.ID, rand.Text()), Caller: run.Script, Secrets: &r.secrets}
+	if !options.Watched {
 		r.progressLevel = slog.LevelDebug
 	}
 	r.stdout, r.stderr, r.waits.logger = r.output.guard(options.Stdout), r.output.guard(options.Stderr), r.logger
@@ -150,7 +150,7 @@ func (rt *Runtime) newRun(program *Program, options RunOptions) *run {
 }
 
 // await reports whether done was closed before the grace that follows ctx ran out.
-func (r *run) await(ctx context.Context, done <-chan struct{}) bool {
+func (r *execution) await(ctx context.Context, done <-chan struct{}) bool {
 	select {
 	case <-done:
 		return true
@@ -183,7 +183,7 @@ func outcome(result Result, failure *Error) (Result, error) {
 	return result, failure
 }
 
-func (r *run) execute(
+func (r *execution) execute(
 	ctx context.Context, entry string, args []starlark.Tuple, words []string,
 ) (result Result, failure *Error) {
 	defer r.cleanUp()
@@ -215,16 +215,15 @@ func (r *run) execute(
 	return result, failure
 }
 
-func (r *run) cleanUp() {
+func (r *execution) cleanUp() {
 	for _, cleanup := range slices.Backward(r.cleanups) {
 		cleanup()
 	}
 }
 
 // phase calls fn as the first task of the script, or of a deferred call.
-func (r *run) phase(ctx context.Context, fn func(*task)) {
-	ctx = caller.With(secret.With(runstate.With(ctx, &r.state), &r.secrets), caller.Script)
-	ctx, stop := context.WithCancelCause(ctx)
+func (r *execution) phase(ctx context.Context, fn func(*task)) {
+	ctx, stop := context.WithCancelCause(r.state.In(ctx))
 	defer stop(nil)
 	t := r.newTask(ctx, nil, nil)
 	t.lock()

@@ -83,6 +83,8 @@ type Builtin struct {
 	// Yields has, for fields of the items that its result yields, all the strings that each can be.
 	// A comparison with any other is refused when the script is compiled.
 	Yields map[string][]string
+	// Effect says how far it reaches beyond the script. If it is zero, nothing is checked.
+	Effect Effect
 	// Check, if not nil, judges a call when the script is compiled. It gets the arguments that are given, with nil for
 	// each that is not written out.
 	Check func(given map[string]starlark.Value) error

@@ -69,7 +69,7 @@ func randomSecret(call *Call) (starlark.Value, error) {
 	return call.run.newSecret(string(text)), nil
 }
 
-func (r *run) newSecret(text string) data.Secret {
+func (r *execution) newSecret(text string) data.Secret {
 	r.secrets.Add(text)
 	return data.NewSecret(text).Of(&r.secrets)
 }

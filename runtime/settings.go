@@ -5,13 +5,13 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/script/data"
 )
 
 // settingsOf returns what the entry function's namespace, context and read_only parameters say. As on the
 // command line, an argument wins over the default, and an empty one counts as not given.
-func settingsOf(params []Param, args []starlark.Tuple) runstate.Settings {
+func settingsOf(params []Param, args []starlark.Tuple) run.Settings {
 	valueOf := func(name string) starlark.Value {
 		for _, arg := range args {
 			if data.Str(arg[0]) == name && arg[1] != starlark.String("") && arg[1] != starlark.None {
@@ -23,7 +23,7 @@ func settingsOf(params []Param, args []starlark.Tuple) runstate.Settings {
 		}
 		return starlark.None
 	}
-	settings := runstate.Settings{ReadOnly: bool(valueOf("read_only").Truth())}
+	settings := run.Settings{ReadOnly: bool(valueOf("read_only").Truth())}
 	settings.Namespace, _ = starlark.AsString(valueOf("namespace"))
 	settings.Context, _ = starlark.AsString(valueOf("context"))
 	return settings

@@ -11,8 +11,8 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/clock"
-	"github.com/kstar-run/kstar/internal/runstate"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 
 // A task is one Starlark thread of a run.
 type task struct {
-	run     *run
+	run     *execution
 	ctx     context.Context //nolint:containedctx // builtins are called through the interpreter
 	phase   context.Context //nolint:containedctx // ctx, less what a parallel cancels
 	thread  *starlark.Thread
@@ -36,7 +36,7 @@ type task struct {
 }
 
 // newTask returns a thread of parent, or with nil the first of a phase.
-func (r *run) newTask(ctx context.Context, parent *task, callers starlark.CallStack) *task {
+func (r *execution) newTask(ctx context.Context, parent *task, callers starlark.CallStack) *task {
 	t := &task{run: r, ctx: ctx, phase: ctx, callers: callers, scope: &r.deferred}
 	if parent != nil {
 		t.phase, t.scope, t.defers = parent.phase, parent.scope, parent.defers
@@ -57,18 +57,18 @@ func (r *run) newTask(ctx context.Context, parent *task, callers starlark.CallSt
 }
 
 // site returns the innermost line that the thread is at, outside the libraries.
-func (t *task) site() runstate.CallSite {
+func (t *task) site() run.CallSite {
 	for _, caller := range slices.Backward(slices.Concat(t.callers, t.thread.CallStack())) {
 		if m := t.run.program.modules[caller.Pos.Filename()]; m != nil && !m.inLibrary {
-			return runstate.CallSite{File: m.path, Line: int(caller.Pos.Line), Deferred: t.defers}
+			return run.CallSite{File: m.path, Line: int(caller.Pos.Line), Deferred: t.defers}
 		}
 	}
-	return runstate.CallSite{Deferred: t.defers}
+	return run.CallSite{Deferred: t.defers}
 }
 
 // noteCaught tells a test of an error that the script goes on after.
 func (t *task) noteCaught(failure *Error) {
-	if caught := runstate.HooksOf(t.ctx).Caught; caught != nil {
+	if caught := run.From(t.ctx).Hooks.Caught; caught != nil {
 		caught(t.site(), failure)
 	}
 }
@@ -108,7 +108,7 @@ func (t *task) check() {
 	t.thread.SetMaxExecutionSteps(t.thread.Steps + uint64(min(room+1, stepsPerCheck)))
 }
 
-func (r *run) isOutOfSteps() bool {
+func (r *execution) isOutOfSteps() bool {
 	return r.runtime.options.MaxSteps > 0 && r.steps > r.runtime.options.MaxSteps
 }
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault/spell"
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/script/data"
 )
 
@@ -48,7 +48,7 @@ func newSettings() *settings {
 		logFormat:  choiceOf("text", "json"),
 		verify:     choiceOf(string(core.VerifyAuto), string(core.VerifyAlways), string(core.VerifyNever)),
 		transport:  choiceOf(string(core.TransportAuto), string(core.TransportSPDY), string(core.TransportWebSocket)),
-		grace:      durationValue(runstate.CommandLineGrace),
+		grace:      durationValue(run.CommandLineGrace),
 		general:    newFlagSet(),
 		connection: newFlagSet(),
 	}

@@ -51,7 +51,7 @@ Usage:
 // commands returns what each command calls, with its arguments, for the exit status.
 func commands() map[string]func([]string) int {
 	all := map[string]func([]string) int{
-		"run": run, "test": test, "check": check, "repl": prompt, "doc": doc, "completion": completion,
+		"run": runCommand, "test": test, "check": check, "repl": prompt, "doc": doc, "completion": completion,
 		"lsp": serveEditor, "version": printVersion, "help": help,
 	}
 	for name := range verbs() {
@@ -99,7 +99,7 @@ func dispatch(args []string) int {
 	case strings.HasPrefix(command, "-"):
 		report(usageError("the command must come first, before %s", command).WithHint("write: kstar run [flags] SCRIPT"))
 	case strings.ContainsAny(command, "./"): // as "#!/usr/bin/env kstar" calls us
-		return run(args)
+		return runCommand(args)
 	default:
 		report(usageError("unknown command %q%s", command, spell.Suggest(command, commandNames())).
 			WithHint("see kstar --help"))

@@ -10,7 +10,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/local/files"
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/tools/record"
 )
 
@@ -67,8 +67,8 @@ func (r *recordValue) observe(ctx context.Context) context.Context {
 	if r.recorder == nil {
 		return ctx
 	}
-	return runstate.WithHooks(r.recorder.Observe(ctx), runstate.Hooks{
-		Local: func([]string) func(context.Context, runstate.LocalCommand) int {
+	return run.WithHooks(r.recorder.Observe(ctx), run.Hooks{
+		Local: func([]string) func(context.Context, run.LocalCommand) int {
 			r.recorder.NotReplayed("local programs")
 			return nil
 		},

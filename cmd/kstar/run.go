@@ -18,8 +18,8 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-// run is the command "kstar run".
-func run(args []string) int {
+// runCommand is the command "kstar run".
+func runCommand(args []string) int {
 	s := newSettings()
 	program, mainArgs, err := prepare(s, args)
 	log := newLog(s)

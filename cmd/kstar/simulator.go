@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/local/localguard"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/internal/sim/fixture"
 )
@@ -64,7 +64,7 @@ func (s *settings) guardLocal(ctx context.Context) context.Context {
 	if s.sim == "" || s.allowLocal {
 		return ctx
 	}
-	return localguard.With(ctx)
+	return run.With(ctx, func(r *run.Run) { r.Simulated = true })
 }
 
 // needsRealCluster reports whether a flag says how to reach a cluster, and so means nothing for a simulated one.

@@ -18,10 +18,9 @@ import (
 
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/local/pipe"
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
 )
 
 // A verb is a command that does one job with no script, and takes its flags as kubectl does.
@@ -158,7 +157,7 @@ func (s *settings) invoke(v verb, grants builtins.Options, log *log) int {
 	}
 	var err error
 	if in.client, err = grants.ClientFor(""); err == nil {
-		err = v.run(caller.With(runstate.With(ctx, &runstate.State{}), caller.CommandLine), in)
+		err = v.run((&run.State{Caller: run.CommandLine}).In(ctx), in)
 	}
 	status, wasReported := errors.AsType[reported](err)
 	stopped, wasStopped := errors.AsType[interruption](context.Cause(ctx))

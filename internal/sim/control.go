@@ -156,7 +156,7 @@ func (c *Cluster) PutFile(pod Target, container, path, content string) error {
 	return err
 }
 
-func (c *Cluster) running(pod Target, container string) (*run, error) {
+func (c *Cluster) running(pod Target, container string) (*containerRun, error) {
 	_, k, err := c.find(pod)
 	if err != nil {
 		return nil, err

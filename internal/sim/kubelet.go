@@ -39,7 +39,7 @@ type sandbox struct {
 	loaded   bool
 	open     bool // containers may start
 	stopping bool
-	runs     map[string]*run // the latest of each container
+	runs     map[string]*containerRun // the latest of each container
 	volumes  map[string]*shell.File
 }
 
@@ -50,7 +50,7 @@ func (b *sandbox) kill() {
 }
 
 func (b *sandbox) isEmpty() bool {
-	return !slices.ContainsFunc(slices.Collect(maps.Values(b.runs)), func(r *run) bool { return !r.ended })
+	return !slices.ContainsFunc(slices.Collect(maps.Values(b.runs)), func(r *containerRun) bool { return !r.ended })
 }
 
 // pod returns a copy of a stored pod, or nil.
@@ -74,7 +74,7 @@ func (c *Cluster) editPod(box *sandbox, edit func(*corev1.Pod)) {
 }
 
 func (c *Cluster) newSandbox(k key, pod *corev1.Pod) *sandbox {
-	box := &sandbox{key: k, runs: map[string]*run{}, volumes: map[string]*shell.File{}}
+	box := &sandbox{key: k, runs: map[string]*containerRun{}, volumes: map[string]*shell.File{}}
 	c.sandboxes[pod.UID] = box
 	return box
 }
@@ -199,7 +199,7 @@ func hasStatus(c container) bool {
 }
 
 // containerEnded records the end of a run, and sets going what follows from it.
-func (c *Cluster) containerEnded(box *sandbox, name string, r *run, ended *corev1.ContainerStateTerminated) {
+func (c *Cluster) containerEnded(box *sandbox, name string, r *containerRun, ended *corev1.ContainerStateTerminated) {
 	r.ended = true
 	if c.notify(); c.lifetime.Err() != nil {
 		return
@@ -225,7 +225,7 @@ func (c *Cluster) containerEnded(box *sandbox, name string, r *run, ended *corev
 	c.sync(box)
 }
 
-func (c *Cluster) backOff(box *sandbox, name string, r *run) {
+func (c *Cluster) backOff(box *sandbox, name string, r *containerRun) {
 	restart := func() {
 		r.due = true
 		c.sync(box)

@@ -196,7 +196,7 @@ func (c *Cluster) logFor(r call) (*containerLog, error) {
 }
 
 // runOf finds a pod's container, and its latest run, which may be nil. The caller holds the lock.
-func (c *Cluster) runOf(k key, name string) (container, *run, error) {
+func (c *Cluster) runOf(k key, name string) (container, *containerRun, error) {
 	pod := c.pod(k)
 	if pod == nil {
 		return container{}, nil, apierrors.NewNotFound(podResource, k.name)

@@ -14,7 +14,7 @@ const defaultProbePeriodSeconds = 10
 
 // probeReadiness makes a container ready once its readiness probe has passed. If the simulator lacks the container's
 // program, nothing could make the probe pass, so the container is ready at once. The caller does not hold the lock.
-func (c *Cluster) probeReadiness(box *sandbox, spec container, r *run, argv []string) {
+func (c *Cluster) probeReadiness(box *sandbox, spec container, r *containerRun, argv []string) {
 	if r.machine.Has(r.entrypoint(spec, argv)[0]) && !c.awaitProbe(r.machine, spec.ReadinessProbe) {
 		return
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/sim/recording"
 	"github.com/kstar-run/kstar/internal/sim/shell"
@@ -64,7 +65,7 @@ type secretNoter struct {
 func (n secretNoter) WrappedRoundTripper() http.RoundTripper { return n.next }
 
 func (n secretNoter) RoundTrip(req *http.Request) (*http.Response, error) {
-	c, set := n.cluster, secret.From(req.Context())
+	c, set := n.cluster, run.From(req.Context()).Secrets
 	c.mu.Lock()
 	if set != nil && len(c.replay.commands) > 0 && !slices.Contains(c.replay.secrets, set) {
 		c.replay.secrets = append(c.replay.secrets, set)

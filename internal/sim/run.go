@@ -20,8 +20,8 @@ import (
 
 const exitStartError = 128
 
-// A run is one life of a container. The cluster's lock guards what changes in it.
-type run struct {
+// A containerRun is one life of a container. The cluster's lock guards what changes in it.
+type containerRun struct {
 	machine       *shell.Machine
 	spools        standin.Spools
 	log, previous *containerLog
@@ -65,7 +65,7 @@ func (c *Cluster) startContainer(box *sandbox, spec container, idle bool) {
 		c.starting--
 		c.notify()
 	})
-	r := &run{machine: shell.NewMachine(options), log: newContainerLog(), began: time.Now()}
+	r := &containerRun{machine: shell.NewMachine(options), log: newContainerLog(), began: time.Now()}
 	if previous := box.runs[spec.Name]; previous != nil {
 		r.previous, r.backOff = previous.log, min(max(2*previous.backOff, firstBackOff), maxBackOff)
 		if status.RestartCount++; status.State.Terminated != nil {
@@ -111,7 +111,7 @@ func (c *Cluster) startContainer(box *sandbox, spec container, idle bool) {
 }
 
 // execute runs the container's first process, which is program unless that is nil.
-func (r *run) execute(spec container, argv []string, idle bool, program shell.Func) *corev1.ContainerStateTerminated {
+func (r *containerRun) execute(spec container, argv []string, idle bool, program shell.Func) *corev1.ContainerStateTerminated {
 	var code int
 	var err error
 	argv = r.entrypoint(spec, argv)
@@ -137,7 +137,7 @@ func (r *run) execute(spec container, argv []string, idle bool, program shell.Fu
 
 // entrypoint returns what the container runs. The simulator knows no image, so it takes an image's
 // entrypoint to be the program of the image's name, unless the arguments name one that it has.
-func (r *run) entrypoint(spec container, argv []string) []string {
+func (r *containerRun) entrypoint(spec container, argv []string) []string {
 	name, _, _ := strings.Cut(path.Base(spec.Image), "@")
 	name, _, _ = strings.Cut(name, ":")
 	if len(spec.Command) > 0 || len(argv) > 0 && !r.machine.Has(name) && r.machine.Has(argv[0]) {

@@ -16,8 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/secret"
-	"github.com/kstar-run/kstar/internal/runstate"
 )
 
 // auditVersion is the version of the format in docs/guard-rails.md. Within it, fields may only be added.
@@ -48,14 +49,14 @@ func (a *Audit) Err() error {
 
 // An auditLine has no message and no body, because either may hold a secret.
 type auditLine struct {
-	Version int               `json:"version"`
-	Time    time.Time         `json:"time"`
-	ID      string            `json:"id"`
-	Stage   string            `json:"stage"`
-	Action  string            `json:"action"`
-	Context string            `json:"context"`
-	Server  string            `json:"server"`
-	Script  runstate.CallSite `json:"script,omitzero"`
+	Version int          `json:"version"`
+	Time    time.Time    `json:"time"`
+	ID      string       `json:"id"`
+	Stage   string       `json:"stage"`
+	Action  string       `json:"action"`
+	Context string       `json:"context"`
+	Server  string       `json:"server"`
+	Script  run.CallSite `json:"script,omitzero"`
 	Target  struct {
 		APIVersion  string    `json:"apiVersion,omitempty"`
 		Kind        string    `json:"kind"`
@@ -97,8 +98,8 @@ func (c *Client) newAuditLine(ctx context.Context) auditLine {
 	return auditLine{
 		Version: auditVersion, ID: rand.Text(), Context: c.options.ContextName, Server: c.server.Host,
 		User:       cmp.Or(c.given.Impersonate.UserName, c.options.User),
-		Invocation: cmp.Or(runstate.From(ctx).Invocation, c.invocation),
-		Fields:     auditFieldsOf(ctx), Script: runstate.CallSiteOf(ctx),
+		Invocation: cmp.Or(run.From(ctx).ID, c.invocation),
+		Fields:     auditFieldsOf(ctx), Script: run.From(ctx).Site,
 	}
 }
 
@@ -116,9 +117,9 @@ func (c *Client) NoteDenied(ctx context.Context, action *Action, err error) erro
 
 // Named returns where ref points as far as that is known without a request, for [Client.NoteDenied].
 func (c *Client) Named(ctx context.Context, ref Ref) Location {
-	res, isKnown := FindResource(append([]Resource{Nodes}, wellKnown...), ref.Kind)
+	res, isKnown := kinds.Find(append([]kinds.Resource{kinds.Nodes}, kinds.WellKnown...), ref.Kind)
 	if !isKnown {
-		res = Resource{Kind: ref.Kind, Namespaced: true}
+		res = kinds.Resource{Kind: ref.Kind, Namespaced: true}
 	}
 	return Location{res, c.Scope(ctx, res, ref.Namespace), ref.Name, ref.UID}
 }
@@ -147,13 +148,15 @@ func (c *Client) audited(ctx context.Context, action *Action, do func() error) e
 
 func (c *Client) writeAudit(ctx context.Context, line auditLine, action *Action, stage string) error {
 	a := c.options.Audit
-	redact := func(text string) string { return secret.RedactCommand(text, secret.From(ctx), &c.secrets, &a.secrets) }
+	redact := func(text string) string {
+		return secret.RedactCommand(text, run.From(ctx).Secrets, &c.secrets, &a.secrets)
+	}
 	// A Secret that holds the word "shop" must not take the namespace of that name out of the log.
 	name := func(text string) string {
 		if len(validation.IsDNS1123Subdomain(text)) == 0 {
 			return text
 		}
-		return secret.From(ctx).RedactData(text)
+		return run.From(ctx).Secrets.RedactData(text)
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -179,11 +182,11 @@ func (c *Client) writeAudit(ctx context.Context, line auditLine, action *Action,
 var startOfSecrets = regexp.MustCompile(`^\{\s*("apiVersion":\s*"v1",\s*)?"kind":\s*"Secret(List)?"`)
 
 // NoteSecrets remembers the values of any Secrets in an answer, so that the audit log and the run behind ctx hide them.
-func (c *Client) NoteSecrets(ctx context.Context, res Resource, raw []byte) {
-	if !res.Is(Secrets) && !startOfSecrets.Match(raw[:min(len(raw), 100)]) {
+func (c *Client) NoteSecrets(ctx context.Context, res kinds.Resource, raw []byte) {
+	if !res.Is(kinds.Secrets) && !startOfSecrets.Match(raw[:min(len(raw), 100)]) {
 		return
 	}
-	if ofRun := secret.From(ctx); ofRun != nil {
+	if ofRun := run.From(ctx).Secrets; ofRun != nil {
 		ofRun.AddObject(raw)
 	} else if c.options.Audit != nil {
 		c.options.Audit.secrets.Trim(maxRemembered)
@@ -194,5 +197,5 @@ func (c *Client) NoteSecrets(ctx context.Context, res Resource, raw []byte) {
 // KnownSecrets returns the secrets of the run behind ctx, or for a caller in Go the client's recent ones.
 func (c *Client) KnownSecrets(ctx context.Context) *secret.Set {
 	c.secrets.Trim(maxRemembered)
-	return cmp.Or(secret.From(ctx), &c.secrets)
+	return cmp.Or(run.From(ctx).Secrets, &c.secrets)
 }

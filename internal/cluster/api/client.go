@@ -27,6 +27,8 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/clock"
 	"github.com/kstar-run/kstar/internal/run/secret"
 )
@@ -79,6 +81,9 @@ func DefaultTiming() Timing {
 // A Client talks to one cluster. It is safe for concurrent use.
 type Client struct {
 	Timing Timing
+	// ExplainNotFound says what a 404 for a whole resource means, since a proxy that has lost its route says the same.
+	// It returns any other error as it is. Package discovery provides it.
+	ExplainNotFound func(ctx context.Context, res kinds.Resource, err error) error
 
 	options     Options
 	given       *rest.Config // as the caller gave it
@@ -93,7 +98,6 @@ type Client struct {
 	opening      chan struct{} // holds a value for each request for a log that has its turn
 	needsJSON    atomic.Bool   // the server's pods have a field that kstar's types lack
 	minorVersion memo.Memo[uint]
-	kinds        memo.Memo[*catalog]
 	trackedPods  trackedPods
 	secrets      secret.Set
 	invocation   string // in the audit log, of the actions that belong to no run
@@ -109,10 +113,11 @@ func New(config *rest.Config, options Options) (*Client, error) {
 	if !slices.Contains([]wire.Transport{wire.Auto, wire.SPDY, wire.WebSocket}, options.Transport) {
 		return nil, fault.New(fault.Invalid, "transport: got %q, want auto, spdy or websocket", options.Transport)
 	}
-	options.Logger = secret.Logger(cmp.Or(options.Logger, slog.New(slog.DiscardHandler)))
+	options.Logger = run.Logger(cmp.Or(options.Logger, slog.New(slog.DiscardHandler)))
 	options.AllowedNamespaces = slices.Clone(options.AllowedNamespaces)
 	c := &Client{options: options, given: config, invocation: rand.Text(), buffering: make(chan struct{})}
 	c.opening = make(chan struct{}, maxOpening)
+	c.ExplainNotFound = func(_ context.Context, _ kinds.Resource, err error) error { return err }
 	timing := DefaultTiming()
 	timing.Request = cmp.Or(options.RequestTimeout, timing.Request)
 	if err := c.SetTiming(timing); err != nil {
@@ -153,7 +158,7 @@ func (c *Client) Inform(ctx context.Context, format string, args ...any) {
 // MinorVersion returns the cluster's minor version, on which a few words of a pod's STATUS depend. A cluster
 // that will not tell is taken to be recent. If the guard rails deny reading pods in namespace, nothing is asked.
 func (c *Client) MinorVersion(ctx context.Context, namespace string) (uint, error) {
-	if err := c.PermitRead(Pods, c.Scope(ctx, Pods, namespace)); err != nil {
+	if err := c.PermitRead(kinds.Pods, c.Scope(ctx, kinds.Pods, namespace)); err != nil {
 		return 0, err
 	}
 	return c.minorVersion.Get(ctx, func() (uint, error) {

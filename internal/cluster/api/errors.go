@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // Classify gives a kind and a hint to the failure of a request that changed nothing.
@@ -80,10 +81,13 @@ func Refused(code int, err error) *fault.Error {
 }
 
 // Garbled returns the error for an answer about res that the Kubernetes API would not have sent.
-func Garbled(res Resource) error {
+func Garbled(res kinds.Resource) error {
 	return fault.New(fault.Unavailable, "the server's answer about %s is not what the Kubernetes API sends", res.Resource).
 		WithHint("check the server's address, and whether a proxy or login page stands in between")
 }
+
+// ErrKindRemoved marks the error for a resource that discovery no longer lists.
+var ErrKindRemoved = errors.New("the cluster no longer serves")
 
 // IsExpired reports whether the server no longer has the history that a request asked for.
 func IsExpired(err error) bool { return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) }

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kstar-run/kstar/internal/caller"
-	"github.com/kstar-run/kstar/internal/changes"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
+	"github.com/kstar-run/kstar/internal/run"
+	"github.com/kstar-run/kstar/internal/run/caller"
 )
 
 // An Action is one command or change as the guard rails and the audit log see it. It may take many requests.
@@ -45,7 +45,8 @@ func (c *Client) Perform(ctx context.Context, action *Action, do func(context.Co
 		return c.NoteDenied(ctx, action, err)
 	}
 	if !action.ReadOnly {
-		defer func() { changes.Note(ctx, err) }()
+		end := run.From(ctx).BeginChange()
+		defer func() { end(err) }()
 	}
 	if c.options.Audit == nil || action.Unlogged {
 		return do(withinAction(ctx))
@@ -58,7 +59,7 @@ func (c *Client) permitRequest(ctx context.Context, r Request) error {
 	if (r.IsUpgrade() || r.writes()) && ctx.Value(actionKey{}) == nil {
 		return fault.New(fault.Denied, "a bug in kstar: a change of %s has not passed the guard rails", r.Resource.Resource)
 	}
-	if r.Method != "" && r.Resource.Resource != AccessReviews.Resource {
+	if r.Method != "" && r.Resource.Resource != kinds.AccessReviews.Resource {
 		return c.PermitWrite(r.Resource, r.Namespace)
 	}
 	return c.PermitRead(r.Resource, r.Namespace)
@@ -67,7 +68,7 @@ func (c *Client) permitRequest(ctx context.Context, r Request) error {
 // PermitAction refuses what is not readOnly in a read-only run. [Client.Perform] asks it too. An operation
 // that reads something first calls it beforehand, so that a refusal comes before any request.
 func (c *Client) PermitAction(ctx context.Context, name string, readOnly bool) error {
-	if readOnly || !c.options.ReadOnly && !runstate.From(ctx).Settings().ReadOnly {
+	if readOnly || !c.options.ReadOnly && !run.From(ctx).Settings().ReadOnly {
 		return nil
 	}
 	refusal := fault.Reword(errGuardRail, fault.Denied, "%s is not allowed, as this run is read-only", name)
@@ -83,7 +84,7 @@ func (c *Client) PermitAction(ctx context.Context, name string, readOnly bool) e
 func (c *Client) IsConfined() bool { return len(c.options.AllowedNamespaces) > 0 }
 
 // PermitRead refuses a namespace that is not allowed. An empty one means all.
-func (c *Client) PermitRead(res Resource, namespace string) error {
+func (c *Client) PermitRead(res kinds.Resource, namespace string) error {
 	switch {
 	case !c.IsConfined(), !res.Namespaced, slices.Contains(c.options.AllowedNamespaces, namespace):
 		return nil
@@ -94,7 +95,7 @@ func (c *Client) PermitRead(res Resource, namespace string) error {
 }
 
 // PermitWrite is as PermitRead, but a confined client may not change what belongs to no namespace.
-func (c *Client) PermitWrite(res Resource, namespace string) error {
+func (c *Client) PermitWrite(res kinds.Resource, namespace string) error {
 	if c.IsConfined() && !res.Namespaced {
 		return c.outsideNamespaces("a change of " + res.Resource + ", which belong to no namespace,")
 	}

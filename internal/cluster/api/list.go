@@ -14,6 +14,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // The first page has as many objects as kubectl's, or as many bytes in protobuf. It shows how large the objects are,
@@ -101,7 +103,7 @@ func pageIn(raw []byte, r Request) (page listPage, err error) {
 	return page, decodeQuickly(raw, &page)
 }
 
-func (p *listPage) decode(res Resource, item []byte) (*Object, *corev1.Pod, error) {
+func (p *listPage) decode(res kinds.Resource, item []byte) (*Object, *corev1.Pod, error) {
 	if p.isProtobuf {
 		return podFromProtobuf(item)
 	}
@@ -120,7 +122,7 @@ func (p *listPage) follows(token string) bool {
 func SelectPods[T any](
 	ctx context.Context, c *Client, selection Selection, convert func(*Object, *corev1.Pod) (T, error),
 ) ([]T, error) {
-	s, err := c.NewSelector(ctx, Pods, selection)
+	s, err := c.NewSelector(ctx, kinds.Pods, selection)
 	if err != nil {
 		return nil, err
 	}

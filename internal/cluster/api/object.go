@@ -15,6 +15,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // An Object is a Kubernetes object of any kind, with the JSON that the server sent. It never changes.
@@ -29,7 +30,7 @@ type Object struct {
 }
 
 // NewObject reads the identity of raw, which is an object of res.
-func NewObject(res Resource, raw []byte) (*Object, error) {
+func NewObject(res kinds.Resource, raw []byte) (*Object, error) {
 	var header struct {
 		Kind     string `json:"kind"`
 		Metadata *struct {
@@ -82,7 +83,7 @@ func (o *Object) Metadata() *metav1.ObjectMeta {
 }
 
 // Is reports whether the object is of the kind of res.
-func (o *Object) Is(res Resource) bool { return o.groupKind() == res.GroupKind() }
+func (o *Object) Is(res kinds.Resource) bool { return o.groupKind() == res.GroupKind() }
 
 func (o *Object) groupKind() schema.GroupKind {
 	return schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).GroupKind()
@@ -102,7 +103,7 @@ func (c *Client) Get(ctx context.Context, l Location) (*Object, error) {
 		if l.Namespace != "" {
 			where = fmt.Sprintf(" in namespace %q", l.Namespace)
 		}
-		return nil, fault.Reword(err, fault.NotFound, "%s %q not found%s", l.Resource.singular(), l.Name, where)
+		return nil, fault.Reword(err, fault.NotFound, "%s %q not found%s", l.Resource.Singular(), l.Name, where)
 	}
 	if err != nil {
 		return nil, err
@@ -112,13 +113,4 @@ func (c *Client) Get(ctx context.Context, l Location) (*Object, error) {
 		c.NoteSeen(l.Resource, l.Namespace, l.Name, object.UID)
 	}
 	return object, err
-}
-
-// GetRef is Locate and then Get.
-func (c *Client) GetRef(ctx context.Context, ref Ref) (*Object, error) {
-	l, err := c.Locate(ctx, ref)
-	if err != nil {
-		return nil, err
-	}
-	return c.Get(ctx, l)
 }

@@ -7,6 +7,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // An OwnerFilter picks a workload's pods from those that its selector matches, since several workloads may
@@ -42,7 +44,7 @@ func (f *OwnerFilter) HasOwn() bool { return f == nil || f.hasOwn }
 // relationOf goes by the pod alone, and so needs no right to read ReplicaSets.
 func (f *OwnerFilter) relationOf(pod *Object) relation {
 	meta, kind := pod.Metadata(), f.workload.groupKind()
-	controlsPods := kind.Kind != Services.Kind && slices.ContainsFunc(Workloads, f.workload.Is)
+	controlsPods := kind.Kind != kinds.Services.Kind && slices.ContainsFunc(kinds.Workloads, f.workload.Is)
 	controller := metav1.GetControllerOfNoCopy(meta)
 	var controllerKind schema.GroupKind
 	if controller != nil {

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // A TrackedPod learns, with no request of its own, when any call of the client finds its pod gone or replaced.
@@ -49,8 +51,8 @@ func (t *TrackedPod) Release() {
 }
 
 // NoteSeen tells the tracked pods which object has a name, or with an empty UID that none has.
-func (c *Client) NoteSeen(res Resource, namespace, name string, uid types.UID) {
-	if !res.Is(Pods) {
+func (c *Client) NoteSeen(res kinds.Resource, namespace, name string, uid types.UID) {
+	if !res.Is(kinds.Pods) {
 		return
 	}
 	c.trackedPods.mu.Lock()

@@ -13,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // Lists of pods come as protobuf, which costs both sides a fraction of JSON. It names no fields, so it will do only
@@ -118,10 +120,10 @@ func podFromProtobuf(message []byte) (*Object, *corev1.Pod, error) {
 	}
 	pod := &corev1.Pod{}
 	if pod.Unmarshal(message) != nil {
-		return nil, nil, Garbled(Pods)
+		return nil, nil, Garbled(kinds.Pods)
 	}
 	return &Object{
-		APIVersion: Pods.Version, Kind: Pods.Kind, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID,
+		APIVersion: kinds.Pods.Version, Kind: kinds.Pods.Kind, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID,
 		ResourceVersion: pod.ResourceVersion, Protobuf: message,
 	}, pod, nil
 }
@@ -130,6 +132,6 @@ func podFromProtobuf(message []byte) (*Object, *corev1.Pod, error) {
 func PodJSON(message []byte) []byte {
 	pod := &corev1.Pod{}
 	_ = pod.Unmarshal(message) // as it did when it was listed
-	pod.APIVersion, pod.Kind = Pods.Version, Pods.Kind
+	pod.APIVersion, pod.Kind = kinds.Pods.Version, kinds.Pods.Kind
 	return Encode(pod)
 }

@@ -23,11 +23,12 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // A Request is one call of the API.
 type Request struct {
-	Resource    Resource
+	Resource    kinds.Resource
 	Namespace   string // empty for all, or for a kind that has none
 	Name        string
 	Subresource string
@@ -130,6 +131,17 @@ func (c *Client) Do(ctx context.Context, r Request) ([]byte, error) {
 func (c *Client) GetPath(ctx context.Context, segments ...string) ([]byte, error) {
 	return despiteThrottling(ctx, c, func(ctx context.Context) ([]byte, error) {
 		return c.send(ctx, c.rest.Get().AbsPath(segments...), false)
+	})
+}
+
+// WithClientGo lets one of client-go's own clients make what counts as one request, under the same limits as the rest.
+func WithClientGo[T any](
+	ctx context.Context, c *Client, ask func(context.Context, *rest.Config, *http.Client) (T, error),
+) (T, error) {
+	return despiteThrottling(ctx, c, func(ctx context.Context) (T, error) {
+		ctx, cancel := c.limitRequest(ctx)
+		defer cancel()
+		return ask(ctx, c.config, c.http)
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // A Selection picks objects of one kind. Package core documents its fields.
@@ -36,7 +37,7 @@ type Selector struct {
 }
 
 // NewSelector checks a selection.
-func (c *Client) NewSelector(ctx context.Context, res Resource, selection Selection) (*Selector, error) {
+func (c *Client) NewSelector(ctx context.Context, res kinds.Resource, selection Selection) (*Selector, error) {
 	if _, err := labels.Parse(selection.Labels); err != nil {
 		return nil, fault.New(fault.Invalid, "label selector %q: %w", selection.Labels, err)
 	}
@@ -63,7 +64,7 @@ func (c *Client) NewSelector(ctx context.Context, res Resource, selection Select
 		r.Query.Set("fieldSelector", byField.String())
 	}
 	s := &Selector{Selection: selection, Request: r, client: c}
-	if selection.Owner != nil && res.Is(Pods) {
+	if selection.Owner != nil && res.Is(kinds.Pods) {
 		s.Owned = &OwnerFilter{workload: selection.Owner}
 	}
 	return s, nil
@@ -76,7 +77,7 @@ func (s *Selector) List(ctx context.Context) ([]*Object, string, error) {
 
 // SelectAs lists a selection once, sorted by namespace and name, and converts each object as its page arrives.
 func SelectAs[T any](
-	ctx context.Context, c *Client, res Resource, selection Selection, convert func(*Object) (T, error),
+	ctx context.Context, c *Client, res kinds.Resource, selection Selection, convert func(*Object) (T, error),
 ) ([]T, error) {
 	s, err := c.NewSelector(ctx, res, selection)
 	if err != nil {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // A silentServer counts its requests, and answers none.
@@ -36,7 +38,7 @@ func TestLogsAreOpenedInBatchesAndNoneHoldsUpTheRest(t *testing.T) {
 		t.Cleanup(opening.Wait)
 		for range 500 {
 			opening.Go(func() {
-				_, _ = c.Open(t.Context(), Request{Resource: Pods, Namespace: "a", Name: "b", Subresource: "log"})
+				_, _ = c.Open(t.Context(), Request{Resource: kinds.Pods, Namespace: "a", Name: "b", Subresource: "log"})
 			})
 		}
 		for batch := range int32(3) {

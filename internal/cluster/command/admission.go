@@ -5,9 +5,9 @@ import (
 	"errors"
 	"regexp"
 
-	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run/caller"
 )
 
 // admissionDenial matches the API server's words for a request that a policy or a webhook has denied.

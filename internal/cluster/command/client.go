@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
@@ -16,7 +15,8 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/local/capture"
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
+	"github.com/kstar-run/kstar/internal/run/caller"
 )
 
 // A Client runs commands in one cluster. It is safe for concurrent use.
@@ -65,7 +65,7 @@ func (c *Client) newExecution(ctx context.Context, request Request, action strin
 	}
 	call := request.newCall(action)
 	e := &execution{Call: call, client: c, request: request, onHangUp: scripts.DrainOutput}
-	if runstate.IsForStream(ctx) {
+	if run.From(ctx).ForStream {
 		e.onHangUp = scripts.CloseOutput
 	}
 	return e, nil

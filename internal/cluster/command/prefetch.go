@@ -4,9 +4,9 @@ import (
 	"context"
 	"sync"
 
-	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // A targetKey identifies a container by the names that the caller used.
@@ -47,8 +47,8 @@ func (e *execution) findAndPrefetch(
 	ctx context.Context, argv []string, streams wire.Streams,
 ) (lookup.ContainerInstance, error) {
 	c, target := e.client, e.request.Target
-	key := targetKey{c.api.Scope(ctx, api.Pods, target.Namespace), target.Name, e.request.Container}
-	if err := c.api.PermitWrite(api.Pods, key.namespace); err != nil {
+	key := targetKey{c.api.Scope(ctx, kinds.Pods, target.Namespace), target.Name, e.request.Container}
+	if err := c.api.PermitWrite(kinds.Pods, key.namespace); err != nil {
 		return lookup.ContainerInstance{}, err
 	}
 	if e.request.Found != nil { // there is no lookup to connect beside

@@ -11,6 +11,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // A relay is a proxy that ends exec streams itself and opens its own to the cluster. Most are built on
@@ -35,8 +36,8 @@ func (p *probing) Resolve(ctx context.Context) (lookup.ContainerInstance, error)
 	probeCtx, stop := context.WithCancel(ctx)
 	defer stop()
 	c := p.client
-	if kind, pod := p.request.Target.Split(); kind == api.Pods.Resource && c.api.MayAskEarly() {
-		in := lookup.ContainerInstance{Namespace: c.api.Scope(ctx, api.Pods, p.request.Target.Namespace), Pod: pod}
+	if kind, pod := p.request.Target.Split(); kind == kinds.Pods.Resource && c.api.MayAskEarly() {
+		in := lookup.ContainerInstance{Namespace: c.api.Scope(ctx, kinds.Pods, p.request.Target.Namespace), Pod: pod}
 		probe.Go(func() {
 			action := &api.Action{Name: "exec", Target: in.PodLocation(), ReadOnly: true}
 			// If this fails, Run asks again.

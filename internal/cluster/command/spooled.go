@@ -13,7 +13,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/local/capture"
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
 )
 
 // Start starts a command as a [Process], or joins the one that has that id if it is the same command.
@@ -112,7 +112,7 @@ func (r *resumable) Run(ctx context.Context) error {
 	switch {
 	case err == nil, errors.Is(err, errEnded): // a volume outlives its container
 		conn.cleanUp(ctx, conn.discard)
-	case errors.Is(context.Cause(ctx), runstate.ErrGraceOver): // half a rollback is worse than one that no one watches
+	case errors.Is(context.Cause(ctx), run.ErrGraceOver): // half a rollback is worse than one that no one watches
 		// The way back is no hint, as this is rarely the first error of a run, and only that one's hint is shown.
 		return fault.Interrupted(ctx, "waiting for %s, which has been left running: %s finds it again",
 			r, r.process.wayBack(ctx))

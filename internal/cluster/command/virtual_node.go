@@ -12,6 +12,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/memo"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // virtualNodeDoubt returns why the container's node may be a relay, or "". A virtual node passes an exec on
@@ -24,7 +25,7 @@ func (c *Client) virtualNodeDoubt(ctx context.Context, in lookup.ContainerInstan
 	}
 	known, _ := c.nodeDoubts.LoadOrStore(name, new(memo.Memo[string]))
 	return known.(*memo.Memo[string]).Get(ctx, func() (string, error) {
-		object, err := c.api.Get(ctx, api.Location{Resource: api.Nodes, Name: name})
+		object, err := c.api.Get(ctx, api.Location{Resource: kinds.Nodes, Name: name})
 		var node corev1.Node
 		switch {
 		case fault.Is(err, fault.Forbidden, fault.NotFound):
@@ -32,7 +33,7 @@ func (c *Client) virtualNodeDoubt(ctx context.Context, in lookup.ContainerInstan
 		case err != nil:
 			return "", err
 		case json.Unmarshal(object.JSON, &node) != nil:
-			return "", api.Garbled(api.Nodes)
+			return "", api.Garbled(kinds.Nodes)
 		case isVirtual(&node):
 			return fmt.Sprintf("that status comes from the virtual node %s", name), nil
 		}

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"io"
 
-	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
+	"github.com/kstar-run/kstar/internal/run/caller"
 )
 
 // A MissingTool is a program that kstar's scripts need and the container lacks. Nothing has run.

@@ -18,6 +18,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/watch"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // checkAccess returns an error if the user could start the container, but not read its log or attach to it.
@@ -38,7 +39,7 @@ func (r *runner) checkAccess(ctx context.Context) error {
 // observe opens the watches.
 func (r *runner) observe(ctx context.Context) (err error) {
 	selection := api.Selection{Namespace: r.pod.Namespace, Name: r.pod.Name}
-	if r.pods, err = watch.Open(ctx, r.client, api.Pods, watch.Options{Selection: selection}); err != nil {
+	if r.pods, err = watch.Open(ctx, r.client, kinds.Pods, watch.Options{Selection: selection}); err != nil {
 		return err
 	}
 	// A failure to start takes over ten seconds to reach the pod's status, and one to become an event.
@@ -47,7 +48,7 @@ func (r *runner) observe(ctx context.Context) (err error) {
 		about["involvedObject.fieldPath"] = "spec.ephemeralContainers{" + r.name + "}"
 	}
 	selection = api.Selection{Namespace: r.pod.Namespace, Fields: about.String()}
-	r.events, err = watch.Open(ctx, r.client, api.Events, watch.Options{Selection: selection})
+	r.events, err = watch.Open(ctx, r.client, kinds.Events, watch.Options{Selection: selection})
 	if fault.Is(err, fault.Forbidden) {
 		return nil
 	}

@@ -30,6 +30,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/watch"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/local/capture"
 )
 
@@ -127,7 +128,7 @@ func (r *runner) Resolve(ctx context.Context) (in lookup.ContainerInstance, err 
 	case len(validation.IsDNS1123Label(r.name)) > 0:
 		err = fault.New(fault.Invalid, "%q cannot be the name of a container", r.name).
 			WithHint("use up to 63 lowercase letters, digits and dashes")
-	case api.Nodes.IsSpelt(kind):
+	case kinds.Nodes.IsSpelt(kind):
 		r.pod, err = r.planOnNode(ctx, name)
 	case r.options.Copy:
 		r.pod, err = r.planCopy(ctx)
@@ -233,7 +234,7 @@ func (r *runner) add(ctx context.Context) error {
 		}
 		patch := map[string]any{"metadata": metadata, "spec": map[string]any{"ephemeralContainers": []any{r.container}}}
 		raw, err := r.client.Do(ctx, api.Request{
-			Resource: api.Pods, Namespace: pod.Namespace, Name: pod.Name, Subresource: "ephemeralcontainers",
+			Resource: kinds.Pods, Namespace: pod.Namespace, Name: pod.Name, Subresource: "ephemeralcontainers",
 			Query: api.StrictQuery(), Method: http.MethodPatch, PatchType: types.StrategicMergePatchType,
 			Body: api.Encode(patch),
 		})

@@ -15,6 +15,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/run/clock"
 )
 
@@ -46,8 +47,8 @@ func nameAfter(stem string) string {
 // planOnNode returns a pod in a node's namespaces, with its files under /host, as far as the profile allows.
 func (r *runner) planOnNode(ctx context.Context, node string) (*corev1.Pod, error) {
 	c, options := r.client, &r.options
-	namespace := c.Scope(ctx, api.Pods, r.target.Namespace)
-	switch err := c.PermitWrite(api.Nodes, ""); { // the pod reaches every namespace on its node
+	namespace := c.Scope(ctx, kinds.Pods, r.target.Namespace)
+	switch err := c.PermitWrite(kinds.Nodes, ""); { // the pod reaches every namespace on its node
 	case err != nil:
 		return nil, err
 	case options.Copy || options.Container != "" || options.InheritMounts || options.AsTarget:
@@ -56,7 +57,7 @@ func (r *runner) planOnNode(ctx context.Context, node string) (*corev1.Pod, erro
 		return nil, fault.New(fault.Invalid, "debugging a node needs its name, and one namespace for the pod")
 	}
 	// The kubelet has the last word, so the right to read nodes is not needed.
-	if _, err := c.Get(ctx, api.Location{Resource: api.Nodes, Name: node}); err != nil && !fault.Is(err, fault.Forbidden) {
+	if _, err := c.Get(ctx, api.Location{Resource: kinds.Nodes, Name: node}); err != nil && !fault.Is(err, fault.Forbidden) {
 		return nil, err
 	}
 	pod := newPod(namespace, nameAfter(node), "node/"+node,
@@ -87,7 +88,7 @@ func (r *runner) awaitPredecessor(ctx context.Context) error {
 		return nil
 	}
 	var found metav1.PartialObjectMetadata
-	at := api.Location{Resource: api.Pods, Namespace: r.pod.Namespace, Name: r.pod.Name}
+	at := api.Location{Resource: kinds.Pods, Namespace: r.pod.Namespace, Name: r.pod.Name}
 	object, err := r.client.Get(ctx, at)
 	if err != nil || object.Decode(&found) != nil || found.DeletionTimestamp == nil ||
 		found.Annotations[ofAnnotation] == "" {
@@ -121,14 +122,14 @@ func (r *runner) create(ctx context.Context) error {
 	ctx, stop := r.client.CleanupContext(ctx)
 	defer stop()
 	raw, err := r.client.Do(ctx, api.Request{
-		Resource: api.Pods, Namespace: r.pod.Namespace, Query: api.StrictQuery(), Method: http.MethodPost,
+		Resource: kinds.Pods, Namespace: r.pod.Namespace, Query: api.StrictQuery(), Method: http.MethodPost,
 		Body: api.Encode(r.pod),
 	})
 	r.mayHaveCreated = err == nil || fault.Is(err, fault.Lost)
 	if err != nil {
 		return fault.Wrap(err, "the pod %s for debugging: %w", r.pod.Name, err)
 	}
-	created, err := api.NewObject(api.Pods, raw)
+	created, err := api.NewObject(kinds.Pods, raw)
 	if err == nil {
 		r.pod.UID, r.call.Container.PodUID, r.call.Action.Target.UID = created.UID, created.UID, created.UID
 	}

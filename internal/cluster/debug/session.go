@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run/caller"
 )
 
 // StartSession adds a debug container that only waits, for ttl or else an hour, and returns when it runs.

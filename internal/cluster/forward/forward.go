@@ -21,6 +21,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // patience is how long a connection waits for a pod that can take it.
@@ -71,7 +72,7 @@ func Start(ctx context.Context, c *api.Client, target lookup.Target, options Opt
 }
 
 func locationOf(pod *corev1.Pod) api.Location {
-	return api.Location{Resource: api.Pods, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+	return api.Location{Resource: kinds.Pods, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
 }
 
 func (f *Forward) listen(ctx context.Context, pod *corev1.Pod, options Options) error {
@@ -102,11 +103,10 @@ func (f *Forward) Close() {
 }
 
 func (f *Forward) mapServicePort(ctx context.Context) error {
-	ref, _ := f.target.Workload()
-	if ref.Kind != api.Services.Resource {
+	if kind, _ := f.target.Workload(); !kind.Is(kinds.Services) {
 		return nil
 	}
-	object, err := f.client.GetRef(ctx, ref)
+	object, err := lookup.Get(ctx, f.client, kinds.Services, f.target)
 	var service corev1.Service
 	if err == nil {
 		err = object.Decode(&service)
@@ -128,7 +128,7 @@ func (f *Forward) mapServicePort(ctx context.Context) error {
 			return nil
 		}
 	}
-	return fault.New(fault.NotFound, "service %s has no TCP port %s", ref.Name, &f.port).
+	return fault.New(fault.NotFound, "service %s has no TCP port %s", service.Name, &f.port).
 		WithHint("its ports are: %s", strings.Join(offered, ", "))
 }
 

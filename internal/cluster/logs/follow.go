@@ -13,13 +13,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/cluster/wait"
 	"github.com/kstar-run/kstar/internal/cluster/watch"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
+	"github.com/kstar-run/kstar/internal/run/caller"
 )
 
 // AllContainers is the container that makes [Follow] cover all of each pod's.
@@ -62,7 +63,7 @@ func Follow[L any](
 		g.deadline = time.Now().Add(options.Timeout)
 	}
 	ctx, g.stop = context.WithCancelCause(ctx)
-	pods, err := watch.Open(ctx, c, api.Pods, watch.Options{Selection: g.selection, Deadline: g.deadline})
+	pods, err := watch.Open(ctx, c, kinds.Pods, watch.Options{Selection: g.selection, Deadline: g.deadline})
 	if err != nil {
 		g.stop(nil)
 		return nil, err
@@ -136,8 +137,8 @@ func (g *group) selectPods(ctx context.Context) (err error) {
 		g.selection = g.options.Selection
 		return nil
 	}
-	if ref, _ := target.Workload(); ref.Kind == api.Jobs.Resource {
-		if g.job, err = g.client.GetRef(ctx, ref); err == nil {
+	if kind, _ := target.Workload(); kind.Is(kinds.Jobs) {
+		if g.job, err = lookup.Get(ctx, g.client, kind, target); err == nil {
 			g.selection, err = lookup.PodsOf(g.job)
 		}
 		return err
@@ -224,7 +225,7 @@ func (g *group) isContainerDone(event watch.Event, work *jobWork) bool {
 func (g *group) awaitJob(ctx context.Context) (pods []*corev1.Pod, err error) {
 	for retry := g.client.NewRetrier("the watch of job " + g.job.Name); ; {
 		if err = wait.Job(ctx, g.client, g.job); err == nil {
-			pods, err = api.SelectAs(ctx, g.client, api.Pods, g.selection, (*api.Object).Pod)
+			pods, err = api.SelectAs(ctx, g.client, kinds.Pods, g.selection, (*api.Object).Pod)
 		}
 		if err == nil {
 			return pods, nil

@@ -12,6 +12,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/local/capture"
 )
 
@@ -57,7 +58,7 @@ func ReadSelected(ctx context.Context, c *api.Client, selection api.Selection, o
 func podsWithALog(
 	ctx context.Context, c *api.Client, selection api.Selection, options Options,
 ) (targets []lookup.Target, _ error) {
-	pods, err := api.SelectAs(ctx, c, api.Pods, selection, (*api.Object).Pod)
+	pods, err := api.SelectAs(ctx, c, kinds.Pods, selection, (*api.Object).Pod)
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/local/capture"
 )
 
@@ -94,7 +95,7 @@ func (s source) scan(
 	query.Set("timestamps", "true")
 	query.Set("follow", strconv.FormatBool(follow))
 	body, err := s.client.Open(ctx, api.Request{
-		Resource: api.Pods, Namespace: s.namespace, Name: s.pod, Subresource: "log", Query: query,
+		Resource: kinds.Pods, Namespace: s.namespace, Name: s.pod, Subresource: "log", Query: query,
 	})
 	if err != nil {
 		return stampedLine{}, s.broken(ctx, err)

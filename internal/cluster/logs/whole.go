@@ -7,10 +7,10 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run/caller"
 )
 
 // Whole copies all of the log of a container that runs once. Unlike a cursor it reads from

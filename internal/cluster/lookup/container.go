@@ -17,6 +17,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/spell"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // A ContainerInstance is one run of one container. A restart makes another, and so does a new pod of the same name.
@@ -55,7 +56,7 @@ func (c ContainerInstance) String() string { return path.Join(c.Pod, c.Name) }
 
 // PodLocation returns where the container's pod is.
 func (c ContainerInstance) PodLocation() api.Location {
-	return api.Location{Resource: api.Pods, Namespace: c.Namespace, Name: c.Pod, UID: c.PodUID}
+	return api.Location{Resource: kinds.Pods, Namespace: c.Namespace, Name: c.Pod, UID: c.PodUID}
 }
 
 // StreamRequest returns the request that connects streams to the container, through exec or attach.

@@ -12,12 +12,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/kube/workload"
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
+	"github.com/kstar-run/kstar/internal/run/caller"
 )
 
 // A Target names one pod, or a workload's best pod. Package core documents its fields.
@@ -31,7 +32,7 @@ func (t Target) Split() (kind, name string) {
 	if kind, name, qualified := strings.Cut(t.Name, "/"); qualified {
 		return kind, name
 	}
-	return api.Pods.Resource, t.Name
+	return kinds.Pods.Resource, t.Name
 }
 
 // Ref returns the pod or the workload that the target names.
@@ -40,18 +41,26 @@ func (t Target) Ref() api.Ref {
 	return api.Ref{Kind: kind, Namespace: t.Namespace, Name: name, UID: t.UID}
 }
 
-// Workload returns the workload that the target names, if it names one.
-func (t Target) Workload() (_ api.Ref, isWorkload bool) {
-	kind, name := t.Split()
-	res, isWorkload := api.FindResource(api.Workloads, kind)
-	return api.Ref{Kind: res.Resource, Namespace: t.Namespace, Name: name}, isWorkload
+// Workload returns the kind of the workload that the target names, if it names one.
+func (t Target) Workload() (_ kinds.Resource, isWorkload bool) {
+	kind, _ := t.Split()
+	return kinds.Find(kinds.Workloads, kind)
+}
+
+// Get returns the object of res that has the target's name.
+func Get(ctx context.Context, c *api.Client, res kinds.Resource, target Target) (*api.Object, error) {
+	l, err := c.LocateIn(ctx, res, target.Ref())
+	if err != nil {
+		return nil, err
+	}
+	return c.Get(ctx, l)
 }
 
 // Find returns the pod that has the target's name now, whatever its UID.
 func Find(ctx context.Context, c *api.Client, target Target) (*api.Object, *corev1.Pod, error) {
-	namespace := c.Scope(ctx, api.Pods, target.Namespace)
+	namespace := c.Scope(ctx, kinds.Pods, target.Namespace)
 	kind, name := target.Split()
-	res, known := api.FindResource(append([]api.Resource{api.Pods}, api.Workloads...), kind)
+	res, known := kinds.Find(append([]kinds.Resource{kinds.Pods}, kinds.Workloads...), kind)
 	switch {
 	case namespace == "":
 		return nil, nil, fault.New(fault.Invalid, "%q needs one namespace, not %q", target.Name, api.AllNamespaces).
@@ -72,7 +81,7 @@ func Find(ctx context.Context, c *api.Client, target Target) (*api.Object, *core
 	if err != nil {
 		return nil, nil, err
 	}
-	if !res.Is(api.Pods) {
+	if !res.Is(kinds.Pods) {
 		return bestPod(ctx, c, object)
 	}
 	pod, err := object.Pod()
@@ -104,12 +113,12 @@ func PodByUID(ctx context.Context, c *api.Client, target Target) (*corev1.Pod, e
 // Locate returns where the target's pod is, or would be, with no request. It refuses a workload.
 func Locate(ctx context.Context, c *api.Client, target Target) (api.Location, error) {
 	kind, name := target.Split()
-	if !api.Pods.IsSpelt(kind) || name == "" || strings.Contains(name, "=") {
+	if !kinds.Pods.IsSpelt(kind) || name == "" || strings.Contains(name, "=") {
 		return api.Location{}, fault.New(fault.Invalid, "the target %q is not the name of one pod", target.Name).
 			WithHint("for the pods of a workload, %s",
 				caller.Words{Go: "use Client.WaitPods", Script: `pass selector=k8s.get("deploy/NAME")`}.For(ctx))
 	}
-	return c.LocateIn(ctx, api.Pods, api.Ref{Namespace: target.Namespace, Name: name, UID: target.UID})
+	return c.LocateIn(ctx, kinds.Pods, api.Ref{Namespace: target.Namespace, Name: name, UID: target.UID})
 }
 
 // PodsOf returns the selection of a workload's pods.
@@ -135,7 +144,7 @@ func bestPod(ctx context.Context, c *api.Client, owner *api.Object) (*api.Object
 		rank    int
 		created time.Time
 	}
-	candidates, err := api.SelectAs(ctx, c, api.Pods, selection, func(object *api.Object) (candidate, error) {
+	candidates, err := api.SelectAs(ctx, c, kinds.Pods, selection, func(object *api.Object) (candidate, error) {
 		pod, err := object.Pod()
 		if err != nil {
 			return candidate{}, err
@@ -165,7 +174,7 @@ func bestPod(ctx context.Context, c *api.Client, owner *api.Object) (*api.Object
 // once for each such pod.
 func announce(ctx context.Context, c *api.Client, owner, pod *api.Object, count int) {
 	type choice struct{ owner, pod types.UID }
-	state, chosen := runstate.From(ctx), choice{owner: owner.UID, pod: pod.UID}
+	state, chosen := run.From(ctx), choice{owner: owner.UID, pod: pod.UID}
 	if !state.Remembers(chosen) {
 		state.Remember(chosen)
 		c.Inform(ctx, "%s %q has %d pods; using only %s", strings.ToLower(owner.Kind), owner.Name, count, pod.Name)

@@ -11,7 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/discovery"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // An Event is one of the Events that Kubernetes keeps about an object.
@@ -24,7 +26,7 @@ type Event struct {
 }
 
 // Events returns the Events about an object, the oldest first. With a UID, the object need not exist any more.
-func Events(ctx context.Context, c *api.Client, ref api.Ref) ([]Event, error) {
+func Events(ctx context.Context, c *discovery.Client, ref api.Ref) ([]Event, error) {
 	l, err := c.Locate(ctx, ref)
 	if err != nil {
 		return nil, err
@@ -36,7 +38,7 @@ func Events(ctx context.Context, c *api.Client, ref api.Ref) ([]Event, error) {
 	case err == nil && l.Admits(object.UID):
 		uids = append(uids, string(object.UID), kubeletUID(object.Metadata()))
 	}
-	events, err := SelectEvents(ctx, c, api.Selection{
+	events, err := SelectEvents(ctx, c.Client, api.Selection{
 		Namespace: cmp.Or(l.Namespace, metav1.NamespaceDefault),
 		Fields:    fields.Set{"involvedObject.kind": l.Resource.Kind, "involvedObject.name": l.Name}.AsSelector().String(),
 	})
@@ -44,7 +46,7 @@ func Events(ctx context.Context, c *api.Client, ref api.Ref) ([]Event, error) {
 }
 
 // EventsOfPods returns the Events about the pods that a workload has now, the oldest first.
-func EventsOfPods(ctx context.Context, c *api.Client, ref api.Ref) ([]Event, error) {
+func EventsOfPods(ctx context.Context, c *discovery.Client, ref api.Ref) ([]Event, error) {
 	workload, err := c.GetRef(ctx, ref)
 	if err != nil {
 		return nil, err
@@ -53,7 +55,7 @@ func EventsOfPods(ctx context.Context, c *api.Client, ref api.Ref) ([]Event, err
 	if err != nil {
 		return nil, err
 	}
-	pods, err := api.SelectAs(ctx, c, api.Pods, selection, api.Unconverted)
+	pods, err := api.SelectAs(ctx, c.Client, kinds.Pods, selection, api.Unconverted)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +63,7 @@ func EventsOfPods(ctx context.Context, c *api.Client, ref api.Ref) ([]Event, err
 	for _, pod := range pods {
 		uids[pod.Name] = kubeletUID(pod.Metadata())
 	}
-	events, err := SelectEvents(ctx, c, api.Selection{Namespace: workload.Namespace, Fields: "involvedObject.kind=Pod"})
+	events, err := SelectEvents(ctx, c.Client, api.Selection{Namespace: workload.Namespace, Fields: "involvedObject.kind=Pod"})
 	return slices.DeleteFunc(events, func(e Event) bool {
 		uid, isOwn := uids[e.About.Name]
 		return !isOwn || e.About.UID != "" && string(e.About.UID) != uid
@@ -75,7 +77,7 @@ func kubeletUID(pod *metav1.ObjectMeta) string {
 
 // SelectEvents returns the selected Events, the oldest first.
 func SelectEvents(ctx context.Context, c *api.Client, selection api.Selection) ([]Event, error) {
-	events, err := api.SelectAs(ctx, c, api.Events, selection, func(object *api.Object) (Event, error) {
+	events, err := api.SelectAs(ctx, c, kinds.Events, selection, func(object *api.Object) (Event, error) {
 		var e corev1.Event
 		err := object.Decode(&e)
 		series := cmp.Or(e.Series, &corev1.EventSeries{})

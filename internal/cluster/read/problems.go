@@ -10,6 +10,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/status"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // evidenceTimeout bounds the reading of evidence for a problem, which is true without it too.
@@ -57,7 +58,7 @@ func eventsByPod(ctx context.Context, c *api.Client, pods []*corev1.Pod, all boo
 	if len(pods) == 0 {
 		return nil
 	}
-	wanted := fields.Set{"involvedObject.kind": api.Pods.Kind}
+	wanted := fields.Set{"involvedObject.kind": kinds.Pods.Kind}
 	if !all {
 		wanted["type"] = corev1.EventTypeWarning
 	}
@@ -73,7 +74,7 @@ func eventsByPod(ctx context.Context, c *api.Client, pods []*corev1.Pod, all boo
 	return byPod
 }
 
-var claimsResource = api.Resource{
+var claimsResource = kinds.Resource{
 	GroupVersionResource: corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"),
 	Kind:                 "PersistentVolumeClaim",
 	Namespaced:           true,

@@ -9,11 +9,12 @@ import (
 	"strings"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/discovery"
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
 // Raw returns the answer to a GET of any path of the API server, which may have a query.
-func Raw(ctx context.Context, c *api.Client, given string) ([]byte, error) {
+func Raw(ctx context.Context, c *discovery.Client, given string) ([]byte, error) {
 	r, err := parsePath(given)
 	if err != nil {
 		return nil, err

@@ -15,13 +15,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/discovery"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/spell"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // Secret returns one value of a Secret, and remembers to hide it in messages.
-func Secret(ctx context.Context, c *api.Client, ref api.Ref, key string) (string, error) {
-	ref.Kind = api.Secrets.Resource
+func Secret(ctx context.Context, c *discovery.Client, ref api.Ref, key string) (string, error) {
+	ref.Kind = kinds.Secrets.Resource
 	object, err := c.GetRef(ctx, ref)
 	if err != nil {
 		return "", err
@@ -44,7 +46,7 @@ const rbacVerbs = "* get list watch create update patch delete deletecollection 
 	"use bind escalate impersonate approve sign attest"
 
 // CanI reports whether the client may use a verb on ref, whose Kind may have a subresource.
-func CanI(ctx context.Context, c *api.Client, verb string, ref api.Ref) (bool, error) {
+func CanI(ctx context.Context, c *discovery.Client, verb string, ref api.Ref) (bool, error) {
 	if verbs := strings.Fields(rbacVerbs); !slices.Contains(verbs, verb) {
 		return false, fault.New(fault.Invalid, "%q is not a verb of RBAC%s", verb, spell.Suggest(verb, verbs)).
 			WithHint("to run a command is to create pods/exec, and to read a log is to get pods/log")
@@ -55,7 +57,7 @@ func CanI(ctx context.Context, c *api.Client, verb string, ref api.Ref) (bool, e
 		return false, err
 	}
 	l := api.Location{Resource: res, Namespace: c.Scope(ctx, res, ref.Namespace), Name: ref.Name}
-	return Allows(ctx, c, verb, l, subresource)
+	return Allows(ctx, c.Client, verb, l, subresource)
 }
 
 // Allows is CanI for a resource and a namespace that have been worked out.
@@ -69,13 +71,13 @@ func Allows(ctx context.Context, c *api.Client, verb string, l api.Location, sub
 		Namespace: l.Namespace, Name: l.Name,
 	}
 	raw, err := c.Do(ctx, api.Request{
-		Resource: api.AccessReviews, Method: http.MethodPost, Body: api.Encode(review), Harmless: true,
+		Resource: kinds.AccessReviews, Method: http.MethodPost, Body: api.Encode(review), Harmless: true,
 	})
 	switch {
 	case err != nil:
 		return false, err
 	case json.Unmarshal(raw, &review) != nil:
-		return false, api.Garbled(api.AccessReviews)
+		return false, api.Garbled(kinds.AccessReviews)
 	case !review.Status.Allowed && !review.Status.Denied && review.Status.EvaluationError != "":
 		return false, fault.New(fault.Unavailable, "the cluster cannot tell: %s", review.Status.EvaluationError)
 	}

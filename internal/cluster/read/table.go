@@ -18,12 +18,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/discovery"
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
 // Table returns a header, and a row for each of some objects of one kind. Only the server knows the columns, so a
 // row shows its object as it is now. Where the server gives none, as beside an error, it has the name and the age.
-func Table(ctx context.Context, c *api.Client, objects []*api.Object) ([][]string, error) {
+func Table(ctx context.Context, c *discovery.Client, objects []*api.Object) ([][]string, error) {
 	var namespaces []string
 	for _, object := range objects {
 		namespaces = append(namespaces, object.Namespace)
@@ -68,7 +69,7 @@ type servedTable struct {
 	rows   map[types.UID][]string
 }
 
-func (t *servedTable) fetch(ctx context.Context, c *api.Client, objects []*api.Object, namespaces []string) error {
+func (t *servedTable) fetch(ctx context.Context, c *discovery.Client, objects []*api.Object, namespaces []string) error {
 	if len(objects) == 0 {
 		return fault.New(fault.Invalid, "a table needs at least one object, for its kind")
 	}
@@ -85,12 +86,12 @@ func (t *servedTable) fetch(ctx context.Context, c *api.Client, objects []*api.O
 		r.Query.Set("fieldSelector", fields.OneTermEqualSelector("metadata.name", objects[0].Name).String())
 	}
 	if len(namespaces) > 1 {
-		if err := t.fetchPages(ctx, c, r); !fault.Is(err, fault.Forbidden, fault.Denied) {
+		if err := t.fetchPages(ctx, c.Client, r); !fault.Is(err, fault.Forbidden, fault.Denied) {
 			return err
 		}
 	}
 	for _, r.Namespace = range namespaces {
-		if err := t.fetchPages(ctx, c, r); err != nil {
+		if err := t.fetchPages(ctx, c.Client, r); err != nil {
 			return err
 		}
 	}

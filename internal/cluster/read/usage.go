@@ -10,7 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/discovery"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // A Usage is the latest sample of what a pod uses. Package core documents its fields.
@@ -28,8 +30,8 @@ type ContainerUsage struct {
 }
 
 // Top returns the usage of the selected pods that the metrics API has a sample of.
-func Top(ctx context.Context, c *api.Client, selection api.Selection) ([]Usage, error) {
-	if err := c.PermitRead(api.Pods, c.Scope(ctx, api.Pods, selection.Namespace)); err != nil {
+func Top(ctx context.Context, c *discovery.Client, selection api.Selection) ([]Usage, error) {
+	if err := c.PermitRead(kinds.Pods, c.Scope(ctx, kinds.Pods, selection.Namespace)); err != nil {
 		return nil, err
 	}
 	res, err := c.ResolveKind(ctx, "pods.metrics.k8s.io")
@@ -39,13 +41,13 @@ func Top(ctx context.Context, c *api.Client, selection api.Selection) ([]Usage, 
 		return nil, err
 	}
 	byLabels := api.Selection{Namespace: selection.Namespace, Labels: selection.Labels, Name: selection.Name}
-	all, err := api.SelectAs(ctx, c, res, byLabels, usageIn)
+	all, err := api.SelectAs(ctx, c.Client, res, byLabels, usageIn)
 	if err != nil || selection.Owner == nil && selection.Fields == "" {
 		return all, err
 	}
 	// A sample has its pod's labels, but neither its owner nor its other fields.
 	selected := map[[2]string]bool{}
-	pods, err := api.SelectAs(ctx, c, api.Pods, selection, api.Unconverted)
+	pods, err := api.SelectAs(ctx, c.Client, kinds.Pods, selection, api.Unconverted)
 	for _, pod := range pods {
 		selected[[2]string{pod.Namespace, pod.Name}] = true
 	}

@@ -11,11 +11,11 @@ import (
 	"os"
 	"sync"
 
-	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/local/capture"
 	"github.com/kstar-run/kstar/internal/local/files"
+	"github.com/kstar-run/kstar/internal/run/caller"
 )
 
 // ReadFile returns all of a file of up to [capture.DefaultLimit] bytes.

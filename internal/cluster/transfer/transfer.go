@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
@@ -20,6 +19,7 @@ import (
 	"github.com/kstar-run/kstar/internal/fault/termtext"
 	"github.com/kstar-run/kstar/internal/local/capture"
 	"github.com/kstar-run/kstar/internal/local/files"
+	"github.com/kstar-run/kstar/internal/run/caller"
 )
 
 // A File is a file or a folder in a container. Package core documents its fields.

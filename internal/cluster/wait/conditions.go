@@ -14,6 +14,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/watch"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // reported is what any kind of object may say of itself. Custom resources give these fields any type.
@@ -161,7 +162,7 @@ func judgeCondition(l api.Location, e watch.Event, wanted string) (bool, error) 
 }
 
 func isFinishedJob(object *api.Object) bool {
-	if !object.Is(api.Jobs) {
+	if !object.Is(kinds.Jobs) {
 		return false
 	}
 	r := reportedBy(object)

@@ -19,6 +19,7 @@ import (
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/spell"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // podStates are what a pod can be waited for, beside Gone.
@@ -75,7 +76,7 @@ func podGoal(c *api.Client, until Until, pinned bool, minor uint) goal {
 		var why string
 		switch terminating := e.Pod.DeletionTimestamp != nil; {
 		case isCondition:
-			l := api.Location{Resource: api.Pods, Name: e.Object.Name}
+			l := api.Location{Resource: kinds.Pods, Name: e.Object.Name}
 			if pinned {
 				l.UID = e.Object.UID
 			}
@@ -144,7 +145,7 @@ type podSet struct {
 
 // await returns when the set has reached its goal, in a state that the server has had.
 func (s *podSet) await(ctx context.Context, selection api.Selection) error {
-	w, err := watch.Open(ctx, s.client, api.Pods, watch.Options{Selection: selection, Hurry: true})
+	w, err := watch.Open(ctx, s.client, kinds.Pods, watch.Options{Selection: selection, Hurry: true})
 	if err != nil {
 		return err
 	}
@@ -182,7 +183,7 @@ func (s *podSet) take(ctx context.Context, event watch.Event) error {
 	case forGone && event.Type == watch.Unmatched && terminating: // its phase changes on its way out
 		s.fellBehind = true
 		return Deletion(ctx, s.client,
-			api.Location{Resource: api.Pods, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID})
+			api.Location{Resource: kinds.Pods, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID})
 	case forGone && event.Type == watch.Unmatched:
 		return fault.New(fault.Failed, "pod %s has left the selector, and has not been deleted", pod.Name)
 	case leaves && wasPending && s.goal.state == "succeeded" && pod.Status.Phase != corev1.PodSucceeded:

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/discovery"
 	"github.com/kstar-run/kstar/internal/cluster/watch"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // Gone is the state of an object that has been deleted.
@@ -41,7 +43,7 @@ func (g goal) String() string {
 
 // Object waits for an object of any kind, which need not exist yet. A State other than Gone is TYPE or
 // TYPE=STATUS of a condition. After Gone the event is zero if the object was never seen.
-func Object(ctx context.Context, c *api.Client, ref api.Ref, until Until) (watch.Event, error) {
+func Object(ctx context.Context, c *discovery.Client, ref api.Ref, until Until) (watch.Event, error) {
 	if (until.State == "") == (until.Func == nil) {
 		return watch.Event{}, fault.New(fault.Invalid, "until: want a condition's type, %q, or a function", Gone)
 	}
@@ -65,12 +67,12 @@ func Object(ctx context.Context, c *api.Client, ref api.Ref, until Until) (watch
 		}
 		return until.Func(e)
 	}
-	return await(ctx, c, l, g)
+	return await(ctx, c.Client, l, g)
 }
 
 // Job waits until a Job has succeeded or failed.
 func Job(ctx context.Context, c *api.Client, job *api.Object) error {
-	_, err := await(ctx, c, api.Location{Resource: api.Jobs, Namespace: job.Namespace, Name: job.Name, UID: job.UID}, goal{
+	_, err := await(ctx, c, api.Location{Resource: kinds.Jobs, Namespace: job.Namespace, Name: job.Name, UID: job.UID}, goal{
 		state:    "finished",
 		judge:    func(e watch.Event) (bool, error) { return isFinishedJob(e.Object), nil },
 		describe: describeConditions,
@@ -132,9 +134,9 @@ func afterDeletion(l api.Location, g goal, last watch.Event) (watch.Event, error
 	switch {
 	case g.state == Gone:
 		return last, nil
-	case last.Resynced && l.Resource.Is(api.Jobs): // its ttlSecondsAfterFinished may have removed it
+	case last.Resynced && l.Resource.Is(kinds.Jobs): // its ttlSecondsAfterFinished may have removed it
 		return last, fault.New(fault.Lost, "the outcome of %s is unknown: it was deleted while kstar could not watch it", l)
-	case g.state == "finished" || g.state == "" && l.Resource.Is(api.Jobs):
+	case g.state == "finished" || g.state == "" && l.Resource.Is(kinds.Jobs):
 		return last, fault.New(fault.Failed, "%s was deleted before it was seen to finish", l)
 	}
 	return last, fault.New(fault.Failed, "%s will never %s: it has been deleted", l, g)

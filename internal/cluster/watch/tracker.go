@@ -14,6 +14,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // maxQueued is how many events may wait for the consumer before reading stops.
@@ -22,7 +23,7 @@ const maxQueued = 256
 // A tracker is the half of a watch that faces the server: a list, a stream, and the last state of each UID.
 type tracker struct {
 	client   *api.Client
-	resource api.Resource
+	resource kinds.Resource
 	selector *api.Selector
 	lifetime context.Context //nolint:containedctx // the watch's own, which its deadline does not end
 
@@ -42,7 +43,7 @@ type tracker struct {
 
 // newTracker lists the selection, and returns those objects and a tracker that goes on from there.
 func newTracker(
-	ctx context.Context, c *api.Client, res api.Resource, selection api.Selection,
+	ctx context.Context, c *api.Client, res kinds.Resource, selection api.Selection,
 ) (*tracker, []*api.Object, error) {
 	selector, err := c.NewSelector(ctx, res, selection)
 	if err != nil {
@@ -75,7 +76,7 @@ func (t *tracker) String() string { return "the watch of " + t.resource.Resource
 // deliver sends the initial objects and then the queue's events, and returns why there are no more.
 func (t *tracker) deliver(initial []*api.Object, send func(Event) error) error {
 	decodeAndSend := func(event Event) (err error) {
-		if t.resource.Is(api.Pods) {
+		if t.resource.Is(kinds.Pods) {
 			if event.Pod, err = event.Object.Pod(); err != nil {
 				return err
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/read"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // The types of event. Package core documents them.
@@ -66,13 +67,13 @@ type Watch[E any] struct {
 }
 
 // Open is [Start] for a caller that takes the events as they are.
-func Open(ctx context.Context, c *api.Client, res api.Resource, options Options) (*Watch[Event], error) {
+func Open(ctx context.Context, c *api.Client, res kinds.Resource, options Options) (*Watch[Event], error) {
 	return Start(ctx, c, res, options, func(event Event) Event { return event })
 }
 
 // Start lists the selection and watches it until ctx ends or the watch is closed. No change after it returns is missed.
 func Start[E any](
-	ctx context.Context, c *api.Client, res api.Resource, options Options, convert func(Event) E,
+	ctx context.Context, c *api.Client, res kinds.Resource, options Options, convert func(Event) E,
 ) (*Watch[E], error) {
 	ctx, stop := context.WithCancel(ctx)
 	live, endLive := Until(ctx, options.Deadline)

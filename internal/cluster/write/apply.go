@@ -15,9 +15,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/discovery"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run/caller"
 )
 
 // maxAttempts is how often a step is tried that needs an object to stand still, while a controller may write its
@@ -26,7 +27,7 @@ const maxAttempts = 10
 
 // An application is the server-side apply of one manifest.
 type application struct {
-	client   *api.Client
+	client   *discovery.Client
 	target   api.Location
 	manifest *manifest
 	options  Options

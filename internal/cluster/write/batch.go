@@ -9,10 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kstar-run/kstar/internal/caller"
-	"github.com/kstar-run/kstar/internal/changes"
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/discovery"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run"
+	"github.com/kstar-run/kstar/internal/run/caller"
 	"github.com/kstar-run/kstar/internal/run/clock"
 )
 
@@ -38,18 +39,18 @@ func (o Options) check(ctx context.Context) error {
 
 // Apply makes objects as their manifests say, by server-side apply. Several are all checked by a dry run
 // before the first is written. If one fails even so, those that were written are returned beside the error.
-func Apply(ctx context.Context, c *api.Client, manifests [][]byte, options Options) ([]*api.Object, error) {
+func Apply(ctx context.Context, c *discovery.Client, manifests [][]byte, options Options) ([]*api.Object, error) {
 	return (&batch{client: c, options: options, action: "apply", apply: true}).run(ctx, manifests)
 }
 
 // Create is as [Apply], but an object that exists is a [fault.Conflict].
-func Create(ctx context.Context, c *api.Client, manifests [][]byte, options Options) ([]*api.Object, error) {
+func Create(ctx context.Context, c *discovery.Client, manifests [][]byte, options Options) ([]*api.Object, error) {
 	return (&batch{client: c, options: options, action: "create"}).run(ctx, manifests)
 }
 
 // A batch is the manifests of one call.
 type batch struct {
-	client  *api.Client
+	client  *discovery.Client
 	options Options
 	action  string
 	apply   bool
@@ -76,7 +77,7 @@ func (b *batch) run(ctx context.Context, manifests [][]byte) (objects []*api.Obj
 			return nil, err
 		}
 	}
-	ctx, written := changes.Track(ctx)
+	ctx, written := run.TrackChanges(ctx)
 	for i, item := range b.items {
 		object, err := b.write(ctx, item, false)
 		// A kind is served, and admission sees a new object, a moment after that has been stored.

@@ -5,7 +5,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // The server fills in some fields because of others. No manifest has had them, so an apply leaves them in place when
@@ -56,7 +56,7 @@ func (o *ownership) unusedNodePorts(removed *fieldpath.Set) *fieldpath.Set {
 	next := valueAt(o.manifest.Object, typePath)
 	hasNone := removed.Has(typePath) ||
 		next == string(corev1.ServiceTypeClusterIP) || next == string(corev1.ServiceTypeExternalName)
-	if !hasNone || !o.manifest.is(api.Services) {
+	if !hasNone || !o.manifest.is(kinds.Services) {
 		return nodePorts
 	}
 	for path := range below(o.owned, portsPath).All() {

@@ -11,10 +11,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kstar-run/kstar/internal/changes"
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/discovery"
 	"github.com/kstar-run/kstar/internal/cluster/wait"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
+	"github.com/kstar-run/kstar/internal/run"
 )
 
 // DeleteOptions say how an object is deleted. Package core documents them.
@@ -41,7 +43,7 @@ func (o DeleteOptions) check() error {
 }
 
 // Delete deletes an object, and reports whether there was one.
-func Delete(ctx context.Context, c *api.Client, ref api.Ref, options DeleteOptions) (existed bool, err error) {
+func Delete(ctx context.Context, c *discovery.Client, ref api.Ref, options DeleteOptions) (existed bool, err error) {
 	if err := options.check(); err != nil {
 		return false, err
 	}
@@ -62,7 +64,7 @@ func Delete(ctx context.Context, c *api.Client, ref api.Ref, options DeleteOptio
 // DeleteAll deletes the objects that are selected now, and returns those that it has deleted, beside an error too.
 // All of the deletions begin before the first is waited for.
 func DeleteAll(
-	ctx context.Context, c *api.Client, kind string, selection api.Selection, options DeleteOptions,
+	ctx context.Context, c *discovery.Client, kind string, selection api.Selection, options DeleteOptions,
 ) (deleted []*api.Object, _ error) {
 	if err := cmp.Or(options.check(), checkNarrows(selection)); err != nil {
 		return nil, err
@@ -71,7 +73,7 @@ func DeleteAll(
 	if err != nil {
 		return nil, err
 	}
-	ctx, written := changes.Track(ctx)
+	ctx, written := run.TrackChanges(ctx)
 	var lingering []api.Location
 	for _, object := range selected {
 		l := api.Location{Resource: res, Namespace: object.Namespace, Name: object.Name, UID: object.UID}
@@ -95,8 +97,8 @@ func DeleteAll(
 }
 
 func selectForDeletion(
-	ctx context.Context, c *api.Client, kind string, selection api.Selection,
-) (res api.Resource, _ []*api.Object, _ error) {
+	ctx context.Context, c *discovery.Client, kind string, selection api.Selection,
+) (res kinds.Resource, _ []*api.Object, _ error) {
 	action := &api.Action{Name: "delete", Target: c.Named(ctx, api.Ref{Kind: kind, Namespace: selection.Namespace})}
 	if err := c.PermitAction(ctx, action.Name, false); err != nil {
 		return res, nil, c.NoteDenied(ctx, action, err)
@@ -109,12 +111,12 @@ func selectForDeletion(
 	if err := c.PermitWrite(res, action.Target.Namespace); err != nil {
 		return res, nil, c.NoteDenied(ctx, action, err)
 	}
-	selected, err := api.SelectAs(ctx, c, res, selection, api.Unconverted)
+	selected, err := api.SelectAs(ctx, c.Client, res, selection, api.Unconverted)
 	return res, selected, err
 }
 
 // beginDeletion reports whether the object has to be waited for. If so, l gets its UID.
-func beginDeletion(ctx context.Context, c *api.Client, l *api.Location, options DeleteOptions) (lingers bool, _ error) {
+func beginDeletion(ctx context.Context, c *discovery.Client, l *api.Location, options DeleteOptions) (lingers bool, _ error) {
 	deletion := deletionOf(l.UID)
 	if options.Cascade != "" {
 		deletion.PropagationPolicy = new(cascades[options.Cascade])
@@ -145,7 +147,7 @@ func beginDeletion(ctx context.Context, c *api.Client, l *api.Location, options 
 }
 
 // isGone reports whether the object is seen to be gone. If it is still there, l gets its UID.
-func isGone(ctx context.Context, c *api.Client, l *api.Location) bool {
+func isGone(ctx context.Context, c *discovery.Client, l *api.Location) bool {
 	current, err := c.Get(ctx, *l)
 	if err != nil || !l.Admits(current.UID) {
 		return err == nil || api.IsMissing(err)
@@ -164,8 +166,8 @@ func deletionOf(uid types.UID) *metav1.DeleteOptions {
 }
 
 // awaitDeletion waits for the end of a deletion that this client has begun.
-func awaitDeletion(ctx context.Context, c *api.Client, l api.Location) error {
-	err := wait.Deletion(ctx, c, l)
+func awaitDeletion(ctx context.Context, c *discovery.Client, l api.Location) error {
+	err := wait.Deletion(ctx, c.Client, l)
 	if err != nil && ctx.Err() == nil {
 		return fault.Wrap(err, "the deletion of %s has begun, but its end was not seen: %w", l, err).WithKind(fault.Lost)
 	}

@@ -10,11 +10,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/discovery"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // Diff returns what [Apply] would change, as a unified diff of YAML. It is empty for no change.
-func Diff(ctx context.Context, c *api.Client, manifests [][]byte, options Options) (string, error) {
+func Diff(ctx context.Context, c *discovery.Client, manifests [][]byte, options Options) (string, error) {
 	options.DryRun = true
 	b := &batch{client: c, options: options, action: "apply", apply: true}
 	objects, err := b.run(ctx, manifests)
@@ -52,7 +54,7 @@ func (b *batch) diffOf(ctx context.Context, item *manifest, applied *api.Object)
 			return "", err
 		}
 	}
-	if applied.Is(api.Secrets) {
+	if applied.Is(kinds.Secrets) {
 		maskSecret(sides[0], sides[1])
 	}
 	hideSecrets(sides[0], sides[1], b.client.KnownSecrets(ctx))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 func asDryRun(r api.Request) api.Request {
@@ -67,7 +68,7 @@ func (b *batch) tryPartly(ctx context.Context, index int, refusal error) (*api.O
 func (b *batch) locateByDefinition(ctx context.Context, index int) (api.Location, error) {
 	item := b.items[index]
 	kind := item.GroupVersionKind()
-	res := api.Resource{GroupVersionResource: kind.GroupVersion().WithResource(""), Kind: kind.Kind, Namespaced: true}
+	res := kinds.Resource{GroupVersionResource: kind.GroupVersion().WithResource(""), Kind: kind.Kind, Namespaced: true}
 	for _, earlier := range b.items[:index] {
 		if !earlier.defines(item) {
 			continue

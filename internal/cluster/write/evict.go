@@ -11,14 +11,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/discovery"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
 )
 
 // Evict deletes one pod as soon as its disruption budget allows, and returns when it is gone.
-func Evict(ctx context.Context, c *api.Client, target lookup.Target) error {
-	if _, err := lookup.Locate(ctx, c, target); err != nil { // it is no pod
+func Evict(ctx context.Context, c *discovery.Client, target lookup.Target) error {
+	if _, err := lookup.Locate(ctx, c.Client, target); err != nil { // it is no pod
 		return err
 	}
 	l, err := locate(ctx, c, "evict", target.Ref(), false)
@@ -46,7 +47,7 @@ func Evict(ctx context.Context, c *api.Client, target lookup.Target) error {
 }
 
 // requestEviction returns false and no error if the pod is gone already.
-func requestEviction(ctx context.Context, c *api.Client, l api.Location) (begun bool, _ error) {
+func requestEviction(ctx context.Context, c *discovery.Client, l api.Location) (begun bool, _ error) {
 	r := l.Request()
 	r.Method, r.Subresource, r.Body = http.MethodPost, "eviction", api.Encode(policyv1.Eviction{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},

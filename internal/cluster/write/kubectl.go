@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 const (
@@ -98,7 +98,7 @@ func (o *ownership) leftovers() leftovers {
 // outlivesKubectlApply reports whether a field is one that kubectl apply drops from its annotation and yet fails to
 // remove: a key of a Secret's stringData, or a service account. Neither is ever a default.
 func (o *ownership) outlivesKubectlApply(path fieldpath.Path) bool {
-	return o.manifest.is(api.Secrets) && isField(path[0], "data") || o.isAccountName(path)
+	return o.manifest.is(kinds.Secrets) && isField(path[0], "data") || o.isAccountName(path)
 }
 
 // lastApplied returns the manifest that kubectl apply has kept in its annotation, or nil.

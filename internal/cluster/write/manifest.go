@@ -15,6 +15,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/fieldtype"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/kube/objectcopy"
 )
 
@@ -38,7 +39,7 @@ func (m *manifest) String() string {
 
 func (m *manifest) isBuiltIn() bool { return fieldtype.BuiltIn(m.GroupVersionKind()) != nil }
 
-func (m *manifest) is(res api.Resource) bool {
+func (m *manifest) is(res kinds.Resource) bool {
 	return m.GroupVersionKind().GroupKind() == res.GroupKind()
 }
 
@@ -59,7 +60,7 @@ func parseManifest(raw []byte, toApply bool) (*manifest, error) {
 	} else if toApply {
 		dropNullTexts(m.Object, fieldtype.Unknown)
 	}
-	if m.is(api.Secrets) {
+	if m.is(kinds.Secrets) {
 		m.moveStringData()
 	}
 	return m, nil

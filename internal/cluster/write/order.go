@@ -10,6 +10,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 var saysMissing = regexp.MustCompile(`not found|was found|not exist`)
@@ -23,14 +24,14 @@ func (b *batch) mayNeedEarlier(ctx context.Context, index int, refusal error) bo
 	}
 	item, message := b.items[index], refusal.Error()
 	namespaceOf := func(m *manifest) string {
-		return b.client.Scope(ctx, api.Pods, cmp.Or(m.GetNamespace(), b.options.Namespace))
+		return b.client.Scope(ctx, kinds.Pods, cmp.Or(m.GetNamespace(), b.options.Namespace))
 	}
 	byAdmission := fault.Is(refusal, fault.Forbidden)
 	return slices.ContainsFunc(b.items[:index], func(earlier *manifest) bool {
 		switch kind := earlier.GetKind(); {
 		case earlier.unchanged:
 			return false
-		case kind == api.Definitions.Kind && earlier.defines(item):
+		case kind == kinds.Definitions.Kind && earlier.defines(item):
 			return !byAdmission
 		case kind == "Namespace" && earlier.GetName() == namespaceOf(item) && byAdmission:
 			// Admission may depend on the namespace's labels, or on its default service account.

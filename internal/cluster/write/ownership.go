@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // The server keeps the applies and the patches of [api.FieldManager] apart. kstar's other writes that state a whole
@@ -122,7 +123,7 @@ func (o *ownership) forgetCopiedAnnotation() {
 }
 
 func (o *ownership) isSecretOfDefaultManager() bool {
-	return o.manifest.is(api.Secrets) && o.applier.Manager == api.FieldManager
+	return o.manifest.is(kinds.Secrets) && o.applier.Manager == api.FieldManager
 }
 
 // dropsData reports whether the manifest lacks a key of the object's data that is the applier's, or is superseded.
@@ -147,7 +148,7 @@ func (o *ownership) changesData() bool {
 func (o *ownership) fieldsOf(owner owner) *fieldpath.Set {
 	data := fieldpath.NewSet()
 	for path := range owner.fields.All() {
-		if isField(path[0], "stringData") && o.manifest.is(api.Secrets) {
+		if isField(path[0], "stringData") && o.manifest.is(kinds.Secrets) {
 			data.Insert(append(fieldpath.MakePathOrDie("data"), path[1:]...))
 		}
 	}

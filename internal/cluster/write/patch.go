@@ -15,6 +15,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/discovery"
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
@@ -26,7 +27,7 @@ type PatchOptions struct {
 }
 
 // Patch changes an object, and returns it as it then is.
-func Patch(ctx context.Context, c *api.Client, ref api.Ref, options PatchOptions) (*api.Object, error) {
+func Patch(ctx context.Context, c *discovery.Client, ref api.Ref, options PatchOptions) (*api.Object, error) {
 	l, err := locate(ctx, c, "patch", ref, options.DryRun)
 	if err != nil {
 		return nil, err
@@ -50,7 +51,7 @@ func Patch(ctx context.Context, c *api.Client, ref api.Ref, options PatchOptions
 	return object, err
 }
 
-func patch(ctx context.Context, c *api.Client, action string, l api.Location, options PatchOptions) ([]byte, error) {
+func patch(ctx context.Context, c *discovery.Client, action string, l api.Location, options PatchOptions) ([]byte, error) {
 	r := l.Request()
 	r.Method, r.Subresource, r.Query = http.MethodPatch, options.Subresource, api.StrictQuery()
 	if options.DryRun {
@@ -145,7 +146,7 @@ func checkKept(subresource string, touched []string) error {
 }
 
 // Scale sets how many replicas a workload is to have. It does not wait for them.
-func Scale(ctx context.Context, c *api.Client, ref api.Ref, replicas int) error {
+func Scale(ctx context.Context, c *discovery.Client, ref api.Ref, replicas int) error {
 	if replicas < 0 {
 		return fault.New(fault.Invalid, "replicas: got %d, want 0 or more", replicas)
 	}

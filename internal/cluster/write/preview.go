@@ -12,6 +12,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // preview returns the object as the apply would leave it after the handover h, which may be nil.
@@ -38,7 +39,7 @@ func (a *application) asPatch(ctx context.Context, h *handover, force bool) ([]b
 		return nil, err
 	}
 	// Nor is the answer of use if a Service's new ports have been given node ports for a type that is to go.
-	isUseless := isContradicted || a.manifest.is(api.Services) && h.removed.Has(typePath)
+	isUseless := isContradicted || a.manifest.is(kinds.Services) && h.removed.Has(typePath)
 	if isUseless {
 		raw = a.current.JSON
 	}

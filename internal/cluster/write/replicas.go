@@ -12,6 +12,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // A workload that gets an autoscaler drops the replicas from its manifest. Until the autoscaler has scaled it, the
@@ -19,7 +20,7 @@ import (
 
 var (
 	replicasPath = fieldpath.MakePathOrDie("spec", "replicas")
-	autoscalers  = api.Resource{
+	autoscalers  = kinds.Resource{
 		GroupVersionResource: autoscalingv2.SchemeGroupVersion.WithResource("horizontalpodautoscalers"),
 		Kind:                 "HorizontalPodAutoscaler", Namespaced: true,
 	}

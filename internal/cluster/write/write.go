@@ -7,7 +7,9 @@ import (
 	"regexp"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/discovery"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 var (
@@ -16,8 +18,8 @@ var (
 	echoedValue = regexp.MustCompile(`(?s)(Invalid value: )"(?:\\.|[^"\\])*"|(, got |Invalid value: |map\[).*`)
 )
 
-// locate is [api.Client.Locate], but makes no request for a change that the guard rails deny.
-func locate(ctx context.Context, c *api.Client, action string, ref api.Ref, dryRun bool) (api.Location, error) {
+// locate is [discovery.Client.Locate], but makes no request for a change that the guard rails deny.
+func locate(ctx context.Context, c *discovery.Client, action string, ref api.Ref, dryRun bool) (api.Location, error) {
 	l := c.Named(ctx, ref)
 	err := c.PermitAction(ctx, action, dryRun)
 	if err == nil {
@@ -33,7 +35,7 @@ func locate(ctx context.Context, c *api.Client, action string, ref api.Ref, dryR
 }
 
 // perform changes one object with one request, which is an action of that name unless it is a dry run.
-func perform(ctx context.Context, c *api.Client, name string, l api.Location, r api.Request) ([]byte, error) {
+func perform(ctx context.Context, c *discovery.Client, name string, l api.Location, r api.Request) ([]byte, error) {
 	if r.Harmless {
 		return send(ctx, c, l, r)
 	}
@@ -44,7 +46,7 @@ func perform(ctx context.Context, c *api.Client, name string, l api.Location, r 
 // performAction performs an action whose answer is the object that it has written. The audit log gets that
 // object's name and UID, which may be new.
 func performAction(
-	ctx context.Context, c *api.Client, action *api.Action, do func(context.Context) ([]byte, error),
+	ctx context.Context, c *discovery.Client, action *api.Action, do func(context.Context) ([]byte, error),
 ) (raw []byte, err error) {
 	err = c.Perform(ctx, action, func(ctx context.Context) (err error) {
 		raw, err = do(ctx)
@@ -57,7 +59,7 @@ func performAction(
 }
 
 // send makes a write's request, and keeps what was sent out of its error.
-func send(ctx context.Context, c *api.Client, l api.Location, r api.Request) ([]byte, error) {
+func send(ctx context.Context, c *discovery.Client, l api.Location, r api.Request) ([]byte, error) {
 	raw, err := c.Do(ctx, r)
 	if err == nil {
 		return raw, nil
@@ -69,14 +71,14 @@ func send(ctx context.Context, c *api.Client, l api.Location, r api.Request) ([]
 	}
 	// The server repeats what it was sent, which may be all of a Secret.
 	message := echoedPatch.ReplaceAllString(err.Error(), "")
-	if l.Resource.Is(api.Secrets) {
+	if l.Resource.Is(kinds.Secrets) {
 		message = echoedValue.ReplaceAllString(message, "$1$2(not shown)")
 	}
 	return nil, fault.Reword(err, fault.KindOf(err), "%s", message).WithHint("%s", fault.HintOf(err))
 }
 
 // confirmPresent returns [fault.NotFound] if the object with l's UID is gone.
-func confirmPresent(ctx context.Context, c *api.Client, l api.Location) error {
+func confirmPresent(ctx context.Context, c *discovery.Client, l api.Location) error {
 	current, err := c.Get(ctx, l)
 	if err == nil && current.UID != l.UID {
 		return fault.New(fault.NotFound, "%s is not the one with the uid %s: another has taken its name", l, l.UID)
@@ -85,7 +87,7 @@ func confirmPresent(ctx context.Context, c *api.Client, l api.Location) error {
 }
 
 // written returns the object in the answer to a write.
-func written(res api.Resource, raw []byte) (*api.Object, error) {
+func written(res kinds.Resource, raw []byte) (*api.Object, error) {
 	object, err := api.NewObject(res, raw)
 	if err != nil {
 		return nil, fault.New(fault.Lost, "the write was sent and may have happened: %w", err)

@@ -7,8 +7,8 @@ import (
 	"errors"
 	"io"
 
-	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run/caller"
 )
 
 // DefaultLimit is how many bytes of output are held in memory at most, unless a caller says otherwise.

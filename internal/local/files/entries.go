@@ -6,8 +6,8 @@ import (
 	"path"
 	"strings"
 
-	"github.com/kstar-run/kstar/internal/caller"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run/caller"
 )
 
 // LostAndFound is the folder at the top of an ext4 volume that only root may read. It belongs to the file system.

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/local/localguard"
 )
 
 // partialName is the pattern of what is not whole yet.
@@ -64,7 +63,7 @@ func MakeParents(ctx context.Context, path string) error {
 		return fault.New(fault.Invalid, "cannot write %s: that names a folder", path).
 			WithHint("add the name that the file is to have")
 	}
-	localguard.NoteMaking(ctx, filepath.Dir(path))
+	noteMaking(ctx, filepath.Dir(path))
 	return Error("make the folder of", path, os.MkdirAll(filepath.Dir(path), fs.ModePerm))
 }
 
@@ -73,7 +72,7 @@ func MakeFolder(ctx context.Context, path string, mode fs.FileMode) error {
 	if err := CheckLiteral(path); err != nil {
 		return err
 	}
-	localguard.NoteMaking(ctx, path)
+	noteMaking(ctx, path)
 	err := os.MkdirAll(filepath.Dir(filepath.Clean(path)), fs.ModePerm)
 	if err == nil {
 		err = os.MkdirAll(path, mode)
@@ -88,7 +87,7 @@ func Remove(ctx context.Context, path string, recursive bool) error {
 	}
 	info, err := os.Lstat(path)
 	if err == nil {
-		err = localguard.Permit(ctx, "remove", path)
+		err = requireOwn(ctx, "remove", path)
 	}
 	switch {
 	case err != nil:

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/local/localguard"
 )
 
 // WriteAtomically is [WriteWithMode] for a file that only its owner may use.
@@ -62,11 +61,11 @@ func WriteWithMode(ctx context.Context, path string, mode fs.FileMode, write fun
 func toReplace(ctx context.Context, path string) (fs.FileInfo, error) {
 	old, err := os.Lstat(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		localguard.NoteMaking(ctx, path)
+		noteMaking(ctx, path)
 		return nil, nil
 	}
 	if err == nil {
-		err = localguard.Permit(ctx, "replace", path)
+		err = requireOwn(ctx, "replace", path)
 	}
 	return old, Error("write", path, err)
 }

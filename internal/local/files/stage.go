@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/local/localguard"
 )
 
 // ownersFolder are the rights that every copied folder has, so that it can be filled, moved and removed.
@@ -24,7 +23,7 @@ type Stage struct {
 // warn is told of what is left out, of links that lead out, and of what a link replaces.
 func WriteFolder(ctx context.Context, destination string, warn func(string), fill func(*Stage) error) error {
 	destination = filepath.Clean(destination)
-	localguard.NoteMaking(ctx, destination)
+	noteMaking(ctx, destination)
 	home := filepath.Dir(destination)
 	info, err := os.Stat(destination)
 	merging := err == nil && info.IsDir()

@@ -9,7 +9,6 @@ package secret
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -54,17 +53,6 @@ type Set struct {
 
 	formatted    int      // how often a secret has been turned into the Placeholder
 	placeholders []string // encodings of texts that hold such a Placeholder
-}
-
-type key struct{}
-
-// With returns a context for the work of the run that owns set.
-func With(ctx context.Context, set *Set) context.Context { return context.WithValue(ctx, key{}, set) }
-
-// From returns the Set of ctx, or nil if no run is behind it.
-func From(ctx context.Context) *Set {
-	set, _ := ctx.Value(key{}).(*Set)
-	return set
 }
 
 // Add remembers a value that was asked for as a secret. It is hidden everywhere, and its parts are guesses.

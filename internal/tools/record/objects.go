@@ -9,11 +9,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 type objectKey struct{ group, resource, namespace, name string }
 
-func keyOf(res api.Resource, namespace, name string) objectKey {
+func keyOf(res kinds.Resource, namespace, name string) objectKey {
 	return objectKey{res.Group, res.Resource, namespace, name}
 }
 
@@ -35,7 +36,7 @@ func (r *Recorder) noteChange(request api.Request, resp *http.Response) {
 	if at, err := http.ParseTime(resp.Header.Get("Date")); err == nil && r.objects.changedAt.IsZero() {
 		r.objects.changedAt = at
 	}
-	if slices.ContainsFunc(api.Workloads, request.Resource.Is) && !request.Resource.Is(api.Services) {
+	if slices.ContainsFunc(kinds.Workloads, request.Resource.Is) && !request.Resource.Is(kinds.Services) {
 		r.notReplayed("rollouts and Jobs")
 	}
 }

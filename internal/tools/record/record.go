@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kstar-run/kstar/internal/cluster/command"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/sim/recording"
 )
@@ -71,7 +72,7 @@ func (r *Recorder) hasRoomFor(size int) bool {
 
 // noteRun learns which secrets are the run's. The caller holds the lock.
 func (r *Recorder) noteRun(ctx context.Context) {
-	if set := secret.From(ctx); set != nil {
+	if set := run.From(ctx).Secrets; set != nil {
 		r.secrets = set
 	}
 }

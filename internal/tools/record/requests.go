@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/sim/recording"
 )
 
@@ -98,7 +99,7 @@ func (t recordingTransport) before(req *http.Request, request api.Request) {
 	}
 }
 
-func (r *Recorder) noteKind(res api.Resource) {
+func (r *Recorder) noteKind(res kinds.Resource) {
 	if !slices.ContainsFunc(r.header.Kinds, func(k recording.Kind) bool {
 		return k.Plural == res.Resource && k.APIVersion == res.GroupVersion().String()
 	}) {
@@ -127,7 +128,7 @@ func (r *Recorder) forbid(verb, resource, name string) {
 
 func (r *Recorder) noteAnswer(request api.Request, code int, body []byte) {
 	var review authorizationv1.SelfSubjectAccessReview
-	if request.Resource.Is(api.AccessReviews) {
+	if request.Resource.Is(kinds.AccessReviews) {
 		if json.Unmarshal(body, &review) == nil && !review.Status.Allowed && review.Spec.ResourceAttributes != nil {
 			asked := review.Spec.ResourceAttributes
 			r.forbid(asked.Verb, path.Join(asked.Resource, asked.Subresource), asked.Name)

@@ -41,7 +41,7 @@ func (e *Explorer) Explore(t *testing.T, passed Outcome, options Options) (resul
 		workers.Go(func() {
 			t.Run("faults", func(t *testing.T) {
 				for i := next.Add(1) - 1; i < int64(len(faults)); i = next.Add(1) - 1 {
-					outcomes[i] = run(t, passed.Test, options, newTrial(&faults[i], passed.trial))
+					outcomes[i] = runOnce(t, passed.Test, options, newTrial(&faults[i], passed.trial))
 					if outcomes[i].trial.finding == nil && e.Only == "" {
 						outcomes[i].Output = ""
 					}

@@ -5,14 +5,14 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
 )
 
 // A step is one request or command of a runbook, at which a fault can strike.
 type step struct {
 	stepKey
 	occurrence int // among the test's steps with that key, from 1
-	site       runstate.CallSite
+	site       run.CallSite
 	what       string // for people, such as "the patch of node a"
 	kind       stepKind
 	run        int           // which of the test's calls of sim.run has made it

@@ -21,9 +21,8 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/clock"
-	"github.com/kstar-run/kstar/internal/run/secret"
-	"github.com/kstar-run/kstar/internal/runstate"
 	"github.com/kstar-run/kstar/internal/sim"
 )
 
@@ -50,14 +49,14 @@ func (sigterm) ExitCode() int { return 143 }
 
 // newStep notes a step, and returns the kind of fault that is to strike it, or "".
 func (in *injector) newStep(ctx context.Context, kind stepKind, verb, target, what string) (*step, faultKind) {
-	site := runstate.CallSiteOf(ctx)
+	site := run.From(ctx).Site
 	file, err := filepath.Rel(in.stage.folder, site.File)
 	if err != nil {
 		file = site.File
 	}
 	key := stepKey{fmt.Sprintf("%s:%d", filepath.ToSlash(file), site.Line), verb, randomPart.ReplaceAllString(target, "")}
 	return in.stage.trial.note(&step{
-		stepKey: key, site: site, what: secret.From(ctx).HideInCommand(what), kind: kind, run: in.run.number,
+		stepKey: key, site: site, what: run.From(ctx).Secrets.HideInCommand(what), kind: kind, run: in.run.number,
 	})
 }
 
@@ -190,12 +189,12 @@ func (in *injector) beginOutage() {
 func (in *injector) duringOutage(req *http.Request, r api.Request) (*http.Response, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	watch := fmt.Sprint(runstate.CallSiteOf(req.Context()), req.URL.Path,
+	watch := fmt.Sprint(run.From(req.Context()).Site, req.URL.Path,
 		r.Query["labelSelector"], r.Query["fieldSelector"])
 	switch {
 	case time.Now().Before(in.upAgain):
 		in.missed[watch] = in.missed[watch] || r.Verb() == "watch"
-		if runstate.CallSiteOf(req.Context()).Deferred {
+		if run.From(req.Context()).Site.Deferred {
 			in.stage.trial.noteDeferredStruck()
 		}
 		return nil, errOutage

@@ -15,7 +15,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/cluster/command"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -49,35 +49,35 @@ func (s *stage) runRunbook(call *runtime.Call) (starlark.Value, error) {
 
 	var ownOut, ownErr output
 	stdout, stderr := io.MultiWriter(&ownOut, s.output), io.MultiWriter(&ownErr, s.output)
-	run := s.trial.newRun()
-	in := &injector{stage: s, run: run, streams: map[*http.Request]context.CancelFunc{}, missed: map[string]bool{}}
-	options.Logger = s.runbookLogger(run, stderr, func(string) bool { return true })
+	current := s.trial.newRun()
+	in := &injector{stage: s, run: current, streams: map[*http.Request]context.CancelFunc{}, missed: map[string]bool{}}
+	options.Logger = s.runbookLogger(current, stderr, func(string) bool { return true })
 	client, err := s.connect(options, in.wrap)
 	if err != nil {
 		return nil, err
 	}
 	rt := s.runtime(client, options.ReadOnly)
-	logger := s.runbookLogger(run, stderr, func(message string) bool { return strings.HasPrefix(message, "attempt ") })
+	logger := s.runbookLogger(current, stderr, func(message string) bool { return strings.HasPrefix(message, "attempt ") })
 	var result runtime.Result
 	var failure *runtime.Error
 	if err := runtime.Block(call, "", func(ctx context.Context) error {
-		hooks := run.hooks()
+		hooks := current.hooks()
 		hooks.Local = s.localStandIn
-		observed, stop := context.WithCancelCause(command.WithObserver(runstate.WithHooks(ctx, hooks), in.observeCommand))
+		observed, stop := context.WithCancelCause(command.WithObserver(run.WithHooks(ctx, hooks), in.observeCommand))
 		defer stop(nil)
 		in.terminate = func() { stop(sigterm{}) }
 		firstCommand, stopWatching := len(s.cluster.Commands()), s.watchInvariants()
 		var err error
 		result, err = rt.Run(observed, program, runtime.RunOptions{
 			Args: args, Stdout: stdout, Stderr: stderr, Logger: logger, Confirm: s.confirm,
-			Grace: runstate.CommandLineGrace,
+			Grace: run.CommandLineGrace,
 		})
 		stopWatching()
-		if failure, _ = errors.AsType[*runtime.Error](err); failure != nil && s.trial.without(run) != nil {
+		if failure, _ = errors.AsType[*runtime.Error](err); failure != nil && s.trial.without(current) != nil {
 			_, _ = io.WriteString(s.output, failure.Report())
 		}
-		run.succeeded = result.ExitCode == 0
-		return s.concludeRun(ctx, run, failure, firstCommand)
+		current.succeeded = result.ExitCode == 0
+		return s.concludeRun(ctx, current, failure, firstCommand)
 	}); err != nil {
 		return nil, err
 	}

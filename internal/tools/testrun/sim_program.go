@@ -10,7 +10,7 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/internal/sim/shell"
@@ -56,8 +56,8 @@ func (s *stage) defineLocal(call *runtime.Call) (func() error, error) {
 	}, err
 }
 
-// localStandIn is a [runstate.Hooks.Local]. Only a test that has allowed it reaches this machine's own programs.
-func (s *stage) localStandIn(argv []string) func(context.Context, runstate.LocalCommand) int {
+// localStandIn is a [run.Hooks.Local]. Only a test that has allowed it reaches this machine's own programs.
+func (s *stage) localStandIn(argv []string) func(context.Context, run.LocalCommand) int {
 	if len(argv) == 4 && slices.Equal(argv[:3], []string{"sh", "-c", "--"}) {
 		argv = []string{"sh", "-c", argv[3]}
 	}
@@ -67,7 +67,7 @@ func (s *stage) localStandIn(argv []string) func(context.Context, runstate.Local
 	if isAllowed && !s.cluster.DefinesLocal(argv) {
 		return nil
 	}
-	return func(ctx context.Context, c runstate.LocalCommand) int {
+	return func(ctx context.Context, c run.LocalCommand) int {
 		return s.cluster.RunLocal(ctx,
 			shell.Command{Argv: argv, Env: c.Env, Dir: c.Workdir, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr})
 	}

@@ -22,7 +22,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/local/pipe"
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -73,10 +73,10 @@ func (o Outcome) Broken() bool {
 // Run runs a test in a [synctest] bubble, whose clock jumps whenever the script, kstar and the
 // simulator are all waiting. It needs t for that alone.
 func Run(t *testing.T, test Test, options Options) Outcome {
-	return run(t, test, options, newTrial(nil, nil))
+	return runOnce(t, test, options, newTrial(nil, nil))
 }
 
-func run(t *testing.T, test Test, options Options, trial *trial) Outcome {
+func runOnce(t *testing.T, test Test, options Options, trial *trial) Outcome {
 	outcome, began := Outcome{Test: test, Err: test.unusable, trial: trial}, time.Now()
 	if outcome.Err != nil {
 		return outcome
@@ -91,7 +91,7 @@ func run(t *testing.T, test Test, options Options, trial *trial) Outcome {
 			options: options, folder: filepath.Dir(test.File), output: output, abort: abort, trial: trial,
 			env: map[string]string{}, checking: make(chan struct{}, 1),
 		}
-		s.ctx = runstate.WithHooks(ctx, runstate.Hooks{Local: s.localStandIn})
+		s.ctx = run.WithHooks(ctx, run.Hooks{Local: s.localStandIn})
 		s.network.listeners, s.grants.HTTP = map[string]*pipe.Listener{}, &http.Client{Transport: &s.network}
 		outcome.Err = s.perform(test)
 		outcome.Warnings, outcome.unsound = s.warnings, s.unsound

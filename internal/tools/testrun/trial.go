@@ -15,8 +15,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/run/secret"
-	"github.com/kstar-run/kstar/internal/runstate"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/sim"
 )
 
@@ -132,9 +131,9 @@ func (r *runbookRun) update(change func()) {
 	change()
 }
 
-func (r *runbookRun) hooks() runstate.Hooks {
-	return runstate.Hooks{
-		Caught: func(site runstate.CallSite, err error) {
+func (r *runbookRun) hooks() run.Hooks {
+	return run.Hooks{
+		Caught: func(site run.CallSite, err error) {
 			caught := caughtError{fmt.Sprintf("%s:%d", site.File, site.Line), fault.KindOf(err), err.Error()}
 			r.update(func() { r.caught = append(r.caught, caught) })
 		},
@@ -160,7 +159,7 @@ func (r *runbookRun) noteCommand(ctx context.Context, call *command.Call, text s
 			r.readOnly[commandInPod{call.Container.Namespace, call.Container.Pod, text}]++
 			return
 		}
-		r.count(ctx, call.Container.Namespace, secret.From(ctx).HideInCommand(text),
+		r.count(ctx, call.Container.Namespace, run.From(ctx).Secrets.HideInCommand(text),
 			"the command %q ran", "a command like %q ran")
 	})
 }
@@ -168,7 +167,7 @@ func (r *runbookRun) noteCommand(ctx context.Context, call *command.Call, text s
 // count notes an effect by its words, and for the line that has caused it also by those words without their numbers.
 // The formats describe each. The caller holds the lock.
 func (r *runbookRun) count(ctx context.Context, namespace, words, exactFormat, similarFormat string) {
-	site := runstate.CallSiteOf(ctx)
+	site := run.From(ctx).Site
 	r.effects[effect{what: fmt.Sprintf(exactFormat, words), namespace: namespace, deferred: site.Deferred}]++
 	if pattern := numbers.ReplaceAllString(words, "N"); pattern != words {
 		r.effects[effect{

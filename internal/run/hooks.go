@@ -1,4 +1,4 @@
-package runstate
+package run
 
 import (
 	"context"
@@ -25,15 +25,7 @@ type LocalCommand struct {
 	Stdout, Stderr io.Writer
 }
 
-type hooksKey struct{}
-
 // WithHooks returns a context for the runs that are to call them.
 func WithHooks(ctx context.Context, hooks Hooks) context.Context {
-	return context.WithValue(ctx, hooksKey{}, hooks)
-}
-
-// HooksOf returns those of ctx.
-func HooksOf(ctx context.Context) Hooks {
-	hooks, _ := ctx.Value(hooksKey{}).(Hooks)
-	return hooks
+	return With(ctx, func(r *Run) { r.Hooks = hooks })
 }

@@ -4,35 +4,23 @@ package caller
 import (
 	"cmp"
 	"context"
+
+	"github.com/kstar-run/kstar/internal/run"
 )
-
-// A Kind is a way of calling kstar.
-type Kind int
-
-// The kinds. A context that names none is a Go program's.
-const (
-	Go Kind = iota
-	Script
-	CommandLine
-)
-
-type key struct{}
-
-// With returns a context whose calls are made by kind.
-func With(ctx context.Context, kind Kind) context.Context { return context.WithValue(ctx, key{}, kind) }
 
 // Words are one thing as each kind of caller would write it. An empty CommandLine means that only a script can do it.
 type Words struct{ Go, Script, CommandLine string }
 
 // For returns the words for the caller behind ctx.
 func (w Words) For(ctx context.Context) string {
-	switch ctx.Value(key{}) {
-	case Script:
+	switch run.From(ctx).Caller {
+	case run.Script:
 		return w.Script
-	case CommandLine:
+	case run.CommandLine:
 		return cmp.Or(w.CommandLine, w.Script)
+	default:
+		return w.Go
 	}
-	return w.Go
 }
 
 // Debug names the way to run one command in a debug container.

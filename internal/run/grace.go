@@ -1,4 +1,4 @@
-package runstate
+package run
 
 import (
 	"errors"

@@ -1,10 +1,12 @@
-package api
+// Package discovery finds out which kinds a cluster serves. Commands need none of that, and do not import it.
+package discovery
 
 import (
 	"context"
 	"errors"
 	"io"
 	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -12,16 +14,54 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
 
+	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/memo"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/spell"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
+
+// A Client is an [api.Client] that takes any kind, however it is spelt.
+type Client struct {
+	*api.Client
+	served memo.Memo[*catalog]
+}
+
+// New returns one that makes its requests through requests, and has it explain their 404s from then on.
+func New(requests *api.Client) *Client {
+	c := &Client{Client: requests}
+	requests.ExplainNotFound = c.explainNotFound
+	return c
+}
+
+// Locate works out the resource and the namespace of ref.
+func (c *Client) Locate(ctx context.Context, ref api.Ref) (api.Location, error) {
+	if ref.Name == "" {
+		return api.Location{}, fault.New(fault.Invalid, "the name is empty")
+	}
+	res, err := c.ResolveKind(ctx, ref.Kind)
+	if err != nil {
+		return api.Location{}, err
+	}
+	return c.LocateIn(ctx, res, ref)
+}
+
+// GetRef is Locate and then Get.
+func (c *Client) GetRef(ctx context.Context, ref api.Ref) (*api.Object, error) {
+	l, err := c.Locate(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	return c.Get(ctx, l)
+}
 
 // A catalog is what discovery says that the cluster serves.
 type catalog struct {
-	resources []Resource // in the server's order of preference
-	failed    []string   // group versions that did not answer
-	ambiguous sync.Map   // the short names that have been warned of
+	resources []kinds.Resource // in the server's order of preference
+	failed    []string         // group versions that did not answer
+	ambiguous sync.Map         // the short names that have been warned of
 }
 
 func (c *catalog) unanswered(group string) bool {
@@ -30,7 +70,7 @@ func (c *catalog) unanswered(group string) bool {
 	})
 }
 
-func (c *catalog) versionsOf(wanted Resource) (versions []string) {
+func (c *catalog) versionsOf(wanted kinds.Resource) (versions []string) {
 	for _, res := range c.resources {
 		if res.Is(wanted) {
 			versions = append(versions, res.Version)
@@ -40,31 +80,31 @@ func (c *catalog) versionsOf(wanted Resource) (versions []string) {
 }
 
 // ResolveKind finds the resource that spelling names. Before it calls one unknown, it asks the cluster again.
-func (c *Client) ResolveKind(ctx context.Context, spelling string) (Resource, error) {
-	if res, ok := FindResource(wellKnown, spelling); ok {
+func (c *Client) ResolveKind(ctx context.Context, spelling string) (kinds.Resource, error) {
+	if res, ok := kinds.Find(kinds.WellKnown, spelling); ok {
 		return res, nil
 	}
 	fresh := false
-	served, err := c.kinds.Get(ctx, func() (*catalog, error) {
+	served, err := c.served.Get(ctx, func() (*catalog, error) {
 		fresh = true
 		return c.discover(ctx)
 	})
 	if err != nil {
-		return Resource{}, err
+		return kinds.Resource{}, err
 	}
-	if found := candidates(served.resources, spelling); len(found) > 0 {
+	if found := kinds.Candidates(served.resources, spelling); len(found) > 0 {
 		c.warnIfAmbiguous(ctx, served, spelling, found)
 		return found[0], nil
 	}
 	if !fresh {
-		c.kinds.Set(nil)
+		c.served.Set(nil)
 		return c.ResolveKind(ctx, spelling)
 	}
-	return Resource{}, served.unknownKind(spelling)
+	return kinds.Resource{}, served.unknownKind(spelling)
 }
 
 // warnIfAmbiguous says once which of several kinds a short name is taken for.
-func (c *Client) warnIfAmbiguous(ctx context.Context, served *catalog, spelling string, found []Resource) {
+func (c *Client) warnIfAmbiguous(ctx context.Context, served *catalog, spelling string, found []kinds.Resource) {
 	if len(found) == 1 {
 		return
 	}
@@ -102,7 +142,7 @@ func (c *Client) AwaitKind(ctx context.Context, spelling string) error {
 func (c *catalog) unknownKind(spelling string) error {
 	var names []string
 	for _, res := range c.resources {
-		names = append(names, res.Resource, res.singular())
+		names = append(names, res.Resource, res.Singular())
 	}
 	suggestion := spell.Suggest(spelling, names)
 	_, group, qualified := strings.Cut(strings.ToLower(spelling), ".")
@@ -119,13 +159,9 @@ func (c *catalog) unknownKind(spelling string) error {
 		WithHint("`kubectl api-resources` lists the kinds")
 }
 
-// ErrKindRemoved marks the error for a resource that discovery no longer lists.
-var ErrKindRemoved = errors.New("the cluster no longer serves")
-
-// ExplainNotFound asks discovery what a 404 for a whole resource means, since a proxy that has
-// lost its route says the same. It returns any other error as it is.
-func (c *Client) ExplainNotFound(ctx context.Context, res Resource, err error) error {
-	if !fault.Is(err, fault.NotFound) || errors.Is(err, ErrKindRemoved) {
+// explainNotFound is the client's [api.Client.ExplainNotFound].
+func (c *Client) explainNotFound(ctx context.Context, res kinds.Resource, err error) error {
+	if !fault.Is(err, fault.NotFound) || errors.Is(err, api.ErrKindRemoved) {
 		return err
 	}
 	unexplained := fault.New(fault.Unavailable, "a request for %s got a 404 that names no object: %s",
@@ -134,10 +170,10 @@ func (c *Client) ExplainNotFound(ctx context.Context, res Resource, err error) e
 	if discoveryErr != nil || len(served.resources) == 0 || served.unanswered(res.Group) {
 		return unexplained
 	}
-	c.kinds.Set(&served)
+	c.served.Set(&served)
 	switch versions := served.versionsOf(res); {
 	case len(versions) == 0:
-		return fault.New(fault.NotFound, "%w %s", ErrKindRemoved, res.GroupResource())
+		return fault.New(fault.NotFound, "%w %s", api.ErrKindRemoved, res.GroupResource())
 	case !slices.Contains(versions, res.Version):
 		return fault.New(fault.NotFound, "%s are no longer served at version %s", res.GroupResource(), res.Version).
 			WithHint("make the call again")
@@ -146,16 +182,14 @@ func (c *Client) ExplainNotFound(ctx context.Context, res Resource, err error) e
 }
 
 func (c *Client) discover(ctx context.Context) (*catalog, error) {
-	return despiteThrottling(ctx, c, c.discoverOnce)
+	return api.WithClientGo(ctx, c.Client, c.discoverOnce)
 }
 
-func (c *Client) discoverOnce(ctx context.Context) (*catalog, error) {
-	client, err := discovery.NewDiscoveryClientForConfigAndClient(c.config, c.http)
+func (c *Client) discoverOnce(ctx context.Context, config *rest.Config, transport *http.Client) (*catalog, error) {
+	client, err := discovery.NewDiscoveryClientForConfigAndClient(config, transport)
 	if err != nil {
-		return nil, badConfig(err)
+		return nil, c.Classify(ctx, err)
 	}
-	ctx, cancel := c.limitRequest(ctx)
-	defer cancel()
 	served := &catalog{}
 	groups, lists, err := client.ServerGroupsAndResourcesWithContext(ctx)
 	if partial, ok := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); ok && ctx.Err() == nil {
@@ -189,7 +223,10 @@ func (c *catalog) add(version schema.GroupVersion, resources []metav1.APIResourc
 	for _, readable := range []bool{true, false} {
 		for _, r := range resources {
 			if !strings.Contains(r.Name, "/") && slices.Contains(r.Verbs, "get") == readable {
-				c.resources = append(c.resources, Resource{version.WithResource(r.Name), r.Kind, r.Namespaced, r.ShortNames})
+				c.resources = append(c.resources, kinds.Resource{
+					GroupVersionResource: version.WithResource(r.Name), Kind: r.Kind, Namespaced: r.Namespaced,
+					ShortNames: r.ShortNames,
+				})
 			}
 		}
 	}

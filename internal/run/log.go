@@ -1,11 +1,11 @@
-package secret
+package run
 
 import (
 	"context"
 	"log/slog"
 )
 
-// Logger returns a logger that redacts, in each line, the secrets of the context that the line is logged with.
+// Logger returns a logger that redacts, in each line, the secrets of the run that the line is logged for.
 func Logger(next *slog.Logger) *slog.Logger { return slog.New(redactingHandler{next.Handler()}) }
 
 type redactingHandler struct{ slog.Handler }
@@ -19,7 +19,7 @@ func (h redactingHandler) WithGroup(name string) slog.Handler {
 }
 
 func (h redactingHandler) Handle(ctx context.Context, record slog.Record) error {
-	set := From(ctx)
+	set := From(ctx).Secrets
 	if set == nil {
 		return h.Handler.Handle(ctx, record)
 	}
