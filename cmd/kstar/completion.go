@@ -51,26 +51,17 @@ func candidates(before []string, current string) (all []string) {
 	if len(before) == 0 {
 		return commandNames()
 	}
-	s, flags := newSettings(), newFlagSet()
-	switch before[0] {
-	case "doc":
+	s := newSettings()
+	flags := s.flagsOf(before[0])
+	switch {
+	case before[0] == "doc":
 		return reference.Names(documented())
-	case "completion":
+	case before[0] == "completion":
 		return []string{"bash", "fish", "zsh"}
-	case "check":
-		flags = newCheckSettings().flags
-	case "lsp":
-		flags = newServerSettings().flags
-	case "test":
-		tests, _ := parseTestSettings(nil)
-		flags = tests.flags
-	case "repl":
-		flags = s.promptFlags()
-	case "run":
+	case before[0] == "run":
 		flags = s.runFlagsAfter(before[1:])
-	}
-	if v := verbs()[before[0]]; v != nil && !slices.Contains(before, "--") {
-		_, _, flags = s.verbFlags(v)
+	case verbs()[before[0]] != nil && slices.Contains(before, "--"):
+		return nil
 	}
 	_ = flags.Parse(before[1:]) // for --kubeconfig, as far as it goes
 
@@ -116,4 +107,26 @@ func (s *settings) valuesOf(flag *pflag.Flag) []string {
 	}
 	names, _, _ := (&clusters{settings: s}).contexts()
 	return names
+}
+
+// flagsOf returns all the flags of a command.
+func (s *settings) flagsOf(command string) *pflag.FlagSet {
+	switch command {
+	case "check":
+		return newCheckSettings().flags
+	case "lsp":
+		return newServerSettings().flags
+	case "test":
+		tests, _ := parseTestSettings(nil)
+		return tests.flags
+	case "repl":
+		return s.promptFlags()
+	case "run":
+		return s.runFlagsAfter(nil)
+	}
+	if v := verbs()[command]; v != nil {
+		_, _, flags := s.verbFlags(v)
+		return flags
+	}
+	return newFlagSet()
 }
