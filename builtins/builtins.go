@@ -60,6 +60,9 @@ func (h host) forRun(call *runtime.Call) host {
 	if client, isOwn := call.Context().Value(clientKey{}).(*core.Client); isOwn {
 		h.Client, h.ClientFor, h.Contexts = client, nil, nil
 	}
+	if grants := run.From(call.Context()).Hooks.Grants; grants != nil {
+		h.LocalFiles, h.LocalCommands = grants()
+	}
 	return h
 }
 

@@ -23,7 +23,7 @@ import (
 )
 
 func (h host) fsModule() runtime.Module {
-	return granted(h.LocalFiles, "local files", runtime.Module{
+	return h.granted(func(h host) bool { return h.LocalFiles }, "local files", runtime.Module{
 		Name: "fs", Doc: "Files of this machine. A relative path starts at the folder in which kstar runs.",
 		Builtins: []runtime.Builtin{
 			{
@@ -78,13 +78,14 @@ func (h host) fsModule() runtime.Module {
 }
 
 // granted returns a module whose builtins are all denied, unless the host has granted what it uses.
-func granted(allowed bool, what string, module runtime.Module) runtime.Module {
+func (h host) granted(isGranted func(host) bool, what string, module runtime.Module) runtime.Module {
 	module.Doc += " Embedded, and under `kstar test`, it is `denied` unless it is granted."
-	for i := range module.Builtins {
-		if !allowed {
-			module.Builtins[i].Fn = func(*runtime.Call) (starlark.Value, error) {
+	for i, builtin := range module.Builtins {
+		module.Builtins[i].Fn = func(call *runtime.Call) (starlark.Value, error) {
+			if !isGranted(h.forRun(call)) {
 				return nil, fault.New(fault.Denied, "this script may not use %s", what)
 			}
+			return builtin.Fn(call)
 		}
 	}
 	return module

@@ -29,7 +29,7 @@ func (h host) httpModule() runtime.Module {
 	sending := func(method string) func(*runtime.Call) (starlark.Value, error) {
 		return func(call *runtime.Call) (starlark.Value, error) { return h.httpRequest(call, method) }
 	}
-	return granted(h.HTTP != nil, "HTTP",
+	return h.granted(func(h host) bool { return h.HTTP != nil }, "HTTP",
 		runtime.Module{Name: "http", Doc: "Makes requests from this machine.", Builtins: []runtime.Builtin{
 			{Name: "request", Returns: "response", Params: "method: string, " + params, Doc: httpDoc,
 				Fn: func(call *runtime.Call) (starlark.Value, error) {

@@ -12,7 +12,7 @@ const localParams = "command: command, *, stdin: input = None, env: dict[string,
 	"max_output: int = None, read_only=False, timeout: duration = None, keep_partial=False"
 
 func (h host) localModule() runtime.Module {
-	return granted(h.LocalCommands, "local programs",
+	return h.granted(func(h host) bool { return h.LocalCommands }, "local programs",
 		runtime.Module{Name: "local", Doc: "Runs programs of this machine.", Builtins: []runtime.Builtin{
 			{
 				Name: "exec", Returns: "result", Params: localParams, Fn: h.waitFor(h.localCommand),

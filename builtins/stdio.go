@@ -49,7 +49,7 @@ func (h host) outputOf(call *runtime.Call) (output, error) {
 		if o.echo.shown {
 			o.options.EchoStderr = call.Stderr()
 		}
-	case o.file != "" && !h.LocalFiles:
+	case o.file != "" && !h.forRun(call).LocalFiles:
 		return o, fault.New(fault.Denied, "stdout_file: this script may not write local files")
 	case o.echo.shown:
 		o.options.EchoStdout, o.options.EchoStderr = call.Stdout(), call.Stderr()

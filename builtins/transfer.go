@@ -130,7 +130,7 @@ func (h host) copying(
 		if err := call.Unpack("local", &local, "exclude", &exclude); err != nil {
 			return nil, err
 		}
-		if !h.LocalFiles {
+		if !h.forRun(call).LocalFiles {
 			return nil, fault.New(fault.Denied, "this script may not use local files")
 		}
 		file, c, err := h.remoteFile(call, "remote")

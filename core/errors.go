@@ -1,6 +1,7 @@
 package core
 
 import (
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
@@ -30,6 +31,14 @@ const (
 	KindDenied = fault.Denied
 	// KindLimit means that a stated limit was passed.
 	KindLimit = fault.Limit
+)
+
+// These tell two errors of [KindUnavailable] from a server that cannot be reached, under [errors.Is].
+var (
+	// ErrNoPods means that a workload has no pod yet.
+	ErrNoPods = lookup.ErrNoPods
+	// ErrNotRunning means that a container does not run, and may later.
+	ErrNotRunning = lookup.ErrNotRunning
 )
 
 // An Error is any failure but a command's own.

@@ -71,12 +71,6 @@ func Method(builtin Builtin) (starlark.Value, error) {
 	return function, nil
 }
 
-// Given reports whether the caller passed an argument, even None, for a declared parameter.
-func (c *Call) Given(name string) bool {
-	i := slices.Index(c.signature.names, name)
-	return i >= 0 && c.values[i] != nil
-}
-
 // Rest returns what *args and **kwargs received.
 func (c *Call) Rest() (args starlark.Tuple, kwargs []starlark.Tuple) { return c.args, c.kwargs }
 
@@ -113,7 +107,7 @@ func Block(call *Call, what string, fn func(context.Context) error) error {
 }
 
 func (t *task) block(what string, site run.CallSite, fn func(context.Context) error) error {
-	if what != "" {
+	if what != "" && !run.From(t.ctx).Hooks.NoWaitNotices {
 		defer t.run.waits.begin(t.run.secrets.Redact(what))()
 	}
 	ctx := run.With(t.ctx, func(r *run.Run) { r.Site = site })

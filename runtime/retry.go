@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/script/data"
 )
 
@@ -56,7 +58,7 @@ func retry(call *Call) (starlark.Value, error) {
 			return nil, failure
 		}
 		t.noteCaught(failure)
-		call.run.logger.WarnContext(t.ctx,
+		cmp.Or(run.From(t.ctx).Hooks.RetryLogger, call.run.logger).WarnContext(t.ctx,
 			fmt.Sprintf("attempt %d of %d failed, and the next is in %s: %v", attempt, attempts, pause, failure))
 		if err := wait(call, pause); err != nil {
 			return nil, err

@@ -231,29 +231,3 @@ func (r *execution) phase(ctx context.Context, fn func(*task)) {
 	r.stop = stop
 	fn(t)
 }
-
-// load runs a file's top level, once in each run, and returns its globals, which stay mutable.
-func (t *task) load(m *module) (starlark.StringDict, error) {
-	if globals, done := t.run.loaded[m]; done {
-		return globals, nil
-	}
-	globals, err := t.execute(m, t.run.runtime.predeclared)
-	t.run.loaded[m] = globals
-	return globals, err
-}
-
-func (t *task) execute(m *module, predeclared starlark.StringDict) (starlark.StringDict, error) {
-	outer := t.thread.Load
-	defer func() { t.thread.Load = outer }()
-	t.thread.Load = func(_ *starlark.Thread, name string) (starlark.StringDict, error) {
-		globals, err := t.load(m.loads[name])
-		if err != nil {
-			return nil, t.failure(err, nil)
-		}
-		if m.loads[name].inLibrary && !m.inLibrary {
-			return exported(globals), nil
-		}
-		return globals, nil
-	}
-	return m.code.Init(t.thread, predeclared)
-}

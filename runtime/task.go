@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
@@ -56,16 +55,6 @@ func (r *execution) newTask(ctx context.Context, parent *task, callers starlark.
 	return t
 }
 
-// site returns the innermost line that the thread is at, outside the libraries.
-func (t *task) site() run.CallSite {
-	for _, caller := range slices.Backward(slices.Concat(t.callers, t.thread.CallStack())) {
-		if m := t.run.program.modules[caller.Pos.Filename()]; m != nil && !m.inLibrary {
-			return run.CallSite{File: m.path, Line: int(caller.Pos.Line), Deferred: t.defers}
-		}
-	}
-	return run.CallSite{Deferred: t.defers}
-}
-
 // noteCaught tells a test of an error that the script goes on after.
 func (t *task) noteCaught(failure *Error) {
 	if caught := run.From(t.ctx).Hooks.Caught; caught != nil {
@@ -102,7 +91,7 @@ func (t *task) check() {
 		t.abort(fault.New(fault.Limit, "calls nest more than %d deep", options.MaxCallDepth).
 			WithHint("look for a recursion that does not end"))
 	case t.run.isOutOfSteps():
-		t.abort(fault.New(fault.Limit, "the script took more than %d steps", options.MaxSteps))
+		t.abort(fault.Reword(run.ErrOutOfSteps, fault.Limit, "the script took more than %d steps", options.MaxSteps))
 	}
 	// A call takes at least one step, so the depth cannot pass its limit unseen.
 	t.thread.SetMaxExecutionSteps(t.thread.Steps + uint64(min(room+1, stepsPerCheck)))

@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"fmt"
+	"iter"
 	"reflect"
 	"slices"
 	"time"
@@ -11,6 +12,23 @@ import (
 
 	"github.com/kstar-run/kstar/internal/script/data"
 )
+
+// Given reports whether the caller passed an argument, even None, for a declared parameter.
+func (c *Call) Given(name string) bool {
+	i := slices.Index(c.signature.names, name)
+	return i >= 0 && c.values[i] != nil
+}
+
+// given yields the arguments that the caller has passed for declared parameters, by their names.
+func (c *Call) given() iter.Seq2[string, starlark.Value] {
+	return func(yield func(string, starlark.Value) bool) {
+		for i, value := range c.values {
+			if value != nil && !yield(c.signature.names[i], value) {
+				return
+			}
+		}
+	}
+}
 
 // Unpack stores arguments in Go variables. It takes pairs of a declared parameter's name and a pointer. Where the
 // default is None, None leaves the variable as it is.

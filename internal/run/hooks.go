@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"io"
+	"log/slog"
 )
 
 // Hooks let kstar test see into a run, and stand in for this machine. Any of them may be nil.
@@ -15,6 +16,12 @@ type Hooks struct {
 	DeferredMistake func(err error)
 	// Local returns what runs in the place of a local command, or nil if that is to run.
 	Local func(argv []string) func(context.Context, LocalCommand) (exitCode int)
+	// Grants says at each call whether local files and programs may be used, whatever the host has said.
+	Grants func() (files, programs bool)
+	// RetryLogger takes the warnings of retry, in the place of the run's log.
+	RetryLogger *slog.Logger
+	// NoWaitNotices keeps long waits out of the log, as no one waits for a test's clock.
+	NoWaitNotices bool
 }
 
 // A LocalCommand is one of local.exec or local.stream. Its outputs may be written at the same time.

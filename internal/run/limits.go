@@ -11,3 +11,6 @@ const CommandLineGrace = 10 * time.Minute
 
 // ErrGraceOver is in the cause of a context that has ended because the deferred calls have had their time.
 var ErrGraceOver = errors.New("deferred calls had their grace")
+
+// ErrOutOfSteps marks the error of a script that has taken more steps than it may.
+var ErrOutOfSteps = errors.New("the script is out of steps")
