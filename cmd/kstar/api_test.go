@@ -110,16 +110,8 @@ func scriptInterface() (lines []string) {
 
 func commandInterface() []string {
 	lines := commandNames()
-	tests, _ := parseTestSettings(nil)
-	commands := map[string]*pflag.FlagSet{
-		"run": newSettings().runFlagsAfter(nil), "repl": newSettings().promptFlags(),
-		"check": newCheckSettings().flags, "lsp": newServerSettings().flags, "test": tests.flags,
-	}
-	for name, v := range verbs() {
-		_, _, commands[name] = newSettings().verbFlags(v)
-	}
-	for command, flags := range commands {
-		flags.VisitAll(func(flag *pflag.Flag) {
+	for _, command := range commandNames() {
+		newSettings().flagsOf(command).VisitAll(func(flag *pflag.Flag) {
 			lines = append(lines, strings.TrimSpace(fmt.Sprint(command, " --",
 				flag.Name, strings.TrimSuffix(" -"+flag.Shorthand, " -"), " ", flag.Value.Type())))
 		})
@@ -130,14 +122,22 @@ func commandInterface() []string {
 // goInterface has a line for each exported function, type, method, field and constant of the public packages.
 func goInterface(t *testing.T) (lines []string) {
 	const module = "github.com/kstar-run/kstar/"
+	public := []string{"builtins", "core", "docs", "kstartest", "remotecommand", "runtime", "stdlib"}
+	list := exec.CommandContext(t.Context(), "go", "list", "-export", "-f", "{{.ImportPath}} {{.Export}}")
+	for _, name := range public {
+		list.Args = append(list.Args, module+name)
+	}
+	listed, err := list.Output()
+	testkit.Must(t, err)
+	exports := map[string]string{}
+	for line := range strings.Lines(string(listed)) {
+		path, file, _ := strings.Cut(strings.TrimSpace(line), " ")
+		exports[path] = file
+	}
 	compiled := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
-		file, err := exec.CommandContext(t.Context(), "go", "list", "-export", "-f", "{{.Export}}", path).Output()
-		if err != nil {
-			return nil, err
-		}
-		return os.Open(strings.TrimSpace(string(file)))
+		return os.Open(exports[path])
 	})
-	for _, name := range []string{"builtins", "core", "docs", "kstartest", "remotecommand", "runtime", "stdlib"} {
+	for _, name := range public {
 		pkg, err := compiled.Import(module + name)
 		testkit.Must(t, err)
 		for _, declared := range pkg.Scope().Names() {
