@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/kstar-run/kstar/builtins"
-	"github.com/kstar-run/kstar/internal/script/inspect"
 	"github.com/kstar-run/kstar/internal/script/typing"
 	"github.com/kstar-run/kstar/internal/testkit"
 	"github.com/kstar-run/kstar/internal/tools/testrun"
@@ -22,7 +21,7 @@ func checkingRuntime() *runtime.Runtime {
 
 func TestEveryDeclarationNamesTypesThatExist(t *testing.T) {
 	rt := checkingRuntime()
-	world := inspect.Of(rt).World()
+	world := typing.NewWorld(rt.Modules())
 	var all []typing.Builtin
 	var types []string
 	for _, builtin := range world.Builtins {

@@ -11,6 +11,9 @@ import (
 	"go.starlark.net/resolve"
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
+
+	"github.com/kstar-run/kstar/internal/script/dialect"
+	"github.com/kstar-run/kstar/internal/script/typing"
 )
 
 // A Console is one run that gets its statements bit by bit, as from a prompt. It is not safe for concurrent use.
@@ -39,8 +42,8 @@ func (c *Console) Globals() starlark.StringDict {
 // Eval checks and runs some statements. If the last is an expression, that is the result's value, and unless it is None
 // also that of _. After an error, or the end of ctx, the console goes on with what has been assigned so far.
 func (c *Console) Eval(ctx context.Context, source Source) (Result, error) {
-	m := &module{path: filepath.ToSlash(source.Path), earlier: c.variables}
-	if err := c.compile(m, source); err != nil {
+	m, err := c.compile(source)
+	if err != nil {
 		return Result{Value: starlark.None, ExitCode: exitUsage}, err
 	}
 	var value starlark.Value
@@ -93,7 +96,7 @@ func aliasInFunctions(file, checked *syntax.File) {
 	type place struct{ line, column int32 }
 	aliased := map[place]bool{}
 	note := func(node syntax.Node) bool {
-		if name, ok := node.(*syntax.Ident); ok && isGlobal(name) {
+		if name, ok := node.(*syntax.Ident); ok && dialect.ScopeOf(name) == resolve.Global {
 			aliased[place{name.NamePos.Line, name.NamePos.Col}] = true
 		}
 		return true
@@ -119,20 +122,21 @@ func aliasInFunctions(file, checked *syntax.File) {
 const keepName = "<keep>"
 
 // compile checks an input as it was typed, and gives it code in which calls of keepName stand between the statements.
-func (c *Console) compile(m *module, source Source) (err error) {
-	compiler := c.run.runtime.newCompiler(source)
-	checked := compiler.compile(m, source.Text)
-	if err := compiler.failure(); err != nil {
-		return err
+func (c *Console) compile(source Source) (m *module, err error) {
+	source.Path = filepath.ToSlash(source.Path)
+	script := typing.NewWorld(c.run.runtime.modules).Compile(dialect.Source(source), c.variables)
+	if err := refusalOf(script); err != nil {
+		return nil, err
 	}
-	maps.Copy(c.run.program.modules, compiler.modules)
+	maps.Copy(c.run.program.modules, script.Files)
+	m = script.Root
 
-	options := dialect()
+	options := dialect.Options()
 	options.LoadBindsGlobally = true
-	file, _ := options.Parse(m.path, m.text, 0) // again, as a tree can be resolved only once
-	aliasInFunctions(file, checked)
+	file, _ := options.Parse(m.Path, m.Text, 0) // again, as a tree can be resolved only once
+	aliasInFunctions(file, m.Syntax)
 	var resumed []syntax.Stmt // x = x, so that x += 1 has a value to start from
-	resolved, _ := checked.Module.(*resolve.Module)
+	resolved, _ := m.Syntax.Module.(*resolve.Module)
 	for _, global := range resolved.Globals {
 		if from, to := *global.First, *global.First; c.variables.Has(to.Name) {
 			from.Binding, to.Binding = nil, nil
@@ -145,10 +149,10 @@ func (c *Console) compile(m *module, source Source) (err error) {
 		}
 	}
 	file.Stmts = slices.Concat(resumed, keeping(file.Stmts))
-	m.code, err = starlark.FileProgram(file, func(name string) bool {
+	m.Code, err = starlark.FileProgram(file, func(name string) bool {
 		return name == keepName || strings.HasSuffix(name, aliasSuffix) || c.names.Has(name)
 	})
-	return err
+	return m, err
 }
 
 func keeping(statements []syntax.Stmt) (kept []syntax.Stmt) {

@@ -7,12 +7,15 @@ import (
 	"slices"
 	"strings"
 
+	"go.starlark.net/resolve"
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/spell"
 	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/internal/script/dialect"
+	"github.com/kstar-run/kstar/internal/script/typing"
 )
 
 // A Param is a parameter of one of a script's functions.
@@ -58,16 +61,15 @@ func (p *Program) findFunctions(file *syntax.File) {
 		if def, ok := statement.(*syntax.DefStmt); ok {
 			functions[def.Name.Name] = def
 			p.functions = append(p.functions, def.Name.Name)
-			p.declared[def.Name.Name] = Function{docstring(def.Body), paramsOf(def), variadicOf(def)}
+			p.declared[def.Name.Name] = functionOf(def)
 		} else {
 			reached = append(reached, statement)
 		}
 	}
-	main := functions["main"]
 	// A top level that calls a function that calls main has its own plans for it too.
 	for i := 0; i < len(reached); i++ {
 		syntax.Walk(reached[i], func(node syntax.Node) bool {
-			if name, ok := node.(*syntax.Ident); ok && isGlobal(name) && functions[name.Name] != nil {
+			if name, ok := node.(*syntax.Ident); ok && dialect.ScopeOf(name) == resolve.Global && functions[name.Name] != nil {
 				reached = append(reached, functions[name.Name])
 				delete(functions, name.Name)
 			}
@@ -75,33 +77,23 @@ func (p *Program) findFunctions(file *syntax.File) {
 		})
 	}
 	if functions["main"] != nil {
-		p.entry, p.doc = "main", strings.TrimSpace(p.doc+"\n\n"+docstring(main.Body))
+		p.entry, p.doc = "main", strings.TrimSpace(p.doc+"\n\n"+p.declared["main"].Doc)
 	}
 }
 
-func paramsOf(def *syntax.DefStmt) (params []Param) {
-	for _, param := range def.Params {
-		switch param := param.(type) {
-		case *syntax.Ident:
-			params = append(params, Param{Name: param.Name, Required: true})
-		case *syntax.BinaryExpr:
-			if name, ok := param.X.(*syntax.Ident); ok {
-				params = append(params, Param{Name: name.Name, Default: literal(param.Y)})
-			}
+func functionOf(def *syntax.DefStmt) Function {
+	function := Function{Doc: dialect.Docstring(def.Body)}
+	for _, param := range typing.ParamsOf(def.Params) {
+		switch {
+		case param.Stars == "*":
+			function.Variadic = param.Name
+		case param.DefaultExpr != nil:
+			function.Params = append(function.Params, Param{Name: param.Name, Default: dialect.Literal(param.DefaultExpr)})
+		case param.Stars == "":
+			function.Params = append(function.Params, Param{Name: param.Name, Required: true})
 		}
 	}
-	return params
-}
-
-func variadicOf(def *syntax.DefStmt) string {
-	for _, param := range def.Params {
-		if star, ok := param.(*syntax.UnaryExpr); ok && star.Op == syntax.STAR {
-			if name, ok := star.X.(*syntax.Ident); ok {
-				return name.Name
-			}
-		}
-	}
-	return ""
+	return function
 }
 
 // withWords returns the arguments for a call whose *args is to get words. The parameters before that must
@@ -127,57 +119,6 @@ func withWords(callee starlark.Value, named []starlark.Tuple, words []string) (s
 		args = append(args, starlark.String(word))
 	}
 	return args, named
-}
-
-// literal returns the frozen value of a constant, a signed number or a list of those, or else nil.
-func literal(expr syntax.Expr) starlark.Value { return constant(expr, false) }
-
-// constant is literal, but may take dicts too.
-func constant(expr syntax.Expr, orDict bool) starlark.Value {
-	constant := true
-	syntax.Walk(expr, func(node syntax.Node) bool {
-		switch node := node.(type) {
-		case nil, *syntax.Literal, *syntax.ListExpr, *syntax.ParenExpr, *syntax.UnaryExpr:
-		case *syntax.DictExpr, *syntax.DictEntry:
-			constant = constant && orDict
-		case *syntax.Ident:
-			constant = constant && slices.Contains([]string{"None", "True", "False"}, node.Name)
-		default:
-			constant = false
-		}
-		return constant
-	})
-	if !constant {
-		return nil
-	}
-	// Evaluating the expression resolves True again, to what it was before.
-	value, err := starlark.EvalExprOptions(dialect(), &starlark.Thread{}, expr, nil)
-	if err != nil {
-		return nil // running the def reports it
-	}
-	value.Freeze()
-	return value
-}
-
-// docstring returns the string that opens a file or function, without its indentation.
-func docstring(body []syntax.Stmt) string {
-	if len(body) == 0 {
-		return ""
-	}
-	statement, ok := body[0].(*syntax.ExprStmt)
-	if !ok {
-		return ""
-	}
-	text, ok := literal(statement.X).(starlark.String)
-	if !ok {
-		return ""
-	}
-	lines := strings.Split(string(text), "\n")
-	indent := int(startOf(statement).Col) - 1
-	for i, line := range lines {
-		lines[i] = line[min(indent, len(line)-len(strings.TrimLeft(line, " \t"))):]
-	}
-	return strings.TrimSpace(strings.Join(lines, "\n"))
 }
 
 // bind checks the arguments for a function, or with "" for none, before anything has run.

@@ -52,6 +52,10 @@ type frame struct {
 	text         string // of the line
 }
 
+func frameAt(m *module, at syntax.Position) frame {
+	return frame{file: m.Path, line: int(at.Line), column: int(at.Col), text: m.Line(int(at.Line))}
+}
+
 func (f frame) String() string { return fmt.Sprintf("%s:%d:%d", f.file, f.line, f.column) }
 
 // Error returns one line: the place, if there is one, and the message.
@@ -175,12 +179,12 @@ func (t *task) failure(err error, stack starlark.CallStack) *Error {
 			}
 			continue
 		}
-		f := m.frame(caller.Pos)
+		f := frameAt(m, caller.Pos)
 		if caller.Name != topLevel {
 			f.function = caller.Name
 		}
 		if len(e.frames) == 0 && e.Kind() == fault.Mistake {
-			e.hint = cmp.Or(fault.HintOf(err), m.runHint(err.Error(), f.line))
+			e.hint = cmp.Or(fault.HintOf(err), m.Hint(err.Error(), f.line))
 		}
 		e.frames = append(e.frames, f)
 	}

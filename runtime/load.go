@@ -22,23 +22,23 @@ func (t *task) execute(m *module, predeclared starlark.StringDict) (starlark.Str
 	outer := t.thread.Load
 	defer func() { t.thread.Load = outer }()
 	t.thread.Load = func(_ *starlark.Thread, name string) (starlark.StringDict, error) {
-		globals, err := t.load(m.loads[name])
+		globals, err := t.load(m.Loads[name])
 		if err != nil {
 			return nil, t.failure(err, nil)
 		}
-		if m.loads[name].inLibrary && !m.inLibrary {
+		if m.Loads[name].InLibrary && !m.InLibrary {
 			return exported(globals), nil
 		}
 		return globals, nil
 	}
-	return m.code.Init(t.thread, predeclared)
+	return m.Code.Init(t.thread, predeclared)
 }
 
 // site returns the innermost line that the thread is at, outside the libraries.
 func (t *task) site() run.CallSite {
 	for _, caller := range slices.Backward(slices.Concat(t.callers, t.thread.CallStack())) {
-		if m := t.run.program.modules[caller.Pos.Filename()]; m != nil && !m.inLibrary {
-			return run.CallSite{File: m.path, Line: int(caller.Pos.Line), Deferred: t.defers}
+		if m := t.run.program.modules[caller.Pos.Filename()]; m != nil && !m.InLibrary {
+			return run.CallSite{File: m.Path, Line: int(caller.Pos.Line), Deferred: t.defers}
 		}
 	}
 	return run.CallSite{Deferred: t.defers}

@@ -129,14 +129,13 @@ type Runtime struct {
 	options     Options
 	modules     []Module
 	predeclared starlark.StringDict
-	callees     map[string]*callee // by their full names
-	err         error              // of a declaration
+	err         error // of a declaration
 }
 
 // New returns a runtime. A faulty declaration, such as a name used twice, is reported by Compile.
 func New(options Options) *Runtime {
 	options.MaxCallDepth = cmp.Or(options.MaxCallDepth, defaultMaxCallDepth)
-	rt := &Runtime{options: options, predeclared: starlark.StringDict{}, callees: map[string]*callee{}}
+	rt := &Runtime{options: options, predeclared: starlark.StringDict{}}
 	rt.modules = slices.Concat(standardModules(options), options.Modules)
 	for _, module := range rt.modules {
 		if err := rt.declare(module); err != nil {
@@ -174,8 +173,6 @@ func (rt *Runtime) declare(module Module) error {
 		if err := define(members, builtin.Name, function); err != nil {
 			return err
 		}
-		signature, _ := parseSignature(builtin.Params) // as newFunction has
-		rt.callees[prefix+builtin.Name] = &callee{prefix + builtin.Name, signature, builtin, module.Literals}
 	}
 	for _, name := range slices.Sorted(maps.Keys(module.Values)) {
 		if err := define(members, name, module.Values[name]); err != nil {

@@ -1,11 +1,12 @@
 package runtime
 
 import (
-	"maps"
 	"slices"
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
+
+	"github.com/kstar-run/kstar/internal/script/dialect"
 )
 
 // statementHook names the builtin that calls [Options.OnStatement]. No script can write that name.
@@ -25,42 +26,39 @@ func (rt *Runtime) declareStatementHook() {
 // It is empty unless the runtime that compiled the program has that option.
 func (p *Program) Statements() map[string][]int {
 	lines := map[string][]int{}
-	for path, m := range p.modules {
-		if len(m.statements) > 0 {
-			lines[path] = slices.Sorted(maps.Keys(m.statements))
-		}
+	for path, hooked := range p.statements {
+		lines[path] = slices.Compact(slices.Sorted(slices.Values(hooked)))
 	}
 	return lines
 }
 
 // hookStatements compiles a module anew, with a call of the hook before each statement. The interpreter has no
 // hook of its own, and the checks must see the file as it was written.
-func (m *module) hookStatements(predeclared starlark.StringDict) error {
-	file, err := m.parse()
+func (p *Program) hookStatements(m *module) error {
+	file, err := dialect.Options().Parse(m.Path, m.Text, 0)
 	if err != nil {
 		return err
 	}
-	m.statements = map[int]bool{}
-	file.Stmts = m.hooked(file.Stmts)
-	m.code, err = starlark.FileProgram(file, predeclared.Has)
+	file.Stmts = p.hooked(file.Stmts)
+	m.Code, err = starlark.FileProgram(file, p.compiledBy.predeclared.Has)
 	return err
 }
 
-func (m *module) hooked(statements []syntax.Stmt) (all []syntax.Stmt) {
+func (p *Program) hooked(statements []syntax.Stmt) (all []syntax.Stmt) {
 	for i, statement := range statements {
 		switch statement := statement.(type) {
 		case *syntax.DefStmt:
-			statement.Body = m.hooked(statement.Body)
+			statement.Body = p.hooked(statement.Body)
 		case *syntax.IfStmt:
-			statement.True, statement.False = m.hooked(statement.True), m.hooked(statement.False)
+			statement.True, statement.False = p.hooked(statement.True), p.hooked(statement.False)
 		case *syntax.ForStmt:
-			statement.Body = m.hooked(statement.Body)
+			statement.Body = p.hooked(statement.Body)
 		case *syntax.WhileStmt:
-			statement.Body = m.hooked(statement.Body)
+			statement.Body = p.hooked(statement.Body)
 		}
-		if i > 0 || docstring(statements) == "" {
-			at := startOf(statement)
-			m.statements[int(at.Line)] = true
+		if i > 0 || dialect.Docstring(statements) == "" {
+			at := dialect.StartOf(statement)
+			p.statements[at.Filename()] = append(p.statements[at.Filename()], int(at.Line))
 			all = append(all, &syntax.ExprStmt{
 				X: &syntax.CallExpr{Fn: &syntax.Ident{Name: statementHook, NamePos: at}, Lparen: at, Rparen: at},
 			})

@@ -9,14 +9,23 @@ import (
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/internal/script/dialect"
 )
 
 func textModule() Module {
 	return Module{Name: "text", Doc: "Makes text for people, and for shells.", Builtins: []Builtin{
 		{
-			Name: "format", Returns: "string", Params: "template: string, *args, **kwargs", Fn: format,
+			Name: "format", Returns: "string", Params: "template: string, *args, **kwargs",
 			Doc: "As a string's `.format`, with Python's `[[fill]align][sign][0][width][,][.precision][type]` after a colon: " +
 				"`text.format(\"{:<20} {:6.1%}\", name, share)`. The types are `s`, `d`, `x`, `f`, `e` and `%`.",
+			Fn: func(call *Call) (starlark.Value, error) {
+				var template string
+				if err := call.Unpack("template", &template); err != nil {
+					return nil, err
+				}
+				text, err := dialect.Format(template, call.args, call.kwargs)
+				return starlark.String(text), err
+			},
 		},
 		{
 			Name: "table", Returns: "string", Params: "rows: list",

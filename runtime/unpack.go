@@ -15,7 +15,7 @@ import (
 
 // Given reports whether the caller passed an argument, even None, for a declared parameter.
 func (c *Call) Given(name string) bool {
-	i := slices.Index(c.signature.names, name)
+	i := c.signature.Index(name)
 	return i >= 0 && c.values[i] != nil
 }
 
@@ -23,7 +23,7 @@ func (c *Call) Given(name string) bool {
 func (c *Call) given() iter.Seq2[string, starlark.Value] {
 	return func(yield func(string, starlark.Value) bool) {
 		for i, value := range c.values {
-			if value != nil && !yield(c.signature.names[i], value) {
+			if value != nil && !yield(c.signature.Params[i].Name, value) {
 				return
 			}
 		}
@@ -39,7 +39,7 @@ func (c *Call) given() iter.Seq2[string, starlark.Value] {
 func (c *Call) Unpack(pairs ...any) error {
 	for pair := range slices.Chunk(pairs, 2) {
 		name, _ := pair[0].(string)
-		i := slices.Index(c.signature.names, name)
+		i := c.signature.Index(name)
 		if i < 0 || len(pair) < 2 {
 			return fmt.Errorf("the builtin unpacks %v, which it does not declare or gives no variable", pair[0])
 		}

@@ -2,6 +2,7 @@ package typing
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -10,50 +11,27 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/fault/spell"
 	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/internal/script/dialect"
 )
 
-// An argument is one of a call.
-type argument struct {
-	keyword *syntax.Ident // nil for one that goes by position
-	expr    syntax.Expr
-	t       *Type
-}
-
-// A site is a call that is written out, or that a builtin such as catch makes.
-type site struct {
-	callee  syntax.Expr
-	args    []argument
-	starred bool // there may be more arguments
-}
-
 func (fr *frame) call(e *syntax.CallExpr) *Type {
-	callee, s := fr.eval(e.Fn), site{callee: e.Fn}
+	callee, site := fr.eval(e.Fn), callSiteOf(e)
 	if strings.HasPrefix(nameIn(e.Fn), "assert.") && !fr.isAsserting {
 		fr.isAsserting = true
 		defer func() { fr.isAsserting = false }()
 	}
-	for _, expr := range e.Args {
-		named, _ := expr.(*syntax.BinaryExpr)
-		switch rest, _ := expr.(*syntax.UnaryExpr); {
-		case rest != nil && (rest.Op == syntax.STAR || rest.Op == syntax.STARSTAR):
-			s.starred = true
-			fr.eval(rest.X)
-		case named != nil && named.Op == syntax.EQ:
-			keyword, _ := named.X.(*syntax.Ident)
-			s.args = append(s.args, argument{keyword, named.Y, fr.eval(named.Y)})
-		default:
-			s.args = append(s.args, argument{nil, expr, fr.eval(expr)})
-		}
+	for _, arg := range slices.Concat(site.args, site.kwargs) {
+		arg.t = fr.eval(arg.expr)
 	}
+	fr.evalAll(site.starred)
 	if fr.noneHas(callee, implements[starlark.Callable]) {
 		return fr.report(e.Fn, "leave out the brackets", "a %s cannot be called", callee.Members()[0].Name)
 	}
-	if dot, ok := e.Fn.(*syntax.DotExpr); ok && dot.Name.Name == "append" && len(s.args) == 1 {
-		fr.grow(fr.variableOf(dot.X), s.args[0].t)
+	if dot, ok := e.Fn.(*syntax.DotExpr); ok && dot.Name.Name == "append" && len(site.args) == 1 {
+		fr.grow(fr.variableOf(dot.X), site.args[0].t)
 	}
-	return fr.invoke(callee, s)
+	return fr.invoke(callee, site)
 }
 
 // grow notes that a list has one more item.
@@ -66,75 +44,55 @@ func (fr *frame) grow(v *variable, item *Type) {
 	}
 }
 
-func (fr *frame) invoke(callee *Type, s site) *Type {
+func (fr *frame) invoke(callee *Type, site callSite) *Type {
 	members := callee.Members()
 	if len(members) != 1 {
 		return nil
 	}
-	fn := members[0].Function
+	fn := members[0].function
 	if fn == nil {
 		return members[0].arg(0)
 	}
-	bound, rest, fits := fr.bind(fn, s)
+	bound, fits := fr.bind(fn, site)
 	if !fits {
 		return nil
 	}
 	if fn.closure == nil {
-		return fr.callBuiltin(fn, s, bound, rest)
+		return fr.callBuiltin(fn, site, bound)
 	}
-	types := make([]*Type, len(bound))
-	for i, arg := range bound {
+	types := make([]*Type, len(fn.Params))
+	for i, arg := range bound.Values {
 		if arg != nil {
 			types[i] = arg.t
-		} else if !s.starred {
+		} else if site.starred == nil {
 			types[i] = never
 		}
 	}
 	return fn.closure.call(types)
 }
 
-// bind returns the argument of each parameter, or nil, and those that are left for *args and **kwargs.
-func (fr *frame) bind(fn *Function, s site) (bound []*argument, rest []argument, fits bool) {
-	has := func(stars string) bool {
-		return slices.ContainsFunc(fn.Params, func(p Param) bool { return p.Stars == stars && p.Name != "" })
+// bind reports whether a call fits its function. Starlark's own take more than they declare, and get no finding.
+func (fr *frame) bind(fn *Function, site callSite) (bound boundArguments, fits bool) {
+	bound, err := site.bind(fn.Params)
+	switch {
+	case err == nil:
+		return bound, true
+	case fn.builtin.isStandard:
+		return bound, errors.Is(err, errMissing)
+	case errors.Is(err, errUnknownKeyword):
+		fr.report(site.misfit(fn.Params), "", "%s: %s", fn.Name, err)
+	case errors.Is(err, errMissing):
+		fr.report(site.callee, "", "%s: %s", fn.Name, err)
+	default:
+		fr.report(site.callee, "", "%s: got more arguments than it takes", fn.Name)
 	}
-	refuse := func(at syntax.Node, format string, args ...any) ([]*argument, []argument, bool) {
-		if !fn.builtin.isStock {
-			fr.report(at, "", fn.Name+": "+format, args...)
-		}
-		return nil, nil, false
-	}
-	bound, next := make([]*argument, len(fn.Params)), 0
-	for i, arg := range s.args {
-		named := slices.IndexFunc(fn.Params, func(p Param) bool {
-			return arg.keyword != nil && p.Stars == "" && p.Name == arg.keyword.Name
-		})
-		switch {
-		case arg.keyword == nil && next < len(fn.Params) && fn.Params[next].Stars == "":
-			bound[next], next = &s.args[i], next+1
-		case named >= 0 && bound[named] == nil:
-			bound[named] = &s.args[i]
-		case arg.keyword == nil && has("*"), arg.keyword != nil && has("**"):
-			rest = append(rest, arg)
-		case arg.keyword == nil || named >= 0:
-			return refuse(s.callee, "got more arguments than it takes")
-		default:
-			return refuse(arg.keyword, "unexpected keyword argument %s%s",
-				arg.keyword.Name, spell.Suggest(arg.keyword.Name, fn.Keywords()))
-		}
-	}
-	for i, param := range fn.Params {
-		if bound[i] == nil && param.Stars+param.Default == "" && !s.starred && !fn.builtin.isStock {
-			return refuse(s.callee, "missing argument for %s", param.Name)
-		}
-	}
-	return bound, rest, true
+	return bound, false
 }
 
 // Keywords returns the names by which arguments can be given.
 func (fn *Function) Keywords() (names []string) {
 	for _, param := range fn.Params {
-		if param.Stars == "" && (!fn.builtin.isStock || fn.Name == "sorted" && param.Default != "" || param.Name == "key") {
+		if param.Stars == "" && (!fn.builtin.isStandard || fn.Name == "sorted" && param.Default != "" || param.Name == "key") {
 			names = append(names, param.Name)
 		}
 	}
@@ -145,66 +103,62 @@ func (fn *Function) Keywords() (names []string) {
 type builtinCall struct {
 	*frame
 	fn        *Function
-	site      site
-	rest      []argument
+	site      callSite
+	bound     boundArguments
 	variables bindings
 }
 
-func (fr *frame) callBuiltin(fn *Function, s site, bound []*argument, rest []argument) *Type {
-	c := builtinCall{fr, fn, s, rest, bindings{}}
+func (fr *frame) callBuiltin(fn *Function, site callSite, bound boundArguments) *Type {
+	c := builtinCall{frame: fr, fn: fn, site: site, bound: bound, variables: bindings{}}
 	maps.Copy(c.variables, fn.receiver)
-	c.refine(bound)
+	c.refine(bound.Values)
 	// The functions go last, as the other arguments may say what they are called with.
 	for _, ofFunctions := range []bool{false, true} {
-		for i, param := range fn.Params {
-			if bound[i] != nil && bound[i].t.is(nameFunction) == ofFunctions {
-				c.pass(param, *bound[i])
+		for i, arg := range bound.Values {
+			if arg != nil && arg.t.is(nameFunction) == ofFunctions {
+				c.pass(fn.Params[i], arg)
 			}
 		}
 	}
-	for _, arg := range rest {
-		if i := slices.IndexFunc(fn.Params, func(p Param) bool { return p.Stars == "*" }); i >= 0 && arg.keyword == nil {
-			c.pass(fn.Params[i], arg)
-		}
+	for _, arg := range bound.Args {
+		c.pass(fn.Params[fn.Params.rest("*")], arg)
 	}
 	switch fn.Name {
 	case nameStruct:
-		return structOf(s)
+		return structOf(site)
 	case "str", "string.format", "text.format":
-		for _, arg := range s.args {
+		for _, arg := range slices.Concat(site.args, site.kwargs) {
 			fr.checkShown(arg.expr, arg.t)
 		}
 	case "zip":
 		var items []*Type
-		for _, arg := range rest {
+		for _, arg := range bound.Args {
 			items = append(items, fr.World.itemOf(arg.t).inGeneral())
 		}
-		if !s.starred {
+		if site.starred == nil {
 			return newType(nameList, newType(nameTuple, items...))
 		}
 	case "min", "max":
-		if len(rest) == 1 {
-			return fr.World.itemOf(rest[0].t)
+		if len(bound.Args) == 1 {
+			return fr.World.itemOf(bound.Args[0].t)
 		}
 	}
 	return fr.World.parse(fn.Returns, c.variables)
 }
 
-func structOf(s site) *Type {
+func structOf(site callSite) *Type {
 	t := &Type{Name: nameStruct, fields: map[string]*Type{}}
-	for _, arg := range s.args {
-		if arg.keyword != nil {
-			field := newType("", arg.t.loosened()) // which bounds its depth
-			t.fields[arg.keyword.Name], t.depth = field.arg(0), max(t.depth, field.depth)
-		}
+	for _, arg := range site.kwargs {
+		field := newType("", arg.t.loosened()) // which bounds its depth
+		t.fields[arg.keyword.Name], t.depth = field.arg(0), max(t.depth, field.depth)
 	}
-	if s.starred {
+	if site.starred != nil {
 		t.fields = nil
 	}
 	return t
 }
 
-// A standIn is what a declaration's Refine gets for an argument of which only the type is known.
+// A standIn takes the place of an argument of which at most the type is known.
 type standIn struct {
 	starlark.Value
 	name string
@@ -217,9 +171,12 @@ func (c builtinCall) refine(bound []*argument) {
 	if c.fn.builtin.Refine == nil {
 		return
 	}
-	given, place := map[string]starlark.Value{}, map[string]int{}
+	given := map[string]starlark.Value{}
 	for i, param := range c.fn.Params {
-		if place[param.Name] = i; bound[i] == nil {
+		if bound[i] == nil {
+			if c.site.starred != nil {
+				given[param.Name] = nil
+			}
 			continue
 		}
 		switch members := bound[i].t.Members(); {
@@ -229,7 +186,7 @@ func (c builtinCall) refine(bound []*argument) {
 		case members[0].value != nil && !members[0].isLike:
 			given[param.Name] = members[0].value
 		default:
-			given[param.Name] = standIn{starlark.None, members[0].Name}
+			given[param.Name] = standIn{Value: starlark.None, name: members[0].Name}
 			if members[0].value != nil { // "deploy/" + name says which kind it is
 				if before, _, hasRest := strings.Cut(data.Str(members[0].value), "/"); hasRest && !strings.Contains(before, "%") {
 					given[param.Name] = starlark.String(before + "/")
@@ -237,29 +194,22 @@ func (c builtinCall) refine(bound []*argument) {
 			}
 		}
 	}
-	if c.site.starred {
-		for name, i := range place {
-			if bound[i] == nil {
-				given[name] = nil
-			}
-		}
-	}
 	for name, meaning := range c.fn.builtin.Refine(given) {
 		if isVariable(name) {
 			c.variables[name] = c.World.parse(meaning, bindings{})
-		} else {
-			bound[place[meaning]], bound[place[name]] = bound[place[name]], nil
+		} else if from, to := c.fn.Params.Index(name), c.fn.Params.Index(meaning); from >= 0 && to >= 0 {
+			bound[to], bound[from] = bound[from], nil
 		}
 	}
 }
 
 // pass checks one argument, learns from it what the declaration's variables are, and follows a call of it.
-func (c builtinCall) pass(param Param, arg argument) {
+func (c builtinCall) pass(param Param, arg *argument) {
 	wanted := c.World.parse(cmp.Or(param.Type, typeOfDefault(param.Default)), nil)
 	if wanted == nil {
 		return
 	}
-	_, isCall := Unparenthesized(arg.expr).(*syntax.CallExpr)
+	_, isCall := dialect.Unparenthesized(arg.expr).(*syntax.CallExpr)
 	takesFunction := slices.ContainsFunc(wanted.alternatives(), func(t *Type) bool { return t.Name == nameFunction })
 	if !c.World.accepts(wanted, arg.t) || arg.t.is(nameNone) && isCall && wanted.is(nameFunction) {
 		hint := hintForOutput(c.World, arg.t)
@@ -296,7 +246,7 @@ func typeOfDefault(text string) string {
 	return ""
 }
 
-func (c builtinCall) learn(declared, actual *Type, arg argument) {
+func (c builtinCall) learn(declared, actual *Type, arg *argument) {
 	switch {
 	case declared.is(nameUnion):
 		for _, member := range declared.Args {
@@ -313,27 +263,27 @@ func (c builtinCall) learn(declared, actual *Type, arg argument) {
 
 // callBack returns the result of a function that the builtin is given. It gets the arguments that its type names,
 // or else the builtin's own *args and **kwargs.
-func (c builtinCall) callBack(declared *Type, fn argument) *Type {
-	s := site{callee: fn.expr, args: c.rest, starred: c.site.starred}
-	if len(declared.Args) == 0 {
-		s.starred = true
+func (c builtinCall) callBack(declared *Type, fn *argument) *Type {
+	site := callSite{callee: fn.expr, args: c.bound.Args, kwargs: c.bound.Kwargs, starred: c.site.starred}
+	if len(declared.Args) == 0 { // it may get any arguments
+		site.starred = []syntax.Expr{fn.expr}
 	}
 	for _, t := range declared.Args[min(1, len(declared.Args)):] {
 		if t != nil && isVariable(t.Name) {
 			t = c.variables[t.Name]
 		}
-		s.args = append(slices.Clip(s.args), argument{nil, fn.expr, t})
+		site.args = append(slices.Clip(site.args), &argument{expr: fn.expr, t: t})
 	}
-	return c.invoke(fn.t, s)
+	return c.invoke(fn.t, site)
 }
 
 // checkConstant judges an argument whose value is known, although it may not be written out at the call.
-func (c builtinCall) checkConstant(param Param, wanted *Type, arg argument) {
+func (c builtinCall) checkConstant(param Param, wanted *Type, arg *argument) {
 	if !c.reports || arg.t == nil {
 		return
 	}
 	var err error
-	if _, isText := arg.t.text(); isText && c.fn.builtin.Literals[param.Name] != nil && FirstMention(arg.expr) != nil {
+	if _, isText := arg.t.text(); isText && c.fn.builtin.Literals[param.Name] != nil && dialect.FirstMention(arg.expr) != nil {
 		err = c.fn.builtin.Literals[param.Name](arg.t.value)
 	}
 	if declared := c.World.declarationOf(wanted); declared != nil && declared.Check != nil && arg.t.example() != nil {

@@ -5,21 +5,22 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/internal/script/dialect"
 )
 
 // onlyIf follows code that runs if a condition comes out as wanted. A function may serve several sorts of argument, and
 // tell them apart by another. So there are no findings in a part that the calls which are known do not reach.
 func (fr *frame) onlyIf(condition syntax.Expr, wanted bool, follow func()) {
-	before := len(fr.findings)
+	before := len(fr.mistakes)
 	outcome, isDecided := fr.decide(condition)
 	if follow(); isDecided && outcome != wanted {
-		fr.findings = fr.findings[:before]
+		fr.mistakes = fr.mistakes[:before]
 	}
 }
 
 // decide returns the outcome of a condition that turns on a parameter whose value is known.
 func (fr *frame) decide(condition syntax.Expr) (outcome, isDecided bool) {
-	switch e := Unparenthesized(condition).(type) {
+	switch e := dialect.Unparenthesized(condition).(type) {
 	case *syntax.Ident:
 		if value := fr.constantParameter(e); value != nil {
 			return bool(value.Truth()), true
@@ -47,7 +48,7 @@ func (fr *frame) constantParameter(name *syntax.Ident) starlark.Value {
 
 // condition is eval for an expression that counts only as true or false.
 func (fr *frame) condition(expr syntax.Expr) {
-	if e, ok := Unparenthesized(expr).(*syntax.BinaryExpr); ok && (e.Op == syntax.AND || e.Op == syntax.OR) {
+	if e, ok := dialect.Unparenthesized(expr).(*syntax.BinaryExpr); ok && (e.Op == syntax.AND || e.Op == syntax.OR) {
 		fr.condition(e.X)
 		fr.onlyIf(e.X, e.Op == syntax.AND, func() { fr.condition(e.Y) })
 		return

@@ -7,6 +7,7 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/internal/script/dialect"
 )
 
 func (fr *frame) note(expr syntax.Expr, t *Type) {
@@ -17,7 +18,7 @@ func (fr *frame) note(expr syntax.Expr, t *Type) {
 
 // eval returns the type of an expression, and reports what is wrong in it.
 func (fr *frame) eval(expr syntax.Expr) (t *Type) {
-	fr.steps--
+	fr.stepsLeft--
 	switch e := expr.(type) {
 	case *syntax.Ident:
 		t = fr.valueOf(e)
@@ -75,11 +76,9 @@ func typeOfLiteral(literal *syntax.Literal) *Type {
 }
 
 func (fr *frame) valueOf(name *syntax.Ident) *Type {
-	if FirstMention(name) == nil {
-		if fr.Predeclared != nil {
-			if t, isOwn := fr.Predeclared(name.Name); isOwn {
-				return t
-			}
+	if dialect.FirstMention(name) == nil {
+		if fr.earlier.Has(name.Name) {
+			return fr.World.TypeOf(fr.earlier[name.Name])
 		}
 		return fr.World.Global(name.Name)
 	}
@@ -174,10 +173,12 @@ func (fr *frame) noneHas(t *Type, abilities ...func(starlark.Value) bool) bool {
 func (fr *frame) attribute(dot *syntax.DotExpr) *Type {
 	owner, name := fr.eval(dot.X), dot.Name.Name
 	t, exists := forEach(owner, func(member *Type) (*Type, bool) { return fr.World.Attribute(member, name) })
-	switch _, isCall := dot.X.(*syntax.CallExpr); {
+	_, isCall := dot.X.(*syntax.CallExpr)
+	_, isProbed := fr.probed[name]
+	switch {
 	case owner.is(nameNone) && isCall:
 		return fr.report(dot.Name, "", "the call returns None, which has no .%s field", name)
-	case exists || fr.probed[name] || !fr.reports:
+	case exists || isProbed || !fr.reports:
 		return t
 	}
 	first := owner.Members()[0]

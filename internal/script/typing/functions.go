@@ -1,18 +1,17 @@
 package typing
 
 import (
-	"cmp"
 	"slices"
-	"strings"
-	"sync"
 
 	"go.starlark.net/syntax"
+
+	"github.com/kstar-run/kstar/internal/script/dialect"
 )
 
 // A Function is a builtin, a method, or a function of a script.
 type Function struct {
 	Name, Doc string
-	Params    []Param
+	Params    Params
 	// Returns is as a builtin declares it.
 	Returns string
 
@@ -21,31 +20,21 @@ type Function struct {
 	closure  *closure // nil for a builtin
 }
 
-func functionOf(builtin Builtin, receiver bindings) *Type {
-	return &Type{Name: nameFunction, Function: &Function{
-		Name: builtin.Name, Doc: builtin.Doc, Params: paramsOf(builtin.Params), Returns: builtin.Returns,
+func newFunction(builtin Builtin, receiver bindings) *Function {
+	return &Function{
+		Name: builtin.Name, Doc: builtin.Doc, Params: ParseParams(builtin.Params), Returns: builtin.Returns,
 		builtin: builtin, receiver: receiver,
-	}}
-}
-
-var parsedParams sync.Map
-
-// paramsOf is [ParseParams] for declarations, which are few and never change.
-func paramsOf(list string) []Param {
-	cached, isCached := parsedParams.Load(list)
-	if !isCached {
-		cached = ParseParams(list)
-		parsedParams.Store(list, cached)
 	}
-	params, _ := cached.([]Param)
-	return params
 }
+
+func typeOfFunction(fn *Function) *Type { return &Type{Name: nameFunction, function: fn} }
 
 // A closure is a def or a lambda, with the frame in which it was made.
 type closure struct {
 	node     syntax.Node
 	frame    *frame
-	defaults []*Type
+	params   Params
+	defaults []*Type // never for a parameter that has none
 	calls    []outcome
 	isActive bool
 }
@@ -56,52 +45,35 @@ type outcome struct {
 	returns *Type
 }
 
-// arguments are the types that calls have given to a function's parameters. Each is never until one does.
-type arguments struct{ types []*Type }
-
 func (fr *frame) define(node syntax.Node) *Type {
-	resolved := Resolved(node)
+	resolved := dialect.Resolved(node)
 	if resolved == nil {
 		return nil
 	}
-	fn := &Function{Name: resolved.Name, closure: &closure{node: node, frame: fr}}
-	for _, declared := range resolved.Params {
-		name, stars, fallback := partsOf(declared)
-		param, t := Param{Stars: stars}, never
-		if name != nil {
-			param.Name = name.Name
+	c := &closure{node: node, frame: fr, params: ParamsOf(resolved.Params)}
+	for _, param := range c.params {
+		t := never
+		if param.DefaultExpr != nil {
+			t = fr.eval(param.DefaultExpr)
 		}
-		if fallback != nil {
-			param.Default, t = sketch(fallback), fr.eval(fallback)
-		}
-		fn.Params, fn.closure.defaults = append(fn.Params, param), append(fn.closure.defaults, t)
+		c.defaults = append(c.defaults, t)
 	}
-	if first, ok := resolved.Body[0].(*syntax.ExprStmt); ok && fr.Types != nil {
-		if literal, ok := first.X.(*syntax.Literal); ok {
-			doc, _ := literal.Value.(string)
-			fn.Doc = strings.ReplaceAll(doc, "\n"+strings.Repeat(" ", int(literal.TokenPos.Col)-1), "\n")
-		}
+	fn := &Function{Name: resolved.Name, Params: c.params, closure: c}
+	if fr.Types != nil {
+		fn.Doc = dialect.Docstring(resolved.Body)
 	}
-	fr.closures = append(fr.closures, fn.closure)
-	return &Type{Name: nameFunction, Function: fn}
-}
-
-// sketch writes a default that is short, and dots for any other.
-func sketch(expr syntax.Expr) string {
-	if literal, ok := expr.(*syntax.Literal); ok {
-		return literal.Raw
-	}
-	return cmp.Or(nameIn(expr), "...")
+	fr.closures = append(fr.closures, c)
+	return typeOfFunction(fn)
 }
 
 // parameterTypes returns what is known of the parameters in all of the calls.
 func (c *closure) parameterTypes() []*Type {
 	types, given := make([]*Type, len(c.defaults)), c.frame.given[c.node]
-	isMain := Resolved(c.node).Name == "main" && c.frame.function == nil
+	isMain := dialect.Resolved(c.node).Name == "main" && c.frame.function == nil
 	for i, fallback := range c.defaults {
 		switch {
-		case given != nil && given.types[i] != never:
-			types[i] = join(given.types[i], fallback)
+		case given != nil && given[i] != never:
+			types[i] = join(given[i], fallback)
 		case isMain && given == nil && fallback != never && !fallback.is(nameNone): // a flag has its default's type
 			types[i] = fallback.inGeneral().loosened()
 		}
@@ -111,12 +83,12 @@ func (c *closure) parameterTypes() []*Type {
 
 // run works through the body. Its findings count only if it reports.
 func (c *closure) run(params []*Type, reports bool) *frame {
-	resolved, fr := Resolved(c.node), c.frame.newFrame(c.node, c.frame, reports)
-	for i, declared := range resolved.Params {
-		if name, stars, _ := partsOf(declared); name != nil && stars == "" {
-			fr.assign(name, params[i])
-		} else if name != nil {
-			fr.assign(name, newType(map[string]string{"*": nameTuple, "**": nameDict}[stars]))
+	resolved, fr := dialect.Resolved(c.node), c.frame.newFrame(c.node, c.frame, reports)
+	for i, param := range c.params {
+		if param.Stars == "" {
+			fr.assign(param.variable, params[i])
+		} else if param.variable != nil {
+			fr.assign(param.variable, newType(map[string]string{"*": nameTuple, "**": nameDict}[param.Stars]))
 		}
 	}
 	c.isActive = true
@@ -125,7 +97,7 @@ func (c *closure) run(params []*Type, reports bool) *frame {
 	fr.callDepth--
 	c.isActive = false
 	switch {
-	case fr.steps <= 0:
+	case fr.stepsLeft <= 0:
 		fr.returns = nil
 	case canEnd(resolved.Body):
 		fr.returns = join(fr.returns, noneType)
@@ -139,11 +111,11 @@ func (c *closure) call(args []*Type) *Type {
 	const withConstants, withTypes, maxCallDepth = 3, 8, 32
 	given := c.frame.given[c.node]
 	if given == nil {
-		given = &arguments{slices.Repeat([]*Type{never}, len(args))}
+		given = slices.Repeat([]*Type{never}, len(args))
 		c.frame.given[c.node] = given
 	}
 	for i, t := range args {
-		if given.types[i] = join(given.types[i], t); t == never {
+		if given[i] = join(given[i], t); t == never {
 			args[i] = c.defaults[i]
 		}
 		switch {

@@ -7,8 +7,6 @@ import (
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
-
-	"github.com/kstar-run/kstar/internal/fault/spell"
 )
 
 // An operator is tried on samples of its operands' types, so that its rules are the interpreter's own.
@@ -115,95 +113,6 @@ func (w *World) try(op syntax.Token, x, y *Type) (_ *Type, works bool) {
 		return join(x.inGeneral(), y.inGeneral()), true
 	}
 	return w.TypeOf(result).inGeneral(), true
-}
-
-// interpolate returns the type of template % operand.
-func (fr *frame) interpolate(at syntax.Node, template, operand *Type) *Type {
-	operands := []*Type{operand}
-	if operand.is(nameTuple) {
-		operands = operand.Args
-	}
-	var samples starlark.Tuple
-	for _, t := range operands {
-		fr.checkShown(at, t)
-		if t.is(nameString) || t.is(nameList) {
-			samples = append(samples, fr.World.sampleOf(t))
-		} else {
-			samples = append(samples, starlark.MakeInt(1)) // which fits any conversion
-		}
-	}
-	if text, isKnown := template.text(); isKnown && fr.reports {
-		_, err := starlark.Binary(syntax.PERCENT, starlark.String(text), samples)
-		if hint := hintForPair(operand); err != nil &&
-			(hint != "" || strings.Contains(err.Error(), "format requires integer")) {
-			fr.report(at, cmp.Or(hint, "write %s, or read the number with int(x)"), "%w", err)
-		}
-	}
-	return &Type{Name: nameString, value: template.value, isLike: true}
-}
-
-// checkShown reports a secret that is turned into text.
-func (fr *frame) checkShown(at syntax.Node, t *Type) {
-	if members := t.Members(); len(members) == 1 && members[0].Name == nameSecret && !fr.isAsserting {
-		fr.report(at, `join it with +, as in "password=" + secret, or use its .reveal()`,
-			"a secret is formatted as the text <secret>")
-	}
-}
-
-// checkEquality reports a comparison of something that a builtin has given with a constant that it never equals.
-func (fr *frame) checkEquality(subject syntax.Expr, t *Type, constant syntax.Expr, compared *Type) {
-	members := t.Members()
-	if len(members) != 1 || !fr.reports || compared == nil {
-		return
-	}
-	what, t := "it", members[0]
-	dot, isField := Unparenthesized(subject).(*syntax.DotExpr)
-	if isField {
-		what = "." + dot.Name.Name
-	}
-	if text, isText := compared.text(); isText && t.Choices != nil && !slices.Contains(t.Choices, text) {
-		isMiscased := slices.ContainsFunc(t.Choices, func(choice string) bool { return strings.EqualFold(choice, text) })
-		if isMiscased {
-			fr.report(constant, "", "%s is never %q%s", what, text, spell.Suggest(text, t.Choices))
-		} else if !t.Open {
-			fr.report(constant, "it is one of: "+strings.Join(t.Choices, ", "), "%s is never %q%s",
-				what, text, spell.Suggest(text, t.Choices))
-		}
-		return
-	}
-	// A variable that holds a plain value may be meant to hold others too.
-	_, isCall := subject.(*syntax.CallExpr)
-	isGiven := isField || isCall || hintForPair(t) != "" || !isStockType(t.Name) && len(fr.World.Attributes(t)) > 0
-	_, isLiteral := constant.(*syntax.Literal)
-	isLiteral = isLiteral || compared.is(nameBool) && FirstMention(constant) == nil && compared.value != nil
-	isNumber := func(t *Type) bool { return t.Name == nameInt || t.Name == nameFloat }
-	if isGiven && isLiteral && t.Name != compared.Name && fr.World.sampleOf(t) != nil &&
-		(!isNumber(t) || !isNumber(compared)) {
-		fr.report(constant, hintForPair(t), "%s is of the type %s, and so never equals this %s", what, t.Name, compared.Name)
-	} else if compared.is(nameNone) && hintForPair(t) != "" && FirstMention(constant) == nil && nameIn(constant) != "" {
-		fr.report(constant, hintForPair(t), "a pair is never None")
-	}
-}
-
-func (fr *frame) checkMembership(e *syntax.BinaryExpr, part, whole *Type) {
-	switch {
-	case fr.noneHas(whole, implements[starlark.Iterable], implements[starlark.Mapping], implements[starlark.Indexable],
-		implements[starlark.HasBinary]):
-		fr.report(e.Y, hintForOutput(fr.World, whole), "nothing can be looked for in a %s", whole.Members()[0].Name)
-	case whole.is(nameString) && !fr.World.accepts(stringType, part):
-		fr.report(e.X, "", "only a string can be looked for in a string, and not a %s", part)
-	case part != nil && (part.Choices != nil || part.is(nameUnion)):
-		for _, item := range ItemsOf(e.Y) {
-			if literal, ok := item.(*syntax.Literal); ok && literal.Token == syntax.STRING {
-				fr.checkEquality(e.X, part, item, typeOfLiteral(literal))
-			}
-		}
-		if FirstMention(e.Y) != nil && (whole.is(nameList) || whole.is(nameTuple)) {
-			for _, item := range slices.Concat(whole.items, whole.Args) {
-				fr.checkEquality(e.X, part, e.Y, item)
-			}
-		}
-	}
 }
 
 // hintForOutput returns the remedy for a result that is used as if it were its output, or for a pair.

@@ -3,11 +3,13 @@ package typing
 import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
+
+	"github.com/kstar-run/kstar/internal/script/dialect"
 )
 
 // A frame is one pass through the body of a function, or through a file's top level.
 type frame struct {
-	*File
+	*Analysis
 	function syntax.Node // nil at the top level
 	outer    *frame
 	reports  bool
@@ -16,7 +18,7 @@ type frame struct {
 	trail    []assignment        // what each assignment has replaced, so that a branch can be taken back
 	inLoop   map[*variable]*Type // all that the innermost loop has assigned, as it may be left anywhere
 	returns  *Type
-	findings []Finding
+	mistakes []mistake
 	closures []*closure
 }
 
@@ -26,9 +28,10 @@ type assignment struct {
 	hadValue bool
 }
 
-func (f *File) newFrame(function syntax.Node, outer *frame, reports bool) *frame {
-	return &frame{File: f, function: function, outer: outer, reports: reports, values: map[*variable]*Type{},
-		returns: never}
+func (a *Analysis) newFrame(function syntax.Node, outer *frame, reports bool) *frame {
+	return &frame{
+		Analysis: a, function: function, outer: outer, reports: reports, values: map[*variable]*Type{}, returns: never,
+	}
 }
 
 func (fr *frame) set(v *variable, t *Type) {
@@ -47,7 +50,7 @@ func (fr *frame) set(v *variable, t *Type) {
 // valueForOthers returns what a variable holds whenever another function may look.
 func (fr *frame) valueForOthers(v *variable) *Type {
 	switch {
-	case v == nil || v.assignments > 1:
+	case len(v.definitions) > 1:
 		return nil
 	case v.isGrown:
 		return fr.values[v].loosened()
@@ -71,7 +74,7 @@ func (fr *frame) tentatively(run func()) (outcome map[*variable]*Type) {
 			delete(fr.values, undone.variable)
 		}
 	}
-	fr.steps -= len(fr.trail) - mark
+	fr.stepsLeft -= len(fr.trail) - mark
 	fr.trail = fr.trail[:mark]
 	return outcome
 }
@@ -79,17 +82,17 @@ func (fr *frame) tentatively(run func()) (outcome map[*variable]*Type) {
 func (fr *frame) block(statements []syntax.Stmt) {
 	reached := -1 // how many findings there were when the block was left for sure
 	for _, statement := range statements {
-		if fr.steps--; fr.steps > 0 {
+		if fr.stepsLeft--; fr.stepsLeft > 0 {
 			fr.statement(statement)
 		}
 		if branch, ok := statement.(*syntax.IfStmt); ok && reached < 0 {
 			if isTaken, isDecided := fr.decide(branch.Cond); isDecided && isTaken && !canEnd(branch.True) {
-				reached = len(fr.findings)
+				reached = len(fr.mistakes)
 			}
 		}
 	}
 	if reached >= 0 {
-		fr.findings = fr.findings[:reached]
+		fr.mistakes = fr.mistakes[:reached]
 	}
 }
 
@@ -121,8 +124,8 @@ func (fr *frame) statement(statement syntax.Stmt) {
 	case *syntax.LoadStmt:
 		for i, name := range s.To {
 			var loaded *Type
-			if from := fr.Load(s.ModuleName()); from != nil {
-				loaded, _ = from.Global(s.From[i].Name)
+			if from := fr.Load(s.ModuleName()); from != nil && from.globals[s.From[i].Name] != nil {
+				loaded = from.top.valueForOthers(from.variableOf(from.globals[s.From[i].Name]))
 			}
 			fr.assign(name, loaded)
 		}
@@ -155,16 +158,16 @@ func (fr *frame) branch(s *syntax.IfStmt) {
 // loop goes through a body until the variables can take no further type. Only the last pass counts for findings.
 func (fr *frame) loop(body func()) {
 	const patience = 3 // passes, after which a variable that still changes could be anything
-	outer, findings, closures := fr.inLoop, len(fr.findings), len(fr.closures)
+	outer, mistakes, closures := fr.inLoop, len(fr.mistakes), len(fr.closures)
 	for pass, isStable := 1, false; !isStable; pass++ {
-		fr.findings, fr.closures = fr.findings[:findings], fr.closures[:closures]
-		if fr.steps <= 0 {
+		fr.mistakes, fr.closures = fr.mistakes[:mistakes], fr.closures[:closures]
+		if fr.stepsLeft <= 0 {
 			return
 		}
 		assigned := map[*variable]*Type{}
 		fr.inLoop = assigned
 		fr.tentatively(body)
-		fr.inLoop, isStable = outer, fr.steps > 0
+		fr.inLoop, isStable = outer, fr.stepsLeft > 0
 		for v, t := range assigned {
 			before, hadValue := fr.values[v]
 			if hadValue {
@@ -181,7 +184,7 @@ func (fr *frame) loop(body func()) {
 }
 
 func (fr *frame) assign(target syntax.Expr, t *Type) {
-	switch target := Unparenthesized(target).(type) {
+	switch target := dialect.Unparenthesized(target).(type) {
 	case *syntax.Ident:
 		fr.set(fr.variableOf(target), t)
 		fr.note(target, t)
@@ -207,7 +210,7 @@ func (fr *frame) assign(target syntax.Expr, t *Type) {
 const hintForChange = "change a copy, such as k8s.to_dict(x) or list(x), or change an object with k8s.patch"
 
 func (fr *frame) unpack(target syntax.Expr, t *Type) {
-	parts, item := ItemsOf(target), fr.itemOf(target, t)
+	parts, item := dialect.ItemsOf(target), fr.itemOf(target, t)
 	members := t.Members()
 	isTuple := len(members) == 1 && members[0].is(nameTuple) && members[0].Args != nil
 	if isTuple && len(members[0].Args) != len(parts) {
@@ -233,7 +236,7 @@ func canEnd(block []syntax.Stmt) bool {
 		return canEnd(last.True) || canEnd(last.False)
 	case *syntax.ExprStmt:
 		call, isCall := last.X.(*syntax.CallExpr)
-		return !isCall || FirstMention(call.Fn) != nil || nameIn(call.Fn) != "fail" && nameIn(call.Fn) != "exit"
+		return !isCall || dialect.FirstMention(call.Fn) != nil || nameIn(call.Fn) != "fail" && nameIn(call.Fn) != "exit"
 	}
 	return true
 }

@@ -1,8 +1,8 @@
-// Package typing works out what the expressions of a script can be, and finds the mistakes that this shows.
+// Package typing is the static checker. It finds a script's mistakes without a run, from the declarations of a [World].
 //
-// It follows values through variables, loops and the script's own functions, and knows the rest from the declarations
-// of the builtins. It reports only what is wrong for every type that a value can have. Where it does not know, it is
-// silent.
+// [World.Compile] judges what is written out, and only its findings can refuse a script. [World.Advise] then works out
+// what the expressions can be. It follows values through variables, loops and the script's own functions, and reports
+// only what is wrong for every type that a value can have. Where it does not know, it is silent.
 package typing
 
 import (
@@ -24,15 +24,14 @@ type Type struct {
 	// Choices are the strings that a declaration allows. With Open it allows others too.
 	Choices []string
 	Open    bool
-	// Function is nil unless the value is known to be that one.
-	Function *Function
 
-	value  starlark.Value // the constant that it is, or with isLike one that it looks like
-	isLike bool
-	items  []*Type          // of a list or a dict that is written out
-	fields map[string]*Type // of a struct
-	module string
-	depth  int
+	function *Function      // nil unless the value is known to be that one
+	value    starlark.Value // the constant that it is, or with isLike one that it looks like
+	isLike   bool
+	items    []*Type          // of a list or a dict that is written out
+	fields   map[string]*Type // of a struct
+	module   string
+	depth    int
 }
 
 // The names that this package gives a meaning to.
@@ -86,6 +85,14 @@ func (t *Type) Members() []*Type {
 		return []*Type{t}
 	}
 	return slices.DeleteFunc(slices.Clone(t.Args), func(member *Type) bool { return member.Name == nameNone })
+}
+
+// Function returns the function that a value is known to be, unless it is None, or else nil.
+func (t *Type) Function() *Function {
+	if members := t.Members(); len(members) == 1 {
+		return members[0].function
+	}
+	return nil
 }
 
 func (t *Type) alternatives() []*Type {
@@ -171,7 +178,7 @@ func same(a, b *Type) bool {
 	if a == b || a == nil || b == nil {
 		return a == b
 	}
-	return a.Name == b.Name && a.Function == b.Function && a.module == b.module && a.isLike == b.isLike &&
+	return a.Name == b.Name && a.function == b.function && a.module == b.module && a.isLike == b.isLike &&
 		sameConstant(a.value, b.value) && a.Open == b.Open && slices.Equal(a.Choices, b.Choices) &&
 		slices.EqualFunc(a.Args, b.Args, same) && slices.EqualFunc(a.items, b.items, same) &&
 		(a.fields == nil) == (b.fields == nil) && maps.EqualFunc(a.fields, b.fields, same)

@@ -4,64 +4,47 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 )
-
-// A Builtin is the declaration of a function or a method. Package runtime documents its fields.
-type Builtin struct {
-	Name, Params, Returns, Doc string
-	Refine                     func(given map[string]starlark.Value) map[string]string
-	Literals                   map[string]func(starlark.Value) error
-
-	isStock bool // it is Starlark's own, and takes its arguments in more ways than its Params say
-}
-
-// A Declaration is that of a named type. Package runtime documents its fields.
-type Declaration struct {
-	Name, Doc, Is, Yields string
-	Fields                []Field
-	Methods               []Builtin
-	Sample                starlark.Value
-	Check                 func(starlark.Value) error
-}
-
-// A Field is one of a declared type.
-type Field struct{ Name, Type string }
 
 // anyField is the name of a last field that stands for all others.
 const anyField = "*"
 
 // A World is all that scripts can name. It is not safe for concurrent use.
 type World struct {
-	// Builtins and Values are by their full names, such as pod.exec. Modules has the doc of each.
+	// Builtins are by their full names, such as pod.exec. Modules has the doc of each.
 	Builtins map[string]Builtin
-	Values   starlark.StringDict
 	Modules  map[string]string
 	// Describe returns the declaration of a type, or nil.
 	Describe func(name string) *Declaration
+
+	values    starlark.StringDict // by their full names
+	members   map[string][]string // the sorted names in each module, and for "" the globals, less Starlark's own
+	libraries []library
 
 	declarations map[string]*Declaration
 	expressions  map[string]syntax.Expr
 	types        map[string]*Type // of the expressions that have no variable
 	functions    map[string]*Type
+	analyses     map[*File]*Analysis
 }
 
-// NewWorld returns one that has only Starlark's own names.
-func NewWorld() *World {
+// newStandardWorld returns one that has only Starlark's own names.
+func newStandardWorld() *World {
 	w := &World{
-		Builtins: map[string]Builtin{}, Values: starlark.StringDict{}, Modules: map[string]string{},
-		Describe:     func(string) *Declaration { return nil },
-		declarations: stockTypes(), expressions: map[string]syntax.Expr{}, types: map[string]*Type{},
-		functions: map[string]*Type{},
+		Builtins: map[string]Builtin{}, Modules: map[string]string{}, values: starlark.StringDict{},
+		members: map[string][]string{}, declarations: maps.Clone(standardTypes()), expressions: map[string]syntax.Expr{},
+		types: map[string]*Type{}, functions: map[string]*Type{}, analyses: map[*File]*Analysis{},
 	}
-	for _, builtin := range stockFunctions() {
+	for _, builtin := range standardBuiltins(standardGlobals) {
 		w.Builtins[builtin.Name] = builtin
 	}
 	return w
 }
+
+func (w *World) hasMember(module, name string) bool { return slices.Contains(w.members[module], name) }
 
 func (w *World) declarationOf(t *Type) *Declaration {
 	declared, isKnown := w.declarations[t.Name]
@@ -174,33 +157,21 @@ func (w *World) Validate(text string) error {
 func (w *World) Global(name string) *Type {
 	if builtin, isBuiltin := w.Builtins[name]; isBuiltin {
 		if w.functions[name] == nil {
-			w.functions[name] = functionOf(builtin, nil)
+			w.functions[name] = typeOfFunction(newFunction(builtin, nil))
 		}
 		return w.functions[name]
 	}
 	if _, isModule := w.Modules[name]; isModule {
 		return &Type{Name: nameModule, module: name}
 	}
-	if value := w.Values[name]; value != nil {
+	if value := w.values[name]; value != nil {
 		return w.TypeOf(value)
 	}
 	return w.TypeOf(starlark.Universe[name])
 }
 
-// Globals returns the names in a module, or with "" those that need none, sorted.
-func (w *World) Globals(module string) (names []string) {
-	all := slices.Concat(slices.Collect(maps.Keys(w.Builtins)), w.Values.Keys(), slices.Collect(maps.Keys(w.Modules)))
-	for _, name := range append(all, starlark.Universe.Keys()...) {
-		owner, member, hasOwner := strings.Cut(name, ".")
-		if hasOwner && owner == module {
-			names = append(names, member)
-		} else if !hasOwner && module == "" {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
+// Globals returns the names that need no definition and no module. Some may come twice.
+func (w *World) Globals() []string { return slices.Concat(w.members[""], starlark.Universe.Keys()) }
 
 // TypeOf returns the type of a value that exists.
 func (w *World) TypeOf(v starlark.Value) *Type {
@@ -212,7 +183,7 @@ func (w *World) TypeOf(v starlark.Value) *Type {
 	case starlark.String, starlark.Bool, starlark.Int:
 		return &Type{Name: v.Type(), value: v}
 	case *starlark.Function:
-		return functionOf(Builtin{Name: v.Name(), Params: paramsOfFunction(v), Doc: v.Doc()}, nil)
+		return typeOfFunction(&Function{Name: v.Name(), Params: paramsOfFunction(v), Doc: v.Doc()})
 	case starlark.Callable:
 		return &Type{Name: nameFunction}
 	}
@@ -223,13 +194,12 @@ func (w *World) TypeOf(v starlark.Value) *Type {
 }
 
 // paramsOfFunction gives the names alone, which is enough to complete them.
-func paramsOfFunction(fn *starlark.Function) string {
-	var names []string
+func paramsOfFunction(fn *starlark.Function) (params Params) {
 	for i := range fn.NumParams() {
 		name, _ := fn.Param(i)
-		names = append(names, name+"=...")
+		params = append(params, Param{Name: name, Default: "..."})
 	}
-	return strings.Join(names, ", ")
+	return params
 }
 
 // Attribute returns the type of a field or a method of a type that is no union. exists is false only if that is known.
@@ -253,7 +223,7 @@ func (w *World) Attribute(t *Type, name string) (_ *Type, exists bool) {
 	for _, method := range declared.Methods {
 		if method.Name == name {
 			method.Name = t.Name + "." + name
-			return functionOf(method, bindingsOf(t)), true
+			return typeOfFunction(newFunction(method, bindingsOf(t))), true
 		}
 	}
 	names := w.Attributes(t)
@@ -265,7 +235,7 @@ func (w *World) Attributes(t *Type) (names []string) {
 	declared := w.declarationOf(t)
 	switch {
 	case t.module != "":
-		return w.Globals(t.module)
+		return w.members[t.module]
 	case t.fields != nil:
 		return append([]string{}, slices.Sorted(maps.Keys(t.fields))...)
 	case declared == nil:
@@ -279,7 +249,7 @@ func (w *World) Attributes(t *Type) (names []string) {
 	for _, method := range declared.Methods {
 		names = append(names, method.Name)
 	}
-	if sample, hasAttrs := declared.Sample.(starlark.HasAttrs); hasAttrs && isStockType(t.Name) {
+	if sample, hasAttrs := declared.Sample.(starlark.HasAttrs); hasAttrs && isStandardType(t.Name) {
 		return sample.AttrNames() // the library has the last word on its own types
 	} else if declared.Sample != nil && !hasAttrs {
 		return []string{}
@@ -293,8 +263,8 @@ func (w *World) Doc(t *Type) string {
 	switch {
 	case len(members) != 1:
 		return ""
-	case members[0].Function != nil:
-		return members[0].Function.Doc
+	case members[0].function != nil:
+		return members[0].function.Doc
 	case members[0].module != "":
 		return w.Modules[members[0].module]
 	case w.declarationOf(members[0]) != nil:

@@ -8,6 +8,7 @@ import (
 	"go.starlark.net/resolve"
 	"go.starlark.net/syntax"
 
+	"github.com/kstar-run/kstar/internal/script/dialect"
 	"github.com/kstar-run/kstar/internal/script/typing"
 )
 
@@ -49,7 +50,7 @@ func (s Script) Complete(cursor int) (start int, words []Word) {
 		for earlier, value := range s.Earlier {
 			words = append(words, v.word(earlier, Variable, v.World.TypeOf(value)))
 		}
-		for _, global := range v.World.Globals("") {
+		for _, global := range v.World.Globals() {
 			words = append(words, v.word(global, Variable, v.World.Global(global)))
 		}
 	}
@@ -62,7 +63,7 @@ func (s Script) Complete(cursor int) (start int, words []Word) {
 
 func (v *view) word(name string, kind Kind, t *typing.Type) Word {
 	word := Word{Text: name, Kind: kind, Detail: t.String()}
-	if fn := functionOf(t); fn != nil {
+	if fn := t.Function(); fn != nil {
 		word.Kind, word.Detail, word.Doc = Function, signatureOf(fn).Text, fn.Doc
 	} else if t != nil && t.Name == "module" {
 		word.Kind, word.Doc = Module, v.World.Doc(t)
@@ -110,7 +111,7 @@ func (v *view) keywords(name *syntax.Ident) (words []Word) {
 func (v *view) variables() (words []Word) {
 	var bindings []*resolve.Binding
 	for _, node := range slices.Backward(v.path) {
-		if fn := typing.Resolved(node); fn != nil {
+		if fn := dialect.Resolved(node); fn != nil {
 			bindings = append(bindings, fn.Locals...)
 		}
 	}

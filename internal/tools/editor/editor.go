@@ -11,7 +11,7 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
-	"github.com/kstar-run/kstar/internal/script/inspect"
+	"github.com/kstar-run/kstar/internal/script/dialect"
 	"github.com/kstar-run/kstar/internal/script/typing"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -31,20 +31,21 @@ const marker = "__cursor__"
 
 // A view is an analyzed script, and the nodes that hold the cursor, from the outside in.
 type view struct {
-	*typing.File
+	*typing.Analysis
 	cursor syntax.Position
 	path   []syntax.Node
 }
 
 // view analyzes a text in place of the script's own. It returns nil if that cannot be mended.
 func (s Script) view(text string, cursor int) *view {
-	file := inspect.Of(s.Runtime).Analyze(s.Path, mend(text), s.Open, s.Earlier)
+	source := dialect.Source{Path: s.Path, Text: strings.NewReader(mend(text)), Open: s.Open}
+	file := typing.NewWorld(s.Runtime.Modules()).Analyze(source, s.Earlier)
 	if file == nil {
 		return nil
 	}
 	before := text[:cursor]
 	line, column := strings.Count(before, "\n"), utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:])
-	v := &view{File: file, cursor: syntax.MakePosition(nil, int32(line+1), int32(column+1))} //nolint:gosec // it is small
+	v := &view{Analysis: file, cursor: syntax.MakePosition(nil, int32(line+1), int32(column+1))} //nolint:gosec // it is small
 	syntax.Walk(file.Syntax, func(node syntax.Node) bool {
 		if node == nil {
 			return false
@@ -87,16 +88,9 @@ func (v *view) call() (call *syntax.CallExpr, fn *typing.Function) {
 		}
 	}
 	if call != nil {
-		fn = functionOf(v.Types[call.Fn])
+		fn = v.Types[call.Fn].Function()
 	}
 	return call, fn
-}
-
-func functionOf(t *typing.Type) *typing.Function {
-	if members := t.Members(); len(members) == 1 {
-		return members[0].Function
-	}
-	return nil
 }
 
 // keywordOf returns nil for an argument that goes by position.

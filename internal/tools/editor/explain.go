@@ -36,7 +36,7 @@ func (s Script) Hover(cursor int) string {
 			return markdown(fn.Params[i].String(), fn.Doc)
 		}
 	}
-	switch fn := functionOf(t); {
+	switch fn := t.Function(); {
 	case t == nil:
 		return ""
 	case fn != nil:
@@ -129,29 +129,14 @@ func (s Script) Definition(cursor int) (_ syntax.Position, found bool) {
 	name, parent := v.name()
 	for _, node := range v.path {
 		if load, ok := node.(*syntax.LoadStmt); ok && name == nil && v.Load(load.ModuleName()) != nil {
-			return syntax.MakePosition(&v.Load(load.ModuleName()).Syntax.Path, 1, 1), true
+			return syntax.MakePosition(&v.Load(load.ModuleName()).Path, 1, 1), true
 		}
 	}
 	if load, ok := parent.(*syntax.LoadStmt); ok && slices.Contains(load.From, name) {
 		name = load.To[slices.Index(load.From, name)]
 	}
-	if name == nil || typing.FirstMention(name) == nil {
+	if name == nil || v.Definition(name) == nil {
 		return syntax.Position{}, false
 	}
-	return origin(v.File, typing.FirstMention(name)).NamePos, true
-}
-
-// origin follows a name through the load statements that hand it on.
-func origin(file *typing.File, name *syntax.Ident) *syntax.Ident {
-	for _, statement := range file.Syntax.Stmts {
-		load, ok := statement.(*syntax.LoadStmt)
-		if !ok || !slices.Contains(load.To, name) || file.Load(load.ModuleName()) == nil {
-			continue
-		}
-		from := file.Load(load.ModuleName())
-		if _, defined := from.Global(load.From[slices.Index(load.To, name)].Name); defined != nil {
-			return origin(from, defined)
-		}
-	}
-	return name
+	return v.Definition(name).NamePos, true
 }

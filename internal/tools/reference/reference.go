@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/kstar-run/kstar/internal/script/inspect"
 	"github.com/kstar-run/kstar/internal/script/typing"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -39,7 +38,7 @@ func typesDoc(modules []runtime.Module) string {
 		"A parameter with no type has the one of its own name, or else that of its default. " +
 		"An `object` of a built-in kind, such as `core.v1.Pod`, has the " +
 		"fields of the API.\n\n```text\n")
-	world := inspect.Of(runtime.New(runtime.Options{Modules: modules})).World()
+	world := typing.NewWorld(modules)
 	for _, module := range modules {
 		for _, t := range module.Types {
 			out.WriteString(describe(world.Describe(t.Name)))

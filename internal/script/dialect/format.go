@@ -1,4 +1,4 @@
-package runtime
+package dialect
 
 import (
 	"cmp"
@@ -20,11 +20,10 @@ var (
 	formatSpec  = regexp.MustCompile(`^(?:(.)?([<>^]))?([-+ ])?(0)?(\d{1,4})?(,)?(?:\.(\d{1,3}))?([sdxfe%])?$`)
 )
 
-func format(call *Call) (starlark.Value, error) {
-	var template string
-	err := call.Unpack("template", &template)
+// Format is text.format: a string's format method, with the widths and decimals of Python's.
+func Format(template string, args starlark.Tuple, kwargs []starlark.Tuple) (formatted string, err error) {
 	next := 0
-	return starlark.String(placeholder.ReplaceAllStringFunc(template, func(field string) (text string) {
+	formatted = placeholder.ReplaceAllStringFunc(template, func(field string) (text string) {
 		parts := placeholder.FindStringSubmatch(field)
 		switch {
 		case err != nil, field == "{{", field == "}}":
@@ -36,7 +35,7 @@ func format(call *Call) (starlark.Value, error) {
 			parts[1] = strconv.Itoa(next)
 			next++
 		}
-		value := argumentFor(call, parts[1])
+		value := argumentFor(parts[1], args, kwargs)
 		if value == nil {
 			err = fmt.Errorf("there is no argument for {%s}", parts[1])
 			return ""
@@ -46,14 +45,15 @@ func format(call *Call) (starlark.Value, error) {
 		}
 		text, err = formatValue(value, parts[3])
 		return text
-	})), err
+	})
+	return formatted, err
 }
 
-func argumentFor(call *Call, numberOrName string) starlark.Value {
-	if index, err := strconv.Atoi(numberOrName); err == nil && index < len(call.args) {
-		return call.args[index]
+func argumentFor(numberOrName string, args starlark.Tuple, kwargs []starlark.Tuple) starlark.Value {
+	if index, err := strconv.Atoi(numberOrName); err == nil && index < len(args) {
+		return args[index]
 	}
-	for _, pair := range call.kwargs {
+	for _, pair := range kwargs {
 		if data.Str(pair[0]) == numberOrName {
 			return pair[1]
 		}

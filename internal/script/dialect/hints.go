@@ -1,7 +1,6 @@
-package runtime
+package dialect
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -120,28 +119,29 @@ var runHabits = []habit{
 	{`frozen`, "what kstar returns is read-only: copy it with dict(x), list(x) or k8s.to_dict(x)"},
 }
 
+// Hint returns the remedy for the message of a mistake in a script, or "".
+func Hint(message string) string { return hintFor(runHabits, message) }
+
 var stringsAndComments = regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|#.*`)
 
-func (m *module) syntaxError(problem syntax.Error) error {
-	at := m.frame(problem.Pos)
-	if strings.Contains(problem.Msg, "indent") && at.text != "" {
+func (f *File) syntaxError(problem syntax.Error) error {
+	at := problem.Pos
+	if strings.Contains(problem.Msg, "indent") && f.Line(int(at.Line)) != "" {
 		var upToHere []int
-		for number, line := range m.lines[:at.line] {
+		for number, line := range f.lines[:at.Line] {
 			if strings.TrimSpace(line) != "" {
 				upToHere = append(upToHere, number+1)
 			}
 		}
-		if err := m.checkIndentation(upToHere); err != nil {
+		if err := f.checkIndentation(upToHere); err != nil {
 			return err
 		}
 	}
-	if at.column == 1 && at.line > 1 && strings.HasPrefix(problem.Msg, "got newline") {
+	if at.Col == 1 && at.Line > 1 && strings.HasPrefix(problem.Msg, "got newline") {
 		// The parser places a newline at the start of the next line.
-		//nolint:gosec // within 1 MiB
-		problem.Pos.Line, problem.Pos.Col = problem.Pos.Line-1, int32(len(m.lines[at.line-2])+1)
-		at = m.frame(problem.Pos)
+		at = f.position(int(at.Line)-1, len(f.lines[at.Line-2])+1)
 	}
-	code := stringsAndComments.ReplaceAllStringFunc(at.text, func(match string) string {
+	code := stringsAndComments.ReplaceAllStringFunc(f.Line(int(at.Line)), func(match string) string {
 		if strings.HasPrefix(match, "#") {
 			return ""
 		}
@@ -154,91 +154,24 @@ func (m *module) syntaxError(problem syntax.Error) error {
 	if strings.Contains(problem.Msg, "escape") {
 		hint = `write \\ for a backslash, or put r before the string`
 	}
-	return m.errorAt(problem.Pos, "syntax: "+problem.Msg, hint)
+	return ErrorAt(at, "syntax: "+problem.Msg, hint)
 }
 
-func (m *module) resolveError(problem resolve.Error, predeclared starlark.StringDict) error {
+func (f *File) resolveError(problem resolve.Error, predeclared []string) error {
 	rest, undefined := strings.CutPrefix(problem.Msg, "undefined: ")
 	if !undefined {
-		return m.errorAt(problem.Pos, problem.Msg, "")
+		return ErrorAt(problem.Pos, problem.Msg, "")
 	}
 	name, _, suggested := strings.Cut(rest, " ")
 	if hint := hintFor(nameHabits, name); hint != "" {
-		return m.errorAt(problem.Pos, "undefined: "+name, hint)
+		return ErrorAt(problem.Pos, "undefined: "+name, hint)
 	}
-	if regexp.MustCompile(`(?m)^\s*` + name + `\s*=[^=]`).MatchString(m.text) {
-		return m.errorAt(problem.Pos, "undefined: "+name,
+	if regexp.MustCompile(`(?m)^\s*` + name + `\s*=[^=]`).MatchString(f.Text) {
+		return ErrorAt(problem.Pos, "undefined: "+name,
 			"it is assigned only further down, or in another function: give it a value before this line")
 	}
 	if !suggested { // the resolver suggests only the script's own names
-		problem.Msg += spell.Suggest(name, slices.Concat(m.earlier.Keys(), predeclared.Keys(), starlark.Universe.Keys()))
+		problem.Msg += spell.Suggest(name, slices.Concat(predeclared, starlark.Universe.Keys()))
 	}
-	return m.errorAt(problem.Pos, problem.Msg, "")
-}
-
-func (m *module) runHint(message string, line int) string {
-	name, hides := m.hidden[line]
-	if hides && regexp.MustCompile(`has no \.|non-function|before assignment`).MatchString(message) {
-		return fmt.Sprintf("%s is a variable here, which hides the module %[1]s: give the variable another name", name)
-	}
-	return hintFor(runHabits, message)
-}
-
-func scopeOf(name *syntax.Ident) resolve.Scope {
-	if binding, ok := name.Binding.(*resolve.Binding); ok {
-		return binding.Scope
-	}
-	return resolve.Undefined
-}
-
-func isGlobal(name *syntax.Ident) bool { return scopeOf(name) == resolve.Global }
-
-// checkHiddenModules refuses `for pod in pod.list()` and `pod = pod.status(...)`, and notes the
-// lines on which a variable may have been taken for the module that it hides.
-func (m *module) checkHiddenModules(file *syntax.File, predeclared starlark.StringDict) (err error) {
-	// moduleIn returns the x of x.member, if a module of that name has that member.
-	moduleIn := func(node syntax.Node) *syntax.Ident {
-		if dot, ok := node.(*syntax.DotExpr); ok {
-			if name, ok := dot.X.(*syntax.Ident); ok {
-				if module, ok := predeclared[name.Name].(*namespace); ok && module.Members.Has(dot.Name.Name) {
-					return name
-				}
-			}
-		}
-		return nil
-	}
-	checkBinding := func(target, value syntax.Expr) {
-		variable, ok := target.(*syntax.Ident)
-		if !ok || !predeclared.Has(variable.Name) {
-			return
-		}
-		if binding, ok := variable.Binding.(*resolve.Binding); !ok || binding.First != variable {
-			return
-		}
-		syntax.Walk(value, func(node syntax.Node) bool {
-			used := moduleIn(node)
-			if used != nil && used.Name == variable.Name &&
-				(used.Binding == variable.Binding || scopeOf(used) == resolve.Predeclared) && err == nil {
-				err = m.errorAt(variable.NamePos,
-					fmt.Sprintf("the variable %s hides the module %[1]s, which this line uses", used.Name),
-					fmt.Sprintf("give the variable another name, such as %s", used.Name[:1]))
-			}
-			return true
-		})
-	}
-
-	m.hidden = map[int]string{}
-	syntax.Walk(file, func(node syntax.Node) bool {
-		switch node := node.(type) {
-		case *syntax.ForStmt:
-			checkBinding(node.Vars, node.X)
-		case *syntax.AssignStmt:
-			checkBinding(node.LHS, node.RHS)
-		}
-		if used := moduleIn(node); used != nil && scopeOf(used) != resolve.Predeclared {
-			m.hidden[int(used.NamePos.Line)] = used.Name
-		}
-		return true
-	})
-	return err
+	return ErrorAt(problem.Pos, problem.Msg, "")
 }

@@ -3,6 +3,7 @@ package typing
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	startime "go.starlark.net/lib/time"
 	"go.starlark.net/starlark"
@@ -10,7 +11,7 @@ import (
 
 // go.starlark.net declares no types, so those of its functions are here. A line is NAMES(PARAMS) RESULT.
 
-const stockGlobals = `
+const standardGlobals = `
 len(x: string | bytes | iterable) int
 str repr(x) string
 type(x) string
@@ -69,20 +70,18 @@ get pop setdefault(key, default=None) any
 update(pairs=None, **entries) None
 clear() None`
 
-func stockBuiltins(lines string) (builtins []Builtin) {
+func standardBuiltins(lines string) (builtins []Builtin) {
 	for line := range strings.SplitSeq(strings.TrimSpace(lines), "\n") {
 		names, rest, _ := strings.Cut(line, "(")
 		params, returns, _ := strings.Cut(rest, ") ")
 		for name := range strings.FieldsSeq(names) {
-			builtins = append(builtins, Builtin{Name: name, Params: params, Returns: returns, isStock: true})
+			builtins = append(builtins, Builtin{Name: name, Params: params, Returns: returns, isStandard: true})
 		}
 	}
 	return builtins
 }
 
-func stockFunctions() []Builtin { return stockBuiltins(stockGlobals) }
-
-func stockTypes() map[string]*Declaration {
+var standardTypes = sync.OnceValue(func() map[string]*Declaration {
 	oneItem, _ := starlark.Call(&starlark.Thread{}, starlark.Universe["range"], starlark.Tuple{starlark.MakeInt(1)}, nil)
 	all := map[string]*Declaration{}
 	for _, declared := range []*Declaration{
@@ -90,10 +89,10 @@ func stockTypes() map[string]*Declaration {
 		{Name: nameBool, Sample: starlark.True},
 		{Name: nameInt, Sample: starlark.MakeInt(1)},
 		{Name: nameFloat, Sample: starlark.Float(1)},
-		{Name: nameString, Sample: starlark.String("a"), Methods: stockBuiltins(stringMethods)},
+		{Name: nameString, Sample: starlark.String("a"), Methods: standardBuiltins(stringMethods)},
 		{Name: nameBytes, Sample: starlark.Bytes("a")},
-		{Name: nameList, Sample: frozen(starlark.NewList(nil)), Yields: "T", Methods: stockBuiltins(listMethods)},
-		{Name: nameDict, Sample: frozen(new(starlark.Dict)), Yields: "T", Methods: stockBuiltins(dictMethods)},
+		{Name: nameList, Sample: frozen(starlark.NewList(nil)), Yields: "T", Methods: standardBuiltins(listMethods)},
+		{Name: nameDict, Sample: frozen(new(starlark.Dict)), Yields: "T", Methods: standardBuiltins(dictMethods)},
 		{Name: nameSet, Sample: frozen(new(starlark.Set)), Yields: "T"},
 		{Name: nameTuple, Sample: starlark.Tuple{}},
 		{Name: "range", Sample: oneItem, Yields: nameInt},
@@ -105,7 +104,7 @@ func stockTypes() map[string]*Declaration {
 		all[declared.Name] = declared
 	}
 	return all
-}
+})
 
 func frozen(v starlark.Value) starlark.Value {
 	v.Freeze()
@@ -116,14 +115,14 @@ func frozen(v starlark.Value) starlark.Value {
 func fieldsOf(sample starlark.HasAttrs) (fields []Field) {
 	for _, name := range sample.AttrNames() {
 		if value, _ := sample.Attr(name); value.Type() == nameInt || value.Type() == nameFloat {
-			fields = append(fields, Field{name, value.Type()})
+			fields = append(fields, Field{Name: name, Type: value.Type()})
 		}
 	}
 	return fields
 }
 
-// isStockType reports whether the library's own methods are all that a type has.
-func isStockType(name string) bool {
+// isStandardType reports whether the library's own methods are all that a type has.
+func isStandardType(name string) bool {
 	return slices.Contains([]string{nameString, nameBytes, nameList, nameDict, nameSet, "time.time", "time.duration"},
 		name)
 }
