@@ -28,7 +28,8 @@ type Console struct {
 // Console begins a run that lasts until [Console.Close]. It ignores the Entry and Args of options.
 func (rt *Runtime) Console(options RunOptions) *Console {
 	return &Console{
-		rt.newRun(&Program{modules: map[string]*module{}}, options), maps.Clone(rt.predeclared), starlark.StringDict{},
+		run:   rt.newRun(&Program{modules: map[string]*module{}}, options),
+		names: maps.Clone(rt.predeclared), variables: starlark.StringDict{},
 	}
 }
 
@@ -93,11 +94,10 @@ const aliasSuffix = " "
 // aliasInFunctions makes the functions of an input use the console's variables, and not the input's own.
 // checked is the same input, resolved.
 func aliasInFunctions(file, checked *syntax.File) {
-	type place struct{ line, column int32 }
-	aliased := map[place]bool{}
+	aliased := map[string]bool{} // by position
 	note := func(node syntax.Node) bool {
 		if name, ok := node.(*syntax.Ident); ok && dialect.ScopeOf(name) == resolve.Global {
-			aliased[place{name.NamePos.Line, name.NamePos.Col}] = true
+			aliased[name.NamePos.String()] = true
 		}
 		return true
 	}
@@ -111,7 +111,7 @@ func aliasInFunctions(file, checked *syntax.File) {
 		return true
 	})
 	syntax.Walk(file, func(node syntax.Node) bool {
-		if name, ok := node.(*syntax.Ident); ok && aliased[place{name.NamePos.Line, name.NamePos.Col}] {
+		if name, ok := node.(*syntax.Ident); ok && aliased[name.NamePos.String()] {
 			name.Name += aliasSuffix
 		}
 		return true

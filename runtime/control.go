@@ -11,6 +11,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run/clock"
 	"github.com/kstar-run/kstar/internal/script/data"
 )
 
@@ -129,7 +130,7 @@ func fail(call *Call) (starlark.Value, error) {
 		}
 	}
 	message := cmp.Or(strings.Join(words, separator), "failed")
-	return nil, raised{fault.New(cmp.Or(kind, fault.Script), "%s", message), max(exitCode, 0)}
+	return nil, raised{error: fault.New(cmp.Or(kind, fault.Script), "%s", message), exitCode: max(exitCode, 0)}
 }
 
 func exit(call *Call) (starlark.Value, error) {
@@ -144,20 +145,15 @@ func exit(call *Call) (starlark.Value, error) {
 }
 
 func sleep(call *Call) (starlark.Value, error) {
-	var duration data.Duration
+	var duration time.Duration
 	if err := call.Unpack("duration", &duration); err != nil {
 		return nil, err
 	}
-	return nil, wait(call, time.Duration(duration))
+	return nil, wait(call, duration)
 }
 
 func wait(call *Call, duration time.Duration) error {
 	return Block(call, "a sleep of "+duration.String(), func(ctx context.Context) error {
-		select {
-		case <-time.After(duration):
-			return nil
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+		return clock.Sleep(ctx, duration)
 	})
 }

@@ -1,7 +1,6 @@
 package runtime
 
 import (
-	"context"
 	"log/slog"
 	"strings"
 
@@ -11,39 +10,32 @@ import (
 )
 
 func logModule() Module {
-	module := Module{
+	at := func(level slog.Level) func(*Call) slog.Level { return func(*Call) slog.Level { return level } }
+	return Module{
 		Name: "log",
 		Doc:  "Writes to the log, which the command line sends to stderr. Keyword arguments become the line's fields.",
-	}
-	for _, level := range []struct {
-		name, doc string
-		level     slog.Level
-	}{
-		{"debug", "Logs a line that only `-v` shows.", slog.LevelDebug},
-		{"info", "Logs a line.", slog.LevelInfo},
-		{"warn", "Logs a warning.", slog.LevelWarn},
-		{"error", "Logs an error. The script goes on.", slog.LevelError},
-	} {
-		module.Builtins = append(module.Builtins, Builtin{
-			Name: level.name, Returns: "None", Params: "*message, **fields", Doc: level.doc,
-			Fn: func(call *Call) (starlark.Value, error) {
-				call.run.secrets.Showing(func() { logLine(call.Context(), call, level.level) })
-				return nil, nil
-			},
-		})
-	}
-	module.Builtins = append(module.Builtins, Builtin{
-		Name: "progress", Returns: "None", Params: "*message, **fields",
-		Doc: "Logs a line for someone who is watching. Where stderr is no terminal, only `-v` shows it.",
-		Fn: func(call *Call) (starlark.Value, error) {
-			call.run.secrets.Showing(func() { logLine(call.Context(), call, call.run.progressLevel) })
-			return nil, nil
+		Builtins: []Builtin{
+			logBuiltin("debug", "Logs a line that only `-v` shows.", at(slog.LevelDebug)),
+			logBuiltin("info", "Logs a line.", at(slog.LevelInfo)),
+			logBuiltin("warn", "Logs a warning.", at(slog.LevelWarn)),
+			logBuiltin("error", "Logs an error. The script goes on.", at(slog.LevelError)),
+			logBuiltin("progress", "Logs a line for someone who is watching. Where stderr is no terminal, only `-v` shows it.",
+				func(call *Call) slog.Level { return call.run.progressLevel }),
 		},
-	})
-	return module
+	}
 }
 
-func logLine(ctx context.Context, call *Call, level slog.Level) {
+func logBuiltin(name, doc string, levelOf func(*Call) slog.Level) Builtin {
+	return Builtin{
+		Name: name, Returns: "None", Params: "*message, **fields", Doc: doc,
+		Fn: func(call *Call) (starlark.Value, error) {
+			call.run.secrets.Showing(func() { logLine(call, levelOf(call)) })
+			return nil, nil
+		},
+	}
+}
+
+func logLine(call *Call, level slog.Level) {
 	words := make([]string, len(call.args))
 	for i, arg := range call.args {
 		words[i] = data.Str(arg)
@@ -61,5 +53,5 @@ func logLine(ctx context.Context, call *Call, level slog.Level) {
 		}
 		fields[i] = slog.Any(data.Str(pair[0]), value)
 	}
-	call.run.logger.LogAttrs(ctx, level, strings.Join(words, " "), fields...)
+	call.run.logger.LogAttrs(call.Context(), level, strings.Join(words, " "), fields...)
 }

@@ -33,12 +33,12 @@ func callUnlessAllAreHuge(
 	if len(args) > 0 && !slices.ContainsFunc(args, func(v starlark.Value) bool { return data.CheckLength(v) == nil }) {
 		return nil, data.CheckLength(args[0])
 	}
-	stock, _ := starlark.Universe[fn.Name()].(*starlark.Builtin)
-	return stock.CallInternal(thread, args, kwargs)
+	standard, _ := starlark.Universe[fn.Name()].(*starlark.Builtin)
+	return standard.CallInternal(thread, args, kwargs)
 }
 
-// A stockRange is what Starlark's own range can do.
-type stockRange interface {
+// A standardRange is what Starlark's own range can do.
+type standardRange interface {
 	starlark.Sequence
 	starlark.Sliceable
 	starlark.Comparable
@@ -48,37 +48,37 @@ type stockRange interface {
 // A limitedRange is a range that cannot be gathered if it is huge. Short ones have this type too, as Starlark's own
 // cannot be compared with any other.
 type limitedRange struct {
-	stockRange
+	standardRange
 	run *execution
 }
 
 func newRange(
 	thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,
 ) (starlark.Value, error) {
-	stock, _ := starlark.Universe["range"].(*starlark.Builtin)
-	value, err := stock.CallInternal(thread, args, kwargs)
-	made, isRange := value.(stockRange)
+	standard, _ := starlark.Universe["range"].(*starlark.Builtin)
+	value, err := standard.CallInternal(thread, args, kwargs)
+	made, isRange := value.(standardRange)
 	t, inRun := thread.Local(taskKey).(*task)
 	if !isRange || !inRun {
 		return value, err
 	}
-	return limitedRange{stockRange: made, run: t.run}, nil
+	return limitedRange{standardRange: made, run: t.run}, nil
 }
 
 func (r limitedRange) Slice(start, end, step int) starlark.Value {
-	r.stockRange, _ = r.stockRange.Slice(start, end, step).(stockRange)
+	r.standardRange, _ = r.standardRange.Slice(start, end, step).(standardRange)
 	return r
 }
 
 func (r limitedRange) CompareSameType(op syntax.Token, other starlark.Value, depth int) (bool, error) {
 	if limited, ok := other.(limitedRange); ok {
-		other = limited.stockRange
+		other = limited.standardRange
 	}
-	return r.stockRange.CompareSameType(op, other, depth)
+	return r.standardRange.CompareSameType(op, other, depth)
 }
 
 func (r limitedRange) Iterate() starlark.Iterator {
-	items, tooLong := r.stockRange.Iterate(), data.CheckLength(r.stockRange)
+	items, tooLong := r.standardRange.Iterate(), data.CheckLength(r.standardRange)
 	if tooLong == nil || r.run.current.thread.CallStackDepth() == 0 { // a host may iterate after the run
 		return items
 	}

@@ -29,7 +29,7 @@ func reModule() Module {
 			"no backreference, `\\d` and `\\w` are ASCII, and flags go in the pattern, as in `(?im)`. Positions " +
 			"count bytes, and an empty match right after another is left out. A match has `.group(*groups)`, " +
 			"`.groups()`, `.groupdict()`, `.start(group=0)` and `.end(group=0)`. A bad pattern is `invalid`.",
-		Types: []Type{{Name: "match", Sample: &match{}, Methods: matchMethods()}},
+		Types: []Type{{Name: "match", Sample: &match{}, Methods: new(match).methods()}},
 		Builtins: []Builtin{
 			finder("search", "", "", "Returns the first match, or `None`."),
 			finder("match", `\A`, "", "Returns the match at the start, or `None`."),
@@ -88,7 +88,7 @@ func (r *execution) compilePattern(before, source, after string) (pattern, error
 	if len(r.patterns)%remembered == 0 {
 		r.patterns = map[[3]string]pattern{}
 	}
-	r.patterns[key] = pattern{compiled, after == "" && hasDollar(tree)}
+	r.patterns[key] = pattern{Regexp: compiled, hasDollar: after == "" && hasDollar(tree)}
 	return r.patterns[key], nil
 }
 
@@ -115,7 +115,7 @@ func findMatches(call *Call, before, after string, limit int) (matches []*match,
 		found = earliest(found, p.FindAllStringSubmatchIndex(line, limit), limit)
 	}
 	for _, spans := range found {
-		matches = append(matches, &match{p.Regexp, text, spans})
+		matches = append(matches, &match{pattern: p.Regexp, text: text, spans: spans})
 	}
 	return matches, text, nil
 }

@@ -77,8 +77,8 @@ func wrappedUniverse() starlark.StringDict {
 func printValues(
 	thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,
 ) (value starlark.Value, err error) {
-	stock, _ := starlark.Universe["print"].(*starlark.Builtin)
-	show := func() { value, err = stock.CallInternal(thread, args, kwargs) }
+	standard, _ := starlark.Universe["print"].(*starlark.Builtin)
+	show := func() { value, err = standard.CallInternal(thread, args, kwargs) }
 	if t, inRun := thread.Local(taskKey).(*task); inRun {
 		t.run.secrets.Showing(show)
 	} else {
@@ -128,8 +128,8 @@ var badArguments = regexp.MustCompile(`^\w+(: (got |for |unexpected keyword|base
 // readingText wraps a library function whose first argument may be text from outside, so that text
 // which it cannot read is an error that scripts can catch.
 func readingText(fn starlark.Value) starlark.Value {
-	stock, _ := fn.(*starlark.Builtin)
-	return starlark.NewBuiltin(stock.Name(), func(
+	standard, _ := fn.(*starlark.Builtin)
+	return starlark.NewBuiltin(standard.Name(), func(
 		thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,
 	) (starlark.Value, error) {
 		var text starlark.String
@@ -138,14 +138,14 @@ func readingText(fn starlark.Value) starlark.Value {
 			text, isText = args[0].(starlark.String)
 		}
 		if !isText {
-			return stock.CallInternal(thread, args, kwargs)
+			return standard.CallInternal(thread, args, kwargs)
 		}
 		if len(text) > data.MaxDigits {
 			return nil, fault.New(fault.Invalid, "the text is longer than %d bytes", data.MaxDigits)
 		}
 		// A command's output ends in a newline, and Python reads a number all the same.
 		args = append(starlark.Tuple{starlark.String(strings.TrimSpace(string(text)))}, args[1:]...)
-		value, err := stock.CallInternal(thread, args, kwargs)
+		value, err := standard.CallInternal(thread, args, kwargs)
 		if err != nil && (len(args)+len(kwargs) == 1 || !badArguments.MatchString(err.Error())) {
 			return nil, fault.New(fault.Invalid, "%w", err)
 		}

@@ -102,9 +102,10 @@ func (c *Call) unpackByKind(value starlark.Value, variable reflect.Value, depth 
 		return starlark.AsInt(value, variable.Addr().Interface())
 	case variable.CanFloat():
 		number, isNumber := starlark.AsFloat(value)
-		if variable.SetFloat(number); !isNumber {
+		if !isNumber {
 			return fmt.Errorf("got %s, want float or int", value.Type())
 		}
+		variable.SetFloat(number)
 		return nil
 	case t.Kind() == reflect.Slice:
 		return c.unpackSlice(value, variable, depth)

@@ -56,7 +56,8 @@ func sum(call *Call) (starlark.Value, error) {
 			total = startime.Duration(0)
 		}
 		var err error
-		if total, err = starlark.Binary(syntax.PLUS, total, item); err != nil {
+		total, err = starlark.Binary(syntax.PLUS, total, item)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -62,7 +62,8 @@ func waitUntil(call *Call) (starlark.Value, error) {
 		case timeout > 0 && left <= 0:
 			var shown string
 			call.run.secrets.Showing(func() { shown = termtext.Excerpt(value.String(), 200) })
-			return nil, timedOut{fault.New(fault.Timeout, "timed out after %s: the last value was %s", timeout, shown), value}
+			err := fault.New(fault.Timeout, "timed out after %s: the last value was %s", timeout, shown)
+			return nil, timedOut{error: err, last: value}
 		case timeout > 0:
 			pause = min(pause, left) // so that there is a last call at the end
 		}

@@ -69,7 +69,10 @@ func formatValue(value starlark.Value, text string) (string, error) {
 	if parts == nil {
 		return "", fmt.Errorf("%q is not [[fill]align][sign][0][width][,][.precision][type]", text)
 	}
-	s := spec{parts[1], parts[2], parts[3], parts[4], parts[5], parts[6], parts[7], parts[8]}
+	s := spec{
+		fill: parts[1], align: parts[2], sign: parts[3], zero: parts[4],
+		width: parts[5], comma: parts[6], precision: parts[7], verb: parts[8],
+	}
 	_, isInt := value.(starlark.Int)
 	_, isNumber := starlark.AsFloat(value)
 	switch {

@@ -76,8 +76,8 @@ func (w *World) wrongItem(wanted, given *Type) *Type {
 	return nil
 }
 
-// misfit says what an argument is that is not accepted.
-func (w *World) misfit(wanted, given *Type) string {
+// describeGiven says what an argument is that is not accepted.
+func (w *World) describeGiven(wanted, given *Type) string {
 	for _, alternative := range w.expanded(wanted) {
 		if text, isText := given.text(); isText && alternative.Choices != nil {
 			return strconv.Quote(text)
@@ -91,8 +91,8 @@ func (w *World) misfit(wanted, given *Type) string {
 	return given.String()
 }
 
-// spelt says what a parameter takes.
-func (w *World) spelt(wanted *Type) string {
+// describeWanted says what a parameter takes.
+func (w *World) describeWanted(wanted *Type) string {
 	var names []string
 	for _, alternative := range w.expanded(wanted) {
 		if len(alternative.Args) > 0 && alternative.Args[0] != nil &&

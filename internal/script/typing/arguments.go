@@ -57,8 +57,8 @@ func (s callSite) bind(params Params) (boundArguments, error) {
 	return bound, err
 }
 
-// misfit returns the place of a call that cannot be bound: the first keyword that is unknown, or else the callee.
-func (s callSite) misfit(params Params) syntax.Expr {
+// mismatchAt returns the place of a call that cannot be bound: the first keyword that is unknown, or else the callee.
+func (s callSite) mismatchAt(params Params) syntax.Expr {
 	for _, arg := range s.kwargs {
 		if params.Index(arg.keyword.Name) < 0 && params.rest("**") < 0 {
 			return arg.keyword
@@ -78,7 +78,7 @@ func (a *Analysis) Call(call *syntax.CallExpr) (*Function, map[string]syntax.Exp
 	if fn == nil {
 		return nil, nil
 	}
-	bound, _ := site.bind(fn.Params) // a misfit is a finding of its own
+	bound, _ := site.bind(fn.Params) // a mismatch is a finding of its own
 	given := map[string]syntax.Expr{}
 	for i, arg := range bound.Values {
 		if arg != nil {

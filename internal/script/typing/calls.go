@@ -38,7 +38,7 @@ func (fr *frame) call(e *syntax.CallExpr) *Type {
 func (fr *frame) grow(v *variable, item *Type) {
 	switch list, isOwn := fr.values[v]; {
 	case list.is(nameList):
-		fr.set(v, join(list.inGeneral(), newType(nameList, item.inGeneral())))
+		fr.set(v, join(list.generalized(), newType(nameList, item.generalized())))
 	case isOwn:
 		fr.set(v, list.loosened())
 	}
@@ -80,7 +80,7 @@ func (fr *frame) bind(fn *Function, site callSite) (bound boundArguments, fits b
 	case fn.builtin.isStandard:
 		return bound, errors.Is(err, errMissing)
 	case errors.Is(err, errUnknownKeyword):
-		fr.report(site.misfit(fn.Params), "", "%s: %s", fn.Name, err)
+		fr.report(site.mismatchAt(fn.Params), "", "%s: %s", fn.Name, err)
 	case errors.Is(err, errMissing):
 		fr.report(site.callee, "", "%s: %s", fn.Name, err)
 	default:
@@ -133,7 +133,7 @@ func (fr *frame) callBuiltin(fn *Function, site callSite, bound boundArguments) 
 	case "zip":
 		var items []*Type
 		for _, arg := range bound.Args {
-			items = append(items, fr.World.itemOf(arg.t).inGeneral())
+			items = append(items, fr.World.itemOf(arg.t).generalized())
 		}
 		if site.starred == nil {
 			return newType(nameList, newType(nameTuple, items...))
@@ -183,7 +183,7 @@ func (c builtinCall) refine(bound []*argument) {
 		case bound[i].t.is(nameNone) && param.Name != "default": // which is as good as none
 		case len(members) != 1:
 			given[param.Name] = nil
-		case members[0].value != nil && !members[0].isLike:
+		case members[0].value != nil && !members[0].isPartial:
 			given[param.Name] = members[0].value
 		default:
 			given[param.Name] = standIn{Value: starlark.None, name: members[0].Name}
@@ -216,8 +216,8 @@ func (c builtinCall) pass(param Param, arg *argument) {
 		if isCall && takesFunction {
 			hint = "this calls the function at once: pass it and its arguments apart, or write lambda: before the call"
 		}
-		c.report(arg.expr, hint, "%s: %s: got %s, want %s", c.fn.Name, param.Name, c.World.misfit(wanted, arg.t),
-			c.World.spelt(wanted))
+		c.report(arg.expr, hint, "%s: %s: got %s, want %s", c.fn.Name, param.Name, c.World.describeGiven(wanted, arg.t),
+			c.World.describeWanted(wanted))
 		return
 	}
 	c.checkConstant(param, wanted, arg)
@@ -256,7 +256,7 @@ func (c builtinCall) learn(declared, actual *Type, arg *argument) {
 		c.checkTruth(arg.expr, actual)
 	case declared != nil && isVariable(declared.Name):
 		if _, isBound := c.variables[declared.Name]; !isBound {
-			c.variables[declared.Name] = actual.inGeneral()
+			c.variables[declared.Name] = actual.generalized()
 		}
 	}
 }
@@ -304,7 +304,8 @@ func (t *Type) example() starlark.Value {
 	}
 	items := make([]starlark.Value, len(t.items))
 	for i, item := range t.items {
-		if items[i] = item.example(); items[i] == nil {
+		items[i] = item.example()
+		if items[i] == nil {
 			return nil
 		}
 	}

@@ -144,7 +144,7 @@ func (k *checker) checkCall(written callSite, isGuarded, isCaught bool) {
 	}
 	bound, err := site.bind(fn.Params)
 	if err != nil {
-		k.report(site.misfit(fn.Params), fmt.Errorf("%s: %w", fn.Name, err), certainUnless(isGuarded))
+		k.report(site.mismatchAt(fn.Params), fmt.Errorf("%s: %w", fn.Name, err), certainUnless(isGuarded))
 		return
 	}
 	// A bad value may be just what the script is to catch.

@@ -13,7 +13,8 @@ import (
 func (fr *frame) onlyIf(condition syntax.Expr, wanted bool, follow func()) {
 	before := len(fr.mistakes)
 	outcome, isDecided := fr.decide(condition)
-	if follow(); isDecided && outcome != wanted {
+	follow()
+	if isDecided && outcome != wanted {
 		fr.mistakes = fr.mistakes[:before]
 	}
 }
@@ -40,7 +41,7 @@ func (fr *frame) decide(condition syntax.Expr) (outcome, isDecided bool) {
 }
 
 func (fr *frame) constantParameter(name *syntax.Ident) starlark.Value {
-	if t := fr.valueOf(name); fr.variableOf(name).isParameter && t != nil && !t.isLike {
+	if t := fr.valueOf(name); fr.variableOf(name).isParameter && t != nil && !t.isPartial {
 		return t.value
 	}
 	return nil

@@ -102,7 +102,7 @@ func (fr *frame) container(expr syntax.Expr) *Type {
 		return newType(nameTuple, fr.evalAll(e.List)...)
 	case *syntax.ListExpr:
 		items := fr.evalAll(e.List)
-		return withItems(newType(nameList, joinAll(items).inGeneral()), items)
+		return withItems(newType(nameList, joinAll(items).generalized()), items)
 	case *syntax.DictExpr:
 		var keys, values []*Type
 		for _, entry := range e.List {
@@ -113,7 +113,7 @@ func (fr *frame) container(expr syntax.Expr) *Type {
 			return newType(nameDict, never, never)
 		}
 		// Such a dict is a record as often as not, and gains entries of other types through any of its names.
-		return withItems(newType(nameDict, joinAll(keys).inGeneral(), nil), values)
+		return withItems(newType(nameDict, joinAll(keys).generalized(), nil), values)
 	case *syntax.Comprehension:
 		for _, clause := range e.Clauses {
 			if loop, ok := clause.(*syntax.ForClause); ok {
@@ -123,9 +123,9 @@ func (fr *frame) container(expr syntax.Expr) *Type {
 			}
 		}
 		if entry, ok := e.Body.(*syntax.DictEntry); ok {
-			return newType(nameDict, fr.eval(entry.Key).inGeneral(), fr.eval(entry.Value).inGeneral())
+			return newType(nameDict, fr.eval(entry.Key).generalized(), fr.eval(entry.Value).generalized())
 		}
-		return newType(nameList, fr.eval(e.Body).inGeneral())
+		return newType(nameList, fr.eval(e.Body).generalized())
 	}
 	return nil
 }
@@ -271,7 +271,7 @@ func (fr *frame) slice(e *syntax.SliceExpr) *Type {
 	case owner.is(nameString):
 		return stringType
 	case owner.is(nameList):
-		return owner.inGeneral()
+		return owner.generalized()
 	}
 	return nil
 }

@@ -91,7 +91,7 @@ func (fr *frame) interpolate(at syntax.Node, template, operand *Type) *Type {
 			fr.report(at, cmp.Or(hint, "write %s, or read the number with int(x)"), "%w", err)
 		}
 	}
-	return &Type{Name: nameString, value: template.value, isLike: true}
+	return &Type{Name: nameString, value: template.value, isPartial: true}
 }
 
 // checkShown reports a secret that is turned into text.

@@ -75,7 +75,7 @@ func (c *closure) parameterTypes() []*Type {
 		case given != nil && given[i] != never:
 			types[i] = join(given[i], fallback)
 		case isMain && given == nil && fallback != never && !fallback.is(nameNone): // a flag has its default's type
-			types[i] = fallback.inGeneral().loosened()
+			types[i] = fallback.generalized().loosened()
 		}
 	}
 	return types
@@ -115,14 +115,15 @@ func (c *closure) call(args []*Type) *Type {
 		c.frame.given[c.node] = given
 	}
 	for i, t := range args {
-		if given[i] = join(given[i], t); t == never {
+		given[i] = join(given[i], t)
+		if t == never {
 			args[i] = c.defaults[i]
 		}
 		switch {
 		case len(c.calls) >= withTypes || args[i] == never:
 			args[i] = nil
 		case len(c.calls) >= withConstants:
-			args[i] = args[i].inGeneral()
+			args[i] = args[i].generalized()
 		}
 	}
 	if i := slices.IndexFunc(c.calls, func(o outcome) bool { return slices.EqualFunc(o.params, args, same) }); i >= 0 {
@@ -132,6 +133,6 @@ func (c *closure) call(args []*Type) *Type {
 		return nil
 	}
 	returns := c.run(args, false).returns
-	c.calls = append(c.calls, outcome{args, returns})
+	c.calls = append(c.calls, outcome{params: args, returns: returns})
 	return returns
 }

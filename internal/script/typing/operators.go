@@ -20,7 +20,7 @@ func (fr *frame) unary(e *syntax.UnaryExpr) *Type {
 		return boolType
 	}
 	if operand := fr.eval(e.X); operand.is(nameInt) || operand.is(nameFloat) {
-		return operand.inGeneral()
+		return operand.generalized()
 	}
 	return nil
 }
@@ -53,7 +53,7 @@ func (fr *frame) augmented(s *syntax.AssignStmt, right *Type) *Type {
 	left := fr.eval(s.LHS)
 	if s.Op == syntax.PLUS_EQ && slices.ContainsFunc(left.Members(), func(m *Type) bool { return m.Name == nameList }) {
 		if left.is(nameList) { // it takes any iterable
-			return join(left.inGeneral(), newType(nameList, fr.itemOf(s.RHS, right)))
+			return join(left.generalized(), newType(nameList, fr.itemOf(s.RHS, right)))
 		}
 		return nil
 	}
@@ -77,7 +77,7 @@ func (fr *frame) operate(position syntax.Position, op syntax.Token, left, right 
 	case op == syntax.PLUS && left.is(nameString) && right == nil: // a secret would make it one
 		return nil
 	case op == syntax.PLUS && result.is(nameString) && left.value != nil:
-		return &Type{Name: nameString, value: left.value, isLike: true}
+		return &Type{Name: nameString, value: left.value, isPartial: true}
 	}
 	return result
 }
@@ -110,9 +110,9 @@ func (w *World) try(op syntax.Token, x, y *Type) (_ *Type, works bool) {
 	case err != nil:
 		return nil, !strings.HasPrefix(err.Error(), "unknown binary op") // any other is about the samples' values
 	case result.Type() == nameList && op == syntax.PLUS:
-		return join(x.inGeneral(), y.inGeneral()), true
+		return join(x.generalized(), y.generalized()), true
 	}
-	return w.TypeOf(result).inGeneral(), true
+	return w.TypeOf(result).generalized(), true
 }
 
 // hintForOutput returns the remedy for a result that is used as if it were its output, or for a pair.

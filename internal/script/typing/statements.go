@@ -15,7 +15,7 @@ type frame struct {
 	reports  bool
 
 	values   map[*variable]*Type
-	trail    []assignment        // what each assignment has replaced, so that a branch can be taken back
+	undoLog  []assignment        // what each assignment has replaced, so that a branch can be taken back
 	inLoop   map[*variable]*Type // all that the innermost loop has assigned, as it may be left anywhere
 	returns  *Type
 	mistakes []mistake
@@ -39,7 +39,8 @@ func (fr *frame) set(v *variable, t *Type) {
 		t = t.loosened()
 	}
 	replaced, hadValue := fr.values[v]
-	fr.values[v], fr.trail = t, append(fr.trail, assignment{v, replaced, hadValue})
+	fr.values[v] = t
+	fr.undoLog = append(fr.undoLog, assignment{variable: v, replaced: replaced, hadValue: hadValue})
 	if earlier, isRepeated := fr.inLoop[v]; isRepeated {
 		fr.inLoop[v] = join(earlier, t)
 	} else if fr.inLoop != nil {
@@ -60,29 +61,31 @@ func (fr *frame) valueForOthers(v *variable) *Type {
 
 // tentatively calls run, takes its assignments back, and returns what they had come to.
 func (fr *frame) tentatively(run func()) (outcome map[*variable]*Type) {
-	mark := len(fr.trail)
+	mark := len(fr.undoLog)
 	run()
-	for i := len(fr.trail) - 1; i >= mark; i-- {
-		undone := fr.trail[i]
+	for i := len(fr.undoLog) - 1; i >= mark; i-- {
+		undone := fr.undoLog[i]
 		if _, isNoted := outcome[undone.variable]; !isNoted {
 			if outcome == nil {
 				outcome = map[*variable]*Type{}
 			}
 			outcome[undone.variable] = fr.values[undone.variable]
 		}
-		if fr.values[undone.variable] = undone.replaced; !undone.hadValue {
+		fr.values[undone.variable] = undone.replaced
+		if !undone.hadValue {
 			delete(fr.values, undone.variable)
 		}
 	}
-	fr.stepsLeft -= len(fr.trail) - mark
-	fr.trail = fr.trail[:mark]
+	fr.stepsLeft -= len(fr.undoLog) - mark
+	fr.undoLog = fr.undoLog[:mark]
 	return outcome
 }
 
 func (fr *frame) block(statements []syntax.Stmt) {
 	reached := -1 // how many findings there were when the block was left for sure
 	for _, statement := range statements {
-		if fr.stepsLeft--; fr.stepsLeft > 0 {
+		fr.stepsLeft--
+		if fr.stepsLeft > 0 {
 			fr.statement(statement)
 		}
 		if branch, ok := statement.(*syntax.IfStmt); ok && reached < 0 {
@@ -157,7 +160,7 @@ func (fr *frame) branch(s *syntax.IfStmt) {
 
 // loop goes through a body until the variables can take no further type. Only the last pass counts for findings.
 func (fr *frame) loop(body func()) {
-	const patience = 3 // passes, after which a variable that still changes could be anything
+	const maxPasses = 3 // after these, a variable that still changes could be anything
 	outer, mistakes, closures := fr.inLoop, len(fr.mistakes), len(fr.closures)
 	for pass, isStable := 1, false; !isStable; pass++ {
 		fr.mistakes, fr.closures = fr.mistakes[:mistakes], fr.closures[:closures]
@@ -174,7 +177,8 @@ func (fr *frame) loop(body func()) {
 				t = join(before, t)
 			}
 			if !hadValue || !same(before, t) {
-				if isStable = false; pass > patience {
+				isStable = false
+				if pass > maxPasses {
 					t = nil
 				}
 				fr.set(v, t)
@@ -198,7 +202,7 @@ func (fr *frame) assign(target syntax.Expr, t *Type) {
 			fr.report(target, hintForChange, "the items of %s cannot be assigned", owner)
 		}
 		if v := fr.variableOf(target.X); fr.values[v].is(nameDict) {
-			fr.set(v, join(fr.values[v].inGeneral(), newType(nameDict, key.inGeneral(), t.inGeneral())))
+			fr.set(v, join(fr.values[v].generalized(), newType(nameDict, key.generalized(), t.generalized())))
 		} else {
 			fr.grow(v, t)
 		}

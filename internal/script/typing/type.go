@@ -25,13 +25,13 @@ type Type struct {
 	Choices []string
 	Open    bool
 
-	function *Function      // nil unless the value is known to be that one
-	value    starlark.Value // the constant that it is, or with isLike one that it looks like
-	isLike   bool
-	items    []*Type          // of a list or a dict that is written out
-	fields   map[string]*Type // of a struct
-	module   string
-	depth    int
+	function  *Function      // nil unless the value is known to be that one
+	value     starlark.Value // the constant that it is, or with isPartial one that it looks like
+	isPartial bool
+	items     []*Type          // of a list or a dict that is written out
+	fields    map[string]*Type // of a struct
+	module    string
+	depth     int
 }
 
 // The names that this package gives a meaning to.
@@ -108,7 +108,7 @@ func (t *Type) mayBeNone() bool {
 
 // text returns the string that a value is known to be.
 func (t *Type) text() (_ string, isKnown bool) {
-	if t == nil || t.value == nil || t.isLike {
+	if t == nil || t.value == nil || t.isPartial {
 		return "", false
 	}
 	return starlark.AsString(t.value)
@@ -178,7 +178,7 @@ func same(a, b *Type) bool {
 	if a == b || a == nil || b == nil {
 		return a == b
 	}
-	return a.Name == b.Name && a.function == b.function && a.module == b.module && a.isLike == b.isLike &&
+	return a.Name == b.Name && a.function == b.function && a.module == b.module && a.isPartial == b.isPartial &&
 		sameConstant(a.value, b.value) && a.Open == b.Open && slices.Equal(a.Choices, b.Choices) &&
 		slices.EqualFunc(a.Args, b.Args, same) && slices.EqualFunc(a.items, b.items, same) &&
 		(a.fields == nil) == (b.fields == nil) && maps.EqualFunc(a.fields, b.fields, same)
@@ -192,13 +192,13 @@ func sameConstant(a, b starlark.Value) bool {
 	return equal
 }
 
-// inGeneral returns t without what is known of one particular value.
-func (t *Type) inGeneral() *Type {
+// generalized returns t without what is known of one particular value.
+func (t *Type) generalized() *Type {
 	if t == nil || t.value == nil && t.items == nil {
 		return t
 	}
 	general := *t
-	general.value, general.isLike, general.items = nil, false, nil
+	general.value, general.isPartial, general.items = nil, false, nil
 	return &general
 }
 

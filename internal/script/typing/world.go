@@ -82,7 +82,8 @@ func (w *World) parse(text string, bound bindings) *Type {
 	}
 	isGeneric := false
 	t := typeIn(expr, func(name string) *Type {
-		if isGeneric = true; bound == nil {
+		isGeneric = true
+		if bound == nil {
 			return &Type{Name: name}
 		}
 		return bound[name]
@@ -140,9 +141,9 @@ func (w *World) Validate(text string) error {
 	if _, err := new(syntax.FileOptions).ParseExpr("", text, 0); err != nil {
 		return fmt.Errorf("%q is not a type", text)
 	}
-	for unchecked := []*Type{w.parse(text, nil)}; len(unchecked) > 0; {
+	for unchecked := []*Type{w.parse(text, nil)}; len(unchecked) > 0; unchecked = unchecked[1:] {
 		t := unchecked[0]
-		if unchecked = unchecked[1:]; t == nil {
+		if t == nil {
 			continue
 		}
 		if !isVariable(t.Name) && t.Name != nameUnion && w.declarationOf(t) == nil {

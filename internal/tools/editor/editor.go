@@ -36,9 +36,9 @@ type view struct {
 	path   []syntax.Node
 }
 
-// view analyzes a text in place of the script's own. It returns nil if that cannot be mended.
+// view analyzes a text in place of the script's own. It returns nil if that cannot be repaired.
 func (s Script) view(text string, cursor int) *view {
-	source := dialect.Source{Path: s.Path, Text: strings.NewReader(mend(text)), Open: s.Open}
+	source := dialect.Source{Path: s.Path, Text: strings.NewReader(repair(text)), Open: s.Open}
 	file := typing.NewWorld(s.Runtime.Modules()).Analyze(source, s.Earlier)
 	if file == nil {
 		return nil

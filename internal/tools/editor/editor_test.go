@@ -111,7 +111,7 @@ func TestScriptsThatAreHalfTyped(t *testing.T) {
 				continue
 			}
 			if got := completions(text + "\npod.status('a').pha|"); !slices.Equal(got, []string{"phase"}) {
-				t.Fatalf("got %q after:\n%s", got, mend(text))
+				t.Fatalf("got %q after:\n%s", got, repair(text))
 			}
 		}
 	}

@@ -67,7 +67,8 @@ func signatureOf(fn *typing.Function) *Signature {
 		s.Params = append(s.Params, [2]int{len(s.Text), len(s.Text) + len(param.String())})
 		s.Text += param.String()
 	}
-	if s.Text += ")"; fn.Returns != "" {
+	s.Text += ")"
+	if fn.Returns != "" {
 		s.Text += " -> " + fn.Returns
 	}
 	return s

@@ -24,7 +24,8 @@ func offsetOf(text string, at protocol.Position) (offset int) {
 		line = strings.TrimRight(line, "\r\n")
 		left := int(at.Character)
 		for i, r := range line {
-			if left -= utf16.RuneLen(r); left < 0 {
+			left -= utf16.RuneLen(r)
+			if left < 0 {
 				return offset + i
 			}
 		}

@@ -79,8 +79,8 @@ type Entry struct {
 func Entries(module runtime.Module) (entries []Entry) {
 	for _, builtin := range module.Builtins {
 		entries = append(entries, Entry{
-			strings.TrimPrefix(module.Name+"."+builtin.Name, "."), builtin.Params, builtin.Returns,
-			strings.TrimSpace(builtin.Doc),
+			Name: strings.TrimPrefix(module.Name+"."+builtin.Name, "."), Params: builtin.Params, Returns: builtin.Returns,
+			Doc: strings.TrimSpace(builtin.Doc),
 		})
 	}
 	if module.Files == nil {
@@ -92,7 +92,7 @@ func Entries(module runtime.Module) (entries []Entry) {
 		for _, def := range publicFunction.FindAllStringSubmatch(string(text), -1) {
 			doc := strings.TrimSpace(strings.ReplaceAll(def[3], "\n    ", "\n"))
 			entries = append(entries,
-				Entry{strings.TrimSuffix(file, "star") + def[1], strings.ReplaceAll(def[2], " = ", "="), "", doc})
+				Entry{Name: strings.TrimSuffix(file, "star") + def[1], Params: strings.ReplaceAll(def[2], " = ", "="), Doc: doc})
 		}
 	}
 	return entries

@@ -32,7 +32,8 @@ func (h *history) open(path string) error {
 	}
 	h.remember(string(earlier))
 	h.lines = h.lines[max(0, len(h.lines)-maxHistory):]
-	if err = files.MakeParents(context.Background(), path); err == nil {
+	err = files.MakeParents(context.Background(), path)
+	if err == nil {
 		err = files.WriteAtomically(context.Background(), path, func(file *os.File) error {
 			_, err := fmt.Fprintln(file, strings.Join(h.lines, "\n"))
 			return err

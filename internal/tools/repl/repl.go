@@ -45,7 +45,8 @@ func (p *Prompt) Converse(ctx context.Context, terminal *Terminal) (status int) 
 		}
 		statementCtx, release := untilCtrlC(ctx)
 		result, err := p.eval(statementCtx, text)
-		if release(); err != nil && ctx.Err() == nil {
+		release()
+		if err != nil && ctx.Err() == nil {
 			terminal.keyboard.forget()
 			p.Report(err)
 		}
@@ -90,7 +91,8 @@ func (p *Prompt) eval(ctx context.Context, text string) (runtime.Result, error) 
 	source.Text = strings.NewReader(text)
 	result, err := p.Console.Eval(ctx, source)
 	if err == nil && result.Value != starlark.None {
-		if err = p.Show(result.Value); err != nil {
+		err = p.Show(result.Value)
+		if err != nil {
 			result.ExitCode = 1
 		}
 	}

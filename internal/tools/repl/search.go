@@ -18,7 +18,8 @@ func (t *Terminal) search(screen io.Writer, line string) string {
 	defer fmt.Fprint(screen, back)
 	for query, skipped := "", 0; ; {
 		matches, found, label := t.history.containing(query), line, "not in the history"
-		if skipped = min(skipped, max(len(matches)-1, 0)); len(matches) > 0 {
+		skipped = min(skipped, max(len(matches)-1, 0))
+		if len(matches) > 0 {
 			found, label = matches[skipped], "history"
 		} else if query == "" {
 			label = "history"
@@ -36,7 +37,8 @@ func (t *Terminal) search(screen io.Writer, line string) string {
 		default:
 			query, skipped = query+string(key), 0
 		}
-		if t.keyboard.skip(); key == ctrlG {
+		t.keyboard.skip()
+		if key == ctrlG {
 			return line
 		}
 	}

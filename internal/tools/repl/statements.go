@@ -47,7 +47,8 @@ func (p *pipe) readStatement(ctx context.Context) (string, error) {
 	var text strings.Builder
 	err := feedStatement(func() (line string, err error) {
 		for line, p.ahead = p.ahead, ""; line == ""; {
-			if line, err = await(ctx, p.readLine); err != nil {
+			line, err = await(ctx, p.readLine)
+			if err != nil {
 				return "", err
 			}
 			switch sofar := text.String(); {

@@ -57,10 +57,12 @@ func (t *Terminal) readStatement(ctx context.Context) (text string, err error) {
 	var pasted bool
 	readLine := func() (line string, err error) {
 		prompt := ">>> "
-		if t.begun = text; text != "" {
+		t.begun = text
+		if text != "" {
 			prompt = "... "
 		}
-		if line, pasted, err = t.readLine(ctx, prompt); err == nil {
+		line, pasted, err = t.readLine(ctx, prompt)
+		if err == nil {
 			t.history.remember(line)
 			text += line + "\n"
 		}
@@ -113,7 +115,8 @@ func (t *Terminal) readLine(ctx context.Context, prompt string) (line string, pa
 	editor.SetBracketedPasteMode(true)
 	defer fmt.Fprint(os.Stderr, pasteModeOff)
 
-	if line, err = await(ctx, editor.ReadLine); err != nil {
+	line, err = await(ctx, editor.ReadLine)
+	if err != nil {
 		fmt.Fprint(os.Stderr, "\r\n")
 		return "", false, err
 	}

@@ -8,9 +8,9 @@ import (
 	"go.starlark.net/syntax"
 )
 
-// mend returns a text that parses, if it can. It closes the statements that are open, and blanks those that are beyond
+// repair returns a text that parses, if it can. It closes the statements that are open, and blanks those that are beyond
 // that. What it keeps stays at its line and column.
-func mend(text string) string {
+func repair(text string) string {
 	if parse(text) == nil {
 		return text
 	}
@@ -24,7 +24,7 @@ func mend(text string) string {
 				break
 			}
 		}
-		parts[i] = s.indent + s.mended(hasBody)
+		parts[i] = s.indent + s.repaired(hasBody)
 		parts[i] += strings.Repeat("\n", s.lines-strings.Count(parts[i], "\n"))
 	}
 	// What is left is wrong indentation, or an else without its if.
@@ -56,7 +56,7 @@ var (
 	followsIf  = regexp.MustCompile(`^(elif|else)\b`)
 )
 
-func (s statement) mended(hasBody bool) string {
+func (s statement) repaired(hasBody bool) string {
 	if s.code == "" {
 		return ""
 	}
@@ -69,7 +69,7 @@ func (s statement) mended(hasBody bool) string {
 		open.scan(draft)
 		for _, filler := range []string{"", "_"} {
 			for _, colon := range []string{"", ":"} {
-				if code, ok := fitted(draft+filler+open.closers()+colon, hasBody); ok {
+				if code, ok := withBody(draft+filler+open.closers()+colon, hasBody); ok {
 					return code
 				}
 			}
@@ -81,12 +81,13 @@ func (s statement) mended(hasBody bool) string {
 	return "pass"
 }
 
-// fitted gives a body to a block that has none, and reports whether the statement then parses.
-func fitted(code string, hasBody bool) (_ string, parses bool) {
+// withBody gives a body to a block that has none, and reports whether the statement then parses.
+func withBody(code string, hasBody bool) (_ string, parses bool) {
 	isHead := opensBlock.MatchString(code) && strings.HasSuffix(code, ":")
 	alone := code
 	if isHead {
-		if alone += " pass"; !hasBody {
+		alone += " pass"
+		if !hasBody {
 			code = alone
 		}
 	}
@@ -141,7 +142,8 @@ func (b *brackets) scan(code string) (end int) {
 		case c == '#':
 			return len(strings.TrimRight(code[:i], " \t"))
 		case c == '"' || c == '\'':
-			if b.quote = string(c); strings.HasPrefix(code[i:], strings.Repeat(b.quote, 3)) {
+			b.quote = string(c)
+			if strings.HasPrefix(code[i:], strings.Repeat(b.quote, 3)) {
 				i, b.quote = i+2, strings.Repeat(b.quote, 3)
 			}
 		case strings.IndexByte("([{", c) >= 0:
