@@ -16,6 +16,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/script/data"
@@ -105,7 +106,6 @@ func Modules(options Options) []runtime.Module {
 	}
 	for i := range modules {
 		modules[i].Literals = literals()
-		checkFormattedSecrets(modules[i])
 	}
 	return modules
 }
@@ -113,23 +113,17 @@ func Modules(options Options) []runtime.Module {
 // A host is what the builtins have been granted.
 type host struct{ Options }
 
-// checkReadOnly refuses what may change something outside the clusters, unless the call says that it does not.
-func (h host) checkReadOnly(call *runtime.Call, what string) error {
-	var harmless bool
-	const remedy = "if it changes nothing, pass read_only=True"
-	switch err := call.Unpack("read_only", &harmless); {
-	case err != nil || harmless:
-		return err
-	case h.isReadOnly(call):
-		return fault.New(fault.Denied, "%s is not allowed, as this run is read-only", what).WithHint(remedy)
-	case run.From(call.Context()).Simulated:
-		return fault.New(fault.Denied, "%s is not allowed, as it would be real while the cluster is simulated", what).
-			WithHint(remedy + "; " + run.AllowLocal)
-	}
-	return nil
+// guarded returns the context for an effect that is refused if the host's [Options] are read-only.
+func (h host) guarded(ctx context.Context) context.Context {
+	return run.With(ctx, func(r *run.Run) { r.ReadOnly = r.ReadOnly || h.ReadOnly })
 }
 
-func (h host) isReadOnly(call *runtime.Call) bool { return h.ReadOnly || settingsOf(call).ReadOnly }
+// outside describes a local program or an HTTP request, which changes something unless the call says that it does not.
+func outside(call *runtime.Call, name, what string) (*effect.Effect, error) {
+	const remedy = "if it changes nothing, pass read_only=True"
+	e := &effect.Effect{Name: name, What: what, Reach: effect.Outside, Remedy: remedy}
+	return e, call.Unpack("read_only", &e.ReadOnly)
+}
 
 func settingsOf(call *runtime.Call) run.Settings {
 	return run.From(call.Context()).Settings()

@@ -51,7 +51,7 @@ func (h host) contextOf(call *runtime.Call, client *core.Client) (string, error)
 
 func (h host) k8sContextOf() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "context_of", Returns: "string | None", Params: "obj: object | status | event",
+		Name: "context_of", Effect: runtime.Computes, Returns: "string | None", Params: "obj: object | status | event",
 		Doc: "Returns the `context` with which another call reaches the cluster that an object came from, as in " +
 			"`k8s.create(manifest, context = k8s.context_of(owner))`. It is `None` for the default context, unless the " +
 			"run has given that by name, and for an object that came from no cluster. It makes no request.",

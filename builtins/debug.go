@@ -20,7 +20,7 @@ var debugDoc string
 
 func (h host) podDebug() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "debug", Returns: "result",
+		Name: "debug", Effect: runtime.Changes, Returns: "result",
 		Params: "target: target, command: command = None, *, args: list[string | int] | tuple = None, " +
 			debugContainerParams +
 			", wait=True, check=True, echo: echo = False, " + clusterParams + ", copy=False",
@@ -56,11 +56,8 @@ func (h host) debug(call *runtime.Call) (starlark.Value, error) {
 	var result *core.Result
 	var removePod func(context.Context) error
 	options.KeepPod = func(remove func(context.Context) error) { removePod = remove }
-	err = cluster.block("a debug container in "+target.Name, func(ctx context.Context) (err error) {
-		if target, err = echo.pin(ctx, cluster.client, target); err != nil {
-			return err
-		}
-		return echo.around(target.Name, []*io.Writer{&options.Echo}, func() (err error) {
+	err = cluster.block("a debug container in "+target.Name, func(ctx context.Context) error {
+		return echo.around(ctx, target.Name, []*io.Writer{&options.Echo}, func(ctx context.Context) (err error) {
 			result, err = cluster.client.Debug(ctx, target, options)
 			return err
 		})

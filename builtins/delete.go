@@ -14,7 +14,7 @@ import (
 
 func (h host) k8sDelete() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "delete", Returns: "any", Check: checkRef(""), Fn: h.delete,
+		Name: "delete", Effect: runtime.Changes, Returns: "any", Check: checkRef(""), Fn: h.delete,
 		Params: refParams + ", *, wait=True, missing_ok=False, " + clusterParams +
 			", selector: selector = None, fields: string = None, grace: duration = None, " +
 			`cascade: "background" | "foreground" | "orphan" = "background"`,
@@ -74,7 +74,7 @@ func (h host) deleteSelected(call *runtime.Call, options core.DeleteOptions) (st
 
 func (h host) podEvict() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "evict", Returns: "None", Params: "target: target, *, " + waitParams,
+		Name: "evict", Effect: runtime.Changes, Returns: "None", Params: "target: target, *, " + waitParams,
 		Doc: "Deletes one pod as soon as its disruption budget allows, and returns when it is gone. A timeout " +
 			"says what held it back. In a namespace that is being deleted it only waits.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {

@@ -5,12 +5,12 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"go.starlark.net/starlark"
 
-	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/effect"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/local/capture"
 )
 
@@ -26,27 +26,31 @@ func (e *echoArg) Unpack(v starlark.Value) error {
 	return nil
 }
 
-// around calls run. If the echo is prefixed, the writers that are set pass on only whole lines meanwhile, after name.
-func (e echoArg) around(name string, writers []*io.Writer, run func() error) (err error) {
+// around calls work. If the echo is prefixed, the writers that are set pass on only whole lines meanwhile, after name.
+func (e echoArg) around(
+	ctx context.Context, name string, writers []*io.Writer, work func(context.Context) error,
+) (err error) {
+	kind, _, hasKind := strings.Cut(name, "/")
 	for _, w := range writers {
-		if e.prefixed && *w != nil {
-			lines := &capture.Prefixer{To: *w, Prefix: name + ": "}
-			*w = lines
-			defer func() { err = cmp.Or(err, lines.Flush()) }()
+		if !e.prefixed || *w == nil {
+			continue
+		}
+		lines := &capture.Prefixer{To: *w, Prefix: name + ": "}
+		*w = lines
+		defer func() { err = cmp.Or(err, lines.Flush()) }()
+		if hasKind && !kinds.Nodes.IsSpelt(kind) {
+			ctx = effect.WithObserver(ctx, prefixWithPod(lines))
 		}
 	}
-	return run()
+	return work(ctx)
 }
 
-// pin returns the target as one pod, if the echo needs its name.
-func (e echoArg) pin(ctx context.Context, client *core.Client, target core.Target) (core.Target, error) {
-	kind, _, hasKind := strings.Cut(target.Name, "/")
-	if !e.prefixed || !hasKind || slices.Contains([]string{"no", "node", "nodes"}, kind) {
-		return target, nil
+// prefixWithPod learns at the gate which pod stands for a workload.
+func prefixWithPod(lines *capture.Prefixer) effect.Hook {
+	return func(ctx context.Context, e *effect.Effect, do func(context.Context) error) error {
+		if e.Target.Kind == kinds.Pods.Kind {
+			lines.Prefix = e.Target.Name + ": "
+		}
+		return do(ctx)
 	}
-	status, err := client.Status(ctx, target)
-	if err == nil {
-		target.Name = status.Object.Name
-	}
-	return target, err
 }

@@ -17,7 +17,8 @@ import (
 
 func (h host) k8sEvents() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "events", Returns: "list[report]", Check: checkRef(""), Params: "kind: string | object | status | event = " +
+		Name: "events", Effect: runtime.Reads, Returns: "list[report]", Check: checkRef(""),
+		Params: "kind: string | object | status | event = " +
 			"None, name: string = None, *, " + clusterParams + ", fields: string = None, pods=False",
 		Doc: "Returns the Events that Kubernetes keeps about an object, and not about an earlier one of its name, " +
 			"the oldest first. With `pods` it returns those about a workload's pods. With no object it returns those of the " +

@@ -21,12 +21,12 @@ const execParams = "target: target, command: command, *, container: string = Non
 	", keep_partial=False"
 
 func (h host) podExec() runtime.Builtin {
-	return runtime.Builtin{Name: "exec", Returns: "result", Params: execParams, Doc: execDoc,
+	return runtime.Builtin{Name: "exec", Effect: runtime.Changes, Returns: "result", Params: execParams, Doc: execDoc,
 		Fn: h.waitFor(h.remoteCommand)}
 }
 
 func (h host) podStream() runtime.Builtin {
-	return runtime.Builtin{Name: "stream", Returns: "stream", Params: execParams, Doc: streamDoc,
+	return runtime.Builtin{Name: "stream", Effect: runtime.Changes, Returns: "stream", Params: execParams, Doc: streamDoc,
 		Fn: h.streamOf(h.remoteCommand)}
 }
 
@@ -43,6 +43,9 @@ func (h host) remoteCommand(call *runtime.Call) (launcher, error) {
 	}
 	options.Command, options.Script = command.argv, command.script
 	target, cluster, err := h.targetContainer(call, &options.Container)
+	if err != nil {
+		return launcher{}, err
+	}
 	launch := func(ctx context.Context, to commandIO) (result *core.Result, err error) {
 		if _, isLive := to.stdin.(liveInput); isLive && options.Verify == core.VerifyNever && !options.Resumable {
 			call.Logger().WarnContext(ctx, "a command that is not verified cannot tell a cut from the end of its input")
@@ -50,24 +53,21 @@ func (h host) remoteCommand(call *runtime.Call) (launcher, error) {
 		if to.onStart != nil {
 			ctx = run.With(ctx, func(r *run.Run) { r.ForStream = true })
 		}
-		pod, err := to.output.echo.pin(ctx, cluster.client, target)
-		if err != nil {
-			return nil, err
-		}
-		err = to.output.showing(pod.Name, to.WaitOptions, func(out core.WaitOptions) (err error) {
+		exec := func(ctx context.Context, out core.WaitOptions) (err error) {
 			options.Stdin, options.OnStart, options.MaxOutput = to.stdin, to.onStart, out.MaxOutput
 			options.Stdout, options.Stderr = out.Stdout, out.Stderr
 			options.EchoStdout, options.EchoStderr = out.EchoStdout, out.EchoStderr
 			if given.session != nil {
 				result, err = given.session.Exec(ctx, options)
 			} else {
-				result, err = cluster.client.Exec(ctx, pod, options)
+				result, err = cluster.client.Exec(ctx, target, options)
 			}
 			return err
-		})
+		}
+		err = to.output.showing(ctx, target.Name, to.WaitOptions, exec)
 		return result, err
 	}
-	return launcher{cluster, "a command in " + target.Name, launch}, err
+	return launcher{cluster: cluster, what: "a command in " + target.Name, launch: launch}, nil
 }
 
 type verifyArg core.Verify
@@ -75,7 +75,8 @@ type verifyArg core.Verify
 func (a *verifyArg) Unpack(v starlark.Value) error {
 	var always bool
 	err := starlark.UnpackArg(v, &always)
-	if *a = verifyArg(core.VerifyNever); always {
+	*a = verifyArg(core.VerifyNever)
+	if always {
 		*a = verifyArg(core.VerifyAlways)
 	}
 	return err

@@ -18,8 +18,9 @@ var forwardDoc string
 
 func (h host) podForward() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "forward", Returns: "forward", Params: "target: target, port: int | string, *, local_port=0, " + clusterParams,
-		Doc: forwardDoc, Fn: h.forward,
+		Name: "forward", Effect: runtime.Changes, Returns: "forward",
+		Params: "target: target, port: int | string, *, local_port=0, " + clusterParams,
+		Doc:    forwardDoc, Fn: h.forward,
 	}
 }
 
@@ -49,9 +50,12 @@ func (h host) forward(call *runtime.Call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	closer, err := runtime.Method(runtime.Builtin{Name: "close", Fn: func(call *runtime.Call) (starlark.Value, error) {
-		return nil, runtime.Block(call, "", func(context.Context) error { release(); return nil })
-	}})
+	closer, err := runtime.Method(runtime.Builtin{
+		Name: "close", Effect: runtime.Reads,
+		Fn: func(call *runtime.Call) (starlark.Value, error) {
+			return nil, runtime.Block(call, "", func(context.Context) error { release(); return nil })
+		},
+	})
 	return forwardValue(address, closer), err
 }
 

@@ -14,6 +14,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/local/capture"
 	"github.com/kstar-run/kstar/internal/local/files"
@@ -27,18 +28,20 @@ func (h host) fsModule() runtime.Module {
 		Name: "fs", Doc: "Files of this machine. A relative path starts at the folder in which kstar runs.",
 		Builtins: []runtime.Builtin{
 			{
-				Name: "read", Returns: "T", Refine: refineBinary, Params: "path: string, *, binary=False", Fn: readFile,
+				Name: "read", Effect: runtime.Reads, Returns: "T", Refine: refineBinary,
+				Params: "path: string, *, binary=False", Fn: readFile,
 				Doc: "Returns a file of up to 256 MiB as a string, less a byte order mark, or with `binary` as " +
 					"the bytes that it has.",
 			},
 			{
-				Name: "write", Returns: "None", Params: "path: string, data: string | bytes, *, mode: int = None", Fn: writeFile,
+				Name: "write", Effect: runtime.Publishes, Returns: "None",
+				Params: "path: string, data: string | bytes, *, mode: int = None", Fn: writeFile,
 				Doc: "Writes a string or bytes, all or nothing, and makes the folders above it. `mode` defaults " +
 					"to that of the file that it replaces, or `0o600`. A file keeps its owner: one of another user may " +
 					"have to be written in place, so that a reader can see part of it, and its mode cannot change.",
 			},
 			{
-				Name: "open", Returns: "file", Params: "path: string",
+				Name: "open", Effect: runtime.Reads, Returns: "file", Params: "path: string",
 				Doc: "Returns a file of any size to pass as `stdin`. Each command reads it from its start. " +
 					"A pipe, and `\"-\"`, which is kstar's own stdin, can be read only once: a second use is `invalid`.",
 				Fn: onPath(func(path string) (starlark.Value, error) {
@@ -49,7 +52,7 @@ func (h host) fsModule() runtime.Module {
 				}),
 			},
 			{
-				Name: "exists", Returns: "bool", Params: "path: string",
+				Name: "exists", Effect: runtime.Reads, Returns: "bool", Params: "path: string",
 				Doc: "Returns whether there is a file or a folder. If that cannot be told, it is an error.",
 				Fn: onPath(func(path string) (starlark.Value, error) {
 					_, err := os.Stat(path)
@@ -60,16 +63,17 @@ func (h host) fsModule() runtime.Module {
 				}),
 			},
 			{
-				Name: "mkdir", Returns: "None", Params: "path: string, *, mode=0o777", Fn: makeFolder,
+				Name: "mkdir", Effect: runtime.Changes, Returns: "None", Params: "path: string, *, mode=0o777", Fn: makeFolder,
 				Doc: "Makes a folder and those above it, as `mkdir -p` does.",
 			},
 			{
-				Name: "remove", Returns: "None", Params: "path: string, *, recursive=False, missing_ok=False", Fn: remove,
+				Name: "remove", Effect: runtime.Changes, Returns: "None",
+				Params: "path: string, *, recursive=False, missing_ok=False", Fn: remove,
 				Doc: "Removes a file, a link or an empty folder, or with `recursive` a folder and all that is in it. A path " +
 					"that ends in `/`, `.` or `..` is `invalid`, so that an empty name cannot remove its folder.",
 			},
 			{
-				Name: "glob", Returns: "list[string]", Params: "pattern: string", Fn: glob,
+				Name: "glob", Effect: runtime.Reads, Returns: "list[string]", Params: "pattern: string", Fn: glob,
 				Doc: "Returns the paths that match `*`, `?` and `[a-z]`, sorted. There is no `**`, and a folder " +
 					"that cannot be read has no matches.",
 			},
@@ -101,6 +105,13 @@ func onPath(fn func(path string) (starlark.Value, error)) func(*runtime.Call) (s
 	}
 }
 
+// onFile takes the work on a file through the gate.
+func onFile(call *runtime.Call, action string, path pathArg, work func(context.Context) error) error {
+	return runtime.Block(call, "the file "+string(path), func(ctx context.Context) error {
+		return effect.Do(ctx, effect.OnFile(action, string(path)), work)
+	})
+}
+
 func readFile(call *runtime.Call) (starlark.Value, error) {
 	var path pathArg
 	var binary bool
@@ -108,7 +119,7 @@ func readFile(call *runtime.Call) (starlark.Value, error) {
 		return nil, err
 	}
 	var content string
-	if err := runtime.Block(call, "the file "+string(path), func(ctx context.Context) error {
+	if err := onFile(call, effect.ReadFile, path, func(ctx context.Context) error {
 		file, err := (&files.Source{Path: string(path)}).Open(ctx)
 		if err != nil {
 			return err
@@ -154,7 +165,7 @@ func writeFile(call *runtime.Call) (starlark.Value, error) {
 	if err := call.Unpack("path", &path, "data", &content, "mode", &mode); err != nil {
 		return nil, err
 	}
-	return nil, runtime.Block(call, "", func(ctx context.Context) error {
+	return nil, onFile(call, effect.WriteFile, path, func(ctx context.Context) error {
 		if err := files.MakeParents(ctx, string(path)); err != nil {
 			return err
 		}
@@ -181,7 +192,7 @@ func makeFolder(call *runtime.Call) (starlark.Value, error) {
 	if err := call.Unpack("path", &path, "mode", &mode); err != nil {
 		return nil, err
 	}
-	return nil, runtime.Block(call, "", func(ctx context.Context) error {
+	return nil, onFile(call, effect.MakeFolder, path, func(ctx context.Context) error {
 		return files.MakeFolder(ctx, string(path), *mode.value)
 	})
 }
@@ -192,7 +203,7 @@ func remove(call *runtime.Call) (starlark.Value, error) {
 	if err := call.Unpack("path", &path, "recursive", &recursive, "missing_ok", &missingOK); err != nil {
 		return nil, err
 	}
-	err := runtime.Block(call, "the removal of "+string(path), func(ctx context.Context) error {
+	err := onFile(call, effect.RemoveFile, path, func(ctx context.Context) error {
 		return files.Remove(ctx, string(path), recursive)
 	})
 	if missingOK && fault.Is(err, fault.NotFound) {

@@ -15,6 +15,7 @@ import (
 	"go.starlark.net/starlark"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
@@ -31,7 +32,7 @@ func (h host) httpModule() runtime.Module {
 	}
 	return h.granted(func(h host) bool { return h.HTTP != nil }, "HTTP",
 		runtime.Module{Name: "http", Doc: "Makes requests from this machine.", Builtins: []runtime.Builtin{
-			{Name: "request", Returns: "response", Params: "method: string, " + params, Doc: httpDoc,
+			{Name: "request", Effect: runtime.Publishes, Returns: "response", Params: "method: string, " + params, Doc: httpDoc,
 				Fn: func(call *runtime.Call) (starlark.Value, error) {
 					var method string
 					if err := call.Unpack("method", &method); err != nil {
@@ -39,10 +40,10 @@ func (h host) httpModule() runtime.Module {
 					}
 					return h.httpRequest(call, strings.ToUpper(method))
 				}},
-			{Name: "get", Returns: "response", Params: params, Doc: "`http.request` with the method GET.",
-				Fn: sending(http.MethodGet)},
-			{Name: "post", Returns: "response", Params: params, Doc: "`http.request` with the method POST.",
-				Fn: sending(http.MethodPost)},
+			{Name: "get", Effect: runtime.Publishes, Returns: "response", Params: params,
+				Doc: "`http.request` with the method GET.", Fn: sending(http.MethodGet)},
+			{Name: "post", Effect: runtime.Publishes, Returns: "response", Params: params,
+				Doc: "`http.request` with the method POST.", Fn: sending(http.MethodPost)},
 		}})
 }
 
@@ -57,19 +58,28 @@ func (h host) httpRequest(call *runtime.Call, method string) (starlark.Value, er
 		return nil, err
 	}
 	e := &exchange{Request: req}
-	if err := h.checkReadOnly(call, e.String()); err != nil && (!e.isRepeatable() || fault.KindOf(err) != fault.Denied) {
+	action, err := outside(call, "http."+strings.ToLower(method), e.String())
+	if err != nil {
 		return nil, err
 	}
-	if err := c.block(e.String(), func(ctx context.Context) error { return e.send(ctx, *h.HTTP) }); err != nil {
+	action.Host, action.ReadOnly = req.URL.Host, action.ReadOnly || e.isRepeatable()
+	var refusal error // the server's, which the gate must see to tell whether anything has changed
+	err = c.block(e.String(), func(ctx context.Context) error {
+		return effect.Do(h.guarded(ctx), action, func(ctx context.Context) error {
+			if err := e.send(ctx, *h.HTTP); err != nil || e.status < http.StatusBadRequest {
+				return err
+			}
+			refusal = fault.New(e.kindOfStatus(), "%s was answered with %d %s", e, e.status, http.StatusText(e.status))
+			return refusal
+		})
+	})
+	switch {
+	case err != nil && !errors.Is(err, refusal):
 		return nil, err
+	case err != nil && check:
+		return nil, commandError{err, e.responseValue()}
 	}
-	response := e.responseValue()
-	if e.status >= http.StatusBadRequest && check {
-		return nil, commandError{
-			fault.New(e.kindOfStatus(), "%s was answered with %d %s", e, e.status, http.StatusText(e.status)), response,
-		}
-	}
-	return response, nil
+	return e.responseValue(), nil
 }
 
 func unpackRequest(call *runtime.Call, method string) (*http.Request, error) {
@@ -213,9 +223,10 @@ func (e *exchange) responseValue() starlark.Value {
 	}
 	// Strings always convert, and the method is well declared.
 	headers, _ := data.FromGo(joined)
-	decode, _ := runtime.Method(runtime.Builtin{Name: "json", Fn: func(*runtime.Call) (starlark.Value, error) {
-		return data.DecodeJSON(e.text)
-	}})
+	decode, _ := runtime.Method(runtime.Builtin{
+		Name: "json", Effect: runtime.Computes,
+		Fn: func(*runtime.Call) (starlark.Value, error) { return data.DecodeJSON(e.text) },
+	})
 	return &data.Record{TypeName: "response", Fields: []data.Field{
 		{Name: "status", Value: starlark.MakeInt(e.status)},
 		{Name: "ok", Value: starlark.Bool(e.status < http.StatusMultipleChoices), Quiet: true},

@@ -17,7 +17,7 @@ import (
 
 func k8sDig() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "dig", Returns: "any", Params: "obj: any, *path, default: any = None",
+		Name: "dig", Effect: runtime.Computes, Returns: "any", Params: "obj: any, *path, default: any = None",
 		Doc: "Follows keys and indexes into an object, dict or list, and returns `default` as soon as one is not set: " +
 			"`k8s.dig(p.object, \"spec\", \"securityContext\", \"runAsUser\", default = 0)`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
@@ -100,7 +100,7 @@ func manifestIn(text starlark.String) (starlark.Value, error) {
 
 func k8sToDict() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "to_dict", Returns: "dict", Params: "obj: any",
+		Name: "to_dict", Effect: runtime.Computes, Returns: "dict", Params: "obj: any",
 		Doc: "Returns a copy of an object as plain dicts and lists, which can be changed. Given the YAML text of " +
 			"one manifest of a built-in kind, it returns what `k8s.apply` would read there.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -15,14 +16,14 @@ func (h host) localModule() runtime.Module {
 	return h.granted(func(h host) bool { return h.LocalCommands }, "local programs",
 		runtime.Module{Name: "local", Doc: "Runs programs of this machine.", Builtins: []runtime.Builtin{
 			{
-				Name: "exec", Returns: "result", Params: localParams, Fn: h.waitFor(h.localCommand),
+				Name: "exec", Effect: runtime.Changes, Returns: "result", Params: localParams, Fn: h.waitFor(h.localCommand),
 				Doc: "As `pod.exec`, with kstar's own environment under `env`, and its own PATH for a list's program. " +
 					"A timeout or a signal sends SIGTERM to the program and all that it has started, and kills them 2 s later. " +
 					"A process whose parent has exited, as a daemon's has, runs on, unless Linux shows that it writes to the " +
 					"program's output. If a child holds that output for 2 s after the program's own end, that is `lost`.",
 			},
 			{
-				Name: "stream", Returns: "stream", Params: localParams, Fn: h.streamOf(h.localCommand),
+				Name: "stream", Effect: runtime.Changes, Returns: "stream", Params: localParams, Fn: h.streamOf(h.localCommand),
 				Doc: "As [`pod.stream`](#podstream), for a program as `local.exec` runs it. A local program whose stdin is a " +
 					"stream, or `True`, gets a process group of its own, so it cannot ask for a password on the terminal.",
 			},
@@ -31,21 +32,29 @@ func (h host) localModule() runtime.Module {
 
 func (h host) localCommand(call *runtime.Call) (launcher, error) {
 	var command commandArg
-	c, run := cluster{call: call}, &localCommand{logger: call.Logger()}
-	if err := call.Unpack("command", &command, "env", envArg{&run.env, true}, "workdir", &run.dir,
+	c, program := cluster{call: call}, &localCommand{logger: call.Logger()}
+	if err := call.Unpack("command", &command, "env", envArg{&program.env, true}, "workdir", &program.dir,
 		"timeout", (*timeoutArg)(&c.timeout)); err != nil {
 		return launcher{}, err
 	}
-	run.argv = command.argv
+	program.argv = command.argv
 	if command.script != "" {
-		run.argv = []string{"sh", "-c", "--", command.script}
+		program.argv = []string{"sh", "-c", "--", command.script}
+	}
+	action, err := outside(call, "local.exec", "a local program")
+	if err != nil {
+		return launcher{}, err
+	}
+	action.Command = program.argv
+	if err := effect.Permit(h.guarded(call.Context()), action); err != nil { // before its files are opened
+		return launcher{}, err
 	}
 	launch := func(ctx context.Context, to commandIO) (*core.Result, error) {
-		err := to.output.showing(run.argv[0], to.WaitOptions, func(out core.WaitOptions) error {
+		err := to.output.showing(ctx, program.argv[0], to.WaitOptions, func(ctx context.Context, out core.WaitOptions) error {
 			to.WaitOptions = out
-			return run.execute(ctx, to)
+			return effect.Do(ctx, action, func(ctx context.Context) error { return program.execute(ctx, to) })
 		})
-		return run.result, err
+		return program.result, err
 	}
-	return launcher{c, "the local program " + run.argv[0], launch}, h.checkReadOnly(call, "a local program")
+	return launcher{cluster: c, what: "the local program " + program.argv[0], launch: launch}, nil
 }

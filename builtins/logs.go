@@ -53,7 +53,8 @@ func unpackLogRange(call *runtime.Call, container *string, into *core.LogRange) 
 
 func (h host) podLogs() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "logs", Returns: "T", Refine: refineBySelector("string", "dict[string, string]"), Fn: h.logs,
+		Name: "logs", Effect: runtime.Reads, Returns: "T", Refine: refineBySelector("string", "dict[string, string]"),
+		Fn:    h.logs,
 		Check: checkTargetOrSelector,
 		Params: "target: target = None, *, " + logParams + ", previous=False, timestamps=False, max_output: int = None, " +
 			clusterParams +
@@ -104,7 +105,7 @@ func (h host) selectedLogs(call *runtime.Call, options core.LogOptions) (starlar
 	if err != nil {
 		return nil, err
 	}
-	return fetch(c, "the logs of "+cmp.Or(selection.Labels, selection.Fields),
+	return fetch(c, "the logs of "+cmp.Or(selection.Workload, selection.Labels, selection.Fields),
 		func(ctx context.Context) ([]core.Log, error) {
 			return c.client.ListLogs(ctx, selection, options)
 		}, func(logs []core.Log) starlark.Value {
@@ -122,7 +123,7 @@ func (h host) selectedLogs(call *runtime.Call, options core.LogOptions) (starlar
 
 func (h host) podFollow() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "follow", Returns: "logs", Doc: followDoc, Fn: h.follow,
+		Name: "follow", Effect: runtime.Reads, Returns: "logs", Doc: followDoc, Fn: h.follow,
 		Params: "target: target = None, *, selector: selector = None, fields: string = None, " + logParams + ", " +
 			clusterParams,
 	}
@@ -148,7 +149,7 @@ func (h host) follow(call *runtime.Call) (starlark.Value, error) {
 	}
 	options.Timeout = c.timeout
 
-	what := cmp.Or(options.Target.Name, options.Selection.Labels, options.Selection.Fields)
+	what := cmp.Or(options.Target.Name, options.Selection.Workload, options.Selection.Labels, options.Selection.Fields)
 	source, lifetime, release, err := outliving(c, "the logs of "+what,
 		func(lifetime context.Context) (*core.Following, error) {
 			return c.client.Follow(lifetime, options)
@@ -210,5 +211,5 @@ func (l *followedLogs) members() ([]data.Field, []runtime.Builtin) {
 	return []data.Field{
 		{Name: "timed_out", Type: "bool", Compute: timedOut},
 		{Name: "gaps", Type: "list[log_gap]", Compute: gaps},
-	}, []runtime.Builtin{{Name: "close", Returns: "None", Fn: closer}}
+	}, []runtime.Builtin{{Name: "close", Effect: runtime.Reads, Returns: "None", Fn: closer}}
 }

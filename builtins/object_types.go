@@ -13,11 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/kstar-run/kstar/internal/kube/fieldtype"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -87,35 +87,24 @@ func typeTextOf(t reflect.Type) string {
 
 // typeNameOfKind returns the type of the built-in kind that a word means on any cluster.
 func typeNameOfKind(spelling string) string {
-	name, group, hasGroup := strings.Cut(strings.ToLower(spelling), ".")
-	for _, kind := range kindsByWord()[name] {
-		if !hasGroup || group == kind.Group {
-			return typeTextOf(scheme.Scheme.AllKnownTypes()[kind])
-		}
+	res, isBuiltIn := kinds.Find(builtInKinds(), spelling)
+	if !isBuiltIn {
+		return anyObject
 	}
-	return anyObject
+	return typeTextOf(scheme.Scheme.AllKnownTypes()[res.GroupVersion().WithKind(res.Kind)])
 }
 
-// kindsByWord has the stable kinds, those of the core group first, as discovery has them.
-var kindsByWord = sync.OnceValue(func() map[string][]schema.GroupVersionKind {
-	shortNames := map[string]string{
-		"Pod": "po", "Service": "svc", "ConfigMap": "cm", "Namespace": "ns", "Node": "no", "ServiceAccount": "sa",
-		"PersistentVolume": "pv", "PersistentVolumeClaim": "pvc", "Deployment": "deploy", "StatefulSet": "sts",
-		"DaemonSet": "ds", "ReplicaSet": "rs", "CronJob": "cj", "Ingress": "ing", "PodDisruptionBudget": "pdb",
-		"HorizontalPodAutoscaler": "hpa",
-	}
-	byWord := map[string][]schema.GroupVersionKind{}
+// builtInKinds are the stable kinds, those of the core group first, as discovery has them.
+var builtInKinds = sync.OnceValue(func() (all []kinds.Resource) {
 	for kind, t := range scheme.Scheme.AllKnownTypes() {
 		preferred := map[bool]string{false: "v1", true: "v2"}[kind.Group == "autoscaling"]
-		if kind.Version != preferred || fieldtype.Fields(t)["metadata"] != reflect.TypeFor[metav1.ObjectMeta]() {
-			continue
-		}
-		plural, singular := meta.UnsafeGuessKindToResource(kind)
-		for _, word := range []string{plural.Resource, singular.Resource, shortNames[kind.Kind]} {
-			byWord[word] = append(byWord[word], kind)
-			slices.SortFunc(byWord[word], func(a, b schema.GroupVersionKind) int { return strings.Compare(a.Group, b.Group) })
+		if kind.Version == preferred && fieldtype.Fields(t)["metadata"] == reflect.TypeFor[metav1.ObjectMeta]() {
+			plural, _ := meta.UnsafeGuessKindToResource(kind)
+			all = append(all, kinds.Resource{
+				GroupVersionResource: plural, Kind: kind.Kind, ShortNames: kinds.ShortNames[kind.Kind],
+			})
 		}
 	}
-	delete(byWord, "")
-	return byWord
+	slices.SortFunc(all, func(a, b kinds.Resource) int { return strings.Compare(a.Group, b.Group) })
+	return all
 })

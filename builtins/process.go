@@ -19,7 +19,8 @@ var startDoc string
 
 func (h host) podStart() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "start", Returns: "process", Params: "target: target, command: command, *, id: string, " +
+		Name: "start", Effect: runtime.Changes, Returns: "process",
+		Params: "target: target, command: command, *, id: string, " +
 			"container: string = None, stdin: input = None, env: dict[string, string | int | secret] = None, " +
 			"workdir: string = None, " +
 			"read_only=False, " + clusterParams,
@@ -45,7 +46,7 @@ func (h host) start(call *runtime.Call) (starlark.Value, error) {
 	}
 	p := &process{host: h}
 	err = cluster.block("the start of a command in "+target.Name, func(ctx context.Context) error {
-		return stdin.feed(ctx, h.Progress, func(input io.Reader) (err error) {
+		return stdin.feed(ctx, h.Progress, func(ctx context.Context, input io.Reader) (err error) {
 			options.Stdin = input
 			p.Process, err = cluster.client.Start(ctx, target, options)
 			return err
@@ -56,7 +57,8 @@ func (h host) start(call *runtime.Call) (starlark.Value, error) {
 
 func (h host) podJoin() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "join", Returns: "process", Params: "target: target, id: string, *, container: string = None, " + clusterParams,
+		Name: "join", Effect: runtime.Reads, Returns: "process",
+		Params: "target: target, id: string, *, container: string = None, " + clusterParams,
 		Doc: "Returns the [Process](#podstart) of an id, whichever kstar started it. It never starts anything: an " +
 			"unknown id is `not_found`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
@@ -93,20 +95,24 @@ func (p *process) Attr(name string) (starlark.Value, error) { return attrOf(p, n
 func (p *process) members() ([]data.Field, []runtime.Builtin) {
 	const params = "timeout: duration = None"
 	return []data.Field{textField("id", func() string { return p.ID() })}, []runtime.Builtin{
-		{Name: "poll", Params: params, Returns: "int | None", Fn: p.poll},
+		{Name: "poll", Effect: runtime.Reads, Params: params, Returns: "int | None", Fn: p.poll},
 		{
-			Name: "wait", Returns: "result", Fn: p.wait,
+			Name: "wait", Effect: runtime.Changes, Returns: "result", Fn: p.wait,
 			Params: params + ", check=True, echo: echo = False, *, stdout_file: string = None, max_output: int = None, " +
 				"keep_partial=False",
 		},
-		{Name: "follow", Params: params, Returns: "iterable[output_line]", Fn: p.follow},
-		{Name: "kill", Params: params, Returns: "None", Fn: func(call *runtime.Call) (starlark.Value, error) {
-			return nil, p.block(call, "the end of", p.Kill)
-		}},
-		{Name: "discard", Params: params, Returns: "None", Fn: func(call *runtime.Call) (starlark.Value, error) {
-			return nil, p.block(call, "the spool of", p.Discard)
-		}},
+		{Name: "follow", Effect: runtime.Reads, Params: params, Returns: "iterable[output_line]", Fn: p.follow},
+		{Name: "kill", Effect: runtime.Changes, Params: params, Returns: "None", Fn: p.kill},
+		{Name: "discard", Effect: runtime.Changes, Params: params, Returns: "None", Fn: p.discard},
 	}
+}
+
+func (p *process) kill(call *runtime.Call) (starlark.Value, error) {
+	return nil, p.block(call, "the end of", p.Kill)
+}
+
+func (p *process) discard(call *runtime.Call) (starlark.Value, error) {
+	return nil, p.block(call, "the spool of", p.Discard)
 }
 
 func (p *process) block(call *runtime.Call, what string, fn func(context.Context) error) error {
@@ -133,8 +139,8 @@ func (p *process) wait(call *runtime.Call) (starlark.Value, error) {
 	}
 	var result *core.Result
 	err = p.block(call, "the end of", func(ctx context.Context) error {
-		return output.collect(ctx, func(to core.WaitOptions) error {
-			return output.showing(p.Pod(), to, func(to core.WaitOptions) (err error) {
+		return output.collect(ctx, func(ctx context.Context, to core.WaitOptions) error {
+			return output.showing(ctx, p.Pod(), to, func(ctx context.Context, to core.WaitOptions) (err error) {
 				result, err = p.Wait(ctx, to)
 				return err
 			})

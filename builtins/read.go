@@ -54,8 +54,9 @@ func (c cluster) statusValue(s *core.Status) starlark.Value {
 
 func (h host) k8sGet() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "get", Returns: "T", Refine: refineKind(""), Check: checkRef(""), Params: refParams + ", *, " + clusterParams,
-		Doc: "Returns the [object](scripts.md#objects) that has that name now.",
+		Name: "get", Effect: runtime.Reads, Returns: "T", Refine: refineKind(""), Check: checkRef(""),
+		Params: refParams + ", *, " + clusterParams,
+		Doc:    "Returns the [object](scripts.md#objects) that has that name now.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			ref, c, err := h.ref(call)
 			if err != nil {
@@ -74,7 +75,7 @@ func (c cluster) get(ref core.Ref) (starlark.Value, error) {
 
 func (h host) k8sList() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "list", Returns: "list[T]", Refine: refineKind(""),
+		Name: "list", Effect: runtime.Reads, Returns: "list[T]", Refine: refineKind(""),
 		Params: "kind: string, selector: selector = None, *, fields: string = None, " + clusterParams,
 		Doc:    "Returns the selected objects, sorted by namespace and name.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
@@ -95,7 +96,7 @@ func (h host) k8sList() runtime.Builtin {
 
 func (h host) k8sSecret() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "secret", Returns: "secret", Params: "name: string, key: string, *, " + clusterParams,
+		Name: "secret", Effect: runtime.Reads, Returns: "secret", Params: "name: string, key: string, *, " + clusterParams,
 		Doc: "Returns one value of a Secret, which prints as `<secret>` and is never encoded. The `stdin` and " +
 			"`env` of a command, and the `headers` and `body` of a request, take it, and keep it out of URLs and " +
 			"logs. With `+` and a string it makes another. `.reveal()` gives its text. `%`, `.format` and `str` " +
@@ -118,7 +119,8 @@ func (h host) k8sSecret() runtime.Builtin {
 
 func (h host) k8sRaw() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "raw", Returns: "string", Params: "path: string, *, context: string = None, timeout: duration = None",
+		Name: "raw", Effect: runtime.Changes, Returns: "string",
+		Params: "path: string, *, context: string = None, timeout: duration = None",
 		Doc: "Returns the text of a GET of any path of the API server, as `kubectl get --raw` does: " +
 			"`json.decode(k8s.raw(\"/version\"))`. The guard rails go by the path, and `--read-only` refuses one with `/proxy`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
@@ -140,8 +142,9 @@ func (h host) k8sRaw() runtime.Builtin {
 
 func (h host) k8sCanI() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "can_i", Returns: "bool", Params: "verb: string, resource: string, *, name: string = None, " + clusterParams,
-		Doc: "Returns whether the credentials have a [right](rbac.md), as in `k8s.can_i(\"create\", \"pods/exec\")`.",
+		Name: "can_i", Effect: runtime.Reads, Returns: "bool",
+		Params: "verb: string, resource: string, *, name: string = None, " + clusterParams,
+		Doc:    "Returns whether the credentials have a [right](rbac.md), as in `k8s.can_i(\"create\", \"pods/exec\")`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var verb string
 			var ref core.Ref
@@ -163,7 +166,8 @@ func (h host) k8sCanI() runtime.Builtin {
 
 func (h host) k8sContexts() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "contexts", Returns: "list[string]", Doc: "Returns the names of the kubeconfig's contexts, sorted.",
+		Name: "contexts", Effect: runtime.Reads, Returns: "list[string]",
+		Doc: "Returns the names of the kubeconfig's contexts, sorted.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			h := h.forRun(call)
 			if h.Contexts == nil {
@@ -180,7 +184,7 @@ func (h host) k8sContexts() runtime.Builtin {
 
 func (h host) k8sCurrent() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "current", Returns: "current",
+		Name: "current", Effect: runtime.Reads, Returns: "current",
 		Doc: "Returns the `.context` and `.namespace` of the calls that name none. The context is `None` where " +
 			"there is no kubeconfig, as in a pod.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {

@@ -2,7 +2,6 @@ package builtins
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"go.starlark.net/starlark"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/kube/workload"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -19,7 +19,7 @@ type selectorArg struct {
 	text   string
 	origin origin
 	owner  *core.Object // if it is a workload's
-	named  core.Ref     // if it is a workload's name, and so has yet to be looked up
+	named  string       // such as deploy/web, in the place of text
 }
 
 func selectsEverything(what string) error {
@@ -27,20 +27,10 @@ func selectsEverything(what string) error {
 		WithHint("leave the argument out if that is what you want")
 }
 
-// objectName is valid as a selector, of pods with a label of that name, and is never meant so.
-var objectName = regexp.MustCompile(`^(po|pods?|svc|services?|rc|replicationcontrollers?|jobs?(?:\.batch)?|` +
-	`(?:deploy|deployments?|sts|statefulsets?|ds|daemonsets?|rs|replicasets?)(?:\.apps)?)/([a-z0-9.-]+)$`)
-
 func (s *selectorArg) Unpack(v starlark.Value) (err error) {
 	switch v := v.(type) {
 	case starlark.String:
-		s.text = strings.TrimSpace(string(v))
-		if name := objectName.FindStringSubmatch(s.text); name != nil && strings.HasPrefix(name[1], "po") {
-			return fault.New(fault.Invalid, "%s is a name, not a label selector", v).
-				WithHint(`select by labels, as in "app=web"; a watch takes one object's name as name=`)
-		} else if name != nil {
-			s.named = core.Ref{Kind: name[1], Name: name[2]}
-		}
+		s.text, s.named, err = kinds.SplitSelector(string(v))
 	case starlark.IterableMapping:
 		if o := wholeObject(v); o != nil {
 			s.origin, s.owner = o.origin(), o.source
@@ -53,7 +43,7 @@ func (s *selectorArg) Unpack(v starlark.Value) (err error) {
 	default:
 		return fmt.Errorf("got %s, want string, dict, LabelSelector or workload", v.Type())
 	}
-	if err == nil && s.text == "" {
+	if err == nil && s.text == "" && s.named == "" {
 		return selectsEverything(v.String())
 	}
 	return err
@@ -100,14 +90,8 @@ func (h host) selection(call *runtime.Call) (core.Selection, cluster, error) {
 		return core.Selection{}, cluster{}, err
 	}
 	c, err := h.cluster(call, selector.origin)
-	if ref := selector.named; err == nil && ref.Name != "" {
-		ref.Namespace = c.namespace
-		var workload starlark.Value
-		if workload, err = c.get(ref); err == nil {
-			err = selector.Unpack(workload)
-		}
-	}
 	return core.Selection{
 		Namespace: c.namespace, Labels: selector.text, Fields: string(fields), Owner: selector.owner,
+		Workload: selector.named,
 	}, c, err
 }

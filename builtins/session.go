@@ -21,8 +21,9 @@ var sessionDoc string
 
 func (h host) podSession() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "session", Returns: "session", Params: "target: target, *, container: string = None, " + clusterParams,
-		Doc: sessionDoc,
+		Name: "session", Effect: runtime.Reads, Returns: "session",
+		Params: "target: target, *, container: string = None, " + clusterParams,
+		Doc:    sessionDoc,
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var options core.SessionOptions
 			target, cluster, err := h.targetContainer(call, &options.Container)
@@ -39,7 +40,8 @@ func (h host) podSession() runtime.Builtin {
 
 func (h host) podDebugSession() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "debug_session", Returns: "session", Params: "target: target, *, " + debugContainerParams +
+		Name: "debug_session", Effect: runtime.Changes, Returns: "session",
+		Params: "target: target, *, " + debugContainerParams +
 			`, ttl: duration = "1h", ` + clusterParams +
 			", copy=False",
 		Doc: debugSessionDoc, Fn: h.debugSession,
@@ -102,7 +104,7 @@ func (s *session) members() ([]data.Field, []runtime.Builtin) {
 	return []data.Field{
 		textField("pod", func() string { return s.Target().Name }),
 		textField("container", func() string { return s.Container() }),
-	}, []runtime.Builtin{{Name: "close", Returns: "None", Fn: closer}}
+	}, []runtime.Builtin{{Name: "close", Effect: runtime.Changes, Returns: "None", Fn: closer}}
 }
 
 func (s *session) close(call *runtime.Call) error {

@@ -24,16 +24,14 @@ const bestShell = "command -v bash >/dev/null && exec bash; exec sh"
 func (h host) podShell() runtime.Builtin {
 	terminal := make(chan struct{}, 1) // a lock
 	return runtime.Builtin{
-		Name: "shell", Returns: "result", Params: "target: target, command: command = None, *, container: string = None, " +
+		Name: "shell", Effect: runtime.Changes, Returns: "result",
+		Params: "target: target, command: command = None, *, container: string = None, " +
 			"image: string = None, check=True, " + clusterParams,
 		Doc: shellDoc,
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			if !h.Terminal {
 				return nil, fault.New(fault.Denied, "this script has been given no terminal").
 					WithHint("the simulator has none, and a Go program must grant it")
-			}
-			if h.isReadOnly(call) {
-				return nil, fault.New(fault.Denied, "a shell is not allowed, as this run is read-only")
 			}
 			select {
 			case terminal <- struct{}{}:
@@ -55,12 +53,20 @@ func (h host) shell(call *runtime.Call) (starlark.Value, error) {
 	if err := call.Unpack("command", &command, "image", &options.Image, "check", &check); err != nil {
 		return nil, err
 	}
-	if options.Command = command.argv; len(command.argv) == 0 {
+	options.Command = command.argv
+	if len(command.argv) == 0 {
 		options.Command = []string{"sh", "-c", cmp.Or(command.script, bestShell)}
 	}
 	target, cluster, err := h.targetContainer(call, &options.Container)
 	if err != nil {
 		return nil, err
+	}
+	if h.ReadOnly || settingsOf(call).ReadOnly { // the gate refuses it, and logs that, with no need of a terminal
+		return nil, cluster.block("", func(ctx context.Context) error {
+			_, err := cluster.client.Exec(h.guarded(ctx), target,
+				core.ExecOptions{Command: options.Command, Container: options.Container, Terminal: &core.Terminal{}})
+			return err
+		})
 	}
 	if !tty.IsTerminal(os.Stdin) || !tty.IsTerminal(os.Stdout) {
 		return nil, fault.New(fault.Invalid, "a shell needs a terminal, and kstar's input or output is not one").

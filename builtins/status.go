@@ -20,7 +20,8 @@ var statusDoc string
 
 func (h host) podStatus() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "status", Returns: "status", Params: "target: target, *, " + clusterParams, Doc: statusDoc,
+		Name: "status", Effect: runtime.Reads, Returns: "status",
+		Params: "target: target, *, " + clusterParams, Doc: statusDoc,
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			target, cluster, err := h.target(call)
 			if err != nil {
@@ -35,7 +36,8 @@ func (h host) podStatus() runtime.Builtin {
 
 func (h host) podList() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "list", Returns: "list[status]", Params: "selector: selector = None, *, fields: string = None, " +
+		Name: "list", Effect: runtime.Reads, Returns: "list[status]",
+		Params: "selector: selector = None, *, fields: string = None, " +
 			clusterParams,
 		Doc: "Returns the Status of each selected pod, sorted by namespace and name. " +
 			"`fields` is a field selector, such as `\"spec.nodeName=node-1\"`.",
@@ -53,7 +55,7 @@ func (h host) podList() runtime.Builtin {
 
 func podStatusOf() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "status_of", Returns: "T", Params: "obj: object | dict",
+		Name: "status_of", Effect: runtime.Computes, Returns: "T", Params: "obj: object | dict",
 		Refine: func(given map[string]starlark.Value) map[string]string {
 			if obj := given["obj"]; obj == nil || obj.Type() == "dict" { // whose .object may have any field
 				return nil

@@ -11,6 +11,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/local/files"
 	"github.com/kstar-run/kstar/internal/run"
@@ -27,15 +28,11 @@ type output struct {
 	echo               echoArg
 	toScreen           bool // its stdout is the script's
 	logger             *slog.Logger
-	secrets            *secret.Set
 	progress           func(what string, size int64) io.WriteCloser // nil if none is to be shown
 }
 
 func (h host) outputOf(call *runtime.Call) (output, error) {
-	o := output{
-		options: core.WaitOptions{MaxOutput: core.DefaultMaxOutput},
-		logger:  call.Logger(), secrets: run.From(call.Context()).Secrets,
-	}
+	o := output{options: core.WaitOptions{MaxOutput: core.DefaultMaxOutput}, logger: call.Logger()}
 	switch err := call.Unpack("check", &o.check, "echo", &o.echo, "stdout_file", &o.file,
 		"max_output", &o.options.MaxOutput, "keep_partial", &o.keepPartial); {
 	case err != nil:
@@ -60,40 +57,47 @@ func (h host) outputOf(call *runtime.Call) (output, error) {
 	return o, nil
 }
 
-// showing calls run with the options, under which what is shown has the prefix that was asked for, and stderr
+// An outputFunc runs a command whose output is to go where it is told.
+type outputFunc func(context.Context, core.WaitOptions) error
+
+// showing calls work with the options, under which what is shown has the prefix that was asked for, and stderr
 // shows no secret.
-func (o output) showing(name string, to core.WaitOptions, run func(core.WaitOptions) error) error {
+func (o output) showing(ctx context.Context, name string, to core.WaitOptions, work outputFunc) error {
 	shown := []*io.Writer{&to.EchoStdout, &to.EchoStderr}
 	if o.toScreen {
 		shown = append(shown, &to.Stdout)
 	}
-	return o.echo.around(name, shown, func() error {
+	return o.echo.around(ctx, name, shown, func(ctx context.Context) error {
 		if to.EchoStderr == nil {
-			return run(to)
+			return work(ctx, to)
 		}
-		redacting := &secret.Writer{To: to.EchoStderr, Secrets: o.secrets}
+		redacting := &secret.Writer{To: to.EchoStderr, Secrets: run.From(ctx).Secrets}
 		to.EchoStderr = redacting
-		err := run(to)
+		err := work(ctx, to)
 		return cmp.Or(err, redacting.Flush())
 	})
 }
 
-func (o output) collect(ctx context.Context, run func(core.WaitOptions) error) error {
+func (o output) collect(ctx context.Context, work outputFunc) error {
 	if o.file == "" {
-		return run(o.options)
+		return work(ctx, o.options)
 	}
-	kept, err := files.WriteOutput(ctx, string(o.file), o.keepPartial, func(file io.Writer) error {
-		if o.options.Stdout = file; o.progress != nil {
-			counter := o.progress("the output for "+string(o.file), 0)
-			defer counter.Close()
-			o.options.Stdout = io.MultiWriter(file, counter)
+	path := string(o.file)
+	return effect.Do(ctx, effect.OnFile(effect.WriteFile, path), func(ctx context.Context) error {
+		kept, err := files.WriteOutput(ctx, path, o.keepPartial, func(file io.Writer) error {
+			o.options.Stdout = file
+			if o.progress != nil {
+				counter := o.progress("the output for "+path, 0)
+				defer counter.Close()
+				o.options.Stdout = io.MultiWriter(file, counter)
+			}
+			return work(ctx, o.options)
+		})
+		if kept {
+			o.logger.WarnContext(ctx, "what had come before the failure is in "+path+files.PartialSuffix)
 		}
-		return run(o.options)
+		return err
 	})
-	if kept {
-		o.logger.WarnContext(ctx, "what had come before the failure is in "+string(o.file)+files.PartialSuffix)
-	}
-	return err
 }
 
 // A stdinArg is text, bytes, a secret, a local file or a stream.
@@ -125,34 +129,38 @@ func (s *stdinArg) Unpack(v starlark.Value) error {
 	return nil
 }
 
-// feed calls run with the input, which is nil if there is none. It can wait, for the writer of a named pipe.
+// feed calls work with the input, which is nil if there is none. It can wait, for the writer of a named pipe.
 // count, unless it is nil, shows how much of a file or a stream has been sent.
 func (s *stdinArg) feed(
-	ctx context.Context, count func(what string, size int64) io.WriteCloser, run func(stdin io.Reader) error,
+	ctx context.Context, count func(what string, size int64) io.WriteCloser, work func(context.Context, io.Reader) error,
 ) error {
-	counted := func(what string, size int64, input io.Reader, run func(io.Reader) error) error {
+	counted := func(what string, size int64, input io.Reader) (_ io.Reader, done func()) {
 		if count == nil {
-			return run(input)
+			return input, func() {}
 		}
 		counter := count(what, size)
-		defer counter.Close()
-		return run(io.TeeReader(input, counter))
+		return io.TeeReader(input, counter), func() { counter.Close() }
 	}
 	switch {
 	case s.stream != nil:
 		return s.stream.Feed(ctx, s.stream.check, func(stdin io.Reader) error {
-			return counted("the output of "+s.stream.what, 0, stdin,
-				func(stdin io.Reader) error { return run(liveInput{stdin}) })
+			stdin, done := counted("the output of "+s.stream.what, 0, stdin)
+			defer done()
+			return work(ctx, liveInput{stdin})
 		})
 	case s.file == nil:
-		return run(s.text)
+		return work(ctx, s.text)
 	}
-	input, err := s.file.Open(ctx)
-	if err != nil {
-		return err
-	}
-	defer input.Close()
-	return counted("the input from "+s.file.Path, max(input.Size, 0), input, run)
+	return effect.Do(ctx, effect.OnFile(effect.ReadFile, s.file.Path), func(ctx context.Context) error {
+		file, err := s.file.Open(ctx)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		stdin, done := counted("the input from "+s.file.Path, max(file.Size, 0), file)
+		defer done()
+		return work(ctx, stdin)
+	})
 }
 
 // A commandIO is what a command, remote or local, is connected to.
@@ -178,9 +186,9 @@ func (l launcher) runWith(
 	if l.client == nil { // a local program gets a file itself, and not a copy of its bytes
 		countInput = nil
 	}
-	err = out.collect(ctx, func(to core.WaitOptions) error {
-		return in.feed(ctx, countInput, func(stdin io.Reader) (err error) {
-			result, err = l.launch(ctx, commandIO{to, out, stdin, onStart})
+	err = out.collect(ctx, func(ctx context.Context, to core.WaitOptions) error {
+		return in.feed(ctx, countInput, func(ctx context.Context, stdin io.Reader) (err error) {
+			result, err = l.launch(ctx, commandIO{WaitOptions: to, output: out, stdin: stdin, onStart: onStart})
 			return err
 		})
 	})

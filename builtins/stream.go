@@ -12,6 +12,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/local/files"
 	"github.com/kstar-run/kstar/internal/local/stream"
@@ -66,6 +67,7 @@ type streamValue struct {
 	redirected bool // its stdout goes to a file
 	savesAtEnd bool // that file appears only if the command succeeds
 	result     atomic.Pointer[core.Result]
+	writing    effect.Effect // of a write to its stdin. It is set before the command starts.
 
 	claimed bool        // as another command's input
 	settled atomic.Bool // the script has learnt its outcome, or has said that it does not care
@@ -96,7 +98,8 @@ func (s *streamValue) start(ctx context.Context, command launcher, out output) {
 			s.forget()
 		}
 	}
-	s.Stream = stream.Start(context.WithoutCancel(ctx), options, func(ctx context.Context, ends stream.Ends) error {
+	ctx = effect.WithObserver(context.WithoutCancel(ctx), s.observe)
+	s.Stream = stream.Start(ctx, options, func(ctx context.Context, ends stream.Ends) error {
 		ctx, cancel := command.limited(ctx)
 		defer cancel()
 		in := s.stdin.stdinArg
@@ -108,6 +111,15 @@ func (s *streamValue) start(ctx context.Context, command launcher, out output) {
 		s.result.Store(result)
 		return err
 	})
+}
+
+// observe takes the description of a write from that of the command, as it changes whatever the command may.
+func (s *streamValue) observe(ctx context.Context, e *effect.Effect, do func(context.Context) error) error {
+	if e.Reach != effect.File {
+		s.writing = *e
+		s.writing.Name, s.writing.Unlogged, s.writing.Detail = "stream.write", true, nil
+	}
+	return do(ctx)
 }
 
 // A liveInput is made while it is read, by a script or by another command, and so can break off.
@@ -188,14 +200,23 @@ func (s *streamValue) Attr(name string) (starlark.Value, error) { return attrOf(
 
 func (s *streamValue) members() ([]data.Field, []runtime.Builtin) {
 	return nil, []runtime.Builtin{
-		{Name: "write", Params: "data: string | bytes | secret, *, timeout: duration = None", Returns: "None", Fn: s.write},
-		{Name: "close_stdin", Returns: "None", Fn: func(*runtime.Call) (starlark.Value, error) {
+		{
+			Name: "write", Effect: runtime.Changes, Params: "data: string | bytes | secret, *, timeout: duration = None",
+			Returns: "None", Fn: s.write,
+		},
+		{Name: "close_stdin", Effect: runtime.Changes, Returns: "None", Fn: func(*runtime.Call) (starlark.Value, error) {
 			s.CloseStdin()
 			return nil, nil
 		}},
-		{Name: "expect", Params: "pattern: string, timeout: duration = None", Returns: "string", Fn: s.expect},
-		{Name: "wait", Params: "check: bool = None, *, timeout: duration = None", Returns: "result", Fn: s.wait},
-		{Name: "close", Returns: "None", Fn: s.close},
+		{
+			Name: "expect", Effect: runtime.Reads, Params: "pattern: string, timeout: duration = None",
+			Returns: "string", Fn: s.expect,
+		},
+		{
+			Name: "wait", Effect: runtime.Reads, Params: "check: bool = None, *, timeout: duration = None",
+			Returns: "result", Fn: s.wait,
+		},
+		{Name: "close", Effect: runtime.Changes, Returns: "None", Fn: s.close},
 	}
 }
 
@@ -225,7 +246,9 @@ func (s *streamValue) write(call *runtime.Call) (starlark.Value, error) {
 	if err := text.Unpack(revealed(value)); err != nil {
 		return nil, err
 	}
-	return nil, s.block(call, func(ctx context.Context) error { return s.Write(ctx, string(text)) })
+	return nil, s.block(call, func(ctx context.Context) error {
+		return effect.Do(ctx, &s.writing, func(ctx context.Context) error { return s.Write(ctx, string(text)) })
+	})
 }
 
 func (s *streamValue) expect(call *runtime.Call) (starlark.Value, error) {

@@ -168,7 +168,7 @@ func (w *templateWrites) replaced(written, latest *object) bool {
 
 func k8sTemplateReplaced() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "template_replaced", Returns: "bool", Params: "written: any, latest: object",
+		Name: "template_replaced", Effect: runtime.Computes, Returns: "bool", Params: "written: any, latest: object",
 		Doc: "Returns whether someone else has changed a workload's pod template between two states of it. `written` " +
 			"is what `k8s.apply`, `k8s.create`, `k8s.patch` or a change of `@std/rollout.star` returned, and for any " +
 			"other value the result is `False`. A later change by this run does not count. It makes no request.",

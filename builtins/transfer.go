@@ -29,7 +29,8 @@ func (h host) remoteFile(call *runtime.Call, param string) (file core.File, c cl
 
 func (h host) podRead() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "read", Returns: "T", Refine: refineBinary, Params: "target: target, path: string, *, binary=False, " +
+		Name: "read", Effect: runtime.Reads, Returns: "T", Refine: refineBinary,
+		Params: "target: target, path: string, *, binary=False, " +
 			transferParams,
 		Doc: "Returns a container's file of up to 256 MiB as a string, less a byte order mark, or with `binary` " +
 			"as the bytes that it has. Its needs and errors are those of `pod.download`.",
@@ -56,7 +57,7 @@ func (h host) podRead() runtime.Builtin {
 
 func (h host) podWrite() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "write", Returns: "None",
+		Name: "write", Effect: runtime.Changes, Returns: "None",
 		Params: "target: target, path: string, data: string | bytes | secret, *, mode: int = None, " + transferParams,
 		Doc: "Writes a string, bytes or a secret to a container's file, all or nothing, and makes the folders " +
 			"above it. A file that it replaces keeps its owner. `mode` defaults to that file's, or `0o644`. Its needs and " +
@@ -84,8 +85,9 @@ func (h host) podWrite() runtime.Builtin {
 
 func (h host) podDownload() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "download", Returns: "None", Params: "target: target, remote: string, local: string, *, " + copyParams,
-		Doc: downloadDoc,
+		Name: "download", Effect: runtime.Changes, Returns: "None",
+		Params: "target: target, remote: string, local: string, *, " + copyParams,
+		Doc:    downloadDoc,
 		Fn: h.copying(func(ctx context.Context, client *core.Client, c copyArgs) error {
 			return client.DownloadWith(ctx, c.remote, c.local, c.options)
 		}),
@@ -94,7 +96,8 @@ func (h host) podDownload() runtime.Builtin {
 
 func (h host) podUpload() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "upload", Returns: "None", Params: "target: target, local: string, remote: string, *, " + copyParams,
+		Name: "upload", Effect: runtime.Changes, Returns: "None",
+		Params: "target: target, local: string, remote: string, *, " + copyParams,
 		Doc: "`pod.download` the other way round. A cut is `lost`: the copy may have been made, but no file is " +
 			"half written, so it is safe to try again. A file does not replace a link, and none can replace one " +
 			"that is mounted by itself. A reader can see part of a file that is written in place to keep its owner.",

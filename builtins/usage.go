@@ -20,7 +20,8 @@ import (
 
 func (h host) podTop() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "top", Returns: "list[usage]", Params: "selector: selector = None, *, fields: string = None, " + clusterParams,
+		Name: "top", Effect: runtime.Reads, Returns: "list[usage]",
+		Params: "selector: selector = None, *, fields: string = None, " + clusterParams,
 		Doc: "Returns what each selected pod uses, from the metrics API: `.name`, `.namespace`, `.cpu` in cores, `.memory` " +
 			"in bytes, the sample's `.time`, and `.containers`, each with `.name`, `.cpu` and `.memory`. Compare them with " +
 			"`k8s.quantity`. As in `kubectl top`, a pod with no sample yet is left out. Without metrics-server it is " +
@@ -78,7 +79,7 @@ func containerUsageValue(c core.ContainerUsage) starlark.Value {
 
 func k8sQuantity() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "quantity", Returns: "int | float", Params: "text: string | int | float",
+		Name: "quantity", Effect: runtime.Computes, Returns: "int | float", Params: "text: string | int | float",
 		Doc: "Returns a quantity as a number, which is an int if it is whole: `\"1Gi\"` is 1073741824, and `\"250m\"` is " +
 			"0.25. A number is returned as it is.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {

@@ -48,7 +48,8 @@ func untilOf[T any](call *runtime.Call, arg untilArg, wrap func(T) starlark.Valu
 
 func (h host) podWait() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "wait", Returns: "T", Refine: refineBySelector("status | None", "list[status]"), Params: `target: target = ` +
+		Name: "wait", Effect: runtime.Reads, Returns: "T", Refine: refineBySelector("status | None", "list[status]"),
+		Params: `target: target = ` +
 			`None, until: string | function[truth, status] = "ready", *, selector: selector = None, fields: string = None, ` +
 			`count=1, ` + waitParams,
 		Doc: waitDoc, Fn: h.waitForPods,
@@ -92,14 +93,16 @@ func (h host) waitForPods(call *runtime.Call) (starlark.Value, error) {
 		return nil, err
 	}
 	options.Selection, options.Until = selection, untilOf(call, until, c.statusValue)
-	return fetch(c, "the pods of "+selection.Labels, func(ctx context.Context) ([]*core.Status, error) {
+	what := "the pods of " + cmp.Or(selection.Workload, selection.Labels)
+	return fetch(c, what, func(ctx context.Context) ([]*core.Status, error) {
 		return c.client.WaitPods(ctx, options)
 	}, listOf(c.statusValue))
 }
 
 func (h host) k8sWait() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "wait", Returns: "T | None", Refine: refineKind("until"), Check: checkRef("until"), Params: refParams +
+		Name: "wait", Effect: runtime.Reads, Returns: "T | None", Refine: refineKind("until"), Check: checkRef("until"),
+		Params: refParams +
 			", until: string | function[truth, T] = None, *, " + waitParams + ", await_kind=False",
 		Doc: "Waits for an object, which need not exist yet, and returns it. `until` is the type of a condition " +
 			"that is to be true (`\"Available\"`), `\"TYPE=False\"`, `\"deleted\"`, or a function of the object. " +

@@ -26,14 +26,16 @@ const watchParams = "selector: selector = None, *, name: string = None, fields: 
 
 func (h host) podWatch() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "watch", Returns: "watch[core.v1.Pod]", Yields: eventFields(), Params: watchParams, Doc: watchDoc,
+		Name: "watch", Effect: runtime.Reads, Returns: "watch[core.v1.Pod]", Yields: eventFields(),
+		Params: watchParams, Doc: watchDoc,
 		Fn: func(call *runtime.Call) (starlark.Value, error) { return h.watch(call, "pods", false) },
 	}
 }
 
 func (h host) k8sWatch() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "watch", Returns: "watch[T]", Refine: refineKind(""), Yields: eventFields(), Params: "kind: string, " +
+		Name: "watch", Effect: runtime.Reads, Returns: "watch[T]", Refine: refineKind(""), Yields: eventFields(),
+		Params: "kind: string, " +
 			watchParams + ", await_kind=False",
 		Doc: "As `pod.watch`, for any kind as kubectl spells it (`cm`, `Node`, `deployments.apps`), custom " +
 			"resources included. With `await_kind` it first waits for the cluster to serve the kind, within `timeout`.",
@@ -50,7 +52,7 @@ func (h host) k8sWatch() runtime.Builtin {
 
 func k8sMerge() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "merge", Returns: "watch[object]", Yields: eventFields(), Params: "*watches: watch",
+		Name: "merge", Effect: runtime.Computes, Returns: "watch[object]", Yields: eventFields(), Params: "*watches: watch",
 		Doc: "Returns one watch that reads several, each in its own order. It ends when all have ended, and fails " +
 			"when one does.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
@@ -148,7 +150,7 @@ func (w *watch) members() ([]data.Field, []runtime.Builtin) {
 		return starlark.Bool(slices.ContainsFunc(w.feeds, func(f *feed) bool { return f.ended && f.TimedOut() }))
 	}
 	return []data.Field{{Name: "timed_out", Type: "bool", Compute: timedOut}},
-		[]runtime.Builtin{{Name: "close", Returns: "None", Fn: w.close}}
+		[]runtime.Builtin{{Name: "close", Effect: runtime.Reads, Returns: "None", Fn: w.close}}
 }
 
 func (w *watch) close(call *runtime.Call) (starlark.Value, error) {

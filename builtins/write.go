@@ -26,7 +26,7 @@ func unpackApplyOptions(call *runtime.Call) (options core.WriteOptions, _ error)
 
 func (h host) k8sApply() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "apply", Returns: "T", Refine: refineManifest,
+		Name: "apply", Effect: runtime.Changes, Returns: "T", Refine: refineManifest,
 		Params: "manifest: manifest, *, force=False, dry_run=False, " + clusterParams + extentParams,
 		Doc: "Server-side apply, as the manager `kstar`. A dict or an object gives the object; a list, a `kind: " +
 			"List` or YAML text gives a list. A field that an earlier `apply`, `create` or `rollout.undo` has set, and " +
@@ -50,7 +50,8 @@ func (h host) k8sApply() runtime.Builtin {
 
 func (h host) k8sCreate() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "create", Returns: "T", Refine: refineManifest, Params: "manifest: manifest, *, dry_run=False, " +
+		Name: "create", Effect: runtime.Changes, Returns: "T", Refine: refineManifest,
+		Params: "manifest: manifest, *, dry_run=False, " +
 			clusterParams,
 		Doc: "As `k8s.apply`, but an object that exists is a `conflict`, and a `generateName` will do for a name. " +
 			"An object that was read, or its `k8s.to_dict`, makes a new one, which gets a uid of its own.",
@@ -92,7 +93,8 @@ func (h host) writeManifests(call *runtime.Call, options core.WriteOptions, appl
 
 func (h host) k8sDiff() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "diff", Returns: "string", Params: "manifest: manifest, *, force=False, " + clusterParams + extentParams,
+		Name: "diff", Effect: runtime.Reads, Returns: "string",
+		Params: "manifest: manifest, *, force=False, " + clusterParams + extentParams,
 		Doc: "Returns what `k8s.apply` would change, as a unified diff of YAML, or `\"\"` for nothing. It comes from the " +
 			"server's dry run, so it has the defaults, and fails where the apply would. The values of a Secret show only " +
 			"as `***`, and so does any of its annotations that may hold a copy of them.",
@@ -126,7 +128,7 @@ func (h host) k8sDiff() runtime.Builtin {
 
 func (h host) k8sPatch() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "patch", Returns: "T", Refine: refineKind("patch"), Check: checkRef("patch"),
+		Name: "patch", Effect: runtime.Changes, Returns: "T", Refine: refineKind("patch"), Check: checkRef("patch"),
 		Params: refParams + `, patch: dict | list | tuple | struct | object = None, *, ` +
 			`type: "strategic" | "merge" | "json" = None, subresource: "status" | "resize" = None, ` + clusterParams +
 			", dry_run=False",
@@ -160,7 +162,8 @@ func (h host) k8sPatch() runtime.Builtin {
 
 func (h host) k8sScale() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "scale", Returns: "None", Refine: refineKind("replicas"), Check: checkRef("replicas"), Params: refParams +
+		Name: "scale", Effect: runtime.Changes, Returns: "None", Refine: refineKind("replicas"), Check: checkRef("replicas"),
+		Params: refParams +
 			", replicas: int = None, *, " + clusterParams,
 		Doc: "Sets a workload's number of replicas. It does not wait for them.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {

@@ -12,9 +12,12 @@ package core
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"io"
 	"log/slog"
+	"maps"
 	"net"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -23,6 +26,8 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/command"
 	"github.com/kstar-run/kstar/internal/cluster/discovery"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
+	"github.com/kstar-run/kstar/internal/effect"
+	"github.com/kstar-run/kstar/internal/run"
 )
 
 // AllNamespaces is the namespace that makes a list or a watch cover the whole cluster.
@@ -99,12 +104,14 @@ func New(config *rest.Config, options Options) (*Client, error) {
 	requests, err := api.New(config, api.Options{
 		Namespace: options.Namespace, Transport: wire.Transport(options.Transport), Logger: options.Logger,
 		RequestTimeout: options.RequestTimeout,
-		ReadOnly:       options.ReadOnly, AllowedNamespaces: options.AllowedNamespaces,
-		Audit: (*api.Audit)(options.Audit), ContextName: options.ContextName, User: options.User,
 	})
 	if err != nil {
 		return nil, public(err)
 	}
+	policy := requests.Policy
+	policy.ReadOnly, policy.Namespaces = options.ReadOnly, slices.Clone(options.AllowedNamespaces)
+	policy.Audit, policy.Invocation = (*effect.Audit)(options.Audit), rand.Text()
+	policy.Context, policy.User = options.ContextName, cmp.Or(config.Impersonate.UserName, options.User)
 	return &Client{
 		options: options, api: requests, kinds: discovery.New(requests), commands: command.NewClient(requests, verify),
 	}, nil
@@ -118,16 +125,21 @@ func (c *Client) Close() { c.api.Close() }
 
 // An Audit is a log of JSON lines, one before and one after each command or change. Any number of clients
 // may share it. Once a line cannot be written, they run no more commands and make no more changes.
-type Audit api.Audit
+type Audit effect.Audit
 
 // NewAudit returns a log that gives each line to w in one call.
-func NewAudit(w io.Writer) *Audit { return (*Audit)(api.NewAudit(w)) }
+func NewAudit(w io.Writer) *Audit { return (*Audit)(effect.NewAudit(w)) }
 
 // Err returns why a line could not be written, or nil. It may be the only sign that the last outcome is missing.
-func (a *Audit) Err() error { return public((*api.Audit)(a).Err()) }
+func (a *Audit) Err() error { return public((*effect.Audit)(a).Err()) }
 
 // WithAuditFields returns a context whose commands and changes have fields of your own in the [Audit], such as a
 // ticket's number. They join those that ctx has.
 func WithAuditFields(ctx context.Context, fields map[string]string) context.Context {
-	return api.WithAuditFields(ctx, fields)
+	return run.With(ctx, func(r *run.Run) {
+		all := map[string]string{}
+		maps.Copy(all, r.AuditFields)
+		maps.Copy(all, fields)
+		r.AuditFields = all
+	})
 }

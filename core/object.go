@@ -75,10 +75,13 @@ type Selection struct {
 	// Owner, if set, is the workload whose selector Labels is. Pods that another workload controls are then
 	// left out, and so are those with no controller if this one has pods of its own.
 	Owner *Object
+	// Workload, such as "deploy/web", is looked up, and then stands for Labels and Owner.
+	Workload string
 }
 
 func (s Selection) internal() api.Selection {
 	return api.Selection{
 		Namespace: s.Namespace, Labels: s.Labels, Fields: s.Fields, Name: s.Name, Owner: s.Owner.internal(),
+		Workload: s.Workload,
 	}
 }

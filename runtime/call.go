@@ -18,6 +18,8 @@ import (
 // may keep it, to use [Block] and [Abort] whenever the same run calls into that value.
 type Call struct {
 	run       *execution
+	name      string
+	effect    Effect
 	signature *signature
 	values    []starlark.Value // nil where none was given
 	args      starlark.Tuple
@@ -43,11 +45,11 @@ func newFunction(name string, builtin Builtin) (*starlark.Builtin, error) {
 		if t.ctx.Err() != nil {
 			return nil, stoppedBy(t.ctx, nil)
 		}
-		call := &Call{run: t.run, signature: signature}
+		call := &Call{run: t.run, name: name, effect: builtin.Effect, signature: signature}
 		var value starlark.Value
 		err := signature.bind(call, args, kwargs)
 		if err == nil {
-			value, err = builtin.Fn(call)
+			value, err = call.invoke(builtin.Fn)
 		}
 		_, passing := errors.AsType[*Error](err)
 		switch {
@@ -103,14 +105,14 @@ func (c *Call) Finally(fn func(*Call) error) {
 // If it takes long, the log says that the script is waiting for what, such as "pod web-0".
 func Block(call *Call, what string, fn func(context.Context) error) error {
 	t := call.run.current
-	return t.block(what, t.site(), fn)
+	return t.block(what, t.site(), call.reader(), fn)
 }
 
-func (t *task) block(what string, site run.CallSite, fn func(context.Context) error) error {
+func (t *task) block(what string, site run.CallSite, reader string, fn func(context.Context) error) error {
 	if what != "" && !run.From(t.ctx).Hooks.NoWaitNotices {
 		defer t.run.waits.begin(t.run.secrets.Redact(what))()
 	}
-	ctx := run.With(t.ctx, func(r *run.Run) { r.Site = site })
+	ctx := run.With(t.ctx, func(r *run.Run) { r.Site, r.Reader = site, reader })
 	err := t.unlocked(func() error { return fn(ctx) })
 	if err != nil && t.ctx.Err() != nil {
 		return stoppedBy(t.ctx, err)

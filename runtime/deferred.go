@@ -200,7 +200,7 @@ func (t *task) endOpen(first *Error) *Error {
 			return first
 		}
 		open.Site.Deferred = true
-		err := t.block("the end of "+open.What, open.Site, open.End)
+		err := t.block("the end of "+open.What, open.Site, "", open.End)
 		if err == nil {
 			continue
 		}

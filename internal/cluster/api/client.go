@@ -1,12 +1,10 @@
-// Package api makes the requests to a Kubernetes API server: it retries, pages, discovers kinds and gives
-// each failure a kind. It is also the one point of policy. Every request passes the guard rails here, and a
-// command or a change is sent only from within [Client.Perform], which writes the audit log.
+// Package api makes the requests to a Kubernetes API server: it retries, pages and gives each failure a kind.
+// It decides nothing about what is allowed, but puts every request for an object before the client's [effect.Policy].
 package api
 
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,11 +24,11 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/memo"
 	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/clock"
-	"github.com/kstar-run/kstar/internal/run/secret"
 )
 
 // AllNamespaces is the namespace that makes a list or a watch cover the whole cluster.
@@ -38,14 +36,10 @@ const AllNamespaces = "*"
 
 // Options configure a [Client]. Package core documents them.
 type Options struct {
-	Namespace         string
-	Transport         wire.Transport
-	RequestTimeout    time.Duration
-	Logger            *slog.Logger
-	ReadOnly          bool
-	AllowedNamespaces []string
-	Audit             *Audit
-	ContextName, User string
+	Namespace      string
+	Transport      wire.Transport
+	RequestTimeout time.Duration
+	Logger         *slog.Logger
 }
 
 // Timing holds every period that a client waits for.
@@ -81,6 +75,8 @@ func DefaultTiming() Timing {
 // A Client talks to one cluster. It is safe for concurrent use.
 type Client struct {
 	Timing Timing
+	// Policy allows all, and records nothing, unless it is changed before the first request.
+	Policy *effect.Policy
 	// ExplainNotFound says what a 404 for a whole resource means, since a proxy that has lost its route says the same.
 	// It returns any other error as it is. Package discovery provides it.
 	ExplainNotFound func(ctx context.Context, res kinds.Resource, err error) error
@@ -99,8 +95,6 @@ type Client struct {
 	needsJSON    atomic.Bool   // the server's pods have a field that kstar's types lack
 	minorVersion memo.Memo[uint]
 	trackedPods  trackedPods
-	secrets      secret.Set
-	invocation   string // in the audit log, of the actions that belong to no run
 
 	buffering     chan struct{}
 	bufferingOnce sync.Once
@@ -114,15 +108,15 @@ func New(config *rest.Config, options Options) (*Client, error) {
 		return nil, fault.New(fault.Invalid, "transport: got %q, want auto, spdy or websocket", options.Transport)
 	}
 	options.Logger = run.Logger(cmp.Or(options.Logger, slog.New(slog.DiscardHandler)))
-	options.AllowedNamespaces = slices.Clone(options.AllowedNamespaces)
-	c := &Client{options: options, given: config, invocation: rand.Text(), buffering: make(chan struct{})}
+	c := &Client{options: options, given: config, buffering: make(chan struct{})}
 	c.opening = make(chan struct{}, maxOpening)
 	c.ExplainNotFound = func(_ context.Context, _ kinds.Resource, err error) error { return err }
 	timing := DefaultTiming()
 	timing.Request = cmp.Or(options.RequestTimeout, timing.Request)
 	if err := c.SetTiming(timing); err != nil {
-		return nil, badConfig(err)
+		return nil, fault.New(fault.Invalid, "the connection settings cannot be used: %w", err)
 	}
+	c.Policy = &effect.Policy{Server: c.server.Host, Logger: options.Logger}
 	return c, nil
 }
 
@@ -130,10 +124,6 @@ func New(config *rest.Config, options Options) (*Client, error) {
 func (c *Client) SetTiming(timing Timing) error {
 	c.Timing = timing
 	return c.setUpTransports(c.given)
-}
-
-func badConfig(err error) error {
-	return fault.New(fault.Invalid, "the connection settings cannot be used: %w", err)
 }
 
 // Namespace returns the namespace of the calls that name none.
@@ -158,7 +148,7 @@ func (c *Client) Inform(ctx context.Context, format string, args ...any) {
 // MinorVersion returns the cluster's minor version, on which a few words of a pod's STATUS depend. A cluster
 // that will not tell is taken to be recent. If the guard rails deny reading pods in namespace, nothing is asked.
 func (c *Client) MinorVersion(ctx context.Context, namespace string) (uint, error) {
-	if err := c.PermitRead(kinds.Pods, c.Scope(ctx, kinds.Pods, namespace)); err != nil {
+	if err := c.Policy.PermitRead(c.PodsIn(ctx, namespace).Target()); err != nil {
 		return 0, err
 	}
 	return c.minorVersion.Get(ctx, func() (uint, error) {

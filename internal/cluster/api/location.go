@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/run"
@@ -32,16 +33,40 @@ func (l Location) Request() Request {
 	return Request{Resource: l.Resource, Namespace: l.Namespace, Name: l.Name}
 }
 
+// Target returns the object as the gate takes it.
+func (l Location) Target() effect.Target {
+	res := l.Resource
+	return effect.Target{
+		APIVersion: res.GroupVersion().String(), Kind: res.Kind, Resource: res.Resource, Namespaced: res.Namespaced,
+		Namespace: l.Namespace, Name: l.Name, UID: string(l.UID),
+	}
+}
+
 // Admits reports whether an object with this UID is the one that is meant.
 func (l Location) Admits(uid types.UID) bool { return l.UID == "" || l.UID == uid }
 
 // LocateIn works out the namespace of an object of res. It ignores ref.Kind.
 func (c *Client) LocateIn(ctx context.Context, res kinds.Resource, ref Ref) (Location, error) {
-	l := Location{res, c.Scope(ctx, res, ref.Namespace), ref.Name, ref.UID}
+	l := Location{Resource: res, Namespace: c.Scope(ctx, res, ref.Namespace), Name: ref.Name, UID: ref.UID}
 	if res.Namespaced && l.Namespace == "" {
 		return l, fault.New(fault.Invalid, "%s needs one namespace, not %q", l, AllNamespaces)
 	}
 	return l, nil
+}
+
+// PodsIn returns where the pods of a namespace are, after defaults.
+func (c *Client) PodsIn(ctx context.Context, namespace string) Location {
+	return Location{Resource: kinds.Pods, Namespace: c.Scope(ctx, kinds.Pods, namespace)}
+}
+
+// Named returns the target that ref names, as far as that is known without a request.
+func (c *Client) Named(ctx context.Context, ref Ref) effect.Target {
+	res, isKnown := kinds.Find(append([]kinds.Resource{kinds.Nodes}, kinds.WellKnown...), ref.Kind)
+	if !isKnown {
+		namespace := c.PodsIn(ctx, ref.Namespace).Namespace
+		return effect.Target{Kind: ref.Kind, Namespace: namespace, Name: ref.Name, UID: string(ref.UID)}
+	}
+	return Location{Resource: res, Namespace: c.Scope(ctx, res, ref.Namespace), Name: ref.Name, UID: ref.UID}.Target()
 }
 
 // Scope returns the namespace of a request for res, after defaults. It is empty for all, or if res has none.

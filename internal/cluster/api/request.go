@@ -22,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
@@ -40,7 +41,7 @@ type Request struct {
 	Method    string // empty for GET
 	Body      []byte // JSON, or a patch of PatchType
 	PatchType types.PatchType
-	Harmless  bool // it is not a GET, but changes nothing, as a dry run does
+	Harmless  bool // it is a write or an upgrade that changes nothing, as a dry run does
 }
 
 func (r Request) writes() bool { return r.Method != "" && !r.Harmless }
@@ -77,6 +78,23 @@ func (r Request) in(ctx context.Context) context.Context {
 	return context.WithValue(ctx, requestKey{}, r)
 }
 
+// Target returns what the request is for, as the gate takes it.
+func (r Request) Target() effect.Target {
+	target := Location{Resource: r.Resource, Namespace: r.Namespace, Name: r.Name}.Target()
+	target.Subresource = r.Subresource
+	return target
+}
+
+func (c *Client) permit(ctx context.Context, r Request) error {
+	switch {
+	case r.Method == "" && !r.IsUpgrade(), r.Resource.Is(kinds.AccessReviews):
+		return c.Policy.PermitRead(r.Target())
+	case r.Harmless:
+		return c.Policy.PermitDryRun(r.Target())
+	}
+	return c.Policy.PermitChange(ctx, r.Target())
+}
+
 // build is the point that every request for an object passes, exec included.
 func (c *Client) build(ctx context.Context, r Request) (*rest.Request, error) {
 	for _, segment := range []string{r.Namespace, r.Name} {
@@ -84,7 +102,7 @@ func (c *Client) build(ctx context.Context, r Request) (*rest.Request, error) {
 			return nil, fault.New(fault.Invalid, "%q is not a name: it %s", segment, problems[0])
 		}
 	}
-	if err := c.permitRequest(ctx, r); err != nil {
+	if err := c.permit(ctx, r); err != nil {
 		return nil, err
 	}
 	location := r.Resource.Prefix()
@@ -98,7 +116,8 @@ func (c *Client) build(ctx context.Context, r Request) (*rest.Request, error) {
 		// client-go would repeat a write after a 5xx too.
 		built = c.rest.Verb(r.Method).SetHeader("Content-Type", contentType).Body(r.Body).MaxRetries(0)
 	}
-	if built.AbsPath(location); r.Accept != "" {
+	built.AbsPath(location)
+	if r.Accept != "" {
 		built.SetHeader("Accept", r.Accept)
 	}
 	for key, values := range r.Query {
@@ -118,7 +137,7 @@ func (c *Client) Do(ctx context.Context, r Request) ([]byte, error) {
 			return nil, err
 		}
 		raw, err := c.send(r.in(ctx), built, r.writes())
-		c.NoteSecrets(ctx, r.Resource, raw)
+		c.Policy.NoteSecrets(ctx, raw, r.Resource.Is(kinds.Secrets))
 		// An answer that is not a Status may have come from a proxy.
 		if r.Subresource == "" && r.Path == "" && apierrors.IsUnexpectedServerError(err) {
 			err = c.ExplainNotFound(ctx, r.Resource, err)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
+	"github.com/kstar-run/kstar/internal/kube/workload"
 )
 
 // A Selection picks objects of one kind. Package core documents its fields.
@@ -22,6 +23,7 @@ type Selection struct {
 	Labels, Fields string
 	Name           string
 	Owner          *Object
+	Workload       string
 }
 
 // A Selector is a [Selection] of one resource that has been checked, and can be listed any number of times.
@@ -36,8 +38,45 @@ type Selector struct {
 	client *Client
 }
 
+// PodsOf returns the selection of a workload's pods.
+func PodsOf(owner *Object) (Selection, error) {
+	selector, err := workload.PodSelector(owner.JSON)
+	if err != nil {
+		return Selection{}, fault.New(fault.Invalid, "%w", err)
+	}
+	return Selection{Namespace: owner.Namespace, Labels: selector, Owner: owner}, nil
+}
+
+// ResolveWorkload returns the selection with the labels and the object of its Workload, if it has one.
+func (c *Client) ResolveWorkload(ctx context.Context, selection Selection) (Selection, error) {
+	if selection.Workload == "" {
+		return selection, nil
+	}
+	kind, name, _ := strings.Cut(selection.Workload, "/")
+	res, isWorkload := kinds.Find(kinds.Workloads, kind)
+	if !isWorkload || name == "" || selection.Labels != "" {
+		return selection, fault.New(fault.Invalid, `want a workload such as "deploy/web", and no labels beside it: got %q`,
+			selection.Workload)
+	}
+	l, err := c.LocateIn(ctx, res, Ref{Namespace: selection.Namespace, Name: name})
+	if err != nil {
+		return selection, err
+	}
+	owner, err := c.Get(ctx, l)
+	if err != nil {
+		return selection, err
+	}
+	pods, err := PodsOf(owner)
+	pods.Fields, pods.Name = selection.Fields, selection.Name
+	return pods, err
+}
+
 // NewSelector checks a selection.
 func (c *Client) NewSelector(ctx context.Context, res kinds.Resource, selection Selection) (*Selector, error) {
+	selection, err := c.ResolveWorkload(ctx, selection)
+	if err != nil {
+		return nil, err
+	}
 	if _, err := labels.Parse(selection.Labels); err != nil {
 		return nil, fault.New(fault.Invalid, "label selector %q: %w", selection.Labels, err)
 	}

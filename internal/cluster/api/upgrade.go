@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kstar-run/kstar/internal/cluster/wire"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/run/caller"
 )
@@ -83,16 +84,18 @@ func (c *Client) ExpectDial() {
 }
 
 // MayAskEarly reports whether a request for an exec may be sent before its pod has been looked up.
-// The audit log must have the pod's UID before any such request.
-func (c *Client) MayAskEarly() bool { return c.server.Scheme == "https" && c.options.Audit == nil }
+// The audit log and a host's hook must have the pod's UID before any such request.
+func (c *Client) MayAskEarly(ctx context.Context) bool {
+	return c.server.Scheme == "https" && !effect.IsWatched(ctx, c.Policy)
+}
 
 // Prefetch begins the upgrade for a [Client.Dial] that is likely to come, or returns nil if it may not.
-// It needs no [Client.Perform], because it starts nothing.
 func (c *Client) Prefetch(ctx context.Context, r Request) *wire.Prefetched {
-	if !c.MayAskEarly() {
+	if !c.MayAskEarly(ctx) {
 		return nil
 	}
-	built, err := c.build(withinAction(ctx), r)
+	r.Harmless = true // it starts nothing
+	built, err := c.build(ctx, r)
 	if err != nil {
 		return nil // Dial will report it
 	}

@@ -63,7 +63,7 @@ func (c *Client) newExecution(ctx context.Context, request Request, action strin
 	if err := request.validate(); err != nil {
 		return nil, err
 	}
-	call := request.newCall(action)
+	call := request.newCall(ctx, action)
 	e := &execution{Call: call, client: c, request: request, onHangUp: scripts.DrainOutput}
 	if run.From(ctx).ForStream {
 		e.onHangUp = scripts.CloseOutput

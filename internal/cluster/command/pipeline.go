@@ -1,6 +1,6 @@
 // Package command runs commands in containers, and reports only the outcomes that it knows.
 //
-// Every command takes one path, [Run]: resolve the container, pass the guard rails and the audit log, run, and
+// Every command takes one path, [Run]: resolve the container, pass the gate, run, and
 // make the [Result]. What differs between commands is their [Runner]:
 //
 //   - direct runs argv as it is, and takes the container runtime's word for the exit code;
@@ -21,6 +21,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/status"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
 	"github.com/kstar-run/kstar/internal/local/capture"
@@ -37,16 +38,16 @@ type Runner interface {
 
 // A Call is one command on its way through [Run].
 type Call struct {
-	// Action is what the guard rails and the audit log are told. Run adds the container and the exit code.
-	Action api.Action
+	// Action is what the gate is told. Run adds the container and the exit code, and the call itself as its Detail.
+	Action effect.Effect
 	// What names the command in messages. It leaves out the arguments, which may be secret.
 	What string
-	// Target is what the caller has named, for the audit log's line about a call that is denied.
+	// Target is what the caller has named, which the guard rails judge before any request.
 	Target lookup.Target
 	// Container is set once it has been resolved.
 	Container lookup.ContainerInstance
 
-	// Env, Workdir and Stdin are for an [Observer]. Stdin is nil if there is none.
+	// Env, Workdir and Stdin are for an observer at the gate. Stdin is nil if there is none.
 	Env     map[string]string
 	Workdir string
 	Stdin   *Input
@@ -63,7 +64,7 @@ type Call struct {
 }
 
 // NewCall returns a call whose outcome is not known yet.
-func NewCall(action api.Action, what string, output capture.Options) *Call {
+func NewCall(action effect.Effect, what string, output capture.Options) *Call {
 	stdout, stderr := output.Streams()
 	return &Call{Action: action, What: what, Stdout: stdout, Stderr: stderr, ExitCode: status.UnknownCode}
 }
@@ -85,16 +86,16 @@ type Result struct {
 // A code other than 0 is an error of kind [fault.Exit].
 func Run(ctx context.Context, c *api.Client, call *Call, runner Runner) (*Result, error) {
 	action := &call.Action
-	err := c.PermitAction(ctx, action.Name, action.ReadOnly) // before the first request
-	if err == nil {
-		call.Container, err = runner.Resolve(ctx)
+	action.Policy, action.Target, action.Detail = c.Policy, c.Named(ctx, call.Target.Ref()), call
+	if err := effect.Permit(ctx, action); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		action.Target = c.Named(ctx, call.Target.Ref())
-		return nil, c.NoteDenied(ctx, action, err)
+	var err error
+	if call.Container, err = runner.Resolve(ctx); err != nil {
+		return nil, err
 	}
-	action.Target, action.Container = call.Container.PodLocation(), call.Container.Name
-	err = c.Perform(ctx, action, func(ctx context.Context) error {
+	action.Target = call.Container.AsTarget()
+	err = effect.Do(ctx, action, func(ctx context.Context) error {
 		if call.onStart != nil {
 			call.onStart()
 		}
@@ -107,7 +108,7 @@ func Run(ctx context.Context, c *api.Client, call *Call, runner Runner) (*Result
 		if err != nil || call.ExitCode == 0 || call.ExitCode == status.UnknownCode {
 			return err
 		}
-		return ExitError(call.String(), call.ExitCode, call.Stderr.End(), c.KnownSecrets(ctx))
+		return ExitError(call.String(), call.ExitCode, call.Stderr.End(), c.Policy.Secrets(ctx))
 	})
 	if err != nil && !call.MayHaveRun {
 		return nil, err

@@ -48,9 +48,6 @@ func (e *execution) findAndPrefetch(
 ) (lookup.ContainerInstance, error) {
 	c, target := e.client, e.request.Target
 	key := targetKey{c.api.Scope(ctx, kinds.Pods, target.Namespace), target.Name, e.request.Container}
-	if err := c.api.PermitWrite(kinds.Pods, key.namespace); err != nil {
-		return lookup.ContainerInstance{}, err
-	}
 	if e.request.Found != nil { // there is no lookup to connect beside
 		return e.findContainer(ctx)
 	}

@@ -9,10 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/status"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
@@ -83,11 +83,11 @@ func (p *Process) String() string { return p.what + " in " + p.container.String(
 
 // perform does an action over a connection of its own. A poll is not logged, because it changes nothing.
 func (p *Process) perform(ctx context.Context, name string, do func(context.Context, *spoolConn) error) error {
-	action := &api.Action{
-		Name: name, Target: p.container.PodLocation(), Container: p.container.Name, RunID: p.ID,
+	action := &effect.Effect{
+		Name: name, Policy: p.client.api.Policy, Target: p.container.AsTarget(), RunID: p.ID,
 		ReadOnly: p.readOnly || name == "poll", Unlogged: name == "poll",
 	}
-	return p.client.api.Perform(ctx, action, func(ctx context.Context) error {
+	return effect.Do(ctx, action, func(ctx context.Context) error {
 		conn := p.newSpoolConn()
 		defer conn.hangUp()
 		return do(ctx, conn)

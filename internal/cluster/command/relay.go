@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
@@ -36,16 +35,9 @@ func (p *probing) Resolve(ctx context.Context) (lookup.ContainerInstance, error)
 	probeCtx, stop := context.WithCancel(ctx)
 	defer stop()
 	c := p.client
-	if kind, pod := p.request.Target.Split(); kind == kinds.Pods.Resource && c.api.MayAskEarly() {
+	if kind, pod := p.request.Target.Split(); kind == kinds.Pods.Resource && c.api.MayAskEarly(ctx) {
 		in := lookup.ContainerInstance{Namespace: c.api.Scope(ctx, kinds.Pods, p.request.Target.Namespace), Pod: pod}
-		probe.Go(func() {
-			action := &api.Action{Name: "exec", Target: in.PodLocation(), ReadOnly: true}
-			// If this fails, Run asks again.
-			_ = c.api.Perform(probeCtx, action, func(ctx context.Context) (err error) {
-				p.doubt, err = c.relayDoubt(ctx, in)
-				return err
-			})
-		})
+		probe.Go(func() { p.doubt, _ = c.relayDoubt(probeCtx, in) }) // if this fails, Run asks again
 	}
 	found, err := p.findAndPrefetch(ctx, nil, wire.Streams{})
 	if err != nil {
@@ -82,7 +74,9 @@ func (c *Client) relayDoubt(ctx context.Context, in lookup.ContainerInstance) (s
 	in.Name = probeContainer
 	relayed, err := c.relayed.Get(ctx, func() (bool, error) {
 		c.api.ExpectDial() // for the command, whose own connection the probe takes
-		conn, err := c.api.Dial(ctx, execRequest(in, []string{"true"}, wire.Streams{}), wire.DialOptions{})
+		probe := execRequest(in, []string{"true"}, wire.Streams{})
+		probe.Harmless = true
+		conn, err := c.api.Dial(ctx, probe, wire.DialOptions{})
 		if err == nil {
 			conn.Close()
 			return true, nil

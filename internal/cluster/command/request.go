@@ -16,9 +16,11 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
 	"github.com/kstar-run/kstar/internal/local/capture"
+	"github.com/kstar-run/kstar/internal/run/caller"
 )
 
 // Verify says when a command's outcome is proved from inside the container. Package core documents the values.
@@ -125,10 +127,15 @@ func (r *Request) checkWrappable() error {
 }
 
 // newCall returns the call for the request, which the audit log is to know as action.
-func (r *Request) newCall(action string) *Call {
-	logged := api.Action{Name: cmp.Or(r.Purpose, action), ReadOnly: r.ReadOnly, Path: r.Path}
+func (r *Request) newCall(ctx context.Context, action string) *Call {
+	logged := effect.Effect{Name: cmp.Or(r.Purpose, action), ReadOnly: r.ReadOnly, Path: r.Path}
 	if r.Purpose == "" {
 		logged.Command = r.argv()
+	}
+	if r.Purpose == "" && r.Terminal == nil {
+		logged.Remedy = "if the command changes nothing, " + caller.Words{
+			Go: "set ReadOnly", Script: "pass read_only=True", CommandLine: "run it from a script, with read_only=True",
+		}.For(ctx)
 	}
 	call := NewCall(logged, r.what(), r.Output)
 	call.Target, call.Env, call.Workdir, call.onStart = r.Target, r.Env, r.Workdir, r.OnStart

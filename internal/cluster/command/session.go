@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/run/caller"
 )
@@ -36,6 +36,10 @@ func (c *Client) NewSession(target lookup.Target, container string) *Session {
 
 // OpenSession returns a session that has connected. That changes nothing, so a read-only client may do it.
 func (c *Client) OpenSession(ctx context.Context, target lookup.Target, container string) (*Session, error) {
+	action := &effect.Effect{Name: "session", Policy: c.api.Policy, Target: c.api.Named(ctx, target.Ref()), ReadOnly: true}
+	if err := effect.Permit(ctx, action); err != nil {
+		return nil, err
+	}
 	pod, err := lookup.PodByUID(ctx, c.api, target)
 	if err != nil {
 		return nil, err
@@ -46,8 +50,8 @@ func (c *Client) OpenSession(ctx context.Context, target lookup.Target, containe
 	}
 	s := c.NewSession(in.Target(), in.Name)
 	s.followsName = target.UID == ""
-	action := &api.Action{Name: "session", Target: in.PodLocation(), Container: in.Name, ReadOnly: true}
-	err = c.api.Perform(ctx, action, func(ctx context.Context) error {
+	action.Target = in.AsTarget()
+	err = effect.Do(ctx, action, func(ctx context.Context) error {
 		sh, err := c.openShell(ctx, in)
 		if missing, ok := errors.AsType[MissingTool](err); ok {
 			return fault.New(fault.Failed, "a session needs %s, which %s lacks", string(missing), in).

@@ -9,8 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/local/capture"
 	"github.com/kstar-run/kstar/internal/run"
@@ -134,8 +134,8 @@ func (r *resumable) Run(ctx context.Context) error {
 
 // Wait returns the command's output from its start, and its code, as [Run] does. The Result is never nil.
 func (p *Process) Wait(ctx context.Context, output capture.Options) (*Result, error) {
-	call := NewCall(api.Action{Name: "wait", RunID: p.ID, ReadOnly: true}, p.what, output)
-	call.MayHaveRun = true
+	call := NewCall(effect.Effect{Name: "wait", RunID: p.ID, ReadOnly: true}, p.what, output)
+	call.Target, call.MayHaveRun = p.container.Target(), true
 	return Run(ctx, p.client.api, call, waiting{call, p})
 }
 

@@ -29,6 +29,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/cluster/watch"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/local/capture"
@@ -64,7 +65,7 @@ type Removal func(ctx context.Context) error
 // the Result's Stdout is the container's log. The Removal is nil unless a pod has been made, and is still there.
 func Run(ctx context.Context, c *api.Client, target lookup.Target, options Options) (*command.Result, Removal, error) {
 	argv := slices.Concat(options.Command, options.Spec.Command, options.Args, options.Spec.Args)
-	return newRunner(c, target, options, api.Action{Name: "debug", Command: argv}).run(ctx)
+	return newRunner(c, target, options, effect.Effect{Name: "debug", Command: argv}).run(ctx)
 }
 
 // run keeps a pod that it has made only if the command got as far as it was to.
@@ -106,7 +107,7 @@ type runner struct {
 	logIsShown bool // on a terminal, through the connection
 }
 
-func newRunner(c *api.Client, target lookup.Target, options Options, action api.Action) *runner {
+func newRunner(c *api.Client, target lookup.Target, options Options, action effect.Effect) *runner {
 	chosen := cmp.Or(options.Spec.Name, options.Name)
 	call := command.NewCall(action, "", capture.Options{Stdout: options.Stdout, EchoStdout: options.Echo})
 	call.Target = target
@@ -216,7 +217,7 @@ func (r *runner) Run(ctx context.Context) error {
 		err = r.await(ctx)
 	}
 	if code := r.call.ExitCode; err == nil && code != 0 && code != status.UnknownCode {
-		return command.ExitError(r.String(), code, r.call.Stdout.End(), r.client.KnownSecrets(ctx))
+		return command.ExitError(r.String(), code, r.call.Stdout.End(), r.client.Policy.Secrets(ctx))
 	}
 	return err
 }

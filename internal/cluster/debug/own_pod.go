@@ -14,6 +14,8 @@ import (
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/write"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/run/clock"
@@ -45,19 +47,19 @@ func nameAfter(stem string) string {
 }
 
 // planOnNode returns a pod in a node's namespaces, with its files under /host, as far as the profile allows.
+// It reaches every namespace, so the guard rails have judged it as a change of the node.
 func (r *runner) planOnNode(ctx context.Context, node string) (*corev1.Pod, error) {
 	c, options := r.client, &r.options
 	namespace := c.Scope(ctx, kinds.Pods, r.target.Namespace)
-	switch err := c.PermitWrite(kinds.Nodes, ""); { // the pod reaches every namespace on its node
-	case err != nil:
-		return nil, err
+	switch {
 	case options.Copy || options.Container != "" || options.InheritMounts || options.AsTarget:
 		return nil, fault.New(fault.Invalid, "a node has no containers to copy, to target or to take after")
 	case namespace == "" || node == "":
 		return nil, fault.New(fault.Invalid, "debugging a node needs its name, and one namespace for the pod")
 	}
 	// The kubelet has the last word, so the right to read nodes is not needed.
-	if _, err := c.Get(ctx, api.Location{Resource: kinds.Nodes, Name: node}); err != nil && !fault.Is(err, fault.Forbidden) {
+	_, err := c.Get(ctx, api.Location{Resource: kinds.Nodes, Name: node})
+	if err != nil && !fault.Is(err, fault.Forbidden) {
 		return nil, err
 	}
 	pod := newPod(namespace, nameAfter(node), "node/"+node,
@@ -131,7 +133,7 @@ func (r *runner) create(ctx context.Context) error {
 	}
 	created, err := api.NewObject(kinds.Pods, raw)
 	if err == nil {
-		r.pod.UID, r.call.Container.PodUID, r.call.Action.Target.UID = created.UID, created.UID, created.UID
+		r.pod.UID, r.call.Container.PodUID, r.call.Action.Target.UID = created.UID, created.UID, string(created.UID)
 	}
 	return err
 }
@@ -177,7 +179,7 @@ func (r *runner) deleteOnce(ctx context.Context) error {
 	}
 	request := at.Request()
 	request.Method, request.Body = http.MethodDelete, api.Encode(&options)
-	err := r.client.Perform(ctx, &api.Action{Name: "delete", Target: at}, func(ctx context.Context) error {
+	err := effect.Do(ctx, write.Removal(r.client, "delete", at), func(ctx context.Context) error {
 		_, err := r.client.Do(ctx, request)
 		return err
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/command"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/run/caller"
 )
@@ -28,7 +29,7 @@ func StartSession(
 		return in, nil, fault.New(fault.Invalid, "the ttl %s is negative", ttl)
 	}
 	options.Detach, options.Echo = true, nil
-	r := newRunner(c, target, options, api.Action{Name: "debug_session"})
+	r := newRunner(c, target, options, effect.Effect{Name: "debug_session"})
 	r.options.Command = scripts.SessionArgv(r.name, cmp.Or(ttl, time.Hour))
 	_, removal, err := r.run(ctx)
 	if err != nil && removal != nil { // the container has failed at once

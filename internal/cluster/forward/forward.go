@@ -19,6 +19,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
@@ -59,13 +60,26 @@ func Start(ctx context.Context, c *api.Client, target lookup.Target, options Opt
 	if options.LocalPort < 0 || options.LocalPort > maxPort {
 		return nil, fault.New(fault.Invalid, "the local port %d is not from 0 to %d", options.LocalPort, maxPort)
 	}
-	action := &api.Action{Name: "forward", Target: c.Named(ctx, target.Ref()), Port: options.Port}
-	pod, err := f.resolve(ctx)
-	if err != nil {
-		return nil, c.NoteDenied(ctx, action, err)
+	action := &effect.Effect{Name: "forward", Policy: c.Policy, Target: c.Named(ctx, target.Ref()), Port: options.Port}
+	if err := effect.Permit(ctx, action); err != nil {
+		return nil, err
 	}
-	action.Target, action.Port = locationOf(pod), f.port.String()
-	if err := c.Perform(ctx, action, func(ctx context.Context) error { return f.listen(ctx, pod, options) }); err != nil {
+	if err := f.mapServicePort(ctx); err != nil {
+		return nil, err
+	}
+	pod, err := lookup.PodByUID(ctx, c, target)
+	if err != nil {
+		return nil, err
+	}
+	action.Target, action.Port = locationOf(pod).Target(), f.port.String()
+	err = effect.Do(ctx, action, func(opening context.Context) error {
+		if err := f.listen(opening, pod, options); err != nil {
+			return err
+		}
+		f.acceptUntil(ctx, context.WithoutCancel(opening)) // a hook may end that context as soon as this returns
+		return nil
+	})
+	if err != nil {
 		return nil, err
 	}
 	return f, nil
@@ -86,10 +100,16 @@ func (f *Forward) listen(ctx context.Context, pod *corev1.Pod, options Options) 
 		return fault.New(fault.Unavailable, "cannot forward to %s: %w", f.target.Name, err).
 			WithHint("leave out the local port, to get one that is free")
 	}
-	ctx, f.stop = context.WithCancel(ctx)
+	return nil
+}
+
+// acceptUntil serves connections, with the values of passed, until lifetime ends or the Forward is closed.
+func (f *Forward) acceptUntil(lifetime, passed context.Context) {
+	ctx, stop := context.WithCancel(passed)
+	release := context.AfterFunc(lifetime, stop)
+	f.stop = func() { release(); stop() }
 	context.AfterFunc(ctx, func() { f.listener.Close() })
 	f.workers.Go(func() { f.accept(ctx) })
-	return nil
 }
 
 // Addr returns where it listens, such as 127.0.0.1:41234.
@@ -257,15 +277,4 @@ func (l *localConn) reset() {
 		_ = tcp.SetLinger(0) // it is closed already
 	}
 	l.Close()
-}
-
-// resolve finds the pod, unless the guard rails deny a forward.
-func (f *Forward) resolve(ctx context.Context) (*corev1.Pod, error) {
-	if err := f.client.PermitAction(ctx, "forward", false); err != nil {
-		return nil, err
-	}
-	if err := f.mapServicePort(ctx); err != nil {
-		return nil, err
-	}
-	return lookup.PodByUID(ctx, f.client, f.target)
 }

@@ -139,7 +139,7 @@ func (g *group) selectPods(ctx context.Context) (err error) {
 	}
 	if kind, _ := target.Workload(); kind.Is(kinds.Jobs) {
 		if g.job, err = lookup.Get(ctx, g.client, kind, target); err == nil {
-			g.selection, err = lookup.PodsOf(g.job)
+			g.selection, err = api.PodsOf(g.job)
 		}
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/spell"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
@@ -57,6 +58,13 @@ func (c ContainerInstance) String() string { return path.Join(c.Pod, c.Name) }
 // PodLocation returns where the container's pod is.
 func (c ContainerInstance) PodLocation() api.Location {
 	return api.Location{Resource: kinds.Pods, Namespace: c.Namespace, Name: c.Pod, UID: c.PodUID}
+}
+
+// AsTarget returns the container as the gate takes it.
+func (c ContainerInstance) AsTarget() effect.Target {
+	target := c.PodLocation().Target()
+	target.Container = c.Name
+	return target
 }
 
 // StreamRequest returns the request that connects streams to the container, through exec or attach.

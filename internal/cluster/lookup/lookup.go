@@ -16,7 +16,6 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/status"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
-	"github.com/kstar-run/kstar/internal/kube/workload"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/caller"
 )
@@ -121,21 +120,12 @@ func Locate(ctx context.Context, c *api.Client, target Target) (api.Location, er
 	return c.LocateIn(ctx, kinds.Pods, api.Ref{Namespace: target.Namespace, Name: name, UID: target.UID})
 }
 
-// PodsOf returns the selection of a workload's pods.
-func PodsOf(owner *api.Object) (api.Selection, error) {
-	selector, err := workload.PodSelector(owner.JSON)
-	if err != nil {
-		return api.Selection{}, fault.New(fault.Invalid, "%w", err)
-	}
-	return api.Selection{Namespace: owner.Namespace, Labels: selector, Owner: owner}, nil
-}
-
 // ErrNoPods marks the error for a workload that has none.
 var ErrNoPods = errors.New("has no pods")
 
 // bestPod prefers ready to running, puts terminating last, and among equals takes the newest.
 func bestPod(ctx context.Context, c *api.Client, owner *api.Object) (*api.Object, *corev1.Pod, error) {
-	selection, err := PodsOf(owner)
+	selection, err := api.PodsOf(owner)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/discovery"
-	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
@@ -51,7 +50,7 @@ func EventsOfPods(ctx context.Context, c *discovery.Client, ref api.Ref) ([]Even
 	if err != nil {
 		return nil, err
 	}
-	selection, err := lookup.PodsOf(workload)
+	selection, err := api.PodsOf(workload)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +62,8 @@ func EventsOfPods(ctx context.Context, c *discovery.Client, ref api.Ref) ([]Even
 	for _, pod := range pods {
 		uids[pod.Name] = kubeletUID(pod.Metadata())
 	}
-	events, err := SelectEvents(ctx, c.Client, api.Selection{Namespace: workload.Namespace, Fields: "involvedObject.kind=Pod"})
+	aboutPods := api.Selection{Namespace: workload.Namespace, Fields: "involvedObject.kind=Pod"}
+	events, err := SelectEvents(ctx, c.Client, aboutPods)
 	return slices.DeleteFunc(events, func(e Event) bool {
 		uid, isOwn := uids[e.About.Name]
 		return !isOwn || e.About.UID != "" && string(e.About.UID) != uid

@@ -10,7 +10,9 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/discovery"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // Raw returns the answer to a GET of any path of the API server, which may have a query.
@@ -19,19 +21,31 @@ func Raw(ctx context.Context, c *discovery.Client, given string) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
-	if r.Subresource == "proxy" { // what stands behind it may act on a GET, and a kubelet serves every namespace
-		if err := cmp.Or(c.PermitAction(ctx, "a request through a proxy", false),
-			c.PermitWrite(r.Resource, r.Namespace)); err != nil {
-			return nil, err
-		}
+	if r.Subresource == "proxy" {
+		return throughProxy(ctx, c.Client, r)
 	}
-	if c.IsConfined() && r.Resource.Version != "" && r.Namespace == "" { // only discovery knows whether it means all
+	if c.Policy.IsConfined() && r.Resource.Version != "" && r.Namespace == "" {
+		// Only discovery knows whether it means all namespaces.
 		spelling := strings.Join([]string{r.Resource.Resource, r.Resource.Version, r.Resource.Group}, ".")
 		if r.Resource, err = c.ResolveKind(ctx, spelling); err != nil {
 			return nil, err
 		}
 	}
 	return c.Do(ctx, r)
+}
+
+// throughProxy counts as a change: what stands behind a proxy may act on a GET, and a kubelet serves every namespace.
+func throughProxy(ctx context.Context, c *api.Client, r api.Request) (answer []byte, err error) {
+	proxied, _ := kinds.Find([]kinds.Resource{kinds.Pods, kinds.Services, kinds.Nodes}, r.Resource.Resource)
+	r.Resource.Kind = cmp.Or(proxied.Kind, r.Resource.Resource)
+	e := &effect.Effect{
+		Name: "proxy", What: "a request through a proxy", Policy: c.Policy, Target: r.Target(), Path: r.Path,
+	}
+	err = effect.Do(ctx, e, func(ctx context.Context) (err error) {
+		answer, err = c.Do(ctx, r)
+		return err
+	})
+	return answer, err
 }
 
 // parsePath reads a path as the API server does, so that the guard rails judge what the server is going to serve.

@@ -38,7 +38,7 @@ func Secret(ctx context.Context, c *discovery.Client, ref api.Ref, key string) (
 		return "", fault.New(fault.NotFound, "secret %s has no key %q%s", ref.Name, key, spell.Suggest(key, keys)).
 			WithHint("its keys are: %s", cmp.Or(strings.Join(keys, ", "), "none"))
 	}
-	c.KnownSecrets(ctx).Add(string(value))
+	c.Policy.Secrets(ctx).Add(string(value))
 	return string(value), nil
 }
 
@@ -62,7 +62,7 @@ func CanI(ctx context.Context, c *discovery.Client, verb string, ref api.Ref) (b
 
 // Allows is CanI for a resource and a namespace that have been worked out.
 func Allows(ctx context.Context, c *api.Client, verb string, l api.Location, subresource string) (bool, error) {
-	if err := c.PermitRead(l.Resource, l.Namespace); err != nil {
+	if err := c.Policy.PermitRead(l.Target()); err != nil {
 		return false, err
 	}
 	var review authorizationv1.SelfSubjectAccessReview

@@ -31,7 +31,11 @@ type ContainerUsage struct {
 
 // Top returns the usage of the selected pods that the metrics API has a sample of.
 func Top(ctx context.Context, c *discovery.Client, selection api.Selection) ([]Usage, error) {
-	if err := c.PermitRead(kinds.Pods, c.Scope(ctx, kinds.Pods, selection.Namespace)); err != nil {
+	if err := c.Policy.PermitRead(c.PodsIn(ctx, selection.Namespace).Target()); err != nil {
+		return nil, err
+	}
+	selection, err := c.ResolveWorkload(ctx, selection)
+	if err != nil {
 		return nil, err
 	}
 	res, err := c.ResolveKind(ctx, "pods.metrics.k8s.io")

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/local/capture"
 	"github.com/kstar-run/kstar/internal/local/files"
@@ -54,6 +55,12 @@ func (c Client) Download(ctx context.Context, from File, local string, exclude [
 	}
 	t := c.newDownload(from)
 	t.Exclude = patterns
+	return effect.Do(ctx, effect.OnFile(effect.WriteFile, local), func(ctx context.Context) error {
+		return t.download(ctx, local)
+	})
+}
+
+func (t *transfer) download(ctx context.Context, local string) error {
 	return t.receive(ctx, func(head scripts.Head, body io.Reader) error {
 		if head.Mode.IsDir() {
 			return files.WriteFolder(ctx, local, t.warner(ctx), func(stage *files.Stage) error {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/local/files"
 )
@@ -35,6 +36,12 @@ func (c Client) Upload(ctx context.Context, local string, to File, exclude []str
 		return err
 	}
 	t := c.newTransfer("upload", scripts.PutVerb, to, "the upload to %q in %s")
+	return effect.Do(ctx, effect.OnFile(effect.ReadFile, local), func(ctx context.Context) error {
+		return t.upload(ctx, local, patterns)
+	})
+}
+
+func (t *transfer) upload(ctx context.Context, local string, patterns files.Patterns) error {
 	info, err := os.Stat(local)
 	switch {
 	case err != nil:

@@ -158,7 +158,7 @@ func (s *podSet) await(ctx context.Context, selection api.Selection) error {
 				state = fmt.Sprintf("the time ran out while %d pods were being looked at",
 					max(w.Initial, len(s.reached)+len(s.pending)))
 			}
-			what := fmt.Sprintf("the pods of %q to %s", cmp.Or(selection.Labels, selection.Fields), s.goal)
+			what := fmt.Sprintf("the pods of %q to %s", cmp.Or(selection.Workload, selection.Labels, selection.Fields), s.goal)
 			return stoppedWaiting(ctx, w, what, state)
 		}
 		if err := s.take(ctx, event); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 const (
@@ -95,7 +96,7 @@ func (t *tracker) follow(ctx context.Context, retry *api.Retrier) error {
 		if err != nil {
 			return broken(fault.New(fault.Unavailable, "the connection was cut: %w", err))
 		}
-		t.client.NoteSecrets(ctx, t.resource, change.Object)
+		t.client.Policy.NoteSecrets(ctx, change.Object, t.resource.Is(kinds.Secrets))
 		if err := t.apply(ctx, change.Type, change.Object); err != nil {
 			return err
 		}

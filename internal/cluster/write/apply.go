@@ -42,9 +42,6 @@ type application struct {
 }
 
 func (a *application) run(ctx context.Context, dryRun bool) ([]byte, error) {
-	if err := a.client.PermitWrite(a.target.Resource, a.target.Namespace); err != nil {
-		return nil, err
-	}
 	if err := a.prepare(ctx); err != nil {
 		return nil, err
 	}
@@ -54,8 +51,9 @@ func (a *application) run(ctx context.Context, dryRun bool) ([]byte, error) {
 		a.manifest.unchanged = err == nil && a.leavesAsItIs(raw)
 		return raw, err
 	}
-	action := &api.Action{Name: "apply", Target: a.target}
-	return performAction(ctx, a.client, action, func(ctx context.Context) ([]byte, error) {
+	e := describe(a.client.Client, "apply", a.target)
+	e.Diff = func(ctx context.Context) (string, error) { return a.diff(ctx, force) }
+	return performWrite(ctx, e, a.target.Resource, func(ctx context.Context) ([]byte, error) {
 		if a.handover != nil { // which is written only once the manifest is known to be good
 			if _, err := a.preview(ctx, a.handover, force); err != nil {
 				return nil, err

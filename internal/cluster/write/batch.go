@@ -101,26 +101,19 @@ func (b *batch) run(ctx context.Context, manifests [][]byte) (objects []*api.Obj
 
 // permit asks about all of the manifests before any is sent, even for a dry run.
 func (b *batch) permit(ctx context.Context) error {
-	if err := b.client.PermitAction(ctx, b.action, b.options.DryRun); err != nil {
-		for _, item := range b.items {
-			ref := api.Ref{Namespace: cmp.Or(item.GetNamespace(), b.options.Namespace), Name: item.GetName()}
-			target := b.client.Named(ctx, ref)
-			target.Resource.GroupVersionResource = item.GroupVersionKind().GroupVersion().WithResource("")
-			target.Resource.Kind = item.GetKind()
-			err = b.client.NoteDenied(ctx, &api.Action{Name: b.action, Target: target}, err)
-		}
-		return err
-	}
-	if !b.client.IsConfined() {
-		return nil
-	}
+	var refusal error
 	for _, item := range b.items {
+		target := b.client.Named(ctx, api.Ref{Namespace: cmp.Or(item.GetNamespace(), b.options.Namespace)})
+		target.APIVersion, target.Kind, target.Name = item.GetAPIVersion(), item.GetKind(), item.GetName()
+		refusal = cmp.Or(refusal, permit(ctx, b.client, b.action, target, b.options.DryRun))
+	}
+	if refusal != nil || !b.client.Policy.IsConfined() {
+		return refusal
+	}
+	for _, item := range b.items { // only discovery knows whether a kind has namespaces
 		l, err := b.locate(ctx, item)
 		if err == nil {
-			err = b.client.PermitWrite(l.Resource, l.Namespace)
-		}
-		if err != nil && !b.options.DryRun {
-			err = b.client.NoteDenied(ctx, &api.Action{Name: b.action, Target: l}, err)
+			err = permit(ctx, b.client, b.action, l.Target(), b.options.DryRun)
 		}
 		if err != nil {
 			return about(item, err, "; nothing was written")

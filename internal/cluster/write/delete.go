@@ -99,24 +99,26 @@ func DeleteAll(
 func selectForDeletion(
 	ctx context.Context, c *discovery.Client, kind string, selection api.Selection,
 ) (res kinds.Resource, _ []*api.Object, _ error) {
-	action := &api.Action{Name: "delete", Target: c.Named(ctx, api.Ref{Kind: kind, Namespace: selection.Namespace})}
-	if err := c.PermitAction(ctx, action.Name, false); err != nil {
-		return res, nil, c.NoteDenied(ctx, action, err)
+	named := c.Named(ctx, api.Ref{Kind: kind, Namespace: selection.Namespace})
+	if err := permit(ctx, c, "delete", named, false); err != nil {
+		return res, nil, err
 	}
 	res, err := c.ResolveKind(ctx, kind)
 	if err != nil {
 		return res, nil, err
 	}
-	action.Target = api.Location{Resource: res, Namespace: c.Scope(ctx, res, selection.Namespace)}
-	if err := c.PermitWrite(res, action.Target.Namespace); err != nil {
-		return res, nil, c.NoteDenied(ctx, action, err)
+	all := api.Location{Resource: res, Namespace: c.Scope(ctx, res, selection.Namespace)}
+	if err := permit(ctx, c, "delete", all.Target(), false); err != nil {
+		return res, nil, err
 	}
 	selected, err := api.SelectAs(ctx, c.Client, res, selection, api.Unconverted)
 	return res, selected, err
 }
 
 // beginDeletion reports whether the object has to be waited for. If so, l gets its UID.
-func beginDeletion(ctx context.Context, c *discovery.Client, l *api.Location, options DeleteOptions) (lingers bool, _ error) {
+func beginDeletion(
+	ctx context.Context, c *discovery.Client, l *api.Location, options DeleteOptions,
+) (lingers bool, _ error) {
 	deletion := deletionOf(l.UID)
 	if options.Cascade != "" {
 		deletion.PropagationPolicy = new(cascades[options.Cascade])

@@ -17,7 +17,7 @@ func checkNarrows(s api.Selection) error {
 	byLabel, labelErr := labels.ParseToRequirements(s.Labels)
 	byField, fieldErr := fields.ParseSelector(s.Fields)
 	switch isWellFormed := labelErr == nil && fieldErr == nil; {
-	case !isWellFormed, slices.ContainsFunc(byLabel, narrowsByLabel),
+	case s.Workload != "", !isWellFormed, slices.ContainsFunc(byLabel, narrowsByLabel),
 		slices.ContainsFunc(byField.Requirements(), narrowsByField):
 		return nil
 	case len(byLabel) == 0 && byField.Empty():

@@ -2,6 +2,8 @@ package write
 
 import (
 	"context"
+	"maps"
+	"net/http"
 	"path"
 	"strings"
 
@@ -25,7 +27,7 @@ func Diff(ctx context.Context, c *discovery.Client, manifests [][]byte, options 
 	}
 	var diff strings.Builder
 	for i, item := range b.items {
-		text, err := b.diffOf(ctx, item, objects[i])
+		text, err := b.diffOfItem(ctx, item, objects[i])
 		if err != nil {
 			return "", about(item, err, "")
 		}
@@ -34,7 +36,7 @@ func Diff(ctx context.Context, c *discovery.Client, manifests [][]byte, options 
 	return diff.String(), nil
 }
 
-func (b *batch) diffOf(ctx context.Context, item *manifest, applied *api.Object) (_ string, err error) {
+func (b *batch) diffOfItem(ctx context.Context, item *manifest, applied *api.Object) (_ string, err error) {
 	if item.isHidden != nil {
 		return "", item.isHidden
 	}
@@ -48,32 +50,76 @@ func (b *batch) diffOf(ctx context.Context, item *manifest, applied *api.Object)
 			return "", err
 		}
 	}
-	sides := [2]map[string]any{}
-	for i, object := range []*api.Object{item.current, applied} {
-		if sides[i], err = contentOf(object); err != nil {
+	l := api.Location{Resource: kinds.Resource{Kind: applied.Kind}, Namespace: applied.Namespace, Name: applied.Name}
+	l.Resource.Group = item.GroupVersionKind().Group
+	return diffOf(ctx, b.client.Client, l, jsonOf(item.current), applied.JSON)
+}
+
+// diff returns what the apply that has been prepared is going to change.
+func (a *application) diff(ctx context.Context, force bool) (string, error) {
+	if a.isHidden != nil {
+		return "", a.isHidden
+	}
+	applied, err := a.preview(ctx, a.handover, force)
+	if err != nil {
+		return "", err
+	}
+	return diffOf(ctx, a.client.Client, a.target, jsonOf(a.current), applied)
+}
+
+// diffOfRequest returns what a creation or a patch is going to change.
+func diffOfRequest(ctx context.Context, c *discovery.Client, l api.Location, r api.Request) (_ string, err error) {
+	var before []byte
+	if r.Method != http.MethodPost {
+		reading := l.Request()
+		reading.Subresource = r.Subresource
+		if before, err = c.Do(ctx, reading); err != nil {
 			return "", err
 		}
 	}
-	if applied.Is(kinds.Secrets) {
+	r.Query = maps.Clone(r.Query)
+	after, err := send(ctx, c, l, asDryRun(r))
+	if err != nil {
+		return "", err
+	}
+	return diffOf(ctx, c.Client, l, before, after)
+}
+
+func jsonOf(object *api.Object) []byte {
+	if object == nil {
+		return nil
+	}
+	return object.JSON
+}
+
+// diffOf compares two states of an object, in JSON. One in which it does not exist is nil.
+func diffOf(ctx context.Context, c *api.Client, l api.Location, before, after []byte) (_ string, err error) {
+	sides := [2]map[string]any{}
+	for i, raw := range [][]byte{before, after} {
+		if sides[i], err = contentOf(l, raw); err != nil {
+			return "", err
+		}
+	}
+	if l.Resource.GroupKind() == kinds.Secrets.GroupKind() {
 		maskSecret(sides[0], sides[1])
 	}
-	hideSecrets(sides[0], sides[1], b.client.KnownSecrets(ctx))
+	hideSecrets(sides[0], sides[1], c.Policy.Secrets(ctx))
 	var texts [2][]byte
 	for i, side := range sides {
 		if side != nil {
 			texts[i], _ = yaml.Marshal(side) // it has come from JSON
 		}
 	}
-	name := path.Join(applied.Namespace, strings.ToLower(applied.Kind), applied.Name)
+	name := path.Join(l.Namespace, l.Resource.Singular(), l.Name)
 	return udiff.Unified("live/"+name, "applied/"+name, string(texts[0]), string(texts[1])), nil
 }
 
 // contentOf returns the fields of an object, less those that the server keeps for itself. For nil it is nil.
-func contentOf(object *api.Object) (fields map[string]any, _ error) {
-	if object == nil {
+func contentOf(l api.Location, raw []byte) (fields map[string]any, _ error) {
+	if raw == nil {
 		return nil, nil
 	}
-	err := object.Decode(&fields)
+	err := (&api.Object{Kind: l.Resource.Kind, Name: l.Name, JSON: raw}).Decode(&fields)
 	for _, name := range []string{"managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"} {
 		unstructured.RemoveNestedField(fields, "metadata", name)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/discovery"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
 )
@@ -34,7 +35,7 @@ func Evict(ctx context.Context, c *discovery.Client, target lookup.Target) error
 		l.UID = object.UID
 	}
 	var begun bool
-	err = c.Perform(ctx, &api.Action{Name: "evict", Target: l}, func(ctx context.Context) (err error) {
+	err = effect.Do(ctx, Removal(c.Client, "evict", l), func(ctx context.Context) (err error) {
 		begun, err = requestEviction(ctx, c, l)
 		return err
 	})

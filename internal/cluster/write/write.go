@@ -4,10 +4,12 @@ package write
 
 import (
 	"context"
+	"net/http"
 	"regexp"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/discovery"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
@@ -18,40 +20,75 @@ var (
 	echoedValue = regexp.MustCompile(`(?s)(Invalid value: )"(?:\\.|[^"\\])*"|(, got |Invalid value: |map\[).*`)
 )
 
-// locate is [discovery.Client.Locate], but makes no request for a change that the guard rails deny.
-func locate(ctx context.Context, c *discovery.Client, action string, ref api.Ref, dryRun bool) (api.Location, error) {
-	l := c.Named(ctx, ref)
-	err := c.PermitAction(ctx, action, dryRun)
-	if err == nil {
-		if l, err = c.Locate(ctx, ref); err != nil {
-			return l, err
-		}
-		err = c.PermitWrite(l.Resource, l.Namespace)
-	}
-	if dryRun { // which the audit log leaves out
-		return l, err
-	}
-	return l, c.NoteDenied(ctx, &api.Action{Name: action, Target: l}, err)
+// permit asks the guard rails about a write. The audit log leaves out a dry run.
+func permit(ctx context.Context, c *discovery.Client, action string, target effect.Target, dryRun bool) error {
+	return effect.Permit(ctx, &effect.Effect{
+		Name: action, Policy: c.Policy, Target: target, ReadOnly: dryRun, Unlogged: dryRun,
+	})
 }
 
-// perform changes one object with one request, which is an action of that name unless it is a dry run.
-func perform(ctx context.Context, c *discovery.Client, name string, l api.Location, r api.Request) ([]byte, error) {
+// locate is [discovery.Client.Locate], but makes no request for a change that the guard rails deny.
+func locate(ctx context.Context, c *discovery.Client, action string, ref api.Ref, dryRun bool) (api.Location, error) {
+	if err := permit(ctx, c, action, c.Named(ctx, ref), dryRun); err != nil {
+		return api.Location{}, err
+	}
+	l, err := c.Locate(ctx, ref)
+	if err != nil {
+		return l, err
+	}
+	return l, permit(ctx, c, action, l.Target(), dryRun)
+}
+
+// describe returns the effect of a write to an object that may exist.
+func describe(c *api.Client, action string, l api.Location) *effect.Effect {
+	e := &effect.Effect{Name: action, Policy: c.Policy, Target: l.Target()}
+	e.Identify = func(ctx context.Context) {
+		if current, err := c.Get(ctx, l); err == nil { // otherwise the write will say what is wrong
+			e.Target.UID = string(current.UID)
+		}
+	}
+	return e
+}
+
+// Removal returns the effect of a deletion or an eviction.
+func Removal(c *api.Client, action string, l api.Location) *effect.Effect {
+	e := describe(c, action, l)
+	e.Diff = func(ctx context.Context) (string, error) {
+		current, err := c.Get(ctx, l)
+		if err != nil {
+			return "", err
+		}
+		return diffOf(ctx, c, l, current.JSON, nil)
+	}
+	return e
+}
+
+// perform changes one object with one request, which is an effect of that name unless it is a dry run.
+func perform(ctx context.Context, c *discovery.Client, action string, l api.Location, r api.Request) ([]byte, error) {
 	if r.Harmless {
 		return send(ctx, c, l, r)
 	}
-	action := &api.Action{Name: name, Target: l, Subresource: r.Subresource}
-	return performAction(ctx, c, action, func(ctx context.Context) ([]byte, error) { return send(ctx, c, l, r) })
+	e := describe(c.Client, action, l)
+	e.Target.Subresource = r.Subresource
+	e.Diff = func(ctx context.Context) (string, error) { return diffOfRequest(ctx, c, l, r) }
+	switch r.Method {
+	case http.MethodPost:
+		e.Identify = nil // an object that has the name already is not the one that is meant
+	case http.MethodDelete:
+		e = Removal(c.Client, action, l)
+	}
+	return performWrite(ctx, e, l.Resource, func(ctx context.Context) ([]byte, error) { return send(ctx, c, l, r) })
 }
 
-// performAction performs an action whose answer is the object that it has written. The audit log gets that
+// performWrite takes work through the gate whose answer is the object that it has written. The audit log gets that
 // object's name and UID, which may be new.
-func performAction(
-	ctx context.Context, c *discovery.Client, action *api.Action, do func(context.Context) ([]byte, error),
+func performWrite(
+	ctx context.Context, e *effect.Effect, res kinds.Resource, work func(context.Context) ([]byte, error),
 ) (raw []byte, err error) {
-	err = c.Perform(ctx, action, func(ctx context.Context) (err error) {
-		raw, err = do(ctx)
-		if answer, _ := api.NewObject(action.Target.Resource, raw); answer != nil && answer.UID != "" {
-			action.Target.Name, action.Target.UID = answer.Name, answer.UID
+	err = effect.Do(ctx, e, func(ctx context.Context) (err error) {
+		raw, err = work(ctx)
+		if answer, _ := api.NewObject(res, raw); answer != nil && answer.UID != "" {
+			e.Target.Name, e.Target.UID = answer.Name, string(answer.UID)
 		}
 		return err
 	})

@@ -1,0 +1,104 @@
+// Package effect is the gate that every effect passes. An effect is whatever reaches beyond a script: a write, a
+// command, a debug container, a forward, a local program, a file or an HTTP request.
+//
+// Whoever has one describes it as an [Effect], and hands the work to [Do]. That applies, in this order, the guard
+// rails, the host's hooks, the audit log, the note of a change and kstar's own observers. No change can be sent to a
+// cluster in any other way: see [Policy.PermitChange].
+package effect
+
+import (
+	"context"
+
+	"github.com/kstar-run/kstar/internal/run"
+)
+
+// A Reach says what an effect touches, and so which rules hold for it.
+type Reach int
+
+const (
+	// Cluster is a command, a write or a forward. Only these are in the audit log.
+	Cluster Reach = iota
+	// Outside is a local program or an HTTP request. It is real even if the cluster is simulated.
+	Outside
+	// File is a file of this machine. A read-only run may write one, and to write it again does no harm, so it never
+	// turns "unavailable" into "lost".
+	File
+)
+
+// An Effect describes one effect, which may take many requests.
+type Effect struct {
+	// Name is the action, such as "exec" or "patch".
+	Name  string
+	Reach Reach
+	// Policy is that of the client through which it goes, or nil.
+	Policy *Policy
+	// ReadOnly is whether it changes nothing, or its caller says so.
+	ReadOnly bool
+	// Unlogged keeps it out of the audit log: it is a dry run, or a part of a command that is there already.
+	Unlogged bool
+	// What names it in a refusal, if Name will not do. Remedy is how its caller can say that it is read-only.
+	What, Remedy string
+
+	// These go to the audit log and the hooks. The work may complete them.
+	Target            Target
+	Command           []string
+	RunID, Path, Port string
+	Host              string // of an HTTP request
+	ExitCode          *int
+	Joined            bool // a start has found its run under way
+
+	// Identify, if set, looks up the target's UID. That takes a request, so it is called only if someone is to see it.
+	Identify func(context.Context)
+	// Diff, if set, returns what a write would change.
+	Diff func(context.Context) (string, error)
+	// Detail is for an observer that knows its type.
+	Detail any
+}
+
+// A Target is the object of an effect or a request.
+type Target struct {
+	APIVersion  string `json:"apiVersion,omitempty"`
+	Kind        string `json:"kind"`
+	Namespace   string `json:"namespace,omitempty"`
+	Name        string `json:"name,omitempty"`
+	UID         string `json:"uid,omitempty"`
+	Subresource string `json:"subresource,omitempty"`
+	Container   string `json:"container,omitempty"`
+
+	// Resource is the kind's plural. It is empty until discovery has told whether that is Namespaced.
+	Resource   string `json:"-"`
+	Namespaced bool   `json:"-"`
+}
+
+// The names of the effects on a file of this machine.
+const ReadFile, WriteFile, MakeFolder, RemoveFile = "fs.read", "fs.write", "fs.mkdir", "fs.remove"
+
+// OnFile returns one of those.
+func OnFile(name, path string) *Effect {
+	return &Effect{Name: name, Reach: File, Path: path, ReadOnly: name == ReadFile}
+}
+
+// Do takes an effect through the gate. It calls work at most once, and if it has, returns the error of that.
+func Do(ctx context.Context, e *Effect, work func(context.Context) error) error {
+	if err := Permit(ctx, e); err != nil {
+		return err
+	}
+	gate := attachedTo(ctx)
+	observed := func(ctx context.Context) (err error) {
+		if !e.ReadOnly && e.Reach != File {
+			end := run.From(ctx).BeginChange()
+			defer func() { end(err) }()
+		}
+		return gate.observe(ctx, e, work)
+	}
+	return gate.askHooks(ctx, e, func(ctx context.Context) error { return e.audited(ctx, observed) })
+}
+
+// Permit asks only the guard rails, and logs their refusal. Work that reads something before it can call [Do] asks
+// with what it knows so far, so that no request is made for what is refused.
+func Permit(ctx context.Context, e *Effect) error { return LogRefusal(ctx, e, e.judge(ctx)) }
+
+// IsWatched reports whether the audit log or a hook must learn of an effect before any request is made for it.
+func IsWatched(ctx context.Context, policy *Policy) bool {
+	return policy.Audit != nil || len(attachedTo(ctx).hooks) > 0
+}
