@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -17,66 +18,60 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-type checkSettings struct {
-	output    choiceValue
-	strict    bool
-	help      bool
-	libraries librariesValue
-	flags     *pflag.FlagSet
+// A checkCmd is the command "kstar check".
+type checkCmd struct {
+	output  choiceValue
+	strict  bool
+	scripts []string
 }
 
-func newCheckSettings() *checkSettings {
-	s := &checkSettings{output: choiceOf("text", "json"), flags: newFlagSet()}
-	s.flags.VarP(&s.output, "output", "o", "how to print the problems")
-	s.flags.BoolVar(&s.strict, "strict", false,
+const checkUsage = `Finds mistakes in scripts and in what they load, with no cluster and without running them.
+
+Usage:
+  kstar check [flags] [FILE or FOLDER ...]
+`
+
+func defineCheck(flags *pflag.FlagSet, s *settings) command {
+	c := &checkCmd{output: choiceOf("text", "json")}
+	flags.VarP(&c.output, "output", "o", "how to print the problems")
+	flags.BoolVar(&c.strict, "strict", false,
 		"exit with 1 for what the types of values show, too, and look for pipelines that lack pipefail")
-	s.libraries.addTo(s.flags)
-	s.flags.BoolVarP(&s.help, "help", "h", false, "show help")
-	return s
+	s.libraries.addTo(flags)
+	flags.BoolVarP(&s.help, "help", "h", false, "show help")
+	return command{usage: checkUsage, accept: c.accept, run: c.run}
 }
 
-// check is the command "kstar check".
-func check(args []string) int {
-	s := newCheckSettings()
-	err := parseFlags(s.flags, args, "kstar check --help lists the flags")
-	if err == nil && s.help {
-		fmt.Print("Finds mistakes in scripts and in what they load, with no cluster and without running them.\n\n" +
-			"Usage:\n  kstar check [flags] [FILE or FOLDER ...]\n\nFlags:\n" + s.flags.FlagUsages())
-		return 0
+func (c *checkCmd) accept(line *commandLine) (err error) {
+	c.scripts, err = files.Find(line.arguments, ".star")
+	if err == nil && len(c.scripts) == 0 {
+		return usageError("no scripts were found").WithHint("in a folder, a script's name ends in .star")
 	}
-	var scripts []string
-	if err == nil {
-		scripts, err = files.Find(s.flags.Args(), ".star")
-	}
-	if err == nil && len(scripts) == 0 {
-		err = usageError("no scripts were found").WithHint("in a folder, a script's name ends in .star")
-	}
-	if err != nil {
-		report(err)
-		return exitUsage
-	}
+	return err
+}
+
+func (c *checkCmd) run(_ context.Context, in *invocation) error {
 	var problems []runtime.Problem
 	seen := map[runtime.Problem]bool{} // many scripts may load one file
-	checker := newChecker(s.libraries.modules())
-	for _, script := range scripts {
+	checker := newChecker(in.libraries.modules())
+	for _, script := range c.scripts {
 		found, rt := checker.check(runtime.File(script))
-		if s.strict && !slices.ContainsFunc(found, func(p runtime.Problem) bool { return p.Certain }) {
+		if c.strict && !slices.ContainsFunc(found, func(p runtime.Problem) bool { return p.Certain }) {
 			found = append(found, pipefail.Check(rt, script)...)
 		}
 		for _, problem := range found {
 			if !seen[problem] {
-				seen[problem], problems = true, append(problems, problem)
+				seen[problem] = true
+				problems = append(problems, problem)
 			}
 		}
 	}
-	if err := printProblems(s.output.value, problems); err != nil {
-		report(err)
-		return exitFailure
+	if err := printProblems(c.output.value, problems); err != nil {
+		return err
 	}
-	if slices.ContainsFunc(problems, func(p runtime.Problem) bool { return s.strict || !p.Advisory }) {
-		return exitFailure
+	if slices.ContainsFunc(problems, func(p runtime.Problem) bool { return c.strict || !p.Advisory }) {
+		return exitStatus(exitFailure)
 	}
-	return 0
+	return nil
 }
 
 // A checker has a runtime for each sort of script. Neither has a cluster.
@@ -84,8 +79,8 @@ type checker struct{ forRuns, forTests *runtime.Runtime }
 
 func newChecker(libraries []runtime.Module) checker {
 	return checker{
-		newRuntime(builtins.Options{}, libraries...),
-		newRuntime(builtins.Options{}, slices.Concat(libraries, testrun.Modules())...),
+		forRuns:  newRuntime(builtins.Options{}, libraries...),
+		forTests: newRuntime(builtins.Options{}, slices.Concat(libraries, testrun.Modules())...),
 	}
 }
 
@@ -94,22 +89,26 @@ func (c checker) check(source runtime.Source) ([]runtime.Problem, *runtime.Runti
 	if strings.HasSuffix(source.Path, "_test.star") {
 		return c.forTests.Check(source), c.forTests
 	}
-	problems := c.forRuns.Check(source)
-	isForTests := func(p runtime.Problem) bool { return p.Message == "undefined: assert" || p.Message == "undefined: sim" }
-	if slices.ContainsFunc(problems, isForTests) { // a file of nothing but helpers may be one that tests load
-		if program, err := c.forTests.Compile(source); err == nil && len(program.Functions()) > 0 &&
-			!slices.Contains(program.Functions(), "main") {
-			return c.forTests.Check(source), c.forTests
-		}
+	program, err := c.forRuns.Compile(source)
+	if err != nil && c.holdsTestHelpers(source) {
+		return c.forTests.Check(source), c.forTests
 	}
-	if program, err := c.forRuns.Compile(source); err == nil {
-		if _, err := newScriptFlags(program, newSettings()); err != nil {
-			problems = append(problems, runtime.Problem{
-				File: source.Path, Line: 1, Column: 1, Message: err.Error(), Hint: fault.HintOf(err), Certain: true,
-			})
-		}
+	problems := c.forRuns.Check(source)
+	if err != nil {
+		return problems, c.forRuns
+	}
+	if _, err := newScriptFlags(program, newSettings()); err != nil {
+		problems = append(problems, runtime.Problem{
+			File: source.Path, Line: 1, Column: 1, Message: err.Error(), Hint: fault.HintOf(err), Certain: true,
+		})
 	}
 	return problems, c.forRuns
+}
+
+// holdsTestHelpers reports whether a script compiles with the names that tests have, and has functions but no main.
+func (c checker) holdsTestHelpers(source runtime.Source) bool {
+	program, err := c.forTests.Compile(source)
+	return err == nil && len(program.Functions()) > 0 && !slices.Contains(program.Functions(), "main")
 }
 
 func printProblems(format string, problems []runtime.Problem) error {
@@ -123,8 +122,9 @@ func printProblems(format string, problems []runtime.Problem) error {
 	}
 	entries, text := []entry{}, &strings.Builder{}
 	for _, p := range problems {
-		e := entry{p.File, p.Line, p.Column, "error", p.Message, p.Hint}
-		if fmt.Fprintf(text, "%s:%d:%d: ", p.File, p.Line, p.Column); !p.Certain {
+		e := entry{File: p.File, Line: p.Line, Column: p.Column, Severity: "error", Message: p.Message, Hint: p.Hint}
+		fmt.Fprintf(text, "%s:%d:%d: ", p.File, p.Line, p.Column)
+		if !p.Certain {
 			e.Severity = "warning"
 			text.WriteString("warning: ")
 		}

@@ -20,8 +20,8 @@ import (
 type connection interface {
 	client(contextName string) (*core.Client, error)
 	contexts() (names []string, current string, err error)
-	// verdict returns an error if a run that has succeeded cannot count as such.
-	verdict() error
+	// unanswered returns an error if a recording had no answer for a command. A run that went on has not succeeded.
+	unanswered() error
 	close()
 }
 
@@ -72,14 +72,14 @@ func (c *clusters) client(contextName string) (*core.Client, error) {
 	return client, nil
 }
 
-func (c *clusters) rules() *clientcmd.ClientConfigLoadingRules {
+func (s *settings) loadingRules() *clientcmd.ClientConfigLoadingRules {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = c.settings.kubeconfig, nil
+	rules.ExplicitPath, rules.MigrationRules = s.kubeconfig, nil
 	return rules
 }
 
 func (c *clusters) contexts() (names []string, current string, err error) {
-	kubeconfig, err := c.rules().Load()
+	kubeconfig, err := c.settings.loadingRules().Load()
 	if err != nil {
 		return nil, "", fault.New(fault.Invalid, "cannot read the kubeconfig: %w", err)
 	}
@@ -99,7 +99,7 @@ func forAnotherContext(given clientcmd.ConfigOverrides, name string) clientcmd.C
 }
 
 func (c *clusters) connect(name string, overrides *clientcmd.ConfigOverrides) (*core.Client, error) {
-	rules := c.rules()
+	rules := c.settings.loadingRules()
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
@@ -141,7 +141,7 @@ func (c *clusters) connect(name string, overrides *clientcmd.ConfigOverrides) (*
 	return core.New(config, options)
 }
 
-func (*clusters) verdict() error { return nil }
+func (*clusters) unanswered() error { return nil }
 
 func (c *clusters) close() {
 	c.mu.Lock()

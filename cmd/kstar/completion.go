@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"embed"
 	"fmt"
 	"os"
@@ -17,15 +18,21 @@ import (
 //go:embed completion
 var shellScripts embed.FS
 
-// completion is the command "kstar completion".
-func completion(args []string) int {
-	script, err := shellScripts.ReadFile("completion/kstar." + strings.Join(args, " "))
-	if err != nil {
-		return explainUsage(args, "Prints a script that completes kstar's command line. Its first lines say where "+
-			"it goes.\n\nUsage:\n  kstar completion bash|zsh|fish\n")
-	}
-	fmt.Print(string(script))
-	return 0
+const completionUsage = `Prints a script that completes kstar's command line. Its first lines say where it goes.
+
+Usage:
+  kstar completion bash|zsh|fish
+`
+
+func defineCompletion(*pflag.FlagSet, *settings) command {
+	return command{usage: completionUsage, unparsed: true, run: func(_ context.Context, in *invocation) error {
+		script, err := shellScripts.ReadFile("completion/kstar." + strings.Join(in.arguments, " "))
+		if err != nil {
+			return in.explainUsage()
+		}
+		fmt.Print(string(script))
+		return nil
+	}}
 }
 
 // complete is what those scripts call, with the words up to the cursor. If it prints no candidates, they offer files.
@@ -51,16 +58,21 @@ func candidates(before []string, current string) (all []string) {
 	if len(before) == 0 {
 		return commandNames()
 	}
+	if !isCommand(before[0]) {
+		return nil
+	}
 	s := newSettings()
-	flags := s.flagsOf(before[0])
+	line := s.commandLine(before[0])
+	flags := line.flags
 	switch {
-	case before[0] == "doc":
+	case line.name == "doc":
 		return reference.Names(documented())
-	case before[0] == "completion":
+	case line.name == "completion":
 		return []string{"bash", "fish", "zsh"}
-	case before[0] == "run":
-		flags = s.runFlagsAfter(before[1:])
-	case verbs()[before[0]] != nil && slices.Contains(before, "--"):
+	case line.name == "run":
+		flags = s.scriptFlagsAmong(before[1:])
+		flags.AddFlagSet(line.flags)
+	case line.command.likeKubectl && slices.Contains(before, "--"):
 		return nil
 	}
 	_ = flags.Parse(before[1:]) // for --kubeconfig, as far as it goes
@@ -79,8 +91,8 @@ func candidates(before []string, current string) (all []string) {
 	return all
 }
 
-// runFlagsAfter returns kstar's flags, and the script's if args name one. That is compiled, and not run.
-func (s *settings) runFlagsAfter(args []string) *pflag.FlagSet {
+// scriptFlagsAmong returns the flags of the script that args name, if any. That is compiled, and not run.
+func (s *settings) scriptFlagsAmong(args []string) *pflag.FlagSet {
 	flags := newFlagSet()
 	for _, arg := range args {
 		if info, err := os.Stat(arg); err != nil || !info.Mode().IsRegular() { //nolint:gosec // the user's choice
@@ -92,8 +104,6 @@ func (s *settings) runFlagsAfter(args []string) *pflag.FlagSet {
 			}
 		}
 	}
-	flags.AddFlagSet(s.general)
-	flags.AddFlagSet(s.connection)
 	return flags
 }
 
@@ -107,26 +117,4 @@ func (s *settings) valuesOf(flag *pflag.Flag) []string {
 	}
 	names, _, _ := (&clusters{settings: s}).contexts()
 	return names
-}
-
-// flagsOf returns all the flags of a command.
-func (s *settings) flagsOf(command string) *pflag.FlagSet {
-	switch command {
-	case "check":
-		return newCheckSettings().flags
-	case "lsp":
-		return newServerSettings().flags
-	case "test":
-		tests, _ := parseTestSettings(nil)
-		return tests.flags
-	case "repl":
-		return s.promptFlags()
-	case "run":
-		return s.runFlagsAfter(nil)
-	}
-	if v := verbs()[command]; v != nil {
-		_, _, flags := s.verbFlags(v)
-		return flags
-	}
-	return newFlagSet()
 }

@@ -1,10 +1,14 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
+	"os"
 	"slices"
+	"strings"
 
+	"github.com/spf13/pflag"
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/builtins"
@@ -14,19 +18,29 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-// doc is the command "kstar doc".
-func doc(args []string) int {
-	if len(args) > 1 || slices.ContainsFunc(args, isHelp) {
-		return explainUsage(args, "Shows the manual of a module, a function or a topic, such as pod, pod.exec or errors, "+
-			"or lists them all.\n\nUsage:\n  kstar doc [NAME]\n")
-	}
-	text, err := reference.Text(documented(), append(args, "")[0])
+const docUsage = `Shows the manual of a module, a function or a topic, such as pod, pod.exec or errors, ` +
+	`or lists them all.
+
+Usage:
+  kstar doc [NAME]
+`
+
+func defineDoc(*pflag.FlagSet, *settings) command {
+	return command{usage: docUsage, unparsed: true, run: func(_ context.Context, in *invocation) error {
+		if len(in.arguments) > 1 || slices.ContainsFunc(in.arguments, isHelp) {
+			return in.explainUsage()
+		}
+		return printManual(os.Stdout, strings.Join(in.arguments, ""))
+	}}
+}
+
+func printManual(w io.Writer, name string) error {
+	text, err := reference.Text(documented(), name)
 	if err != nil {
-		report(err)
-		return exitFailure
+		return err
 	}
-	fmt.Print(text)
-	return 0
+	_, err = io.WriteString(w, text)
+	return err
 }
 
 func documented() []runtime.Module {
@@ -47,10 +61,6 @@ func helpModule() runtime.Module {
 			} else if subject.Type() == "module" {
 				_, _ = fmt.Sscanf(name, "<module %q>", &name) // as all modules print
 			}
-			text, err := reference.Text(documented(), name)
-			if err == nil {
-				_, err = io.WriteString(call.Stdout(), text)
-			}
-			return nil, err
+			return nil, printManual(call.Stdout(), name)
 		}}}}
 }

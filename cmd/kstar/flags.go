@@ -23,7 +23,6 @@ type settings struct {
 	help, verbose, yes bool
 	quiet              bool
 	requestTimeout     time.Duration
-	words              []string // what follows -- for a script
 	code               string
 	deadline, grace    durationValue
 	output, logFormat  choiceValue
@@ -97,41 +96,6 @@ func newFlagSet() *pflag.FlagSet {
 	return flags
 }
 
-// parseUpToScript reads the flags before the script, and returns its path, which is empty with -e,
-// and the arguments after it.
-func (s *settings) parseUpToScript(args []string) (path string, rest []string, err error) {
-	// The code stands where a path would, so what follows it is the script's.
-	end := len(args)
-	isEval := func(arg string) bool { return strings.HasPrefix(arg, "-e") || strings.HasPrefix(arg, "--eval") }
-	if i := slices.IndexFunc(args, isEval); i >= 0 {
-		end = i + 1
-		if args[i] == "-e" || args[i] == "--eval" {
-			end = min(i+2, len(args))
-		}
-	}
-	flags := newFlagSet()
-	flags.AddFlagSet(s.general)
-	flags.AddFlagSet(s.connection)
-	flags.SetInterspersed(false)
-	if err := parseFlags(flags, args[:end], whereFlagsAreListed); err != nil {
-		return "", nil, err
-	}
-	rest = slices.Concat(flags.Args(), args[end:])
-	switch {
-	case flags.Changed("eval"):
-		return "", rest, nil
-	case len(rest) > 0 && rest[0] != "":
-		return rest[0], rest[1:], nil
-	}
-	if s.help {
-		return "", nil, pflag.ErrHelp
-	}
-	return "", nil, usageError("no script given").WithHint("write: kstar run SCRIPT, or kstar run -e CODE")
-}
-
-const whereFlagsAreListed = "kstar run --help lists kstar's flags, and kstar run SCRIPT --help those that go " +
-	"after the script"
-
 // parseKnownFlags gives hint with a flag that it does not know.
 func parseKnownFlags(flags *pflag.FlagSet, args []string, hint string) error {
 	err := flags.Parse(args)
@@ -144,18 +108,6 @@ func parseKnownFlags(flags *pflag.FlagSet, args []string, hint string) error {
 		return usageError("%w%s", err, spell.Suggest(unknown.GetSpecifiedName(), names)).WithHint("%s", hint)
 	}
 	return err
-}
-
-// parseFlags is parseKnownFlags for flags that stand before all other arguments.
-func parseFlags(flags *pflag.FlagSet, args []string, hint string) error {
-	if err := parseKnownFlags(flags, args, hint); err != nil {
-		return err
-	}
-	if i := slices.Index(args, "--sim"); i >= 0 && flags.NArg() > 0 && i+1 < len(args) && args[i+1] == flags.Arg(0) &&
-		looksLikeFixture(args[i+1]) {
-		return usageError("--sim takes its fixture after an =").WithHint("write --sim=%s", args[i+1])
-	}
-	return checkValuesAreGiven(flags, args[:len(args)-flags.NArg()])
 }
 
 // checkValuesAreGiven keeps "--reason $WHY --dry-run" from becoming a real run when $WHY is unset.
@@ -181,19 +133,13 @@ func flagFor(flags *pflag.FlagSet, arg string) *pflag.Flag {
 	return nil
 }
 
-func (s *settings) usage() string {
-	return "Usage:\n  kstar run [flags] SCRIPT [script flags]\n  kstar run [flags] -e CODE [script flags]\n\n" +
-		"Flags, on either side of the script:\n" + s.general.FlagUsages() +
-		"\nConnection flags, as kubectl's:\n" + s.connection.FlagUsages()
-}
-
 // A choiceValue is a flag with a few fixed values, of which the first is the default.
 type choiceValue struct {
 	value   string
 	choices []string
 }
 
-func choiceOf(choices ...string) choiceValue { return choiceValue{choices[0], choices} }
+func choiceOf(choices ...string) choiceValue { return choiceValue{value: choices[0], choices: choices} }
 
 func (c *choiceValue) String() string { return c.value }
 func (c *choiceValue) Type() string   { return strings.Join(c.choices, "|") }

@@ -69,33 +69,38 @@ func pluginPolicy(logger *slog.Logger) (policy clientcmdapi.PluginPolicy, err er
 	return policy, err
 }
 
-// applyDefaults gives a verb the flags that the kuberc has for kubectl's command of that name, unless they are on the
-// command line. It returns those that it has set.
-func applyDefaults(verb string, line commandLine, logger *slog.Logger) (applied []string, _ error) {
+// applyDefaults sets the flags that the kuberc has for kubectl's command of this name, unless they are on the command
+// line. It returns those that it has set.
+func (l *commandLine) applyDefaults() (applied []string, _ error) {
+	if !l.command.likeKubectl {
+		return nil, nil
+	}
+	logger := newLog(l.settings).Logger
 	var all []commandDefaults
-	if err := useKuberc(logger, "its defaults are not applied", func(preferences kuberc) error {
+	err := useKuberc(logger, "its defaults are not applied", func(preferences kuberc) error {
 		for _, listed := range []json.RawMessage{preferences.Defaults, preferences.Overrides} {
 			if listed != nil {
 				return json.Unmarshal(listed, &all)
 			}
 		}
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		return nil, err
 	}
 	for _, defaults := range all {
-		if strings.TrimSpace(defaults.Command) != verb {
+		if strings.TrimSpace(defaults.Command) != l.name {
 			continue
 		}
 		for _, option := range slices.Concat(defaults.Options, defaults.Flags) {
 			name := "--" + option.Name
-			switch flag := line.flags.Lookup(option.Name); {
+			switch flag := l.flags.Lookup(option.Name); {
 			case flag == nil:
-				logger.Warn(fmt.Sprintf("the kuberc gives %s a default for %s, which kstar %[1]s does not have", verb, name))
-			case flag.Changed && !slices.Contains(applied, name), line.sim != "" && line.needsRealCluster(option.Name):
+				logger.Warn(fmt.Sprintf("the kuberc gives %s a default for %s, which kstar %[1]s does not have", l.name, name))
+			case flag.Changed && !slices.Contains(applied, name), l.sim != "" && l.needsRealCluster(option.Name):
 			default:
 				applied = append(applied, name)
-				if err := line.flags.Set(option.Name, option.Default); err != nil {
+				if err := l.flags.Set(option.Name, option.Default); err != nil {
 					return applied, usageError("%w", err)
 				}
 			}
@@ -104,8 +109,8 @@ func applyDefaults(verb string, line commandLine, logger *slog.Logger) (applied 
 	return applied, nil
 }
 
-// blameDefaults adds to a mistake on the command line that some of its flags were never typed.
-func blameDefaults(err error, applied []string) error {
+// mentionDefaults adds to a mistake on the command line that some of its flags were never typed.
+func mentionDefaults(err error, applied []string) error {
 	if err == nil || len(applied) == 0 {
 		return err
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -16,52 +15,32 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-type serverSettings struct {
-	help      bool
-	libraries librariesValue
-	flags     *pflag.FlagSet
+const lspUsage = `Is a language server, for an editor to start. "kstar doc editors" shows how.
+
+Usage:
+  kstar lsp [flags]
+`
+
+func defineLSP(flags *pflag.FlagSet, s *settings) command {
+	s.libraries.addTo(flags)
+	flags.Bool("stdio", true, "speak on standard input and output, which is the only way; some editors pass this")
+	flags.BoolVarP(&s.help, "help", "h", false, "show help")
+	accept := func(line *commandLine) error { return line.expect(0, 0, "the editor says which files are open") }
+	return command{usage: lspUsage, accept: accept, run: serveEditor}
 }
 
-func newServerSettings() *serverSettings {
-	s := &serverSettings{flags: newFlagSet()}
-	s.libraries.addTo(s.flags)
-	s.flags.Bool("stdio", true, "speak on standard input and output, which is the only way; some editors pass this")
-	s.flags.BoolVarP(&s.help, "help", "h", false, "show help")
-	return s
-}
-
-// serveEditor is the command "kstar lsp".
-func serveEditor(args []string) int {
-	s := newServerSettings()
-	err := parseFlags(s.flags, args, "kstar lsp --help lists the flags")
-	if err == nil && s.help {
-		fmt.Print("Is a language server, for an editor to start. \"kstar doc editors\" shows how.\n\n" +
-			"Usage:\n  kstar lsp [flags]\n\nFlags:\n" + s.flags.FlagUsages())
-		return 0
-	}
-	if err == nil && s.flags.NArg() > 0 {
-		err = usageError("unexpected argument %q", s.flags.Arg(0)).WithHint("the editor says which files are open")
-	}
-	if err != nil {
-		report(err)
-		return exitUsage
-	}
-	checker := newChecker(s.libraries.modules())
+func serveEditor(ctx context.Context, in *invocation) error {
+	checker := newChecker(in.libraries.modules())
 	stream := struct {
 		io.Reader
 		io.WriteCloser
-	}{os.Stdin, os.Stdout}
-	options := lsp.Options{Version: version(), Check: checker.check, Folder: s.folderOf}
-	if err := lsp.Serve(context.Background(), stream, options); err != nil {
-		report(err)
-		return exitFailure
-	}
-	return 0
+	}{Reader: os.Stdin, WriteCloser: os.Stdout}
+	return lsp.Serve(ctx, stream, lsp.Options{Version: version(), Check: checker.check, Folder: in.libraries.folderOf})
 }
 
 // folderOf writes a library that is built in to the cache, for an editor can show only files.
-func (s *serverSettings) folderOf(library string) (string, error) {
-	if folder, isLocal := s.libraries.folders[library]; isLocal {
+func (l *librariesValue) folderOf(library string) (string, error) {
+	if folder, isLocal := l.folders[library]; isLocal {
 		return filepath.Abs(folder)
 	}
 	cache, err := os.UserCacheDir()

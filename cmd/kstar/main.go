@@ -2,9 +2,9 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
-	"maps"
 	"os"
 	goruntime "runtime"
 	"runtime/debug"
@@ -12,6 +12,7 @@ import (
 	"strings"
 	_ "time/tzdata" // for machines and images that have none
 
+	"github.com/spf13/pflag"
 	"go.starlark.net/starlark"
 	"k8s.io/klog/v2"
 
@@ -48,24 +49,10 @@ Usage:
 "kstar COMMAND --help" lists a command's flags, and "kstar run SCRIPT --help" the script's.
 `
 
-// commands returns what each command calls, with its arguments, for the exit status.
-func commands() map[string]func([]string) int {
-	all := map[string]func([]string) int{
-		"run": runCommand, "test": test, "check": check, "repl": prompt, "doc": doc, "completion": completion,
-		"lsp": serveEditor, "version": printVersion, "help": help,
-	}
-	for name := range verbs() {
-		all[name] = func(args []string) int { return runVerb(name, args) }
-	}
-	return all
-}
-
-func commandNames() []string { return slices.Sorted(maps.Keys(commands())) }
-
 func main() {
 	putOffFirstCollection()
 	starlark.CompareLimit = data.MaxDepth + 2 // the default is less than a Deployment nests
-	// client-go logs failures that it also returns, and that kstar words or rides out itself.
+	// client-go logs failures that it also returns, and that kstar explains or recovers from by itself.
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 	os.Exit(dispatch(os.Args[1:]))
 }
@@ -85,51 +72,62 @@ func dispatch(args []string) int {
 		fmt.Fprint(os.Stderr, usage)
 		return exitUsage
 	}
-	switch command, at := args[0], verbAmongFlags(args); {
-	case at > 0:
-		return runVerb(args[at], slices.Concat(args[:at], args[at+1:]))
-	case commands()[command] != nil:
-		return commands()[command](args[1:])
-	case command == "__complete":
+	if at := commandAfterFlags(args); at > 0 {
+		return execute(args[at], slices.Concat(args[:at], args[at+1:]))
+	}
+	switch first := args[0]; {
+	case isCommand(first):
+		return execute(first, args[1:])
+	case first == "__complete":
 		return complete(args[1:])
-	case command == "--version":
-		return printVersion(nil)
-	case isHelp(command):
-		return help(nil)
-	case strings.HasPrefix(command, "-"):
-		report(usageError("the command must come first, before %s", command).WithHint("write: kstar run [flags] SCRIPT"))
-	case strings.ContainsAny(command, "./"): // as "#!/usr/bin/env kstar" calls us
-		return runCommand(args)
+	case first == "--version":
+		return execute("version", nil)
+	case isHelp(first):
+		return execute("help", nil)
+	case strings.HasPrefix(first, "-"):
+		report(usageError("the command must come first, before %s", first).WithHint("write: kstar run [flags] SCRIPT"))
+	case strings.ContainsAny(first, "./"): // as "#!/usr/bin/env kstar" calls us
+		return execute("run", args)
 	default:
-		report(usageError("unknown command %q%s", command, spell.Suggest(command, commandNames())).
-			WithHint("see kstar --help"))
+		report(usageError("unknown command %q%s", first, spell.Suggest(first, commandNames())).WithHint("see kstar --help"))
 	}
 	return exitUsage
+}
+
+// commandAfterFlags returns the index of a command that flags stand before, as in "-n shop exec web-0", or else -1.
+func commandAfterFlags(args []string) int {
+	if !strings.HasPrefix(args[0], "-") {
+		return -1
+	}
+	for at, name := range args {
+		if !isCommand(name) {
+			continue
+		}
+		line := newSettings().commandLine(name)
+		if line.command.likeKubectl && line.flags.Parse(args[:at]) == nil && line.flags.NArg() == 0 {
+			return at
+		}
+	}
+	return -1
 }
 
 func isHelp(arg string) bool { return arg == "--help" || arg == "-h" }
 
-func help(args []string) int {
-	if len(args) > 0 && args[0] != "help" && commands()[args[0]] != nil {
-		return commands()[args[0]]([]string{"--help"})
-	}
-	fmt.Print(usage)
-	return 0
-}
-
-// explainUsage ends a command that has no flags, whose arguments are wrong or ask for help.
-func explainUsage(args []string, usage string) int {
-	if slices.ContainsFunc(args, isHelp) {
+func defineHelp(*pflag.FlagSet, *settings) command {
+	return command{unparsed: true, run: func(_ context.Context, in *invocation) error {
+		if args := in.arguments; len(args) > 0 && args[0] != "help" && isCommand(args[0]) {
+			return exitStatus(execute(args[0], []string{"--help"}))
+		}
 		fmt.Print(usage)
-		return 0
-	}
-	fmt.Fprint(os.Stderr, usage)
-	return exitUsage
+		return nil
+	}}
 }
 
-func printVersion([]string) int {
-	fmt.Printf("kstar %s (%s, %s/%s)\n", version(), goruntime.Version(), goruntime.GOOS, goruntime.GOARCH)
-	return 0
+func defineVersion(*pflag.FlagSet, *settings) command {
+	return command{unparsed: true, run: func(context.Context, *invocation) error {
+		fmt.Printf("kstar %s (%s, %s/%s)\n", version(), goruntime.Version(), goruntime.GOOS, goruntime.GOARCH)
+		return nil
+	}}
 }
 
 // version is the tag or the commit that the go command has recorded.

@@ -10,77 +10,64 @@ import (
 	"github.com/spf13/pflag"
 	"go.starlark.net/starlark"
 
-	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/internal/local/tty"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/internal/tools/repl"
-	"github.com/kstar-run/kstar/runtime"
 )
 
-// prompt is the command "kstar repl".
-func prompt(args []string) int {
-	s := newSettings()
-	flags := s.promptFlags()
-	err := parseFlags(flags, args, "kstar repl --help lists the flags")
-	if err == nil && s.help {
-		fmt.Print("Runs statements as they are typed.\n\nUsage:\n  kstar repl [flags]\n\nFlags:\n" + flags.FlagUsages())
-		return 0
-	}
-	if err == nil && flags.NArg() > 0 {
-		err = usageError("unexpected argument %q", flags.Arg(0)).
-			WithHint(`at the prompt, load("file.star", "name") reads a file`)
-	}
-	log := newLog(s)
-	if err != nil {
-		log.failure(err)
-		return exitUsage
-	}
-	return s.connected(log, func(grants builtins.Options) int {
-		rt := newRuntime(grants, append(s.libraries.modules(), helpModule())...)
-		if tty.IsTerminal(os.Stdin) && tty.IsTerminal(os.Stderr) {
-			return converse(rt, grants, s, log)
-		}
-		ctx, release := s.interruptible(log, os.Interrupt, syscall.SIGTERM)
-		defer release()
-		return newPrompt(rt, s, log, nil).Replay(ctx, os.Stdin)
-	})
-}
+const replUsage = `Runs statements as they are typed.
 
-func (s *settings) promptFlags() *pflag.FlagSet {
-	flags := newFlagSet()
+Usage:
+  kstar repl [flags]
+`
+
+func defineREPL(flags *pflag.FlagSet, s *settings) command {
 	s.general.VisitAll(func(flag *pflag.Flag) {
 		if flag.Name != "eval" && flag.Name != "record" {
 			flags.AddFlag(flag)
 		}
 	})
 	flags.AddFlagSet(s.connection)
-	return flags
+	if tty.IsTerminal(os.Stdin) && tty.IsTerminal(os.Stderr) { // where Ctrl-C ends only a statement
+		return command{usage: replUsage, stopsOn: []os.Signal{syscall.SIGTERM}, accept: acceptREPL, run: converse}
+	}
+	return command{usage: replUsage, stopsOn: stopSignals, accept: acceptREPL, run: replay}
 }
 
-func converse(rt *runtime.Runtime, grants builtins.Options, s *settings, log *log) int {
+func acceptREPL(line *commandLine) error {
+	if line.sim == noFixture && len(line.arguments) > 0 && looksLikeFixture(line.arguments[0]) {
+		return misplacedFixture(line.arguments[0])
+	}
+	return line.expect(0, 0, `at the prompt, load("file.star", "name") reads a file`)
+}
+
+func replay(ctx context.Context, in *invocation) error {
+	return exitStatus(newPrompt(in, nil).Replay(ctx, os.Stdin))
+}
+
+func converse(ctx context.Context, in *invocation) error {
 	terminal := repl.OpenTerminal()
 	folder, err := os.UserCacheDir()
 	if err == nil {
 		err = terminal.KeepHistory(filepath.Join(folder, "kstar", "history"))
 	}
 	if err != nil {
-		log.Warn("no history is kept: " + err.Error())
+		in.log.Warn("no history is kept: " + err.Error())
 	}
-	if _, current, err := grants.Contexts(); err == nil && current != "" {
+	if _, current, err := in.grants.Contexts(); err == nil && current != "" {
 		fmt.Fprintf(os.Stderr, "The context is %s. ", current)
 	}
 	fmt.Fprintln(os.Stderr, "Tab completes, Ctrl-R searches, help() lists the builtins, and Ctrl-D ends.")
-	ctx, release := s.interruptible(log, syscall.SIGTERM)
-	defer release()
-	return newPrompt(rt, s, log, terminal.Ask).Converse(ctx, terminal)
+	return exitStatus(newPrompt(in, terminal.Ask).Converse(ctx, terminal))
 }
 
-func newPrompt(rt *runtime.Runtime, s *settings, log *log, ask asker) *repl.Prompt {
-	return &repl.Prompt{Runtime: rt, Console: rt.Console(s.runOptions(log, ask)), Report: log.failure,
-		Show: func(value starlark.Value) error {
-			if s.output.value == "text" && !data.HasLayout(value) && (groupsOf(value) == nil || !tty.IsTerminal(os.Stdout)) {
-				value = starlark.String(value.String()) // so that "1" and 1 differ
-			}
-			return printResult(context.Background(), s.output.value, value, log)
-		}}
+func newPrompt(in *invocation, ask asker) *repl.Prompt {
+	rt := newRuntime(in.grants, append(in.libraries.modules(), helpModule())...)
+	show := func(value starlark.Value) error {
+		if in.output.value == "text" && !data.HasLayout(value) && (groupsOf(value) == nil || !tty.IsTerminal(os.Stdout)) {
+			value = starlark.String(value.String()) // so that "1" and 1 differ
+		}
+		return printResult(context.Background(), in.output.value, value, in.log)
+	}
+	return &repl.Prompt{Runtime: rt, Console: rt.Console(in.runOptions(ask)), Report: in.log.failure, Show: show}
 }

@@ -1,11 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -18,24 +18,136 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-// runCommand is the command "kstar run".
-func runCommand(args []string) int {
-	s := newSettings()
-	program, mainArgs, err := prepare(s, args)
-	log := newLog(s)
+// A runCmd is the command "kstar run".
+type runCmd struct {
+	program *runtime.Program
+	args    map[string]any // for main
+	words   []string       // for main's *args
+}
+
+const runUsage = `Usage:
+  kstar run [flags] SCRIPT [script flags]
+  kstar run [flags] -e CODE [script flags]
+
+Flags, on either side of the script:
+%s
+Connection flags, as kubectl's:
+%s`
+
+// defineRun leaves the arguments unparsed, as only the script says which flags there are after its name.
+func defineRun(flags *pflag.FlagSet, s *settings) command {
+	c := &runCmd{}
+	flags.AddFlagSet(s.general)
+	flags.AddFlagSet(s.connection)
+	return command{unparsed: true, stopsOn: stopSignals, accept: c.accept, run: c.run}
+}
+
+// accept reads the command line and compiles the script.
+func (c *runCmd) accept(line *commandLine) error {
+	path, rest, err := parseUpToScript(line)
 	if err != nil {
-		log.failure(err)
-		return exitUsage
+		return err
 	}
-	if program == nil {
-		return 0
+	source := runtime.File(path)
+	switch path {
+	case "":
+		path, source.Path, source.Text = "-e CODE", "<eval>", strings.NewReader(line.code)
+	case "-":
+		source.Path, source.Text = "<stdin>", os.Stdin
+		files.MarkRead(os.Stdin)
 	}
-	for _, p := range program.Warnings() {
-		log.Warn(strings.TrimSuffix(fmt.Sprintf("%s:%d:%d: %s; %s", p.File, p.Line, p.Column, p.Message, p.Hint), "; "))
+	compile := func() (*runtime.Program, error) {
+		return newRuntime(builtins.Options{}, line.libraries.modules()...).Compile(source)
 	}
-	return s.connected(log, func(grants builtins.Options) int {
-		return execute(newRuntime(grants), program, mainArgs, s, log)
-	})
+	c.program, err = compile()
+	// Until the script has compiled, no one knows whether a --lib after its name is one of its own flags.
+	if err != nil && path != "-" && line.libraries.takeFrom(rest) {
+		c.program, err = compile()
+	}
+	if err != nil {
+		return err
+	}
+
+	flags, err := newScriptFlags(c.program, line.settings)
+	if err != nil {
+		return err
+	}
+	c.args, err = flags.parse(line.settings, rest)
+	if err != nil {
+		return err
+	}
+	if line.help {
+		fmt.Print(flags.usage(path))
+		return exitStatus(0)
+	}
+	c.words = flags.words
+	return nil
+}
+
+// parseUpToScript reads the flags before the script, and returns its path, which is empty with -e,
+// and the arguments after it.
+func parseUpToScript(line *commandLine) (path string, rest []string, _ error) {
+	// The code stands where a path would, so what follows it is the script's.
+	args, end := line.arguments, len(line.arguments)
+	isEval := func(arg string) bool { return strings.HasPrefix(arg, "-e") || strings.HasPrefix(arg, "--eval") }
+	if i := slices.IndexFunc(args, isEval); i >= 0 {
+		end = i + 1
+		if args[i] == "-e" || args[i] == "--eval" {
+			end = min(i+2, len(args))
+		}
+	}
+	line.flags.SetInterspersed(false)
+	if err := parseRunFlags(line.flags, args[:end]); err != nil {
+		return "", nil, err
+	}
+	rest = slices.Concat(line.flags.Args(), args[end:])
+	switch {
+	case line.flags.Changed("eval"):
+		return "", rest, nil
+	case len(rest) > 0 && rest[0] != "":
+		return rest[0], rest[1:], nil
+	case line.help:
+		fmt.Printf(runUsage, line.general.FlagUsages(), line.connection.FlagUsages())
+		return "", nil, exitStatus(0)
+	}
+	return "", nil, usageError("no script given").WithHint("write: kstar run SCRIPT, or kstar run -e CODE")
+}
+
+// parseRunFlags reads the flags on one side of the script's name.
+func parseRunFlags(flags *pflag.FlagSet, args []string) error {
+	const hint = "kstar run --help lists kstar's flags, and kstar run SCRIPT --help those that go after the script"
+	if err := parseKnownFlags(flags, args, hint); err != nil {
+		return err
+	}
+	if i := slices.Index(args, "--sim"); i >= 0 && flags.NArg() > 0 && i+1 < len(args) && args[i+1] == flags.Arg(0) &&
+		looksLikeFixture(args[i+1]) {
+		return misplacedFixture(args[i+1])
+	}
+	return checkValuesAreGiven(flags, args[:len(args)-flags.NArg()])
+}
+
+func (c *runCmd) run(ctx context.Context, in *invocation) error {
+	for _, p := range c.program.Warnings() {
+		in.log.Warn(strings.TrimSuffix(fmt.Sprintf("%s:%d:%d: %s; %s", p.File, p.Line, p.Column, p.Message, p.Hint), "; "))
+	}
+	options := in.runOptions(askOnStderr())
+	options.Args, options.Words = c.args, c.words
+	result, err := newRuntime(in.grants).Run(in.record.observe(ctx), c.program, options)
+	if err == nil || result.Value != starlark.None {
+		printErr := printResult(ctx, in.output.value, result.Value, in.log)
+		if stopped, ok := interruptionOf(ctx); ok && printErr != nil && err == nil {
+			err, result.ExitCode = fmt.Errorf("%w: %w", stopped, printErr), stopped.status
+		} else if printErr != nil && err == nil {
+			err, result.ExitCode = printErr, max(result.ExitCode, exitFailure)
+		}
+	}
+	if errors.Is(err, syscall.EPIPE) { // as in "kstar run x.star | head"
+		return exitStatus(exitClosedOutput)
+	}
+	if err != nil {
+		in.log.failure(err)
+	}
+	return exitStatus(result.ExitCode)
 }
 
 // newRuntime returns one that has all of the command line's names, whatever is granted.
@@ -43,106 +155,13 @@ func newRuntime(grants builtins.Options, extra ...runtime.Module) *runtime.Runti
 	return runtime.New(runtime.Options{Modules: append(builtins.Modules(grants), extra...), LookupEnv: os.LookupEnv})
 }
 
-// connected returns the status of work, which gets what the flags grant.
-func (s *settings) connected(log *log, work func(builtins.Options) int) int {
-	var clusters connection
-	err := cmp.Or(s.record.begin(log), s.audit.open())
-	if err == nil {
-		clusters, err = connect(s, log.Logger)
-	}
-	if err != nil {
-		log.failure(err)
-		return exitUsage
-	}
-	defer clusters.close()
-	status := work(builtins.Options{
-		ClientFor: clusters.client, Contexts: clusters.contexts, LocalFiles: true, LocalCommands: true,
-		HTTP: s.record.httpClient(), ReadOnly: s.readOnly, Terminal: s.sim == "", Progress: s.showProgress(),
-	})
-	if err := errors.Join(s.record.save(), s.audit.close()); err != nil {
-		log.failure(err)
-		return cmp.Or(status, exitFailure)
-	}
-	if err := clusters.verdict(); err != nil && status == 0 {
-		log.failure(err)
-		return exitFailure
-	}
-	return status
-}
-
-func (s *settings) runOptions(log *log, ask asker) runtime.RunOptions {
+func (in *invocation) runOptions(ask asker) runtime.RunOptions {
 	options := runtime.RunOptions{
-		Stdout: os.Stdout, Stderr: os.Stderr, Logger: log.Logger, Confirm: confirmer(s.yes, log, ask),
-		Watched: s.isWatched(), Grace: time.Duration(s.grace),
+		Stdout: os.Stdout, Stderr: os.Stderr, Logger: in.log.Logger, Confirm: confirmer(in.yes, in.log, ask),
+		Watched: in.isWatched(), Grace: time.Duration(in.grace),
 	}
-	if s.output.value == "json" || s.output.value == "yaml" {
+	if in.output.value == "json" || in.output.value == "yaml" {
 		options.Stdout = os.Stderr // stdout is the result's alone
 	}
 	return options
-}
-
-func execute(rt *runtime.Runtime, program *runtime.Program, mainArgs map[string]any, s *settings, log *log) int {
-	ctx, release := s.interruptible(log, os.Interrupt, syscall.SIGTERM)
-	defer release()
-	options := s.runOptions(log, askOnStderr())
-	options.Args, options.Words = mainArgs, s.words
-	result, err := rt.Run(s.record.observe(ctx), program, options)
-	if err == nil || result.Value != starlark.None {
-		printErr := printResult(ctx, s.output.value, result.Value, log)
-		if stopped, ok := errors.AsType[interruption](context.Cause(ctx)); ok && printErr != nil && err == nil {
-			err, result.ExitCode = fmt.Errorf("%w: %w", stopped, printErr), stopped.status
-		} else if printErr != nil && err == nil {
-			err, result.ExitCode = printErr, max(result.ExitCode, exitFailure)
-		}
-	}
-	if errors.Is(err, syscall.EPIPE) { // as in "kstar run x.star | head"
-		return exitClosedOutput
-	}
-	if err != nil {
-		log.failure(err)
-	}
-	return result.ExitCode
-}
-
-// prepare reads the command line and compiles the script. After showing help, the program is nil.
-func prepare(s *settings, args []string) (*runtime.Program, map[string]any, error) {
-	path, rest, err := s.parseUpToScript(args)
-	if errors.Is(err, pflag.ErrHelp) {
-		fmt.Print(s.usage())
-		return nil, nil, nil
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-
-	source := runtime.File(path)
-	switch path {
-	case "":
-		path, source.Path, source.Text = "-e CODE", "<eval>", strings.NewReader(s.code)
-	case "-":
-		source.Path, source.Text = "<stdin>", os.Stdin
-		files.MarkRead(os.Stdin)
-	}
-	compile := func() (*runtime.Program, error) {
-		return newRuntime(builtins.Options{}, s.libraries.modules()...).Compile(source)
-	}
-	program, err := compile()
-	// Until the script has compiled, no one knows whether a --lib after its name is one of its own flags.
-	if err != nil && path != "-" && s.libraries.takeFrom(rest) {
-		program, err = compile()
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-
-	flags, err := newScriptFlags(program, s)
-	if err != nil {
-		return nil, nil, err
-	}
-	mainArgs, err := flags.parse(s, rest)
-	if err == nil && s.help {
-		fmt.Print(flags.usage(path))
-		return nil, nil, nil
-	}
-	return program, mainArgs, err
 }

@@ -17,6 +17,7 @@ type scriptFlags struct {
 	program *runtime.Program
 	flags   *pflag.FlagSet
 	values  map[string]func() any // by parameter
+	words   []string              // what follows --, for main's *args
 }
 
 func flagName(param string) string { return strings.ReplaceAll(param, "_", "-") }
@@ -77,7 +78,8 @@ func (sf *scriptFlags) shareReadOnly(param runtime.Param, s *settings) error {
 			WithHint("it is kstar's --read-only too, which is settled before the script runs")
 	}
 	flag := s.general.Lookup("read-only")
-	if sf.flags.AddFlag(flag); !flag.Changed {
+	sf.flags.AddFlag(flag)
+	if !flag.Changed {
 		s.readOnly = bool(fallback)
 	}
 	sf.values[param.Name] = valueAt(&s.readOnly)
@@ -90,7 +92,7 @@ func (sf *scriptFlags) define(name string, param runtime.Param) func() any {
 	case starlark.Bool:
 		return valueAt(sf.flags.Bool(name, bool(fallback), ""))
 	case starlark.Int, starlark.Float:
-		number := &numberValue{fallback}
+		number := &numberValue{Value: fallback}
 		sf.flags.Var(number, name, "")
 		return valueAt(&number.Value)
 	case *starlark.List:
@@ -126,9 +128,9 @@ func (sf *scriptFlags) parse(s *settings, args []string) (map[string]any, error)
 	})
 	variadic := sf.program.Variadic()
 	if dashes := slices.Index(args, "--"); dashes >= 0 && variadic != "" {
-		args, s.words = args[:dashes], args[dashes+1:]
+		args, sf.words = args[:dashes], args[dashes+1:]
 	}
-	if err := parseFlags(flags, args, whereFlagsAreListed); err != nil || s.help {
+	if err := parseRunFlags(flags, args); err != nil || s.help {
 		return nil, err
 	}
 	if flags.NArg() > 0 && variadic != "" {

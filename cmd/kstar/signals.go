@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -16,13 +17,15 @@ const (
 	exitClosedOutput = exitSignal + int(syscall.SIGPIPE)
 )
 
+var stopSignals = []os.Signal{os.Interrupt, syscall.SIGTERM}
+
 var signalNames = map[syscall.Signal]string{
 	syscall.SIGINT: "Ctrl-C", syscall.SIGTERM: "SIGTERM", syscall.SIGHUP: "SIGHUP",
 }
 
-// oneRequest is the time within which several signals count as one. GNU timeout signals its child and then
+// signalBurst is the time within which several signals count as one. GNU timeout signals its child and then
 // its process group, and sudo and its like pass on a Ctrl-C that the terminal has sent to all.
-const oneRequest = 500 * time.Millisecond
+const signalBurst = 500 * time.Millisecond
 
 // An interruption is why the run was stopped from outside. The runtime takes its status from it.
 type interruption struct {
@@ -33,9 +36,16 @@ type interruption struct {
 func (i interruption) Error() string { return i.reason }
 func (i interruption) ExitCode() int { return i.status }
 
+func interruptionOf(ctx context.Context) (interruption, bool) {
+	return errors.AsType[interruption](context.Cause(ctx))
+}
+
 // interruptible returns a context that ends at SIGHUP or one of the given signals, or at the deadline.
-// A later signal ends the process, deferred calls and all.
-func (s *settings) interruptible(log *log, stopOn ...os.Signal) (context.Context, func()) {
+// A later signal ends the process, deferred calls and all. If none is given, it catches no signal.
+func (s *settings) interruptible(log *log, stopOn []os.Signal) (context.Context, func()) {
+	if len(stopOn) == 0 {
+		return context.Background(), func() {}
+	}
 	ctx, stop := context.WithCancelCause(s.guardLocal(context.Background()))
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, stopOn...)
@@ -63,15 +73,16 @@ func (s *settings) interruptible(log *log, stopOn ...os.Signal) (context.Context
 			case <-done:
 				return
 			case <-expired:
-				interrupt(interruption{fmt.Sprintf("the deadline of %s passed", &s.deadline), fault.StatusTimeout})
+				reason := fmt.Sprintf("the deadline of %s passed", &s.deadline)
+				interrupt(interruption{reason: reason, status: fault.StatusTimeout})
 			case <-slow:
 				log.Info(s.stoppingNotice())
 			case received := <-signals:
 				number, _ := received.(syscall.Signal)
-				cause := interruption{"stopped by " + signalNames[number], exitSignal + int(number)}
+				cause := interruption{reason: "stopped by " + signalNames[number], status: exitSignal + int(number)}
 				if stoppedAt.IsZero() {
 					interrupt(cause)
-				} else if time.Since(stoppedAt) > oneRequest && number != syscall.SIGHUP { // a closing terminal sends several
+				} else if time.Since(stoppedAt) > signalBurst && number != syscall.SIGHUP { // a closing terminal sends several
 					log.failure(fmt.Errorf("%w at once: deferred calls may not have finished", cause))
 					os.Exit(cause.status)
 				}

@@ -40,6 +40,10 @@ func looksLikeFixture(path string) bool {
 	return err == nil && info.IsDir() || fixture.HasExtension(path)
 }
 
+func misplacedFixture(path string) error {
+	return usageError("--sim takes its fixture after an =").WithHint("write --sim=%s", path)
+}
+
 // A simulation is the connection that --sim asks for.
 type simulation struct {
 	cluster *sim.Cluster
@@ -50,9 +54,7 @@ func (s simulation) client(contextName string) (*core.Client, error) {
 	return s.only, s.cluster.StandFor(contextName)
 }
 func (s simulation) contexts() ([]string, string, error) { return s.cluster.Contexts() }
-
-// verdict fails a run that has gone on after a command which a recording had no answer for.
-func (s simulation) verdict() error { return s.cluster.Unrecorded() }
+func (s simulation) unanswered() error                   { return s.cluster.Unrecorded() }
 
 func (s simulation) close() {
 	s.only.Close()
@@ -98,7 +100,7 @@ func simulate(s *settings, logger *slog.Logger) (_ connection, err error) {
 		notice = "the cluster is simulated, but local files, programs and HTTP requests are real"
 	}
 	logger.Info(notice, "namespace", namespace)
-	return simulation{cluster, client}, nil
+	return simulation{cluster: cluster, only: client}, nil
 }
 
 // populate loads the cluster, and returns the namespace of calls that name none.

@@ -13,8 +13,8 @@ import (
 	"github.com/kstar-run/kstar/core"
 )
 
-// A debugVerb is the command "kstar debug".
-type debugVerb struct {
+// A debugCmd is the command "kstar debug".
+type debugCmd struct {
 	input   inputFlags
 	options core.DebugOptions
 	target  core.Target
@@ -22,56 +22,59 @@ type debugVerb struct {
 	users   usersValue
 }
 
-func (*debugVerb) usage() string {
-	return `Runs a debug container in a pod, in a copy of one, or on a node. It shows the output, and exits with the
+const debugUsage = `Runs a debug container in a pod, in a copy of one, or on a node. It shows the output, and exits with the
 container's code. A pod that it has made is then deleted.
 
 Usage:
   kstar debug [flags] POD|TYPE/NAME|node/NAME [-- COMMAND [ARGUMENT ...]]
 `
-}
 
-func (v *debugVerb) define(flags *pflag.FlagSet, s *settings) {
-	v.input.define(flags, s)
-	flags.StringVar(&v.options.Image, "image", "",
+func defineDebug(flags *pflag.FlagSet, s *settings) command {
+	c := &debugCmd{}
+	c.input.define(flags, s)
+	flags.StringVar(&c.options.Image, "image", "",
 		"the `image`; by default "+core.DefaultDebugImage+", or in a copy the container's own")
-	flags.StringVarP(&v.options.Name, "container", "c", "",
+	flags.StringVarP(&c.options.Name, "container", "c", "",
 		"the debug container's `name`, or in a copy that of the container whose command it replaces")
-	flags.StringVar(&v.options.Container, "target", "", "the `container` whose processes it sees")
-	flags.StringVar(&v.options.Profile, "profile", "",
+	flags.StringVar(&c.options.Container, "target", "", "the `container` whose processes it sees")
+	flags.StringVar(&c.options.Profile, "profile", "",
 		"the `profile`: baseline, general, restricted, netadmin or sysadmin; by default baseline, on a node general")
-	flags.StringVar(&v.options.CopyName, "copy-to", "", "debug a copy of the pod, which has this `name`")
-	flags.Var(&v.users, "user",
+	flags.StringVar(&c.options.CopyName, "copy-to", "", "debug a copy of the pod, which has this `name`")
+	flags.Var(&c.users, "user",
 		"run as this `uid`, or with \"target\" as that container's user; a name is that of a kubeconfig user")
-	flags.Var(envListValue{(*envValue)(&v.options.Env)}, "env",
+	flags.Var(envListValue{(*envValue)(&c.options.Env)}, "env",
 		"set a variable, which the pod's spec then shows, or several, as in A=1,B=2; may be repeated")
-	flags.Var(&v.timeout, "timeout", "give up after this long, and exit with 124")
+	flags.Var(&c.timeout, "timeout", "give up after this long, and exit with 124")
+	return command{
+		usage: debugUsage, likeKubectl: true, takesCommand: true, stopsOn: stopSignals, accept: c.accept, run: c.run,
+	}
 }
 
-func (v *debugVerb) accept(line commandLine) error {
-	switch v.options.Copy = line.flags.Changed("copy-to"); {
+func (c *debugCmd) accept(line *commandLine) error {
+	c.options.Copy = line.flags.Changed("copy-to")
+	switch {
 	case len(line.arguments) == 0:
 		return usageError("no pod or node is named").WithHint("write: kstar debug POD -- COMMAND")
-	case len(line.arguments) > 1 && line.command == nil:
+	case len(line.arguments) > 1 && line.afterDashes == nil:
 		return usageError("-- is missing before the command").WithHint("write: kstar debug POD -- COMMAND")
 	case len(line.arguments) > 1:
 		return usageError("unexpected argument %q before --", line.arguments[1]).WithHint("name one pod or node")
-	case v.input.stdin && line.sim != "":
+	case c.input.stdin && line.sim != "":
 		return usageError("the simulator cannot attach to a container").WithHint("leave out either -i or --sim")
-	case v.options.Copy && v.options.CopyName == "":
+	case c.options.Copy && c.options.CopyName == "":
 		return usageError("--copy-to is empty")
 	}
-	v.acceptUsers(line.settings)
-	v.target.Name, v.options.Command = line.arguments[0], line.command
-	return v.input.accept(line)
+	c.acceptUsers(line.settings)
+	c.target.Name, c.options.Command = line.arguments[0], line.afterDashes
+	return c.input.accept(line)
 }
 
-func (v *debugVerb) run(ctx context.Context, in *invocation) error {
-	ctx, cancel := in.limited(ctx, v.timeout)
+func (c *debugCmd) run(ctx context.Context, in *invocation) error {
+	ctx, cancel := in.withTimeout(ctx, c.timeout)
 	defer cancel()
-	return v.input.connect(ctx, in.log, func(stdin io.Reader, terminal *core.Terminal) error {
-		v.options.Stdin, v.options.Stdout, v.options.Terminal = stdin, in.stdout, terminal
-		_, err := in.client.Debug(ctx, v.target, v.options)
+	return c.input.connect(ctx, in.log, func(stdin io.Reader, terminal *core.Terminal) error {
+		c.options.Stdin, c.options.Stdout, c.options.Terminal = stdin, in.stdout, terminal
+		_, err := in.client.Debug(ctx, c.target, c.options)
 		return err
 	})
 }
@@ -89,23 +92,23 @@ func (v *usersValue) Set(name string) error {
 
 // acceptUsers tells apart the two meanings of --user. In every command it names a user of the kubeconfig, and that
 // comes first. Otherwise a number, or "target", is the debug container's.
-func (v *debugVerb) acceptUsers(s *settings) {
-	for _, name := range v.users {
+func (c *debugCmd) acceptUsers(s *settings) {
+	for _, name := range c.users {
 		uid, err := strconv.ParseUint(name, 10, 31)
 		switch {
 		case err != nil && name != "target", s.hasUser(name):
 			s.overrides.Context.AuthInfo = name
 		case err == nil:
-			v.options.User, v.options.AsTarget = new(int64(uid)), false
+			c.options.User, c.options.AsTarget = new(int64(uid)), false
 		default:
-			v.options.User, v.options.AsTarget = nil, true
+			c.options.User, c.options.AsTarget = nil, true
 		}
 	}
 }
 
 // hasUser reports whether the kubeconfig has a user of that name.
 func (s *settings) hasUser(name string) bool {
-	config, err := (&clusters{settings: s}).rules().Load()
+	config, err := s.loadingRules().Load()
 	return err == nil && config.AuthInfos[name] != nil // connecting reports the error
 }
 

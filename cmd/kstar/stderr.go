@@ -18,7 +18,6 @@ import (
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
-	"github.com/kstar-run/kstar/internal/local/pipe"
 )
 
 // A log is kstar's stderr.
@@ -46,22 +45,18 @@ func newLog(s *settings) *log {
 
 // A stderr is the process's, but one that is closed or that no one reads cannot keep a run from stopping.
 type stderr struct {
+	output   io.Writer
 	stopping func() // says that the run is to stop
-
-	mu     sync.Mutex
-	writes pipe.Writes
 }
 
 func newStderr() *stderr {
 	stopping := make(chan struct{})
-	return &stderr{stopping: sync.OnceFunc(func() { close(stopping) }), writes: pipe.Writes{Stopping: stopping}}
+	return &stderr{output: newOutputs(stopping).to(os.Stderr), stopping: sync.OnceFunc(func() { close(stopping) })}
 }
 
 // Write never fails, as logrus would report that on stderr.
 func (s *stderr) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	_, _ = s.writes.Write(os.Stderr, p)
+	_, _ = s.output.Write(p)
 	return len(p), nil
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/local/capture"
 	"github.com/kstar-run/kstar/internal/run/clock"
@@ -21,8 +20,8 @@ import (
 // maxPodsAtOnce bounds the connections of exec -l.
 const maxPodsAtOnce = 256
 
-// An execVerb is the command "kstar exec".
-type execVerb struct {
+// An execCmd is the command "kstar exec".
+type execCmd struct {
 	input      inputFlags
 	options    core.ExecOptions
 	target     core.Target
@@ -34,80 +33,81 @@ type execVerb struct {
 	awaitsContainer bool
 }
 
-func (*execVerb) usage() string {
-	return `Runs a command in a container, as kubectl exec does, and exits with its code. If that is not known, as after
+const execUsage = `Runs a command in a container, as kubectl exec does, and exits with its code. If that is not known, as after
 a cut connection, it exits with 255.
 
 Usage:
   kstar exec [flags] POD|TYPE/NAME -- COMMAND [ARGUMENT ...]
   kstar exec [flags] -l SELECTOR -- COMMAND [ARGUMENT ...]
 `
-}
 
-func (v *execVerb) define(flags *pflag.FlagSet, s *settings) {
-	v.podTimeout = durationValue(time.Minute)
-	v.input.define(flags, s)
-	flags.StringVarP(&v.options.Container, "container", "c", "", "the container's `name`")
-	flags.Var(&v.podTimeout, "pod-running-timeout",
+func defineExec(flags *pflag.FlagSet, s *settings) command {
+	c := &execCmd{podTimeout: durationValue(time.Minute)}
+	c.input.define(flags, s)
+	flags.StringVarP(&c.options.Container, "container", "c", "", "the container's `name`")
+	flags.Var(&c.podTimeout, "pod-running-timeout",
 		"how long to wait for a workload to have a pod, and if given also for the container to run")
-	flags.VarP(&v.selector, "selector", "l", "run in every pod that matches, and put its name before each line")
-	flags.Var((*envValue)(&v.options.Env), "env", "set a variable, or pass on kstar's own; may be repeated")
-	flags.Var(&v.timeout, "timeout", "give up after this long, and exit with 124")
-	flags.BoolVar(&v.options.Resumable, "resumable", false, "survive broken connections")
-	flags.StringVar(&v.id, "id", "", "start the command under this `id`, or join it if that has been done")
+	flags.VarP(&c.selector, "selector", "l", "run in every pod that matches, and put its name before each line")
+	flags.Var((*envValue)(&c.options.Env), "env", "set a variable, or pass on kstar's own; may be repeated")
+	flags.Var(&c.timeout, "timeout", "give up after this long, and exit with 124")
+	flags.BoolVar(&c.options.Resumable, "resumable", false, "survive broken connections")
+	flags.StringVar(&c.id, "id", "", "start the command under this `id`, or join it if that has been done")
 	flags.AddFlag(s.general.Lookup("verify"))
+	return command{
+		usage: execUsage, likeKubectl: true, takesCommand: true, stopsOn: stopSignals, accept: c.accept, run: c.run,
+	}
 }
 
-func (v *execVerb) accept(line commandLine) error {
+func (c *execCmd) accept(line *commandLine) error {
 	const form = "write: kstar exec POD -- COMMAND"
 	targets := 1
-	if v.selector != "" {
+	if c.selector != "" {
 		targets = 0
 	}
 	switch {
-	case line.command == nil && len(line.arguments) > targets:
+	case line.afterDashes == nil && len(line.arguments) > targets:
 		return usageError("-- is missing before the command").WithHint(form)
 	case len(line.arguments) > targets:
 		return usageError("unexpected argument %q before --", line.arguments[targets]).
 			WithHint("name one pod, or select several with -l")
 	case len(line.arguments) < targets:
 		return usageError("no pod is named").WithHint(form)
-	case len(line.command) == 0:
+	case len(line.afterDashes) == 0:
 		return usageError("no command is given").WithHint(form)
-	case line.flags.Changed("id") && v.id == "":
+	case line.flags.Changed("id") && c.id == "":
 		return usageError("--id is empty")
 	case targets == 1:
-		v.target.Name = line.arguments[0]
+		c.target.Name = line.arguments[0]
 	}
-	v.options.Command, v.awaitsContainer = line.command, line.flags.Changed("pod-running-timeout")
-	return cmp.Or(v.input.accept(line), line.refuseTogether("selector", "stdin", "tty"),
+	c.options.Command, c.awaitsContainer = line.afterDashes, line.flags.Changed("pod-running-timeout")
+	return cmp.Or(c.input.accept(line), line.refuseTogether("selector", "stdin", "tty"),
 		line.refuseTogether("tty", "resumable", "id"))
 }
 
-func (v *execVerb) run(ctx context.Context, in *invocation) error {
-	ctx, cancel := in.limited(ctx, v.timeout)
+func (c *execCmd) run(ctx context.Context, in *invocation) error {
+	ctx, cancel := in.withTimeout(ctx, c.timeout)
 	defer cancel()
-	if v.selector != "" {
-		return v.runEverywhere(ctx, in)
+	if c.selector != "" {
+		return c.runEverywhere(ctx, in)
 	}
-	return v.input.connect(ctx, in.log, func(stdin io.Reader, terminal *core.Terminal) error {
-		options := v.options
+	return c.input.connect(ctx, in.log, func(stdin io.Reader, terminal *core.Terminal) error {
+		options := c.options
 		options.Stdin, options.Stdout, options.Stderr, options.Terminal = stdin, in.stdout, in.stderr, terminal
-		return v.runOnceThereIsAPod(ctx, in, v.target, options)
+		return c.runOnceThereIsAPod(ctx, in, c.target, options)
 	})
 }
 
-func (v *execVerb) runOnceThereIsAPod(
+func (c *execCmd) runOnceThereIsAPod(
 	ctx context.Context, in *invocation, target core.Target, options core.ExecOptions,
 ) error {
 	for began, told := time.Now(), false; ; told = true {
-		err := v.runIn(ctx, in.client, target, options)
-		mayCome := errors.Is(err, lookup.ErrNoPods) || v.awaitsContainer && errors.Is(err, lookup.ErrNotRunning)
-		if !mayCome || time.Since(began) >= time.Duration(v.podTimeout) {
+		err := c.runIn(ctx, in.client, target, options)
+		mayCome := errors.Is(err, core.ErrNoPods) || c.awaitsContainer && errors.Is(err, core.ErrNotRunning)
+		if !mayCome || time.Since(began) >= time.Duration(c.podTimeout) {
 			return err
 		}
 		if !told {
-			in.log.Info(fmt.Sprintf("%v; waiting for up to %s", err, &v.podTimeout))
+			in.log.Info(fmt.Sprintf("%v; waiting for up to %s", err, &c.podTimeout))
 		}
 		if clock.Sleep(ctx, time.Second/2) != nil {
 			return fault.Interrupted(ctx, "before the command was started: %v", err)
@@ -115,13 +115,13 @@ func (v *execVerb) runOnceThereIsAPod(
 	}
 }
 
-func (v *execVerb) runIn(ctx context.Context, client *core.Client, target core.Target, o core.ExecOptions) error {
-	if v.id == "" {
+func (c *execCmd) runIn(ctx context.Context, client *core.Client, target core.Target, o core.ExecOptions) error {
+	if c.id == "" {
 		_, err := client.Exec(ctx, target, o)
 		return err
 	}
 	process, err := client.Start(ctx, target,
-		core.StartOptions{ID: v.id, Command: o.Command, Container: o.Container, Env: o.Env, Stdin: o.Stdin})
+		core.StartOptions{ID: c.id, Command: o.Command, Container: o.Container, Env: o.Env, Stdin: o.Stdin})
 	if err == nil {
 		_, err = process.Wait(ctx, core.WaitOptions{Stdout: o.Stdout, Stderr: o.Stderr})
 	}
@@ -129,8 +129,8 @@ func (v *execVerb) runIn(ctx context.Context, client *core.Client, target core.T
 }
 
 // runEverywhere tells of each failure. Its status is that of one whose outcome is unknown, or else of the first.
-func (v *execVerb) runEverywhere(ctx context.Context, in *invocation) error {
-	pods, err := v.selector.pods(ctx, in.client)
+func (c *execCmd) runEverywhere(ctx context.Context, in *invocation) error {
+	pods, err := c.selector.pods(ctx, in.client)
 	if err != nil {
 		return err
 	}
@@ -142,9 +142,9 @@ func (v *execVerb) runEverywhere(ctx context.Context, in *invocation) error {
 			defer func() { <-turns }()
 			stdout := &capture.Prefixer{To: in.stdout, Prefix: pod.Object.Name + ": "}
 			stderr := &capture.Prefixer{To: in.stderr, Prefix: stdout.Prefix}
-			options := v.options
+			options := c.options
 			options.Stdout, options.Stderr = stdout, stderr
-			failures[i] = cmp.Or(v.runOnceThereIsAPod(ctx, in, targetOf(pod), options), stdout.Flush(), stderr.Flush())
+			failures[i] = cmp.Or(c.runOnceThereIsAPod(ctx, in, targetOf(pod), options), stdout.Flush(), stderr.Flush())
 		})
 	}
 	running.Wait()
@@ -155,7 +155,7 @@ func (v *execVerb) runEverywhere(ctx context.Context, in *invocation) error {
 		switch {
 		case failure == nil:
 			continue
-		case in.outputIsClosed(failure):
+		case in.outputs.areClosed(failure):
 			return failure
 		case exited && !in.log.json:
 			fmt.Fprintf(in.log.stderr, "%s: %s\n", pods[i].Object.Name, exitLine(exit))
@@ -169,5 +169,8 @@ func (v *execVerb) runEverywhere(ctx context.Context, in *invocation) error {
 	if worst == nil {
 		return nil
 	}
-	return reported(fault.ExitStatus(worst))
+	if stopped, ok := interruptionOf(ctx); ok {
+		return exitStatus(stopped.status)
+	}
+	return exitStatus(fault.ExitStatus(worst))
 }

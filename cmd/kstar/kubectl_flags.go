@@ -6,14 +6,40 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/local/tty"
 )
+
+// kubectlFlags returns the flags that all commands like kubectl's have.
+func (s *settings) kubectlFlags() *pflag.FlagSet {
+	flags := newFlagSet()
+	for _, name := range []string{"sim", "read-only", "allow-namespace", "audit", "transport", "log-format", "help"} {
+		flags.AddFlag(s.general.Lookup(name))
+	}
+	flags.FuncP("v", "v", "from `level` 6 on, log each request", func(text string) error {
+		level, err := strconv.Atoi(text)
+		if err != nil {
+			return errors.New("want a number, as in -v=6")
+		}
+		s.verbose = level >= 6
+		return nil
+	})
+	flags.Func("request-timeout", "the `duration` that one request may take; 0 means a minute",
+		func(text string) (err error) {
+			s.requestTimeout, err = clientcmd.ParseTimeout(text)
+			return err
+		})
+	s.connection.Lookup(clientcmd.FlagAPIServer).Shorthand = "s"
+	flags.AddFlagSet(s.connection)
+	return flags
+}
 
 // A selectorValue is -l.
 type selectorValue string
@@ -22,7 +48,8 @@ func (v *selectorValue) String() string { return string(*v) }
 func (v *selectorValue) Type() string   { return "selector" }
 
 func (v *selectorValue) Set(text string) error {
-	if *v = selectorValue(strings.TrimSpace(text)); *v == "" { // as with an unset variable
+	*v = selectorValue(strings.TrimSpace(text))
+	if *v == "" { // as with an unset variable
 		return errors.New("an empty selector would select everything")
 	}
 	return nil
@@ -51,9 +78,10 @@ func (v *envValue) Type() string   { return "NAME[=VALUE]" }
 func (v *envValue) Set(text string) error {
 	name, value, found := strings.Cut(text, "=")
 	if !found {
-		if value, found = os.LookupEnv(name); !found {
-			return fmt.Errorf("kstar has no variable %s to pass on", name)
-		}
+		value, found = os.LookupEnv(name)
+	}
+	if !found {
+		return fmt.Errorf("kstar has no variable %s to pass on", name)
 	}
 	if *v == nil {
 		*v = envValue{}
@@ -71,7 +99,7 @@ func (f *inputFlags) define(flags *pflag.FlagSet, s *settings) {
 	flags.BoolVarP(&s.quiet, "quiet", "q", false, "log nothing but errors")
 }
 
-func (f *inputFlags) accept(line commandLine) error {
+func (f *inputFlags) accept(line *commandLine) error {
 	if f.tty && line.sim != "" {
 		return usageError("the simulator has no terminals").WithHint("leave out either -t or --sim")
 	}

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/kstar-run/kstar/builtins"
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run"
+)
+
+// An invocation is what a command runs with.
+type invocation struct {
+	*commandLine
+	log    *log
+	grants builtins.Options // what the flags let a script reach
+	client *core.Client     // nil unless the command is like kubectl's
+
+	stdout, stderr io.Writer // safe for concurrent use
+	outputs        *outputs
+}
+
+// invoke opens what the flags name, runs the command, and returns the exit status. No cluster is called, and no
+// kubeconfig read, until a client is asked for.
+func invoke(line *commandLine, log *log) int {
+	s := line.settings
+	if err := cmp.Or(s.record.begin(log), s.audit.open()); err != nil {
+		log.failure(err)
+		return exitUsage
+	}
+	clusters, err := connect(s, log.Logger)
+	if err != nil {
+		log.failure(err)
+		return exitUsage
+	}
+	defer clusters.close()
+
+	in := &invocation{commandLine: line, log: log, grants: builtins.Options{
+		ClientFor: clusters.client, Contexts: clusters.contexts, LocalFiles: true, LocalCommands: true,
+		HTTP: s.record.httpClient(), ReadOnly: s.readOnly, Terminal: s.sim == "", Progress: s.showProgress(),
+	}}
+	ctx, release := s.interruptible(log, line.command.stopsOn)
+	status := in.report(ctx, in.run(ctx))
+	release()
+
+	err = errors.Join(s.record.save(), s.audit.close())
+	if err == nil && status == 0 {
+		err = clusters.unanswered()
+	}
+	if err != nil {
+		log.failure(err)
+		return cmp.Or(status, exitFailure)
+	}
+	return status
+}
+
+func (in *invocation) run(ctx context.Context) error {
+	in.outputs = newOutputs(ctx.Done())
+	in.stdout, in.stderr = in.outputs.to(os.Stdout), in.outputs.to(os.Stderr)
+	if !in.command.likeKubectl {
+		return in.command.run(ctx, in)
+	}
+	client, err := in.grants.ClientFor("")
+	if err != nil {
+		return err
+	}
+	in.client = client
+	return in.command.run((&run.State{Caller: run.CommandLine}).In(ctx), in)
+}
+
+// report prints the error with which a command has ended, if any, and returns the exit status.
+func (in *invocation) report(ctx context.Context, err error) int {
+	status, isStatus := errors.AsType[exitStatus](err)
+	exit, exited := errors.AsType[*core.ExitError](err)
+	stopped, wasStopped := interruptionOf(ctx)
+	switch {
+	case err == nil || isStatus:
+		return int(status)
+	case in.outputs.areClosed(err):
+		return exitClosedOutput
+	case exited && !in.log.json:
+		fmt.Fprintln(in.log.stderr, exitLine(exit))
+	case wasStopped && !exited:
+		in.log.failure(fault.Wrap(err, "%w: %w", stopped, err))
+		return stopped.status
+	default:
+		in.log.failure(err)
+	}
+	return fault.ExitStatus(err)
+}
+
+// exitLine is worded as kubectl's, for the scripts that look for it.
+func exitLine(exit *core.ExitError) string {
+	line := fmt.Sprintf("command terminated with exit code %d", exit.ExitCode())
+	if exit.Hint() != "" {
+		return line + " (" + exit.Hint() + ")"
+	}
+	return line
+}
+
+// withTimeout returns ctx with a timeout, unless that is zero. It also ends the wait for an output that no one reads.
+func (in *invocation) withTimeout(ctx context.Context, timeout durationValue) (context.Context, context.CancelFunc) {
+	if timeout == 0 {
+		return ctx, func() {}
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(timeout))
+	in.outputs.writes.Stopping = ctx.Done()
+	return ctx, cancel
+}

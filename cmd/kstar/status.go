@@ -1,0 +1,77 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"syscall"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/runtime"
+)
+
+// statusScript is in Starlark so that the table and the report are the very ones that scripts get.
+//
+//go:embed status.star
+var statusScript string
+
+// A statusCmd is the command "kstar status".
+type statusCmd struct {
+	target        string
+	selector      selectorValue
+	allNamespaces bool
+	output        choiceValue
+}
+
+const statusUsage = `Prints a table of pods. For one pod, workload or Service it explains what is wrong, and exits with 1
+unless that is ready.
+
+Usage:
+  kstar status [flags] [POD|TYPE/NAME]
+`
+
+func defineStatus(flags *pflag.FlagSet, _ *settings) command {
+	c := &statusCmd{output: choiceOf("text", "json", "yaml")}
+	flags.VarP(&c.selector, "selector", "l", "list the pods with these labels")
+	defineAllNamespaces(flags, &c.allNamespaces)
+	flags.VarP(&c.output, "output", "o", "how to print the pods' statuses")
+	return command{usage: statusUsage, likeKubectl: true, stopsOn: stopSignals, accept: c.accept, run: c.run}
+}
+
+func (c *statusCmd) accept(line *commandLine) error {
+	if err := line.expect(0, 1, "write: kstar status [POD|TYPE/NAME]"); err != nil || len(line.arguments) == 0 {
+		return err
+	}
+	c.target = line.arguments[0]
+	if c.selector != "" || c.allNamespaces {
+		return usageError("%s is named beside -l or -A", c.target).WithHint("leave out one of them")
+	}
+	return nil
+}
+
+func (c *statusCmd) run(ctx context.Context, in *invocation) error {
+	rt := newRuntime(in.grants)
+	program, err := rt.Compile(runtime.Text("status", statusScript))
+	if err != nil {
+		return err
+	}
+	options := runtime.RunOptions{
+		Entry: "table", Args: map[string]any{"selector": string(c.selector), "scope": namespaceFor(c.allNamespaces)},
+		Logger: in.log.Logger,
+	}
+	if c.target != "" {
+		options.Entry, options.Args = "report", map[string]any{"target": c.target, "as_text": c.output.value == "text"}
+	}
+	result, err := rt.Run(ctx, program, options)
+	if err != nil { // without its place in a script that the user has not written
+		return fault.Wrap(err, "%s", errors.Unwrap(err))
+	}
+	err = printResult(ctx, c.output.value, result.Value, in.log)
+	if errors.Is(err, syscall.EPIPE) {
+		return exitStatus(exitClosedOutput)
+	}
+	return cmp.Or[error](err, exitStatus(result.ExitCode))
+}
