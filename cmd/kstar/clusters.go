@@ -64,7 +64,8 @@ func (c *clusters) client(contextName string) (*core.Client, error) {
 	}
 	client := c.clients[name]
 	if client == nil {
-		if client, err = c.connect(name, &overrides); err != nil {
+		client, err = c.connect(name, &overrides)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -117,7 +118,8 @@ func (c *clusters) connect(name string, overrides *clientcmd.ConfigOverrides) (*
 		config.Impersonate.Groups = as.ImpersonateGroups
 	}
 	if config.ExecProvider != nil {
-		if config.ExecProvider.PluginPolicy, err = pluginPolicy(c.logger); err != nil {
+		config.ExecProvider.PluginPolicy, err = pluginPolicy(c.logger)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -125,7 +127,8 @@ func (c *clusters) connect(name string, overrides *clientcmd.ConfigOverrides) (*
 
 	namespace := overrides.Context.Namespace
 	if namespace == "" {
-		if namespace, _, err = loader.Namespace(); err != nil {
+		namespace, _, err = loader.Namespace()
+		if err != nil {
 			return nil, fault.New(fault.Invalid, "the kubeconfig cannot be used: %w", err)
 		}
 	}
@@ -133,9 +136,8 @@ func (c *clusters) connect(name string, overrides *clientcmd.ConfigOverrides) (*
 		return nil, err
 	}
 	options := c.settings.clientOptions(name, namespace, c.logger)
-	if kubeconfig, err := loader.RawConfig(); err == nil && kubeconfig.Contexts[name] != nil &&
-		overrides.AuthInfo.Token == "" &&
-		overrides.AuthInfo.ClientCertificate == "" {
+	hasOwnCredential := overrides.AuthInfo.Token != "" || overrides.AuthInfo.ClientCertificate != ""
+	if kubeconfig, err := loader.RawConfig(); err == nil && kubeconfig.Contexts[name] != nil && !hasOwnCredential {
 		options.User = cmp.Or(overrides.Context.AuthInfo, kubeconfig.Contexts[name].AuthInfo)
 	}
 	return core.New(config, options)

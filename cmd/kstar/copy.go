@@ -96,7 +96,7 @@ func (c *copyCmd) run(ctx context.Context, in *invocation) error {
 	return in.client.DownloadWith(ctx, c.remote, c.local, c.options)
 }
 
-// remoteIsFolder leaves it to the transfer to tell of a container that has no shell.
+// remoteIsFolder leaves it to the transfer to report a container that has no shell.
 func (c *copyCmd) remoteIsFolder(ctx context.Context, client *core.Client) (bool, error) {
 	_, err := client.Exec(ctx, c.remote.Target, core.ExecOptions{
 		Command: []string{"sh", "-c", `[ -d "$1" ]`, "sh", c.remote.Path}, Container: c.remote.Container, ReadOnly: true,

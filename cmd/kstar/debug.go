@@ -19,7 +19,7 @@ type debugCmd struct {
 	options core.DebugOptions
 	target  core.Target
 	timeout durationValue
-	users   usersValue
+	users   []string // --user may be given once for each of its meanings
 }
 
 const debugUsage = `Runs a debug container in a pod, in a copy of one, or on a node. It shows the output, and exits with the
@@ -30,7 +30,7 @@ Usage:
 `
 
 func defineDebug(flags *pflag.FlagSet, s *settings) command {
-	c := &debugCmd{}
+	c := &debugCmd{options: core.DebugOptions{Env: variables{}}}
 	c.input.define(flags, s)
 	flags.StringVar(&c.options.Image, "image", "",
 		"the `image`; by default "+core.DefaultDebugImage+", or in a copy the container's own")
@@ -40,9 +40,9 @@ func defineDebug(flags *pflag.FlagSet, s *settings) command {
 	flags.StringVar(&c.options.Profile, "profile", "",
 		"the `profile`: baseline, general, restricted, netadmin or sysadmin; by default baseline, on a node general")
 	flags.StringVar(&c.options.CopyName, "copy-to", "", "debug a copy of the pod, which has this `name`")
-	flags.Var(&c.users, "user",
+	flags.Var(valueOf("string", c.addUser), "user",
 		"run as this `uid`, or with \"target\" as that container's user; a name is that of a kubeconfig user")
-	flags.Var(envListValue{(*envValue)(&c.options.Env)}, "env",
+	flags.Var(valueOf(variableForm, variables(c.options.Env).setList), "env",
 		"set a variable, which the pod's spec then shows, or several, as in A=1,B=2; may be repeated")
 	flags.Var(&c.timeout, "timeout", "give up after this long, and exit with 124")
 	return command{
@@ -79,14 +79,8 @@ func (c *debugCmd) run(ctx context.Context, in *invocation) error {
 	})
 }
 
-// A usersValue is --user, which may be given once for each of its meanings.
-type usersValue []string
-
-func (v *usersValue) String() string { return strings.Join(*v, ",") }
-func (v *usersValue) Type() string   { return "string" }
-
-func (v *usersValue) Set(name string) error {
-	*v = append(*v, name)
+func (c *debugCmd) addUser(name string) error {
+	c.users = append(c.users, name)
 	return nil
 }
 
@@ -112,18 +106,16 @@ func (s *settings) hasUser(name string) bool {
 	return err == nil && config.AuthInfos[name] != nil // connecting reports the error
 }
 
-// An envListValue is the --env of kstar debug, which as in kubectl debug is a line of CSV.
-type envListValue struct{ *envValue }
-
-// Set takes a text that is no list of assignments, such as HOSTS=a,b, for one variable.
-func (v envListValue) Set(text string) error {
+// setList is the --env of kstar debug, which as in kubectl debug is a line of CSV. It takes a text that is no list of
+// assignments, such as HOSTS=a,b, for one variable.
+func (v variables) setList(text string) error {
 	lacksValue := func(item string) bool { return !strings.Contains(item, "=") }
 	lines, err := csv.NewReader(strings.NewReader(text)).ReadAll()
 	if err != nil || len(lines) != 1 || strings.Contains(text, "\n") || slices.ContainsFunc(lines[0], lacksValue) {
-		return v.envValue.Set(text)
+		return v.set(text)
 	}
 	for _, item := range lines[0] {
-		if err := v.envValue.Set(item); err != nil {
+		if err := v.set(item); err != nil {
 			return err
 		}
 	}

@@ -42,13 +42,14 @@ Usage:
 `
 
 func defineExec(flags *pflag.FlagSet, s *settings) command {
-	c := &execCmd{podTimeout: durationValue(time.Minute)}
+	c := &execCmd{podTimeout: durationValue(time.Minute), options: core.ExecOptions{Env: variables{}}}
 	c.input.define(flags, s)
 	flags.StringVarP(&c.options.Container, "container", "c", "", "the container's `name`")
 	flags.Var(&c.podTimeout, "pod-running-timeout",
 		"how long to wait for a workload to have a pod, and if given also for the container to run")
 	flags.VarP(&c.selector, "selector", "l", "run in every pod that matches, and put its name before each line")
-	flags.Var((*envValue)(&c.options.Env), "env", "set a variable, or pass on kstar's own; may be repeated")
+	flags.Var(valueOf(variableForm, variables(c.options.Env).set), "env",
+		"set a variable, or pass on kstar's own; may be repeated")
 	flags.Var(&c.timeout, "timeout", "give up after this long, and exit with 124")
 	flags.BoolVar(&c.options.Resumable, "resumable", false, "survive broken connections")
 	flags.StringVar(&c.id, "id", "", "start the command under this `id`, or join it if that has been done")
@@ -93,20 +94,21 @@ func (c *execCmd) run(ctx context.Context, in *invocation) error {
 	return c.input.connect(ctx, in.log, func(stdin io.Reader, terminal *core.Terminal) error {
 		options := c.options
 		options.Stdin, options.Stdout, options.Stderr, options.Terminal = stdin, in.stdout, in.stderr, terminal
-		return c.runOnceThereIsAPod(ctx, in, c.target, options)
+		return c.runWhenReady(ctx, in, c.target, options)
 	})
 }
 
-func (c *execCmd) runOnceThereIsAPod(
-	ctx context.Context, in *invocation, target core.Target, options core.ExecOptions,
-) error {
-	for began, told := time.Now(), false; ; told = true {
-		err := c.runIn(ctx, in.client, target, options)
-		mayCome := errors.Is(err, core.ErrNoPods) || c.awaitsContainer && errors.Is(err, core.ErrNotRunning)
-		if !mayCome || time.Since(began) >= time.Duration(c.podTimeout) {
+// runWhenReady tries again while the target has no pod yet, for as long as --pod-running-timeout allows.
+func (c *execCmd) runWhenReady(ctx context.Context, in *invocation, target core.Target, o core.ExecOptions) error {
+	began, announced := time.Now(), false
+	for {
+		err := c.runIn(ctx, in.client, target, o)
+		worthWaiting := errors.Is(err, core.ErrNoPods) || c.awaitsContainer && errors.Is(err, core.ErrNotRunning)
+		if !worthWaiting || time.Since(began) >= time.Duration(c.podTimeout) {
 			return err
 		}
-		if !told {
+		if !announced {
+			announced = true
 			in.log.Info(fmt.Sprintf("%v; waiting for up to %s", err, &c.podTimeout))
 		}
 		if clock.Sleep(ctx, time.Second/2) != nil {
@@ -122,29 +124,30 @@ func (c *execCmd) runIn(ctx context.Context, client *core.Client, target core.Ta
 	}
 	process, err := client.Start(ctx, target,
 		core.StartOptions{ID: c.id, Command: o.Command, Container: o.Container, Env: o.Env, Stdin: o.Stdin})
-	if err == nil {
-		_, err = process.Wait(ctx, core.WaitOptions{Stdout: o.Stdout, Stderr: o.Stderr})
+	if err != nil {
+		return err
 	}
+	_, err = process.Wait(ctx, core.WaitOptions{Stdout: o.Stdout, Stderr: o.Stderr})
 	return err
 }
 
-// runEverywhere tells of each failure. Its status is that of one whose outcome is unknown, or else of the first.
+// runEverywhere reports each failure. Its status is that of one whose outcome is unknown, or else of the first.
 func (c *execCmd) runEverywhere(ctx context.Context, in *invocation) error {
 	pods, err := c.selector.pods(ctx, in.client)
 	if err != nil {
 		return err
 	}
-	failures, turns := make([]error, len(pods)), make(chan struct{}, maxPodsAtOnce)
+	failures, slots := make([]error, len(pods)), make(chan struct{}, maxPodsAtOnce)
 	var running sync.WaitGroup
 	for i, pod := range pods {
-		turns <- struct{}{}
+		slots <- struct{}{}
 		running.Go(func() {
-			defer func() { <-turns }()
+			defer func() { <-slots }()
 			stdout := &capture.Prefixer{To: in.stdout, Prefix: pod.Object.Name + ": "}
 			stderr := &capture.Prefixer{To: in.stderr, Prefix: stdout.Prefix}
 			options := c.options
 			options.Stdout, options.Stderr = stdout, stderr
-			failures[i] = cmp.Or(c.runOnceThereIsAPod(ctx, in, targetOf(pod), options), stdout.Flush(), stderr.Flush())
+			failures[i] = cmp.Or(c.runWhenReady(ctx, in, targetOf(pod), options), stdout.Flush(), stderr.Flush())
 		})
 	}
 	running.Wait()

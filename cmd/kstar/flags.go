@@ -28,13 +28,13 @@ type settings struct {
 	output, logFormat  choiceValue
 	verify, transport  choiceValue
 	debugImage         string
-	sim                simValue
+	sim                string // the fixture, or noFixture; empty for a real cluster
 	allowLocal         bool
 	readOnly           bool
-	namespaces         namespacesValue
-	audit              auditValue
-	record             recordValue
-	libraries          librariesValue
+	namespaces         []string
+	audit              auditLog
+	record             recording
+	libraries          libraries
 	kubeconfig         string
 	overrides          clientcmd.ConfigOverrides
 
@@ -52,14 +52,16 @@ func newSettings() *settings {
 		connection: newFlagSet(),
 	}
 	s.general.StringVarP(&s.code, "eval", "e", "", "run this `code` in place of a file")
-	s.general.VarPF(&s.sim, "sim", "",
+	s.general.VarPF(valueOf("", s.setFixture), "sim", "",
 		"use a simulated cluster: a built-in one, or one with these manifests").NoOptDefVal = noFixture
 	s.general.BoolVar(&s.allowLocal, "allow-local", false,
 		"with --sim, allow changes to this machine's files, local programs and HTTP requests")
 	s.general.BoolVar(&s.readOnly, "read-only", false, "refuse changes, and commands that do not say read_only=True")
-	s.general.Var(&s.namespaces, "allow-namespace", "refuse to leave these namespaces; may be repeated")
-	s.general.Var(&s.audit, "audit", "add a line of JSON to this file before and after each command or change")
-	s.general.Var(&s.record, "record", "write what the run reads and runs to this file, for --sim and tests")
+	s.general.Var(valueOf("names", s.allowNamespaces), "allow-namespace",
+		"refuse to leave these namespaces; may be repeated")
+	s.general.Var(oneFile(&s.audit.path), "audit",
+		"add a line of JSON to this file before and after each command or change")
+	s.general.Var(oneFile(&s.record.path), "record", "write what the run reads and runs to this file, for --sim and tests")
 	s.libraries.addTo(s.general)
 	s.general.VarP(&s.output, "output", "o", "how to print main's result")
 	s.general.Var(&s.deadline, "deadline", "stop the whole run after this long, such as 90s or 1h")
@@ -131,6 +133,31 @@ func flagFor(flags *pflag.FlagSet, arg string) *pflag.Flag {
 		return flags.ShorthandLookup(arg[1:])
 	}
 	return nil
+}
+
+// A funcValue is a flag that hands its text to a function. Unlike one of [pflag.FlagSet.Func], it has a type to show.
+type funcValue struct {
+	typeName string
+	set      func(text string) error
+}
+
+func valueOf(typeName string, set func(string) error) pflag.Value {
+	return funcValue{typeName: typeName, set: set}
+}
+
+func (f funcValue) String() string        { return "" }
+func (f funcValue) Type() string          { return f.typeName }
+func (f funcValue) Set(text string) error { return f.set(text) }
+
+// oneFile is a flag that names a file, and may be given only once.
+func oneFile(path *string) pflag.Value {
+	return valueOf("file", func(text string) error {
+		if text == "" || *path != "" {
+			return errors.New("want one file")
+		}
+		*path = text
+		return nil
+	})
 }
 
 // A choiceValue is a flag with a few fixed values, of which the first is the default.

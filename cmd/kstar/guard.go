@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -13,46 +12,31 @@ import (
 	"github.com/kstar-run/kstar/internal/local/files"
 )
 
-// A namespacesValue is --allow-namespace.
-type namespacesValue []string
-
-func (n *namespacesValue) String() string { return strings.Join(*n, ",") }
-func (n *namespacesValue) Type() string   { return "names" }
-
-func (n *namespacesValue) Set(text string) error {
+// allowNamespaces is --allow-namespace.
+func (s *settings) allowNamespaces(text string) error {
 	for name := range strings.SplitSeq(text, ",") {
 		if len(validation.IsDNS1123Label(name)) > 0 { // an unset variable must not lift the guard
 			return fmt.Errorf("%q is not the name of a namespace", name)
 		}
-		*n = append(*n, name)
+		s.namespaces = append(s.namespaces, name)
 	}
 	return nil
 }
 
-// An auditValue is --audit.
-type auditValue struct {
+// An auditLog is --audit.
+type auditLog struct {
 	path string
 	file *os.File
 	log  *core.Audit
 }
 
-func (a *auditValue) String() string { return a.path }
-func (a *auditValue) Type() string   { return "file" }
-
-func (a *auditValue) Set(path string) error {
-	if path == "" || a.path != "" {
-		return errors.New("want one file")
-	}
-	a.path = path
-	return nil
-}
-
 // open does nothing unless the flag was given. A line is on the disk before its action begins.
-func (a *auditValue) open() (err error) {
+func (a *auditLog) open() (err error) {
 	if a.path == "" {
 		return nil
 	}
-	if a.file, err = os.OpenFile(a.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_SYNC, 0o600); err != nil {
+	a.file, err = os.OpenFile(a.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_SYNC, 0o600)
+	if err != nil {
 		return files.Error("open the audit log", a.path, err)
 	}
 	a.log = core.NewAudit(a.file)
@@ -78,7 +62,7 @@ func endsMidLine(path string) bool {
 }
 
 // close reports whether the log is whole.
-func (a *auditValue) close() error {
+func (a *auditLog) close() error {
 	if a.log == nil {
 		return nil
 	}

@@ -69,13 +69,12 @@ func targetOf(pod *core.Status) core.Target {
 	return core.Target{Namespace: pod.Object.Namespace, Name: pod.Object.Name, UID: pod.Object.UID}
 }
 
-// An envValue is --env.
-type envValue map[string]string
+// variables are those that --env sets.
+type variables map[string]string
 
-func (v *envValue) String() string { return "" }
-func (v *envValue) Type() string   { return "NAME[=VALUE]" }
+const variableForm = "NAME[=VALUE]"
 
-func (v *envValue) Set(text string) error {
+func (v variables) set(text string) error {
 	name, value, found := strings.Cut(text, "=")
 	if !found {
 		value, found = os.LookupEnv(name)
@@ -83,10 +82,7 @@ func (v *envValue) Set(text string) error {
 	if !found {
 		return fmt.Errorf("kstar has no variable %s to pass on", name)
 	}
-	if *v == nil {
-		*v = envValue{}
-	}
-	(*v)[name] = value
+	v[name] = value
 	return nil
 }
 

@@ -14,17 +14,15 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-// A librariesValue is --lib.
-type librariesValue struct{ folders map[string]string }
+// libraries are the folders that --lib names.
+type libraries struct{ folders map[string]string }
 
-func (l *librariesValue) addTo(flags *pflag.FlagSet) {
-	flags.Var(l, "lib", `let scripts load("@NAME/x.star") from this folder; may be repeated`)
+func (l *libraries) addTo(flags *pflag.FlagSet) {
+	flags.Var(valueOf("NAME=FOLDER", l.add), "lib",
+		`let scripts load("@NAME/x.star") from this folder; may be repeated`)
 }
 
-func (l *librariesValue) String() string { return "" }
-func (l *librariesValue) Type() string   { return "NAME=FOLDER" }
-
-func (l *librariesValue) Set(text string) error {
+func (l *libraries) add(text string) error {
 	name, folder, _ := strings.Cut(text, "=")
 	info, err := os.Stat(folder)
 	switch earlier, isTaken := l.folders[name]; {
@@ -42,7 +40,7 @@ func (l *librariesValue) Set(text string) error {
 }
 
 // takeFrom sets those that stand among a script's arguments, and reports whether there were any.
-func (l *librariesValue) takeFrom(args []string) bool {
+func (l *libraries) takeFrom(args []string) bool {
 	flags := newFlagSet()
 	flags.ParseErrorsAllowlist.UnknownFlags = true
 	flags.BoolP("help", "h", false, "")
@@ -50,7 +48,7 @@ func (l *librariesValue) takeFrom(args []string) bool {
 	return flags.Parse(args) == nil && flags.Changed("lib")
 }
 
-func (l *librariesValue) modules() (modules []runtime.Module) {
+func (l *libraries) modules() (modules []runtime.Module) {
 	for _, name := range slices.Sorted(maps.Keys(l.folders)) {
 		modules = append(modules, runtime.Module{Name: name, Files: os.DirFS(l.folders[name])})
 	}

@@ -29,9 +29,9 @@ type logsCmd struct {
 
 	follow, allContainers, timestamps, prefix bool
 
-	out        *bufio.Writer
-	hasOwnTail bool         // kstar has chosen the tail, as kubectl does
-	last       core.LogLine // that was printed
+	out            *bufio.Writer
+	hasDefaultTail bool         // kstar has chosen the tail, as kubectl does
+	last           core.LogLine // that was printed
 }
 
 const logsUsage = `Prints logs as kubectl logs does. With -f each line comes once, across cuts, restarts and new pods.
@@ -49,11 +49,12 @@ func defineLogs(flags *pflag.FlagSet, _ *settings) command {
 	flags.BoolVarP(&c.follow, "follow", "f", false, "go on until no more can come, or with -l until stopped")
 	flags.BoolVarP(&c.options.Previous, "previous", "p", false, "print the log of the run before the latest")
 	flags.DurationVar(&c.options.Since, "since", 0, "leave out the lines that are older than this")
-	flags.Func("since-time", "leave out the lines before this `time`", func(text string) (err error) {
-		if c.options.SinceTime, err = time.Parse(time.RFC3339, text); err != nil {
+	flags.Func("since-time", "leave out the lines before this `time`", func(text string) error {
+		since, err := time.Parse(time.RFC3339, text)
+		if err != nil {
 			return errors.New("want a time such as 2026-01-31T15:04:05Z")
 		}
-		c.options.SinceTime = c.options.SinceTime.Truncate(time.Second) // as the API would
+		c.options.SinceTime = since.Truncate(time.Second) // as the API would
 		return nil
 	})
 	flags.IntVar(&c.tail, "tail", -1, "print only so many last `lines`; with -l the default is 10, and -1 means all")
@@ -67,7 +68,7 @@ func (c *logsCmd) accept(line *commandLine) error {
 	if c.selector != "" {
 		least, most = 0, 0
 		if !line.flags.Changed("tail") {
-			c.tail, c.hasOwnTail = 10, true
+			c.tail, c.hasDefaultTail = 10, true
 		}
 	}
 	if err := line.expect(least, most, "write: kstar logs POD, or kstar logs -l SELECTOR"); err != nil {
@@ -102,7 +103,7 @@ func (c *logsCmd) run(ctx context.Context, in *invocation) (err error) {
 	} else if err != nil {
 		return err
 	}
-	if c.hasOwnTail && len(pods) > 0 {
+	if c.hasDefaultTail && len(pods) > 0 {
 		in.log.Info(fmt.Sprintf("with -l, each log begins with its last %d lines; --tail=-1 prints all", c.tail))
 	}
 	if waits {
@@ -181,7 +182,8 @@ func (c *logsCmd) printAsWritten(ctx context.Context, client *core.Client) error
 			if !open {
 				return cmp.Or(following.Err(), errorOfGaps(following.Gaps()))
 			}
-			if err = c.print(line); flushDue == nil {
+			err = c.print(line)
+			if flushDue == nil {
 				flushDue = time.After(10 * time.Millisecond)
 			}
 		case <-flushDue:

@@ -39,7 +39,7 @@ func serveEditor(ctx context.Context, in *invocation) error {
 }
 
 // folderOf writes a library that is built in to the cache, for an editor can show only files.
-func (l *librariesValue) folderOf(library string) (string, error) {
+func (l *libraries) folderOf(library string) (string, error) {
 	if folder, isLocal := l.folders[library]; isLocal {
 		return filepath.Abs(folder)
 	}

@@ -63,7 +63,8 @@ func (p *progressLine) draw(line string) { fmt.Fprint(p.terminal, "\x1b[K"+line+
 func (p *progressLine) Close() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed = true; p.drawn {
+	p.closed = true
+	if p.drawn {
 		p.draw("")
 	}
 	return nil

@@ -14,26 +14,15 @@ import (
 	"github.com/kstar-run/kstar/internal/tools/record"
 )
 
-// A recordValue is --record. Its methods do nothing unless that was given.
-type recordValue struct {
+// A recording is --record. Its methods do nothing unless that was given.
+type recording struct {
 	path     string
 	recorder *record.Recorder
 	context  *string // the one that is recorded, once the script has called a cluster
 }
 
-func (r *recordValue) String() string { return r.path }
-func (r *recordValue) Type() string   { return "file" }
-
-func (r *recordValue) Set(path string) error {
-	if path == "" || r.path != "" {
-		return errors.New("want one file")
-	}
-	r.path = path
-	return nil
-}
-
 // begin finds out now whether the file can be written, as a run may not be one that can be repeated.
-func (r *recordValue) begin(log *log) error {
+func (r *recording) begin(log *log) error {
 	if r.path == "" {
 		return nil
 	}
@@ -50,7 +39,7 @@ func (r *recordValue) begin(log *log) error {
 }
 
 // attach has the requests of a client recorded. The simulator is one cluster, so a second is refused.
-func (r *recordValue) attach(config *rest.Config, contextName, namespace string) error {
+func (r *recording) attach(config *rest.Config, contextName, namespace string) error {
 	switch {
 	case r.recorder == nil:
 		return nil
@@ -63,7 +52,7 @@ func (r *recordValue) attach(config *rest.Config, contextName, namespace string)
 	return nil
 }
 
-func (r *recordValue) observe(ctx context.Context) context.Context {
+func (r *recording) observe(ctx context.Context) context.Context {
 	if r.recorder == nil {
 		return ctx
 	}
@@ -75,7 +64,7 @@ func (r *recordValue) observe(ctx context.Context) context.Context {
 	})
 }
 
-func (r *recordValue) httpClient() *http.Client {
+func (r *recording) httpClient() *http.Client {
 	if r.recorder == nil {
 		return http.DefaultClient
 	}
@@ -83,12 +72,12 @@ func (r *recordValue) httpClient() *http.Client {
 }
 
 // RoundTrip serves the http module.
-func (r *recordValue) RoundTrip(req *http.Request) (*http.Response, error) {
+func (r *recording) RoundTrip(req *http.Request) (*http.Response, error) {
 	r.recorder.NotReplayed("HTTP")
 	return http.DefaultTransport.RoundTrip(req)
 }
 
-func (r *recordValue) save() error {
+func (r *recording) save() error {
 	if r.recorder == nil {
 		return nil
 	}

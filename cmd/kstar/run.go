@@ -19,11 +19,7 @@ import (
 )
 
 // A runCmd is the command "kstar run".
-type runCmd struct {
-	program *runtime.Program
-	args    map[string]any // for main
-	words   []string       // for main's *args
-}
+type runCmd struct{ script *scriptFlags }
 
 const runUsage = `Usage:
   kstar run [flags] SCRIPT [script flags]
@@ -59,29 +55,24 @@ func (c *runCmd) accept(line *commandLine) error {
 	compile := func() (*runtime.Program, error) {
 		return newRuntime(builtins.Options{}, line.libraries.modules()...).Compile(source)
 	}
-	c.program, err = compile()
+	program, err := compile()
 	// Until the script has compiled, no one knows whether a --lib after its name is one of its own flags.
 	if err != nil && path != "-" && line.libraries.takeFrom(rest) {
-		c.program, err = compile()
+		program, err = compile()
 	}
 	if err != nil {
 		return err
 	}
 
-	flags, err := newScriptFlags(c.program, line.settings)
+	c.script, err = newScriptFlags(program, line.settings)
 	if err != nil {
 		return err
 	}
-	c.args, err = flags.parse(line.settings, rest)
-	if err != nil {
+	if err := c.script.parse(line.settings, rest); err != nil || !line.help {
 		return err
 	}
-	if line.help {
-		fmt.Print(flags.usage(path))
-		return exitStatus(0)
-	}
-	c.words = flags.words
-	return nil
+	fmt.Print(c.script.usage(path))
+	return exitStatus(0)
 }
 
 // parseUpToScript reads the flags before the script, and returns its path, which is empty with -e,
@@ -127,12 +118,12 @@ func parseRunFlags(flags *pflag.FlagSet, args []string) error {
 }
 
 func (c *runCmd) run(ctx context.Context, in *invocation) error {
-	for _, p := range c.program.Warnings() {
+	for _, p := range c.script.program.Warnings() {
 		in.log.Warn(strings.TrimSuffix(fmt.Sprintf("%s:%d:%d: %s; %s", p.File, p.Line, p.Column, p.Message, p.Hint), "; "))
 	}
 	options := in.runOptions(askOnStderr())
-	options.Args, options.Words = c.args, c.words
-	result, err := newRuntime(in.grants).Run(in.record.observe(ctx), c.program, options)
+	options.Args, options.Words = c.script.args, c.script.words
+	result, err := newRuntime(in.grants).Run(in.record.observe(ctx), c.script.program, options)
 	if err == nil || result.Value != starlark.None {
 		printErr := printResult(ctx, in.output.value, result.Value, in.log)
 		if stopped, ok := interruptionOf(ctx); ok && printErr != nil && err == nil {

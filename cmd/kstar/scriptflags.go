@@ -1,8 +1,10 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 
@@ -16,8 +18,9 @@ import (
 type scriptFlags struct {
 	program *runtime.Program
 	flags   *pflag.FlagSet
-	values  map[string]func() any // by parameter
-	words   []string              // what follows --, for main's *args
+	// These are what has been given: main's arguments by name, and the words after -- for its *args.
+	args  map[string]any
+	words []string
 }
 
 func flagName(param string) string { return strings.ReplaceAll(param, "_", "-") }
@@ -35,7 +38,7 @@ func (s *settings) isReserved(name string) bool {
 }
 
 func newScriptFlags(program *runtime.Program, s *settings) (*scriptFlags, error) {
-	sf := &scriptFlags{program: program, flags: newFlagSet(), values: map[string]func() any{}}
+	sf := &scriptFlags{program: program, flags: newFlagSet(), args: map[string]any{}}
 	for _, param := range program.Params() {
 		name := flagName(param.Name)
 		switch {
@@ -51,7 +54,7 @@ func newScriptFlags(program *runtime.Program, s *settings) (*scriptFlags, error)
 				return nil, err
 			}
 		default:
-			sf.values[param.Name] = sf.define(name, param)
+			sf.define(name, param)
 		}
 	}
 	return sf, nil
@@ -66,7 +69,6 @@ func (sf *scriptFlags) share(param runtime.Param, flag *pflag.Flag) error {
 	}
 	flag.DefValue = string(text)
 	sf.flags.AddFlag(flag)
-	sf.values[param.Name] = func() any { return flag.Value.String() }
 	return nil
 }
 
@@ -82,34 +84,67 @@ func (sf *scriptFlags) shareReadOnly(param runtime.Param, s *settings) error {
 	if !flag.Changed {
 		s.readOnly = bool(fallback)
 	}
-	sf.values[param.Name] = valueAt(&s.readOnly)
 	return nil
 }
 
-// define adds a flag of the type of the parameter's default, and returns the way to its value.
-func (sf *scriptFlags) define(name string, param runtime.Param) func() any {
-	switch fallback := param.Default.(type) {
-	case starlark.Bool:
-		return valueAt(sf.flags.Bool(name, bool(fallback), ""))
-	case starlark.Int, starlark.Float:
-		number := &numberValue{Value: fallback}
-		sf.flags.Var(number, name, "")
-		return valueAt(&number.Value)
-	case *starlark.List:
-		list := &listValue{fallback: fallback}
-		sf.flags.Var(list, name, "")
-		return valueAt(&list.items)
-	case starlark.String:
-		return valueAt(sf.flags.String(name, string(fallback), ""))
+// define adds the flag of a parameter. That of a list may be repeated: what is given replaces the default, and commas
+// mean nothing.
+func (sf *scriptFlags) define(name string, param runtime.Param) {
+	typeName := flagType(param.Default)
+	var items []any
+	set := func(text string) error {
+		value, err := parseAs(typeName, text)
+		if err != nil {
+			return err
+		}
+		if _, isList := param.Default.(*starlark.List); isList {
+			items = append(items, value)
+			value = items
+		}
+		sf.args[param.Name] = value
+		return nil
 	}
-	return valueAt(sf.flags.String(name, "", ""))
+	flag := sf.flags.VarPF(valueOf(typeName, set), name, "", "")
+	if typeName == "bool" {
+		flag.NoOptDefVal = "true"
+	}
 }
 
-func valueAt[T any](variable *T) func() any { return func() any { return *variable } }
+// flagType returns the type of the values that a parameter with this default takes.
+func flagType(fallback starlark.Value) string {
+	switch fallback := fallback.(type) {
+	case starlark.Bool, starlark.Int, starlark.Float:
+		return fallback.Type()
+	case *starlark.List:
+		if fallback.Len() > 0 && slices.Contains([]string{"int", "float"}, fallback.Index(0).Type()) {
+			return fallback.Index(0).Type()
+		}
+	}
+	return "string"
+}
+
+// parseAs reads a number as the script's int or float would, so that 010 is ten.
+func parseAs(typeName, text string) (any, error) {
+	switch typeName {
+	case "string":
+		return text, nil
+	case "bool":
+		isOn, err := strconv.ParseBool(text)
+		if err != nil {
+			return nil, errors.New("must be true or false")
+		}
+		return isOn, nil
+	}
+	number, err := starlark.Call(&starlark.Thread{}, starlark.Universe[typeName],
+		starlark.Tuple{starlark.String(text)}, nil)
+	if err != nil {
+		return nil, fmt.Errorf("want a number of type %s", typeName)
+	}
+	return number, nil
+}
 
 // parse reads what follows the script's name, where its flags hide kstar's of the same name.
-// It returns the arguments for main that were given.
-func (sf *scriptFlags) parse(s *settings, args []string) (map[string]any, error) {
+func (sf *scriptFlags) parse(s *settings, args []string) error {
 	flags := newFlagSet()
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(flagName(name))
@@ -131,31 +166,32 @@ func (sf *scriptFlags) parse(s *settings, args []string) (map[string]any, error)
 		args, sf.words = args[:dashes], args[dashes+1:]
 	}
 	if err := parseRunFlags(flags, args); err != nil || s.help {
-		return nil, err
+		return err
 	}
 	if flags.NArg() > 0 && variadic != "" {
-		return nil, usageError("unexpected argument %q", flags.Arg(0)).WithHint("the words for *%s go after --", variadic)
+		return usageError("unexpected argument %q", flags.Arg(0)).WithHint("the words for *%s go after --", variadic)
 	}
 	if flags.NArg() > 0 {
-		return nil, usageError("unexpected argument %q", flags.Arg(0)).
+		return usageError("unexpected argument %q", flags.Arg(0)).
 			WithHint("a script takes flags only, and a switch is turned off with --name=false; see its --help")
 	}
 
-	given := map[string]any{}
 	for _, param := range sf.program.Params() {
 		switch name := flagName(param.Name); {
 		case isShared(name) && !param.Required && flags.Lookup(name).Value.String() == "":
 			// As for kubectl, an empty value counts as not given.
 			if err := flags.Set(name, flags.Lookup(name).DefValue); err != nil {
-				return nil, err
+				return err
 			}
-		case flags.Changed(name):
-			given[param.Name] = sf.values[param.Name]()
-		case param.Required:
-			return nil, usageError("the script needs --%s", name).WithHint("its --help lists its flags")
+		case param.Required && !flags.Changed(name):
+			return usageError("the script needs --%s", name).WithHint("its --help lists its flags")
+		case name == "read-only" && flags.Changed(name):
+			sf.args[param.Name] = s.readOnly
+		case isShared(name) && flags.Changed(name):
+			sf.args[param.Name] = flags.Lookup(name).Value.String()
 		}
 	}
-	return given, nil
+	return nil
 }
 
 func (sf *scriptFlags) usage(script string) string {
@@ -197,54 +233,4 @@ func describe(param runtime.Param) string {
 		return "may be repeated; default " + fallback.String()
 	}
 	return "default " + param.Default.String()
-}
-
-// parseLike reads text as a value of the type of example: an int, a float, or else a string.
-func parseLike(example starlark.Value, text string) (starlark.Value, error) {
-	switch example.(type) {
-	case starlark.Int, starlark.Float:
-		number, err := starlark.Call(&starlark.Thread{}, starlark.Universe[example.Type()],
-			starlark.Tuple{starlark.String(text)}, nil)
-		if err != nil {
-			return nil, fmt.Errorf("want a number of type %s", example.Type())
-		}
-		return number, nil
-	}
-	return starlark.String(text), nil
-}
-
-// A numberValue is a flag read as the script's int or float would read it, so that 010 is ten.
-type numberValue struct{ starlark.Value }
-
-func (n *numberValue) Set(text string) error {
-	number, err := parseLike(n.Value, text)
-	if err == nil {
-		n.Value = number
-	}
-	return err
-}
-
-// A listValue is a flag that repeats. What is given replaces the default, and commas mean nothing.
-type listValue struct {
-	fallback *starlark.List
-	items    []starlark.Value
-}
-
-func (l *listValue) example() starlark.Value {
-	if l.fallback.Len() > 0 {
-		switch first := l.fallback.Index(0); first.(type) {
-		case starlark.Int, starlark.Float:
-			return first
-		}
-	}
-	return starlark.String("")
-}
-
-func (l *listValue) Type() string   { return l.example().Type() }
-func (l *listValue) String() string { return starlark.Tuple(l.items).String() }
-
-func (l *listValue) Set(text string) error {
-	item, err := parseLike(l.example(), text)
-	l.items = append(l.items, item)
-	return err
 }

@@ -66,7 +66,7 @@ func (s *settings) interruptible(log *log, stopOn []os.Signal) (context.Context,
 		interrupt := func(cause interruption) {
 			stoppedAt, slow, expired = time.Now(), time.After(time.Second), nil
 			stop(cause)
-			log.stderr.stopping()
+			close(log.stopping)
 		}
 		for {
 			select {

@@ -18,20 +18,15 @@ import (
 // noFixture is the value of a bare --sim, which the flag's help shows.
 const noFixture = "FILE|FOLDER"
 
-// A simValue is --sim. It is empty unless that was given.
-type simValue string
-
-func (v *simValue) String() string { return "" }
-func (v *simValue) Type() string   { return "" }
-
-func (v *simValue) Set(path string) error {
+// setFixture is --sim.
+func (s *settings) setFixture(path string) error {
 	switch {
 	case path == "": // as with an unset $FIXTURE
 		return errors.New("want a file or a folder; for the built-in cluster, leave out the =")
-	case *v != "":
+	case s.sim != "":
 		return errors.New("it was given before; put several files into one folder")
 	}
-	*v = simValue(path)
+	s.sim = path
 	return nil
 }
 
@@ -84,13 +79,7 @@ func simulate(s *settings, logger *slog.Logger) (_ connection, err error) {
 		return nil, err
 	}
 	cluster := sim.New(sim.Options{Warn: sim.WarnTo(logger)})
-	namespace, err := populate(cluster, string(s.sim), s.overrides.Context.Namespace)
-	var client *core.Client
-	config := cluster.Config()
-	err = cmp.Or(err, cluster.StandFor(s.overrides.CurrentContext), s.record.attach(config, "simulated", namespace))
-	if err == nil {
-		client, err = core.New(config, s.clientOptions("simulated", namespace, logger))
-	}
+	client, err := s.simulatedClient(cluster, logger)
 	if err != nil {
 		cluster.Close()
 		return nil, err
@@ -99,8 +88,21 @@ func simulate(s *settings, logger *slog.Logger) (_ connection, err error) {
 	if s.allowLocal {
 		notice = "the cluster is simulated, but local files, programs and HTTP requests are real"
 	}
-	logger.Info(notice, "namespace", namespace)
+	logger.Info(notice, "namespace", client.Namespace())
 	return simulation{cluster: cluster, only: client}, nil
+}
+
+func (s *settings) simulatedClient(cluster *sim.Cluster, logger *slog.Logger) (*core.Client, error) {
+	namespace, err := populate(cluster, s.sim, s.overrides.Context.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	config := cluster.Config()
+	err = cmp.Or(cluster.StandFor(s.overrides.CurrentContext), s.record.attach(config, "simulated", namespace))
+	if err != nil {
+		return nil, err
+	}
+	return core.New(config, s.clientOptions("simulated", namespace, logger))
 }
 
 // populate loads the cluster, and returns the namespace of calls that name none.

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -63,7 +64,12 @@ func (c *statusCmd) run(ctx context.Context, in *invocation) error {
 		Logger: in.log.Logger,
 	}
 	if c.target != "" {
-		options.Entry, options.Args = "report", map[string]any{"target": c.target, "as_text": c.output.value == "text"}
+		var workloads []string
+		for _, resource := range kinds.Workloads {
+			workloads = append(workloads, resource.Kind)
+		}
+		options.Entry = "report"
+		options.Args = map[string]any{"target": c.target, "as_text": c.output.value == "text", "workloads": workloads}
 	}
 	result, err := rt.Run(ctx, program, options)
 	if err != nil { // without its place in a script that the user has not written

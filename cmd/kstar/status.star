@@ -2,8 +2,6 @@
 
 load("@std/triage.star", "explain")
 
-_WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "Service")
-
 def table(selector, scope):
     pods = pod.list(selector or None, namespace = scope or None)
     if selector and not pods:
@@ -12,12 +10,12 @@ def table(selector, scope):
         log.info("there are no pods")
     return pods
 
-def report(target, as_text):
+def report(target, as_text, workloads):
     subject = k8s.get(target if "/" in target else "pod/" + target)
     if subject.kind == "Pod":
         found = pod.status_of(subject)
         ready = found.ready
-    elif subject.kind in _WORKLOADS:
+    elif subject.kind in workloads:
         found = pod.list(subject)
         ready = _has_its_ready_pods(subject, [p for p in found if not p.terminating and p.phase not in ("Succeeded", "Failed")])
     else:

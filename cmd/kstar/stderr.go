@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -20,15 +19,17 @@ import (
 	"github.com/kstar-run/kstar/internal/fault/termtext"
 )
 
-// A log is kstar's stderr.
+// A log is kstar's stderr. One that is closed, or that no one reads, cannot keep a run from stopping.
 type log struct {
 	*slog.Logger
-	stderr *stderr
-	json   bool
+	json     bool
+	stderr   io.Writer
+	stopping chan struct{} // closed when the run is to stop
 }
 
 func newLog(s *settings) *log {
-	l := &log{stderr: newStderr(), json: s.logFormat.value == "json"}
+	l := &log{json: s.logFormat.value == "json", stopping: make(chan struct{})}
+	l.stderr = newOutputs(l.stopping).to(os.Stderr)
 	var formatter logrus.Formatter = textFormatter{}
 	if l.json {
 		formatter = &logrus.JSONFormatter{DisableHTMLEscape: true}
@@ -39,24 +40,13 @@ func newLog(s *settings) *log {
 	} else if s.quiet {
 		level = logrus.ErrorLevel
 	}
-	l.Logger = newLogger(l.stderr, formatter, level)
+	l.Logger = newLogger(l, formatter, level)
 	return l
 }
 
-// A stderr is the process's, but one that is closed or that no one reads cannot keep a run from stopping.
-type stderr struct {
-	output   io.Writer
-	stopping func() // says that the run is to stop
-}
-
-func newStderr() *stderr {
-	stopping := make(chan struct{})
-	return &stderr{output: newOutputs(stopping).to(os.Stderr), stopping: sync.OnceFunc(func() { close(stopping) })}
-}
-
 // Write never fails, as logrus would report that on stderr.
-func (s *stderr) Write(p []byte) (int, error) {
-	_, _ = s.output.Write(p)
+func (l *log) Write(p []byte) (int, error) {
+	_, _ = l.stderr.Write(p)
 	return len(p), nil
 }
 

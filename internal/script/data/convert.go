@@ -48,10 +48,11 @@ func FromGo(v any) (starlark.Value, error) {
 	case value.Kind() == reflect.Slice:
 		items := make([]starlark.Value, value.Len())
 		for i := range items {
-			var err error
-			if items[i], err = FromGo(value.Index(i).Interface()); err != nil {
+			item, err := FromGo(value.Index(i).Interface())
+			if err != nil {
 				return nil, err
 			}
+			items[i] = item
 		}
 		return starlark.NewList(items), nil
 	case value.Kind() == reflect.Map && value.Type().Key().Kind() == reflect.String:

@@ -190,14 +190,9 @@ func readJSONObject(decoder *json.Decoder, depth int) (starlark.Value, error) {
 // MaxDigits is the longest integer that is read from text. The time for one grows with its square.
 const MaxDigits = 4300
 
-// TooManyDigits is the error for an integer longer than [MaxDigits].
-func TooManyDigits() error {
-	return fault.New(fault.Limit, "a number has more than %d digits", MaxDigits)
-}
-
 func jsonNumber(number json.Number) (starlark.Value, error) {
 	if len(number) > MaxDigits {
-		return nil, TooManyDigits()
+		return nil, fault.New(fault.Limit, "a number has more than %d digits", MaxDigits)
 	}
 	if integer, ok := new(big.Int).SetString(number.String(), 10); ok {
 		return starlark.MakeBigInt(integer), nil

@@ -118,11 +118,17 @@ func attributes(v starlark.HasAttrs) []starlark.Tuple {
 
 func (r reducer) items(v starlark.Sequence, depth int) ([]any, error) {
 	elements, err := Collect(v)
-	items := make([]any, len(elements))
-	for i := 0; i < len(items) && err == nil; i++ {
-		items[i], err = r.reduce(elements[i], depth+1)
+	if err != nil {
+		return nil, err
 	}
-	return items, err
+	items := make([]any, len(elements))
+	for i, element := range elements {
+		items[i], err = r.reduce(element, depth+1)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return items, nil
 }
 
 func (r reducer) entries(items []starlark.Tuple, depth int) ([]entry, error) {
@@ -139,10 +145,11 @@ func (r reducer) entries(items []starlark.Tuple, depth int) ([]entry, error) {
 			return nil, fault.New(fault.Invalid, "two keys would both be encoded as %q", entries[i].key)
 		}
 		seen[entries[i].key] = true
-		var err error
-		if entries[i].value, err = r.reduce(item[1], depth+1); err != nil {
+		value, err := r.reduce(item[1], depth+1)
+		if err != nil {
 			return nil, err
 		}
+		entries[i].value = value
 	}
 	return entries, nil
 }

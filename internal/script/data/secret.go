@@ -19,7 +19,7 @@ type Secret struct {
 func NewSecret(text string) Secret { return Secret{text: &text} }
 
 // Of returns it as a secret of a run, which is told when it is formatted.
-func (s Secret) Of(run *secret.Set) Secret { return Secret{s.text, run} }
+func (s Secret) Of(run *secret.Set) Secret { return Secret{text: s.text, run: run} }
 
 // Reveal returns the text.
 func (s Secret) Reveal() string { return *s.text }

@@ -29,8 +29,7 @@ func EncodeTextWith(v starlark.Value, duration func(time.Duration) string) ([]by
 		if v.Columns != nil {
 			return table([]starlark.Value{v}, duration), nil
 		}
-		shown := slices.DeleteFunc(slices.Clone(v.Fields), func(f Field) bool { return f.Quiet })
-		return EncodeYAML(&Record{Fields: shown})
+		return EncodeYAML(&Record{Fields: cells(v)})
 	case starlark.IterableMapping:
 		return EncodeYAML(v)
 	case starlark.Sequence:
@@ -38,7 +37,7 @@ func EncodeTextWith(v starlark.Value, duration func(time.Duration) string) ([]by
 		if err != nil {
 			return nil, err
 		}
-		if !slices.ContainsFunc(items, func(item starlark.Value) bool { return cells(item) == nil }) {
+		if areRows(items) {
 			return table(items, duration), nil
 		}
 		var out []byte
@@ -56,13 +55,16 @@ func HasLayout(v starlark.Value) bool {
 	case *Record, starlark.IterableMapping:
 		return true
 	case *starlark.List:
-		return v.Len() > 0 && !slices.ContainsFunc(slices.Collect(v.Elements()),
-			func(item starlark.Value) bool { return cells(item) == nil })
+		return v.Len() > 0 && areRows(slices.Collect(v.Elements()))
 	}
 	return false
 }
 
 func line(text string) string { return strings.TrimSuffix(text, "\n") + "\n" }
+
+func areRows(items []starlark.Value) bool {
+	return !slices.ContainsFunc(items, func(item starlark.Value) bool { return cells(item) == nil })
+}
 
 // cells returns v as a row, or nil if it cannot be one.
 func cells(v starlark.Value) []Field {
@@ -139,7 +141,8 @@ func Align(rows [][]string) []byte {
 	var out bytes.Buffer
 	for _, row := range shown {
 		for i, text := range row {
-			if out.WriteString(text); i < len(row)-1 {
+			out.WriteString(text)
+			if i < len(row)-1 {
 				out.WriteString(strings.Repeat(" ", widths[i]-uniseg.StringWidth(text)+gap))
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"iter"
 	"math/big"
+	"slices"
 	"strings"
 
 	"go.starlark.net/starlark"
@@ -81,7 +82,8 @@ func (r *yamlReader) read(node *yaml.Node, depth int) (starlark.Value, error) {
 	if depth > MaxDepth {
 		return nil, tooDeep()
 	}
-	if r.budget--; r.budget < 0 {
+	r.budget--
+	if r.budget < 0 {
 		return nil, fault.New(fault.Limit, "the aliases expand to more than %d values", maxAliased)
 	}
 	switch node.Kind {
@@ -92,15 +94,16 @@ func (r *yamlReader) read(node *yaml.Node, depth int) (starlark.Value, error) {
 	case yaml.SequenceNode:
 		items := make([]starlark.Value, len(node.Content))
 		for i, child := range node.Content {
-			var err error
-			if items[i], err = r.read(child, depth+1); err != nil {
+			item, err := r.read(child, depth+1)
+			if err != nil {
 				return nil, err
 			}
+			items[i] = item
 		}
 		return starlark.NewList(items), nil
 	}
 	if value, isLoose := looseBools[node.Value]; isLoose && r.looseBools && node.Style == 0 {
-		return LooseBool{starlark.String(node.Value), value}, nil
+		return LooseBool{Value: starlark.String(node.Value), Bool: value}, nil
 	}
 	return yamlScalar(node)
 }
@@ -124,9 +127,7 @@ func (r *yamlReader) readMapping(node *yaml.Node, depth int) (starlark.Value, er
 		list, isList := value.(*starlark.List)
 		switch _, duplicate, _ := dict.Get(key); {
 		case keyNode.ShortTag() == "!!merge" && isList:
-			for source := range list.Elements() {
-				merged = append(merged, source)
-			}
+			merged = slices.AppendSeq(merged, list.Elements())
 		case keyNode.ShortTag() == "!!merge":
 			merged = append(merged, value)
 		case duplicate:

@@ -54,10 +54,11 @@ func (w *yamlWriter) add(parent *yaml.Node, tree any) {
 		}
 	}
 	if len(node.Content) == 0 {
-		if w.scalars++; w.scalars == w.perPass {
-			w.flush()
-			w.keepLastPath()
-		}
+		w.scalars++
+	}
+	if w.scalars == w.perPass {
+		w.flush()
+		w.keepLastPath()
 	}
 }
 
@@ -100,7 +101,8 @@ func yamlNode(tree any) *yaml.Node {
 	case starlark.Value:
 		node.Value = strings.ToLower(tree.String())
 	case string:
-		if node.SetString(tree); needsQuotes.MatchString(tree) {
+		node.SetString(tree)
+		if needsQuotes.MatchString(tree) {
 			node.Style = yaml.DoubleQuotedStyle
 		}
 	case []any:
