@@ -24,6 +24,9 @@ type command struct {
 	likeKubectl bool
 	// takesCommand is whether what follows -- is a command to run, and not more arguments.
 	takesCommand bool
+	// action is the audit log's name for what it does. One that only reads has none, and run and repl leave that to
+	// each builtin. If a guard rail refuses any request of a command that has an action, the audit log has that.
+	action string
 	// stopsOn are the signals that end the context of run. If there are none, a signal ends the process as usual.
 	stopsOn []os.Signal
 

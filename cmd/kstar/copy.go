@@ -36,7 +36,9 @@ func defineCopy(flags *pflag.FlagSet, s *settings) command {
 	flags.StringVarP(&c.remote.Container, "container", "c", "", "the container's `name`")
 	flags.StringArrayVar(&c.options.Exclude, "exclude", nil,
 		"leave out what matches a `pattern`: a name, or a path from the top of the folder; may be repeated")
-	return command{usage: copyUsage, likeKubectl: true, stopsOn: stopSignals, accept: c.accept, run: c.run}
+	return command{
+		usage: copyUsage, likeKubectl: true, action: "download", stopsOn: stopSignals, accept: c.accept, run: c.run,
+	}
 }
 
 func (c *copyCmd) accept(line *commandLine) error {
@@ -51,6 +53,7 @@ func (c *copyCmd) accept(line *commandLine) error {
 			WithHint("one must be local; write ./ before a local name that has a colon")
 	case c.uploads:
 		remote, local = local, remote
+		line.command.action = "upload"
 	case !isRemote(remote):
 		return usageError("neither %q nor %q is in a pod", remote, local).WithHint(copyHint)
 	}

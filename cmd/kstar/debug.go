@@ -46,7 +46,8 @@ func defineDebug(flags *pflag.FlagSet, s *settings) command {
 		"set a variable, which the pod's spec then shows, or several, as in A=1,B=2; may be repeated")
 	flags.Var(&c.timeout, "timeout", "give up after this long, and exit with 124")
 	return command{
-		usage: debugUsage, likeKubectl: true, takesCommand: true, stopsOn: stopSignals, accept: c.accept, run: c.run,
+		usage: debugUsage, likeKubectl: true, takesCommand: true, action: "debug", stopsOn: stopSignals,
+		accept: c.accept, run: c.run,
 	}
 }
 

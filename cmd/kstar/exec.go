@@ -25,7 +25,6 @@ type execCmd struct {
 	input      inputFlags
 	options    core.ExecOptions
 	target     core.Target
-	selector   selectorValue
 	id         string
 	timeout    durationValue
 	podTimeout durationValue
@@ -47,7 +46,8 @@ func defineExec(flags *pflag.FlagSet, s *settings) command {
 	flags.StringVarP(&c.options.Container, "container", "c", "", "the container's `name`")
 	flags.Var(&c.podTimeout, "pod-running-timeout",
 		"how long to wait for a workload to have a pod, and if given also for the container to run")
-	flags.VarP(&c.selector, "selector", "l", "run in every pod that matches, and put its name before each line")
+	flags.VarP(nonEmptySelector(&s.selector), "selector", "l",
+		"run in every pod that matches, and put its name before each line")
 	flags.Var(valueOf(variableForm, variables(c.options.Env).set), "env",
 		"set a variable, or pass on kstar's own; may be repeated")
 	flags.Var(&c.timeout, "timeout", "give up after this long, and exit with 124")
@@ -55,14 +55,15 @@ func defineExec(flags *pflag.FlagSet, s *settings) command {
 	flags.StringVar(&c.id, "id", "", "start the command under this `id`, or join it if that has been done")
 	flags.AddFlag(s.general.Lookup("verify"))
 	return command{
-		usage: execUsage, likeKubectl: true, takesCommand: true, stopsOn: stopSignals, accept: c.accept, run: c.run,
+		usage: execUsage, likeKubectl: true, takesCommand: true, action: "exec", stopsOn: stopSignals,
+		accept: c.accept, run: c.run,
 	}
 }
 
 func (c *execCmd) accept(line *commandLine) error {
 	const form = "write: kstar exec POD -- COMMAND"
 	targets := 1
-	if c.selector != "" {
+	if line.selector != "" {
 		targets = 0
 	}
 	switch {
@@ -80,6 +81,9 @@ func (c *execCmd) accept(line *commandLine) error {
 	case targets == 1:
 		c.target.Name = line.arguments[0]
 	}
+	if c.id != "" {
+		line.command.action = "start"
+	}
 	c.options.Command, c.awaitsContainer = line.afterDashes, line.flags.Changed("pod-running-timeout")
 	return cmp.Or(c.input.accept(line), line.refuseTogether("selector", "stdin", "tty"),
 		line.refuseTogether("tty", "resumable", "id"))
@@ -88,7 +92,7 @@ func (c *execCmd) accept(line *commandLine) error {
 func (c *execCmd) run(ctx context.Context, in *invocation) error {
 	ctx, cancel := in.withTimeout(ctx, c.timeout)
 	defer cancel()
-	if c.selector != "" {
+	if in.selector != "" {
 		return c.runEverywhere(ctx, in)
 	}
 	return c.input.connect(ctx, in.log, func(stdin io.Reader, terminal *core.Terminal) error {
@@ -133,9 +137,12 @@ func (c *execCmd) runIn(ctx context.Context, client *core.Client, target core.Ta
 
 // runEverywhere reports each failure. Its status is that of one whose outcome is unknown, or else of the first.
 func (c *execCmd) runEverywhere(ctx context.Context, in *invocation) error {
-	pods, err := c.selector.pods(ctx, in.client)
+	pods, err := in.client.ListPods(ctx, in.selection)
 	if err != nil {
 		return err
+	}
+	if len(pods) == 0 {
+		return in.noPodMatches()
 	}
 	failures, slots := make([]error, len(pods)), make(chan struct{}, maxPodsAtOnce)
 	var running sync.WaitGroup

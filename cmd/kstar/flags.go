@@ -23,6 +23,7 @@ type settings struct {
 	help, verbose, yes bool
 	quiet              bool
 	requestTimeout     time.Duration
+	selector           string // -l: labels, or a workload such as deploy/web
 	code               string
 	deadline, grace    durationValue
 	output, logFormat  choiceValue

@@ -11,7 +11,9 @@ import (
 
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/run"
 )
 
@@ -20,7 +22,10 @@ type invocation struct {
 	*commandLine
 	log    *log
 	grants builtins.Options // what the flags let a script reach
-	client *core.Client     // nil unless the command is like kubectl's
+
+	// These are set only if the command is like kubectl's.
+	client    *core.Client
+	selection core.Selection // what -l selects
 
 	stdout, stderr io.Writer // safe for concurrent use
 	outputs        *outputs
@@ -60,18 +65,26 @@ func invoke(line *commandLine, log *log) int {
 	return status
 }
 
-func (in *invocation) run(ctx context.Context) error {
+func (in *invocation) run(ctx context.Context) (err error) {
 	in.outputs = newOutputs(ctx.Done())
 	in.stdout, in.stderr = in.outputs.to(os.Stdout), in.outputs.to(os.Stderr)
 	if !in.command.likeKubectl {
 		return in.command.run(ctx, in)
 	}
-	client, err := in.grants.ClientFor("")
+	in.selection.Labels, in.selection.Workload, err = kinds.SplitSelector(in.selector)
+	if err != nil {
+		return fault.Wrap(err, "%w", err).WithHint("-l takes labels, as in app=web, or a workload, as in deploy/web")
+	}
+	in.client, err = in.grants.ClientFor("")
 	if err != nil {
 		return err
 	}
-	in.client = client
-	return in.command.run((&run.State{Caller: run.CommandLine}).In(ctx), in)
+	ctx = (&run.State{Caller: run.CommandLine}).In(ctx)
+	err = in.command.run(ctx, in)
+	if in.command.action == "" {
+		return err
+	}
+	return effect.LogRefusal(ctx, &effect.Effect{Name: in.command.action, Command: in.afterDashes}, err)
 }
 
 // report prints the error with which a command has ended, if any, and returns the exit status.

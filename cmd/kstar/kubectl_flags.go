@@ -41,28 +41,20 @@ func (s *settings) kubectlFlags() *pflag.FlagSet {
 	return flags
 }
 
-// A selectorValue is -l.
-type selectorValue string
-
-func (v *selectorValue) String() string { return string(*v) }
-func (v *selectorValue) Type() string   { return "selector" }
-
-func (v *selectorValue) Set(text string) error {
-	*v = selectorValue(strings.TrimSpace(text))
-	if *v == "" { // as with an unset variable
-		return errors.New("an empty selector would select everything")
-	}
-	return nil
+// nonEmptySelector is -l or --field-selector.
+func nonEmptySelector(selector *string) pflag.Value {
+	return valueOf("selector", func(text string) error {
+		*selector = strings.TrimSpace(text)
+		if *selector == "" { // as with an unset variable
+			return errors.New("an empty selector would select everything")
+		}
+		return nil
+	})
 }
 
-// pods returns those that match, of which there must be one.
-func (v selectorValue) pods(ctx context.Context, client *core.Client) ([]*core.Status, error) {
-	pods, err := client.ListPods(ctx, core.Selection{Labels: string(v)})
-	if err == nil && len(pods) == 0 {
-		err = fault.New(fault.NotFound, "no pod in the namespace %s matches %s", client.Namespace(), v).
-			WithHint("kstar status lists the pods, and -n names another namespace")
-	}
-	return pods, err
+func (in *invocation) noPodMatches() error {
+	return fault.New(fault.NotFound, "no pod in the namespace %s matches %s", in.client.Namespace(), in.selector).
+		WithHint("kstar status lists the pods, and -n names another namespace")
 }
 
 func targetOf(pod *core.Status) core.Target {

@@ -22,10 +22,9 @@ const kubeletTime = "2006-01-02T15:04:05.000000000Z07:00"
 
 // A logsCmd is the command "kstar logs".
 type logsCmd struct {
-	options  core.LogOptions
-	target   core.Target
-	selector selectorValue
-	tail     int
+	options core.LogOptions
+	target  core.Target
+	tail    int
 
 	follow, allContainers, timestamps, prefix bool
 
@@ -41,11 +40,11 @@ Usage:
   kstar logs [flags] -l SELECTOR
 `
 
-func defineLogs(flags *pflag.FlagSet, _ *settings) command {
+func defineLogs(flags *pflag.FlagSet, s *settings) command {
 	c := &logsCmd{}
 	flags.StringVarP(&c.options.Container, "container", "c", "", "the container's `name`")
 	flags.BoolVar(&c.allContainers, "all-containers", false, "print the logs of all of a pod's containers")
-	flags.VarP(&c.selector, "selector", "l", "print the logs of the pods that match")
+	flags.VarP(nonEmptySelector(&s.selector), "selector", "l", "print the logs of the pods that match")
 	flags.BoolVarP(&c.follow, "follow", "f", false, "go on until no more can come, or with -l until stopped")
 	flags.BoolVarP(&c.options.Previous, "previous", "p", false, "print the log of the run before the latest")
 	flags.DurationVar(&c.options.Since, "since", 0, "leave out the lines that are older than this")
@@ -65,7 +64,7 @@ func defineLogs(flags *pflag.FlagSet, _ *settings) command {
 
 func (c *logsCmd) accept(line *commandLine) error {
 	least, most := 1, 2
-	if c.selector != "" {
+	if line.selector != "" {
 		least, most = 0, 0
 		if !line.flags.Changed("tail") {
 			c.tail, c.hasDefaultTail = 10, true
@@ -93,21 +92,24 @@ func (c *logsCmd) accept(line *commandLine) error {
 
 func (c *logsCmd) run(ctx context.Context, in *invocation) (err error) {
 	c.out = bufio.NewWriterSize(in.stdout, 64<<10)
-	var pods []*core.Status
-	if c.selector != "" {
-		pods, err = c.selector.pods(ctx, in.client)
-	}
 	waits := c.follow && !c.options.Previous
-	if waits && fault.Is(err, fault.NotFound) {
-		in.log.Warn(fmt.Sprintf("%v; waiting for one", err))
-	} else if err != nil {
-		return err
+	var pods []*core.Status
+	if in.selector != "" {
+		pods, err = in.client.ListPods(ctx, in.selection)
+		switch {
+		case err != nil:
+			return err
+		case len(pods) == 0 && !waits:
+			return in.noPodMatches()
+		case len(pods) == 0:
+			in.log.Warn(fmt.Sprintf("%v; waiting for one", in.noPodMatches()))
+		}
 	}
 	if c.hasDefaultTail && len(pods) > 0 {
 		in.log.Info(fmt.Sprintf("with -l, each log begins with its last %d lines; --tail=-1 prints all", c.tail))
 	}
 	if waits {
-		err = c.printAsWritten(ctx, in.client)
+		err = c.printAsWritten(ctx, in)
 	} else {
 		err = c.printWhole(ctx, in.client, pods)
 	}
@@ -162,15 +164,15 @@ func (c *logsCmd) containersOf(pod *core.Status) []string {
 	return slices.Concat(early, late)
 }
 
-func (c *logsCmd) printAsWritten(ctx context.Context, client *core.Client) error {
+func (c *logsCmd) printAsWritten(ctx context.Context, in *invocation) error {
 	options := core.FollowOptions{
-		LogRange: c.options.LogRange, Target: c.target, Selection: core.Selection{Labels: string(c.selector)},
+		LogRange: c.options.LogRange, Target: c.target, Selection: in.selection,
 		Container: c.options.Container, MustStart: true,
 	}
 	if c.allContainers {
 		options.Container = core.AllContainers
 	}
-	following, err := client.Follow(ctx, options)
+	following, err := in.client.Follow(ctx, options)
 	if err != nil {
 		return err
 	}

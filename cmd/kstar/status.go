@@ -22,7 +22,6 @@ var statusScript string
 // A statusCmd is the command "kstar status".
 type statusCmd struct {
 	target        string
-	selector      selectorValue
 	allNamespaces bool
 	output        choiceValue
 }
@@ -34,9 +33,9 @@ Usage:
   kstar status [flags] [POD|TYPE/NAME]
 `
 
-func defineStatus(flags *pflag.FlagSet, _ *settings) command {
+func defineStatus(flags *pflag.FlagSet, s *settings) command {
 	c := &statusCmd{output: choiceOf("text", "json", "yaml")}
-	flags.VarP(&c.selector, "selector", "l", "list the pods with these labels")
+	flags.VarP(nonEmptySelector(&s.selector), "selector", "l", "list the pods with these labels")
 	defineAllNamespaces(flags, &c.allNamespaces)
 	flags.VarP(&c.output, "output", "o", "how to print the pods' statuses")
 	return command{usage: statusUsage, likeKubectl: true, stopsOn: stopSignals, accept: c.accept, run: c.run}
@@ -47,7 +46,7 @@ func (c *statusCmd) accept(line *commandLine) error {
 		return err
 	}
 	c.target = line.arguments[0]
-	if c.selector != "" || c.allNamespaces {
+	if line.selector != "" || c.allNamespaces {
 		return usageError("%s is named beside -l or -A", c.target).WithHint("leave out one of them")
 	}
 	return nil
@@ -60,7 +59,7 @@ func (c *statusCmd) run(ctx context.Context, in *invocation) error {
 		return err
 	}
 	options := runtime.RunOptions{
-		Entry: "table", Args: map[string]any{"selector": string(c.selector), "scope": namespaceFor(c.allNamespaces)},
+		Entry: "table", Args: map[string]any{"selector": in.selector, "scope": namespaceFor(c.allNamespaces)},
 		Logger: in.log.Logger,
 	}
 	if c.target != "" {

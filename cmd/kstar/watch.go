@@ -29,10 +29,10 @@ Usage:
   kstar watch [flags] KIND [NAME]
 `
 
-func defineWatch(flags *pflag.FlagSet, _ *settings) command {
+func defineWatch(flags *pflag.FlagSet, s *settings) command {
 	c := &watchCmd{output: choiceOf("text", "json")}
-	flags.VarP((*selectorValue)(&c.options.Labels), "selector", "l", "watch the objects with these labels")
-	flags.Var((*selectorValue)(&c.options.Fields), "field-selector", "watch the objects with these fields")
+	flags.VarP(nonEmptySelector(&s.selector), "selector", "l", "watch the objects with these labels")
+	flags.Var(nonEmptySelector(&c.options.Fields), "field-selector", "watch the objects with these fields")
 	defineAllNamespaces(flags, &c.allNamespaces)
 	flags.BoolVar(&c.options.SkipInitial, "watch-only", false, "leave out the objects that are there at the start")
 	flags.Var((*durationValue)(&c.options.Timeout), "timeout", "end after this long, which is no error")
@@ -55,6 +55,7 @@ func (c *watchCmd) accept(line *commandLine) error {
 func (c *watchCmd) run(ctx context.Context, in *invocation) error {
 	_, cancel := in.withTimeout(ctx, durationValue(c.options.Timeout)) // the watch ends by itself, and without an error
 	defer cancel()
+	c.options.Labels, c.options.Workload = in.selection.Labels, in.selection.Workload
 	watch, err := in.client.Watch(ctx, c.kind, c.options)
 	if err != nil {
 		return err
