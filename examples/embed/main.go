@@ -1,5 +1,6 @@
 // Command embed is a service that runs the functions of one script for its operators, each under their own identity
-// and in one namespace, and that gives the script one more builtin. It writes the audit log to stdout.
+// and in one namespace, and that gives the script one more builtin. It writes the audit log to stdout, and
+// how long each action took to stderr.
 //
 //	go run ./examples/embed 127.0.0.1:8080 ops.star
 //	curl -H 'X-Forwarded-User: alice' -d '{"selector": "app=web"}' 127.0.0.1:8080/shop/main
@@ -15,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -93,7 +95,8 @@ func (s *service) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	if w.Header().Set("Content-Type", "application/json"); outcome.ExitCode != 0 {
+	w.Header().Set("Content-Type", "application/json")
+	if outcome.ExitCode != 0 {
 		w.WriteHeader(http.StatusUnprocessableEntity)
 	}
 	_ = json.NewEncoder(w).Encode(outcome) // the caller has gone
@@ -121,6 +124,7 @@ func (s *service) run(req *http.Request, user, function string) (*answer, error)
 	ctx, cancel := context.WithTimeout(builtins.WithClient(req.Context(), client), 10*time.Minute)
 	defer cancel()
 	ctx = core.WithAuditFields(ctx, map[string]string{"function": function})
+	ctx = core.WithActionHook(ctx, timeAction)
 	outcome, output := &answer{ID: rand.Text()}, &strings.Builder{}
 	result, err := s.runtime.Run(ctx, s.program,
 		runtime.RunOptions{ID: outcome.ID, Entry: function, Args: args, Stdout: output, Stderr: output})
@@ -133,11 +137,21 @@ func (s *service) run(req *http.Request, user, function string) (*answer, error)
 	return outcome, nil
 }
 
+// timeAction logs what a real service would add to a histogram, or to a trace.
+func timeAction(ctx context.Context, action core.Action, do func(context.Context) error) error {
+	began := time.Now()
+	err := do(ctx)
+	slog.InfoContext(ctx, "action", "name", action.Name, "target", action.Target.Name, "invocation", action.Invocation,
+		"took", time.Since(began), "failed", err != nil)
+	return err
+}
+
 func ticketModule(tickets *tracker) runtime.Module {
 	return runtime.Module{Name: "ticket", Builtins: []runtime.Builtin{{
 		Name:    "open",
 		Params:  "target: target, title: string, *, labels: list[string] = []",
 		Returns: "int",
+		Effect:  runtime.Publishes,
 		Doc:     "Opens a ticket about a pod, and returns its number.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var target core.Target
