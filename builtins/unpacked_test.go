@@ -39,7 +39,7 @@ func (s *spy) Freeze()               {}
 
 // ignoredParams returns the script's function ignored(params, fn, *args, **kwargs). That makes the call once for each
 // named parameter, with a spy as its argument, and returns the names of those for which the spy went unseen.
-func ignoredParams() runtime.Module {
+func ignoredParams(t *testing.T) runtime.Module {
 	ignored := func(thread *starlark.Thread, _ *starlark.Builtin, given starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
 		params, _ := starlark.AsString(given[0])
 		var names []string
@@ -57,7 +57,7 @@ func ignoredParams() runtime.Module {
 			}
 			if result, err := starlark.Call(thread, given[1], args, others); !argument.seen && result != argument {
 				names = append(names, param.Name)
-				thread.Print(thread, fmt.Sprintf("with a spy for %s, the call's error was %v", param.Name, err))
+				t.Logf("%s does not look at %s, and its error is %v", given[1], param.Name, err)
 			}
 		}
 		return starlark.String(strings.Join(names, " ")), nil
@@ -97,7 +97,7 @@ func ignoredBy(t *testing.T, fn callable, arguments string, change func([]runtim
 		})
 		change(modules)
 		rt := runtime.New(runtime.Options{
-			Modules: append(modules, ignoredParams(), runtime.Module{Values: starlark.StringDict{
+			Modules: append(modules, ignoredParams(t), runtime.Module{Values: starlark.StringDict{
 				"SHAPE": starlark.String("key"), "FAILING": starlark.False, "FOLDER": starlark.String(t.TempDir()),
 			}}),
 			LookupEnv: func(name string) (string, bool) { return c.env[name], c.env[name] != "" },
@@ -105,7 +105,7 @@ func ignoredBy(t *testing.T, fn callable, arguments string, change func([]runtim
 		program, err := rt.Compile(runtime.Text("spy.star",
 			fmt.Sprintf("%s\ndef main():\n    return ignored(%q, %s, %s)", prelude, fn.Params, fn.expression, arguments)))
 		testkit.Must(t, err)
-		result, err := rt.Run(t.Context(), program, runtime.RunOptions{Stdout: t.Output()})
+		result, err := rt.Run(t.Context(), program, runtime.RunOptions{})
 		testkit.Must(t, err)
 		text, _ := starlark.AsString(result.Value)
 		names = strings.Fields(text)
@@ -175,6 +175,6 @@ func TestEveryParameterOfAssertAndSimIsUnpacked(t *testing.T) {
 	const fixture = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"
 	testkit.Must(t, os.WriteFile(filepath.Join(folder, "a.yaml"), []byte(fixture), 0o600))
 	kstartest.RunTests(t, folder, kstartest.TestOptions{
-		Modules: func(*core.Client) []runtime.Module { return []runtime.Module{ignoredParams()} },
+		Modules: func(*core.Client) []runtime.Module { return []runtime.Module{ignoredParams(t)} },
 	})
 }

@@ -89,7 +89,7 @@ func (f *File) decode(raw string) error {
 	if err != nil {
 		return unreadable(f.Path, err)
 	}
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	text = WithNewlines(text)
 	refuse := func(offset int, message string) error {
 		return ErrorAt(f.position(data.Position(text, offset)), message, "save the file as UTF-8")
 	}
@@ -101,6 +101,11 @@ func (f *File) decode(raw string) error {
 	}
 	f.Text, f.lines = text, strings.Split(text, "\n")
 	return nil
+}
+
+// WithNewlines returns a text whose lines all end in LF.
+func WithNewlines(text string) string {
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 }
 
 // checkLayout refuses a file that nests too deeply, or whose indentation is ambiguous.

@@ -3,7 +3,7 @@ package lsp
 import (
 	"context"
 	"fmt"
-	"io"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -19,10 +19,7 @@ func (s *server) cursor(at protocol.TextDocumentPositionParams) (script editor.S
 	if d == nil {
 		return script, 0, jsonrpc2.NewError(jsonrpc2.InvalidParams, string(at.TextDocument.URI)+" is not open")
 	}
-	if d.hasBOM && at.Position.Line == 0 && at.Position.Character > 0 {
-		at.Position.Character--
-	}
-	return d.Script, offsetOf(d.Text, at.Position), nil
+	return d.Script, d.offsetOf(at.Position), nil
 }
 
 func (s *server) Completion(_ context.Context, params *protocol.CompletionParams) (protocol.CompletionResult, error) {
@@ -103,16 +100,14 @@ func (s *server) Definition(_ context.Context, params *protocol.DefinitionParams
 		}
 		path = filepath.Join(folder, name)
 	}
-	from, address := s.documents[params.TextDocument.URI], uri.File(path)
-	if d := s.documentAt(path, from); d != nil {
-		address = d.address
+	target := s.documentAt(path, s.documents[params.TextDocument.URI])
+	if target == nil {
+		text, err := os.ReadFile(path) //nolint:gosec // the script has just been able to load it
+		if err != nil {
+			return nil, err
+		}
+		target = &document{address: uri.File(path)}
+		target.setText(strings.TrimPrefix(string(text), bom)) // as an editor does that opens it
 	}
-	file, err := s.open(path, from)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(file)
-	lines := strings.Split(strings.TrimPrefix(string(text), bom), "\n")
-	return protocol.LocationSlice{{URI: address, Range: wordAt(lines, int(place.Line), int(place.Col))}}, err
+	return protocol.LocationSlice{{URI: target.address, Range: target.wordAt(int(place.Line), int(place.Col))}}, nil
 }

@@ -14,6 +14,7 @@ import (
 	"go.lsp.dev/protocol"
 	"go.lsp.dev/uri"
 
+	"github.com/kstar-run/kstar/internal/script/dialect"
 	"github.com/kstar-run/kstar/internal/tools/editor"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -25,14 +26,21 @@ type document struct {
 	editor.Script
 	address uri.URI
 	version int32
+	lines   []string
 	hasBOM  bool            // which the Text lacks, and the editor counts
 	loads   map[string]bool // the paths that its last check has opened
+}
+
+// setText keeps each line's number and columns, as the protocol and Starlark both take CR and CRLF for a line's end.
+func (d *document) setText(text string) {
+	d.Text, d.hasBOM = strings.CutPrefix(dialect.WithNewlines(text), bom)
+	d.lines = strings.Split(d.Text, "\n")
 }
 
 func (s *server) DidOpen(ctx context.Context, params *protocol.DidOpenTextDocumentParams) error {
 	d := &document{address: params.TextDocument.URI, version: params.TextDocument.Version}
 	d.Path = path.Clean(filepath.ToSlash(params.TextDocument.URI.FsPath()))
-	d.Text, d.hasBOM = strings.CutPrefix(params.TextDocument.Text, bom)
+	d.setText(params.TextDocument.Text)
 	d.Open = func(name string) (fs.File, error) {
 		d.loads[name] = true
 		return s.open(name, d)
@@ -48,7 +56,7 @@ func (s *server) DidChange(ctx context.Context, params *protocol.DidChangeTextDo
 	}
 	for _, change := range params.ContentChanges {
 		if whole, ok := change.(*protocol.TextDocumentContentChangeWholeDocument); ok {
-			d.Text, d.hasBOM = strings.CutPrefix(whole.Text, bom)
+			d.setText(whole.Text)
 			d.version = params.TextDocument.Version
 		}
 	}
@@ -117,7 +125,7 @@ func (s *server) publish(ctx context.Context, changed string) error {
 
 // diagnostics shows the errors of loaded files at the top, as they stop this script too.
 func (d *document) diagnostics(problems []runtime.Problem) []protocol.Diagnostic {
-	diagnostics, lines := []protocol.Diagnostic{}, strings.Split(d.Text, "\n")
+	diagnostics := []protocol.Diagnostic{}
 	for _, p := range problems {
 		if strings.TrimSpace(d.Text) == "" || p.File != d.Path && !p.Certain {
 			continue
@@ -125,16 +133,12 @@ func (d *document) diagnostics(problems []runtime.Problem) []protocol.Diagnostic
 		if p.File != d.Path {
 			p.Message, p.Line, p.Column = fmt.Sprintf("%s:%d:%d: %s", p.File, p.Line, p.Column, p.Message), 1, 1
 		}
-		where := wordAt(lines, p.Line, p.Column)
-		if d.hasBOM && p.Line == 1 {
-			where.Start.Character, where.End.Character = where.Start.Character+1, where.End.Character+1
-		}
 		severity := protocol.DiagnosticSeverityWarning
 		if p.Certain {
 			severity = protocol.DiagnosticSeverityError
 		}
 		diagnostics = append(diagnostics, protocol.Diagnostic{
-			Range: where, Severity: severity, Source: protocol.NewOptional("kstar"),
+			Range: d.wordAt(p.Line, p.Column), Severity: severity, Source: protocol.NewOptional("kstar"),
 			Message: protocol.String(strings.TrimSuffix(p.Message+"; "+p.Hint, "; ")),
 		})
 	}

@@ -23,20 +23,29 @@ type pipe struct {
 
 func (pipe) Close() error { return nil }
 
-// converse sends the messages to a server, and returns what it has sent back, an item for each message.
-func converse(t *testing.T, messages ...string) (answers []string) {
-	t.Helper()
-	var input, output bytes.Buffer
+func framed(messages ...string) (input string) {
 	for _, message := range messages {
-		fmt.Fprintf(&input, "Content-Length: %d\r\n\r\n%s", len(message), message)
+		input += fmt.Sprintf("Content-Length: %d\r\n\r\n%s", len(message), message)
 	}
+	return input
+}
+
+// converse sends the messages to a server, and returns what it has sent back, an item for each message.
+func converse(t *testing.T, messages ...string) []string {
+	answers, _ := serve(t, strings.NewReader(framed(messages...))) // the input ends with no exit
+	return answers
+}
+
+// serve runs a server on the input, and returns its messages and how it has ended.
+func serve(t *testing.T, input io.Reader) (answers []string, ending error) {
+	var output bytes.Buffer
 	rt := runtime.New(runtime.Options{})
 	check := func(source runtime.Source) ([]runtime.Problem, *runtime.Runtime) { return rt.Check(source), rt }
-	_ = lsp.Serve(t.Context(), pipe{&input, &output}, lsp.Options{Check: check}) // the input ends with no exit
+	ending = lsp.Serve(t.Context(), pipe{input, &output}, lsp.Options{Check: check})
 	for reader := bufio.NewReader(&output); ; {
 		header, err := textproto.NewReader(reader).ReadMIMEHeader()
 		if err != nil {
-			return answers
+			return answers, ending
 		}
 		size, _ := strconv.ParseInt(header.Get("Content-Length"), 10, 64)
 		body, _ := io.ReadAll(io.LimitReader(reader, size))

@@ -2,7 +2,6 @@ package lsp
 
 import (
 	"regexp"
-	"strings"
 	"unicode/utf16"
 
 	"go.lsp.dev/protocol"
@@ -14,34 +13,40 @@ func units(text string) uint32 {
 	return uint32(len(utf16.Encode([]rune(text)))) //nolint:gosec // a script is far smaller
 }
 
-// offsetOf takes a position beyond the end of its line to be at that end.
-func offsetOf(text string, at protocol.Position) (offset int) {
-	for line := range strings.Lines(text) {
-		if at.Line > 0 {
-			offset, at.Line = offset+len(line), at.Line-1
-			continue
-		}
-		line = strings.TrimRight(line, "\r\n")
-		left := int(at.Character)
-		for i, r := range line {
-			left -= utf16.RuneLen(r)
-			if left < 0 {
-				return offset + i
-			}
-		}
-		return offset + len(line)
+// offsetOf takes a position beyond the end of its line, or of the text, to be at that end.
+func (d *document) offsetOf(at protocol.Position) (offset int) {
+	if int64(at.Line) >= int64(len(d.lines)) {
+		return len(d.Text)
 	}
-	return offset
+	for _, line := range d.lines[:at.Line] {
+		offset += len(line) + 1
+	}
+	left := int(at.Character) - int(d.bomUnits(at.Line))
+	for i, r := range d.lines[at.Line] {
+		left -= utf16.RuneLen(r)
+		if left < 0 {
+			return offset + i
+		}
+	}
+	return offset + len(d.lines[at.Line])
 }
 
-var firstWord = regexp.MustCompile(`^(\.?[\pL\pN_]+|"[^"]*"|'[^']*'|[^\r]?)`)
+// bomUnits is how many units the editor has before a line's text.
+func (d *document) bomUnits(line uint32) uint32 {
+	if d.hasBOM && line == 0 {
+		return 1
+	}
+	return 0
+}
+
+var firstWord = regexp.MustCompile(`^(\.?[\pL\pN_]+|"[^"]*"|'[^']*'|.?)`)
 
 // wordAt returns the range of the name or the string at one of Starlark's positions.
-func wordAt(lines []string, line, column int) protocol.Range {
-	line = min(max(line, 1), len(lines)) - 1
-	runes := []rune(lines[line])
+func (d *document) wordAt(line, column int) protocol.Range {
+	start := protocol.Position{Line: uint32(min(max(line, 1), len(d.lines)) - 1)} //nolint:gosec // as above
+	runes := []rune(d.lines[start.Line])
 	column = min(max(column-1, 0), len(runes))
-	start := protocol.Position{Line: uint32(line), Character: units(string(runes[:column]))} //nolint:gosec // as above
+	start.Character = d.bomUnits(start.Line) + units(string(runes[:column]))
 	end := start
 	end.Character += units(firstWord.FindString(string(runes[column:])))
 	return protocol.Range{Start: start, End: end}

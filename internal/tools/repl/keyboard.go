@@ -5,6 +5,8 @@ import (
 	"io"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/kstar-run/kstar/internal/script/dialect"
 )
 
 // What a terminal puts around a paste, while it is asked to.
@@ -36,7 +38,7 @@ func (k *keyboard) Read(p []byte) (int, error) {
 		k.unread, k.abandoned = []byte(ctrlE+"^C\r"), true
 	case k.at(pasteStart):
 		text, rest, _ := strings.Cut(string(k.unread[len(pasteStart):]), pasteEnd)
-		text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+		text = dialect.WithNewlines(text)
 		if strings.ContainsAny(text, "\n\t") {
 			k.paste, text = text, string(pasteKey)+"\r"
 		}
