@@ -22,7 +22,7 @@ func checkingRuntime() *runtime.Runtime {
 func TestEveryDeclarationNamesTypesThatExist(t *testing.T) {
 	rt := checkingRuntime()
 	world := typing.NewWorld(rt.Modules())
-	var all []typing.Builtin
+	var all []*typing.Function
 	var types []string
 	for _, builtin := range world.Builtins {
 		all = append(all, builtin)
@@ -40,7 +40,7 @@ func TestEveryDeclarationNamesTypesThatExist(t *testing.T) {
 		if types = append(types, builtin.Returns); builtin.Returns == "" {
 			t.Errorf("%s does not declare its result", builtin.Name)
 		}
-		for _, param := range typing.ParseParams(builtin.Params) {
+		for _, param := range builtin.Params {
 			types = append(types, param.Type)
 		}
 	}

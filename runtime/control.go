@@ -48,12 +48,9 @@ func controlBuiltins() []Builtin {
 }
 
 func catch(call *Call) (starlark.Value, error) {
-	var fn starlark.Value
-	if err := call.Unpack("fn", &fn); err != nil {
+	fn, err := call.function(passArgumentsApart)
+	if err != nil {
 		return nil, err
-	}
-	if _, ok := fn.(starlark.Callable); !ok {
-		return nil, notCallable(fn)
 	}
 	t := call.run.current
 	value, failure := t.call(fn, call.args, call.kwargs)
@@ -90,9 +87,21 @@ var (
 
 func oneOf(choices ...string) string { return `"` + strings.Join(choices, `" | "`) + `"` }
 
+const passArgumentsApart = "pass the function and its arguments apart: f, a, b and not f(a, b)"
+
+// function returns the argument fn. hint is for a script that has passed a function's result in its place.
+func (c *Call) function(hint string) (starlark.Callable, error) {
+	value := c.values[c.signature.Index("fn")]
+	fn, isCallable := value.(starlark.Callable)
+	if !isCallable {
+		return nil, fault.New(fault.Mistake, "fn: got %s, want function", value.Type()).WithHint("%s", hint)
+	}
+	return fn, nil
+}
+
 func notCallable(fn starlark.Value) error {
 	return fault.New(fault.Mistake, "fn: got %s, want function", fn.Type()).
-		WithHint("pass the function and its arguments apart: f, a, b and not f(a, b)")
+		WithHint(passArgumentsApart)
 }
 
 // A raised error is one that fail made.

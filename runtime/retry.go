@@ -26,16 +26,13 @@ func retryBuiltin() Builtin {
 
 func retry(call *Call) (starlark.Value, error) {
 	var (
-		fn       starlark.Value
 		attempts int
-		delay    data.Duration
+		delay    time.Duration
 		on       *starlark.List
 	)
-	if err := call.Unpack("fn", &fn, "attempts", &attempts, "delay", &delay, "on", &on); err != nil {
+	fn, err := call.function("write retry(lambda: f(a, b))")
+	if err := cmp.Or(err, call.Unpack("attempts", &attempts, "delay", &delay, "on", &on)); err != nil {
 		return nil, err
-	}
-	if _, ok := fn.(starlark.Callable); !ok {
-		return nil, fault.New(fault.Mistake, "fn: got %s, want function", fn.Type()).WithHint("write retry(lambda: f(a, b))")
 	}
 	if attempts < 1 || delay < 0 {
 		return nil, errors.New("want 1 or more attempts, and a delay that is not negative")
@@ -48,7 +45,7 @@ func retry(call *Call) (starlark.Value, error) {
 		kinds = append(kinds, data.Str(kind))
 	}
 
-	t, pause := call.run.current, time.Duration(delay)
+	t, pause := call.run.current, delay
 	for attempt := 1; ; attempt++ {
 		value, failure := t.call(fn, nil, nil)
 		switch {

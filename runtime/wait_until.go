@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -32,18 +33,16 @@ func (t timedOut) Unwrap() error          { return t.error }
 func (t timedOut) Result() starlark.Value { return t.last }
 
 func waitUntil(call *Call) (starlark.Value, error) {
-	var fn, limit starlark.Value
+	var limit starlark.Value
 	var timeout, every time.Duration
-	err := call.Unpack("fn", &fn, "timeout", &limit, "every", &every)
+	fn, err := call.function("write wait_until(lambda: f(a, b))")
+	err = cmp.Or(err, call.Unpack("timeout", &limit, "every", &every))
 	if err == nil && limit != starlark.None {
 		err = call.Unpack("timeout", &timeout)
 	}
-	switch _, isCallable := fn.(starlark.Callable); {
+	switch {
 	case err != nil:
 		return nil, err
-	case !isCallable:
-		return nil, fault.New(fault.Mistake, "fn: got %s, want function", fn.Type()).
-			WithHint("write wait_until(lambda: f(a, b))")
 	case every <= 0 || timeout <= 0 && limit != starlark.None:
 		return nil, errors.New("timeout and every must be more than zero")
 	}

@@ -77,7 +77,7 @@ func (fr *frame) bind(fn *Function, site callSite) (bound boundArguments, fits b
 	switch {
 	case err == nil:
 		return bound, true
-	case fn.builtin.isStandard:
+	case fn.isStandard:
 		return bound, errors.Is(err, errMissing)
 	case errors.Is(err, errUnknownKeyword):
 		fr.report(site.mismatchAt(fn.Params), "", "%s: %s", fn.Name, err)
@@ -92,7 +92,7 @@ func (fr *frame) bind(fn *Function, site callSite) (bound boundArguments, fits b
 // Keywords returns the names by which arguments can be given.
 func (fn *Function) Keywords() (names []string) {
 	for _, param := range fn.Params {
-		if param.Stars == "" && (!fn.builtin.isStandard || fn.Name == "sorted" && param.Default != "" || param.Name == "key") {
+		if param.Stars == "" && (!fn.isStandard || fn.Name == "sorted" && param.Default != "" || param.Name == "key") {
 			names = append(names, param.Name)
 		}
 	}
@@ -168,7 +168,7 @@ func (s standIn) Type() string { return s.name }
 
 // refine lets the declaration say what T is in this call, and which argument counts as another parameter's.
 func (c builtinCall) refine(bound []*argument) {
-	if c.fn.builtin.Refine == nil {
+	if c.fn.refine == nil {
 		return
 	}
 	given := map[string]starlark.Value{}
@@ -194,7 +194,7 @@ func (c builtinCall) refine(bound []*argument) {
 			}
 		}
 	}
-	for name, meaning := range c.fn.builtin.Refine(given) {
+	for name, meaning := range c.fn.refine(given) {
 		if isVariable(name) {
 			c.variables[name] = c.World.parse(meaning, bindings{})
 		} else if from, to := c.fn.Params.Index(name), c.fn.Params.Index(meaning); from >= 0 && to >= 0 {
@@ -283,8 +283,8 @@ func (c builtinCall) checkConstant(param Param, wanted *Type, arg *argument) {
 		return
 	}
 	var err error
-	if _, isText := arg.t.text(); isText && c.fn.builtin.Literals[param.Name] != nil && dialect.FirstMention(arg.expr) != nil {
-		err = c.fn.builtin.Literals[param.Name](arg.t.value)
+	if _, isText := arg.t.text(); isText && c.fn.literals[param.Name] != nil && dialect.FirstMention(arg.expr) != nil {
+		err = c.fn.literals[param.Name](arg.t.value)
 	}
 	if declared := c.World.declarationOf(wanted); declared != nil && declared.Check != nil && arg.t.example() != nil {
 		err = cmp.Or(err, declared.Check(arg.t.example()))

@@ -88,30 +88,33 @@ func (k *checker) checkMember(dot *syntax.DotExpr) {
 	}
 }
 
-// builtinOf returns the declared builtin that an expression names. If there is none, its Name is empty.
-func (k *checker) builtinOf(expr syntax.Expr) Builtin {
+// noBuiltin has no name, and declares nothing.
+var noBuiltin = &Function{}
+
+// builtinOf returns the declared builtin that an expression names, or [noBuiltin].
+func (k *checker) builtinOf(expr syntax.Expr) *Function {
 	name := k.declaredName(expr)
 	if dot, ok := expr.(*syntax.DotExpr); ok && k.declaredName(dot.X) != "" {
 		name = nameIn(dot)
 	}
-	if builtin := k.world.Builtins[name]; !builtin.isStandard {
+	if builtin := k.world.Builtins[name]; builtin != nil && !builtin.isStandard {
 		return builtin
 	}
-	return Builtin{}
+	return noBuiltin
 }
 
 // builtinCalledBy is builtinOf for the callee of an expression that may be a call.
-func (k *checker) builtinCalledBy(expr syntax.Expr) Builtin {
+func (k *checker) builtinCalledBy(expr syntax.Expr) *Function {
 	if call, ok := expr.(*syntax.CallExpr); ok {
 		return k.builtinOf(call.Fn)
 	}
-	return Builtin{}
+	return noBuiltin
 }
 
 // calleeOf returns the builtin that an expression names, or the def that is the only value of its variable, or nil.
 func (k *checker) calleeOf(expr syntax.Expr) *Function {
-	if builtin := k.builtinOf(expr); builtin.Name != "" {
-		return newFunction(builtin, nil)
+	if builtin := k.builtinOf(expr); builtin != noBuiltin {
+		return builtin
 	}
 	file, only := k.File, k.onlyDefinition(expr)
 	for only.load != nil {
@@ -124,7 +127,7 @@ func (k *checker) calleeOf(expr syntax.Expr) *Function {
 	if only.def == nil {
 		return nil
 	}
-	return &Function{Name: only.def.Name.Name, Params: ParamsOf(only.def.Params), builtin: Builtin{Literals: file.literals}}
+	return &Function{Name: only.def.Name.Name, Params: ParamsOf(only.def.Params), literals: file.literals}
 }
 
 func (k *checker) checkCall(written callSite, isGuarded, isCaught bool) {
@@ -156,14 +159,14 @@ func (k *checker) checkCall(written callSite, isGuarded, isCaught bool) {
 		}
 		name, value := fn.Params[i].Name, dialect.LiteralOrDict(arg.expr)
 		values[name] = value
-		if check := fn.builtin.Literals[name]; check != nil && value != nil && value != starlark.None {
+		if check := fn.literals[name]; check != nil && value != nil && value != starlark.None {
 			if err := check(value); err != nil {
 				k.report(arg.expr, fmt.Errorf("%s: %s: %w", fn.Name, name, err), severity)
 			}
 		}
 	}
-	if fn.builtin.Check != nil && site.starred == nil {
-		if err := fn.builtin.Check(values); err != nil {
+	if fn.check != nil && site.starred == nil {
+		if err := fn.check(values); err != nil {
 			k.report(site.callee, fmt.Errorf("%s: %w", fn.Name, err), severity)
 		}
 	}

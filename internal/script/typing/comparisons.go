@@ -60,7 +60,7 @@ func (k *checker) checkChoice(field, compared syntax.Expr) {
 	// Where the value could be anything, only what looks like a slip is worth a word.
 	if len(known.values) == 0 && !known.areCertain && text == strings.ToUpper(text) {
 		for _, builtin := range k.world.Builtins {
-			if values := builtin.ItemChoices[name]; spell.Nearest(text, values) != "" {
+			if values := builtin.itemChoices[name]; spell.Nearest(text, values) != "" {
 				known.values = values
 			}
 		}
@@ -80,7 +80,7 @@ func (k *checker) choicesOf(of variableField) choices {
 	if v := k.variables[of.variable]; v != nil {
 		found.areCertain = len(v.definitions) > 0
 		for _, d := range v.definitions {
-			values := k.builtinCalledBy(cmp.Or(k.OnlyValue(d.itemOf), d.itemOf)).ItemChoices[of.field]
+			values := k.builtinCalledBy(cmp.Or(k.OnlyValue(d.itemOf), d.itemOf)).itemChoices[of.field]
 			if of.field == "kind" && k.builtinCalledBy(d.secondOf).Name == "catch" {
 				values = fault.Kinds()
 			}

@@ -43,19 +43,8 @@ type (
 	literalChecks = map[string]func(starlark.Value) error
 )
 
-// A Builtin is the declaration of a function or a method, with the literal checks of its module.
-type Builtin struct {
-	Name, Params, Returns, Doc string
-	Refine                     func(given map[string]starlark.Value) map[string]string
-	Check                      func(given map[string]starlark.Value) error
-	ItemChoices                map[string][]string // what package runtime calls Yields
-	Literals                   literalChecks
-
-	isStandard bool // it is Starlark's own, and takes its arguments in more ways than its Params say
-}
-
 // A Declaration is that of a named type.
-type Declaration = typeFields[Builtin, Field]
+type Declaration = typeFields[*Function, Field]
 
 // A Field is an attribute of a declared type.
 type Field = struct{ Name, Type string }
@@ -109,11 +98,11 @@ func (w *World) addMember(module, name string) string {
 	return strings.TrimPrefix(module+"."+name, ".")
 }
 
-func builtinFrom[B ~builtinFields[E, Fn], E, Fn any](declared B, literals literalChecks) Builtin {
+func builtinFrom[B ~builtinFields[E, Fn], E, Fn any](declared B, literals literalChecks) *Function {
 	b := builtinFields[E, Fn](declared)
-	return Builtin{
-		Name: b.Name, Params: b.Params, Returns: b.Returns, Doc: b.Doc,
-		Refine: b.Refine, Check: b.Check, ItemChoices: b.Yields, Literals: literals,
+	return &Function{
+		Name: b.Name, Params: ParseParams(b.Params), Returns: b.Returns, Doc: b.Doc,
+		refine: b.Refine, check: b.Check, itemChoices: b.Yields, literals: literals,
 	}
 }
 

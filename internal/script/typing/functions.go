@@ -3,6 +3,7 @@ package typing
 import (
 	"slices"
 
+	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/internal/script/dialect"
@@ -15,16 +16,15 @@ type Function struct {
 	// Returns is as a builtin declares it.
 	Returns string
 
-	builtin  Builtin
-	receiver bindings
-	closure  *closure // nil for a builtin
-}
+	// These are as package runtime documents them, which calls itemChoices Yields.
+	refine      func(given map[string]starlark.Value) map[string]string
+	check       func(given map[string]starlark.Value) error
+	itemChoices map[string][]string
+	literals    literalChecks
 
-func newFunction(builtin Builtin, receiver bindings) *Function {
-	return &Function{
-		Name: builtin.Name, Doc: builtin.Doc, Params: ParseParams(builtin.Params), Returns: builtin.Returns,
-		builtin: builtin, receiver: receiver,
-	}
+	isStandard bool // it is Starlark's own, and takes its arguments in more ways than its Params say
+	receiver   bindings
+	closure    *closure // nil for a builtin
 }
 
 func typeOfFunction(fn *Function) *Type { return &Type{Name: nameFunction, function: fn} }

@@ -70,12 +70,12 @@ get pop setdefault(key, default=None) any
 update(pairs=None, **entries) None
 clear() None`
 
-func standardBuiltins(lines string) (builtins []Builtin) {
+func standardBuiltins(lines string) (builtins []*Function) {
 	for line := range strings.SplitSeq(strings.TrimSpace(lines), "\n") {
 		names, rest, _ := strings.Cut(line, "(")
 		params, returns, _ := strings.Cut(rest, ") ")
 		for name := range strings.FieldsSeq(names) {
-			builtins = append(builtins, Builtin{Name: name, Params: params, Returns: returns, isStandard: true})
+			builtins = append(builtins, &Function{Name: name, Params: ParseParams(params), Returns: returns, isStandard: true})
 		}
 	}
 	return builtins

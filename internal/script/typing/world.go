@@ -15,7 +15,7 @@ const anyField = "*"
 // A World is all that scripts can name. It is not safe for concurrent use.
 type World struct {
 	// Builtins are by their full names, such as pod.exec. Modules has the doc of each.
-	Builtins map[string]Builtin
+	Builtins map[string]*Function
 	Modules  map[string]string
 	// Describe returns the declaration of a type, or nil.
 	Describe func(name string) *Declaration
@@ -27,16 +27,15 @@ type World struct {
 	declarations map[string]*Declaration
 	expressions  map[string]syntax.Expr
 	types        map[string]*Type // of the expressions that have no variable
-	functions    map[string]*Type
 	analyses     map[*File]*Analysis
 }
 
 // newStandardWorld returns one that has only Starlark's own names.
 func newStandardWorld() *World {
 	w := &World{
-		Builtins: map[string]Builtin{}, Modules: map[string]string{}, values: starlark.StringDict{},
+		Builtins: map[string]*Function{}, Modules: map[string]string{}, values: starlark.StringDict{},
 		members: map[string][]string{}, declarations: maps.Clone(standardTypes()), expressions: map[string]syntax.Expr{},
-		types: map[string]*Type{}, functions: map[string]*Type{}, analyses: map[*File]*Analysis{},
+		types: map[string]*Type{}, analyses: map[*File]*Analysis{},
 	}
 	for _, builtin := range standardBuiltins(standardGlobals) {
 		w.Builtins[builtin.Name] = builtin
@@ -157,10 +156,7 @@ func (w *World) Validate(text string) error {
 // Global returns the type of a name that needs no definition, such as pod or pod.exec.
 func (w *World) Global(name string) *Type {
 	if builtin, isBuiltin := w.Builtins[name]; isBuiltin {
-		if w.functions[name] == nil {
-			w.functions[name] = typeOfFunction(newFunction(builtin, nil))
-		}
-		return w.functions[name]
+		return typeOfFunction(builtin)
 	}
 	if _, isModule := w.Modules[name]; isModule {
 		return &Type{Name: nameModule, module: name}
@@ -223,8 +219,9 @@ func (w *World) Attribute(t *Type, name string) (_ *Type, exists bool) {
 	}
 	for _, method := range declared.Methods {
 		if method.Name == name {
-			method.Name = t.Name + "." + name
-			return typeOfFunction(newFunction(method, bindingsOf(t))), true
+			bound := *method
+			bound.Name, bound.receiver = t.Name+"."+name, bindingsOf(t)
+			return typeOfFunction(&bound), true
 		}
 	}
 	names := w.Attributes(t)

@@ -41,13 +41,13 @@ func typesDoc(modules []runtime.Module) string {
 	world := typing.NewWorld(modules)
 	for _, module := range modules {
 		for _, t := range module.Types {
-			out.WriteString(describe(world.Describe(t.Name)))
+			out.WriteString(describe(world.Describe(t.Name), t.Methods))
 		}
 	}
 	return out.String() + "```\n"
 }
 
-func describe(t *typing.Declaration) string {
+func describe(t *typing.Declaration, methods []runtime.Builtin) string {
 	if t.Is != "" {
 		return t.Name + " = " + t.Is + "\n"
 	}
@@ -61,7 +61,7 @@ func describe(t *typing.Declaration) string {
 		}
 		lines = append(lines, "  ."+field.Name+": "+field.Type)
 	}
-	for _, method := range t.Methods {
+	for _, method := range methods {
 		lines = append(lines, Entry{Name: "  ." + method.Name, Params: method.Params, Returns: method.Returns}.Signature())
 	}
 	return strings.Join(lines, "\n") + "\n"
