@@ -28,14 +28,14 @@ type Problem struct {
 func (rt *Runtime) Check(source Source) (problems []Problem) {
 	script := rt.compile(source)
 	if !script.HasEnough() {
-		script.Findings = append(script.Findings, typing.NewWorld(rt.modules).Advise(script.Files, script.Findings)...)
+		script.Findings = append(script.Findings, rt.world().Advise(script.Files, script.Findings)...)
 	}
 	return problemsOf(script.Findings, source.Path)
 }
 
 // Warnings returns the [Problem.Advisory] ones of those that [Runtime.Check] finds. It works them out at each call.
 func (p *Program) Warnings() []Problem {
-	return problemsOf(typing.NewWorld(p.compiledBy.modules).Advise(p.modules, nil), p.root.Path)
+	return problemsOf(p.compiledBy.world().Advise(p.modules, nil), p.root.Path)
 }
 
 // problemsOf puts a finding that has no place at the start of the script.

@@ -2,9 +2,12 @@ package runtime_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/kstar-run/kstar/internal/testkit"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -65,4 +68,21 @@ func TestOnlyWhatIsWrittenOutRefusesAScript(t *testing.T) {
 			t.Errorf("%q:\n got %s\nwant %s", script, got, want)
 		}
 	}
+}
+
+// The race detector is the judge of whether the checks share anything that changes.
+func TestOneRuntimeChecksManyScriptsAtOnce(t *testing.T) {
+	rt := runtime.New(runtime.Options{})
+	source := runtime.Text("t.star", "def f(x): return re.search('a', x).grup()\nf('a'.upper())")
+	program, err := rt.Compile(source)
+	testkit.Must(t, err)
+	var checks sync.WaitGroup
+	for range 4 {
+		checks.Go(func() {
+			if warnings, problems := program.Warnings(), rt.Check(source); len(warnings) != 1 || !slices.Equal(warnings, problems) {
+				t.Errorf("got the warnings %+v and the problems %+v", warnings, problems)
+			}
+		})
+	}
+	checks.Wait()
 }

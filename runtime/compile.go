@@ -55,7 +55,7 @@ func (rt *Runtime) compile(source Source) *typing.Script {
 		return script
 	}
 	source.Path = path.Clean(filepath.ToSlash(source.Path))
-	script := typing.NewWorld(rt.modules).Compile(dialect.Source(source), nil)
+	script := rt.world().Compile(dialect.Source(source), nil)
 	// A failed download leaves an empty file, whose run must not count as a success.
 	if script.Root.Syntax != nil && strings.TrimSpace(script.Root.Text) == "" {
 		script.Refuse(fmt.Errorf("%s is empty", source.Path))

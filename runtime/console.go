@@ -13,7 +13,6 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/internal/script/dialect"
-	"github.com/kstar-run/kstar/internal/script/typing"
 )
 
 // A Console is one run that gets its statements bit by bit, as from a prompt. It is not safe for concurrent use.
@@ -124,7 +123,7 @@ const keepName = "<keep>"
 // compile checks an input as it was typed, and gives it code in which calls of keepName stand between the statements.
 func (c *Console) compile(source Source) (m *module, err error) {
 	source.Path = filepath.ToSlash(source.Path)
-	script := typing.NewWorld(c.run.runtime.modules).Compile(dialect.Source(source), c.variables)
+	script := c.run.runtime.world().Compile(dialect.Source(source), c.variables)
 	if err := refusalOf(script); err != nil {
 		return nil, err
 	}

@@ -29,7 +29,7 @@ func reModule() Module {
 			"no backreference, `\\d` and `\\w` are ASCII, and flags go in the pattern, as in `(?im)`. Positions " +
 			"count bytes, and an empty match right after another is left out. A match has `.group(*groups)`, " +
 			"`.groups()`, `.groupdict()`, `.start(group=0)` and `.end(group=0)`. A bad pattern is `invalid`.",
-		Types: []Type{{Name: "match", Sample: &match{}, Methods: new(match).methods()}},
+		Types: []Type{{Name: "match", Sample: &match{}, Methods: matchMethods()}},
 		Builtins: []Builtin{
 			finder("search", "", "", "Returns the first match, or `None`."),
 			finder("match", `\A`, "", "Returns the match at the start, or `None`."),

@@ -27,29 +27,19 @@ func (m *match) Truth() starlark.Bool  { return true }
 func (m *match) Hash() (uint32, error) { return 0, errors.New("unhashable type: match") }
 
 func (m *match) AttrNames() (names []string) {
-	for _, method := range m.methods() {
+	for _, method := range matchMethods() {
 		names = append(names, method.Name)
 	}
 	return names
 }
 
-func (m *match) Attr(name string) (starlark.Value, error) {
-	for _, method := range m.methods() {
-		if method.Name == name {
-			return Method(method)
-		}
-	}
-	return nil, data.NoSuchField(m.Type(), name, m.AttrNames())
-}
-
-func (m *match) methods() []Builtin {
-	allGroups := func(*Call) (starlark.Value, error) { return m.groups(starlark.None), nil }
+func matchMethods() []Builtin {
 	return []Builtin{
-		{Name: "group", Params: "*groups: int | string", Returns: "string | tuple | None", Fn: m.someGroups},
-		{Name: "groups", Returns: "tuple", Fn: allGroups},
-		{Name: "groupdict", Returns: "dict[string, string | None]", Fn: m.namedGroups},
-		{Name: "start", Params: "group: int | string = 0", Returns: "int", Fn: m.position(0)},
-		{Name: "end", Params: "group: int | string = 0", Returns: "int", Fn: m.position(1)},
+		{Name: "group", Params: "*groups: int | string", Returns: "string | tuple | None"},
+		{Name: "groups", Returns: "tuple"},
+		{Name: "groupdict", Returns: "dict[string, string | None]"},
+		{Name: "start", Params: "group: int | string = 0", Returns: "int"},
+		{Name: "end", Params: "group: int | string = 0", Returns: "int"},
 	}
 }
 
@@ -80,44 +70,60 @@ func (m *match) indexOf(numberOrName string) (int, error) {
 	return index, nil
 }
 
-// position returns the method that gives where a group starts, for side 0, or where it ends, for side 1.
-func (m *match) position(side int) func(*Call) (starlark.Value, error) {
-	return func(call *Call) (starlark.Value, error) {
-		var group starlark.Value
-		if err := call.Unpack("group", &group); err != nil {
-			return nil, err
-		}
-		index, err := m.indexOf(data.Str(group))
-		return starlark.MakeInt(m.spans[2*index+side]), err
+// Attr makes methods that take their arguments by position alone. Those of [Method] would slow down a loop over lines.
+func (m *match) Attr(name string) (starlark.Value, error) {
+	method := func(maxArgs int, result func(indexes []int) starlark.Value) (starlark.Value, error) {
+		return starlark.NewBuiltin(name, func(
+			_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,
+		) (starlark.Value, error) {
+			if len(kwargs) > 0 || maxArgs >= 0 && len(args) > maxArgs {
+				return nil, fmt.Errorf("%s: got more arguments than it takes, or one by name", name)
+			}
+			indexes := make([]int, max(len(args), 1))
+			for i, arg := range args {
+				index, err := m.indexOf(data.Str(arg))
+				if err != nil {
+					return nil, err
+				}
+				indexes[i] = index
+			}
+			return result(indexes), nil
+		}), nil
 	}
+	switch name {
+	case "group":
+		return method(-1, m.someGroups)
+	case "groups":
+		return method(0, func([]int) starlark.Value { return m.groups(starlark.None) })
+	case "groupdict":
+		return method(0, func([]int) starlark.Value { return m.namedGroups() })
+	case "start":
+		return method(1, func(indexes []int) starlark.Value { return starlark.MakeInt(m.spans[2*indexes[0]]) })
+	case "end":
+		return method(1, func(indexes []int) starlark.Value { return starlark.MakeInt(m.spans[2*indexes[0]+1]) })
+	}
+	return nil, data.NoSuchField(m.Type(), name, m.AttrNames())
 }
 
-func (m *match) someGroups(call *Call) (starlark.Value, error) {
-	var groups starlark.Tuple
-	for _, group := range call.args {
-		index, err := m.indexOf(data.Str(group))
-		if err != nil {
-			return nil, err
-		}
-		groups = append(groups, m.group(index, starlark.None))
+func (m *match) someGroups(indexes []int) starlark.Value {
+	groups := make(starlark.Tuple, len(indexes))
+	for i, index := range indexes {
+		groups[i] = m.group(index, starlark.None)
 	}
-	switch len(groups) {
-	case 0:
-		return m.group(0, starlark.None), nil
-	case 1:
-		return groups[0], nil
+	if len(groups) == 1 {
+		return groups[0]
 	}
-	return groups, nil
+	return groups
 }
 
-func (m *match) namedGroups(*Call) (starlark.Value, error) {
+func (m *match) namedGroups() starlark.Value {
 	dict := new(starlark.Dict)
 	for i, name := range m.pattern.SubexpNames() {
 		if name != "" {
 			_ = dict.SetKey(starlark.String(name), m.group(i, starlark.None)) // a string is hashable
 		}
 	}
-	return dict, nil
+	return dict
 }
 
 var templateEscape = regexp.MustCompile(`\\([1-9][0-9]?|g<\w+>|[a-zA-Z0\\])`)

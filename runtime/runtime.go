@@ -18,11 +18,13 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"sync"
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/starlarkstruct"
 
 	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/internal/script/typing"
 )
 
 const defaultMaxCallDepth = 1000
@@ -129,7 +131,8 @@ type Runtime struct {
 	options     Options
 	modules     []Module
 	predeclared starlark.StringDict
-	err         error // of a declaration
+	world       func() *typing.World // made at the first use, as many runtimes only run
+	err         error                // of a declaration
 }
 
 // New returns a runtime. A faulty declaration, such as a name used twice, is reported by Compile.
@@ -137,6 +140,7 @@ func New(options Options) *Runtime {
 	options.MaxCallDepth = cmp.Or(options.MaxCallDepth, defaultMaxCallDepth)
 	rt := &Runtime{options: options, predeclared: starlark.StringDict{}}
 	rt.modules = slices.Concat(standardModules(options), options.Modules)
+	rt.world = sync.OnceValue(func() *typing.World { return typing.NewWorld(rt.modules) })
 	for _, module := range rt.modules {
 		if err := rt.declare(module); err != nil {
 			rt.err = fmt.Errorf("declaring module %q: %w", module.Name, err)

@@ -34,6 +34,8 @@ type mistake struct {
 
 // Advise returns what the types show in a script's own files, except at the places of the known findings.
 func (w *World) Advise(files map[string]*File, known []Finding) (advice []Finding) {
+	own := *w
+	own.caches = newCaches()
 	taken := map[string]bool{}
 	for _, finding := range known {
 		if len(finding.Places) > 0 {
@@ -44,7 +46,7 @@ func (w *World) Advise(files map[string]*File, known []Finding) (advice []Findin
 		if files[path].InLibrary || files[path].Syntax == nil {
 			continue
 		}
-		a := w.analysisOf(files[path], false)
+		a := own.analysisOf(files[path], false)
 		a.AnalyzeFunctions()
 		for _, found := range a.found {
 			if !taken[found.at.String()] {

@@ -53,7 +53,13 @@ type Field = struct{ Name, Type string }
 func NewWorld[M ~moduleFields[B, T], B ~builtinFields[E, Fn], T ~typeFields[B, F], F ~Field, E, Fn any](
 	modules []M,
 ) *World {
-	w := newStandardWorld()
+	w := &World{
+		Builtins: map[string]*Function{}, Modules: map[string]string{}, values: starlark.StringDict{},
+		members: map[string][]string{}, caches: newCaches(),
+	}
+	for _, builtin := range standardFunctions() {
+		w.Builtins[builtin.Name] = builtin
+	}
 	for _, m := range modules {
 		module := moduleFields[B, T](m)
 		if module.Files != nil {

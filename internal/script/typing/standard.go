@@ -81,6 +81,8 @@ func standardBuiltins(lines string) (builtins []*Function) {
 	return builtins
 }
 
+var standardFunctions = sync.OnceValue(func() []*Function { return standardBuiltins(standardGlobals) })
+
 var standardTypes = sync.OnceValue(func() map[string]*Declaration {
 	oneItem, _ := starlark.Call(&starlark.Thread{}, starlark.Universe["range"], starlark.Tuple{starlark.MakeInt(1)}, nil)
 	all := map[string]*Declaration{}

@@ -12,7 +12,7 @@ import (
 // anyField is the name of a last field that stands for all others.
 const anyField = "*"
 
-// A World is all that scripts can name. It is not safe for concurrent use.
+// A World is all that scripts can name. Only [World.Compile] and [World.Advise] are safe for concurrent use.
 type World struct {
 	// Builtins are by their full names, such as pod.exec. Modules has the doc of each.
 	Builtins map[string]*Function
@@ -23,24 +23,22 @@ type World struct {
 	values    starlark.StringDict // by their full names
 	members   map[string][]string // the sorted names in each module, and for "" the globals, less Starlark's own
 	libraries []library
+	*caches
+}
 
+// caches hold what has been worked out of a world.
+type caches struct {
 	declarations map[string]*Declaration
 	expressions  map[string]syntax.Expr
 	types        map[string]*Type // of the expressions that have no variable
 	analyses     map[*File]*Analysis
 }
 
-// newStandardWorld returns one that has only Starlark's own names.
-func newStandardWorld() *World {
-	w := &World{
-		Builtins: map[string]*Function{}, Modules: map[string]string{}, values: starlark.StringDict{},
-		members: map[string][]string{}, declarations: maps.Clone(standardTypes()), expressions: map[string]syntax.Expr{},
-		types: map[string]*Type{}, analyses: map[*File]*Analysis{},
+func newCaches() *caches {
+	return &caches{
+		declarations: maps.Clone(standardTypes()), expressions: map[string]syntax.Expr{}, types: map[string]*Type{},
+		analyses: map[*File]*Analysis{},
 	}
-	for _, builtin := range standardBuiltins(standardGlobals) {
-		w.Builtins[builtin.Name] = builtin
-	}
-	return w
 }
 
 func (w *World) hasMember(module, name string) bool { return slices.Contains(w.members[module], name) }
