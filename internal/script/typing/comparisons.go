@@ -127,7 +127,8 @@ func (fr *frame) checkEquality(subject syntax.Expr, t *Type, constant syntax.Exp
 	if isGiven && isLiteral && t.Name != compared.Name && fr.World.sampleOf(t) != nil &&
 		(!isNumber(t) || !isNumber(compared)) {
 		fr.report(constant, hintForPair(t), "%s is of the type %s, and so never equals this %s", what, t.Name, compared.Name)
-	} else if compared.is(nameNone) && hintForPair(t) != "" && dialect.FirstMention(constant) == nil && nameIn(constant) != "" {
+	} else if compared.is(nameNone) && hintForPair(t) != "" &&
+		dialect.FirstMention(constant) == nil && nameIn(constant) != "" {
 		fr.report(constant, hintForPair(t), "a pair is never None")
 	}
 }

@@ -45,7 +45,8 @@ func (s Script) view(text string, cursor int) *view {
 	}
 	before := text[:cursor]
 	line, column := strings.Count(before, "\n"), utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:])
-	v := &view{Analysis: file, cursor: syntax.MakePosition(nil, int32(line+1), int32(column+1))} //nolint:gosec // it is small
+	at := syntax.MakePosition(nil, int32(line+1), int32(column+1)) //nolint:gosec // a script is far smaller
+	v := &view{Analysis: file, cursor: at}
 	syntax.Walk(file.Syntax, func(node syntax.Node) bool {
 		if node == nil {
 			return false

@@ -8,8 +8,8 @@ import (
 	"go.starlark.net/syntax"
 )
 
-// repair returns a text that parses, if it can. It closes the statements that are open, and blanks those that are beyond
-// that. What it keeps stays at its line and column.
+// repair returns a text that parses, if it can. It closes the statements that are open, and blanks those that are
+// beyond that. What it keeps stays at its line and column.
 func repair(text string) string {
 	if parse(text) == nil {
 		return text
