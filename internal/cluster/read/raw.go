@@ -24,12 +24,19 @@ func Raw(ctx context.Context, c *discovery.Client, given string) ([]byte, error)
 	if r.Subresource == "proxy" {
 		return throughProxy(ctx, c.Client, r)
 	}
+	answer, err := getPath(ctx, c, r)
+	// Only a request through a proxy counts as a change, so the refusal of any other stays out of the audit log.
+	return answer, effect.LogRefusal(ctx, &effect.Effect{Unlogged: true}, err)
+}
+
+func getPath(ctx context.Context, c *discovery.Client, r api.Request) ([]byte, error) {
 	if c.Policy.IsConfined() && r.Resource.Version != "" && r.Namespace == "" {
 		// Only discovery knows whether it means all namespaces.
-		spelling := strings.Join([]string{r.Resource.Resource, r.Resource.Version, r.Resource.Group}, ".")
-		if r.Resource, err = c.ResolveKind(ctx, spelling); err != nil {
+		res, err := c.ResolveKind(ctx, strings.Join([]string{r.Resource.Resource, r.Resource.Version, r.Resource.Group}, "."))
+		if err != nil {
 			return nil, err
 		}
+		r.Resource = res
 	}
 	return c.Do(ctx, r)
 }
