@@ -117,13 +117,7 @@ type Program struct {
 }
 
 // Define adds a program. Of two with one name for the same pod, the later counts.
-func (c *Cluster) Define(program Program) error {
-	return c.sim.Define(sim.Program{
-		Name: program.Name, Script: program.Script, Stdout: program.Stdout, Stderr: program.Stderr,
-		Duration: program.Duration, ExitCode: program.ExitCode,
-		Namespace: program.Namespace, Pod: program.Pod, Selector: program.Selector,
-	})
-}
+func (c *Cluster) Define(program Program) error { return c.sim.Define(sim.Program(program)) }
 
 // Err returns an error if a command has not done what it would in a pod, and its exit code may not have shown that:
 // it used an option that is not imitated, hid a missing program in a pipeline, or was not in a recording.

@@ -50,7 +50,8 @@ func (c *Cluster) apply(r call, current object, body []byte) (object, error) {
 	if problems := decode(sent, true); len(problems) > 0 {
 		return nil, apierrors.NewInvalid(sent.GroupVersionKind().GroupKind(), r.name, problems)
 	}
-	if live.SetGroupVersionKind(sent.GroupVersionKind()); current != nil {
+	live.SetGroupVersionKind(sent.GroupVersionKind())
+	if current != nil {
 		live = current.DeepCopy()
 	} else if sent.GetUID() != "" {
 		return nil, apierrors.NewConflict(r.kind.groupResource(), r.name, errors.New("uid mismatch: no such object exists"))
@@ -64,7 +65,8 @@ func (c *Cluster) apply(r call, current object, body []byte) (object, error) {
 	if err != nil {
 		return nil, err
 	}
-	if body, err = runtime.Encode(unstructured.UnstructuredJSONScheme, merged); err != nil {
+	body, err = runtime.Encode(unstructured.UnstructuredJSONScheme, merged)
+	if err != nil {
 		return nil, err
 	}
 	if current == nil {

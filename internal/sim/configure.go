@@ -37,20 +37,16 @@ func (c *Cluster) configure(box *sandbox, spec container) (shell.Options, []stri
 		Dir:      spec.WorkingDir,
 		UID:      *cmp.Or(own.RunAsUser, shared.RunAsUser, new(int64)),
 		Bare:     shellLessImage.MatchString(spec.Image),
-		ReadOnly: *cmp.Or(own.ReadOnlyRootFilesystem, new(bool)),
+		ReadOnly: isTrue(own.ReadOnlyRootFilesystem),
 		Mounts:   map[string]*shell.File{},
-		Warn:     c.heed(&c.soundness.first),
-		Defined: func(program string) *shell.Definition {
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			return c.definitionOf(box.key, program).definitionFor(box.key, spec.Name)
-		},
+		Warn:     c.shellWarner(&c.soundness.first),
+		Defined:  c.definitions(box.key, spec.Name),
 	}
 	switch origin := c.originOf(box.key); {
 	case origin == recorded: // which knows better than the image's name
 		options.Bare = false
 	case origin != made && spec.list == initList:
-		options.Warn = c.heed(&c.soundness.ofSetUp)
+		options.Warn = c.shellWarner(&c.soundness.ofSetUp)
 	}
 	if says, set := pod.Annotations[shellAnnotation]; set && spec.list != ephemeralList {
 		options.Bare = says == "false"
@@ -138,7 +134,7 @@ func (c *Cluster) valueFrom(pod *corev1.Pod, source *corev1.EnvVarSource) (strin
 	switch value, found := values[selector.Key]; {
 	case found || err != nil:
 		return value, err
-	case *cmp.Or(selector.Optional, new(bool)):
+	case isTrue(selector.Optional):
 		return "", errLeftUnset
 	}
 	return "", fmt.Errorf("couldn't find key %s in %s %q",
@@ -151,8 +147,8 @@ func (c *Cluster) dataOf(
 ) (map[string]string, error) {
 	values := map[string]string{}
 	var binary map[string][]byte
-	switch stored := c.objects[key{resource, namespace, name}]; {
-	case stored == nil && *cmp.Or(optional, new(bool)):
+	switch stored := c.objects[newKey(resource, namespace, name)]; {
+	case stored == nil && isTrue(optional):
 	case stored == nil:
 		return values, fmt.Errorf("%s %q not found", strings.TrimSuffix(resource.Resource, "s"), name)
 	case resource == secretResource:

@@ -28,11 +28,11 @@ func (c *Cluster) find(target Target) (kind, key, error) {
 	if !qualified {
 		word, name = podResource.Resource, target.Name
 	}
-	found, err := c.kinds.spelt(word)
+	found, err := c.kinds.named(word)
 	if err != nil {
 		return found, key{}, err
 	}
-	k := key{found.groupResource(), target.Namespace, name}
+	k := newKey(found.groupResource(), target.Namespace, name)
 	if !found.Namespaced {
 		k.namespace = ""
 	}
@@ -128,7 +128,7 @@ func (c *Cluster) SetReady(pod Target, ready bool) error {
 	if _, err := c.running(pod, ""); err != nil {
 		return err
 	}
-	_, k, _ := c.find(pod) // running has found it
+	k, _ := c.findPod(pod) // running has found it
 	box := c.sandboxes[c.objects[k].GetUID()]
 	for _, r := range box.runs {
 		r.readinessIsSet = true
@@ -156,13 +156,19 @@ func (c *Cluster) PutFile(pod Target, container, path, content string) error {
 	return err
 }
 
+// findPod is find for a target that must be a pod.
+func (c *Cluster) findPod(target Target) (key, error) {
+	_, k, err := c.find(target)
+	if err == nil && k.resource != podResource {
+		return k, fmt.Errorf("%s is not a pod", target.Name)
+	}
+	return k, err
+}
+
 func (c *Cluster) running(pod Target, container string) (*containerRun, error) {
-	_, k, err := c.find(pod)
+	k, err := c.findPod(pod)
 	if err != nil {
 		return nil, err
-	}
-	if k.resource != podResource {
-		return nil, fmt.Errorf("%s is not a pod", pod.Name)
 	}
 	spec, r, err := c.runOf(k, container)
 	if err == nil && (r == nil || r.ended) {

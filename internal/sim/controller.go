@@ -47,7 +47,7 @@ type controllers struct {
 	byPod      map[types.UID]*controller
 	due        []*controller
 	woken      bool // whether their next turn has been scheduled
-	estates    map[key]estate
+	orphans    map[key]orphans
 	finalizing []key         // the objects that Kubernetes' own finalizers hold back
 	placing    time.Duration // how long the next pod takes to start; zero during a load
 }
@@ -70,32 +70,33 @@ func (c *Cluster) write(k key, after object) {
 	case k.resource == podResource:
 		if owner := c.controllers.byPod[subject.GetUID()]; owner != nil {
 			owner.resting = owner.resting && after != nil && after.GetDeletionTimestamp() == nil
-			c.prompt(owner)
+			c.enqueue(owner)
 		}
 		if after == nil { // a StatefulSet may be waiting for the name
-			set := key{statefulSetResource, k.namespace, k.name[:max(strings.LastIndex(k.name, "-"), 0)]}
+			set := newKey(statefulSetResource, k.namespace, k.name[:max(strings.LastIndex(k.name, "-"), 0)])
 			if waiting := c.controllers.byKey[set]; waiting != nil {
-				c.prompt(waiting)
+				c.enqueue(waiting)
 			}
 		}
 	case after == nil && ctl != nil:
 		delete(c.controllers.byKey, k)
-		c.prompt(ctl)
+		c.enqueue(ctl)
 	case after == nil:
 	case before == nil && isControlled(after):
 		ctl = &controller{key: k, uid: after.GetUID(), generation: after.GetGeneration()}
 		c.controllers.byKey[k] = ctl
-		c.prompt(ctl)
+		c.enqueue(ctl)
 	case ctl != nil && ctl.generation != after.GetGeneration():
 		ctl.generation, ctl.resting = after.GetGeneration(), false
 		c.noteTemplates(before, after)
-		c.prompt(ctl)
+		c.enqueue(ctl)
 	case ctl != nil && awaitsDependents(after):
-		c.prompt(ctl)
+		c.enqueue(ctl)
 	}
 }
 
-func (c *Cluster) prompt(ctl *controller) {
+// enqueue has a controller reconcile in the next turn.
+func (c *Cluster) enqueue(ctl *controller) {
 	c.controllers.due = append(c.controllers.due, ctl)
 	c.wakeControllers()
 }
@@ -138,7 +139,7 @@ func (c *Cluster) takeOver(loaded []key) {
 		for _, pod := range slices.Concat(free[key{namespace: k.namespace, name: k.name}],
 			free[key{namespace: k.namespace}]) {
 			if c.controllers.byPod[pod.GetUID()] == nil && selector.Matches(labels.Set(pod.GetLabels())) {
-				c.enrol(ctl, pod, c.revisionOfLoaded(w, pod))
+				c.addMember(ctl, pod, c.revisionOfLoaded(w, pod))
 			}
 		}
 		status, _ := c.objects[k].Object["status"].(map[string]any)
@@ -156,10 +157,10 @@ func workloadOf(pod object) string {
 	return strings.TrimSuffix(owner.Name, "-"+pod.GetLabels()["pod-template-hash"])
 }
 
-func (c *Cluster) enrol(ctl *controller, pod object, revision string) {
+func (c *Cluster) addMember(ctl *controller, pod object, revision string) {
 	c.controllers.byPod[pod.GetUID()] = ctl
 	ctl.members = append(ctl.members,
-		&member{key: key{podResource, pod.GetNamespace(), pod.GetName()}, uid: pod.GetUID(), revision: revision})
+		&member{key: newKey(podResource, pod.GetNamespace(), pod.GetName()), uid: pod.GetUID(), revision: revision})
 }
 
 // reconcile deletes one pod at most, so that no two end at one instant. That brings it back for the next.
@@ -193,7 +194,8 @@ func (c *Cluster) reconcile(ctl *controller) {
 		status = c.replicaStatus(ctl, w)
 	}
 	updated := current.DeepCopy()
-	if updated.Object["status"] = toObject(status).Object; !equality.Semantic.DeepEqual(current.Object, updated.Object) {
+	updated.Object["status"] = toObject(status).Object
+	if !equality.Semantic.DeepEqual(current.Object, updated.Object) {
 		c.write(ctl.key, updated)
 	}
 }
@@ -219,7 +221,7 @@ func (c *Cluster) noteAvailability(ctl *controller, w *workload) {
 		case m.availableAt.IsZero() && w.Spec.MinReadySeconds > 0 && box != nil && !box.loaded:
 			delay := secondsToDuration(int64(w.Spec.MinReadySeconds))
 			m.availableAt = time.Now().Add(delay)
-			c.after(delay, func() { c.prompt(ctl) })
+			c.after(delay, func() { c.enqueue(ctl) })
 		}
 	}
 }
@@ -234,9 +236,9 @@ func (c *Cluster) deleteOne(members []*member) {
 	}
 }
 
-// addMember makes a pod, unless its name is taken. With a negative number it gets the next that is free.
-func (c *Cluster) addMember(ctl *controller, w *workload, number int, node string) {
-	taken := func(number int) bool { return c.objects[key{podResource, w.Namespace, w.podName(number)}] != nil }
+// createPod makes a pod, unless its name is taken. With a negative number it gets the next that is free.
+func (c *Cluster) createPod(ctl *controller, w *workload, number int, node string) {
+	taken := func(number int) bool { return c.objects[newKey(podResource, w.Namespace, w.podName(number))] != nil }
 	for ; number < 0; ctl.made++ {
 		if !taken(ctl.made) {
 			number = ctl.made
@@ -255,14 +257,14 @@ func (c *Cluster) addMember(ctl *controller, w *workload, number int, node strin
 	}
 	created := toObject(pod)
 	admitPod(created) // for its defaults; the template has been checked
-	c.insertNewPod(key{podResource, pod.Namespace, pod.Name}, created, c.controllers.placing)
-	c.enrol(ctl, created, w.revision())
+	c.insertNewPod(newKey(podResource, pod.Namespace, pod.Name), created, c.controllers.placing)
+	c.addMember(ctl, created, w.revision())
 	ctl.members[len(ctl.members)-1].pod = pod
-	c.prompt(ctl)
+	c.enqueue(ctl)
 }
 
-func (ctl *controller) those(are func(*member) bool) []*member {
-	return slices.DeleteFunc(slices.Clone(ctl.members), func(m *member) bool { return !are(m) })
+func (ctl *controller) membersWhere(matches func(*member) bool) []*member {
+	return slices.DeleteFunc(slices.Clone(ctl.members), func(m *member) bool { return !matches(m) })
 }
 
 func (m *member) isLive() bool  { return m.pod.DeletionTimestamp == nil && !isFinished(m.pod) }

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 )
 
 // A jobRecord is what a Job's controller must remember of pods that may be gone.
@@ -18,13 +19,13 @@ type jobRecord struct {
 	succeeded, failed, ignored int32
 	verdict                    string // why the podFailurePolicy fails the Job, if it does
 	notBefore                  time.Time
-	deadline                   time.Time // at which the controller is going to be prompted
+	deadline                   time.Time // at which the controller is going to be enqueued
 }
 
 // runJob returns the Job's new status. The caller holds the lock.
 func (c *Cluster) runJob(ctl *controller, w *workload) *batchv1.JobStatus {
 	job := as[batchv1.Job](c.objects[ctl.key])
-	status, active := &job.Status, ctl.those((*member).isLive)
+	status, active := &job.Status, ctl.membersWhere((*member).isLive)
 	ended := slices.ContainsFunc(status.Conditions, func(c batchv1.JobCondition) bool {
 		return c.Status == corev1.ConditionTrue && (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed)
 	})
@@ -43,7 +44,7 @@ func (c *Cluster) runJob(ctl *controller, w *workload) *batchv1.JobStatus {
 	if failures := ctl.job.failed + ctl.job.ignored; failures > failuresBefore {
 		delay := min(firstBackOff<<min(failures-1, 10), maxBackOff)
 		ctl.job.notBefore = time.Now().Add(delay)
-		c.after(delay, func() { c.prompt(ctl) })
+		c.after(delay, func() { c.enqueue(ctl) })
 	}
 	var restarts int32
 	for _, m := range active {
@@ -55,12 +56,13 @@ func (c *Cluster) runJob(ctl *controller, w *workload) *batchv1.JobStatus {
 		status.Conditions = append(status.Conditions, batchv1.JobCondition{
 			Type: as, Status: corev1.ConditionTrue, Reason: reason, Message: message, LastTransitionTime: metav1.Now(),
 		})
-		c.prompt(ctl)
+		c.enqueue(ctl)
 	}
-	parallelism := *cmp.Or(job.Spec.Parallelism, new(int32(1)))
-	limit := *cmp.Or(job.Spec.BackoffLimit, new(int32(6)))
-	remaining := *cmp.Or(job.Spec.Completions, &parallelism) - status.Succeeded
-	switch status.Active = 0; {
+	parallelism := ptr.Deref(job.Spec.Parallelism, 1)
+	limit := ptr.Deref(job.Spec.BackoffLimit, 6)
+	remaining := ptr.Deref(job.Spec.Completions, parallelism) - status.Succeeded
+	status.Active = 0
+	switch {
 	case ctl.job.verdict != "":
 		end(batchv1.JobFailed, batchv1.JobReasonPodFailurePolicy, ctl.job.verdict)
 	case status.Failed > limit || restarts >= max(limit, 1):
@@ -74,7 +76,7 @@ func (c *Cluster) runJob(ctl *controller, w *workload) *batchv1.JobStatus {
 		status.Active = int32(len(active)) //nolint:gosec // a fixture's size
 		most := min(parallelism, remaining, maxReplicas)
 		for ; status.Active < most && !time.Now().Before(ctl.job.notBefore); status.Active++ {
-			c.addMember(ctl, w, -1, "")
+			c.createPod(ctl, w, -1, "")
 		}
 	}
 	return status
@@ -88,7 +90,7 @@ func (c *Cluster) awaitDeadline(ctl *controller, job *batchv1.Job) bool {
 	deadline := job.Status.StartTime.Add(secondsToDuration(*job.Spec.ActiveDeadlineSeconds))
 	if !deadline.Equal(ctl.job.deadline) {
 		ctl.job.deadline = deadline
-		c.after(time.Until(deadline), func() { c.prompt(ctl) })
+		c.after(time.Until(deadline), func() { c.enqueue(ctl) })
 	}
 	return !time.Now().Before(deadline)
 }

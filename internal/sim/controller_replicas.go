@@ -25,22 +25,22 @@ func (c *Cluster) replicate(ctl *controller, w *workload) {
 
 // roll has one pod more than is wanted while any is outdated, and takes none that serves before its successor is ready.
 func (c *Cluster) roll(ctl *controller, w *workload, outdated func(*member) bool) {
-	if old := ctl.those(outdated); len(old) > 0 && w.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
+	if old := ctl.membersWhere(outdated); len(old) > 0 && w.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
 		c.deleteOne(old)
 		return
 	}
 	wanted := min(w.replicas(), maxReplicas)
-	old := ctl.those(func(m *member) bool { return m.isLive() && outdated(m) })
-	fresh := ctl.those(func(m *member) bool { return m.isLive() && !outdated(m) })
+	old := ctl.membersWhere(func(m *member) bool { return m.isLive() && outdated(m) })
+	fresh := ctl.membersWhere(func(m *member) bool { return m.isLive() && !outdated(m) })
 	for range min(wanted, wanted+1-len(old)) - len(fresh) {
-		c.addMember(ctl, w, -1, "")
+		c.createPod(ctl, w, -1, "")
 	}
 	switch broken := slices.DeleteFunc(slices.Clone(old), (*member).isReady); {
 	case len(fresh) > w.replicas():
 		c.deleteOne(fresh)
 	case len(broken) > 0:
 		c.deleteOne(broken)
-	case len(ctl.those(func(m *member) bool { return m.isAvailable() || m.isReady() && outdated(m) })) > wanted:
+	case len(ctl.membersWhere(func(m *member) bool { return m.isAvailable() || m.isReady() && outdated(m) })) > wanted:
 		c.deleteOne(old)
 	}
 }
@@ -49,27 +49,27 @@ func (c *Cluster) roll(ctl *controller, w *workload, outdated func(*member) bool
 // are available.
 func (c *Cluster) runDaemonSet(ctl *controller, w *workload, outdated func(*member) bool) {
 	nodes := c.nodes()
-	position := func(m *member) int { return slices.Index(nodes, key{nodeResource, "", m.pod.Spec.NodeName}) }
+	position := func(m *member) int { return slices.Index(nodes, newKey(nodeResource, "", m.pod.Spec.NodeName)) }
 	for _, node := range nodes {
 		if !slices.ContainsFunc(ctl.members, func(m *member) bool { return m.pod.Spec.NodeName == node.name }) {
-			c.addMember(ctl, w, -1, node.name)
+			c.createPod(ctl, w, -1, node.name)
 		}
 	}
 	slices.SortStableFunc(ctl.members, func(a, b *member) int { return cmp.Compare(position(a), position(b)) })
-	switch unwanted := ctl.those(func(m *member) bool { return position(m) < 0 || isFinished(m.pod) }); {
+	switch unwanted := ctl.membersWhere(func(m *member) bool { return position(m) < 0 || isFinished(m.pod) }); {
 	case len(unwanted) > 0:
 		c.deleteOne(unwanted)
 	case w.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType:
-	case len(ctl.those((*member).isAvailable)) == len(nodes):
-		c.deleteOne(ctl.those(outdated))
+	case len(ctl.membersWhere((*member).isAvailable)) == len(nodes):
+		c.deleteOne(ctl.membersWhere(outdated))
 	default:
-		c.deleteOne(ctl.those(func(m *member) bool { return outdated(m) && !m.isReady() }))
+		c.deleteOne(ctl.membersWhere(func(m *member) bool { return outdated(m) && !m.isReady() }))
 	}
 }
 
 func (c *Cluster) replicaStatus(ctl *controller, w *workload) any {
 	revision := w.revision()
-	count := func(are func(*member) bool) int32 { return int32(len(ctl.those(are))) } //nolint:gosec // a fixture's size
+	count := func(are func(*member) bool) int32 { return int32(len(ctl.membersWhere(are))) } //nolint:gosec // a fixture's size
 	live, ready, available := count((*member).isLive), count((*member).isReady), count((*member).isAvailable)
 	updated := count(func(m *member) bool { return m.isLive() && m.revision == revision })
 	switch w.Kind {

@@ -20,7 +20,7 @@ func (c *Cluster) runStatefulSet(ctl *controller, w *workload) {
 	}
 	ordinalOf := func(m *member) int { return slices.Index(names, m.pod.Name) }
 	for ordinal, name := range names {
-		if c.objects[key{podResource, w.Namespace, name}] != nil {
+		if c.objects[newKey(podResource, w.Namespace, name)] != nil {
 			continue
 		}
 		version := w
@@ -28,11 +28,11 @@ func (c *Cluster) runStatefulSet(ctl *controller, w *workload) {
 			version = c.currentRevision(ctl, w).workload
 		}
 		c.makeClaims(w, name)
-		c.addMember(ctl, version, ordinal, "")
+		c.createPod(ctl, version, ordinal, "")
 	}
 	slices.SortStableFunc(ctl.members, func(a, b *member) int { return cmp.Compare(ordinalOf(a), ordinalOf(b)) })
 
-	if unwanted := ctl.those(func(m *member) bool { return ordinalOf(m) < 0 || isFinished(m.pod) }); len(unwanted) > 0 {
+	if unwanted := ctl.membersWhere(func(m *member) bool { return ordinalOf(m) < 0 || isFinished(m.pod) }); len(unwanted) > 0 {
 		for _, m := range unwanted {
 			if ordinalOf(m) < 0 && w.Spec.ClaimRetention.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
 				c.deleteClaims(w, m.pod.Name)
@@ -43,7 +43,7 @@ func (c *Cluster) runStatefulSet(ctl *controller, w *workload) {
 	}
 	// Under OrderedReady, a pod that is not available holds up every replacement, even its own.
 	isHeldUp := w.Spec.PodManagementPolicy != appsv1.ParallelPodManagement &&
-		len(ctl.those((*member).isAvailable)) < len(names)
+		len(ctl.membersWhere((*member).isAvailable)) < len(names)
 	if isHeldUp || len(ctl.members) < len(names) || w.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
 		return
 	}
@@ -115,7 +115,7 @@ func (c *Cluster) revisionOfLoaded(w *workload, pod object) string {
 // makeClaims makes the claims that a pod of a StatefulSet lacks. They are bound at once.
 func (c *Cluster) makeClaims(w *workload, pod string) {
 	for _, template := range w.Spec.VolumeClaimTemplates {
-		k := key{claimResource, w.Namespace, template.Name + "-" + pod}
+		k := newKey(claimResource, w.Namespace, template.Name+"-"+pod)
 		if c.objects[k] != nil {
 			continue
 		}
@@ -139,7 +139,7 @@ func (c *Cluster) makeClaims(w *workload, pod string) {
 
 func (c *Cluster) deleteClaims(w *workload, pod string) {
 	for _, template := range w.Spec.VolumeClaimTemplates {
-		if k := (key{claimResource, w.Namespace, template.Name + "-" + pod}); c.objects[k] != nil {
+		if k := newKey(claimResource, w.Namespace, template.Name+"-"+pod); c.objects[k] != nil {
 			c.beginDeletion(k)
 		}
 	}

@@ -32,11 +32,11 @@ func decode(o object, strict bool) field.ErrorList {
 	}
 	unknown, err := unmarshal(o.Object)
 	if err != nil {
-		at, err := culprit(nil, o.Object, func(fields any) error {
+		at, err := invalidField(nil, o.Object, func(fields any) error {
 			_, err := unmarshal(fields)
 			return err
 		})
-		return field.ErrorList{field.Invalid(at, field.OmitValueType{}, describeMisfit(err))}
+		return field.ErrorList{field.Invalid(at, field.OmitValueType{}, describeDecodeError(err))}
 	}
 	var unknownField kjson.FieldError
 	if strict && errors.As(errors.Join(unknown...), &unknownField) {
@@ -45,28 +45,28 @@ func decode(o object, strict bool) field.ErrorList {
 	return nil
 }
 
-// culprit returns the innermost part of a value that check refuses by itself, with that error.
+// invalidField returns the innermost part of a value that check refuses by itself, with that error.
 // The decoder gives no path for a bad time or quantity, and no indexes for any.
-func culprit(at *field.Path, value any, check func(any) error) (*field.Path, error) {
+func invalidField(at *field.Path, value any, check func(any) error) (*field.Path, error) {
 	switch value := value.(type) {
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(value)) {
 			alone := func(v any) error { return check(map[string]any{name: v}) }
 			if check(map[string]any{}) == nil && alone(value[name]) != nil {
-				return culprit(at.Child(name), value[name], alone)
+				return invalidField(at.Child(name), value[name], alone)
 			}
 		}
 	case []any:
 		for i, item := range value {
 			if alone := func(v any) error { return check([]any{v}) }; check([]any{}) == nil && alone(item) != nil {
-				return culprit(at.Index(i), item, alone)
+				return invalidField(at.Index(i), item, alone)
 			}
 		}
 	}
 	return at, check(value)
 }
 
-func describeMisfit(err error) string {
+func describeDecodeError(err error) string {
 	if _, ok := errors.AsType[base64.CorruptInputError](err); ok {
 		return "it is not base64"
 	}

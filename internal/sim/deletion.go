@@ -103,15 +103,12 @@ func (c *Cluster) commit(k key, updated object) {
 }
 
 // dependentsOf returns the objects that name an object as their only owner, in order.
-func (c *Cluster) dependentsOf(owner object) (keys []key) {
+func (c *Cluster) dependentsOf(owner object) []key {
 	uid := owner.GetUID()
-	for k, o := range c.objects {
-		if owners := o.GetOwnerReferences(); len(owners) == 1 && owners[0].UID == uid {
-			keys = append(keys, k)
-		}
-	}
-	slices.SortFunc(keys, compareKeys)
-	return keys
+	return keysWhere(c.objects, func(_ key, o object) bool {
+		owners := o.GetOwnerReferences()
+		return len(owners) == 1 && owners[0].UID == uid
+	})
 }
 
 // deleteDependents does what the garbage collector would. It leaves a workload's pods to their controller.
@@ -127,21 +124,21 @@ func awaitsDependents(o object) bool {
 	return o.GetDeletionTimestamp() != nil && slices.Contains(o.GetFinalizers(), metav1.FinalizerDeleteDependents)
 }
 
-// An estate is what a workload has orphaned, which the next workload of its name takes over.
-type estate struct {
+// orphans are what a workload has left behind, which the next workload of its name takes over.
+type orphans struct {
 	members    []*member
 	dependents []key
 }
 
 func (c *Cluster) orphanDependents(owner key) {
-	left := estate{dependents: c.dependentsOf(c.objects[owner])}
+	left := orphans{dependents: c.dependentsOf(c.objects[owner])}
 	if ctl := c.controllers.byKey[owner]; ctl != nil {
 		left.members, ctl.members, ctl.resting = ctl.members, nil, true
 		for _, m := range left.members {
 			delete(c.controllers.byPod, m.uid)
 		}
 		if c.objects[owner].GetKind() != "Job" { // whose pods would not match the selector of another
-			c.controllers.estates[owner] = left
+			c.controllers.orphans[owner] = left
 		}
 	}
 	for _, k := range left.dependents {
@@ -151,16 +148,16 @@ func (c *Cluster) orphanDependents(owner key) {
 
 // adoptOrphans gives a workload what the last one of its name has orphaned, as far as its selector matches.
 func (c *Cluster) adoptOrphans(ctl *controller, w *workload) {
-	left, found := c.controllers.estates[ctl.key]
+	left, found := c.controllers.orphans[ctl.key]
 	if !found {
 		return
 	}
-	delete(c.controllers.estates, ctl.key)
+	delete(c.controllers.orphans, ctl.key)
 	selector, _ := metav1.LabelSelectorAsSelector(w.Spec.Selector) // it has been admitted
 	matches := func(o object) bool { return o != nil && selector.Matches(labels.Set(o.GetLabels())) }
 	for _, m := range left.members {
 		if pod := c.objects[m.key]; matches(pod) && pod.GetUID() == m.uid {
-			c.enrol(ctl, pod, m.revision)
+			c.addMember(ctl, pod, m.revision)
 		}
 	}
 	for _, k := range left.dependents {
@@ -228,7 +225,7 @@ func (c *Cluster) isHeldBy(finalizer string, o object) bool {
 		})
 	case volumeProtection:
 		claim := as[corev1.PersistentVolume](o).Spec.ClaimRef
-		return claim != nil && c.objects[key{claimResource, claim.Namespace, claim.Name}] != nil
+		return claim != nil && c.objects[newKey(claimResource, claim.Namespace, claim.Name)] != nil
 	}
 	return false
 }

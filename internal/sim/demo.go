@@ -31,7 +31,8 @@ func (c *Cluster) LoadDemo(namespace string) error {
 		manifests[i], _ = item.(map[string]any)
 		(&unstructured.Unstructured{Object: manifests[i]}).SetCreationTimestamp(metav1.NewTime(time.Now().Add(-demoAge)))
 	}
-	err := cmp.Or(c.Load(manifests, LoadOptions{Namespace: namespace}), c.Delete(Target{namespace, "report-0"}, nil))
+	err := cmp.Or(c.Load(manifests, LoadOptions{Namespace: namespace}),
+		c.Delete(Target{Namespace: namespace, Name: "report-0"}, nil))
 	if err != nil {
 		return err
 	}
@@ -46,13 +47,13 @@ func (c *Cluster) LoadDemo(namespace string) error {
 // A step fails, and is left out, if a script has changed these pods.
 func (c *Cluster) playScene(namespace string) {
 	label := func(app string) error {
-		return c.Patch(Target{namespace, "web-1"}, []byte(`{"metadata": {"labels": {"app": "`+app+`"}}}`))
+		return c.Patch(Target{Namespace: namespace, Name: "web-1"}, []byte(`{"metadata": {"labels": {"app": "`+app+`"}}}`))
 	}
 	for elapsed := time.Second; c.pause(time.Second); elapsed += time.Second {
 		switch elapsed % demoPeriod {
 		case 2 * time.Second:
 			_ = label("quarantine")
-			c.deleteNewestPod(key{schema.GroupResource{Group: "apps", Resource: "deployments"}, namespace, "web"})
+			c.deleteNewestPod(newKey(schema.GroupResource{Group: "apps", Resource: "deployments"}, namespace, "web"))
 		case 5 * time.Second:
 			_ = label("web")
 		}

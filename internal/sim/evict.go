@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -13,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 )
 
 // evict deletes a pod if its disruption budget allows that. The caller holds the lock.
@@ -21,7 +21,7 @@ func (c *Cluster) evict(r call, current object, body []byte) (any, error) {
 	if err := json.Unmarshal(body, &eviction); err != nil {
 		return nil, err
 	}
-	if pod := as[corev1.Pod](current); pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil {
+	if pod := c.pod(r.key()); pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil {
 		if err := c.checkBudget(pod); err != nil {
 			return nil, err
 		}
@@ -48,11 +48,11 @@ func (c *Cluster) checkBudget(pod *corev1.Pod) error {
 			"eviction subresource does not support"))
 	}
 	budget, healthy := covering[0], 0
-	peers := selected(c.objects, func(k key, o object) bool {
+	peers := keysWhere(c.objects, func(k key, o object) bool {
 		return k.resource == podResource && k.namespace == pod.Namespace && covered.Matches(labels.Set(o.GetLabels()))
 	})
 	for _, peer := range peers {
-		if isHealthy(as[corev1.Pod](peer)) {
+		if isHealthy(c.pod(peer)) {
 			healthy++
 		}
 	}
@@ -61,8 +61,7 @@ func (c *Cluster) checkBudget(pod *corev1.Pod) error {
 	if budget.Spec.MaxUnavailable != nil {
 		needed = len(peers) - needed
 	}
-	alwaysAllowed := budget.Spec.UnhealthyPodEvictionPolicy != nil &&
-		*budget.Spec.UnhealthyPodEvictionPolicy == policyv1.AlwaysAllow
+	alwaysAllowed := ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow
 	if err != nil || healthy > needed || !isHealthy(pod) && (healthy == needed || alwaysAllowed) {
 		return err
 	}
@@ -76,7 +75,5 @@ func (c *Cluster) checkBudget(pod *corev1.Pod) error {
 }
 
 func isHealthy(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	return pod.DeletionTimestamp == nil && hasCondition(pod, corev1.PodReady)
 }

@@ -194,20 +194,22 @@ func (e *execution) question(command shell.Command, argv []string, willBeCut boo
 
 // underCut sets off the fault that waits for a command, if one does. Call ended before its code is sent.
 func (e *execution) underCut(argv []string) (ended func(), willBeCut bool) {
-	e.cluster.mu.Lock()
-	cut := e.cluster.takeCut(e.pod, argv)
-	e.cluster.mu.Unlock()
-	if cut == nil {
+	timer := e.scheduleCut(argv)
+	if timer == nil {
 		return func() {}, false
 	}
-	timer := e.schedule(cut)
 	return func() {
 		timer.Stop()
 		e.cut()
 	}, true
 }
 
-func (e *execution) schedule(cut *Cut) *time.Timer {
+// scheduleCut returns the timer of the cut that strikes a command, or nil if none does.
+func (e *execution) scheduleCut(argv []string) *time.Timer {
+	cut := e.cluster.takeCut(e.pod, argv)
+	if cut == nil {
+		return nil
+	}
 	if cut.After == 0 {
 		e.cut()
 	}

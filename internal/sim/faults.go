@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -53,8 +54,7 @@ func (c *Cluster) review(body []byte) (*authorizationv1.SelfSubjectAccessReview,
 	asked := review.Spec.ResourceAttributes
 	review.Status.Allowed = true
 	for _, f := range c.refusals {
-		if f.code == http.StatusForbidden &&
-			f.matches(strings.TrimSuffix(asked.Resource+"/"+asked.Subresource, "/"), asked.Verb, asked.Name) {
+		if f.code == http.StatusForbidden && f.matches(path.Join(asked.Resource, asked.Subresource), asked.Verb, asked.Name) {
 			review.Status.Allowed, f.struck = false, true
 		}
 	}
@@ -79,11 +79,11 @@ func (c *Cluster) Refuse(r Refusal) error {
 		return err
 	}
 	if r.Resource != "" {
-		k, err := c.kinds.spelt(name)
+		k, err := c.kinds.named(name)
 		if err != nil {
 			return err
 		}
-		r.Resource = strings.TrimSuffix(k.Name+"/"+subresource, "/")
+		r.Resource = path.Join(k.Name, subresource)
 	}
 	c.refusals = append(c.refusals, &refusal{Refusal: r, code: codes[r.Kind], since: time.Now()})
 	return nil
@@ -100,7 +100,7 @@ func oneOf(what, given string, choices ...string) error {
 func (c *Cluster) refuse(r call) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	resource := strings.TrimSuffix(r.kind.Name+"/"+r.subresource, "/")
+	resource := path.Join(r.kind.Name, r.subresource)
 	name := r.name
 	if selector, err := fields.ParseSelector(r.URL.Query().Get("fieldSelector")); err == nil && name == "" {
 		// As in RBAC, a field selector can name the object.
@@ -117,7 +117,8 @@ func (c *Cluster) refuse(r call) error {
 	fault.struck = true
 	// A client that is forbidden SPDY asks again over WebSocket, and the two are one exec.
 	if fault.code != http.StatusForbidden || !r.isStream() || wsstream.IsWebSocketRequest(r.Request) {
-		if fault.Times--; fault.Times == 0 {
+		fault.Times--
+		if fault.Times == 0 {
 			c.refusals = slices.Delete(c.refusals, i, i+1)
 		}
 	}
@@ -166,11 +167,14 @@ func (c *Cluster) CutExec(cut Cut) (withdraw func()) {
 	}
 }
 
-// takeCut returns the cut that strikes a command, or nil. The caller holds the lock.
+// takeCut returns the cut that strikes a command, or nil.
 func (c *Cluster) takeCut(pod key, argv []string) *Cut {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for i, cut := range c.cuts {
 		if anyOr(cut.Pod, pod.name) && strings.Contains(Command{Argv: argv}.Text(), cut.Command) {
-			if cut.Times--; cut.Times <= 0 {
+			cut.Times--
+			if cut.Times <= 0 {
 				c.cuts = slices.Delete(c.cuts, i, i+1)
 			}
 			cut.struck = true

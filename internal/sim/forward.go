@@ -17,26 +17,29 @@ import (
 )
 
 // A Server stands in for what listens in real pods. It gives one answer to HTTP requests that come
-// through a port forward. Of two that fit a request, the later counts.
+// through a port forward. Of two that fit a request, the later counts. Its JSON is the spec of a fixture's Server.
 type Server struct {
-	Port int
+	Port int `json:"port"`
 	// Path, if not empty, is the only one that it serves.
-	Path string
+	Path string `json:"path"`
 	// Status, if zero, is 200.
-	Status int
-	Body   string
+	Status int    `json:"status"`
+	Body   string `json:"body"`
 	// Namespace, Pod and the label Selector say where it is. Empty means anywhere.
-	Namespace, Pod, Selector string
+	Namespace string `json:"-"`
+	Pod       string `json:"pod"`
+	Selector  string `json:"selector"`
 }
 
 type server struct {
 	Server
-	whereabouts
+	podFilter
 }
 
 func checkServer(s Server) (server, error) {
-	where, err := newWhereabouts(s.Namespace, s.Pod, s.Selector)
-	switch s.Status = cmp.Or(s.Status, http.StatusOK); {
+	where, err := newPodFilter(s.Namespace, s.Pod, s.Selector)
+	s.Status = cmp.Or(s.Status, http.StatusOK)
+	switch {
 	case s.Port < 1 || s.Port > 65535:
 		err = fmt.Errorf("the port %d is not from 1 to 65535", s.Port)
 	case s.Status < 200 || s.Status > 599:
@@ -44,7 +47,7 @@ func checkServer(s Server) (server, error) {
 	case s.Path != "" && !strings.HasPrefix(s.Path, "/"):
 		err = fmt.Errorf("the path %q does not begin with /", s.Path)
 	}
-	return server{s, where}, err
+	return server{Server: s, podFilter: where}, err
 }
 
 // Serve adds a server.

@@ -32,15 +32,14 @@ type history struct {
 }
 
 func (c *Cluster) historyOf(w *workload) (_ history, hasOne bool) {
+	h := history{cluster: c, owner: w}
 	switch w.Kind {
 	case "Deployment":
-		resource := schema.GroupResource{Group: appsv1.GroupName, Resource: "replicasets"}
-		return history{c, w, resource, appsv1.DefaultDeploymentUniqueLabelKey}, true
+		h.resource, h.hashKey = appsv1.Resource("replicasets"), appsv1.DefaultDeploymentUniqueLabelKey
 	case "StatefulSet", "DaemonSet":
-		resource := schema.GroupResource{Group: appsv1.GroupName, Resource: "controllerrevisions"}
-		return history{c, w, resource, appsv1.ControllerRevisionHashLabelKey}, true
+		h.resource, h.hashKey = appsv1.Resource("controllerrevisions"), appsv1.ControllerRevisionHashLabelKey
 	}
-	return history{}, false
+	return h, h.hashKey != ""
 }
 
 // A revision is an entry of a history.
@@ -122,7 +121,7 @@ func (h history) add(stored object) {
 	} else {
 		entry.Object["revision"] = latest.number + 1
 	}
-	h.cluster.insert(key{h.resource, w.Namespace, entry.GetName()}, entry)
+	h.cluster.insert(newKey(h.resource, w.Namespace, entry.GetName()), entry)
 }
 
 // newEntry copies the template as it was given, which a round trip through its Go type would not.
@@ -135,7 +134,7 @@ func (h history) newEntry(stored object) object {
 	entry.SetName(w.Name + "-" + hash)
 	// The pods of a StatefulSet that was loaded without its history already bear the name that its status gives.
 	if name := w.Status.UpdateRevision; name != "" && w.Status.ObservedGeneration == w.Generation &&
-		h.cluster.objects[key{h.resource, w.Namespace, name}] == nil {
+		h.cluster.objects[newKey(h.resource, w.Namespace, name)] == nil {
 		entry.SetName(name)
 	}
 	entry.SetLabels(labels.Merge(w.Spec.Template.Labels, labels.Set{h.hashKey: hash}))

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 // A PullFailure is a fault: an image cannot be pulled.
@@ -60,10 +58,10 @@ func (c *Cluster) failsToPull(box *sandbox, spec container) bool {
 	}
 	status.State = waiting("ErrImagePull", fmt.Sprintf("failed to pull image %q: not found", spec.Image))
 	c.after(firstBackOff, func() {
-		c.editPod(box, func(pod *corev1.Pod) {
-			if same, found := containerNamed(pod, spec.Name); found && same.status().State.Waiting != nil &&
-				same.status().State.Waiting.Reason == "ErrImagePull" {
-				same.status().State = waiting("ImagePullBackOff", fmt.Sprintf("Back-off pulling image %q", spec.Image))
+		c.editContainer(box, spec.Name, func(current container) {
+			status := current.status()
+			if status.State.Waiting != nil && status.State.Waiting.Reason == "ErrImagePull" {
+				status.State = waiting("ImagePullBackOff", fmt.Sprintf("Back-off pulling image %q", spec.Image))
 			}
 		})
 	})

@@ -32,7 +32,7 @@ func (k kind) prefix() string {
 	return "/apis/" + k.groupVersion().String()
 }
 
-func (k kind) keyOf(o object) key { return key{k.groupResource(), o.GetNamespace(), o.GetName()} }
+func (k kind) keyOf(o object) key { return newKey(k.groupResource(), o.GetNamespace(), o.GetName()) }
 
 // has reports whether a subresource of the kind, or with "" the kind itself, is imitated.
 func (k kind) has(subresource string) bool {
@@ -88,8 +88,8 @@ func (ks kinds) find(matches func(kind) bool) (kind, bool) {
 	return kind{}, false
 }
 
-// spelt returns the kind that kubectl would take a word for.
-func (ks kinds) spelt(word string) (kind, error) {
+// named returns the kind that kubectl would take a word for.
+func (ks kinds) named(word string) (kind, error) {
 	name, group, qualified := strings.Cut(strings.ToLower(word), ".")
 	var names []string
 	for _, k := range ks {

@@ -53,14 +53,6 @@ func (b *sandbox) isEmpty() bool {
 	return !slices.ContainsFunc(slices.Collect(maps.Values(b.runs)), func(r *containerRun) bool { return !r.ended })
 }
 
-// pod returns a copy of a stored pod, or nil.
-func (c *Cluster) pod(k key) *corev1.Pod {
-	if c.objects[k] == nil {
-		return nil
-	}
-	return as[corev1.Pod](c.objects[k])
-}
-
 // editPod changes the pod of a sandbox, unless that has gone.
 func (c *Cluster) editPod(box *sandbox, edit func(*corev1.Pod)) {
 	pod := c.pod(box.key)
@@ -68,9 +60,19 @@ func (c *Cluster) editPod(box *sandbox, edit func(*corev1.Pod)) {
 		return
 	}
 	before := pod.DeepCopy()
-	if edit(pod); !equality.Semantic.DeepEqual(before, pod) {
+	edit(pod)
+	if !equality.Semantic.DeepEqual(before, pod) {
 		c.commit(box.key, toObject(pod))
 	}
+}
+
+// editContainer is editPod for one of the pod's containers.
+func (c *Cluster) editContainer(box *sandbox, name string, edit func(container)) {
+	c.editPod(box, func(pod *corev1.Pod) {
+		if found, ok := containerNamed(pod, name); ok {
+			edit(found)
+		}
+	})
 }
 
 func (c *Cluster) newSandbox(k key, pod *corev1.Pod) *sandbox {
@@ -201,19 +203,16 @@ func hasStatus(c container) bool {
 // containerEnded records the end of a run, and sets going what follows from it.
 func (c *Cluster) containerEnded(box *sandbox, name string, r *containerRun, ended *corev1.ContainerStateTerminated) {
 	r.ended = true
-	if c.notify(); c.lifetime.Err() != nil {
+	c.notify()
+	if c.lifetime.Err() != nil {
 		return
 	}
-	c.editPod(box, func(pod *corev1.Pod) {
-		container, found := containerNamed(pod, name)
-		if !found {
-			return
-		}
+	c.editContainer(box, name, func(container container) {
 		status := container.status()
 		status.Ready = container.list == initList && !container.isSidecar() && ended.ExitCode == 0
 		status.Started, status.State = new(false), corev1.ContainerState{Terminated: ended}
 		if container.list != ephemeralList {
-			summarize(pod)
+			summarize(container.pod)
 		}
 		if !container.isOver() {
 			c.after(noticeDelay, func() { c.backOff(box, name, r) })
@@ -238,12 +237,10 @@ func (c *Cluster) backOff(box *sandbox, name string, r *containerRun) {
 		return
 	}
 	c.after(r.backOff, restart)
-	c.editPod(box, func(pod *corev1.Pod) {
-		if container, found := containerNamed(pod, name); found {
-			status := container.status()
-			status.LastTerminationState = status.State
-			status.State = waiting("CrashLoopBackOff", "back-off "+r.backOff.String()+" restarting failed container="+name)
-		}
+	c.editContainer(box, name, func(container container) {
+		status := container.status()
+		status.LastTerminationState = status.State
+		status.State = waiting("CrashLoopBackOff", "back-off "+r.backOff.String()+" restarting failed container="+name)
 	})
 }
 

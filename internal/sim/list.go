@@ -98,13 +98,7 @@ func (c *Cluster) list(r call) (any, error) {
 
 // selected returns the objects that match, in order.
 func selected(objects map[key]object, matches func(key, object) bool) []object {
-	var keys []key
-	for k, o := range objects {
-		if matches(k, o) {
-			keys = append(keys, k)
-		}
-	}
-	slices.SortFunc(keys, compareKeys)
+	keys := keysWhere(objects, matches)
 	items := make([]object, len(keys))
 	for i, k := range keys {
 		items[i] = objects[k]

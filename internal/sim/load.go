@@ -50,7 +50,7 @@ func (c *Cluster) originOf(pod key) origin {
 	if ctl := c.controllers.byPod[object.GetUID()]; ctl != nil {
 		return c.origins[ctl.key]
 	}
-	if owner := metav1.GetControllerOf(object); owner != nil { // it is being made, and its controller has not enrolled it
+	if owner := metav1.GetControllerOf(object); owner != nil { // it is being made, and its controller has not counted it yet
 		for k, ctl := range c.controllers.byKey {
 			if ctl.uid == owner.UID {
 				return c.origins[k]
@@ -97,7 +97,7 @@ func (c *Cluster) Load(manifests []map[string]any, options LoadOptions) error {
 	}
 	c.programs, c.servers = append(c.programs, l.programs...), append(c.servers, l.servers...)
 	for _, k := range l.order {
-		if k.namespace != "" && l.objects[key{namespaceResource, "", k.namespace}] == nil {
+		if k.namespace != "" && l.objects[newKey(namespaceResource, "", k.namespace)] == nil {
 			c.ensureNamespace(k.namespace)
 		}
 		if k.resource != podResource {
@@ -185,7 +185,8 @@ func (l *load) add(o object) error {
 		return err
 	}
 	if decode(o, false) == nil { // or admit will say why not
-		if o.SetNamespace(cmp.Or(o.GetNamespace(), l.namespace)); !kind.Namespaced {
+		o.SetNamespace(cmp.Or(o.GetNamespace(), l.namespace))
+		if !kind.Namespaced {
 			o.SetNamespace("")
 		}
 		if o.GetName() == "" && o.GetGenerateName() != "" {

@@ -75,7 +75,7 @@ func (l *load) addLog(o object) error {
 	if err != nil {
 		return err
 	}
-	log := loadedLog{Log: spec, pod: key{podResource, cmp.Or(o.GetNamespace(), l.namespace), spec.Pod}}
+	log := loadedLog{Log: spec, pod: newKey(podResource, cmp.Or(o.GetNamespace(), l.namespace), spec.Pod)}
 	pod := cmp.Or(l.objects[log.pod], l.cluster.objects[log.pod])
 	if pod == nil {
 		return fmt.Errorf("the fixture has no pod %q", spec.Pod)

@@ -8,14 +8,12 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "sigs.k8s.io/json"
+
+	"github.com/kstar-run/kstar/internal/sim/recording"
 )
 
-const (
-	// simGroup is the API group of what a fixture tells the simulator itself.
-	simGroup = "sim.kstar.run"
-	// simVersion is the format version of fixtures. It must stay readable for good.
-	simVersion = simGroup + "/v1"
-)
+// simGroup is the API group of what a fixture tells the simulator itself.
+const simGroup = "sim.kstar.run"
 
 // addStandIn comes last, so that it may name any object of the fixture.
 func (l *load) addStandIn(o object) error {
@@ -26,9 +24,9 @@ func (l *load) addStandIn(o object) error {
 		"Program": l.addProgram, "Server": l.addServer, "Log": l.addLog, "Command": l.addCommand,
 		"Recording": func(object) error { return nil },
 	}[o.GetKind()]
-	if o.GetAPIVersion() != simVersion || add == nil {
+	if o.GetAPIVersion() != recording.APIVersion || add == nil {
 		return fmt.Errorf("this kstar knows no %s of %s, only Program, Server, Log, Recording and Command of %s",
-			o.GetKind(), o.GetAPIVersion(), simVersion)
+			o.GetKind(), o.GetAPIVersion(), recording.APIVersion)
 	}
 	if err := add(o); err != nil {
 		return fmt.Errorf("%s %q is invalid: %w", o.GetKind(), o.GetName(), err)
@@ -38,35 +36,19 @@ func (l *load) addStandIn(o object) error {
 
 func (l *load) addProgram(o object) error {
 	spec, err := specOf[struct {
-		Script   string          `json:"script"`
-		Stdout   string          `json:"stdout"`
-		Stderr   string          `json:"stderr"`
+		Program
 		Duration metav1.Duration `json:"duration"`
-		ExitCode int             `json:"exitCode"`
-		Pod      string          `json:"pod"`
-		Selector string          `json:"selector"`
 	}](o)
-	compiled, compileErr := compile(Program{
-		Name: o.GetName(), Script: spec.Script, Stdout: spec.Stdout, Stderr: spec.Stderr, Duration: spec.Duration.Duration,
-		ExitCode: spec.ExitCode, Namespace: o.GetNamespace(), Pod: spec.Pod, Selector: spec.Selector,
-	})
+	spec.Name, spec.Namespace, spec.Program.Duration = o.GetName(), o.GetNamespace(), spec.Duration.Duration
+	compiled, compileErr := compile(TestProgram{Program: spec.Program})
 	l.programs = append(l.programs, compiled)
 	return cmp.Or(err, compileErr)
 }
 
 func (l *load) addServer(o object) error {
-	spec, err := specOf[struct {
-		Port     int    `json:"port"`
-		Path     string `json:"path"`
-		Status   int    `json:"status"`
-		Body     string `json:"body"`
-		Pod      string `json:"pod"`
-		Selector string `json:"selector"`
-	}](o)
-	checked, checkErr := checkServer(Server{
-		Port: spec.Port, Path: spec.Path, Status: spec.Status, Body: spec.Body, Namespace: o.GetNamespace(),
-		Pod: spec.Pod, Selector: spec.Selector,
-	})
+	spec, err := specOf[Server](o)
+	spec.Namespace = o.GetNamespace()
+	checked, checkErr := checkServer(spec)
 	l.servers = append(l.servers, checked)
 	return cmp.Or(err, checkErr)
 }
@@ -82,7 +64,7 @@ func specOf[Spec any](o object) (Spec, error) {
 	}
 	unknown, err := kjson.UnmarshalStrict(encoded, &manifest)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		err = fmt.Errorf("%s: %s", mismatch.Field, describeMisfit(err))
+		err = fmt.Errorf("%s: %s", mismatch.Field, describeDecodeError(err))
 	}
 	return manifest.Spec, cmp.Or(err, cmp.Or(unknown...))
 }

@@ -58,7 +58,8 @@ func (l *containerLog) writeAt(now time.Time, p []byte) {
 		}
 		stamp := now.UTC().Format(time.RFC3339Nano) + " " // one for all lines of a write, as in CRI-O
 		for line := range bytes.Lines(p) {
-			piece := logPiece{stamp, strings.Replace(string(line), "\r\n", "\n", 1), now} // as containerd does
+			text := strings.Replace(string(line), "\r\n", "\n", 1) // as containerd does
+			piece := logPiece{stamp: stamp, text: text, at: now}
 			if l.midLine {
 				piece.stamp, piece.at = "", l.pieces[len(l.pieces)-1].at
 			}
@@ -122,7 +123,8 @@ func (c *Cluster) serveLog(w http.ResponseWriter, r call) error {
 func lastLines(pieces []logPiece, lines int) []logPiece {
 	start := len(pieces)
 	for start > 0 && lines > 0 {
-		if start--; pieces[start].stamp != "" {
+		start--
+		if pieces[start].stamp != "" {
 			lines--
 		}
 	}
@@ -140,11 +142,14 @@ type logKey struct {
 func (c *Cluster) writableLog(pod key, container string, previous bool) *containerLog {
 	spec, latest, _ := c.runOf(pod, container) // the caller has found it
 	var log *containerLog
-	if latest != nil {
-		log = map[bool]*containerLog{false: latest.log, true: latest.previous}[previous]
+	if latest != nil && previous {
+		log = latest.previous
+	} else if latest != nil {
+		log = latest.log
 	}
-	k := logKey{pod, spec.Name, previous}
-	if log = cmp.Or(log, c.loadedLogs[k]); log == nil {
+	k := logKey{pod: pod, container: spec.Name, previous: previous}
+	log = cmp.Or(log, c.loadedLogs[k])
+	if log == nil {
 		log = newContainerLog()
 		log.close()
 	}
@@ -156,10 +161,7 @@ func (c *Cluster) writableLog(pod key, container string, previous bool) *contain
 func (c *Cluster) WriteLog(pod Target, container string, previous bool, text string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	_, k, err := c.find(pod)
-	if err == nil && k.resource != podResource {
-		err = fmt.Errorf("%s is not a pod", pod.Name)
-	}
+	k, err := c.findPod(pod)
 	if err == nil {
 		_, _, err = c.runOf(k, container)
 	}
@@ -174,7 +176,7 @@ func (c *Cluster) logFor(r call) (*containerLog, error) {
 	defer c.mu.Unlock()
 	spec, latest, err := c.runOf(r.key(), r.URL.Query().Get("container"))
 	previous := r.URL.Query().Get("previous") == "true"
-	loaded := c.loadedLogs[logKey{r.key(), spec.Name, previous}]
+	loaded := c.loadedLogs[logKey{pod: r.key(), container: spec.Name, previous: previous}]
 	switch {
 	case err != nil:
 		return nil, err

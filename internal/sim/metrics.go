@@ -33,7 +33,8 @@ func (c *Cluster) SetUsage(pod Target, usage Usage) error {
 	cpu, badCPU := resource.ParseQuantity(usage.CPU)
 	memory, badMemory := resource.ParseQuantity(usage.Memory)
 	r, err := c.running(pod, usage.Container)
-	if err = errors.Join(err, badCPU, badMemory); err == nil {
+	err = errors.Join(err, badCPU, badMemory)
+	if err == nil {
 		r.usage = corev1.ResourceList{corev1.ResourceCPU: cpu, corev1.ResourceMemory: memory}
 	}
 	return err
@@ -55,7 +56,7 @@ type containerMetrics struct {
 func (c *Cluster) withSamples(objects map[key]object) map[key]object {
 	objects = maps.Clone(objects)
 	for _, box := range c.sandboxes {
-		k := key{metricsResource, box.key.namespace, box.key.name}
+		k := newKey(metricsResource, box.key.namespace, box.key.name)
 		if objects[k] != nil || c.objects[box.key] == nil || c.originOf(box.key) == recorded {
 			continue
 		}
@@ -69,7 +70,7 @@ func (c *Cluster) withSamples(objects map[key]object) map[key]object {
 					corev1.ResourceMemory: resource.MustParse("1Mi")}
 			}
 			if !box.runs[name].ended {
-				sample.Containers = append(sample.Containers, containerMetrics{name, usage})
+				sample.Containers = append(sample.Containers, containerMetrics{Name: name, Usage: usage})
 			}
 		}
 		if len(sample.Containers) > 0 {

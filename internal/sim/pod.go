@@ -34,7 +34,8 @@ func containersOf(pod *corev1.Pod) (all []container) {
 	}
 	for i, c := range pod.Spec.EphemeralContainers {
 		all = append(all, container{
-			corev1.Container(c.EphemeralContainerCommon), pod, ephemeralList, i, c.TargetContainerName,
+			Container: corev1.Container(c.EphemeralContainerCommon), pod: pod, list: ephemeralList, index: i,
+			target: c.TargetContainerName,
 		})
 	}
 	return all
@@ -139,11 +140,16 @@ func summarize(pod *corev1.Pod) {
 	setCondition(pod, corev1.PodInitialized, initialized, "ContainersNotInitialized")
 	setCondition(pod, corev1.ContainersReady, ready, "ContainersNotReady")
 	for _, gate := range pod.Spec.ReadinessGates {
-		ready = ready && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == gate.ConditionType && c.Status == corev1.ConditionTrue
-		})
+		ready = ready && hasCondition(pod, gate.ConditionType)
 	}
 	setCondition(pod, corev1.PodReady, ready, "ContainersNotReady")
+}
+
+// hasCondition reports whether a condition of the pod is true.
+func hasCondition(pod *corev1.Pod, conditionType corev1.PodConditionType) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == conditionType && c.Status == corev1.ConditionTrue
+	})
 }
 
 func setCondition(pod *corev1.Pod, conditionType corev1.PodConditionType, holds bool, whyNot string) {

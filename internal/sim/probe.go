@@ -20,10 +20,10 @@ func (c *Cluster) probeReadiness(box *sandbox, spec container, r *containerRun, 
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.editPod(box, func(pod *corev1.Pod) {
-		if same, found := containerNamed(pod, spec.Name); found && !r.ended && !r.readinessIsSet {
-			same.status().Ready = true
-			summarize(pod)
+	c.editContainer(box, spec.Name, func(current container) {
+		if !r.ended && !r.readinessIsSet {
+			current.status().Ready = true
+			summarize(current.pod)
 		}
 	})
 }

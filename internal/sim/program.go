@@ -14,48 +14,59 @@ import (
 )
 
 // A Program stands in for one that real images have. Of two for the same pod, the later counts.
+// Its JSON is the spec of a fixture's Program, in which the duration is a text.
 type Program struct {
 	// Name is a word or a path. A word also serves every path that ends in it.
-	Name string
+	Name string `json:"-"`
 	// Script is a shell script, which gets the arguments.
-	Script string
+	Script string `json:"script"`
 	// Without a Script it writes Stdout and Stderr, takes Duration, and exits with ExitCode.
-	Stdout, Stderr string
-	Duration       time.Duration
-	ExitCode       int
+	Stdout   string        `json:"stdout"`
+	Stderr   string        `json:"stderr"`
+	Duration time.Duration `json:"-"`
+	ExitCode int           `json:"exitCode"`
 	// Namespace, Pod and the label Selector say where it is. Empty means anywhere.
-	Namespace, Pod, Selector string
+	Namespace string `json:"-"`
+	Pod       string `json:"pod"`
+	Selector  string `json:"selector"`
+}
+
+// A TestProgram is a [Program] with what only the tests of runbooks can give it.
+type TestProgram struct {
+	Program
 	// Func takes the place of a Script.
 	Func func(ctx context.Context, where Command, in shell.Invocation) (exitCode int)
+	// Local puts it on the machine of [Cluster.RunLocal], and in no pod.
+	Local bool
 }
 
-// A program has been checked, and has a script.
+// A program has been checked, and has a script or a function.
 type program struct {
-	Program
-	whereabouts
+	TestProgram
+	podFilter
 }
 
-// whereabouts are the pods in which something has been defined.
-type whereabouts struct {
+// A podFilter selects the pods in which something has been defined.
+type podFilter struct {
 	namespace, pod string
 	selector       labels.Selector
 }
 
-func newWhereabouts(namespace, pod, selector string) (whereabouts, error) {
+func newPodFilter(namespace, pod, selector string) (podFilter, error) {
 	parsed, err := labels.Parse(selector)
 	if err != nil {
-		err = fmt.Errorf("selector: %w", err)
+		return podFilter{}, fmt.Errorf("selector: %w", err)
 	}
-	return whereabouts{namespace, pod, parsed}, err
+	return podFilter{namespace: namespace, pod: pod, selector: parsed}, nil
 }
 
-func (w whereabouts) includes(pod object) bool {
-	return pod != nil && anyOr(w.namespace, pod.GetNamespace()) && anyOr(w.pod, pod.GetName()) &&
-		w.selector.Matches(labels.Set(pod.GetLabels()))
+func (f podFilter) includes(pod object) bool {
+	return pod != nil && anyOr(f.namespace, pod.GetNamespace()) && anyOr(f.pod, pod.GetName()) &&
+		f.selector.Matches(labels.Set(pod.GetLabels()))
 }
 
-func compile(p Program) (program, error) {
-	where, err := newWhereabouts(p.Namespace, p.Pod, p.Selector)
+func compile(p TestProgram) (program, error) {
+	where, err := newPodFilter(p.Namespace, p.Pod, p.Selector)
 	switch canned := p.Stdout != "" || p.Stderr != "" || p.Duration != 0 || p.ExitCode != 0; {
 	case err != nil:
 		return program{}, err
@@ -72,7 +83,7 @@ func compile(p Program) (program, error) {
 		p.Script = fmt.Sprintf("printf -- '%s'; printf -- '%s' >&2; sleep %f; exit %d",
 			asFormat(p.Stdout), asFormat(p.Stderr), max(p.Duration.Seconds(), 0), p.ExitCode)
 	}
-	return program{p, where}, shell.Check(p.Script)
+	return program{TestProgram: p, podFilter: where}, shell.Check(p.Script)
 }
 
 // asFormat returns what makes printf write text, for use between single quotes.
@@ -89,7 +100,10 @@ func asFormat(text string) string {
 }
 
 // Define adds a program, for the commands and containers that start from now on.
-func (c *Cluster) Define(p Program) error {
+func (c *Cluster) Define(p Program) error { return c.DefineForTest(TestProgram{Program: p}) }
+
+// DefineForTest is [Cluster.Define] for a [TestProgram].
+func (c *Cluster) DefineForTest(p TestProgram) error {
 	compiled, err := compile(p)
 	if err == nil {
 		c.mu.Lock()
@@ -99,25 +113,36 @@ func (c *Cluster) Define(p Program) error {
 	return err
 }
 
-// definitionOf returns the program that has been defined for a pod under a name, or nil. The caller holds the lock.
-func (c *Cluster) definitionOf(pod key, name string) *program {
-	for i, p := range slices.Backward(c.programs) {
-		if p.Name == name && p.includes(c.objects[pod]) {
-			return &c.programs[i]
+// definitionOf returns the program that has been defined under a name for a container, or nil. The zero key stands
+// for the local machine. The caller holds the lock.
+func (c *Cluster) definitionOf(pod key, container, name string) *shell.Definition {
+	isLocal := pod == key{}
+	for _, p := range slices.Backward(c.programs) {
+		if p.Name != name || p.Local != isLocal || !isLocal && !p.includes(c.objects[pod]) {
+			continue
 		}
+		if p.Func == nil {
+			return &shell.Definition{Script: p.Script}
+		}
+		return &shell.Definition{Func: func(ctx context.Context, in shell.Invocation) int {
+			return p.Func(ctx, Command{Namespace: pod.namespace, Pod: pod.name, Container: container}, in)
+		}}
 	}
 	return nil
 }
 
-// definitionFor returns the program as it runs in a container. It is nil if p is.
-func (p *program) definitionFor(pod key, container string) *shell.Definition {
-	switch {
-	case p == nil:
-		return nil
-	case p.Func == nil:
-		return &shell.Definition{Script: p.Script}
+// definitions returns the [shell.Options.Defined] of a container.
+func (c *Cluster) definitions(pod key, container string) func(name string) *shell.Definition {
+	return func(name string) *shell.Definition {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return c.definitionOf(pod, container, name)
 	}
-	return &shell.Definition{Func: func(ctx context.Context, in shell.Invocation) int {
-		return p.Func(ctx, Command{Namespace: pod.namespace, Pod: pod.name, Container: container}, in)
-	}}
+}
+
+// definesProgramOf reports whether a command line begins with a program that has been defined.
+// The caller holds the lock.
+func (c *Cluster) definesProgramOf(pod key, argv []string) bool {
+	words := strings.Fields(Command{Argv: argv}.Text())
+	return len(words) > 0 && c.definitionOf(pod, "", words[0]) != nil
 }

@@ -55,7 +55,9 @@ func describe(argv []string, transfer, path string) string {
 }
 
 // noteSecrets learns the secrets of the runs whose requests pass.
-func (c *Cluster) noteSecrets(next http.RoundTripper) http.RoundTripper { return secretNoter{next, c} }
+func (c *Cluster) noteSecrets(next http.RoundTripper) http.RoundTripper {
+	return secretNoter{next: next, cluster: c}
+}
 
 type secretNoter struct {
 	next    http.RoundTripper
@@ -105,7 +107,7 @@ func (c *Cluster) answersTo(q question) (answers []*recordedCommand, _ error) {
 	if len(answers) > 0 || c.originOf(q.pod) != recorded {
 		return answers, nil
 	}
-	if words := strings.Fields(Command{Argv: q.argv}.Text()); len(words) > 0 && c.definitionOf(q.pod, words[0]) != nil {
+	if c.definesProgramOf(q.pod, q.argv) {
 		return nil, nil
 	}
 	return nil, c.unrecorded(q, "")
@@ -141,7 +143,7 @@ func (c *Cluster) unrecorded(q question, detail string) error {
 	if c.replay.failure == nil {
 		c.replay.failure = err
 	}
-	c.distrust(err.Error())
+	c.markUnsound(err.Error())
 	return err
 }
 
@@ -160,7 +162,8 @@ func (c *Cluster) failureToExecute(q question) error {
 		return nil
 	}
 	answer := next(answers)
-	if answer.used = true; answer.ExitCode == exitNotExecutable {
+	answer.used = true
+	if answer.ExitCode == exitNotExecutable {
 		return fmt.Errorf("exec: %q: permission denied", q.argv[0])
 	}
 	return fmt.Errorf("exec: %q: executable file not found in $PATH", q.argv[0])
@@ -194,7 +197,7 @@ func (c *Cluster) replayOf(q question, cut func()) shell.Func {
 		_, _ = io.WriteString(in.Stdout, string(answer.Stdout)) // a program does not notice that it has no reader
 		_, _ = io.WriteString(in.Stderr, string(answer.Stderr))
 		if answer.Converses && answer.Stdin != recording.Any {
-			if _, err := c.having(q, []*recordedCommand{answer}, in.Stdin); err != nil {
+			if _, err := c.matchStdin(q, []*recordedCommand{answer}, in.Stdin); err != nil {
 				fmt.Fprintln(in.Stderr, err)
 				return exitUnrecorded
 			}
@@ -217,21 +220,23 @@ func (c *Cluster) choose(q question, answers []*recordedCommand, stdin io.Reader
 	converses := next(answers).Converses
 	c.mu.Unlock()
 	if !converses {
-		if answers, err = c.having(q, answers, stdin); err != nil {
+		answers, err = c.matchStdin(q, answers, stdin)
+		if err != nil {
 			return nil, err
 		}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	answer := next(answers)
-	if answer.used = answer.used || !q.willBeCut; answer.End == recording.EndTooLarge {
+	answer.used = answer.used || !q.willBeCut
+	if answer.End == recording.EndTooLarge {
 		return nil, c.unrecorded(q, " with all of its output, which was too large")
 	}
 	return answer, nil
 }
 
-// having reads stdin to its end, and returns the answers that were recorded for that input.
-func (c *Cluster) having(q question, answers []*recordedCommand, stdin io.Reader) ([]*recordedCommand, error) {
+// matchStdin reads stdin to its end, and returns the answers that were recorded for that input.
+func (c *Cluster) matchStdin(q question, answers []*recordedCommand, stdin io.Reader) ([]*recordedCommand, error) {
 	input, err := io.ReadAll(io.LimitReader(stdin, recording.MaxDigested))
 	if err == nil {
 		_, err = io.Copy(io.Discard, stdin)

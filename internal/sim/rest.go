@@ -32,7 +32,7 @@ func (c *Cluster) create(r call, body []byte) (object, error) {
 	delete(created.Object, "status")
 	copyServerFields(created, &unstructured.Unstructured{})
 	created.SetNamespace(r.namespace)
-	if r.kind.Namespaced && c.objects[key{namespaceResource, "", r.namespace}] == nil {
+	if r.kind.Namespaced && c.objects[newKey(namespaceResource, "", r.namespace)] == nil {
 		return nil, apierrors.NewNotFound(namespaceResource, r.namespace)
 	}
 	if err := admit(r.kind, created, true); err != nil {
@@ -101,7 +101,7 @@ func (c *Cluster) insert(k key, created object) {
 }
 
 func (c *Cluster) ensureNamespace(name string) {
-	if k := (key{namespaceResource, "", name}); c.objects[k] == nil {
+	if k := newKey(namespaceResource, "", name); c.objects[k] == nil {
 		c.insert(k, &unstructured.Unstructured{Object: map[string]any{
 			"apiVersion": "v1", "kind": "Namespace",
 			"metadata": map[string]any{"name": name, "labels": map[string]any{corev1.LabelMetadataName: name}},
@@ -182,7 +182,8 @@ func copyField(to, from object, path ...string) {
 // replace admits and stores the next state of an object.
 func (c *Cluster) replace(kind kind, current, updated object) error {
 	k := kind.keyOf(current)
-	if copyServerFields(updated, current); kind.keyOf(updated) != k {
+	copyServerFields(updated, current)
+	if kind.keyOf(updated) != k {
 		return errors.New("the name and namespace of an object cannot be changed")
 	}
 	if err := admit(kind, updated, decode(current, true) == nil); err != nil {

@@ -68,7 +68,8 @@ func (c *Cluster) startContainer(box *sandbox, spec container, idle bool) {
 	r := &containerRun{machine: shell.NewMachine(options), log: newContainerLog(), began: time.Now()}
 	if previous := box.runs[spec.Name]; previous != nil {
 		r.previous, r.backOff = previous.log, min(max(2*previous.backOff, firstBackOff), maxBackOff)
-		if status.RestartCount++; status.State.Terminated != nil {
+		status.RestartCount++
+		if status.State.Terminated != nil {
 			status.LastTerminationState = status.State
 		}
 	}
@@ -93,7 +94,8 @@ func (c *Cluster) startContainer(box *sandbox, spec container, idle bool) {
 	}
 	c.spawn(func() {
 		defer options.Resting()
-		if time.Sleep(stagger); spec.Stdin { // it may wait for input for good
+		time.Sleep(stagger)
+		if spec.Stdin { // it may wait for input for good
 			options.Resting()
 		}
 		ended := r.execute(spec, argv, idle, program)
@@ -111,7 +113,9 @@ func (c *Cluster) startContainer(box *sandbox, spec container, idle bool) {
 }
 
 // execute runs the container's first process, which is program unless that is nil.
-func (r *containerRun) execute(spec container, argv []string, idle bool, program shell.Func) *corev1.ContainerStateTerminated {
+func (r *containerRun) execute(
+	spec container, argv []string, idle bool, program shell.Func,
+) *corev1.ContainerStateTerminated {
 	var code int
 	var err error
 	argv = r.entrypoint(spec, argv)
@@ -128,7 +132,8 @@ func (r *containerRun) execute(spec container, argv []string, idle bool, program
 		code, err = r.machine.RunMain(command)
 	}
 	ended := &corev1.ContainerStateTerminated{StartedAt: metav1.NewTime(r.began), FinishedAt: metav1.Now()}
-	if ended.ExitCode, ended.Reason = int32(code), reasonFor(code); err != nil { //nolint:gosec // at most 255
+	ended.ExitCode, ended.Reason = int32(code), reasonFor(code) //nolint:gosec // at most 255
+	if err != nil {
 		ended.ExitCode, ended.Reason = exitStartError, "StartError"
 		ended.Message = fmt.Sprintf("unable to start container process: %v", err)
 	}

@@ -64,7 +64,7 @@ func (c *Cluster) nodes() []key {
 	if nodes := c.keysOf(nodeResource); len(nodes) > 0 {
 		return nodes
 	}
-	only := key{nodeResource, "", defaultNode}
+	only := newKey(nodeResource, "", defaultNode)
 	c.insert(only, toObject(&corev1.Node{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
 		ObjectMeta: metav1.ObjectMeta{Name: defaultNode, Labels: map[string]string{corev1.LabelHostname: defaultNode}},

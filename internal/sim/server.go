@@ -24,7 +24,7 @@ type call struct {
 	namespace, name, subresource string
 }
 
-func (r call) key() key { return key{r.kind.groupResource(), r.namespace, r.name} }
+func (r call) key() key { return newKey(r.kind.groupResource(), r.namespace, r.name) }
 
 func (r call) isDryRun() bool { return r.URL.Query().Has("dryRun") }
 
@@ -49,12 +49,12 @@ func (c *Cluster) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	c.turns.await(req, c.pause)
 	switch document := c.discovery(req.URL.Path); {
 	case document != nil:
-		respond(w, document, nil)
+		respond(w, http.StatusOK, document)
 	case slices.Contains([]string{"/healthz", "/livez", "/readyz"}, req.URL.Path):
 		_, _ = io.WriteString(w, "ok") // the client has gone
 	default:
 		if err := c.serve(w, req); err != nil {
-			respond(w, nil, err)
+			WriteError(w, err)
 		}
 	}
 }
@@ -91,7 +91,7 @@ func (c *Cluster) serve(w http.ResponseWriter, req *http.Request) error {
 	}
 	answer, err := c.serveREST(r, body)
 	if err == nil {
-		respond(w, answer, nil)
+		respond(w, http.StatusOK, answer)
 	}
 	return err
 }
@@ -172,12 +172,14 @@ func statusOf(err error) metav1.Status {
 	return status
 }
 
-func respond(w http.ResponseWriter, answer any, err error) {
+// WriteError answers a request with the Status of an error, as an API server does.
+func WriteError(w http.ResponseWriter, err error) {
+	status := statusOf(err)
+	respond(w, int(status.Code), status)
+}
+
+func respond(w http.ResponseWriter, code int, answer any) {
 	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
-	if err != nil {
-		status := statusOf(err)
-		w.WriteHeader(int(status.Code))
-		answer = status
-	}
+	w.WriteHeader(code)
 	_ = json.NewEncoder(w).Encode(answer) // the client has gone
 }

@@ -21,6 +21,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kstar-run/kstar/internal/run/clock"
 )
 
 // Options configure a [Cluster]. The zero value is ready to use.
@@ -44,27 +46,26 @@ type Cluster struct {
 
 	mu sync.Mutex
 	store
-	kinds         kinds
-	sandboxes     map[types.UID]*sandbox
-	contextName   string
-	controllers   controllers
-	node          string     // on which pods are placed; empty if that is to be worked out
-	unscheduled   []key      // the pods that wait for one
-	starting      int        // containers that have neither ended nor come to rest
-	unconfigured  []*sandbox // those with a container that lacks a ConfigMap or a Secret
-	programs      []program
-	servers       []server
-	commands      []*commandRecord
-	refusals      []*refusal
-	cuts          []*pendingCut
-	seenPods      map[string]bool
-	watches       int // how many have begun
-	pullFailures  []*pullFailure
-	localPrograms []program
-	origins       map[key]origin // of the pods and workloads that have been loaded
-	loadedLogs    map[logKey]*containerLog
-	replay        replay
-	minorVersion  uint
+	kinds        kinds
+	sandboxes    map[types.UID]*sandbox
+	contextName  string
+	controllers  controllers
+	node         string     // on which pods are placed; empty if that is to be worked out
+	unscheduled  []key      // the pods that wait for one
+	starting     int        // containers that have neither ended nor come to rest
+	unconfigured []*sandbox // those with a container that lacks a ConfigMap or a Secret
+	programs     []program
+	servers      []server
+	commands     []*commandRecord
+	refusals     []*refusal
+	cuts         []*pendingCut
+	seenPods     map[string]bool
+	watches      int // how many have begun
+	pullFailures []*pullFailure
+	origins      map[key]origin // of the pods and workloads that have been loaded
+	loadedLogs   map[logKey]*containerLog
+	replay       replay
+	minorVersion uint
 }
 
 // New returns a cluster that has the namespace "default" and nothing else.
@@ -75,7 +76,7 @@ func New(options Options) *Cluster {
 		soundness: soundness{warned: map[string]bool{}}, minorVersion: 37,
 	}
 	c.controllers = controllers{
-		byKey: map[key]*controller{}, byPod: map[types.UID]*controller{}, estates: map[key]estate{},
+		byKey: map[key]*controller{}, byPod: map[types.UID]*controller{}, orphans: map[key]orphans{},
 	}
 	c.lifetime, c.end = context.WithCancel(context.Background())
 	c.ensureNamespace(corev1.NamespaceDefault)
@@ -115,14 +116,7 @@ func (c *Cluster) after(delay time.Duration, change func()) {
 }
 
 // pause reports whether delay passed before the cluster was closed.
-func (c *Cluster) pause(delay time.Duration) bool {
-	select {
-	case <-time.After(delay):
-		return true
-	case <-c.lifetime.Done():
-		return false
-	}
-}
+func (c *Cluster) pause(delay time.Duration) bool { return clock.Sleep(c.lifetime, delay) == nil }
 
 // Changes returns the resource version, and a channel that is closed when that may have changed.
 func (c *Cluster) Changes() (version int, next <-chan struct{}) {

@@ -30,11 +30,11 @@ func (c *Cluster) warn(message string) {
 	}
 }
 
-// distrust is warn for something that makes results wrong.
-func (c *Cluster) distrust(message string) { c.heed(&c.soundness.first)(message, false) }
+// markUnsound is warn for something that makes results wrong.
+func (c *Cluster) markUnsound(message string) { c.shellWarner(&c.soundness.first)(message, false) }
 
-// heed returns a container's Warn, which keeps the first message that is not harmless.
-func (c *Cluster) heed(first *string) func(message string, harmless bool) {
+// shellWarner returns a container's Warn, which keeps the first message that is not harmless.
+func (c *Cluster) shellWarner(first *string) func(message string, harmless bool) {
 	return func(message string, harmless bool) {
 		c.warn(message)
 		c.soundness.mu.Lock()

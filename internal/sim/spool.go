@@ -18,7 +18,8 @@ type spoolVisit struct {
 func (e *execution) serveSpool(request *standin.SpoolRequest, p Process) {
 	v := &spoolVisit{execution: e, request: request}
 	defer e.machine.AfterStop(e.cut)()
-	if e.spools.Serve(request, v, p.Stdin, p.Stdout); v.timer != nil {
+	e.spools.Serve(request, v, p.Stdin, p.Stdout)
+	if v.timer != nil {
 		v.timer.Stop()
 	}
 }
@@ -43,12 +44,9 @@ func (v *spoolVisit) Start(
 }
 
 func (v *spoolVisit) Attend(argv []string) (beforeCode func()) {
-	v.cluster.mu.Lock()
-	cut := v.cluster.takeCut(v.pod, argv)
-	v.cluster.mu.Unlock()
-	if cut == nil {
+	v.timer = v.scheduleCut(argv)
+	if v.timer == nil {
 		return func() {}
 	}
-	v.timer = v.schedule(cut)
 	return v.cut
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -17,6 +18,10 @@ type object = *unstructured.Unstructured
 type key struct {
 	resource        schema.GroupResource
 	namespace, name string
+}
+
+func newKey(resource schema.GroupResource, namespace, name string) key {
+	return key{resource: resource, namespace: namespace, name: name}
 }
 
 // A change is one write. before is nil for a creation, and after for a deletion.
@@ -32,20 +37,23 @@ type store struct {
 	history   []change      // the one at index i made version compacted+i+1
 	changed   chan struct{} // closed, and replaced, at each change
 	expiries  int           // how often the open watches have been made to expire
+	// decodedPods are the pods that have been read since their last change. A copy costs far less than decoding.
+	decodedPods map[key]*corev1.Pod
 }
 
 // maxHistory is how many changes are kept at most. Then the older half goes.
 const maxHistory = 20_000
 
 func newStore() store {
-	return store{objects: map[key]object{}, compacted: 1, changed: make(chan struct{})}
+	return store{objects: map[key]object{}, decodedPods: map[key]*corev1.Pod{}, compacted: 1, changed: make(chan struct{})}
 }
 
 func (s *store) version() int { return s.compacted + len(s.history) }
 
 // write stores after under k at a new version, or with nil deletes what is there.
 func (s *store) write(k key, after object) {
-	s.history = append(s.history, change{k, s.objects[k], after})
+	s.history = append(s.history, change{key: k, before: s.objects[k], after: after})
+	delete(s.decodedPods, k)
 	if after == nil {
 		delete(s.objects, k)
 	} else {
@@ -59,18 +67,29 @@ func (s *store) write(k key, after object) {
 }
 
 // keysOf returns the keys of one resource's objects, in order.
-func (s *store) keysOf(resource schema.GroupResource) (keys []key) {
-	for k := range s.objects {
-		if k.resource == resource {
+func (s *store) keysOf(resource schema.GroupResource) []key {
+	return keysWhere(s.objects, func(k key, _ object) bool { return k.resource == resource })
+}
+
+// keysWhere returns the keys of the objects that match, in order.
+func keysWhere(objects map[key]object, matches func(key, object) bool) (keys []key) {
+	for k, o := range objects {
+		if matches(k, o) {
 			keys = append(keys, k)
 		}
 	}
-	slices.SortFunc(keys, compareKeys)
+	slices.SortFunc(keys, func(a, b key) int {
+		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
+	})
 	return keys
 }
 
-func compareKeys(a, b key) int {
-	return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
+// pod returns a copy of a stored pod, or nil.
+func (s *store) pod(k key) *corev1.Pod {
+	if s.decodedPods[k] == nil && s.objects[k] != nil {
+		s.decodedPods[k] = as[corev1.Pod](s.objects[k])
+	}
+	return s.decodedPods[k].DeepCopy()
 }
 
 func (s *store) notify() {

@@ -89,7 +89,7 @@ func (e *execution) receiveFiles(t *scripts.Transfer, from io.Reader) (int, erro
 	input, err := io.ReadAll(io.LimitReader(content, maxUpload+1))
 	if len(input) > maxUpload {
 		_, _ = io.Copy(io.Discard, from) // an unread stream would block the rest
-		return 0, e.lacks("an upload of more than 256 MiB")
+		return 0, e.unsupported("an upload of more than 256 MiB")
 	}
 	entries, whole := []shell.Entry{{Path: ".", Mode: 0o644, Content: input}}, int64(len(input)) == t.Size
 	if t.Verb == scripts.UnpackVerb {
@@ -109,7 +109,7 @@ func (e *execution) receiveFiles(t *scripts.Transfer, from io.Reader) (int, erro
 		}
 		switch mode, exists := present[entry.Path]; {
 		case entry.Mode&fs.ModeSymlink != 0:
-			return 0, e.lacks("links")
+			return 0, e.unsupported("links")
 		case exists && mode.Type() != entry.Mode.Type():
 			return scripts.TransferWrongType, fmt.Errorf(
 				"%s: it is a folder on only one side", path.Join(t.Path, entry.Path))
@@ -122,9 +122,9 @@ func (e *execution) receiveFiles(t *scripts.Transfer, from io.Reader) (int, erro
 	return 0, e.machine.WriteTree(t.Path, entries)
 }
 
-func (e *execution) lacks(what string) error {
+func (e *execution) unsupported(what string) error {
 	err := notImitated("%s", what)
-	e.cluster.distrust(err.Error())
+	e.cluster.markUnsound(err.Error())
 	return err
 }
 

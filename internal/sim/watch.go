@@ -21,11 +21,12 @@ type watcher struct {
 	expiries int // the store's, when it began
 }
 
-func (c *Cluster) serveWatch(out http.ResponseWriter, r call) (err error) {
-	w := &watcher{call: r, out: out}
-	if w.matches, err = r.matcher(); err != nil {
+func (c *Cluster) serveWatch(out http.ResponseWriter, r call) error {
+	matches, err := r.matcher()
+	if err != nil {
 		return err
 	}
+	w := &watcher{call: r, out: out, matches: matches}
 	query := r.URL.Query()
 	if query.Has("sendInitialEvents") { // client-go then lists first
 		return notImitated("streaming lists")

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 )
 
 const maxReplicas = 1000
@@ -85,7 +86,7 @@ func admitWorkload(o object) field.ErrorList {
 	return problems
 }
 
-func (w *workload) replicas() int { return int(*cmp.Or(w.Spec.Replicas, new(int32(1)))) }
+func (w *workload) replicas() int { return int(ptr.Deref(w.Spec.Replicas, 1)) }
 
 // revision is the same for templates that are.
 func (w *workload) revision() string {

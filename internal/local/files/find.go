@@ -16,34 +16,40 @@ func Find(paths []string, suffix string) (found []string, err error) {
 		paths = []string{"."}
 	}
 	seen := map[string]bool{}
-	add := func(file string) {
-		if !seen[file] {
-			seen[file], found = true, append(found, file)
-		}
-	}
 	for _, path := range paths {
 		info, err := os.Stat(path)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
 		}
-		if !info.IsDir() {
-			add(filepath.Clean(path))
-			continue
-		}
-		err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
-			switch hidden := name != "." && strings.HasPrefix(filepath.Base(name), "."); {
-			case err != nil:
-				return fmt.Errorf("cannot search %s: %w", path, err)
-			case hidden && entry.IsDir():
-				return fs.SkipDir
-			case !hidden && !entry.IsDir() && strings.HasSuffix(name, suffix):
-				add(filepath.Join(path, name))
+		candidates := []string{filepath.Clean(path)}
+		if info.IsDir() {
+			candidates, err = Below(path, func(name string) bool { return strings.HasSuffix(name, suffix) })
+			if err != nil {
+				return nil, fmt.Errorf("cannot search %s: %w", path, err)
 			}
-			return nil
-		})
-		if err != nil {
-			return nil, err
+		}
+		for _, file := range candidates {
+			if !seen[file] {
+				seen[file], found = true, append(found, file)
+			}
 		}
 	}
 	return found, nil
+}
+
+// Below returns the files in a folder, to any depth, whose names are wanted.
+// It passes over names that begin with a dot.
+func Below(folder string, wanted func(name string) bool) (found []string, err error) {
+	err = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch hidden := name != "." && strings.HasPrefix(filepath.Base(name), "."); {
+		case err != nil:
+			return err
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case !hidden && !entry.IsDir() && wanted(name):
+			found = append(found, filepath.Join(folder, name))
+		}
+		return nil
+	})
+	return found, err
 }

@@ -18,7 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// APIVersion is that of the documents.
+// APIVersion is that of all the documents by which a fixture tells the simulator something.
+// It must stay readable for good.
 const APIVersion = "sim.kstar.run/v1"
 
 // Version is that of the format.

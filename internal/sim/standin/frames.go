@@ -29,7 +29,8 @@ func (u *unframer) Read(p []byte) (int, error) {
 		u.due = size
 	}
 	n, _ := u.frames.Read(p[:min(len(p), u.due)])
-	if u.due -= n; n == 0 {
+	u.due -= n
+	if n == 0 {
 		return 0, shell.ErrInputCut
 	}
 	return n, nil

@@ -26,10 +26,8 @@ func ServeShell(argv []string, stdin io.Reader, stdout, stderr io.Writer, answer
 			return
 		}
 		words, _ := readLines(input, count) // after an error there are none
-		if run = runOf(words); run == nil {
-			return
-		}
-		if !answer(run, input) {
+		run = runOf(words)
+		if run == nil || !answer(run, input) {
 			return
 		}
 	}

@@ -52,7 +52,8 @@ func ParseSpool(argv []string) *SpoolRequest {
 	token, claim, stage, pin, mode := args.next(), args.next(), args.next(), args.next(), args.next()
 	envCount, workdir, _ := args.nextInt(), args.next(), args.next()
 	return &SpoolRequest{
-		Run{Argv: args, Workdir: workdir, token: token, envCount: envCount}, claim, stage, pin, mode == "new",
+		Run:   Run{Argv: args, Workdir: workdir, token: token, envCount: envCount},
+		claim: claim, stage: stage, pin: pin, isNew: mode == "new",
 	}
 }
 
@@ -101,7 +102,8 @@ func (s *Spools) Serve(r *SpoolRequest, container Container, stdin io.Reader, st
 				}
 			}
 		}
-		if v.attend(); reply.ExitCode() >= 0 {
+		v.attend()
+		if reply.ExitCode() >= 0 {
 			v.beforeCode()
 		}
 		if v.run != nil {
@@ -140,7 +142,8 @@ func (v *visit) greet() scripts.Reply {
 	if v.claims == nil {
 		v.claims, v.stages = map[string]*spooled{}, map[string]*spooled{}
 	}
-	switch v.run = v.locate(); {
+	v.run = v.locate()
+	switch {
 	case v.run != nil:
 		return scripts.Found
 	case v.stages[v.stage] != nil:
@@ -219,7 +222,7 @@ func (v *visit) launch(digest string, chunks int) scripts.Reply {
 	return scripts.OK
 }
 
-func (s *spooled) stream(i int) io.Writer { return spooledStream{s, i} }
+func (s *spooled) stream(i int) io.Writer { return spooledStream{spooled: s, index: i} }
 
 type spooledStream struct {
 	*spooled

@@ -43,7 +43,8 @@ func (r *Recorder) observeCommand(ctx context.Context, call *command.Call, run f
 	if c == nil {
 		return run(ctx)
 	}
-	call.Stdout.Tap, call.Stderr.Tap = outputTap{r, c, &c.stdout}, outputTap{r, c, &c.stderr}
+	call.Stdout.Tap = outputTap{recorder: r, command: c, to: &c.stdout}
+	call.Stderr.Tap = outputTap{recorder: r, command: c, to: &c.stderr}
 	if call.Stdin != nil {
 		call.Stdin.Tap = func(data []byte, err error) { r.noteInput(c, data, err) }
 	}
@@ -125,7 +126,8 @@ func (t outputTap) Write(p []byte) (int, error) {
 		c.Silence.Duration = since.Truncate(time.Millisecond)
 	}
 	c.hasSpoken = true
-	if c.tooLarge = c.tooLarge || !t.recorder.hasRoomFor(len(p)); c.tooLarge {
+	c.tooLarge = c.tooLarge || !t.recorder.hasRoomFor(len(p))
+	if c.tooLarge {
 		t.recorder.dropOutput(c)
 		return len(p), nil
 	}
@@ -183,7 +185,8 @@ func (c *recordedCommand) masked(secrets *secret.Set, salt string) recording.Com
 func maskFiles(sent []byte, secrets *secret.Set) string {
 	body := bufio.NewReader(bytes.NewReader(sent))
 	head, err := scripts.ReadHead(body)
-	if head.Size = 0; err != nil || !head.Mode.IsDir() {
+	head.Size = 0
+	if err != nil || !head.Mode.IsDir() {
 		content, _ := io.ReadAll(body) // it is in memory
 		return head.String() + secret.RedactCommand(string(content), secrets)
 	}

@@ -59,7 +59,8 @@ func (t *logTap) Read(p []byte) (int, error) {
 	t.recorder.mu.Lock()
 	defer t.recorder.mu.Unlock()
 	for piece := range bytes.Lines(p[:n]) {
-		if t.unended = append(t.unended, piece[:min(len(piece), maxHeld-len(t.unended))]...); piece[len(piece)-1] == '\n' {
+		t.unended = append(t.unended, piece[:min(len(piece), maxHeld-len(t.unended))]...)
+		if piece[len(piece)-1] == '\n' {
 			t.endLine()
 		}
 	}
@@ -90,7 +91,8 @@ func (t *logTap) endLine() {
 	if isMore && !t.recorder.hasRoomFor(len(stamp)+len(text)) {
 		return
 	}
-	if t.read[at] = lines; isMore {
+	t.read[at] = lines
+	if isMore {
 		t.log.lines[at] = lines
 	}
 }

@@ -15,7 +15,7 @@ import (
 type objectKey struct{ group, resource, namespace, name string }
 
 func keyOf(res kinds.Resource, namespace, name string) objectKey {
-	return objectKey{res.Group, res.Resource, namespace, name}
+	return objectKey{group: res.Group, resource: res.Resource, namespace: namespace, name: name}
 }
 
 // objects are those that were there before the run changed anything, each as it was first seen. What the run

@@ -25,7 +25,7 @@ func (r *Recorder) Transport(namespace string) func(http.RoundTripper) http.Roun
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.header.Namespace = namespace
-	return func(next http.RoundTripper) http.RoundTripper { return recordingTransport{r, next} }
+	return func(next http.RoundTripper) http.RoundTripper { return recordingTransport{Recorder: r, next: next} }
 }
 
 type recordingTransport struct {

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
@@ -40,7 +41,7 @@ func Assert() runtime.Module {
 				"Checks that a [regular expression](https://pkg.go.dev/regexp/syntax) matches somewhere in a string.", matches),
 			{
 				Name: "fails", Returns: "error", Params: "kind: string, fn: function[T], *args, **kwargs",
-				Fn:  failsWith(catchFunction()),
+				Fn:  fails,
 				Doc: "Checks that calling `fn` raises an error of a [kind](scripts.md#errors), and returns it as `catch` would.",
 			},
 		},
@@ -137,32 +138,30 @@ func matches(args []starlark.Value) error {
 }
 
 // catchFunction returns the code of catch, which serves any builtin whose parameters include its own.
-func catchFunction() func(*runtime.Call) (starlark.Value, error) {
+var catchFunction = sync.OnceValue(func() func(*runtime.Call) (starlark.Value, error) {
 	globals := runtime.New(runtime.Options{}).Modules()[0].Builtins
 	return globals[slices.IndexFunc(globals, func(b runtime.Builtin) bool { return b.Name == "catch" })].Fn
-}
+})
 
-func failsWith(catch func(*runtime.Call) (starlark.Value, error)) func(*runtime.Call) (starlark.Value, error) {
-	return func(call *runtime.Call) (starlark.Value, error) {
-		var want string
-		if err := call.Unpack("kind", &want); err != nil {
-			return nil, err
-		}
-		if err := fault.CheckKind(want); err != nil {
-			return nil, fmt.Errorf("kind: %w", err)
-		}
-		outcome, err := catch(call)
-		if err != nil {
-			return nil, err
-		}
-		pair, _ := outcome.(starlark.Tuple)
-		caught, ok := pair[1].(*data.Record)
-		if !ok {
-			return nil, failed("want an error of kind %s, but the call returned %s", want, show(pair[0]))
-		}
-		if failure, _ := caught.Source.(*runtime.Error); failure.Kind() != want {
-			return nil, failed("want an error of kind %s, but got one of kind %s: %v", want, failure.Kind(), failure)
-		}
-		return caught, nil
+func fails(call *runtime.Call) (starlark.Value, error) {
+	var want string
+	if err := call.Unpack("kind", &want); err != nil {
+		return nil, err
 	}
+	if err := fault.CheckKind(want); err != nil {
+		return nil, fmt.Errorf("kind: %w", err)
+	}
+	outcome, err := catchFunction()(call)
+	if err != nil {
+		return nil, err
+	}
+	pair, _ := outcome.(starlark.Tuple)
+	caught, ok := pair[1].(*data.Record)
+	if !ok {
+		return nil, failed("want an error of kind %s, but the call returned %s", want, show(pair[0]))
+	}
+	if failure, _ := caught.Source.(*runtime.Error); failure.Kind() != want {
+		return nil, failed("want an error of kind %s, but got one of kind %s: %v", want, failure.Kind(), failure)
+	}
+	return caught, nil
 }

@@ -1,12 +1,11 @@
 package testrun
 
 import (
-	"bytes"
 	"fmt"
 	"strconv"
 	"strings"
 
-	"github.com/rogpeppe/go-internal/diff"
+	"github.com/aymanbagabas/go-udiff"
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/internal/script/data"
@@ -57,9 +56,9 @@ func difference(got, want starlark.Value) string {
 		return fmt.Sprintf("got %s, want %s", gotText, wantText)
 	}
 	gotLines, wantLines := spread(got), spread(want)
-	if bytes.Count(gotLines, []byte("\n")) > 1 || bytes.Count(wantLines, []byte("\n")) > 1 {
-		const headers = 3
-		changes := strings.SplitN(string(diff.Diff("want", wantLines, "got", gotLines)), "\n", headers+1)
+	if strings.Count(gotLines, "\n") > 1 || strings.Count(wantLines, "\n") > 1 {
+		const headers = 2
+		changes := strings.SplitN(udiff.Unified("want", "got", wantLines, gotLines), "\n", headers+1)
 		if len(changes) > headers {
 			return "the values differ (- want, + got):" + block(strings.TrimSuffix(changes[headers], "\n"), "  ")
 		}
@@ -76,15 +75,15 @@ func difference(got, want starlark.Value) string {
 }
 
 // spread returns a value over many lines, or nothing if it has no such form.
-func spread(value starlark.Value) []byte {
+func spread(value starlark.Value) string {
 	text, ok := value.(starlark.String)
 	if !ok {
 		encoded, _ := data.EncodeYAML(value)
-		return encoded
+		return string(encoded)
 	}
 	var lines []byte
 	for line := range strings.Lines(string(text)) { // quoted, so that white space can be seen
 		lines = append(strconv.AppendQuote(lines, line), '\n')
 	}
-	return lines
+	return string(lines)
 }

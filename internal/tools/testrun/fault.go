@@ -96,7 +96,7 @@ func faultsAt(steps []step) (faults []plannedFault, leftOut int) {
 			continue
 		}
 		for _, kind := range s.faultKinds() {
-			faults = append(faults, plannedFault{s, kind})
+			faults = append(faults, plannedFault{step: s, faultKind: kind})
 		}
 	}
 	return faults, leftOut

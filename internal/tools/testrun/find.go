@@ -19,6 +19,7 @@ const fileSuffix, namePrefix = "_test.star", "test_"
 // A Test is one function of a file. A file that cannot be used is one test with no name, which fails.
 type Test struct {
 	File, Name string
+	program    *runtime.Program // the file, compiled once for all of its tests and their faults
 	unusable   error
 }
 
@@ -56,7 +57,7 @@ func testsIn(rt *runtime.Runtime, file string) (tests []Test) {
 		return []Test{{File: file, unusable: err}}
 	}
 	for _, name := range program.Functions() {
-		test := Test{File: file, Name: name}
+		test := Test{File: file, Name: name, program: program}
 		if i := slices.IndexFunc(tests, func(other Test) bool { return other.Name == name }); i >= 0 {
 			tests[i].unusable = fault.New(fault.Mistake, "%s is defined twice, so one of the two would never run", name).
 				WithHint("rename one")

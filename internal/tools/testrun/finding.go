@@ -40,16 +40,9 @@ var errTrialOver = errors.New("the rest of the test is skipped")
 func (t *trial) find(kind, cause, format string, args ...any) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.finding == nil && t.struck != nil && !t.isOver {
+	if t.finding == nil && t.struck != nil && !t.isOver.Load() {
 		t.finding = &Finding{kind: kind, cause: cause, what: fmt.Sprintf(format, args...), fault: *t.fault}
 	}
-}
-
-// giveUp says that nothing which follows is a finding.
-func (t *trial) giveUp() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.isOver = true
 }
 
 // placeOf returns the file and the line with which the message of a script's error begins.
@@ -60,15 +53,16 @@ func placeOf(err error) string {
 
 // leftBroken notes an invariant that has failed. No runbook can clean up if that is what fails.
 func (t *trial) leftBroken(err error) {
-	t.mu.Lock()
-	t.isOver = t.isOver || t.deferredStruck
-	t.mu.Unlock()
+	if t.deferredStruck.Load() {
+		t.isOver.Store(true)
+	}
 	t.find(leftBroken, placeOf(err), "%v", err)
 }
 
 // judgeRun looks for what is wrong however the run has ended. mistake is its error, if that is one.
 func (t *trial) judgeRun(run, without *runbookRun, mistake error) {
-	if mistake = cmp.Or(mistake, run.mistake); mistake != nil {
+	mistake = cmp.Or(mistake, run.mistake)
+	if mistake != nil {
 		t.find(crash, placeOf(mistake), "%v", mistake)
 	}
 	if what, counts := run.doneTwice(without); what != "" && run.hasNoticed(without) {

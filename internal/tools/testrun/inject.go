@@ -54,7 +54,8 @@ func (in *injector) newStep(ctx context.Context, kind stepKind, verb, target, wh
 	if err != nil {
 		file = site.File
 	}
-	key := stepKey{fmt.Sprintf("%s:%d", filepath.ToSlash(file), site.Line), verb, randomPart.ReplaceAllString(target, "")}
+	place := fmt.Sprintf("%s:%d", filepath.ToSlash(file), site.Line)
+	key := stepKey{place: place, verb: verb, target: randomPart.ReplaceAllString(target, "")}
 	return in.stage.trial.note(&step{
 		stepKey: key, site: site, what: run.From(ctx).Secrets.HideInCommand(what), kind: kind, run: in.run.number,
 	})
@@ -88,7 +89,7 @@ func (in *injector) observeCommand(ctx context.Context, call *command.Call, run 
 	}
 	began := time.Now()
 	err := run(context.WithValue(ctx, commandKey{}, strikes == refused))
-	in.stage.trial.took(noted, time.Since(began))
+	noted.duration = time.Since(began)
 	in.stage.checkAlways(true)
 	if strikes == terminated {
 		in.terminate()
@@ -96,7 +97,9 @@ func (in *injector) observeCommand(ctx context.Context, call *command.Call, run 
 	return err
 }
 
-func (in *injector) wrap(next http.RoundTripper) http.RoundTripper { return injecting{in, next} }
+func (in *injector) wrap(next http.RoundTripper) http.RoundTripper {
+	return injecting{injector: in, next: next}
+}
 
 type injecting struct {
 	*injector
@@ -195,7 +198,7 @@ func (in *injector) duringOutage(req *http.Request, r api.Request) (*http.Respon
 	case time.Now().Before(in.upAgain):
 		in.missed[watch] = in.missed[watch] || r.Verb() == "watch"
 		if run.From(req.Context()).Site.Deferred {
-			in.stage.trial.noteDeferredStruck()
+			in.stage.trial.deferredStruck.Store(true)
 		}
 		return nil, errOutage
 	case r.Verb() == "watch" && in.missed[watch]:
@@ -205,13 +208,9 @@ func (in *injector) duringOutage(req *http.Request, r api.Request) (*http.Respon
 	return nil, nil
 }
 
-func refusal(err *apierrors.StatusError) *http.Response {
-	status := err.ErrStatus
-	status.Kind, status.APIVersion = "Status", "v1"
+func refusal(err error) *http.Response {
 	answer := httptest.NewRecorder()
-	answer.Header().Set("Content-Type", "application/json")
-	answer.WriteHeader(int(status.Code))
-	_, _ = answer.Write(api.Encode(status)) // to memory
+	sim.WriteError(answer, err)
 	return answer.Result()
 }
 

@@ -2,7 +2,6 @@ package testrun
 
 import (
 	"context"
-	"fmt"
 	"sync"
 
 	"go.starlark.net/starlark"
@@ -12,15 +11,13 @@ import (
 
 func (s *stage) invariantBuiltins() []runtime.Builtin {
 	const verdict = " It fails by an assertion or any other error, or by returning something false other than `None`."
-	add := func(name string, to *[]invariant) func(*runtime.Call) (starlark.Value, error) {
+	add := func(name string, to *[]callback) func(*runtime.Call) (starlark.Value, error) {
 		return func(call *runtime.Call) (starlark.Value, error) {
 			var fn starlark.Callable
 			if err := call.Unpack("fn", &fn); err != nil {
 				return nil, err
 			}
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			*to = append(*to, invariant{"sim." + name, fn, call.Caller()})
+			s.locked(func() { *to = append(*to, callback{builtin: "sim." + name, fn: fn, enter: call.Caller()}) })
 			return nil, nil
 		}
 	}
@@ -38,31 +35,18 @@ func (s *stage) invariantBuiltins() []runtime.Builtin {
 	}
 }
 
-// An invariant is a function of the test's that must hold.
-type invariant struct {
-	builtin string
-	fn      starlark.Callable
-	call    func(starlark.Callable) error
-}
-
-func (i invariant) check() error {
-	return i.call(starlark.NewBuiltin(i.builtin, func(
-		thread *starlark.Thread, _ *starlark.Builtin, _ starlark.Tuple, _ []starlark.Tuple,
-	) (starlark.Value, error) {
-		verdict, err := starlark.Call(thread, i.fn, nil, nil)
-		if err == nil && verdict != starlark.None && !verdict.Truth() {
-			err = failedAssertion(fmt.Sprintf("the function of %s returned %s", i.builtin, verdict))
-		}
-		return starlark.None, err
-	}))
-}
-
-func (s *stage) checkAll(invariants *[]invariant) error {
-	s.mu.Lock()
-	all := *invariants
-	s.mu.Unlock()
-	for _, i := range all {
-		if err := i.check(); err != nil && s.ctx.Err() == nil {
+// checkAll returns the error of the first invariant that does not hold.
+func (s *stage) checkAll(invariants *[]callback) error {
+	var all []callback
+	s.locked(func() { all = *invariants })
+	for _, invariant := range all {
+		err := invariant.call(nil, func(verdict starlark.Value) error {
+			if verdict != starlark.None && !verdict.Truth() {
+				return failed("the function of %s returned %s", invariant.builtin, verdict)
+			}
+			return nil
+		})
+		if err != nil && s.ctx.Err() == nil {
 			return err
 		}
 	}

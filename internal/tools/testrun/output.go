@@ -36,42 +36,22 @@ func (o *output) String() string {
 	return o.text.String()
 }
 
-func (s *stage) logger(w io.Writer) *slog.Logger {
-	return slog.New(withoutNotices{s.options.NewLogger(w).Handler()})
+// noticeLogger returns the log for what kstar itself says during a runbook. What it says only because of a fault goes
+// to the test's output alone, as a test that wants a quiet stderr has not been written for that.
+func (s *stage) noticeLogger(run *runbookRun, stderr io.Writer) *slog.Logger {
+	return slog.New(noticeHandler{Handler: s.options.NewLogger(stderr).Handler(), stage: s, run: run})
 }
 
-// withoutNotices drops the runtime's notices of long waits, since no one waits for a test's.
-type withoutNotices struct{ slog.Handler }
-
-func (h withoutNotices) Handle(ctx context.Context, record slog.Record) error {
-	if strings.HasPrefix(record.Message, "still waiting after ") {
-		return nil
-	}
-	return h.Handler.Handle(ctx, record)
-}
-
-// runbookLogger returns the log of a runbook, or of its client. What kstar itself says of a fault goes only to the
-// test's output, as a test that wants a quiet stderr has not been written for that.
-func (s *stage) runbookLogger(run *runbookRun, stderr io.Writer, isKstars func(message string) bool) *slog.Logger {
-	return slog.New(faultFilter{s.logger(stderr).Handler(), s.logger(s.output).Handler(), func(message string) bool {
-		if !isKstars(message) {
-			return false
-		}
-		run.update(func() { run.logged[message] = true })
-		without := s.trial.without(run)
-		return without != nil && !without.logged[message]
-	}})
-}
-
-type faultFilter struct {
+type noticeHandler struct {
 	slog.Handler
-	aside     slog.Handler
-	isOfFault func(message string) bool
+	stage *stage
+	run   *runbookRun
 }
 
-func (h faultFilter) Handle(ctx context.Context, record slog.Record) error {
-	if h.isOfFault(record.Message) {
-		return h.aside.Handle(ctx, record)
+func (h noticeHandler) Handle(ctx context.Context, record slog.Record) error {
+	h.run.update(func() { h.run.logged[record.Message] = true })
+	if without := h.stage.trial.without(h.run); without != nil && !without.logged[record.Message] {
+		return h.stage.logger.Handler().Handle(ctx, record)
 	}
 	return h.Handler.Handle(ctx, record)
 }

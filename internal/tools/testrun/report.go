@@ -119,7 +119,7 @@ func WriteJUnit(w io.Writer, outcomes []Outcome) error {
 		}
 		if o.Err != nil {
 			message, _, _ := strings.Cut(o.Err.Error(), "\n")
-			entry.Failure = &junitProblem{message, fault.Report(o.Err)}
+			entry.Failure = &junitProblem{Message: message, Report: fault.Report(o.Err)}
 			if o.Broken() {
 				entry.Failure, entry.Error = nil, entry.Failure
 			}
@@ -130,8 +130,8 @@ func WriteJUnit(w io.Writer, outcomes []Outcome) error {
 		all.Add(o)
 		for _, f := range o.Findings { // each is a test of its own, which has failed
 			suite.Cases = append(suite.Cases, junitCase{
-				Name: o.Name + " --fault " + f.fault.id(), File: o.File, Failure: &junitProblem{f.Heading(), f.Details()},
-				Output: f.output,
+				Name: o.Name + " --fault " + f.fault.id(), File: o.File, Output: f.output,
+				Failure: &junitProblem{Message: f.Heading(), Report: f.Details()},
 			})
 			suite.Add(Outcome{Err: failedAssertion("")})
 			all.Add(Outcome{Err: failedAssertion("")})

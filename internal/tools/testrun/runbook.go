@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"strings"
 
 	"go.starlark.net/starlark"
 
@@ -38,7 +37,7 @@ func (s *stage) runRunbook(call *runtime.Call) (starlark.Value, error) {
 	}
 	program, err := s.runtime(nil, false).Compile(runtime.File(s.path(path)))
 	if err != nil {
-		return nil, unpassable(err)
+		return nil, testMistake(err)
 	}
 	args, options, err := s.argumentsFor(program, call)
 	if err != nil {
@@ -51,29 +50,27 @@ func (s *stage) runRunbook(call *runtime.Call) (starlark.Value, error) {
 	stdout, stderr := io.MultiWriter(&ownOut, s.output), io.MultiWriter(&ownErr, s.output)
 	current := s.trial.newRun()
 	in := &injector{stage: s, run: current, streams: map[*http.Request]context.CancelFunc{}, missed: map[string]bool{}}
-	options.Logger = s.runbookLogger(current, stderr, func(string) bool { return true })
+	options.Logger = s.noticeLogger(current, stderr)
 	client, err := s.connect(options, in.wrap)
 	if err != nil {
 		return nil, err
 	}
 	rt := s.runtime(client, options.ReadOnly)
-	logger := s.runbookLogger(current, stderr, func(message string) bool { return strings.HasPrefix(message, "attempt ") })
 	var result runtime.Result
 	var failure *runtime.Error
 	if err := runtime.Block(call, "", func(ctx context.Context) error {
-		hooks := current.hooks()
-		hooks.Local = s.localStandIn
-		observed, stop := context.WithCancelCause(command.WithObserver(run.WithHooks(ctx, hooks), in.observeCommand))
+		observed, stop := context.WithCancelCause(command.WithObserver(current.follow(ctx, options.Logger), in.observeCommand))
 		defer stop(nil)
 		in.terminate = func() { stop(sigterm{}) }
 		firstCommand, stopWatching := len(s.cluster.Commands()), s.watchInvariants()
 		var err error
 		result, err = rt.Run(observed, program, runtime.RunOptions{
-			Args: args, Stdout: stdout, Stderr: stderr, Logger: logger, Confirm: s.confirm,
+			Args: args, Stdout: stdout, Stderr: stderr, Logger: s.options.NewLogger(stderr), Confirm: s.confirm,
 			Grace: run.CommandLineGrace,
 		})
 		stopWatching()
-		if failure, _ = errors.AsType[*runtime.Error](err); failure != nil && s.trial.without(current) != nil {
+		failure, _ = errors.AsType[*runtime.Error](err)
+		if failure != nil && s.trial.without(current) != nil {
 			_, _ = io.WriteString(s.output, failure.Report())
 		}
 		current.succeeded = result.ExitCode == 0
@@ -117,7 +114,7 @@ func failureValue(failure error) starlark.Value {
 }
 
 // concludeRun returns the error with which the test ends, if the end of a runbook calls for one.
-func (s *stage) concludeRun(ctx context.Context, run *runbookRun, failure *runtime.Error, firstCommand int) error {
+func (s *stage) concludeRun(ctx context.Context, current *runbookRun, failure *runtime.Error, firstCommand int) error {
 	var mistake error
 	switch {
 	case failure == nil, errors.Is(failure, sigterm{}):
@@ -126,21 +123,21 @@ func (s *stage) concludeRun(ctx context.Context, run *runbookRun, failure *runti
 			s.trial.find(hang, placeOf(failure), "the runbook is still at %s after %s", placeOf(failure), s.options.Deadline)
 		}
 		return fmt.Errorf("the runbook was at %s", placeOf(failure))
-	case strings.HasSuffix(failure.Error(), fmt.Sprint(maxSteps, " steps")):
+	case errors.Is(failure, run.ErrOutOfSteps):
 		s.trial.find(hang, placeOf(failure), "the runbook is in a loop with no end at %s", placeOf(failure))
-		return unpassable(failure)
+		return testMistake(failure)
 	case failure.Kind() == fault.Mistake:
 		mistake = failure
 	}
-	without := s.trial.without(run)
+	without := s.trial.without(current)
 	if without != nil {
-		s.trial.judgeRun(run, without, mistake)
-		s.trial.hideRepeats(run, without, s.cluster.Commands(), firstCommand)
+		s.trial.judgeRun(current, without, mistake)
+		s.trial.hideRepeats(current, without, s.cluster.Commands(), firstCommand)
 	}
 	if mistake != nil {
-		return unpassable(mistake)
+		return testMistake(mistake)
 	}
-	if run.succeeded {
+	if current.succeeded {
 		return nil
 	}
 	err := s.checkAll(&s.afterFailure)
@@ -148,14 +145,14 @@ func (s *stage) concludeRun(ctx context.Context, run *runbookRun, failure *runti
 		s.trial.leftBroken(err)
 	}
 	if without != nil {
-		s.trial.giveUp()
+		s.trial.isOver.Store(true)
 		return errTrialOver
 	}
 	return err
 }
 
-// unpassable makes a runbook's error a mistake of the test, so that it names the places in both.
-func unpassable(err error) error {
+// testMistake makes a runbook's error a mistake of the test, so that it names the places in both.
+func testMistake(err error) error {
 	return fault.New(fault.Mistake, "%s", err.Error()).WithHint("%s", fault.HintOf(err))
 }
 
@@ -177,7 +174,8 @@ func (s *stage) argumentsFor(
 		case (name == "namespace" || name == "context") && given != "string":
 			return nil, options, fmt.Errorf("%s: got %s, want string", name, given)
 		}
-		if args[name], err = flagValue(pair[1]); err != nil {
+		args[name], err = flagValue(pair[1])
+		if err != nil {
 			return nil, options, fmt.Errorf("%s: %w", name, err)
 		}
 	}
@@ -192,9 +190,7 @@ func (s *stage) argumentsFor(
 		return given
 	}
 	options.Namespace, _ = starlark.AsString(shared("namespace"))
-	s.mu.Lock()
-	options.Namespace = cmp.Or(options.Namespace, s.recordedNamespace)
-	s.mu.Unlock()
+	s.locked(func() { options.Namespace = cmp.Or(options.Namespace, s.recordedNamespace) })
 	options.ReadOnly = shared("read_only") == starlark.True
 	contextName, _ := starlark.AsString(shared("context"))
 	return args, options, s.cluster.StandFor(contextName)

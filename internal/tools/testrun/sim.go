@@ -10,6 +10,7 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/runtime"
@@ -52,7 +53,7 @@ func immediate(name, params, doc string, plan action) runtime.Builtin {
 				})
 			}
 			if err != nil {
-				return nil, unpassable(err)
+				return nil, testMistake(err)
 			}
 			return nil, nil
 		}}
@@ -82,10 +83,30 @@ func (s *stage) actAfter(delay time.Duration, name string, act func() error) {
 		}
 	case <-time.After(delay):
 		if err := act(); err != nil {
-			s.trial.giveUp() // the fault has upset the test's own plans
-			s.abort(unpassable(fmt.Errorf("sim.%s, after %s: %w", name, delay, err)))
+			s.trial.isOver.Store(true) // the fault has upset the test's own plans
+			s.abort(testMistake(fmt.Errorf("sim.%s, after %s: %w", name, delay, err)))
 		}
 	}
+}
+
+// A callback is a function of the test's that the simulator or the runner calls.
+type callback struct {
+	builtin string // to which it was given
+	fn      starlark.Callable
+	enter   func(starlark.Callable) error // from [runtime.Call.Caller]
+}
+
+// call gives use what the function has returned. An error of either has the place of the builtin's call.
+func (c callback) call(args starlark.Tuple, use func(starlark.Value) error) error {
+	return c.enter(starlark.NewBuiltin(c.builtin, func(
+		thread *starlark.Thread, _ *starlark.Builtin, _ starlark.Tuple, _ []starlark.Tuple,
+	) (starlark.Value, error) {
+		result, err := starlark.Call(thread, c.fn, args, nil)
+		if err != nil {
+			return nil, err
+		}
+		return starlark.None, use(result)
+	}))
 }
 
 // A span is a duration that is not negative.
@@ -113,8 +134,7 @@ type podName string
 
 func (p *podName) Unpack(v starlark.Value) error {
 	err := starlark.UnpackArg(v, (*string)(p))
-	if kind, name, qualified := strings.Cut(string(*p), "/"); qualified &&
-		slices.Contains([]string{"po", "pod", "pods"}, kind) {
+	if kind, name, qualified := strings.Cut(string(*p), "/"); qualified && kinds.Pods.IsSpelt(kind) {
 		*p = podName(name)
 	} else if qualified {
 		return fmt.Errorf("got %s, want the name of one pod", v)

@@ -23,7 +23,7 @@ const programParams = `name: string, script: string | function = None, *, stdout
 // maxProgramInput is how much stdin a function gets.
 const maxProgramInput = 16 << 20
 
-func (s *stage) programOf(call *runtime.Call) (p sim.Program, err error) {
+func (s *stage) programOf(call *runtime.Call) (p sim.TestProgram, err error) {
 	var script starlark.Value = starlark.String("")
 	if err := call.Unpack("name", &p.Name, "script", &script, "stdout", (*data.Text)(&p.Stdout),
 		"stderr", (*data.Text)(&p.Stderr), "exit_code", &p.ExitCode, "duration", (*span)(&p.Duration)); err != nil {
@@ -33,7 +33,7 @@ func (s *stage) programOf(call *runtime.Call) (p sim.Program, err error) {
 	case starlark.String:
 		p.Script = string(script)
 	case starlark.Callable:
-		p.Func = programFunction{s, script, call.Caller()}.run
+		p.Func = programFunction{stage: s, callback: callback{builtin: "sim.program", fn: script, enter: call.Caller()}}.run
 	default:
 		err = fmt.Errorf("script: got %s, want string or function", script.Type())
 	}
@@ -42,17 +42,16 @@ func (s *stage) programOf(call *runtime.Call) (p sim.Program, err error) {
 
 func (s *stage) defineProgram(call *runtime.Call) (func() error, error) {
 	p, err := s.programOf(call)
-	return func() error { return s.cluster.Define(p) }, cmp.Or(err,
+	return func() error { return s.cluster.DefineForTest(p) }, cmp.Or(err,
 		call.Unpack("pod", (*podName)(&p.Pod), "selector", (*selector)(&p.Selector), "namespace", &p.Namespace))
 }
 
 func (s *stage) defineLocal(call *runtime.Call) (func() error, error) {
 	p, err := s.programOf(call)
+	p.Local = true
 	return func() error {
-		s.mu.Lock()
-		s.grants.LocalCommands = true
-		s.mu.Unlock()
-		return s.cluster.DefineLocal(p)
+		s.locked(func() { s.hasLocalPrograms = true })
+		return s.cluster.DefineForTest(p)
 	}, err
 }
 
@@ -61,9 +60,8 @@ func (s *stage) localStandIn(argv []string) func(context.Context, run.LocalComma
 	if len(argv) == 4 && slices.Equal(argv[:3], []string{"sh", "-c", "--"}) {
 		argv = []string{"sh", "-c", argv[3]}
 	}
-	s.mu.Lock()
-	isAllowed := s.realLocal
-	s.mu.Unlock()
+	var isAllowed bool
+	s.locked(func() { isAllowed = s.realLocal })
 	if isAllowed && !s.cluster.DefinesLocal(argv) {
 		return nil
 	}
@@ -75,9 +73,8 @@ func (s *stage) localStandIn(argv []string) func(context.Context, run.LocalComma
 
 // A programFunction is a function of the test's that stands in for a program.
 type programFunction struct {
+	callback
 	stage *stage
-	fn    starlark.Callable
-	call  func(starlark.Callable) error
 }
 
 // An answer is what such a function has returned.
@@ -94,15 +91,7 @@ func (f programFunction) run(ctx context.Context, where sim.Command, in shell.In
 	}
 	where.Argv, where.Env, where.Stdin, where.ExitCode = in.Argv, in.Env, string(stdin), -1
 	var a answer
-	if err := f.call(starlark.NewBuiltin("sim.program", func(
-		thread *starlark.Thread, _ *starlark.Builtin, _ starlark.Tuple, _ []starlark.Tuple,
-	) (starlark.Value, error) {
-		command, err := starlark.Call(thread, f.fn, starlark.Tuple{commandValue(where)}, nil)
-		if err == nil {
-			err = a.unpack(command)
-		}
-		return starlark.None, err
-	})); err != nil {
+	if err := f.call(starlark.Tuple{commandValue(where)}, a.unpack); err != nil {
 		f.stage.abort(err)
 		return 1
 	}

@@ -105,9 +105,7 @@ func (s *stage) addFixture(call *runtime.Call) (func() error, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.recordedNamespace = cmp.Or(f.RecordedNamespace(), s.recordedNamespace)
+		s.locked(func() { s.recordedNamespace = cmp.Or(f.RecordedNamespace(), s.recordedNamespace) })
 		return f, call.Unpack("ready", &f.Ready)
 	})
 }
@@ -127,9 +125,7 @@ func (s *stage) loading(call *runtime.Call, read func() (*fixture.Fixture, error
 func (s *stage) setEnv(call *runtime.Call) (func() error, error) {
 	var name, value string
 	return func() error {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.env[name] = value
+		s.locked(func() { s.env[name] = value })
 		return nil
 	}, call.Unpack("name", &name, "value", &value)
 }
@@ -141,9 +137,9 @@ func (s *stage) allow(call *runtime.Call) (func() error, error) {
 		defer s.mu.Unlock()
 		switch module {
 		case "fs":
-			s.grants.LocalFiles = true
+			s.mayUseFiles = true
 		case "local":
-			s.grants.LocalCommands, s.realLocal = true, true
+			s.realLocal = true
 		case "http":
 			s.network.allowReal()
 		default:
@@ -159,18 +155,14 @@ func (s *stage) makeFolder(call *runtime.Call) (starlark.Value, error) {
 		return nil, err
 	}
 	call.Cleanup(func() { _ = os.RemoveAll(folder) }) // the system clears up what is left
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.grants.LocalFiles = true
+	s.locked(func() { s.mayUseFiles = true })
 	return starlark.String(folder), nil
 }
 
 func (s *stage) addAnswer(call *runtime.Call) (func() error, error) {
 	var yes bool
 	return func() error {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.answers = append(s.answers, yes)
+		s.locked(func() { s.answers = append(s.answers, yes) })
 		return nil
 	}, call.Unpack("yes", &yes)
 }

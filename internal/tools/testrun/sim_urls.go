@@ -40,19 +40,21 @@ type answeredRequest struct {
 	headers           map[string]string
 }
 
-func (s *stage) defineURL(call *runtime.Call) (_ func() error, err error) {
+func (s *stage) defineURL(call *runtime.Call) (func() error, error) {
 	var address string
 	var u urlStandIn
 	if err := call.Unpack("url", &address, "method", &u.method, "status", &u.status,
 		"body", (*data.Text)(&u.body)); err != nil {
 		return nil, err
 	}
-	switch u.url, err = url.Parse(address); {
-	case err != nil || u.url.Host == "" || u.url.Scheme != "http" && u.url.Scheme != "https" || u.url.RawQuery != "":
+	parsed, err := url.Parse(address)
+	switch {
+	case err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.RawQuery != "":
 		return nil, fmt.Errorf("url: got %q, want one such as https://example.org/hook, with no query", address)
 	case u.status < 200 || u.status > 599:
 		return nil, fmt.Errorf("status: got %d, want 200 to 599", u.status)
 	}
+	u.url = parsed
 	return func() error {
 		s.network.mu.Lock()
 		defer s.network.mu.Unlock()

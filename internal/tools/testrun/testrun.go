@@ -15,7 +15,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"go.starlark.net/starlark"
 	"k8s.io/client-go/transport"
 
 	"github.com/kstar-run/kstar/builtins"
@@ -88,11 +87,11 @@ func runOnce(t *testing.T, test Test, options Options, trial *trial) Outcome {
 		ctx, abort := context.WithCancelCause(context.Background())
 		defer abort(nil)
 		s := &stage{
-			options: options, folder: filepath.Dir(test.File), output: output, abort: abort, trial: trial,
-			env: map[string]string{}, checking: make(chan struct{}, 1),
+			options: options, folder: filepath.Dir(test.File), output: output, logger: options.NewLogger(output),
+			abort: abort, trial: trial, env: map[string]string{}, checking: make(chan struct{}, 1),
 		}
-		s.ctx = run.WithHooks(ctx, run.Hooks{Local: s.localStandIn})
-		s.network.listeners, s.grants.HTTP = map[string]*pipe.Listener{}, &http.Client{Transport: &s.network}
+		s.ctx = run.WithHooks(ctx, run.Hooks{Local: s.localStandIn, Grants: s.grants, NoWaitNotices: true})
+		s.network.listeners = map[string]*pipe.Listener{}
 		outcome.Err = s.perform(test)
 		outcome.Warnings, outcome.unsound = s.warnings, s.unsound
 	})
@@ -100,12 +99,12 @@ func runOnce(t *testing.T, test Test, options Options, trial *trial) Outcome {
 	return outcome
 }
 
-// inBubble runs fn in a bubble. With forgiving, goroutines that stay blocked after it are no panic: the server's SPDY
+// inBubble runs fn in a bubble. With mayLeak, goroutines that stay blocked after it are no panic: the server's SPDY
 // library leaves one when its client hangs up at the wrong moment, as faults make it do.
-func inBubble(t *testing.T, forgiving bool, fn func()) {
+func inBubble(t *testing.T, mayLeak bool, fn func()) {
 	returned := false
 	defer func() {
-		if forgiving && returned {
+		if mayLeak && returned {
 			_ = recover() // nothing else is left that could panic
 		}
 	}()
@@ -120,6 +119,7 @@ type stage struct {
 	options Options
 	folder  string
 	output  *output
+	logger  *slog.Logger    // which writes to output
 	ctx     context.Context //nolint:containedctx // it is the test's life, which builtins may end
 	abort   context.CancelCauseFunc
 	cluster *sim.Cluster
@@ -133,19 +133,19 @@ type stage struct {
 
 	mu                   sync.Mutex
 	env                  map[string]string
-	grants               builtins.Options
+	mayUseFiles          bool
+	hasLocalPrograms     bool   // whether sim.local has defined any
 	realLocal            bool   // whether local may run this machine's own programs
 	recordedNamespace    string // in which runbooks run unless they are given another
 	answers              []bool // for confirm
 	clients              []*core.Client
 	warnings             []string
-	always, afterFailure []invariant
+	always, afterFailure []callback // the invariants
 }
 
 var errDeadline = errors.New("passed the deadline")
 
 func (s *stage) perform(test Test) error {
-	logger := s.logger(s.output)
 	s.cluster = sim.New(sim.Options{Warn: s.warn, Record: true})
 	defer s.close()
 	defer time.AfterFunc(s.options.Deadline, func() {
@@ -153,18 +153,21 @@ func (s *stage) perform(test Test) error {
 			WithHint("give the call a timeout, or raise --deadline"))
 	}).Stop()
 
-	client, err := s.connect(core.Options{Logger: logger}, nil)
+	client, err := s.connect(core.Options{Logger: s.logger}, nil)
 	if err != nil {
 		return err
 	}
 	rt := s.runtime(client, false, Assert(), s.module())
-	program, err := rt.Compile(runtime.File(test.File))
-	if err != nil {
-		return err
+	program := test.program
+	if program == nil || s.options.Coverage != nil { // Find's program does not tell which statements run
+		program, err = rt.Compile(runtime.File(test.File))
+		if err != nil {
+			return err
+		}
 	}
 	s.options.Coverage.expect(program)
 	result, err := rt.Run(s.ctx, program,
-		runtime.RunOptions{Entry: test.Name, Stdout: s.output, Stderr: s.output, Logger: logger, Confirm: s.confirm})
+		runtime.RunOptions{Entry: test.Name, Stdout: s.output, Stderr: s.output, Logger: s.logger, Confirm: s.confirm})
 	if cause := context.Cause(s.ctx); err == nil && cause != nil { // a function that the simulator called has failed
 		err = cause
 	}
@@ -174,7 +177,8 @@ func (s *stage) perform(test Test) error {
 		}
 	}
 	s.trial.judgeTest(err)
-	switch s.unsound = s.cluster.Unsound(); {
+	s.unsound = s.cluster.Unsound()
+	switch {
 	case result.Exited:
 		return fault.New(fault.Mistake, "exit(%d) ended the test before its end", result.ExitCode).
 			WithHint("run a runbook that calls exit with sim.run, and check its .exit_code")
@@ -186,10 +190,15 @@ func (s *stage) perform(test Test) error {
 	return err
 }
 
-func (s *stage) warn(message string) {
+// locked calls fn with the lock held.
+func (s *stage) locked(fn func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.warnings = append(s.warnings, strings.TrimSpace(message))
+	fn()
+}
+
+func (s *stage) warn(message string) {
+	s.locked(func() { s.warnings = append(s.warnings, strings.TrimSpace(message)) })
 }
 
 func (s *stage) close() {
@@ -208,30 +217,19 @@ func (s *stage) connect(options core.Options, through transport.WrapperFunc) (*c
 	options.Listen = s.network.listen
 	client, err := core.New(config, options)
 	if err == nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.clients = append(s.clients, client)
+		s.locked(func() { s.clients = append(s.clients, client) })
 	}
 	return client, err
 }
 
 // runtime returns one whose scripts reach the simulator, and of this machine only what the test allows.
 func (s *stage) runtime(client *core.Client, readOnly bool, extra ...runtime.Module) *runtime.Runtime {
-	current := func() []runtime.Module {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		options := s.grants
-		options.ReadOnly = readOnly
-		options.ClientFor = func(contextName string) (*core.Client, error) { return client, s.cluster.StandFor(contextName) }
-		options.Contexts = func() ([]string, string, error) { return s.cluster.Contexts() }
-		return builtins.Modules(options)
-	}
-	modules := current()
-	for m, module := range modules {
-		for b := range module.Builtins { // a test allows things as it goes
-			module.Builtins[b].Fn = func(call *runtime.Call) (starlark.Value, error) { return current()[m].Builtins[b].Fn(call) }
-		}
-	}
+	modules := builtins.Modules(builtins.Options{
+		ClientFor: func(contextName string) (*core.Client, error) { return client, s.cluster.StandFor(contextName) },
+		Contexts:  s.cluster.Contexts,
+		HTTP:      &http.Client{Transport: &s.network},
+		ReadOnly:  readOnly,
+	})
 	if s.options.Modules != nil {
 		modules = append(modules, s.options.Modules(client)...)
 	}
@@ -243,6 +241,13 @@ func (s *stage) runtime(client *core.Client, readOnly bool, extra ...runtime.Mod
 			value, set := s.env[name]
 			return value, set
 		}})
+}
+
+// grants is a [run.Hooks.Grants].
+func (s *stage) grants() (files, programs bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.mayUseFiles, s.hasLocalPrograms || s.realLocal
 }
 
 // path returns where a path that a test gives leads: as in load, it starts at the test's file.

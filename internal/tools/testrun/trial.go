@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"maps"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command"
@@ -24,15 +25,16 @@ type trial struct {
 	fault    *plannedFault // nil for none
 	baseline *trial        // the run with no fault, if this has one
 
-	mu             sync.Mutex
-	steps          []*step
-	occurrences    map[stepKey]int
-	runs           []*runbookRun
-	struck         *runbookRun // in which the fault has struck
-	deferredStruck bool        // it has hit a deferred call
-	hidden         map[int]bool
-	finding        *Finding
-	isOver         bool
+	deferredStruck atomic.Bool // the fault has hit a deferred call
+	isOver         atomic.Bool // nothing that follows is a finding
+
+	mu          sync.Mutex
+	steps       []*step
+	occurrences map[stepKey]int
+	runs        []*runbookRun
+	struck      *runbookRun // in which the fault has struck
+	hidden      map[int]bool
+	finding     *Finding
 }
 
 func newTrial(fault *plannedFault, baseline *trial) *trial {
@@ -45,7 +47,7 @@ type runbookRun struct {
 	succeeded bool
 
 	mu       sync.Mutex
-	effects  map[effect]int
+	effects  map[sideEffect]int
 	readOnly map[commandInPod]int
 	caught   []caughtError
 	resyncs  int
@@ -53,9 +55,9 @@ type runbookRun struct {
 	logged   map[string]bool // by kstar itself
 }
 
-// An effect is something that must not happen more often than it was meant to. A deferred call may well do what
+// A sideEffect is something that must not happen more often than it was meant to. A deferred call may well do what
 // the runbook itself would have, so its effects are counted apart.
-type effect struct {
+type sideEffect struct {
 	what, namespace string
 	deferred        bool
 	place           string // only for words whose numbers are left out
@@ -66,15 +68,14 @@ var numbers = regexp.MustCompile(`\d+(\.\d+)?`)
 
 type commandInPod struct{ namespace, pod, text string }
 
-type caughtError struct {
-	place, kind, message string
-}
+// A caughtError is one that a runbook has gone on after.
+type caughtError struct{ place, kind string }
 
 func (t *trial) newRun() *runbookRun {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	run := &runbookRun{
-		number: len(t.runs), effects: map[effect]int{}, readOnly: map[commandInPod]int{}, logged: map[string]bool{},
+		number: len(t.runs), effects: map[sideEffect]int{}, readOnly: map[commandInPod]int{}, logged: map[string]bool{},
 	}
 	t.runs = append(t.runs, run)
 	return run
@@ -88,21 +89,10 @@ func (t *trial) note(s *step) (_ *step, strikes faultKind) {
 	if t.fault == nil {
 		t.steps = append(t.steps, s)
 	} else if t.fault.stepKey == s.stepKey && t.fault.occurrence == s.occurrence {
-		t.struck, t.deferredStruck, strikes = t.runs[s.run], s.site.Deferred, t.fault.faultKind
+		t.struck, strikes = t.runs[s.run], t.fault.faultKind
+		t.deferredStruck.Store(s.site.Deferred)
 	}
 	return s, strikes
-}
-
-func (t *trial) took(s *step, duration time.Duration) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	s.duration = duration
-}
-
-func (t *trial) noteDeferredStruck() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.deferredStruck = true
 }
 
 // without returns the run as it went without the fault, if the fault has struck it, and otherwise nil.
@@ -131,21 +121,17 @@ func (r *runbookRun) update(change func()) {
 	change()
 }
 
-func (r *runbookRun) hooks() run.Hooks {
-	return run.Hooks{
-		Caught: func(site run.CallSite, err error) {
-			caught := caughtError{fmt.Sprintf("%s:%d", site.File, site.Line), fault.KindOf(err), err.Error()}
-			r.update(func() { r.caught = append(r.caught, caught) })
-		},
-		Resynced: func() { r.update(func() { r.resyncs++ }) },
-		DeferredMistake: func(err error) {
-			r.update(func() {
-				if r.mistake == nil {
-					r.mistake = err
-				}
-			})
-		},
+// follow returns the context for the run, which adds to the test's own hooks.
+func (r *runbookRun) follow(ctx context.Context, notices *slog.Logger) context.Context {
+	hooks := run.From(ctx).Hooks
+	hooks.Caught = func(site run.CallSite, err error) {
+		caught := caughtError{place: fmt.Sprintf("%s:%d", site.File, site.Line), kind: fault.KindOf(err)}
+		r.update(func() { r.caught = append(r.caught, caught) })
 	}
+	hooks.Resynced = func() { r.update(func() { r.resyncs++ }) }
+	hooks.DeferredMistake = func(err error) { r.update(func() { r.mistake = cmp.Or(r.mistake, err) }) }
+	hooks.RetryLogger = notices
+	return run.WithHooks(ctx, hooks)
 }
 
 // noteCommand counts a command that has started. A file that is copied twice is no worse for it.
@@ -156,7 +142,7 @@ func (r *runbookRun) noteCommand(ctx context.Context, call *command.Call, text s
 	}
 	r.update(func() {
 		if action.ReadOnly {
-			r.readOnly[commandInPod{call.Container.Namespace, call.Container.Pod, text}]++
+			r.readOnly[commandInPod{namespace: call.Container.Namespace, pod: call.Container.Pod, text: text}]++
 			return
 		}
 		r.count(ctx, call.Container.Namespace, run.From(ctx).Secrets.HideInCommand(text),
@@ -168,9 +154,9 @@ func (r *runbookRun) noteCommand(ctx context.Context, call *command.Call, text s
 // The formats describe each. The caller holds the lock.
 func (r *runbookRun) count(ctx context.Context, namespace, words, exactFormat, similarFormat string) {
 	site := run.From(ctx).Site
-	r.effects[effect{what: fmt.Sprintf(exactFormat, words), namespace: namespace, deferred: site.Deferred}]++
+	r.effects[sideEffect{what: fmt.Sprintf(exactFormat, words), namespace: namespace, deferred: site.Deferred}]++
 	if pattern := numbers.ReplaceAllString(words, "N"); pattern != words {
-		r.effects[effect{
+		r.effects[sideEffect{
 			what: fmt.Sprintf(similarFormat, pattern), namespace: namespace, deferred: site.Deferred,
 			place: fmt.Sprint(site.File, site.Line),
 		}]++
@@ -190,28 +176,28 @@ func (r *runbookRun) noteWrite(ctx context.Context, request api.Request, code in
 
 // newlyCaught returns the first error that the run has caught and that it does not catch without the fault, or nil.
 func (r *runbookRun) newlyCaught(without *runbookRun) *caughtError {
-	expected := map[[2]string]int{}
+	expected := map[caughtError]int{}
 	for _, caught := range without.caught {
-		expected[[2]string{caught.place, caught.kind}]++
+		expected[caught]++
 	}
 	for _, caught := range r.caught {
-		key := [2]string{caught.place, caught.kind}
-		if expected[key]--; expected[key] < 0 {
+		expected[caught]--
+		if expected[caught] < 0 {
 			return &caught
 		}
 	}
 	return nil
 }
 
-// hasNoticed reports whether the fault has reached the script. If kstar has ridden it out, the run can differ
-// only in its timing, which is no bug of the runbook's.
+// hasNoticed reports whether the fault has reached the script. If kstar has recovered by itself, the run can
+// differ only in its timing, which is no bug of the runbook's.
 func (r *runbookRun) hasNoticed(without *runbookRun) bool {
 	return r.newlyCaught(without) != nil || r.resyncs > without.resyncs
 }
 
 // doneTwice describes what the run has done more often than without the fault, or returns "".
 func (r *runbookRun) doneTwice(without *runbookRun) (what, counts string) {
-	exactFirst := func(a, b effect) int { return cmp.Or(cmp.Compare(a.place, b.place), cmp.Compare(a.what, b.what)) }
+	exactFirst := func(a, b sideEffect) int { return cmp.Or(cmp.Compare(a.place, b.place), cmp.Compare(a.what, b.what)) }
 	for _, d := range slices.SortedFunc(maps.Keys(r.effects), exactFirst) {
 		if meant := without.effects[d]; meant > 0 && r.effects[d] > meant {
 			return d.what, fmt.Sprintf("%d times, and %d without the fault", r.effects[d], meant)
@@ -227,7 +213,7 @@ func (t *trial) hideRepeats(run, without *runbookRun, commands []sim.Command, fi
 	defer t.mu.Unlock()
 	surplus := maps.Clone(run.readOnly)
 	for i := first; i < len(commands); i++ {
-		key := commandInPod{commands[i].Namespace, commands[i].Pod, commands[i].Text()}
+		key := commandInPod{namespace: commands[i].Namespace, pod: commands[i].Pod, text: commands[i].Text()}
 		if surplus[key] > max(without.readOnly[key], 1) {
 			surplus[key]--
 			t.hidden[i] = true
