@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/cri-streaming/pkg/streaming/portforward"
@@ -71,7 +72,10 @@ func (c *Cluster) serveForward(w http.ResponseWriter, r call) error {
 	}
 	conn := &upgraded{ResponseWriter: w, cluster: c}
 	defer conn.release()
-	portforward.ServePortForward(conn, r.Request, forwarder{c, r.key()}, r.name, "",
+	opening := &opening{ResponseWriter: conn, done: make(chan struct{})}
+	// The library does not show the error stream, whose reply may still be under way beside that of the data stream.
+	opened := sync.OnceFunc(func() { time.AfterFunc(latency, func() { close(opening.done) }) })
+	portforward.ServePortForward(opening, r.Request, forwarder{cluster: c, pod: r.key(), opened: opened}, r.name, "",
 		&portforward.V4Options{Ports: []int32{int32(port)}},
 		0, 30*time.Second, portforward.SupportedProtocols)
 	return nil
@@ -80,15 +84,15 @@ func (c *Cluster) serveForward(w http.ResponseWriter, r call) error {
 type forwarder struct {
 	cluster *Cluster
 	pod     key
+	opened  func() // is told that a data stream has been accepted
 }
 
 // PortForward implements [portforward.PortForwarder].
 func (f forwarder) PortForward(_ context.Context, _, _ string, port int32, stream io.ReadWriteCloser) error {
-	// A write waits until the library has accepted the stream. A failure would otherwise overtake that and make the
-	// client leave, and the library waits for ever to close a stream that it could not accept.
-	if _, err := stream.Write(nil); err != nil {
+	if _, err := stream.Write(nil); err != nil { // which waits until the library has accepted the stream
 		return err
 	}
+	f.opened()
 	servers := f.listening(int(port))
 	if len(servers) == 0 {
 		return fmt.Errorf("failed to connect to localhost:%d inside the pod: connection refused", port)

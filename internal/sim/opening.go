@@ -11,7 +11,7 @@ import (
 // library cannot send the reply that opens a stream, every later write to the stream waits for ever.
 type opening struct {
 	http.ResponseWriter
-	done chan struct{} // closed when the streams are open
+	done chan struct{} // to be closed when the streams are open
 }
 
 // Hijack implements [http.Hijacker].
