@@ -10,9 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured/unstructuredscheme"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/client-go/applyconfigurations"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 )
 
@@ -103,27 +105,35 @@ func trackOwners(r call, current, updated object) object {
 	return track(live, updated, name)
 }
 
-// scale serves the one request that kstar and kubectl make of that subresource.
+// scale serves the requests that kstar and kubectl make of that subresource.
 func (c *Cluster) scale(r call, current object, patch []byte) (any, error) {
+	if r.Method == http.MethodGet {
+		return scaleOf(current), nil
+	}
 	var sent struct {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Spec     struct {
 			Replicas *int32 `json:"replicas"`
 		} `json:"spec"`
 	}
-	if r.Method != http.MethodPatch || yaml.UnmarshalStrict(patch, &sent) != nil || sent.Spec.Replicas == nil ||
-		*sent.Spec.Replicas < 0 {
-		return nil, notImitated("anything of %s/scale but a patch with a number of replicas", r.kind.Name)
+	if r.Method != http.MethodPatch || yaml.UnmarshalStrict(patch, &sent) != nil || ptr.Deref(sent.Spec.Replicas, -1) < 0 {
+		return nil, notImitated("anything of %s/scale but a get, or a patch with a number of replicas", r.kind.Name)
 	}
-	scaled, err := applyPatch(current, "application/merge-patch+json", patch)
+	patched, err := applyPatch(current, types.MergePatchType, patch)
 	if err != nil {
 		return nil, err
 	}
 	r.subresource = ""
-	if _, err := c.update(r, current, scaled); err != nil {
+	updated, err := c.update(r, current, patched)
+	if err != nil {
 		return nil, err
 	}
+	return scaleOf(updated), nil
+}
+
+func scaleOf(o object) map[string]any {
 	return map[string]any{
-		"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": map[string]any{"name": r.name}, "spec": sent.Spec,
-	}, nil
+		"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": map[string]any{"name": o.GetName()},
+		"spec": map[string]any{"replicas": as[workload](o).replicas()},
+	}
 }
