@@ -69,6 +69,15 @@ func NewCall(action effect.Effect, what string, output capture.Options) *Call {
 	return &Call{Action: action, What: what, Stdout: stdout, Stderr: stderr, ExitCode: status.UnknownCode}
 }
 
+// CallOf returns the command that an effect is, or nil if it is another effect or none.
+func CallOf(e *effect.Effect) *Call {
+	if e == nil {
+		return nil
+	}
+	call, _ := e.Detail.(*Call)
+	return call
+}
+
 // String names the command and its container.
 func (c *Call) String() string { return c.What + " in " + c.Container.String() }
 
@@ -90,17 +99,17 @@ func Run(ctx context.Context, c *api.Client, call *Call, runner Runner) (*Result
 	if err := effect.Permit(ctx, action); err != nil {
 		return nil, err
 	}
-	var err error
-	if call.Container, err = runner.Resolve(ctx); err != nil {
+	container, err := runner.Resolve(ctx)
+	if err != nil {
 		return nil, err
 	}
-	action.Target = call.Container.AsTarget()
+	call.Container, action.Target = container, container.AsTarget()
 	err = effect.Do(ctx, action, func(ctx context.Context) error {
 		if call.onStart != nil {
 			call.onStart()
 		}
 		began := time.Now()
-		err := call.runObserved(ctx, runner)
+		err := runner.Run(ctx)
 		call.Duration = cmp.Or(call.Duration, time.Since(began))
 		if call.ExitCode != status.UnknownCode {
 			action.ExitCode = &call.ExitCode

@@ -36,19 +36,17 @@ const notableSilence = 500 * time.Millisecond
 
 var transfers = map[string]string{"read": "read", "download": "download", "write": "upload", "upload": "upload"}
 
-// observeCommand is a [command.Observer].
-func (r *Recorder) observeCommand(ctx context.Context, call *command.Call, run func(context.Context) error) error {
+func (r *Recorder) recordCommand(ctx context.Context, call *command.Call, do func(context.Context) error) error {
 	c := r.begin(ctx, call)
-	ctx = context.WithValue(ctx, ofCommandKey{}, true)
 	if c == nil {
-		return run(ctx)
+		return do(ctx)
 	}
 	call.Stdout.Tap = outputTap{recorder: r, command: c, to: &c.stdout}
 	call.Stderr.Tap = outputTap{recorder: r, command: c, to: &c.stderr}
 	if call.Stdin != nil {
 		call.Stdin.Tap = func(data []byte, err error) { r.noteInput(c, data, err) }
 	}
-	err := run(ctx)
+	err := do(ctx)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kstar-run/kstar/internal/cluster/command"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/sim/recording"
@@ -41,9 +42,21 @@ func New(logger *slog.Logger) *Recorder {
 	}
 }
 
-// Observe returns the context for the run, whose commands are then recorded.
+// Observe returns the context for the run, whose effects are then recorded.
 func (r *Recorder) Observe(ctx context.Context) context.Context {
-	return command.WithObserver(ctx, r.observeCommand)
+	return effect.WithObserver(ctx, r.observe)
+}
+
+func (r *Recorder) observe(ctx context.Context, e *effect.Effect, do func(context.Context) error) error {
+	switch call := command.CallOf(e); {
+	case call != nil:
+		return r.recordCommand(ctx, call, do)
+	case e.Reach == effect.Outside && e.Host != "":
+		r.NotReplayed("HTTP")
+	case e.Reach == effect.Outside:
+		r.NotReplayed("local programs")
+	}
+	return do(ctx)
 }
 
 // NotReplayed notes that the run has used something that the simulator only imitates, such as "watches".

@@ -13,12 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/command"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/sim/recording"
 )
-
-// ofCommandKey marks the context of a command, whose own requests the simulator serves by itself.
-type ofCommandKey struct{}
 
 // Transport wraps that of the client for the cluster, whose calls go to namespace unless they name another.
 func (r *Recorder) Transport(namespace string) func(http.RoundTripper) http.RoundTripper {
@@ -45,7 +44,7 @@ func (t recordingTransport) RoundTrip(req *http.Request) (*http.Response, error)
 		req, request.Accept = req.Clone(req.Context()), ""
 		req.Header.Set("Accept", "application/json")
 	}
-	ofCommand := req.Context().Value(ofCommandKey{}) != nil
+	ofCommand := command.CallOf(effect.Of(req.Context())) != nil // the simulator serves such requests by itself
 	if isForObject && !ofCommand {
 		t.before(req, request)
 	}

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/clock"
 	"github.com/kstar-run/kstar/internal/sim"
@@ -32,6 +34,8 @@ type injector struct {
 	stage     *stage
 	run       *runbookRun
 	terminate func()
+	// refusedCommand is the one, if any, all of whose requests are refused.
+	refusedCommand atomic.Pointer[command.Call]
 
 	mu      sync.Mutex
 	upAgain time.Time
@@ -61,16 +65,19 @@ func (in *injector) newStep(ctx context.Context, kind stepKind, verb, target, wh
 	})
 }
 
-// commandKey is the key under which a command's context says whether its requests are to be refused.
-type commandKey struct{}
+// isDebug reports whether a command is a debug container. That is made of ordinary requests, which are its steps.
+func isDebug(call *command.Call) bool { return strings.HasPrefix(call.Action.Name, "debug") }
 
-// observeCommand is a [command.Observer]. A debug container is made of ordinary requests, which are its steps.
-func (in *injector) observeCommand(ctx context.Context, call *command.Call, run func(context.Context) error) error {
-	action := call.Action
+// observe stands at the gate, where each command is one step. The steps of any other effect are its requests.
+func (in *injector) observe(ctx context.Context, action *effect.Effect, do func(context.Context) error) error {
+	call := command.CallOf(action)
+	if call == nil {
+		return do(ctx)
+	}
 	text := cmp.Or(action.Path, sim.Command{Argv: action.Command}.Text())
 	defer in.run.noteCommand(ctx, call, text)
-	if strings.HasPrefix(action.Name, "debug") {
-		return run(ctx)
+	if isDebug(call) {
+		return do(ctx)
 	}
 	what := fmt.Sprintf("the command %.80q in %s", text, call.Container.Pod)
 	if action.Command == nil {
@@ -84,11 +91,13 @@ func (in *injector) observeCommand(ctx context.Context, call *command.Call, run 
 		fallthrough
 	case answerLost:
 		defer in.stage.cluster.CutExec(cut)()
+	case refused:
+		in.refusedCommand.Store(call)
 	case outage:
 		in.beginOutage()
 	}
 	began := time.Now()
-	err := run(context.WithValue(ctx, commandKey{}, strikes == refused))
+	err := do(ctx)
 	noted.duration = time.Since(began)
 	in.stage.checkAlways(true)
 	if strikes == terminated {
@@ -119,10 +128,10 @@ func (t injecting) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 	}
 	var strikes faultKind
-	switch isRefused, ofCommand := ctx.Value(commandKey{}).(bool); {
-	case ofCommand && isRefused:
+	switch call := command.CallOf(effect.Of(ctx)); {
+	case call != nil && call == t.refusedCommand.Load():
 		strikes = refused
-	case isForObject && !ofCommand:
+	case isForObject && (call == nil || isDebug(call)):
 		_, strikes = t.newStep(ctx, kindOf(r), r.Verb(), requestTarget(r), describeRequest(r))
 	}
 	switch strikes {

@@ -12,7 +12,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/cluster/command"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/script/data"
@@ -59,7 +59,7 @@ func (s *stage) runRunbook(call *runtime.Call) (starlark.Value, error) {
 	var result runtime.Result
 	var failure *runtime.Error
 	if err := runtime.Block(call, "", func(ctx context.Context) error {
-		observed, stop := context.WithCancelCause(command.WithObserver(current.follow(ctx, options.Logger), in.observeCommand))
+		observed, stop := context.WithCancelCause(effect.WithObserver(current.follow(ctx, options.Logger), in.observe))
 		defer stop(nil)
 		in.terminate = func() { stop(sigterm{}) }
 		firstCommand, stopWatching := len(s.cluster.Commands()), s.watchInvariants()
