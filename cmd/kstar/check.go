@@ -20,7 +20,6 @@ import (
 
 // A checkCmd is the command "kstar check".
 type checkCmd struct {
-	output  choiceValue
 	strict  bool
 	scripts []string
 }
@@ -32,8 +31,9 @@ Usage:
 `
 
 func defineCheck(flags *pflag.FlagSet, s *settings) command {
-	c := &checkCmd{output: choiceOf("text", "json")}
-	flags.VarP(&c.output, "output", "o", "how to print the problems")
+	c := &checkCmd{}
+	s.output = choiceOf("text", "json")
+	flags.VarP(&s.output, "output", "o", "how to print the problems")
 	flags.BoolVar(&c.strict, "strict", false,
 		"exit with 1 for what the types of values show, too, and look for pipelines that lack pipefail")
 	s.libraries.addTo(flags)
@@ -65,7 +65,7 @@ func (c *checkCmd) run(_ context.Context, in *invocation) error {
 			}
 		}
 	}
-	if err := printProblems(c.output.value, problems); err != nil {
+	if err := printProblems(in.output.value, problems); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(problems, func(p runtime.Problem) bool { return c.strict || !p.Advisory }) {

@@ -67,7 +67,7 @@ func newPrompt(in *invocation, ask asker) *repl.Prompt {
 		if in.output.value == "text" && !data.HasLayout(value) && (groupsOf(value) == nil || !tty.IsTerminal(os.Stdout)) {
 			value = starlark.String(value.String()) // so that "1" and 1 differ
 		}
-		return printResult(context.Background(), in.output.value, value, in.log)
+		return in.printResult(context.Background(), value)
 	}
 	return &repl.Prompt{Runtime: rt, Console: rt.Console(in.runOptions(ask)), Report: in.log.failure, Show: show}
 }

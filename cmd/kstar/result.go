@@ -12,15 +12,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/local/pipe"
 	"github.com/kstar-run/kstar/internal/local/tty"
 	"github.com/kstar-run/kstar/internal/script/data"
 )
 
-func printResult(ctx context.Context, format string, value starlark.Value, log *log) error {
-	encoded, err := encodeResult(ctx, format, value, log)
+// printResult prints a value as -o says.
+func (in *invocation) printResult(ctx context.Context, value starlark.Value) error {
+	encoded, err := encodeResult(ctx, in.output.value, value, in.log)
 	if err == nil && len(encoded) > 0 {
-		_, err = (&pipe.Writes{Stopping: ctx.Done()}).Write(os.Stdout, encoded)
+		_, err = in.stdout.Write(encoded)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot print the script's result: %w", err)

@@ -125,7 +125,7 @@ func (c *runCmd) run(ctx context.Context, in *invocation) error {
 	options.Args, options.Words = c.script.args, c.script.words
 	result, err := newRuntime(in.grants).Run(in.record.observe(ctx), c.script.program, options)
 	if err == nil || result.Value != starlark.None {
-		printErr := printResult(ctx, in.output.value, result.Value, in.log)
+		printErr := in.printResult(ctx, result.Value)
 		if stopped, ok := interruptionOf(ctx); ok && printErr != nil && err == nil {
 			err, result.ExitCode = fmt.Errorf("%w: %w", stopped, printErr), stopped.status
 		} else if printErr != nil && err == nil {

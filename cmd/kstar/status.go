@@ -1,11 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	_ "embed"
 	"errors"
-	"syscall"
 
 	"github.com/spf13/pflag"
 
@@ -23,7 +21,6 @@ var statusScript string
 type statusCmd struct {
 	target        string
 	allNamespaces bool
-	output        choiceValue
 }
 
 const statusUsage = `Prints a table of pods. For one pod, workload or Service it explains what is wrong, and exits with 1
@@ -34,10 +31,11 @@ Usage:
 `
 
 func defineStatus(flags *pflag.FlagSet, s *settings) command {
-	c := &statusCmd{output: choiceOf("text", "json", "yaml")}
+	c := &statusCmd{}
+	s.output = choiceOf("text", "json", "yaml")
 	flags.VarP(nonEmptySelector(&s.selector), "selector", "l", "list the pods with these labels")
 	defineAllNamespaces(flags, &c.allNamespaces)
-	flags.VarP(&c.output, "output", "o", "how to print the pods' statuses")
+	flags.VarP(&s.output, "output", "o", "how to print the pods' statuses")
 	return command{usage: statusUsage, likeKubectl: true, stopsOn: stopSignals, accept: c.accept, run: c.run}
 }
 
@@ -68,15 +66,14 @@ func (c *statusCmd) run(ctx context.Context, in *invocation) error {
 			workloads = append(workloads, resource.Kind)
 		}
 		options.Entry = "report"
-		options.Args = map[string]any{"target": c.target, "as_text": c.output.value == "text", "workloads": workloads}
+		options.Args = map[string]any{"target": c.target, "as_text": in.output.value == "text", "workloads": workloads}
 	}
 	result, err := rt.Run(ctx, program, options)
 	if err != nil { // without its place in a script that the user has not written
 		return fault.Wrap(err, "%s", errors.Unwrap(err))
 	}
-	err = printResult(ctx, c.output.value, result.Value, in.log)
-	if errors.Is(err, syscall.EPIPE) {
-		return exitStatus(exitClosedOutput)
+	if err := in.printResult(ctx, result.Value); err != nil {
+		return err
 	}
-	return cmp.Or[error](err, exitStatus(result.ExitCode))
+	return exitStatus(result.ExitCode)
 }

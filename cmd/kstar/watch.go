@@ -19,7 +19,6 @@ type watchCmd struct {
 	kind          string
 	options       core.WatchOptions
 	allNamespaces bool
-	output        choiceValue
 }
 
 const watchUsage = `Prints a line for each change: ADDED, MODIFIED, DELETED, or UNMATCHED for an object that has only
@@ -30,13 +29,14 @@ Usage:
 `
 
 func defineWatch(flags *pflag.FlagSet, s *settings) command {
-	c := &watchCmd{output: choiceOf("text", "json")}
+	c := &watchCmd{}
+	s.output = choiceOf("text", "json")
 	flags.VarP(nonEmptySelector(&s.selector), "selector", "l", "watch the objects with these labels")
 	flags.Var(nonEmptySelector(&c.options.Fields), "field-selector", "watch the objects with these fields")
 	defineAllNamespaces(flags, &c.allNamespaces)
 	flags.BoolVar(&c.options.SkipInitial, "watch-only", false, "leave out the objects that are there at the start")
 	flags.Var((*durationValue)(&c.options.Timeout), "timeout", "end after this long, which is no error")
-	flags.VarP(&c.output, "output", "o", "json prints a line with the type and the object")
+	flags.VarP(&s.output, "output", "o", "json prints a line with the type and the object")
 	return command{usage: watchUsage, likeKubectl: true, stopsOn: stopSignals, accept: c.accept, run: c.run}
 }
 
@@ -64,7 +64,7 @@ func (c *watchCmd) run(ctx context.Context, in *invocation) error {
 	encoder := json.NewEncoder(in.stdout)
 	encoder.SetEscapeHTML(false)
 	for event := range watch.Events() {
-		if c.output.value == "json" {
+		if in.output.value == "json" {
 			err = encoder.Encode(eventJSON{Type: event.Type, Resynced: event.Resynced, Object: event.Object})
 		} else {
 			_, err = fmt.Fprintln(in.stdout, c.line(event))
