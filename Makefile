@@ -18,6 +18,9 @@ dist:
 	rm -rf dist
 	go run ./internal/tools/dist dist
 
+# A plain go test tries only some of the random cases.
+test e2e matrix: export KSTAR_TEST_ALL_SEEDS = 1
+
 # Several tests run the compiler. With an empty build cache they would each compile the same packages, within go test's time limit.
 test:
 	go build ./...

@@ -18,8 +18,8 @@ import (
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/run/clock"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -81,7 +81,7 @@ def main(id):
 	var runs sync.WaitGroup
 	for i := range 16 {
 		runs.Go(func() {
-			result, err := rt.Run(t.Context(), program, runtime.RunOptions{Args: map[string]any{"id": fmt.Sprint(i)}})
+			result, err := rt.Run(bounded.Context(t), program, runtime.RunOptions{Args: map[string]any{"id": fmt.Sprint(i)}})
 			if want := fmt.Sprintf(`"%[1]d %[1]d %[1]d %[1]d"`, i); err != nil || result.Value.String() != want {
 				t.Errorf("got %v and %v, want %s", result.Value, err, want)
 			}
@@ -109,7 +109,7 @@ func TestCancellationReachesEveryBlockedCall(t *testing.T) {
 		t.Run(code, func(t *testing.T) {
 			c := testkit.Simulated(t)
 			c.StartShellPod("bb")
-			ctx, cancel := context.WithCancel(t.Context())
+			ctx, cancel := context.WithCancel(bounded.Context(t))
 			defer cancel()
 			config := testkit.Gateway(t, c.Config, func(_ http.ResponseWriter, req *http.Request) bool {
 				if waitsAt == "" || !strings.HasSuffix(req.URL.Path, waitsAt) || ctx.Err() != nil {
@@ -132,25 +132,32 @@ func TestCancellationReachesEveryBlockedCall(t *testing.T) {
 
 func TestAWatchThatAScriptDropsIsClosed(t *testing.T) {
 	t.Parallel()
-	c := testkit.Simulated(t)
-	var open atomic.Int32
-	config := testkit.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		open.Add(1)
-		defer open.Add(-1)
-		c.Sim.ServeHTTP(w, req)
-	}))
-	err := run(t.Context(), builtins.Options{Client: connect(t, c, config)}, `
+	testkit.InBubble(t, func(t *testing.T) {
+		c := testkit.Simulated(t)
+		var open atomic.Int32
+		config := testkit.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			open.Add(1)
+			defer open.Add(-1)
+			c.Sim.ServeHTTP(w, req)
+		}))
+		err := run(bounded.Context(t), builtins.Options{Client: connect(t, c, config)}, `
 def glance():
     pod.watch()
 
 [glance() for _ in range(20)]
 print("dropped")
 `, runtime.RunOptions{Stdout: testkit.OnOutput(func() {
-		for open.Load() > 1 && clock.Sleep(t.Context(), 50*time.Millisecond) == nil { // the interpreter may hold the last
-			goruntime.GC()
-		}
-	})})
-	testkit.Must(t, err)
+			for range 10 {
+				goruntime.GC()
+				time.Sleep(5 * time.Second)
+				if open.Load() <= 1 { // the interpreter may hold the last
+					return
+				}
+			}
+			t.Errorf("%d watches are still open", open.Load())
+		})})
+		testkit.Must(t, err)
+	})
 }
 
 func TestAnEmbeddedScriptGetsOnlyWhatItIsGranted(t *testing.T) {
@@ -163,7 +170,7 @@ func TestAnEmbeddedScriptGetsOnlyWhatItIsGranted(t *testing.T) {
 		`env.get("HOME")`:                             granted,
 		`load("other.star", "x")`:                     granted,
 	} {
-		if err := run(t.Context(), options, code, runtime.RunOptions{}); fault.KindOf(err) != fault.Denied {
+		if err := run(bounded.Context(t), options, code, runtime.RunOptions{}); fault.KindOf(err) != fault.Denied {
 			t.Errorf("%s: got %v, want it denied", code, err)
 		}
 	}

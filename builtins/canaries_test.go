@@ -276,13 +276,23 @@ func (fn callable) trials(random *rand.Rand) (usual, misused []canaryTrial) {
 	return usual, misused
 }
 
+// drawn returns all trials, or for a quick run a fifth of them. They are drawn in pairs, as the usual ones come: a call
+// that succeeds, and the same as it fails.
+func drawn(random *rand.Rand, trials []canaryTrial) (chosen []canaryTrial) {
+	pairs := slices.Collect(slices.Chunk(trials, 2))
+	for _, i := range random.Perm(len(pairs))[:testkit.Seeds((len(pairs)+4)/5, len(pairs))] {
+		chosen = append(chosen, pairs[i]...)
+	}
+	return chosen
+}
+
 func TestNoBuiltinLeaksACanary(t *testing.T) {
 	prelude, err := os.ReadFile("testdata/canaries/prelude.star")
 	testkit.Must(t, err)
 	objects, err := os.ReadFile("testdata/canaries/cluster.yaml")
 	testkit.Must(t, err)
 	t.Chdir(t.TempDir()) // a canary that is passed as a path becomes a file
-	random := rand.New(rand.NewPCG(1, 1))
+	random, lots := rand.New(rand.NewPCG(1, 1)), rand.New(rand.NewPCG(1, 2))
 	c, callables := newCanaries(random, string(objects)), allCallables()
 	for _, fn := range callables {
 		if _, isCovered := canaryCalls[fn.Name]; fn.declared && !isCovered {
@@ -290,6 +300,7 @@ func TestNoBuiltinLeaksACanary(t *testing.T) {
 			continue
 		}
 		usual, misused := fn.trials(random)
+		usual, misused = drawn(lots, usual), drawn(lots, misused)
 		t.Run(fn.Name, func(t *testing.T) {
 			t.Parallel()
 			for i, trial := range slices.Concat(usual, misused) {

@@ -8,6 +8,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -51,7 +52,7 @@ print([k8s.get("deploy/web", context = name).metadata.generation for name in ("n
 			Contexts:  func() ([]string, string, error) { return []string{"far", "near"}, "near", nil },
 		}
 		var out strings.Builder
-		err := run(t.Context(), grants, prelude+script, runtime.RunOptions{Stdout: &out})
+		err := run(bounded.Context(t), grants, prelude+script, runtime.RunOptions{Stdout: &out})
 		if got := strings.TrimSpace(out.String()) + fault.KindOf(err); got != want {
 			t.Errorf("%s: got %q (%v), want %q", script, got, err, want)
 		}

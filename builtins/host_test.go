@@ -18,6 +18,7 @@ import (
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 	"github.com/kstar-run/kstar/internal/tools/testrun"
 	"github.com/kstar-run/kstar/kstartest"
 	"github.com/kstar-run/kstar/runtime"
@@ -55,7 +56,7 @@ func TestFilesRequestsAndLocalPrograms(t *testing.T) {
 	testkit.Must(t, err)
 	for _, name := range program.Functions() {
 		t.Run(name, func(t *testing.T) {
-			if _, err := rt.Run(t.Context(), program, runtime.RunOptions{Entry: name}); err != nil {
+			if _, err := rt.Run(bounded.Context(t), program, runtime.RunOptions{Entry: name}); err != nil {
 				t.Error(fault.Report(err))
 			}
 		})
@@ -70,7 +71,7 @@ func TestNothingOfTheHostIsGrantedByDefault(t *testing.T) {
 	} {
 		program, err := rt.Compile(runtime.Text("t.star", code))
 		testkit.Must(t, err)
-		if _, err := rt.Run(t.Context(), program, runtime.RunOptions{}); fault.KindOf(err) != fault.Denied {
+		if _, err := rt.Run(bounded.Context(t), program, runtime.RunOptions{}); fault.KindOf(err) != fault.Denied {
 			t.Errorf("%s: got %v", code, err)
 		}
 	}
@@ -88,7 +89,7 @@ func TestAnIdleWatchIsNotAnnounced(t *testing.T) {
 			`list(pod.watch(timeout = "1m")); list(pod.follow(selector = "a=b", timeout = "1m")); sleep(11)`))
 		testkit.Must(t, err)
 		var log strings.Builder
-		_, err = rt.Run(t.Context(), program, runtime.RunOptions{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+		_, err = rt.Run(bounded.Context(t), program, runtime.RunOptions{Logger: slog.New(slog.NewTextHandler(&log, nil))})
 		if err != nil || strings.Count(log.String(), "still waiting") != 1 || !strings.Contains(log.String(), "a sleep") {
 			t.Errorf("got %v and %s", err, &log)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -56,7 +57,7 @@ func TestTheParametersOfMainMeanWhatTheyDoOnTheCommandLine(t *testing.T) {
 		{open, `def main(n = 1, wait = 30): print(n, wait)`, map[string]any{"n": 3.0, "wait": 0.5}, "3 0.5"},
 	} {
 		var out strings.Builder
-		err := run(t.Context(), test.grants, test.script, runtime.RunOptions{Args: test.args, Stdout: &out})
+		err := run(bounded.Context(t), test.grants, test.script, runtime.RunOptions{Args: test.args, Stdout: &out})
 		if got := strings.TrimSpace(out.String()) + fault.KindOf(err); got != test.want {
 			t.Errorf("%s with %v: got %q (%v), want %q", test.script, test.args, got, err, test.want)
 		}

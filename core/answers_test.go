@@ -15,6 +15,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // These tests are of answers that only other clusters, or what stands before them, give.
@@ -46,7 +47,7 @@ func TestAWriteIsSentAgainOnlyAfterA429(t *testing.T) {
 	create := func(name string, code int, refusals int32) (int32, error) {
 		var writes atomic.Int32
 		client := hasty(t, c, testkit.Gateway(t, c.Config, throttle(code, refusals, &writes)))
-		_, err := client.Create(t.Context(),
+		_, err := client.Create(bounded.Context(t),
 			[][]byte{fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": %q}}`, name)},
 			WriteOptions{})
 		return writes.Load(), err
@@ -67,7 +68,7 @@ func TestAnEvictionWaitsOutAny429(t *testing.T) {
 	c := testkit.Simulated(t)
 	c.StartShellPod("bb")
 	client := hasty(t, c, testkit.Gateway(t, c.Config, throttle(http.StatusTooManyRequests, 30, new(atomic.Int32))))
-	testkit.Must(t, client.Evict(t.Context(), Target{Name: "bb"}))
+	testkit.Must(t, client.Evict(bounded.Context(t), Target{Name: "bb"}))
 }
 
 func TestTheNotFoundOfAProxySaysNothingOfTheObject(t *testing.T) {
@@ -77,9 +78,9 @@ func TestTheNotFoundOfAProxySaysNothingOfTheObject(t *testing.T) {
 		http.NotFound(w, req)
 		return true
 	}))
-	_, err := client.Status(t.Context(), Target{Name: "bb"})
+	_, err := client.Status(bounded.Context(t), Target{Name: "bb"})
 	wantMessage(t, err, KindUnavailable, "names no object")
-	_, err = client.Delete(t.Context(), Ref{Kind: "pod", Name: "bb"}, DeleteOptions{MissingOK: true})
+	_, err = client.Delete(bounded.Context(t), Ref{Kind: "pod", Name: "bb"}, DeleteOptions{MissingOK: true})
 	wantKind(t, err, KindUnavailable)
 }
 
@@ -87,7 +88,7 @@ func TestATimeoutDoesNotCallAPodMissingThatTheListShowed(t *testing.T) {
 	t.Parallel()
 	c := testkit.Simulated(t)
 	c.StartShellPod("bb")
-	ctx, cancel := context.WithCancel(t.Context())
+	ctx, cancel := context.WithCancel(bounded.Context(t))
 	client := hasty(t, c, testkit.Gateway(t, c.Config, func(_ http.ResponseWriter, req *http.Request) bool {
 		if isWatch(req) {
 			cancel()
@@ -109,7 +110,7 @@ func TestANegativeExitCodeIsNoSuccess(t *testing.T) {
 		c.AwaitReady("p")
 		config := rest.CopyConfig(c.Config)
 		config.Wrap(testkit.ReplaceInAnswers(`"exitCode":42`, fmt.Sprintf(`"exitCode":%d`, code)))
-		result, err := hasty(t, c, config).Debug(t.Context(), Target{Name: "p"},
+		result, err := hasty(t, c, config).Debug(bounded.Context(t), Target{Name: "p"},
 			DebugOptions{Command: []string{"sh", "-c", "exit 42"}})
 		if wantKind(t, err, kind); result.ExitCode != code {
 			t.Errorf("got the code %d, want %d", result.ExitCode, code)
@@ -122,7 +123,7 @@ func TestACertificateThatDoesNotMatchIsNotWaitedOut(t *testing.T) {
 	c := testkit.Simulated(t)
 	config := rest.CopyConfig(c.Config)
 	config.ServerName = "another.invalid"
-	_, err := hasty(t, c, config).Exec(t.Context(), Target{Name: "bb"}, ExecOptions{Script: "true", Resumable: true})
+	_, err := hasty(t, c, config).Exec(bounded.Context(t), Target{Name: "bb"}, ExecOptions{Script: "true", Resumable: true})
 	if wantMessage(t, err, KindUnavailable, "x509"); strings.Contains(err.Error(), "gave up") {
 		t.Errorf("it was tried again: %v", err)
 	}
@@ -140,11 +141,11 @@ func TestASilentConnectionIsNotUsedAgain(t *testing.T) {
 			client, timing := hasty(t, c, network.Config), api.DefaultTiming()
 			timing.Ping, timing.Request = time.Second, 20*time.Second // client-go would ping after 30 s
 			testkit.Must(t, client.api.SetTiming(timing))
-			_, err := client.Exec(t.Context(), Target{Name: "bb"}, ExecOptions{
+			_, err := client.Exec(bounded.Context(t), Target{Name: "bb"}, ExecOptions{
 				Script: "echo started; sleep 600", EchoStdout: testkit.OnOutput(func() { network.Strike(testkit.Stall) }),
 			})
 			wantMessage(t, err, KindLost, "silent")
-			_, err = client.Status(t.Context(), Target{Name: "bb"})
+			_, err = client.Status(bounded.Context(t), Target{Name: "bb"})
 			testkit.Must(t, err)
 		})
 	}
@@ -155,10 +156,10 @@ func TestAnyLookAtItsPodTellsASessionOfASuccessor(t *testing.T) {
 	bb := Target{Name: "bb"}
 	for name, look := range map[string]func(*Client) error{
 		"resumable": func(client *Client) error {
-			_, err := client.Exec(t.Context(), bb, ExecOptions{Script: "true", Resumable: true})
+			_, err := client.Exec(bounded.Context(t), bb, ExecOptions{Script: "true", Resumable: true})
 			return err
 		},
-		"list": func(client *Client) error { _, err := client.ListPods(t.Context(), Selection{}); return err },
+		"list": func(client *Client) error { _, err := client.ListPods(bounded.Context(t), Selection{}); return err },
 	} {
 		c := testkit.Simulated(t)
 		c.StartShellPod("bb")
@@ -177,11 +178,11 @@ func TestAnyLookAtItsPodTellsASessionOfASuccessor(t *testing.T) {
 			})
 		})
 		client := hasty(t, c, config)
-		session, err := client.Session(t.Context(), bb, SessionOptions{})
+		session, err := client.Session(bounded.Context(t), bb, SessionOptions{})
 		testkit.Must(t, err)
 		replaced.Store(true)
 		testkit.Must(t, look(client))
-		_, err = session.Exec(t.Context(), ExecOptions{Command: []string{"true"}})
+		_, err = session.Exec(bounded.Context(t), ExecOptions{Command: []string{"true"}})
 		if testkit.Must(t, err); shells.Load() != 2 {
 			t.Errorf("%s: the session keeps its shell in the old pod", name)
 		}

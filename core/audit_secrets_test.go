@@ -8,6 +8,7 @@ import (
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 func TestAnAuditLogKeepsNoSecretOfARunThatHasEnded(t *testing.T) {
@@ -30,14 +31,14 @@ func TestAnAuditLogKeepsNoSecretOfARunThatHasEnded(t *testing.T) {
 		return !strings.Contains(log.String(), "hunter2")
 	}
 
-	newRun := func() context.Context { return (&run.State{Secrets: &secret.Set{}}).In(t.Context()) }
+	newRun := func() context.Context { return (&run.State{Secrets: &secret.Set{}}).In(bounded.Context(t)) }
 	first := newRun()
 	read(first)
-	if !isHidden(first) || isHidden(t.Context()) {
+	if !isHidden(first) || isHidden(bounded.Context(t)) {
 		t.Error("want what a run has read to be known in that run alone")
 	}
-	read(t.Context())
-	if !isHidden(t.Context()) || !isHidden(newRun()) {
+	read(bounded.Context(t))
+	if !isHidden(bounded.Context(t)) || !isHidden(newRun()) {
 		t.Error("want what a Go program has read to be known in its own calls, and in its runs")
 	}
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // withPlugin returns config with a credential plugin whose tokens are 1, 2, 3 and so on. It runs script first.
@@ -54,13 +56,13 @@ func TestATokenThatHasLapsedFailsNoCall(t *testing.T) {
 	client := hasty(t, c, withPlugin(t, testkit.Gateway(t, c.Config, lapsing(&next)), ""))
 
 	next.Store("GET")
-	_, err := client.List(t.Context(), "pods", Selection{})
+	_, err := client.List(bounded.Context(t), "pods", Selection{})
 	testkit.Must(t, err)
 	next.Store("POST")
-	_, err = client.Create(t.Context(), [][]byte{[]byte(`{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}}`)}, WriteOptions{})
+	_, err = client.Create(bounded.Context(t), [][]byte{[]byte(`{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}}`)}, WriteOptions{})
 	testkit.Must(t, err)
 	next.Store("/exec")
-	_, err = client.Exec(t.Context(), Target{Name: "bb"}, ExecOptions{Script: "true"})
+	_, err = client.Exec(bounded.Context(t), Target{Name: "bb"}, ExecOptions{Script: "true"})
 	testkit.Must(t, err)
 	if next.Load() != "" {
 		t.Error("no token has lapsed")
@@ -70,21 +72,27 @@ func TestATokenThatHasLapsedFailsNoCall(t *testing.T) {
 func TestALoginDoesNotCountAgainstTheLimitOfARequest(t *testing.T) {
 	t.Parallel()
 	c := testkit.Simulated(t)
-	var next atomic.Value
-	next.Store("GET")
 	hangs := func(_ http.ResponseWriter, req *http.Request) bool {
 		if strings.HasSuffix(req.URL.Path, "/secrets") {
 			<-req.Context().Done()
 		}
 		return false
 	}
-	client := hasty(t, c, withPlugin(t, testkit.Gateway(t, c.Config, lapsing(&next), hangs), "sleep 4"))
-	timing := client.api.Timing
-	timing.Request = 3 * time.Second
-	testkit.Must(t, client.api.SetTiming(timing))
-
-	_, err := client.List(t.Context(), "pods", Selection{}) // with a login before it, and one after its 401
-	testkit.Must(t, err)
-	_, err = client.List(t.Context(), "secrets", Selection{})
+	var client *Client
+	testkit.WithEnoughTime(t, func(limit time.Duration) bool {
+		var next atomic.Value
+		next.Store("GET")
+		slowLogin := fmt.Sprint("sleep ", (2 * limit).Seconds())
+		client = hasty(t, c, withPlugin(t, testkit.Gateway(t, c.Config, lapsing(&next), hangs), slowLogin))
+		timing := client.api.Timing
+		timing.Request = limit
+		testkit.Must(t, client.api.SetTiming(timing))
+		_, err := client.List(bounded.Context(t), "pods", Selection{}) // with a login before it, and one after its 401
+		if err != nil {
+			wantKind(t, err, KindTimeout)
+		}
+		return err == nil
+	})
+	_, err := client.List(bounded.Context(t), "secrets", Selection{})
 	wantKind(t, err, KindTimeout)
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 func debugThrough(
@@ -19,7 +20,7 @@ func debugThrough(
 	c.StartBarePod("bare")
 	client := hasty(t, c, testkit.Gateway(t, c.Config,
 		func(w http.ResponseWriter, req *http.Request) bool { return filter(c, w, req) }))
-	return client.Debug(t.Context(), Target{Name: "bare"}, DebugOptions{Command: []string{"sh", "-c", script}})
+	return client.Debug(bounded.Context(t), Target{Name: "bare"}, DebugOptions{Command: []string{"sh", "-c", script}})
 }
 
 // rewriteLogs answers each request for a log that exists with an edited copy of it.
@@ -110,7 +111,7 @@ func TestAPodThatIsDeletedUnderADebugContainer(t *testing.T) {
 	t.Parallel()
 	c := testkit.Simulated(t)
 	c.StartBarePod("bare")
-	result, err := hasty(t, c, c.Config).Debug(t.Context(), Target{Name: "bare"}, DebugOptions{
+	result, err := hasty(t, c, c.Config).Debug(bounded.Context(t), Target{Name: "bare"}, DebugOptions{
 		Command: []string{"sh", "-c", "echo so far; sleep 600"},
 		Echo:    testkit.OnOutput(func() { c.Delete("v1/Pod", "bare") }),
 	})

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 func TestRequestsThatBeginAtOnceShareOneConnection(t *testing.T) {
@@ -24,7 +25,7 @@ func TestRequestsThatBeginAtOnceShareOneConnection(t *testing.T) {
 	var running sync.WaitGroup
 	for range 32 {
 		running.Go(func() {
-			if _, err := client.List(t.Context(), "pods", Selection{}); err != nil {
+			if _, err := client.List(bounded.Context(t), "pods", Selection{}); err != nil {
 				t.Error(err)
 			}
 		})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 func TestAListIsWholeOrAnError(t *testing.T) {
@@ -41,7 +42,7 @@ func TestAListIsWholeOrAnError(t *testing.T) {
 			})), Options{})
 			testkit.Must(t, err)
 			defer client.Close()
-			listed, err := client.ListPods(t.Context(), Selection{})
+			listed, err := client.ListPods(bounded.Context(t), Selection{})
 			var got []string
 			for _, pod := range listed {
 				got = append(got, pod.Object.Name)

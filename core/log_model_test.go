@@ -25,9 +25,10 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
-var logSeeds = flag.Uint64("log-seeds", 40, "how many random logs to read")
+var logSeeds = flag.Uint64("log-seeds", testkit.Seeds[uint64](8, 40), "how many random logs to read")
 
 // A writtenLog is what a container has written, and the records in which its runtime has stored that.
 type writtenLog struct {
@@ -183,7 +184,6 @@ func startNode(t *testing.T, random *rand.Rand) (n *node, client *Client, exit f
 	client = hastyWith(t, testkit.Gateway(t, c.Config, n.serve), Options{
 		Namespace: c.Namespace, Logger: slog.New(slog.NewTextHandler(failOn{t, "may be missing"}, nil)),
 	})
-	client.api.Timing.Outage = time.Minute
 	return n, client, func() {
 		n.exited.Store(true)
 		testkit.Must(t, file.Chmod(0o600)) // which wakes the reader
@@ -239,7 +239,7 @@ func TestTwoLikeCutsDoNotHideAnEmptyLastLine(t *testing.T) {
 	n, client, _ := startNode(t, nil)
 	n.store(t, records...)
 	n.cutsAfterOneLine.Store(2)
-	text, err := client.Logs(t.Context(), Target{Name: "talker"}, LogOptions{})
+	text, err := client.Logs(bounded.Context(t), Target{Name: "talker"}, LogOptions{})
 	testkit.Must(t, err)
 	wantLines(t, "Logs", strings.Split(text, "\n"), []string{"a", "b", "", ""})
 }
@@ -254,7 +254,7 @@ func TestLogsComeBackAsTheyWereWritten(t *testing.T) {
 			n, client, exit := startNode(t, rand.New(rand.NewPCG(seed, 2)))
 
 			n.allowCuts(6)
-			live, err := client.Follow(t.Context(), FollowOptions{Target: talker})
+			live, err := client.Follow(bounded.Context(t), FollowOptions{Target: talker})
 			testkit.Must(t, err)
 			defer live.Close()
 			followed := make(chan []string, 1)
@@ -262,7 +262,7 @@ func TestLogsComeBackAsTheyWereWritten(t *testing.T) {
 			for _, record := range log.records {
 				n.store(t, record)
 			}
-			sofar, err := client.Logs(t.Context(), talker, LogOptions{})
+			sofar, err := client.Logs(bounded.Context(t), talker, LogOptions{})
 			testkit.Must(t, err)
 			wantLines(t, "Logs of the running container",
 				strings.SplitAfter(sofar, "\n"), strings.SplitAfter(strings.Join(log.lines, ""), "\n"))
@@ -273,7 +273,7 @@ func TestLogsComeBackAsTheyWereWritten(t *testing.T) {
 				since := LogRange{SinceTime: log.begun[random.IntN(len(log.begun))].Add(time.Duration(random.IntN(2)))}
 				first, _ := slices.BinarySearchFunc(log.begun, since.SinceTime, time.Time.Compare)
 				n.allowCuts(3)
-				text, err := client.Logs(t.Context(), talker, LogOptions{LogRange: since})
+				text, err := client.Logs(bounded.Context(t), talker, LogOptions{LogRange: since})
 				testkit.Must(t, err)
 				wantLines(t, fmt.Sprint("Logs since ", since.SinceTime), strings.SplitAfter(text, "\n"),
 					strings.SplitAfter(strings.Join(log.lines[first:], ""), "\n"))
@@ -282,13 +282,13 @@ func TestLogsComeBackAsTheyWereWritten(t *testing.T) {
 			for _, tail := range []int{0, 1, random.IntN(30), 1000} {
 				want := log.lines[max(len(log.lines)-tail, 0):]
 				n.allowCuts(3)
-				text, err := client.Logs(t.Context(), talker, LogOptions{LogRange: LogRange{Tail: &tail}})
+				text, err := client.Logs(bounded.Context(t), talker, LogOptions{LogRange: LogRange{Tail: &tail}})
 				testkit.Must(t, err)
 				wantLines(t, fmt.Sprint("Logs with the tail ", tail), strings.SplitAfter(text, "\n"),
 					strings.SplitAfter(strings.Join(want, ""), "\n"))
 
 				n.allowCuts(3)
-				following, err := client.Follow(t.Context(), FollowOptions{Target: talker, LogRange: LogRange{Tail: &tail}})
+				following, err := client.Follow(bounded.Context(t), FollowOptions{Target: talker, LogRange: LogRange{Tail: &tail}})
 				testkit.Must(t, err)
 				wantLines(t, fmt.Sprint("Follow with the tail ", tail), textsOf(t, following), withoutEnds(want))
 			}

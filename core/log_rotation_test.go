@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // logFile returns lines as a kubelet sends them. The text of each is the minute at which it was written.
@@ -34,12 +35,11 @@ func withKubelet(t *testing.T, serve func(w http.ResponseWriter, req *http.Reque
 		}
 		return false
 	}), Options{Namespace: c.Namespace})
-	client.api.Timing.Request, client.api.Timing.Outage = time.Minute, time.Minute
 	return client, c
 }
 
 func followTalker(t *testing.T, client *Client) *Following {
-	following, err := client.Follow(t.Context(), FollowOptions{Target: Target{Name: "talker"}})
+	following, err := client.Follow(bounded.Context(t), FollowOptions{Target: Target{Name: "talker"}})
 	testkit.Must(t, err)
 	t.Cleanup(following.Close)
 	return following
@@ -73,7 +73,7 @@ func TestAStreamThatFallsBehindRepeatsNothingAndTellsOfItsGap(t *testing.T) {
 		}
 	})
 	following := followTalker(t, client)
-	<-looked
+	bounded.Receive(t, "a second look at the log", looked)
 	wantLines(t, "Follow", nextTexts(following, 5), []string{"1", "2", "21", "22", "23"})
 	if gaps := following.Gaps(); len(gaps) != 1 || gaps[0].After.Minute() != 2 {
 		t.Errorf("got the gaps %v", gaps)
@@ -152,9 +152,9 @@ func TestTheNodeIsToldTheTimeSinceWhichLinesAreWanted(t *testing.T) {
 		io.WriteString(w, logFile(30))
 	})
 	since := LogRange{SinceTime: time.Date(2026, 1, 2, 3, 20, 0, 5, time.UTC)}
-	text, err := client.Logs(t.Context(), Target{Name: "talker"}, LogOptions{LogRange: since})
+	text, err := client.Logs(bounded.Context(t), Target{Name: "talker"}, LogOptions{LogRange: since})
 	testkit.Must(t, err)
-	following, err := client.Follow(t.Context(), FollowOptions{Target: Target{Name: "talker"}, LogRange: since})
+	following, err := client.Follow(bounded.Context(t), FollowOptions{Target: Target{Name: "talker"}, LogRange: since})
 	testkit.Must(t, err)
 	wantLines(t, "the log", append(nextTexts(following, 1), text), []string{"30", "30\n"})
 	following.Close()

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 func field(number protowire.Number, content []byte) []byte {
@@ -52,7 +53,7 @@ func TestAListAsProtobufLosesNoField(t *testing.T) {
 					&runtime.Unknown{TypeMeta: runtime.TypeMeta{APIVersion: "v1", Kind: "PodList"}, Raw: raw}, w)
 			})), Options{})
 			for range 2 {
-				listed, err := client.ListPods(t.Context(), Selection{})
+				listed, err := client.ListPods(bounded.Context(t), Selection{})
 				testkit.Must(t, err)
 				got, _ := listed[0].Object.MarshalJSON()
 				if want, _ := json.Marshal(pod); added == nil && !bytes.Equal(got, want) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // These tests imitate proxies, runtimes and distributions that the lab does not have, or has only in its matrix.
@@ -58,31 +59,33 @@ func TestNothingWaitsForTheHeadersOfAWatch(t *testing.T) {
 
 func TestEventsAndLinesComeThroughAProxyThatHoldsStreamsBack(t *testing.T) {
 	t.Parallel()
-	c := testkit.Simulated(t)
-	c.Create(`{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: main, image: busybox,
+	testkit.InBubble(t, func(t *testing.T) {
+		c := testkit.Simulated(t)
+		c.Create(`{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: main, image: busybox,
 		command: [sh, -c, "echo hello; sleep 3600"]}]}}`)
-	c.AwaitReady("p")
-	client := hasty(t, c, testkit.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		held := httptest.NewRecorder()
-		c.Sim.ServeHTTP(held, req)
-		maps.Copy(w.Header(), held.Header())
-		w.WriteHeader(held.Code)
-		held.Body.WriteTo(w)
-	})))
-	client.api.Timing.WatchTerm = time.Hour
-	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
-	defer cancel()
+		c.AwaitReady("p")
+		client := hasty(t, c, testkit.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			held := httptest.NewRecorder()
+			c.Sim.ServeHTTP(held, req)
+			maps.Copy(w.Header(), held.Header())
+			w.WriteHeader(held.Code)
+			held.Body.WriteTo(w)
+		})))
+		client.api.Timing.WatchTerm = time.Hour
+		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+		defer cancel()
 
-	following, err := client.Follow(ctx, FollowOptions{Target: Target{Name: "p"}})
-	testkit.Must(t, err)
-	defer following.Close()
-	watch, err := client.Watch(ctx, "cm", WatchOptions{SkipInitial: true})
-	testkit.Must(t, err)
-	defer watch.Close()
-	c.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: new}}")
-	if line, event := <-following.Lines(), <-watch.Events(); line.Text != "hello" || event.Type != Added {
-		t.Errorf("got %+v and %+v", line, event)
-	}
+		following, err := client.Follow(ctx, FollowOptions{Target: Target{Name: "p"}})
+		testkit.Must(t, err)
+		defer following.Close()
+		watch, err := client.Watch(ctx, "cm", WatchOptions{SkipInitial: true})
+		testkit.Must(t, err)
+		defer watch.Close()
+		c.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: new}}")
+		if line, event := <-following.Lines(), <-watch.Events(); line.Text != "hello" || event.Type != Added {
+			t.Errorf("got %+v and %+v", line, event)
+		}
+	})
 }
 
 // A node keeps only a container's last two runs, which a quick crash loop soon replaces.
@@ -102,7 +105,7 @@ func TestALastLineWithoutAnEndOutlivesItsRun(t *testing.T) {
 		}
 		return reply(w, "2030-01-01T00:00:20Z run 3\n")
 	}))
-	following, err := client.Follow(t.Context(), FollowOptions{Target: Target{Name: "bb"}, Timeout: time.Minute})
+	following, err := client.Follow(bounded.Context(t), FollowOptions{Target: Target{Name: "bb"}, Timeout: time.Minute})
 	testkit.Must(t, err)
 	defer following.Close()
 	for _, want := range []string{"run 1", "end 1", "run 2", "run 3"} {
@@ -121,13 +124,16 @@ func TestALateRefusalOfAWatchStillComesAtItsStart(t *testing.T) {
 			close(reviewed)
 			return reply(w, `{"status": {"allowed": false}}`)
 		case req.URL.Query().Get("watch") == "true":
-			<-reviewed
+			select {
+			case <-reviewed:
+			case <-req.Context().Done():
+			}
 			http.Error(w, "no watching", http.StatusForbidden)
 			return true
 		}
 		return false
 	}))
-	_, err := client.Watch(t.Context(), "pods", WatchOptions{})
+	_, err := client.Watch(bounded.Context(t), "pods", WatchOptions{})
 	wantKind(t, err, KindForbidden)
 }
 
@@ -159,7 +165,7 @@ func TestARefusedUpgradeNamesItsLikelyCause(t *testing.T) {
 			return testkit.IsExec(req)
 		})
 		client := hastyWith(t, config, Options{Namespace: c.Namespace, Transport: test.over})
-		_, err := client.Exec(t.Context(), Target{Name: "bb"}, test.options)
+		_, err := client.Exec(bounded.Context(t), Target{Name: "bb"}, test.options)
 		wantKind(t, err, test.kind)
 		if hint := err.(*Error).Hint(); !strings.Contains(hint, test.hint) { //nolint:errorlint // it is never wrapped
 			t.Errorf("got the hint %q, want %q in it", hint, test.hint)
@@ -204,7 +210,7 @@ func TestAVirtualNodeCountsAsARelay(t *testing.T) {
 			return reply(w, `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "node-1", %s}`, test.node[1:])
 		}))
 		for range 2 { // the second knows already that there is no relay before the API server
-			_, err := client.Exec(t.Context(), Target{Name: "p"}, ExecOptions{Command: []string{"false"}})
+			_, err := client.Exec(bounded.Context(t), Target{Name: "p"}, ExecOptions{Command: []string{"false"}})
 			if test.isVirtual {
 				wantKind(t, err, KindLost)
 			} else {
@@ -235,7 +241,7 @@ func TestACommandWithStdinRunsWhereCRIOFindsNoShell(t *testing.T) {
 			_, err := io.Copy(p.Stdout, p.Stdin)
 			return 0, err
 		})))
-		result, err := client.Exec(t.Context(), Target{Name: "bare"},
+		result, err := client.Exec(bounded.Context(t), Target{Name: "bare"},
 			ExecOptions{Command: []string{"/tool"}, Stdin: strings.NewReader("input")})
 		if kind != "" {
 			wantKind(t, err, kind)
@@ -282,12 +288,12 @@ func TestOpenShiftsTemplatesAndProjects(t *testing.T) {
 	t.Parallel()
 	c, requests := testkit.Simulated(t), make(chan string, 1000)
 	client := hasty(t, c, testkit.Gateway(t, c.Config, asOpenShift(requests)))
-	_, err := client.List(t.Context(), "Template", Selection{})
+	_, err := client.List(bounded.Context(t), "Template", Selection{})
 	testkit.Must(t, err)
-	if got := <-requests; got != "/templates" {
+	if got := bounded.Receive(t, "a list", requests); got != "/templates" {
 		t.Errorf("it listed %s", got)
 	}
-	_, err = client.Delete(t.Context(), Ref{Kind: "project", Name: "a"}, DeleteOptions{})
+	_, err = client.Delete(bounded.Context(t), Ref{Kind: "project", Name: "a"}, DeleteOptions{})
 	testkit.Must(t, err)
 	if len(requests) == 0 {
 		t.Error("the deletion has returned while the project was still there")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // busy turns away each request once, with the answer of an API server that is overloaded but without its Retry-After.
@@ -28,12 +29,11 @@ func TestA429FailsNothing(t *testing.T) {
 	c := testkit.Simulated(t)
 	c.StartShellPod("bb")
 	client := hasty(t, c, testkit.Gateway(t, c.Config, busy()))
-	client.api.Timing.Outage = client.api.Timing.Request
-	_, err := client.ListPods(t.Context(), Selection{})
+	_, err := client.ListPods(bounded.Context(t), Selection{})
 	testkit.Must(t, err)
-	_, err = client.Exec(t.Context(), Target{Name: "bb"}, ExecOptions{Command: []string{"true"}})
+	_, err = client.Exec(bounded.Context(t), Target{Name: "bb"}, ExecOptions{Command: []string{"true"}})
 	testkit.Must(t, err)
-	_, err = client.Logs(t.Context(), Target{Name: "bb"}, LogOptions{})
+	_, err = client.Logs(bounded.Context(t), Target{Name: "bb"}, LogOptions{})
 	testkit.Must(t, err)
 	watchLabelled(t, client)
 }
@@ -45,14 +45,13 @@ func TestAWriteWaitsForItsTurnWhileTheServerTakesOthers(t *testing.T) {
 	var client atomic.Pointer[Client]
 	readMeanwhile := func(_ http.ResponseWriter, req *http.Request) bool {
 		if req.Method != http.MethodGet {
-			_, _ = client.Load().Status(t.Context(), Target{Name: "bb"})
+			_, _ = client.Load().Status(bounded.Context(t), Target{Name: "bb"})
 		}
 		return false
 	}
 	client.Store(hasty(t, c,
 		testkit.Gateway(t, c.Config, readMeanwhile, throttle(http.StatusTooManyRequests, 30, new(atomic.Int32)))))
-	client.Load().api.Timing.Outage = client.Load().api.Timing.Request
-	_, err := client.Load().Create(t.Context(),
+	_, err := client.Load().Create(bounded.Context(t),
 		[][]byte{[]byte(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}`)}, WriteOptions{})
 	testkit.Must(t, err)
 }
@@ -70,8 +69,7 @@ func TestAReadThatIsAlwaysPutOffIsSentElevenTimes(t *testing.T) {
 		http.Error(w, "Too many requests, please try again later.", http.StatusTooManyRequests)
 		return true
 	}))
-	client.api.Timing.Outage = client.api.Timing.Request
-	_, err := client.Get(t.Context(), Ref{Kind: "pods", Name: "bb"})
+	_, err := client.Get(bounded.Context(t), Ref{Kind: "pods", Name: "bb"})
 	if fault.KindOf(err) != fault.Unavailable || reads.Load() != 11 {
 		t.Errorf("got %v after %d requests", err, reads.Load())
 	}

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // hasty returns a client that does in moments what takes minutes.
@@ -27,8 +27,15 @@ func hastyWith(t *testing.T, config *rest.Config, options Options) *Client {
 	testkit.Must(t, err)
 	t.Cleanup(client.Close)
 	timing := &client.api.Timing
-	timing.WatchTerm, timing.Outage = time.Second, 2*time.Second
+	timing.WatchTerm = time.Second
 	timing.FirstRetry, timing.MaxRetry = time.Millisecond, 10*time.Millisecond
+	return client
+}
+
+// impatient returns a hasty client that soon gives up, for an outage that does not end.
+func impatient(t *testing.T, c *testkit.Cluster, config *rest.Config) *Client {
+	client := hasty(t, c, config)
+	client.api.Timing.Outage = 200 * time.Millisecond
 	return client
 }
 
@@ -36,7 +43,7 @@ func hastyWith(t *testing.T, config *rest.Config, options Options) *Client {
 const maxLookups, maxQueued = 32, 256
 
 func watchLabelled(t *testing.T, client *Client) *Watch {
-	watch, err := client.Watch(t.Context(), "cm", WatchOptions{Selection: Selection{Labels: "a=b"}, SkipInitial: true})
+	watch, err := client.Watch(bounded.Context(t), "cm", WatchOptions{Selection: Selection{Labels: "a=b"}, SkipInitial: true})
 	testkit.Must(t, err)
 	t.Cleanup(watch.Close)
 	return watch
@@ -69,26 +76,28 @@ func isLookup(req *http.Request) bool { return req.URL.Query().Has("resourceVers
 
 func TestAQuietWatchResumesFromItsBookmark(t *testing.T) {
 	t.Parallel()
-	c := testkit.Simulated(t)
-	var resumedAt atomic.Value
-	watch := watchLabelled(t,
-		hasty(t, c, testkit.Gateway(t, c.Config, func(_ http.ResponseWriter, req *http.Request) bool {
-			resumedAt.Store(req.URL.Query().Get("resourceVersion"))
-			return false
-		})))
-	unrelated := c.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: unrelated}}")
-	testkit.Eventually(t, "a watch from the bookmark", func() bool {
-		return resumedAt.Load() == unrelated.GetResourceVersion()
+	testkit.InBubble(t, func(t *testing.T) {
+		c := testkit.Simulated(t)
+		var resumedAt atomic.Value
+		watch := watchLabelled(t,
+			hasty(t, c, testkit.Gateway(t, c.Config, func(_ http.ResponseWriter, req *http.Request) bool {
+				resumedAt.Store(req.URL.Query().Get("resourceVersion"))
+				return false
+			})))
+		unrelated := c.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: unrelated}}")
+		testkit.Eventually(t, "a watch from the bookmark", func() bool {
+			return resumedAt.Load() == unrelated.GetResourceVersion()
+		})
+		createLabelled(c, "first")
+		wantNext(t, watch, "ADDED first resynced=false")
 	})
-	createLabelled(c, "first")
-	wantNext(t, watch, "ADDED first resynced=false")
 }
 
 func TestAWatchFailsWhenTheOutageLasts(t *testing.T) {
 	t.Parallel()
 	c := testkit.Simulated(t)
 	network := testkit.NewNetwork(t, c.Config)
-	watch := watchLabelled(t, hasty(t, c, network.Config))
+	watch := watchLabelled(t, impatient(t, c, network.Config))
 	network.SetDown(true)
 	for range watch.Events() {
 		t.Error("got an event")
@@ -163,7 +172,10 @@ func TestLookupsOverlapUpToABoundAndKeepTheirOrder(t *testing.T) {
 				} else if n > maxLookups {
 					t.Errorf("%d lookups are in flight", n)
 				}
-				<-full
+				select {
+				case <-full:
+				case <-req.Context().Done():
+				}
 			}
 			return false
 		})))
@@ -177,31 +189,33 @@ func TestLookupsOverlapUpToABoundAndKeepTheirOrder(t *testing.T) {
 
 func TestAConsumerThatDoesNotReadStopsTheReading(t *testing.T) {
 	t.Parallel()
-	c := testkit.Simulated(t)
-	// An endless server is held up only if the client stops reading.
-	var sent atomic.Int64
-	blocked := make(chan struct{})
-	config := testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
-		if !isWatch(req) || sent.Load() > 0 {
-			return false
-		}
-		defer close(blocked)
-		padding := strings.Repeat("x", 64<<10)
-		for sent.Add(1) < 20*maxQueued {
-			http.NewResponseController(w).SetWriteDeadline(time.Now().Add(2 * time.Second))
-			if _, err := fmt.Fprintf(w,
-				`{"type": "MODIFIED", "object": {"metadata": {"uid": "u", "resourceVersion": %q}, "data": {"k": %q}}}`,
-				strconv.FormatInt(sent.Load(), 10), padding); err != nil {
-				break
+	testkit.InBubble(t, func(t *testing.T) {
+		c := testkit.Simulated(t)
+		// An endless server is held up only if the client stops reading.
+		var sent atomic.Int64
+		blocked := make(chan struct{})
+		config := testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
+			if !isWatch(req) || sent.Load() > 0 {
+				return false
 			}
+			defer close(blocked)
+			padding := strings.Repeat("x", 64<<10)
+			for sent.Add(1) < 20*maxQueued {
+				http.NewResponseController(w).SetWriteDeadline(time.Now().Add(2 * time.Second))
+				if _, err := fmt.Fprintf(w,
+					`{"type": "MODIFIED", "object": {"metadata": {"uid": "u", "resourceVersion": %q}, "data": {"k": %q}}}`,
+					strconv.FormatInt(sent.Load(), 10), padding); err != nil {
+					break
+				}
+			}
+			return true
+		})
+		watchLabelled(t, hasty(t, c, config))
+		bounded.Receive(t, "the server to be held up", blocked)
+		if sent.Load() > 2*maxQueued {
+			t.Errorf("the client took %d events that no one had asked for", sent.Load())
 		}
-		return true
 	})
-	watchLabelled(t, hasty(t, c, config))
-	<-blocked
-	if sent.Load() > 2*maxQueued {
-		t.Errorf("the client took %d events that no one had asked for", sent.Load())
-	}
 }
 
 func TestA404FromAProxyDeletesNothing(t *testing.T) {
@@ -231,7 +245,7 @@ func TestObjectsGoWithTheirKindWhileTheWatchIsCutOff(t *testing.T) {
 	client, err := New(network.Config, Options{Namespace: c.Namespace})
 	testkit.Must(t, err)
 	defer client.Close()
-	watch, err := client.Watch(t.Context(), "widgets", WatchOptions{SkipInitial: true})
+	watch, err := client.Watch(bounded.Context(t), "widgets", WatchOptions{SkipInitial: true})
 	testkit.Must(t, err)
 	network.SetDown(true)
 	c.Delete("apiextensions.k8s.io/v1/CustomResourceDefinition", "widgets.example.com")
@@ -243,43 +257,44 @@ func TestObjectsGoWithTheirKindWhileTheWatchIsCutOff(t *testing.T) {
 
 func TestATimeoutHidesNothing(t *testing.T) {
 	t.Parallel()
-	const timeout = 15 * time.Second // within which a busy machine must have made the change
+	const timeout = 15 * time.Second
 	start := func(t *testing.T, filter testkit.Filter) (*testkit.Cluster, *Watch) {
-		t.Parallel()
 		c := testkit.Simulated(t)
 		createLabelled(c, "x")
 		client, err := New(testkit.Gateway(t, c.Config, filter), Options{Namespace: c.Namespace})
 		testkit.Must(t, err)
 		t.Cleanup(client.Close)
-		watch, err := client.Watch(t.Context(), "cm",
+		watch, err := client.Watch(bounded.Context(t), "cm",
 			WatchOptions{Selection: Selection{Labels: "a=b"}, SkipInitial: true, Timeout: timeout})
 		testkit.Must(t, err)
+		t.Cleanup(watch.Close)
 		return c, watch
 	}
 	t.Run("in an outage", func(t *testing.T) {
-		_, watch := start(t, func(w http.ResponseWriter, req *http.Request) bool {
-			if isWatch(req) {
-				w.WriteHeader(http.StatusBadGateway)
-			}
-			return isWatch(req)
+		testkit.InBubble(t, func(t *testing.T) {
+			_, watch := start(t, func(w http.ResponseWriter, req *http.Request) bool {
+				if isWatch(req) {
+					w.WriteHeader(http.StatusBadGateway)
+				}
+				return isWatch(req)
+			})
+			<-watch.Events()
+			wantKind(t, watch.Err(), KindUnavailable)
 		})
-		<-watch.Events()
-		wantKind(t, watch.Err(), KindUnavailable)
 	})
 	t.Run("during a lookup", func(t *testing.T) {
-		timedOut := make(chan struct{})
-		c, watch := start(t, func(_ http.ResponseWriter, req *http.Request) bool {
-			if isWatch(req) {
-				context.AfterFunc(req.Context(), func() { close(timedOut) })
-			} else if isLookup(req) {
-				<-timedOut
+		testkit.InBubble(t, func(t *testing.T) {
+			c, watch := start(t, func(_ http.ResponseWriter, req *http.Request) bool {
+				if isLookup(req) {
+					time.Sleep(timeout + time.Second)
+				}
+				return false
+			})
+			c.Patch("v1/ConfigMap", "x", "{metadata: {labels: null}}")
+			wantNext(t, watch, "UNMATCHED x resynced=false")
+			if <-watch.Events(); !watch.TimedOut() {
+				t.Errorf("it ended with %v", watch.Err())
 			}
-			return false
 		})
-		c.Patch("v1/ConfigMap", "x", "{metadata: {labels: null}}")
-		wantNext(t, watch, "UNMATCHED x resynced=false")
-		if <-watch.Events(); !watch.TimedOut() {
-			t.Errorf("it ended with %v", watch.Err())
-		}
 	})
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // An inheritance is an object that kubectl has made, and a client that applies manifests to it.
@@ -55,7 +56,7 @@ func (i *inheritance) manifest(body string) [][]byte {
 func (i *inheritance) wantApplied(body string, options core.WriteOptions, path, want string) {
 	i.t.Helper()
 	for _, options.DryRun = range []bool{true, false} {
-		objects, err := i.client.Apply(i.t.Context(), i.manifest(body), options)
+		objects, err := i.client.Apply(bounded.Context(i.t), i.manifest(body), options)
 		testkit.Must(i.t, err)
 		var fields map[string]any
 		testkit.Must(i.t, objects[0].Decode(&fields))
@@ -74,9 +75,9 @@ func (i *inheritance) wantApplied(body string, options core.WriteOptions, path, 
 
 func (i *inheritance) wantConflict(body string, options core.WriteOptions, part string) {
 	i.t.Helper()
-	_, err := i.client.Diff(i.t.Context(), i.manifest(body), options)
+	_, err := i.client.Diff(bounded.Context(i.t), i.manifest(body), options)
 	wantError(i.t, err, core.KindConflict, part)
-	_, err = i.client.Apply(i.t.Context(), i.manifest(body), options)
+	_, err = i.client.Apply(bounded.Context(i.t), i.manifest(body), options)
 	wantError(i.t, err, core.KindConflict, part)
 }
 
@@ -112,7 +113,7 @@ func TestAManifestThatLacksFieldsOfKubectlMustSayWhatItIs(t *testing.T) {
 
 func TestARotatedSecretKeepsNoCopyOfItsOldValue(t *testing.T) {
 	i := inherit(t, kubectlApply, "v1/Secret", "stringData: {a: old}")
-	diffs, err := i.client.Diff(t.Context(), i.manifest("stringData: {a: old}"), core.WriteOptions{})
+	diffs, err := i.client.Diff(bounded.Context(t), i.manifest("stringData: {a: old}"), core.WriteOptions{})
 	testkit.Must(t, err)
 	wantEqual(t, len(diffs), 0)
 	i.wantApplied("stringData: {a: new}", core.WriteOptions{}, "metadata.annotations", "<nil>")
@@ -139,7 +140,7 @@ func TestASecretThatWasReadAndChangedKeepsNoCopyOfItsOldValue(t *testing.T) {
 			read.Object["data"] = test.data
 			manifest, err := read.MarshalJSON()
 			testkit.Must(t, err)
-			applied, err := i.client.Apply(t.Context(), [][]byte{manifest}, test.options)
+			applied, err := i.client.Apply(bounded.Context(t), [][]byte{manifest}, test.options)
 			testkit.Must(t, err)
 			testkit.Must(t, applied[0].Decode(read))
 			wantEqual(t, len(read.GetAnnotations()), 0)
@@ -217,7 +218,7 @@ func TestReplicasThatKubectlHasSetAreKeptForAnAutoscaler(t *testing.T) {
 	wantEqual(t, strings.Count(i.log.String(), "scales from 3 to 1"), 2) // for the dry run, and the apply
 
 	i.wantApplied(counted, core.WriteOptions{}, "spec.replicas", "3")
-	_, err := i.client.Apply(t.Context(), append(i.manifest(uncounted), []byte(autoscaler)), core.WriteOptions{})
+	_, err := i.client.Apply(bounded.Context(t), append(i.manifest(uncounted), []byte(autoscaler)), core.WriteOptions{})
 	testkit.Must(t, err)
 	for _, options := range []core.WriteOptions{{}, {TakeOver: true}} {
 		i.wantApplied(uncounted, options, "spec.replicas", "3")
@@ -239,7 +240,7 @@ func TestAnObjectWithoutOwnersIsKnownByItsAnnotation(t *testing.T) {
 func TestABlankSelectionDeletesNothing(t *testing.T) {
 	i := inherit(t, kubectlCreate, "v1/ConfigMap", "data: {}")
 	for _, selection := range []core.Selection{{}, {Labels: " "}, {Labels: "\t\n"}, {Fields: ","}, {Labels: " ", Fields: ",,"}} {
-		deleted, err := i.client.DeleteAll(t.Context(), "configmaps", selection, core.DeleteOptions{})
+		deleted, err := i.client.DeleteAll(bounded.Context(t), "configmaps", selection, core.DeleteOptions{})
 		wantError(t, err, core.KindInvalid, "every object")
 		wantEqual(t, len(deleted), 0)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -204,7 +205,7 @@ func (h *objectHistory) undo(target string, byKstar bool) {
 	program, err := h.runtime.Compile(runtime.Text("undo.star",
 		fmt.Sprintf("load('@std/rollout.star', 'undo')\nundo(%q)", target)))
 	testkit.Must(h.t, err)
-	_, err = h.runtime.Run(h.t.Context(), program, runtime.RunOptions{})
+	_, err = h.runtime.Run(bounded.Context(h.t), program, runtime.RunOptions{})
 	h.note("undo", fmt.Sprint(err))
 	if err != nil && fault.KindOf(err) != core.KindNotFound {
 		h.fail("%v", err)
@@ -217,10 +218,10 @@ func (h *objectHistory) checkApply(takeOver bool) {
 	manifests := [][]byte{[]byte(manifest)}
 	h.note(fmt.Sprint("apply, take_over=", takeOver), manifest)
 	before := h.read(h.name)
-	preview, previewErr := h.client.Apply(h.t.Context(), manifests, core.WriteOptions{TakeOver: takeOver, DryRun: true})
-	diff, diffErr := h.client.Diff(h.t.Context(), manifests, options)
+	preview, previewErr := h.client.Apply(bounded.Context(h.t), manifests, core.WriteOptions{TakeOver: takeOver, DryRun: true})
+	diff, diffErr := h.client.Diff(bounded.Context(h.t), manifests, options)
 	logged := len(h.log.String())
-	_, err := h.client.Apply(h.t.Context(), manifests, options)
+	_, err := h.client.Apply(bounded.Context(h.t), manifests, options)
 	after, hasWarned := h.read(h.name), strings.Contains(h.log.String()[logged:], "They stay")
 	if fault.KindOf(diffErr) != fault.KindOf(err) || fault.KindOf(previewErr) != fault.KindOf(err) {
 		h.fail("the diff gave %v, the dry run %v, and the apply %v", diffErr, previewErr, err)
@@ -241,7 +242,7 @@ func (h *objectHistory) checkApply(takeOver bool) {
 	if changed := got != decidedContent(before); changed && diff == "" {
 		h.fail("the diff is empty, but the object went from\n%s to\n%s", decidedContent(before), got)
 	}
-	if again, err := h.client.Diff(h.t.Context(), manifests, options); again != "" || err != nil {
+	if again, err := h.client.Diff(bounded.Context(h.t), manifests, options); again != "" || err != nil {
 		h.fail("after the apply, the diff gives %v\n%s", err, again)
 	}
 	h.hasApplied = true

@@ -12,6 +12,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // A disk takes so many lines.
@@ -156,7 +157,7 @@ func TestTheAuditLogSaysWhenAnOutcomeIsLost(t *testing.T) {
 	client, err := core.New(network.Config, core.Options{Namespace: c.Namespace, Audit: core.NewAudit(log)})
 	testkit.Must(t, err)
 	defer client.Close()
-	_, err = client.Exec(t.Context(), bb, core.ExecOptions{
+	_, err = client.Exec(bounded.Context(t), bb, core.ExecOptions{
 		Script: "echo started; sleep 600", EchoStdout: testkit.OnOutput(func() { network.Strike(testkit.Close) }),
 	})
 	if after := log.lines(t)[1]; fault.KindOf(err) != core.KindLost || after.Outcome != core.KindLost ||
@@ -182,7 +183,7 @@ func TestARunThatIsOnlyJoinedIsNotTheReadOnlyScriptsToKill(t *testing.T) {
 	t.Parallel()
 	log := &disk{room: 99}
 	g := newGuarded(t, core.Options{ReadOnly: true, Audit: core.NewAudit(log)})
-	_, err := connect(t, g.Cluster, g.Config).Start(t.Context(), core.Target{Name: "bb"},
+	_, err := connect(t, g.Cluster, g.Config).Start(bounded.Context(t), core.Target{Name: "bb"},
 		core.StartOptions{ID: "a", Script: "sleep 600"})
 	testkit.Must(t, err)
 	err = g.run(t, `pod.start("bb", "sleep 600", id = "a", read_only = True).kill()`)

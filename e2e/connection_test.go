@@ -18,6 +18,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // runWith runs kstar with a kubeconfig, and returns its output.
@@ -166,7 +167,7 @@ func TestACutDuringDiscoveryIsNoMissingKind(t *testing.T) {
 			}
 			return req.URL.Path == path
 		})
-		_, err := connect(t, c, gateway).Watch(t.Context(), kind, core.WatchOptions{})
+		_, err := connect(t, c, gateway).Watch(bounded.Context(t), kind, core.WatchOptions{})
 		wantError(t, err, core.KindUnavailable, "cannot reach")
 	}
 }

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 func wantOnlyPod(t *testing.T, c *testkit.Cluster, name string) {
@@ -21,7 +22,7 @@ func wantOnlyPod(t *testing.T, c *testkit.Cluster, name string) {
 }
 
 func nodeOf(t *testing.T, c *testkit.Cluster) string {
-	pod, err := connect(t, c, c.Config).Status(t.Context(), bb)
+	pod, err := connect(t, c, c.Config).Status(bounded.Context(t), bb)
 	testkit.Must(t, err)
 	return "node/" + pod.Node
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 func TestEveryLineOfThePageOnKubectlRuns(t *testing.T) {
@@ -23,7 +24,7 @@ func TestEveryLineOfThePageOnKubectlRuns(t *testing.T) {
 	rows, folder := regexp.MustCompile("(?m)\\| `([^`]+)` \\|$").FindAllSubmatch(page, -1), t.TempDir()
 	wantEqual(t, len(rows) > 30, true)
 	for _, row := range rows {
-		cmd := exec.CommandContext(t.Context(), filepath.Join(binDir, "kstar"), "run", "--sim", "--allow-local", "-e", string(row[1]))
+		cmd := exec.CommandContext(bounded.Context(t), filepath.Join(binDir, "kstar"), "run", "--sim", "--allow-local", "-e", string(row[1]))
 		cmd.Dir = folder
 		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Errorf("%s: %v\n%s", row[1], err, out)
@@ -53,7 +54,7 @@ func TestEverySnippetOfTheDocsRuns(t *testing.T) {
 	testkit.Must(t, errors.Join(c.Sim.LoadDemo(c.Namespace), os.CopyFS(folder+"/examples", os.DirFS("../examples"))))
 	run := func(line, file, content string) {
 		testkit.Must(t, os.WriteFile(filepath.Join(folder, file), []byte(content), 0o600))
-		cmd := exec.CommandContext(t.Context(), "sh", "-c", line)
+		cmd := exec.CommandContext(bounded.Context(t), "sh", "-c", line)
 		cmd.Dir, cmd.Env = folder, slices.Concat(command(t, c, c.Config, "kstar").Env,
 			[]string{"PATH=" + binDir + ":" + os.Getenv("PATH")})
 		want := min(strings.Count(line, "exits with 1"), 1)
@@ -61,9 +62,12 @@ func TestEverySnippetOfTheDocsRuns(t *testing.T) {
 			t.Errorf("%s: got %v, want status %d\n%s\n%s", line, err, want, content, out)
 		}
 	}
+	done := map[string]bool{}
 	for line := range strings.Lines(strings.Join(snippets(t, "sh"), "")) {
 		line = strings.TrimPrefix(line, "go run ./cmd/")
-		if strings.HasPrefix(line, "kstar ") {
+		words, _, _ := strings.Cut(line, "  # ")
+		if words = strings.TrimSpace(words); strings.HasPrefix(line, "kstar ") && !done[words] {
+			done[words] = true
 			run(line, "shop.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: shop}}")
 		}
 	}
@@ -89,6 +93,6 @@ func TestTheGoSnippetsCompileButForWhatTheyLeaveUnused(t *testing.T) {
 		func main() {{` + strings.Join(snippets(t, "go"), "}\n{") + "}}"
 	path := filepath.Join(t.TempDir(), "main.go")
 	testkit.Must(t, os.WriteFile(path, []byte(source), 0o600))
-	out, _ := exec.CommandContext(t.Context(), "go", "build", "-gcflags=-e", "-o", os.DevNull, path).CombinedOutput()
+	out, _ := exec.CommandContext(bounded.Context(t), "go", "build", "-gcflags=-e", "-o", os.DevNull, path).CombinedOutput()
 	wantEqual(t, regexp.MustCompile(`(?m)^(#.*|.*declared and not used.*)\n`).ReplaceAllString(string(out), ""), "")
 }

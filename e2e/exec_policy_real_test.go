@@ -6,5 +6,5 @@ import "testing"
 
 // The scenario stands apart from the others, which also run on Kubernetes 1.29. That has such policies off by default.
 func TestExecUnderAnAdmissionPolicy(t *testing.T) {
-	runScenario(t, "../testdata/scenarios/policy/exec.star", protocols["spdy"])
+	runScenario(t, onRealClock, "../testdata/scenarios/policy/exec.star", protocols["spdy"])
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // asWindows imitates a container whose only program is more, and whose runtime refuses any other with complaint.
@@ -47,18 +48,18 @@ func TestAWindowsContainerIsOneWithoutSh(t *testing.T) {
 			client, log := connectWithLog(t, c, testkit.Gateway(t, c.Config, asWindows(test.complaint)))
 			more := []string{"more"}
 
-			result, err := client.Exec(t.Context(), bb, core.ExecOptions{Command: more, Stdin: strings.NewReader("in")})
+			result, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{Command: more, Stdin: strings.NewReader("in")})
 			testkit.Must(t, err)
 			wantEqual(t, result.Stdout, "in")
 			log.await(t, "runs unverified")
 
-			_, err = client.Exec(t.Context(), bb, core.ExecOptions{Script: "more"})
+			_, err = client.Exec(bounded.Context(t), bb, core.ExecOptions{Script: "more"})
 			wantError(t, err, core.KindExit, "pass argv")
-			_, err = client.Exec(t.Context(), bb, core.ExecOptions{Command: more, Workdir: "/"})
+			_, err = client.Exec(bounded.Context(t), bb, core.ExecOptions{Command: more, Workdir: "/"})
 			wantError(t, err, core.KindFailed, "was not run")
-			_, err = client.Exec(t.Context(), bb, core.ExecOptions{Command: more, Resumable: true})
+			_, err = client.Exec(bounded.Context(t), bb, core.ExecOptions{Command: more, Resumable: true})
 			wantError(t, err, core.KindFailed, "has no sh")
-			_, err = client.Session(t.Context(), bb, core.SessionOptions{})
+			_, err = client.Session(bounded.Context(t), bb, core.SessionOptions{})
 			wantError(t, err, core.KindFailed, "needs sh")
 		})
 	}
@@ -75,10 +76,10 @@ func TestAWebhookThatDeniesStdinAllowsVerifiedCommandsWithoutIt(t *testing.T) {
 		io.WriteString(w, `{"kind": "Status", "message": "admission webhook \"exec.example\" denied the request: no stdin"}`)
 		return true
 	}))
-	result, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "pwd", Workdir: "/tmp"})
+	result, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{Script: "pwd", Workdir: "/tmp"})
 	testkit.Must(t, err)
 	wantEqual(t, result.Stdout, "/tmp\n")
 	wantEqual(t, result.Verified, true)
-	_, err = client.Exec(t.Context(), bb, core.ExecOptions{Script: "cat", Stdin: strings.NewReader("in")})
+	_, err = client.Exec(bounded.Context(t), bb, core.ExecOptions{Script: "cat", Stdin: strings.NewReader("in")})
 	wantError(t, err, core.KindForbidden, "no stdin")
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 var quiet = flag.Duration("quiet", silence*4/3,
@@ -24,7 +26,7 @@ var quiet = flag.Duration("quiet", silence*4/3,
 
 func TestABrokenConnectionIsLostAndRunsNothingTwice(t *testing.T) {
 	t.Parallel()
-	forEachProtocol(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
+	forEachProtocol(t, onRealClock, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
 		for _, fault := range []testkit.Fault{testkit.Close, testkit.Reset, testkit.Stall} {
 			for _, form := range []string{"argv", "script", "stdin"} {
 				t.Run(string(fault)+"/"+form, func(t *testing.T) {
@@ -44,13 +46,13 @@ func TestABrokenConnectionIsLostAndRunsNothingTwice(t *testing.T) {
 						needsStdin(t, c, config)
 						options.Stdin = strings.NewReader(strings.Repeat("x", 30<<20))
 					}
-					result, err := client.Exec(t.Context(), bb, options)
+					result, err := client.Exec(bounded.Context(t), bb, options)
 					wantError(t, err, core.KindLost, "may still be running")
 					t.Logf("after %s: %v", time.Since(struck).Round(time.Millisecond), err)
 					wantEqual(t, result.ExitCode, -1)
 					wantEqual(t, result.Stdout, "so far\n")
 
-					result, err = connect(t, c, c.Config).Exec(t.Context(), bb, core.ExecOptions{Command: []string{"cat", starts}})
+					result, err = connect(t, c, c.Config).Exec(bounded.Context(t), bb, core.ExecOptions{Command: []string{"cat", starts}})
 					testkit.Must(t, err)
 					wantEqual(t, result.Stdout, "\n")
 				})
@@ -63,7 +65,7 @@ func TestSlownessIsNotSilence(t *testing.T) {
 	t.Parallel()
 	const size = 30 << 20
 	pause := fmt.Sprintf("sleep %.0f; ", quiet.Seconds())
-	forEachProtocol(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
+	forEachProtocol(t, onClusterClock, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
 		client := connect(t, c, config)
 		cases := map[string]core.ExecOptions{
 			"quiet":        {Script: pause + fmt.Sprint("echo ", size)},
@@ -76,6 +78,8 @@ func TestSlownessIsNotSilence(t *testing.T) {
 				EchoStdout: testkit.OnOutput(func() { time.Sleep(*quiet) }),
 			},
 		}
+		ctx, cancel := context.WithCancel(t.Context())
+		defer time.AfterFunc(*quiet+bounded.Patience, cancel).Stop()
 		failures := make(chan error, len(cases))
 		for name, options := range cases {
 			go func() {
@@ -83,7 +87,7 @@ func TestSlownessIsNotSilence(t *testing.T) {
 				if name == "slow reader" {
 					want = strings.Repeat("\x00", 1000000)
 				}
-				result, err := client.Exec(t.Context(), bb, options)
+				result, err := client.Exec(ctx, bb, options)
 				if err != nil || strings.TrimSpace(result.Stdout) != want {
 					err = errors.Join(fmt.Errorf("%s lost something", name), err)
 				}
@@ -105,7 +109,7 @@ func TestARelayThatDropsTheEndIsLost(t *testing.T) {
 	for _, dropped := range []int{1, endMark - 1, endMark, endMark + 3, 1000} {
 		client := connect(t, c, testkit.Gateway(t, c.Config, testkit.Relay(c.Config, dropped)))
 		for _, options := range []core.ExecOptions{{Script: "printf " + output}, {Command: []string{"printf", output}}} {
-			result, err := client.Exec(t.Context(), bb, options)
+			result, err := client.Exec(bounded.Context(t), bb, options)
 			wantError(t, err, core.KindLost, "although the server says Success")
 			wantEqual(t, result.ExitCode, -1)
 			// All that can show of a cut mark is its first byte, which the program may as well have written.
@@ -130,7 +134,7 @@ func TestARelaysPingsCostACommandWithStdinNoOutput(t *testing.T) {
 	client := connect(t, c, testkit.Gateway(t, c.Config, testkit.PingingRelay(c.Config, 0, time.Millisecond)))
 	const size = 16 << 20 // more than the sockets on the way hold
 	var output slowReader
-	_, err := client.Exec(t.Context(), bb, core.ExecOptions{
+	_, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{
 		Command: []string{"cat"}, Stdin: strings.NewReader(strings.Repeat("x", size)), Stdout: &output,
 	})
 	testkit.Must(t, err)
@@ -141,15 +145,15 @@ func TestWithoutAShellARelayCannotBeChecked(t *testing.T) {
 	t.Parallel()
 	c := withPods(t)
 	relayed := connect(t, c, testkit.Gateway(t, c.Config, testkit.Relay(c.Config, 0)))
-	_, err := relayed.Exec(t.Context(), bare, core.ExecOptions{Command: c.BareCommand})
+	_, err := relayed.Exec(bounded.Context(t), bare, core.ExecOptions{Command: c.BareCommand})
 	wantError(t, err, core.KindLost, "Client.Debug")
 
 	translated := connect(t, c, testkit.Gateway(t, c.Config, testkit.RefuseSPDY))
-	_, err = translated.Exec(t.Context(), bare, core.ExecOptions{Command: c.BareCommand, Stdin: strings.NewReader("")})
+	_, err = translated.Exec(bounded.Context(t), bare, core.ExecOptions{Command: c.BareCommand, Stdin: strings.NewReader("")})
 	wantError(t, err, core.KindLost, "comes from a relay")
 
 	// This is the lie that the rest is about.
-	result, err := relayed.Exec(t.Context(), bb, core.ExecOptions{Command: []string{"false"}, Verify: core.VerifyNever})
+	result, err := relayed.Exec(bounded.Context(t), bb, core.ExecOptions{Command: []string{"false"}, Verify: core.VerifyNever})
 	testkit.Must(t, err)
 	wantEqual(t, result.Verified, false)
 }
@@ -167,22 +171,22 @@ func TestWhatTheURLHolds(t *testing.T) {
 		}))
 
 	for range 2 {
-		_, err := client.Exec(t.Context(), bb, core.ExecOptions{Command: []string{"echo", "a b"}})
+		_, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{Command: []string{"echo", "a b"}})
 		testkit.Must(t, err)
 	}
 	wantEqual(t, urls.String(), `["true"]`+"\n"+strings.Repeat(`["echo" "a b"]`+"\n", 2)) // one probe, and argv untouched
 
-	result, err := client.Exec(t.Context(), bb,
+	result, err := client.Exec(bounded.Context(t), bb,
 		core.ExecOptions{Script: `echo "$PASSWORD"`, Env: map[string]string{"PASSWORD": "hunter2"}})
 	testkit.Must(t, err)
 	wantEqual(t, result.Stdout, "hunter2\n")
 	wantEqual(t, strings.Contains(urls.String(), "hunter2"), false)
 
 	// The script that copies files is the longest of those that travel in the URL.
-	testkit.Must(t, client.WriteFile(t.Context(),
+	testkit.Must(t, client.WriteFile(bounded.Context(t),
 		core.File{Target: bb, Path: "/tmp/" + strings.Repeat("x", 200)}, "text", nil))
 
-	result, err = client.Exec(t.Context(), bb, core.ExecOptions{Command: []string{"echo", strings.Repeat("x", 20000)}})
+	result, err = client.Exec(bounded.Context(t), bb, core.ExecOptions{Command: []string{"echo", strings.Repeat("x", 20000)}})
 	wantError(t, err, core.KindLimit, "stdin")
 	wantEqual(t, result, nil)
 }
@@ -209,7 +213,7 @@ func TestRefusalsBeforeTheUpgrade(t *testing.T) {
 			}
 			return testkit.IsExec(req)
 		}))
-		_, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "true"})
+		_, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{Script: "true"})
 		wantError(t, err, test.kind, test.part)
 	}
 }
@@ -227,7 +231,7 @@ func TestAProxyThatStripsTheSPDYUpgradeIsAskedOnce(t *testing.T) {
 		return false
 	}))
 	for range 2 {
-		_, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "exit 4"})
+		_, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{Script: "exit 4"})
 		wantError(t, err, core.KindExit, "code 4")
 	}
 	if got := strings.Fields(upgrades.String()); !slices.Equal(got, []string{"SPDY/3.1", "websocket", "websocket"}) {
@@ -246,18 +250,18 @@ func TestOneFailureOfAGatewayDoesNotEndSPDY(t *testing.T) {
 		}
 		return first
 	}))
-	_, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "true"})
+	_, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{Script: "true"})
 	testkit.Must(t, err)
 	// Over WebSocket this would be lost.
-	_, err = client.Exec(t.Context(), bare, core.ExecOptions{Command: c.BareCommand, Stdin: strings.NewReader("")})
+	_, err = client.Exec(bounded.Context(t), bare, core.ExecOptions{Command: c.BareCommand, Stdin: strings.NewReader("")})
 	testkit.Must(t, err)
 }
 
 func TestSilenceCountsAgainOnceUnverifiedStdinIsThrough(t *testing.T) {
 	t.Parallel()
-	forEachProtocol(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
+	forEachProtocol(t, onClusterClock, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
 		network := testkit.NewNetwork(t, config)
-		_, err := connect(t, c, network.Config).Exec(t.Context(), bb, core.ExecOptions{
+		_, err := connect(t, c, network.Config).Exec(bounded.Context(t), bb, core.ExecOptions{
 			Script: "cat >/dev/null; sleep 2; echo read; sleep 600",
 			Stdin:  strings.NewReader(strings.Repeat("x", 1<<20)), Verify: core.VerifyNever,
 			EchoStdout: testkit.OnOutput(func() { network.Strike(testkit.Stall) }),
@@ -270,7 +274,7 @@ func TestStdinThatFailsOrNeverEnds(t *testing.T) {
 	t.Parallel()
 	c := withPods(t)
 	client := connect(t, c, c.Config)
-	_, err := client.Exec(t.Context(), bb, core.ExecOptions{
+	_, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{
 		Command: []string{"cat"},
 		Stdin:   io.MultiReader(strings.NewReader("half"), iotest.ErrReader(fmt.Errorf("bad disk: %w", io.EOF))),
 	})
@@ -278,6 +282,6 @@ func TestStdinThatFailsOrNeverEnds(t *testing.T) {
 
 	endless, writer := io.Pipe()
 	defer writer.Close()
-	_, err = client.Exec(t.Context(), bb, core.ExecOptions{Script: "sleep 1; exit 6", Stdin: endless})
+	_, err = client.Exec(bounded.Context(t), bb, core.ExecOptions{Script: "sleep 1; exit 6", Stdin: endless})
 	wantError(t, err, core.KindExit, "code 6")
 }

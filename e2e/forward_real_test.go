@@ -11,17 +11,18 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 func TestAnAnswerThatTheRuntimeCutsAfterAHalfCloseIsReset(t *testing.T) {
 	t.Parallel()
-	forEachProtocol(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
+	forEachProtocol(t, onRealClock, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
 		client := connect(t, c, config)
-		_, err := client.Exec(t.Context(), bb, core.ExecOptions{
+		_, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{
 			Script: `nc -ll -p 8080 -e sh -c 'echo first; sleep 600' >/dev/null 2>&1 & until netstat -ltn | grep -q 8080; do sleep 0.1; done`,
 		})
 		testkit.Must(t, err)
-		forward, err := client.Forward(t.Context(), bb, core.ForwardOptions{Port: "8080"})
+		forward, err := client.Forward(bounded.Context(t), bb, core.ForwardOptions{Port: "8080"})
 		testkit.Must(t, err)
 		defer forward.Close()
 		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", forward.Addr().String())

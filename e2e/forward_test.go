@@ -13,6 +13,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // manyZeros are more than the buffers on the way can hold.
@@ -23,7 +24,7 @@ func serveZeros(t *testing.T, c *testkit.Cluster) {
 		testkit.Must(t, c.Sim.Serve(sim.Server{Port: 8080, Body: strings.Repeat("\x00", manyZeros)}))
 		return
 	}
-	_, err := connect(t, c, c.Config).Exec(t.Context(), bb, core.ExecOptions{
+	_, err := connect(t, c, c.Config).Exec(bounded.Context(t), bb, core.ExecOptions{
 		Script: fmt.Sprintf("cd /tmp; dd if=/dev/zero of=zeros bs=1 count=0 seek=%d; httpd -p 8080 >/dev/null 2>&1",
 			manyZeros),
 	})
@@ -32,10 +33,10 @@ func serveZeros(t *testing.T, c *testkit.Cluster) {
 
 func TestACutForwardIsResetAndTheNextConnectionWorks(t *testing.T) {
 	t.Parallel()
-	forEachProtocol(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
+	forEachProtocol(t, onRealClock, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
 		network := testkit.NewNetwork(t, config)
 		client, log := connectWithLog(t, c, network.Config)
-		forward, err := client.Forward(t.Context(), bb, core.ForwardOptions{Port: "8080"})
+		forward, err := client.Forward(bounded.Context(t), bb, core.ForwardOptions{Port: "8080"})
 		testkit.Must(t, err)
 		defer forward.Close()
 		get := func(afterHead func()) (int64, error) {
@@ -72,9 +73,9 @@ func TestACutForwardIsResetAndTheNextConnectionWorks(t *testing.T) {
 // The check for leaks in TestMain judges the simulator's side of these connections.
 func TestEveryConnectionToAPortWhereNothingListensIsReset(t *testing.T) {
 	t.Parallel()
-	forEachProtocol(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
+	forEachProtocol(t, onRealClock, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
 		client, log := connectWithLog(t, c, config)
-		forward, err := client.Forward(t.Context(), bb, core.ForwardOptions{Port: "8080"})
+		forward, err := client.Forward(bounded.Context(t), bb, core.ForwardOptions{Port: "8080"})
 		testkit.Must(t, err)
 		defer forward.Close()
 		const connections = 20

@@ -10,6 +10,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 	"github.com/kstar-run/kstar/internal/tools/reference"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -100,7 +101,7 @@ func (g *guarded) run(t *testing.T, code string) error {
 	const prelude = `def manifest(kind, **metadata): return {"apiVersion": "v1", "kind": kind, "metadata": dict(metadata, name = "a")}` + "\n"
 	program, err := rt.Compile(runtime.Text("test.star", prelude+code))
 	testkit.Must(t, err)
-	_, err = rt.Run(t.Context(), program, runtime.RunOptions{})
+	_, err = rt.Run(bounded.Context(t), program, runtime.RunOptions{})
 	return err
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 var (
@@ -48,10 +49,14 @@ func TestMain(m *testing.M) {
 	}))...)
 }
 
+// buildPrograms puts the project's programs into binDir. It has go run copy them there, since that keeps what it has
+// linked in the build cache, and go build does not.
 var buildPrograms = sync.OnceValue(func() error {
-	if out, err := exec.Command("go", "build", "-o", binDir, "../cmd/kstar",
-		"../examples/embed").CombinedOutput(); err != nil {
-		return fmt.Errorf("%w: %s", err, out)
+	for _, program := range []string{"../cmd/kstar", "../examples/embed"} {
+		build := exec.Command("go", "run", "-exec", `sh -c 'cp "$0" "$1"'`, program, binDir)
+		if out, err := build.CombinedOutput(); err != nil {
+			return fmt.Errorf("%w: %s", err, out)
+		}
 	}
 	return nil
 })
@@ -59,7 +64,7 @@ var buildPrograms = sync.OnceValue(func() error {
 // command returns a command for one of the project's programs, with config as its only cluster.
 func command(t *testing.T, c *testkit.Cluster, config *rest.Config, program string, args ...string) *exec.Cmd {
 	testkit.Must(t, buildPrograms())
-	cmd := exec.CommandContext(t.Context(), filepath.Join(binDir, program), args...)
+	cmd := exec.CommandContext(bounded.Context(t), filepath.Join(binDir, program), args...)
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+testkit.WriteKubeconfig(t, c.Kubeconfig(config)))
 	return cmd
 }
@@ -110,12 +115,19 @@ func needsStdin(t *testing.T, c *testkit.Cluster, config *rest.Config) {
 	}
 }
 
-func forEachProtocol(t *testing.T, test func(*testing.T, *testkit.Cluster, *rest.Config)) {
+// A timeline runs a test on some clock. It is onClusterClock or onRealClock.
+type timeline func(*testing.T, func(*testing.T))
+
+func onRealClock(t *testing.T, test func(*testing.T)) { test(t) }
+
+func forEachProtocol(t *testing.T, on timeline, test func(*testing.T, *testkit.Cluster, *rest.Config)) {
 	for name, route := range protocols {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := withPods(t)
-			test(t, c, route(t, c.Config))
+			on(t, func(t *testing.T) {
+				c := withPods(t)
+				test(t, c, route(t, c.Config))
+			})
 		})
 	}
 }

@@ -15,13 +15,13 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"k8s.io/client-go/rest"
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // These checks hold that a command cannot tell kstar's scripts from a plain exec. The differences that remain are
@@ -32,10 +32,7 @@ import (
 //   - Without env, tr or /proc in the container, or with = in its name, it has the variables that sh leaves it.
 //   - After a hang-up, the wrapper stays for as long as the command runs, unless that was a stream's.
 
-var invisibleSeeds = flag.Uint64("invisible-seeds", 2, "how many random containers the wrapper is tried in")
-
-// hangLimit only turns a hang into a failure.
-const hangLimit = 3 * time.Minute
+var invisibleSeeds = flag.Uint64("invisible-seeds", testkit.Seeds[uint64](1, 2), "how many random containers the wrapper is tried in")
 
 // A shellContainer is that of the pod bb.
 type shellContainer struct {
@@ -93,7 +90,7 @@ type execFunc func(context.Context, core.ExecOptions) (*core.Result, error)
 
 // runnersOf returns every way to run a command on pipes.
 func runnersOf(t *testing.T, client *core.Client, name string) map[string]execFunc {
-	session, err := client.Session(t.Context(), bb, core.SessionOptions{Container: name})
+	session, err := client.Session(bounded.Context(t), bb, core.SessionOptions{Container: name})
 	testkit.Must(t, err)
 	t.Cleanup(func() { session.Close(t.Context()) })
 	with := func(change func(*core.ExecOptions)) execFunc {
@@ -113,7 +110,7 @@ func runnersOf(t *testing.T, client *core.Client, name string) map[string]execFu
 			return verified(run.With(ctx, func(r *run.Run) { r.ForStream = true }), options)
 		},
 		"timeout": func(ctx context.Context, options core.ExecOptions) (*core.Result, error) {
-			ctx, cancel := context.WithTimeout(ctx, hangLimit)
+			ctx, cancel := context.WithTimeout(ctx, bounded.Patience)
 			defer cancel()
 			return verified(ctx, options)
 		},
@@ -143,7 +140,7 @@ var (
 func (p selfPortrait) in(t *testing.T, run execFunc, options core.ExecOptions) []string {
 	t.Helper()
 	options.Command = p.argv
-	result, err := run(t.Context(), options)
+	result, err := run(bounded.Context(t), options)
 	testkit.Must(t, err)
 	items := p.items.FindAllString(result.Stdout, -1)
 	if len(items) == 0 {
@@ -188,7 +185,7 @@ func checkSurroundings(t *testing.T, client *core.Client, name string, random *m
 	words := []string{"/bin/printf", "%s|", "", awkwardText(random), strings.Repeat("x", 5000), awkwardText(random)}
 	for way, run := range runners {
 		wantSameItems(t, way+", with env and workdir", ownVariables.in(t, run, given), want)
-		result, err := run(t.Context(), core.ExecOptions{Command: words})
+		result, err := run(bounded.Context(t), core.ExecOptions{Command: words})
 		testkit.Must(t, err)
 		wantEqual(t, result.Stdout, strings.Join(words[2:], "|")+"|")
 	}
@@ -202,7 +199,7 @@ func checkBytes(t *testing.T, client *core.Client) {
 		"terminal": {Script: "stty raw -echo -iexten; printf .; exec cat", Terminal: &core.Terminal{}},
 	} {
 		t.Run(way, func(t *testing.T) {
-			ctx, cancel := context.WithTimeout(t.Context(), hangLimit)
+			ctx, cancel := context.WithTimeout(t.Context(), bounded.Patience)
 			defer cancel()
 			questions, ask := io.Pipe()
 			defer ask.Close()
@@ -227,7 +224,7 @@ func checkBytes(t *testing.T, client *core.Client) {
 		})
 	}
 	for way, run := range runnersOf(t, client, "") {
-		ctx, cancel := context.WithCancel(t.Context())
+		ctx, cancel := context.WithCancel(bounded.Context(t))
 		output, ended := &buffer{}, make(chan error)
 		go func() {
 			_, err := run(ctx, core.ExecOptions{Script: `printf '%s\036' ` + way + "; exec sleep 600", Stdout: output})
@@ -235,7 +232,7 @@ func checkBytes(t *testing.T, client *core.Client) {
 		}()
 		output.await(t, way+"\x1e")
 		cancel()
-		<-ended
+		bounded.Receive(t, "the canceled call to return", ended)
 	}
 }
 
@@ -265,7 +262,7 @@ func checkEndings(t *testing.T, in shellContainer, label string) {
 	dir := "/tmp/" + rand.Text()
 	witness := connect(t, in.cluster, in.config)
 	run := func(argv ...string) string {
-		result, err := witness.Exec(t.Context(), bb, core.ExecOptions{Command: argv})
+		result, err := witness.Exec(bounded.Context(t), bb, core.ExecOptions{Command: argv})
 		testkit.Must(t, err)
 		return strings.Join(strings.Fields(result.Stdout), " ")
 	}
@@ -286,7 +283,7 @@ func checkEndings(t *testing.T, in shellContainer, label string) {
 	for _, ending := range endings {
 		for _, cut := range []bool{false, true} {
 			network := testkit.NewNetwork(t, in.config)
-			ctx, cancel := context.WithCancel(t.Context())
+			ctx, cancel := context.WithCancel(bounded.Context(t))
 			end := testkit.OnOutput(cancel)
 			if cut {
 				end = testkit.OnOutput(func() { network.Strike(testkit.Reset) })
@@ -300,14 +297,14 @@ func checkEndings(t *testing.T, in shellContainer, label string) {
 			network.Strike(testkit.Close) // for the shell of the session
 		}
 	}
-	ctx, cancel := context.WithCancel(t.Context())
+	ctx, cancel := context.WithCancel(bounded.Context(t))
 	defer cancel()
 	_, err := witness.Exec(ctx, bb,
 		core.ExecOptions{Script: "echo; sleep 600", Resumable: true, Stdout: testkit.OnOutput(cancel)})
 	wantError(t, err, core.KindCanceled, "has been ended")
 	var room atomic.Int64
 	room.Store(1 << 20)
-	err = connect(t, in.cluster, cutAfterReading(in.config, &room)).Download(t.Context(),
+	err = connect(t, in.cluster, cutAfterReading(in.config, &room)).Download(bounded.Context(t),
 		core.File{Target: bb, Path: dir + "/big"}, filepath.Join(t.TempDir(), "big"))
 	wantError(t, err, core.KindUnavailable, "was cut")
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 func TestTheWrapperIsInvisible(t *testing.T) {
@@ -41,7 +42,7 @@ func TestADebugContainerHasTheSurroundingsOfAPlainExec(t *testing.T) {
 	for _, name := range awkwardNames {
 		options.Env[name] = awkwardText(random)
 	}
-	session, err := client.DebugSession(t.Context(), bb, core.DebugSessionOptions{DebugOptions: options})
+	session, err := client.DebugSession(bounded.Context(t), bb, core.DebugSessionOptions{DebugOptions: options})
 	testkit.Must(t, err)
 	checkSurroundings(t, client, session.Container(), random)
 

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // everydayLines run under bash, once with kubectl for $K and once with kstar. $RUN differs between the two.
@@ -136,7 +137,7 @@ func runLine(t *testing.T, c *testkit.Cluster, program, run, line string) map[st
 	for _, name := range []string{"binary", "tree/one", "tree/sub/two words"} {
 		testkit.Must(t, os.WriteFile(filepath.Join(dir, name), binary, 0o644))
 	}
-	cmd := exec.CommandContext(t.Context(), "bash", "-c", line)
+	cmd := exec.CommandContext(bounded.Context(t), "bash", "-c", line)
 	cmd.Dir, cmd.Env = dir, command(t, c, c.Config, "kstar").Env
 	cmd.Env = append(cmd.Env, "K="+program, "RUN="+run, "NAMESPACE="+c.Namespace,
 		"SERVER="+c.Config.Host, "PATH="+binDir+":"+os.Getenv("PATH"), "KUBECACHEDIR="+binDir+"/cache", "KUBERC=off")

@@ -21,6 +21,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -43,12 +44,12 @@ func newWriter(t *testing.T) *writer {
 func (w *writer) kstar(expression string, x any) error {
 	program, err := w.runtime.Compile(runtime.Text("write.star", "def main(x): "+expression))
 	testkit.Must(w.t, err)
-	_, err = w.runtime.Run(w.t.Context(), program, runtime.RunOptions{Args: map[string]any{"x": x}})
+	_, err = w.runtime.Run(bounded.Context(w.t), program, runtime.RunOptions{Args: map[string]any{"x": x}})
 	return err
 }
 
 func (w *writer) kubectl(stdin string, args ...string) error {
-	cmd := exec.CommandContext(w.t.Context(), "kubectl",
+	cmd := exec.CommandContext(bounded.Context(w.t), "kubectl",
 		append([]string{"--kubeconfig", w.kubeconfig, "--cache-dir", w.kubeconfig + ".cache"}, args...)...)
 	cmd.Stdin = strings.NewReader(stdin)
 	if out, err := cmd.CombinedOutput(); err != nil {
@@ -267,12 +268,12 @@ func TestAUserWhoMayOnlyPatchLearnsWhatAManifestLacks(t *testing.T) {
 	i.client = connect(t, i.Cluster, &config)
 	var err error
 	testkit.Eventually(t, "the role to take effect", func() bool {
-		_, err = i.client.Apply(t.Context(), i.manifest("data: {a: z}"), core.WriteOptions{})
+		_, err = i.client.Apply(bounded.Context(t), i.manifest("data: {a: z}"), core.WriteOptions{})
 		return fault.KindOf(err) != core.KindForbidden
 	})
 	wantError(t, err, core.KindConflict, ".data.b")
 	i.wantApplied("data: {a: z}", core.WriteOptions{TakeOver: true}, "data", "map[a:z]")
-	_, err = i.client.Diff(t.Context(), i.manifest("data: {a: z}"), core.WriteOptions{})
+	_, err = i.client.Diff(bounded.Context(t), i.manifest("data: {a: z}"), core.WriteOptions{})
 	wantError(t, err, core.KindForbidden, `verbs: ["get"]`)
 }
 
@@ -287,7 +288,7 @@ func TestAUserWhoMayNotReadDefinitionsGetsTheirTypesFromOpenAPI(t *testing.T) {
 	config.Impersonate.UserName = "nobody"
 	client := connect(t, w.Cluster, &config)
 	testkit.Eventually(t, "the OpenAPI document", func() bool {
-		typeOf, err := client.FieldTypes(t.Context(), "dials."+group)
+		typeOf, err := client.FieldTypes(bounded.Context(t), "dials."+group)
 		return err == nil && typeOf("spec", "mode") == "string" && typeOf("metadata", "labels", "a") == "string" &&
 			typeOf("spec", "other") == ""
 	})

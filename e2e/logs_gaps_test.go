@@ -9,12 +9,13 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 func TestAGapFailsTheCommandAndIsShownToAScript(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
-	_, err := connect(t, c, c.Config).WaitPod(t.Context(), startTalker(t, c, "true"), core.Until[*core.Status]{State: "finished"})
+	_, err := connect(t, c, c.Config).WaitPod(bounded.Context(t), startTalker(t, c, "true"), core.Until[*core.Status]{State: "finished"})
 	testkit.Must(t, err)
 	run := func(args ...string) (string, int) {
 		var rotated atomic.Bool

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // The runtime stores these lines, and the kubelet serves them. Every third answer is cut.
@@ -51,7 +52,7 @@ func TestRandomLinesComeBackFromARealNode(t *testing.T) {
 	wantEqual(t, followAll(t, client, target), written.String()+"\n")
 	lines := strings.SplitAfter(written.String(), "\n")
 	for _, tail := range []int{0, 1, 2, 7, 24, 100} {
-		text, err := client.Logs(t.Context(), target, core.LogOptions{LogRange: core.LogRange{Tail: &tail}})
+		text, err := client.Logs(bounded.Context(t), target, core.LogOptions{LogRange: core.LogRange{Tail: &tail}})
 		testkit.Must(t, err)
 		wantEqual(t, text, strings.Join(lines[max(len(lines)-tail, 0):], ""))
 	}

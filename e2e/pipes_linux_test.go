@@ -8,6 +8,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // commits says when it has half of its input, and leaves a file if it comes to the end.
@@ -42,14 +43,14 @@ def main(commits, file):
 			client := connect(t, c, c.Config)
 			testkit.Eventually(t, "the end of both", func() bool {
 				stat, _ := os.ReadFile("/proc/" + strings.Fields(pid)[0] + "/stat")
-				there, err := client.Exec(t.Context(), bb, core.ExecOptions{Command: []string{"ps"}})
+				there, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{Command: []string{"ps"}})
 				return err == nil && !strings.Contains(there.Stdout, "receiving") &&
 					(stat == nil || strings.Contains(string(stat), ") Z "))
 			})
 			if _, err := os.Stat(local); err == nil {
 				t.Error("the local receiver has committed")
 			}
-			_, err := client.Exec(t.Context(), bb, core.ExecOptions{Command: []string{"test", "-e", "/tmp/committed"}})
+			_, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{Command: []string{"test", "-e", "/tmp/committed"}})
 			wantError(t, err, core.KindExit, "code 1")
 		})
 	}

@@ -17,16 +17,17 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 func TestACommandNeverRunsWhereItsTargetUsedToBe(t *testing.T) {
 	t.Parallel()
-	forEachProtocol(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
+	forEachProtocol(t, onRealClock, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
 		c.StartShellPod("other")
 		c.Create("{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: bb}, ports: [{port: 80}]}}")
 		client := connect(t, c, config)
 		run := func(target, script string) (string, error) {
-			result, err := client.Exec(t.Context(), core.Target{Name: target}, core.ExecOptions{Script: script})
+			result, err := client.Exec(bounded.Context(t), core.Target{Name: target}, core.ExecOptions{Script: script})
 			if err != nil {
 				return "", err
 			}
@@ -65,10 +66,10 @@ func TestAnEarlyUpgradeIsNotUsedForAnotherPodOfTheSameName(t *testing.T) {
 	t.Parallel()
 	c, execs := withPods(t), new(atomic.Int32)
 	client := connect(t, c, countingExecs(t, c.Config, execs))
-	_, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "echo old >>runs"})
+	_, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{Script: "echo old >>runs"})
 	testkit.Must(t, err)
 	replaceShellPod(t, c, "bb")
-	result, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "echo new >>runs; cat runs"})
+	result, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{Script: "echo new >>runs; cat runs"})
 	testkit.Must(t, err)
 	wantEqual(t, result.Stdout, "new\n")
 	wantEqual(t, execs.Load(), 3)
@@ -82,7 +83,10 @@ func TestAnEarlyUpgradeMayDieDuringASlowLookAtThePod(t *testing.T) {
 		switch {
 		case !troubled.Load():
 		case !testkit.IsExec(req):
-			<-died
+			select {
+			case <-died:
+			case <-req.Context().Done():
+			}
 			time.Sleep(silence / 3) // this is the fault
 		case !struck.Swap(true):
 			defer close(died)
@@ -95,7 +99,7 @@ func TestAnEarlyUpgradeMayDieDuringASlowLookAtThePod(t *testing.T) {
 		return false
 	}))
 	for _, want := range []string{"ran\n", "ran\nran\n"} {
-		result, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "echo ran >>runs; cat runs"})
+		result, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{Script: "echo ran >>runs; cat runs"})
 		testkit.Must(t, err)
 		wantEqual(t, result.Stdout, want)
 		troubled.Store(true)
@@ -117,7 +121,7 @@ func TestAConnectionThatWasDialledAheadMayHaveDied(t *testing.T) {
 	}
 	client, struck := connect(t, c, config), 0
 	for range 20 {
-		_, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "echo >>runs"})
+		_, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{Script: "echo >>runs"})
 		testkit.Must(t, err)
 		mu.Lock()
 		for _, conn := range dialled {
@@ -127,7 +131,7 @@ func TestAConnectionThatWasDialledAheadMayHaveDied(t *testing.T) {
 		}
 		mu.Unlock()
 	}
-	result, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "cat runs"})
+	result, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{Script: "cat runs"})
 	testkit.Must(t, err)
 	wantEqual(t, len(result.Stdout), 20)
 	wantEqual(t, struck > 0, true)

@@ -8,6 +8,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // as returns a client for a new user who has the given rules, and so has what docs/rbac.md lists.
@@ -19,7 +20,7 @@ func as(t *testing.T, c *testkit.Cluster, user, rules string) *core.Client {
 	config.Impersonate.UserName = user
 	client := connect(t, c, &config)
 	testkit.Eventually(t, "the role to take effect", func() bool {
-		_, err := client.Status(t.Context(), bb)
+		_, err := client.Status(bounded.Context(t), bb)
 		return err == nil
 	})
 	return client
@@ -38,13 +39,13 @@ func TestExecWithTheLeastRights(t *testing.T) {
 		if options.Script != "" {
 			user = "script"
 		}
-		_, err := as(t, c, user+"-none", getPod).Exec(t.Context(), bb, options)
+		_, err := as(t, c, user+"-none", getPod).Exec(bounded.Context(t), bb, options)
 		wantError(t, err, core.KindForbidden, `{apiGroups: [""], resources: ["pods/exec"], verbs: ["create"]}`)
-		_, err = as(t, c, user+"-create", getPod+rule("pods/exec", "create")).Exec(t.Context(), bb, options)
+		_, err = as(t, c, user+"-create", getPod+rule("pods/exec", "create")).Exec(bounded.Context(t), bb, options)
 		wantError(t, err, core.KindExit, "code 1")
 
 		// Before Kubernetes 1.35, get is enough for WebSocket, and so for kubectl.
-		_, err = as(t, c, user+"-get", getPod+rule("pods/exec", "get")).Exec(t.Context(), bb, options)
+		_, err = as(t, c, user+"-get", getPod+rule("pods/exec", "get")).Exec(bounded.Context(t), bb, options)
 		if minorVersion(t, c) >= 35 {
 			wantEqual(t, fault.KindOf(err), core.KindForbidden)
 		} else {
@@ -64,17 +65,17 @@ func TestDebugWithTheLeastRights(t *testing.T) {
 		"no-list":  {rule("pods", "get") + log + add, `["pods"], verbs: ["list"]`},
 		"no-watch": {rule("pods", "get, list") + log + add, `["pods"], verbs: ["watch"]`},
 	} {
-		_, err := as(t, c, user, test.rules).Debug(t.Context(), bb, options)
+		_, err := as(t, c, user, test.rules).Debug(bounded.Context(t), bb, options)
 		wantError(t, err, core.KindForbidden, test.missing)
 	}
 	client := as(t, c, "enough", pods+log+add)
-	status, err := client.Status(t.Context(), bb)
+	status, err := client.Status(bounded.Context(t), bb)
 	testkit.Must(t, err)
 	wantEqual(t, len(status.Containers), 1)
 
-	result, err := client.Debug(t.Context(), bb, options)
+	result, err := client.Debug(bounded.Context(t), bb, options)
 	testkit.Must(t, err)
 	wantEqual(t, result.Stdout, "hi\n")
-	_, err = client.Debug(t.Context(), bb, core.DebugOptions{Command: []string{"no-such-program"}})
+	_, err = client.Debug(bounded.Context(t), bb, core.DebugOptions{Command: []string{"no-such-program"}})
 	wantError(t, err, core.KindFailed, "no-such-program") // without events, from the pod's status
 }

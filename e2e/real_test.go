@@ -17,6 +17,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 var scenarioPatterns = []string{"../testdata/scenarios/*.star", "../testdata/scenarios/real/*.star"}
@@ -41,6 +42,9 @@ func newCluster(t testing.TB) *testkit.Cluster {
 	})
 }
 
+// onClusterClock runs a test in real time.
+func onClusterClock(t *testing.T, test func(*testing.T)) { test(t) }
+
 // needsLab is called first by a test that kills components, which must not run beside others.
 func needsLab(t *testing.T) {
 	if os.Getenv("KSTAR_E2E_LAB") == "" {
@@ -52,7 +56,7 @@ func needsFaultControl(t *testing.T) { needsLab(t) }
 
 // kill kills one of the lab's components, which then starts again.
 func kill(t *testing.T, component string) {
-	if out, err := exec.CommandContext(t.Context(), os.Getenv("KSTAR_E2E_LAB"), "restart",
+	if out, err := exec.CommandContext(bounded.Context(t), os.Getenv("KSTAR_E2E_LAB"), "restart",
 		component).CombinedOutput(); err != nil {
 		t.Errorf("killing %s: %v: %s", component, err, out)
 	}
@@ -111,7 +115,7 @@ func TestAnEvictionWaitsForAPodThatGoesWithItsNamespace(t *testing.T) {
 	c := withPods(t)
 	client := connect(t, c, c.Config)
 	expect(t, c, 0, ``, "run", "-e", `k8s.delete("namespace", "`+c.Namespace+`", wait = False)`)
-	testkit.Must(t, client.Evict(t.Context(), bb))
-	_, err := client.Status(t.Context(), bb)
+	testkit.Must(t, client.Evict(bounded.Context(t), bb))
+	_, err := client.Status(bounded.Context(t), bb)
 	wantError(t, err, core.KindNotFound, "bb")
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // whatMayDiffer are times, random names, and the lines of kstar's log that come with a simulation or a slow machine.
@@ -45,7 +46,7 @@ func TestTheExamplesReplayAsTheyWereRecorded(t *testing.T) {
 	c := withPods(t)
 	c.Create("{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: hunter2}}")
 	talker := startTalker(t, c, "echo disk full; exit 3")
-	_, err := connect(t, c, c.Config).WaitPod(t.Context(), talker, core.Until[*core.Status]{State: "finished"})
+	_, err := connect(t, c, c.Config).WaitPod(bounded.Context(t), talker, core.Until[*core.Status]{State: "finished"})
 	testkit.Must(t, err)
 	folder := t.TempDir()
 	for _, example := range []struct {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 var soakRuns = flag.Int("runs", 16, "how many long resumable commands run under random faults")
@@ -27,7 +28,7 @@ func TestLongResumableCommandsLeaveNothingBehind(t *testing.T) {
 	testkit.Eventually(t, "the container to be empty", func() bool {
 		left = ""
 		for _, look := range []string{"ls -A /tmp", "ps -o args"} {
-			result, err := client.Exec(t.Context(), bb, core.ExecOptions{Command: strings.Fields(look)})
+			result, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{Command: strings.Fields(look)})
 			testkit.Must(t, err)
 			left += result.Stdout
 		}

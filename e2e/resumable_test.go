@@ -19,6 +19,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 var seed = flag.Uint64("seed", 1, "of the jobs and the faults of a soak")
@@ -39,7 +40,7 @@ func (j job) run(t *testing.T, client *core.Client) {
 	script := fmt.Sprintf(`echo $JOB >>starts; cat
 		for i in $(seq %d); do seq $((i * %[2]d)) $((i * %[2]d + %[2]d - 1)); echo $i >&2; sleep 0.5; done; exit %d`, j.bursts, burst, j.code)
 	input := lines(1, j.inputLines)
-	result, err := client.Exec(t.Context(), bb, core.ExecOptions{
+	result, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{
 		Script: script, Env: map[string]string{"JOB": fmt.Sprint(j.number)}, Stdin: strings.NewReader(input), Resumable: true,
 	})
 	if result == nil || result.ExitCode != j.code || (err == nil) != (j.code == 0) {
@@ -70,7 +71,7 @@ func soak(t *testing.T, c *testkit.Cluster, config *rest.Config, runs int, fault
 			}
 		})
 	}
-	working, done := context.WithCancel(t.Context())
+	working, done := context.WithCancel(bounded.Context(t))
 	go func() { workers.Wait(); done() }()
 
 	struck := map[string]int{}
@@ -88,7 +89,7 @@ func soak(t *testing.T, c *testkit.Cluster, config *rest.Config, runs int, fault
 
 	t.Logf("%d runs under the faults %v", runs, struck)
 	// This command is resumable too, as the last fault may not be over.
-	starts, err := connect(t, c, config).Exec(t.Context(), bb,
+	starts, err := connect(t, c, config).Exec(bounded.Context(t), bb,
 		core.ExecOptions{Command: []string{"cat", "starts"}, Resumable: true})
 	testkit.Must(t, err)
 	wantEqual(t, fmt.Sprint(slices.Sorted(strings.Lines(starts.Stdout))),
@@ -101,7 +102,7 @@ func soak(t *testing.T, c *testkit.Cluster, config *rest.Config, runs int, fault
 
 func TestResumableCommandsSurviveCuts(t *testing.T) {
 	t.Parallel()
-	forEachProtocol(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
+	forEachProtocol(t, onClusterClock, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
 		soak(t, c, config, 6, []string{"close", "reset"})
 	})
 }
@@ -116,13 +117,13 @@ func TestAResumableCommandSurvivesACutAtAnyPoint(t *testing.T) {
 	client, runs := connect(t, c, config), 0
 	for ; int(cuts.Load()) == runs; runs++ {
 		room.Store(int64(runs + 1))
-		result, err := client.Exec(t.Context(), bb,
+		result, err := client.Exec(bounded.Context(t), bb,
 			core.ExecOptions{Script: "echo >>starts; cat", Stdin: strings.NewReader("in"), Resumable: true})
 		testkit.Must(t, err)
 		wantEqual(t, result.Stdout, "in")
 	}
 	room.Store(0)
-	result, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "wc -l <starts; echo /tmp/.kstar*"})
+	result, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{Script: "wc -l <starts; echo /tmp/.kstar*"})
 	testkit.Must(t, err)
 	wantEqual(t, result.Stdout, fmt.Sprintf("%d\n/tmp/.kstar*\n", runs))
 	if runs < 7 {
@@ -133,7 +134,7 @@ func TestAResumableCommandSurvivesACutAtAnyPoint(t *testing.T) {
 func TestAResumableCommandThatIsInterruptedAsItConnectsLeavesNothing(t *testing.T) {
 	t.Parallel()
 	c := withPods(t)
-	ctx, interrupt := context.WithCancel(t.Context())
+	ctx, interrupt := context.WithCancel(bounded.Context(t))
 	defer interrupt()
 	config := testkit.Gateway(t, c.Config, func(_ http.ResponseWriter, req *http.Request) bool {
 		if testkit.IsExec(req) {
@@ -144,7 +145,7 @@ func TestAResumableCommandThatIsInterruptedAsItConnectsLeavesNothing(t *testing.
 	client := connect(t, c, config)
 	_, err := client.Exec(ctx, bb, core.ExecOptions{Script: "touch /tmp/ran", Resumable: true})
 	wantError(t, err, fault.Canceled, "before this call had started")
-	result, err := client.Exec(t.Context(), bb, core.ExecOptions{Script: "ls -A /tmp"})
+	result, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{Script: "ls -A /tmp"})
 	testkit.Must(t, err)
 	wantEqual(t, result.Stdout, "")
 }
@@ -154,7 +155,7 @@ func TestResumableCommandsBehindARelay(t *testing.T) {
 	c := withPods(t)
 	client := connect(t, c, testkit.Gateway(t, c.Config, testkit.Relay(c.Config, 0)))
 	job{number: 1, inputLines: 10, bursts: 1, code: 7}.run(t, client)
-	_, err := client.Exec(t.Context(), bare, core.ExecOptions{Command: c.BareCommand, Resumable: true})
+	_, err := client.Exec(bounded.Context(t), bare, core.ExecOptions{Command: c.BareCommand, Resumable: true})
 	wantError(t, err, core.KindFailed, "has no sh")
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // deployWeb starts two pods that serve /hostname on port 8080.
@@ -22,7 +23,7 @@ func deployWeb(t *testing.T, c *testkit.Cluster) (names func() string) {
 		spec: {terminationGracePeriodSeconds: 1, containers: [{name: main, image: "$IMAGE", command: [httpd, -f, -p, "8080", -h, /etc]}]}}}}`)
 	client := connect(t, c, c.Config)
 	names = func() (joined string) {
-		pods, err := client.WaitPods(t.Context(), core.WaitPodsOptions{
+		pods, err := client.WaitPods(bounded.Context(t), core.WaitPodsOptions{
 			Selection: core.Selection{Labels: "app=web"}, Count: 2, Until: core.Until[*core.Status]{State: "ready"},
 		})
 		testkit.Must(t, err)
@@ -88,7 +89,7 @@ func testMigrationJob(t *testing.T, c *testkit.Cluster, path string) {
 	testkit.Must(t, cmd.Start())
 	output.await(t, "begun")
 	// The command may fail, since it ends its own container.
-	_, _ = connect(t, c, c.Config).Exec(t.Context(), core.Target{Name: "job/migrate-2"},
+	_, _ = connect(t, c, c.Config).Exec(bounded.Context(t), core.Target{Name: "job/migrate-2"},
 		core.ExecOptions{Script: "touch /go"})
 	wantEqual(t, exitStatus(cmd.Wait()), 0)
 	wantEqual(t, output.String(), "begun\ndone\n")
@@ -96,7 +97,7 @@ func testMigrationJob(t *testing.T, c *testkit.Cluster, path string) {
 
 func testIncidentBundle(t *testing.T, c *testkit.Cluster, path string) {
 	target, folder := startTalker(t, c, "echo disk full; exit 3"), t.TempDir()
-	_, err := connect(t, c, c.Config).WaitPod(t.Context(), target, core.Until[*core.Status]{State: "finished"})
+	_, err := connect(t, c, c.Config).WaitPod(bounded.Context(t), target, core.Until[*core.Status]{State: "finished"})
 	testkit.Must(t, err)
 	expect(t, c, 0, `(?s)saved 1 unhealthy.*talker`, "run", path, "--folder", folder)
 	for name, part := range map[string]string{
@@ -121,7 +122,7 @@ func TestTheDrainExampleRespectsABudget(t *testing.T) {
 	names, client := deployWeb(t, c), connect(t, c, c.Config)
 	c.Create("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {minAvailable: 1, " +
 		"selector: {matchLabels: {app: web}}}}")
-	status, err := client.Status(t.Context(), core.Target{Name: "deploy/web"})
+	status, err := client.Status(bounded.Context(t), core.Target{Name: "deploy/web"})
 	testkit.Must(t, err)
 	if c.Sim == nil {
 		expect(t, c, 0, ``, "run", "-e", `k8s.wait("pdb/web", until = lambda b: b.status.disruptionsAllowed == 1)`)
@@ -136,7 +137,7 @@ func TestTheDrainExampleRespectsABudget(t *testing.T) {
 	wantEqual(t, survivors(before, names()), 1)
 	c.Delete("policy/v1/PodDisruptionBudget", "web")
 	expect(t, c, 0, `is cordoned, and \d+ pods have left`, args...)
-	left, err := client.ListPods(t.Context(), core.Selection{Fields: "spec.nodeName=" + status.Node})
+	left, err := client.ListPods(bounded.Context(t), core.Selection{Fields: "spec.nodeName=" + status.Node})
 	testkit.Must(t, err)
 	wantEqual(t, len(left), 0)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 	"github.com/kstar-run/kstar/internal/tools/testrun"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -26,18 +27,18 @@ func TestScenarios(t *testing.T) {
 		}
 		for _, file := range files {
 			if filepath.Base(file) != "lib.star" {
-				t.Run(filepath.Base(file), func(t *testing.T) { runScenario(t, file, protocols["spdy"]) })
+				t.Run(filepath.Base(file), func(t *testing.T) { runScenario(t, onClusterClock, file, protocols["spdy"]) })
 			}
 		}
 	}
 }
 
 func TestExecWhereSPDYIsRefused(t *testing.T) {
-	runScenario(t, "../testdata/scenarios/exec.star", protocols["websocket"])
+	runScenario(t, onClusterClock, "../testdata/scenarios/exec.star", protocols["websocket"])
 }
 
 func TestExecBehindARelayThatAlwaysSaysSuccess(t *testing.T) {
-	runScenario(t, "../testdata/scenarios/exec.star", func(t *testing.T, config *rest.Config) *rest.Config {
+	runScenario(t, onClusterClock, "../testdata/scenarios/exec.star", func(t *testing.T, config *rest.Config) *rest.Config {
 		return testkit.Gateway(t, config, testkit.Relay(config, 0))
 	})
 }
@@ -66,11 +67,11 @@ func startNamedPods(c *testkit.Cluster, text string) {
 
 // runScenario runs each test_ function of a file as a subtest. Each has a namespace and pods
 // of its own, so that none can depend on another.
-func runScenario(t *testing.T, file string, via route) {
-	runEdited(t, file, via, func(text string) string { return text })
+func runScenario(t *testing.T, on timeline, file string, via route) {
+	runEdited(t, on, file, via, func(text string) string { return text })
 }
 
-func runEdited(t *testing.T, file string, via route, edit func(text string) string) {
+func runEdited(t *testing.T, on timeline, file string, via route, edit func(text string) string) {
 	t.Parallel()
 	content, err := os.ReadFile(file)
 	testkit.Must(t, err)
@@ -85,18 +86,20 @@ func runEdited(t *testing.T, file string, via route, edit func(text string) stri
 	for _, name := range tests {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c, web := newCluster(t), &http.Client{Transport: &http.Transport{}}
-			startNamedPods(c, withOnly(name, text))
-			defer web.CloseIdleConnections()
-			modules := builtins.Modules(builtins.Options{Client: connect(t, c, via(t, c.Config)), LocalFiles: true, HTTP: web})
-			rt := runtime.New(runtime.Options{Modules: append(modules, testrun.Assert(), c.Module())})
-			source := runtime.File(file)
-			source.Text = strings.NewReader(text)
-			program, err := rt.Compile(source)
-			testkit.Must(t, err)
-			if _, err := rt.Run(t.Context(), program, runtime.RunOptions{Entry: name}); err != nil {
-				t.Fatal(fault.Report(err))
-			}
+			on(t, func(t *testing.T) {
+				c, web := newCluster(t), &http.Client{Transport: &http.Transport{}}
+				startNamedPods(c, withOnly(name, text))
+				defer web.CloseIdleConnections()
+				modules := builtins.Modules(builtins.Options{Client: connect(t, c, via(t, c.Config)), LocalFiles: true, HTTP: web})
+				rt := runtime.New(runtime.Options{Modules: append(modules, testrun.Assert(), c.Module())})
+				source := runtime.File(file)
+				source.Text = strings.NewReader(text)
+				program, err := rt.Compile(source)
+				testkit.Must(t, err)
+				if _, err := rt.Run(bounded.Context(t), program, runtime.RunOptions{Entry: name}); err != nil {
+					t.Fatal(fault.Report(err))
+				}
+			})
 		})
 	}
 }

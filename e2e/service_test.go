@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // testService has two users call the service of examples/embed at once, each in a namespace of their own.
@@ -33,7 +34,7 @@ func testService(t *testing.T, c *testkit.Cluster, _ string) {
 	address := strings.TrimSpace(strings.TrimPrefix(log.String(), "listening on "))
 
 	call := func(user, path, args string) string {
-		req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+address+"/"+path, strings.NewReader(args))
+		req, _ := http.NewRequestWithContext(bounded.Context(t), http.MethodPost, "http://"+address+"/"+path, strings.NewReader(args))
 		req.Header.Set("X-Forwarded-User", user)
 		req.Close = true
 		resp, err := http.DefaultClient.Do(req)
@@ -62,6 +63,8 @@ func testService(t *testing.T, c *testkit.Cluster, _ string) {
 				want(got, `^200 {"id":"\w+","exitCode":0,"value":"`+namespace+`"}`)
 				id, _, _ := strings.Cut(strings.TrimPrefix(got, `200 {"id":"`), `"`)
 				audit.await(t, id)
+				log.await(t, fmt.Sprintf(" target=n%d invocation=%s took=", i, id))
+				want(log.String(), fmt.Sprintf(`INFO action name=\w+ target=n%d invocation=%s took=`, i, id))
 				want(audit.String(), fmt.Sprintf(`"namespace":%q,"name":"n%d".*"user":%q,"invocation":%q,"fields":{"function":"note"}`, namespace, i, user, id))
 			})
 		}

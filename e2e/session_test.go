@@ -14,13 +14,14 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 func TestTheExecScenarioHoldsOnASession(t *testing.T) {
 	t.Parallel()
 	for name, route := range protocols {
 		t.Run(name, func(t *testing.T) {
-			runEdited(t, "../testdata/scenarios/exec.star", route, func(text string) string {
+			runEdited(t, onClusterClock, "../testdata/scenarios/exec.star", route, func(text string) string {
 				changed := regexp.MustCompile(`(pod\.exec(?:\(|, ))"bb"`).ReplaceAllString(text, "${1}session")
 				wantEqual(t, changed != text, true)
 				return changed + `session = pod.session("bb")`
@@ -43,13 +44,13 @@ func TestTheCommandsOfASessionShareOneExec(t *testing.T) {
 	t.Parallel()
 	c, execs := withPods(t), new(atomic.Int32)
 	client := connect(t, c, countingExecs(t, c.Config, execs))
-	plain, err := client.Session(t.Context(), bb, core.SessionOptions{})
+	plain, err := client.Session(bounded.Context(t), bb, core.SessionOptions{})
 	testkit.Must(t, err)
-	debug, err := client.DebugSession(t.Context(), bare, core.DebugSessionOptions{})
+	debug, err := client.DebugSession(bounded.Context(t), bare, core.DebugSessionOptions{})
 	testkit.Must(t, err)
 	for range 20 {
 		for _, session := range []*core.Session{plain, debug} {
-			_, err := session.Exec(t.Context(),
+			_, err := session.Exec(bounded.Context(t),
 				core.ExecOptions{Script: "exit $CODE", Env: map[string]string{"CODE": "3"}, Workdir: "/"})
 			wantError(t, err, core.KindExit, "code 3")
 		}
@@ -74,14 +75,14 @@ for e in pod.watch(name = "bare", timeout = "3m"):
 
 func TestACutLosesOnlyTheCommandInFlight(t *testing.T) {
 	t.Parallel()
-	forEachProtocol(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
+	forEachProtocol(t, onClusterClock, func(t *testing.T, c *testkit.Cluster, config *rest.Config) {
 		needsStdin(t, c, config)
 		network := testkit.NewNetwork(t, config)
-		session, err := connect(t, c, network.Config).Session(t.Context(), bb, core.SessionOptions{})
+		session, err := connect(t, c, network.Config).Session(bounded.Context(t), bb, core.SessionOptions{})
 		testkit.Must(t, err)
 		defer session.Close(t.Context())
 		for _, strike := range []testkit.Fault{testkit.Close, testkit.Reset, testkit.Stall} {
-			result, err := session.Exec(t.Context(), core.ExecOptions{
+			result, err := session.Exec(bounded.Context(t), core.ExecOptions{
 				Script:     "echo once >>runs; echo started; sleep 600",
 				EchoStdout: testkit.OnOutput(func() { network.Strike(strike) }),
 			})
@@ -89,12 +90,12 @@ func TestACutLosesOnlyTheCommandInFlight(t *testing.T) {
 			wantEqual(t, result.Stdout+strconv.Itoa(result.ExitCode), "started\n-1")
 			network.Strike(testkit.Close) // or the look at the pod would wait out the same stall
 			testkit.Eventually(t, "a new connection", func() bool {
-				_, err = session.Exec(t.Context(), core.ExecOptions{Command: []string{"true"}})
+				_, err = session.Exec(bounded.Context(t), core.ExecOptions{Command: []string{"true"}})
 				return fault.KindOf(err) != core.KindUnavailable
 			})
 			testkit.Must(t, err)
 		}
-		result, err := session.Exec(t.Context(), core.ExecOptions{Command: []string{"cat", "runs"}})
+		result, err := session.Exec(bounded.Context(t), core.ExecOptions{Command: []string{"cat", "runs"}})
 		testkit.Must(t, err)
 		wantEqual(t, result.Stdout, "once\nonce\nonce\n")
 	})
@@ -104,13 +105,13 @@ func TestACutLosesOnlyTheCommandInFlight(t *testing.T) {
 func TestASessionFollowsItsTransfersToAReplacedPod(t *testing.T) {
 	t.Parallel()
 	c := withPods(t)
-	session, err := connect(t, c, c.Config).Session(t.Context(), bb, core.SessionOptions{})
+	session, err := connect(t, c, c.Config).Session(bounded.Context(t), bb, core.SessionOptions{})
 	testkit.Must(t, err)
 	defer session.Close(t.Context())
 	replaceShellPod(t, c, "bb")
-	_, err = session.Exec(t.Context(), core.ExecOptions{Script: "cat >new", Stdin: strings.NewReader("x")})
+	_, err = session.Exec(bounded.Context(t), core.ExecOptions{Script: "cat >new", Stdin: strings.NewReader("x")})
 	testkit.Must(t, err)
-	result, err := session.Exec(t.Context(), core.ExecOptions{Command: []string{"cat", "new"}})
+	result, err := session.Exec(bounded.Context(t), core.ExecOptions{Command: []string{"cat", "new"}})
 	testkit.Must(t, err)
 	wantEqual(t, result.Stdout, "x")
 }

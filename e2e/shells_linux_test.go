@@ -18,6 +18,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 var shells = flag.String("shells", "sh", "the programs to test as sh, such as dash,bash,busybox")
@@ -39,7 +40,7 @@ func runScenarioInShells(t *testing.T, file string) {
 	t.Parallel()
 	for shell := range strings.SplitSeq(*shells, ",") {
 		t.Run(shell, func(t *testing.T) {
-			runScenario(t, file, func(t *testing.T, config *rest.Config) *rest.Config {
+			runScenario(t, onRealClock, file, func(t *testing.T, config *rest.Config) *rest.Config {
 				filter, dir := testkit.RunOnHost(t, shell)
 				t.Cleanup(func() {
 					left, _ := filepath.Glob(filepath.Join(dir, ".kstar*"))
@@ -75,12 +76,12 @@ func TestShellsServeASession(t *testing.T) {
 
 func TestShellsSayWhenASessionsWatcherIsKilled(t *testing.T) {
 	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, _ string) {
-		session, err := connect(t, c, config).Session(t.Context(), bb, core.SessionOptions{})
+		session, err := connect(t, c, config).Session(bounded.Context(t), bb, core.SessionOptions{})
 		testkit.Must(t, err)
 		defer session.Close(t.Context())
-		_, err = session.Exec(t.Context(), core.ExecOptions{Script: "kill -9 $PPID"})
+		_, err = session.Exec(bounded.Context(t), core.ExecOptions{Script: "kill -9 $PPID"})
 		wantError(t, err, core.KindLost, "was killed")
-		_, err = session.Exec(t.Context(), core.ExecOptions{Script: "true"})
+		_, err = session.Exec(bounded.Context(t), core.ExecOptions{Script: "true"})
 		testkit.Must(t, err)
 	})
 }
@@ -97,7 +98,7 @@ func TestShellsKillWhatTheEndOfItsParentWouldHide(t *testing.T) {
 	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, dir string) {
 		network := testkit.NewNetwork(t, config)
 		const stubborn = `sh -c 'trap "touch termed" TERM; echo $$ >>pids; while :; do sleep 0.1; done' >/dev/null 2>&1 &`
-		process, err := connect(t, c, network.Config).Start(t.Context(), bb,
+		process, err := connect(t, c, network.Config).Start(bounded.Context(t), bb,
 			core.StartOptions{ID: "a", Script: stubborn + " setsid " + stubborn + " wait"})
 		testkit.Must(t, err)
 		var pids []string
@@ -107,7 +108,7 @@ func TestShellsKillWhatTheEndOfItsParentWouldHide(t *testing.T) {
 			return len(pids) == 2
 		})
 		killed := make(chan error)
-		go func() { killed <- process.Kill(t.Context()) }()
+		go func() { killed <- process.Kill(bounded.Context(t)) }()
 		testkit.Eventually(t, "SIGTERM", func() bool {
 			_, err := os.Stat(filepath.Join(dir, "termed"))
 			return err == nil
@@ -125,11 +126,11 @@ func TestShellsKillWhatTheEndOfItsParentWouldHide(t *testing.T) {
 func TestShellsDismissAServerThatNeverGotItsScript(t *testing.T) {
 	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, _ string) {
 		client := connect(t, c, config)
-		process, err := client.Start(t.Context(), bb, core.StartOptions{ID: "a", Script: "true"})
+		process, err := client.Start(bounded.Context(t), bb, core.StartOptions{ID: "a", Script: "true"})
 		testkit.Must(t, err)
-		_, err = process.Wait(t.Context(), core.WaitOptions{})
+		_, err = process.Wait(bounded.Context(t), core.WaitOptions{})
 		testkit.Must(t, err)
-		status, err := client.Status(t.Context(), bb)
+		status, err := client.Status(bounded.Context(t), bb)
 		testkit.Must(t, err)
 
 		spool := scripts.Spool{Claim: ".kstar-" + string(status.Object.UID) + "_main_a"}
@@ -141,14 +142,10 @@ func TestShellsDismissAServerThatNeverGotItsScript(t *testing.T) {
 			ended <- err
 		}()
 		testkit.Eventually(t, "the server", func() bool {
-			return exec.CommandContext(t.Context(), "pgrep", "-f", `boot" `+argv[3]+"$").Run() == nil
+			return exec.CommandContext(bounded.Context(t), "pgrep", "-f", `boot" `+argv[3]+"$").Run() == nil
 		})
-		testkit.Must(t, process.Discard(t.Context()))
-		select {
-		case <-ended:
-		case <-time.After(3 * time.Minute):
-			t.Error("it is still there")
-		}
+		testkit.Must(t, process.Discard(bounded.Context(t)))
+		bounded.Receive(t, "the server to end", ended)
 	})
 }
 
@@ -156,7 +153,7 @@ func TestShellsDismissAServerThatNeverGotItsScript(t *testing.T) {
 func TestShellsReadASpoolOfFormat1(t *testing.T) {
 	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, dir string) {
 		client := connect(t, c, config)
-		status, err := client.Status(t.Context(), bb)
+		status, err := client.Status(bounded.Context(t), bb)
 		testkit.Must(t, err)
 		claim := ".kstar-" + string(status.Object.UID) + "_main_"
 		testkit.Must(t, os.Mkdir(filepath.Join(dir, ".kstar-STAGE"), 0o700))
@@ -169,16 +166,16 @@ func TestShellsReadASpoolOfFormat1(t *testing.T) {
 		} {
 			testkit.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 		}
-		process, err := client.Start(t.Context(), bb, core.StartOptions{
+		process, err := client.Start(bounded.Context(t), bb, core.StartOptions{
 			ID: "old", Script: "exit 1",
 			Env: map[string]string{"B": "1\n", "A": "2"}, Workdir: "/", Stdin: strings.NewReader("in"),
 		})
 		testkit.Must(t, err)
-		result, err := process.Wait(t.Context(), core.WaitOptions{})
+		result, err := process.Wait(bounded.Context(t), core.WaitOptions{})
 		testkit.Must(t, err)
 		wantEqual(t, result.Stdout+result.Stderr, "outerr")
 		for _, id := range []string{"newer", "damaged"} {
-			_, err = client.Join(t.Context(), bb, core.JoinOptions{ID: id})
+			_, err = client.Join(bounded.Context(t), bb, core.JoinOptions{ID: id})
 			wantError(t, err, core.KindFailed, "a format that this kstar does not know")
 		}
 	})
@@ -188,17 +185,17 @@ func TestShellsEndASession(t *testing.T) {
 	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, _ string) {
 		client, ended := connect(t, c, config), make(chan error)
 		go func() {
-			_, err := client.Exec(t.Context(), bb, core.ExecOptions{Command: scripts.SessionArgv(c.Namespace, time.Hour)})
+			_, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{Command: scripts.SessionArgv(c.Namespace, time.Hour)})
 			ended <- err
 		}()
 		testkit.Eventually(t, "the session's sleep", func() bool {
-			_, err := client.Exec(t.Context(), bb,
+			_, err := client.Exec(bounded.Context(t), bb,
 				core.ExecOptions{Script: "pgrep -P $(pgrep -of 'kstar-sessio[n] " + c.Namespace + "')"})
 			return err == nil
 		})
-		_, err := client.Exec(t.Context(), bb, core.ExecOptions{Command: scripts.CloseArgv(c.Namespace[:len(c.Namespace)-1])})
+		_, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{Command: scripts.CloseArgv(c.Namespace[:len(c.Namespace)-1])})
 		wantError(t, err, core.KindExit, "code 1")
-		_, err = client.Exec(t.Context(), bb, core.ExecOptions{Command: scripts.CloseArgv(c.Namespace)})
+		_, err = client.Exec(bounded.Context(t), bb, core.ExecOptions{Command: scripts.CloseArgv(c.Namespace)})
 		testkit.Must(t, errors.Join(err, <-ended))
 	})
 }

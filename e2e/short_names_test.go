@@ -6,6 +6,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 func TestAKindsOwnNameComesBeforeAShortName(t *testing.T) {
@@ -26,14 +27,14 @@ func TestAKindsOwnNameComesBeforeAShortName(t *testing.T) {
 		manifest := `{"apiVersion": "` + group + `/v1", "kind": "` + defined.kind + `", "metadata": {"name": "shop"}}`
 		client := connect(t, c, c.Config)
 		testkit.Eventually(t, "the kind "+defined.kind, func() bool {
-			_, err := client.Create(t.Context(), [][]byte{[]byte(manifest)}, core.WriteOptions{})
+			_, err := client.Create(bounded.Context(t), [][]byte{[]byte(manifest)}, core.WriteOptions{})
 			return err == nil
 		})
 	}
 
 	client, log := connectWithLog(t, c, c.Config)
 	kindOf := func(spelling string) string {
-		object, err := client.Get(t.Context(), core.Ref{Kind: spelling, Name: "shop"})
+		object, err := client.Get(bounded.Context(t), core.Ref{Kind: spelling, Name: "shop"})
 		testkit.Must(t, err)
 		return object.Kind
 	}

@@ -14,7 +14,7 @@ import (
 
 var scenarioPatterns = []string{"../testdata/scenarios/*.star"}
 
-const watchSeeds = 12
+var watchSeeds = testkit.Seeds(3, 12)
 
 // silence is how long a connection may be silent on the simulator. A real cluster gets the real 15 s.
 const silence = 6 * time.Second
@@ -28,6 +28,9 @@ func setPeriods(t *testing.T, client *core.Client) {
 }
 
 func newCluster(t *testing.T) *testkit.Cluster { return testkit.Simulated(t) }
+
+// onClusterClock runs a test that starts no process, and opens no socket of its own. On the simulator it is in a bubble.
+func onClusterClock(t *testing.T, test func(*testing.T)) { testkit.InBubble(t, test) }
 
 // strike makes a fault of the network happen, and returns how long to leave it at that.
 func strike(_ *testing.T, network *testkit.Network, fault string) (respite time.Duration) {

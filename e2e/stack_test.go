@@ -15,12 +15,13 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // These tests hold the statements of docs/compatibility.md, whose answers depend on the stack.
 
 func processesIn(t *testing.T, client *core.Client) string {
-	result, err := client.Exec(t.Context(), bb, core.ExecOptions{Command: []string{"ps", "-o", "stat,args"}})
+	result, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{Command: []string{"ps", "-o", "stat,args"}})
 	testkit.Must(t, err)
 	return result.Stdout
 }
@@ -43,12 +44,12 @@ func TestStackDecidesWhatBecomesOfACommandThatIsCutOff(t *testing.T) {
 		{Command: []string{"sh", "-c", fmt.Sprintf(script, "argv")}},
 	} {
 		options.EchoStdout = testkit.OnOutput(func() { network.Strike(testkit.Close) })
-		_, err := connect(t, c, network.Config).Exec(t.Context(), bb, options)
+		_, err := connect(t, c, network.Config).Exec(bounded.Context(t), bb, options)
 		wantError(t, err, core.KindLost, "may still be running")
 	}
 	holds := func(condition string) func() bool {
 		return func() bool {
-			_, err := witness.Exec(t.Context(), bb, core.ExecOptions{Script: condition})
+			_, err := witness.Exec(bounded.Context(t), bb, core.ExecOptions{Script: condition})
 			return err == nil
 		}
 	}
@@ -65,11 +66,11 @@ func TestStackKeepsNoZombieOfAStartedCommand(t *testing.T) {
 	c := withPods(t)
 	client := connect(t, c, c.Config)
 	for i := range 3 {
-		process, err := client.Start(t.Context(), bb, core.StartOptions{ID: fmt.Sprint("run-", i), Script: "sleep 1"})
+		process, err := client.Start(bounded.Context(t), bb, core.StartOptions{ID: fmt.Sprint("run-", i), Script: "sleep 1"})
 		testkit.Must(t, err)
-		_, err = process.Wait(t.Context(), core.WaitOptions{})
+		_, err = process.Wait(bounded.Context(t), core.WaitOptions{})
 		testkit.Must(t, err)
-		testkit.Must(t, process.Discard(t.Context()))
+		testkit.Must(t, process.Discard(bounded.Context(t)))
 	}
 	var left string
 	defer func() { t.Log(left) }()
@@ -82,7 +83,7 @@ func TestStackKeepsNoZombieOfAStartedCommand(t *testing.T) {
 func TestStackTakesALongCommandLineOrSaysWhyNot(t *testing.T) {
 	t.Parallel()
 	c, word := withPods(t), strings.Repeat("x", 20_000)
-	result, err := connect(t, c, c.Config).Exec(t.Context(), bb, core.ExecOptions{Command: []string{"echo", word}})
+	result, err := connect(t, c, c.Config).Exec(bounded.Context(t), bb, core.ExecOptions{Command: []string{"echo", word}})
 	if os.Getenv("KSTAR_E2E_SHORT_URLS") != "" {
 		wantError(t, err, core.KindLimit, "on stdin")
 		return
@@ -95,7 +96,7 @@ func TestStackTakesStdinOverWebSocketOrSaysWhyNot(t *testing.T) {
 	t.Parallel()
 	c := withPods(t)
 	client, _ := connectOver(t, c, c.Config, core.TransportWebSocket)
-	result, err := client.Exec(t.Context(), bb, core.ExecOptions{Command: []string{"cat"}, Stdin: strings.NewReader("in")})
+	result, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{Command: []string{"cat"}, Stdin: strings.NewReader("in")})
 	if !hasWebSocketV5(t, c) {
 		wantError(t, err, core.KindUnavailable, "does not take over WebSocket")
 		return
@@ -116,7 +117,7 @@ func TestStackGivesTrueCodesOnEitherTransport(t *testing.T) {
 			script := fmt.Sprintf("echo %s-%s-$((%d + 1000)); exit %[3]d", c.Namespace, over, code)
 			output := fmt.Sprintf("%s-%s-%d", c.Namespace, over, code+1000)
 			options := []core.ExecOptions{{Script: script}, {Command: []string{"sh", "-c", script}}}[code%2]
-			result, err := client.Exec(t.Context(), bb, options)
+			result, err := client.Exec(bounded.Context(t), bb, options)
 			if recordings != "" && over == core.TransportAuto && result != nil && result.ExitCode < 0 {
 				wantError(t, err, core.KindLost, "TransportWebSocket") // it has dropped a frame of SPDY
 				continue

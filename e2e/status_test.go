@@ -16,6 +16,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 func minorVersion(t *testing.T, c *testkit.Cluster) uint {
@@ -112,7 +113,7 @@ func TestStatusEqualsTheServersTable(t *testing.T) {
 	compared, words := map[string]bool{}, map[string]bool{}
 	testkit.Eventually(t, "every pod to be compared", func() bool {
 		raw, err := server.Get().AbsPath("/api/v1/namespaces", c.Namespace, "pods").
-			SetHeader("Accept", "application/json;as=Table;v=v1;g=meta.k8s.io").DoRaw(t.Context())
+			SetHeader("Accept", "application/json;as=Table;v=v1;g=meta.k8s.io").DoRaw(bounded.Context(t))
 		testkit.Must(t, err)
 		var table struct {
 			Rows []struct {
@@ -121,7 +122,7 @@ func TestStatusEqualsTheServersTable(t *testing.T) {
 			}
 		}
 		testkit.Must(t, json.Unmarshal(raw, &table))
-		statuses, err := client.ListPods(t.Context(), core.Selection{})
+		statuses, err := client.ListPods(bounded.Context(t), core.Selection{})
 		testkit.Must(t, err)
 		wantEqual(t, len(statuses), count)
 		for i, s := range statuses {

@@ -4,8 +4,10 @@ package e2e
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"sync"
@@ -15,10 +17,11 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
-// liveSize is more than the pipes and sockets between a file and its copy hold.
-const liveSize = 24 << 20
+// liveSize is more than the pipes and sockets between a file and its copy hold, with their buffers shrunk.
+const liveSize = 4 << 20
 
 // A meddler is the progress of transfers. It calls change a little way into each reading of a file of liveSize.
 type meddler struct {
@@ -38,6 +41,12 @@ func (m *meddler) Write(p []byte) (int, error) {
 func (*meddler) Close() error { return nil }
 
 func meddlingClient(t *testing.T, c *testkit.Cluster, config *rest.Config, change func()) *core.Client {
+	config = rest.CopyConfig(config)
+	config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		testkit.ShrinkBuffers(conn)
+		return conn, err
+	}
 	client, err := core.New(config, core.Options{
 		Namespace: c.Namespace, Progress: func(string, int64) io.WriteCloser { return &meddler{change: change} },
 	})
@@ -67,9 +76,9 @@ func forEachCopy(t *testing.T, test func(t *testing.T, source, copied string, ru
 						testkit.Must(t, errors.Join(os.Truncate(from+"/live", 0), os.Truncate(from+"/live", liveSize)))
 						client := meddlingClient(t, c, config, change)
 						if way == "download" {
-							return client.Download(t.Context(), core.File{Target: bb, Path: from + name}, to+name)
+							return client.Download(bounded.Context(t), core.File{Target: bb, Path: from + name}, to+name)
 						}
-						return client.Upload(t.Context(), from+name, core.File{Target: bb, Path: to + name})
+						return client.Upload(bounded.Context(t), from+name, core.File{Target: bb, Path: to + name})
 					})
 				})
 			}
@@ -142,7 +151,7 @@ func TestShellsCopyAFolderWhoseEntriesComeAndGo(t *testing.T) {
 					os.Remove(dir+"/b"), os.Rename(dir+"/log", dir+"/log.1"), os.WriteFile(dir+"/log", []byte("new"), 0o600)))
 			}
 		}), t.TempDir()
-		testkit.Must(t, client.Download(t.Context(), core.File{Target: bb, Path: "."}, local))
+		testkit.Must(t, client.Download(bounded.Context(t), core.File{Target: bb, Path: "."}, local))
 		names, _ := filepath.Glob(local + "/*")
 		wantEqual(t, len(names), 3)
 		wantEqual(t, string(contentOf(t, local+"/log")), "new")
@@ -157,7 +166,7 @@ func TestShellsTakeNoNameForOneThatHasGone(t *testing.T) {
 		const name = `dir\notes.txt`
 		testkit.Must(t, os.WriteFile(dir+"/"+name, []byte("kept"), 0o600))
 		local, options := t.TempDir(), core.CopyOptions{Exclude: []string{"cache"}}
-		testkit.Must(t, connect(t, c, config).DownloadWith(t.Context(), core.File{Target: bb, Path: "."}, local, options))
+		testkit.Must(t, connect(t, c, config).DownloadWith(bounded.Context(t), core.File{Target: bb, Path: "."}, local, options))
 		wantEqual(t, string(contentOf(t, local+"/"+name)), "kept")
 	})
 }
@@ -170,7 +179,7 @@ func TestShellsMixNoFilesOfTwoPodsWithOneName(t *testing.T) {
 			c.Delete("v1/Pod", "bb")
 			c.StartShellPod("bb")
 		})
-		err := meddlingClient(t, c, config, replace).Download(t.Context(), core.File{Target: bb, Path: "."}, t.TempDir())
+		err := meddlingClient(t, c, config, replace).Download(bounded.Context(t), core.File{Target: bb, Path: "."}, t.TempDir())
 		wantError(t, err, core.KindNotFound, "another has taken its name")
 	})
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 func TestShellsTransferFiles(t *testing.T) {
@@ -24,20 +25,20 @@ func TestShellsTransferFiles(t *testing.T) {
 func TestShellsKeepLinksAndWriteThroughNone(t *testing.T) {
 	forEachShell(t, func(t *testing.T, c *testkit.Cluster, config *rest.Config, dir string) {
 		client, local := connect(t, c, config), t.TempDir()
-		_, err := client.Exec(t.Context(), bb, core.ExecOptions{
+		_, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{
 			Script: "mkdir -p t/sub; echo 1 >t/sub/f; ln t/sub/f t/hard; ln -s sub t/soft; ln -s t link",
 		})
 		testkit.Must(t, err)
-		testkit.Must(t, client.Download(t.Context(), core.File{Target: bb, Path: "link"}, local+"/t"))
+		testkit.Must(t, client.Download(bounded.Context(t), core.File{Target: bb, Path: "link"}, local+"/t"))
 		testkit.Must(t, os.Symlink("t", local+"/link"))
 		for range 2 {
-			testkit.Must(t, client.Upload(t.Context(), local+"/link", core.File{Target: bb, Path: "back"}))
+			testkit.Must(t, client.Upload(bounded.Context(t), local+"/link", core.File{Target: bb, Path: "back"}))
 		}
-		result, err := client.Exec(t.Context(), bb,
+		result, err := client.Exec(bounded.Context(t), bb,
 			core.ExecOptions{Script: "readlink back/soft; cat back/hard; ls -A back/sub"})
 		testkit.Must(t, err)
 		wantEqual(t, result.Stdout, "sub\n1\nf\n")
-		wantError(t, client.WriteFile(t.Context(), core.File{Target: bb, Path: dir + "/link"}, "x", nil),
+		wantError(t, client.WriteFile(bounded.Context(t), core.File{Target: bb, Path: dir + "/link"}, "x", nil),
 			core.KindInvalid, "it is a link")
 	})
 }
@@ -54,7 +55,7 @@ func TestShellsMergeManyEntriesAndReplaceALinkToAFolder(t *testing.T) {
 		}
 		testkit.Must(t, errors.Join(os.Symlink("sub\n", local+"/link"), os.Symlink("sub", remote+"/link")))
 
-		testkit.Must(t, connect(t, c, config).Upload(t.Context(), local, core.File{Target: bb, Path: "into"}))
+		testkit.Must(t, connect(t, c, config).Upload(bounded.Context(t), local, core.File{Target: bb, Path: "into"}))
 		entries, _ := os.ReadDir(remote + "/sub")
 		wantEqual(t, len(entries), files)
 		target, _ := os.Readlink(remote + "/link")
@@ -96,9 +97,9 @@ func TestShellsLeaveNothingOfACutTransfer(t *testing.T) {
 				t.Cleanup(client.Close)
 				return client
 			}
-			wantError(t, fresh().Download(t.Context(), core.File{Target: bb, Path: source}, local+"/copy"),
+			wantError(t, fresh().Download(bounded.Context(t), core.File{Target: bb, Path: source}, local+"/copy"),
 				core.KindUnavailable, "nothing was kept")
-			wantError(t, fresh().Upload(t.Context(), local+"/"+source, core.File{Target: bb, Path: "copy"}),
+			wantError(t, fresh().Upload(bounded.Context(t), local+"/"+source, core.File{Target: bb, Path: "copy"}),
 				core.KindLost, "no file is half written")
 		}
 		testkit.Eventually(t, "only the sources to be left", func() bool {

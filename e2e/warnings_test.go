@@ -6,13 +6,14 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 func TestUnverifiedStdinIsWarnedOf(t *testing.T) {
 	t.Parallel()
 	c := withPods(t)
 	client, log := connectWithLog(t, c, c.Config)
-	_, err := client.Exec(t.Context(), bare, core.ExecOptions{Command: c.BareCommand, Stdin: strings.NewReader("x")})
+	_, err := client.Exec(bounded.Context(t), bare, core.ExecOptions{Command: c.BareCommand, Stdin: strings.NewReader("x")})
 	testkit.Must(t, err)
 	wantEqual(t, strings.Contains(log.String(), "runs unverified, as the container has no sh"), true)
 }
@@ -25,7 +26,7 @@ func TestAMountThatCannotBeInheritedIsWarnedOf(t *testing.T) {
 		containers: [{name: main, image: "$BARE_IMAGE", volumeMounts: [{name: data, mountPath: /part, subPath: part}]}]}}`)
 	c.AwaitReady("bare")
 	client, log := connectWithLog(t, c, c.Config)
-	_, err := client.Debug(t.Context(), bare, core.DebugOptions{Command: []string{"true"}, InheritMounts: true})
+	_, err := client.Debug(bounded.Context(t), bare, core.DebugOptions{Command: []string{"true"}, InheritMounts: true})
 	testkit.Must(t, err)
 	wantEqual(t, strings.Contains(log.String(), "does not get /part (volume data)"), true)
 }

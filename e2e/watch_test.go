@@ -14,6 +14,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 const configMap = "v1/ConfigMap"
@@ -23,7 +24,7 @@ func createWatched(c *testkit.Cluster, name string) types.UID {
 }
 
 func startWatch(t *testing.T, client *core.Client) *core.Watch {
-	watch, err := client.Watch(t.Context(), "cm",
+	watch, err := client.Watch(bounded.Context(t), "cm",
 		core.WatchOptions{Selection: core.Selection{Labels: "watched=yes"}, Timeout: 5 * time.Minute})
 	testkit.Must(t, err)
 	t.Cleanup(watch.Close)
@@ -131,68 +132,72 @@ func TestReplayingAWatchGivesTheClustersState(t *testing.T) {
 	for seed := range uint64(watchSeeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			needsFaultControl(t)
-			c := newCluster(t)
-			network := testkit.NewNetwork(t, c.Config)
-			watch := startWatch(t, connect(t, c, network.Config))
-			h := newHistory(c, seed)
+			onClusterClock(t, func(t *testing.T) {
+				c := newCluster(t)
+				network := testkit.NewNetwork(t, c.Config)
+				watch := startWatch(t, connect(t, c, network.Config))
+				h := newHistory(c, seed)
 
-			var events []core.Event
-			const rounds, steps = 6, 20
-			expiringRound := h.random.IntN(rounds)
-			for round := range rounds {
-				network.SetDown(round == expiringRound || h.random.IntN(3) == 0)
-				for step := range steps {
-					h.change(round*steps + step)
-					if h.random.IntN(8) == 0 {
-						network.Strike([]testkit.Fault{testkit.Close, testkit.Reset}[h.random.IntN(2)])
+				var events []core.Event
+				const rounds, steps = 6, 20
+				expiringRound := h.random.IntN(rounds)
+				for round := range rounds {
+					network.SetDown(round == expiringRound || h.random.IntN(3) == 0)
+					for step := range steps {
+						h.change(round*steps + step)
+						if h.random.IntN(8) == 0 {
+							network.Strike([]testkit.Fault{testkit.Close, testkit.Reset}[h.random.IntN(2)])
+						}
+					}
+					marker := fmt.Sprint("round-", round) // sorts last, as a resync goes by name
+					createWatched(c, marker)
+					if round == expiringRound {
+						dropHistory(t, c)
+					}
+					network.SetDown(false)
+					events = append(events, eventsUpTo(t, watch, marker)...)
+
+					if got, want := h.replay(t, events), h.presentState(t); !maps.Equal(got, want) {
+						t.Fatalf("after round %d the events give %v, and the cluster has %v", round, got, want)
 					}
 				}
-				marker := fmt.Sprint("round-", round) // sorts last, as a resync goes by name
-				createWatched(c, marker)
-				if round == expiringRound {
-					dropHistory(t, c)
+				if !slices.ContainsFunc(events, func(e core.Event) bool { return e.Resynced }) {
+					t.Error("the history never expired")
 				}
-				network.SetDown(false)
-				events = append(events, eventsUpTo(t, watch, marker)...)
-
-				if got, want := h.replay(t, events), h.presentState(t); !maps.Equal(got, want) {
-					t.Fatalf("after round %d the events give %v, and the cluster has %v", round, got, want)
-				}
-			}
-			if !slices.ContainsFunc(events, func(e core.Event) bool { return e.Resynced }) {
-				t.Error("the history never expired")
-			}
+			})
 		})
 	}
 }
 
 func TestAResyncReportsOnlyTheDifference(t *testing.T) {
 	needsFaultControl(t)
-	c := newCluster(t)
-	uids := map[types.UID]string{}
-	for _, name := range []string{"replaced", "unchanged", "unlabelled", "y-listed"} {
-		uids[createWatched(c, name)] = "old " + name
-	}
-	network := testkit.NewNetwork(t, c.Config)
-	client, log := connectWithLog(t, c, network.Config)
-	watch := startWatch(t, client)
-	eventsUpTo(t, watch, "y-listed")
+	onClusterClock(t, func(t *testing.T) {
+		c := newCluster(t)
+		uids := map[types.UID]string{}
+		for _, name := range []string{"replaced", "unchanged", "unlabelled", "y-listed"} {
+			uids[createWatched(c, name)] = "old " + name
+		}
+		network := testkit.NewNetwork(t, c.Config)
+		client, log := connectWithLog(t, c, network.Config)
+		watch := startWatch(t, client)
+		eventsUpTo(t, watch, "y-listed")
 
-	network.SetDown(true)
-	log.await(t, "lost the watch of configmaps")
-	c.Delete(configMap, "replaced")
-	uids[createWatched(c, "replaced")] = "new replaced"
-	c.Patch(configMap, "unlabelled", "{metadata: {labels: null}}")
-	createWatched(c, "z-done")
-	dropHistory(t, c)
-	network.SetDown(false)
+		network.SetDown(true)
+		log.await(t, "lost the watch of configmaps")
+		c.Delete(configMap, "replaced")
+		uids[createWatched(c, "replaced")] = "new replaced"
+		c.Patch(configMap, "unlabelled", "{metadata: {labels: null}}")
+		createWatched(c, "z-done")
+		dropHistory(t, c)
+		network.SetDown(false)
 
-	var got []string
-	for _, event := range eventsUpTo(t, watch, "z-done") {
-		got = append(got, fmt.Sprint(event.Type, " ", uids[event.Object.UID], " ", event.Resynced))
-	}
-	wantEqual(t, strings.Join(got, ", "),
-		"DELETED old replaced true, UNMATCHED old unlabelled true, ADDED new replaced true")
+		var got []string
+		for _, event := range eventsUpTo(t, watch, "z-done") {
+			got = append(got, fmt.Sprint(event.Type, " ", uids[event.Object.UID], " ", event.Resynced))
+		}
+		wantEqual(t, strings.Join(got, ", "),
+			"DELETED old replaced true, UNMATCHED old unlabelled true, ADDED new replaced true")
+	})
 }
 
 func TestASilentWatchStillDeliversOnce(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/util/exec"
 
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 	"github.com/kstar-run/kstar/remotecommand"
 )
 
@@ -90,15 +91,15 @@ func TestStreamsAndCodeNeedOnlyExecRequests(t *testing.T) {
 		relay := testkit.Gateway(c.T, c.Config, testkit.Relay(c.Config, 0))
 		for _, via := range []*rest.Config{onlyExec, relay} {
 			var stdout, stderr bytes.Buffer
-			err := c.run(c.Context(), via, "bb", "cat; echo err >&2; exit 7",
+			err := c.run(bounded.Context(c.T), via, "bb", "cat; echo err >&2; exit 7",
 				remotecommand.StreamOptions{Stdin: strings.NewReader("in"), Stdout: &stdout, Stderr: &stderr})
 			if codeOf(err) != 7 || stdout.String() != "in" || stderr.String() != "err\n" {
 				c.Errorf("got %v, %q and %q", err, &stdout, &stderr)
 			}
-			if err := c.run(c.Context(), via, "bb", "exit 3", remotecommand.StreamOptions{}); codeOf(err) != 3 {
+			if err := c.run(bounded.Context(c.T), via, "bb", "exit 3", remotecommand.StreamOptions{}); codeOf(err) != 3 {
 				c.Errorf("with no streams, got %v", err)
 			}
-			testkit.Must(c.T, c.run(c.Context(), via, "bb", "echo dropped", remotecommand.StreamOptions{}))
+			testkit.Must(c.T, c.run(bounded.Context(c.T), via, "bb", "echo dropped", remotecommand.StreamOptions{}))
 		}
 	})
 }
@@ -107,7 +108,7 @@ func TestACutIsAnErrorWithNoCode(t *testing.T) {
 	forEachConstructor(t, func(c caller) {
 		network := testkit.NewNetwork(c.T, c.Config)
 		cutting := remotecommand.StreamOptions{Stdout: testkit.OnOutput(func() { network.Strike(testkit.Close) })}
-		if err := c.run(c.Context(), network.Config, "bb", "echo; sleep 600", cutting); err == nil || codeOf(err) >= 0 {
+		if err := c.run(bounded.Context(c.T), network.Config, "bb", "echo; sleep 600", cutting); err == nil || codeOf(err) >= 0 {
 			c.Errorf("got %v", err)
 		}
 	})
@@ -115,12 +116,12 @@ func TestACutIsAnErrorWithNoCode(t *testing.T) {
 
 func TestErrorsAreThoseThatProgramsLookFor(t *testing.T) {
 	forEachConstructor(t, func(c caller) {
-		ctx, cancel := context.WithCancel(c.Context())
+		ctx, cancel := context.WithCancel(bounded.Context(c.T))
 		err := c.run(ctx, c.Config, "bb", "echo; sleep 600", remotecommand.StreamOptions{Stdout: testkit.OnOutput(cancel)})
 		if err != context.Canceled { //nolint:errorlint // it must be that very value
 			c.Errorf("when canceled, got %v", err)
 		}
-		err = c.run(c.Context(), c.Config, "absent", "true", remotecommand.StreamOptions{})
+		err = c.run(bounded.Context(c.T), c.Config, "absent", "true", remotecommand.StreamOptions{})
 		if err == nil || !strings.Contains(err.Error(), `"absent" not found`) {
 			c.Errorf("for a missing pod, got %v", err)
 		}
@@ -129,7 +130,7 @@ func TestErrorsAreThoseThatProgramsLookFor(t *testing.T) {
 		}
 		reader, closed := io.Pipe()
 		reader.Close()
-		if err := c.run(c.Context(), c.Config, "bb", "echo", remotecommand.StreamOptions{Stdout: closed}); err == nil {
+		if err := c.run(bounded.Context(c.T), c.Config, "bb", "echo", remotecommand.StreamOptions{Stdout: closed}); err == nil {
 			c.Error("output that could not be written is a success")
 		}
 	})
@@ -146,7 +147,8 @@ func TestAURLThatIsNotAnExecsGoesToClientGo(t *testing.T) {
 		u, _ := url.Parse(server.Host + attach)
 		executor, err := c.construct(server, u)
 		testkit.Must(c.T, err)
-		if executor.StreamWithContext(c.Context(), remotecommand.StreamOptions{Stdout: io.Discard}) == nil || <-asked != attach {
+		if executor.StreamWithContext(bounded.Context(c.T), remotecommand.StreamOptions{Stdout: io.Discard}) == nil ||
+			bounded.Receive(c.T, "the request", asked) != attach {
 			c.Error("the request was not sent as it was")
 		}
 	})

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 var nvim = flag.String("nvim", "nvim", "the program to test the language server with")
@@ -31,7 +32,7 @@ func TestNeovimWithTheManualsSetUp(t *testing.T) {
 	}
 	script, err := filepath.Abs("testdata/editing.lua")
 	testkit.Must(t, err)
-	cmd := exec.CommandContext(t.Context(), *nvim, "--headless", "-n", "-u", "init.lua", "-l", script)
+	cmd := exec.CommandContext(bounded.Context(t), *nvim, "--headless", "-n", "-u", "init.lua", "-l", script)
 	cmd.Dir, cmd.Env = folder, append(os.Environ(), "HOME="+folder, "XDG_CACHE_HOME=", "XDG_STATE_HOME="+folder)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)

@@ -12,8 +12,10 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // A process is a kstar whose output is read line by line.
@@ -25,7 +27,7 @@ type process struct {
 }
 
 func start(t *testing.T, code string, flags ...string) *process {
-	p := &process{Cmd: exec.CommandContext(t.Context(), "kstar", append([]string{"run", "-e", code}, flags...)...)}
+	p := &process{Cmd: exec.CommandContext(bounded.Context(t), "kstar", append([]string{"run", "-e", code}, flags...)...)}
 	var err error
 	p.stdout, err = p.StdoutPipe()
 	testkit.Must(t, err)
@@ -62,6 +64,7 @@ func TestASignalStopsTheScriptAndDeferredCallsRun(t *testing.T) {
 }
 
 func TestASecondSignalEndsDeferredCalls(t *testing.T) {
+	t.Parallel()
 	p := start(t, `defer(sleep, "1h"); defer(print, "deferred"); defer(sleep, "1s"); print("started"); sleep("1h")`)
 	for _, line := range []string{"started", "deferred"} {
 		p.wantLine(t, line)
@@ -71,7 +74,18 @@ func TestASecondSignalEndsDeferredCalls(t *testing.T) {
 }
 
 func TestASignalAfterTheDeadlineEndsDeferredCalls(t *testing.T) {
-	p := start(t, `defer(sleep, "1h"); defer(print, "deferred"); defer(sleep, "1s"); sleep("1h")`, "--deadline", "1s")
+	t.Parallel()
+	var p *process
+	testkit.WithEnoughTime(t, func(limit time.Duration) bool {
+		p = start(t, `defer(sleep, "1h"); defer(print, "deferred"); defer(sleep, "1s"); print("started"); sleep("1h")`,
+			"--deadline", limit.String())
+		p.lines.Scan()
+		if p.lines.Text() != "started" {
+			p.Process.Kill()
+			p.Wait()
+		}
+		return p.lines.Text() == "started"
+	})
 	p.wantLine(t, "deferred")
 	testkit.Must(t, p.Process.Signal(syscall.SIGTERM))
 	p.wantEnd(t, 143, "stopped by SIGTERM at once: deferred calls may not have finished")
@@ -96,6 +110,7 @@ def rollback():
     local.exec(["echo", "rolling back"], echo = True)
     fs.write("done", "")
 defer(rollback)
+fs.write("begun", "")
 `
 
 func TestAnOutputThatIsClosedOrUnreadDoesNotStopTheCleaningUp(t *testing.T) {
@@ -115,21 +130,26 @@ func TestAnOutputThatIsClosedOrUnreadDoesNotStopTheCleaningUp(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			reader, writer, err := os.Pipe()
-			testkit.Must(t, err)
-			defer reader.Close()
-			defer writer.Close()
-			deadline := "5s"
-			if test.closed {
-				reader.Close()
-				deadline = "1h"
-			}
-			cmd := exec.CommandContext(t.Context(), "kstar", "run", "--deadline", deadline, "-e", rollback+test.code)
-			cmd.Dir, cmd.Stdout, cmd.Stderr = t.TempDir(), writer, writer
-			cmd.Run()
-			if _, err := os.Stat(filepath.Join(cmd.Dir, "done")); err != nil || cmd.ProcessState.ExitCode() != test.status {
-				t.Errorf("got %s and %v, want the status %d after the whole rollback", cmd.ProcessState, err, test.status)
-			}
+			testkit.WithEnoughTime(t, func(deadline time.Duration) bool {
+				reader, writer, err := os.Pipe()
+				testkit.Must(t, err)
+				defer reader.Close()
+				defer writer.Close()
+				if test.closed {
+					reader.Close()
+					deadline = time.Hour
+				}
+				cmd := exec.CommandContext(bounded.Context(t), "kstar", "run", "--deadline", deadline.String(), "-e", rollback+test.code)
+				cmd.Dir, cmd.Stdout, cmd.Stderr = t.TempDir(), writer, writer
+				cmd.Run()
+				if _, err := os.Stat(filepath.Join(cmd.Dir, "begun")); err != nil {
+					return false
+				}
+				if _, err := os.Stat(filepath.Join(cmd.Dir, "done")); err != nil || cmd.ProcessState.ExitCode() != test.status {
+					t.Errorf("got %s and %v, want the status %d after the whole rollback", cmd.ProcessState, err, test.status)
+				}
+				return true
+			})
 		})
 	}
 }

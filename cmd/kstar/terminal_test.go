@@ -10,10 +10,11 @@ import (
 	"testing"
 
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 func openPrompt(t *testing.T, home string) *testkit.Screen {
-	cmd := exec.CommandContext(t.Context(), "kstar", "repl", "--sim")
+	cmd := exec.CommandContext(bounded.Context(t), "kstar", "repl", "--sim")
 	cmd.Env = append(os.Environ(), "HOME="+home, "XDG_CACHE_HOME=")
 	s := testkit.StartOnScreen(t, cmd)
 	s.Press("", ">>> ")
@@ -64,7 +65,7 @@ load("@std/rollout.star", "restart", "wait")
 pod.exec("web-0", "echo a; sleep 0.4; echo b", stdout_file = "` + t.TempDir() + `/out")
 wait(restart("deploy/web"))
 exit(0, [{"long": duration("1000h"), "short": duration("1.5s")}])`
-	s := testkit.StartOnScreen(t, exec.CommandContext(t.Context(), "kstar", "run", "--sim", "-e", code))
+	s := testkit.StartOnScreen(t, exec.CommandContext(bounded.Context(t), "kstar", "run", "--sim", "-e", code))
 	s.Press("", "MiB: the output for", "deployment/web: 1 of 3 pods are up to date", "41d    1.5s")
 	s.WantStatus(0)
 }

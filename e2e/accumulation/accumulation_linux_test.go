@@ -4,27 +4,30 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	goruntime "runtime"
 	"strings"
+	"sync"
 	"testing"
-	"time"
 
 	"go.starlark.net/starlark"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/cert"
+	"k8s.io/klog/v2"
 
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 	"github.com/kstar-run/kstar/remotecommand"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -36,27 +39,52 @@ const (
 	fewCalls         = 4
 )
 
-// Ten times as many calls in one run leave the same heap, goroutines and descriptors. The calls are made by a
-// process of their own, which does not have the cluster in it.
-func TestNothingAccumulates(t *testing.T) {
-	if kubeconfig := os.Getenv(measuredVariable); kubeconfig != "" {
-		measureEachFunction(t, kubeconfig)
-		return
+func TestMain(m *testing.M) {
+	if os.Getenv(measuredVariable) == "" {
+		klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+		testkit.RunManyAtOnce()
 	}
+	m.Run()
+}
+
+// Ten times as many calls in one run leave the same heap, goroutines and descriptors. The calls of each function are
+// made by a process of their own, which does not have the cluster in it.
+func TestNothingAccumulates(t *testing.T) {
+	script, err := os.ReadFile(accumulationScript)
+	testkit.Must(t, err)
+	for _, match := range regexp.MustCompile(`(?m)^def (\w+)\(`).FindAllStringSubmatch(string(script), -1) {
+		t.Run(match[1], func(t *testing.T) {
+			if kubeconfig := os.Getenv(measuredVariable); kubeconfig != "" {
+				measure(t, kubeconfig, string(script), match[1])
+				return
+			}
+			t.Parallel()
+			rerunInANewProcess(t)
+		})
+	}
+}
+
+// userCertificate is made once, as its RSA key is costly.
+var userCertificate = sync.OnceValues(func() ([]byte, error) {
+	certificate, key, err := cert.GenerateSelfSignedCertKey("user", nil, nil)
+	return append(certificate, key...), err
+})
+
+func rerunInANewProcess(t *testing.T) {
 	c := testkit.Simulated(t)
 	c.StartShellPod("bb")
 	c.Create("{apiVersion: v1, kind: Secret, metadata: {name: password}, stringData: {key: hunter22}}")
-	certificate, key, err := cert.GenerateSelfSignedCertKey("user", nil, nil)
+	certificateAndKey, err := userCertificate()
 	testkit.Must(t, err)
 	kubeconfig := c.Kubeconfig(c.Config)
 	user, cluster := kubeconfig.AuthInfos["test"], kubeconfig.Clusters["test"]
-	user.ClientCertificate, user.ClientKey = temporaryFile(t, certificate), temporaryFile(t, key)
+	user.ClientCertificate, user.ClientKey = temporaryFile(t, certificateAndKey), temporaryFile(t, certificateAndKey)
 	cluster.CertificateAuthority, cluster.CertificateAuthorityData = temporaryFile(t, c.Config.CAData), nil
 
-	measured := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$", "-test.v")
+	measured := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$", "-test.v")
 	measured.Env = append(os.Environ(), measuredVariable+"="+testkit.WriteKubeconfig(t, kubeconfig))
 	output, err := measured.CombinedOutput()
-	if t.Logf("%s", output); err != nil || !strings.Contains(string(output), "--- PASS: "+t.Name()+"/") {
+	if t.Logf("%s", output); err != nil || !strings.Contains(string(output), "--- PASS: "+t.Name()+" ") {
 		t.Fatal(err)
 	}
 }
@@ -81,7 +109,7 @@ func temporaryFile(t *testing.T, content []byte) string {
 	return path
 }
 
-func measureEachFunction(t *testing.T, kubeconfig string) {
+func measure(t *testing.T, kubeconfig, script, function string) {
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(&clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig}, nil)
 	config, err := loader.ClientConfig()
 	testkit.Must(t, err)
@@ -95,35 +123,45 @@ func measureEachFunction(t *testing.T, kubeconfig string) {
 	modules := builtins.Modules(builtins.Options{Client: client, LocalFiles: true, LocalCommands: true, HTTP: web.Client()})
 	rt := runtime.New(runtime.Options{Modules: append(modules, hostModule(config, namespace, web.URL))})
 
-	script, err := os.ReadFile(accumulationScript)
-	testkit.Must(t, err)
-	program, err := rt.Compile(runtime.Text(accumulationScript, string(script)))
-	testkit.Must(t, err)
 	t.Chdir(t.TempDir())
-	for _, function := range program.Functions() {
-		t.Run(function, func(t *testing.T) {
-			console := rt.Console(runtime.RunOptions{})
-			defer console.Close(t.Context(), nil)
-			eval := func(code string) {
-				if _, err := console.Eval(t.Context(), runtime.Text("input", code)); err != nil {
-					t.Fatal(fault.Report(err))
-				}
+	console := rt.Console(runtime.RunOptions{})
+	defer console.Close(t.Context(), nil)
+	eval := func(code string) {
+		if _, err := console.Eval(bounded.Context(t), runtime.Text("input", code)); err != nil {
+			t.Fatal(fault.Report(err))
+		}
+	}
+	eval(script)
+	growTheScheduler()
+	eval(fmt.Sprintf("for _ in range(%d): %s()", fewCalls, function))
+	few := currentUsage(t)
+	eval(fmt.Sprintf("for _ in range(%d): %s()", 9*fewCalls, function))
+	var many usage
+	defer func() { t.Logf("%+v, and then %+v", few, many) }()
+	// What a script has dropped is closed some seconds after the collector has found that.
+	testkit.Eventually(t, "ten times as many calls to have left no more", func() bool {
+		many = currentUsage(t)
+		return many.isAtMost(few)
+	})
+}
+
+// growTheScheduler has Go make more goroutines and threads than any function needs at once. Go keeps their records in
+// the heap for good, where they would count as left by the calls.
+func growTheScheduler() {
+	const goroutines, threads = 500, 20
+	var started, ended sync.WaitGroup
+	started.Add(goroutines)
+	for i := range goroutines {
+		ended.Go(func() {
+			if i < threads {
+				goruntime.LockOSThread()
+				defer goruntime.UnlockOSThread()
 			}
-			eval(string(script))
-			eval(fmt.Sprintf("for _ in range(%d): %s()", fewCalls, function))
-			few := currentUsage(t)
-			eval(fmt.Sprintf("for _ in range(%d): %s()", 9*fewCalls, function))
-			var many usage
-			// What a script has dropped is closed some seconds after the collector has found that.
-			err := wait.PollUntilContextTimeout(t.Context(), 50*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
-				many = currentUsage(t)
-				return many.isAtMost(few), nil
-			})
-			if t.Logf("%+v, and then %+v", few, many); err != nil {
-				t.Error("ten times as many calls have left more")
-			}
+			started.Done()
+			started.Wait()
 		})
 	}
+	ended.Wait()
 }
 
 type usage struct{ heap, goroutines, descriptors int }

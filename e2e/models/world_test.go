@@ -30,6 +30,7 @@ import (
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 	kstar "github.com/kstar-run/kstar/runtime"
 )
 
@@ -190,7 +191,7 @@ func (w *world) during(script string, change func()) outcome {
 		}
 		change()
 	}
-	o := <-done
+	o := bounded.Receive(w, "the script to end", done)
 	if o.err != nil && fault.KindOf(o.err) == fault.Mistake {
 		w.Fatal(fault.Report(o.err))
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -16,7 +17,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"go.uber.org/goleak"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,7 +27,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/rand"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -35,10 +34,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kstar-run/kstar/internal/sim"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
-
-// patience bounds every wait for a condition. It only turns a hang into a failure.
-const patience = 3 * time.Minute
 
 // Images are what a cluster's test pods run.
 type Images struct {
@@ -59,7 +56,7 @@ type Cluster struct {
 	dynamic dynamic.Interface
 }
 
-// Simulated returns a new simulator behind a TLS server, so that proxies can stand in front of it.
+// Simulated returns a new simulator behind [Serve], so that proxies can stand in front of it.
 func Simulated(t testing.TB) *Cluster {
 	t.Helper()
 	simulator := sim.New(sim.Options{})
@@ -103,19 +100,32 @@ func newCluster(t testing.TB, config *rest.Config, images Images) *Cluster {
 	return c
 }
 
-// Serve starts a TLS server that speaks HTTP/2 and HTTP/1.1, and returns the way to it.
+// connKey gives, in the context of a request to [Serve], its connection.
+type connKey struct{}
+
+// Serve starts a TLS server that speaks HTTP/2 and HTTP/1.1, and returns the way to it. See also [InBubble].
 func Serve(t testing.TB, handler http.Handler) *rest.Config {
-	server := httptest.NewUnstartedServer(handler)
-	server.Config.ErrorLog = log.New(io.Discard, "", 0) // tests cut connections on purpose
+	listener, plain := listen(t)
+	server := &httptest.Server{Listener: listener, Config: &http.Server{
+		Handler: handler, ReadHeaderTimeout: bounded.Patience,
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, connKey{}, conn)
+		},
+		ErrorLog: log.New(io.Discard, "", 0), // tests cut connections on purpose
+	}}
+	t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	if isInBubble(t) {
+		server.Start()
+		return plain
+	}
 	server.TLS = &tls.Config{
 		NextProtos: []string{"h2", "http/1.1"}, MinVersion: tls.VersionTLS12,
 		Certificates: []tls.Certificate{loopbackCertificate()}, CurvePreferences: []tls.CurveID{tls.X25519},
 	}
 	server.StartTLS()
-	t.Cleanup(func() {
-		server.CloseClientConnections()
-		server.Close()
-	})
 	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
 	return &rest.Config{Host: server.URL, TLSClientConfig: rest.TLSClientConfig{CAData: authority}}
 }
@@ -267,17 +277,4 @@ func Must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-// Eventually waits until condition holds.
-func Eventually(t testing.TB, what string, condition func() bool) {
-	t.Helper()
-	if poll(t.Context(), func() (bool, error) { return condition(), nil }) != nil {
-		t.Fatalf("gave up waiting for %s", what)
-	}
-}
-
-func poll(ctx context.Context, condition func() (bool, error)) error {
-	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, patience, true,
-		func(context.Context) (bool, error) { return condition() })
 }

@@ -111,7 +111,9 @@ func pingingExecutor(config *rest.Config, target *url.URL, period time.Duration)
 	if err != nil {
 		return nil, err
 	}
-	upgrader, err := spdy.NewRoundTripperWithConfig(spdy.RoundTripperConfig{TLS: tlsConfig, PingPeriod: period})
+	upgrader, err := spdy.NewRoundTripperWithConfig(spdy.RoundTripperConfig{
+		UpgradeTransport: &http.Transport{TLSClientConfig: tlsConfig, DialContext: dialerOf(config)}, PingPeriod: period,
+	})
 	if err != nil {
 		return nil, err
 	}

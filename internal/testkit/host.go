@@ -4,6 +4,7 @@ package testkit
 
 import (
 	"context"
+	"crypto/tls"
 	"io"
 	"net/http"
 	"os"
@@ -21,7 +22,7 @@ import (
 
 // RunOnHost returns a filter that runs commands as processes of this machine, with shell as their sh,
 // so that the scripts that kstar sends meet a real one. They have dir as their folder and their TMPDIR,
-// and the NAME=VALUE pairs in env among their variables.
+// and the NAME=VALUE pairs in env among their variables. Little of their output fits into the socket.
 func RunOnHost(t testing.TB, shell string, env ...string) (filter Filter, dir string) {
 	program, err := exec.LookPath(shell)
 	Must(t, err)
@@ -35,6 +36,9 @@ func RunOnHost(t testing.TB, shell string, env ...string) (filter Filter, dir st
 	return func(w http.ResponseWriter, req *http.Request) bool {
 		if !IsExec(req) || req.URL.Query().Get("container") != "main" {
 			return false
+		}
+		if conn, isTLS := req.Context().Value(connKey{}).(*tls.Conn); isTLS {
+			ShrinkBuffers(conn.NetConn())
 		}
 		return nil == sim.ServeExec(w, req, func(_ context.Context, process sim.Process) (int, error) {
 			cmd := exec.CommandContext(t.Context(), "env", process.Argv...) //nolint:gosec // the test's own command

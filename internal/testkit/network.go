@@ -23,7 +23,7 @@ const (
 	Stall Fault = "stall" // left open, and silent in both directions
 )
 
-// A Network is a TCP proxy on loopback whose connections can be broken.
+// A Network is a TCP proxy whose connections can be broken.
 type Network struct {
 	// Config reaches the upstream through the network.
 	Config *rest.Config
@@ -44,10 +44,9 @@ func NewNetwork(t testing.TB, upstream *rest.Config) *Network {
 	t.Helper()
 	target, err := url.Parse(upstream.Host)
 	Must(t, err)
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	Must(t, err)
+	listener, plain := listen(t)
 	n := &Network{Config: rest.CopyConfig(upstream), links: map[*link]bool{}}
-	n.Config.Host = "https://" + listener.Addr().String() + target.Path
+	n.Config.Host, n.Config.Dial = target.Scheme+"://"+listener.Addr().String()+target.Path, plain.Dial
 	n.Config.ServerName = cmp.Or(upstream.ServerName, target.Hostname())
 
 	var workers sync.WaitGroup
@@ -65,7 +64,7 @@ func NewNetwork(t testing.TB, upstream *rest.Config) *Network {
 			workers.Go(func() {
 				defer client.Close()
 				address := net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), "443"))
-				if server, err := new(net.Dialer).DialContext(t.Context(), "tcp", address); err == nil {
+				if server, err := dialerOf(upstream)(t.Context(), "tcp", address); err == nil {
 					defer server.Close()
 					n.carry(&link{client: client, server: server})
 				}
@@ -102,10 +101,15 @@ func (l *link) pump(to, from net.Conn) {
 		}
 		return to.Write(p)
 	}), from)
-	if to == l.server && l.stalled.Load() {
-		to.Close() // the client has given up, and nothing else would end this
-	} else if tcp, ok := to.(*net.TCPConn); ok && !l.stalled.Load() {
+	tcp, isTCP := to.(*net.TCPConn)
+	switch stalled := l.stalled.Load(); {
+	case stalled && to == l.client: // it is to hear nothing
+	case stalled: // the client has given up, and nothing else would end this
+		to.Close()
+	case isTCP:
 		_ = tcp.CloseWrite()
+	default:
+		to.Close()
 	}
 }
 
@@ -135,6 +139,14 @@ func (n *Network) SetDown(down bool) {
 
 // Open returns how many connections their clients have not closed.
 func (n *Network) Open() int { return int(n.open.Load()) }
+
+// ShrinkBuffers keeps a socket from holding megabytes, so that a small file is enough to hold up its sender.
+func ShrinkBuffers(conn net.Conn) {
+	const size = 128 << 10
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_, _ = tcp.SetReadBuffer(size), tcp.SetWriteBuffer(size) // it may have been cut
+	}
+}
 
 type writerFunc func([]byte) (int, error)
 

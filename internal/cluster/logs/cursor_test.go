@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // stamped turns each "@15.2" in text into a timestamp with those seconds.
@@ -44,15 +45,15 @@ func readTwice(t *testing.T, answers ...string) (given, sinceTime string, err er
 		lines.WriteString(line.text)
 		return nil
 	}
-	if _, err := c.read(t.Context(), false, give); err != nil {
+	if _, err := c.read(bounded.Context(t), false, give); err != nil {
 		t.Fatal(err)
 	}
-	<-asked
-	second, err := c.read(t.Context(), false, give)
+	bounded.Receive(t, "the first request", asked)
+	second, err := c.read(bounded.Context(t), false, give)
 	if second.pending.text != "" {
 		lines.WriteString("[" + second.pending.text + "]")
 	}
-	return lines.String(), <-asked, err
+	return lines.String(), bounded.Receive(t, "the second request", asked), err
 }
 
 func TestACursorGivesEachLineOnce(t *testing.T) {

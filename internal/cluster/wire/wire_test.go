@@ -21,6 +21,8 @@ import (
 
 	"github.com/moby/spdystream/spdy"
 	"k8s.io/client-go/rest"
+
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 const success = `{"status":"Success"}`
@@ -104,12 +106,12 @@ func serve(t *testing.T, handler http.HandlerFunc, pingAfter time.Duration) (*Di
 func run(t *testing.T, handler http.HandlerFunc, pingAfter time.Duration) (string, error) {
 	t.Helper()
 	dialer, u := serve(t, handler, pingAfter)
-	conn, err := dialer.Dial(t.Context(), u, DialOptions{})
+	conn, err := dialer.Dial(bounded.Context(t), u, DialOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	var stdout, stderr strings.Builder
-	status, err := conn.Run(t.Context(), Streams{Stdout: &stdout, Stderr: &stderr})
+	status, err := conn.Run(bounded.Context(t), Streams{Stdout: &stdout, Stderr: &stderr})
 	if err != nil {
 		return "", err
 	}
@@ -153,7 +155,7 @@ func TestASilentServerIsPingedAndThenGivenUp(t *testing.T) {
 				heard <- all
 			}), 500*time.Millisecond)
 			ping := map[string][]byte{"spdy": {0x80, 3, 0, 6}, "websocket": {0x89}}[name]
-			if sent := <-heard; !errors.Is(err, ErrSilent) || !bytes.Contains(sent, ping) {
+			if sent := bounded.Receive(t, "the server to have heard all", heard); !errors.Is(err, ErrSilent) || !bytes.Contains(sent, ping) {
 				t.Errorf("got %v, after sending %x", err, sent)
 			}
 		})
@@ -184,12 +186,12 @@ func TestSPDYOpensItsStreamsSendsStdinAndAnswersPings(t *testing.T) {
 		sending(encodeSPDY(message{statusChannel, success}))(conn, fromClient)
 	}), time.Minute)
 	u.RawQuery = "stdin=true"
-	conn, err := dialer.Dial(t.Context(), u, DialOptions{})
+	conn, err := dialer.Dial(bounded.Context(t), u, DialOptions{})
 	if err == nil {
-		_, err = conn.Run(t.Context(), Streams{Stdin: strings.NewReader("in")})
+		_, err = conn.Run(bounded.Context(t), Streams{Stdin: strings.NewReader("in")})
 	}
 	want := []string{"1 error", "3 stdout", "5 stderr", "7 stdin", `7 "in" 0`, `7 "" 1`, "ping 2"}
-	if got := <-heard; err != nil || !slices.Equal(got, want) {
+	if got := bounded.Receive(t, "the answer to the ping", heard); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
@@ -216,7 +218,7 @@ func TestWhichRefusalsLeadToWebSocketAndWhichMayHaveStartedTheCommand(t *testing
 			asked = append(asked, req.Header.Get("Upgrade"))
 			http.Error(w, test.body, test.code)
 		}, time.Minute)
-		_, err := dialer.Dial(t.Context(), u, DialOptions{})
+		_, err := dialer.Dial(bounded.Context(t), u, DialOptions{})
 		mu.Lock()
 		if err == nil || strings.Join(asked, " ") != test.asked || errors.Is(err, ErrMayHaveStarted) != test.mayHaveStarted {
 			t.Errorf("%d %s: asked for %s, and got %v", test.code, test.body, asked, err)
@@ -262,7 +264,7 @@ func TestWhichProtocolsAreAskedForInTwoDials(t *testing.T) {
 		}
 		u.Host = test.host
 		for range 2 {
-			dialer.Dial(t.Context(), u, DialOptions{})
+			dialer.Dial(bounded.Context(t), u, DialOptions{})
 		}
 		close(asked)
 		var got []string

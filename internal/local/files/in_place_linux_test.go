@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 func TestAFileOfAnotherOwnerIsWrittenInPlaceWhereThatIsSafe(t *testing.T) {
@@ -32,14 +33,14 @@ func TestAFileOfAnotherOwnerIsWrittenInPlaceWhereThatIsSafe(t *testing.T) {
 		_, err := file.WriteString("new")
 		return err
 	}
-	must(t, WriteWithMode(t.Context(), folder+"/single", 0o666, func(f *os.File) error { return f.Chmod(0o666) }))
-	must(t, WriteWithMode(t.Context(), folder+"/single", 0o644, write))
+	must(t, WriteWithMode(bounded.Context(t), folder+"/single", 0o666, func(f *os.File) error { return f.Chmod(0o666) }))
+	must(t, WriteWithMode(bounded.Context(t), folder+"/single", 0o644, write))
 	must(t, unpack(archiveOf(t, &tar.Header{Name: "inside", Mode: 0o644}), folder, nil))
 	for what, err := range map[string]error{
-		"a file that may not be written": WriteWithMode(t.Context(), folder+"/closed", 0o644, write),
-		"private content":                WriteAtomically(t.Context(), folder+"/open", write),
+		"a file that may not be written": WriteWithMode(bounded.Context(t), folder+"/closed", 0o644, write),
+		"private content":                WriteAtomically(bounded.Context(t), folder+"/open", write),
 		"private content in a folder":    unpack(archiveOf(t, &tar.Header{Name: "open", Mode: 0o600}), folder, nil),
-		"another mode":                   WriteWithMode(t.Context(), folder+"/open", 0o644, func(f *os.File) error { return f.Chmod(0o755) }),
+		"another mode":                   WriteWithMode(bounded.Context(t), folder+"/open", 0o644, func(f *os.File) error { return f.Chmod(0o755) }),
 	} {
 		if !fault.Is(err, fault.Forbidden) {
 			t.Errorf("%s: got %v", what, err)

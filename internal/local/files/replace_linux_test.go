@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 func modeOf(t *testing.T, path string) fs.FileMode {
@@ -32,7 +34,7 @@ func TestAReplacedFileGainsNoRightToReadOrWrite(t *testing.T) {
 			must(t, os.WriteFile(filepath.Join(folder, name), nil, 0o600))
 			must(t, os.Chmod(filepath.Join(folder, name), test.old))
 		}
-		must(t, WriteWithMode(t.Context(), folder+"/single", test.copied, func(*os.File) error { return nil }))
+		must(t, WriteWithMode(bounded.Context(t), folder+"/single", test.copied, func(*os.File) error { return nil }))
 		must(t, unpack(archiveOf(t, &tar.Header{Name: "inside", Mode: int64(test.copied)}), folder, nil))
 		if single, inside := modeOf(t, folder+"/single"), modeOf(t, folder+"/inside"); single != test.want || inside != test.want {
 			t.Errorf("%s over %s: got %s, and %s in a folder; want %s", test.copied, test.old, single, inside, test.want)
@@ -50,7 +52,7 @@ func TestAReplacedFileKeepsItsAccessControlList(t *testing.T) {
 	if err := unix.Setxattr(path, name, []byte(list), 0); err != nil {
 		t.Skipf("this file system takes no such list: %v", err)
 	}
-	must(t, WriteWithMode(t.Context(), path, 0o644, func(*os.File) error { return nil }))
+	must(t, WriteWithMode(bounded.Context(t), path, 0o644, func(*os.File) error { return nil }))
 	kept := make([]byte, len(list))
 	if _, err := unix.Getxattr(path, name, kept); err != nil || string(kept) != list {
 		t.Fatalf("got %q and %v", kept, err)
@@ -60,7 +62,7 @@ func TestAReplacedFileKeepsItsAccessControlList(t *testing.T) {
 func TestPartialOutputReplacesNoLink(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "dump")
 	must(t, os.Symlink("elsewhere", path+PartialSuffix))
-	kept, err := WriteOutput(t.Context(), path, true, func(w io.Writer) error {
+	kept, err := WriteOutput(bounded.Context(t), path, true, func(w io.Writer) error {
 		io.WriteString(w, "half")
 		return errors.New("cut")
 	})

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 // A meddler changes a file at its first write.
@@ -52,7 +54,7 @@ func TestAFileThatHasChangedIsNeverSentAtTheSizePromised(t *testing.T) {
 		reading, err := BeginReading(file)
 		must(t, err)
 		to := &meddler{change: func() { test.change(file) }}
-		written, err := reading.CopyTo(t.Context(), to)
+		written, err := reading.CopyTo(bounded.Context(t), to)
 		if !errors.Is(err, test.want) || written != int64(to.received.Len()) || (written == size) != (err == nil) {
 			t.Errorf("%s: got %v after %d bytes, said to be %d", name, err, to.received.Len(), written)
 		}

@@ -13,6 +13,9 @@ import (
 	"syscall"
 	"testing"
 	"testing/iotest"
+	"time"
+
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 type lockedWriter struct {
@@ -38,7 +41,7 @@ func runFramed(t *testing.T, shell, dir, text string, stdin io.Reader, passed in
 	}
 	var out bytes.Buffer
 	run := Wrap(Command{Argv: script(text), Stdin: stdin, Stdout: &out, Stderr: io.Discard, Framed: true})
-	cmd := exec.CommandContext(t.Context(), filepath.Join(dir, "sh"), run.Argv[1:]...)
+	cmd := exec.CommandContext(bounded.Context(t), filepath.Join(dir, "sh"), run.Argv[1:]...)
 	cmd.Dir, cmd.Env = dir, []string{"PATH=" + dir + ":" + os.Getenv("PATH")}
 	var parsing sync.Mutex
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = run.Stdin, lockedWriter{&parsing, run.Stdout}, lockedWriter{&parsing, run.Stderr}
@@ -46,6 +49,7 @@ func runFramed(t *testing.T, shell, dir, text string, stdin io.Reader, passed in
 		cmd.Stdin = io.LimitReader(run.Stdin, passed)
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.WaitDelay = time.Minute // a child that is left would hold the outputs open
 	cmd.Run()
 	report, err := run.Close()
 	if err != nil {

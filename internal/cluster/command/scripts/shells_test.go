@@ -12,6 +12,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
+
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 var shells = flag.String("shells", "sh", "the programs to test as sh, such as dash,bash,busybox")
@@ -33,10 +36,11 @@ func runUnder(t *testing.T, shell string, command Command, path string) (stdout,
 	run.input.onMark(StartMark) // os/exec copies the streams on goroutines of their own, so parse them afterwards
 
 	var rawOut, rawErr bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), filepath.Join(dir, "sh"), run.Argv[1:]...)
+	cmd := exec.CommandContext(bounded.Context(t), filepath.Join(dir, "sh"), run.Argv[1:]...)
 	cmd.Dir, cmd.Env = dir, []string{"PATH=" + dir + ":" + path}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = run.Stdin, &rawOut, &rawErr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.WaitDelay = time.Minute // a child that is left would hold the outputs open
 	cmd.Run()
 	run.Stdout.Write(rawOut.Bytes())
 	run.Stderr.Write(rawErr.Bytes())
@@ -126,7 +130,7 @@ func TestTheWrapperReadsToTheEndOfInputThatHoldsOnlyVariables(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer input.Close()
-	cmd := exec.CommandContext(t.Context(), "sh", Wrap(command).Argv[1:]...)
+	cmd := exec.CommandContext(bounded.Context(t), "sh", Wrap(command).Argv[1:]...)
 	cmd.Stdin = input
 	if err := cmd.Run(); err != nil {
 		t.Fatal(err)
