@@ -111,7 +111,7 @@ func scriptInterface() (lines []string) {
 func commandInterface() []string {
 	lines := commandNames()
 	for _, command := range commandNames() {
-		newSettings().flagsOf(command).VisitAll(func(flag *pflag.Flag) {
+		newSettings().commandLine(command).flags.VisitAll(func(flag *pflag.Flag) {
 			lines = append(lines, strings.TrimSpace(fmt.Sprint(command, " --",
 				flag.Name, strings.TrimSuffix(" -"+flag.Shorthand, " -"), " ", flag.Value.Type())))
 		})
