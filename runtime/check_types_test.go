@@ -10,6 +10,7 @@ import (
 	"go.starlark.net/starlark"
 	"pgregory.net/rapid"
 
+	"github.com/kstar-run/kstar/internal/testkit"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -64,7 +65,7 @@ func TestTypesRefuseNothingThatRuns(t *testing.T) {
 			return form
 		}
 		text := "def same(x): return x\ndef grow(x): x.append('x')\na, b = [1], 'x'\n"
-		for range 30 {
+		for range testkit.Seeds(10, 30) {
 			longer := text + fill(rapid.SampledFrom(statements).Draw(t, "statement"), 2) + "\n"
 			program, err := rt.Compile(runtime.Text("a.star", longer))
 			if err == nil {

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 	"github.com/kstar-run/kstar/internal/tools/testrun"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -242,7 +243,7 @@ func testEndings(t *testing.T) {
 }
 
 func TestCancellationStopsComputingThreads(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
+	ctx, cancel := context.WithCancel(bounded.Context(t))
 	stop := runtime.Module{Builtins: []runtime.Builtin{
 		{Name: "cancel", Fn: func(*runtime.Call) (starlark.Value, error) { cancel(); return nil, nil }},
 	}}
@@ -312,7 +313,7 @@ func TestACallThatCannotBeInterruptedIsLeftBehind(t *testing.T) {
 
 func TestMaxSteps(t *testing.T) {
 	code := "def spin():\n  while True: pass\ndefer(print, 'deferred')\nwhile True: catch(spin)"
-	run(t.Context(), runtime.Options{MaxSteps: 10000}, runtime.Text("t.star", code)).want(t, "deferred",
+	run(bounded.Context(t), runtime.Options{MaxSteps: 10000}, runtime.Text("t.star", code)).want(t, "deferred",
 		"more than 10000 steps")
 }
 

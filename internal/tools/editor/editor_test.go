@@ -89,7 +89,7 @@ func TestHover(t *testing.T) {
 	}
 }
 
-var step = flag.Int("step", 53, "how many bytes are typed between two questions")
+var step = flag.Int("step", testkit.Seeds(5*53, 53), "how many bytes are typed between two questions")
 
 // Whatever has been typed of a real script so far, each question has an answer, and the next statement is understood.
 func TestScriptsThatAreHalfTyped(t *testing.T) {
