@@ -23,7 +23,8 @@ type copyCmd struct {
 
 const copyHint = "write: kstar cp LOCAL [NAMESPACE/]POD:PATH, or the other way round"
 
-const copyUsage = `Copies a file or a folder as kubectl cp does. Nothing appears under its name until all of it has arrived.
+const copyUsage = "" +
+	`Copies a file or a folder as kubectl cp does. Nothing appears under its name until all of it has arrived.
 
 Usage:
   kstar cp [flags] LOCAL [NAMESPACE/]POD:PATH

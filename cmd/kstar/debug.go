@@ -22,7 +22,8 @@ type debugCmd struct {
 	users   []string // --user may be given once for each of its meanings
 }
 
-const debugUsage = `Runs a debug container in a pod, in a copy of one, or on a node. It shows the output, and exits with the
+const debugUsage = "" +
+	`Runs a debug container in a pod, in a copy of one, or on a node. It shows the output, and exits with the
 container's code. A pod that it has made is then deleted.
 
 Usage:

@@ -32,7 +32,8 @@ type execCmd struct {
 	awaitsContainer bool
 }
 
-const execUsage = `Runs a command in a container, as kubectl exec does, and exits with its code. If that is not known, as after
+const execUsage = "" +
+	`Runs a command in a container, as kubectl exec does, and exits with its code. If that is not known, as after
 a cut connection, it exits with 255.
 
 Usage:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"time"
 
@@ -48,7 +49,7 @@ func invoke(line *commandLine, log *log) int {
 
 	in := &invocation{commandLine: line, log: log, grants: builtins.Options{
 		ClientFor: clusters.client, Contexts: clusters.contexts, LocalFiles: true, LocalCommands: true,
-		HTTP: s.record.httpClient(), ReadOnly: s.readOnly, Terminal: s.sim == "", Progress: s.showProgress(),
+		HTTP: http.DefaultClient, ReadOnly: s.readOnly, Terminal: s.sim == "", Progress: s.showProgress(),
 	}}
 	ctx, release := s.interruptible(log, line.command.stopsOn)
 	status := in.report(ctx, in.run(ctx))

@@ -3,14 +3,12 @@ package main
 import (
 	"context"
 	"errors"
-	"net/http"
 	"os"
 
 	"k8s.io/client-go/rest"
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/local/files"
-	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/tools/record"
 )
 
@@ -56,25 +54,7 @@ func (r *recording) observe(ctx context.Context) context.Context {
 	if r.recorder == nil {
 		return ctx
 	}
-	return run.WithHooks(r.recorder.Observe(ctx), run.Hooks{
-		Local: func([]string) func(context.Context, run.LocalCommand) int {
-			r.recorder.NotReplayed("local programs")
-			return nil
-		},
-	})
-}
-
-func (r *recording) httpClient() *http.Client {
-	if r.recorder == nil {
-		return http.DefaultClient
-	}
-	return &http.Client{Transport: r}
-}
-
-// RoundTrip serves the http module.
-func (r *recording) RoundTrip(req *http.Request) (*http.Response, error) {
-	r.recorder.NotReplayed("HTTP")
-	return http.DefaultTransport.RoundTrip(req)
+	return r.recorder.Observe(ctx)
 }
 
 func (r *recording) save() error {

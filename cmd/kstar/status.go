@@ -23,7 +23,8 @@ type statusCmd struct {
 	allNamespaces bool
 }
 
-const statusUsage = `Prints a table of pods. For one pod, workload or Service it explains what is wrong, and exits with 1
+const statusUsage = "" +
+	`Prints a table of pods. For one pod, workload or Service it explains what is wrong, and exits with 1
 unless that is ready.
 
 Usage:
