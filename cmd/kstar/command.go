@@ -96,9 +96,6 @@ func (s *settings) commandLine(name string) *commandLine {
 	return line
 }
 
-// flagsOf returns all the flags of a command.
-func (s *settings) flagsOf(name string) *pflag.FlagSet { return s.commandLine(name).flags }
-
 // read parses the arguments after the command's name, and has the command accept them.
 func (l *commandLine) read(args []string) error {
 	if l.command.unparsed {
