@@ -7,19 +7,14 @@
 package builtins
 
 import (
-	"cmp"
 	"context"
+	"embed"
 	"io"
 	"net/http"
-	"time"
-
-	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/effect"
-	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/run"
-	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 	"github.com/kstar-run/kstar/stdlib"
 )
@@ -91,8 +86,7 @@ func Modules(options Options) []runtime.Module {
 				"answer does not arrive is `lost`.",
 			Builtins: []runtime.Builtin{
 				h.k8sGet(), h.k8sList(), h.k8sWatch(), k8sMerge(), h.k8sWait(),
-				notingTemplates(h.k8sApply(), byManifest), notingTemplates(h.k8sCreate(), byCreation),
-				h.k8sDiff(), notingTemplates(h.k8sPatch(), byPatch), h.k8sScale(), h.k8sDelete(),
+				h.k8sApply(), h.k8sCreate(), h.k8sDiff(), h.k8sPatch(), h.k8sScale(), h.k8sDelete(),
 				h.k8sSecret(), h.k8sEvents(), h.k8sCanI(), h.k8sRaw(), h.k8sContexts(), h.k8sCurrent(),
 				h.k8sContextOf(), k8sTemplateReplaced(), k8sDig(), k8sToDict(), k8sQuantity(),
 			},
@@ -110,6 +104,15 @@ func Modules(options Options) []runtime.Module {
 	return modules
 }
 
+//go:embed doc
+var docFiles embed.FS
+
+// docOf returns the Doc of a builtin for which that is long enough to have a file.
+func docOf(name string) string {
+	text, _ := docFiles.ReadFile("doc/" + name + ".md") // a test finds a builtin that has no Doc
+	return string(text)
+}
+
 // A host is what the builtins have been granted.
 type host struct{ Options }
 
@@ -119,117 +122,11 @@ func (h host) guarded(ctx context.Context) context.Context {
 }
 
 // outside describes a local program or an HTTP request, which changes something unless the call says that it does not.
-func outside(call *runtime.Call, name, what string) (*effect.Effect, error) {
+func outside(name, what string, readOnly bool) *effect.Effect {
 	const remedy = "if it changes nothing, pass read_only=True"
-	e := &effect.Effect{Name: name, What: what, Reach: effect.Outside, Remedy: remedy}
-	return e, call.Unpack("read_only", &e.ReadOnly)
+	return &effect.Effect{Name: name, What: what, Reach: effect.Outside, ReadOnly: readOnly, Remedy: remedy}
 }
 
 func settingsOf(call *runtime.Call) run.Settings {
 	return run.From(call.Context()).Settings()
-}
-
-// clusterParams end the parameters of every builtin that calls a cluster.
-const clusterParams = "namespace: string = None, context: string = None, timeout: duration = None"
-
-// waitParams are those of a builtin that waits for something which may never come.
-const waitParams = `namespace: string = None, context: string = None, timeout: duration = "5m"`
-
-// An origin is where a value that kstar returned came from.
-type origin struct {
-	client    *core.Client // nil if it came from no cluster
-	namespace string       // empty if it has none
-}
-
-// A cluster is where one call goes, and how long it may take.
-type cluster struct {
-	origin
-	call    *runtime.Call
-	timeout time.Duration
-}
-
-// cluster unpacks clusterParams. from is the origin of the call's target or selector, if any.
-func (h host) cluster(call *runtime.Call, from origin) (cluster, error) {
-	var namespace, contextName string
-	var timeout timeoutArg
-	if err := call.Unpack("namespace", &namespace, "context", &contextName, "timeout", &timeout); err != nil {
-		return cluster{}, err
-	}
-	c := cluster{origin: from, call: call, timeout: time.Duration(timeout)}
-	if c.namespace == "" {
-		c.namespace = namespace
-	} else if namespace != "" && namespace != core.AllNamespaces && namespace != c.namespace {
-		return c, fault.New(fault.Invalid, "namespace=%q contradicts the first argument, which is in %q",
-			namespace, c.namespace)
-	}
-	if c.client != nil && contextName == "" {
-		return c, nil
-	}
-	h = h.forRun(call)
-	chosen := cmp.Or(contextName, h.defaultContext(call))
-	client, err := h.client(chosen)
-	if err != nil {
-		return c, err
-	}
-	noteContextName(call, client, chosen)
-	if c.client != nil && c.client != client {
-		return c, fault.New(fault.Invalid, "context=%q contradicts the first argument, which came from another", contextName)
-	}
-	c.client = client
-	return c, nil
-}
-
-// defaultContext returns the context that main's parameter names, or "" if that is the host's own.
-func (h host) defaultContext(call *runtime.Call) string {
-	name := settingsOf(call).Context
-	if name != "" && h.Contexts != nil {
-		if _, current, err := h.Contexts(); err == nil && current == name {
-			return ""
-		}
-	}
-	return name
-}
-
-func (h host) client(contextName string) (*core.Client, error) {
-	switch {
-	case contextName == "" && h.Client != nil:
-		return h.Client, nil
-	case h.ClientFor != nil:
-		return h.ClientFor(contextName)
-	case contextName == "":
-		return nil, fault.New(fault.Denied, "this script has been given no cluster")
-	}
-	return nil, fault.New(fault.Denied, "this script may not choose a context")
-}
-
-// block makes the call's request, within its timeout.
-func (c cluster) block(what string, fn func(context.Context) error) error {
-	return runtime.Block(c.call, what, func(ctx context.Context) error {
-		ctx, cancel := c.limited(ctx)
-		defer cancel()
-		return fn(ctx)
-	})
-}
-
-// limited returns ctx with the call's timeout.
-func (c cluster) limited(ctx context.Context) (context.Context, context.CancelFunc) {
-	if c.timeout == 0 {
-		return ctx, func() {}
-	}
-	return context.WithTimeout(ctx, c.timeout)
-}
-
-type timeoutArg time.Duration
-
-func (t *timeoutArg) Unpack(v starlark.Value) error {
-	if v == starlark.None {
-		return nil
-	}
-	if err := (*data.Duration)(t).Unpack(v); err != nil {
-		return err
-	}
-	if *t <= 0 {
-		return fault.New(fault.Invalid, "%s is not more than zero", v).WithHint("None means no timeout")
-	}
-	return nil
 }

@@ -32,6 +32,11 @@ func revealed(v starlark.Value) starlark.Value {
 	return v
 }
 
+// A contentArg is a string, bytes or a secret, for a receiver that may have a secret.
+type contentArg string
+
+func (c *contentArg) Unpack(v starlark.Value) error { return (*data.Text)(c).Unpack(revealed(v)) }
+
 // A wordsArg is a list or tuple of words.
 type wordsArg []string
 
@@ -78,8 +83,8 @@ func (c *commandArg) Unpack(v starlark.Value) error {
 // An envArg is a dict of variables or headers.
 type envArg struct {
 	to *map[string]string
-	// private is whether the values reach only their receiver, and so may be secrets.
-	private bool
+	// takesSecrets is set if the values reach only their receiver.
+	takesSecrets bool
 }
 
 func (e envArg) Unpack(v starlark.Value) error {
@@ -93,7 +98,7 @@ func (e envArg) Unpack(v starlark.Value) error {
 		if !ok {
 			return fmt.Errorf("got a key of type %s, want string", item[0].Type())
 		}
-		if e.private {
+		if e.takesSecrets {
 			item[1] = revealed(item[1])
 		}
 		value, err := word(item[1])

@@ -2,7 +2,6 @@ package builtins
 
 import (
 	"context"
-	_ "embed"
 	"fmt"
 	"io"
 	"strconv"
@@ -15,16 +14,12 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-//go:embed doc/pod.debug.md
-var debugDoc string
-
 func (h host) podDebug() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "debug", Effect: runtime.Changes, Returns: "result",
 		Params: "target: target, command: command = None, *, args: list[string | int] | tuple = None, " +
-			debugContainerParams +
-			", wait=True, check=True, echo: echo = False, " + clusterParams + ", copy=False",
-		Doc: debugDoc, Fn: h.debug,
+			debugContainerParams + ", wait=True, check=True, echo: echo = False, " + clusterParams + ", copy=False",
+		Doc: docOf("pod.debug"), Fn: h.debug,
 	}
 }
 
@@ -35,8 +30,9 @@ func (h host) debug(call *runtime.Call) (starlark.Value, error) {
 		wait, check bool
 		echo        echoArg
 	)
-	if err := call.Unpack("command", &command, "args", (*wordsArg)(&options.Args), "wait", &wait, "check", &check,
-		"echo", &echo); err != nil {
+	target, c, err := h.target(call, "command", &command, "args", (*wordsArg)(&options.Args), "wait", &wait,
+		"check", &check, "echo", &echo)
+	if err != nil {
 		return nil, err
 	}
 	if err := unpackDebugContainer(call, &options); err != nil {
@@ -49,16 +45,12 @@ func (h host) debug(call *runtime.Call) (starlark.Value, error) {
 	if echo.shown {
 		options.Echo = call.Stdout()
 	}
-	target, cluster, err := h.target(call)
-	if err != nil {
-		return nil, err
-	}
 	var result *core.Result
 	var removePod func(context.Context) error
 	options.KeepPod = func(remove func(context.Context) error) { removePod = remove }
-	err = cluster.block("a debug container in "+target.Name, func(ctx context.Context) error {
+	err = c.block("a debug container in "+target.Name, func(ctx context.Context) error {
 		return echo.around(ctx, target.Name, []*io.Writer{&options.Echo}, func(ctx context.Context) (err error) {
-			result, err = cluster.client.Debug(ctx, target, options)
+			result, err = c.client.Debug(ctx, target, options)
 			return err
 		})
 	})
@@ -80,7 +72,7 @@ func unpackDebugContainer(call *runtime.Call, options *core.DebugOptions) error 
 		}
 	}
 	return call.Unpack("image", &options.Image, "container", &options.Container, "name", &options.Name,
-		"mounts", mountsArg{options}, "env", envArg{&options.Env, false}, "user", userArg{options},
+		"mounts", mountsArg{options}, "env", envArg{to: &options.Env}, "user", userArg{options},
 		"spec", specArg{&options.Spec}, "copy", &options.Copy)
 }
 
@@ -110,9 +102,13 @@ type userArg struct{ *core.DebugOptions }
 
 func (u userArg) Unpack(v starlark.Value) error {
 	text := data.Str(v) // a uid from a flag is a string
-	if uid, err := strconv.ParseInt(text, 10, 64); err == nil {
+	uid, err := strconv.ParseInt(text, 10, 64)
+	switch {
+	case err == nil:
 		u.User = &uid
-	} else if u.AsTarget = text == "target"; !u.AsTarget {
+	case text == "target":
+		u.AsTarget = true
+	default:
 		return fmt.Errorf(`got %s, want a uid or "target"`, v)
 	}
 	return nil

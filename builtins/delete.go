@@ -30,18 +30,17 @@ func (h host) k8sDelete() runtime.Builtin {
 func (h host) delete(call *runtime.Call) (starlark.Value, error) {
 	var wait bool
 	var options core.DeleteOptions
-	var grace, selector, fields starlark.Value
-	err := call.Unpack("wait", &wait, "missing_ok", &options.MissingOK, "grace", &grace,
-		"selector", &selector, "fields", &fields, "cascade", &options.Cascade)
-	options.Detach = !wait
-	if err == nil && grace != nil {
-		options.Grace = new(time.Duration)
-		err = call.Unpack("grace", options.Grace)
-	}
-	if err != nil {
+	if err := call.Unpack("wait", &wait, "missing_ok", &options.MissingOK, "cascade", &options.Cascade); err != nil {
 		return nil, err
 	}
-	if selector != nil || fields != nil {
+	options.Detach = !wait
+	if isSet(call, "grace") {
+		options.Grace = new(time.Duration)
+		if err := call.Unpack("grace", options.Grace); err != nil {
+			return nil, err
+		}
+	}
+	if hasSelector(call) {
 		return h.deleteSelected(call, options)
 	}
 	ref, c, err := h.ref(call)

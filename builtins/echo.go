@@ -19,7 +19,8 @@ type echoArg struct{ shown, prefixed bool }
 
 func (e *echoArg) Unpack(v starlark.Value) error {
 	shown, isBool := v.(starlark.Bool)
-	if e.prefixed = v == starlark.String("prefix"); !isBool && !e.prefixed {
+	e.prefixed = v == starlark.String("prefix")
+	if !isBool && !e.prefixed {
 		return fmt.Errorf(`got %s, want True, False or "prefix"`, v)
 	}
 	e.shown = bool(shown) || e.prefixed

@@ -18,8 +18,8 @@ import (
 func (h host) k8sEvents() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "events", Effect: runtime.Reads, Returns: "list[report]", Check: checkRef(""),
-		Params: "kind: string | object | status | event = " +
-			"None, name: string = None, *, " + clusterParams + ", fields: string = None, pods=False",
+		Params: "kind: string | object | status | event = None, name: string = None, *, " + clusterParams +
+			", fields: string = None, pods=False",
 		Doc: "Returns the Events that Kubernetes keeps about an object, and not about an earlier one of its name, " +
 			"the oldest first. With `pods` it returns those about a workload's pods. With no object it returns those of the " +
 			"namespace, which `fields` may narrow, as " +
@@ -33,8 +33,8 @@ func (h host) k8sEvents() runtime.Builtin {
 func (h host) events(call *runtime.Call) (starlark.Value, error) {
 	if !call.Given("kind") && !call.Given("name") && !call.Given("pods") {
 		var fields filterArg
-		c, err := h.cluster(call, origin{})
-		if err := cmp.Or(err, call.Unpack("fields", &fields)); err != nil {
+		c, err := h.cluster(call, location{}, "fields", &fields)
+		if err != nil {
 			return nil, err
 		}
 		return fetch(c, "the events of a namespace", func(ctx context.Context) ([]core.Report, error) {
@@ -49,14 +49,13 @@ func (h host) events(call *runtime.Call) (starlark.Value, error) {
 	if err := cmp.Or(err, call.Unpack("pods", &ofPods)); err != nil {
 		return nil, err
 	}
+	what, read := "the events of "+ref.Name, c.client.Reports
 	if ofPods {
-		return fetch(c, "the events of the pods of "+ref.Name, func(ctx context.Context) ([]core.Report, error) {
-			return c.client.PodReports(ctx, ref)
-		}, listOf(func(r core.Report) starlark.Value { return c.reportValue(r, true) }))
+		what, read = "the events of the pods of "+ref.Name, c.client.PodReports
 	}
-	return fetch(c, "the events of "+ref.Name, func(ctx context.Context) ([]core.Report, error) {
-		return c.client.Reports(ctx, ref)
-	}, listOf(func(r core.Report) starlark.Value { return c.reportValue(r, false) }))
+	return fetch(c, what, func(ctx context.Context) ([]core.Report, error) {
+		return read(ctx, ref)
+	}, listOf(func(r core.Report) starlark.Value { return c.reportValue(r, ofPods) }))
 }
 
 // reportValue shows what an event is about only among those of several objects.

@@ -2,7 +2,6 @@ package builtins
 
 import (
 	"context"
-	_ "embed"
 
 	"go.starlark.net/starlark"
 
@@ -11,63 +10,62 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-//go:embed doc/pod.exec.md
-var execDoc string
+// commandParams say how a command is to run, in a pod or on this machine.
+const commandParams = "stdin: input = None, env: dict[string, string | int | secret] = None, workdir: string = None"
 
-const execParams = "target: target, command: command, *, container: string = None, stdin: input = None, " +
-	"env: dict[string, string | int | secret] = None, workdir: string = None, check=True, echo: echo = False, " +
-	"stdout_file: string = None, max_output: int = None, verify: bool = None, resumable=False, read_only=False, " +
-	clusterParams +
-	", keep_partial=False"
+const execParams = "target: target, command: command, *, container: string = None, " + commandParams +
+	", check=True, echo: echo = False, stdout_file: string = None, max_output: int = None, verify: bool = None, " +
+	"resumable=False, read_only=False, " + clusterParams + ", keep_partial=False"
+
+// unpackCommand unpacks the command, read_only and commandParams, but for stdin, whose use depends on the builtin.
+func unpackCommand(call *runtime.Call) (options core.ExecOptions, err error) {
+	var command commandArg
+	err = call.Unpack("command", &command, "env", envArg{to: &options.Env, takesSecrets: true},
+		"workdir", &options.Workdir, "read_only", &options.ReadOnly)
+	options.Command, options.Script = command.argv, command.script
+	return options, err
+}
 
 func (h host) podExec() runtime.Builtin {
-	return runtime.Builtin{Name: "exec", Effect: runtime.Changes, Returns: "result", Params: execParams, Doc: execDoc,
-		Fn: h.waitFor(h.remoteCommand)}
+	return runtime.Builtin{
+		Name: "exec", Effect: runtime.Changes, Returns: "result", Params: execParams,
+		Doc: docOf("pod.exec"), Fn: h.waitFor(h.remoteCommand),
+	}
 }
 
 func (h host) podStream() runtime.Builtin {
-	return runtime.Builtin{Name: "stream", Effect: runtime.Changes, Returns: "stream", Params: execParams, Doc: streamDoc,
-		Fn: h.streamOf(h.remoteCommand)}
+	return runtime.Builtin{
+		Name: "stream", Effect: runtime.Changes, Returns: "stream", Params: execParams,
+		Doc: docOf("pod.stream"), Fn: h.streamOf(h.remoteCommand),
+	}
 }
 
 func (h host) remoteCommand(call *runtime.Call) (launcher, error) {
-	var (
-		options core.ExecOptions
-		command commandArg
-		given   targetArg
-	)
-	if err := call.Unpack("command", &command, "env", envArg{&options.Env, true}, "workdir", &options.Workdir,
-		"verify", (*verifyArg)(&options.Verify), "resumable", &options.Resumable, "read_only", &options.ReadOnly,
-		"target", &given); err != nil {
-		return launcher{}, err
-	}
-	options.Command, options.Script = command.argv, command.script
-	target, cluster, err := h.targetContainer(call, &options.Container)
+	options, err := unpackCommand(call)
 	if err != nil {
 		return launcher{}, err
 	}
-	launch := func(ctx context.Context, to commandIO) (result *core.Result, err error) {
+	target, c, err := h.targetContainer(call, &options.Container,
+		"verify", (*verifyArg)(&options.Verify), "resumable", &options.Resumable)
+	if err != nil {
+		return launcher{}, err
+	}
+	launch := func(ctx context.Context, to commandIO) (*core.Result, error) {
 		if _, isLive := to.stdin.(liveInput); isLive && options.Verify == core.VerifyNever && !options.Resumable {
 			call.Logger().WarnContext(ctx, "a command that is not verified cannot tell a cut from the end of its input")
 		}
 		if to.onStart != nil {
 			ctx = run.With(ctx, func(r *run.Run) { r.ForStream = true })
 		}
-		exec := func(ctx context.Context, out core.WaitOptions) (err error) {
-			options.Stdin, options.OnStart, options.MaxOutput = to.stdin, to.onStart, out.MaxOutput
-			options.Stdout, options.Stderr = out.Stdout, out.Stderr
-			options.EchoStdout, options.EchoStderr = out.EchoStdout, out.EchoStderr
-			if given.session != nil {
-				result, err = given.session.Exec(ctx, options)
-			} else {
-				result, err = cluster.client.Exec(ctx, target, options)
-			}
-			return err
+		options.Stdin, options.OnStart, options.MaxOutput = to.stdin, to.onStart, to.MaxOutput
+		options.Stdout, options.Stderr = to.Stdout, to.Stderr
+		options.EchoStdout, options.EchoStderr = to.EchoStdout, to.EchoStderr
+		if c.session != nil {
+			return c.session.Exec(ctx, options)
 		}
-		err = to.output.showing(ctx, target.Name, to.WaitOptions, exec)
-		return result, err
+		return c.client.Exec(ctx, target, options)
 	}
-	return launcher{cluster: cluster, what: "a command in " + target.Name, launch: launch}, nil
+	return launcher{timedCall: c.timedCall, what: "a command in " + target.Name, prefix: target.Name, launch: launch}, nil
 }
 
 type verifyArg core.Verify

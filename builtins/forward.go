@@ -2,7 +2,6 @@ package builtins
 
 import (
 	"context"
-	_ "embed"
 	"fmt"
 	"net/netip"
 
@@ -13,49 +12,37 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-//go:embed doc/pod.forward.md
-var forwardDoc string
-
 func (h host) podForward() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "forward", Effect: runtime.Changes, Returns: "forward",
 		Params: "target: target, port: int | string, *, local_port=0, " + clusterParams,
-		Doc:    forwardDoc, Fn: h.forward,
+		Doc:    docOf("pod.forward"), Fn: h.forward,
 	}
 }
 
 func (h host) forward(call *runtime.Call) (starlark.Value, error) {
 	var options core.ForwardOptions
 	var port starlark.Value
-	err := call.Unpack("port", &port, "local_port", &options.LocalPort)
+	target, c, err := h.runningTarget(call, "port", &port, "local_port", &options.LocalPort)
 	if err != nil {
 		return nil, err
 	}
-	if options.Port, err = word(port); err != nil {
+	options.Port, err = word(port)
+	if err != nil {
 		return nil, fmt.Errorf("port: %w", err)
 	}
-	target, c, err := h.runningTarget(call)
-	if err != nil {
-		return nil, err
-	}
 	// It stays open when the script drops it, as that may have kept only its URL.
-	forward, _, release, err := outliving(c, "a forward to "+target.Name,
-		func(lifetime context.Context) (*core.Forward, error) {
-			return c.client.Forward(lifetime, target, options)
-		})
-	if err != nil {
-		return nil, err
-	}
-	address, err := netip.ParseAddrPort(forward.Addr().String())
-	if err != nil {
-		return nil, err
-	}
-	closer, err := runtime.Method(runtime.Builtin{
-		Name: "close", Effect: runtime.Reads,
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			return nil, runtime.Block(call, "", func(context.Context) error { release(); return nil })
-		},
+	forward, err := keepOpen(c.timedCall, "a forward to "+target.Name, func(ctx context.Context) (*core.Forward, error) {
+		return c.client.Forward(ctx, target, options)
 	})
+	if err != nil {
+		return nil, err
+	}
+	address, err := netip.ParseAddrPort(forward.source.Addr().String())
+	if err != nil {
+		return nil, err
+	}
+	closer, err := runtime.Method(runtime.Builtin{Name: "close", Effect: runtime.Reads, Fn: forward.close})
 	return forwardValue(address, closer), err
 }
 

@@ -119,30 +119,34 @@ func readFile(call *runtime.Call) (starlark.Value, error) {
 		return nil, err
 	}
 	var content string
-	if err := onFile(call, effect.ReadFile, path, func(ctx context.Context) error {
-		file, err := (&files.Source{Path: string(path)}).Open(ctx)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		input := pipe.From(file) // which lets go of a pipe whose writer is silent
-		defer input.End()
-		defer context.AfterFunc(ctx, input.End)()
-		if file.Size > core.DefaultMaxOutput {
-			return tooLarge(string(path)).WithHint("to send it to a command, pass fs.open(path) as stdin")
-		}
-		input.Start()
-		if content, err = readBounded(input, string(path)); ctx.Err() != nil {
-			return fault.Interrupted(ctx, "reading %s", path)
-		}
-		if fault.KindOf(err) == fault.Limit {
-			return err
-		}
-		return files.Error("read", string(path), err)
-	}); err != nil {
+	err := onFile(call, effect.ReadFile, path, func(ctx context.Context) (err error) {
+		content, err = readLocal(ctx, string(path))
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	return fileContent(content, binary)
+}
+
+func readLocal(ctx context.Context, path string) (string, error) {
+	file, err := (&files.Source{Path: path}).Open(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	if file.Size > core.DefaultMaxOutput {
+		return "", tooLarge(path).WithHint("to send it to a command, pass fs.open(path) as stdin")
+	}
+	input := pipe.From(file) // which lets go of a pipe whose writer is silent
+	defer input.End()
+	defer context.AfterFunc(ctx, input.End)()
+	input.Start()
+	content, err := readBounded(input, path)
+	if ctx.Err() != nil {
+		return "", fault.Interrupted(ctx, "reading %s", path)
+	}
+	return content, files.Error("read", path, err)
 }
 
 func tooLarge(what string) *fault.Error {

@@ -3,9 +3,7 @@ package builtins
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -21,9 +19,6 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-//go:embed doc/http.request.md
-var httpDoc string
-
 func (h host) httpModule() runtime.Module {
 	const params = `url: string, *, headers: dict[string, string | int | secret] = None, ` +
 		`body: string | bytes | secret = None, json: any = None, timeout: duration = "60s", check=True, read_only=False`
@@ -32,7 +27,8 @@ func (h host) httpModule() runtime.Module {
 	}
 	return h.granted(func(h host) bool { return h.HTTP != nil }, "HTTP",
 		runtime.Module{Name: "http", Doc: "Makes requests from this machine.", Builtins: []runtime.Builtin{
-			{Name: "request", Effect: runtime.Publishes, Returns: "response", Params: "method: string, " + params, Doc: httpDoc,
+			{Name: "request", Effect: runtime.Publishes, Returns: "response", Params: "method: string, " + params,
+				Doc: docOf("http.request"),
 				Fn: func(call *runtime.Call) (starlark.Value, error) {
 					var method string
 					if err := call.Unpack("method", &method); err != nil {
@@ -48,9 +44,9 @@ func (h host) httpModule() runtime.Module {
 }
 
 func (h host) httpRequest(call *runtime.Call, method string) (starlark.Value, error) {
-	var check bool
-	c := cluster{call: call}
-	if err := call.Unpack("check", &check, "timeout", (*timeoutArg)(&c.timeout)); err != nil {
+	var check, readOnly bool
+	timed, err := withTimeout(call, "check", &check, "read_only", &readOnly)
+	if err != nil {
 		return nil, err
 	}
 	req, err := unpackRequest(call, method)
@@ -58,13 +54,10 @@ func (h host) httpRequest(call *runtime.Call, method string) (starlark.Value, er
 		return nil, err
 	}
 	e := &exchange{Request: req}
-	action, err := outside(call, "http."+strings.ToLower(method), e.String())
-	if err != nil {
-		return nil, err
-	}
-	action.Host, action.ReadOnly = req.URL.Host, action.ReadOnly || e.isRepeatable()
+	action := outside("http."+strings.ToLower(method), e.String(), readOnly || e.isRepeatable())
+	action.Host = req.URL.Host
 	var refusal error // the server's, which the gate must see to tell whether anything has changed
-	err = c.block(e.String(), func(ctx context.Context) error {
+	err = timed.block(e.String(), func(ctx context.Context) error {
 		return effect.Do(h.guarded(ctx), action, func(ctx context.Context) error {
 			if err := e.send(ctx, *h.HTTP); err != nil || e.status < http.StatusBadRequest {
 				return err
@@ -77,7 +70,7 @@ func (h host) httpRequest(call *runtime.Call, method string) (starlark.Value, er
 	case err != nil && !errors.Is(err, refusal):
 		return nil, err
 	case err != nil && check:
-		return nil, commandError{err, e.responseValue()}
+		return nil, commandError{error: err, result: e.responseValue()}
 	}
 	return e.responseValue(), nil
 }
@@ -85,26 +78,22 @@ func (h host) httpRequest(call *runtime.Call, method string) (starlark.Value, er
 func unpackRequest(call *runtime.Call, method string) (*http.Request, error) {
 	var address string
 	var headers map[string]string
-	var body, jsonBody starlark.Value
-	if err := call.Unpack("url", &address, "headers", envArg{&headers, true}, "body", &body,
+	var content contentArg
+	var jsonBody starlark.Value
+	if err := call.Unpack("url", &address, "headers", envArg{to: &headers, takesSecrets: true}, "body", &content,
 		"json", &jsonBody); err != nil {
 		return nil, err
 	}
-	var content data.Text
 	header := http.Header{}
 	switch {
-	case body != nil && jsonBody != nil:
+	case isSet(call, "body") && jsonBody != nil:
 		return nil, errors.New("got both body and json")
-	case body != nil:
-		if err := content.Unpack(revealed(body)); err != nil {
-			return nil, fmt.Errorf("body: %w", err)
-		}
 	case jsonBody != nil:
 		encoded, err := data.EncodeJSON(jsonBody, "")
 		if err != nil {
 			return nil, err
 		}
-		content = data.Text(encoded)
+		content = contentArg(encoded)
 		header.Set("Content-Type", "application/json")
 	}
 	for name, value := range headers {

@@ -28,7 +28,8 @@ func k8sDig() runtime.Builtin {
 			path, _ := call.Rest()
 			for _, step := range path {
 				var err error
-				if value, err = digOnce(value, step); err != nil {
+				value, err = digOnce(value, step)
+				if err != nil {
 					return nil, err
 				}
 			}
@@ -112,7 +113,8 @@ func k8sToDict() runtime.Builtin {
 				return manifestIn(text)
 			}
 			if o := wholeObject(value); o != nil {
-				run.From(call.Context()).Remember(copiedObject{o.client, o.source.Namespace, o.source.Name, o.source.UID})
+				copied := copiedObject{client: o.client, namespace: o.source.Namespace, name: o.source.Name, uid: o.source.UID}
+				run.From(call.Context()).Remember(copied)
 			}
 			if _, ok := value.(starlark.IterableMapping); !ok {
 				return nil, fault.New(fault.Mistake, "obj: got %s, want object", value.Type()).

@@ -1,60 +1,56 @@
 package builtins
 
 import (
-	"context"
-
 	"go.starlark.net/starlark"
 
+	"github.com/kstar-run/kstar/internal/local/stream"
+	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
 
-// A lineStream is lines that arrive one by one. It is its own iterator, as a watch is.
-type lineStream struct {
-	opaque
+// An iterator serves a loop over what arrives item by item. A second loop goes on where the first one has stopped.
+type iterator struct {
 	call *runtime.Call
+	// next waits for an item, and returns nil at the end.
+	next func() (starlark.Value, error)
+}
+
+func (it *iterator) Iterate() starlark.Iterator { return it }
+func (it *iterator) Done()                      {}
+
+func (it *iterator) Next(value *starlark.Value) bool {
+	item, err := it.next()
+	if err != nil {
+		runtime.Abort(it.call, err)
+	}
+	if item != nil {
+		*value = item
+	}
+	return item != nil
+}
+
+// lines are those of a log or of a process.
+type lines struct {
+	opaque
+	iterator
 	what string
-	// mayIdle is whether a long wait for a line is usual, and so is not logged.
-	mayIdle bool
-	// next waits for a line, and returns nil at the end.
-	next func(context.Context) (starlark.Value, error)
 }
 
-// receiver returns a [lineStream.next] for a channel, whose end failure explains.
-func receiver[T any](
-	items <-chan T, failure func() error, wrap func(T) starlark.Value,
-) func(context.Context) (starlark.Value, error) {
-	return func(ctx context.Context) (starlark.Value, error) {
-		select {
-		case item, open := <-items:
-			if !open {
-				return nil, failure()
-			}
-			return wrap(item), nil
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+func (l *lines) String() string { return "<lines of " + l.what + ">" }
+func (l *lines) Type() string   { return "lines" }
+
+// nextLine waits for a line of a command. At the end it returns nil, and the command's error.
+func nextLine(call *runtime.Call, what string, command *stream.Stream) (starlark.Value, error) {
+	line, err := await(timedCall{call: call}, "a line of "+what, command.NextLine)
+	if line == nil {
+		return nil, err
 	}
+	return outputLineValue(*line), nil
 }
 
-func (s *lineStream) String() string             { return "<lines of " + s.what + ">" }
-func (s *lineStream) Type() string               { return "lines" }
-func (s *lineStream) Iterate() starlark.Iterator { return s }
-func (s *lineStream) Done()                      {}
-
-func (s *lineStream) Next(value *starlark.Value) bool {
-	var line starlark.Value
-	what := "a line of " + s.what
-	if s.mayIdle {
-		what = ""
-	}
-	if err := runtime.Block(s.call, what, func(ctx context.Context) (err error) {
-		line, err = s.next(ctx)
-		return err
-	}); err != nil {
-		runtime.Abort(s.call, err)
-	}
-	if line != nil {
-		*value = line
-	}
-	return line != nil
+func outputLineValue(line stream.Line) starlark.Value {
+	return &data.Record{TypeName: "line", Fields: []data.Field{
+		{Name: "stream", Type: `"stdout" | "stderr"`, Value: starlark.String(line.Output)},
+		{Name: "text", Value: starlark.String(line.Text)},
+	}}
 }

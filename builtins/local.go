@@ -8,9 +8,8 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-const localParams = "command: command, *, stdin: input = None, env: dict[string, string | int | secret] = None, " +
-	"workdir: string = None, check=True, echo: echo = False, stdout_file: string = None, " +
-	"max_output: int = None, read_only=False, timeout: duration = None, keep_partial=False"
+const localParams = "command: command, *, " + commandParams + ", check=True, echo: echo = False, " +
+	"stdout_file: string = None, max_output: int = None, read_only=False, timeout: duration = None, keep_partial=False"
 
 func (h host) localModule() runtime.Module {
 	return h.granted(func(h host) bool { return h.LocalCommands }, "local programs",
@@ -31,30 +30,31 @@ func (h host) localModule() runtime.Module {
 }
 
 func (h host) localCommand(call *runtime.Call) (launcher, error) {
-	var command commandArg
-	c, program := cluster{call: call}, &localCommand{logger: call.Logger()}
-	if err := call.Unpack("command", &command, "env", envArg{&program.env, true}, "workdir", &program.dir,
-		"timeout", (*timeoutArg)(&c.timeout)); err != nil {
-		return launcher{}, err
-	}
-	program.argv = command.argv
-	if command.script != "" {
-		program.argv = []string{"sh", "-c", "--", command.script}
-	}
-	action, err := outside(call, "local.exec", "a local program")
+	options, err := unpackCommand(call)
 	if err != nil {
 		return launcher{}, err
 	}
-	action.Command = program.argv
+	timed, err := withTimeout(call)
+	if err != nil {
+		return launcher{}, err
+	}
+	if options.Script != "" {
+		options.Command = []string{"sh", "-c", "--", options.Script}
+	}
+	action := outside("local.exec", "a local program", options.ReadOnly)
+	action.Command = options.Command
 	if err := effect.Permit(h.guarded(call.Context()), action); err != nil { // before its files are opened
 		return launcher{}, err
 	}
-	launch := func(ctx context.Context, to commandIO) (*core.Result, error) {
-		err := to.output.showing(ctx, program.argv[0], to.WaitOptions, func(ctx context.Context, out core.WaitOptions) error {
-			to.WaitOptions = out
-			return effect.Do(ctx, action, func(ctx context.Context) error { return program.execute(ctx, to) })
+	program := &localCommand{options: options, name: options.Command[0], logger: call.Logger()}
+	launch := func(ctx context.Context, to commandIO) (result *core.Result, err error) {
+		err = effect.Do(ctx, action, func(ctx context.Context) (err error) {
+			result, err = program.execute(ctx, to)
+			return err
 		})
-		return program.result, err
+		return result, err
 	}
-	return launcher{cluster: c, what: "the local program " + program.argv[0], launch: launch}, nil
+	return launcher{
+		timedCall: timed, what: "the local program " + program.name, prefix: program.name, isLocal: true, launch: launch,
+	}, nil
 }

@@ -27,34 +27,103 @@ import (
 	"github.com/kstar-run/kstar/internal/run"
 )
 
+// A localCommand is one run of a local program.
 type localCommand struct {
-	argv   []string
-	env    map[string]string
-	dir    string
-	logger *slog.Logger
-	result *core.Result // nil unless it has started
+	options core.ExecOptions // with a Command, and no Script
+	name    string
+	logger  *slog.Logger
 
-	outputs  []*copier
-	wasEnded bool  // some of its processes were running when its context ended
-	notEnded error // why some of those may still be
+	stdout, stderr *copier
+	wasEnded       bool  // some of its processes were running when its context ended
+	notEnded       error // why some of those may still be
 }
 
 // localGrace is how long a program has between SIGTERM and SIGKILL, and how long its children may hold its output.
 const localGrace = 2 * time.Second
 
-// run runs cmd to its end. A failure of the input takes the place of the program's own.
-func (r *localCommand) run(ctx context.Context, cmd *exec.Cmd, to commandIO) (err error) {
+// execute runs the program, or what a test has put in its place. The Result is nil if it was not run.
+func (r *localCommand) execute(parent context.Context, to commandIO) (*core.Result, error) {
+	ctx, stop := context.WithCancelCause(parent)
+	defer stop(nil)
+	stdout, stderr := capture.Options(to.WaitOptions).Streams()
+	var writing sync.Mutex
+	r.stdout = &copier{to: stdout, writing: &writing, stop: stop}
+	r.stderr = &copier{to: stderr, writing: &writing, stop: stop}
+
+	began := time.Now()
+	code, err := r.run(ctx, to)
+	result := &core.Result{
+		ExitCode: -1, Stdout: stdout.Held.String(), Stderr: stderr.Held.String(), Duration: time.Since(began),
+	}
+	if ctx.Err() != nil && (code != 0 || r.wasEnded || parent.Err() == nil) {
+		return result, r.stopped(parent, ctx)
+	}
+	result.ExitCode, result.Verified = code, err == nil
+	switch {
+	case fault.Is(err, fault.Invalid):
+		return nil, err
+	case err != nil || code == 0:
+		return result, err
+	}
+	said := strings.TrimSpace(run.From(ctx).Secrets.HideInCommand(stderr.End()))
+	err = fault.New(fault.Exit, "%q exited with code %d: %q",
+		r.name, code, termtext.Excerpt(said[strings.LastIndexByte(said, '\n')+1:], 300))
+	return result, localExit{error: err, code: code}
+}
+
+// run returns the exit code, which is -1 if there is none. If the program itself has given it, the error is nil.
+func (r *localCommand) run(ctx context.Context, to commandIO) (code int, _ error) {
+	argv, dir := r.options.Command, r.options.Workdir
+	if find := run.From(ctx).Hooks.Local; find != nil {
+		if standIn := find(argv); standIn != nil {
+			to.started()
+			code = standIn(ctx, run.LocalCommand{
+				Env: r.variables(), Workdir: dir, Stdin: to.stdin, Stdout: r.stdout, Stderr: r.stderr,
+			})
+			r.wasEnded = ctx.Err() != nil
+			return code, nil
+		}
+	}
+	if info, err := os.Stat(dir); dir != "" && (err != nil || !info.IsDir()) {
+		return -1, fault.New(fault.Invalid, "%q was not run: cannot enter the workdir %q", r.name, dir)
+	}
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...) //nolint:gosec // the host has granted it
+	cmd.Dir, cmd.WaitDelay = dir, localGrace
+	cmd.Cancel = func() error { return nil } // runProcess ends it, together with its children
+	cmd.Env = append(cmd.Environ(), r.variables()...)
+	cmd.Stdout, cmd.Stderr = r.stdout, r.stderr
+
+	err := r.runProcess(ctx, cmd, to)
+	_, exited := errors.AsType[*exec.ExitError](err)
+	switch {
+	case cmd.ProcessState == nil:
+		return r.notStarted(err)
+	case !r.stdout.whole || !r.stderr.whole: // which Wait does not report beside a code
+		return -1, fault.New(fault.Lost,
+			"the output of %q may not be whole: it has ended, and something still holds that open", r.name)
+	case err != nil && !exited:
+		return -1, fault.New(fault.Lost, "the input of %q may not have been whole: %w", r.name, err)
+	}
+	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal()), nil
+	}
+	return cmd.ProcessState.ExitCode(), nil
+}
+
+// runProcess runs cmd to its end. A failure of the input takes the place of the program's own.
+func (r *localCommand) runProcess(ctx context.Context, cmd *exec.Cmd, to commandIO) (err error) {
 	var feeder *lifeline.Feeder
 	switch stdin := to.stdin.(type) {
 	case *files.Input:
 		cmd.Stdin = stdin.File()
 	case liveInput:
-		if feeder, err = lifeline.Attach(cmd, stdin); err != nil {
+		feeder, err = lifeline.Attach(cmd, stdin)
+		if err != nil {
 			return err
 		}
 		defer func() { err = cmp.Or(feeder.End(ctx.Err() == nil), err) }()
 		if !feeder.IsGuarded() {
-			r.logger.WarnContext(ctx, r.argv[0]+" may take a part of its input for all, as there is no sh to guard it")
+			r.logger.WarnContext(ctx, r.name+" may take a part of its input for all, as there is no sh to guard it")
 		}
 	default:
 		cmd.Stdin = stdin
@@ -65,9 +134,7 @@ func (r *localCommand) run(ctx context.Context, cmd *exec.Cmd, to commandIO) (er
 	if feeder != nil {
 		feeder.Start()
 	}
-	if to.onStart != nil {
-		to.onStart()
-	}
+	to.started()
 	ended := make(chan struct{})
 	callOff := context.AfterFunc(ctx, func() {
 		defer close(ended)
@@ -82,7 +149,7 @@ func (r *localCommand) run(ctx context.Context, cmd *exec.Cmd, to commandIO) (er
 
 func (r *localCommand) treeOf(cmd *exec.Cmd) proctree.Tree {
 	tree := proctree.Tree{PID: cmd.Process.Pid}
-	for _, output := range r.outputs {
+	for _, output := range []*copier{r.stdout, r.stderr} {
 		if pipe := output.pipe.Load(); pipe != nil {
 			tree.Outputs = append(tree.Outputs, *pipe)
 		}
@@ -91,116 +158,35 @@ func (r *localCommand) treeOf(cmd *exec.Cmd) proctree.Tree {
 }
 
 func (r *localCommand) variables() (pairs []string) {
-	for _, name := range slices.Sorted(maps.Keys(r.env)) {
-		pairs = append(pairs, name+"="+r.env[name])
+	for _, name := range slices.Sorted(maps.Keys(r.options.Env)) {
+		pairs = append(pairs, name+"="+r.options.Env[name])
 	}
 	return pairs
-}
-
-// simulate runs what a test has put in the program's place.
-func (r *localCommand) simulate(
-	parent context.Context, to commandIO, standIn func(context.Context, run.LocalCommand) int,
-) error {
-	ctx, stop := context.WithCancelCause(parent)
-	defer stop(nil)
-	stdout, stderr := capture.Options(to.WaitOptions).Streams()
-	var writing sync.Mutex
-	if to.onStart != nil {
-		to.onStart()
-	}
-	began := time.Now()
-	code := standIn(ctx, run.LocalCommand{
-		Env: r.variables(), Workdir: r.dir, Stdin: to.stdin,
-		Stdout: &copier{to: stdout, writing: &writing, stop: stop},
-		Stderr: &copier{to: stderr, writing: &writing, stop: stop},
-	})
-	r.result = &core.Result{
-		ExitCode: -1, Stdout: stdout.Held.String(), Stderr: stderr.Held.String(), Duration: time.Since(began),
-	}
-	if ctx.Err() != nil {
-		return r.stopped(parent, ctx)
-	}
-	return r.exited(parent, code, stderr)
 }
 
 // stopped returns the error for a program that has been ended, as the call's context or its own has.
 func (r *localCommand) stopped(parent, own context.Context) error {
 	if r.notEnded != nil {
-		return fault.Interrupted(own, "waiting for %q, which may still be running: %v", r.argv[0], r.notEnded)
+		return fault.Interrupted(own, "waiting for %q, which may still be running: %v", r.name, r.notEnded)
 	}
 	if errors.Is(parent.Err(), context.DeadlineExceeded) {
-		return fault.New(fault.Timeout, "timed out waiting for %q, which has been ended", r.argv[0])
+		return fault.New(fault.Timeout, "timed out waiting for %q, which has been ended", r.name)
 	}
 	return context.Cause(own)
 }
 
-func (r *localCommand) exited(ctx context.Context, code int, stderr *capture.Stream) error {
-	if r.result.ExitCode, r.result.Verified = code, true; code == 0 {
-		return nil
-	}
-	said := strings.TrimSpace(run.From(ctx).Secrets.HideInCommand(stderr.End()))
-	return r.exitError(fault.New(fault.Exit, "%q exited with code %d: %q",
-		r.argv[0], code, termtext.Excerpt(said[strings.LastIndexByte(said, '\n')+1:], 300)))
-}
-
-func (r *localCommand) execute(parent context.Context, to commandIO) error {
-	if local := run.From(parent).Hooks.Local; local != nil {
-		if standIn := local(r.argv); standIn != nil {
-			return r.simulate(parent, to, standIn)
-		}
-	}
-	if info, err := os.Stat(r.dir); r.dir != "" && (err != nil || !info.IsDir()) {
-		return fault.New(fault.Invalid, "%q was not run: cannot enter the workdir %q", r.argv[0], r.dir)
-	}
-	ctx, stop := context.WithCancelCause(parent)
-	defer stop(nil)
-	cmd := exec.CommandContext(ctx, r.argv[0], r.argv[1:]...) //nolint:gosec // the host has granted it
-	cmd.Dir, cmd.WaitDelay = r.dir, localGrace
-	cmd.Cancel = func() error { return nil } // run ends it, together with its children
-	cmd.Env = append(cmd.Environ(), r.variables()...)
-	stdout, stderr := capture.Options(to.WaitOptions).Streams()
-	var writing sync.Mutex
-	r.outputs = []*copier{{to: stdout, writing: &writing, stop: stop}, {to: stderr, writing: &writing, stop: stop}}
-	cmd.Stdout, cmd.Stderr = r.outputs[0], r.outputs[1]
-
-	began := time.Now()
-	err := r.run(ctx, cmd, to)
-	r.result = &core.Result{
-		ExitCode: -1, Stdout: stdout.Held.String(), Stderr: stderr.Held.String(), Duration: time.Since(began),
-	}
-	_, exited := errors.AsType[*exec.ExitError](err)
-	switch {
-	case ctx.Err() != nil && (err != nil || r.wasEnded || parent.Err() == nil):
-		return r.stopped(parent, ctx)
-	case cmd.ProcessState == nil:
-		return r.notStarted(err)
-	case !r.outputs[0].whole || !r.outputs[1].whole: // which Run does not report beside a code
-		return fault.New(fault.Lost,
-			"the output of %q may not be whole: it has ended, and something still holds that open", r.argv[0])
-	case err != nil && !exited:
-		return fault.New(fault.Lost, "the input of %q may not have been whole: %w", r.argv[0], err)
-	}
-	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return r.exited(parent, 128+int(status.Signal()), stderr)
-	}
-	return r.exited(parent, cmd.ProcessState.ExitCode(), stderr)
-}
-
 // notStarted gives a shell's code for a program that cannot be run.
-func (r *localCommand) notStarted(err error) error {
+func (r *localCommand) notStarted(err error) (code int, _ error) {
 	switch {
 	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
-		r.result.ExitCode = 127
+		code = 127
 	case errors.Is(err, fs.ErrPermission):
-		r.result.ExitCode = 126
+		code = 126
 	default:
-		r.result = nil
-		return fault.New(fault.Invalid, "%q was not run: %w", r.argv[0], err)
+		return -1, fault.New(fault.Invalid, "%q was not run: %w", r.name, err)
 	}
-	return r.exitError(fault.New(fault.Exit, "%w (exit code %d)", err, r.result.ExitCode))
+	return code, localExit{code: code, error: fault.New(fault.Exit, "%w (exit code %d)", err, code)}
 }
-
-func (r *localCommand) exitError(err error) error { return localExit{err, r.result.ExitCode} }
 
 type localExit struct {
 	error

@@ -3,8 +3,6 @@ package builtins
 import (
 	"cmp"
 	"context"
-	_ "embed"
-	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -19,46 +17,40 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-//go:embed doc/pod.follow.md
-var followDoc string
-
 const logParams = "container: string = None, since: duration | time.time = None, tail: int = None"
 
 // A sinceArg is a duration, a time, or a time as text.
 type sinceArg struct{ *core.LogRange }
 
 func (s sinceArg) Unpack(v starlark.Value) (err error) {
-	switch text, _ := starlark.AsString(v); {
-	case v.Type() == "time.time":
+	if v.Type() == "time.time" {
 		return starlark.UnpackArg(v, (*startime.Time)(&s.SinceTime))
-	case strings.Count(text, "-") < 2:
-		return (*timeoutArg)(&s.Since).Unpack(v)
-	default:
-		if s.SinceTime, err = time.Parse(time.RFC3339, text); err != nil {
-			return fault.New(fault.Invalid, "%.40q is not a time", text).WithHint(`write it as "2030-01-31T15:04:05Z"`)
-		}
-		return nil
 	}
+	text, _ := starlark.AsString(v)
+	if strings.Count(text, "-") < 2 {
+		return (*timeoutArg)(&s.Since).Unpack(v)
+	}
+	s.SinceTime, err = time.Parse(time.RFC3339, text)
+	if err != nil {
+		return fault.New(fault.Invalid, "%.40q is not a time", text).WithHint(`write it as "2030-01-31T15:04:05Z"`)
+	}
+	return nil
 }
 
-func unpackLogRange(call *runtime.Call, container *string, into *core.LogRange) error {
-	var tail starlark.Value
-	err := call.Unpack("container", container, "since", sinceArg{into}, "tail", &tail)
-	if err != nil || tail == nil {
-		return err
+// unpackLogParams unpacks pairs and logParams.
+func unpackLogParams(call *runtime.Call, container *string, into *core.LogRange, pairs ...any) error {
+	if isSet(call, "tail") {
+		into.Tail = new(int)
 	}
-	into.Tail = new(int)
-	return call.Unpack("tail", into.Tail)
+	return call.Unpack(append(pairs, "container", container, "since", sinceArg{into}, "tail", into.Tail)...)
 }
 
 func (h host) podLogs() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "logs", Effect: runtime.Reads, Returns: "T", Refine: refineBySelector("string", "dict[string, string]"),
-		Fn:    h.logs,
-		Check: checkTargetOrSelector,
+		Check: checkTargetOrSelector, Fn: h.logs,
 		Params: "target: target = None, *, " + logParams + ", previous=False, timestamps=False, max_output: int = None, " +
-			clusterParams +
-			", selector: selector = None, fields: string = None",
+			clusterParams + ", selector: selector = None, fields: string = None",
 		Doc: "Returns a container's log as a string, whole up to the moment of the call. `since` is a duration or a time, " +
 			"`tail` a number of lines, and `previous` means its run before the latest. A node serves only a log's " +
 			"current file, by default 10 MiB at most. A log that it has removed is `not_found`.\n\n" +
@@ -66,8 +58,6 @@ func (h host) podLogs() runtime.Builtin {
 			"`NAMESPACE/POD`. A pod whose container has had no such run is left out, with a warning.",
 	}
 }
-
-var errTargetOrSelector = errors.New("want a target or a selector, and not both")
 
 func checkTargetOrSelector(given map[string]starlark.Value) error {
 	if _, hasTarget := given["target"]; !hasTarget && !selects(given) {
@@ -77,18 +67,17 @@ func checkTargetOrSelector(given map[string]starlark.Value) error {
 }
 
 func (h host) logs(call *runtime.Call) (starlark.Value, error) {
-	var named, selector, fields starlark.Value
 	options := core.LogOptions{MaxOutput: core.DefaultMaxOutput}
-	switch err := cmp.Or(unpackLogRange(call, &options.Container, &options.LogRange),
-		call.Unpack("previous", &options.Previous, "timestamps", &options.Timestamps, "max_output", &options.MaxOutput,
-			"target", &named, "selector", &selector, "fields", &fields)); {
+	err := unpackLogParams(call, &options.Container, &options.LogRange, "previous", &options.Previous,
+		"timestamps", &options.Timestamps, "max_output", &options.MaxOutput)
+	switch {
 	case err != nil:
 		return nil, err
 	case options.MaxOutput < 1:
 		return nil, fmt.Errorf("max_output: got %d, want 1 or more", options.MaxOutput)
-	case (named == nil) == (selector == nil && fields == nil):
+	case isSet(call, "target") == hasSelector(call):
 		return nil, errTargetOrSelector
-	case named == nil:
+	case hasSelector(call):
 		return h.selectedLogs(call, options)
 	}
 	target, c, err := h.runningTarget(call)
@@ -123,7 +112,7 @@ func (h host) selectedLogs(call *runtime.Call, options core.LogOptions) (starlar
 
 func (h host) podFollow() runtime.Builtin {
 	return runtime.Builtin{
-		Name: "follow", Effect: runtime.Reads, Returns: "logs", Doc: followDoc, Fn: h.follow,
+		Name: "follow", Effect: runtime.Reads, Returns: "logs", Doc: docOf("pod.follow"), Fn: h.follow,
 		Params: "target: target = None, *, selector: selector = None, fields: string = None, " + logParams + ", " +
 			clusterParams,
 	}
@@ -131,13 +120,12 @@ func (h host) podFollow() runtime.Builtin {
 
 func (h host) follow(call *runtime.Call) (starlark.Value, error) {
 	var options core.FollowOptions
-	var named, selector, fields starlark.Value
+	var named starlark.Value
 	var c cluster
-	err := cmp.Or(unpackLogRange(call, &options.Container, &options.LogRange),
-		call.Unpack("target", &named, "selector", &selector, "fields", &fields))
+	err := unpackLogParams(call, &options.Container, &options.LogRange, "target", &named)
 	switch {
 	case err != nil:
-	case (named == nil) == (selector == nil && fields == nil) || named == starlark.String(""):
+	case (named != nil) == hasSelector(call) || named == starlark.String(""):
 		err = errTargetOrSelector
 	case named != nil:
 		options.Target, c, err = h.runningTarget(call)
@@ -150,20 +138,15 @@ func (h host) follow(call *runtime.Call) (starlark.Value, error) {
 	options.Timeout = c.timeout
 
 	what := cmp.Or(options.Target.Name, options.Selection.Workload, options.Selection.Labels, options.Selection.Fields)
-	source, lifetime, release, err := outliving(c, "the logs of "+what,
-		func(lifetime context.Context) (*core.Following, error) {
-			return c.client.Follow(lifetime, options)
-		})
+	following, err := keepOpen(c.timedCall, "the logs of "+what, func(ctx context.Context) (*core.Following, error) {
+		return c.client.Follow(ctx, options)
+	})
 	if err != nil {
 		return nil, err
 	}
-	logs := &followedLogs{release: release, gaps: source.Gaps}
-	logs.lineStream = lineStream{call: call, what: what, mayIdle: true, next: receiver(source.Lines(), func() error {
-		defer release()
-		logs.timedOut.Store(source.TimedOut())
-		return source.Err()
-	}, logLineValue)}
-	releaseWhenDropped(lifetime, logs, release)
+	following.releaseWhenDropped()
+	logs := &followedLogs{connection: following}
+	logs.what, logs.iterator = what, iterator{call: call, next: logs.nextLine}
 	return logs, nil
 }
 
@@ -192,10 +175,25 @@ func logGapValue(gap core.LogGap) starlark.Value {
 
 // followedLogs are what pod.follow returns.
 type followedLogs struct {
-	lineStream
-	release  func()
-	gaps     func() []core.LogGap
+	lines
+	*connection[*core.Following]
 	timedOut atomic.Bool
+}
+
+func (l *followedLogs) nextLine() (starlark.Value, error) {
+	return await(timedCall{call: l.call}, "", func(ctx context.Context) (starlark.Value, error) { // a log may be idle
+		select {
+		case line, isOpen := <-l.source.Lines():
+			if isOpen {
+				return logLineValue(line), nil
+			}
+			defer l.release()
+			l.timedOut.Store(l.source.TimedOut())
+			return nil, l.source.Err()
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	})
 }
 
 func (l *followedLogs) AttrNames() []string                      { return attrNamesOf(l) }
@@ -203,13 +201,9 @@ func (l *followedLogs) Attr(name string) (starlark.Value, error) { return attrOf
 
 func (l *followedLogs) members() ([]data.Field, []runtime.Builtin) {
 	timedOut := func() starlark.Value { return starlark.Bool(l.timedOut.Load()) }
-	gaps := func() starlark.Value { return listOf(logGapValue)(l.gaps()) }
-	closer := func(*runtime.Call) (starlark.Value, error) {
-		l.release()
-		return nil, nil
-	}
+	gaps := func() starlark.Value { return listOf(logGapValue)(l.source.Gaps()) }
 	return []data.Field{
 		{Name: "timed_out", Type: "bool", Compute: timedOut},
 		{Name: "gaps", Type: "list[log_gap]", Compute: gaps},
-	}, []runtime.Builtin{{Name: "close", Effect: runtime.Reads, Returns: "None", Fn: closer}}
+	}, []runtime.Builtin{{Name: "close", Effect: runtime.Reads, Returns: "None", Fn: l.close}}
 }

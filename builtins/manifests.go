@@ -22,10 +22,10 @@ import (
 
 // A manifestsArg is a dict, an object, a list of those, or text.
 type manifestsArg struct {
-	set     manifest.Set
-	single  bool
-	origin  origin
-	objects map[types.UID]bool // those that were given as kstar returned them
+	set      manifest.Set
+	single   bool
+	location location
+	objects  map[types.UID]bool // those that were given as kstar returned them
 }
 
 func (m *manifestsArg) Unpack(v starlark.Value) (err error) {
@@ -46,20 +46,20 @@ func (m *manifestsArg) Unpack(v starlark.Value) (err error) {
 		return fault.New(fault.Invalid, "%w", err).WithHint("%s", fault.HintOf(err))
 	}
 	m.objects = map[types.UID]bool{}
-	return m.findOrigin(v)
+	return m.findClient(v)
 }
 
-// findOrigin sends objects back to the cluster from which they came.
-func (m *manifestsArg) findOrigin(v starlark.Value) error {
+// findClient sends objects back to the cluster from which they came.
+func (m *manifestsArg) findClient(v starlark.Value) error {
 	if o := wholeObject(v); o != nil {
-		if m.origin.client != nil && o.client != m.origin.client {
+		if m.location.client != nil && o.client != m.location.client {
 			return fault.New(fault.Invalid, "the objects came from different contexts").
 				WithHint("to copy one to another, pass its k8s.to_dict")
 		}
-		m.origin.client, m.objects[o.source.UID] = o.client, true
+		m.location.client, m.objects[o.source.UID] = o.client, true
 	} else if list, ok := v.(starlark.Indexable); ok && (v.Type() == "list" || v.Type() == "tuple") {
 		for i := range list.Len() {
-			if err := m.findOrigin(list.Index(i)); err != nil {
+			if err := m.findClient(list.Index(i)); err != nil {
 				return err
 			}
 		}
@@ -85,7 +85,8 @@ func (m *manifestsArg) encode(ctx context.Context, client *core.Client) (encoded
 	}
 	encoded = make([][]byte, len(m.set.Items))
 	for i, item := range m.set.Items {
-		if encoded[i], err = json.Marshal(item); err != nil {
+		encoded[i], err = json.Marshal(item)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -108,8 +109,8 @@ func (m *manifestsArg) detachCopies(ctx context.Context, c cluster) error {
 		ref := core.Ref{
 			Kind: kindOf(item.GroupVersionKind()), Namespace: cmp.Or(item.GetNamespace(), c.namespace), Name: item.GetName(),
 		}
-		if uid := item.GetUID(); uid == "" || m.objects[uid] ||
-			run.From(ctx).Remembers(copiedObject{c.client, item.GetNamespace(), ref.Name, uid}) {
+		copied := copiedObject{client: c.client, namespace: item.GetNamespace(), name: ref.Name, uid: item.GetUID()}
+		if copied.uid == "" || m.objects[copied.uid] || run.From(ctx).Remembers(copied) {
 			continue
 		}
 		switch current, err := c.client.Get(ctx, ref); {

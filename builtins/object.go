@@ -45,7 +45,9 @@ func newObject(client *core.Client, source *core.Object) *object {
 	return &object{source: source, client: client, goType: scheme.Scheme.AllKnownTypes()[kind]}
 }
 
-func (o *object) origin() origin { return origin{client: o.client, namespace: o.source.Namespace} }
+func (o *object) location() location {
+	return location{client: o.client, namespace: o.source.Namespace}
+}
 
 // Source lets the command line print objects as the server's table. Either result may be nil.
 func (o *object) Source() (*core.Client, *core.Object) { return o.client, o.source }

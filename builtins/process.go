@@ -3,52 +3,45 @@ package builtins
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"fmt"
 	"io"
 
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/local/stream"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
 
-//go:embed doc/pod.start.md
-var startDoc string
-
 func (h host) podStart() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "start", Effect: runtime.Changes, Returns: "process",
-		Params: "target: target, command: command, *, id: string, " +
-			"container: string = None, stdin: input = None, env: dict[string, string | int | secret] = None, " +
-			"workdir: string = None, " +
-			"read_only=False, " + clusterParams,
-		Doc: startDoc, Fn: h.start,
+		Params: "target: target, command: command, *, id: string, container: string = None, " + commandParams +
+			", read_only=False, " + clusterParams,
+		Doc: docOf("pod.start"), Fn: h.start,
 	}
 }
 
 func (h host) start(call *runtime.Call) (starlark.Value, error) {
-	var (
-		options core.StartOptions
-		command commandArg
-		stdin   stdinArg
-	)
-	if err := call.Unpack("command", &command, "id", &options.ID, "stdin", &stdin,
-		"env", envArg{&options.Env, true}, "workdir", &options.Workdir,
-		"read_only", &options.ReadOnly); err != nil {
+	command, err := unpackCommand(call)
+	if err != nil {
 		return nil, err
 	}
-	options.Command, options.Script = command.argv, command.script
-	target, cluster, err := h.targetContainer(call, &options.Container)
+	options := core.StartOptions{
+		Command: command.Command, Script: command.Script, Env: command.Env, Workdir: command.Workdir,
+		ReadOnly: command.ReadOnly,
+	}
+	var stdin stdinArg
+	target, c, err := h.targetContainer(call, &options.Container, "id", &options.ID, "stdin", &stdin)
 	if err != nil {
 		return nil, err
 	}
 	p := &process{host: h}
-	err = cluster.block("the start of a command in "+target.Name, func(ctx context.Context) error {
+	err = c.block("the start of a command in "+target.Name, func(ctx context.Context) error {
 		return stdin.feed(ctx, h.Progress, func(ctx context.Context, input io.Reader) (err error) {
 			options.Stdin = input
-			p.Process, err = cluster.client.Start(ctx, target, options)
+			p.Process, err = c.client.Start(ctx, target, options)
 			return err
 		})
 	})
@@ -63,16 +56,13 @@ func (h host) podJoin() runtime.Builtin {
 			"unknown id is `not_found`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var options core.JoinOptions
-			if err := call.Unpack("id", &options.ID); err != nil {
-				return nil, err
-			}
-			target, cluster, err := h.targetContainer(call, &options.Container)
+			target, c, err := h.targetContainer(call, &options.Container, "id", &options.ID)
 			if err != nil {
 				return nil, err
 			}
 			p := &process{host: h}
-			return p, cluster.block("a run in "+target.Name, func(ctx context.Context) (err error) {
-				p.Process, err = cluster.client.Join(ctx, target, options)
+			return p, c.block("a run in "+target.Name, func(ctx context.Context) (err error) {
+				p.Process, err = c.client.Join(ctx, target, options)
 				return err
 			})
 		},
@@ -116,11 +106,11 @@ func (p *process) discard(call *runtime.Call) (starlark.Value, error) {
 }
 
 func (p *process) block(call *runtime.Call, what string, fn func(context.Context) error) error {
-	c := cluster{call: call}
-	if err := call.Unpack("timeout", (*timeoutArg)(&c.timeout)); err != nil {
+	timed, err := withTimeout(call)
+	if err != nil {
 		return err
 	}
-	return c.block(fmt.Sprint(what, " ", p.Process), fn)
+	return timed.block(fmt.Sprint(what, " ", p.Process), fn)
 }
 
 func (p *process) poll(call *runtime.Call) (starlark.Value, error) {
@@ -147,4 +137,36 @@ func (p *process) wait(call *runtime.Call) (starlark.Value, error) {
 		})
 	})
 	return commandOutcome(result, err, output.check)
+}
+
+func (p *process) follow(call *runtime.Call) (starlark.Value, error) {
+	timed, err := withTimeout(call)
+	if err != nil {
+		return nil, err
+	}
+	wait := func(ctx context.Context, ends stream.Ends) error {
+		ctx, cancel := timed.limited(ctx)
+		defer cancel()
+		_, err := p.Wait(ctx, core.WaitOptions{Stdout: ends.Stdout, Stderr: ends.Stderr})
+		if stream.IsOwnExit(err) {
+			return nil
+		}
+		return err
+	}
+	options := stream.Options{What: p.Process.String(), MaxOutput: core.DefaultMaxOutput, MaxLine: 64 << 20}
+	output, err := keepOpen(timed, "the output of "+options.What, func(lifetime context.Context) (*stream.Stream, error) {
+		return stream.Start(lifetime, options, wait), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	output.releaseWhenDropped()
+	next := func() (starlark.Value, error) {
+		line, err := nextLine(call, options.What, output.source)
+		if line == nil && output.source.HasEnded() {
+			output.release()
+		}
+		return line, err
+	}
+	return &lines{iterator: iterator{call: call, next: next}, what: options.What}, nil
 }

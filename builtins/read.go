@@ -13,20 +13,6 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-// fetch makes a call's one request, and wraps what it returns.
-func fetch[T any](
-	c cluster, what string, request func(context.Context) (T, error), wrap func(T) starlark.Value,
-) (starlark.Value, error) {
-	var answer T
-	if err := c.block(what, func(ctx context.Context) (err error) {
-		answer, err = request(ctx)
-		return err
-	}); err != nil {
-		return nil, err
-	}
-	return wrap(answer), nil
-}
-
 func listOf[T any](wrap func(T) starlark.Value) func([]T) starlark.Value {
 	return func(items []T) starlark.Value {
 		values := make([]starlark.Value, len(items))
@@ -62,15 +48,11 @@ func (h host) k8sGet() runtime.Builtin {
 			if err != nil {
 				return nil, err
 			}
-			return c.get(ref)
+			return fetch(c, ref.Name, func(ctx context.Context) (*core.Object, error) {
+				return c.client.Get(ctx, ref)
+			}, c.objectValue)
 		},
 	}
-}
-
-func (c cluster) get(ref core.Ref) (starlark.Value, error) {
-	return fetch(c, ref.Name, func(ctx context.Context) (*core.Object, error) {
-		return c.client.Get(ctx, ref)
-	}, c.objectValue)
 }
 
 func (h host) k8sList() runtime.Builtin {
@@ -80,10 +62,7 @@ func (h host) k8sList() runtime.Builtin {
 		Doc:    "Returns the selected objects, sorted by namespace and name.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var kind string
-			if err := call.Unpack("kind", &kind); err != nil {
-				return nil, err
-			}
-			selection, c, err := h.selection(call)
+			selection, c, err := h.selection(call, "kind", &kind)
 			if err != nil {
 				return nil, err
 			}
@@ -103,10 +82,7 @@ func (h host) k8sSecret() runtime.Builtin {
 			"give `<secret>`, which no command or write then takes. See [Secrets](guarantees.md#secrets).",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var name, key string
-			if err := call.Unpack("name", &name, "key", &key); err != nil {
-				return nil, err
-			}
-			c, err := h.cluster(call, origin{})
+			c, err := h.cluster(call, location{}, "name", &name, "key", &key)
 			if err != nil {
 				return nil, err
 			}
@@ -125,17 +101,19 @@ func (h host) k8sRaw() runtime.Builtin {
 			"`json.decode(k8s.raw(\"/version\"))`. The guard rails go by the path, and `--read-only` refuses one with `/proxy`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var path, contextName string
-			c, h := cluster{call: call}, h.forRun(call)
-			err := call.Unpack("path", &path, "context", &contextName, "timeout", (*timeoutArg)(&c.timeout))
-			if err == nil {
-				c.client, err = h.client(cmp.Or(contextName, h.defaultContext(call)))
-			}
+			timed, err := withTimeout(call, "path", &path, "context", &contextName)
 			if err != nil {
 				return nil, err
 			}
-			return fetch(c, "an answer of the API server", func(ctx context.Context) ([]byte, error) {
-				return c.client.Raw(ctx, path)
-			}, func(answer []byte) starlark.Value { return starlark.String(answer) })
+			h := h.forRun(call)
+			client, err := h.client(cmp.Or(contextName, h.defaultContext(call)))
+			if err != nil {
+				return nil, err
+			}
+			answer, err := await(timed, "an answer of the API server", func(ctx context.Context) ([]byte, error) {
+				return client.Raw(ctx, path)
+			})
+			return starlark.String(answer), err
 		},
 	}
 }
@@ -148,18 +126,14 @@ func (h host) k8sCanI() runtime.Builtin {
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var verb string
 			var ref core.Ref
-			if err := call.Unpack("verb", &verb, "resource", &ref.Kind, "name", &ref.Name); err != nil {
-				return nil, err
-			}
-			c, err := h.cluster(call, origin{})
+			c, err := h.cluster(call, location{}, "verb", &verb, "resource", &ref.Kind, "name", &ref.Name)
 			if err != nil {
 				return nil, err
 			}
 			ref.Namespace = c.namespace
 			return fetch(c, "a review of a right", func(ctx context.Context) (bool, error) {
 				return c.client.CanI(ctx, verb, ref)
-			},
-				func(allowed bool) starlark.Value { return starlark.Bool(allowed) })
+			}, func(allowed bool) starlark.Value { return starlark.Bool(allowed) })
 		},
 	}
 }

@@ -23,13 +23,13 @@ func (h host) ref(call *runtime.Call, next ...any) (ref core.Ref, c cluster, err
 	if err := call.Unpack("kind", &first, "name", &second); err != nil {
 		return ref, c, err
 	}
-	var from origin
+	var given location
 	word, isText := first.(starlark.String)
 	kind, name, qualified := strings.Cut(string(word), "/")
 	switch o := wholeObject(first); {
 	case o != nil:
 		gvk := schema.FromAPIVersionAndKind(o.source.APIVersion, o.source.Kind)
-		ref, from, third = core.Ref{Kind: kindOf(gvk), Name: o.source.Name, UID: o.source.UID}, o.origin(), second
+		ref, given, third = core.Ref{Kind: kindOf(gvk), Name: o.source.Name, UID: o.source.UID}, o.location(), second
 	case first == nil:
 		return ref, c, errors.New("kind: got None, want a string, or an object that kstar returned")
 	case !isText:
@@ -47,7 +47,7 @@ func (h host) ref(call *runtime.Call, next ...any) (ref core.Ref, c cluster, err
 	if err := unpackNext(call, third, next); err != nil {
 		return ref, c, err
 	}
-	c, err = h.cluster(call, from)
+	c, err = h.cluster(call, given)
 	ref.Namespace = c.namespace
 	return ref, c, err
 }

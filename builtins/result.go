@@ -21,7 +21,7 @@ func commandOutcome(result *core.Result, err error, check bool) (starlark.Value,
 	if err == nil || fault.KindOf(err) == fault.Exit && !check {
 		return value, nil
 	}
-	return nil, commandError{err, value}
+	return nil, commandError{error: err, result: value}
 }
 
 // A commandError carries what a command had produced to the script that catches it.

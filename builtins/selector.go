@@ -1,6 +1,7 @@
 package builtins
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -16,10 +17,10 @@ import (
 
 // A selectorArg is a label selector in any of its forms.
 type selectorArg struct {
-	text   string
-	origin origin
-	owner  *core.Object // if it is a workload's
-	named  string       // such as deploy/web, in the place of text
+	text     string
+	location location
+	owner    *core.Object // if it is a workload's
+	named    string       // such as deploy/web, in the place of text
 }
 
 func selectsEverything(what string) error {
@@ -33,8 +34,9 @@ func (s *selectorArg) Unpack(v starlark.Value) (err error) {
 		s.text, s.named, err = kinds.SplitSelector(string(v))
 	case starlark.IterableMapping:
 		if o := wholeObject(v); o != nil {
-			s.origin, s.owner = o.origin(), o.source
-			if s.text, err = workload.PodSelector(o.json()); err != nil {
+			s.location, s.owner = o.location(), o.source
+			s.text, err = workload.PodSelector(o.json())
+			if err != nil {
 				err = fault.New(fault.Invalid, "%w", err)
 			}
 		} else {
@@ -82,16 +84,21 @@ func (f *filterArg) Unpack(v starlark.Value) error {
 	return nil
 }
 
-// selection unpacks a call's selector and fields, and where they apply.
-func (h host) selection(call *runtime.Call) (core.Selection, cluster, error) {
+// selection unpacks pairs, and then a call's selector and fields, and where they apply.
+func (h host) selection(call *runtime.Call, pairs ...any) (core.Selection, cluster, error) {
 	var selector selectorArg
 	var fields filterArg
-	if err := call.Unpack("selector", &selector, "fields", &fields); err != nil {
+	if err := call.Unpack(append(pairs, "selector", &selector, "fields", &fields)...); err != nil {
 		return core.Selection{}, cluster{}, err
 	}
-	c, err := h.cluster(call, selector.origin)
+	c, err := h.cluster(call, selector.location)
 	return core.Selection{
 		Namespace: c.namespace, Labels: selector.text, Fields: string(fields), Owner: selector.owner,
 		Workload: selector.named,
 	}, c, err
 }
+
+var errTargetOrSelector = errors.New("want a target or a selector, and not both")
+
+// hasSelector reports whether a call has a selector of either sort.
+func hasSelector(call *runtime.Call) bool { return isSet(call, "selector") || isSet(call, "fields") }

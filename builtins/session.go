@@ -2,7 +2,6 @@ package builtins
 
 import (
 	"context"
-	_ "embed"
 	"fmt"
 
 	"go.starlark.net/starlark"
@@ -13,26 +12,20 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-//go:embed doc/pod.debug_session.md
-var debugSessionDoc string
-
-//go:embed doc/pod.session.md
-var sessionDoc string
-
 func (h host) podSession() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "session", Effect: runtime.Reads, Returns: "session",
 		Params: "target: target, *, container: string = None, " + clusterParams,
-		Doc:    sessionDoc,
+		Doc:    docOf("pod.session"),
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var options core.SessionOptions
-			target, cluster, err := h.targetContainer(call, &options.Container)
+			target, c, err := h.targetContainer(call, &options.Container)
 			if err != nil {
 				return nil, err
 			}
-			return cluster.openSession("a session in "+target.Name, target.UID == "",
+			return c.openSession("a session in "+target.Name, target.UID == "",
 				func(ctx context.Context) (*core.Session, error) {
-					return cluster.client.Session(ctx, target, options)
+					return c.client.Session(ctx, target, options)
 				})
 		},
 	}
@@ -41,10 +34,8 @@ func (h host) podSession() runtime.Builtin {
 func (h host) podDebugSession() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "debug_session", Effect: runtime.Changes, Returns: "session",
-		Params: "target: target, *, " + debugContainerParams +
-			`, ttl: duration = "1h", ` + clusterParams +
-			", copy=False",
-		Doc: debugSessionDoc, Fn: h.debugSession,
+		Params: "target: target, *, " + debugContainerParams + `, ttl: duration = "1h", ` + clusterParams + ", copy=False",
+		Doc:    docOf("pod.debug_session"), Fn: h.debugSession,
 	}
 }
 
@@ -53,19 +44,16 @@ func (h host) debugSession(call *runtime.Call) (starlark.Value, error) {
 	if err := unpackDebugContainer(call, &options.DebugOptions); err != nil {
 		return nil, err
 	}
-	if err := call.Unpack("ttl", (*data.Duration)(&options.TTL)); err != nil {
+	target, c, err := h.target(call, "ttl", (*data.Duration)(&options.TTL))
+	if err != nil {
 		return nil, err
 	}
 	if options.TTL <= 0 {
 		return nil, fault.New(fault.Invalid, "ttl: %s is not more than zero", options.TTL)
 	}
-	target, cluster, err := h.target(call)
-	if err != nil {
-		return nil, err
-	}
-	return cluster.openSession("a debug container in "+target.Name, false,
+	return c.openSession("a debug container in "+target.Name, false,
 		func(ctx context.Context) (*core.Session, error) {
-			return cluster.client.DebugSession(ctx, target, options)
+			return c.client.DebugSession(ctx, target, options)
 		})
 }
 
@@ -74,7 +62,8 @@ func (c cluster) openSession(
 ) (starlark.Value, error) {
 	s := &session{client: c.client, byName: byName}
 	return s, c.block(what, func(ctx context.Context) (err error) {
-		if s.Session, err = open(ctx); err == nil {
+		s.Session, err = open(ctx)
+		if err == nil {
 			s.forget = hold(ctx, s.String(), s.Close)
 		}
 		return err
@@ -100,21 +89,20 @@ func (s *session) AttrNames() []string                      { return attrNamesOf
 func (s *session) Attr(name string) (starlark.Value, error) { return attrOf(s, name) }
 
 func (s *session) members() ([]data.Field, []runtime.Builtin) {
-	closer := func(call *runtime.Call) (starlark.Value, error) { return nil, s.close(call) }
 	return []data.Field{
 		textField("pod", func() string { return s.Target().Name }),
 		textField("container", func() string { return s.Container() }),
-	}, []runtime.Builtin{{Name: "close", Effect: runtime.Changes, Returns: "None", Fn: closer}}
+	}, []runtime.Builtin{{Name: "close", Effect: runtime.Changes, Returns: "None", Fn: s.close}}
 }
 
-func (s *session) close(call *runtime.Call) error {
+func (s *session) close(call *runtime.Call) (starlark.Value, error) {
 	if s.closed {
-		return nil
+		return nil, nil
 	}
 	err := runtime.Block(call, "the end of "+s.String(), s.Close)
 	if err == nil {
 		s.closed = true
 		s.forget()
 	}
-	return err
+	return nil, err
 }

@@ -3,7 +3,6 @@ package builtins
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"io"
 	"os"
 
@@ -15,9 +14,6 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-//go:embed doc/pod.shell.md
-var shellDoc string
-
 // bestShell is a script, as only the container knows what it has.
 const bestShell = "command -v bash >/dev/null && exec bash; exec sh"
 
@@ -27,7 +23,7 @@ func (h host) podShell() runtime.Builtin {
 		Name: "shell", Effect: runtime.Changes, Returns: "result",
 		Params: "target: target, command: command = None, *, container: string = None, " +
 			"image: string = None, check=True, " + clusterParams,
-		Doc: shellDoc,
+		Doc: docOf("pod.shell"),
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			if !h.Terminal {
 				return nil, fault.New(fault.Denied, "this script has been given no terminal").
@@ -50,20 +46,18 @@ func (h host) shell(call *runtime.Call) (starlark.Value, error) {
 		options core.DebugOptions
 		check   bool
 	)
-	if err := call.Unpack("command", &command, "image", &options.Image, "check", &check); err != nil {
+	target, c, err := h.targetContainer(call, &options.Container, "command", &command, "image", &options.Image,
+		"check", &check)
+	if err != nil {
 		return nil, err
 	}
 	options.Command = command.argv
 	if len(command.argv) == 0 {
 		options.Command = []string{"sh", "-c", cmp.Or(command.script, bestShell)}
 	}
-	target, cluster, err := h.targetContainer(call, &options.Container)
-	if err != nil {
-		return nil, err
-	}
 	if h.ReadOnly || settingsOf(call).ReadOnly { // the gate refuses it, and logs that, with no need of a terminal
-		return nil, cluster.block("", func(ctx context.Context) error {
-			_, err := cluster.client.Exec(h.guarded(ctx), target,
+		return nil, c.block("", func(ctx context.Context) error {
+			_, err := c.client.Exec(h.guarded(ctx), target,
 				core.ExecOptions{Command: options.Command, Container: options.Container, Terminal: &core.Terminal{}})
 			return err
 		})
@@ -73,12 +67,10 @@ func (h host) shell(call *runtime.Call) (starlark.Value, error) {
 			WithHint("to run a command without one, use pod.exec")
 	}
 	var result *core.Result
-	err = runtime.Block(call, "", func(ctx context.Context) error { // a notice of the wait would spoil the screen
-		ctx, cancel := cluster.limited(ctx)
-		defer cancel()
+	err = c.block("", func(ctx context.Context) error { // a notice of the wait would spoil the screen
 		return tty.Lend(ctx, func(keyboard io.Reader) (err error) {
 			options.Stdin, options.Stdout, options.Terminal = keyboard, os.Stdout, &core.Terminal{Resize: tty.Resize}
-			result, err = runOnTerminal(ctx, cluster.client, target, options)
+			result, err = runOnTerminal(ctx, c.client, target, options)
 			return err
 		})
 	})

@@ -2,7 +2,6 @@ package builtins
 
 import (
 	"context"
-	_ "embed"
 	"fmt"
 	"time"
 
@@ -15,21 +14,18 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-//go:embed doc/pod.status.md
-var statusDoc string
-
 func (h host) podStatus() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "status", Effect: runtime.Reads, Returns: "status",
-		Params: "target: target, *, " + clusterParams, Doc: statusDoc,
+		Params: "target: target, *, " + clusterParams, Doc: docOf("pod.status"),
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			target, cluster, err := h.target(call)
+			target, c, err := h.target(call)
 			if err != nil {
 				return nil, err
 			}
-			return fetch(cluster, "the status of "+target.Name, func(ctx context.Context) (*core.Status, error) {
-				return cluster.client.Status(ctx, target)
-			}, cluster.statusValue)
+			return fetch(c, "the status of "+target.Name, func(ctx context.Context) (*core.Status, error) {
+				return c.client.Status(ctx, target)
+			}, c.statusValue)
 		},
 	}
 }
@@ -37,18 +33,17 @@ func (h host) podStatus() runtime.Builtin {
 func (h host) podList() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "list", Effect: runtime.Reads, Returns: "list[status]",
-		Params: "selector: selector = None, *, fields: string = None, " +
-			clusterParams,
+		Params: "selector: selector = None, *, fields: string = None, " + clusterParams,
 		Doc: "Returns the Status of each selected pod, sorted by namespace and name. " +
 			"`fields` is a field selector, such as `\"spec.nodeName=node-1\"`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			selection, cluster, err := h.selection(call)
+			selection, c, err := h.selection(call)
 			if err != nil {
 				return nil, err
 			}
-			return fetch(cluster, "a list of pods", func(ctx context.Context) ([]*core.Status, error) {
-				return cluster.client.ListPods(ctx, selection)
-			}, listOf(cluster.statusValue))
+			return fetch(c, "a list of pods", func(ctx context.Context) ([]*core.Status, error) {
+				return c.client.ListPods(ctx, selection)
+			}, listOf(c.statusValue))
 		},
 	}
 }
@@ -116,7 +111,7 @@ func statusValue(s *core.Status, pod *object) *data.Record {
 			}},
 			{Name: "problem", Type: "string | None", Value: data.Optional(s.Problem)},
 			{Name: "containers", Type: "list[container]", Quiet: true,
-				Compute: func() starlark.Value { return containersValue(s.Containers) }},
+				Compute: func() starlark.Value { return frozen(listOf(containerValue)(s.Containers)) }},
 			{Name: "object", Type: "core.v1.Pod", Value: pod, Quiet: true},
 		},
 		Columns: func() []data.Field {
@@ -133,15 +128,7 @@ func statusValue(s *core.Status, pod *object) *data.Record {
 	}
 }
 
-func containersValue(containers []core.Container) starlark.Value {
-	values := make([]starlark.Value, len(containers))
-	for i, c := range containers {
-		values[i] = containerValue(c)
-	}
-	return frozen(starlark.NewList(values))
-}
-
-func containerValue(c core.Container) *data.Record {
+func containerValue(c core.Container) starlark.Value {
 	return &data.Record{TypeName: "container", Fields: []data.Field{
 		{Name: "name", Value: starlark.String(c.Name)},
 		{Name: "kind", Type: `"app" | "init" | "sidecar" | "ephemeral"`, Value: starlark.String(c.Kind)},

@@ -16,7 +16,6 @@ import (
 	"github.com/kstar-run/kstar/internal/local/files"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/secret"
-	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -33,8 +32,9 @@ type output struct {
 
 func (h host) outputOf(call *runtime.Call) (output, error) {
 	o := output{options: core.WaitOptions{MaxOutput: core.DefaultMaxOutput}, logger: call.Logger()}
-	switch err := call.Unpack("check", &o.check, "echo", &o.echo, "stdout_file", &o.file,
-		"max_output", &o.options.MaxOutput, "keep_partial", &o.keepPartial); {
+	err := call.Unpack("check", &o.check, "echo", &o.echo, "stdout_file", &o.file,
+		"max_output", &o.options.MaxOutput, "keep_partial", &o.keepPartial)
+	switch {
 	case err != nil:
 		return o, err
 	case o.options.MaxOutput < 1:
@@ -113,9 +113,9 @@ func (s *stdinArg) Unpack(v starlark.Value) error {
 		s.file = v.source
 	case *streamValue:
 		s.stream = v
-		return v.claimAsInput()
+		return v.useAsInput()
 	case starlark.String, starlark.Bytes:
-		var text data.Text
+		var text contentArg
 		err := text.Unpack(v)
 		s.text = strings.NewReader(string(text))
 		return err
@@ -166,58 +166,73 @@ func (s *stdinArg) feed(
 // A commandIO is what a command, remote or local, is connected to.
 type commandIO struct {
 	core.WaitOptions
-	output  output
 	stdin   io.Reader
-	onStart func()
+	onStart func() // nil unless it is a stream's
+}
+
+func (to commandIO) started() {
+	if to.onStart != nil {
+		to.onStart()
+	}
 }
 
 // A launcher is a command that is ready to run. pod.exec and local.exec wait for it, and their streams do not.
 type launcher struct {
-	cluster
-	what   string
-	launch func(context.Context, commandIO) (*core.Result, error)
+	timedCall
+	what    string
+	prefix  string // of its lines, with echo="prefix"
+	isLocal bool
+	launch  func(context.Context, commandIO) (*core.Result, error)
+	output  output
 }
 
-// runWith runs the command between an input and an output. A file appears only if the input has succeeded too.
-func (l launcher) runWith(
-	ctx context.Context, in *stdinArg, out output, onStart func(),
-) (result *core.Result, err error) {
-	countInput := out.progress
-	if l.client == nil { // a local program gets a file itself, and not a copy of its bytes
+// A commandUnpacker is [host.remoteCommand] or [host.localCommand].
+type commandUnpacker func(*runtime.Call) (launcher, error)
+
+// prepare unpacks a call's command, then its output, and last its input, as that uses a stream up.
+func (h host) prepare(call *runtime.Call, unpack commandUnpacker, stdin starlark.Unpacker) (launcher, error) {
+	command, err := unpack(call)
+	if err != nil {
+		return command, err
+	}
+	command.output, err = h.outputOf(call)
+	if err != nil {
+		return command, err
+	}
+	return command, call.Unpack("stdin", stdin)
+}
+
+// run runs the command between an input and its output. A file appears only if the input has succeeded too.
+func (l launcher) run(ctx context.Context, in *stdinArg, onStart func()) (result *core.Result, err error) {
+	countInput := l.output.progress
+	if l.isLocal { // it gets a file itself, and not a copy of its bytes
 		countInput = nil
 	}
-	err = out.collect(ctx, func(ctx context.Context, to core.WaitOptions) error {
-		return in.feed(ctx, countInput, func(ctx context.Context, stdin io.Reader) (err error) {
-			result, err = l.launch(ctx, commandIO{WaitOptions: to, output: out, stdin: stdin, onStart: onStart})
-			return err
+	err = l.output.collect(ctx, func(ctx context.Context, to core.WaitOptions) error {
+		return in.feed(ctx, countInput, func(ctx context.Context, stdin io.Reader) error {
+			return l.output.showing(ctx, l.prefix, to, func(ctx context.Context, to core.WaitOptions) (err error) {
+				result, err = l.launch(ctx, commandIO{WaitOptions: to, stdin: stdin, onStart: onStart})
+				return err
+			})
 		})
 	})
 	return result, err
 }
 
 // waitFor returns the builtin that runs a command to its end.
-func (h host) waitFor(prepare func(*runtime.Call) (launcher, error)) func(*runtime.Call) (starlark.Value, error) {
+func (h host) waitFor(unpack commandUnpacker) func(*runtime.Call) (starlark.Value, error) {
 	return func(call *runtime.Call) (starlark.Value, error) {
-		command, err := prepare(call)
-		if err != nil {
-			return nil, err
-		}
-		output, err := h.outputOf(call)
-		if err != nil {
-			return nil, err
-		}
 		var stdin stdinArg
-		if err := call.Unpack("stdin", &stdin); err != nil {
+		command, err := h.prepare(call, unpack, &stdin)
+		if err != nil {
 			return nil, err
 		}
-		var result *core.Result
-		err = command.block(command.what, func(ctx context.Context) (err error) {
-			result, err = command.runWith(ctx, &stdin, output, nil)
-			return err
+		result, err := await(command.timedCall, command.what, func(ctx context.Context) (*core.Result, error) {
+			return command.run(ctx, &stdin, nil)
 		})
 		if failure := stdin.sourceFailure(err); failure != nil {
 			return nil, failure
 		}
-		return commandOutcome(result, err, output.check)
+		return commandOutcome(result, err, command.output.check)
 	}
 }

@@ -3,7 +3,6 @@ package builtins
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"errors"
 	"io"
 	"regexp"
@@ -20,28 +19,20 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-//go:embed doc/pod.stream.md
-var streamDoc string
-
 // streamOf returns the builtin that starts a command, and does not wait for it.
-func (h host) streamOf(prepare func(*runtime.Call) (launcher, error)) func(*runtime.Call) (starlark.Value, error) {
+func (h host) streamOf(unpack commandUnpacker) func(*runtime.Call) (starlark.Value, error) {
 	return func(call *runtime.Call) (starlark.Value, error) {
-		command, err := prepare(call)
+		var stdin streamInputArg
+		command, err := h.prepare(call, unpack, &stdin)
 		if err != nil {
 			return nil, err
 		}
-		output, err := h.outputOf(call)
-		if err != nil {
-			return nil, err
-		}
-		s := &streamValue{call: call, what: command.what, check: output.check}
-		if err := call.Unpack("stdin", &s.stdin); err != nil {
-			return nil, err
-		}
+		output := command.output
+		s := &streamValue{call: call, what: command.what, stdin: stdin, check: output.check}
 		s.redirected = output.file != "" || output.options.Stdout != nil
 		s.savesAtEnd = output.file != "" && !output.keepPartial && !files.GetsOutputAsItComes(string(output.file))
 		err = runtime.Block(call, command.what, func(ctx context.Context) error {
-			s.start(ctx, command, output)
+			s.start(ctx, command)
 			err := s.AwaitStart(ctx)
 			if err != nil {
 				s.Close()
@@ -62,53 +53,53 @@ type streamValue struct {
 	*stream.Stream
 	call       *runtime.Call
 	what       string
-	stdin      conversationArg
+	stdin      streamInputArg
 	check      bool
 	redirected bool // its stdout goes to a file
 	savesAtEnd bool // that file appears only if the command succeeds
 	result     atomic.Pointer[core.Result]
 	writing    effect.Effect // of a write to its stdin. It is set before the command starts.
 
-	claimed bool        // as another command's input
-	settled atomic.Bool // the script has learnt its outcome, or has said that it does not care
-	forget  func()      // takes it from what the run has to end
+	isInput      bool        // of another command
+	acknowledged atomic.Bool // the script has learnt its outcome, or has said that it does not care
+	forget       func()      // takes it from what the run has to end
 }
 
-// A conversationArg is a stdinArg that may be True, for input that the script writes as it goes.
-type conversationArg struct {
+// A streamInputArg is a stdinArg that may be True, for input that the script writes as it goes.
+type streamInputArg struct {
 	stdinArg
-	converses bool
+	interactive bool
 }
 
-func (c *conversationArg) Unpack(v starlark.Value) error {
-	if converses, isBool := v.(starlark.Bool); isBool {
-		c.converses = bool(converses)
+func (c *streamInputArg) Unpack(v starlark.Value) error {
+	if interactive, isBool := v.(starlark.Bool); isBool {
+		c.interactive = bool(interactive)
 		return nil
 	}
 	return c.stdinArg.Unpack(v)
 }
 
 // start runs the command. The run keeps the stream only while it is running, or has a failure to report.
-func (s *streamValue) start(ctx context.Context, command launcher, out output) {
+func (s *streamValue) start(ctx context.Context, command launcher) {
 	s.forget = hold(ctx, s.what, s.endWithRun)
-	options := stream.Options{What: s.what, MaxOutput: out.options.MaxOutput, Converses: s.stdin.converses}
-	options.HasInput = s.stdin.stdinArg != stdinArg{}
-	options.OnEnd = func(err error) {
-		if s.settled.Load() || !s.isFailure(err) {
-			s.forget()
-		}
+	to := &command.output.options
+	options := stream.Options{
+		What: s.what, MaxOutput: to.MaxOutput, Interactive: s.stdin.interactive, HasInput: s.stdin.stdinArg != stdinArg{},
 	}
 	ctx = effect.WithObserver(context.WithoutCancel(ctx), s.observe)
 	s.Stream = stream.Start(ctx, options, func(ctx context.Context, ends stream.Ends) error {
 		ctx, cancel := command.limited(ctx)
 		defer cancel()
 		in := s.stdin.stdinArg
-		if s.stdin.converses {
+		if s.stdin.interactive {
 			in.text = liveInput{ends.Stdin}
 		}
-		out.options.Stdout, out.options.Stderr = cmp.Or(out.options.Stdout, ends.Stdout), ends.Stderr
-		result, err := command.runWith(ctx, &in, out, ends.OnStart)
+		to.Stdout, to.Stderr = cmp.Or(to.Stdout, ends.Stdout), ends.Stderr
+		result, err := command.run(ctx, &in, ends.OnStart)
 		s.result.Store(result)
+		if s.acknowledged.Load() || !s.isFailure(err) {
+			s.forget()
+		}
 		return err
 	})
 }
@@ -125,16 +116,16 @@ func (s *streamValue) observe(ctx context.Context, e *effect.Effect, do func(con
 // A liveInput is made while it is read, by a script or by another command, and so can break off.
 type liveInput struct{ io.Reader }
 
-func (s *streamValue) claimAsInput() error {
+func (s *streamValue) useAsInput() error {
 	switch {
-	case s.claimed:
+	case s.isInput:
 		return fault.New(fault.Invalid, "%s has been the input of a command before", s).
 			WithHint("a stream serves once: start it inside the function that retry or parallel calls")
 	case s.redirected:
 		return fault.New(fault.Invalid, "the output of %s goes to its stdout_file", s)
 	}
-	s.claimed = true
-	s.settle()
+	s.isInput = true
+	s.acknowledge()
 	return nil
 }
 
@@ -145,15 +136,16 @@ func (s *stdinArg) sourceFailure(err error) error {
 	}
 	_, stderr, _, own := s.stream.Wait(context.Background()) // it has ended
 	if first, inChain := errors.AsType[commandError](s.stream.stdin.sourceFailure(own)); inChain {
-		return commandError{err, first.result}
+		return commandError{error: err, result: first.result}
 	}
-	return commandError{err, s.stream.resultValue("", stderr)}
+	return commandError{error: err, result: resultValue(s.stream.resultWith("", stderr))}
 }
 
-func (s *streamValue) resultValue(stdout, stderr string) starlark.Value {
+// resultWith returns the command's Result, with the output that the script has not read.
+func (s *streamValue) resultWith(stdout, stderr string) *core.Result {
 	result := *cmp.Or(s.result.Load(), &core.Result{ExitCode: -1})
 	result.Stdout, result.Stderr = stdout, stderr
-	return resultValue(&result)
+	return &result
 }
 
 // isFailure reports whether the command's error counts under the stream's check.
@@ -161,9 +153,9 @@ func (s *streamValue) isFailure(err error) bool {
 	return err != nil && (s.check || !stream.IsOwnExit(err))
 }
 
-// settle notes that the script needs no report of the stream at the end of the run.
-func (s *streamValue) settle() {
-	s.settled.Store(true)
+// acknowledge notes that the script needs no report of the stream at the end of the run.
+func (s *streamValue) acknowledge() {
+	s.acknowledged.Store(true)
 	if s.HasEnded() {
 		s.forget()
 	}
@@ -176,7 +168,7 @@ func (s *streamValue) endWithRun(ctx context.Context) error {
 	isUnanswered := s.HasUnansweredInput()
 	_, _, _, err := s.Wait(ctx)
 	switch {
-	case s.settled.Load() || !s.isFailure(err):
+	case s.acknowledged.Load() || !s.isFailure(err):
 	case s.WasClosedEarly() && isUnanswered:
 		return fault.New(fault.Failed, "the run ended before %s did, which may not have dealt with its input", s.what).
 			WithHint(remedy)
@@ -221,11 +213,11 @@ func (s *streamValue) members() ([]data.Field, []runtime.Builtin) {
 }
 
 func (s *streamValue) block(call *runtime.Call, fn func(context.Context) error) error {
-	c := cluster{call: call}
-	if err := call.Unpack("timeout", (*timeoutArg)(&c.timeout)); err != nil {
+	timed, err := withTimeout(call)
+	if err != nil {
 		return err
 	}
-	err := c.block(s.what, fn)
+	err = timed.block(s.what, fn)
 	s.noteRaised(err)
 	return err
 }
@@ -233,17 +225,13 @@ func (s *streamValue) block(call *runtime.Call, fn func(context.Context) error) 
 // noteRaised takes an error that the script is about to get. After a call's own timeout the stream goes on.
 func (s *streamValue) noteRaised(err error) {
 	if err != nil && s.HasEnded() {
-		s.settle()
+		s.acknowledge()
 	}
 }
 
 func (s *streamValue) write(call *runtime.Call) (starlark.Value, error) {
-	var value starlark.Value
-	var text data.Text
-	if err := call.Unpack("data", &value); err != nil {
-		return nil, err
-	}
-	if err := text.Unpack(revealed(value)); err != nil {
+	var text contentArg
+	if err := call.Unpack("data", &text); err != nil {
 		return nil, err
 	}
 	return nil, s.block(call, func(ctx context.Context) error {
@@ -281,37 +269,30 @@ func (s *streamValue) wait(call *runtime.Call) (starlark.Value, error) {
 	if !ended {
 		return nil, err
 	}
-	s.settle()
+	s.acknowledge()
 	if failure := s.stdin.sourceFailure(err); failure != nil {
 		return nil, failure
 	}
-	value := s.resultValue(stdout, stderr)
-	if err == nil || fault.Is(err, fault.Exit) && !check {
-		return value, nil
-	}
-	return nil, commandError{err, value}
+	return commandOutcome(s.resultWith(stdout, stderr), err, check)
 }
 
 func (s *streamValue) close(call *runtime.Call) (starlark.Value, error) {
-	s.settle()
+	s.acknowledge()
 	return nil, runtime.Block(call, "the end of "+s.what, func(context.Context) error { s.Close(); return nil })
 }
 
-// Iterate gives the lines, and at their end raises the command's failure.
-func (s *streamValue) Iterate() starlark.Iterator {
-	return &lineStream{call: s.call, what: s.what, next: func(ctx context.Context) (starlark.Value, error) {
-		line, err := s.NextLine(ctx)
-		if line != nil {
-			return outputLineValue(outputLine{line.Output, line.Text}), nil
-		}
-		if !s.isFailure(err) {
-			return nil, nil
-		}
-		s.noteRaised(err)
-		if stream.IsOwnExit(err) {
-			remedy := cmp.Or(fault.HintOf(err), "to go on whatever the exit code is, start the stream with check=False")
-			err = commandError{fault.Wrap(err, "%w", err).WithHint("%s", remedy), s.resultValue("", "")}
-		}
-		return nil, err
-	}}
+func (s *streamValue) Iterate() starlark.Iterator { return &iterator{call: s.call, next: s.nextLine} }
+
+// nextLine gives the lines, and at their end the command's failure.
+func (s *streamValue) nextLine() (starlark.Value, error) {
+	line, err := nextLine(s.call, s.what, s.Stream)
+	if !s.isFailure(err) {
+		return line, nil
+	}
+	s.noteRaised(err)
+	if stream.IsOwnExit(err) {
+		remedy := cmp.Or(fault.HintOf(err), "to go on whatever the exit code is, start the stream with check=False")
+		return commandOutcome(s.resultWith("", ""), fault.Wrap(err, "%w", err).WithHint("%s", remedy), true)
+	}
+	return nil, err
 }

@@ -27,8 +27,7 @@ func wholeObject(v starlark.Value) *object {
 // A targetArg is a pod or workload, by name or as kstar returned it.
 type targetArg struct {
 	core.Target
-	origin  origin
-	session *session // if it is one
+	location location
 }
 
 func (t *targetArg) Unpack(v starlark.Value) error {
@@ -37,7 +36,7 @@ func (t *targetArg) Unpack(v starlark.Value) error {
 		return nil
 	}
 	if s, ok := v.(*session); ok {
-		t.Target, t.origin, t.session = s.Target(), origin{s.client, s.Target().Namespace}, s
+		t.Target, t.location = s.Target(), location{client: s.client, namespace: s.Target().Namespace, session: s}
 		return nil
 	}
 	o := wholeObject(v)
@@ -45,7 +44,7 @@ func (t *targetArg) Unpack(v starlark.Value) error {
 		return fmt.Errorf("got %s, want a name, or a pod that kstar returned", v.Type())
 	}
 	kind := schema.FromAPIVersionAndKind(o.source.APIVersion, o.source.Kind).GroupKind().String()
-	t.Name, t.origin = strings.ToLower(kind)+"/"+o.source.Name, o.origin()
+	t.Name, t.location = strings.ToLower(kind)+"/"+o.source.Name, o.location()
 	if kind == "Pod" {
 		t.Name, t.UID = o.source.Name, o.source.UID
 	}
@@ -55,7 +54,7 @@ func (t *targetArg) Unpack(v starlark.Value) error {
 // unpackerOf lets a host's builtins unpack a [core.Target]. One that is given by name has no namespace.
 func unpackerOf(pointer any) starlark.Unpacker {
 	if target, isTarget := pointer.(*core.Target); isTarget {
-		return hostTargetArg{target}
+		return hostTargetArg{to: target}
 	}
 	return nil
 }
@@ -65,49 +64,42 @@ type hostTargetArg struct{ to *core.Target }
 func (a hostTargetArg) Unpack(v starlark.Value) error {
 	var given targetArg
 	err := given.Unpack(v)
-	*a.to = core.Target{Namespace: given.origin.namespace, Name: given.Name, UID: given.UID}
+	*a.to = core.Target{Namespace: given.location.namespace, Name: given.Name, UID: given.UID}
 	return err
 }
 
-// target unpacks a call's target and where it is.
-func (h host) target(call *runtime.Call) (core.Target, cluster, error) {
+// target unpacks pairs, and then a call's target and where it is.
+func (h host) target(call *runtime.Call, pairs ...any) (core.Target, cluster, error) {
 	var target targetArg
-	if err := call.Unpack("target", &target); err != nil {
+	if err := call.Unpack(append(pairs, "target", &target)...); err != nil {
 		return core.Target{}, cluster{}, err
 	}
-	cluster, err := h.cluster(call, target.origin)
-	target.Namespace = cluster.namespace
-	return target.Target, cluster, err
-}
-
-// targetContainer also unpacks the container in which a command is to run. A session is its own.
-func (h host) targetContainer(call *runtime.Call, container *string) (core.Target, cluster, error) {
-	var target targetArg
-	switch err := call.Unpack("target", &target, "container", container); {
-	case err != nil:
-		return core.Target{}, cluster{}, err
-	case target.session == nil:
-	case target.session.closed:
-		return core.Target{}, cluster{}, fault.New(fault.Failed, "%s has been closed", target.session)
-	case *container != "" && *container != target.session.Container():
-		return core.Target{}, cluster{}, fault.New(fault.Invalid,
-			"container=%q contradicts the first argument, which is %s", *container, target.session)
-	default:
-		*container = target.session.Container()
-	}
-	return h.runningTarget(call)
+	c, err := h.cluster(call, target.location)
+	target.Namespace = c.namespace
+	return target.Target, c, err
 }
 
 // runningTarget is target for a call that reaches into the pod. A session that was opened by name means
 // whichever pod has that name, as it does for its own commands.
-func (h host) runningTarget(call *runtime.Call) (core.Target, cluster, error) {
-	var target targetArg
-	if err := call.Unpack("target", &target); err != nil {
-		return core.Target{}, cluster{}, err
+func (h host) runningTarget(call *runtime.Call, pairs ...any) (core.Target, cluster, error) {
+	target, c, err := h.target(call, pairs...)
+	if c.session != nil && c.session.byName {
+		target.UID = ""
 	}
-	pod, c, err := h.target(call)
-	if target.session != nil && target.session.byName {
-		pod.UID = ""
+	return target, c, err
+}
+
+// targetContainer is runningTarget, and also unpacks the container in which a command is to run. A session has its own.
+func (h host) targetContainer(call *runtime.Call, container *string, pairs ...any) (core.Target, cluster, error) {
+	target, c, err := h.runningTarget(call, append(pairs, "container", container)...)
+	switch {
+	case err != nil || c.session == nil:
+	case c.session.closed:
+		err = fault.New(fault.Failed, "%s has been closed", c.session)
+	case *container != "" && *container != c.session.Container():
+		err = fault.New(fault.Invalid, "container=%q contradicts the first argument, which is %s", *container, c.session)
+	default:
+		*container = c.session.Container()
 	}
-	return pod, c, err
+	return target, c, err
 }

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"go.starlark.net/starlark"
 	corev1 "k8s.io/api/core/v1"
@@ -17,7 +16,6 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/run"
-	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -61,91 +59,54 @@ func templateOf(o *object) (workloadName, templateVersion, bool) {
 	}, true
 }
 
-// A setsTemplate reports whether a call has said what a workload's template is to be, and has not only got it back.
-type setsTemplate func(workloadName) bool
-
-// notingTemplates wraps a builtin that writes objects, so that it keeps the run's [templateWrites].
-func notingTemplates(write runtime.Builtin, testOf func(*runtime.Call) setsTemplate) runtime.Builtin {
-	plain := write.Fn
-	write.Fn = func(call *runtime.Call) (starlark.Value, error) {
-		var dryRun bool
-		if call.Unpack("dry_run", &dryRun) != nil || dryRun {
-			return plain(call)
-		}
-		writes := run.Value[templateWrites](call.Context())
-		defer writes.begin()()
-		result, err := plain(call)
-		results := []starlark.Value{result}
-		if list, ok := result.(*starlark.List); ok {
-			results = slices.Collect(list.Elements())
-		}
-		isSet := testOf(call)
-		for _, value := range results {
-			if o := wholeObject(value); o != nil {
-				o.written = true
-				writes.note(o, isSet)
-			}
-		}
-		return result, err
+// beginWrite keeps the run's [templateWrites] for a call that writes objects, until end is called. wrap takes each
+// answer. setsTemplate reports whether the call has said what its template is to be, and has not only got it back.
+func (c cluster) beginWrite(
+	dryRun bool, setsTemplate func(workloadName) bool,
+) (wrap func(*core.Object) starlark.Value, end func()) {
+	if dryRun {
+		return c.objectValue, func() {}
 	}
-	return write
-}
-
-func (w *templateWrites) begin() (end func()) {
+	w := run.Value[templateWrites](c.call.Context())
 	if w.last == nil {
 		w.last, w.inFlight = map[workloadName]templateVersion{}, map[chan struct{}]bool{}
 	}
 	done := make(chan struct{})
 	w.inFlight[done] = true
-	return func() {
+	wrap = func(answer *core.Object) starlark.Value {
+		o := newObject(c.client, answer)
+		o.written = true
+		name, version, isWorkload := templateOf(o)
+		if isWorkload && setsTemplate(name) && !version.isBefore(w.last[name]) { // answers may overtake each other
+			w.last[name] = version
+		}
+		return o
+	}
+	return wrap, func() {
 		delete(w.inFlight, done)
 		close(done)
 	}
 }
 
-func (w *templateWrites) note(o *object, isSet setsTemplate) {
-	name, version, isWorkload := templateOf(o)
-	if isWorkload && isSet(name) && !version.isBefore(w.last[name]) { // answers may overtake each other
-		w.last[name] = version
-	}
-}
-
-// byManifest tells the workloads whose manifests have a template from those of which only another part is applied.
-func byManifest(call *runtime.Call) setsTemplate {
-	withTemplate := sync.OnceValue(func() map[workloadName]bool {
-		var given manifestsArg
-		_ = call.Unpack("manifest", &given) // they have been written
-		names := map[workloadName]bool{}
-		for _, fields := range given.set.Items {
-			if spec, _ := fields["spec"].(map[string]any); spec["template"] != nil {
-				item := unstructured.Unstructured{Object: fields}
-				names[workloadName{kind: item.GetKind(), name: item.GetName()}] = true
-			}
+// withTemplate returns the kinds and names of the manifests that have a template, and not only another part.
+func (m *manifestsArg) withTemplate() map[workloadName]bool {
+	names := map[workloadName]bool{}
+	for _, fields := range m.set.Items {
+		if spec, _ := fields["spec"].(map[string]any); spec["template"] != nil {
+			item := unstructured.Unstructured{Object: fields}
+			names[workloadName{kind: item.GetKind(), name: item.GetName()}] = true
 		}
-		return names
-	})
-	return func(w workloadName) bool { return withTemplate()[workloadName{kind: w.kind, name: w.name}] }
-}
-
-func byPatch(call *runtime.Call) setsTemplate {
-	return func(workloadName) bool { return patchesTemplate(call) }
-}
-
-// byCreation holds for a name that the server has generated too.
-func byCreation(*runtime.Call) setsTemplate { return func(workloadName) bool { return true } }
-
-// patchesTemplate reports whether a call of k8s.patch touches spec.template.
-func patchesTemplate(call *runtime.Call) bool {
-	var patch starlark.Value
-	if call.Unpack("name", &patch, "patch", &patch) != nil { // after "KIND/NAME", the patch is in the name's place
-		return false
 	}
-	exact, _ := data.Exact(patch) // it has been sent
-	if fields, isDict := exact.(map[string]any); isDict {
+	return names
+}
+
+// patchesTemplate reports whether a patch, in plain Go values, touches spec.template.
+func patchesTemplate(patch any) bool {
+	if fields, isDict := patch.(map[string]any); isDict {
 		spec, _ := fields["spec"].(map[string]any)
 		return spec["template"] != nil
 	}
-	operations, _ := exact.([]any)
+	operations, _ := patch.([]any)
 	return slices.ContainsFunc(operations, func(item any) bool {
 		operation, _ := item.(map[string]any)
 		path, _ := operation["path"].(string)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/local/stream"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -20,8 +21,7 @@ const (
 		string(core.Deleted) + `"`
 	// A runtime may give any reason. These are the usual ones, so that one in the wrong case is noticed.
 	usualReasons = `"Completed" | "Error" | "OOMKilled" | "ContainerCreating" | "PodInitializing" | ` +
-		`"CrashLoopBackOff" | ` +
-		`"ErrImagePull" | "ImagePullBackOff" | "CreateContainerConfigError"`
+		`"CrashLoopBackOff" | "ErrImagePull" | "ImagePullBackOff" | "CreateContainerConfigError"`
 	reasonType = usualReasons + " | string | None"
 	statusType = usualReasons + ` | "Pending" | "Running" | "Terminating" | "Evicted" | string`
 )
@@ -58,7 +58,7 @@ func declaredTypes() []runtime.Type {
 		{Name: "container_usage", Sample: containerUsageValue(core.ContainerUsage{})},
 		{Name: "log_line", Sample: logLineValue(core.LogLine{})},
 		{Name: "log_gap", Sample: logGapValue(core.LogGap{})},
-		{Name: "output_line", Sample: outputLineValue(outputLine{})},
+		{Name: "output_line", Sample: outputLineValue(stream.Line{})},
 		{Name: "forward", Sample: forwardValue(netip.AddrPort{}, starlark.None)},
 		{Name: "current", Sample: currentValue("", "")},
 		{Name: "response", Sample: new(exchange).responseValue()},

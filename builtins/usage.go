@@ -42,11 +42,10 @@ func usageValue(u core.Usage) starlark.Value {
 	const nanocores, mebibyte = 1e9, 1 << 20
 	var cpu float64
 	var memory int64
-	containers := make([]starlark.Value, len(u.Containers))
-	for i, c := range u.Containers {
+	for _, c := range u.Containers {
 		cpu, memory = math.Round((cpu+c.CPU)*nanocores)/nanocores, memory+c.Memory
-		containers[i] = containerUsageValue(c)
 	}
+	containers := listOf(containerUsageValue)(u.Containers)
 	return &data.Record{
 		TypeName: "usage",
 		Fields: []data.Field{
@@ -55,7 +54,7 @@ func usageValue(u core.Usage) starlark.Value {
 			{Name: "cpu", Value: starlark.Float(cpu)},
 			{Name: "memory", Value: starlark.MakeInt64(memory)},
 			{Name: "time", Value: startime.Time(u.Time), Quiet: true},
-			{Name: "containers", Type: "list[container_usage]", Value: frozen(starlark.NewList(containers)), Quiet: true},
+			{Name: "containers", Type: "list[container_usage]", Value: frozen(containers), Quiet: true},
 		},
 		Columns: func() []data.Field {
 			millicores := resource.NewScaledQuantity(int64(math.Round(cpu*nanocores)), resource.Nano).MilliValue()
@@ -103,7 +102,8 @@ var modestQuantity = regexp.MustCompile(`^[-+]?\.?\d[\d.]{0,99}([a-zA-Z]{0,2}|[e
 
 func quantityValue(text string) (starlark.Value, error) {
 	refusal := fault.New(fault.Invalid, "%.40q is not a quantity", text).WithHint(`write it as "250m", "1.5" or "2Gi"`)
-	if text = strings.TrimSpace(text); !modestQuantity.MatchString(text) {
+	text = strings.TrimSpace(text)
+	if !modestQuantity.MatchString(text) {
 		return nil, refusal
 	}
 	quantity, err := resource.ParseQuantity(text)

@@ -3,7 +3,6 @@ package builtins
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,9 +15,6 @@ import (
 	"github.com/kstar-run/kstar/internal/fault/spell"
 	"github.com/kstar-run/kstar/runtime"
 )
-
-//go:embed doc/pod.wait.md
-var waitDoc string
 
 // An untilArg is a word or a function.
 type untilArg struct {
@@ -49,10 +45,9 @@ func untilOf[T any](call *runtime.Call, arg untilArg, wrap func(T) starlark.Valu
 func (h host) podWait() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "wait", Effect: runtime.Reads, Returns: "T", Refine: refineBySelector("status | None", "list[status]"),
-		Params: `target: target = ` +
-			`None, until: string | function[truth, status] = "ready", *, selector: selector = None, fields: string = None, ` +
-			`count=1, ` + waitParams,
-		Doc: waitDoc, Fn: h.waitForPods,
+		Params: `target: target = None, until: string | function[truth, status] = "ready", *, ` +
+			"selector: selector = None, fields: string = None, count=1, " + waitParams,
+		Doc: docOf("pod.wait"), Fn: h.waitForPods,
 		Check: func(given map[string]starlark.Value) error {
 			states := []string{"ready", "running", "succeeded", "finished", core.Gone}
 			if state, ok := given["until"].(starlark.String); ok && !slices.Contains(states, string(state)) &&
@@ -65,20 +60,17 @@ func (h host) podWait() runtime.Builtin {
 }
 
 func (h host) waitForPods(call *runtime.Call) (starlark.Value, error) {
-	var (
-		named, selector, fields starlark.Value
-		until                   untilArg
-		options                 core.WaitPodsOptions
-	)
-	switch err := call.Unpack("target", &named, "selector", &selector, "fields", &fields, "until", &until,
-		"count", &options.Count); {
-	case err != nil:
+	var until untilArg
+	var options core.WaitPodsOptions
+	if err := call.Unpack("until", &until, "count", &options.Count); err != nil {
 		return nil, err
-	case (named == nil) == (selector == nil && fields == nil):
+	}
+	switch hasTarget := isSet(call, "target"); {
+	case hasTarget == hasSelector(call):
 		return nil, errTargetOrSelector
-	case options.Count < 1 || named != nil && options.Count > 1:
+	case options.Count < 1 || hasTarget && options.Count > 1:
 		return nil, fmt.Errorf("count: got %d, want 1, or with a selector more", options.Count)
-	case named != nil:
+	case hasTarget:
 		target, c, err := h.target(call)
 		if err != nil {
 			return nil, err
@@ -102,8 +94,7 @@ func (h host) waitForPods(call *runtime.Call) (starlark.Value, error) {
 func (h host) k8sWait() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "wait", Effect: runtime.Reads, Returns: "T | None", Refine: refineKind("until"), Check: checkRef("until"),
-		Params: refParams +
-			", until: string | function[truth, T] = None, *, " + waitParams + ", await_kind=False",
+		Params: refParams + ", until: string | function[truth, T] = None, *, " + waitParams + ", await_kind=False",
 		Doc: "Waits for an object, which need not exist yet, and returns it. `until` is the type of a condition " +
 			"that is to be true (`\"Available\"`), `\"TYPE=False\"`, `\"deleted\"`, or a function of the object. " +
 			"kubectl's `\"condition=Ready\"`, `\"create\"` and `\"delete\"` work too. " +

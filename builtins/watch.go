@@ -2,7 +2,6 @@ package builtins
 
 import (
 	"context"
-	_ "embed"
 	"fmt"
 	"reflect"
 	"slices"
@@ -18,16 +17,13 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-//go:embed doc/pod.watch.md
-var watchDoc string
-
 const watchParams = "selector: selector = None, *, name: string = None, fields: string = None, initial=True, " +
 	clusterParams
 
 func (h host) podWatch() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "watch", Effect: runtime.Reads, Returns: "watch[core.v1.Pod]", Yields: eventFields(),
-		Params: watchParams, Doc: watchDoc,
+		Params: watchParams, Doc: docOf("pod.watch"),
 		Fn: func(call *runtime.Call) (starlark.Value, error) { return h.watch(call, "pods", false) },
 	}
 }
@@ -35,8 +31,7 @@ func (h host) podWatch() runtime.Builtin {
 func (h host) k8sWatch() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "watch", Effect: runtime.Reads, Returns: "watch[T]", Refine: refineKind(""), Yields: eventFields(),
-		Params: "kind: string, " +
-			watchParams + ", await_kind=False",
+		Params: "kind: string, " + watchParams + ", await_kind=False",
 		Doc: "As `pod.watch`, for any kind as kubectl spells it (`cm`, `Node`, `deployments.apps`), custom " +
 			"resources included. With `await_kind` it first waits for the cluster to serve the kind, within `timeout`.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
@@ -56,16 +51,16 @@ func k8sMerge() runtime.Builtin {
 		Doc: "Returns one watch that reads several, each in its own order. It ends when all have ended, and fails " +
 			"when one does.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			merged := &watch{call: call}
+			var feeds []*feed
 			args, _ := call.Rest()
 			for i, arg := range args {
 				w, ok := arg.(*watch)
 				if !ok {
 					return nil, fmt.Errorf("argument %d: got %s, want watch", i+1, arg.Type())
 				}
-				merged.feeds = append(merged.feeds, w.feeds...)
+				feeds = append(feeds, w.feeds...)
 			}
-			return merged, nil
+			return newWatch(call, feeds), nil
 		},
 	}
 }
@@ -73,18 +68,15 @@ func k8sMerge() runtime.Builtin {
 func (h host) watch(call *runtime.Call, kind string, awaitKind bool) (starlark.Value, error) {
 	var name filterArg
 	var initial bool
-	if err := call.Unpack("name", &name, "initial", &initial); err != nil {
-		return nil, err
-	}
-	selection, cluster, err := h.selection(call)
+	selection, c, err := h.selection(call, "name", &name, "initial", &initial)
 	if err != nil {
 		return nil, err
 	}
 	selection.Name = string(name)
-	options := core.WatchOptions{Selection: selection, SkipInitial: !initial, Timeout: cluster.timeout}
+	options := core.WatchOptions{Selection: selection, SkipInitial: !initial, Timeout: c.timeout}
 	if began := time.Now(); awaitKind {
-		if err := cluster.block("the kind "+kind, func(ctx context.Context) error {
-			return cluster.client.WaitKind(ctx, kind)
+		if err := c.block("the kind "+kind, func(ctx context.Context) error {
+			return c.client.WaitKind(ctx, kind)
 		}); err != nil {
 			return nil, err
 		}
@@ -93,46 +85,41 @@ func (h host) watch(call *runtime.Call, kind string, awaitKind bool) (starlark.V
 		}
 	}
 
-	cluster.timeout = 0 // it is the watch's own
-	source, lifetime, release, err := outliving(cluster, "a watch of "+kind,
-		func(lifetime context.Context) (*core.Watch, error) {
-			return cluster.client.Watch(lifetime, kind, options)
-		})
+	c.timeout = 0 // it is the watch's own
+	opened, err := keepOpen(c.timedCall, "a watch of "+kind, func(ctx context.Context) (*core.Watch, error) {
+		return c.client.Watch(ctx, kind, options)
+	})
 	if err != nil {
 		return nil, err
 	}
-	f := &feed{Watch: source, kind: kind, client: cluster.client, release: release}
-	releaseWhenDropped(lifetime, f, release)
-	return &watch{call: call, feeds: []*feed{f}}, nil
+	opened.releaseWhenDropped()
+	return newWatch(call, []*feed{{connection: opened, kind: kind, client: c.client}}), nil
 }
 
 // A feed is one watch of the core, which merged watches share.
 type feed struct {
-	*core.Watch
-	kind    string
-	client  *core.Client
-	release func()
-	ended   bool // without an error
+	*connection[*core.Watch]
+	kind   string
+	client *core.Client
+	ended  bool // without an error
 }
 
-// A watch is the value that scripts loop over. It is its own iterator, so a second loop goes on
-// where the first one stopped.
+// A watch is the value that scripts loop over.
 type watch struct {
 	opaque
-	call  *runtime.Call
+	iterator
 	feeds []*feed
 	turn  int // the index of the feed that goes first if several have an event
 }
 
-var (
-	_ starlark.Iterable = (*watch)(nil)
-	_ starlark.HasAttrs = (*watch)(nil)
-)
+func newWatch(call *runtime.Call, feeds []*feed) *watch {
+	w := &watch{feeds: feeds}
+	w.iterator = iterator{call: call, next: w.nextEvent}
+	return w
+}
 
-func (w *watch) String() string             { return "<watch of " + w.kinds() + ">" }
-func (w *watch) Type() string               { return "watch" }
-func (w *watch) Iterate() starlark.Iterator { return w }
-func (w *watch) Done()                      {}
+func (w *watch) String() string { return "<watch of " + w.kinds() + ">" }
+func (w *watch) Type() string   { return "watch" }
 
 func (w *watch) kinds() string {
 	var kinds []string
@@ -147,7 +134,7 @@ func (w *watch) Attr(name string) (starlark.Value, error) { return attrOf(w, nam
 
 func (w *watch) members() ([]data.Field, []runtime.Builtin) {
 	timedOut := func() starlark.Value {
-		return starlark.Bool(slices.ContainsFunc(w.feeds, func(f *feed) bool { return f.ended && f.TimedOut() }))
+		return starlark.Bool(slices.ContainsFunc(w.feeds, func(f *feed) bool { return f.ended && f.source.TimedOut() }))
 	}
 	return []data.Field{{Name: "timed_out", Type: "bool", Compute: timedOut}},
 		[]runtime.Builtin{{Name: "close", Effect: runtime.Reads, Returns: "None", Fn: w.close}}
@@ -162,11 +149,11 @@ func (w *watch) close(call *runtime.Call) (starlark.Value, error) {
 	})
 }
 
-func (w *watch) Next(value *starlark.Value) bool {
+func (w *watch) nextEvent() (starlark.Value, error) {
 	for {
 		open := slices.DeleteFunc(slices.Concat(w.feeds[w.turn:], w.feeds[:w.turn]), func(f *feed) bool { return f.ended })
 		if len(open) == 0 {
-			return false
+			return nil, nil
 		}
 		var from *feed
 		var event *core.Event
@@ -175,15 +162,14 @@ func (w *watch) Next(value *starlark.Value) bool {
 			return err
 		})
 		if err != nil {
-			runtime.Abort(w.call, err)
+			return nil, err
 		}
 		w.turn = slices.Index(w.feeds, from) + 1
 		if event != nil {
 			if tell := run.From(w.call.Context()).Hooks.Resynced; tell != nil && event.Resynced {
 				tell()
 			}
-			*value = eventValue(from.client, event)
-			return true
+			return eventValue(from.client, event), nil
 		}
 		from.ended = true
 	}
@@ -193,7 +179,7 @@ func (w *watch) Next(value *starlark.Value) bool {
 func receive(ctx context.Context, feeds []*feed) (*feed, *core.Event, error) {
 	cases := []reflect.SelectCase{{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(ctx.Done())}}
 	for _, f := range feeds {
-		cases = append(cases, reflect.SelectCase{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(f.Events())})
+		cases = append(cases, reflect.SelectCase{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(f.source.Events())})
 	}
 	if len(feeds) > 1 {
 		clock.TakeTurn(time.Nanosecond) // after the feeds, so that each offers all that it has
@@ -214,7 +200,7 @@ func receive(ctx context.Context, feeds []*feed) (*feed, *core.Event, error) {
 	from := feeds[chosen-1]
 	if !open {
 		defer from.release()
-		return from, nil, from.Err()
+		return from, nil, from.source.Err()
 	}
 	event, _ := reflect.TypeAssert[core.Event](received)
 	return from, &event, nil

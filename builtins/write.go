@@ -14,11 +14,10 @@ import (
 // extentParams are the parameters of k8s.apply and k8s.diff that say whether a manifest is a whole object or a part.
 const extentParams = ", take_over=False, manager: string = None"
 
-func unpackApplyOptions(call *runtime.Call) (options core.WriteOptions, _ error) {
-	var manager starlark.Value
-	err := call.Unpack("force", &options.Force, "take_over", &options.TakeOver,
-		"manager", &options.Manager, "manager", &manager)
-	if manager == starlark.String("") { // which core takes for none, and so might remove the rest of the object
+func unpackApplyOptions(call *runtime.Call) (options core.WriteOptions, err error) {
+	err = call.Unpack("force", &options.Force, "take_over", &options.TakeOver, "manager", &options.Manager)
+	// Core takes an empty name for none, and so might remove the rest of the object.
+	if err == nil && options.Manager == "" && isSet(call, "manager") {
 		return options, fault.New(fault.Invalid, "manager: the name is empty")
 	}
 	return options, err
@@ -51,8 +50,7 @@ func (h host) k8sApply() runtime.Builtin {
 func (h host) k8sCreate() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "create", Effect: runtime.Changes, Returns: "T", Refine: refineManifest,
-		Params: "manifest: manifest, *, dry_run=False, " +
-			clusterParams,
+		Params: "manifest: manifest, *, dry_run=False, " + clusterParams,
 		Doc: "As `k8s.apply`, but an object that exists is a `conflict`, and a `generateName` will do for a name. " +
 			"An object that was read, or its `k8s.to_dict`, makes a new one, which gets a uid of its own.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
@@ -66,14 +64,19 @@ func (h host) writeManifests(call *runtime.Call, options core.WriteOptions, appl
 	if err := call.Unpack("manifest", &manifests, "dry_run", &options.DryRun); err != nil {
 		return nil, err
 	}
-	c, err := h.cluster(call, manifests.origin)
+	c, err := h.cluster(call, manifests.location)
 	if err != nil {
 		return nil, err
 	}
 	options.Namespace = c.namespace
-	wrap := listOf(c.objectValue)
+	withTemplate := manifests.withTemplate()
+	wrapOne, end := c.beginWrite(options.DryRun, func(w workloadName) bool {
+		return !apply || withTemplate[workloadName{kind: w.kind, name: w.name}] // create may have generated the name
+	})
+	defer end()
+	wrap := listOf(wrapOne)
 	if manifests.single {
-		wrap = func(objects []*core.Object) starlark.Value { return c.objectValue(objects[0]) }
+		wrap = func(objects []*core.Object) starlark.Value { return wrapOne(objects[0]) }
 	}
 	return fetch(c, "a write", func(ctx context.Context) ([]*core.Object, error) {
 		write := c.client.Create
@@ -107,7 +110,7 @@ func (h host) k8sDiff() runtime.Builtin {
 			if err != nil {
 				return nil, err
 			}
-			c, err := h.cluster(call, manifests.origin)
+			c, err := h.cluster(call, manifests.location)
 			if err != nil {
 				return nil, err
 			}
@@ -150,12 +153,15 @@ func (h host) k8sPatch() runtime.Builtin {
 			if err != nil {
 				return nil, err
 			}
+			wrap, end := c.beginWrite(options.DryRun, func(workloadName) bool { return patchesTemplate(exact) })
+			defer end()
 			return fetch(c, "a patch of "+ref.Name, func(ctx context.Context) (_ *core.Object, err error) {
-				if options.Patch, err = encodePatch(ctx, c.client, ref.Kind, exact); err != nil {
+				options.Patch, err = encodePatch(ctx, c.client, ref.Kind, exact)
+				if err != nil {
 					return nil, err
 				}
 				return c.client.Patch(ctx, ref, options)
-			}, c.objectValue)
+			}, wrap)
 		},
 	}
 }
@@ -163,9 +169,8 @@ func (h host) k8sPatch() runtime.Builtin {
 func (h host) k8sScale() runtime.Builtin {
 	return runtime.Builtin{
 		Name: "scale", Effect: runtime.Changes, Returns: "None", Refine: refineKind("replicas"), Check: checkRef("replicas"),
-		Params: refParams +
-			", replicas: int = None, *, " + clusterParams,
-		Doc: "Sets a workload's number of replicas. It does not wait for them.",
+		Params: refParams + ", replicas: int = None, *, " + clusterParams,
+		Doc:    "Sets a workload's number of replicas. It does not wait for them.",
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var replicas int
 			ref, c, err := h.ref(call, "replicas", &replicas)

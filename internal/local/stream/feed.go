@@ -72,7 +72,8 @@ func drain(source io.Reader) error {
 	began, piece := time.Now(), make([]byte, 32<<10)
 	for unread := 0; ; {
 		n, err := source.Read(piece)
-		switch unread += n; {
+		unread += n
+		switch {
 		case err == io.EOF: // a failure that wraps it is no end
 			return nil
 		case err != nil:

@@ -14,8 +14,8 @@ import (
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
-// room is how much of each output is held before the command has to wait.
-const room = 256 << 10
+// bufferSize is how much of each output is held before the command has to wait.
+const bufferSize = 256 << 10
 
 // Options describe a stream.
 type Options struct {
@@ -23,17 +23,17 @@ type Options struct {
 	What string
 	// MaxOutput limits what is held for a caller that needs more than a little, such as [Stream.Wait].
 	MaxOutput int64
-	// Converses gives the command an input that [Stream.Write] fills.
-	Converses bool
+	// MaxLine, unless it is zero, limits a line that [Stream.NextLine] waits for. It is a whole number of MiB.
+	MaxLine int
+	// Interactive gives the command an input that [Stream.Write] fills.
+	Interactive bool
 	// HasInput says that the command is given an input by other means.
 	HasInput bool
-	// OnEnd is called with the command's error, on its goroutine, just before the stream counts as ended.
-	OnEnd func(error)
 }
 
 // Ends are a command's ends of a stream.
 type Ends struct {
-	// Stdin is nil unless the stream converses. It fails, and does not end, if the stream is closed first.
+	// Stdin is nil unless the stream is interactive. It fails, and does not end, if the stream is closed first.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	// OnStart is to be called once the command has passed all checks.
@@ -44,12 +44,13 @@ type Ends struct {
 type Stream struct {
 	options Options
 	stop    context.CancelFunc
-	input   *io.PipeWriter // nil unless it converses
+	input   *io.PipeWriter // nil unless it is interactive
 
 	mu                     sync.Mutex
 	changed                sync.Cond
 	stdout, stderr         output
-	writes                 int // counts those of the command, and so orders its two outputs
+	lastWritten            *output
+	bursts                 int // how many there have been
 	wantMore               int // how many calls are waiting that need more than there is room for
 	started, ended, closed bool
 	feeds, hasInput        bool
@@ -60,11 +61,20 @@ type Stream struct {
 type output struct {
 	bytes.Buffer
 	name        string
-	since       int  // the write that brought its first byte
-	taken       int  // how much has been read in all
-	beforeInput int  // how much had come in all when the last input was written
-	searched    int  // how much of it is known to hold no line end
-	afterMatch  bool // the last thing read was a match, whose line end may still follow
+	bursts      []burst // from the one that has brought its first byte
+	taken       int     // how much has been read in all
+	beforeInput int     // how much had come in all when the last input was written
+	searched    int     // how much of it is known to hold no line end
+	afterMatch  bool    // the last thing read was a match, whose line end may still follow
+}
+
+// A burst is writes to one output, with none to the other between them. Their numbers order the lines of the two.
+type burst struct{ number, from int }
+
+func (o *output) dropReadBursts() {
+	for len(o.bursts) > 1 && o.bursts[1].from <= o.taken {
+		o.bursts = o.bursts[1:]
+	}
 }
 
 // Start calls run on a goroutine of its own, with a context that ends with lifetime or when the stream is closed.
@@ -73,17 +83,16 @@ func Start(lifetime context.Context, options Options, run func(context.Context, 
 	s := &Stream{options: options, stop: stop, stdout: output{name: "stdout"}, stderr: output{name: "stderr"}}
 	s.changed.L, s.hasInput = &s.mu, options.HasInput
 	ends := Ends{
-		Stdout: writer{s, &s.stdout, ctx}, Stderr: writer{s, &s.stderr, ctx},
+		Stdout: writer{stream: s, to: &s.stdout, ctx: ctx}, Stderr: writer{stream: s, to: &s.stderr, ctx: ctx},
 		OnStart: func() { s.change(func() { s.started = true }) },
 	}
 	reader, input := io.Pipe()
-	if options.Converses {
+	if options.Interactive {
 		ends.Stdin, s.input = reader, input
 	}
 	go func() {
 		defer stop()
 		err := run(ctx, ends)
-		options.OnEnd(err)
 		s.change(func() { s.ended, s.err = true, err })
 		reader.Close()
 	}()
@@ -129,17 +138,22 @@ func (w writer) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	unwanted := func() bool { return s.feeds && w.to == &s.stderr }
-	if err := s.await(w.ctx, func() bool { return w.to.Len() < room || s.wantMore > 0 || unwanted() }); err != nil {
+	if err := s.await(w.ctx, func() bool { return w.to.Len() < bufferSize || s.wantMore > 0 || unwanted() }); err != nil {
 		return 0, err
 	}
-	if unwanted() { // its end is enough to explain a failure
-		w.to.Next(max(0, w.to.Len()-room))
-	} else if s.wantMore > 0 && int64(s.stdout.Len()+s.stderr.Len()+len(p)) > s.options.MaxOutput {
+	switch {
+	case unwanted(): // its end is enough to explain a failure
+		w.to.Next(max(0, w.to.Len()-bufferSize))
+	case s.wantMore > 0 && int64(s.stdout.Len()+s.stderr.Len()+len(p)) > s.options.MaxOutput:
 		return 0, fault.New(fault.Limit,
 			"the output that has not been read passed the limit of %d bytes", s.options.MaxOutput)
+	case s.options.MaxLine > 0 && w.to.searched > s.options.MaxLine:
+		return 0, fault.New(fault.Limit, "a line is longer than %d MiB", s.options.MaxLine>>20)
 	}
-	if s.writes++; w.to.Len() == 0 {
-		w.to.since = s.writes
+	if w.to != s.lastWritten && !s.feeds {
+		s.lastWritten, s.bursts = w.to, s.bursts+1
+		w.to.bursts = append(w.to.bursts, burst{number: s.bursts, from: w.to.taken + w.to.Len()})
+		w.to.dropReadBursts()
 	}
 	s.changed.Broadcast()
 	return w.to.Write(p)

@@ -49,7 +49,7 @@ func (s *Stream) noteInput(data string) {
 	}
 }
 
-// CloseStdin ends the input of a stream that converses. It may be called again.
+// CloseStdin ends the input of an interactive stream. It may be called again.
 func (s *Stream) CloseStdin() {
 	if s.input != nil {
 		s.input.Close()
@@ -87,7 +87,8 @@ func (s *Stream) Expect(ctx context.Context, pattern *regexp.Regexp) (text strin
 		}
 		return s.ended
 	})
-	if s.changed.Broadcast(); found {
+	s.changed.Broadcast()
+	if found {
 		return text, nil
 	}
 	if err != nil {
@@ -98,6 +99,7 @@ func (s *Stream) Expect(ctx context.Context, pattern *regexp.Regexp) (text strin
 
 func (o *output) take(length int) string {
 	o.taken, o.searched = o.taken+length, 0
+	o.dropReadBursts()
 	return string(o.Next(length))
 }
 
@@ -119,7 +121,8 @@ func (o *output) lineLength(last bool) int {
 	if end := bytes.IndexByte(o.Bytes()[o.searched:], '\n'); end >= 0 {
 		return o.searched + end + 1
 	}
-	if o.searched = o.Len(); last {
+	o.searched = o.Len()
+	if last {
 		return o.Len()
 	}
 	return 0
@@ -137,7 +140,7 @@ func (s *Stream) NextLine(ctx context.Context) (line *Line, _ error) {
 	}
 	hasLine := func() bool {
 		outputs := []*output{&s.stdout, &s.stderr}
-		if s.stderr.since < s.stdout.since {
+		if len(s.stdout.bursts) > 0 && len(s.stderr.bursts) > 0 && s.stderr.bursts[0].number < s.stdout.bursts[0].number {
 			outputs[0], outputs[1] = outputs[1], outputs[0]
 		}
 		for _, o := range outputs {
@@ -146,16 +149,16 @@ func (s *Stream) NextLine(ctx context.Context) (line *Line, _ error) {
 				if ended {
 					text = strings.TrimSuffix(text, "\r")
 				}
-				line = &Line{o.name, text}
+				line = &Line{Output: o.name, Text: text}
 				return true
 			}
 		}
 		return s.ended
 	}
 	defer s.changed.Broadcast()
-	isFull := func() bool { return max(s.stdout.Len(), s.stderr.Len()) >= room }
+	isFull := func() bool { return max(s.stdout.Len(), s.stderr.Len()) >= bufferSize }
 	err := s.await(ctx, func() bool { return hasLine() || isFull() })
-	if err == nil && line == nil && !s.ended { // only a line that is longer than the room makes the stream hold more
+	if err == nil && line == nil && !s.ended { // only a line that is longer than the buffer makes the stream hold more
 		err = s.awaitMore(ctx, hasLine)
 	}
 	if err != nil {
