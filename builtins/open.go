@@ -15,7 +15,7 @@ import (
 
 // hold has the run call end at its own end, unless forget has been called by then. ctx comes from [runtime.Block].
 func hold(ctx context.Context, what string, end func(context.Context) error) (forget func()) {
-	return run.From(ctx).Hold(run.Open{What: what, Site: run.From(ctx).Site, End: end})
+	return run.From(ctx).Hold(run.Open{What: "the end of " + what, Site: run.From(ctx).Site, End: end})
 }
 
 // A connection outlasts the call and the thread that have opened it: it may be returned from parallel, or be used by

@@ -90,7 +90,7 @@ func (c *Call) Stdout() io.Writer { return c.run.stdout }
 func (c *Call) Stderr() io.Writer { return c.run.stderr }
 
 // Cleanup has fn called when the run ends, after the script's deferred calls.
-func (c *Call) Cleanup(fn func()) { c.run.cleanups = append(c.run.cleanups, fn) }
+func (c *Call) Cleanup(fn func()) { c.run.atEnd(fn) }
 
 // Finally has fn called after all of the script's deferred calls, and as one of them. Unlike with
 // [Call.Cleanup] it may [Block], within their time, and its error fails a run that was good.
@@ -138,8 +138,8 @@ func (c *Call) Predicate(fn starlark.Callable) func(args ...starlark.Value) (boo
 // Caller returns the way to call a script's functions after the builtin has returned, from any goroutine that is
 // not running the script. Each call is a thread of its own, and fails once the script has ended.
 func (c *Call) Caller() func(fn starlark.Callable) error {
-	origin := c.run.current
-	ctx, callers := origin.phase, slices.Concat(origin.callers, origin.thread.CallStack())
+	parent := c.run.current
+	ctx, callers := parent.phase, slices.Concat(parent.callers, parent.thread.CallStack())
 	return func(fn starlark.Callable) error {
 		t := c.run.newTask(ctx, nil, callers)
 		t.lock()

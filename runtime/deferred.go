@@ -17,9 +17,7 @@ func deferredBuiltins() []Builtin {
 	return []Builtin{
 		{
 			Name: "defer", Returns: "None", Params: "fn: function[T], *args, **kwargs",
-			Fn: func(call *Call) (starlark.Value, error) {
-				return nil, deferCall(call, false)
-			},
+			Fn: func(call *Call) (starlark.Value, error) { return nil, deferCall(call, false) },
 			Doc: "Calls `fn` when the script or the innermost `scope` ends, however it ends, last first. After a " +
 				"signal or the deadline deferred calls get `--grace` together, by default 10 minutes. The first " +
 				"error wins, and a deferred call that fails makes an otherwise good run fail.",
@@ -53,15 +51,11 @@ type deferredCall struct {
 type scope []deferredCall
 
 func deferCall(call *Call, onFailure bool) error {
-	var fn starlark.Value
-	if err := call.Unpack("fn", &fn); err != nil {
+	fn, err := call.function(passArgumentsApart)
+	if err != nil {
 		return err
 	}
-	callable, ok := fn.(starlark.Callable)
-	if !ok {
-		return notCallable(fn)
-	}
-	deferred := call.run.deferCall(callable)
+	deferred := call.run.deferCall(fn)
 	// The arguments are copied, since the interpreter reuses their memory.
 	deferred.args, deferred.kwargs, deferred.onFailure = slices.Clone(call.args), call.kwargs, onFailure
 	*call.run.current.scope = append(*call.run.current.scope, deferred)
@@ -113,12 +107,9 @@ func (t *task) perform(call deferredCall, first *Error) *Error {
 }
 
 func runScope(call *Call) (starlark.Value, error) {
-	var fn starlark.Value
-	if err := call.Unpack("fn", &fn); err != nil {
+	fn, err := call.function(passArgumentsApart)
+	if err != nil {
 		return nil, err
-	}
-	if _, ok := fn.(starlark.Callable); !ok {
-		return nil, notCallable(fn)
 	}
 	t := call.run.current
 	outer, inner := t.scope, new(scope)
@@ -192,6 +183,11 @@ func (r *execution) runDeferred(ctx context.Context, first *Error) *Error {
 	return first
 }
 
+// atEnd holds fn among what is open, so that it is called when all that is opened after it has ended.
+func (r *execution) atEnd(fn func()) {
+	r.state.Hold(run.Open{End: func(context.Context) error { fn(); return nil }})
+}
+
 // endOpen ends what the builtins have started and the script has not ended, newest first.
 func (t *task) endOpen(first *Error) *Error {
 	for {
@@ -200,7 +196,7 @@ func (t *task) endOpen(first *Error) *Error {
 			return first
 		}
 		open.Site.Deferred = true
-		err := t.block("the end of "+open.What, open.Site, "", open.End)
+		err := t.block(open.What, open.Site, "", open.End)
 		if err == nil {
 			continue
 		}

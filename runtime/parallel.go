@@ -48,7 +48,8 @@ func parallel(call *Call) (starlark.Value, error) {
 		return nil, fmt.Errorf(`on_error: got %q, want "finish" or "cancel"`, onError)
 	}
 	var err error
-	if b.items, err = data.Collect(items); err != nil {
+	b.items, err = data.Collect(items)
+	if err != nil {
 		return nil, err
 	}
 	b.results = make([]starlark.Value, len(b.items))

@@ -9,7 +9,6 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -93,7 +92,6 @@ type execution struct {
 	loaded      map[*module]starlark.StringDict
 	deferred    scope
 	patterns    map[[3]string]pattern
-	cleanups    []func()
 }
 
 // Run runs the program's top level, then its main if it has one, then its deferred calls.
@@ -186,7 +184,6 @@ func outcome(result Result, failure *Error) (Result, error) {
 func (r *execution) execute(
 	ctx context.Context, entry string, args []starlark.Tuple, words []string,
 ) (result Result, failure *Error) {
-	defer r.cleanUp()
 	r.phase(ctx, func(t *task) {
 		var globals starlark.StringDict
 		failure = t.protect(func() (err error) {
@@ -215,11 +212,7 @@ func (r *execution) execute(
 	return result, failure
 }
 
-func (r *execution) cleanUp() {
-	for _, cleanup := range slices.Backward(r.cleanups) {
-		cleanup()
-	}
-}
+func (r *execution) cleanUp() {}
 
 // phase calls fn as the first task of the script, or of a deferred call.
 func (r *execution) phase(ctx context.Context, fn func(*task)) {

@@ -105,7 +105,7 @@ func (r *execution) isOutOfSteps() bool {
 // Thread.Cancel is noticed too late for that: print(*watch) would run on half of the events.
 type aborted struct{ err *Error }
 
-func (t *task) abort(err error) { panic(aborted{t.failure(err, t.thread.CallStack())}) }
+func (t *task) abort(err error) { panic(aborted{err: t.failure(err, t.thread.CallStack())}) }
 
 // protect runs Starlark code, and turns its error, or any panic, into an *Error.
 func (t *task) protect(fn func() error) (failure *Error) {

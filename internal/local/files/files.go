@@ -94,7 +94,8 @@ func Remove(ctx context.Context, path string, recursive bool) error {
 	case recursive:
 		err = os.RemoveAll(path)
 	default:
-		if err = os.Remove(path); errors.Is(err, fs.ErrExist) && info.IsDir() {
+		err = os.Remove(path)
+		if errors.Is(err, fs.ErrExist) && info.IsDir() {
 			return fault.New(fault.Invalid, "cannot remove %s: the folder is not empty", path).WithHint("pass recursive=True")
 		}
 	}

@@ -70,7 +70,8 @@ func overwrite(from, to, scratch string) error {
 		return err
 	}
 	defer backup.Close()
-	if err = refill(backup, target); err == nil {
+	err = refill(backup, target)
+	if err == nil {
 		err = refill(target, source)
 		if err != nil && refill(target, backup) != nil {
 			return fault.New(fault.Failed, "%s is left incomplete, and its old content is in %s: %w",

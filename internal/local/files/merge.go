@@ -53,7 +53,8 @@ type waitingFolders map[string]string
 func (w waitingFolders) moveBeside(from, to string) (moved string, err error) {
 	folder := filepath.Dir(to)
 	if w[folder] == "" {
-		if w[folder], err = os.MkdirTemp(folder, partialName); err != nil {
+		w[folder], err = os.MkdirTemp(folder, partialName)
+		if err != nil {
 			return "", err
 		}
 	}

@@ -78,7 +78,8 @@ type savingWriter struct {
 
 func (w *savingWriter) Write(p []byte) (int, error) {
 	const portion = 16 << 20
-	if w.unsaved += len(p); w.unsaved > portion {
+	w.unsaved += len(p)
+	if w.unsaved > portion {
 		w.syncing.Wait()
 		w.unsaved = 0
 		w.syncing.Go(func() { w.err = cmp.Or(w.err, w.file.Sync()) })

@@ -21,14 +21,15 @@ type Feeder struct {
 	toGuard        io.WriteCloser
 
 	copying sync.WaitGroup
-	settled sync.Once
+	closing sync.Once
 	err     error // of the source
 }
 
 // Attach makes source the input of a program that has not been started. The caller must call [Feeder.End].
 func Attach(program *exec.Cmd, source io.Reader) (_ *Feeder, err error) {
 	f := &Feeder{program: program, source: pipe.From(source)}
-	if f.stdin, f.toStdin, err = os.Pipe(); err != nil {
+	f.stdin, f.toStdin, err = os.Pipe()
+	if err != nil {
 		return nil, err
 	}
 	program.Stdin = f.stdin
@@ -48,22 +49,22 @@ func (f *Feeder) Start() {
 		watched := &watchedReader{Reader: f.source}
 		_, _ = io.Copy(struct{ io.Writer }{f.toStdin}, watched) // a program need not read all of it
 		f.err = watched.err
-		f.settle(f.err == nil)
+		f.closeInput(f.err == nil)
 	})
 }
 
 // End stops the feeding once the program has ended, and returns the source's failure. Unless whole is set,
 // whatever the program has left running is killed, if it has not had all of the input yet.
 func (f *Feeder) End(whole bool) error {
-	f.settle(whole)
+	f.closeInput(whole)
 	f.stdin.Close()
 	f.source.End()
 	f.copying.Wait()
 	return f.err
 }
 
-func (f *Feeder) settle(whole bool) {
-	f.settled.Do(func() {
+func (f *Feeder) closeInput(whole bool) {
+	f.closing.Do(func() {
 		if f.guard != nil {
 			if whole {
 				_, _ = io.WriteString(f.toGuard, "\n") // it fails if the program has killed its own group

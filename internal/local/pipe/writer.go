@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// patience is how long a write may take once the work is stopping.
-const patience = time.Second
+// stoppingTimeout is how long a write may take once the work is stopping.
+const stoppingTimeout = time.Second
 
 // maxPiece bounds the copy that each write needs.
 const maxPiece = 1 << 20
@@ -56,7 +56,7 @@ func (ws *Writes) writePiece(w io.Writer, p []byte) error {
 		case err := <-done:
 			return err
 		case <-stopping:
-			stopping, expired = nil, time.After(patience)
+			stopping, expired = nil, time.After(stoppingTimeout)
 		case <-expired:
 			ws.abandoned = done
 			return ErrUnread

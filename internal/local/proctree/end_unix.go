@@ -29,7 +29,8 @@ func (t Tree) end(grace time.Duration) (found bool, _ error) {
 	// All are stopped first, so that none can take the end of another for the end of its input.
 	signal(members, syscall.SIGSTOP, syscall.SIGTERM, syscall.SIGCONT)
 	for began := time.Now(); ; time.Sleep(period) {
-		if all, err = listProcesses(); err != nil {
+		all, err = listProcesses()
+		if err != nil {
 			signal(members, syscall.SIGKILL)
 			return true, err
 		}
