@@ -69,7 +69,8 @@ func (c *Cluster) runDaemonSet(ctl *controller, w *workload, outdated func(*memb
 
 func (c *Cluster) replicaStatus(ctl *controller, w *workload) any {
 	revision := w.revision()
-	count := func(are func(*member) bool) int32 { return int32(len(ctl.membersWhere(are))) } //nolint:gosec // a fixture's size
+	//nolint:gosec // a fixture's size
+	count := func(matches func(*member) bool) int32 { return int32(len(ctl.membersWhere(matches))) }
 	live, ready, available := count((*member).isLive), count((*member).isReady), count((*member).isAvailable)
 	updated := count(func(m *member) bool { return m.isLive() && m.revision == revision })
 	switch w.Kind {

@@ -32,7 +32,8 @@ func (c *Cluster) runStatefulSet(ctl *controller, w *workload) {
 	}
 	slices.SortStableFunc(ctl.members, func(a, b *member) int { return cmp.Compare(ordinalOf(a), ordinalOf(b)) })
 
-	if unwanted := ctl.membersWhere(func(m *member) bool { return ordinalOf(m) < 0 || isFinished(m.pod) }); len(unwanted) > 0 {
+	unwanted := ctl.membersWhere(func(m *member) bool { return ordinalOf(m) < 0 || isFinished(m.pod) })
+	if len(unwanted) > 0 {
 		for _, m := range unwanted {
 			if ordinalOf(m) < 0 && w.Spec.ClaimRetention.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
 				c.deleteClaims(w, m.pod.Name)

@@ -25,7 +25,7 @@ type execution struct {
 	replays   bool // the pod's commands are a recording's, so its files and programs are not here
 }
 
-func (e *execution) hasFolder(dir string) bool { return e.replays || e.machine.HasFolder(dir) }
+func (e *execution) HasFolder(dir string) bool { return e.replays || e.machine.HasFolder(dir) }
 
 func (c *Cluster) serveExec(w http.ResponseWriter, r call) error {
 	if r.URL.Query().Get("tty") == "true" {
@@ -60,7 +60,7 @@ func (c *Cluster) serveExec(w http.ResponseWriter, r call) error {
 // checkRecorded refuses a command whose request already shows that the recording has no answer. That gives the
 // client an error, where later there could only be an exit code. The caller holds the lock.
 func (c *Cluster) checkRecorded(pod key, container string, argv []string) error {
-	q := question{pod: pod, container: container, argv: argv, envIsNotKnown: true}
+	q := replayQuery{pod: pod, container: container, argv: argv, envIsNotKnown: true}
 	if wrapped := standin.ParseRun(argv); wrapped != nil {
 		q.argv, q.workdir = wrapped.Argv, wrapped.Workdir
 	}
@@ -104,13 +104,13 @@ func (e *execution) run(_ context.Context, p Process) (code int, err error) {
 func (e *execution) hadNoShell(wrapped *standin.Run) bool {
 	e.cluster.mu.Lock()
 	defer e.cluster.mu.Unlock()
-	q := question{pod: e.pod, container: e.container, argv: wrapped.Argv, workdir: wrapped.Workdir, envIsNotKnown: true}
+	q := replayQuery{pod: e.pod, container: e.container, argv: wrapped.Argv, workdir: wrapped.Workdir, envIsNotKnown: true}
 	return wrapped.Argv[0] == "sh" && !standin.IsOwn(wrapped.Argv) && e.cluster.failureToExecute(q) != nil
 }
 
 // answer does as the wrapper does, and returns its code.
 func (e *execution) answer(wrapped *standin.Run, p Process) int {
-	if !e.hasFolder(wrapped.Workdir) {
+	if !e.HasFolder(wrapped.Workdir) {
 		return wrapped.Refuse(p.Stderr, scripts.BadWorkdir)
 	}
 	return wrapped.Answer(p.Stdin, p.Stdout, p.Stderr, func(env []string, stdin io.Reader) (int, bool) {
@@ -168,7 +168,7 @@ func (e *execution) exec(command shell.Command, argv []string) (int, error) {
 	e.cluster.mu.Lock()
 	var err error
 	if !command.UnderShell {
-		err = e.cluster.failureToExecute(e.question(command, argv, willBeCut))
+		err = e.cluster.failureToExecute(e.replayQuery(command, argv, willBeCut))
 	}
 	record := e.prepare(&command, argv, willBeCut)
 	e.cluster.mu.Unlock()
@@ -181,12 +181,12 @@ func (e *execution) exec(command shell.Command, argv []string) (int, error) {
 
 // prepare notes the start of a command, and has a recording answer it if one is to. The caller holds the lock.
 func (e *execution) prepare(command *shell.Command, argv []string, willBeCut bool) *commandRecord {
-	command.Func = e.cluster.replayOf(e.question(*command, argv, willBeCut), e.cut)
+	command.Func = e.cluster.replayOf(e.replayQuery(*command, argv, willBeCut), e.cut)
 	return e.cluster.record(e.pod, e.container, argv, false)
 }
 
-func (e *execution) question(command shell.Command, argv []string, willBeCut bool) question {
-	return question{
+func (e *execution) replayQuery(command shell.Command, argv []string, willBeCut bool) replayQuery {
+	return replayQuery{
 		pod: e.pod, container: e.container, argv: argv, env: variablesIn(command.Env), workdir: command.Dir,
 		willBeCut: willBeCut,
 	}

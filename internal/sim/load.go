@@ -50,7 +50,7 @@ func (c *Cluster) originOf(pod key) origin {
 	if ctl := c.controllers.byPod[object.GetUID()]; ctl != nil {
 		return c.origins[ctl.key]
 	}
-	if owner := metav1.GetControllerOf(object); owner != nil { // it is being made, and its controller has not counted it yet
+	if owner := metav1.GetControllerOf(object); owner != nil { // its controller is only now creating it
 		for k, ctl := range c.controllers.byKey {
 			if ctl.uid == owner.UID {
 				return c.origins[k]

@@ -36,11 +36,18 @@ func (l *load) addStandIn(o object) error {
 
 func (l *load) addProgram(o object) error {
 	spec, err := specOf[struct {
-		Program
+		Script   string          `json:"script"`
+		Stdout   string          `json:"stdout"`
+		Stderr   string          `json:"stderr"`
 		Duration metav1.Duration `json:"duration"`
+		ExitCode int             `json:"exitCode"`
+		Pod      string          `json:"pod"`
+		Selector string          `json:"selector"`
 	}](o)
-	spec.Name, spec.Namespace, spec.Program.Duration = o.GetName(), o.GetNamespace(), spec.Duration.Duration
-	compiled, compileErr := compile(TestProgram{Program: spec.Program})
+	compiled, compileErr := compile(TestProgram{Program: Program{
+		Name: o.GetName(), Script: spec.Script, Stdout: spec.Stdout, Stderr: spec.Stderr, Duration: spec.Duration.Duration,
+		ExitCode: spec.ExitCode, Namespace: o.GetNamespace(), Pod: spec.Pod, Selector: spec.Selector,
+	}})
 	l.programs = append(l.programs, compiled)
 	return cmp.Or(err, compileErr)
 }

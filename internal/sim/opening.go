@@ -20,15 +20,21 @@ func (o *opening) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	hiding := &openingConn{reclosable: reclosable{conn}, input: buffered.Reader, opened: o.done}
+	hiding := &openingConn{Conn: conn, input: buffered.Reader, opened: o.done}
 	return hiding, bufio.NewReadWriter(bufio.NewReader(hiding), buffered.Writer), nil
 }
 
 type openingConn struct {
-	reclosable
+	net.Conn
 	input  *bufio.Reader
 	opened <-chan struct{}
 	heard  bool // the client has sent something
+}
+
+// Close hides the error of closing what has been cut, which spdystream would hold a goroutine for.
+func (c *openingConn) Close() error {
+	c.Conn.Close()
+	return nil
 }
 
 func (c *openingConn) Read(p []byte) (int, error) {

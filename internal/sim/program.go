@@ -14,21 +14,17 @@ import (
 )
 
 // A Program stands in for one that real images have. Of two for the same pod, the later counts.
-// Its JSON is the spec of a fixture's Program, in which the duration is a text.
 type Program struct {
 	// Name is a word or a path. A word also serves every path that ends in it.
-	Name string `json:"-"`
+	Name string
 	// Script is a shell script, which gets the arguments.
-	Script string `json:"script"`
+	Script string
 	// Without a Script it writes Stdout and Stderr, takes Duration, and exits with ExitCode.
-	Stdout   string        `json:"stdout"`
-	Stderr   string        `json:"stderr"`
-	Duration time.Duration `json:"-"`
-	ExitCode int           `json:"exitCode"`
+	Stdout, Stderr string
+	Duration       time.Duration
+	ExitCode       int
 	// Namespace, Pod and the label Selector say where it is. Empty means anywhere.
-	Namespace string `json:"-"`
-	Pod       string `json:"pod"`
-	Selector  string `json:"selector"`
+	Namespace, Pod, Selector string
 }
 
 // A TestProgram is a [Program] with what only the tests of runbooks can give it.
@@ -67,7 +63,7 @@ func (f podFilter) includes(pod object) bool {
 
 func compile(p TestProgram) (program, error) {
 	where, err := newPodFilter(p.Namespace, p.Pod, p.Selector)
-	switch canned := p.Stdout != "" || p.Stderr != "" || p.Duration != 0 || p.ExitCode != 0; {
+	switch isFixed := p.Stdout != "" || p.Stderr != "" || p.Duration != 0 || p.ExitCode != 0; {
 	case err != nil:
 		return program{}, err
 	case p.Name == "" || strings.ContainsAny(p.Name, " \t\n"):
@@ -75,28 +71,22 @@ func compile(p TestProgram) (program, error) {
 			"the arguments", p.Name)
 	case p.Name == "sh":
 		return program{}, errors.New("sh cannot be defined: define the programs that its scripts call")
-	case canned && (p.Script != "" || p.Func != nil):
+	case isFixed && (p.Script != "" || p.Func != nil):
 		return program{}, errors.New("a program has a script or a fixed answer, not both")
 	case p.ExitCode < 0 || p.ExitCode > 255:
 		return program{}, fmt.Errorf("the exit code %d is not from 0 to 255", p.ExitCode)
-	case canned:
-		p.Script = fmt.Sprintf("printf -- '%s'; printf -- '%s' >&2; sleep %f; exit %d",
-			asFormat(p.Stdout), asFormat(p.Stderr), max(p.Duration.Seconds(), 0), p.ExitCode)
+	case isFixed:
+		p.Func = func(_ context.Context, _ Command, in shell.Invocation) int { return p.Answer(in) }
 	}
 	return program{TestProgram: p, podFilter: where}, shell.Check(p.Script)
 }
 
-// asFormat returns what makes printf write text, for use between single quotes.
-func asFormat(text string) string {
-	var format strings.Builder
-	for _, b := range []byte(text) {
-		if b < ' ' || b > '~' || strings.IndexByte(`'\%`, b) >= 0 {
-			fmt.Fprintf(&format, `\%03o`, b)
-		} else {
-			format.WriteByte(b)
-		}
-	}
-	return format.String()
+// Answer gives the fixed answer of a program that has no script, and returns its exit code.
+func (p Program) Answer(in shell.Invocation) int {
+	_, _ = strings.NewReader(p.Stdout).WriteTo(in.Stdout) // a process that has lost its reader is killed
+	_, _ = strings.NewReader(p.Stderr).WriteTo(in.Stderr)
+	_ = in.Sleep(p.Duration) // the code of one that is killed does not count
+	return p.ExitCode
 }
 
 // Define adds a program, for the commands and containers that start from now on.

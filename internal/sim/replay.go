@@ -36,8 +36,8 @@ type recordedCommand struct {
 	used            bool
 }
 
-// A question is a command as a replay looks for it.
-type question struct {
+// A replayQuery is a command as a replay looks for it.
+type replayQuery struct {
 	pod                      key
 	container                string
 	argv                     []string
@@ -96,7 +96,7 @@ func sameWord(recorded, asked string) bool {
 
 // answersTo returns the recorded runs of a command, in order. It returns none, and no error, for a command that is
 // to be simulated. The caller holds the lock.
-func (c *Cluster) answersTo(q question) (answers []*recordedCommand, _ error) {
+func (c *Cluster) answersTo(q replayQuery) (answers []*recordedCommand, _ error) {
 	isItself := c.origins[q.pod] == recorded // and no pod that has been made since
 	for _, r := range c.replay.commands {
 		if r.namespace == q.pod.namespace && (r.Pod == q.pod.name || !isItself) && anyOr(r.Container, q.container) &&
@@ -113,13 +113,13 @@ func (c *Cluster) answersTo(q question) (answers []*recordedCommand, _ error) {
 	return nil, c.unrecorded(q, "")
 }
 
-func (r *recordedCommand) isSameLine(q question) bool {
+func (r *recordedCommand) isSameLine(q replayQuery) bool {
 	return r.Debug == q.debug && r.Transfer == q.transfer && sameWord(path.Clean(r.Path), path.Clean(q.path)) &&
 		path.Clean(r.Workdir) == path.Clean(q.workdir) && slices.EqualFunc(r.Argv, q.argv, sameWord)
 }
 
 // unrecorded notes that a command has no answer, and names the nearest one. The caller holds the lock.
-func (c *Cluster) unrecorded(q question, detail string) error {
+func (c *Cluster) unrecorded(q replayQuery, detail string) error {
 	const compared = 300 // bytes, as the distance takes quadratic time
 	asked := describe(q.argv, q.transfer, q.path)
 	for _, set := range c.replay.secrets {
@@ -155,7 +155,7 @@ func (c *Cluster) Unrecorded() error {
 }
 
 // failureToExecute returns the runtime's error if a command's next answer is that. The caller holds the lock.
-func (c *Cluster) failureToExecute(q question) error {
+func (c *Cluster) failureToExecute(q replayQuery) error {
 	const exitNotExecutable = 126
 	answers, _ := c.answersTo(q) // the replay reports that
 	if len(answers) == 0 || next(answers).End != recording.EndNoProgram {
@@ -177,7 +177,7 @@ func next(answers []*recordedCommand) *recordedCommand {
 
 // replayOf returns what answers a command in the place of a program, or nil. cut breaks the command's connection.
 // The caller holds the lock.
-func (c *Cluster) replayOf(q question, cut func()) shell.Func {
+func (c *Cluster) replayOf(q replayQuery, cut func()) shell.Func {
 	answers, err := c.answersTo(q)
 	if answers == nil && err == nil {
 		return nil
@@ -215,7 +215,7 @@ func (c *Cluster) replayOf(q question, cut func()) shell.Func {
 
 // choose returns the next answer for the input. A command that is to be cut uses none up, so that a second attempt
 // gets what the first would have.
-func (c *Cluster) choose(q question, answers []*recordedCommand, stdin io.Reader) (_ *recordedCommand, err error) {
+func (c *Cluster) choose(q replayQuery, answers []*recordedCommand, stdin io.Reader) (_ *recordedCommand, err error) {
 	c.mu.Lock()
 	converses := next(answers).Converses
 	c.mu.Unlock()
@@ -236,7 +236,7 @@ func (c *Cluster) choose(q question, answers []*recordedCommand, stdin io.Reader
 }
 
 // matchStdin reads stdin to its end, and returns the answers that were recorded for that input.
-func (c *Cluster) matchStdin(q question, answers []*recordedCommand, stdin io.Reader) ([]*recordedCommand, error) {
+func (c *Cluster) matchStdin(q replayQuery, answers []*recordedCommand, stdin io.Reader) ([]*recordedCommand, error) {
 	input, err := io.ReadAll(io.LimitReader(stdin, recording.MaxDigested))
 	if err == nil {
 		_, err = io.Copy(io.Discard, stdin)

@@ -56,7 +56,7 @@ func (c *Cluster) startContainer(box *sandbox, spec container, idle bool) {
 	case hasNoProgram:
 		program = func(context.Context, shell.Invocation) int { return 0 }
 	case !standin.IsOwn(argv):
-		program = c.replayOf(question{pod: box.key, argv: argv, debug: true, envIsNotKnown: true}, func() {})
+		program = c.replayOf(replayQuery{pod: box.key, argv: argv, debug: true, envIsNotKnown: true}, func() {})
 	}
 	c.starting++
 	options.Resting = sync.OnceFunc(func() {

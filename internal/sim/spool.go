@@ -24,8 +24,6 @@ func (e *execution) serveSpool(request *standin.SpoolRequest, p Process) {
 	}
 }
 
-func (v *spoolVisit) HasFolder(dir string) bool { return v.hasFolder(dir) }
-
 func (v *spoolVisit) Start(
 	env []string, stdin io.Reader, stdout, stderr io.Writer, ended func(code int),
 ) (signal func(name string) bool) {

@@ -28,7 +28,7 @@ func (e *execution) transfer(t *scripts.Transfer, p Process) int {
 	direction := cmp.Or(map[string]string{scripts.ReadVerb: "read", scripts.GetVerb: "download"}[t.Verb], "upload")
 	e.cluster.mu.Lock()
 	replay := e.cluster.replayOf(
-		question{pod: e.pod, container: e.container, transfer: direction, path: t.Path, willBeCut: willBeCut}, e.cut)
+		replayQuery{pod: e.pod, container: e.container, transfer: direction, path: t.Path, willBeCut: willBeCut}, e.cut)
 	e.cluster.mu.Unlock()
 	if replay != nil {
 		code, _ := e.machine.Exec( // it fails only in a container that has stopped, which the caller sees
@@ -63,7 +63,8 @@ func (e *execution) sendFiles(t *scripts.Transfer, to io.Writer) (int, error) {
 	case !top.Mode.IsDir() && !top.Mode.IsRegular():
 		return scripts.TransferWrongType, errors.New("it is no regular file or folder")
 	}
-	if fmt.Fprint(to, scripts.Head{Mode: top.Mode, Size: int64(len(top.Content))}); !top.Mode.IsDir() {
+	fmt.Fprint(to, scripts.Head{Mode: top.Mode, Size: int64(len(top.Content))})
+	if !top.Mode.IsDir() {
 		_, err = io.Copy(to, struct{ io.Reader }{bytes.NewReader(top.Content)}) // in pieces, as a frame's size is limited
 		return 0, err
 	}

@@ -22,15 +22,7 @@ func (u *upgraded) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 		u.conn = conn
 		u.detach = context.AfterFunc(u.cluster.lifetime, u.cut)
 	}
-	return reclosable{conn}, buffered, err
-}
-
-// A reclosable hides the error of closing what has been cut, which spdystream would hold a goroutine for.
-type reclosable struct{ net.Conn }
-
-func (r reclosable) Close() error {
-	r.Conn.Close()
-	return nil
+	return conn, buffered, err
 }
 
 func (u *upgraded) cut() { u.conn.Close() }

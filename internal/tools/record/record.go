@@ -52,20 +52,21 @@ func (r *Recorder) observe(ctx context.Context, e *effect.Effect, do func(contex
 	case call != nil:
 		return r.recordCommand(ctx, call, do)
 	case e.Reach == effect.Outside && e.Host != "":
-		r.NotReplayed("HTTP")
+		r.noteNotReplayed("HTTP")
 	case e.Reach == effect.Outside:
-		r.NotReplayed("local programs")
+		r.noteNotReplayed("local programs")
 	}
 	return do(ctx)
 }
 
-// NotReplayed notes that the run has used something that the simulator only imitates, such as "watches".
-func (r *Recorder) NotReplayed(what string) {
+// noteNotReplayed notes that the run has used something that the simulator only imitates, such as "watches".
+func (r *Recorder) noteNotReplayed(what string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.notReplayed(what)
 }
 
+// notReplayed is noteNotReplayed for a caller that holds the lock.
 func (r *Recorder) notReplayed(what string) {
 	if !slices.Contains(r.header.NotReplayed, what) {
 		r.header.NotReplayed = append(r.header.NotReplayed, what)

@@ -37,7 +37,7 @@ func (t recordingTransport) WrappedRoundTripper() http.RoundTripper { return t.n
 func (t recordingTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	request, isForObject := api.RequestOf(req.Context())
 	if request.Path != "" {
-		t.NotReplayed("k8s.raw")
+		t.noteNotReplayed("k8s.raw")
 		return t.next.RoundTrip(req)
 	}
 	if request.Accept == api.AcceptProtobuf { // a recording is made from JSON
@@ -156,7 +156,8 @@ type tappedBody struct {
 
 func (b *tappedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if b.read.Write(p[:n]); err == io.EOF && b.atEnd != nil {
+	b.read.Write(p[:n])
+	if err == io.EOF && b.atEnd != nil {
 		b.atEnd(b.read.Bytes())
 		b.atEnd = nil
 	}

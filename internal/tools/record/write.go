@@ -45,20 +45,13 @@ func (r *Recorder) Save(path string) error {
 	})
 }
 
-// A document is one of the simulator's own kinds.
-type document struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Metadata   struct {
-		Namespace string `json:"namespace,omitempty"`
-	} `json:"metadata,omitzero"`
-	Spec any `json:"spec"`
-}
-
-func newDocument(kind, namespace string, spec any) document {
-	d := document{APIVersion: recording.APIVersion, Kind: kind, Spec: spec}
-	d.Metadata.Namespace = namespace
-	return d
+// newDocument returns one of the simulator's own kinds.
+func newDocument(kind, namespace string, spec any) map[string]any {
+	document := map[string]any{"apiVersion": recording.APIVersion, "kind": kind, "spec": spec}
+	if namespace != "" {
+		document["metadata"] = map[string]string{"namespace": namespace}
+	}
+	return document
 }
 
 // documents puts what people will look for first.

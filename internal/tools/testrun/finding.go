@@ -60,24 +60,24 @@ func (t *trial) leftBroken(err error) {
 }
 
 // judgeRun looks for what is wrong however the run has ended. mistake is its error, if that is one.
-func (t *trial) judgeRun(run, without *runbookRun, mistake error) {
+func (t *trial) judgeRun(run, baseline *runbookRun, mistake error) {
 	mistake = cmp.Or(mistake, run.mistake)
 	if mistake != nil {
 		t.find(crash, placeOf(mistake), "%v", mistake)
 	}
-	if what, counts := run.doneTwice(without); what != "" && run.hasNoticed(without) {
+	if what, counts := run.doneTwice(baseline); what != "" && run.hasNoticed(baseline) {
 		t.find(doneTwice, t.fault.site.File+what, "%s %s", what, counts)
 	}
 }
 
 // judgeTest takes the error with which the test has ended.
 func (t *trial) judgeTest(err error) {
-	without := t.without(t.struck)
-	if err == nil || without == nil || !t.struck.succeeded || !t.struck.hasNoticed(without) {
+	baseline := t.baselineOf(t.struck)
+	if err == nil || baseline == nil || !t.struck.succeeded || !t.struck.hasNoticed(baseline) {
 		return
 	}
 	cause, why := t.fault.place, "a watch has missed changes"
-	if caught := t.struck.newlyCaught(without); caught != nil {
+	if caught := t.struck.newlyCaught(baseline); caught != nil {
 		cause, why = caught.place, "the error is caught at "+caught.place
 	}
 	t.find(falseSuccess, cause, "%s, the runbook exits with 0, and the test then fails: %v", why, err)

@@ -39,8 +39,8 @@ type injector struct {
 
 	mu      sync.Mutex
 	upAgain time.Time
-	streams map[*http.Request]context.CancelFunc // the watches and logs that are open
-	missed  map[string]bool                      // the watches that an outage has touched, and that are yet to be told
+	streams []context.CancelFunc // of the watches and the logs
+	missed  map[string]bool      // the watches that an outage has touched, and that are yet to be told
 }
 
 var errOutage = errors.New("connection refused")
@@ -165,13 +165,8 @@ func (t injecting) send(req *http.Request, r api.Request) (*http.Response, error
 	if isStream(r) {
 		ctx, cut := context.WithCancel(req.Context())
 		t.mu.Lock()
-		t.streams[req] = cut
+		t.streams = append(t.streams, cut)
 		t.mu.Unlock()
-		context.AfterFunc(ctx, func() {
-			t.mu.Lock()
-			defer t.mu.Unlock()
-			delete(t.streams, req)
-		})
 		return t.next.RoundTrip(req.WithContext(ctx))
 	}
 	resp, err := t.next.RoundTrip(req)

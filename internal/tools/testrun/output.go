@@ -50,7 +50,7 @@ type noticeHandler struct {
 
 func (h noticeHandler) Handle(ctx context.Context, record slog.Record) error {
 	h.run.update(func() { h.run.logged[record.Message] = true })
-	if without := h.stage.trial.without(h.run); without != nil && !without.logged[record.Message] {
+	if baseline := h.stage.trial.baselineOf(h.run); baseline != nil && !baseline.logged[record.Message] {
 		return h.stage.logger.Handler().Handle(ctx, record)
 	}
 	return h.Handler.Handle(ctx, record)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"slices"
 
 	"go.starlark.net/starlark"
@@ -49,7 +48,7 @@ func (s *stage) runRunbook(call *runtime.Call) (starlark.Value, error) {
 	var ownOut, ownErr output
 	stdout, stderr := io.MultiWriter(&ownOut, s.output), io.MultiWriter(&ownErr, s.output)
 	current := s.trial.newRun()
-	in := &injector{stage: s, run: current, streams: map[*http.Request]context.CancelFunc{}, missed: map[string]bool{}}
+	in := &injector{stage: s, run: current, missed: map[string]bool{}}
 	options.Logger = s.noticeLogger(current, stderr)
 	client, err := s.connect(options, in.wrap)
 	if err != nil {
@@ -70,7 +69,7 @@ func (s *stage) runRunbook(call *runtime.Call) (starlark.Value, error) {
 		})
 		stopWatching()
 		failure, _ = errors.AsType[*runtime.Error](err)
-		if failure != nil && s.trial.without(current) != nil {
+		if failure != nil && s.trial.baselineOf(current) != nil {
 			_, _ = io.WriteString(s.output, failure.Report())
 		}
 		current.succeeded = result.ExitCode == 0
@@ -129,10 +128,10 @@ func (s *stage) concludeRun(ctx context.Context, current *runbookRun, failure *r
 	case failure.Kind() == fault.Mistake:
 		mistake = failure
 	}
-	without := s.trial.without(current)
-	if without != nil {
-		s.trial.judgeRun(current, without, mistake)
-		s.trial.hideRepeats(current, without, s.cluster.Commands(), firstCommand)
+	baseline := s.trial.baselineOf(current)
+	if baseline != nil {
+		s.trial.judgeRun(current, baseline, mistake)
+		s.trial.hideRepeats(current, baseline, s.cluster.Commands(), firstCommand)
 	}
 	if mistake != nil {
 		return testMistake(mistake)
@@ -144,7 +143,7 @@ func (s *stage) concludeRun(ctx context.Context, current *runbookRun, failure *r
 	if err != nil {
 		s.trial.leftBroken(err)
 	}
-	if without != nil {
+	if baseline != nil {
 		s.trial.isOver.Store(true)
 		return errTrialOver
 	}

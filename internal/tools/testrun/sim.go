@@ -62,7 +62,7 @@ func immediate(name, params, doc string, plan action) runtime.Builtin {
 // schedulable declares a builtin that also takes after=.
 func (s *stage) schedulable(name, params, doc string, plan action) runtime.Builtin {
 	return immediate(name, params+", after: duration = None", doc, func(call *runtime.Call) (func() error, error) {
-		var delay span
+		var delay nonNegative
 		act, err := plan(call)
 		err = errors.Join(err, call.Unpack("after", &delay))
 		if err != nil || delay == 0 {
@@ -109,10 +109,10 @@ func (c callback) call(args starlark.Tuple, use func(starlark.Value) error) erro
 	}))
 }
 
-// A span is a duration that is not negative.
-type span time.Duration
+// A nonNegative is a duration of zero or more.
+type nonNegative time.Duration
 
-func (d *span) Unpack(v starlark.Value) error {
+func (d *nonNegative) Unpack(v starlark.Value) error {
 	if err := (*data.Duration)(d).Unpack(v); err != nil || *d >= 0 {
 		return err
 	}

@@ -46,7 +46,7 @@ func (s *stage) patch(call *runtime.Call) (func() error, error) {
 }
 
 func (s *stage) delete(call *runtime.Call) (func() error, error) {
-	grace := span(-1)
+	grace := nonNegative(-1)
 	target, err := targetOf(call, "target")
 	return func() error {
 		if grace < 0 {

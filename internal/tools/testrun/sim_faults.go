@@ -24,7 +24,7 @@ func (s *stage) faultBuiltins() []runtime.Builtin {
 			func(call *runtime.Call) (func() error, error) {
 				var failure sim.PullFailure
 				return func() error { return s.cluster.FailPull(failure) },
-					call.Unpack("image", &failure.Image, "duration", (*span)(&failure.Duration))
+					call.Unpack("image", &failure.Image, "duration", (*nonNegative)(&failure.Duration))
 			}),
 		s.schedulable("refuse", `resource: string = None, *, verb: string = None, name: string = None, kind="forbidden", `+
 			`times: int = None, duration: duration = None`,
@@ -38,7 +38,7 @@ func (s *stage) faultBuiltins() []runtime.Builtin {
 func (s *stage) cutExec(call *runtime.Call) (func() error, error) {
 	var cut sim.Cut
 	return func() error { s.cluster.CutExec(cut); return nil },
-		call.Unpack("pod", (*podName)(&cut.Pod), "command", &cut.Command, "at", (*span)(&cut.After),
+		call.Unpack("pod", (*podName)(&cut.Pod), "command", &cut.Command, "at", (*nonNegative)(&cut.After),
 			"times", (*count)(&cut.Times))
 }
 
@@ -46,5 +46,5 @@ func (s *stage) refuse(call *runtime.Call) (func() error, error) {
 	var r sim.Refusal
 	return func() error { return s.cluster.Refuse(r) }, call.Unpack(
 		"resource", &r.Resource, "verb", &r.Verb, "name", &r.Name, "kind", &r.Kind, "times", (*count)(&r.Times),
-		"duration", (*span)(&r.Duration))
+		"duration", (*nonNegative)(&r.Duration))
 }

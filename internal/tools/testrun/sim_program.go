@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"time"
 
 	"go.starlark.net/starlark"
 
@@ -26,7 +25,7 @@ const maxProgramInput = 16 << 20
 func (s *stage) programOf(call *runtime.Call) (p sim.TestProgram, err error) {
 	var script starlark.Value = starlark.String("")
 	if err := call.Unpack("name", &p.Name, "script", &script, "stdout", (*data.Text)(&p.Stdout),
-		"stderr", (*data.Text)(&p.Stderr), "exit_code", &p.ExitCode, "duration", (*span)(&p.Duration)); err != nil {
+		"stderr", (*data.Text)(&p.Stderr), "exit_code", &p.ExitCode, "duration", (*nonNegative)(&p.Duration)); err != nil {
 		return p, err
 	}
 	switch script := script.(type) {
@@ -77,36 +76,28 @@ type programFunction struct {
 	stage *stage
 }
 
-// An answer is what such a function has returned.
-type answer struct {
-	stdout, stderr data.Text
-	exitCode       int
-	duration       span
-}
-
 func (f programFunction) run(ctx context.Context, where sim.Command, in shell.Invocation) int {
 	stdin, _ := io.ReadAll(io.LimitReader(in.Stdin, maxProgramInput)) // it fails when the process is killed
 	if ctx.Err() != nil {
 		return 1
 	}
 	where.Argv, where.Env, where.Stdin, where.ExitCode = in.Argv, in.Env, string(stdin), -1
-	var a answer
-	if err := f.call(starlark.Tuple{commandValue(where)}, a.unpack); err != nil {
+	var fixed sim.Program
+	unpack := func(returned starlark.Value) error { return unpackAnswer(returned, &fixed) }
+	if err := f.call(starlark.Tuple{commandValue(where)}, unpack); err != nil {
 		f.stage.abort(err)
 		return 1
 	}
-	_, _ = io.WriteString(in.Stdout, string(a.stdout)) // a program does not notice that it has no reader
-	_, _ = io.WriteString(in.Stderr, string(a.stderr))
-	_ = in.Sleep(time.Duration(a.duration)) // the code of one that is killed does not count
-	return a.exitCode
+	return fixed.Answer(in)
 }
 
-func (a *answer) unpack(v starlark.Value) error {
+// unpackAnswer turns what a function has returned into the fixed answer of a program.
+func unpackAnswer(v starlark.Value, to *sim.Program) error {
 	var fields []starlark.Tuple
 	switch v := v.(type) {
 	case starlark.NoneType:
 	case starlark.String, starlark.Bytes:
-		return a.stdout.Unpack(v)
+		return (*data.Text)(&to.Stdout).Unpack(v)
 	case starlark.Int:
 		fields = []starlark.Tuple{{starlark.String("exit_code"), v}}
 	case *starlark.Dict:
@@ -117,11 +108,12 @@ func (a *answer) unpack(v starlark.Value) error {
 		return fmt.Errorf("the function returned a %s, want its stdout, its exit code, a dict or None", v.Type())
 	}
 	if err := starlark.UnpackArgs("what the function returned", nil, fields,
-		"stdout?", &a.stdout, "stderr?", &a.stderr, "exit_code?", &a.exitCode, "duration?", &a.duration); err != nil {
+		"stdout?", (*data.Text)(&to.Stdout), "stderr?", (*data.Text)(&to.Stderr),
+		"exit_code?", &to.ExitCode, "duration?", (*nonNegative)(&to.Duration)); err != nil {
 		return err
 	}
-	if a.exitCode < 0 || a.exitCode > 255 {
-		return fmt.Errorf("the exit code %d is not from 0 to 255", a.exitCode)
+	if to.ExitCode < 0 || to.ExitCode > 255 {
+		return fmt.Errorf("the exit code %d is not from 0 to 255", to.ExitCode)
 	}
 	return nil
 }

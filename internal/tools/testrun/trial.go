@@ -95,8 +95,8 @@ func (t *trial) note(s *step) (_ *step, strikes faultKind) {
 	return s, strikes
 }
 
-// without returns the run as it went without the fault, if the fault has struck it, and otherwise nil.
-func (t *trial) without(run *runbookRun) *runbookRun {
+// baselineOf returns the run as it went without the fault, if the fault has struck it, and otherwise nil.
+func (t *trial) baselineOf(run *runbookRun) *runbookRun {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.struck != run || run == nil || run.number >= len(t.baseline.runs) {
@@ -175,9 +175,9 @@ func (r *runbookRun) noteWrite(ctx context.Context, request api.Request, code in
 }
 
 // newlyCaught returns the first error that the run has caught and that it does not catch without the fault, or nil.
-func (r *runbookRun) newlyCaught(without *runbookRun) *caughtError {
+func (r *runbookRun) newlyCaught(baseline *runbookRun) *caughtError {
 	expected := map[caughtError]int{}
-	for _, caught := range without.caught {
+	for _, caught := range baseline.caught {
 		expected[caught]++
 	}
 	for _, caught := range r.caught {
@@ -191,15 +191,15 @@ func (r *runbookRun) newlyCaught(without *runbookRun) *caughtError {
 
 // hasNoticed reports whether the fault has reached the script. If kstar has recovered by itself, the run can
 // differ only in its timing, which is no bug of the runbook's.
-func (r *runbookRun) hasNoticed(without *runbookRun) bool {
-	return r.newlyCaught(without) != nil || r.resyncs > without.resyncs
+func (r *runbookRun) hasNoticed(baseline *runbookRun) bool {
+	return r.newlyCaught(baseline) != nil || r.resyncs > baseline.resyncs
 }
 
 // doneTwice describes what the run has done more often than without the fault, or returns "".
-func (r *runbookRun) doneTwice(without *runbookRun) (what, counts string) {
+func (r *runbookRun) doneTwice(baseline *runbookRun) (what, counts string) {
 	exactFirst := func(a, b sideEffect) int { return cmp.Or(cmp.Compare(a.place, b.place), cmp.Compare(a.what, b.what)) }
 	for _, d := range slices.SortedFunc(maps.Keys(r.effects), exactFirst) {
-		if meant := without.effects[d]; meant > 0 && r.effects[d] > meant {
+		if meant := baseline.effects[d]; meant > 0 && r.effects[d] > meant {
 			return d.what, fmt.Sprintf("%d times, and %d without the fault", r.effects[d], meant)
 		}
 	}
@@ -208,13 +208,13 @@ func (r *runbookRun) doneTwice(without *runbookRun) (what, counts string) {
 
 // hideRepeats keeps the read-only commands that the fault has had repeated out of sim.commands. The attempts that
 // came first are the ones to go. commands are all of the test's, and first is the first of the run.
-func (t *trial) hideRepeats(run, without *runbookRun, commands []sim.Command, first int) {
+func (t *trial) hideRepeats(run, baseline *runbookRun, commands []sim.Command, first int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	surplus := maps.Clone(run.readOnly)
 	for i := first; i < len(commands); i++ {
 		key := commandInPod{namespace: commands[i].Namespace, pod: commands[i].Pod, text: commands[i].Text()}
-		if surplus[key] > max(without.readOnly[key], 1) {
+		if surplus[key] > max(baseline.readOnly[key], 1) {
 			surplus[key]--
 			t.hidden[i] = true
 		}
