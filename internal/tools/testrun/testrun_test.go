@@ -15,6 +15,11 @@ import (
 	"github.com/kstar-run/kstar/internal/testkit"
 )
 
+func TestMain(m *testing.M) {
+	testkit.RunManyAtOnce()
+	m.Run()
+}
+
 func options() Options {
 	return Options{Deadline: 2 * time.Hour, NewLogger: func(w io.Writer) *slog.Logger {
 		return slog.New(slog.NewTextHandler(w, nil))
@@ -133,6 +138,19 @@ func TestWhatHadNoEffectIsAWarning(t *testing.T) {
 	}
 }
 
+func TestARunbookMayUseTheWordsOfKstarsOwnMessages(t *testing.T) {
+	runbook := filepath.Join(t.TempDir(), "runbook.star")
+	testkit.Must(t, os.WriteFile(runbook, fmt.Appendf(nil, `def main():
+    sleep("1m")
+    log.info("still waiting after lunch")
+    fail("the plan has %d steps")
+`, maxSteps), 0o600))
+	o := runBody(t, fmt.Sprintf(`assert.eq(sim.run(%q).error.kind, "script")`, runbook))
+	if o.Err != nil || !strings.Contains(o.Output, "still waiting after lunch") || strings.Contains(o.Output, "a sleep of") {
+		t.Errorf("got\n%swant a pass, with the runbook's line in the log and no notice of its sleep", o.Report(true))
+	}
+}
+
 func TestThingsAtOneInstantHappenInOneOrder(t *testing.T) {
 	const body = `sim.pod("p"); w = k8s.merge(pod.watch(timeout = 60), pod.watch(fields = "status.phase=Running", timeout = 60))
     sim.add([{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": n}, "spec": {"restartPolicy": "Never", "containers": [
@@ -144,7 +162,7 @@ func TestThingsAtOneInstantHappenInOneOrder(t *testing.T) {
     parallel(lambda i: print(pod.debug("p", ["echo", i]).stdout), range(4))
     print(pod.exec("p", "set -o pipefail; seq 3 | true; echo $? & echo b & wait").stdout)`
 	first := runBody(t, body)
-	for range 20 {
+	for range testkit.Seeds(3, 20) {
 		if o := runBody(t, body); o.Err != nil || o.Output != first.Output {
 			t.Fatalf("got\n%sand then\n%s", first.Report(true), o.Report(true))
 		}
