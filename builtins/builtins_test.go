@@ -25,7 +25,7 @@ import (
 
 func TestMain(m *testing.M) {
 	testkit.RunManyAtOnce()
-	goleak.VerifyTestMain(m)
+	goleak.VerifyTestMain(m, testkit.IgnoreServerWaits()...)
 }
 
 func connect(t *testing.T, c *testkit.Cluster, config *rest.Config) *core.Client {

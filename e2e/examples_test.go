@@ -86,12 +86,14 @@ func TestExamples(t *testing.T) {
 	}
 }
 
+// Package testrun runs those tests, and so does a snippet of the docs.
 func TestEachExampleHasTestsOfItsOwn(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t)
 	for name := range exampleTests {
 		if base, isScript := strings.CutSuffix(name, ".star"); isScript {
-			expect(t, c, 0, `^[1-9]\d* passed, 0 failed\n$`, "test", "../examples/"+base+"_test.star")
+			tests, err := os.ReadFile("../examples/" + base + "_test.star")
+			if err != nil || !testFunction.Match(tests) {
+				t.Errorf("%s has no tests: %v", name, err)
+			}
 		}
 	}
 }

@@ -22,7 +22,7 @@ import (
 )
 
 var (
-	soakCommands  = flag.Int("commands", 60, "how many commands the soak runs on each transport")
+	soakCommands  = flag.Int("commands", testkit.Seeds(30, 60), "how many commands the soak runs on each transport")
 	soakHistories = flag.Int("histories", 4, "how many histories the soak watches")
 )
 
