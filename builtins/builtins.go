@@ -2,8 +2,8 @@
 //
 //	rt := runtime.New(runtime.Options{Modules: builtins.Modules(builtins.Options{Client: client})})
 //
-// Each builtin unpacks its arguments, makes one call of package core, and wraps the result.
-// Errors keep their cause, so [errors.As] finds a [core.ExitError] in what a run returns.
+// A module declares its builtins in one table. Each unpacks its arguments, makes one call of package core, and wraps
+// the result. Errors keep their cause, so [errors.As] finds a [core.ExitError] in what a run returns.
 package builtins
 
 import (
@@ -11,6 +11,7 @@ import (
 	"embed"
 	"io"
 	"net/http"
+	"sync"
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/effect"
@@ -64,19 +65,13 @@ func (h host) forRun(call *runtime.Call) host {
 
 // Modules returns all of them. What is not granted is there, and denied.
 func Modules(options Options) []runtime.Module {
-	h := host{options}
+	h := host{Options: options, terminalInUse: &sync.Mutex{}}
 	modules := []runtime.Module{
 		{
-			Name: "pod",
-			Doc:  "Runs commands in pods, watches them, debugs them, and says how they are.",
-			Builtins: []runtime.Builtin{
-				h.podExec(), h.podWatch(), h.podDebug(), h.podStatus(), h.podList(), podStatusOf(),
-				h.podStream(), h.podShell(),
-				h.podStart(), h.podJoin(), h.podSession(), h.podDebugSession(), h.podLogs(), h.podFollow(),
-				h.podWait(), h.podEvict(), h.podTop(),
-				h.podRead(), h.podWrite(), h.podDownload(), h.podUpload(), h.podForward(),
-			},
-			Types: sharedTypes(), Describe: objectType, Unpacker: unpackerOf,
+			Name:     "pod",
+			Doc:      "Runs commands in pods, watches them, debugs them, and says how they are.",
+			Builtins: h.podBuiltins(),
+			Types:    sharedTypes(), Describe: objectType, Unpacker: unpackerOf,
 		},
 		{
 			Name: "k8s",
@@ -84,12 +79,7 @@ func Modules(options Options) []runtime.Module {
 				"`deployments.apps`. Wherever `kind, name` stands, `\"deploy/web\"` may, or an object that kstar " +
 				"returned, and then no later one of its name. Writes are strict: an unknown field is `invalid`. A write whose " +
 				"answer does not arrive is `lost`.",
-			Builtins: []runtime.Builtin{
-				h.k8sGet(), h.k8sList(), h.k8sWatch(), k8sMerge(), h.k8sWait(),
-				h.k8sApply(), h.k8sCreate(), h.k8sDiff(), h.k8sPatch(), h.k8sScale(), h.k8sDelete(),
-				h.k8sSecret(), h.k8sEvents(), h.k8sCanI(), h.k8sRaw(), h.k8sContexts(), h.k8sCurrent(),
-				h.k8sContextOf(), k8sTemplateReplaced(), k8sDig(), k8sToDict(), k8sQuantity(),
-			},
+			Builtins: h.k8sBuiltins(),
 		},
 		h.fsModule(), h.httpModule(), h.localModule(),
 		{
@@ -114,7 +104,10 @@ func docOf(name string) string {
 }
 
 // A host is what the builtins have been granted.
-type host struct{ Options }
+type host struct {
+	Options
+	terminalInUse *sync.Mutex
+}
 
 // guarded returns the context for an effect that is refused if the host's [Options] are read-only.
 func (h host) guarded(ctx context.Context) context.Context {

@@ -49,26 +49,18 @@ func (h host) contextOf(call *runtime.Call, client *core.Client) (string, error)
 		WithHint("read it again, with context=")
 }
 
-func (h host) k8sContextOf() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "context_of", Effect: runtime.Computes, Returns: "string | None", Params: "obj: object | status | event",
-		Doc: "Returns the `context` with which another call reaches the cluster that an object came from, as in " +
-			"`k8s.create(manifest, context = k8s.context_of(owner))`. It is `None` for the default context, unless the " +
-			"run has given that by name, and for an object that came from no cluster. It makes no request.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			var value starlark.Value
-			if err := call.Unpack("obj", &value); err != nil {
-				return nil, err
-			}
-			o := wholeObject(value)
-			if o == nil {
-				return nil, fmt.Errorf("obj: got %s, want an object that kstar returned", value.Type())
-			}
-			if o.client == nil {
-				return starlark.None, nil
-			}
-			name, err := h.contextOf(call, o.client)
-			return data.Optional(name), err
-		},
+func (h host) k8sContextOf(call *runtime.Call) (starlark.Value, error) {
+	var value starlark.Value
+	if err := call.Unpack("obj", &value); err != nil {
+		return nil, err
 	}
+	o := wholeObject(value)
+	if o == nil {
+		return nil, fmt.Errorf("obj: got %s, want an object that kstar returned", value.Type())
+	}
+	if o.client == nil {
+		return starlark.None, nil
+	}
+	name, err := h.contextOf(call, o.client)
+	return data.Optional(name), err
 }

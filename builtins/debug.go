@@ -14,16 +14,7 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-func (h host) podDebug() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "debug", Effect: runtime.Changes, Returns: "result",
-		Params: "target: target, command: command = None, *, args: list[string | int] | tuple = None, " +
-			debugContainerParams + ", wait=True, check=True, echo: echo = False, " + clusterParams + ", copy=False",
-		Doc: docOf("pod.debug"), Fn: h.debug,
-	}
-}
-
-func (h host) debug(call *runtime.Call) (starlark.Value, error) {
+func (h host) podDebug(call *runtime.Call) (starlark.Value, error) {
 	var (
 		options     core.DebugOptions
 		command     commandArg

@@ -12,22 +12,7 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-func (h host) k8sDelete() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "delete", Effect: runtime.Changes, Returns: "any", Check: checkRef(""), Fn: h.delete,
-		Params: refParams + ", *, wait=True, missing_ok=False, " + clusterParams +
-			", selector: selector = None, fields: string = None, grace: duration = None, " +
-			`cascade: "background" | "foreground" | "orphan" = "background"`,
-		Doc: "Deletes an object, and with `wait` returns when it is gone. Its dependents, such as a workload's pods, " +
-			"follow in the background. With `cascade=\"foreground\"` they go first, and with `\"orphan\"` they stay. " +
-			"With `missing_ok`, it returns whether there was one. `grace` takes the place of a pod's own grace period, and " +
-			"as for kubectl is a second at least.\n\n" +
-			"With a kind and a selector, as in `k8s.delete(\"pods\", selector = \"app=web\")`, it deletes the objects that " +
-			"match now, and returns them. An error says how many were deleted.",
-	}
-}
-
-func (h host) delete(call *runtime.Call) (starlark.Value, error) {
+func (h host) k8sDelete(call *runtime.Call) (starlark.Value, error) {
 	var wait bool
 	var options core.DeleteOptions
 	if err := call.Unpack("wait", &wait, "missing_ok", &options.MissingOK, "cascade", &options.Cascade); err != nil {
@@ -71,19 +56,12 @@ func (h host) deleteSelected(call *runtime.Call, options core.DeleteOptions) (st
 	}, listOf(c.objectValue))
 }
 
-func (h host) podEvict() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "evict", Effect: runtime.Changes, Returns: "None", Params: "target: target, *, " + waitParams,
-		Doc: "Deletes one pod as soon as its disruption budget allows, and returns when it is gone. A timeout " +
-			"says what held it back. In a namespace that is being deleted it only waits.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			target, c, err := h.target(call)
-			if err != nil {
-				return nil, err
-			}
-			return nil, c.block("the eviction of "+target.Name, func(ctx context.Context) error {
-				return c.client.Evict(ctx, target)
-			})
-		},
+func (h host) podEvict(call *runtime.Call) (starlark.Value, error) {
+	target, c, err := h.target(call)
+	if err != nil {
+		return nil, err
 	}
+	return nil, c.block("the eviction of "+target.Name, func(ctx context.Context) error {
+		return c.client.Evict(ctx, target)
+	})
 }

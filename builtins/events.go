@@ -15,22 +15,7 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-func (h host) k8sEvents() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "events", Effect: runtime.Reads, Returns: "list[report]", Check: checkRef(""),
-		Params: "kind: string | object | status | event = None, name: string = None, *, " + clusterParams +
-			", fields: string = None, pods=False",
-		Doc: "Returns the Events that Kubernetes keeps about an object, and not about an earlier one of its name, " +
-			"the oldest first. With `pods` it returns those about a workload's pods. With no object it returns those of the " +
-			"namespace, which `fields` may narrow, as " +
-			"`\"type=Warning\"` does.\n\nEach has `.time`, `.type`, `.reason`, `.count`, `.message`, `.namespace`, `.about`, " +
-			"such as `\"pod/web-0\"`, and `.object`, which is the Event. `.redacted` is the message without the " +
-			"commands and URL queries that a node quotes in it, as those of probes and hooks often hold a password.",
-		Fn: h.events,
-	}
-}
-
-func (h host) events(call *runtime.Call) (starlark.Value, error) {
+func (h host) k8sEvents(call *runtime.Call) (starlark.Value, error) {
 	if !call.Given("kind") && !call.Given("name") && !call.Given("pods") {
 		var fields filterArg
 		c, err := h.cluster(call, location{}, "fields", &fields)

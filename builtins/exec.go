@@ -26,20 +26,6 @@ func unpackCommand(call *runtime.Call) (options core.ExecOptions, err error) {
 	return options, err
 }
 
-func (h host) podExec() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "exec", Effect: runtime.Changes, Returns: "result", Params: execParams,
-		Doc: docOf("pod.exec"), Fn: h.waitFor(h.remoteCommand),
-	}
-}
-
-func (h host) podStream() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "stream", Effect: runtime.Changes, Returns: "stream", Params: execParams,
-		Doc: docOf("pod.stream"), Fn: h.streamOf(h.remoteCommand),
-	}
-}
-
 func (h host) remoteCommand(call *runtime.Call) (launcher, error) {
 	options, err := unpackCommand(call)
 	if err != nil {

@@ -12,15 +12,7 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-func (h host) podForward() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "forward", Effect: runtime.Changes, Returns: "forward",
-		Params: "target: target, port: int | string, *, local_port=0, " + clusterParams,
-		Doc:    docOf("pod.forward"), Fn: h.forward,
-	}
-}
-
-func (h host) forward(call *runtime.Call) (starlark.Value, error) {
+func (h host) podForward(call *runtime.Call) (starlark.Value, error) {
 	var options core.ForwardOptions
 	var port starlark.Value
 	target, c, err := h.runningTarget(call, "port", &port, "local_port", &options.LocalPort)

@@ -15,30 +15,23 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-func k8sDig() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "dig", Effect: runtime.Computes, Returns: "any", Params: "obj: any, *path, default: any = None",
-		Doc: "Follows keys and indexes into an object, dict or list, and returns `default` as soon as one is not set: " +
-			"`k8s.dig(p.object, \"spec\", \"securityContext\", \"runAsUser\", default = 0)`.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			var value, fallback starlark.Value
-			if err := call.Unpack("obj", &value, "default", &fallback); err != nil {
-				return nil, err
-			}
-			path, _ := call.Rest()
-			for _, step := range path {
-				var err error
-				value, err = digOnce(value, step)
-				if err != nil {
-					return nil, err
-				}
-			}
-			if value == starlark.None {
-				return fallback, nil
-			}
-			return value, nil
-		},
+func k8sDig(call *runtime.Call) (starlark.Value, error) {
+	var value, fallback starlark.Value
+	if err := call.Unpack("obj", &value, "default", &fallback); err != nil {
+		return nil, err
 	}
+	path, _ := call.Rest()
+	for _, step := range path {
+		var err error
+		value, err = digOnce(value, step)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if value == starlark.None {
+		return fallback, nil
+	}
+	return value, nil
 }
 
 // digOnce returns a part of value, or None if it is not there.
@@ -99,32 +92,25 @@ func manifestIn(text starlark.String) (starlark.Value, error) {
 	return data.FromGo(manifests.set.Items[0])
 }
 
-func k8sToDict() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "to_dict", Effect: runtime.Computes, Returns: "dict", Params: "obj: any",
-		Doc: "Returns a copy of an object as plain dicts and lists, which can be changed. Given the YAML text of " +
-			"one manifest of a built-in kind, it returns what `k8s.apply` would read there.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			var value starlark.Value
-			if err := call.Unpack("obj", &value); err != nil {
-				return nil, err
-			}
-			if text, ok := value.(starlark.String); ok {
-				return manifestIn(text)
-			}
-			if o := wholeObject(value); o != nil {
-				copied := copiedObject{client: o.client, namespace: o.source.Namespace, name: o.source.Name, uid: o.source.UID}
-				run.From(call.Context()).Remember(copied)
-			}
-			if _, ok := value.(starlark.IterableMapping); !ok {
-				return nil, fault.New(fault.Mistake, "obj: got %s, want object", value.Type()).
-					WithHint("a status or event has it in .object")
-			}
-			encoded, err := data.EncodeJSON(value, "")
-			if err != nil {
-				return nil, err
-			}
-			return data.DecodeJSON(string(encoded))
-		},
+func k8sToDict(call *runtime.Call) (starlark.Value, error) {
+	var value starlark.Value
+	if err := call.Unpack("obj", &value); err != nil {
+		return nil, err
 	}
+	if text, ok := value.(starlark.String); ok {
+		return manifestIn(text)
+	}
+	if o := wholeObject(value); o != nil {
+		copied := copiedObject{client: o.client, namespace: o.source.Namespace, name: o.source.Name, uid: o.source.UID}
+		run.From(call.Context()).Remember(copied)
+	}
+	if _, ok := value.(starlark.IterableMapping); !ok {
+		return nil, fault.New(fault.Mistake, "obj: got %s, want object", value.Type()).
+			WithHint("a status or event has it in .object")
+	}
+	encoded, err := data.EncodeJSON(value, "")
+	if err != nil {
+		return nil, err
+	}
+	return data.DecodeJSON(string(encoded))
 }

@@ -45,20 +45,6 @@ func unpackLogParams(call *runtime.Call, container *string, into *core.LogRange,
 	return call.Unpack(append(pairs, "container", container, "since", sinceArg{into}, "tail", into.Tail)...)
 }
 
-func (h host) podLogs() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "logs", Effect: runtime.Reads, Returns: "T", Refine: refineBySelector("string", "dict[string, string]"),
-		Check: checkTargetOrSelector, Fn: h.logs,
-		Params: "target: target = None, *, " + logParams + ", previous=False, timestamps=False, max_output: int = None, " +
-			clusterParams + ", selector: selector = None, fields: string = None",
-		Doc: "Returns a container's log as a string, whole up to the moment of the call. `since` is a duration or a time, " +
-			"`tail` a number of lines, and `previous` means its run before the latest. A node serves only a log's " +
-			"current file, by default 10 MiB at most. A log that it has removed is `not_found`.\n\n" +
-			"With a selector in place of a target it returns a dict of logs by pod, or across namespaces by " +
-			"`NAMESPACE/POD`. A pod whose container has had no such run is left out, with a warning.",
-	}
-}
-
 func checkTargetOrSelector(given map[string]starlark.Value) error {
 	if _, hasTarget := given["target"]; !hasTarget && !selects(given) {
 		return errTargetOrSelector
@@ -66,7 +52,7 @@ func checkTargetOrSelector(given map[string]starlark.Value) error {
 	return nil
 }
 
-func (h host) logs(call *runtime.Call) (starlark.Value, error) {
+func (h host) podLogs(call *runtime.Call) (starlark.Value, error) {
 	options := core.LogOptions{MaxOutput: core.DefaultMaxOutput}
 	err := unpackLogParams(call, &options.Container, &options.LogRange, "previous", &options.Previous,
 		"timestamps", &options.Timestamps, "max_output", &options.MaxOutput)
@@ -110,15 +96,7 @@ func (h host) selectedLogs(call *runtime.Call, options core.LogOptions) (starlar
 		})
 }
 
-func (h host) podFollow() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "follow", Effect: runtime.Reads, Returns: "logs", Doc: docOf("pod.follow"), Fn: h.follow,
-		Params: "target: target = None, *, selector: selector = None, fields: string = None, " + logParams + ", " +
-			clusterParams,
-	}
-}
-
-func (h host) follow(call *runtime.Call) (starlark.Value, error) {
+func (h host) podFollow(call *runtime.Call) (starlark.Value, error) {
 	var options core.FollowOptions
 	var named starlark.Value
 	var c cluster

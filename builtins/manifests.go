@@ -17,7 +17,6 @@ import (
 	"github.com/kstar-run/kstar/internal/kube/manifest"
 	"github.com/kstar-run/kstar/internal/kube/objectcopy"
 	"github.com/kstar-run/kstar/internal/run"
-	"github.com/kstar-run/kstar/internal/script/data"
 )
 
 // A manifestsArg is a dict, an object, a list of those, or text.
@@ -72,10 +71,16 @@ func kindOf(kind schema.GroupVersionKind) string {
 	return kind.Kind + "." + kind.Version + "." + kind.Group
 }
 
-// encode returns the manifests in JSON. It asks the cluster only where a value depends on the type of its field.
-func (m *manifestsArg) encode(ctx context.Context, client *core.Client) (encoded [][]byte, err error) {
+// encode returns the manifests in JSON, to be applied or else created. It asks for the type of a field only where a
+// value depends on that.
+func (m *manifestsArg) encode(ctx context.Context, c cluster, apply bool) (encoded [][]byte, err error) {
+	if apply {
+		if err := m.detachCopies(ctx, c); err != nil {
+			return nil, err
+		}
+	}
 	if err := m.set.Fit(func(kind schema.GroupVersionKind) (fieldtype.Lookup, error) {
-		lookup, err := client.FieldTypes(ctx, kindOf(kind))
+		lookup, err := c.client.FieldTypes(ctx, kindOf(kind))
 		if fault.KindOf(err) == fault.NotFound { // which the write is going to say
 			return fieldtype.Unknown, nil
 		}
@@ -133,24 +138,18 @@ func encodePatch(ctx context.Context, client *core.Client, kind string, patch an
 			operation["value"], err = manifest.Fit(operation["value"], fields, strings.Split(pointer, "/")[1:]...)
 		}
 	}
-	if isList { // all that is left to check is its text
-		fields = func() (fieldtype.Lookup, error) { return fieldtype.Unknown, nil }
-	}
-	if err == nil {
-		patch, err = manifest.Fit(patch, fields)
-	}
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(patch)
+	if isList { // all that is left to check is its text
+		fields = func() (fieldtype.Lookup, error) { return fieldtype.Unknown, nil }
+	}
+	return fittedJSON(patch, fields)
 }
 
-// exactJSON returns v in JSON, for a receiver whose fields are known, and refuses what that would alter.
-func exactJSON(v starlark.Value, fields fieldtype.Lookup) ([]byte, error) {
-	value, err := data.Exact(v)
-	if err == nil {
-		value, err = manifest.Fit(value, func() (fieldtype.Lookup, error) { return fields, nil })
-	}
+// fittedJSON returns a value, as [data.Exact] gives it, in JSON, and refuses what the receiver's fields would alter.
+func fittedJSON(value any, fields func() (fieldtype.Lookup, error)) ([]byte, error) {
+	value, err := manifest.Fit(value, fields)
 	if err != nil {
 		return nil, err
 	}

@@ -14,16 +14,7 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-func (h host) podStart() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "start", Effect: runtime.Changes, Returns: "process",
-		Params: "target: target, command: command, *, id: string, container: string = None, " + commandParams +
-			", read_only=False, " + clusterParams,
-		Doc: docOf("pod.start"), Fn: h.start,
-	}
-}
-
-func (h host) start(call *runtime.Call) (starlark.Value, error) {
+func (h host) podStart(call *runtime.Call) (starlark.Value, error) {
 	command, err := unpackCommand(call)
 	if err != nil {
 		return nil, err
@@ -48,25 +39,17 @@ func (h host) start(call *runtime.Call) (starlark.Value, error) {
 	return p, cmp.Or(stdin.sourceFailure(err), err)
 }
 
-func (h host) podJoin() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "join", Effect: runtime.Reads, Returns: "process",
-		Params: "target: target, id: string, *, container: string = None, " + clusterParams,
-		Doc: "Returns the [Process](#podstart) of an id, whichever kstar started it. It never starts anything: an " +
-			"unknown id is `not_found`.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			var options core.JoinOptions
-			target, c, err := h.targetContainer(call, &options.Container, "id", &options.ID)
-			if err != nil {
-				return nil, err
-			}
-			p := &process{host: h}
-			return p, c.block("a run in "+target.Name, func(ctx context.Context) (err error) {
-				p.Process, err = c.client.Join(ctx, target, options)
-				return err
-			})
-		},
+func (h host) podJoin(call *runtime.Call) (starlark.Value, error) {
+	var options core.JoinOptions
+	target, c, err := h.targetContainer(call, &options.Container, "id", &options.ID)
+	if err != nil {
+		return nil, err
 	}
+	p := &process{host: h}
+	return p, c.block("a run in "+target.Name, func(ctx context.Context) (err error) {
+		p.Process, err = c.client.Join(ctx, target, options)
+		return err
+	})
 }
 
 // A process is what pod.start returns.

@@ -38,142 +38,91 @@ func (c cluster) statusValue(s *core.Status) starlark.Value {
 	return statusValue(s, newObject(c.client, s.Object))
 }
 
-func (h host) k8sGet() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "get", Effect: runtime.Reads, Returns: "T", Refine: refineKind(""), Check: checkRef(""),
-		Params: refParams + ", *, " + clusterParams,
-		Doc:    "Returns the [object](scripts.md#objects) that has that name now.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			ref, c, err := h.ref(call)
-			if err != nil {
-				return nil, err
-			}
-			return fetch(c, ref.Name, func(ctx context.Context) (*core.Object, error) {
-				return c.client.Get(ctx, ref)
-			}, c.objectValue)
-		},
+func (h host) k8sGet(call *runtime.Call) (starlark.Value, error) {
+	ref, c, err := h.ref(call)
+	if err != nil {
+		return nil, err
 	}
+	return fetch(c, ref.Name, func(ctx context.Context) (*core.Object, error) {
+		return c.client.Get(ctx, ref)
+	}, c.objectValue)
 }
 
-func (h host) k8sList() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "list", Effect: runtime.Reads, Returns: "list[T]", Refine: refineKind(""),
-		Params: "kind: string, selector: selector = None, *, fields: string = None, " + clusterParams,
-		Doc:    "Returns the selected objects, sorted by namespace and name.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			var kind string
-			selection, c, err := h.selection(call, "kind", &kind)
-			if err != nil {
-				return nil, err
-			}
-			return fetch(c, "a list of "+kind, func(ctx context.Context) ([]*core.Object, error) {
-				return c.client.List(ctx, kind, selection)
-			}, listOf(c.objectValue))
-		},
+func (h host) k8sList(call *runtime.Call) (starlark.Value, error) {
+	var kind string
+	selection, c, err := h.selection(call, "kind", &kind)
+	if err != nil {
+		return nil, err
 	}
+	return fetch(c, "a list of "+kind, func(ctx context.Context) ([]*core.Object, error) {
+		return c.client.List(ctx, kind, selection)
+	}, listOf(c.objectValue))
 }
 
-func (h host) k8sSecret() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "secret", Effect: runtime.Reads, Returns: "secret", Params: "name: string, key: string, *, " + clusterParams,
-		Doc: "Returns one value of a Secret, which prints as `<secret>` and is never encoded. The `stdin` and " +
-			"`env` of a command, and the `headers` and `body` of a request, take it, and keep it out of URLs and " +
-			"logs. With `+` and a string it makes another. `.reveal()` gives its text. `%`, `.format` and `str` " +
-			"give `<secret>`, which no command or write then takes. See [Secrets](guarantees.md#secrets).",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			var name, key string
-			c, err := h.cluster(call, location{}, "name", &name, "key", &key)
-			if err != nil {
-				return nil, err
-			}
-			return fetch(c, "the secret "+name, func(ctx context.Context) (string, error) {
-				return c.client.Secret(ctx, core.Ref{Namespace: c.namespace, Name: name}, key)
-			}, func(text string) starlark.Value { return data.NewSecret(text).Of(run.From(call.Context()).Secrets) })
-		},
+func (h host) k8sSecret(call *runtime.Call) (starlark.Value, error) {
+	var name, key string
+	c, err := h.cluster(call, location{}, "name", &name, "key", &key)
+	if err != nil {
+		return nil, err
 	}
+	return fetch(c, "the secret "+name, func(ctx context.Context) (string, error) {
+		return c.client.Secret(ctx, core.Ref{Namespace: c.namespace, Name: name}, key)
+	}, func(text string) starlark.Value { return data.NewSecret(text).Of(run.From(call.Context()).Secrets) })
 }
 
-func (h host) k8sRaw() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "raw", Effect: runtime.Changes, Returns: "string",
-		Params: "path: string, *, context: string = None, timeout: duration = None",
-		Doc: "Returns the text of a GET of any path of the API server, as `kubectl get --raw` does: " +
-			"`json.decode(k8s.raw(\"/version\"))`. The guard rails go by the path, and `--read-only` refuses one with `/proxy`.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			var path, contextName string
-			timed, err := withTimeout(call, "path", &path, "context", &contextName)
-			if err != nil {
-				return nil, err
-			}
-			h := h.forRun(call)
-			client, err := h.client(cmp.Or(contextName, h.defaultContext(call)))
-			if err != nil {
-				return nil, err
-			}
-			answer, err := await(timed, "an answer of the API server", func(ctx context.Context) ([]byte, error) {
-				return client.Raw(ctx, path)
-			})
-			return starlark.String(answer), err
-		},
+func (h host) k8sRaw(call *runtime.Call) (starlark.Value, error) {
+	var path, contextName string
+	timed, err := withTimeout(call, "path", &path, "context", &contextName)
+	if err != nil {
+		return nil, err
 	}
+	h = h.forRun(call)
+	client, err := h.client(cmp.Or(contextName, h.defaultContext(call)))
+	if err != nil {
+		return nil, err
+	}
+	answer, err := await(timed, "an answer of the API server", func(ctx context.Context) ([]byte, error) {
+		return client.Raw(ctx, path)
+	})
+	return starlark.String(answer), err
 }
 
-func (h host) k8sCanI() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "can_i", Effect: runtime.Reads, Returns: "bool",
-		Params: "verb: string, resource: string, *, name: string = None, " + clusterParams,
-		Doc:    "Returns whether the credentials have a [right](rbac.md), as in `k8s.can_i(\"create\", \"pods/exec\")`.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			var verb string
-			var ref core.Ref
-			c, err := h.cluster(call, location{}, "verb", &verb, "resource", &ref.Kind, "name", &ref.Name)
-			if err != nil {
-				return nil, err
-			}
-			ref.Namespace = c.namespace
-			return fetch(c, "a review of a right", func(ctx context.Context) (bool, error) {
-				return c.client.CanI(ctx, verb, ref)
-			}, func(allowed bool) starlark.Value { return starlark.Bool(allowed) })
-		},
+func (h host) k8sCanI(call *runtime.Call) (starlark.Value, error) {
+	var verb string
+	var ref core.Ref
+	c, err := h.cluster(call, location{}, "verb", &verb, "resource", &ref.Kind, "name", &ref.Name)
+	if err != nil {
+		return nil, err
 	}
+	ref.Namespace = c.namespace
+	return fetch(c, "a review of a right", func(ctx context.Context) (bool, error) {
+		return c.client.CanI(ctx, verb, ref)
+	}, func(allowed bool) starlark.Value { return starlark.Bool(allowed) })
 }
 
-func (h host) k8sContexts() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "contexts", Effect: runtime.Reads, Returns: "list[string]",
-		Doc: "Returns the names of the kubeconfig's contexts, sorted.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			h := h.forRun(call)
-			if h.Contexts == nil {
-				return nil, fault.New(fault.Denied, "this script has not been given the contexts")
-			}
-			names, _, err := h.Contexts()
-			if err != nil {
-				return nil, err
-			}
-			return data.FromGo(names)
-		},
+func (h host) k8sContexts(call *runtime.Call) (starlark.Value, error) {
+	h = h.forRun(call)
+	if h.Contexts == nil {
+		return nil, fault.New(fault.Denied, "this script has not been given the contexts")
 	}
+	names, _, err := h.Contexts()
+	if err != nil {
+		return nil, err
+	}
+	return data.FromGo(names)
 }
 
-func (h host) k8sCurrent() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "current", Effect: runtime.Reads, Returns: "current",
-		Doc: "Returns the `.context` and `.namespace` of the calls that name none. The context is `None` where " +
-			"there is no kubeconfig, as in a pod.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			h := h.forRun(call)
-			current := h.defaultContext(call)
-			client, err := h.client(current)
-			if err == nil && current == "" && h.Contexts != nil {
-				_, current, err = h.Contexts()
-			}
-			if err != nil {
-				return nil, err
-			}
-			return currentValue(current, cmp.Or(settingsOf(call).Namespace, client.Namespace())), nil
-		},
+func (h host) k8sCurrent(call *runtime.Call) (starlark.Value, error) {
+	h = h.forRun(call)
+	current := h.defaultContext(call)
+	client, err := h.client(current)
+	if err == nil && current == "" && h.Contexts != nil {
+		_, current, err = h.Contexts()
 	}
+	if err != nil {
+		return nil, err
+	}
+	return currentValue(current, cmp.Or(settingsOf(call).Namespace, client.Namespace())), nil
 }
 
 func currentValue(contextName, namespace string) starlark.Value {

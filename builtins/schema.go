@@ -19,7 +19,12 @@ import (
 // decodeStrictly fills an API value from a script's. A key that it lacks is an error, where the API
 // server might drop it in silence.
 func decodeStrictly(v starlark.Value, into any) error {
-	encoded, err := exactJSON(v, fieldtype.OfGoType(reflect.TypeOf(into)))
+	value, err := data.Exact(v)
+	if err != nil {
+		return err
+	}
+	fields := func() (fieldtype.Lookup, error) { return fieldtype.OfGoType(reflect.TypeOf(into)), nil }
+	encoded, err := fittedJSON(value, fields)
 	if err != nil {
 		return err
 	}

@@ -12,34 +12,19 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-func (h host) podSession() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "session", Effect: runtime.Reads, Returns: "session",
-		Params: "target: target, *, container: string = None, " + clusterParams,
-		Doc:    docOf("pod.session"),
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			var options core.SessionOptions
-			target, c, err := h.targetContainer(call, &options.Container)
-			if err != nil {
-				return nil, err
-			}
-			return c.openSession("a session in "+target.Name, target.UID == "",
-				func(ctx context.Context) (*core.Session, error) {
-					return c.client.Session(ctx, target, options)
-				})
-		},
+func (h host) podSession(call *runtime.Call) (starlark.Value, error) {
+	var options core.SessionOptions
+	target, c, err := h.targetContainer(call, &options.Container)
+	if err != nil {
+		return nil, err
 	}
+	return c.openSession("a session in "+target.Name, target.UID == "",
+		func(ctx context.Context) (*core.Session, error) {
+			return c.client.Session(ctx, target, options)
+		})
 }
 
-func (h host) podDebugSession() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "debug_session", Effect: runtime.Changes, Returns: "session",
-		Params: "target: target, *, " + debugContainerParams + `, ttl: duration = "1h", ` + clusterParams + ", copy=False",
-		Doc:    docOf("pod.debug_session"), Fn: h.debugSession,
-	}
-}
-
-func (h host) debugSession(call *runtime.Call) (starlark.Value, error) {
+func (h host) podDebugSession(call *runtime.Call) (starlark.Value, error) {
 	var options core.DebugSessionOptions
 	if err := unpackDebugContainer(call, &options.DebugOptions); err != nil {
 		return nil, err

@@ -17,30 +17,16 @@ import (
 // bestShell is a script, as only the container knows what it has.
 const bestShell = "command -v bash >/dev/null && exec bash; exec sh"
 
-func (h host) podShell() runtime.Builtin {
-	terminal := make(chan struct{}, 1) // a lock
-	return runtime.Builtin{
-		Name: "shell", Effect: runtime.Changes, Returns: "result",
-		Params: "target: target, command: command = None, *, container: string = None, " +
-			"image: string = None, check=True, " + clusterParams,
-		Doc: docOf("pod.shell"),
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			if !h.Terminal {
-				return nil, fault.New(fault.Denied, "this script has been given no terminal").
-					WithHint("the simulator has none, and a Go program must grant it")
-			}
-			select {
-			case terminal <- struct{}{}:
-				defer func() { <-terminal }()
-				return h.shell(call)
-			default:
-				return nil, fault.New(fault.Conflict, "another pod.shell has the terminal")
-			}
-		},
+func (h host) podShell(call *runtime.Call) (starlark.Value, error) {
+	if !h.Terminal {
+		return nil, fault.New(fault.Denied, "this script has been given no terminal").
+			WithHint("the simulator has none, and a Go program must grant it")
 	}
-}
+	if !h.terminalInUse.TryLock() {
+		return nil, fault.New(fault.Conflict, "another pod.shell has the terminal")
+	}
+	defer h.terminalInUse.Unlock()
 
-func (h host) shell(call *runtime.Call) (starlark.Value, error) {
 	var (
 		command commandArg
 		options core.DebugOptions

@@ -14,71 +14,44 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-func (h host) podStatus() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "status", Effect: runtime.Reads, Returns: "status",
-		Params: "target: target, *, " + clusterParams, Doc: docOf("pod.status"),
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			target, c, err := h.target(call)
-			if err != nil {
-				return nil, err
-			}
-			return fetch(c, "the status of "+target.Name, func(ctx context.Context) (*core.Status, error) {
-				return c.client.Status(ctx, target)
-			}, c.statusValue)
-		},
+func (h host) podStatus(call *runtime.Call) (starlark.Value, error) {
+	target, c, err := h.target(call)
+	if err != nil {
+		return nil, err
 	}
+	return fetch(c, "the status of "+target.Name, func(ctx context.Context) (*core.Status, error) {
+		return c.client.Status(ctx, target)
+	}, c.statusValue)
 }
 
-func (h host) podList() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "list", Effect: runtime.Reads, Returns: "list[status]",
-		Params: "selector: selector = None, *, fields: string = None, " + clusterParams,
-		Doc: "Returns the Status of each selected pod, sorted by namespace and name. " +
-			"`fields` is a field selector, such as `\"spec.nodeName=node-1\"`.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			selection, c, err := h.selection(call)
-			if err != nil {
-				return nil, err
-			}
-			return fetch(c, "a list of pods", func(ctx context.Context) ([]*core.Status, error) {
-				return c.client.ListPods(ctx, selection)
-			}, listOf(c.statusValue))
-		},
+func (h host) podList(call *runtime.Call) (starlark.Value, error) {
+	selection, c, err := h.selection(call)
+	if err != nil {
+		return nil, err
 	}
+	return fetch(c, "a list of pods", func(ctx context.Context) ([]*core.Status, error) {
+		return c.client.ListPods(ctx, selection)
+	}, listOf(c.statusValue))
 }
 
-func podStatusOf() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "status_of", Effect: runtime.Computes, Returns: "T", Params: "obj: object | dict",
-		Refine: func(given map[string]starlark.Value) map[string]string {
-			if obj := given["obj"]; obj == nil || obj.Type() == "dict" { // whose .object may have any field
-				return nil
-			}
-			return map[string]string{"T": "status"}
-		},
-		Doc: "Computes a Status from a pod object or dict. It makes no request, so `.status` is worded as by the " +
-			"newest Kubernetes.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			var pod starlark.IterableMapping
-			if err := call.Unpack("obj", &pod); err != nil {
-				return nil, err
-			}
-			encoded, err := data.EncodeJSON(pod, "")
-			if err != nil {
-				return nil, err
-			}
-			status, err := core.StatusOf(encoded)
-			if err != nil {
-				return nil, err
-			}
-			object := wholeObject(pod)
-			if object == nil {
-				object = newObject(nil, status.Object)
-			}
-			return statusValue(status, object), nil
-		},
+func podStatusOf(call *runtime.Call) (starlark.Value, error) {
+	var pod starlark.IterableMapping
+	if err := call.Unpack("obj", &pod); err != nil {
+		return nil, err
 	}
+	encoded, err := data.EncodeJSON(pod, "")
+	if err != nil {
+		return nil, err
+	}
+	status, err := core.StatusOf(encoded)
+	if err != nil {
+		return nil, err
+	}
+	object := wholeObject(pod)
+	if object == nil {
+		object = newObject(nil, status.Object)
+	}
+	return statusValue(status, object), nil
 }
 
 func statusValue(s *core.Status, pod *object) *data.Record {

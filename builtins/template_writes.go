@@ -127,36 +127,28 @@ func (w *templateWrites) replaced(written, latest *object) bool {
 	return current.digest != ours.digest && !current.isBefore(ours)
 }
 
-func k8sTemplateReplaced() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "template_replaced", Effect: runtime.Computes, Returns: "bool", Params: "written: any, latest: object",
-		Doc: "Returns whether someone else has changed a workload's pod template between two states of it. `written` " +
-			"is what `k8s.apply`, `k8s.create`, `k8s.patch` or a change of `@std/rollout.star` returned, and for any " +
-			"other value the result is `False`. A later change by this run does not count. It makes no request.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			var written starlark.Value
-			var latest *object
-			if err := call.Unpack("written", &written, "latest", &latest); err != nil {
-				return nil, err
-			}
-			writes := run.Value[templateWrites](call.Context())
-			if !writes.replaced(wholeObject(written), wholeObject(latest)) {
-				return starlark.False, nil
-			}
-
-			// A watch can show another thread's write before that thread has its answer.
-			inFlight := slices.Collect(maps.Keys(writes.inFlight))
-			err := runtime.Block(call, "", func(ctx context.Context) error {
-				for _, done := range inFlight {
-					select {
-					case <-done:
-					case <-ctx.Done():
-						return ctx.Err()
-					}
-				}
-				return nil
-			})
-			return starlark.Bool(writes.replaced(wholeObject(written), wholeObject(latest))), err
-		},
+func k8sTemplateReplaced(call *runtime.Call) (starlark.Value, error) {
+	var written starlark.Value
+	var latest *object
+	if err := call.Unpack("written", &written, "latest", &latest); err != nil {
+		return nil, err
 	}
+	writes := run.Value[templateWrites](call.Context())
+	if !writes.replaced(wholeObject(written), wholeObject(latest)) {
+		return starlark.False, nil
+	}
+
+	// A watch can show another thread's write before that thread has its answer.
+	inFlight := slices.Collect(maps.Keys(writes.inFlight))
+	err := runtime.Block(call, "", func(ctx context.Context) error {
+		for _, done := range inFlight {
+			select {
+			case <-done:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		return nil
+	})
+	return starlark.Bool(writes.replaced(wholeObject(written), wholeObject(latest))), err
 }

@@ -20,68 +20,39 @@ func (h host) remoteFile(call *runtime.Call, param string, pairs ...any) (file c
 	return file, c, err
 }
 
-func (h host) podRead() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "read", Effect: runtime.Reads, Returns: "T", Refine: refineBinary,
-		Params: "target: target, path: string, *, binary=False, " + transferParams,
-		Doc: "Returns a container's file of up to 256 MiB as a string, less a byte order mark, or with `binary` " +
-			"as the bytes that it has. Its needs and errors are those of `pod.download`.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			var binary bool
-			file, c, err := h.remoteFile(call, "path", "binary", &binary)
-			if err != nil {
-				return nil, err
-			}
-			content, err := await(c.timedCall, "a file of "+file.Target.Name, func(ctx context.Context) (string, error) {
-				return c.client.ReadFile(ctx, file)
-			})
-			if err != nil {
-				return nil, err
-			}
-			return fileContent(content, binary)
-		},
+func (h host) podRead(call *runtime.Call) (starlark.Value, error) {
+	var binary bool
+	file, c, err := h.remoteFile(call, "path", "binary", &binary)
+	if err != nil {
+		return nil, err
 	}
+	content, err := await(c.timedCall, "a file of "+file.Target.Name, func(ctx context.Context) (string, error) {
+		return c.client.ReadFile(ctx, file)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return fileContent(content, binary)
 }
 
-func (h host) podWrite() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "write", Effect: runtime.Changes, Returns: "None",
-		Params: "target: target, path: string, data: string | bytes | secret, *, mode: int = None, " + transferParams,
-		Doc: "Writes a string, bytes or a secret to a container's file, all or nothing, and makes the folders " +
-			"above it. A file that it replaces keeps its owner. `mode` defaults to that file's, or `0o644`. Its needs and " +
-			"errors are those of `pod.upload`.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			var content contentArg
-			var mode modeArg
-			file, c, err := h.remoteFile(call, "path", "data", &content, "mode", &mode)
-			if err != nil {
-				return nil, err
-			}
-			return nil, c.block("a write in "+file.Target.Name, func(ctx context.Context) error {
-				return c.client.WriteFile(ctx, file, string(content), mode.value)
-			})
-		},
+func (h host) podWrite(call *runtime.Call) (starlark.Value, error) {
+	var content contentArg
+	var mode modeArg
+	file, c, err := h.remoteFile(call, "path", "data", &content, "mode", &mode)
+	if err != nil {
+		return nil, err
 	}
+	return nil, c.block("a write in "+file.Target.Name, func(ctx context.Context) error {
+		return c.client.WriteFile(ctx, file, string(content), mode.value)
+	})
 }
 
-func (h host) podDownload() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "download", Effect: runtime.Changes, Returns: "None",
-		Params: "target: target, remote: string, local: string, *, " + copyParams,
-		Doc:    docOf("pod.download"),
-		Fn:     func(call *runtime.Call) (starlark.Value, error) { return nil, h.copy(call, download) },
-	}
+func (h host) podDownload(call *runtime.Call) (starlark.Value, error) {
+	return nil, h.copy(call, download)
 }
 
-func (h host) podUpload() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "upload", Effect: runtime.Changes, Returns: "None",
-		Params: "target: target, local: string, remote: string, *, " + copyParams,
-		Doc: "`pod.download` the other way round. A cut is `lost`: the copy may have been made, but no file is " +
-			"half written, so it is safe to try again. A file does not replace a link, and none can replace one " +
-			"that is mounted by itself. A reader can see part of a file that is written in place to keep its owner.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) { return nil, h.copy(call, upload) },
-	}
+func (h host) podUpload(call *runtime.Call) (starlark.Value, error) {
+	return nil, h.copy(call, upload)
 }
 
 // A patternsArg is one pattern, or a list of them.

@@ -103,6 +103,13 @@ func refineBySelector(ofTarget, ofSelector string) func(map[string]starlark.Valu
 	}
 }
 
+func refineStatusOf(given map[string]starlark.Value) map[string]string {
+	if obj := given["obj"]; obj == nil || obj.Type() == "dict" { // whose .object may have any field
+		return nil
+	}
+	return map[string]string{"T": "status"}
+}
+
 func refineBinary(given map[string]starlark.Value) map[string]string {
 	switch binary, isGiven := given["binary"]; {
 	case !isGiven || binary == starlark.False:

@@ -18,24 +18,14 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-func (h host) podTop() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "top", Effect: runtime.Reads, Returns: "list[usage]",
-		Params: "selector: selector = None, *, fields: string = None, " + clusterParams,
-		Doc: "Returns what each selected pod uses, from the metrics API: `.name`, `.namespace`, `.cpu` in cores, `.memory` " +
-			"in bytes, the sample's `.time`, and `.containers`, each with `.name`, `.cpu` and `.memory`. Compare them with " +
-			"`k8s.quantity`. As in `kubectl top`, a pod with no sample yet is left out. Without metrics-server it is " +
-			"`not_found`.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			selection, c, err := h.selection(call)
-			if err != nil {
-				return nil, err
-			}
-			return fetch(c, "the metrics of pods", func(ctx context.Context) ([]core.Usage, error) {
-				return c.client.Top(ctx, selection)
-			}, listOf(usageValue))
-		},
+func (h host) podTop(call *runtime.Call) (starlark.Value, error) {
+	selection, c, err := h.selection(call)
+	if err != nil {
+		return nil, err
 	}
+	return fetch(c, "the metrics of pods", func(ctx context.Context) ([]core.Usage, error) {
+		return c.client.Top(ctx, selection)
+	}, listOf(usageValue))
 }
 
 func usageValue(u core.Usage) starlark.Value {
@@ -76,25 +66,18 @@ func containerUsageValue(c core.ContainerUsage) starlark.Value {
 	}}
 }
 
-func k8sQuantity() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "quantity", Effect: runtime.Computes, Returns: "int | float", Params: "text: string | int | float",
-		Doc: "Returns a quantity as a number, which is an int if it is whole: `\"1Gi\"` is 1073741824, and `\"250m\"` is " +
-			"0.25. A number is returned as it is.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			var value starlark.Value
-			if err := call.Unpack("text", &value); err != nil {
-				return nil, err
-			}
-			switch value := value.(type) {
-			case starlark.Int, starlark.Float:
-				return value, nil
-			case starlark.String:
-				return quantityValue(string(value))
-			}
-			return nil, fmt.Errorf("text: got %s, want string or number", value.Type())
-		},
+func k8sQuantity(call *runtime.Call) (starlark.Value, error) {
+	var value starlark.Value
+	if err := call.Unpack("text", &value); err != nil {
+		return nil, err
 	}
+	switch value := value.(type) {
+	case starlark.Int, starlark.Float:
+		return value, nil
+	case starlark.String:
+		return quantityValue(string(value))
+	}
+	return nil, fmt.Errorf("text: got %s, want string or number", value.Type())
 }
 
 // modestQuantity keeps out an exponent, or a number of digits, for which the library would compute for minutes.

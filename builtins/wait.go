@@ -42,24 +42,16 @@ func untilOf[T any](call *runtime.Call, arg untilArg, wrap func(T) starlark.Valu
 	return core.Until[T]{Func: func(subject T) (bool, error) { return holds(wrap(subject)) }}
 }
 
-func (h host) podWait() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "wait", Effect: runtime.Reads, Returns: "T", Refine: refineBySelector("status | None", "list[status]"),
-		Params: `target: target = None, until: string | function[truth, status] = "ready", *, ` +
-			"selector: selector = None, fields: string = None, count=1, " + waitParams,
-		Doc: docOf("pod.wait"), Fn: h.waitForPods,
-		Check: func(given map[string]starlark.Value) error {
-			states := []string{"ready", "running", "succeeded", "finished", core.Gone}
-			if state, ok := given["until"].(starlark.String); ok && !slices.Contains(states, string(state)) &&
-				state != "delete" && !strings.HasPrefix(string(state), "condition=") {
-				return fault.New(fault.Invalid, "until: there is no state %s%s", state, spell.Suggest(string(state), states))
-			}
-			return nil
-		},
+func checkPodState(given map[string]starlark.Value) error {
+	states := []string{"ready", "running", "succeeded", "finished", core.Gone}
+	if state, ok := given["until"].(starlark.String); ok && !slices.Contains(states, string(state)) &&
+		state != "delete" && !strings.HasPrefix(string(state), "condition=") {
+		return fault.New(fault.Invalid, "until: there is no state %s%s", state, spell.Suggest(string(state), states))
 	}
+	return nil
 }
 
-func (h host) waitForPods(call *runtime.Call) (starlark.Value, error) {
+func (h host) podWait(call *runtime.Call) (starlark.Value, error) {
 	var until untilArg
 	var options core.WaitPodsOptions
 	if err := call.Unpack("until", &until, "count", &options.Count); err != nil {
@@ -91,33 +83,21 @@ func (h host) waitForPods(call *runtime.Call) (starlark.Value, error) {
 	}, listOf(c.statusValue))
 }
 
-func (h host) k8sWait() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "wait", Effect: runtime.Reads, Returns: "T | None", Refine: refineKind("until"), Check: checkRef("until"),
-		Params: refParams + ", until: string | function[truth, T] = None, *, " + waitParams + ", await_kind=False",
-		Doc: "Waits for an object, which need not exist yet, and returns it. `until` is the type of a condition " +
-			"that is to be true (`\"Available\"`), `\"TYPE=False\"`, `\"deleted\"`, or a function of the object. " +
-			"kubectl's `\"condition=Ready\"`, `\"create\"` and `\"delete\"` work too. " +
-			"A status that is older than the spec does not count, nor does a condition of an object that is being deleted. " +
-			"A Job or a pod that finishes without the condition is `failed` at once. A timeout gives the " +
-			"conditions that were last seen. With `await_kind` it also waits for the cluster to serve the kind.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			var arg untilArg
-			var awaitKind bool
-			ref, c, err := h.ref(call, "until", &arg)
-			if err := cmp.Or(err, call.Unpack("await_kind", &awaitKind)); err != nil {
+func (h host) k8sWait(call *runtime.Call) (starlark.Value, error) {
+	var arg untilArg
+	var awaitKind bool
+	ref, c, err := h.ref(call, "until", &arg)
+	if err := cmp.Or(err, call.Unpack("await_kind", &awaitKind)); err != nil {
+		return nil, err
+	}
+	until := untilOf(call, arg, c.objectValue)
+	what := strings.ToLower(schema.ParseGroupKind(ref.Kind).Kind) + "/" + ref.Name
+	return fetch(c, what, func(ctx context.Context) (*core.Object, error) {
+		if awaitKind {
+			if err := c.client.WaitKind(ctx, ref.Kind); err != nil {
 				return nil, err
 			}
-			until := untilOf(call, arg, c.objectValue)
-			what := strings.ToLower(schema.ParseGroupKind(ref.Kind).Kind) + "/" + ref.Name
-			return fetch(c, what, func(ctx context.Context) (*core.Object, error) {
-				if awaitKind {
-					if err := c.client.WaitKind(ctx, ref.Kind); err != nil {
-						return nil, err
-					}
-				}
-				return c.client.Wait(ctx, ref, until)
-			}, c.objectValue)
-		},
-	}
+		}
+		return c.client.Wait(ctx, ref, until)
+	}, c.objectValue)
 }

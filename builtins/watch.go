@@ -20,49 +20,30 @@ import (
 const watchParams = "selector: selector = None, *, name: string = None, fields: string = None, initial=True, " +
 	clusterParams
 
-func (h host) podWatch() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "watch", Effect: runtime.Reads, Returns: "watch[core.v1.Pod]", Yields: eventFields(),
-		Params: watchParams, Doc: docOf("pod.watch"),
-		Fn: func(call *runtime.Call) (starlark.Value, error) { return h.watch(call, "pods", false) },
-	}
+func (h host) podWatch(call *runtime.Call) (starlark.Value, error) {
+	return h.watch(call, "pods", false)
 }
 
-func (h host) k8sWatch() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "watch", Effect: runtime.Reads, Returns: "watch[T]", Refine: refineKind(""), Yields: eventFields(),
-		Params: "kind: string, " + watchParams + ", await_kind=False",
-		Doc: "As `pod.watch`, for any kind as kubectl spells it (`cm`, `Node`, `deployments.apps`), custom " +
-			"resources included. With `await_kind` it first waits for the cluster to serve the kind, within `timeout`.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			var kind string
-			var awaitKind bool
-			if err := call.Unpack("kind", &kind, "await_kind", &awaitKind); err != nil {
-				return nil, err
-			}
-			return h.watch(call, kind, awaitKind)
-		},
+func (h host) k8sWatch(call *runtime.Call) (starlark.Value, error) {
+	var kind string
+	var awaitKind bool
+	if err := call.Unpack("kind", &kind, "await_kind", &awaitKind); err != nil {
+		return nil, err
 	}
+	return h.watch(call, kind, awaitKind)
 }
 
-func k8sMerge() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "merge", Effect: runtime.Computes, Returns: "watch[object]", Yields: eventFields(), Params: "*watches: watch",
-		Doc: "Returns one watch that reads several, each in its own order. It ends when all have ended, and fails " +
-			"when one does.",
-		Fn: func(call *runtime.Call) (starlark.Value, error) {
-			var feeds []*feed
-			args, _ := call.Rest()
-			for i, arg := range args {
-				w, ok := arg.(*watch)
-				if !ok {
-					return nil, fmt.Errorf("argument %d: got %s, want watch", i+1, arg.Type())
-				}
-				feeds = append(feeds, w.feeds...)
-			}
-			return newWatch(call, feeds), nil
-		},
+func k8sMerge(call *runtime.Call) (starlark.Value, error) {
+	var feeds []*feed
+	args, _ := call.Rest()
+	for i, arg := range args {
+		w, ok := arg.(*watch)
+		if !ok {
+			return nil, fmt.Errorf("argument %d: got %s, want watch", i+1, arg.Type())
+		}
+		feeds = append(feeds, w.feeds...)
 	}
+	return newWatch(call, feeds), nil
 }
 
 func (h host) watch(call *runtime.Call, kind string, awaitKind bool) (starlark.Value, error) {
