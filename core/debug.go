@@ -66,7 +66,7 @@ type DebugOptions struct {
 // What can be checked is checked before anything is written. Kubernetes cannot remove or stop an
 // ephemeral container, so the Result is not nil, and names it, whenever one may have been added.
 func (c *Client) Debug(ctx context.Context, target Target, options DebugOptions) (*Result, error) {
-	result, removal, err := debug.Run(ctx, c.api, lookup.Target(target), c.debugOptions(options))
+	result, removal, err := c.debugger().Run(ctx, lookup.Target(target), options.internal())
 	switch {
 	case removal == nil:
 	case options.KeepPod != nil:
@@ -77,11 +77,15 @@ func (c *Client) Debug(ctx context.Context, target Target, options DebugOptions)
 	return outcome(result, err)
 }
 
-func (c *Client) debugOptions(o DebugOptions) debug.Options {
+func (c *Client) debugger() debug.Client {
+	return debug.Client{API: c.api, Commands: c.commands, DefaultImage: c.options.DebugImage}
+}
+
+func (o DebugOptions) internal() debug.Options {
 	return debug.Options{
-		Command: o.Command, Args: o.Args, Image: o.Image, DefaultImage: c.options.DebugImage, Container: o.Container,
-		Name: o.Name, Mounts: o.Mounts, InheritMounts: o.InheritMounts, Env: o.Env, User: o.User, AsTarget: o.AsTarget,
-		Profile: o.Profile, Spec: o.Spec, Detach: o.Detach, Echo: o.Echo, Stdout: o.Stdout, Stdin: o.Stdin,
-		Terminal: (*wire.Terminal)(o.Terminal), Copy: o.Copy, CopyName: o.CopyName,
+		Command: o.Command, Args: o.Args, Image: o.Image, Container: o.Container, Name: o.Name, Mounts: o.Mounts,
+		InheritMounts: o.InheritMounts, Env: o.Env, User: o.User, AsTarget: o.AsTarget, Profile: o.Profile, Spec: o.Spec,
+		Detach: o.Detach, Echo: o.Echo, Stdout: o.Stdout, Stdin: o.Stdin, Terminal: (*wire.Terminal)(o.Terminal),
+		Copy: o.Copy, CopyName: o.CopyName,
 	}
 }

@@ -113,7 +113,7 @@ type Result struct {
 // outcome returns what a command has given in this package's types.
 func outcome(result *command.Result, err error) (*Result, error) {
 	if fault.Is(err, fault.Exit) {
-		err = &ExitError{(*Result)(result), err.Error(), fault.HintOf(err)}
+		err = &ExitError{Result: (*Result)(result), message: err.Error(), hint: fault.HintOf(err)}
 	}
 	return (*Result)(result), public(err)
 }

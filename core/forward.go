@@ -24,9 +24,7 @@ type Forward struct{ forward *forward.Forward }
 // Forward listens until ctx ends or the Forward is closed. It has checked that the target has a running
 // pod and may be forwarded to, but not that anything listens there.
 func (c *Client) Forward(ctx context.Context, target Target, options ForwardOptions) (*Forward, error) {
-	f, err := forward.Start(ctx, c.api, lookup.Target(target), forward.Options{
-		Port: options.Port, LocalPort: options.LocalPort, Listen: c.options.Listen,
-	})
+	f, err := forward.Start(ctx, c.api, lookup.Target(target), forward.Options(options), c.options.Listen)
 	if err != nil {
 		return nil, public(err)
 	}

@@ -80,6 +80,13 @@ type FollowOptions struct {
 	MustStart bool
 }
 
+func (o FollowOptions) internal() logs.FollowOptions {
+	return logs.FollowOptions{
+		Range: logs.Range(o.LogRange), Target: lookup.Target(o.Target), Selection: o.Selection.internal(),
+		Container: o.Container, Timeout: o.Timeout, MustStart: o.MustStart,
+	}
+}
+
 // A LogLine is one line of a container's log.
 type LogLine struct {
 	Namespace, Pod, Container string
@@ -96,10 +103,7 @@ type Following struct{ following *logs.Following[LogLine] }
 // Follow follows logs until ctx ends, the Following is closed, or its one pod or Job has finished. It also ends
 // when the one container that it follows there has ended for good, while others run on.
 func (c *Client) Follow(ctx context.Context, options FollowOptions) (*Following, error) {
-	following, err := logs.Follow(ctx, c.api, logs.FollowOptions{
-		Range: logs.Range(options.LogRange), Target: lookup.Target(options.Target), Selection: options.Selection.internal(),
-		Container: options.Container, Timeout: options.Timeout, MustStart: options.MustStart,
-	}, func(line logs.Line) LogLine { return LogLine(line) })
+	following, err := logs.Follow(ctx, c.api, options.internal(), func(line logs.Line) LogLine { return LogLine(line) })
 	if err != nil {
 		return nil, public(err)
 	}

@@ -34,7 +34,10 @@ func newObject(o *api.Object) *Object {
 	if o == nil {
 		return nil
 	}
-	return &Object{o.APIVersion, o.Kind, o.Namespace, o.Name, o.UID, o.ResourceVersion, o.JSON, o.Protobuf}
+	return &Object{
+		APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: o.UID,
+		ResourceVersion: o.ResourceVersion, raw: o.JSON, protobuf: o.Protobuf,
+	}
 }
 
 func (o *Object) internal() *api.Object {

@@ -34,10 +34,14 @@ type StartOptions struct {
 // that id, from any client, Start joins that, or if it is another command fails with [KindConflict].
 // So it may be called again after any error, and the command runs once while the container lives.
 func (c *Client) Start(ctx context.Context, target Target, options StartOptions) (*Process, error) {
-	return newProcess(c.commands.Start(ctx, command.Request{
-		Target: lookup.Target(target), Container: options.Container, Command: options.Command, Script: options.Script,
-		Env: options.Env, Workdir: options.Workdir, Stdin: options.Stdin, ReadOnly: options.ReadOnly,
-	}, options.ID))
+	return newProcess(c.commands.Start(ctx, options.request(target), options.ID))
+}
+
+func (o StartOptions) request(target Target) command.Request {
+	return command.Request{
+		Target: lookup.Target(target), Container: o.Container, Command: o.Command, Script: o.Script, Env: o.Env,
+		Workdir: o.Workdir, Stdin: o.Stdin, ReadOnly: o.ReadOnly,
+	}
 }
 
 // JoinOptions name a [Process].

@@ -45,8 +45,10 @@ type Report struct {
 }
 
 func newReport(e read.Event) Report {
-	about := Ref{Kind: e.About.Kind, Namespace: e.About.Namespace, Name: e.About.Name, UID: e.About.UID}
-	return Report{e.Type, e.Reason, e.Message, e.Count, e.Time, newObject(e.Object), about}
+	return Report{
+		Type: e.Type, Reason: e.Reason, Message: e.Message, Count: e.Count, Time: e.Time, Object: newObject(e.Object),
+		About: Ref{Kind: e.About.Kind, Namespace: e.About.Namespace, Name: e.About.Name, UID: e.About.UID},
+	}
 }
 
 // Reports returns the Kubernetes Events about an object, the oldest first.
@@ -94,7 +96,7 @@ func (c *Client) Top(ctx context.Context, selection Selection) ([]Usage, error) 
 	all, err := read.Top(ctx, c.kinds, selection.internal())
 	return convertAll(all, func(u read.Usage) Usage {
 		containers := convertAll(u.Containers, func(c read.ContainerUsage) ContainerUsage { return ContainerUsage(c) })
-		return Usage{u.Namespace, u.Name, u.Time, containers}
+		return Usage{Namespace: u.Namespace, Pod: u.Name, Time: u.Time, Containers: containers}
 	}), public(err)
 }
 

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/kstar-run/kstar/internal/cluster/command"
-	"github.com/kstar-run/kstar/internal/cluster/debug"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 )
 
@@ -43,15 +42,11 @@ type DebugSessionOptions struct {
 
 // DebugSession adds a debug container that only waits, and returns when it runs.
 func (c *Client) DebugSession(ctx context.Context, target Target, options DebugSessionOptions) (*Session, error) {
-	container, end, err := debug.StartSession(ctx, c.api, lookup.Target(target), c.debugOptions(options.DebugOptions),
-		options.TTL)
+	container, end, err := c.debugger().StartSession(ctx, lookup.Target(target), options.internal(), options.TTL)
 	if err != nil {
 		return nil, public(err)
 	}
-	if end == nil {
-		end = func(ctx context.Context) error { return debug.EndSession(ctx, c.api, c.commands, container) }
-	}
-	return &Session{c.commands.NewSession(container.Target(), container.Name), end}, nil
+	return &Session{commands: c.commands.NewSession(container.Target(), container.Name), end: end}, nil
 }
 
 // Target returns the session's pod.

@@ -90,15 +90,15 @@ func (c *Client) Status(ctx context.Context, target Target) (*Status, error) {
 
 // addCauses completes the problems that need events or claims.
 func (c *Client) addCauses(ctx context.Context, all ...*Status) {
-	var needy []*Status
+	var unexplained []*Status
 	var pods []*corev1.Pod
 	for _, s := range all {
 		if s.unexplained != nil {
-			needy, pods = append(needy, s), append(pods, s.unexplained)
+			unexplained, pods = append(unexplained, s), append(pods, s.unexplained)
 		}
 	}
 	for i, problem := range read.Problems(ctx, c.api, pods) {
-		needy[i].Problem = problem
+		unexplained[i].Problem = problem
 	}
 }
 
@@ -175,8 +175,4 @@ func (v minorVersion) statusOf(object *api.Object, pod *corev1.Pod) *Status {
 	}
 }
 
-func newContainer(c status.Container) Container {
-	return Container{
-		c.Name, c.Image, c.Kind, c.State, c.Ready, c.Reason, c.ExitCode, c.Restarts, c.LastReason, c.LastExitCode,
-	}
-}
+func newContainer(c status.Container) Container { return Container(c.Summary) }

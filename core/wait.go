@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
@@ -52,8 +51,11 @@ func (c *Client) WaitKind(ctx context.Context, kind string) error {
 // WaitPod waits for one pod as [Client.Wait] does. The States are "ready", "running", "succeeded", "finished",
 // condition=TYPE and [Gone], after which the Status may be nil. A pod that is terminating counts only for Gone.
 func (c *Client) WaitPod(ctx context.Context, target Target, until Until[*Status]) (*Status, error) {
+	if err := wait.CheckPodState(until.State, until.Func != nil); err != nil {
+		return nil, public(err)
+	}
 	l, err := lookup.Locate(ctx, c.api, lookup.Target(target))
-	if err = cmp.Or(wait.CheckPodState(until.State, until.Func != nil), err); err != nil {
+	if err != nil {
 		return nil, public(err)
 	}
 	version, err := c.version(ctx, l.Namespace)

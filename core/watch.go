@@ -74,7 +74,10 @@ func (c *Client) Watch(ctx context.Context, kind string, options WatchOptions) (
 		return nil, public(err)
 	}
 	w, err := watch.Start(ctx, c.api, res, internal, func(e watch.Event) Event {
-		return Event{EventType(e.Type), newObject(e.Object), newObject(e.Old), version.statusIn(e), e.Initial, e.Resynced}
+		return Event{
+			Type: EventType(e.Type), Object: newObject(e.Object), Old: newObject(e.Old), Status: version.statusIn(e),
+			Initial: e.Initial, Resynced: e.Resynced,
+		}
 	})
 	if err != nil {
 		return nil, public(err)

@@ -1,6 +1,7 @@
 package remotecommand
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,7 +84,7 @@ func (e *executor) StreamWithContext(ctx context.Context, options StreamOptions)
 	in := e.request.container
 	request := command.Request{
 		Target: in.Target(), Found: &in, Command: e.request.argv, Carrier: e.carrier,
-		Output: capture.Options{Stdout: orDiscard(options.Stdout), Stderr: orDiscard(options.Stderr)},
+		Output: capture.Options{Stdout: cmp.Or(options.Stdout, io.Discard), Stderr: cmp.Or(options.Stderr, io.Discard)},
 	}
 	if e.request.stdin {
 		request.Stdin = options.Stdin
@@ -104,13 +105,6 @@ func (e *executor) StreamWithContext(ctx context.Context, options StreamOptions)
 		return refusal
 	}
 	return err
-}
-
-func orDiscard(w io.Writer) io.Writer {
-	if w == nil {
-		return io.Discard
-	}
-	return w
 }
 
 func terminalOf(queue TerminalSizeQueue) *wire.Terminal {

@@ -49,14 +49,16 @@ func carry(ctx context.Context, carrying Executor, streams wire.Streams) error {
 	defer stop(nil)
 	gate := &outputGate{stop: stop}
 	defer gate.close()
-	options := StreamOptions{Stdout: gatedWriter{gate, streams.Stdout}, Stderr: gatedWriter{gate, streams.Stderr}}
+	options := StreamOptions{
+		Stdout: gatedWriter{outputGate: gate, to: streams.Stdout}, Stderr: gatedWriter{outputGate: gate, to: streams.Stderr},
+	}
 	if streams.Stdin != nil {
-		options.Stdin = stoppingReader{streams.Stdin, stop}
+		options.Stdin = stoppingReader{Reader: streams.Stdin, stop: stop}
 	}
 	if terminal := streams.Terminal; terminal != nil {
 		options.Tty, options.Stderr = true, nil
 		if terminal.Resize != nil {
-			sizes := sizeQueue{make(chan TerminalSize), ctx.Done()}
+			sizes := sizeQueue{sizes: make(chan TerminalSize), done: ctx.Done()}
 			options.TerminalSizeQueue = sizes
 			terminal.Resize(ctx, sizes.send)
 		}

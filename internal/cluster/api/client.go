@@ -12,11 +12,11 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
@@ -80,6 +80,8 @@ type Client struct {
 	// ExplainNotFound says what a 404 for a whole resource means, since a proxy that has lost its route says the same.
 	// It returns any other error as it is. Package discovery provides it.
 	ExplainNotFound func(ctx context.Context, res kinds.Resource, err error) error
+	// OnPodSeen, if set before the first request, is told what [Client.NoteSeen] is of pods. Package command sets it.
+	OnPodSeen func(name types.NamespacedName, uid types.UID)
 
 	options     Options
 	given       *rest.Config // as the caller gave it
@@ -94,10 +96,8 @@ type Client struct {
 	opening      chan struct{} // holds a value for each request for a log that has its turn
 	needsJSON    atomic.Bool   // the server's pods have a field that kstar's types lack
 	minorVersion memo.Memo[uint]
-	trackedPods  trackedPods
-
-	buffering     chan struct{}
-	bufferingOnce sync.Once
+	buffering    chan struct{}
+	isBuffered   atomic.Bool
 }
 
 // New returns a client for the cluster that config describes. It makes no request.

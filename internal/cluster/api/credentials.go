@@ -37,44 +37,36 @@ func (c *Client) limitRequest(ctx context.Context) (context.Context, context.Can
 
 func (c *Client) hasPlugin() bool { return c.given.ExecProvider != nil }
 
-// afterLogin is the layer beneath the plugin. It runs a request's limit while the plugin does not.
-type afterLogin struct {
-	next  http.RoundTripper
-	limit time.Duration
-}
+// A loginAwareLimit is the layer beneath the plugin. It runs a request's limit while the plugin does not.
+type loginAwareLimit time.Duration
 
-func (a afterLogin) RoundTrip(req *http.Request) (*http.Response, error) {
+func (limit loginAwareLimit) send(req *http.Request, next http.RoundTripper) (*http.Response, error) {
 	timer, limited := req.Context().Value(requestLimitKey{}).(*time.Timer)
 	if !limited {
-		return a.next.RoundTrip(req)
+		return next.RoundTrip(req)
 	}
-	timer.Reset(a.limit)
-	resp, err := a.next.RoundTrip(req)
+	timer.Reset(time.Duration(limit))
+	resp, err := next.RoundTrip(req)
 	if err == nil && resp.StatusCode == http.StatusUnauthorized {
 		timer.Stop()
 	}
 	return resp, err
 }
 
-func (a afterLogin) WrappedRoundTripper() http.RoundTripper { return a.next }
-
-// withFreshToken is the layer above the plugin. After a 401 the plugin has fetched another token, and the
+// retryWithFreshToken is the layer above the plugin. After a 401 the plugin has fetched another token, and the
 // server has done nothing, so the request is sent once more.
-type withFreshToken struct{ next http.RoundTripper }
-
-func (w withFreshToken) RoundTrip(req *http.Request) (*http.Response, error) {
+func retryWithFreshToken(req *http.Request, next http.RoundTripper) (*http.Response, error) {
 	again := req.Clone(req.Context()) // before the plugin has added the old token
-	resp, err := w.next.RoundTrip(req)
+	resp, err := next.RoundTrip(req)
 	if err != nil || resp.StatusCode != http.StatusUnauthorized {
 		return resp, err
 	}
 	resp.Body.Close()
 	if again.GetBody != nil {
-		if again.Body, err = again.GetBody(); err != nil {
+		again.Body, err = again.GetBody()
+		if err != nil {
 			return nil, err
 		}
 	}
-	return w.next.RoundTrip(again)
+	return next.RoundTrip(again)
 }
-
-func (w withFreshToken) WrappedRoundTripper() http.RoundTripper { return w.next }

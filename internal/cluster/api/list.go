@@ -131,7 +131,8 @@ func SelectPods[T any](
 	}
 	all, err := listOnce(ctx, s, func(object *Object, pod *corev1.Pod) (none T, err error) {
 		if pod == nil {
-			if pod, err = object.Pod(); err != nil {
+			pod, err = object.Pod()
+			if err != nil {
 				return none, err
 			}
 		}

@@ -48,7 +48,10 @@ func NewObject(res kinds.Resource, raw []byte) (*Object, error) {
 		raw = fmt.Appendf(make([]byte, 0, len(raw)+64), `{"apiVersion":%q,"kind":%q,%s`, apiVersion, res.Kind, raw[1:])
 	}
 	meta := header.Metadata
-	return &Object{apiVersion, res.Kind, meta.Namespace, meta.Name, meta.UID, meta.ResourceVersion, raw, nil}, nil
+	return &Object{
+		APIVersion: apiVersion, Kind: res.Kind, Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID,
+		ResourceVersion: meta.ResourceVersion, JSON: raw,
+	}, nil
 }
 
 // decodeQuickly reads a server's JSON into a struct in one pass, where the standard library takes two.
@@ -113,4 +116,20 @@ func (c *Client) Get(ctx context.Context, l Location) (*Object, error) {
 		c.NoteSeen(l.Resource, l.Namespace, l.Name, object.UID)
 	}
 	return object, err
+}
+
+// GetIn is [Client.LocateIn] and then [Client.Get].
+func (c *Client) GetIn(ctx context.Context, res kinds.Resource, ref Ref) (*Object, error) {
+	l, err := c.LocateIn(ctx, res, ref)
+	if err != nil {
+		return nil, err
+	}
+	return c.Get(ctx, l)
+}
+
+// NoteSeen reports which object has a name, or with an empty UID that none has.
+func (c *Client) NoteSeen(res kinds.Resource, namespace, name string, uid types.UID) {
+	if c.OnPodSeen != nil && res.Is(kinds.Pods) {
+		c.OnPodSeen(types.NamespacedName{Namespace: namespace, Name: name}, uid)
+	}
 }

@@ -131,7 +131,7 @@ func (c *Client) build(ctx context.Context, r Request) (*rest.Request, error) {
 
 // Do sends a request and returns the body of its answer. A write whose answer does not arrive is [fault.Lost].
 func (c *Client) Do(ctx context.Context, r Request) ([]byte, error) {
-	return despiteThrottling(ctx, c, func(ctx context.Context) ([]byte, error) {
+	return retryIfThrottled(ctx, c, func(ctx context.Context) ([]byte, error) {
 		built, err := c.build(ctx, r)
 		if err != nil {
 			return nil, err
@@ -148,7 +148,7 @@ func (c *Client) Do(ctx context.Context, r Request) ([]byte, error) {
 
 // GetPath returns a document that is not an object, such as /version.
 func (c *Client) GetPath(ctx context.Context, segments ...string) ([]byte, error) {
-	return despiteThrottling(ctx, c, func(ctx context.Context) ([]byte, error) {
+	return retryIfThrottled(ctx, c, func(ctx context.Context) ([]byte, error) {
 		return c.send(ctx, c.rest.Get().AbsPath(segments...), false)
 	})
 }
@@ -157,7 +157,7 @@ func (c *Client) GetPath(ctx context.Context, segments ...string) ([]byte, error
 func WithClientGo[T any](
 	ctx context.Context, c *Client, ask func(context.Context, *rest.Config, *http.Client) (T, error),
 ) (T, error) {
-	return despiteThrottling(ctx, c, func(ctx context.Context) (T, error) {
+	return retryIfThrottled(ctx, c, func(ctx context.Context) (T, error) {
 		ctx, cancel := c.limitRequest(ctx)
 		defer cancel()
 		return ask(ctx, c.config, c.http)
@@ -179,14 +179,14 @@ func (c *Client) send(ctx context.Context, built *rest.Request, writes bool) ([]
 		c.DropIdleConnections()
 	}
 	failure := c.Classify(ctx, err)
-	if writes && connected.Load() && (ctx.Err() != nil || failure.Kind() == fault.Unavailable && !turnedAway(err)) {
+	if writes && connected.Load() && (ctx.Err() != nil || failure.Kind() == fault.Unavailable && !wasNotAccepted(err)) {
 		return nil, fault.New(fault.Lost, "the write was sent and may have happened: %w", failure)
 	}
 	return nil, failure
 }
 
-// turnedAway reports whether the server said that it did not take the request on.
-func turnedAway(err error) bool {
+// wasNotAccepted reports whether the server said that it did not take the request on.
+func wasNotAccepted(err error) bool {
 	return apierrors.IsTooManyRequests(err) ||
 		apierrors.IsServiceUnavailable(err) && !apierrors.IsUnexpectedServerError(err)
 }
@@ -201,7 +201,7 @@ func (c *Client) Open(ctx context.Context, r Request) (io.ReadCloser, error) {
 	var body io.ReadCloser
 	if r.Subresource == "log" {
 		defer c.awaitTurn(ctx)()
-		body, err = despiteThrottling(ctx, c, stream)
+		body, err = retryIfThrottled(ctx, c, stream)
 	} else { // a watch is repeated by its watcher
 		body, err = stream(ctx)
 	}

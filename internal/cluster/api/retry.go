@@ -33,6 +33,19 @@ type Retrier struct {
 // NewRetrier returns one for the work that what names, such as "the watch of pods".
 func (c *Client) NewRetrier(what string) *Retrier { return &Retrier{client: c, what: what} }
 
+// Do calls attempt until it is done, and then returns its error. Any other error is for [Retrier.Pause] to judge.
+func (r *Retrier) Do(ctx context.Context, attempt func() (done bool, err error)) error {
+	for {
+		done, err := attempt()
+		if done {
+			return err
+		}
+		if err := r.Pause(ctx, err); err != nil {
+			return err
+		}
+	}
+}
+
 // Pause waits before the attempt that follows one which ended with err, possibly nil.
 // It returns an error if there should be no other attempt.
 func (r *Retrier) Pause(ctx context.Context, err error) error {

@@ -58,11 +58,7 @@ func (c *Client) ResolveWorkload(ctx context.Context, selection Selection) (Sele
 		return selection, fault.New(fault.Invalid, `want a workload such as "deploy/web", and no labels beside it: got %q`,
 			selection.Workload)
 	}
-	l, err := c.LocateIn(ctx, res, Ref{Namespace: selection.Namespace, Name: name})
-	if err != nil {
-		return selection, err
-	}
-	owner, err := c.Get(ctx, l)
+	owner, err := c.GetIn(ctx, res, Ref{Namespace: selection.Namespace, Name: name})
 	if err != nil {
 		return selection, err
 	}
@@ -143,7 +139,7 @@ func listSelected[T any](ctx context.Context, s *Selector, convert conversion[T]
 	}
 	items, version, err := listAs(ctx, s.client, s.Request, func(object *Object, pod *corev1.Pod) (item, error) {
 		converted, err := convert(object, pod)
-		return item{object, converted}, err
+		return item{object: object, converted: converted}, err
 	})
 	if err != nil {
 		return nil, "", err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strconv"
 	"sync"
 	"time"
 
@@ -18,13 +19,13 @@ import (
 // maxThrottled is how often a request is sent again after a 429 while the server takes no other of the client's.
 const maxThrottled = 10
 
-// despiteThrottling repeats a request that the server has put off with a 429, which means that nothing was done.
+// retryIfThrottled repeats a request that the server has put off with a 429, which means that nothing was done.
 // While the server takes others, this one is only waiting for its turn, and may do so for as long as in an outage.
-func despiteThrottling[T any](ctx context.Context, c *Client, send func(context.Context) (T, error)) (T, error) {
+func retryIfThrottled[T any](ctx context.Context, c *Client, send func(context.Context) (T, error)) (T, error) {
 	began, served := time.Now(), c.served.Load()
 	for refusals := 1; ; refusals++ {
 		delay := time.Second
-		answer, err := send(withRetryAfter(ctx, &delay))
+		answer, err := send(context.WithValue(ctx, retryAfterKey{}, &delay))
 		if err == nil {
 			c.served.Add(1)
 		}
@@ -38,6 +39,23 @@ func despiteThrottling[T any](ctx context.Context, c *Client, send func(context.
 			return answer, fault.Interrupted(ctx, "waiting to repeat a request that the server had put off: %v", err)
 		}
 	}
+}
+
+// retryAfterKey leads from a request's context to the *time.Duration that is to get its Retry-After header.
+type retryAfterKey struct{}
+
+// takeRetryAfter is the layer that takes that header from a 429 which kstar will repeat itself. client-go would
+// otherwise repeat it too, ten times for each of kstar's.
+func takeRetryAfter(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+	resp, err := next.RoundTrip(req)
+	delay, wanted := req.Context().Value(retryAfterKey{}).(*time.Duration)
+	if wanted && err == nil && resp.StatusCode == http.StatusTooManyRequests {
+		if seconds, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16); err == nil {
+			*delay = time.Duration(seconds) * time.Second
+		}
+		resp.Header.Del("Retry-After")
+	}
+	return resp, err
 }
 
 // isThrottled leaves out the 429 of a disruption budget, for which the caller waits itself.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"strconv"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +18,19 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 )
+
+// Layer returns the wrapper that has send do something around each request that it passes on to next.
+func Layer(send func(req *http.Request, next http.RoundTripper) (*http.Response, error)) transport.WrapperFunc {
+	return func(next http.RoundTripper) http.RoundTripper { return &layer{next: next, send: send} }
+}
+
+type layer struct {
+	next http.RoundTripper
+	send func(*http.Request, http.RoundTripper) (*http.Response, error)
+}
+
+func (l *layer) RoundTrip(req *http.Request) (*http.Response, error) { return l.send(req, l.next) }
+func (l *layer) WrappedRoundTripper() http.RoundTripper              { return l.next }
 
 // setUpTransports makes one transport for requests, and one for the upgrades of exec and port forwarding.
 func (c *Client) setUpTransports(config *rest.Config) (err error) {
@@ -46,17 +58,20 @@ func (c *Client) setUpTransports(config *rest.Config) (err error) {
 	if config.Transport == nil { // the transport is then this client's alone, because its Dial is
 		requests.WrapTransport = transport.Wrappers(pingWhenSilent(c.Timing.Ping), config.WrapTransport)
 	}
-	if limit := c.Timing.Request; c.hasPlugin() {
-		requests.Wrap(func(next http.RoundTripper) http.RoundTripper { return afterLogin{next, limit} })
+	if c.hasPlugin() {
+		requests.Wrap(Layer(loginAwareLimit(c.Timing.Request).send))
 	}
-	if c.http, err = rest.HTTPClientFor(requests); err != nil {
+	c.http, err = rest.HTTPClientFor(requests)
+	if err != nil {
 		return err
 	}
 	if c.hasPlugin() {
-		c.http.Transport = withFreshToken{c.http.Transport}
+		c.http.Transport = Layer(retryWithFreshToken)(c.http.Transport)
 	}
-	c.http.Transport = shareFirstConnection(retryAfterReader{c.http.Transport})
-	if c.rest, err = rest.UnversionedRESTClientForConfigAndClient(c.config, c.http); err != nil {
+	first := &firstConnection{settled: make(chan struct{})}
+	c.http.Transport = transport.Wrappers(Layer(takeRetryAfter), Layer(first.send))(c.http.Transport)
+	c.rest, err = rest.UnversionedRESTClientForConfigAndClient(c.config, c.http)
+	if err != nil {
 		return err
 	}
 	c.server = c.rest.Get().URL()
@@ -74,13 +89,13 @@ func (w warningLogger) HandleWarningHeaderWithContext(ctx context.Context, _ int
 // connection, and client-go would keep sending them into a dead one for 45 s.
 func pingWhenSilent(silence time.Duration) transport.WrapperFunc {
 	return func(outermost http.RoundTripper) http.RoundTripper {
-		for layer := outermost; ; {
-			switch t := layer.(type) {
+		for current := outermost; ; {
+			switch t := current.(type) {
 			case *http.Transport:
 				t.HTTP2 = &http.HTTP2Config{SendPingTimeout: silence, PingTimeout: 2 * silence}
 				return outermost
 			case utilnet.RoundTripperWrapper:
-				layer = t.WrappedRoundTripper()
+				current = t.WrappedRoundTripper()
 			default:
 				return outermost
 			}
@@ -91,28 +106,3 @@ func pingWhenSilent(silence time.Duration) transport.WrapperFunc {
 // DropIdleConnections is to be called when a connection has gone silent. The idle ones took the same route,
 // and HTTP/1.1 has no pings that would find them dead.
 func (c *Client) DropIdleConnections() { utilnet.CloseIdleConnectionsFor(c.http.Transport) }
-
-// retryAfterReader takes the Retry-After header from a 429 that kstar will repeat itself. client-go would otherwise
-// repeat it too, ten times for each of kstar's.
-type retryAfterReader struct{ next http.RoundTripper }
-
-type retryAfterKey struct{}
-
-// withRetryAfter returns a context whose requests store that header in delay.
-func withRetryAfter(ctx context.Context, delay *time.Duration) context.Context {
-	return context.WithValue(ctx, retryAfterKey{}, delay)
-}
-
-func (r retryAfterReader) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := r.next.RoundTrip(req)
-	delay, wanted := req.Context().Value(retryAfterKey{}).(*time.Duration)
-	if wanted && err == nil && resp.StatusCode == http.StatusTooManyRequests {
-		if seconds, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16); err == nil {
-			*delay = time.Duration(seconds) * time.Second
-		}
-		resp.Header.Del("Retry-After")
-	}
-	return resp, err
-}
-
-func (r retryAfterReader) WrappedRoundTripper() http.RoundTripper { return r.next }

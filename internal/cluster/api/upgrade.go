@@ -21,7 +21,7 @@ func (c *Client) Dial(ctx context.Context, r Request, options wire.DialOptions) 
 		return nil, err
 	}
 	dial := func(ctx context.Context) (*wire.Conn, error) { return c.streams.Dial(r.in(ctx), built.URL(), options) }
-	conn, err := despiteThrottling(ctx, c, dial)
+	conn, err := retryIfThrottled(ctx, c, dial)
 	if refusal, ok := errors.AsType[*wire.Refusal](err); ok && refusal.Code == http.StatusUnauthorized && c.hasPlugin() {
 		conn, err = dial(ctx) // with the token that the plugin has just fetched
 	}
@@ -48,7 +48,7 @@ func (c *Client) upgradeRefused(ctx context.Context, r Request, refusal *wire.Re
 		return failure.WithKind(fault.Limit).WithHint("the command line takes %d bytes of the URL, and a proxy such as "+
 			"HAProxy answers 400 if that is too long: pass large data on stdin", len(r.Query.Encode()))
 	case !refusal.FromCluster && refusal.Code != http.StatusUnauthorized:
-		return failure.WithKind(fault.Unavailable).WithHint("%s", c.howToGetThrough(ctx, r, refusal))
+		return failure.WithKind(fault.Unavailable).WithHint("%s", c.proxyHint(ctx, r, refusal))
 	case failure.Kind() == fault.NotFound, strings.Contains(refusal.Message, "is not valid for pod"),
 		strings.Contains(refusal.Message, "does not have a host assigned"):
 		// The pod and its container were there a moment ago. A 404 can also mean that the node is
@@ -58,8 +58,8 @@ func (c *Client) upgradeRefused(ctx context.Context, r Request, refusal *wire.Re
 	return failure
 }
 
-// howToGetThrough returns the remedy for a refusal that has not come from the API server.
-func (c *Client) howToGetThrough(ctx context.Context, r Request, refusal *wire.Refusal) string {
+// proxyHint returns the remedy for a refusal that has not come from the API server.
+func (c *Client) proxyHint(ctx context.Context, r Request, refusal *wire.Refusal) string {
 	const firstWithV5 = 30
 	if refusal.WebSocketV5 && refusal.Code == http.StatusForbidden { // as a container runtime answers v5
 		if minor, err := c.MinorVersion(ctx, r.Namespace); err == nil && minor < firstWithV5 {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"sync"
 
+	"k8s.io/utils/lru"
+
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
@@ -24,13 +26,19 @@ type Client struct {
 	api    *api.Client
 	verify Verify // for the requests that set none
 
-	relayed    memo.Memo[bool] // whether a relay stands before the API server
-	nodeDoubts sync.Map        // a *memo.Memo[string] for the name of each node that may be virtual
-	lastFound  lastFound
+	relayed      memo.Memo[bool] // whether a relay stands before the API server
+	virtualNodes sync.Map        // for the name of each node that may be virtual, a *memo.Memo of the reason to verify
+	lastFound    *lru.Cache      // the [lookup.ContainerInstance] to which each [targetKey] has led last
+	shells       openShells
 }
 
-// NewClient returns a Client whose requests go through c.
-func NewClient(c *api.Client, verify Verify) *Client { return &Client{api: c, verify: verify} }
+// NewClient returns a Client whose requests go through requests, which tells it from then on of the pods that it sees.
+func NewClient(requests *api.Client, verify Verify) *Client {
+	const rememberedTargets = 4096
+	c := &Client{api: requests, verify: verify, lastFound: lru.New(rememberedTargets)}
+	requests.OnPodSeen = c.shells.notePod
+	return c
+}
 
 // Exec runs a command at most once, and returns when it has ended. Its results are those of [Run].
 func (c *Client) Exec(ctx context.Context, request Request) (*Result, error) {
@@ -46,16 +54,17 @@ func (c *Client) ExecLocated(ctx context.Context, request Request) (*Result, loo
 		return nil, lookup.Target{}, err
 	}
 	result, err := e.run(ctx, e.runner())
-	return result, lookup.Target{Namespace: e.Container.Namespace, Name: e.Container.Pod, UID: e.Container.PodUID}, err
+	return result, e.Container.Target(), err
 }
 
-// An execution is a call with the request that it serves. This package's runners are built on it.
+// An execution is a call that is served by exec requests. This package's runners are built on it.
 type execution struct {
 	*Call
 	client     *Client
-	request    Request
 	prefetched *wire.Prefetched
 	onHangUp   scripts.HangUp
+	// reasonToVerify is why something other than the container runtime may write the exec's status, once that is known.
+	reasonToVerify string
 }
 
 func (c *Client) newExecution(ctx context.Context, request Request, action string) (*execution, error) {
@@ -63,8 +72,7 @@ func (c *Client) newExecution(ctx context.Context, request Request, action strin
 	if err := request.validate(); err != nil {
 		return nil, err
 	}
-	call := request.newCall(ctx, action)
-	e := &execution{Call: call, client: c, request: request, onHangUp: scripts.DrainOutput}
+	e := &execution{Call: request.newCall(ctx, action), client: c, onHangUp: scripts.DrainOutput}
 	if run.From(ctx).ForStream {
 		e.onHangUp = scripts.CloseOutput
 	}
@@ -78,61 +86,39 @@ func (e *execution) run(ctx context.Context, runner Runner) (*Result, error) {
 
 // runner chooses how a command runs that has no session.
 func (e *execution) runner() Runner {
-	r := &e.request
+	r := &e.Request
 	switch relayed := e.client.relayed.Peek(); {
 	case r.Resumable:
 		return e.newResumable()
 	case r.Carrier != nil:
-		return e.newWrapped(fromRelay)
+		e.reasonToVerify = fromRelay
+		return e.newWrapped()
 	case r.Verify == VerifyNever && !r.needsWrapper():
 		return &direct{execution: e}
 	case r.needsWrapper(), relayed != nil && *relayed, r.Terminal == nil && (r.Script != "" || r.Stdin != nil):
-		return e.newWrapped("")
+		return e.newWrapped()
 	case e.onHangUp == scripts.CloseOutput && r.checkWrappable() == nil: // only the wrapper can pass a hang-up on
-		return e.newWrapped("")
+		return e.newWrapped()
 	}
 	return &probing{execution: e}
 }
 
-// findContainer looks up the running container that the request names.
-func (e *execution) findContainer(ctx context.Context) (lookup.ContainerInstance, error) {
-	if e.request.Found != nil {
-		return *e.request.Found, nil
-	}
-	pod, err := e.request.findPod(ctx, e.client.api)
-	if err != nil {
-		return lookup.ContainerInstance{}, err
-	}
-	return lookup.RunningContainer(pod, e.request.Container)
-}
-
-// command returns the request as the scripts take it.
-func (e *execution) command() scripts.Command {
-	r := &e.request
-	return scripts.Command{
-		Argv: r.argv(), Env: r.Env, Workdir: r.Workdir, Stdin: r.Stdin, Stdout: e.Stdout, Stderr: e.Stderr,
-		Heartbeat: e.client.api.Timing.Ping * 3 / 5, // sooner than a silent connection is pinged
-		Framed:    r.Purpose == "",                  // kstar's own scripts notice a cut, and clean up after it
-		OnHangUp:  e.onHangUp,
-		Live:      r.isReadLive(),
-	}
-}
-
 // attempt makes one exec request for the call. Of a call's attempts, only one can run the command.
-func (e *execution) attempt(ctx context.Context, argv []string, streams wire.Streams) (claim, error) {
-	if carry := e.request.Carrier; carry != nil {
+func (e *execution) attempt(ctx context.Context, argv []string, streams wire.Streams) (reportedStatus, error) {
+	if carry := e.Request.Carrier; carry != nil {
 		code, err := carry(ctx, argv, streams)
-		if e.MayHaveRun = true; err != nil {
-			return claim{}, e.cutOff(ctx, err)
+		e.MayHaveRun = true
+		if err != nil {
+			return reportedStatus{}, e.cutOff(ctx, err)
 		}
-		return claim{code: code, relayed: true}, nil
+		return reportedStatus{code: code, relayed: true}, nil
 	}
-	claim, mayHaveRun, err := e.client.exec(ctx, e.Container, argv, streams, e.prefetched)
+	reported, mayHaveRun, err := e.client.exec(ctx, e.Container, argv, streams, e.prefetched)
 	e.MayHaveRun = mayHaveRun
 	if err != nil && mayHaveRun {
 		err = e.cutOff(ctx, err)
 	}
-	return claim, err
+	return reported, err
 }
 
 // cutOff returns the error for an end of the connection that has left the outcome unknown.
@@ -164,10 +150,10 @@ func execRequest(in lookup.ContainerInstance, argv []string, streams wire.Stream
 	return r
 }
 
-// exec makes one exec request, and returns what the server claims of it. An error has a kind if nothing has run.
+// exec makes one exec request, and returns what the server reports of it. An error has a kind if nothing has run.
 func (c *Client) exec(
 	ctx context.Context, in lookup.ContainerInstance, argv []string, streams wire.Streams, prefetched *wire.Prefetched,
-) (_ claim, mayHaveRun bool, _ error) {
+) (_ reportedStatus, mayHaveRun bool, _ error) {
 	// Only kstar's scripts have a heartbeat, and they prove the outcome themselves.
 	options := wire.DialOptions{
 		Prefetched: prefetched, Unverified: !streams.Heartbeat, StdinStaysOpen: streams.StdinStaysOpen,
@@ -177,24 +163,24 @@ func (c *Client) exec(
 		err = scriptDenied(ctx, err)
 	}
 	if err != nil {
-		return claim{}, errors.Is(err, wire.ErrMayHaveStarted), cmp.Or(in.NotStarted(err.Error()), err)
+		return reportedStatus{}, errors.Is(err, wire.ErrMayHaveStarted), cmp.Or(in.NotStarted(err.Error()), err)
 	}
 	end, err := conn.Run(ctx, streams)
 	if errors.Is(err, wire.ErrSilent) {
 		c.api.DropIdleConnections()
 	}
 	if err != nil {
-		return claim{}, true, err
+		return reportedStatus{}, true, err
 	}
 	// A relay upgrades before it asks the node. A status with an exit code quotes the command, which may have any words.
 	if err := in.NotStarted(end.Message); err != nil && exitCodeIn(end) == status.UnknownCode {
-		return claim{}, false, err
+		return reportedStatus{}, false, err
 	}
 	// A container runtime leaves the status's kind out. A relay that encodes it with apimachinery does not.
 	if end.Kind != "" && !conn.Translated {
 		c.relayed.Set(new(true))
 	}
-	return claim{
+	return reportedStatus{
 		code: exitCodeIn(end), message: end.Message, relayed: conn.Translated || end.Kind != "", onWindows: in.OnWindows,
 	}, true, nil
 }

@@ -14,46 +14,43 @@ import (
 )
 
 // direct runs the command untouched, and believes a status that the container runtime has written.
-type direct struct {
-	*execution
-	doubt string // why a relay may have written the status in the runtime's place, or empty
-}
+type direct struct{ *execution }
 
 func (d *direct) Resolve(ctx context.Context) (lookup.ContainerInstance, error) {
-	return d.findAndPrefetch(ctx, d.request.argv(), d.streams())
+	return d.findAndPrefetch(ctx, d.Request.argv(), d.streams())
 }
 
 // streams returns those of the command itself.
 func (e *execution) streams() wire.Streams {
-	return wire.Streams{Stdin: e.request.Stdin, Stdout: e.Stdout, Stderr: e.Stderr, Terminal: e.request.Terminal}
+	return wire.Streams{Stdin: e.Request.Stdin, Stdout: e.Stdout, Stderr: e.Stderr, Terminal: e.Request.Terminal}
 }
 
 func (d *direct) Run(ctx context.Context) error {
-	argv := d.request.argv()
-	claim, err := d.attempt(ctx, argv, d.streams())
+	argv := d.Request.argv()
+	reported, err := d.attempt(ctx, argv, d.streams())
 	if err != nil {
 		return err
 	}
-	if code := claim.notExecutable(argv[0], d.Stderr.End()); code != 0 {
+	if code := reported.notExecutable(argv[0], d.Stderr.End()); code != 0 {
 		return d.notExecutable(ctx, code)
 	}
-	if claim.code == status.UnknownCode {
-		return d.lost("the server says %s", claim)
+	if reported.code == status.UnknownCode {
+		return d.lost("the server says %s", reported)
 	}
-	if claim.relayed {
-		d.doubt = fromRelay
+	if reported.relayed {
+		d.reasonToVerify = fromRelay
 	}
-	if d.doubt != "" && d.request.Verify != VerifyNever {
-		return d.lost("the server says %s, but %s, and proof needs sh and cat in the container", claim, d.doubt).
+	if d.reasonToVerify != "" && d.Request.Verify != VerifyNever {
+		return d.lost("the server says %s, but %s, and proof needs sh and cat in the container", reported, d.reasonToVerify).
 			WithHint("use a debug container (%s), or trust the server with %s", caller.Debug(ctx), withoutVerifying(ctx))
 	}
-	d.ExitCode = claim.code
+	d.ExitCode = reported.code
 	return nil
 }
 
 // notExecutable reports what a shell would for a program that cannot be run.
 func (e *execution) notExecutable(ctx context.Context, code int) error {
-	program := termtext.Excerpt(e.request.argv()[0], 200)
+	program := termtext.Excerpt(e.Request.argv()[0], 200)
 	reason := "not found"
 	if code == exitNotExecutable {
 		reason = "not executable"
@@ -64,7 +61,7 @@ func (e *execution) notExecutable(ctx context.Context, code int) error {
 	e.ExitCode, e.MayHaveRun, e.NoProgram = code, true, true
 	failure := fault.New(fault.Exit, "%q is %s in %s (exit code %d)", program, reason, e.Container, code)
 	switch {
-	case e.request.Script != "":
+	case e.Request.Script != "":
 		return failure.WithHint("%s, or use %s", caller.Words{
 			Go:     "Script needs sh, which is missing: pass argv as Command",
 			Script: "a string command needs sh, which is missing: pass argv as a list",

@@ -15,6 +15,7 @@ package command
 import (
 	"cmp"
 	"context"
+	"io"
 	"strings"
 	"time"
 
@@ -42,15 +43,13 @@ type Call struct {
 	Action effect.Effect
 	// What names the command in messages. It leaves out the arguments, which may be secret.
 	What string
-	// Target is what the caller has named, which the guard rails judge before any request.
-	Target lookup.Target
+	// Request is what the caller has asked for. The guard rails judge its Target before any request is made.
+	Request
 	// Container is set once it has been resolved.
 	Container lookup.ContainerInstance
 
-	// Env, Workdir and Stdin are for an observer at the gate. Stdin is nil if there is none.
-	Env     map[string]string
-	Workdir string
-	Stdin   *Input
+	// Stdin is the request's, for an observer at the gate. It is nil if there is none.
+	Stdin *Input
 
 	// The runner sets the rest.
 	Stdout, Stderr *capture.Stream
@@ -59,14 +58,17 @@ type Call struct {
 	ExitCode       int
 	Verified       bool
 	Duration       time.Duration // if zero, it is all the time that the runner has taken
-
-	onStart func()
 }
 
 // NewCall returns a call whose outcome is not known yet.
-func NewCall(action effect.Effect, what string, output capture.Options) *Call {
-	stdout, stderr := output.Streams()
-	return &Call{Action: action, What: what, Stdout: stdout, Stderr: stderr, ExitCode: status.UnknownCode}
+func NewCall(action effect.Effect, what string, request Request) *Call {
+	call := &Call{Action: action, What: what, Request: request, ExitCode: status.UnknownCode}
+	call.Stdout, call.Stderr = request.Output.Streams()
+	if request.Stdin != nil {
+		call.Stdin = &Input{source: request.Stdin}
+		call.Request.Stdin = call.Stdin
+	}
+	return call
 }
 
 // CallOf returns the command that an effect is, or nil if it is another effect or none.
@@ -80,6 +82,23 @@ func CallOf(e *effect.Effect) *Call {
 
 // String names the command and its container.
 func (c *Call) String() string { return c.What + " in " + c.Container.String() }
+
+// An Input is a command's stdin.
+type Input struct {
+	// Tap, which an observer at the gate may set before the command runs, is told of each read. It may be called
+	// after the command has ended.
+	Tap func(data []byte, err error)
+
+	source io.Reader
+}
+
+func (in *Input) Read(p []byte) (int, error) {
+	n, err := in.source.Read(p)
+	if in.Tap != nil {
+		in.Tap(p[:n], err)
+	}
+	return n, err
+}
 
 // A Result is what a command has produced. Package core documents its fields.
 type Result struct {
@@ -95,7 +114,7 @@ type Result struct {
 // A code other than 0 is an error of kind [fault.Exit].
 func Run(ctx context.Context, c *api.Client, call *Call, runner Runner) (*Result, error) {
 	action := &call.Action
-	action.Policy, action.Target, action.Detail = c.Policy, c.Named(ctx, call.Target.Ref()), call
+	action.Policy, action.Target, action.Detail = c.Policy, c.Named(ctx, call.Request.Target.Ref()), call
 	if err := effect.Permit(ctx, action); err != nil {
 		return nil, err
 	}
@@ -105,8 +124,8 @@ func Run(ctx context.Context, c *api.Client, call *Call, runner Runner) (*Result
 	}
 	call.Container, action.Target = container, container.AsTarget()
 	err = effect.Do(ctx, action, func(ctx context.Context) error {
-		if call.onStart != nil {
-			call.onStart()
+		if call.Request.OnStart != nil {
+			call.Request.OnStart()
 		}
 		began := time.Now()
 		err := runner.Run(ctx)

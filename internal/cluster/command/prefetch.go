@@ -2,7 +2,6 @@ package command
 
 import (
 	"context"
-	"sync"
 
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
@@ -12,52 +11,30 @@ import (
 // A targetKey identifies a container by the names that the caller used.
 type targetKey struct{ namespace, target, container string }
 
-// lastFound remembers which container each targetKey led to last time.
-type lastFound struct {
-	mu         sync.Mutex
-	containers map[targetKey]lookup.ContainerInstance
-}
-
-func (l *lastFound) get(key targetKey) (_ lookup.ContainerInstance, known bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	container, known := l.containers[key]
-	return container, known
-}
-
-// note remembers a container, or forgets it if it was not found.
-func (l *lastFound) note(key targetKey, container lookup.ContainerInstance, found bool) {
-	const plenty = 4096
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.containers == nil || len(l.containers) == plenty {
-		l.containers = map[targetKey]lookup.ContainerInstance{}
-	}
-	if found {
-		l.containers[key] = container
-	} else {
-		delete(l.containers, key)
-	}
-}
-
 // findAndPrefetch is findContainer, but saves round trips: while the pod is looked up, it connects, and begins
 // the upgrade for argv to the container that the same names led to last time. That starts nothing, and is used
 // only if the lookup finds the very same instance. So no result depends on it. argv is nil if it is not known yet.
 func (e *execution) findAndPrefetch(
 	ctx context.Context, argv []string, streams wire.Streams,
 ) (lookup.ContainerInstance, error) {
-	c, target := e.client, e.request.Target
-	key := targetKey{c.api.Scope(ctx, kinds.Pods, target.Namespace), target.Name, e.request.Container}
-	if e.request.Found != nil { // there is no lookup to connect beside
-		return e.findContainer(ctx)
+	c, r := e.client, &e.Request
+	if r.Found != nil { // there is no lookup to connect beside
+		return *r.Found, nil
 	}
 	c.api.ExpectDial()
-	guess, known := c.lastFound.get(key)
+	namespace := c.api.Scope(ctx, kinds.Pods, r.Target.Namespace)
+	key := targetKey{namespace: namespace, target: r.Target.Name, container: r.Container}
+	last, _ := c.lastFound.Get(key)
+	guess, known := last.(lookup.ContainerInstance)
 	if known && argv != nil {
 		e.prefetched = c.api.Prefetch(ctx, execRequest(guess, argv, streams))
 	}
-	found, err := e.findContainer(ctx)
-	c.lastFound.note(key, found, err == nil)
+	found, err := r.findContainer(ctx, c.api)
+	if err != nil {
+		c.lastFound.Remove(key)
+	} else {
+		c.lastFound.Add(key, found)
+	}
 	if err != nil || found != guess {
 		e.prefetched.Close()
 	}

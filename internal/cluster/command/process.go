@@ -34,15 +34,13 @@ func (p *Process) Pod() string { return p.container.Pod }
 
 // newProcess finds a running container, through an outage too, and says where a spool of that id would be in it.
 func (c *Client) newProcess(ctx context.Context, request *Request, id string) (*Process, error) {
-	retry := c.api.NewRetrier("the connection to the API server")
-	pod, err := request.findPod(ctx, c.api)
-	for ; err != nil; pod, err = request.findPod(ctx, c.api) {
-		if errors.Is(err, lookup.ErrNoPods) {
-			return nil, err
-		}
-		if err := retry.Pause(ctx, err); err != nil {
-			return nil, err
-		}
+	var pod *corev1.Pod
+	err := c.api.NewRetrier("the connection to the API server").Do(ctx, func() (done bool, err error) {
+		pod, err = request.findPod(ctx, c.api)
+		return err == nil || errors.Is(err, lookup.ErrNoPods), err
+	})
+	if err != nil {
+		return nil, err
 	}
 	in, err := lookup.RunningContainer(pod, request.Container)
 	if err != nil {
@@ -130,7 +128,7 @@ func (p *Process) Poll(ctx context.Context) (int, error) {
 		if err == nil && reply != scripts.Running && reply.ExitCode() < 0 {
 			err = conn.refusal(ctx, reply)
 		}
-		return p.outOfTouch(ctx, err)
+		return p.explainAfterLaunch(ctx, err)
 	})
 	return reply.ExitCode(), err
 }
@@ -138,7 +136,7 @@ func (p *Process) Poll(ctx context.Context) (int, error) {
 // Kill ends the command and all that it has started.
 func (p *Process) Kill(ctx context.Context) error {
 	return p.perform(ctx, "kill", func(ctx context.Context, conn *spoolConn) error {
-		return p.outOfTouch(ctx, conn.kill(ctx))
+		return p.explainAfterLaunch(ctx, conn.kill(ctx))
 	})
 }
 
@@ -150,6 +148,6 @@ func (p *Process) Discard(ctx context.Context) error {
 			return fault.New(fault.Unavailable, "the spool of %s may be on a volume, and cannot be removed now: %s",
 				p, conn.outcome.text)
 		}
-		return p.outOfTouch(ctx, err)
+		return p.explainAfterLaunch(ctx, err)
 	})
 }

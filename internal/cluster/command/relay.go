@@ -21,23 +21,20 @@ const (
 )
 
 // probing runs plain argv directly, unless there may be a relay.
-type probing struct {
-	*execution
-	doubt string
-}
+type probing struct{ *execution }
 
 // Resolve probes while it looks up the pod, if the pod's name is known beforehand.
 func (p *probing) Resolve(ctx context.Context) (lookup.ContainerInstance, error) {
 	if p.client.relayed.Peek() != nil {
-		return p.findAndPrefetch(ctx, p.request.argv(), p.streams())
+		return p.findAndPrefetch(ctx, p.Request.argv(), p.streams())
 	}
 	var probe sync.WaitGroup
 	probeCtx, stop := context.WithCancel(ctx)
 	defer stop()
 	c := p.client
-	if kind, pod := p.request.Target.Split(); kind == kinds.Pods.Resource && c.api.MayAskEarly(ctx) {
-		in := lookup.ContainerInstance{Namespace: c.api.Scope(ctx, kinds.Pods, p.request.Target.Namespace), Pod: pod}
-		probe.Go(func() { p.doubt, _ = c.relayDoubt(probeCtx, in) }) // if this fails, Run asks again
+	if kind, pod := p.Request.Target.Split(); kind == kinds.Pods.Resource && c.api.MayAskEarly(ctx) {
+		in := lookup.ContainerInstance{Namespace: c.api.Scope(ctx, kinds.Pods, p.Request.Target.Namespace), Pod: pod}
+		probe.Go(func() { p.reasonToVerify, _ = c.probeForRelay(probeCtx, in) }) // if this fails, Run asks again
 	}
 	found, err := p.findAndPrefetch(ctx, nil, wire.Streams{})
 	if err != nil {
@@ -47,30 +44,31 @@ func (p *probing) Resolve(ctx context.Context) (lookup.ContainerInstance, error)
 	return found, err
 }
 
-func (p *probing) Run(ctx context.Context) (err error) {
-	if p.doubt == "" {
-		if p.doubt, err = p.client.doubt(ctx, p.Container); err != nil {
-			return err
-		}
+func (p *probing) Run(ctx context.Context) error {
+	if err := p.findReasonToVerify(ctx); err != nil {
+		return err
 	}
-	if p.doubt == "" {
+	if p.reasonToVerify == "" {
 		return (&direct{execution: p.execution}).Run(ctx)
 	}
-	return p.newWrapped(p.doubt).Run(ctx)
+	return p.newWrapped().Run(ctx)
 }
 
-// doubt returns why something other than the container runtime may write the status of an exec, or "".
-func (c *Client) doubt(ctx context.Context, in lookup.ContainerInstance) (string, error) {
-	if doubt, err := c.relayDoubt(ctx, in); doubt != "" || err != nil {
-		return doubt, err
+// findReasonToVerify looks for a relay and then for a virtual node, unless a reason is known already.
+func (e *execution) findReasonToVerify(ctx context.Context) (err error) {
+	if e.reasonToVerify == "" {
+		e.reasonToVerify, err = e.client.probeForRelay(ctx, e.Container)
 	}
-	return c.virtualNodeDoubt(ctx, in)
+	if e.reasonToVerify == "" && err == nil {
+		e.reasonToVerify, err = e.client.checkForVirtualNode(ctx, e.Container)
+	}
+	return err
 }
 
-// relayDoubt returns why there may be a relay before the API server, or "".
+// probeForRelay returns why there may be a relay before the API server, or "".
 // It asks for a container that cannot exist: an API server refuses that, if its admission has not done so
 // already, while a relay upgrades first and looks later. Nothing runs either way.
-func (c *Client) relayDoubt(ctx context.Context, in lookup.ContainerInstance) (string, error) {
+func (c *Client) probeForRelay(ctx context.Context, in lookup.ContainerInstance) (string, error) {
 	in.Name = probeContainer
 	relayed, err := c.relayed.Get(ctx, func() (bool, error) {
 		c.api.ExpectDial() // for the command, whose own connection the probe takes

@@ -75,6 +75,18 @@ func (r *Request) findPod(ctx context.Context, c *api.Client) (*corev1.Pod, erro
 	return lookup.PodByUID(ctx, c, r.Target)
 }
 
+// findContainer looks up the running container that the request names.
+func (r *Request) findContainer(ctx context.Context, c *api.Client) (lookup.ContainerInstance, error) {
+	if r.Found != nil {
+		return *r.Found, nil
+	}
+	pod, err := r.findPod(ctx, c)
+	if err != nil {
+		return lookup.ContainerInstance{}, err
+	}
+	return lookup.RunningContainer(pod, r.Container)
+}
+
 // A Carrier runs argv over a connection that kstar does not see. Its error means that it has no exit code.
 type Carrier func(ctx context.Context, argv []string, streams wire.Streams) (exitCode int, err error)
 
@@ -137,13 +149,19 @@ func (r *Request) newCall(ctx context.Context, action string) *Call {
 			Go: "set ReadOnly", Script: "pass read_only=True", CommandLine: "run it from a script, with read_only=True",
 		}.For(ctx)
 	}
-	call := NewCall(logged, r.what(), r.Output)
-	call.Target, call.Env, call.Workdir, call.onStart = r.Target, r.Env, r.Workdir, r.OnStart
-	if r.Stdin != nil {
-		call.Stdin = &Input{source: r.Stdin}
-		r.Stdin = call.Stdin
+	return NewCall(logged, r.what(), *r)
+}
+
+// command returns the request as the scripts take it.
+func (e *execution) command() scripts.Command {
+	r := &e.Request
+	return scripts.Command{
+		Argv: r.argv(), Env: r.Env, Workdir: r.Workdir, Stdin: r.Stdin, Stdout: e.Stdout, Stderr: e.Stderr,
+		Heartbeat: e.client.api.Timing.Ping * 3 / 5, // sooner than a silent connection is pinged
+		Framed:    r.Purpose == "",                  // kstar's own scripts notice a cut, and clean up after it
+		OnHangUp:  e.onHangUp,
+		Live:      r.isReadLive(),
 	}
-	return call
 }
 
 func (r *Request) what() string {

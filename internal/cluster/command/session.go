@@ -40,11 +40,7 @@ func (c *Client) OpenSession(ctx context.Context, target lookup.Target, containe
 	if err := effect.Permit(ctx, action); err != nil {
 		return nil, err
 	}
-	pod, err := lookup.PodByUID(ctx, c.api, target)
-	if err != nil {
-		return nil, err
-	}
-	in, err := lookup.RunningContainer(pod, container)
+	in, err := (&Request{Target: target, Container: container}).findContainer(ctx, c.api)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +80,7 @@ func (s *Session) Exec(ctx context.Context, request Request) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if e.request.Resumable || e.request.Verify == VerifyNever || e.request.Terminal != nil || !e.command().FitsAShell() {
+	if e.Request.Resumable || e.Request.Verify == VerifyNever || e.Request.Terminal != nil || !e.command().FitsAShell() {
 		return e.run(ctx, e.runner())
 	}
 	return e.run(ctx, &onSession{execution: e, session: s})
@@ -107,7 +103,7 @@ func (s *Session) connectedTo() (in lookup.ContainerInstance, connected bool) {
 	var useless []*shell
 	s.mu.Lock()
 	s.idle = slices.DeleteFunc(s.idle, func(sh *shell) bool {
-		if isClosed(sh.ended) || sh.pod.Gone() {
+		if isClosed(sh.ended) || sh.podIsGone.Load() {
 			useless = append(useless, sh)
 			return true
 		}

@@ -3,9 +3,9 @@ package command
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
-	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
@@ -25,7 +25,7 @@ func (o *onSession) Resolve(ctx context.Context) (lookup.ContainerInstance, erro
 	if in, connected := o.session.connectedTo(); connected {
 		return in, nil
 	}
-	return o.findContainer(ctx)
+	return o.Request.findContainer(ctx, o.client.api)
 }
 
 func (o *onSession) Run(ctx context.Context) (err error) {
@@ -42,7 +42,7 @@ func (o *onSession) Run(ctx context.Context) (err error) {
 		o.session.keep(sh)
 		return fault.Interrupted(ctx, "before %s was sent", o)
 	}
-	callOffStop := context.AfterFunc(ctx, sh.stop)
+	keepRunning := context.AfterFunc(ctx, sh.stop)
 	run := sh.Send(o.command())
 	select {
 	case <-run.Over():
@@ -50,7 +50,7 @@ func (o *onSession) Run(ctx context.Context) (err error) {
 	}
 	report, flushErr := run.Close()
 	over := isClosed(run.Over())
-	if callOffStop() && over && (report.Complete || report.Refusal == scripts.Absent) {
+	if keepRunning() && over && (report.Complete || report.Refusal == scripts.Absent) {
 		o.session.keep(sh)
 	} else {
 		sh.close() // output of this command may still come
@@ -61,43 +61,33 @@ func (o *onSession) Run(ctx context.Context) (err error) {
 	o.MayHaveRun = true
 	switch {
 	case report.Complete:
-		return o.judge(ctx, report, claim{}, nil)
+		return o.judge(ctx, report, reportedStatus{}, nil)
 	case over:
 		return o.lost("the shell that watched it was killed")
 	case sh.err != nil:
 		return o.cutOff(ctx, sh.err)
 	}
-	return o.judge(ctx, report, sh.claim, flushErr)
+	return o.judge(ctx, report, sh.reported, flushErr)
 }
 
 // A shell is an open exec that runs the commands of a [Session], one at a time.
 type shell struct {
 	*scripts.Shell
+	*backgroundExec
 	container lookup.ContainerInstance
-	pod       *api.TrackedPod
-	stop      context.CancelFunc
-
-	ended     chan struct{} // closed when the rest is set
-	claim     claim
-	connected bool
-	err       error
+	podIsGone atomic.Bool
 }
 
 // openShell returns a shell that is ready, and that outlasts ctx. After an error no command has run.
 func (c *Client) openShell(ctx context.Context, in lookup.ContainerInstance) (*shell, error) {
-	lifetime, stop := context.WithCancel(context.WithoutCancel(ctx))
-	sh := &shell{
-		Shell: scripts.NewShell(), container: in, pod: c.api.TrackPod(in.PodLocation()), stop: stop,
-		ended: make(chan struct{}),
-	}
-	go func() {
-		defer close(sh.ended)
-		defer sh.pod.Release()
-		defer sh.End()
-		// It needs no real heartbeat: it reads all of its input at once, so nothing holds up the pings.
-		streams := wire.Streams{Stdin: sh.Stdin, Stdout: sh.Stdout, Stderr: sh.Stderr, Heartbeat: true}
-		sh.claim, sh.connected, sh.err = c.exec(lifetime, in, sh.Argv, streams, nil)
-	}()
+	sh := &shell{Shell: scripts.NewShell(), container: in}
+	forget := c.shells.add(sh)
+	// It needs no real heartbeat: it reads all of its input at once, so nothing holds up the pings.
+	streams := wire.Streams{Stdin: sh.Stdin, Stdout: sh.Stdout, Stderr: sh.Stderr, Heartbeat: true}
+	sh.backgroundExec = c.execInBackground(ctx, in, sh.Argv, streams, func() {
+		sh.End()
+		forget()
+	})
 	var err error
 	select {
 	case <-sh.Greeting.Over():
@@ -122,18 +112,12 @@ func (sh *shell) whyNoGreeting(ctx context.Context) error {
 		return sh.err
 	case sh.err != nil:
 		return fault.New(fault.Unavailable, "cannot open a session in %s: %w", sh.container, sh.err)
-	case sh.claim.lacksShell(report.Preamble):
+	case sh.reported.lacksShell(report.Preamble):
 		return MissingTool("sh")
 	}
 	return fault.New(fault.Unavailable, "the shell in %s ended at once, and the server says %s%s",
-		sh.container, sh.claim, termtext.Detail(report.Preamble)).
+		sh.container, sh.reported, termtext.Detail(report.Preamble)).
 		WithHint("if the container has no sh and a proxy hides that, use %s", caller.DebugSession(ctx))
-}
-
-// close hangs up. The shell then ends, once its command has.
-func (sh *shell) close() {
-	sh.stop()
-	<-sh.ended
 }
 
 func isClosed(signal <-chan struct{}) bool {

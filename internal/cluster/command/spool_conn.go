@@ -64,7 +64,7 @@ func (c *spoolConn) ask(ctx context.Context, query scripts.Query) (scripts.Reply
 		case c.stdout.Err != nil || c.stderr.Err != nil:
 			return "", errors.Join(c.stdout.Err, c.stderr.Err)
 		case ctx.Err() == nil && !wasGreeted: // after a greeting, a new exec is quicker than a request that may hang too
-			c.outcome = c.inquire(ctx)
+			c.outcome = c.checkContainer(ctx)
 			if c.outcome.unreachable {
 				return "", c.ended(c.outcome.text)
 			}
@@ -73,7 +73,7 @@ func (c *spoolConn) ask(ctx context.Context, query scripts.Query) (scripts.Reply
 			return "", err
 		}
 		if c.mayStage && !c.spool.Launched { // a pod that has taken the name meanwhile would start the command too
-			c.outcome = c.inquire(ctx)
+			c.outcome = c.checkContainer(ctx)
 			if c.outcome.unreachable {
 				return "", c.ended(c.outcome.text)
 			}
@@ -137,12 +137,12 @@ func (c *spoolConn) notGreeted(err error) (scripts.Reply, error) {
 	const enough = 5
 	exec := c.exec
 	c.hangUp()
-	if exec.claim == nil {
+	if exec.err != nil { // so the server has sent no status
 		return "", err
 	}
 	c.unanswered++
-	alwaysSilent := exec.claim.code == 0 && c.unanswered == enough && !c.spool.Launched
-	if alwaysSilent || exec.claim.lacksShell(exec.Preamble()) {
+	alwaysSilent := exec.reported.code == 0 && c.unanswered == enough && !c.spool.Launched
+	if alwaysSilent || exec.reported.lacksShell(exec.Preamble()) {
 		return "lacks sh", nil
 	}
 	return "", err
@@ -159,8 +159,7 @@ func (c *spoolConn) hangUp() {
 	case c.exec.isParent:
 		c.exec.dismiss()
 	default:
-		c.exec.stop()
-		<-c.exec.done
+		c.exec.close()
 	}
 	c.exec = nil
 }
@@ -168,40 +167,22 @@ func (c *spoolConn) hangUp() {
 // A spoolExec is one exec of the script that serves a spool.
 type spoolExec struct {
 	*scripts.Dialogue
-	patience time.Duration
-	stop     context.CancelFunc
+	*backgroundExec
+	timeout  time.Duration
 	writes   atomic.Uint64 // counts starts and ends of Write, so it is odd while one is under way
 	isParent bool          // of the command
 
 	writing   chan struct{} // a lock for the rest; a wait for a mutex would stop a test's clock
 	dismissed bool
 	unwanted  int // how much has come since then
-
-	done  chan struct{}
-	err   error  // set before done is closed
-	claim *claim // likewise, if the server has sent a status
 }
 
 func (c *spoolConn) dial(ctx context.Context) *spoolExec {
 	e := &spoolExec{
-		Dialogue: c.spool.Open(&c.stdout, &c.stderr), patience: c.client.api.Timing.Request,
-		done: make(chan struct{}), writing: make(chan struct{}, 1),
+		Dialogue: c.spool.Open(&c.stdout, &c.stderr), timeout: c.client.api.Timing.Request, writing: make(chan struct{}, 1),
 	}
-	ctx, e.stop = context.WithCancel(context.WithoutCancel(ctx)) // hangUp decides when it ends
-	go func() {
-		defer e.stop()
-		defer close(e.done)
-		defer e.End()
-		streams := wire.Streams{Stdin: e.Stdin, Stdout: e, Stderr: e.Stderr, Heartbeat: true}
-		switch claim, connected, err := c.client.exec(ctx, c.container, e.Argv, streams, nil); {
-		case err == nil:
-			e.claim, e.err = &claim, fault.New(fault.Unavailable, "the exec ended early, and the server says %s", claim)
-		case connected:
-			e.err = fault.New(fault.Unavailable, "%w", err)
-		default:
-			e.err = err
-		}
-	}()
+	streams := wire.Streams{Stdin: e.Stdin, Stdout: e, Stderr: e.Stderr, Heartbeat: true}
+	e.backgroundExec = c.client.execInBackground(ctx, c.container, e.Argv, streams, e.End)
 	return e
 }
 
@@ -236,16 +217,21 @@ func (e *spoolExec) await(ctx context.Context) (scripts.Reply, error) {
 		select {
 		case reply := <-e.Replies:
 			return reply, nil
-		case <-e.done:
-			if len(e.Replies) > 0 {
+		case <-e.ended:
+			switch {
+			case len(e.Replies) > 0:
 				return <-e.Replies, nil
+			case e.err == nil:
+				return "", fault.New(fault.Unavailable, "the exec ended early, and the server says %s", e.reported)
+			case e.connected:
+				return "", fault.New(fault.Unavailable, "%w", e.err)
 			}
 			return "", e.err
 		case <-ctx.Done():
 			return "", fault.Interrupted(ctx, "waiting for the container")
-		case <-time.After(e.patience):
+		case <-time.After(e.timeout):
 			if writes%2 == 0 && e.writes.Load() == writes {
-				return "", fault.New(fault.Unavailable, "the container did not answer for %s", e.patience)
+				return "", fault.New(fault.Unavailable, "the container did not answer for %s", e.timeout)
 			}
 		}
 	}

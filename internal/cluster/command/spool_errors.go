@@ -23,7 +23,8 @@ type containerOutcome struct {
 	mayReturn   bool // it may start again, and find its volumes as they were
 }
 
-func (p *Process) inquire(ctx context.Context) containerOutcome {
+// checkContainer reads the pod. If that fails, nothing is known to have happened.
+func (p *Process) checkContainer(ctx context.Context) containerOutcome {
 	_, pod, err := lookup.Find(ctx, p.client.api, p.container.Target())
 	switch {
 	case api.IsMissing(err):
@@ -61,10 +62,10 @@ func (c *spoolConn) refusal(ctx context.Context, reply scripts.Reply) error {
 	switch reply {
 	case scripts.Cut:
 		return fault.New(fault.Lost, "the output of %s is not whole: the disk of its spool filled up. "+
-			"It goes on, and its output is dropped", c).WithHint("%s.poll() still gives its code; %s", c.wayBack(ctx), moreRoom)
+			"It goes on, and its output is dropped", c).WithHint("%s.poll() still gives its code; %s", c.joinCall(ctx), moreRoom)
 	case scripts.Conflict:
 		return fault.New(fault.Conflict, "the id %s in %s belongs to a run with another command, env, workdir or stdin",
-			c.ID, c.container).WithHint("pick another id, or look at that run with %s", c.wayBack(ctx))
+			c.ID, c.container).WithHint("pick another id, or look at that run with %s", c.joinCall(ctx))
 	case scripts.Foreign:
 		return fault.New(fault.Conflict, "the id %s in %s is taken by a file of another user's", c.ID, c.container)
 	case scripts.OtherFormat:
@@ -86,11 +87,11 @@ func (c *spoolConn) refusal(ctx context.Context, reply scripts.Reply) error {
 	if reply == scripts.Gone {
 		guess = "its spool is gone, as after a restart of its container, or a discard"
 	}
-	return c.ended(cmp.Or(c.inquire(ctx).text, guess))
+	return c.ended(cmp.Or(c.checkContainer(ctx).text, guess))
 }
 
-// wayBack names the call that finds the process again.
-func (p *Process) wayBack(ctx context.Context) string {
+// joinCall names the call that finds the process again.
+func (p *Process) joinCall(ctx context.Context) string {
 	in := p.container
 	join := fmt.Sprintf("pod.join(%q, %q, container = %q, namespace = %q)", in.Pod, p.ID, in.Name, in.Namespace)
 	return caller.Words{
@@ -99,20 +100,20 @@ func (p *Process) wayBack(ctx context.Context) string {
 	}.For(ctx)
 }
 
-// outOfTouch returns the error that ends a call about a command that has been launched, and may be running.
-func (p *Process) outOfTouch(ctx context.Context, err error) error {
+// explainAfterLaunch returns the error that ends a call about a command that has been launched, and may be running.
+func (p *Process) explainAfterLaunch(ctx context.Context, err error) error {
 	switch {
 	case err == nil, errors.Is(err, errEnded), fault.Is(err, fault.Conflict):
 		return err
 	case ctx.Err() != nil:
 		return fault.Interrupted(ctx, "waiting for %s, which may still be running", p).
-			WithHint("%s finds it again", p.wayBack(ctx))
+			WithHint("%s finds it again", p.joinCall(ctx))
 	case fault.Is(err, fault.Limit):
 		return fault.New(fault.Limit, "%s: %w, and it may still be running", p, err).
-			WithHint("%s finds it again; %s", p.wayBack(ctx), capture.BeyondLimit(ctx, err))
+			WithHint("%s finds it again; %s", p.joinCall(ctx), capture.BeyondLimit(ctx, err))
 	case fault.Is(err, fault.Lost) && fault.HintOf(err) != "", fault.Is(err, fault.Failed):
 		return err
 	}
 	return fault.New(fault.Lost, "the outcome of %s is unknown: %w", p, err).
-		WithHint("it may still be running: %s finds it again", p.wayBack(ctx))
+		WithHint("it may still be running: %s finds it again", p.joinCall(ctx))
 }

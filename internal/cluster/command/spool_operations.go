@@ -97,7 +97,7 @@ func (c *spoolConn) kill(ctx context.Context) error {
 		switch reply, err := c.ask(ctx, scripts.Signal(signal)); {
 		case errors.Is(err, errEnded), reply == scripts.OK:
 			return nil
-		case reply == scripts.Gone && (c.discarded.Load() || c.inquire(ctx).text != ""):
+		case reply == scripts.Gone && (c.discarded.Load() || c.checkContainer(ctx).text != ""):
 			return nil // and not just because someone has removed the spool
 		case err != nil:
 			return err

@@ -19,7 +19,7 @@ import (
 // Start starts a command as a [Process], or joins the one that has that id if it is the same command.
 func (c *Client) Start(ctx context.Context, request Request, id string) (*Process, error) {
 	e, err := c.newExecution(ctx, request, "start")
-	if err = cmp.Or(err, checkID(request.Target, id)); err != nil {
+	if err := cmp.Or(err, checkID(request.Target, id)); err != nil {
 		return nil, err
 	}
 	e.Action.RunID = id
@@ -49,12 +49,13 @@ type starting struct {
 	process *Process
 }
 
-func (s *starting) Resolve(ctx context.Context) (_ lookup.ContainerInstance, err error) {
-	if s.process, err = s.client.newProcess(ctx, &s.request, s.Action.RunID); err != nil {
+func (s *starting) Resolve(ctx context.Context) (lookup.ContainerInstance, error) {
+	process, err := s.client.newProcess(ctx, &s.Request, s.Action.RunID)
+	if err != nil {
 		return lookup.ContainerInstance{}, err
 	}
-	s.process.what = s.What
-	return s.process.container, nil
+	s.process, process.what = process, s.What
+	return process.container, nil
 }
 
 func (s *starting) Run(ctx context.Context) error {
@@ -64,13 +65,13 @@ func (s *starting) Run(ctx context.Context) error {
 		return s.failure(ctx, err)
 	}
 	p.spool.Pin, s.Action.Joined = conn.spool.Pin, conn.joined
-	p.readOnly = s.request.ReadOnly && !conn.joined // whoever else started it has not said that it is read-only
+	p.readOnly = s.Request.ReadOnly && !conn.joined // whoever else started it has not said that it is read-only
 	return nil
 }
 
 // launch starts the command, and notes whether it may be running even though that has failed.
 func (s *starting) launch(ctx context.Context, conn *spoolConn) error {
-	if err := s.request.checkWrappable(); err != nil {
+	if err := s.Request.checkWrappable(); err != nil {
 		return err
 	}
 	err := conn.launch(ctx, s.command())
@@ -83,7 +84,7 @@ func (s *starting) launch(ctx context.Context, conn *spoolConn) error {
 
 func (s *starting) failure(ctx context.Context, err error) error {
 	if s.MayHaveRun {
-		return s.process.outOfTouch(ctx, err)
+		return s.process.explainAfterLaunch(ctx, err)
 	}
 	return err
 }
@@ -95,7 +96,7 @@ type resumable struct{ starting }
 
 func (e *execution) newResumable() *resumable {
 	e.Action.RunID = "exec-" + rand.String(16)
-	return &resumable{starting{execution: e}}
+	return &resumable{starting: starting{execution: e}}
 }
 
 func (r *resumable) Run(ctx context.Context) error {
@@ -113,9 +114,9 @@ func (r *resumable) Run(ctx context.Context) error {
 	case err == nil, errors.Is(err, errEnded): // a volume outlives its container
 		conn.cleanUp(ctx, conn.discard)
 	case errors.Is(context.Cause(ctx), run.ErrGraceOver): // half a rollback is worse than one that no one watches
-		// The way back is no hint, as this is rarely the first error of a run, and only that one's hint is shown.
+		// The call that joins it is no hint, as this is rarely the first error of a run, and only that one's hint is shown.
 		return fault.Interrupted(ctx, "waiting for %s, which has been left running: %s finds it again",
-			r, r.process.wayBack(ctx))
+			r, r.process.joinCall(ctx))
 	case ctx.Err() != nil:
 		killed := false
 		conn.cleanUp(ctx, func(ctx context.Context) error {
@@ -134,9 +135,10 @@ func (r *resumable) Run(ctx context.Context) error {
 
 // Wait returns the command's output from its start, and its code, as [Run] does. The Result is never nil.
 func (p *Process) Wait(ctx context.Context, output capture.Options) (*Result, error) {
-	call := NewCall(effect.Effect{Name: "wait", RunID: p.ID, ReadOnly: true}, p.what, output)
-	call.Target, call.MayHaveRun = p.container.Target(), true
-	return Run(ctx, p.client.api, call, waiting{call, p})
+	action := effect.Effect{Name: "wait", RunID: p.ID, ReadOnly: true}
+	call := NewCall(action, p.what, Request{Target: p.container.Target(), Output: output})
+	call.MayHaveRun = true
+	return Run(ctx, p.client.api, call, waiting{call: call, process: p})
 }
 
 // waiting collects the output of a command that has been launched.
@@ -152,5 +154,5 @@ func (w waiting) Resolve(context.Context) (lookup.ContainerInstance, error) {
 func (w waiting) Run(ctx context.Context) error {
 	conn := w.process.newSpoolConn()
 	defer conn.hangUp()
-	return w.process.outOfTouch(ctx, conn.collect(ctx, w.call))
+	return w.process.explainAfterLaunch(ctx, conn.collect(ctx, w.call))
 }

@@ -15,15 +15,15 @@ import (
 	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
-// virtualNodeDoubt returns why the container's node may be a relay, or "". A virtual node passes an exec on
+// checkForVirtualNode returns why the container's node may be a relay, or "". A virtual node passes an exec on
 // to another service, and says Success unless that reports an error. No probe can see it, as it is behind the
 // API server. Without the right to read nodes, a pod that may be on one counts as being there.
-func (c *Client) virtualNodeDoubt(ctx context.Context, in lookup.ContainerInstance) (string, error) {
+func (c *Client) checkForVirtualNode(ctx context.Context, in lookup.ContainerInstance) (string, error) {
 	name := in.MaybeVirtualNode
 	if name == "" {
 		return "", nil
 	}
-	known, _ := c.nodeDoubts.LoadOrStore(name, new(memo.Memo[string]))
+	known, _ := c.virtualNodes.LoadOrStore(name, new(memo.Memo[string]))
 	return known.(*memo.Memo[string]).Get(ctx, func() (string, error) {
 		object, err := c.api.Get(ctx, api.Location{Resource: kinds.Nodes, Name: name})
 		var node corev1.Node

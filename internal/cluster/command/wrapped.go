@@ -23,21 +23,20 @@ func (m MissingTool) Error() string { return "the container has no " + string(m)
 type wrapped struct {
 	*execution
 	wrapper *scripts.Run
-	doubt   string // as for direct; if it is empty, the fallback has to find out
 }
 
-func (e *execution) newWrapped(doubt string) *wrapped {
+func (e *execution) newWrapped() *wrapped {
 	wrap := scripts.Wrap
-	if e.request.Terminal != nil {
+	if e.Request.Terminal != nil {
 		wrap = scripts.WrapOnTerminal
 	}
-	return &wrapped{execution: e, wrapper: wrap(e.command()), doubt: doubt}
+	return &wrapped{execution: e, wrapper: wrap(e.command())}
 }
 
 func (w *wrapped) wrapperStreams() wire.Streams {
 	return wire.Streams{
 		Stdin: w.wrapper.Stdin, Stdout: w.wrapper.Stdout, Stderr: w.wrapper.Stderr, Heartbeat: true,
-		Terminal: w.request.Terminal, StdinStaysOpen: w.wrapper.StdinStaysOpen,
+		Terminal: w.Request.Terminal, StdinStaysOpen: w.wrapper.StdinStaysOpen,
 	}
 }
 
@@ -46,13 +45,13 @@ func (w *wrapped) Resolve(ctx context.Context) (lookup.ContainerInstance, error)
 }
 
 func (w *wrapped) Run(ctx context.Context) error {
-	if err := w.request.checkWrappable(); err != nil {
+	if err := w.Request.checkWrappable(); err != nil {
 		return err
 	}
-	claim, err := w.attempt(ctx, w.wrapper.Argv, w.wrapperStreams())
+	reported, err := w.attempt(ctx, w.wrapper.Argv, w.wrapperStreams())
 	report, flushErr := w.wrapper.Close()
 	if isDeniedByAdmission(err) {
-		return w.runDespite(ctx, err)
+		return w.runAfterDenial(ctx, err)
 	}
 	w.unblock(ctx)
 	if report.Unframed && !report.Complete {
@@ -60,7 +59,7 @@ func (w *wrapped) Run(ctx context.Context) error {
 			"that knows iflag=fullblock", w)
 	}
 	if err == nil || report.Complete || report.Refusal != "" {
-		err = w.judge(ctx, report, claim, flushErr)
+		err = w.judge(ctx, report, reported, flushErr)
 	}
 	if missing, ok := errors.AsType[MissingTool](err); ok {
 		return w.runWithout(ctx, missing)
@@ -71,7 +70,7 @@ func (w *wrapped) Run(ctx context.Context) error {
 // unblock tells a wrapper that its client has gone, if unread input may hide that from it.
 func (w *wrapped) unblock(ctx context.Context) {
 	argv := w.wrapper.UnblockArgv()
-	if argv == nil || w.request.Carrier != nil {
+	if argv == nil || w.Request.Carrier != nil {
 		return
 	}
 	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), w.client.api.Timing.AfterCancel)
@@ -82,9 +81,9 @@ func (w *wrapped) unblock(ctx context.Context) {
 
 func (w *wrapped) runWithout(ctx context.Context, missing MissingTool) error {
 	switch {
-	case w.request.Script != "" && missing == "sh":
+	case w.Request.Script != "" && missing == "sh":
 		return w.notExecutable(ctx, exitNotFound)
-	case w.request.needsWrapper():
+	case w.Request.needsWrapper():
 		return fault.Reword(missing, fault.Failed,
 			"%s was not run: env, workdir and verify need %s, which the container lacks", w, string(missing)).
 			WithHint("run it without them, or from a debug container (%s)", caller.Debug(ctx))
@@ -92,34 +91,32 @@ func (w *wrapped) runWithout(ctx context.Context, missing MissingTool) error {
 	return w.runUnwrapped(ctx, missing.Error())
 }
 
-// runDespite goes on with less where admission has denied the wrapper, so that the policy judges what the caller
+// runAfterDenial goes on with less where admission has denied the wrapper, so that the policy judges what the caller
 // has asked for. First it leaves out a stdin that only the wrapper wants, and then the wrapper.
-func (w *wrapped) runDespite(ctx context.Context, denial error) error {
+func (w *wrapped) runAfterDenial(ctx context.Context, denial error) error {
 	switch {
-	case w.wrapper.StdinStaysOpen && len(w.request.Env) == 0:
+	case w.wrapper.StdinStaysOpen && len(w.Request.Env) == 0:
 		w.onHangUp = ""
-		return w.newWrapped(w.doubt).Run(ctx)
-	case w.request.needsWrapper():
+		return w.newWrapped().Run(ctx)
+	case w.Request.needsWrapper():
 		return denial
 	}
 	return w.runUnwrapped(ctx, "the cluster's admission denies kstar's wrapper")
 }
 
-func (w *wrapped) runUnwrapped(ctx context.Context, why string) (err error) {
-	if w.request.Stdin != nil && w.request.Terminal == nil {
+func (w *wrapped) runUnwrapped(ctx context.Context, why string) error {
+	if w.Request.Stdin != nil && w.Request.Terminal == nil {
 		w.client.api.Warn(ctx, "%s runs unverified, as %s: "+
 			"it cannot tell a cut from the end of its input, and the runtime cuts that if it closes an output early", w, why)
 	}
-	if w.doubt == "" {
-		if w.doubt, err = w.client.doubt(ctx, w.Container); err != nil {
-			return err
-		}
+	if err := w.findReasonToVerify(ctx); err != nil {
+		return err
 	}
-	return (&direct{w.execution, w.doubt}).Run(ctx)
+	return (&direct{execution: w.execution}).Run(ctx)
 }
 
 // judge sets the exit code if the wrapper has proved it, and otherwise says what is known.
-func (e *execution) judge(ctx context.Context, report scripts.Report, claim claim, flushErr error) error {
+func (e *execution) judge(ctx context.Context, report scripts.Report, reported reportedStatus, flushErr error) error {
 	switch {
 	case report.Complete: // whatever became of the connection afterwards
 		e.ExitCode, e.Verified = report.ExitCode, true
@@ -129,16 +126,17 @@ func (e *execution) judge(ctx context.Context, report scripts.Report, claim clai
 		return e.wrapperRefused(report.Refusal)
 	case flushErr != nil:
 		return e.cutOff(ctx, flushErr)
-	case report.Started && claim.code > 128 && !claim.relayed:
+	case report.Started && reported.code > 128 && !reported.relayed:
 		return e.lost("the shell that watched it was killed by signal %d, as happens when its container stops",
-			claim.code-128)
+			reported.code-128)
 	case report.Started:
-		return e.lost("its output ended before its exit code, although the server says %s", claim)
-	case claim.lacksShell(report.Preamble):
+		return e.lost("its output ended before its exit code, although the server says %s", reported)
+	case reported.lacksShell(report.Preamble):
 		e.MayHaveRun = false
 		return MissingTool("sh")
 	}
-	return e.lost("nothing shows that it started, although the server says %s%s", claim, termtext.Detail(report.Preamble)).
+	return e.lost("nothing shows that it started, although the server says %s%s",
+		reported, termtext.Detail(report.Preamble)).
 		WithHint("if the container has no sh and a proxy hides that, use a debug container (%s)", caller.Debug(ctx))
 }
 
@@ -147,7 +145,7 @@ func (e *execution) wrapperRefused(refusal scripts.Refusal) error {
 	case scripts.NoCat, scripts.NoStty:
 		return MissingTool(refusal)
 	case scripts.BadWorkdir:
-		return fault.New(fault.Invalid, "%s was not run: cannot enter the workdir %q", e, e.request.Workdir)
+		return fault.New(fault.Invalid, "%s was not run: cannot enter the workdir %q", e, e.Request.Workdir)
 	}
 	return fault.New(fault.Invalid, "%s was not run: its shell would not set one of the env variables", e)
 }

@@ -27,7 +27,8 @@ func (r *runner) checkAccess(ctx context.Context) error {
 	if r.options.Terminal != nil {
 		lines = screenLines{lines}
 	}
-	if r.log = logs.NewWhole(r.client, r.call.Container, lines); r.options.Detach {
+	r.log = logs.NewWhole(r.client, r.call.Container, lines)
+	if r.options.Detach {
 		return nil
 	}
 	if err := r.log.CheckAccess(ctx); err != nil || !r.attaches() {
@@ -39,7 +40,8 @@ func (r *runner) checkAccess(ctx context.Context) error {
 // observe opens the watches.
 func (r *runner) observe(ctx context.Context) (err error) {
 	selection := api.Selection{Namespace: r.pod.Namespace, Name: r.pod.Name}
-	if r.pods, err = watch.Open(ctx, r.client, kinds.Pods, watch.Options{Selection: selection}); err != nil {
+	r.pods, err = watch.Open(ctx, r.client, kinds.Pods, watch.Options{Selection: selection})
+	if err != nil {
 		return err
 	}
 	// A failure to start takes over ten seconds to reach the pod's status, and one to become an event.
@@ -75,7 +77,8 @@ func (r *runner) await(ctx context.Context) error {
 		if r.attaches() {
 			untilEnd = r.attachUntilEnd
 		}
-		if state, logErr = untilEnd(ctx); state.State != status.Terminated {
+		state, logErr = untilEnd(ctx)
+		if state.State != status.Terminated {
 			return logErr
 		}
 	}

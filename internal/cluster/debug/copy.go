@@ -27,7 +27,7 @@ const (
 // planCopy returns a copy of the target that no Service or controller takes for one of its own. The debug
 // container takes the place of one of the pod's, unless it has an image or a name of its own.
 func (r *runner) planCopy(ctx context.Context) (*corev1.Pod, error) {
-	original, err := lookup.PodByUID(ctx, r.client, r.target)
+	original, err := lookup.PodByUID(ctx, r.client, r.call.Request.Target)
 	if err != nil {
 		return nil, err
 	}

@@ -54,18 +54,23 @@ type Options struct {
 	Terminal      *wire.Terminal
 	Copy          bool
 	CopyName      string
+}
 
+// A Client starts debug containers in one cluster.
+type Client struct {
+	API          *api.Client
+	Commands     *command.Client
 	DefaultImage string
 }
 
-// A Removal deletes the pod that was made for a debug container. It still tries for a few seconds if ctx has ended.
+// A Removal ends a debug container, or the pod that was made for it. It still tries for a few seconds if ctx has ended.
 type Removal func(ctx context.Context) error
 
 // Run starts a debug container and waits for it to end. The Result and the error are those of [command.Run], and
 // the Result's Stdout is the container's log. The Removal is nil unless a pod has been made, and is still there.
-func Run(ctx context.Context, c *api.Client, target lookup.Target, options Options) (*command.Result, Removal, error) {
+func (c Client) Run(ctx context.Context, target lookup.Target, options Options) (*command.Result, Removal, error) {
 	argv := slices.Concat(options.Command, options.Spec.Command, options.Args, options.Spec.Args)
-	return newRunner(c, target, options, effect.Effect{Name: "debug", Command: argv}).run(ctx)
+	return c.newRunner(target, options, effect.Effect{Name: "debug", Command: argv}).run(ctx)
 }
 
 // run keeps a pod that it has made only if the command got as far as it was to.
@@ -91,11 +96,11 @@ func (r *runner) run(ctx context.Context) (*command.Result, Removal, error) {
 type runner struct {
 	client  *api.Client
 	call    *command.Call
-	target  lookup.Target
 	options Options
 	name    string
 	// nameIsNew is whether kstar has made the name up, so that no other caller can be using it.
-	nameIsNew bool
+	nameIsNew    bool
+	defaultImage string
 
 	pod            *corev1.Pod
 	container      *corev1.EphemeralContainer // nil if the pod is the runner's own
@@ -107,13 +112,12 @@ type runner struct {
 	logIsShown bool // on a terminal, through the connection
 }
 
-func newRunner(c *api.Client, target lookup.Target, options Options, action effect.Effect) *runner {
+func (c Client) newRunner(target lookup.Target, options Options, action effect.Effect) *runner {
 	chosen := cmp.Or(options.Spec.Name, options.Name)
-	call := command.NewCall(action, "", capture.Options{Stdout: options.Stdout, EchoStdout: options.Echo})
-	call.Target = target
+	request := command.Request{Target: target, Output: capture.Options{Stdout: options.Stdout, EchoStdout: options.Echo}}
 	return &runner{
-		client: c, call: call,
-		target: target, options: options, name: cmp.Or(chosen, "kstar-debug-"+rand.String(8)), nameIsNew: chosen == "",
+		client: c.API, call: command.NewCall(action, "", request), options: options,
+		name: cmp.Or(chosen, "kstar-debug-"+rand.String(8)), nameIsNew: chosen == "", defaultImage: c.DefaultImage,
 	}
 }
 
@@ -123,7 +127,7 @@ func (r *runner) String() string {
 
 // Resolve finds the pod, and checks all that can be checked before anything is written.
 func (r *runner) Resolve(ctx context.Context) (in lookup.ContainerInstance, err error) {
-	switch kind, name := r.target.Split(); {
+	switch kind, name := r.call.Request.Target.Split(); {
 	case r.options.Detach && r.attaches():
 		err = fault.New(fault.Invalid, "a debug container that is not waited for cannot have input or a terminal")
 	case len(validation.IsDNS1123Label(r.name)) > 0:
@@ -139,13 +143,14 @@ func (r *runner) Resolve(ctx context.Context) (in lookup.ContainerInstance, err 
 	if err != nil {
 		return in, err
 	}
-	return lookup.InstanceOf(r.pod, status.Container{Name: r.name}), nil
+	return lookup.InstanceOf(r.pod, status.Summary{Name: r.name}), nil
 }
 
 func (r *runner) ownsPod() bool { return r.container == nil }
 
 func (r *runner) planEphemeral(ctx context.Context) (err error) {
-	if r.pod, err = lookup.PodByUID(ctx, r.client, r.target); err != nil {
+	r.pod, err = lookup.PodByUID(ctx, r.client, r.call.Request.Target)
+	if err != nil {
 		return err
 	}
 	named := cmp.Or(r.options.Spec.TargetContainerName, r.options.Container)
@@ -162,7 +167,8 @@ func (r *runner) planEphemeral(ctx context.Context) (err error) {
 		seen = ""
 		r.client.Warn(ctx, "the debug container will not see the processes of its target: %v", err)
 	}
-	if r.container, err = r.buildContainer(ctx, r.pod, status.SpecOf(r.pod, target.Name)); err != nil {
+	r.container, err = r.buildContainer(ctx, r.pod, status.SpecOf(r.pod, target.Name))
+	if err != nil {
 		return err
 	}
 	r.container.TargetContainerName = seen
@@ -230,7 +236,7 @@ func (r *runner) add(ctx context.Context) error {
 	for pod := r.pod; ; {
 		metadata := map[string]any{"uid": pod.UID}
 		if !r.nameIsNew {
-			// The same name and spec twice is a silent 200, and both callers would claim one run.
+			// The same name and spec twice is a silent 200, and both callers would take one run for their own.
 			metadata["resourceVersion"] = pod.ResourceVersion
 		}
 		patch := map[string]any{"metadata": metadata, "spec": map[string]any{"ephemeralContainers": []any{r.container}}}

@@ -50,7 +50,7 @@ func nameAfter(stem string) string {
 // It reaches every namespace, so the guard rails have judged it as a change of the node.
 func (r *runner) planOnNode(ctx context.Context, node string) (*corev1.Pod, error) {
 	c, options := r.client, &r.options
-	namespace := c.Scope(ctx, kinds.Pods, r.target.Namespace)
+	namespace := c.Scope(ctx, kinds.Pods, r.call.Request.Target.Namespace)
 	switch {
 	case options.Copy || options.Container != "" || options.InheritMounts || options.AsTarget:
 		return nil, fault.New(fault.Invalid, "a node has no containers to copy, to target or to take after")
@@ -89,11 +89,9 @@ func (r *runner) awaitPredecessor(ctx context.Context) error {
 	if r.options.CopyName == "" {
 		return nil
 	}
-	var found metav1.PartialObjectMetadata
-	at := api.Location{Resource: kinds.Pods, Namespace: r.pod.Namespace, Name: r.pod.Name}
-	object, err := r.client.Get(ctx, at)
-	if err != nil || object.Decode(&found) != nil || found.DeletionTimestamp == nil ||
-		found.Annotations[ofAnnotation] == "" {
+	at := r.call.Container.PodLocation()
+	found, err := r.client.Get(ctx, at)
+	if err != nil || found.Metadata().DeletionTimestamp == nil || found.Metadata().Annotations[ofAnnotation] == "" {
 		return nil //nolint:nilerr // the creation will tell of any trouble
 	}
 	r.client.Inform(ctx, "waiting for the earlier copy %s to stop", at.Name)
@@ -101,7 +99,8 @@ func (r *runner) awaitPredecessor(ctx context.Context) error {
 	return r.awaitGone(ctx, at)
 }
 
-// awaitGone returns when a pod that is being deleted has gone. Its only error is the end of ctx.
+// awaitGone returns when a pod that is being deleted has gone. Its only error is the end of ctx. It polls, because
+// a pod is also removed after the right to watch it has been refused.
 func (r *runner) awaitGone(ctx context.Context, at api.Location) error {
 	const period = 200 * time.Millisecond
 	for {
@@ -161,12 +160,11 @@ func (r *runner) remove(ctx context.Context) error {
 func (r *runner) deleteOnce(ctx context.Context) error {
 	at := r.call.Container.PodLocation()
 	if at.UID == "" {
-		var found metav1.PartialObjectMetadata
 		object, err := r.client.Get(ctx, at)
 		if err != nil {
 			return err
 		}
-		if object.Decode(&found) != nil || found.Annotations[tokenAnnotation] != r.pod.Annotations[tokenAnnotation] {
+		if object.Metadata().Annotations[tokenAnnotation] != r.pod.Annotations[tokenAnnotation] {
 			return nil // it is not the runner's
 		}
 		at.UID = object.UID
@@ -187,8 +185,8 @@ func (r *runner) deleteOnce(ctx context.Context) error {
 		return err
 	}
 	// Most copies stop at once. One that takes its time is left to the kubelet.
-	const patience = 10 * time.Second
-	ctx, stop := context.WithTimeout(ctx, patience)
+	const timeout = 10 * time.Second
+	ctx, stop := context.WithTimeout(ctx, timeout)
 	defer stop()
 	if r.awaitGone(ctx, at) != nil {
 		r.client.Inform(ctx, "the copy %s has been deleted, and its containers have their grace period to stop", at.Name)

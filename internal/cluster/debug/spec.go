@@ -24,7 +24,7 @@ func (r *runner) buildContainer(
 	c, options := r.client, r.options
 	container := &corev1.EphemeralContainer{
 		EphemeralContainerCommon: corev1.EphemeralContainerCommon{
-			Image:        cmp.Or(options.Image, options.DefaultImage),
+			Image:        cmp.Or(options.Image, r.defaultImage),
 			Command:      options.Command,
 			Args:         options.Args,
 			VolumeMounts: slices.Clone(options.Mounts),
@@ -39,7 +39,8 @@ func (r *runner) buildContainer(
 	if options.InheritMounts {
 		container.VolumeMounts = append(container.VolumeMounts, inheritedMounts(ctx, c, target)...)
 	}
-	if container.SecurityContext, err = debugSecurity(pod, target, options); err != nil {
+	container.SecurityContext, err = debugSecurity(pod, target, options)
+	if err != nil {
 		return nil, err
 	}
 	options.Spec.Name = r.name
@@ -48,7 +49,8 @@ func (r *runner) buildContainer(
 			return nil, fault.New(fault.Invalid, "the command, arguments and env of a debug container must be UTF-8")
 		}
 	}
-	if container, err = overlay(container, &options.Spec); err != nil {
+	container, err = overlay(container, &options.Spec)
+	if err != nil {
 		return nil, fault.New(fault.Invalid, "the debug container's spec: %w", err)
 	}
 	for _, text := range literals(container) {

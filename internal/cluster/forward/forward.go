@@ -25,15 +25,17 @@ import (
 	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
-// patience is how long a connection waits for a pod that can take it.
-const patience = 10 * time.Second
+// podTimeout is how long a connection waits for a pod that can take it.
+const podTimeout = 10 * time.Second
 
 // Options say which port to forward. Package core documents them.
 type Options struct {
 	Port      string
 	LocalPort int
-	Listen    func(network, address string) (net.Listener, error)
 }
+
+// A ListenFunc opens the local end, as [net.Listen] does.
+type ListenFunc func(network, address string) (net.Listener, error)
 
 // A Forward passes the TCP connections to a port of 127.0.0.1 on to a pod. Each one finds the target's
 // pod anew and has a connection of its own to the cluster, so none suffers from what broke another.
@@ -49,7 +51,9 @@ type Forward struct {
 
 // Start listens until ctx ends or the Forward is closed. It has checked that the target has a running
 // pod and may be forwarded to, but not that anything listens there.
-func Start(ctx context.Context, c *api.Client, target lookup.Target, options Options) (*Forward, error) {
+func Start(
+	ctx context.Context, c *api.Client, target lookup.Target, options Options, listen ListenFunc,
+) (*Forward, error) {
 	const maxPort = 65535
 	f := &Forward{client: c, target: target, port: intstr.FromString(options.Port)}
 	if number, err := strconv.Atoi(options.Port); options.Port == "" || err == nil && (number < 1 || number > maxPort) {
@@ -73,7 +77,7 @@ func Start(ctx context.Context, c *api.Client, target lookup.Target, options Opt
 	}
 	action.Target, action.Port = locationOf(pod).Target(), f.port.String()
 	err = effect.Do(ctx, action, func(opening context.Context) error {
-		if err := f.listen(opening, pod, options); err != nil {
+		if err := f.open(opening, pod, options.LocalPort, listen); err != nil {
 			return err
 		}
 		f.acceptUntil(ctx, context.WithoutCancel(opening)) // a hook may end that context as soon as this returns
@@ -89,13 +93,13 @@ func locationOf(pod *corev1.Pod) api.Location {
 	return api.Location{Resource: kinds.Pods, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
 }
 
-func (f *Forward) listen(ctx context.Context, pod *corev1.Pod, options Options) error {
-	trial, err := f.dialPod(ctx, pod)
+func (f *Forward) open(ctx context.Context, pod *corev1.Pod, localPort int, listen ListenFunc) error {
+	trial, err := f.dial(ctx, pod)
 	if err != nil {
 		return err
 	}
 	trial.Close()
-	f.listener, err = options.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(options.LocalPort)))
+	f.listener, err = listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(localPort)))
 	if err != nil {
 		return fault.New(fault.Unavailable, "cannot forward to %s: %w", f.target.Name, err).
 			WithHint("leave out the local port, to get one that is free")
@@ -126,7 +130,7 @@ func (f *Forward) mapServicePort(ctx context.Context) error {
 	if kind, _ := f.target.Workload(); !kind.Is(kinds.Services) {
 		return nil
 	}
-	object, err := lookup.Get(ctx, f.client, kinds.Services, f.target)
+	object, err := f.client.GetIn(ctx, kinds.Services, f.target.Ref())
 	var service corev1.Service
 	if err == nil {
 		err = object.Decode(&service)
@@ -169,15 +173,7 @@ func portOf(pod *corev1.Pod, port intstr.IntOrString) (string, error) {
 		WithHint("give its number")
 }
 
-func (f *Forward) dial(ctx context.Context) (*wire.Conn, error) {
-	pod, err := lookup.PodByUID(ctx, f.client, f.target)
-	if err != nil {
-		return nil, err
-	}
-	return f.dialPod(ctx, pod)
-}
-
-func (f *Forward) dialPod(ctx context.Context, pod *corev1.Pod) (*wire.Conn, error) {
+func (f *Forward) dial(ctx context.Context, pod *corev1.Pod) (*wire.Conn, error) {
 	switch {
 	case status.HasFinished(pod):
 		return nil, fault.New(fault.Failed, "pod %s has finished (%s), so nothing listens in it", pod.Name, pod.Status.Phase)
@@ -210,7 +206,7 @@ func (f *Forward) accept(ctx context.Context) {
 func (f *Forward) serve(ctx context.Context, local *localConn) {
 	defer local.Close()
 	defer context.AfterFunc(ctx, local.reset)()
-	conn, err := f.dialPatiently(ctx)
+	conn, err := f.dialWithRetries(ctx)
 	if err == nil {
 		err = conn.Forward(ctx, local)
 	}
@@ -223,21 +219,24 @@ func (f *Forward) serve(ctx context.Context, local *localConn) {
 	local.reset()
 }
 
-func (f *Forward) dialPatiently(ctx context.Context) (*wire.Conn, error) {
-	retry := f.client.NewRetrier("the forward to " + f.target.Name)
+// dialWithRetries connects to the pod that the target means now, and waits a while for one that can take that.
+func (f *Forward) dialWithRetries(ctx context.Context) (conn *wire.Conn, err error) {
+	retry, began := f.client.NewRetrier("the forward to "+f.target.Name), time.Now()
 	retry.Quiet = true
-	for began := time.Now(); ; {
-		conn, err := f.dial(ctx)
-		if err == nil || time.Since(began) > patience || f.target.UID != "" && fault.Is(err, fault.NotFound) {
-			return conn, err
+	err = retry.Do(ctx, func() (bool, error) {
+		pod, err := lookup.PodByUID(ctx, f.client, f.target)
+		if err == nil {
+			conn, err = f.dial(ctx, pod)
 		}
-		if fault.Is(err, fault.NotFound, fault.Failed) { // another pod may be about to take its place
-			err = fault.New(fault.Unavailable, "%w", err)
+		switch {
+		case err == nil, time.Since(began) > podTimeout, f.target.UID != "" && fault.Is(err, fault.NotFound):
+			return true, err
+		case fault.Is(err, fault.NotFound, fault.Failed): // another pod may be about to take its place
+			return false, fault.New(fault.Unavailable, "%w", err)
 		}
-		if err := retry.Pause(ctx, err); err != nil {
-			return nil, err
-		}
-	}
+		return false, err
+	})
+	return conn, err
 }
 
 func (f *Forward) warn(ctx context.Context, what string, err error) {

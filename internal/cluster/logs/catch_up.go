@@ -11,8 +11,8 @@ import (
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
-// maxFruitless is how many answers in a row may be cut without bringing anything new.
-const maxFruitless = 8
+// maxEmptyReads is how many answers in a row may be cut without bringing anything new.
+const maxEmptyReads = 8
 
 // A catchUp reads a log up to its present end. An answer that is cut can look complete, so no single one
 // is believed: the end is where a reading stops that brings nothing new, and that has the log's last piece.
@@ -48,7 +48,7 @@ func (c *cursor) readAll(ctx context.Context, give func(stampedLine) error) erro
 func (u *catchUp) run(ctx context.Context) (stampedLine, error) {
 	c := u.cursor
 	var failure error = fault.New(fault.Unavailable, "the node's answers end before the log does")
-	for fruitless := 0; fruitless < maxFruitless; fruitless++ {
+	for emptyReads := 0; emptyReads < maxEmptyReads; emptyReads++ {
 		last, count := c.last, c.counts[c.last.UnixNano()]
 		switch done, err := u.readOnce(ctx); {
 		case done:
@@ -59,7 +59,7 @@ func (u *catchUp) run(ctx context.Context) (stampedLine, error) {
 			return stampedLine{}, err
 		}
 		if !c.last.Equal(last) || c.counts[last.UnixNano()] != count {
-			fruitless = 0
+			emptyReads = 0
 		}
 	}
 	return stampedLine{}, failure
@@ -70,7 +70,8 @@ func (u *catchUp) readOnce(ctx context.Context) (done bool, err error) {
 	if !u.knowsEnd {
 		query := c.wholeLog()
 		query.Set("tailLines", "1")
-		if u.end, err = c.firstLine(ctx, query); err != nil {
+		u.end, err = c.firstLine(ctx, query)
+		if err != nil {
 			return false, err
 		}
 		u.knowsEnd = true
@@ -85,7 +86,7 @@ func (u *catchUp) readOnce(ctx context.Context) (done bool, err error) {
 		if !line.stamp.After(present) || present.IsZero() {
 			added, u.readings = true, 0
 		}
-		if err := u.give(line); err != nil || present.IsZero() || !line.stamp.After(present.Add(disorder)) {
+		if err := u.give(line); err != nil || present.IsZero() || !line.stamp.After(present.Add(maxStepBack)) {
 			return err
 		}
 		return errEnough
@@ -173,7 +174,8 @@ func (u *catchUp) withoutPlace(ctx context.Context, r *reading) (done bool, err 
 func (c *cursor) readLast(ctx context.Context, count int, limit int64) ([]stampedLine, error) {
 	moved := *c
 	var err error
-	if moved.from, err = c.startOfLast(ctx, count); err != nil {
+	moved.from, err = c.startOfLast(ctx, count)
+	if err != nil {
 		return nil, err
 	}
 	var lines []stampedLine
@@ -217,7 +219,8 @@ func (c *cursor) startOfLast(ctx context.Context, count int) (time.Time, error) 
 	var start time.Time
 	lines := 0
 	_, err := c.scan(ctx, query, false, func(line stampedLine) error {
-		if lines++; lines == 2 { // the first may be only the end of a line
+		lines++
+		if lines == 2 { // the first may be only the end of a line
 			start = line.stamp
 		}
 		if lines > count+1 {

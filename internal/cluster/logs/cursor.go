@@ -13,8 +13,8 @@ import (
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
-// disorder is how far back in time a log's lines may step, as a runtime stamps two streams apart.
-const disorder = 2 * time.Second
+// maxStepBack is how far back in time a log's lines may step, as a runtime stamps two streams apart.
+const maxStepBack = 2 * time.Second
 
 // A cursor reads a log over any number of requests, and gives each line once.
 //
@@ -69,7 +69,7 @@ func (c *cursor) rest() url.Values {
 }
 
 // secondBefore returns a whole second that no line after the one with this timestamp can precede.
-func secondBefore(stamp time.Time) time.Time { return stamp.Truncate(time.Second).Add(-disorder) }
+func secondBefore(stamp time.Time) time.Time { return stamp.Truncate(time.Second).Add(-maxStepBack) }
 
 func (c *cursor) count(stamp time.Time) {
 	if c.counts == nil {

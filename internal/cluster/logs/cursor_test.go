@@ -88,7 +88,7 @@ func TestACursorGivesEachLineOnce(t *testing.T) {
 			answers: []string{"@10 a\n", "@20 z\n", "@20 z\n"}, want: "a\n", wantErr: errNewFile,
 		},
 		"the kubelet's own words": {
-			answers: []string{"@10 a\n", "@10 a\nfailed to read the log\n"}, want: "a\n", wantErr: errDoubtful,
+			answers: []string{"@10 a\n", "@10 a\nfailed to read the log\n"}, want: "a\n", wantErr: errInconsistent,
 		},
 		"a cut within a timestamp": {
 			answers: []string{"@10 a\n", "@10 a\n2026-01-"}, want: "a\n", wantErr: errCutLog,

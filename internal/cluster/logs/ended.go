@@ -16,40 +16,9 @@ import (
 // finishing, as a proxy does that nothing tells to stop.
 func outlived(pod *corev1.Pod, name string) (status.Container, bool) {
 	container, err := lookup.Container(pod, name)
-	goesOn := func(other status.Container) bool { return other.Kind == status.App && !hasEndedForGood(pod, other) }
-	return container, err == nil && !status.HasFinished(pod) && hasEndedForGood(pod, container) &&
+	goesOn := func(c status.Container) bool { return c.Kind == status.App && !status.HasEndedForGood(pod, c) }
+	return container, err == nil && !status.HasFinished(pod) && status.HasEndedForGood(pod, container) &&
 		slices.ContainsFunc(status.Containers(pod), goesOn)
-}
-
-// hasEndedForGood reports whether a container has ended, and the kubelet will not start it again.
-func hasEndedForGood(pod *corev1.Pod, container status.Container) bool {
-	if container.State != status.Terminated || container.Kind == status.Ephemeral {
-		return container.State == status.Terminated
-	}
-	for _, spec := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		if slices.ContainsFunc(spec.RestartPolicyRules, func(rule corev1.ContainerRestartRule) bool {
-			if spec.Name != container.Name {
-				return rule.Action == corev1.ContainerRestartRuleActionRestartAllContainers
-			}
-			return matches(rule.ExitCodes, container.ExitCode)
-		}) {
-			return false
-		}
-	}
-	policy := pod.Spec.RestartPolicy
-	if own := status.SpecOf(pod, container.Name).RestartPolicy; own != nil {
-		policy = corev1.RestartPolicy(*own)
-	}
-	return policy == corev1.RestartPolicyNever ||
-		container.ExitCode == 0 && (policy == corev1.RestartPolicyOnFailure || container.Kind == status.Init)
-}
-
-func matches(codes *corev1.ContainerRestartRuleOnExitCodes, code int) bool {
-	if codes == nil {
-		return false
-	}
-	isListed := slices.ContainsFunc(codes.Values, func(value int32) bool { return int(value) == code })
-	return isListed == (codes.Operator == corev1.ContainerRestartRuleOnExitCodesOpIn)
 }
 
 // jobWork tells when one container has done its part of a Job, although other containers keep the Job from ending.

@@ -138,7 +138,8 @@ func (g *group) selectPods(ctx context.Context) (err error) {
 		return nil
 	}
 	if kind, _ := target.Workload(); kind.Is(kinds.Jobs) {
-		if g.job, err = lookup.Get(ctx, g.client, kind, target); err == nil {
+		g.job, err = g.client.GetIn(ctx, kind, target.Ref())
+		if err == nil {
 			g.selection, err = api.PodsOf(g.job)
 		}
 		return err
@@ -221,19 +222,16 @@ func (g *group) isContainerDone(event watch.Event, work *jobWork) bool {
 	return isOutlived && g.selection.Name != ""
 }
 
-// awaitJob returns the Job's pods once it has ended. The following has begun, so this too rides out an outage.
+// awaitJob returns the Job's pods once it has ended. The following has begun, so this too outlasts an outage.
 func (g *group) awaitJob(ctx context.Context) (pods []*corev1.Pod, err error) {
-	for retry := g.client.NewRetrier("the watch of job " + g.job.Name); ; {
-		if err = wait.Job(ctx, g.client, g.job); err == nil {
-			pods, err = api.SelectAs(ctx, g.client, kinds.Pods, g.selection, (*api.Object).Pod)
+	err = g.client.NewRetrier("the watch of job "+g.job.Name).Do(ctx, func() (done bool, err error) {
+		if err := wait.Job(ctx, g.client, g.job); err != nil {
+			return false, err
 		}
-		if err == nil {
-			return pods, nil
-		}
-		if err = retry.Pause(ctx, err); err != nil {
-			return nil, err
-		}
-	}
+		pods, err = api.SelectAs(ctx, g.client, kinds.Pods, g.selection, (*api.Object).Pod)
+		return err == nil, err
+	})
+	return pods, err
 }
 
 // warnIfWorkload explains an end that a caller who named a workload may not expect, as after a rollout.
@@ -265,7 +263,7 @@ func (g *group) update(ctx context.Context, event watch.Event) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, container := range containers {
-		from := source{g.client, pod.Namespace, pod.Name, container.Name}
+		from := source{client: g.client, namespace: pod.Namespace, pod: pod.Name, container: container.Name}
 		f := g.followers[from]
 		if f == nil || f.retired && f.uid != pod.UID {
 			if event.Type == watch.Deleted && (container.HasRun() || event.Resynced) { // it may have run unseen

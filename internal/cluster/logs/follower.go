@@ -25,8 +25,8 @@ type state struct {
 	unselected bool // its pod is no longer selected, and may run on
 }
 
-// lull is how long a stream may be quiet once its container is said to have ended.
-const lull = 5 * time.Second
+// maxIdleTime is how long a stream may be quiet once its container is said to have ended.
+const maxIdleTime = 5 * time.Second
 
 // A follower reads the log of one container, through all of its runs.
 type follower struct {
@@ -121,7 +121,7 @@ func (f *follower) judge(ctx context.Context, s state, err error) error {
 		return err
 	case missing && time.Since(f.missingSince) < f.client.Timing.WarmUp: // the status may be behind
 		return nil
-	case missing, errors.Is(err, errDoubtful):
+	case missing, errors.Is(err, errInconsistent):
 		return fault.New(fault.Unavailable, "%w", err)
 	}
 	return err
@@ -194,7 +194,7 @@ func (f *follower) giveTail(ctx context.Context) error {
 }
 
 // stream reads until the node ends the answer. That can outlast the container, whose last lines
-// it alone has if the pod was deleted by force, and so it is broken off only after a lull.
+// it alone has if the pod was deleted by force, and so it is broken off only after maxIdleTime.
 // Through a proxy that holds streams back, it reads only what is there now.
 func (f *follower) stream(ctx context.Context, give func(stampedLine) error) error {
 	if f.client.IsBuffered() {
@@ -214,7 +214,7 @@ func (f *follower) stream(ctx context.Context, give func(stampedLine) error) err
 		for s, changed := f.current(); !s.unselected; s, changed = f.current() {
 			var quiet <-chan time.Time
 			if !s.running || s.restarts > f.restarts {
-				quiet = time.After(lull)
+				quiet = time.After(maxIdleTime)
 			}
 			before := turns.Load()
 			select {

@@ -90,7 +90,7 @@ func Scan(ctx context.Context, c *api.Client, target lookup.Target, options Opti
 		}
 		return notStarted(kind, pod, container.Name)
 	}
-	from := source{c, pod.Namespace, pod.Name, container.Name}
+	from := source{client: c, namespace: pod.Namespace, pod: pod.Name, container: container.Name}
 	switch err := options.scan(ctx, from, each); {
 	case fault.Is(err, fault.Limit):
 		return fault.New(fault.Limit, "the log of %s: %w", pod.Name, err).
@@ -103,7 +103,7 @@ func Scan(ctx context.Context, c *api.Client, target lookup.Target, options Opti
 			"the log of %s started over while it was read, as it does when it is rotated or its container restarts", pod.Name)
 	case isRemoved(err):
 		return fault.New(fault.NotFound, "the node has no such log of %s: %w", from, err)
-	case errors.Is(err, errDoubtful):
+	case errors.Is(err, errInconsistent):
 		return fault.New(fault.Unavailable, "%w", err)
 	default:
 		return err
@@ -139,5 +139,5 @@ func isRemoved(err error) bool {
 
 // lacksFile reports whether the kubelet has not found a log's file, which it removes once a deleted pod has ended.
 func lacksFile(err error) bool {
-	return errors.Is(err, errDoubtful) && strings.Contains(err.Error(), "no such file or directory")
+	return errors.Is(err, errInconsistent) && strings.Contains(err.Error(), "no such file or directory")
 }

@@ -59,7 +59,7 @@ func (f *fileStarts) pass(line stampedLine) (skipped bool) {
 			f.passed = start.stamp
 			return true
 		}
-		overtaken := line.stamp.After(start.stamp.Add(disorder))
+		overtaken := line.stamp.After(start.stamp.Add(maxStepBack))
 		skipped = skipped || overtaken
 		return overtaken
 	})

@@ -35,13 +35,14 @@ func ReadSelected(ctx context.Context, c *api.Client, selection api.Selection, o
 			var text strings.Builder
 			err := Scan(ctx, c, pod, options, func(line Line) error {
 				shown := options.format(line)
-				if text.WriteString(shown); held.Add(int64(len(shown))) > limit {
+				text.WriteString(shown)
+				if held.Add(int64(len(shown))) > limit {
 					return fault.New(fault.Limit, "the logs together passed the limit of %d bytes", limit)
 				}
 				return nil
 			})
 			if err == nil {
-				logs[i] = Log{pod.Namespace, pod.Name, text.String()}
+				logs[i] = Log{Namespace: pod.Namespace, Pod: pod.Name, Text: text.String()}
 			} else if fault.Is(err, fault.NotFound) {
 				c.Warn(ctx, "the log of %s is left out: %v", pod.Name, err)
 				return nil

@@ -43,7 +43,9 @@ func (s source) lineOf(line stampedLine) Line {
 	if ended {
 		text = strings.TrimSuffix(text, "\r")
 	}
-	return Line{s.namespace, s.pod, s.container, line.stamp, text, line.text[len(text):]}
+	return Line{
+		Namespace: s.namespace, Pod: s.pod, Container: s.container, Time: line.stamp, Text: text, End: line.text[len(text):],
+	}
 }
 
 // A stampedLine has its line end in text, unless it is the last of a response and lacks one. If it came
@@ -65,8 +67,8 @@ func (l stampedLine) saysCannotFollow() bool {
 	return !l.isEnded() && strings.Contains(l.text, "failed to create fsnotify watcher")
 }
 
-// errDoubtful marks a reading that does not fit those before it, or is not the container's.
-var errDoubtful = errors.New("the node's answer")
+// errInconsistent marks a reading that does not fit those before it, or is not the container's.
+var errInconsistent = errors.New("the node's answer")
 
 // errCutLog marks a request whose connection broke, so that another may well succeed.
 var errCutLog = errors.New("the connection was cut")
@@ -79,7 +81,7 @@ func notALog(line stampedLine) error {
 	if line.mayBeCutStamp() {
 		return fault.New(fault.Unavailable, "%w", errCutStamp)
 	}
-	return fault.New(fault.Lost, "%w is not a log%s", errDoubtful, termtext.Detail(line.text))
+	return fault.New(fault.Lost, "%w is not a log%s", errInconsistent, termtext.Detail(line.text))
 }
 
 // scan makes one request, and calls each for every whole line until that fails. It returns a last line
@@ -124,7 +126,7 @@ func (s source) scan(
 func parseLine(raw string) stampedLine {
 	if prefix, text, found := strings.Cut(raw, " "); found && len(prefix) <= len(time.RFC3339Nano) {
 		if stamp, err := time.Parse(time.RFC3339Nano, prefix); err == nil {
-			return stampedLine{stamp, text}
+			return stampedLine{stamp: stamp, text: text}
 		}
 	}
 	return stampedLine{text: raw}

@@ -26,7 +26,7 @@ type Whole struct {
 
 // NewWhole returns a Whole that copies to out.
 func NewWhole(c *api.Client, of lookup.ContainerInstance, out io.Writer) *Whole {
-	return &Whole{source: source{c, of.Namespace, of.Pod, of.Name}, out: out}
+	return &Whole{source: source{client: c, namespace: of.Namespace, pod: of.Pod, container: of.Name}, out: out}
 }
 
 // CheckAccess returns an error if the user may not read the log. The container need not exist yet.
@@ -48,7 +48,7 @@ func (l *Whole) CopyPresent(ctx context.Context) error {
 }
 
 func isOfOutput(err error) bool {
-	return !errors.Is(err, errDoubtful) && fault.Is(err, fault.Limit, fault.Lost)
+	return !errors.Is(err, errInconsistent) && fault.Is(err, fault.Limit, fault.Lost)
 }
 
 // Follow copies lines as they are written, until ctx ends.
@@ -67,10 +67,10 @@ func (l *Whole) Follow(ctx context.Context) error {
 
 // Finish copies the rest of the log of a container that has ended.
 func (l *Whole) Finish(ctx context.Context) error {
-	const maxDoubtful = 3 // a reading that is cut short can look rotated, or like the kubelet's words
+	const maxInconsistent = 3 // a reading that is cut short can look rotated, or like the kubelet's words
 	retry := l.client.NewRetrier("the log of " + l.container)
 	var previous *string
-	for doubtful := 0; ; {
+	for inconsistent := 0; ; {
 		copied := l.copied
 		tail, err := l.read(ctx, false)
 		switch {
@@ -80,8 +80,9 @@ func (l *Whole) Finish(ctx context.Context) error {
 		case err == nil:
 			previous = &tail
 			continue
-		case errors.Is(err, errDoubtful):
-			if doubtful++; doubtful == maxDoubtful {
+		case errors.Is(err, errInconsistent):
+			inconsistent++
+			if inconsistent == maxInconsistent {
 				return err
 			}
 			err = nil
@@ -96,7 +97,7 @@ func (l *Whole) Finish(ctx context.Context) error {
 func (l *Whole) read(ctx context.Context, follow bool) (tail string, err error) {
 	bulkHint := "for bulk output, use " + caller.DebugSession(ctx)
 	// Even a stream that was open all along can miss lines when the file changes under it.
-	rotated := fault.New(fault.Limit, "%w shows that the log was rotated", errDoubtful).WithHint("%s", bulkHint)
+	rotated := fault.New(fault.Limit, "%w shows that the log was rotated", errInconsistent).WithHint("%s", bulkHint)
 	number := 0
 	begins := func(line stampedLine) bool {
 		if l.copied == 0 {
@@ -111,7 +112,8 @@ func (l *Whole) read(ctx context.Context, follow bool) (tail string, err error) 
 		if !begins(line) {
 			return rotated
 		}
-		if number++; number <= l.copied {
+		number++
+		if number <= l.copied {
 			return nil
 		}
 		l.copied++
@@ -122,8 +124,8 @@ func (l *Whole) read(ctx context.Context, follow bool) (tail string, err error) 
 		return "", notALog(last)
 	}
 	if err == nil && number < l.copied && (number > 0 || last.stamp.IsZero()) {
-		return "", fault.New(fault.Limit, "%w is shorter than an earlier one, as when the log has been rotated", errDoubtful).
-			WithHint("%s", bulkHint)
+		return "", fault.New(fault.Limit, "%w is shorter than an earlier one, as when the log has been rotated",
+			errInconsistent).WithHint("%s", bulkHint)
 	}
 	if err == nil && !begins(last) {
 		return "", rotated

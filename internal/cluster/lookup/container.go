@@ -35,7 +35,7 @@ type ContainerInstance struct {
 }
 
 // InstanceOf returns the present instance of one of a pod's containers.
-func InstanceOf(pod *corev1.Pod, container status.Container) ContainerInstance {
+func InstanceOf(pod *corev1.Pod, container status.Summary) ContainerInstance {
 	instance := ContainerInstance{
 		Namespace: pod.Namespace, Pod: pod.Name, Name: container.Name, PodUID: pod.UID, Restarts: container.Restarts,
 		OnWindows: pod.Spec.OS != nil && pod.Spec.OS.Name == corev1.Windows ||
@@ -86,7 +86,9 @@ func (c ContainerInstance) StreamRequest(subresource string, streams wire.Stream
 }
 
 // Target returns the container's pod as a target.
-func (c ContainerInstance) Target() Target { return Target{c.Namespace, c.Pod, c.PodUID} }
+func (c ContainerInstance) Target() Target {
+	return Target{Namespace: c.Namespace, Name: c.Pod, UID: c.PodUID}
+}
 
 const defaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
 
@@ -114,7 +116,7 @@ func RunningContainer(pod *corev1.Pod, name string) (ContainerInstance, error) {
 	if err != nil {
 		return ContainerInstance{}, err
 	}
-	instance := InstanceOf(pod, container)
+	instance := InstanceOf(pod, container.Summary)
 	err = RequireRunning(pod, container)
 	if errors.Is(err, ErrNotRunning) && status.MayRunUnreported(pod, container) {
 		instance.unreported = err

@@ -46,15 +46,6 @@ func (t Target) Workload() (_ kinds.Resource, isWorkload bool) {
 	return kinds.Find(kinds.Workloads, kind)
 }
 
-// Get returns the object of res that has the target's name.
-func Get(ctx context.Context, c *api.Client, res kinds.Resource, target Target) (*api.Object, error) {
-	l, err := c.LocateIn(ctx, res, target.Ref())
-	if err != nil {
-		return nil, err
-	}
-	return c.Get(ctx, l)
-}
-
 // Find returns the pod that has the target's name now, whatever its UID.
 func Find(ctx context.Context, c *api.Client, target Target) (*api.Object, *corev1.Pod, error) {
 	namespace := c.Scope(ctx, kinds.Pods, target.Namespace)
@@ -140,8 +131,8 @@ func bestPod(ctx context.Context, c *api.Client, owner *api.Object) (*api.Object
 			return candidate{}, err
 		}
 		staying := pod.DeletionTimestamp == nil
-		merits := []bool{status.IsReady(pod), staying && pod.Status.Phase == corev1.PodRunning, staying, true}
-		return candidate{object, slices.Index(merits, true), pod.CreationTimestamp.Time}, nil
+		preferences := []bool{status.IsReady(pod), staying && pod.Status.Phase == corev1.PodRunning, staying, true}
+		return candidate{object: object, rank: slices.Index(preferences, true), created: pod.CreationTimestamp.Time}, nil
 	})
 	if err != nil {
 		return nil, nil, err

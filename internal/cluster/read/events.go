@@ -82,7 +82,10 @@ func SelectEvents(ctx context.Context, c *api.Client, selection api.Selection) (
 		err := object.Decode(&e)
 		series := cmp.Or(e.Series, &corev1.EventSeries{})
 		last := cmp.Or(series.LastObservedTime.Time, e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time)
-		return Event{e.Type, e.Reason, e.Message, int(max(e.Count, series.Count, 1)), last, e.InvolvedObject, object}, err
+		return Event{
+			Type: e.Type, Reason: e.Reason, Message: e.Message, Count: int(max(e.Count, series.Count, 1)), Time: last,
+			About: e.InvolvedObject, Object: object,
+		}, err
 	})
 	slices.SortStableFunc(events, func(a, b Event) int { return a.Time.Compare(b.Time) })
 	return events, err

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/status"
@@ -40,7 +41,7 @@ func Problems(ctx context.Context, c *api.Client, pods []*corev1.Pod) []string {
 		uid := kubeletUID(&pod.ObjectMeta)
 		isOfAnotherPod := func(e Event) bool { return e.About.UID != "" && string(e.About.UID) != uid }
 		evidence := status.Evidence{UnboundClaims: claims[pod.Namespace]}
-		for _, e := range events[podName{namespace: pod.Namespace, name: pod.Name}] {
+		for _, e := range events[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] {
 			if !isOfAnotherPod(e) {
 				evidence.Events = append(evidence.Events,
 					status.Event{Reason: e.Reason, Message: e.Message, FieldPath: e.About.FieldPath, Time: e.Time})
@@ -51,10 +52,8 @@ func Problems(ctx context.Context, c *api.Client, pods []*corev1.Pod) []string {
 	return problems
 }
 
-type podName struct{ namespace, name string }
-
 // eventsByPod returns the warnings about pods, or all of their events. It may return those of other pods too.
-func eventsByPod(ctx context.Context, c *api.Client, pods []*corev1.Pod, all bool) map[podName][]Event {
+func eventsByPod(ctx context.Context, c *api.Client, pods []*corev1.Pod, all bool) map[types.NamespacedName][]Event {
 	if len(pods) == 0 {
 		return nil
 	}
@@ -66,18 +65,12 @@ func eventsByPod(ctx context.Context, c *api.Client, pods []*corev1.Pod, all boo
 		wanted["involvedObject.name"] = pods[0].Name
 	}
 	events, _ := SelectEvents(ctx, c, api.Selection{Namespace: namespaceOf(pods), Fields: wanted.String()})
-	byPod := map[podName][]Event{}
+	byPod := map[types.NamespacedName][]Event{}
 	for _, e := range events {
-		key := podName{namespace: e.Object.Namespace, name: e.About.Name}
+		key := types.NamespacedName{Namespace: e.Object.Namespace, Name: e.About.Name}
 		byPod[key] = append(byPod[key], e)
 	}
 	return byPod
-}
-
-var claimsResource = kinds.Resource{
-	GroupVersionResource: corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"),
-	Kind:                 "PersistentVolumeClaim",
-	Namespaced:           true,
 }
 
 // unboundClaims returns the names of the claims that have no volume, for each namespace of pods.
@@ -85,7 +78,7 @@ func unboundClaims(ctx context.Context, c *api.Client, pods []*corev1.Pod) map[s
 	if len(pods) == 0 {
 		return nil
 	}
-	objects, _ := api.SelectAs(ctx, c, claimsResource, api.Selection{Namespace: namespaceOf(pods)}, api.Unconverted)
+	objects, _ := api.SelectAs(ctx, c, kinds.VolumeClaims, api.Selection{Namespace: namespaceOf(pods)}, api.Unconverted)
 	unbound := map[string][]string{}
 	for _, object := range objects {
 		var claim corev1.PersistentVolumeClaim

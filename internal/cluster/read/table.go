@@ -53,9 +53,8 @@ func Table(ctx context.Context, c *discovery.Client, objects []*api.Object) ([][
 
 func plainRow(header []string, object *api.Object) (row []string) {
 	known := map[string]string{"NAME": object.Name}
-	var partial metav1.PartialObjectMetadata
-	if object.Decode(&partial) == nil && !partial.CreationTimestamp.IsZero() {
-		known["AGE"] = duration.HumanDuration(time.Since(partial.CreationTimestamp.Time))
+	if created := object.Metadata().CreationTimestamp; !created.IsZero() {
+		known["AGE"] = duration.HumanDuration(time.Since(created.Time))
 	}
 	for _, column := range header {
 		row = append(row, cmp.Or(known[column], "-"))
@@ -69,7 +68,9 @@ type servedTable struct {
 	rows   map[types.UID][]string
 }
 
-func (t *servedTable) fetch(ctx context.Context, c *discovery.Client, objects []*api.Object, namespaces []string) error {
+func (t *servedTable) fetch(
+	ctx context.Context, c *discovery.Client, objects []*api.Object, namespaces []string,
+) error {
 	if len(objects) == 0 {
 		return fault.New(fault.Invalid, "a table needs at least one object, for its kind")
 	}
@@ -114,7 +115,8 @@ func (t *servedTable) fetchPages(ctx context.Context, c *api.Client, r api.Reque
 		if page.Kind != "Table" {
 			return nil
 		}
-		if t.add(&page); page.Continue == "" || page.Continue == r.Query.Get("continue") {
+		t.add(&page)
+		if page.Continue == "" || page.Continue == r.Query.Get("continue") {
 			return nil
 		}
 		r.Query.Set("continue", page.Continue)

@@ -71,7 +71,8 @@ func usageIn(object *api.Object) (Usage, error) {
 	for _, c := range sample.Containers {
 		const nanocores = 1e9 // as a division gives the nearest float, which 250 * 0.001 need not be
 		cores := float64(c.Usage.Cpu().ScaledValue(resource.Nano)) / nanocores
-		usage.Containers = append(usage.Containers, ContainerUsage{c.Name, cores, c.Usage.Memory().Value()})
+		memory := c.Usage.Memory().Value()
+		usage.Containers = append(usage.Containers, ContainerUsage{Name: c.Name, CPU: cores, Memory: memory})
 	}
 	return usage, err
 }

@@ -30,8 +30,8 @@ type Needs struct {
 	Warnings, NormalEvents, Claims bool
 }
 
-// An inquiry looks for the cause of one pod's problem, and notes what it has looked for.
-type inquiry struct {
+// A diagnosis looks for the cause of one pod's problem, and notes what it has looked for.
+type diagnosis struct {
 	Evidence
 	needs Needs
 }
@@ -40,8 +40,8 @@ type inquiry struct {
 const combinedPrefix = "(combined from similar events): "
 
 // latest returns the last event that matches, or the zero value.
-func (q *inquiry) latest(matches func(Event) bool) Event {
-	for _, event := range slices.Backward(q.Events) {
+func (d *diagnosis) latest(matches func(Event) bool) Event {
+	for _, event := range slices.Backward(d.Events) {
 		event.Message = strings.TrimSpace(strings.TrimPrefix(event.Message, combinedPrefix))
 		if matches(event) {
 			event.Message = Redact(event.Message)
@@ -61,9 +61,9 @@ func (e Event) container() string {
 func (e Event) isOfRun(c Container) bool { return e.container() == c.Name && !e.Time.Before(c.began) }
 
 // probeFailure returns how a probe of one of the kinds, such as Readiness, has last failed in a container's latest run.
-func (q *inquiry) probeFailure(c Container, kinds ...string) string {
-	q.needs.Warnings = true
-	event := q.latest(func(e Event) bool {
+func (d *diagnosis) probeFailure(c Container, kinds ...string) string {
+	d.needs.Warnings = true
+	event := d.latest(func(e Event) bool {
 		kind, _, _ := strings.Cut(e.Message, " probe ")
 		return e.Reason == "Unhealthy" && slices.Contains(kinds, kind) && e.isOfRun(c)
 	})
@@ -71,9 +71,9 @@ func (q *inquiry) probeFailure(c Container, kinds ...string) string {
 }
 
 // hookHasFailed reports whether the postStart hook has failed in a container's latest run.
-func (q *inquiry) hookHasFailed(c Container) bool {
-	q.needs.Warnings = true
-	return slices.ContainsFunc(q.Events, func(e Event) bool { return e.Reason == "FailedPostStartHook" && e.isOfRun(c) })
+func (d *diagnosis) hookHasFailed(c Container) bool {
+	d.needs.Warnings = true
+	return slices.ContainsFunc(d.Events, func(e Event) bool { return e.Reason == "FailedPostStartHook" && e.isOfRun(c) })
 }
 
 // setUpFailures are the reasons of the events that tell why a node cannot set up a pod's volumes or network.
@@ -87,9 +87,9 @@ var setUpFailures = []string{
 var startSteps = []string{"Pulling", "Pulled", "Created", "Started"}
 
 // lastStep returns the latest event that tells how far the node has come with the containers that wait.
-func (q *inquiry) lastStep() Event {
+func (d *diagnosis) lastStep() Event {
 	var last Event
-	for _, event := range q.Events {
+	for _, event := range d.Events {
 		// Times are in whole seconds, so within one second the order of the steps decides.
 		step, lastStep := slices.Index(startSteps, event.Reason), slices.Index(startSteps, last.Reason)
 		if step >= 0 && (event.Time.After(last.Time) || step >= lastStep) {
@@ -100,9 +100,9 @@ func (q *inquiry) lastStep() Event {
 }
 
 // setUpFailure returns what keeps the node from setting the pod up, unless the node has got further since.
-func (q *inquiry) setUpFailure() string {
-	failure := q.latest(func(e Event) bool { return slices.Contains(setUpFailures, e.Reason) })
-	if step := q.lastStep(); step.Reason != "" && !failure.Time.After(step.Time) {
+func (d *diagnosis) setUpFailure() string {
+	failure := d.latest(func(e Event) bool { return slices.Contains(setUpFailures, e.Reason) })
+	if step := d.lastStep(); step.Reason != "" && !failure.Time.After(step.Time) {
 		return ""
 	}
 	return failure.Message
@@ -113,13 +113,13 @@ var aboutVolumes = regexp.MustCompile(`unbound \w+ PersistentVolumeClaims|volume
 
 // describeClaims ends a sentence with those of a pod's claims that are not bound. If it has only one, and the
 // scheduler has complained, that is known without looking.
-func (q *inquiry) describeClaims(pod *corev1.Pod, blamed bool) string {
+func (d *diagnosis) describeClaims(pod *corev1.Pod, blamed bool) string {
 	claims := Claims(pod)
 	unbound := claims
 	if len(claims) > 1 || len(claims) == 1 && !blamed {
-		q.needs.Claims = true
+		d.needs.Claims = true
 		unbound = slices.DeleteFunc(slices.Clone(claims), func(name string) bool {
-			return !slices.Contains(q.UnboundClaims, name)
+			return !slices.Contains(d.UnboundClaims, name)
 		})
 	}
 	switch {

@@ -13,16 +13,16 @@ import (
 
 // Problem says in one sentence why a pod is not ready or has failed, or returns "".
 // It names the earliest cause, and claims nothing that the pod's own fields do not show.
-func Problem(pod *corev1.Pod) string { return explain(pod, &inquiry{}) }
+func Problem(pod *corev1.Pod) string { return explain(pod, &diagnosis{}) }
 
 // Diagnose is [Problem] for a caller that has evidence, or could get it. It also says which would help.
 func Diagnose(pod *corev1.Pod, evidence Evidence) (string, Needs) {
-	q := &inquiry{Evidence: evidence}
-	problem := explain(pod, q)
-	return problem, q.needs
+	d := &diagnosis{Evidence: evidence}
+	problem := explain(pod, d)
+	return problem, d.needs
 }
 
-func explain(pod *corev1.Pod, q *inquiry) string {
+func explain(pod *corev1.Pod, d *diagnosis) string {
 	switch {
 	case pod.DeletionTimestamp != nil && (len(pod.Finalizers) > 0 || !HasFinished(pod)):
 		return whyTerminating(pod)
@@ -33,10 +33,10 @@ func explain(pod *corev1.Pod, q *inquiry) string {
 	case pod.Status.Phase == corev1.PodFailed:
 		return whyFailed(pod)
 	}
-	if why := whyUnscheduled(pod, q); why != "" {
+	if why := whyUnscheduled(pod, d); why != "" {
 		return why
 	}
-	if why := whyContainers(pod, q); why != "" {
+	if why := whyContainers(pod, d); why != "" {
 		return why
 	}
 	return whyNotReady(pod)
@@ -50,14 +50,14 @@ func whyFailed(pod *corev1.Pod) string {
 	for _, kind := range []string{Init, App, Sidecar} {
 		for _, c := range Containers(pod) {
 			if c.Kind == kind && c.hasFailed() {
-				return describeContainer(pod, c, &inquiry{})
+				return describeContainer(pod, c, &diagnosis{})
 			}
 		}
 	}
 	return "the pod has failed, and its status gives no reason; see its events"
 }
 
-func whyUnscheduled(pod *corev1.Pod, q *inquiry) string {
+func whyUnscheduled(pod *corev1.Pod, d *diagnosis) string {
 	if pod.Spec.NodeName != "" {
 		return ""
 	}
@@ -71,7 +71,7 @@ func whyUnscheduled(pod *corev1.Pod, q *inquiry) string {
 	if scheduled := condition(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
 		problem := "the pod cannot be scheduled" + termtext.Detail(cmp.Or(scheduled.Message, scheduled.Reason))
 		if aboutVolumes.MatchString(scheduled.Message) {
-			problem += q.describeClaims(pod, true)
+			problem += d.describeClaims(pod, true)
 		}
 		return problem
 	}
@@ -79,10 +79,10 @@ func whyUnscheduled(pod *corev1.Pod, q *inquiry) string {
 		return ""
 	}
 	return fmt.Sprintf("the scheduler %s has not placed the pod on a node yet%s",
-		cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName), q.describeClaims(pod, false))
+		cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName), d.describeClaims(pod, false))
 }
 
-func whyContainers(pod *corev1.Pod, q *inquiry) string {
+func whyContainers(pod *corev1.Pod, d *diagnosis) string {
 	initialized := holds(pod, corev1.PodInitialized)
 	var unready []Container
 	for _, c := range Containers(pod) {
@@ -102,10 +102,10 @@ func whyContainers(pod *corev1.Pod, q *inquiry) string {
 	}
 	return describeContainer(pod, slices.MinFunc(unready, func(a, b Container) int {
 		return cmp.Compare(rank(a), rank(b))
-	}), q)
+	}), d)
 }
 
-func describeContainer(pod *corev1.Pod, c Container, q *inquiry) string {
+func describeContainer(pod *corev1.Pod, c Container, d *diagnosis) string {
 	subject, spec := "container "+c.Name, SpecOf(pod, c.Name)
 	if c.Kind != App {
 		subject = c.Kind + " " + subject
@@ -115,20 +115,20 @@ func describeContainer(pod *corev1.Pod, c Container, q *inquiry) string {
 		return subject + " exited with code 0, and the pod does not finish while these containers run: " +
 			strings.Join(runningApps(pod), ", ")
 	case c.State == Terminated:
-		return subject + " " + describeEnd(c.Reason, c.ExitCode, c.Message, "its log") + whyKilled(spec, c, q)
+		return subject + " " + describeEnd(c.Reason, c.ExitCode, c.Message, "its log") + whyKilled(spec, c, d)
 	case c.State == Running && c.Kind == Init:
 		return subject + " is still running, and the pod waits for it; see its log"
 	case c.State == Running && !c.started:
 		return subject + " is running, but has not passed its startup probe" +
-			describeProbe(spec.StartupProbe, q.probeFailure(c, "Startup"))
+			describeProbe(spec.StartupProbe, d.probeFailure(c, "Startup"))
 	case c.State == Running:
 		return subject + " is running, but is not passing its readiness probe" +
-			describeProbe(spec.ReadinessProbe, q.probeFailure(c, "Readiness"))
+			describeProbe(spec.ReadinessProbe, d.probeFailure(c, "Readiness"))
 	case c.IsStarting():
-		return describeStart(pod, subject, q)
+		return describeStart(pod, subject, d)
 	case c.Reason == "CrashLoopBackOff" && c.ranBefore:
 		return fmt.Sprintf("%s keeps ending (restarts: %d): its last run %s%s", subject, c.Restarts,
-			describeEnd(c.LastReason, c.LastExitCode, "", "its previous log"), whyKilled(spec, c, q))
+			describeEnd(c.LastReason, c.LastExitCode, "", "its previous log"), whyKilled(spec, c, d))
 	case strings.Contains(c.Reason, "Image"):
 		return fmt.Sprintf("%s cannot get its image %s (%s)%s", subject, c.Image, c.Reason, termtext.Detail(c.Message))
 	}
@@ -148,14 +148,14 @@ func runningApps(pod *corev1.Pod) (names []string) {
 //
 // Before Kubernetes 1.37 a node reports on a pod only once it has tried to start all of the containers that are due.
 // So the pod still seems to lack its sandbox while an image is being pulled, and while a postStart hook runs.
-func describeStart(pod *corev1.Pod, subject string, q *inquiry) string {
+func describeStart(pod *corev1.Pod, subject string, d *diagnosis) string {
 	const remedy = "; if that lasts, the pod's events say why"
 	node := pod.Spec.NodeName
-	q.needs.Warnings, q.needs.NormalEvents = true, true
-	if cause := q.setUpFailure(); cause != "" && !holds(pod, corev1.PodReadyToStartContainers) {
+	d.needs.Warnings, d.needs.NormalEvents = true, true
+	if cause := d.setUpFailure(); cause != "" && !holds(pod, corev1.PodReadyToStartContainers) {
 		return fmt.Sprintf("node %s has not set up the pod%s", node, termtext.Detail(cause))
 	}
-	step := q.lastStep()
+	step := d.lastStep()
 	spec := SpecOf(pod, step.container())
 	isPending := slices.ContainsFunc(Containers(pod), func(c Container) bool {
 		return c.Name == spec.Name && c.IsStarting()
@@ -178,14 +178,14 @@ func describeStart(pod *corev1.Pod, subject string, q *inquiry) string {
 
 // whyKilled tells of a hook or a probe that has failed in the container's last run, for which the node may have
 // killed it.
-func whyKilled(spec corev1.Container, c Container, q *inquiry) string {
-	if hasPostStartHook(spec) && q.hookHasFailed(c) {
+func whyKilled(spec corev1.Container, c Container, d *diagnosis) string {
+	if hasPostStartHook(spec) && d.hookHasFailed(c) {
 		return "; in that run its postStart hook failed"
 	}
 	if spec.LivenessProbe == nil && spec.StartupProbe == nil {
 		return ""
 	}
-	if failure := q.probeFailure(c, "Liveness", "Startup"); failure != "" {
+	if failure := d.probeFailure(c, "Liveness", "Startup"); failure != "" {
 		return "; in that run: " + failure
 	}
 	return ""

@@ -28,15 +28,20 @@ const (
 // Other negative codes are real ones on Windows.
 const UnknownCode = -1
 
-// A Container is the state of one of a pod's containers. Package core documents most of its fields.
-type Container struct {
+// A Summary is the part of a [Container] that package core shows, and documents.
+type Summary struct {
 	Name, Image, Kind, State string
 	Ready                    bool
-	Reason, Message          string
+	Reason                   string
 	ExitCode, Restarts       int
 	LastReason               string
 	LastExitCode             int
+}
 
+// A Container is the state of one of a pod's containers.
+type Container struct {
+	Summary
+	Message   string    // goes with the Reason
 	ranBefore bool      // the status tells of a previous run
 	started   bool      // its startup probe, if any, has passed
 	began     time.Time // of its latest run
@@ -144,7 +149,9 @@ func Containers(pod *corev1.Pod) []Container {
 }
 
 func containerOf(name, image, kind string, statuses []corev1.ContainerStatus) Container {
-	c := Container{Name: name, Image: image, Kind: kind, State: Waiting, ExitCode: UnknownCode, LastExitCode: UnknownCode}
+	c := Container{Summary: Summary{
+		Name: name, Image: image, Kind: kind, State: Waiting, ExitCode: UnknownCode, LastExitCode: UnknownCode,
+	}}
 	i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == name })
 	if i < 0 {
 		return c

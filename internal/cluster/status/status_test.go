@@ -94,7 +94,7 @@ func TestTheRestartPolicyOfAContainerCountsBeforeThatOfItsPod(t *testing.T) {
 		{"Never", "restartPolicy: Never, " + on42, 1, false, false},
 	} {
 		pod := podOf(t, fmt.Sprintf(`spec: {restartPolicy: %s, containers: [{name: main, %s}]}`, test.pod, test.container))
-		restarts := MayRestart(pod, Container{Name: "main", Kind: App, ExitCode: test.code})
+		restarts := MayRestart(pod, Container{Summary: Summary{Name: "main", Kind: App, ExitCode: test.code}})
 		if always := AlwaysRestarts(pod); restarts != test.restarts || always != test.always {
 			t.Errorf("%+v: got %t and %t", test, restarts, always)
 		}

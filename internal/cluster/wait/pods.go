@@ -39,7 +39,7 @@ func CheckPodState(state string, hasFunc bool) error {
 		return err
 	}
 	_, known := podStates[podState(state)]
-	if known = known || strings.HasPrefix(state, conditionPrefix); known == hasFunc {
+	if isState := known || strings.HasPrefix(state, conditionPrefix); isState == hasFunc {
 		names := slices.Sorted(maps.Keys(podStates))
 		return fault.New(fault.Invalid, "until: got %q, want a function, condition=TYPE or one of %s%s",
 			state, strings.Join(names, ", "), spell.Suggest(state, names))

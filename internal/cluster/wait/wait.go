@@ -48,7 +48,8 @@ func Object(ctx context.Context, c *discovery.Client, ref api.Ref, until Until) 
 		return watch.Event{}, fault.New(fault.Invalid, "until: want a condition's type, %q, or a function", Gone)
 	}
 	var err error
-	if until.State, err = asForKubectl(until.State); err != nil {
+	until.State, err = asForKubectl(until.State)
+	if err != nil {
 		return watch.Event{}, err
 	}
 	l, err := c.Locate(ctx, ref)
@@ -72,7 +73,8 @@ func Object(ctx context.Context, c *discovery.Client, ref api.Ref, until Until) 
 
 // Job waits until a Job has succeeded or failed.
 func Job(ctx context.Context, c *api.Client, job *api.Object) error {
-	_, err := await(ctx, c, api.Location{Resource: kinds.Jobs, Namespace: job.Namespace, Name: job.Name, UID: job.UID}, goal{
+	l := api.Location{Resource: kinds.Jobs, Namespace: job.Namespace, Name: job.Name, UID: job.UID}
+	_, err := await(ctx, c, l, goal{
 		state:    "finished",
 		judge:    func(e watch.Event) (bool, error) { return isFinishedJob(e.Object), nil },
 		describe: describeConditions,
@@ -104,7 +106,8 @@ func await(ctx context.Context, c *api.Client, l api.Location, g goal) (watch.Ev
 	}
 	var judged *watch.Event // the last event, unless state describes it
 	for event := range w.Events {
-		switch judged = nil; {
+		judged = nil
+		switch {
 		case !l.Admits(event.Object.UID):
 			return afterDeletion(l, g, watch.Event{})
 		case event.Type == watch.Deleted && deletionEnds:

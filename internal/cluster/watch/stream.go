@@ -33,15 +33,15 @@ func (t *tracker) follow(ctx context.Context, retry *api.Retrier) error {
 	t.suspectsBuffering = false
 
 	// HTTP/1.1 has no pings. If the server does not end the request when it was asked to, the connection is dead.
-	patience := term + t.client.Timing.WatchGrace
+	timeout := term + t.client.Timing.WatchGrace
 	requestCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	silence := time.AfterFunc(patience, cancel)
+	silence := time.AfterFunc(timeout, cancel)
 	defer silence.Stop()
 	broken := func(err error) error {
 		if requestCtx.Err() != nil && ctx.Err() == nil {
 			t.client.DropIdleConnections()
-			return fault.New(fault.Unavailable, "the connection was silent for %s", patience)
+			return fault.New(fault.Unavailable, "the connection was silent for %s", timeout)
 		}
 		return err
 	}
@@ -72,7 +72,7 @@ func (t *tracker) follow(ctx context.Context, retry *api.Retrier) error {
 	if isShort {
 		events.onStall = func() {} // the rest comes at the end of the term
 	}
-	for decoder := json.NewDecoder(events); ; silence.Reset(patience) {
+	for decoder := json.NewDecoder(events); ; silence.Reset(timeout) {
 		var change struct {
 			Type   string
 			Object json.RawMessage

@@ -77,7 +77,8 @@ func (t *tracker) String() string { return "the watch of " + t.resource.Resource
 func (t *tracker) deliver(initial []*api.Object, send func(Event) error) error {
 	decodeAndSend := func(event Event) (err error) {
 		if t.resource.Is(kinds.Pods) {
-			if event.Pod, err = event.Object.Pod(); err != nil {
+			event.Pod, err = event.Object.Pod()
+			if err != nil {
 				return err
 			}
 		}

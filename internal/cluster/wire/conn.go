@@ -112,7 +112,7 @@ func (c *Conn) Run(ctx context.Context, streams Streams) (*metav1.Status, error)
 		return &complete, nil
 	}
 	if _, ended := errors.AsType[endOfReading](err); ended {
-		err = NoStatusError{c.transport, errors.Unwrap(err)}
+		err = NoStatusError{Transport: c.transport, cause: errors.Unwrap(err)}
 	}
 	return nil, err
 }

@@ -58,10 +58,10 @@ func fromCluster(err error) bool {
 	return ok && refusal.FromCluster
 }
 
-// readRefusal consumes resp, and waits no longer than patience for its body.
-func readRefusal(resp *http.Response, patience time.Duration) *Refusal {
+// readRefusal consumes resp, and waits no longer than timeout for its body.
+func readRefusal(resp *http.Response, timeout time.Duration) *Refusal {
 	defer resp.Body.Close()
-	defer time.AfterFunc(patience, func() { resp.Body.Close() }).Stop()
+	defer time.AfterFunc(timeout, func() { resp.Body.Close() }).Stop()
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10)) // the code alone says enough
 
 	var status metav1.Status

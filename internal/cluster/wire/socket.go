@@ -64,7 +64,8 @@ func (s *socket) guard(done <-chan struct{}, pings chan<- struct{}) {
 			read, ticks = current, 0
 			continue
 		}
-		if ticks++; ticks%ticksPerPeriod == 0 {
+		ticks++
+		if ticks%ticksPerPeriod == 0 {
 			select {
 			case pings <- struct{}{}:
 			default: // the last one is still being written

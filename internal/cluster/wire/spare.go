@@ -33,7 +33,8 @@ func spareOf(ctx context.Context) *spare {
 
 func (s *spare) close() {
 	s.cancel()
-	if <-s.dialled; s.conn != nil {
+	<-s.dialled
+	if s.conn != nil {
 		s.conn.Close()
 	}
 }
@@ -101,7 +102,8 @@ func (p *spares) take(ctx context.Context) *spare {
 		return nil
 	}
 	defer context.AfterFunc(ctx, s.cancel)()
-	if <-s.dialled; s.conn == nil {
+	<-s.dialled
+	if s.conn == nil {
 		return nil
 	}
 	return s

@@ -71,7 +71,8 @@ func (d *Dialer) upgradeToSPDY(ctx context.Context, u *url.URL) (*Conn, error) {
 	if wantsStdin(u) {
 		w.streams = append(w.streams, stdinChannel)
 	}
-	if w.framer, err = spdy.NewFramer(w.out, w.in); err != nil {
+	w.framer, err = spdy.NewFramer(w.out, w.in)
+	if err != nil {
 		upgrade.socket.Close()
 		return nil, err
 	}
@@ -161,7 +162,7 @@ func (w *spdyFraming) next() (channel, []byte, error) {
 		case *spdy.GoAwayFrame:
 			w.unfinished, w.brokenOff = nil, true
 		case *spdy.PingFrame:
-			w.heard(frame.Id)
+			w.onPing(frame.Id)
 		}
 	}
 	if w.brokenOff {
@@ -197,8 +198,8 @@ func (w *spdyFraming) readFrame() (spdy.Frame, error) {
 // roundTripID is the last odd ping ID, which keepAlive never reaches. A server's are even.
 const roundTripID = math.MaxInt32
 
-// heard hands a ping on. Reading must not wait for an answer to be written.
-func (w *spdyFraming) heard(id uint32) {
+// onPing hands a ping on. Reading must not wait for an answer to be written.
+func (w *spdyFraming) onPing(id uint32) {
 	var to chan uint32
 	if id%2 == 0 {
 		to = w.pongs

@@ -35,7 +35,7 @@ type application struct {
 
 	// prepare sets these.
 	current   *api.Object // nil if there is none
-	isHidden  error       // why the caller may not get the object, if so
+	readErr   error       // why the caller may not get the object, if so
 	ownership *ownership  // nil unless there is an object for which the manifest is meant
 	handover  *handover   // nil if the apply needs none
 	warnings  []string
@@ -81,7 +81,8 @@ func (a *application) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if a.ownership, err = newOwnership(a.current, entries, a.manifest, a.manager()); err != nil {
+	a.ownership, err = newOwnership(a.current, entries, a.manifest, a.manager())
+	if err != nil {
 		return err
 	}
 	a.ownership.forgetCopiedAnnotation()
@@ -98,9 +99,10 @@ func (a *application) manager() string { return cmp.Or(a.options.Manager, api.Fi
 func (a *application) read(ctx context.Context) (err error) {
 	a.current, err = a.client.Get(ctx, a.target)
 	if fault.Is(err, fault.Forbidden) {
-		a.isHidden = err
+		a.readErr = err
 		var raw []byte
-		if raw, err = a.tryPatch(ctx, []byte("{}")); err == nil {
+		raw, err = a.tryPatch(ctx, []byte("{}"))
+		if err == nil {
 			a.current, err = api.NewObject(a.target.Resource, raw)
 		}
 	}
@@ -142,7 +144,8 @@ func (a *application) writeHandover(ctx context.Context, force bool) error {
 		raw, err := send(ctx, a.client, a.target, a.mergePatch(patch))
 		if err == nil && a.manifest.GetResourceVersion() != "" { // which was current until this write
 			var object *api.Object
-			if object, err = written(a.target.Resource, raw); err == nil {
+			object, err = written(a.target.Resource, raw)
+			if err == nil {
 				a.manifest.SetResourceVersion(object.ResourceVersion)
 			}
 		}
@@ -184,7 +187,7 @@ func (a *application) send(ctx context.Context, dryRun, force bool) ([]byte, err
 	raw, err := send(ctx, a.client, a.target, r)
 	conflicts := conflictsIn(err)
 	switch {
-	case refusesNull(err) && dropNulls(a.manifest.Object):
+	case refusesNull(err) && dropNulls(a.manifest.Object, func([]string) bool { return true }):
 		return a.send(ctx, dryRun, force)
 	case len(conflicts) == 0 && apierrors.IsConflict(err) && a.manifest.GetResourceVersion() != "":
 		return nil, fault.New(fault.Conflict, "%w", err).WithHint("the manifest is of an earlier version of the object: " +

@@ -167,7 +167,7 @@ func (b *batch) write(ctx context.Context, item *manifest, dryRun bool) (*api.Ob
 		a := &application{client: b.client, target: l, manifest: item, options: b.options, siblings: b.items}
 		raw, err = a.run(ctx, dryRun)
 		if b.options.DryRun {
-			item.current, item.isHidden = a.current, a.isHidden
+			item.current, item.readErr = a.current, a.readErr
 		}
 		if err == nil && dryRun == b.options.DryRun && !item.warned {
 			a.noteRescaling(raw)

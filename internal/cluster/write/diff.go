@@ -37,8 +37,8 @@ func Diff(ctx context.Context, c *discovery.Client, manifests [][]byte, options 
 }
 
 func (b *batch) diffOfItem(ctx context.Context, item *manifest, applied *api.Object) (_ string, err error) {
-	if item.isHidden != nil {
-		return "", item.isHidden
+	if item.readErr != nil {
+		return "", item.readErr
 	}
 	// What someone else has written between the reading and the dry run would show as the manifest's doing.
 	for attempt := 1; item.current != nil && item.current.ResourceVersion != applied.ResourceVersion &&
@@ -46,7 +46,8 @@ func (b *batch) diffOfItem(ctx context.Context, item *manifest, applied *api.Obj
 		if attempt == maxAttempts {
 			return "", fault.New(fault.Unavailable, "it keeps changing while it is compared")
 		}
-		if applied, err = b.write(ctx, item, true); err != nil {
+		applied, err = b.write(ctx, item, true)
+		if err != nil {
 			return "", err
 		}
 	}
@@ -57,8 +58,8 @@ func (b *batch) diffOfItem(ctx context.Context, item *manifest, applied *api.Obj
 
 // diff returns what the apply that has been prepared is going to change.
 func (a *application) diff(ctx context.Context, force bool) (string, error) {
-	if a.isHidden != nil {
-		return "", a.isHidden
+	if a.readErr != nil {
+		return "", a.readErr
 	}
 	applied, err := a.preview(ctx, a.handover, force)
 	if err != nil {
@@ -73,7 +74,8 @@ func diffOfRequest(ctx context.Context, c *discovery.Client, l api.Location, r a
 	if r.Method != http.MethodPost {
 		reading := l.Request()
 		reading.Subresource = r.Subresource
-		if before, err = c.Do(ctx, reading); err != nil {
+		before, err = c.Do(ctx, reading)
+		if err != nil {
 			return "", err
 		}
 	}
@@ -96,7 +98,8 @@ func jsonOf(object *api.Object) []byte {
 func diffOf(ctx context.Context, c *api.Client, l api.Location, before, after []byte) (_ string, err error) {
 	sides := [2]map[string]any{}
 	for i, raw := range [][]byte{before, after} {
-		if sides[i], err = contentOf(l, raw); err != nil {
+		sides[i], err = contentOf(l, raw)
+		if err != nil {
 			return "", err
 		}
 	}

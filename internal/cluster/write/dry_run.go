@@ -49,7 +49,8 @@ func (b *batch) tryPartly(ctx context.Context, index int, refusal error) (*api.O
 		l, err = b.locateByDefinition(ctx, index)
 	} else if !isRedefined && !fault.Is(refusal, fault.Invalid) { // or any namespace would refuse it for that reason
 		var isValid bool
-		if isValid, err = b.tryElsewhere(ctx, l, item); isValid {
+		isValid, err = b.tryElsewhere(ctx, l, item)
+		if isValid {
 			unchecked = "has checked the fields of " + item.String() + ", but not its admission to its namespace"
 		}
 	}
@@ -75,7 +76,8 @@ func (b *batch) locateByDefinition(ctx context.Context, index int) (api.Location
 		}
 		scope, _, _ := unstructured.NestedString(earlier.Object, "spec", "scope")
 		versions, _, _ := unstructured.NestedSlice(earlier.Object, "spec", "versions")
-		if res.Namespaced = scope != "Cluster"; !slices.ContainsFunc(versions, func(entry any) bool {
+		res.Namespaced = scope != "Cluster"
+		if !slices.ContainsFunc(versions, func(entry any) bool {
 			version, _ := entry.(map[string]any)
 			return version["name"] == kind.Version && version["served"] == true
 		}) {

@@ -29,8 +29,8 @@ type manifest struct {
 	hasLiveReplicas bool
 
 	// A dry run of an apply sets these.
-	current  *api.Object // nil if there is none
-	isHidden error       // why it may not be read, if so
+	current *api.Object // nil if there is none
+	readErr error       // why it may not be read, if so
 }
 
 func (m *manifest) String() string {
@@ -52,13 +52,10 @@ func parseManifest(raw []byte, toApply bool) (*manifest, error) {
 		return nil, fault.New(fault.Invalid, "it needs an apiVersion and a kind")
 	}
 	m.SetManagedFields(nil) // which the server refuses
-	if !toApply {
+	if toApply {
+		m.dropNullTexts()
+	} else {
 		objectcopy.Detach(m.Object)
-	}
-	if fields := fieldtype.BuiltIn(m.GroupVersionKind()); toApply && fields != nil {
-		dropNullTexts(m.Object, fields)
-	} else if toApply {
-		dropNullTexts(m.Object, fieldtype.Unknown)
 	}
 	if m.is(kinds.Secrets) {
 		m.moveStringData()
@@ -76,35 +73,28 @@ func checkUTF8(raw []byte) error {
 
 // dropNullTexts leaves out a label, or a key of data, that is null, as kubectl apply does. The
 // server would store "" for it.
-func dropNullTexts(value any, fields fieldtype.Lookup, path ...string) {
-	switch value := value.(type) {
-	case []any:
-		for _, item := range value {
-			dropNullTexts(item, fields, append(path, "item")...)
-		}
-	case map[string]any:
-		for key, item := range value {
-			if item == nil && fields(append(path, key)...) != fieldtype.Other {
-				delete(value, key)
-			}
-			dropNullTexts(item, fields, append(path, key)...)
-		}
+func (m *manifest) dropNullTexts() {
+	typeOf := fieldtype.BuiltIn(m.GroupVersionKind())
+	if typeOf == nil {
+		typeOf = fieldtype.Unknown
 	}
+	dropNulls(m.Object, func(path []string) bool { return typeOf(path...) != fieldtype.Other })
 }
 
-// dropNulls leaves out each field that is null, and reports whether there was one.
-func dropNulls(value any) (hadOne bool) {
+// dropNulls leaves out each field that is null and whose path is wanted, and reports whether there was one.
+func dropNulls(value any, wanted func(path []string) bool, path ...string) (hadOne bool) {
 	switch value := value.(type) {
 	case []any:
 		for _, item := range value {
-			hadOne = dropNulls(item) || hadOne
+			hadOne = dropNulls(item, wanted, append(path, "item")...) || hadOne
 		}
 	case map[string]any:
 		for key, item := range value {
-			if item == nil {
+			if item == nil && wanted(append(path, key)) {
 				delete(value, key)
+				hadOne = true
 			}
-			hadOne = item == nil || dropNulls(item) || hadOne
+			hadOne = dropNulls(item, wanted, append(path, key)...) || hadOne
 		}
 	}
 	return hadOne

@@ -51,7 +51,9 @@ func Patch(ctx context.Context, c *discovery.Client, ref api.Ref, options PatchO
 	return object, err
 }
 
-func patch(ctx context.Context, c *discovery.Client, action string, l api.Location, options PatchOptions) ([]byte, error) {
+func patch(
+	ctx context.Context, c *discovery.Client, action string, l api.Location, options PatchOptions,
+) ([]byte, error) {
 	r := l.Request()
 	r.Method, r.Subresource, r.Query = http.MethodPatch, options.Subresource, api.StrictQuery()
 	if options.DryRun {
@@ -71,7 +73,8 @@ func patch(ctx context.Context, c *discovery.Client, action string, l api.Locati
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "the patch: %w", err)
 	}
-	if r.Body, err = pinned(options, l.UID); err != nil {
+	r.Body, err = pinned(options, l.UID)
+	if err != nil {
 		return nil, err
 	}
 	if replacesTemplate(options.Patch) {

@@ -35,6 +35,7 @@ var (
 	Events        = namespaced("", "Event")
 	Secrets       = namespaced("", "Secret")
 	Services      = namespaced("", "Service")
+	VolumeClaims  = namespaced("", "PersistentVolumeClaim")
 	Jobs          = namespaced("batch", "Job")
 	Nodes         = clusterWide("", "Node")
 	Definitions   = clusterWide("apiextensions.k8s.io", "CustomResourceDefinition")

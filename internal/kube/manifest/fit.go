@@ -75,13 +75,15 @@ func (f *fitter) fit(value any, path []string) (_ any, err error) {
 			if !utf8.ValidString(key) {
 				return nil, fault.New(fault.Invalid, "the key %q is not UTF-8, which is all that the API can store", key)
 			}
-			if value[key], err = f.fit(value[key], append(path, key)); err != nil {
+			value[key], err = f.fit(value[key], append(path, key))
+			if err != nil {
 				return nil, err
 			}
 		}
 	case []any:
 		for i := range value {
-			if value[i], err = f.fit(value[i], append(path, strconv.Itoa(i))); err != nil {
+			value[i], err = f.fit(value[i], append(path, strconv.Itoa(i)))
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -100,7 +102,8 @@ const binaryHint = "put binary data in a Secret's data or a ConfigMap's binaryDa
 
 func (f *fitter) fitToField(value any, path []string) (_ any, err error) {
 	if f.lookup == nil {
-		if f.lookup, err = f.fields(); err != nil {
+		f.lookup, err = f.fields()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -46,8 +46,8 @@ func NewShell() *Shell {
 	argv := hiddenArgvOf(ShellName, shellScript, token, compact(wrapperScript))
 	s := &Shell{Argv: argv, Greeting: newRun(Command{}, token)}
 	s.Stdin, s.requests = io.Pipe()
-	s.Stdout = shellStream{s, func(r *Run) io.Writer { return r.Stdout }}
-	s.Stderr = shellStream{s, func(r *Run) io.Writer { return r.Stderr }}
+	s.Stdout = shellStream{shell: s, of: func(r *Run) io.Writer { return r.Stdout }}
+	s.Stderr = shellStream{shell: s, of: func(r *Run) io.Writer { return r.Stderr }}
 	s.current.Store(s.Greeting)
 	return s
 }

@@ -17,7 +17,7 @@ var spoolScript string
 
 // A Spool is where, in a container, a command that outlives its connections keeps its streams.
 type Spool struct {
-	// Claim is the name of the file by which any client finds it.
+	// Claim is the name of the claim file: whoever creates it starts the command, and any client finds the spool by it.
 	Claim string
 	// Folders are where it may be, after TMPDIR. None has white space or a wildcard in it.
 	Folders []string
@@ -60,7 +60,7 @@ type Query struct {
 
 // Put stores one chunk of the input. Chunks count from 0.
 func Put(index int, chunk []byte) Query {
-	return Query{"put", strconv.Itoa(index), strconv.Itoa(len(chunk)), chunk}
+	return Query{verb: "put", first: strconv.Itoa(index), second: strconv.Itoa(len(chunk)), payload: chunk}
 }
 
 // Launch starts the command, unless one has been started under the spool's claim.

@@ -25,7 +25,7 @@ func WrapOnTerminal(command Command) *Run {
 
 	variables := pipe.From(strings.NewReader(command.envLines(Escape)))
 	keyboard := pipe.From(command.Stdin)
-	run.input = terminalInput{variables, keyboard, command.Stdin != nil}
+	run.input = terminalInput{variables: variables, keyboard: keyboard, hasKeyboard: command.Stdin != nil}
 	if command.Stdin != nil || len(command.Env) > 0 {
 		run.Stdin = io.MultiReader(variables, keyboard)
 	}

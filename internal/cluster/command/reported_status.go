@@ -13,22 +13,22 @@ import (
 	"github.com/kstar-run/kstar/internal/fault/termtext"
 )
 
-// A claim is the status with which the server has ended an exec.
-type claim struct {
+// A reportedStatus is the status with which the server has ended an exec. Only the container runtime's is proof.
+type reportedStatus struct {
 	code      int // status.UnknownCode if it gives none
 	message   string
 	relayed   bool // it shows that the container runtime did not write it
 	onWindows bool
 }
 
-func (c claim) String() string {
+func (s reportedStatus) String() string {
 	switch {
-	case c.code == 0:
+	case s.code == 0:
 		return "Success"
-	case c.code != status.UnknownCode:
-		return "exit code " + strconv.Itoa(c.code)
+	case s.code != status.UnknownCode:
+		return "exit code " + strconv.Itoa(s.code)
 	}
-	return strconv.Quote(termtext.Excerpt(c.message, 400))
+	return strconv.Quote(termtext.Excerpt(s.message, 400))
 }
 
 func exitCodeIn(end *metav1.Status) int {
@@ -53,29 +53,30 @@ const (
 
 // lacksShell reports whether one of kstar's scripts, which has written preamble and no mark, found no sh to run in.
 // Windows has many words for that, in many languages. But a status of the runtime's own follows all output.
-func (c claim) lacksShell(preamble string) bool {
-	return c.notExecutable("sh", preamble) != 0 || c.failedToCreateProcess() || c.onWindows && c.code != 0 && !c.relayed
+func (s reportedStatus) lacksShell(preamble string) bool {
+	return s.notExecutable("sh", preamble) != 0 || s.failedToCreateProcess() || s.onWindows && s.code != 0 && !s.relayed
 }
 
 // failedToCreateProcess looks for the name by which hcsshim, the runtime of Windows, calls that step.
-func (c claim) failedToCreateProcess() bool {
-	return c.code == status.UnknownCode && strings.Contains(c.message, "::System::CreateProcess")
+func (s reportedStatus) failedToCreateProcess() bool {
+	return s.code == status.UnknownCode && strings.Contains(s.message, "::System::CreateProcess")
 }
 
 // notExecutable returns a shell's code if the runtime says that it could not execute program, and otherwise 0.
 // containerd says so in the status. CRI-O passes on the OCI runtime's own exit code and stderr.
-func (c claim) notExecutable(program, stderr string) int {
+func (s reportedStatus) notExecutable(program, stderr string) int {
 	switch {
-	case c.code == status.UnknownCode && strings.Contains(c.message, "OCI runtime exec failed"):
-		return codeFor(c.message, program)
-	case c.failedToCreateProcess() && strings.Contains(c.message, "The system cannot find the"):
+	case s.code == status.UnknownCode && strings.Contains(s.message, "OCI runtime exec failed"):
+		return codeFor(s.message, program)
+	case s.failedToCreateProcess() && strings.Contains(s.message, "The system cannot find the"):
 		return exitNotFound
-	case c.code != 1 && c.code != 128 && c.code != 255: // as crun, gVisor and runc fail
+	case s.code != 1 && s.code != 128 && s.code != 255: // as crun, gVisor and runc fail
 		return 0
 	}
 	code := 0
 	for line := range strings.Lines(strings.TrimSpace(stderr)) { // some say it twice, once as a line of their log
-		if code = codeFor(line, program); code == 0 {
+		code = codeFor(line, program)
+		if code == 0 {
 			break
 		}
 	}
