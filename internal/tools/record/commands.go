@@ -98,9 +98,10 @@ func (r *Recorder) begin(ctx context.Context, call *command.Call) *recordedComma
 	c := &recordedCommand{
 		Command: recording.Command{
 			Pod: in.Pod, Container: in.Name, Argv: action.Command, Debug: action.Name == "debug",
-			Transfer: transfers[action.Name], Path: action.Path, Workdir: call.Workdir, End: recording.EndNever,
+			Transfer: transfers[action.Name], Path: action.Path, Workdir: call.Request.Workdir, End: recording.EndNever,
 		},
-		namespace: in.Namespace, runID: action.RunID, began: time.Now(), env: call.Env, awaitsInput: call.Stdin != nil,
+		namespace: in.Namespace, runID: action.RunID, began: time.Now(), env: call.Request.Env,
+		awaitsInput: call.Stdin != nil,
 	}
 	if c.Debug || strings.HasPrefix(in.Name, "kstar-debug-") {
 		c.Container = ""

@@ -24,21 +24,14 @@ func (r *Recorder) Transport(namespace string) func(http.RoundTripper) http.Roun
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.header.Namespace = namespace
-	return func(next http.RoundTripper) http.RoundTripper { return recordingTransport{Recorder: r, next: next} }
+	return api.Layer(r.roundTrip)
 }
 
-type recordingTransport struct {
-	*Recorder
-	next http.RoundTripper
-}
-
-func (t recordingTransport) WrappedRoundTripper() http.RoundTripper { return t.next }
-
-func (t recordingTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+func (r *Recorder) roundTrip(req *http.Request, next http.RoundTripper) (*http.Response, error) {
 	request, isForObject := api.RequestOf(req.Context())
 	if request.Path != "" {
-		t.noteNotReplayed("k8s.raw")
-		return t.next.RoundTrip(req)
+		r.noteNotReplayed("k8s.raw")
+		return next.RoundTrip(req)
 	}
 	if request.Accept == api.AcceptProtobuf { // a recording is made from JSON
 		req, request.Accept = req.Clone(req.Context()), ""
@@ -46,21 +39,21 @@ func (t recordingTransport) RoundTrip(req *http.Request) (*http.Response, error)
 	}
 	ofCommand := command.CallOf(effect.Of(req.Context())) != nil // the simulator serves such requests by itself
 	if isForObject && !ofCommand {
-		t.before(req, request)
+		r.before(req, request, next)
 	}
-	resp, err := t.next.RoundTrip(req)
+	resp, err := next.RoundTrip(req)
 	if err == nil && request.Method != "" && !request.Harmless {
-		t.noteChange(request, resp)
+		r.noteChange(request, resp)
 	}
 	switch {
 	case err != nil:
 	case resp.StatusCode == http.StatusForbidden && isForObject:
-		t.noteForbidden(req, request)
+		r.noteForbidden(req, request)
 	case resp.StatusCode >= http.StatusMultipleChoices || request.IsUpgrade() || ofCommand:
 	case request.Subresource == "log":
-		resp.Body = t.tapLog(request, resp.Body)
+		resp.Body = r.tapLog(request, resp.Body)
 	case request.Verb() != "watch" && request.Accept == "" && (isForObject || path.Base(req.URL.Path) == "version"):
-		note := func(body []byte) { t.noteAnswer(request, resp.StatusCode, body) }
+		note := func(body []byte) { r.noteAnswer(request, resp.StatusCode, body) }
 		resp.Body = &tappedBody{ReadCloser: resp.Body, atEnd: note}
 	}
 	return resp, err
@@ -68,19 +61,19 @@ func (t recordingTransport) RoundTrip(req *http.Request) (*http.Response, error)
 
 // before notes what a request is for. An object that is changed without having been read is read first, as the
 // replay must find it.
-func (t recordingTransport) before(req *http.Request, request api.Request) {
-	t.mu.Lock()
-	t.noteRun(req.Context())
-	t.noteKind(request.Resource)
+func (r *Recorder) before(req *http.Request, request api.Request, next http.RoundTripper) {
+	r.mu.Lock()
+	r.noteRun(req.Context())
+	r.noteKind(request.Resource)
 	isUnread := request.Method != "" && request.Name != "" &&
-		!t.objects.seen[keyOf(request.Resource, request.Namespace, request.Name)]
+		!r.objects.seen[keyOf(request.Resource, request.Namespace, request.Name)]
 	switch {
 	case request.Verb() == "watch":
-		t.notReplayed("watches and waits")
+		r.notReplayed("watches and waits")
 	case request.Subresource == "portforward":
-		t.notReplayed("forwards")
+		r.notReplayed("forwards")
 	}
-	t.mu.Unlock()
+	r.mu.Unlock()
 	if !isUnread {
 		return
 	}
@@ -90,10 +83,10 @@ func (t recordingTransport) before(req *http.Request, request api.Request) {
 	if request.Subresource != "" {
 		read.URL.Path = path.Dir(read.URL.Path)
 	}
-	if resp, err := t.next.RoundTrip(read); err == nil { // or the write will tell what is wrong
+	if resp, err := next.RoundTrip(read); err == nil { // or the write will tell what is wrong
 		defer resp.Body.Close()
 		if body, err := io.ReadAll(resp.Body); err == nil && resp.StatusCode == http.StatusOK {
-			t.noteAnswer(api.Request{Resource: request.Resource, Name: request.Name}, resp.StatusCode, body)
+			r.noteAnswer(api.Request{Resource: request.Resource, Name: request.Name}, resp.StatusCode, body)
 		}
 	}
 }

@@ -106,18 +106,8 @@ func (in *injector) observe(ctx context.Context, action *effect.Effect, do func(
 	return err
 }
 
-func (in *injector) wrap(next http.RoundTripper) http.RoundTripper {
-	return injecting{injector: in, next: next}
-}
-
-type injecting struct {
-	*injector
-	next http.RoundTripper
-}
-
-func (t injecting) WrappedRoundTripper() http.RoundTripper { return t.next }
-
-func (t injecting) RoundTrip(req *http.Request) (*http.Response, error) {
+// roundTrip is a layer of the transport of the runbook's client.
+func (in *injector) roundTrip(req *http.Request, next http.RoundTripper) (*http.Response, error) {
 	ctx := req.Context()
 	r, isForObject := api.RequestOf(ctx)
 	if r.Verb() == "watch" {
@@ -129,29 +119,29 @@ func (t injecting) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	var strikes faultKind
 	switch call := command.CallOf(effect.Of(ctx)); {
-	case call != nil && call == t.refusedCommand.Load():
+	case call != nil && call == in.refusedCommand.Load():
 		strikes = refused
 	case isForObject && (call == nil || isDebug(call)):
-		_, strikes = t.newStep(ctx, kindOf(r), r.Verb(), requestTarget(r), describeRequest(r))
+		_, strikes = in.newStep(ctx, kindOf(r), r.Verb(), requestTarget(r), describeRequest(r))
 	}
 	switch strikes {
 	case refused:
 		return refusal(apierrors.NewServiceUnavailable("the server is currently unable to handle the request")), nil
 	case outage:
-		t.beginOutage()
+		in.beginOutage()
 	}
-	if resp, err := t.duringOutage(req, r); resp != nil || err != nil {
+	if resp, err := in.duringOutage(req, r); resp != nil || err != nil {
 		return resp, err
 	}
 
-	resp, err := t.send(req, r)
+	resp, err := in.send(req, r, next)
 	if err == nil && kindOf(r) == writeStep {
-		t.run.noteWrite(ctx, r, resp.StatusCode)
-		t.stage.checkAlways(false)
+		in.run.noteWrite(ctx, r, resp.StatusCode)
+		in.stage.checkAlways(false)
 	}
 	switch {
 	case strikes == terminated:
-		t.terminate()
+		in.terminate()
 	case strikes == answerLost && err == nil:
 		return nil, errors.Join(io.ErrUnexpectedEOF, resp.Body.Close())
 	}
@@ -161,15 +151,15 @@ func (t injecting) RoundTrip(req *http.Request) (*http.Response, error) {
 func isStream(r api.Request) bool { return r.Verb() == "watch" || r.Query.Get("follow") == "true" }
 
 // send keeps the way to cut a stream. Any other answer is read at once, so that a signal cannot take it away.
-func (t injecting) send(req *http.Request, r api.Request) (*http.Response, error) {
+func (in *injector) send(req *http.Request, r api.Request, next http.RoundTripper) (*http.Response, error) {
 	if isStream(r) {
 		ctx, cut := context.WithCancel(req.Context())
-		t.mu.Lock()
-		t.streams = append(t.streams, cut)
-		t.mu.Unlock()
-		return t.next.RoundTrip(req.WithContext(ctx))
+		in.mu.Lock()
+		in.streams = append(in.streams, cut)
+		in.mu.Unlock()
+		return next.RoundTrip(req.WithContext(ctx))
 	}
-	resp, err := t.next.RoundTrip(req)
+	resp, err := next.RoundTrip(req)
 	if err != nil || r.IsUpgrade() {
 		return resp, err
 	}

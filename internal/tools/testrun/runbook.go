@@ -11,6 +11,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/run"
@@ -50,7 +51,7 @@ func (s *stage) runRunbook(call *runtime.Call) (starlark.Value, error) {
 	current := s.trial.newRun()
 	in := &injector{stage: s, run: current, missed: map[string]bool{}}
 	options.Logger = s.noticeLogger(current, stderr)
-	client, err := s.connect(options, in.wrap)
+	client, err := s.connect(options, api.Layer(in.roundTrip))
 	if err != nil {
 		return nil, err
 	}
