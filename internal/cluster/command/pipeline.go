@@ -44,7 +44,7 @@ type Call struct {
 	// What names the command in messages. It leaves out the arguments, which may be secret.
 	What string
 	// Request is what the caller has asked for. The guard rails judge its Target before any request is made.
-	Request
+	Request Request
 	// Container is set once it has been resolved.
 	Container lookup.ContainerInstance
 
