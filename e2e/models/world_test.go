@@ -34,7 +34,7 @@ import (
 	kstar "github.com/kstar-run/kstar/runtime"
 )
 
-var seeds = flag.Uint64("seeds", 20, "how many random histories each model gets")
+var seeds = flag.Uint64("seeds", testkit.Seeds[uint64](10, 20), "how many random histories each model gets")
 
 var (
 	pods        = schema.GroupVersionResource{Version: "v1", Resource: "pods"}

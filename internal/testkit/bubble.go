@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"testing"
@@ -25,6 +26,8 @@ import (
 // A socket would stop that clock. The servers and proxies of this package therefore use connections in memory there,
 // with HTTP/1.1 and no TLS, which another process cannot reach. Without TLS kstar does not prefetch.
 func InBubble(t *testing.T, test func(*testing.T)) {
+	cores <- struct{}{}
+	defer func() { <-cores }()
 	// A goroutine that waits for a mutex stops the clock too, and then no limit inside the bubble is ever reached.
 	watchdog := time.AfterFunc(bounded.Patience, func() {
 		debug.SetTraceback("all")
@@ -44,6 +47,9 @@ func InBubble(t *testing.T, test func(*testing.T)) {
 
 // client-go spaces the errors that it logs by sleeping until after the last one. That may have been on another clock.
 func init() { utilruntime.ErrorHandlers = nil }
+
+// cores limits how many bubbles run at once. They never wait, so more would only take more memory.
+var cores = make(chan struct{}, runtime.GOMAXPROCS(0))
 
 // inBubble has the tests that [InBubble] is running.
 var inBubble sync.Map
