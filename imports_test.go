@@ -2,6 +2,8 @@ package kstar_test
 
 import (
 	"os/exec"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -18,22 +20,20 @@ func goList(t *testing.T, args ...string) string {
 	return string(out)
 }
 
-func TestImportsRunOneWay(t *testing.T) {
-	aboveBuiltins := []string{
-		module + "internal/tools", module + "internal/sim", module + "internal/testkit",
-		"k8s.io/kubectl", "github.com/sirupsen/logrus", "github.com/spf13/pflag",
-	}
-	language := append([]string{"k8s.io/", module + "core", module + "internal/cluster"}, aboveBuiltins...)
-	cluster := append([]string{"go.starlark.net", module + "internal/script"}, aboveBuiltins...)
+func TestNoPackageDependsOnWhatItMustNotKnow(t *testing.T) {
+	forTools := []string{"k8s.io/kubectl", "github.com/sirupsen/logrus", "github.com/spf13/pflag"}
+	kubernetes, starlark := append([]string{"k8s.io/"}, forTools...), append([]string{"go.starlark.net"}, forTools...)
+	discovery := []string{module + "internal/cluster/discovery", "k8s.io/client-go/discovery"}
 	for pkg, forbidden := range map[string][]string{
-		"runtime":              language,
-		"internal/script/...":  append([]string{module + "runtime"}, language...),
-		"core":                 cluster,
-		"internal/cluster/...": append([]string{module + "core"}, cluster...),
-		"builtins":             aboveBuiltins,
-		"cmd/kstar":            {module + "internal/testkit", "k8s.io/kubectl"},
-		"kstartest":            {module + "internal/testkit", "github.com/sirupsen/logrus", "github.com/spf13/pflag"},
-		"internal/sim":         {"go.starlark.net", module + "core", module + "internal/cluster/api"},
+		"runtime":                  kubernetes,
+		"internal/effect":          slices.Concat(kubernetes, starlark),
+		"core":                     starlark,
+		"remotecommand":            slices.Concat(starlark, discovery),
+		"internal/cluster/command": discovery,
+		"builtins":                 forTools,
+		"cmd/kstar":                {module + "internal/testkit", "k8s.io/kubectl"},
+		"kstartest":                {module + "internal/testkit", "github.com/sirupsen/logrus", "github.com/spf13/pflag"},
+		"internal/sim":             {"go.starlark.net", module + "core", module + "internal/cluster/api"},
 	} {
 		deps := goList(t, "-deps", module+pkg)
 		for _, prefix := range forbidden {
@@ -44,25 +44,50 @@ func TestImportsRunOneWay(t *testing.T) {
 	}
 }
 
-// Each package may import only those that come before it.
-func TestTheClusterPackagesImportDownward(t *testing.T) {
-	const prefix = module + "internal/cluster/"
-	order := strings.Fields(`memo status wire api discovery lookup read watch wait command/scripts command
-		write forward logs transfer debug`)
-	for line := range strings.Lines(goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, prefix+"...")) {
+// order has the folders of the product, from the bottom up. A package belongs to the longest that holds it, and may
+// import only from that one and from those before it.
+var order = strings.Fields(`
+	internal/fault internal/run internal/effect internal/local internal/script internal/kube
+	internal/cluster/memo internal/cluster/wire internal/cluster/api internal/cluster/discovery
+	internal/cluster/lookup internal/cluster/read internal/cluster/watch internal/cluster/wait
+	internal/cluster/command/scripts internal/cluster/command
+	internal/cluster/write internal/cluster/forward internal/cluster/logs internal/cluster/transfer internal/cluster/debug
+	remotecommand core runtime stdlib builtins docs internal/sim internal/tools kstartest cmd/kstar`)
+
+// placeOf returns -1 for a package that is in none of the folders.
+func placeOf(pkg string) int {
+	for folder := strings.TrimPrefix(pkg, module); folder != "."; folder = path.Dir(folder) {
+		if place := slices.Index(order, folder); place >= 0 {
+			return place
+		}
+	}
+	return -1
+}
+
+func TestImportsRunDownward(t *testing.T) {
+	forTests := regexp.MustCompile(`^` + module + `(e2e|bench|examples|internal/testkit)\b`)
+	for line := range strings.Lines(goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...")) {
 		paths := strings.Fields(line)
-		place := slices.Index(order, strings.TrimPrefix(paths[0], prefix))
-		if place < 0 {
-			t.Errorf("%s has no place in the order", paths[0])
+		pkg, place := paths[0], placeOf(paths[0])
+		if len(paths) == 1 || forTests.MatchString(pkg) {
 			continue
 		}
+		if place < 0 {
+			t.Errorf("%s has no place in the order", pkg)
+		}
 		for _, imported := range paths[1:] {
-			if name, ok := strings.CutPrefix(imported, prefix); ok && !slices.Contains(order[:place], name) {
-				t.Errorf("%s imports %s, which comes after it", paths[0], name)
+			switch {
+			case !strings.HasPrefix(imported, module):
+			case placeOf(imported) > place || placeOf(imported) < 0:
+				t.Errorf("%s imports %s, which is not below it", pkg, imported)
+			case strings.HasPrefix(imported, module+"internal/cluster/") && slices.Contains(usersOfCore, pkg):
+				t.Errorf("%s reaches past core, to %s", pkg, imported)
 			}
 		}
 	}
 }
+
+var usersOfCore = []string{module + "builtins", module + "cmd/kstar"}
 
 // A package that imports only these has no way to the host's files, processes or network, but for the
 // hooks of expand.Config, which the shell sets.
