@@ -12,6 +12,8 @@ import (
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/run"
+	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/internal/script/typing"
 )
 
 // A Call is one call of a [Builtin], and its handle on the run. A value that the builtin returns
@@ -21,13 +23,13 @@ type Call struct {
 	name      string
 	effect    Effect
 	signature *signature
-	values    []starlark.Value // nil where none was given
-	args      starlark.Tuple
-	kwargs    []starlark.Tuple
+	bound     typing.Bound[starlark.Value, starlark.Tuple]
 }
 
+type builtinFn = func(*Call) (starlark.Value, error)
+
 // newFunction is the one wrapper around every builtin.
-func newFunction(name string, builtin Builtin) (*starlark.Builtin, error) {
+func newFunction(name string, builtin Builtin) (starlark.Callable, error) {
 	signature, err := parseSignature(builtin.Params)
 	if err != nil {
 		return nil, err
@@ -45,12 +47,12 @@ func newFunction(name string, builtin Builtin) (*starlark.Builtin, error) {
 		if t.ctx.Err() != nil {
 			return nil, stoppedBy(t.ctx, nil)
 		}
-		call := &Call{run: t.run, name: name, effect: builtin.Effect, signature: signature}
-		var value starlark.Value
-		err := signature.bind(call, args, kwargs)
-		if err == nil {
-			value, err = call.invoke(builtin.Fn)
+		bound, err := typing.Bind(signature.Params, args, kwargs, splitKeyword)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
 		}
+		call := &Call{run: t.run, name: name, effect: builtin.Effect, signature: signature, bound: bound}
+		value, err := call.invoke(builtin.Fn)
 		_, passing := errors.AsType[*Error](err)
 		switch {
 		case err != nil && !passing && t.ctx.Err() == nil && fault.KindOf(err) == fault.Mistake:
@@ -64,17 +66,15 @@ func newFunction(name string, builtin Builtin) (*starlark.Builtin, error) {
 	}), nil
 }
 
+func splitKeyword(kwarg starlark.Tuple) (string, starlark.Value) { return data.Str(kwarg[0]), kwarg[1] }
+
 // Method returns a builtin as a value, for an attribute of what another builtin has returned.
-func Method(builtin Builtin) (starlark.Value, error) {
-	function, err := newFunction(builtin.Name, builtin)
-	if err != nil {
-		return nil, err
-	}
-	return function, nil
-}
+func Method(builtin Builtin) (starlark.Value, error) { return newFunction(builtin.Name, builtin) }
 
 // Rest returns what *args and **kwargs received.
-func (c *Call) Rest() (args starlark.Tuple, kwargs []starlark.Tuple) { return c.args, c.kwargs }
+func (c *Call) Rest() (args starlark.Tuple, kwargs []starlark.Tuple) {
+	return c.bound.Args, c.bound.Kwargs
+}
 
 // Context returns the context of the thread that is running, for its values, which include those of the
 // context that [Runtime.Run] was given. Call it only outside [Block].

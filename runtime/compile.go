@@ -2,6 +2,9 @@ package runtime
 
 import (
 	"fmt"
+	"io"
+	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -10,21 +13,39 @@ import (
 	"github.com/kstar-run/kstar/internal/script/typing"
 )
 
+// A Source is a script, and the way to the files that it loads.
+type Source struct {
+	// Path names the script in messages. The paths in its load statements are relative to it.
+	Path string
+	// Text is the script. If it is nil, the script is opened by its Path. A [strings.Reader] or a [bytes.Reader] is not
+	// used up, so such a Source serves any number of times, also at once.
+	Text io.Reader
+	// Open opens a path, which has forward slashes; the Open method of an [fs.FS] will do.
+	// If it is nil, the script can load nothing.
+	Open func(path string) (fs.File, error)
+}
+
+// File returns the script in a local file. It can load any other local file.
+func File(path string) Source {
+	//nolint:gosec // the caller's choice
+	return Source{Path: path, Open: func(path string) (fs.File, error) { return os.Open(path) }}
+}
+
+// Text returns a script that can load nothing. name stands for it in messages.
+func Text(name, text string) Source { return Source{Path: name, Text: strings.NewReader(text)} }
+
 // A Program is a compiled script with all that it loads. It never changes, and any [Runtime] with
 // the same names can run it.
 type Program struct {
 	compiledBy *Runtime
-	root       *module
-	modules    map[string]*module
+	root       *typing.File
+	modules    map[string]*typing.File
 	doc        string
 	functions  []string
 	declared   map[string]Function
 	entry      string           // "main" if a run is to call that, or else empty
 	statements map[string][]int // by file, the lines at which the code calls [Options.OnStatement]
 }
-
-// A module is one compiled file.
-type module = typing.File
 
 // Compile reads, parses and checks a script and every file that it loads. It runs nothing.
 // Its error is the first certain one of those that [Runtime.Check] finds, as an [*Error].

@@ -13,11 +13,7 @@ func confirmBuiltin() Builtin {
 		Name: "confirm", Returns: "bool", Params: "prompt: string",
 		Doc: "Asks for a yes or no, and returns it as a bool. With `--yes` it is true without asking. Without " +
 			"that or a terminal it is `denied`.",
-		Fn: func(call *Call) (starlark.Value, error) {
-			var prompt string
-			if err := call.Unpack("prompt", &prompt); err != nil {
-				return nil, err
-			}
+		Fn: withArgument("prompt", func(call *Call, prompt string) (starlark.Value, error) {
 			if call.run.confirm == nil {
 				return nil, fault.New(fault.Denied, "this script has no one to ask %q", prompt)
 			}
@@ -33,6 +29,6 @@ func confirmBuiltin() Builtin {
 				}
 			})
 			return starlark.Bool(yes), err
-		},
+		}),
 	}
 }

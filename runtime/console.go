@@ -13,6 +13,7 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/internal/script/dialect"
+	"github.com/kstar-run/kstar/internal/script/typing"
 )
 
 // A Console is one run that gets its statements bit by bit, as from a prompt. It is not safe for concurrent use.
@@ -27,7 +28,7 @@ type Console struct {
 // Console begins a run that lasts until [Console.Close]. It ignores the Entry and Args of options.
 func (rt *Runtime) Console(options RunOptions) *Console {
 	return &Console{
-		run:   rt.newRun(&Program{modules: map[string]*module{}}, options),
+		run:   rt.newRun(&Program{modules: map[string]*typing.File{}}, options),
 		names: maps.Clone(rt.predeclared), variables: starlark.StringDict{},
 	}
 }
@@ -72,7 +73,6 @@ func (c *Console) Eval(ctx context.Context, source Source) (Result, error) {
 // Close makes the deferred calls, as at the end of a script that has had that failure, or with nil
 // none. It returns the first.
 func (c *Console) Close(ctx context.Context, failure error) (Result, error) {
-	defer c.run.cleanUp()
 	first, placed := errors.AsType[*Error](failure)
 	if failure != nil && !placed {
 		first = &Error{err: failure}
@@ -121,7 +121,7 @@ func aliasInFunctions(file, checked *syntax.File) {
 const keepName = "<keep>"
 
 // compile checks an input as it was typed, and gives it code in which calls of keepName stand between the statements.
-func (c *Console) compile(source Source) (m *module, err error) {
+func (c *Console) compile(source Source) (m *typing.File, err error) {
 	source.Path = filepath.ToSlash(source.Path)
 	script := c.run.runtime.world().Compile(dialect.Source(source), c.variables)
 	if err := refusalOf(script); err != nil {
@@ -144,7 +144,7 @@ func (c *Console) compile(source Source) (m *module, err error) {
 	}
 	if last := len(file.Stmts) - 1; last >= 0 {
 		if statement, ok := file.Stmts[last].(*syntax.ExprStmt); ok {
-			file.Stmts[last] = keepAfter(statement, statement.X)
+			file.Stmts[last] = callAt(statement, keepName, statement.X)
 		}
 	}
 	file.Stmts = slices.Concat(resumed, keeping(file.Stmts))
@@ -162,16 +162,9 @@ func keeping(statements []syntax.Stmt) (kept []syntax.Stmt) {
 		case *syntax.WhileStmt:
 			block.Body = keeping(block.Body)
 		case *syntax.ForStmt:
-			block.Body = append([]syntax.Stmt{keepAfter(block.Vars)}, keeping(block.Body)...)
+			block.Body = append([]syntax.Stmt{callAt(block.Vars, keepName)}, keeping(block.Body)...)
 		}
-		kept = append(kept, statement, keepAfter(statement))
+		kept = append(kept, statement, callAt(statement, keepName))
 	}
 	return kept
-}
-
-func keepAfter(node syntax.Node, args ...syntax.Expr) syntax.Stmt {
-	at := syntax.Start(node)
-	return &syntax.ExprStmt{
-		X: &syntax.CallExpr{Fn: &syntax.Ident{NamePos: at, Name: keepName}, Lparen: at, Args: args, Rparen: at},
-	}
 }

@@ -18,7 +18,8 @@ import (
 func controlBuiltins() []Builtin {
 	return []Builtin{
 		{
-			Name: "catch", Returns: "tuple[T | None, error | None]", Params: "fn: function[T], *args, **kwargs", Fn: catch,
+			Name: "catch", Returns: "tuple[T | None, error | None]", Params: "fn: function[T], *args, **kwargs",
+			Fn: withFunction(passArgumentsApart, catch),
 			Doc: "Calls `fn` and returns `(value, None)`, or `(None, err)` if it fails. `err` has `.kind`, " +
 				"`.message`, `.hint` and `.result`, which is what a command had produced, or `None`. Mistakes in " +
 				"the script (a wrong name, type, argument, key or index), `exit`, Ctrl-C and `--deadline` are never caught.",
@@ -43,17 +44,16 @@ func controlBuiltins() []Builtin {
 				"One thread runs Starlark at a time, and gives way only while a builtin waits. So threads may " +
 				"share lists and dicts, but `d[k] += blocking()` loses updates: return values instead.",
 		},
-		{Name: "sleep", Returns: "None", Params: "duration: duration", Fn: sleep, Doc: "Waits for a duration."},
+		{
+			Name: "sleep", Returns: "None", Params: "duration: duration", Doc: "Waits for a duration.",
+			Fn: withArgument("duration", sleep),
+		},
 	}
 }
 
-func catch(call *Call) (starlark.Value, error) {
-	fn, err := call.function(passArgumentsApart)
-	if err != nil {
-		return nil, err
-	}
+func catch(call *Call, fn starlark.Callable) (starlark.Value, error) {
 	t := call.run.current
-	value, failure := t.call(fn, call.args, call.kwargs)
+	value, failure := t.call(fn, call.bound.Args, call.bound.Kwargs)
 	switch {
 	case failure == nil:
 		return starlark.Tuple{value, starlark.None}, nil
@@ -89,19 +89,17 @@ func oneOf(choices ...string) string { return `"` + strings.Join(choices, `" | "
 
 const passArgumentsApart = "pass the function and its arguments apart: f, a, b and not f(a, b)"
 
-// function returns the argument fn. hint is for a script that has passed a function's result in its place.
-func (c *Call) function(hint string) (starlark.Callable, error) {
-	value := c.values[c.signature.Index("fn")]
-	fn, isCallable := value.(starlark.Callable)
-	if !isCallable {
-		return nil, fault.New(fault.Mistake, "fn: got %s, want function", value.Type()).WithHint("%s", hint)
+// withFunction returns the Fn of a builtin that takes a function, fn. hint is for a script that has passed a
+// function's result in its place.
+func withFunction(hint string, use func(*Call, starlark.Callable) (starlark.Value, error)) builtinFn {
+	return func(call *Call) (starlark.Value, error) {
+		value := call.bound.Values[call.signature.Index("fn")]
+		fn, isCallable := value.(starlark.Callable)
+		if !isCallable {
+			return nil, fault.New(fault.Mistake, "fn: got %s, want function", value.Type()).WithHint("%s", hint)
+		}
+		return use(call, fn)
 	}
-	return fn, nil
-}
-
-func notCallable(fn starlark.Value) error {
-	return fault.New(fault.Mistake, "fn: got %s, want function", fn.Type()).
-		WithHint(passArgumentsApart)
 }
 
 // A raised error is one that fail made.
@@ -126,12 +124,12 @@ func fail(call *Call) (starlark.Value, error) {
 		return nil, fmt.Errorf("exit_code: got %d, want 1 to 255", exitCode)
 	}
 
-	words := make([]string, len(call.args))
-	for i, arg := range call.args {
+	words := make([]string, len(call.bound.Args))
+	for i, arg := range call.bound.Args {
 		call.run.secrets.Showing(func() { words[i] = data.Str(arg) })
 		if record, ok := arg.(*data.Record); ok {
 			if caught, ok := record.Source.(*Error); ok {
-				if len(call.args) == 1 && kind == "" && exitCode < 0 {
+				if len(call.bound.Args) == 1 && kind == "" && exitCode < 0 {
 					return nil, caught
 				}
 				words[i] = caught.err.Error()
@@ -153,16 +151,8 @@ func exit(call *Call) (starlark.Value, error) {
 	return nil, request
 }
 
-func sleep(call *Call) (starlark.Value, error) {
-	var duration time.Duration
-	if err := call.Unpack("duration", &duration); err != nil {
-		return nil, err
-	}
-	return nil, wait(call, duration)
-}
-
-func wait(call *Call, duration time.Duration) error {
-	return Block(call, "a sleep of "+duration.String(), func(ctx context.Context) error {
+func sleep(call *Call, duration time.Duration) (starlark.Value, error) {
+	return nil, Block(call, "a sleep of "+duration.String(), func(ctx context.Context) error {
 		return clock.Sleep(ctx, duration)
 	})
 }

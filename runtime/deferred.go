@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/run"
@@ -16,22 +17,21 @@ import (
 func deferredBuiltins() []Builtin {
 	return []Builtin{
 		{
-			Name: "defer", Returns: "None", Params: "fn: function[T], *args, **kwargs",
-			Fn: func(call *Call) (starlark.Value, error) { return nil, deferCall(call, false) },
+			Name: "defer", Returns: "None", Params: "fn: function[T], *args, **kwargs", Fn: deferring(false),
 			Doc: "Calls `fn` when the script or the innermost `scope` ends, however it ends, last first. After a " +
 				"signal or the deadline deferred calls get `--grace` together, by default 10 minutes. The first " +
 				"error wins, and a deferred call that fails makes an otherwise good run fail.",
 		},
 		{
-			Name: "on_failure", Returns: "None", Params: "fn: function[any, error]",
-			Fn: func(call *Call) (starlark.Value, error) { return nil, deferCall(call, true) },
+			Name: "on_failure", Returns: "None", Params: "fn: function[any, error]", Fn: deferring(true),
 			Doc: "As `defer`, but only after an error, an `exit` with a code other than 0, a signal or the " +
 				"deadline. `fn` gets that as `catch` would give it, with the `.kind` `None` for what cannot be " +
 				"caught. Its `.cause` is never `None`: it is the kind, or else `signal`, `deadline`, `exit`, `mistake`, or " +
 				"`canceled` if a Go program has stopped the run. The error is still raised afterwards.",
 		},
 		{
-			Name: "scope", Returns: "T", Params: "fn: function[T], *args, **kwargs", Fn: runScope,
+			Name: "scope", Returns: "T", Params: "fn: function[T], *args, **kwargs",
+			Fn: withFunction(passArgumentsApart, runScope),
 			Doc: "Calls `fn`, then what it has deferred, and returns its result. In a loop or in `parallel`, each " +
 				"item thus cleans up after itself.",
 		},
@@ -50,16 +50,14 @@ type deferredCall struct {
 // A scope is the calls that are due at the end of a script, or of a call of scope.
 type scope []deferredCall
 
-func deferCall(call *Call, onFailure bool) error {
-	fn, err := call.function(passArgumentsApart)
-	if err != nil {
-		return err
-	}
-	deferred := call.run.deferCall(fn)
-	// The arguments are copied, since the interpreter reuses their memory.
-	deferred.args, deferred.kwargs, deferred.onFailure = slices.Clone(call.args), call.kwargs, onFailure
-	*call.run.current.scope = append(*call.run.current.scope, deferred)
-	return nil
+func deferring(onFailure bool) builtinFn {
+	return withFunction(passArgumentsApart, func(call *Call, fn starlark.Callable) (starlark.Value, error) {
+		deferred := call.run.deferCall(fn)
+		// The arguments are copied, since the interpreter reuses their memory.
+		deferred.args, deferred.kwargs, deferred.onFailure = slices.Clone(call.bound.Args), call.bound.Kwargs, onFailure
+		*call.run.current.scope = append(*call.run.current.scope, deferred)
+		return nil, nil
+	})
 }
 
 // deferCall returns a call of fn from the place where the script is, for the caller to put in a scope.
@@ -106,15 +104,11 @@ func (t *task) perform(call deferredCall, first *Error) *Error {
 	return first
 }
 
-func runScope(call *Call) (starlark.Value, error) {
-	fn, err := call.function(passArgumentsApart)
-	if err != nil {
-		return nil, err
-	}
+func runScope(call *Call, fn starlark.Callable) (starlark.Value, error) {
 	t := call.run.current
 	outer, inner := t.scope, new(scope)
 	t.scope = inner
-	value, failure := t.call(fn, call.args, call.kwargs)
+	value, failure := t.call(fn, call.bound.Args, call.bound.Kwargs)
 	failure = t.leave(inner, failure)
 	// A script that has been stopped can call nothing, so the rest joins its own deferred calls.
 	t.scope, *outer = outer, append(*outer, *inner...)
@@ -200,7 +194,8 @@ func (t *task) endOpen(first *Error) *Error {
 		if err == nil {
 			continue
 		}
-		failure := t.failureAt(open.Site, err)
+		opened := syntax.MakePosition(&open.Site.File, int32(open.Site.Line), 1) //nolint:gosec // it was an int32 before
+		failure := t.failure(err, starlark.CallStack{{Name: topLevel, Pos: opened}})
 		if first.isFailure() {
 			t.run.logger.ErrorContext(t.ctx, "at the end of the run: "+failure.Error())
 		} else {

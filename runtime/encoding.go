@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"encoding/base64"
 	"fmt"
 	"strings"
 
@@ -47,14 +48,10 @@ func yamlModule() Module {
 		Builtins: []Builtin{
 			{
 				Name: "encode", Returns: "string", Params: "value: any", Doc: "Returns one YAML document.",
-				Fn: func(call *Call) (starlark.Value, error) {
-					var value starlark.Value
-					if err := call.Unpack("value", &value); err != nil {
-						return nil, err
-					}
+				Fn: withArgument("value", func(_ *Call, value starlark.Value) (starlark.Value, error) {
 					encoded, err := data.EncodeYAML(value)
 					return starlark.String(encoded), err
-				},
+				}),
 			},
 			{
 				Name: "decode", Returns: "any", Params: "text: string | bytes", Fn: decoder(decodeOneYAML),
@@ -83,12 +80,40 @@ func decodeOneYAML(text string) (starlark.Value, error) {
 	}
 }
 
-func decoder(decode func(string) (starlark.Value, error)) func(*Call) (starlark.Value, error) {
-	return func(call *Call) (starlark.Value, error) {
-		var text data.Text
-		if err := call.Unpack("text", &text); err != nil {
-			return nil, err
-		}
-		return decode(string(text))
-	}
+func decoder(decode func(string) (starlark.Value, error)) builtinFn {
+	return withArgument("text", func(_ *Call, text data.Text) (starlark.Value, error) { return decode(string(text)) })
+}
+
+func base64Module() Module {
+	return Module{Name: "base64", Doc: "The standard alphabet, as in a Secret.", Builtins: []Builtin{
+		{
+			Name: "encode", Returns: "string", Params: "data: string | bytes",
+			Doc: "Returns a string or bytes as base64, on one line.",
+			Fn: withArgument("data", func(call *Call, text data.Text) (starlark.Value, error) {
+				encoded := base64.StdEncoding.EncodeToString([]byte(text))
+				call.run.secrets.NoteEncoded(string(text), encoded)
+				return starlark.String(encoded), nil
+			}),
+		},
+		{
+			Name: "decode", Returns: "string | bytes", Params: "text: string | bytes, *, binary=False",
+			Doc: "Returns a string, or with `binary` bytes. Line " +
+				"ends are ignored, and anything else that is not base64 is `invalid`.",
+			Fn: func(call *Call) (starlark.Value, error) {
+				var text data.Text
+				var binary bool
+				if err := call.Unpack("text", &text, "binary", &binary); err != nil {
+					return nil, err
+				}
+				switch decoded, err := base64.StdEncoding.DecodeString(string(text)); {
+				case err != nil:
+					return nil, fault.New(fault.Invalid, "%w", err)
+				case binary:
+					return starlark.Bytes(decoded), nil
+				default:
+					return starlark.String(decoded), nil
+				}
+			},
+		},
+	}}
 }

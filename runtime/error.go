@@ -13,8 +13,8 @@ import (
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
-	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/secret"
+	"github.com/kstar-run/kstar/internal/script/typing"
 )
 
 // Exit statuses, as shells, timeout and ssh use them.
@@ -52,7 +52,7 @@ type frame struct {
 	text         string // of the line
 }
 
-func frameAt(m *module, at syntax.Position) frame {
+func frameAt(m *typing.File, at syntax.Position) frame {
 	return frame{file: m.Path, line: int(at.Line), column: int(at.Col), text: m.Line(int(at.Line))}
 }
 
@@ -149,12 +149,6 @@ func (e *Error) exit() (*exitRequest, bool) {
 func (e *Error) isFailure() bool {
 	exit, exited := e.exit()
 	return e != nil && (!exited || exit.code != 0)
-}
-
-// failureAt gives err the place of a call that has long returned.
-func (t *task) failureAt(site run.CallSite, err error) *Error {
-	position := syntax.MakePosition(&site.File, int32(site.Line), 1) //nolint:gosec // it was an int32 before
-	return t.failure(err, starlark.CallStack{{Name: topLevel, Pos: position}})
 }
 
 // topLevel is the interpreter's name for the code that is in no function.

@@ -1,15 +1,17 @@
 package runtime
 
 import (
-	"slices"
+	"maps"
 
 	"go.starlark.net/starlark"
 
+	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/run"
+	"github.com/kstar-run/kstar/internal/script/typing"
 )
 
 // load runs a file's top level, once in each run, and returns its globals, which stay mutable.
-func (t *task) load(m *module) (starlark.StringDict, error) {
+func (t *task) load(m *typing.File) (starlark.StringDict, error) {
 	if globals, done := t.run.loaded[m]; done {
 		return globals, nil
 	}
@@ -18,7 +20,7 @@ func (t *task) load(m *module) (starlark.StringDict, error) {
 	return globals, err
 }
 
-func (t *task) execute(m *module, predeclared starlark.StringDict) (starlark.StringDict, error) {
+func (t *task) execute(m *typing.File, predeclared starlark.StringDict) (starlark.StringDict, error) {
 	outer := t.thread.Load
 	defer func() { t.thread.Load = outer }()
 	t.thread.Load = func(_ *starlark.Thread, name string) (starlark.StringDict, error) {
@@ -34,12 +36,42 @@ func (t *task) execute(m *module, predeclared starlark.StringDict) (starlark.Str
 	return m.Code.Init(t.thread, predeclared)
 }
 
-// site returns the innermost line that the thread is at, outside the libraries.
-func (t *task) site() run.CallSite {
-	for _, caller := range slices.Backward(slices.Concat(t.callers, t.thread.CallStack())) {
-		if m := t.run.program.modules[caller.Pos.Filename()]; m != nil && !m.InLibrary {
-			return run.CallSite{File: m.Path, Line: int(caller.Pos.Line), Deferred: t.defers}
+// A libraryFunction is a function of a library such as @std, as a script sees it. To the script it is
+// one call, like a builtin, so it must not end as "unavailable" once one of its steps has changed something.
+type libraryFunction struct{ starlark.Callable }
+
+// exported returns the globals of a library's file for a script that loads it.
+func exported(globals starlark.StringDict) starlark.StringDict {
+	globals = maps.Clone(globals)
+	for name, value := range globals {
+		if function, ok := value.(*starlark.Function); ok {
+			globals[name] = libraryFunction{function}
 		}
 	}
-	return run.CallSite{Deferred: t.defers}
+	return globals
+}
+
+func (f libraryFunction) CallInternal(
+	thread *starlark.Thread, args starlark.Tuple, kwargs []starlark.Tuple,
+) (starlark.Value, error) {
+	t, inRun := thread.Local(taskKey).(*task)
+	if !inRun {
+		return starlark.Call(thread, f.Callable, args, kwargs)
+	}
+	outer := t.ctx
+	defer func() { t.ctx = outer }()
+	var tracker *run.Changes
+	t.ctx, tracker = run.TrackChanges(outer)
+
+	value, failure := t.call(f.Callable, args, kwargs)
+	if failure == nil {
+		return value, nil
+	}
+	if kind := tracker.Kind(failure); kind != failure.Kind() {
+		corrected := *failure
+		corrected.err = fault.New(kind, "%s has made a change, and could not finish: %w", f.Name(), failure.err).
+			WithHint("look at what it has done before you run it again")
+		failure = &corrected
+	}
+	return nil, failure
 }

@@ -36,12 +36,12 @@ func logBuiltin(name, doc string, levelOf func(*Call) slog.Level) Builtin {
 }
 
 func logLine(call *Call, level slog.Level) {
-	words := make([]string, len(call.args))
-	for i, arg := range call.args {
+	words := make([]string, len(call.bound.Args))
+	for i, arg := range call.bound.Args {
 		words[i] = data.Str(arg)
 	}
-	fields := make([]slog.Attr, len(call.kwargs))
-	for i, pair := range call.kwargs {
+	fields := make([]slog.Attr, len(call.bound.Kwargs))
+	for i, pair := range call.bound.Kwargs {
 		var value any = data.Str(pair[1])
 		switch v := pair[1].(type) {
 		case starlark.Bool:

@@ -17,15 +17,6 @@ var gatherers = []string{
 	"enumerate", "list", "reversed", "set", "sorted", "tuple", "extend", "symmetric_difference", "union", "update",
 }
 
-// rangeFunctions returns range, and the functions that make room for all of a range before they iterate over it.
-func rangeFunctions() starlark.StringDict {
-	return starlark.StringDict{
-		"range": starlark.NewBuiltin("range", newRange),
-		"bytes": starlark.NewBuiltin("bytes", callUnlessAllAreHuge),
-		"zip":   starlark.NewBuiltin("zip", callUnlessAllAreHuge),
-	}
-}
-
 // callUnlessAllAreHuge calls Starlark's function of the same name, whose result is as long as its shortest argument.
 func callUnlessAllAreHuge(
 	thread *starlark.Thread, fn *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,

@@ -50,11 +50,9 @@ func reModule() Module {
 			},
 			{Name: "escape", Returns: "string", Params: "string: string",
 				Doc: "Returns the pattern that matches just that text.",
-				Fn: func(call *Call) (starlark.Value, error) {
-					var text string
-					err := call.Unpack("string", &text)
-					return starlark.String(strings.ReplaceAll(regexp.QuoteMeta(text), "-", `\-`)), err
-				}},
+				Fn: withArgument("string", func(_ *Call, text string) (starlark.Value, error) {
+					return starlark.String(strings.ReplaceAll(regexp.QuoteMeta(text), "-", `\-`)), nil
+				})},
 		},
 	}
 }

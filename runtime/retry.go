@@ -17,21 +17,20 @@ import (
 func retryBuiltin() Builtin {
 	return Builtin{
 		Name: "retry", Returns: "T", Params: `fn: function[T], *, attempts=5, delay: duration = "1s", ` +
-			`on: list[string] = ["unavailable"]`, Fn: retry,
+			`on: list[string] = ["unavailable"]`, Fn: withFunction("write retry(lambda: f(a, b))", retry),
 		Doc: "Calls `fn` until it raises no error of the kinds in `on`, and returns its result, or raises the " +
 			"last attempt's error. The delay doubles each time, up to a minute. All of `fn` runs again, so let it " +
 			"hold only what may be repeated: after `lost`, a command may have run.",
 	}
 }
 
-func retry(call *Call) (starlark.Value, error) {
+func retry(call *Call, fn starlark.Callable) (starlark.Value, error) {
 	var (
 		attempts int
 		delay    time.Duration
 		on       *starlark.List
 	)
-	fn, err := call.function("write retry(lambda: f(a, b))")
-	if err := cmp.Or(err, call.Unpack("attempts", &attempts, "delay", &delay, "on", &on)); err != nil {
+	if err := call.Unpack("attempts", &attempts, "delay", &delay, "on", &on); err != nil {
 		return nil, err
 	}
 	if attempts < 1 || delay < 0 {
@@ -57,7 +56,7 @@ func retry(call *Call) (starlark.Value, error) {
 		t.noteCaught(failure)
 		cmp.Or(run.From(t.ctx).Hooks.RetryLogger, call.run.logger).WarnContext(t.ctx,
 			fmt.Sprintf("attempt %d of %d failed, and the next is in %s: %v", attempt, attempts, pause, failure))
-		if err := wait(call, pause); err != nil {
+		if _, err := sleep(call, pause); err != nil {
 			return nil, err
 		}
 		pause = max(pause, min(2*pause, time.Minute))

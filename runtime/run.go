@@ -18,6 +18,8 @@ import (
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/secret"
+	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/internal/script/typing"
 )
 
 const (
@@ -65,6 +67,15 @@ type Result struct {
 	Exited bool
 }
 
+// JSON returns the run's value as "kstar run -o json" prints it, on one line. A value that has no JSON, such as a
+// function or a secret, is an error.
+func (r Result) JSON() ([]byte, error) {
+	if r.Value == nil {
+		return []byte("null"), nil
+	}
+	return data.EncodeJSON(r.Value, "")
+}
+
 // An execution is the interpreter's side of one run of a program.
 type execution struct {
 	runtime        *Runtime
@@ -89,7 +100,7 @@ type execution struct {
 	stop        context.CancelCauseFunc // of the phase under way: the script, or its deferred calls
 	steps       uint64
 	threads     int
-	loaded      map[*module]starlark.StringDict
+	loaded      map[*typing.File]starlark.StringDict
 	deferred    scope
 	patterns    map[[3]string]pattern
 }
@@ -134,7 +145,7 @@ func (rt *Runtime) newRun(program *Program, options RunOptions) *execution {
 		confirm: options.Confirm,
 		grace:   cmp.Or(options.Grace, defaultGrace),
 		asking:  make(chan struct{}, 1),
-		loaded:  map[*module]starlark.StringDict{},
+		loaded:  map[*typing.File]starlark.StringDict{},
 	}
 	r.state = &run.State{ID: cmp.Or(options.ID, rand.Text()), Caller: run.Script, Secrets: &r.secrets}
 	if !options.Watched {
@@ -211,8 +222,6 @@ func (r *execution) execute(
 	}
 	return result, failure
 }
-
-func (r *execution) cleanUp() {}
 
 // phase calls fn as the first task of the script, or of a deferred call.
 func (r *execution) phase(ctx context.Context, fn func(*task)) {

@@ -16,7 +16,6 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
-	"maps"
 	"slices"
 	"sync"
 
@@ -148,7 +147,7 @@ func New(options Options) *Runtime {
 		}
 	}
 	if options.OnStatement != nil {
-		rt.declareStatementHook()
+		rt.predeclared[statementHook] = starlark.NewBuiltin(statementHook, rt.onStatement)
 	}
 	rt.predeclared.Freeze()
 	return rt
@@ -178,7 +177,7 @@ func (rt *Runtime) declare(module Module) error {
 			return err
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(module.Values)) {
+	for _, name := range module.Values.Keys() {
 		if err := define(members, name, module.Values[name]); err != nil {
 			return err
 		}

@@ -12,28 +12,20 @@ import (
 func secretBuiltins() []Builtin {
 	return []Builtin{
 		{
-			Name: "secret", Returns: "secret", Params: "text: string | bytes | secret", Fn: makeSecret,
+			Name: "secret", Returns: "secret", Params: "text: string | bytes | secret", Fn: withArgument("text", makeSecret),
 			Doc: "Returns a text as a secret, which is then hidden as one from `k8s.secret` is, in any string that " +
 				"holds it too. It is for a password from a file, a command or a parameter. " +
 				"See [Secrets](guarantees.md#secrets).",
 		},
 		{
-			Name: "random_secret", Returns: "secret", Params: "length=32", Fn: randomSecret,
+			Name: "random_secret", Returns: "secret", Params: "length=32", Fn: withArgument("length", randomSecret),
 			Doc: "Returns a new secret of ASCII letters and digits, from the system's secure random source. " +
 				"To store it, put its `.reveal()` in the `stringData` of a Secret.",
 		},
 	}
 }
 
-func secretType() Type {
-	return Type{Name: "secret", Sample: data.NewSecret(""), Methods: []Builtin{{Name: "reveal", Returns: "string"}}}
-}
-
-func makeSecret(call *Call) (starlark.Value, error) {
-	var value starlark.Value
-	if err := call.Unpack("text", &value); err != nil {
-		return nil, err
-	}
+func makeSecret(call *Call, value starlark.Value) (starlark.Value, error) {
 	switch value := value.(type) {
 	case data.Secret:
 		return call.run.newSecret(value.Reveal()), nil
@@ -45,15 +37,11 @@ func makeSecret(call *Call) (starlark.Value, error) {
 	return nil, fmt.Errorf("text: got %s, want string, bytes or secret", value.Type())
 }
 
-func randomSecret(call *Call) (starlark.Value, error) {
+func randomSecret(call *Call, length int) (starlark.Value, error) {
 	const (
 		alphabet  = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 		maxLength = 1 << 16
 	)
-	var length int
-	if err := call.Unpack("length", &length); err != nil {
-		return nil, err
-	}
 	if length < 1 || length > maxLength {
 		return nil, fmt.Errorf("length: got %d, want 1 to %d", length, maxLength)
 	}

@@ -31,7 +31,7 @@ func standardModules(options Options) []Module {
 			Types: []Type{
 				{Name: "duration", Is: "string | int | float | time.duration"},
 				{Name: "error", Sample: (&Error{err: errors.ErrUnsupported}).value()},
-				secretType(),
+				{Name: "secret", Sample: data.NewSecret(""), Methods: []Builtin{{Name: "reveal", Returns: "string"}}},
 			},
 		},
 		jsonModule(),
@@ -65,12 +65,12 @@ func unlessDeclared(globals []Builtin, modules []Module) []Builtin {
 
 // wrappedUniverse returns those of Starlark's own functions to which kstar adds a check.
 func wrappedUniverse() starlark.StringDict {
-	wrapped := starlark.StringDict{
+	return starlark.StringDict{
 		"int": readingText(starlark.Universe["int"]), "float": readingText(starlark.Universe["float"]),
-		"print": starlark.NewBuiltin("print", printValues),
+		"print": starlark.NewBuiltin("print", printValues), "range": starlark.NewBuiltin("range", newRange),
+		// These make room for all of a range before they iterate over it.
+		"bytes": starlark.NewBuiltin("bytes", callUnlessAllAreHuge), "zip": starlark.NewBuiltin("zip", callUnlessAllAreHuge),
 	}
-	maps.Copy(wrapped, rangeFunctions())
-	return wrapped
 }
 
 // printValues is Starlark's print, but a secret that it shows does not count as formatted.

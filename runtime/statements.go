@@ -7,19 +7,18 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/internal/script/dialect"
+	"github.com/kstar-run/kstar/internal/script/typing"
 )
 
 // statementHook names the builtin that calls [Options.OnStatement]. No script can write that name.
 const statementHook = "<statement>"
 
-func (rt *Runtime) declareStatementHook() {
-	rt.predeclared[statementHook] = starlark.NewBuiltin(statementHook, func(
-		thread *starlark.Thread, _ *starlark.Builtin, _ starlark.Tuple, _ []starlark.Tuple,
-	) (starlark.Value, error) {
-		at := thread.CallFrame(1).Pos
-		rt.options.OnStatement(at.Filename(), int(at.Line))
-		return starlark.None, nil
-	})
+func (rt *Runtime) onStatement(
+	thread *starlark.Thread, _ *starlark.Builtin, _ starlark.Tuple, _ []starlark.Tuple,
+) (starlark.Value, error) {
+	at := thread.CallFrame(1).Pos
+	rt.options.OnStatement(at.Filename(), int(at.Line))
+	return starlark.None, nil
 }
 
 // Statements returns the lines that [Options.OnStatement] may be called for, by file and in order.
@@ -34,11 +33,8 @@ func (p *Program) Statements() map[string][]int {
 
 // hookStatements compiles a module anew, with a call of the hook before each statement. The interpreter has no
 // hook of its own, and the checks must see the file as it was written.
-func (p *Program) hookStatements(m *module) error {
-	file, err := dialect.Options().Parse(m.Path, m.Text, 0)
-	if err != nil {
-		return err
-	}
+func (p *Program) hookStatements(m *typing.File) (err error) {
+	file, _ := dialect.Options().Parse(m.Path, m.Text, 0) // it has parsed before
 	file.Stmts = p.hooked(file.Stmts)
 	m.Code, err = starlark.FileProgram(file, p.compiledBy.predeclared.Has)
 	return err
@@ -59,11 +55,17 @@ func (p *Program) hooked(statements []syntax.Stmt) (all []syntax.Stmt) {
 		if i > 0 || dialect.Docstring(statements) == "" {
 			at := dialect.StartOf(statement)
 			p.statements[at.Filename()] = append(p.statements[at.Filename()], int(at.Line))
-			all = append(all, &syntax.ExprStmt{
-				X: &syntax.CallExpr{Fn: &syntax.Ident{Name: statementHook, NamePos: at}, Lparen: at, Rparen: at},
-			})
+			all = append(all, callAt(statement, statementHook))
 		}
 		all = append(all, statement)
 	}
 	return all
+}
+
+// callAt returns a statement that calls a function, and has the place of a node.
+func callAt(node syntax.Node, function string, args ...syntax.Expr) syntax.Stmt {
+	at := dialect.StartOf(node)
+	return &syntax.ExprStmt{
+		X: &syntax.CallExpr{Fn: &syntax.Ident{NamePos: at, Name: function}, Lparen: at, Args: args, Rparen: at},
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -136,4 +137,14 @@ func (t *task) call(
 		return err
 	})
 	return value, failure
+}
+
+// site returns the innermost line that the thread is at, outside the libraries.
+func (t *task) site() run.CallSite {
+	for _, caller := range slices.Backward(slices.Concat(t.callers, t.thread.CallStack())) {
+		if m := t.run.program.modules[caller.Pos.Filename()]; m != nil && !m.InLibrary {
+			return run.CallSite{File: m.Path, Line: int(caller.Pos.Line), Deferred: t.defers}
+		}
+	}
+	return run.CallSite{Deferred: t.defers}
 }

@@ -1,28 +1,67 @@
 package runtime
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"reflect"
 	"slices"
+	"sync"
 	"time"
 
 	startime "go.starlark.net/lib/time"
 	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/internal/script/typing"
 )
+
+// A signature is a parsed [Builtin.Params].
+type signature struct {
+	typing.Params
+	defaults []starlark.Value // nil for a parameter that has none
+}
+
+// signatures, which never change, are evaluated once: that is most of the work of making a runtime.
+var signatures sync.Map
+
+// parseSignature has Starlark judge the list and evaluate its defaults, as those of a lambda.
+func parseSignature(params string) (*signature, error) {
+	known, _ := signatures.Load(params)
+	if s, ok := known.(*signature); ok {
+		return s, nil
+	}
+	value, err := starlark.EvalOptions(&syntax.FileOptions{}, &starlark.Thread{}, "Params",
+		"lambda "+typing.WithoutTypes(params)+": None", nil)
+	if err != nil {
+		return nil, err
+	}
+	value.Freeze()
+	if _, isFunction := value.(*starlark.Function); !isFunction {
+		return nil, errors.New("its Params are not a parameter list")
+	}
+	s := &signature{Params: typing.ParseParams(params)}
+	s.defaults = make([]starlark.Value, len(s.Params))
+	for _, param := range evaluatedParams(value) {
+		if i := s.Index(param.Name); i >= 0 {
+			s.defaults[i] = param.Default
+		}
+	}
+	signatures.Store(params, s)
+	return s, nil
+}
 
 // Given reports whether the caller passed an argument, even None, for a declared parameter.
 func (c *Call) Given(name string) bool {
 	i := c.signature.Index(name)
-	return i >= 0 && c.values[i] != nil
+	return i >= 0 && c.bound.Values[i] != nil
 }
 
 // given yields the arguments that the caller has passed for declared parameters, by their names.
 func (c *Call) given() iter.Seq2[string, starlark.Value] {
 	return func(yield func(string, starlark.Value) bool) {
-		for i, value := range c.values {
+		for i, value := range c.bound.Values {
 			if value != nil && !yield(c.signature.Params[i].Name, value) {
 				return
 			}
@@ -43,7 +82,7 @@ func (c *Call) Unpack(pairs ...any) error {
 		if i < 0 || len(pair) < 2 {
 			return fmt.Errorf("the builtin unpacks %v, which it does not declare or gives no variable", pair[0])
 		}
-		value, fallback := c.values[i], c.signature.defaults[i]
+		value, fallback := c.bound.Values[i], c.signature.defaults[i]
 		if value == nil {
 			value = fallback
 		}
@@ -55,6 +94,17 @@ func (c *Call) Unpack(pairs ...any) error {
 		}
 	}
 	return nil
+}
+
+// withArgument returns the Fn of a builtin that has only one parameter to unpack.
+func withArgument[T any](name string, fn func(*Call, T) (starlark.Value, error)) builtinFn {
+	return func(call *Call) (starlark.Value, error) {
+		var argument T
+		if err := call.Unpack(name, &argument); err != nil {
+			return nil, err
+		}
+		return fn(call, argument)
+	}
 }
 
 func (c *Call) unpack(value starlark.Value, pointer any, depth int) error {

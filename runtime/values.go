@@ -17,18 +17,16 @@ func valueBuiltins() []Builtin {
 		{
 			Name: "duration", Returns: "time.duration", Params: "x: duration",
 			Doc: "Returns a `time.duration`, to compare with: `p.age > duration(\"7d\")`.",
-			Fn: func(call *Call) (starlark.Value, error) {
-				var d data.Duration
-				err := call.Unpack("x", &d)
-				return startime.Duration(d), err
-			},
+			Fn: withArgument("x", func(_ *Call, d data.Duration) (starlark.Value, error) {
+				return startime.Duration(d), nil
+			}),
 		},
 		{
 			Name: "struct", Returns: "struct", Params: "**fields",
 			Doc: "Returns an immutable value with the given fields.",
 			Fn: func(call *Call) (starlark.Value, error) {
 				record := &data.Record{TypeName: "struct"}
-				for _, pair := range call.kwargs {
+				for _, pair := range call.bound.Kwargs {
 					record.Fields = append(record.Fields, data.Field{Name: data.Str(pair[0]), Value: pair[1]})
 				}
 				return record, nil

@@ -1,7 +1,6 @@
 package runtime
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -16,7 +15,8 @@ import (
 func waitUntilBuiltin() Builtin {
 	return Builtin{
 		Name: "wait_until", Returns: "T",
-		Params: `fn: function[T | truth], *, timeout: duration = "5m", every: duration = "1s"`, Fn: waitUntil,
+		Params: `fn: function[T | truth], *, timeout: duration = "5m", every: duration = "1s"`,
+		Fn:     withFunction("write wait_until(lambda: f(a, b))", waitUntil),
 		Doc: "Calls `fn` until it returns something true, and returns that. A `timeout` shows the last value, and has it " +
 			"in `.result`. An error of `fn` ends the wait, and a call that is under way is not cut short.\n\n" +
 			"For a pod or an object, `pod.wait` and `k8s.wait` see every change, where this sees only some.",
@@ -32,11 +32,10 @@ type timedOut struct {
 func (t timedOut) Unwrap() error          { return t.error }
 func (t timedOut) Result() starlark.Value { return t.last }
 
-func waitUntil(call *Call) (starlark.Value, error) {
+func waitUntil(call *Call, fn starlark.Callable) (starlark.Value, error) {
 	var limit starlark.Value
 	var timeout, every time.Duration
-	fn, err := call.function("write wait_until(lambda: f(a, b))")
-	err = cmp.Or(err, call.Unpack("timeout", &limit, "every", &every))
+	err := call.Unpack("timeout", &limit, "every", &every)
 	if err == nil && limit != starlark.None {
 		err = call.Unpack("timeout", &timeout)
 	}
