@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/internal/script/typing"
@@ -45,11 +48,22 @@ func TestEveryDeclarationNamesTypesThatExist(t *testing.T) {
 		}
 	}
 	for _, text := range types {
-		if err := world.Validate(text); text != "" && err != nil {
-			t.Error(err)
+		if _, err := new(syntax.FileOptions).ParseExpr("", text, 0); text != "" && err != nil {
+			t.Errorf("%q is not a type", text)
+		}
+		for _, name := range typeNameOrChoice.FindAllString(text, -1) {
+			if name[0] != '"' && !slices.Contains(undeclaredTypes, name) && world.Describe(name) == nil {
+				t.Errorf("%q has the type %s, which no module declares", text, name)
+			}
 		}
 	}
 }
+
+var (
+	typeNameOrChoice = regexp.MustCompile(`"[^"]*"|[\w.]+`)
+	undeclaredTypes  = strings.Fields(`None bool int float string bytes time.time time.duration any list set dict tuple
+		iterable function range struct truth T U`)
+)
 
 // Each line of the file that has a comment must have one finding, with those words, and no other line may have any.
 func TestMistakesThatTypesShow(t *testing.T) {

@@ -170,12 +170,9 @@ func (f *File) Resolve(predeclared []string) (errs []error) {
 		undefined++
 		return undefined > maxUndefined
 	})
-	if problems, ok := errors.AsType[resolve.ErrorList](err); ok {
-		for _, problem := range problems {
-			errs = append(errs, f.resolveError(problem, predeclared))
-		}
-	} else if err != nil {
-		errs = append(errs, err)
+	problems, _ := errors.AsType[resolve.ErrorList](err) // it has no other errors
+	for _, problem := range problems {
+		errs = append(errs, f.resolveError(problem, predeclared))
 	}
 	if undefined > maxUndefined {
 		errs = append(errs, fmt.Errorf("%s has more undefined names than the %d that are listed", f.Path, maxUndefined))

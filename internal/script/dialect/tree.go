@@ -112,10 +112,7 @@ func Docstring(body []syntax.Stmt) string {
 	if !ok {
 		return ""
 	}
-	text, ok := Literal(statement.X).(starlark.String)
-	if !ok {
-		return ""
-	}
+	text, _ := Literal(statement.X).(starlark.String)
 	lines := strings.Split(string(text), "\n")
 	indent := int(StartOf(statement).Col) - 1
 	for i, line := range lines {

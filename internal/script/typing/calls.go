@@ -79,24 +79,12 @@ func (fr *frame) bind(fn *Function, site callSite) (bound boundArguments, fits b
 		return bound, true
 	case fn.isStandard:
 		return bound, errors.Is(err, errMissing)
-	case errors.Is(err, errUnknownKeyword):
+	case errors.Is(err, errUnknownKeyword), errors.Is(err, errMissing):
 		fr.report(site.mismatchAt(fn.Params), "", "%s: %s", fn.Name, err)
-	case errors.Is(err, errMissing):
-		fr.report(site.callee, "", "%s: %s", fn.Name, err)
 	default:
 		fr.report(site.callee, "", "%s: got more arguments than it takes", fn.Name)
 	}
 	return bound, false
-}
-
-// Keywords returns the names by which arguments can be given.
-func (fn *Function) Keywords() (names []string) {
-	for _, param := range fn.Params {
-		if param.Stars == "" && (!fn.isStandard || fn.Name == "sorted" && param.Default != "" || param.Name == "key") {
-			names = append(names, param.Name)
-		}
-	}
-	return names
 }
 
 // A builtinCall is one whose arguments are being checked.
@@ -296,10 +284,10 @@ func (c builtinCall) checkConstant(param Param, wanted *Type, arg *argument) {
 
 // example returns a string or a list of them that the value is known to be like, or nil.
 func (t *Type) example() starlark.Value {
-	if t == nil || t.Name != nameList || t.items == nil {
-		if t.is(nameString) {
-			return t.value
-		}
+	if t.is(nameString) {
+		return t.value
+	}
+	if !t.is(nameList) || t.items == nil {
 		return nil
 	}
 	items := make([]starlark.Value, len(t.items))

@@ -16,8 +16,7 @@ import (
 // so what refuses a script does not depend on how far an [Analysis] gets.
 type checker struct {
 	*File
-	script *Script
-	world  *World
+	*compiler
 	// guarded are the calls under an if that asks hasattr, so as to run on an older kstar too.
 	// caught are those in a lambda whose errors are caught.
 	guarded, caught map[*syntax.CallExpr]bool
@@ -26,7 +25,7 @@ type checker struct {
 
 func (c *compiler) check(f *File) {
 	k := &checker{
-		File: f, script: c.Script, world: c.world, choices: map[variableField]choices{},
+		File: f, compiler: c, choices: map[variableField]choices{},
 		guarded: map[*syntax.CallExpr]bool{}, caught: map[*syntax.CallExpr]bool{},
 	}
 	syntax.Walk(f.Syntax, func(node syntax.Node) bool {
@@ -62,7 +61,7 @@ func markCalls(root syntax.Node, marked map[*syntax.CallExpr]bool) {
 }
 
 func (k *checker) report(at syntax.Node, err error, severity Severity) {
-	k.script.Findings = append(k.script.Findings, newFinding(syntax.Start(at), err, severity))
+	k.Findings = append(k.Findings, newFinding(syntax.Start(at), err, severity))
 }
 
 func certainUnless(mayBeMeant bool) Severity {

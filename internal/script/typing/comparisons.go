@@ -29,7 +29,6 @@ func (k *checker) checkComparison(expr *syntax.BinaryExpr) {
 		for _, item := range dialect.ItemsOf(expr.Y) {
 			k.checkChoice(expr.X, item)
 		}
-	default:
 	}
 }
 

@@ -59,7 +59,7 @@ func (fr *frame) condition(expr syntax.Expr) {
 
 // checkTruth reports a value that is always true, although it has a field that says whether it is good.
 func (fr *frame) checkTruth(at syntax.Node, t *Type) {
-	if t.mayBeNone() || t.is(nameUnion) || !fr.reports {
+	if t == nil || t.is(nameUnion) || !fr.reports {
 		return
 	}
 	if hint := hintForPair(t); hint != "" {

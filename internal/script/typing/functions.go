@@ -27,6 +27,11 @@ type Function struct {
 	closure    *closure // nil for a builtin
 }
 
+// TakesByName reports whether the argument for one of its parameters can be given as a keyword.
+func (fn *Function) TakesByName(param Param) bool {
+	return param.Stars == "" && (!fn.isStandard || fn.Name == "sorted" && param.Default != "" || param.Name == "key")
+}
+
 func typeOfFunction(fn *Function) *Type { return &Type{Name: nameFunction, function: fn} }
 
 // A closure is a def or a lambda, with the frame in which it was made.

@@ -12,10 +12,7 @@ import (
 // An operator is tried on samples of its operands' types, so that its rules are the interpreter's own.
 
 func (fr *frame) unary(e *syntax.UnaryExpr) *Type {
-	switch {
-	case e.X == nil:
-		return nil
-	case e.Op == syntax.NOT:
+	if e.Op == syntax.NOT {
 		fr.condition(e.X)
 		return boolType
 	}

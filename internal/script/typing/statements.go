@@ -1,6 +1,8 @@
 package typing
 
 import (
+	"slices"
+
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
@@ -60,15 +62,11 @@ func (fr *frame) valueForOthers(v *variable) *Type {
 }
 
 // tentatively calls run, takes its assignments back, and returns what they had come to.
-func (fr *frame) tentatively(run func()) (outcome map[*variable]*Type) {
-	mark := len(fr.undoLog)
+func (fr *frame) tentatively(run func()) map[*variable]*Type {
+	mark, outcome := len(fr.undoLog), map[*variable]*Type{}
 	run()
-	for i := len(fr.undoLog) - 1; i >= mark; i-- {
-		undone := fr.undoLog[i]
+	for _, undone := range slices.Backward(fr.undoLog[mark:]) {
 		if _, isNoted := outcome[undone.variable]; !isNoted {
-			if outcome == nil {
-				outcome = map[*variable]*Type{}
-			}
 			outcome[undone.variable] = fr.values[undone.variable]
 		}
 		fr.values[undone.variable] = undone.replaced

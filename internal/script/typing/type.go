@@ -102,10 +102,6 @@ func (t *Type) alternatives() []*Type {
 	return []*Type{t}
 }
 
-func (t *Type) mayBeNone() bool {
-	return t == nil || slices.ContainsFunc(t.alternatives(), func(member *Type) bool { return member.Name == nameNone })
-}
-
 // text returns the string that a value is known to be.
 func (t *Type) text() (_ string, isKnown bool) {
 	if t == nil || t.value == nil || t.isPartial {

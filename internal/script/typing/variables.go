@@ -289,17 +289,15 @@ func (f *variableFinder) noteChangesThroughOthers() {
 
 // rootOf returns the x of x.a[0].get("b").
 func rootOf(expr syntax.Expr) syntax.Expr {
-	for {
-		switch part := dialect.Unparenthesized(expr).(type) {
-		case *syntax.DotExpr:
-			expr = part.X
-		case *syntax.IndexExpr:
-			expr = part.X
-		case *syntax.CallExpr:
-			expr = part.Fn
-		default:
-			return part
-		}
+	switch part := dialect.Unparenthesized(expr).(type) {
+	case *syntax.DotExpr:
+		return rootOf(part.X)
+	case *syntax.IndexExpr:
+		return rootOf(part.X)
+	case *syntax.CallExpr:
+		return rootOf(part.Fn)
+	default:
+		return part
 	}
 }
 

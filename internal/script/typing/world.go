@@ -1,6 +1,7 @@
 package typing
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -74,7 +75,7 @@ func (w *World) parse(text string, bound bindings) *Type {
 	}
 	expr, isKnown := w.expressions[text]
 	if !isKnown {
-		expr, _ = new(syntax.FileOptions).ParseExpr("", text, 0) // Validate reports what does not parse
+		expr, _ = new(syntax.FileOptions).ParseExpr("", text, 0) // what does not parse is a type that is not known
 		w.expressions[text] = expr
 	}
 	isGeneric := false
@@ -133,24 +134,6 @@ func nameIn(expr syntax.Expr) string {
 	return ""
 }
 
-// Validate returns an error if a declaration's text is no type, or has a name that is not declared.
-func (w *World) Validate(text string) error {
-	if _, err := new(syntax.FileOptions).ParseExpr("", text, 0); err != nil {
-		return fmt.Errorf("%q is not a type", text)
-	}
-	for unchecked := []*Type{w.parse(text, nil)}; len(unchecked) > 0; unchecked = unchecked[1:] {
-		t := unchecked[0]
-		if t == nil {
-			continue
-		}
-		if !isVariable(t.Name) && t.Name != nameUnion && w.declarationOf(t) == nil {
-			return fmt.Errorf("%q has the type %s, which no module declares", text, t.Name)
-		}
-		unchecked = append(unchecked, t.Args...)
-	}
-	return nil
-}
-
 // Global returns the type of a name that needs no definition, such as pod or pod.exec.
 func (w *World) Global(name string) *Type {
 	if builtin, isBuiltin := w.Builtins[name]; isBuiltin {
@@ -159,10 +142,7 @@ func (w *World) Global(name string) *Type {
 	if _, isModule := w.Modules[name]; isModule {
 		return &Type{Name: nameModule, module: name}
 	}
-	if value := w.values[name]; value != nil {
-		return w.TypeOf(value)
-	}
-	return w.TypeOf(starlark.Universe[name])
+	return w.TypeOf(cmp.Or(w.values[name], starlark.Universe[name]))
 }
 
 // Globals returns the names that need no definition and no module. Some may come twice.
@@ -253,14 +233,12 @@ func (w *World) Attributes(t *Type) (names []string) {
 	return names
 }
 
-// Doc returns the Markdown that describes a value of the type, or "".
+// Doc returns the Markdown that describes a module or a declared type, or "".
 func (w *World) Doc(t *Type) string {
 	members := t.Members()
 	switch {
 	case len(members) != 1:
 		return ""
-	case members[0].function != nil:
-		return members[0].function.Doc
 	case members[0].module != "":
 		return w.Modules[members[0].module]
 	case w.declarationOf(members[0]) != nil:

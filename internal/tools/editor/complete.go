@@ -36,11 +36,8 @@ type Word struct {
 func (s Script) Complete(cursor int) (start int, words []Word) {
 	head := strings.TrimRightFunc(s.Text[:cursor], isInName)
 	v := s.view(head+marker+strings.TrimLeftFunc(s.Text[cursor:], isInName), len(head)+1)
-	if v == nil {
-		return cursor, nil
-	}
 	name, parent := v.name()
-	if name == nil { // it is in a string or a comment
+	if name == nil { // it is in a string or a comment, or the script is beyond repair
 		return cursor, nil
 	}
 	if dot, ok := parent.(*syntax.DotExpr); ok && dot.Name == name {
@@ -100,7 +97,7 @@ func (v *view) keywords(name *syntax.Ident) (words []Word) {
 		}
 	}
 	for _, param := range fn.Params {
-		if slices.Contains(fn.Keywords(), param.Name) && !given[param.Name] {
+		if fn.TakesByName(param) && !given[param.Name] {
 			words = append(words, Word{Text: param.Name + equals, Kind: Keyword, Detail: param.String()})
 		}
 	}

@@ -36,32 +36,25 @@ type view struct {
 	path   []syntax.Node
 }
 
-// view analyzes a text in place of the script's own. It returns nil if that cannot be repaired.
+// view analyzes a text in place of the script's own. If that cannot be repaired, no node holds the cursor.
 func (s Script) view(text string, cursor int) *view {
 	source := dialect.Source{Path: s.Path, Text: strings.NewReader(repair(text)), Open: s.Open}
 	file := typing.NewWorld(s.Runtime.Modules()).Analyze(source, s.Earlier)
 	if file == nil {
-		return nil
+		return &view{}
 	}
 	before := text[:cursor]
 	line, column := strings.Count(before, "\n"), utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:])
 	at := syntax.MakePosition(nil, int32(line+1), int32(column+1)) //nolint:gosec // a script is far smaller
 	v := &view{Analysis: file, cursor: at}
 	syntax.Walk(file.Syntax, func(node syntax.Node) bool {
-		if node == nil {
-			return false
-		}
-		if _, isFile := node.(*syntax.File); isFile {
+		if node == nil || node == file.Syntax {
 			return true
 		}
 		start, end := node.Span()
 		holds := !isBefore(v.cursor, start) && !isBefore(end, v.cursor)
 		if holds {
 			v.path = append(v.path, node)
-		}
-		switch node.(type) {
-		case *syntax.Ident, *syntax.Literal:
-			return false
 		}
 		return holds || start.Line <= v.cursor.Line && v.cursor.Line <= end.Line // some spans lack their last bracket
 	})

@@ -13,9 +13,6 @@ import (
 // Hover returns Markdown about the name at the cursor, or "".
 func (s Script) Hover(cursor int) string {
 	v := s.view(s.Text, cursor)
-	if v == nil {
-		return ""
-	}
 	name, parent := v.name()
 	if name == nil {
 		return ""
@@ -86,9 +83,6 @@ func (s Script) Signature(cursor int) *Signature {
 		text = text[:cursor] + marker + text[cursor:]
 	}
 	v := s.view(text, cursor)
-	if v == nil {
-		return nil
-	}
 	call, fn := v.call()
 	if fn == nil {
 		return nil
@@ -124,9 +118,6 @@ func parameterFor(params []typing.Param, place int, keyword *syntax.Ident, after
 // The file of a library is named as in a load statement.
 func (s Script) Definition(cursor int) (_ syntax.Position, found bool) {
 	v := s.view(s.Text, cursor)
-	if v == nil {
-		return syntax.Position{}, false
-	}
 	name, parent := v.name()
 	for _, node := range v.path {
 		if load, ok := node.(*syntax.LoadStmt); ok && name == nil && v.Load(load.ModuleName()) != nil {

@@ -2,6 +2,7 @@ package reference
 
 import (
 	"fmt"
+	"io/fs"
 	"maps"
 	"path"
 	"regexp"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/mitchellh/go-wordwrap"
 
+	"github.com/kstar-run/kstar/docs"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/spell"
 	"github.com/kstar-run/kstar/runtime"
@@ -140,4 +142,26 @@ var codeFence = regexp.MustCompile("(?m)^```.*\n")
 // PlainText returns Markdown for a reader who cannot have it rendered: as a terminal gets it, and with no code fences.
 func PlainText(markdown string) string {
 	return strings.TrimSpace(codeFence.ReplaceAllString(plain(markdown), ""))
+}
+
+// topics returns the Markdown of each page by its name, and of the sections by their headings, as in
+// signals-and-exit-statuses. Sections with the same heading make one topic.
+func topics() map[string]string {
+	sections, pages := map[string]string{}, map[string]string{}
+	names, _ := fs.Glob(docs.Pages, "*.md") // embedded files can always be read
+	for _, name := range names {
+		page, _ := docs.Pages.ReadFile(name)
+		pages[strings.TrimSuffix(name, ".md")] = string(page)
+		for _, section := range strings.Split(string(page), "\n## ")[1:] {
+			heading, _, _ := strings.Cut(section, "\n")
+			sections[topicName(heading)] += "## " + section + "\n"
+		}
+	}
+	maps.Copy(sections, pages)
+	return sections
+}
+
+func topicName(heading string) string {
+	words := regexp.MustCompile(`[a-z0-9]+`).FindAllString(strings.ReplaceAll(strings.ToLower(heading), "'", ""), -1)
+	return strings.Join(words, "-")
 }

@@ -25,20 +25,22 @@ func (h *history) At(age int) string { return h.lines[len(h.lines)-1-age] }
 // Add is what the editor calls, for answers and abandoned lines too, so it does nothing.
 func (*history) Add(string) {}
 
-func (h *history) open(path string) error {
+// KeepHistory offers the latest lines of a private file, cuts it down to those, and from now on adds to it.
+func (t *Terminal) KeepHistory(path string) error {
+	h := &t.history
 	earlier, err := os.ReadFile(path) //nolint:gosec // the user's own
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return files.Error("read", path, err)
 	}
 	h.remember(string(earlier))
 	h.lines = h.lines[max(0, len(h.lines)-maxHistory):]
-	err = files.MakeParents(context.Background(), path)
-	if err == nil {
-		err = files.WriteAtomically(context.Background(), path, func(file *os.File) error {
-			_, err := fmt.Fprintln(file, strings.Join(h.lines, "\n"))
-			return err
-		})
+	if err := files.MakeParents(context.Background(), path); err != nil {
+		return err
 	}
+	err = files.WriteAtomically(context.Background(), path, func(file *os.File) error {
+		_, err := fmt.Fprintln(file, strings.Join(h.lines, "\n"))
+		return err
+	})
 	if err == nil {
 		h.path = path
 	}

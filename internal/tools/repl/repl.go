@@ -32,20 +32,17 @@ func (p *Prompt) Converse(ctx context.Context, terminal *Terminal) (status int) 
 	terminal.complete = p.complete
 	for ctx.Err() == nil {
 		text, err := terminal.readStatement(ctx)
-		if errors.Is(err, errTooLong) {
-			terminal.keyboard.forget()
-			p.Report(err)
+		var result runtime.Result
+		switch {
+		case err == nil:
+			statementCtx, release := untilCtrlC(ctx)
+			result, err = p.eval(statementCtx, text)
+			release()
+		case errors.Is(err, errCtrlC):
 			continue
+		case !errors.Is(err, errTooLong):
+			return p.finish(ctx, result, nil)
 		}
-		if errors.Is(err, errCtrlC) {
-			continue
-		}
-		if err != nil {
-			break
-		}
-		statementCtx, release := untilCtrlC(ctx)
-		result, err := p.eval(statementCtx, text)
-		release()
 		if err != nil && ctx.Err() == nil {
 			terminal.keyboard.forget()
 			p.Report(err)

@@ -41,9 +41,6 @@ func OpenTerminal() *Terminal {
 	return &Terminal{keyboard: keyboard{from: os.Stdin}}
 }
 
-// KeepHistory offers the latest lines of a private file, cuts it down to those, and from now on adds to it.
-func (t *Terminal) KeepHistory(path string) error { return t.history.open(path) }
-
 // Ask returns a line that is typed after the question, and is not for the history. Ctrl-C is an error.
 // It waits for the line whether or not ctx ends, as two reads at once would garble the next statement.
 func (t *Terminal) Ask(ctx context.Context, question string) (string, error) {
@@ -150,15 +147,7 @@ func (t *Terminal) completeAt(screen io.Writer, line string, cursor int) (newLin
 
 func untilCtrlC(ctx context.Context) (_ context.Context, release func()) {
 	ctx, stop := context.WithCancelCause(ctx)
-	pressed := make(chan os.Signal, 1)
-	signal.Notify(pressed, os.Interrupt)
-	go func() {
-		defer signal.Stop(pressed)
-		select {
-		case <-pressed:
-			stop(errCtrlC)
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, func() { stop(nil) }
+	pressed, ignore := signal.NotifyContext(ctx, os.Interrupt)
+	context.AfterFunc(pressed, func() { stop(errCtrlC) })
+	return ctx, func() { stop(nil); ignore() }
 }
