@@ -115,11 +115,16 @@ func (l *commandLine) read(args []string) error {
 }
 
 func (l *commandLine) parse(args []string) error {
+	hint := fmt.Sprintf("kstar %s --help lists the flags", l.name)
+	if !l.command.likeKubectl {
+		err := parseFlags(l.flags, args, hint)
+		l.arguments = l.flags.Args()
+		return err
+	}
 	var afterDashes []string
 	if dashes := slices.Index(args, "--"); dashes >= 0 {
 		args, afterDashes = args[:dashes], args[dashes+1:]
 	}
-	hint := fmt.Sprintf("kstar %s --help lists the flags", l.name)
 	if l.command.takesCommand {
 		hint += ", and the command's own go after --"
 	}

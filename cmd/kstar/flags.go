@@ -113,6 +113,19 @@ func parseKnownFlags(flags *pflag.FlagSet, args []string, hint string) error {
 	return err
 }
 
+// parseFlags is [parseKnownFlags], and also finds a misplaced or missing value among flags that stand before all other
+// arguments.
+func parseFlags(flags *pflag.FlagSet, args []string, hint string) error {
+	if err := parseKnownFlags(flags, args, hint); err != nil {
+		return err
+	}
+	if i := slices.Index(args, "--sim"); i >= 0 && flags.NArg() > 0 && i+1 < len(args) && args[i+1] == flags.Arg(0) &&
+		looksLikeFixture(args[i+1]) {
+		return usageError("--sim takes its fixture after an =").WithHint("write --sim=%s", args[i+1])
+	}
+	return checkValuesAreGiven(flags, args[:len(args)-flags.NArg()])
+}
+
 // checkValuesAreGiven keeps "--reason $WHY --dry-run" from becoming a real run when $WHY is unset.
 func checkValuesAreGiven(flags *pflag.FlagSet, parsed []string) error {
 	for i := 1; i < len(parsed); i++ {

@@ -35,9 +35,6 @@ func defineREPL(flags *pflag.FlagSet, s *settings) command {
 }
 
 func acceptREPL(line *commandLine) error {
-	if line.sim == noFixture && len(line.arguments) > 0 && looksLikeFixture(line.arguments[0]) {
-		return misplacedFixture(line.arguments[0])
-	}
 	return line.expect(0, 0, `at the prompt, load("file.star", "name") reads a file`)
 }
 

@@ -30,6 +30,8 @@ Flags, on either side of the script:
 Connection flags, as kubectl's:
 %s`
 
+const runFlagsHint = "kstar run --help lists kstar's flags, and kstar run SCRIPT --help those that go after the script"
+
 // defineRun leaves the arguments unparsed, as only the script says which flags there are after its name.
 func defineRun(flags *pflag.FlagSet, s *settings) command {
 	c := &runCmd{}
@@ -88,7 +90,7 @@ func parseUpToScript(line *commandLine) (path string, rest []string, _ error) {
 		}
 	}
 	line.flags.SetInterspersed(false)
-	if err := parseRunFlags(line.flags, args[:end]); err != nil {
+	if err := parseFlags(line.flags, args[:end], runFlagsHint); err != nil {
 		return "", nil, err
 	}
 	rest = slices.Concat(line.flags.Args(), args[end:])
@@ -102,19 +104,6 @@ func parseUpToScript(line *commandLine) (path string, rest []string, _ error) {
 		return "", nil, exitStatus(0)
 	}
 	return "", nil, usageError("no script given").WithHint("write: kstar run SCRIPT, or kstar run -e CODE")
-}
-
-// parseRunFlags reads the flags on one side of the script's name.
-func parseRunFlags(flags *pflag.FlagSet, args []string) error {
-	const hint = "kstar run --help lists kstar's flags, and kstar run SCRIPT --help those that go after the script"
-	if err := parseKnownFlags(flags, args, hint); err != nil {
-		return err
-	}
-	if i := slices.Index(args, "--sim"); i >= 0 && flags.NArg() > 0 && i+1 < len(args) && args[i+1] == flags.Arg(0) &&
-		looksLikeFixture(args[i+1]) {
-		return misplacedFixture(args[i+1])
-	}
-	return checkValuesAreGiven(flags, args[:len(args)-flags.NArg()])
 }
 
 func (c *runCmd) run(ctx context.Context, in *invocation) error {

@@ -165,7 +165,7 @@ func (sf *scriptFlags) parse(s *settings, args []string) error {
 	if dashes := slices.Index(args, "--"); dashes >= 0 && variadic != "" {
 		args, sf.words = args[:dashes], args[dashes+1:]
 	}
-	if err := parseRunFlags(flags, args); err != nil || s.help {
+	if err := parseFlags(flags, args, runFlagsHint); err != nil || s.help {
 		return err
 	}
 	if flags.NArg() > 0 && variadic != "" {

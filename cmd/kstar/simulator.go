@@ -35,10 +35,6 @@ func looksLikeFixture(path string) bool {
 	return err == nil && info.IsDir() || fixture.HasExtension(path)
 }
 
-func misplacedFixture(path string) error {
-	return usageError("--sim takes its fixture after an =").WithHint("write --sim=%s", path)
-}
-
 // A simulation is the connection that --sim asks for.
 type simulation struct {
 	cluster *sim.Cluster
