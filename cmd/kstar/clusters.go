@@ -125,12 +125,9 @@ func (c *clusters) connect(name string, overrides *clientcmd.ConfigOverrides) (*
 	}
 	config.UserAgent = "kstar/" + strings.Trim(version(), "()")
 
-	namespace := overrides.Context.Namespace
-	if namespace == "" {
-		namespace, _, err = loader.Namespace()
-		if err != nil {
-			return nil, fault.New(fault.Invalid, "the kubeconfig cannot be used: %w", err)
-		}
+	namespace, _, err := loader.Namespace()
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "the kubeconfig cannot be used: %w", err)
 	}
 	if err := c.settings.record.attach(config, name, namespace); err != nil {
 		return nil, err

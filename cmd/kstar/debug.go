@@ -15,9 +15,7 @@ import (
 
 // A debugCmd is the command "kstar debug".
 type debugCmd struct {
-	input   inputFlags
 	options core.DebugOptions
-	target  core.Target
 	timeout durationValue
 	users   []string // --user may be given once for each of its meanings
 }
@@ -32,7 +30,7 @@ Usage:
 
 func defineDebug(flags *pflag.FlagSet, s *settings) command {
 	c := &debugCmd{options: core.DebugOptions{Env: variables{}}}
-	c.input.define(flags, s)
+	s.addInputFlags(flags)
 	flags.StringVar(&c.options.Image, "image", "",
 		"the `image`; by default "+core.DefaultDebugImage+", or in a copy the container's own")
 	flags.StringVarP(&c.options.Name, "container", "c", "",
@@ -61,22 +59,22 @@ func (c *debugCmd) accept(line *commandLine) error {
 		return usageError("-- is missing before the command").WithHint("write: kstar debug POD -- COMMAND")
 	case len(line.arguments) > 1:
 		return usageError("unexpected argument %q before --", line.arguments[1]).WithHint("name one pod or node")
-	case c.input.stdin && line.sim != "":
+	case line.stdin && line.sim != "":
 		return usageError("the simulator cannot attach to a container").WithHint("leave out either -i or --sim")
 	case c.options.Copy && c.options.CopyName == "":
 		return usageError("--copy-to is empty")
 	}
 	c.acceptUsers(line.settings)
-	c.target.Name, c.options.Command = line.arguments[0], line.afterDashes
-	return c.input.accept(line)
+	c.options.Command = line.afterDashes
+	return line.refuseSimulatedTerminal()
 }
 
 func (c *debugCmd) run(ctx context.Context, in *invocation) error {
 	ctx, cancel := in.withTimeout(ctx, c.timeout)
 	defer cancel()
-	return c.input.connect(ctx, in.log, func(stdin io.Reader, terminal *core.Terminal) error {
+	return in.withInput(ctx, func(stdin io.Reader, terminal *core.Terminal) error {
 		c.options.Stdin, c.options.Stdout, c.options.Terminal = stdin, in.stdout, terminal
-		_, err := in.client.Debug(ctx, c.target, c.options)
+		_, err := in.client.Debug(ctx, core.Target{Name: in.arguments[0]}, c.options)
 		return err
 	})
 }

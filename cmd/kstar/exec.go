@@ -22,14 +22,10 @@ const maxPodsAtOnce = 256
 
 // An execCmd is the command "kstar exec".
 type execCmd struct {
-	input      inputFlags
 	options    core.ExecOptions
-	target     core.Target
 	id         string
 	timeout    durationValue
 	podTimeout durationValue
-	// awaitsContainer is whether to wait for a container to run, and not only for a workload to have a pod.
-	awaitsContainer bool
 }
 
 const execUsage = "" +
@@ -43,7 +39,7 @@ Usage:
 
 func defineExec(flags *pflag.FlagSet, s *settings) command {
 	c := &execCmd{podTimeout: durationValue(time.Minute), options: core.ExecOptions{Env: variables{}}}
-	c.input.define(flags, s)
+	s.addInputFlags(flags)
 	flags.StringVarP(&c.options.Container, "container", "c", "", "the container's `name`")
 	flags.Var(&c.podTimeout, "pod-running-timeout",
 		"how long to wait for a workload to have a pod, and if given also for the container to run")
@@ -79,14 +75,12 @@ func (c *execCmd) accept(line *commandLine) error {
 		return usageError("no command is given").WithHint(form)
 	case line.flags.Changed("id") && c.id == "":
 		return usageError("--id is empty")
-	case targets == 1:
-		c.target.Name = line.arguments[0]
 	}
 	if c.id != "" {
 		line.command.action = "start"
 	}
-	c.options.Command, c.awaitsContainer = line.afterDashes, line.flags.Changed("pod-running-timeout")
-	return cmp.Or(c.input.accept(line), line.refuseTogether("selector", "stdin", "tty"),
+	c.options.Command = line.afterDashes
+	return cmp.Or(line.refuseSimulatedTerminal(), line.refuseTogether("selector", "stdin", "tty"),
 		line.refuseTogether("tty", "resumable", "id"))
 }
 
@@ -96,19 +90,20 @@ func (c *execCmd) run(ctx context.Context, in *invocation) error {
 	if in.selector != "" {
 		return c.runEverywhere(ctx, in)
 	}
-	return c.input.connect(ctx, in.log, func(stdin io.Reader, terminal *core.Terminal) error {
+	return in.withInput(ctx, func(stdin io.Reader, terminal *core.Terminal) error {
 		options := c.options
 		options.Stdin, options.Stdout, options.Stderr, options.Terminal = stdin, in.stdout, in.stderr, terminal
-		return c.runWhenReady(ctx, in, c.target, options)
+		return c.runWhenReady(ctx, in, core.Target{Name: in.arguments[0]}, options)
 	})
 }
 
 // runWhenReady tries again while the target has no pod yet, for as long as --pod-running-timeout allows.
 func (c *execCmd) runWhenReady(ctx context.Context, in *invocation, target core.Target, o core.ExecOptions) error {
+	awaitsContainer := in.flags.Changed("pod-running-timeout") // and not only for a workload to have a pod
 	began, announced := time.Now(), false
 	for {
 		err := c.runIn(ctx, in.client, target, o)
-		worthWaiting := errors.Is(err, core.ErrNoPods) || c.awaitsContainer && errors.Is(err, core.ErrNotRunning)
+		worthWaiting := errors.Is(err, core.ErrNoPods) || awaitsContainer && errors.Is(err, core.ErrNotRunning)
 		if !worthWaiting || time.Since(began) >= time.Duration(c.podTimeout) {
 			return err
 		}

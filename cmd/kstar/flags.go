@@ -21,9 +21,10 @@ import (
 // settings are the values of kstar's own flags.
 type settings struct {
 	help, verbose, yes bool
-	quiet              bool
+	quiet, stdin, tty  bool
 	requestTimeout     time.Duration
 	selector           string // -l: labels, or a workload such as deploy/web
+	allNamespaces      bool
 	code               string
 	deadline, grace    durationValue
 	output, logFormat  choiceValue
@@ -49,6 +50,7 @@ func newSettings() *settings {
 		verify:     choiceOf(string(core.VerifyAuto), string(core.VerifyAlways), string(core.VerifyNever)),
 		transport:  choiceOf(string(core.TransportAuto), string(core.TransportSPDY), string(core.TransportWebSocket)),
 		grace:      durationValue(run.CommandLineGrace),
+		libraries:  libraries{},
 		general:    newFlagSet(),
 		connection: newFlagSet(),
 	}

@@ -26,7 +26,7 @@ type invocation struct {
 
 	// These are set only if the command is like kubectl's.
 	client    *core.Client
-	selection core.Selection // what -l selects
+	selection core.Selection // what -l and -A select
 
 	stdout, stderr io.Writer // safe for concurrent use
 	outputs        *outputs
@@ -75,6 +75,9 @@ func (in *invocation) run(ctx context.Context) (err error) {
 	in.selection.Labels, in.selection.Workload, err = kinds.SplitSelector(in.selector)
 	if err != nil {
 		return fault.Wrap(err, "%w", err).WithHint("-l takes labels, as in app=web, or a workload, as in deploy/web")
+	}
+	if in.allNamespaces { // which wins over -n, as in kubectl
+		in.selection.Namespace = core.AllNamespaces
 	}
 	in.client, err = in.grants.ClientFor("")
 	if err != nil {

@@ -78,46 +78,32 @@ func (v variables) set(text string) error {
 	return nil
 }
 
-// inputFlags are -i and -t.
-type inputFlags struct{ stdin, tty bool }
-
-func (f *inputFlags) define(flags *pflag.FlagSet, s *settings) {
-	flags.BoolVarP(&f.stdin, "stdin", "i", false, "pass standard input to the command")
-	flags.BoolVarP(&f.tty, "tty", "t", false, "with -i, run it on a terminal")
+// addInputFlags adds -i, -t and -q.
+func (s *settings) addInputFlags(flags *pflag.FlagSet) {
+	flags.BoolVarP(&s.stdin, "stdin", "i", false, "pass standard input to the command")
+	flags.BoolVarP(&s.tty, "tty", "t", false, "with -i, run it on a terminal")
 	flags.BoolVarP(&s.quiet, "quiet", "q", false, "log nothing but errors")
 }
 
-func (f *inputFlags) accept(line *commandLine) error {
-	if f.tty && line.sim != "" {
+func (s *settings) refuseSimulatedTerminal() error {
+	if s.tty && s.sim != "" {
 		return usageError("the simulator has no terminals").WithHint("leave out either -t or --sim")
 	}
 	return nil
 }
 
-// connect calls run with the input that the flags ask for, either of which may be nil.
-func (f *inputFlags) connect(ctx context.Context, log *log, run func(io.Reader, *core.Terminal) error) error {
+// withInput calls run with the input that -i and -t ask for, either of which may be nil.
+func (in *invocation) withInput(ctx context.Context, run func(io.Reader, *core.Terminal) error) error {
 	switch {
-	case !f.stdin:
-		if f.tty {
-			log.Warn("-t does nothing without -i")
+	case !in.stdin:
+		if in.tty {
+			in.log.Warn("-t does nothing without -i")
 		}
 		return run(nil, nil)
-	case f.tty && tty.IsTerminal(os.Stdin):
+	case in.tty && tty.IsTerminal(os.Stdin):
 		return tty.Lend(ctx, func(keyboard io.Reader) error { return run(keyboard, &core.Terminal{Resize: tty.Resize}) })
-	case f.tty:
-		log.Warn("the command gets no terminal, as kstar's input is not one")
+	case in.tty:
+		in.log.Warn("the command gets no terminal, as kstar's input is not one")
 	}
 	return run(os.Stdin, nil)
-}
-
-// defineAllNamespaces adds -A, which wins over -n as in kubectl.
-func defineAllNamespaces(flags *pflag.FlagSet, all *bool) {
-	flags.BoolVarP(all, "all-namespaces", "A", false, "look in all namespaces")
-}
-
-func namespaceFor(all bool) string {
-	if all {
-		return core.AllNamespaces
-	}
-	return ""
 }

@@ -14,33 +14,31 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-// libraries are the folders that --lib names.
-type libraries struct{ folders map[string]string }
+// libraries are the folders that --lib names, by their names.
+type libraries map[string]string
 
-func (l *libraries) addTo(flags *pflag.FlagSet) {
+func (l libraries) addTo(flags *pflag.FlagSet) {
 	flags.Var(valueOf("NAME=FOLDER", l.add), "lib",
 		`let scripts load("@NAME/x.star") from this folder; may be repeated`)
 }
 
-func (l *libraries) add(text string) error {
+func (l libraries) add(text string) error {
 	name, folder, _ := strings.Cut(text, "=")
 	info, err := os.Stat(folder)
-	switch earlier, isTaken := l.folders[name]; {
+	switch earlier, isTaken := l[name]; {
 	case folder == "" || !regexp.MustCompile(`^\w[\w-]*$`).MatchString(name):
 		return errors.New("want NAME=FOLDER, where the name has only letters, digits, dashes and underscores")
 	case name == "std" || isTaken && earlier != folder:
 		return fmt.Errorf("the name %s is taken", name)
 	case err != nil || !info.IsDir():
 		return fmt.Errorf("%s is not a folder", folder)
-	case l.folders == nil:
-		l.folders = map[string]string{}
 	}
-	l.folders[name] = folder
+	l[name] = folder
 	return nil
 }
 
 // takeFrom sets those that stand among a script's arguments, and reports whether there were any.
-func (l *libraries) takeFrom(args []string) bool {
+func (l libraries) takeFrom(args []string) bool {
 	flags := newFlagSet()
 	flags.ParseErrorsAllowlist.UnknownFlags = true
 	flags.BoolP("help", "h", false, "")
@@ -48,9 +46,9 @@ func (l *libraries) takeFrom(args []string) bool {
 	return flags.Parse(args) == nil && flags.Changed("lib")
 }
 
-func (l *libraries) modules() (modules []runtime.Module) {
-	for _, name := range slices.Sorted(maps.Keys(l.folders)) {
-		modules = append(modules, runtime.Module{Name: name, Files: os.DirFS(l.folders[name])})
+func (l libraries) modules() (modules []runtime.Module) {
+	for _, name := range slices.Sorted(maps.Keys(l)) {
+		modules = append(modules, runtime.Module{Name: name, Files: os.DirFS(l[name])})
 	}
 	return modules
 }

@@ -39,8 +39,8 @@ func serveEditor(ctx context.Context, in *invocation) error {
 }
 
 // folderOf writes a library that is built in to the cache, for an editor can show only files.
-func (l *libraries) folderOf(library string) (string, error) {
-	if folder, isLocal := l.folders[library]; isLocal {
+func (l libraries) folderOf(library string) (string, error) {
+	if folder, isLocal := l[library]; isLocal {
 		return filepath.Abs(folder)
 	}
 	cache, err := os.UserCacheDir()
@@ -55,9 +55,6 @@ func (l *libraries) folderOf(library string) (string, error) {
 			return err
 		}
 		text, err := fs.ReadFile(source, name)
-		if err == nil {
-			err = files.MakeParents(context.Background(), filepath.Join(folder, name))
-		}
 		if err != nil {
 			return err
 		}

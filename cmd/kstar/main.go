@@ -72,12 +72,10 @@ func dispatch(args []string) int {
 		fmt.Fprint(os.Stderr, usage)
 		return exitUsage
 	}
-	if at := commandAfterFlags(args); at > 0 {
+	if at := commandIndex(args); at >= 0 {
 		return execute(args[at], slices.Concat(args[:at], args[at+1:]))
 	}
 	switch first := args[0]; {
-	case isCommand(first):
-		return execute(first, args[1:])
 	case first == "__complete":
 		return complete(args[1:])
 	case first == "--version":
@@ -94,17 +92,15 @@ func dispatch(args []string) int {
 	return exitUsage
 }
 
-// commandAfterFlags returns the index of a command that flags stand before, as in "-n shop exec web-0", or else -1.
-func commandAfterFlags(args []string) int {
-	if !strings.HasPrefix(args[0], "-") {
-		return -1
-	}
+// commandIndex returns the index of the command's name, or -1. Flags may stand before that of a command like kubectl's,
+// as in "-n shop exec web-0".
+func commandIndex(args []string) int {
 	for at, name := range args {
 		if !isCommand(name) {
 			continue
 		}
 		line := newSettings().commandLine(name)
-		if line.command.likeKubectl && line.flags.Parse(args[:at]) == nil && line.flags.NArg() == 0 {
+		if at == 0 || line.command.likeKubectl && line.flags.Parse(args[:at]) == nil && line.flags.NArg() == 0 {
 			return at
 		}
 	}

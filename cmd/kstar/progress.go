@@ -8,11 +8,13 @@ import (
 	"time"
 
 	"golang.org/x/term"
+
+	"github.com/kstar-run/kstar/internal/local/tty"
 )
 
 // isWatched reports whether a person reads stderr as it is written.
 func (s *settings) isWatched() bool {
-	return s.logFormat.value != "json" && term.IsTerminal(int(os.Stderr.Fd()))
+	return s.logFormat.value != "json" && tty.IsTerminal(os.Stderr)
 }
 
 // showProgress returns what draws a transfer's progress, or nil if no one would see it.
@@ -21,7 +23,7 @@ func (s *settings) showProgress() func(what string, total int64) io.WriteCloser 
 		return nil
 	}
 	return func(what string, total int64) io.WriteCloser {
-		return &progressLine{terminal: os.Stderr, what: what, total: total, due: time.Now().Add(redrawPeriod)}
+		return &progressLine{what: what, total: total, due: time.Now().Add(redrawPeriod)}
 	}
 }
 
@@ -29,7 +31,6 @@ const redrawPeriod = 300 * time.Millisecond
 
 // A progressLine counts the bytes that it is given. Transfers that run at once take turns on the one line.
 type progressLine struct {
-	terminal      *os.File
 	what          string
 	done, total   int64
 	due           time.Time
@@ -50,7 +51,7 @@ func (p *progressLine) Write(chunk []byte) (int, error) {
 		amount = fmt.Sprintf("%d%% of %.1f MiB", 100*p.done/max(p.total, 1), float64(p.total)/mebibyte)
 	}
 	line := amount + ": " + p.what
-	if width, _, _ := term.GetSize(int(p.terminal.Fd())); width > 1 {
+	if width, _, _ := term.GetSize(int(os.Stderr.Fd())); width > 1 {
 		line = fmt.Sprintf("%.*s", width-1, line) // one that wraps cannot be redrawn
 	}
 	p.draw(line)
@@ -58,7 +59,7 @@ func (p *progressLine) Write(chunk []byte) (int, error) {
 	return len(chunk), nil
 }
 
-func (p *progressLine) draw(line string) { fmt.Fprint(p.terminal, "\x1b[K"+line+"\r") }
+func (p *progressLine) draw(line string) { fmt.Fprint(os.Stderr, "\x1b[K"+line+"\r") }
 
 func (p *progressLine) Close() error {
 	p.mu.Lock()

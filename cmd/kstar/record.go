@@ -25,10 +25,7 @@ func (r *recording) begin(log *log) error {
 		return nil
 	}
 	onlyTrying := errors.New("nothing is to be written yet")
-	err := files.MakeParents(context.Background(), r.path)
-	if err == nil {
-		err = files.WriteAtomically(context.Background(), r.path, func(*os.File) error { return onlyTrying })
-	}
+	err := files.WriteAtomically(context.Background(), r.path, func(*os.File) error { return onlyTrying })
 	if !errors.Is(err, onlyTrying) {
 		return err
 	}

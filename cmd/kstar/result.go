@@ -35,14 +35,12 @@ func encodeResult(ctx context.Context, format string, value starlark.Value, log 
 		return append(encoded, '\n'), err
 	case "yaml":
 		return data.EncodeYAML(value)
-	case "table":
-		if _, isObject := value.(clusterObject); isObject {
-			if groups := groupsOf(starlark.NewList([]starlark.Value{value})); groups != nil {
-				return tables(ctx, groups, log), nil
-			}
-		}
 	}
-	if groups := groupsOf(value); groups != nil && (format == "table" || tty.IsTerminal(os.Stdout)) {
+	objects := value
+	if _, isObject := value.(clusterObject); isObject && format == "table" {
+		objects = starlark.NewList([]starlark.Value{value})
+	}
+	if groups := groupsOf(objects); groups != nil && (format == "table" || tty.IsTerminal(os.Stdout)) {
 		return tables(ctx, groups, log), nil
 	}
 	if tty.IsTerminal(os.Stdout) {

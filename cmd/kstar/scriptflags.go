@@ -40,21 +40,20 @@ func (s *settings) isReserved(name string) bool {
 func newScriptFlags(program *runtime.Program, s *settings) (*scriptFlags, error) {
 	sf := &scriptFlags{program: program, flags: newFlagSet(), args: map[string]any{}}
 	for _, param := range program.Params() {
-		name := flagName(param.Name)
-		switch {
+		var err error
+		switch name := flagName(param.Name); {
 		case s.isReserved(name):
-			return nil, usageError("main's parameter %s would take over kstar's own --%s", param.Name, name).
+			err = usageError("main's parameter %s would take over kstar's own --%s", param.Name, name).
 				WithHint("give it another name, such as app_%s", param.Name)
 		case name == "read-only":
-			if err := sf.shareReadOnly(param, s); err != nil {
-				return nil, err
-			}
+			err = sf.shareReadOnly(param, s)
 		case isShared(name):
-			if err := sf.share(param, s.connection.Lookup(name)); err != nil {
-				return nil, err
-			}
+			err = sf.share(param, s.connection.Lookup(name))
 		default:
 			sf.define(name, param)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
 	return sf, nil

@@ -17,12 +17,6 @@ import (
 //go:embed status.star
 var statusScript string
 
-// A statusCmd is the command "kstar status".
-type statusCmd struct {
-	target        string
-	allNamespaces bool
-}
-
 const statusUsage = "" +
 	`Prints a table of pods. For one pod, workload or Service it explains what is wrong, and exits with 1
 unless that is ready.
@@ -32,42 +26,42 @@ Usage:
 `
 
 func defineStatus(flags *pflag.FlagSet, s *settings) command {
-	c := &statusCmd{}
 	s.output = choiceOf("text", "json", "yaml")
 	flags.VarP(nonEmptySelector(&s.selector), "selector", "l", "list the pods with these labels")
-	defineAllNamespaces(flags, &c.allNamespaces)
+	flags.BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "look in all namespaces")
 	flags.VarP(&s.output, "output", "o", "how to print the pods' statuses")
-	return command{usage: statusUsage, likeKubectl: true, stopsOn: stopSignals, accept: c.accept, run: c.run}
+	return command{usage: statusUsage, likeKubectl: true, stopsOn: stopSignals, accept: acceptStatus, run: showStatus}
 }
 
-func (c *statusCmd) accept(line *commandLine) error {
-	if err := line.expect(0, 1, "write: kstar status [POD|TYPE/NAME]"); err != nil || len(line.arguments) == 0 {
+func acceptStatus(line *commandLine) error {
+	if err := line.expect(0, 1, "write: kstar status [POD|TYPE/NAME]"); err != nil {
 		return err
 	}
-	c.target = line.arguments[0]
-	if line.selector != "" || c.allNamespaces {
-		return usageError("%s is named beside -l or -A", c.target).WithHint("leave out one of them")
+	if len(line.arguments) == 1 && (line.selector != "" || line.allNamespaces) {
+		return usageError("%s is named beside -l or -A", line.arguments[0]).WithHint("leave out one of them")
 	}
 	return nil
 }
 
-func (c *statusCmd) run(ctx context.Context, in *invocation) error {
+func showStatus(ctx context.Context, in *invocation) error {
 	rt := newRuntime(in.grants)
 	program, err := rt.Compile(runtime.Text("status", statusScript))
 	if err != nil {
 		return err
 	}
 	options := runtime.RunOptions{
-		Entry: "table", Args: map[string]any{"selector": in.selector, "scope": namespaceFor(c.allNamespaces)},
+		Entry: "table", Args: map[string]any{"selector": in.selector, "scope": in.selection.Namespace},
 		Logger: in.log.Logger,
 	}
-	if c.target != "" {
+	if len(in.arguments) == 1 {
 		var workloads []string
 		for _, resource := range kinds.Workloads {
 			workloads = append(workloads, resource.Kind)
 		}
 		options.Entry = "report"
-		options.Args = map[string]any{"target": c.target, "as_text": in.output.value == "text", "workloads": workloads}
+		options.Args = map[string]any{
+			"target": in.arguments[0], "as_text": in.output.value == "text", "workloads": workloads,
+		}
 	}
 	result, err := rt.Run(ctx, program, options)
 	if err != nil { // without its place in a script that the user has not written

@@ -27,9 +27,8 @@ type testCmd struct {
 	verbose, faults, cover    bool
 	deadline                  durationValue
 
-	libraries []runtime.Module
-	tests     []testrun.Test
-	junit     io.Writer
+	tests []testrun.Test
+	junit io.Writer
 }
 
 const testUsage = `Runs the test_ functions of *_test.star files, each on a simulated cluster of its own.
@@ -60,8 +59,7 @@ func (c *testCmd) accept(line *commandLine) error {
 	if err != nil {
 		return fmt.Errorf("--run: %w", err)
 	}
-	c.libraries = line.libraries.modules()
-	tests, err := testrun.Find(line.arguments, c.libraries...)
+	tests, err := testrun.Find(line.arguments, line.libraries.modules()...)
 	if err != nil {
 		return err
 	}
@@ -76,20 +74,20 @@ func (c *testCmd) accept(line *commandLine) error {
 }
 
 // run ends the process itself. Go gives its simulated clock only to a test, so here kstar is a test binary.
-func (c *testCmd) run(context.Context, *invocation) error {
+func (c *testCmd) run(_ context.Context, in *invocation) error {
 	time.Local = time.UTC
 	_ = flag.CommandLine.Parse(nil) // or package testing would read our arguments
 	testing.Main(regexp.MatchString, []testing.InternalTest{{Name: "kstar", F: func(t *testing.T) {
-		os.Exit(c.runTests(t))
+		os.Exit(c.runTests(t, in.libraries.modules()))
 	}}}, nil, nil)
 	return exitStatus(exitFailure)
 }
 
-func (c *testCmd) runTests(t *testing.T) int {
+func (c *testCmd) runTests(t *testing.T, libraries []runtime.Module) int {
 	options := testrun.Options{
 		Deadline:  time.Duration(c.deadline),
 		NewLogger: func(w io.Writer) *slog.Logger { return newLogger(w, textFormatter{}, logrus.InfoLevel) },
-		Modules:   func(*core.Client) []runtime.Module { return c.libraries },
+		Modules:   func(*core.Client) []runtime.Module { return libraries },
 	}
 	if c.cover {
 		options.Coverage = &testrun.Coverage{}

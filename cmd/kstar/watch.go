@@ -16,9 +16,8 @@ import (
 
 // A watchCmd is the command "kstar watch".
 type watchCmd struct {
-	kind          string
-	options       core.WatchOptions
-	allNamespaces bool
+	kind    string
+	options core.WatchOptions
 }
 
 const watchUsage = `Prints a line for each change: ADDED, MODIFIED, DELETED, or UNMATCHED for an object that has only
@@ -33,7 +32,7 @@ func defineWatch(flags *pflag.FlagSet, s *settings) command {
 	s.output = choiceOf("text", "json")
 	flags.VarP(nonEmptySelector(&s.selector), "selector", "l", "watch the objects with these labels")
 	flags.Var(nonEmptySelector(&c.options.Fields), "field-selector", "watch the objects with these fields")
-	defineAllNamespaces(flags, &c.allNamespaces)
+	flags.BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "look in all namespaces")
 	flags.BoolVar(&c.options.SkipInitial, "watch-only", false, "leave out the objects that are there at the start")
 	flags.Var((*durationValue)(&c.options.Timeout), "timeout", "end after this long, which is no error")
 	flags.VarP(&s.output, "output", "o", "json prints a line with the type and the object")
@@ -48,14 +47,14 @@ func (c *watchCmd) accept(line *commandLine) error {
 		return err
 	}
 	c.kind, c.options.Name = line.arguments[0], strings.Join(line.arguments[1:], "")
-	c.options.Namespace = namespaceFor(c.allNamespaces)
 	return nil
 }
 
 func (c *watchCmd) run(ctx context.Context, in *invocation) error {
 	_, cancel := in.withTimeout(ctx, durationValue(c.options.Timeout)) // the watch ends by itself, and without an error
 	defer cancel()
-	c.options.Labels, c.options.Workload = in.selection.Labels, in.selection.Workload
+	c.options.Namespace, c.options.Labels = in.selection.Namespace, in.selection.Labels
+	c.options.Workload = in.selection.Workload
 	watch, err := in.client.Watch(ctx, c.kind, c.options)
 	if err != nil {
 		return err
@@ -67,7 +66,7 @@ func (c *watchCmd) run(ctx context.Context, in *invocation) error {
 		if in.output.value == "json" {
 			err = encoder.Encode(eventJSON{Type: event.Type, Resynced: event.Resynced, Object: event.Object})
 		} else {
-			_, err = fmt.Fprintln(in.stdout, c.line(event))
+			_, err = fmt.Fprintln(in.stdout, eventLine(event, in.allNamespaces))
 		}
 		if err != nil {
 			return err
@@ -82,9 +81,9 @@ type eventJSON struct {
 	Object   *core.Object   `json:"object"`
 }
 
-func (c *watchCmd) line(event core.Event) string {
+func eventLine(event core.Event, withNamespace bool) string {
 	name := event.Object.Name
-	if c.allNamespaces {
+	if withNamespace {
 		name = path.Join(event.Object.Namespace, name)
 	}
 	line := fmt.Sprintf("%-9s  %s  %s", event.Type, time.Now().Format(time.TimeOnly), name)
