@@ -33,6 +33,15 @@ func (c timedCall) block(what string, fn func(context.Context) error) error {
 	})
 }
 
+// blockWithTimeout is [runtime.Block] within the timeout that a call has been given.
+func blockWithTimeout(call *runtime.Call, what string, fn func(context.Context) error) error {
+	timed, err := withTimeout(call)
+	if err != nil {
+		return err
+	}
+	return timed.block(what, fn)
+}
+
 // limited returns ctx with the call's timeout.
 func (c timedCall) limited(ctx context.Context) (context.Context, context.CancelFunc) {
 	if c.timeout == 0 {

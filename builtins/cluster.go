@@ -27,14 +27,15 @@ type cluster struct {
 	timedCall
 }
 
-// cluster unpacks pairs and clusterParams. given is the location of the call's target or selector, if it has one.
-func (h host) cluster(call *runtime.Call, given location, pairs ...any) (cluster, error) {
+// cluster unpacks pairs and clusterParams. given is the location of the call's target or selector, if it has one,
+// which may be among pairs.
+func (h host) cluster(call *runtime.Call, given *location, pairs ...any) (cluster, error) {
 	var namespace, contextName string
 	timed, err := withTimeout(call, append(pairs, "namespace", &namespace, "context", &contextName)...)
 	if err != nil {
 		return cluster{}, err
 	}
-	c := cluster{location: given, timedCall: timed}
+	c := cluster{location: *given, timedCall: timed}
 	if c.namespace == "" {
 		c.namespace = namespace
 	} else if namespace != "" && namespace != core.AllNamespaces && namespace != c.namespace {

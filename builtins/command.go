@@ -9,19 +9,20 @@ import (
 	"github.com/kstar-run/kstar/internal/script/data"
 )
 
-// word returns the text of one argument or variable. An int is as good as its digits, but
-// None or True would be a script's slip.
-func word(v starlark.Value) (string, error) {
-	switch v := v.(type) {
+// A wordArg is one argument or variable. An int is as good as its digits, but None or True would be a script's slip.
+type wordArg string
+
+func (w *wordArg) Unpack(v starlark.Value) error {
+	switch v.(type) {
 	case starlark.String, starlark.Int:
-		return data.Str(v), nil
+		*w = wordArg(data.Str(v))
+		return nil
+	case data.Secret:
+		return fault.New(fault.Mistake, "got secret, want string or int").
+			WithHint("here it would be in a URL or a pod's spec: give it as stdin or env of pod.exec, " +
+				"in a pod.debug_session if need be")
 	}
-	failure := fault.New(fault.Mistake, "got %s, want string or int", v.Type())
-	if _, secret := v.(data.Secret); secret {
-		return "", failure.WithHint("here it would be in a URL or a pod's spec: give it as stdin or env of " +
-			"pod.exec, in a pod.debug_session if need be")
-	}
-	return "", failure
+	return fault.New(fault.Mistake, "got %s, want string or int", v.Type())
 }
 
 // revealed returns the text of a secret, and any other value as it is.
@@ -41,18 +42,16 @@ func (c *contentArg) Unpack(v starlark.Value) error { return (*data.Text)(c).Unp
 type wordsArg []string
 
 func (w *wordsArg) Unpack(v starlark.Value) error {
-	switch v.(type) {
-	case *starlark.List, starlark.Tuple:
-	default:
+	if v.Type() != "list" && v.Type() != "tuple" {
 		return fmt.Errorf("got %s, want list", v.Type())
 	}
 	list, _ := v.(starlark.Indexable)
 	for i := range list.Len() {
-		text, err := word(list.Index(i))
-		if err != nil {
+		var word wordArg
+		if err := word.Unpack(list.Index(i)); err != nil {
 			return fmt.Errorf("item %d: %w", i, err)
 		}
-		*w = append(*w, text)
+		*w = append(*w, string(word))
 	}
 	return nil
 }
@@ -80,32 +79,16 @@ func (c *commandArg) Unpack(v starlark.Value) error {
 	return nil
 }
 
-// An envArg is a dict of variables or headers.
-type envArg struct {
-	to *map[string]string
-	// takesSecrets is set if the values reach only their receiver.
-	takesSecrets bool
-}
+// A secretWordArg is a word or a secret, for a variable or a header that reaches only its receiver.
+type secretWordArg string
 
-func (e envArg) Unpack(v starlark.Value) error {
-	mapping, ok := v.(starlark.IterableMapping)
-	if !ok {
-		return fmt.Errorf("got %s, want dict", v.Type())
+func (w *secretWordArg) Unpack(v starlark.Value) error { return (*wordArg)(w).Unpack(revealed(v)) }
+
+// plainStrings converts a dict of variables or headers.
+func plainStrings[W ~string](words map[string]W) map[string]string {
+	texts := make(map[string]string, len(words))
+	for name, word := range words {
+		texts[name] = string(word)
 	}
-	*e.to = map[string]string{}
-	for _, item := range mapping.Items() {
-		name, ok := item[0].(starlark.String)
-		if !ok {
-			return fmt.Errorf("got a key of type %s, want string", item[0].Type())
-		}
-		if e.takesSecrets {
-			item[1] = revealed(item[1])
-		}
-		value, err := word(item[1])
-		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		(*e.to)[string(name)] = value
-	}
-	return nil
+	return texts
 }

@@ -62,9 +62,12 @@ func unpackDebugContainer(call *runtime.Call, options *core.DebugOptions) error 
 			return err
 		}
 	}
-	return call.Unpack("image", &options.Image, "container", &options.Container, "name", &options.Name,
-		"mounts", mountsArg{options}, "env", envArg{to: &options.Env}, "user", userArg{options},
-		"spec", specArg{&options.Spec}, "copy", &options.Copy)
+	var env map[string]wordArg
+	err := call.Unpack("image", &options.Image, "container", &options.Container, "name", &options.Name,
+		"mounts", mountsArg{options}, "env", &env, "user", userArg{options}, "spec", specArg{&options.Spec},
+		"copy", &options.Copy)
+	options.Env = plainStrings(env)
+	return err
 }
 
 type mountsArg struct{ *core.DebugOptions }

@@ -18,7 +18,7 @@ import (
 func (h host) k8sEvents(call *runtime.Call) (starlark.Value, error) {
 	if !call.Given("kind") && !call.Given("name") && !call.Given("pods") {
 		var fields filterArg
-		c, err := h.cluster(call, location{}, "fields", &fields)
+		c, err := h.cluster(call, &location{}, "fields", &fields)
 		if err != nil {
 			return nil, err
 		}

@@ -3,8 +3,6 @@ package builtins
 import (
 	"context"
 
-	"go.starlark.net/starlark"
-
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/runtime"
@@ -20,9 +18,9 @@ const execParams = "target: target, command: command, *, container: string = Non
 // unpackCommand unpacks the command, read_only and commandParams, but for stdin, whose use depends on the builtin.
 func unpackCommand(call *runtime.Call) (options core.ExecOptions, err error) {
 	var command commandArg
-	err = call.Unpack("command", &command, "env", envArg{to: &options.Env, takesSecrets: true},
-		"workdir", &options.Workdir, "read_only", &options.ReadOnly)
-	options.Command, options.Script = command.argv, command.script
+	var env map[string]secretWordArg
+	err = call.Unpack("command", &command, "env", &env, "workdir", &options.Workdir, "read_only", &options.ReadOnly)
+	options.Command, options.Script, options.Env = command.argv, command.script, plainStrings(env)
 	return options, err
 }
 
@@ -31,10 +29,15 @@ func (h host) remoteCommand(call *runtime.Call) (launcher, error) {
 	if err != nil {
 		return launcher{}, err
 	}
-	target, c, err := h.targetContainer(call, &options.Container,
-		"verify", (*verifyArg)(&options.Verify), "resumable", &options.Resumable)
+	var verify bool
+	target, c, err := h.targetContainer(call, &options.Container, "verify", &verify, "resumable", &options.Resumable)
 	if err != nil {
 		return launcher{}, err
+	}
+	if verify {
+		options.Verify = core.VerifyAlways
+	} else if isSet(call, "verify") {
+		options.Verify = core.VerifyNever
 	}
 	launch := func(ctx context.Context, to commandIO) (*core.Result, error) {
 		if _, isLive := to.stdin.(liveInput); isLive && options.Verify == core.VerifyNever && !options.Resumable {
@@ -52,16 +55,4 @@ func (h host) remoteCommand(call *runtime.Call) (launcher, error) {
 		return c.client.Exec(ctx, target, options)
 	}
 	return launcher{timedCall: c.timedCall, what: "a command in " + target.Name, prefix: target.Name, launch: launch}, nil
-}
-
-type verifyArg core.Verify
-
-func (a *verifyArg) Unpack(v starlark.Value) error {
-	var always bool
-	err := starlark.UnpackArg(v, &always)
-	*a = verifyArg(core.VerifyNever)
-	if always {
-		*a = verifyArg(core.VerifyAlways)
-	}
-	return err
 }

@@ -2,7 +2,6 @@ package builtins
 
 import (
 	"context"
-	"fmt"
 	"net/netip"
 
 	"go.starlark.net/starlark"
@@ -14,14 +13,9 @@ import (
 
 func (h host) podForward(call *runtime.Call) (starlark.Value, error) {
 	var options core.ForwardOptions
-	var port starlark.Value
-	target, c, err := h.runningTarget(call, "port", &port, "local_port", &options.LocalPort)
+	target, c, err := h.runningTarget(call, "port", (*wordArg)(&options.Port), "local_port", &options.LocalPort)
 	if err != nil {
 		return nil, err
-	}
-	options.Port, err = word(port)
-	if err != nil {
-		return nil, fmt.Errorf("port: %w", err)
 	}
 	// It stays open when the script drops it, as that may have kept only its URL.
 	forward, err := keepOpen(c.timedCall, "a forward to "+target.Name, func(ctx context.Context) (*core.Forward, error) {

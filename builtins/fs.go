@@ -170,9 +170,6 @@ func writeFile(call *runtime.Call) (starlark.Value, error) {
 		return nil, err
 	}
 	return nil, onFile(call, effect.WriteFile, path, func(ctx context.Context) error {
-		if err := files.MakeParents(ctx, string(path)); err != nil {
-			return err
-		}
 		if info, err := os.Stat(string(path)); err == nil && mode.value == nil {
 			mode.value = new(info.Mode().Perm())
 		}
@@ -236,3 +233,35 @@ type localFile struct {
 
 func (f localFile) String() string { return fmt.Sprintf("<file %s>", f.source.Path) }
 func (f localFile) Type() string   { return "file" }
+
+// A pathArg is the path of a file.
+type pathArg string
+
+func (p *pathArg) Unpack(v starlark.Value) error {
+	if err := starlark.UnpackArg(v, (*string)(p)); err != nil {
+		return err
+	}
+	if *p == "" {
+		return fault.New(fault.Invalid, "the path is empty")
+	}
+	return nil
+}
+
+// A modeArg is a file's permissions. Its value is nil unless it was given.
+type modeArg struct{ value *fs.FileMode }
+
+func (m *modeArg) Unpack(v starlark.Value) error {
+	m.value = new(fs.FileMode)
+	if starlark.AsInt(v, (*uint32)(m.value)) != nil || *m.value > fs.ModePerm {
+		return fault.New(fault.Mistake, "got %s, want up to 0o777", v).WithHint("write it in octal, as in 0o644")
+	}
+	return nil
+}
+
+func fileContent(content string, binary bool) (starlark.Value, error) {
+	if binary {
+		return starlark.Bytes(content), nil
+	}
+	text, err := data.DecodeText(content)
+	return starlark.String(text), err
+}

@@ -77,11 +77,10 @@ func (h host) httpRequest(call *runtime.Call, method string) (starlark.Value, er
 
 func unpackRequest(call *runtime.Call, method string) (*http.Request, error) {
 	var address string
-	var headers map[string]string
+	var headers map[string]secretWordArg
 	var content contentArg
 	var jsonBody starlark.Value
-	if err := call.Unpack("url", &address, "headers", envArg{to: &headers, takesSecrets: true}, "body", &content,
-		"json", &jsonBody); err != nil {
+	if err := call.Unpack("url", &address, "headers", &headers, "body", &content, "json", &jsonBody); err != nil {
 		return nil, err
 	}
 	header := http.Header{}
@@ -96,7 +95,7 @@ func unpackRequest(call *runtime.Call, method string) (*http.Request, error) {
 		content = contentArg(encoded)
 		header.Set("Content-Type", "application/json")
 	}
-	for name, value := range headers {
+	for name, value := range plainStrings(headers) {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return nil, fault.New(fault.Invalid, "the header %q, or its value, has a character that HTTP forbids", name).
 				WithHint("a token often has a newline at its end")

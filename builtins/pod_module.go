@@ -118,10 +118,10 @@ func (h host) podBuiltins() []runtime.Builtin {
 		{
 			Name: "download", Effect: runtime.Changes, Returns: "None",
 			Params: "target: target, remote: string, local: string, *, " + copyParams,
-			Doc:    docOf("pod.download"), Fn: h.podDownload,
+			Doc:    docOf("pod.download"), Fn: h.podCopy(download),
 		},
 		{
-			Name: "upload", Effect: runtime.Changes, Returns: "None", Fn: h.podUpload,
+			Name: "upload", Effect: runtime.Changes, Returns: "None", Fn: h.podCopy(upload),
 			Params: "target: target, local: string, remote: string, *, " + copyParams,
 			Doc: "`pod.download` the other way round. A cut is `lost`: the copy may have been made, but no file is half " +
 				"written, so it is safe to try again. A file does not replace a link, and none can replace one that is mounted " +

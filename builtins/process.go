@@ -3,7 +3,6 @@ package builtins
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 
 	"go.starlark.net/starlark"
@@ -81,24 +80,16 @@ func (p *process) members() ([]data.Field, []runtime.Builtin) {
 }
 
 func (p *process) kill(call *runtime.Call) (starlark.Value, error) {
-	return nil, p.block(call, "the end of", p.Kill)
+	return nil, blockWithTimeout(call, "the end of "+p.Process.String(), p.Kill)
 }
 
 func (p *process) discard(call *runtime.Call) (starlark.Value, error) {
-	return nil, p.block(call, "the spool of", p.Discard)
-}
-
-func (p *process) block(call *runtime.Call, what string, fn func(context.Context) error) error {
-	timed, err := withTimeout(call)
-	if err != nil {
-		return err
-	}
-	return timed.block(fmt.Sprint(what, " ", p.Process), fn)
+	return nil, blockWithTimeout(call, "the spool of "+p.Process.String(), p.Discard)
 }
 
 func (p *process) poll(call *runtime.Call) (starlark.Value, error) {
 	var code int
-	err := p.block(call, "the state of", func(ctx context.Context) (err error) {
+	err := blockWithTimeout(call, "the state of "+p.Process.String(), func(ctx context.Context) (err error) {
 		code, err = p.Poll(ctx)
 		return err
 	})
@@ -111,7 +102,7 @@ func (p *process) wait(call *runtime.Call) (starlark.Value, error) {
 		return nil, err
 	}
 	var result *core.Result
-	err = p.block(call, "the end of", func(ctx context.Context) error {
+	err = blockWithTimeout(call, "the end of "+p.Process.String(), func(ctx context.Context) error {
 		return output.collect(ctx, func(ctx context.Context, to core.WaitOptions) error {
 			return output.showing(ctx, p.Pod(), to, func(ctx context.Context, to core.WaitOptions) (err error) {
 				result, err = p.Wait(ctx, to)

@@ -24,11 +24,11 @@ func listOf[T any](wrap func(T) starlark.Value) func([]T) starlark.Value {
 }
 
 // objectValue and statusValue give None for nil.
-func (c cluster) objectValue(o *core.Object) starlark.Value {
+func (l location) objectValue(o *core.Object) starlark.Value {
 	if o == nil {
 		return starlark.None
 	}
-	return newObject(c.client, o)
+	return newObject(l.client, o)
 }
 
 func (c cluster) statusValue(s *core.Status) starlark.Value {
@@ -61,7 +61,7 @@ func (h host) k8sList(call *runtime.Call) (starlark.Value, error) {
 
 func (h host) k8sSecret(call *runtime.Call) (starlark.Value, error) {
 	var name, key string
-	c, err := h.cluster(call, location{}, "name", &name, "key", &key)
+	c, err := h.cluster(call, &location{}, "name", &name, "key", &key)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,7 @@ func (h host) k8sRaw(call *runtime.Call) (starlark.Value, error) {
 func (h host) k8sCanI(call *runtime.Call) (starlark.Value, error) {
 	var verb string
 	var ref core.Ref
-	c, err := h.cluster(call, location{}, "verb", &verb, "resource", &ref.Kind, "name", &ref.Name)
+	c, err := h.cluster(call, &location{}, "verb", &verb, "resource", &ref.Kind, "name", &ref.Name)
 	if err != nil {
 		return nil, err
 	}

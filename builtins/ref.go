@@ -47,7 +47,7 @@ func (h host) ref(call *runtime.Call, next ...any) (ref core.Ref, c cluster, err
 	if err := unpackNext(call, third, next); err != nil {
 		return ref, c, err
 	}
-	c, err = h.cluster(call, given)
+	c, err = h.cluster(call, &given)
 	ref.Namespace = c.namespace
 	return ref, c, err
 }

@@ -88,10 +88,7 @@ func (f *filterArg) Unpack(v starlark.Value) error {
 func (h host) selection(call *runtime.Call, pairs ...any) (core.Selection, cluster, error) {
 	var selector selectorArg
 	var fields filterArg
-	if err := call.Unpack(append(pairs, "selector", &selector, "fields", &fields)...); err != nil {
-		return core.Selection{}, cluster{}, err
-	}
-	c, err := h.cluster(call, selector.location)
+	c, err := h.cluster(call, &selector.location, append(pairs, "selector", &selector, "fields", &fields)...)
 	return core.Selection{
 		Namespace: c.namespace, Labels: selector.text, Fields: string(fields), Owner: selector.owner,
 		Workload: selector.named,

@@ -114,11 +114,10 @@ func (s *stdinArg) Unpack(v starlark.Value) error {
 	case *streamValue:
 		s.stream = v
 		return v.useAsInput()
-	case starlark.String, starlark.Bytes:
-		var text contentArg
-		err := text.Unpack(v)
-		s.text = strings.NewReader(string(text))
-		return err
+	case starlark.String:
+		s.text = strings.NewReader(string(v))
+	case starlark.Bytes:
+		s.text = strings.NewReader(string(v))
 	default:
 		return fault.New(fault.Mistake, "got %s, want string, bytes, secret, a file from fs.open, or a stream", v.Type()).
 			WithHint("%s", map[string]string{

@@ -213,11 +213,7 @@ func (s *streamValue) members() ([]data.Field, []runtime.Builtin) {
 }
 
 func (s *streamValue) block(call *runtime.Call, fn func(context.Context) error) error {
-	timed, err := withTimeout(call)
-	if err != nil {
-		return err
-	}
-	err = timed.block(s.what, fn)
+	err := blockWithTimeout(call, s.what, fn)
 	s.noteRaised(err)
 	return err
 }

@@ -71,10 +71,7 @@ func (a hostTargetArg) Unpack(v starlark.Value) error {
 // target unpacks pairs, and then a call's target and where it is.
 func (h host) target(call *runtime.Call, pairs ...any) (core.Target, cluster, error) {
 	var target targetArg
-	if err := call.Unpack(append(pairs, "target", &target)...); err != nil {
-		return core.Target{}, cluster{}, err
-	}
-	c, err := h.cluster(call, target.location)
+	c, err := h.cluster(call, &target.location, append(pairs, "target", &target)...)
 	target.Namespace = c.namespace
 	return target.Target, c, err
 }

@@ -47,14 +47,6 @@ func (h host) podWrite(call *runtime.Call) (starlark.Value, error) {
 	})
 }
 
-func (h host) podDownload(call *runtime.Call) (starlark.Value, error) {
-	return nil, h.copy(call, download)
-}
-
-func (h host) podUpload(call *runtime.Call) (starlark.Value, error) {
-	return nil, h.copy(call, upload)
-}
-
 // A patternsArg is one pattern, or a list of them.
 type patternsArg []string
 
@@ -65,28 +57,29 @@ func (p *patternsArg) Unpack(value starlark.Value) error {
 	return (*wordsArg)(p).Unpack(value)
 }
 
-// A direction is that of a copy.
-type direction bool
+// These say which way a copy goes.
+const download, upload = false, true
 
-const download, upload direction = false, true
-
-func (h host) copy(call *runtime.Call, way direction) error {
-	var local pathArg
-	var options core.CopyOptions
-	if err := call.Unpack("local", &local, "exclude", (*patternsArg)(&options.Exclude)); err != nil {
-		return err
-	}
-	if !h.forRun(call).LocalFiles {
-		return fault.New(fault.Denied, "this script may not use local files")
-	}
-	remote, c, err := h.remoteFile(call, "remote")
-	if err != nil {
-		return err
-	}
-	return c.block("the copy of "+string(local), func(ctx context.Context) error {
-		if way == upload {
-			return c.client.UploadWith(ctx, string(local), remote, options)
+// podCopy returns pod.download or pod.upload.
+func (h host) podCopy(uploads bool) func(*runtime.Call) (starlark.Value, error) {
+	return func(call *runtime.Call) (starlark.Value, error) {
+		var local pathArg
+		var options core.CopyOptions
+		if err := call.Unpack("local", &local, "exclude", (*patternsArg)(&options.Exclude)); err != nil {
+			return nil, err
 		}
-		return c.client.DownloadWith(ctx, remote, string(local), options)
-	})
+		if !h.forRun(call).LocalFiles {
+			return nil, fault.New(fault.Denied, "this script may not use local files")
+		}
+		remote, c, err := h.remoteFile(call, "remote")
+		if err != nil {
+			return nil, err
+		}
+		return nil, c.block("the copy of "+string(local), func(ctx context.Context) error {
+			if uploads {
+				return c.client.UploadWith(ctx, string(local), remote, options)
+			}
+			return c.client.DownloadWith(ctx, remote, string(local), options)
+		})
+	}
 }

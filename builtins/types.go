@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"go.starlark.net/starlark"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
@@ -26,22 +28,11 @@ const (
 	statusType = usualReasons + ` | "Pending" | "Running" | "Terminating" | "Evicted" | string`
 )
 
-// sharedTypes are frozen, so all runtimes can have the same.
+// sharedTypes are those that the builtins take and return. They are frozen, so all runtimes can have the same. A
+// result's fields are those of a sample that the builtin's own code makes, so the two cannot differ.
 var sharedTypes = sync.OnceValue(func() []runtime.Type {
-	types := declaredTypes()
-	for _, t := range types {
-		if record, isRecord := t.Sample.(*data.Record); isRecord {
-			record.Freeze()
-		}
-	}
-	return types
-})
-
-// declaredTypes returns those that the builtins take and return. A result's fields are those of a sample that the
-// builtin's own code makes, so the two cannot differ.
-func declaredTypes() []runtime.Type {
 	object := &core.Object{}
-	return []runtime.Type{
+	types := []runtime.Type{
 		{Name: "target", Is: "string | status | event | object | session"},
 		{Name: "selector", Is: "string | dict | object"},
 		{Name: "command", Is: "string | list[string | int] | tuple", Check: checkWords},
@@ -69,7 +60,13 @@ func declaredTypes() []runtime.Type {
 		handleType("process", &process{}, ""),
 		handleType("session", &session{}, ""),
 	}
-}
+	for _, t := range types {
+		if record, isRecord := t.Sample.(*data.Record); isRecord {
+			record.Freeze()
+		}
+	}
+	return types
+})
 
 func handleType(name string, sample handle, yields string) runtime.Type {
 	fields, methods := sample.members()
@@ -153,5 +150,36 @@ func refineKind(next string) func(map[string]starlark.Value) map[string]string {
 			refined["name"] = next
 		}
 		return refined
+	}
+}
+
+// literals checks the arguments that mean the same in all of these modules, where a script has them written out.
+func literals() map[string]func(starlark.Value) error {
+	positive := func(v starlark.Value) error { return new(timeoutArg).Unpack(v) }
+	return map[string]func(starlark.Value) error{
+		"timeout": positive, "ttl": positive,
+		"since": func(v starlark.Value) error { return sinceArg{&core.LogRange{}}.Unpack(v) },
+		"selector": func(v starlark.Value) error {
+			var selector selectorArg
+			err := selector.Unpack(v)
+			if err == nil {
+				_, err = labels.Parse(selector.text)
+			}
+			return err
+		},
+		"fields": func(v starlark.Value) error {
+			var filter filterArg
+			err := filter.Unpack(v)
+			if err == nil {
+				_, err = fields.ParseSelector(string(filter))
+			}
+			return err
+		},
+	}
+}
+
+func eventFields() map[string][]string {
+	return map[string][]string{
+		"type": {string(core.Added), string(core.Modified), string(core.Unmatched), string(core.Deleted)},
 	}
 }

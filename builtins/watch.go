@@ -189,10 +189,7 @@ func receive(ctx context.Context, feeds []*feed) (*feed, *core.Event, error) {
 
 func eventValue(client *core.Client, event *core.Event) starlark.Value {
 	object := newObject(client, event.Object)
-	var old, status starlark.Value = starlark.None, starlark.None
-	if event.Old != nil {
-		old = newObject(client, event.Old)
-	}
+	var status starlark.Value = starlark.None
 	if event.Status != nil {
 		status = statusValue(event.Status, object)
 	}
@@ -205,6 +202,6 @@ func eventValue(client *core.Client, event *core.Event) starlark.Value {
 		{Name: "resynced", Value: starlark.Bool(event.Resynced)},
 		{Name: "status", Type: "status | None", Value: status, Quiet: true},
 		{Name: "object", Type: "T", Value: object, Quiet: true},
-		{Name: "old", Type: "T | None", Value: old, Quiet: true},
+		{Name: "old", Type: "T | None", Value: location{client: client}.objectValue(event.Old), Quiet: true},
 	}}
 }

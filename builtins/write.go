@@ -37,10 +37,7 @@ func (h host) k8sCreate(call *runtime.Call) (starlark.Value, error) {
 
 func (h host) writeManifests(call *runtime.Call, options core.WriteOptions, apply bool) (starlark.Value, error) {
 	var manifests manifestsArg
-	if err := call.Unpack("manifest", &manifests, "dry_run", &options.DryRun); err != nil {
-		return nil, err
-	}
-	c, err := h.cluster(call, manifests.location)
+	c, err := h.cluster(call, &manifests.location, "manifest", &manifests, "dry_run", &options.DryRun)
 	if err != nil {
 		return nil, err
 	}
@@ -67,15 +64,12 @@ func (h host) writeManifests(call *runtime.Call, options core.WriteOptions, appl
 }
 
 func (h host) k8sDiff(call *runtime.Call) (starlark.Value, error) {
-	var manifests manifestsArg
-	if err := call.Unpack("manifest", &manifests); err != nil {
-		return nil, err
-	}
 	options, err := unpackApplyOptions(call)
 	if err != nil {
 		return nil, err
 	}
-	c, err := h.cluster(call, manifests.location)
+	var manifests manifestsArg
+	c, err := h.cluster(call, &manifests.location, "manifest", &manifests)
 	if err != nil {
 		return nil, err
 	}

@@ -19,35 +19,25 @@ type Prefixer struct {
 func (p *Prefixer) Write(data []byte) (int, error) {
 	var lines []byte
 	for piece := range bytes.Lines(data) {
-		p.unended = append(p.unended, piece...)
-		if piece[len(piece)-1] == '\n' || len(p.unended) >= maxPrefixedLine {
-			lines = p.endLine(lines)
+		text, hasEnd := bytes.CutSuffix(piece, []byte("\n"))
+		p.unended = append(p.unended, text...)
+		if hasEnd || len(p.unended) >= maxPrefixedLine {
+			lines = append(append(lines, p.Prefix...), p.unended...)
+			lines, p.unended = append(lines, '\n'), p.unended[:0]
 		}
 	}
-	if err := p.send(lines); err != nil {
-		return 0, err
+	if len(lines) > 0 {
+		if _, err := p.To.Write(lines); err != nil {
+			return 0, err
+		}
 	}
 	return len(data), nil
 }
 
 // Flush passes on a last line that has no end, and gives it one.
-func (p *Prefixer) Flush() error {
-	if len(p.unended) == 0 {
-		return nil
+func (p *Prefixer) Flush() (err error) {
+	if len(p.unended) > 0 {
+		_, err = p.Write([]byte("\n"))
 	}
-	return p.send(p.endLine(nil))
-}
-
-func (p *Prefixer) endLine(lines []byte) []byte {
-	lines = append(append(lines, p.Prefix...), bytes.TrimSuffix(p.unended, []byte("\n"))...)
-	p.unended = p.unended[:0]
-	return append(lines, '\n')
-}
-
-func (p *Prefixer) send(lines []byte) error {
-	if len(lines) == 0 {
-		return nil
-	}
-	_, err := p.To.Write(lines)
 	return err
 }

@@ -14,7 +14,7 @@ import (
 // PartialSuffix ends the name under which [WriteOutput] keeps what came before a failure.
 const PartialSuffix = ".partial"
 
-// WriteOutput saves the output of a command at path, as [WriteAtomically] does, and makes the folders above it.
+// WriteOutput saves the output of a command at path, as [WriteAtomically] does.
 // A device or a pipe gets the output as it comes. If write fails and keepPartial is set, what it has written is
 // kept under path and [PartialSuffix], and kept reports that.
 func WriteOutput(ctx context.Context, path string, keepPartial bool, write func(io.Writer) error) (kept bool, _ error) {
@@ -26,9 +26,6 @@ func WriteOutput(ctx context.Context, path string, keepPartial bool, write func(
 		defer file.Close()
 		defer context.AfterFunc(ctx, func() { file.Close() })() // its reader may have stopped
 		return false, write(file)
-	}
-	if err := MakeParents(ctx, path); err != nil {
-		return false, err
 	}
 	err := WriteAtomically(ctx, path, func(file *os.File) error {
 		saving := &savingWriter{file: file}

@@ -15,11 +15,12 @@ func WriteAtomically(ctx context.Context, path string, write func(*os.File) erro
 	return WriteWithMode(ctx, path, 0o600, write)
 }
 
-// WriteWithMode puts what write produces at path, if write succeeds. Until then, and otherwise, whatever was at path
-// stays as it was. A link is followed. A file that is replaced keeps its owner, and limits mode as [LimitMode] says.
-// write may then set any other mode. Where the owner cannot be given to a new file, the old one is written in place.
+// WriteWithMode makes the folders above path, and puts there what write produces, if write succeeds. Until then, and
+// otherwise, whatever was at path stays as it was. A link is followed. A file that is replaced keeps its owner, and
+// limits mode as [LimitMode] says. write may then set any other mode. Where the owner cannot be given to a new file,
+// the old one is written in place.
 func WriteWithMode(ctx context.Context, path string, mode fs.FileMode, write func(*os.File) error) error {
-	if err := CheckLiteral(path); err != nil {
+	if err := MakeParents(ctx, path); err != nil {
 		return err
 	}
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {

@@ -130,15 +130,8 @@ func readJSON(decoder *json.Decoder, depth int) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch token := token.(type) {
-	case nil:
-		return starlark.None, nil
-	case bool:
-		return starlark.Bool(token), nil
-	case string:
-		return starlark.String(token), nil
-	case json.Number:
-		return jsonNumber(token)
+	if _, isBracket := token.(json.Delim); !isBracket {
+		return FromGo(token)
 	}
 
 	var container starlark.Value
@@ -180,9 +173,7 @@ func readJSONObject(decoder *json.Decoder, depth int) (starlark.Value, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := dict.SetKey(key, value); err != nil {
-			return nil, err
-		}
+		_ = dict.SetKey(key, value) // the decoder has seen to it that the key is a string
 	}
 	return dict, nil
 }
