@@ -3,7 +3,6 @@ package runtime
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"reflect"
 	"slices"
 	"sync"
@@ -56,17 +55,6 @@ func parseSignature(params string) (*signature, error) {
 func (c *Call) Given(name string) bool {
 	i := c.signature.Index(name)
 	return i >= 0 && c.bound.Values[i] != nil
-}
-
-// given yields the arguments that the caller has passed for declared parameters, by their names.
-func (c *Call) given() iter.Seq2[string, starlark.Value] {
-	return func(yield func(string, starlark.Value) bool) {
-		for i, value := range c.bound.Values {
-			if value != nil && !yield(c.signature.Params[i].Name, value) {
-				return
-			}
-		}
-	}
 }
 
 // Unpack stores arguments in Go variables. It takes pairs of a declared parameter's name and a pointer. Where the

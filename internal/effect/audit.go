@@ -85,6 +85,7 @@ func (e *Effect) audited(ctx context.Context, work func(context.Context) error) 
 	if err != nil {
 		outcome = cmp.Or(fault.KindOf(err), fault.Lost)
 	}
+	takeRefusal(err) // one that the work has met is in this line
 	if err := audit.write(ctx, e, id, outcome); err != nil {
 		e.Policy.Logger.ErrorContext(ctx, "the audit log lacks an outcome",
 			"action", e.Name, "name", e.Target.Name, "outcome", outcome, "error", err)
@@ -98,11 +99,10 @@ func (e *Effect) audited(ctx context.Context, work func(context.Context) error) 
 // Beside the gate itself, the wrapper of builtins and that of the command line call it, for the effects that they
 // declare. So a refusal is logged whichever request has met it.
 func LogRefusal(ctx context.Context, e *Effect, err error) error {
-	cause, isRefusal := errors.AsType[*refusal](err)
-	if !isRefusal || cause.logged {
+	cause := takeRefusal(err)
+	if cause == nil {
 		return err
 	}
-	cause.logged = true
 	refused := *e
 	refused.Policy = cause.policy
 	if refused.Target.Kind == "" {
@@ -115,4 +115,12 @@ func LogRefusal(ctx context.Context, e *Effect, err error) error {
 		_ = audit.write(ctx, &refused, id, fault.Denied)
 	}
 	return err
+}
+
+// takeRefusal returns the refusal in err to the first that asks, which is to log it. Any other gets nil.
+func takeRefusal(err error) *refusal {
+	if cause, isRefusal := errors.AsType[*refusal](err); isRefusal && !cause.taken.Swap(true) {
+		return cause
+	}
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/run"
@@ -36,7 +37,7 @@ func (e *Effect) policy() *Policy {
 type refusal struct {
 	policy *Policy
 	target Target
-	logged bool
+	taken  atomic.Bool // by takeRefusal
 }
 
 func (*refusal) Error() string { return "the gate has refused it" }
