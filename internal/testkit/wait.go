@@ -20,9 +20,9 @@ func Eventually(t testing.TB, what string, condition func() bool) {
 	}
 }
 
-// WithEnoughTime is for a test of a time limit that must pass in real time, but only after something has begun. It calls
-// try with ever longer limits, until try reports that the limit was long enough for that. So the test is quick on an
-// idle machine, and right on a busy one.
+// WithEnoughTime is for a test of a time limit that must pass in real time, but only after something has begun.
+// It calls try with ever longer limits, until try reports that the limit was long enough for that. So the test is quick
+// on an idle machine, and right on a busy one.
 func WithEnoughTime(t testing.TB, try func(limit time.Duration) (wasEnough bool)) {
 	t.Helper()
 	const first, last = 500 * time.Millisecond, 32 * time.Second

@@ -1,5 +1,5 @@
-// Package bounded has waits for tests that end in a failure where they would hang. It imports nothing of kstar's, so the
-// tests of any package can use it.
+// Package bounded has waits for tests that end in a failure where they would hang. It imports nothing of kstar's, so
+// the tests of any package can use it.
 package bounded
 
 import (
