@@ -126,9 +126,8 @@ func (h history) add(stored object) {
 
 // newEntry copies the template as it was given, which a round trip through its Go type would not.
 func (h history) newEntry(stored object) object {
-	w, digest := as[workload](stored), fnv.New32a()
-	digest.Write([]byte(w.revision()))
-	hash := rand.SafeEncodeString(fmt.Sprint(digest.Sum32()))
+	w := as[workload](stored)
+	hash := hashOf(w.revision())
 	entry := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "apps/v1"}}
 	entry.SetNamespace(w.Namespace)
 	entry.SetName(w.Name + "-" + hash)
@@ -151,6 +150,13 @@ func (h history) newEntry(stored object) object {
 		entry.Object["data"] = map[string]any{"spec": map[string]any{"template": template}}
 	}
 	return entry
+}
+
+// hashOf returns a hash in the letters of which Kubernetes makes up names.
+func hashOf(text string) string {
+	digest := fnv.New32a()
+	digest.Write([]byte(text))
+	return rand.SafeEncodeString(fmt.Sprint(digest.Sum32()))
 }
 
 // labelRevision has a new pod name the revision that it is of, if the workload has a history.

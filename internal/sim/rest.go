@@ -2,6 +2,7 @@ package sim
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -12,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -26,7 +26,7 @@ func (c *Cluster) create(r call, body []byte) (object, error) {
 		return nil, err
 	}
 	if created.GetName() == "" && created.GetGenerateName() != "" {
-		created.SetName(created.GetGenerateName() + rand.String(5))
+		c.generateName(r, created)
 	}
 	r.name = created.GetName()
 	delete(created.Object, "status")
@@ -59,6 +59,16 @@ func (c *Cluster) create(r call, body []byte) (object, error) {
 		c.insert(r.key(), created)
 	}
 	return created, nil
+}
+
+// generateName gives an object a name that is free. It only looks random: it is the same each time a test runs, so
+// that a fault which was planned in one run finds its step in the next.
+func (c *Cluster) generateName(r call, created object) {
+	for r.name == "" || c.objects[r.key()] != nil {
+		c.namesMade++
+		r.name = fmt.Sprintf("%s%.5s", created.GetGenerateName(), hashOf(fmt.Sprint(c.namesMade, r.kind.Kind)))
+	}
+	created.SetName(r.name)
 }
 
 // insertNewPod stores a pod that has not run, and has it start after delay.

@@ -61,6 +61,7 @@ type Cluster struct {
 	cuts         []*pendingCut
 	seenPods     map[string]bool
 	watches      int // how many have begun
+	namesMade    int // for generateName
 	pullFailures []*pullFailure
 	origins      map[key]origin // of the pods and workloads that have been loaded
 	loadedLogs   map[logKey]*containerLog

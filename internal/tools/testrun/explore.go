@@ -13,7 +13,7 @@ import (
 type Explorer struct {
 	// Only, if not empty, is the id of the one fault to try.
 	Only string
-	// Tried counts the faults, and LeftOut the repeated reads that have got none.
+	// Tried counts the faults that have struck, and LeftOut the repeated reads that have got none.
 	Tried, LeftOut int
 	// Findings has one for each cause.
 	Findings []*Finding
@@ -27,13 +27,19 @@ type Exploration struct {
 	Notes []string
 }
 
+func (x *Exploration) addNote(note string) {
+	if !slices.Contains(x.Notes, note) {
+		x.Notes = append(x.Notes, note)
+	}
+}
+
 // Explore tries the faults of a test that has passed without any.
 func (e *Explorer) Explore(t *testing.T, passed Outcome, options Options) (result Exploration) {
 	faults, leftOut := faultsAt(passed.trial.explorable())
 	if e.Only != "" {
 		faults, leftOut = slices.DeleteFunc(faults, func(f plannedFault) bool { return f.id() != e.Only }), 0
 	}
-	e.Tried, e.LeftOut = e.Tried+len(faults), e.LeftOut+leftOut
+	e.LeftOut += leftOut
 	outcomes := make([]Outcome, len(faults))
 	var next atomic.Int64
 	var workers sync.WaitGroup
@@ -58,12 +64,14 @@ func (e *Explorer) Explore(t *testing.T, passed Outcome, options Options) (resul
 
 func (e *Explorer) add(result *Exploration, passed, outcome Outcome) {
 	f, fault := outcome.trial.finding, outcome.trial.fault
+	if outcome.trial.struck == nil {
+		result.addNote(fmt.Sprintf("no fault was tried at %s: that step did not come again in the next run", fault.place))
+		return
+	}
+	e.Tried++
 	switch {
 	case outcome.unsound != nil && (f == nil || f.kind != crash && f.kind != doneTwice):
-		note := "a path that only a fault reaches could not be judged: " + outcome.unsound.Error()
-		if !slices.Contains(result.Notes, note) {
-			result.Notes = append(result.Notes, note)
-		}
+		result.addNote("a path that only a fault reaches could not be judged: " + outcome.unsound.Error())
 		return
 	case f == nil && e.Only != "":
 		result.Notes = append(result.Notes, fmt.Sprintf("nothing is wrong if %s\n%s", fault, indent(outcome.Output, "| ")))
