@@ -31,7 +31,8 @@ func admit(k kind, o object, strict bool) error {
 		problems = append(problems,
 			field.NotSupported(field.NewPath("apiVersion"), o.GetAPIVersion(), []string{k.groupVersion().String()}))
 	case resource == podResource:
-		problems = admitPod(o)
+		problems = admitPodSpec(field.NewPath("spec"), as[corev1.Pod](o))
+		setPodDefaults(o)
 	case isControlled(o):
 		problems = admitWorkload(o)
 	case resource == secretResource:
@@ -78,9 +79,7 @@ func toObject(typed any) object {
 	return &unstructured.Unstructured{Object: fields}
 }
 
-func admitPod(o object) (problems field.ErrorList) {
-	pod := as[corev1.Pod](o)
-	spec := field.NewPath("spec")
+func admitPodSpec(spec *field.Path, pod *corev1.Pod) (problems field.ErrorList) {
 	if len(pod.Spec.Containers) == 0 {
 		return append(problems, field.Required(spec.Child("containers"), ""))
 	}
@@ -112,10 +111,13 @@ func admitPod(o object) (problems field.ErrorList) {
 	if policy := pod.Spec.RestartPolicy; policy != "" && !slices.Contains(policies, policy) {
 		problems = append(problems, field.NotSupported(spec.Child("restartPolicy"), policy, policies))
 	}
+	return problems
+}
+
+func setPodDefaults(o object) {
 	setDefault(o, string(corev1.RestartPolicyAlways), "spec", "restartPolicy")
 	setDefault(o, corev1.DefaultSchedulerName, "spec", "schedulerName")
 	setDefault(o, int64(corev1.DefaultTerminationGracePeriodSeconds), "spec", "terminationGracePeriodSeconds")
-	return problems
 }
 
 func setDefault(o object, value any, path ...string) {

@@ -55,12 +55,12 @@ type commandRecord struct {
 }
 
 // record notes the start of a command. The caller holds the lock.
-func (c *Cluster) record(pod key, container string, argv []string, debug bool) *commandRecord {
+func (c *Cluster) record(pod key, container string, argv, env []string, debug bool) *commandRecord {
 	c.soundness.mu.Lock()
 	c.soundness.ranCommand = true
 	c.soundness.mu.Unlock()
 	record := &commandRecord{Command: Command{
-		Namespace: pod.namespace, Pod: pod.name, Container: container, Argv: argv, Env: map[string]string{},
+		Namespace: pod.namespace, Pod: pod.name, Container: container, Argv: argv, Env: variablesIn(env),
 		ExitCode: -1, Debug: debug,
 	}}
 	if c.options.Record {
@@ -70,7 +70,6 @@ func (c *Cluster) record(pod key, container string, argv []string, debug bool) *
 }
 
 func (r *commandRecord) run(machine *shell.Machine, command shell.Command) (int, error) {
-	r.setEnv(command.Env)
 	if command.Stdin != nil {
 		command.Stdin = io.TeeReader(command.Stdin, r)
 	}
@@ -80,12 +79,6 @@ func (r *commandRecord) run(machine *shell.Machine, command shell.Command) (int,
 	}
 	r.finish(code)
 	return code, err
-}
-
-func (r *commandRecord) setEnv(pairs []string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.Env = variablesIn(pairs)
 }
 
 func variablesIn(pairs []string) map[string]string {

@@ -256,7 +256,7 @@ func (c *Cluster) createPod(ctl *controller, w *workload, number int, node strin
 		c.controllers.placing += time.Microsecond // pods start in order
 	}
 	created := toObject(pod)
-	admitPod(created) // for its defaults; the template has been checked
+	setPodDefaults(created)
 	c.insertNewPod(newKey(podResource, pod.Namespace, pod.Name), created, c.controllers.placing)
 	c.addMember(ctl, created, w.revision())
 	ctl.members[len(ctl.members)-1].pod = pod

@@ -2,7 +2,7 @@ package sim
 
 import (
 	"cmp"
-	"maps"
+	"fmt"
 	"slices"
 	"time"
 
@@ -97,18 +97,15 @@ func (c *Cluster) awaitDeadline(ctl *controller, job *batchv1.Job) bool {
 
 // countOutcomes counts each pod once. One that is deleted before it has succeeded has failed.
 func (ctl *controller) countOutcomes(job *batchv1.Job) {
-	if ctl.job.running == nil {
-		ctl.job.running = map[types.UID]bool{}
-	}
-	gone := maps.Clone(ctl.job.running)
+	before := ctl.job.running
+	ctl.job.running = map[types.UID]bool{}
 	for _, m := range ctl.members {
-		delete(gone, m.uid)
-		if isRunning, isKnown := ctl.job.running[m.uid]; isKnown && !isRunning {
-			continue
-		}
-		ctl.job.running[m.uid] = m.isLive()
+		wasRunning, isKnown := before[m.uid]
+		delete(before, m.uid)
+		isCounted := isKnown && !wasRunning
+		ctl.job.running[m.uid] = m.isLive() && !isCounted
 		switch action, why := judgeFailure(job.Spec.PodFailurePolicy, m.pod); {
-		case m.isLive():
+		case m.isLive(), isCounted:
 		case m.pod.Status.Phase == corev1.PodSucceeded && m.pod.DeletionTimestamp == nil:
 			ctl.job.succeeded++
 		case action == batchv1.PodFailurePolicyActionIgnore:
@@ -120,10 +117,35 @@ func (ctl *controller) countOutcomes(job *batchv1.Job) {
 			ctl.job.failed++
 		}
 	}
-	for uid, wasRunning := range gone {
+	for _, wasRunning := range before { // those that have gone
 		if wasRunning {
 			ctl.job.failed++
 		}
-		delete(ctl.job.running, uid)
 	}
+}
+
+// judgeFailure returns the action of the first rule about exit codes that a failed pod matches, and the words with
+// which the real controller says so. With no such rule the failure counts.
+func judgeFailure(policy *batchv1.PodFailurePolicy, pod *corev1.Pod) (batchv1.PodFailurePolicyAction, string) {
+	if policy == nil {
+		return batchv1.PodFailurePolicyActionCount, ""
+	}
+	for i, rule := range policy.Rules {
+		for _, status := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses) {
+			if matchesExitCodes(rule.OnExitCodes, status) {
+				return rule.Action, fmt.Sprintf("Container %s for pod %s/%s failed with exit code %d matching %s rule at index %d",
+					status.Name, pod.Namespace, pod.Name, status.State.Terminated.ExitCode, rule.Action, i)
+			}
+		}
+	}
+	return batchv1.PodFailurePolicyActionCount, ""
+}
+
+func matchesExitCodes(codes *batchv1.PodFailurePolicyOnExitCodesRequirement, status corev1.ContainerStatus) bool {
+	ended := status.State.Terminated
+	if codes == nil || ended == nil || ended.ExitCode == 0 ||
+		codes.ContainerName != nil && *codes.ContainerName != status.Name {
+		return false
+	}
+	return slices.Contains(codes.Values, ended.ExitCode) == (codes.Operator == batchv1.PodFailurePolicyOnExitCodesOpIn)
 }

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -18,14 +17,6 @@ const (
 	claimProtection  = "kubernetes.io/pvc-protection"
 	volumeProtection = "kubernetes.io/pv-protection"
 )
-
-func (c *Cluster) serveDelete(r call, current object, body []byte) (object, error) {
-	var options metav1.DeleteOptions
-	if err := json.Unmarshal(body, &options); err != nil && len(body) > 0 {
-		return nil, err
-	}
-	return c.deleteWith(r, current, options)
-}
 
 func (c *Cluster) deleteWith(r call, current object, options metav1.DeleteOptions) (object, error) {
 	if p := options.Preconditions; p != nil && (p.UID != nil && *p.UID != current.GetUID() ||

@@ -42,56 +42,47 @@ func ServeExec(w http.ResponseWriter, req *http.Request, run Runner) error {
 	if query.Get("stdout") != "true" || query.Get("stderr") != "true" && !terminal {
 		return notImitated("exec without both outputs")
 	}
-	e := executor{run: run, argv: query["command"], stdin: query.Get("stdin") == "true"}
+	argv, hasStdin := query["command"], query.Get("stdin") == "true"
+	opening := &opening{ResponseWriter: w, done: make(chan struct{})}
+	start := func(ctx context.Context, process Process) (int, error) {
+		close(opening.done)
+		process.Argv = argv
+		if !hasStdin {
+			process.Stdin = nil
+		}
+		return run(ctx, process)
+	}
 	if strings.Contains(req.Header.Get("Sec-WebSocket-Protocol"), protocol.StreamProtocolV5Name) {
-		e.serveV5(w, req)
+		serveV5(w, req, start)
 		return nil
 	}
 	const creationTimeout = 30 * time.Second // the kubelet's
-	opening := &opening{ResponseWriter: w, done: make(chan struct{})}
-	e.run = func(ctx context.Context, process Process) (int, error) {
-		close(opening.done)
-		return run(ctx, process)
-	}
-	streams := &remotecommand.Options{Stdin: e.stdin, Stdout: true, Stderr: !terminal, TTY: terminal}
-	remotecommand.ServeExec(opening, req, e, "", "", "", nil, streams,
+	streams := &remotecommand.Options{Stdin: hasStdin, Stdout: true, Stderr: !terminal, TTY: terminal}
+	remotecommand.ServeExec(opening, req, Runner(start), "", "", "", argv, streams,
 		0, creationTimeout, []string{protocol.StreamProtocolV4Name})
 	return nil
 }
 
 var errUpgradeRequired = errors.New("Upgrade request required") //nolint:staticcheck // the API server's words
 
-type executor struct {
-	run   Runner
-	argv  []string
-	stdin bool
-	sizes <-chan remotecommand.TerminalSize
-}
-
 // ExecInContainer implements [remotecommand.Executor].
-func (e executor) ExecInContainer(ctx context.Context, _, _, _ string, _ []string,
+func (run Runner) ExecInContainer(ctx context.Context, _, _, _ string, argv []string,
 	stdin io.Reader, stdout, stderr io.WriteCloser,
 	terminal bool, sizes <-chan remotecommand.TerminalSize, _ time.Duration,
 ) error {
+	process := Process{Stdin: stdin, Stdout: stdout, Stderr: stderr}
 	if terminal {
-		stderr, e.sizes = stdout, sizes
+		process.Stderr, process.Sizes = stdout, sizes
 	}
-	code, err := e.execute(ctx, stdin, stdout, stderr)
+	code, err := run(ctx, process)
 	if err == nil && code != 0 {
-		return utilexec.CodeExitError{Err: fmt.Errorf("error executing command %v, exit code %d", e.argv, code), Code: code}
+		return utilexec.CodeExitError{Err: fmt.Errorf("error executing command %v, exit code %d", argv, code), Code: code}
 	}
 	return err
 }
 
-func (e executor) execute(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) (int, error) {
-	if !e.stdin {
-		stdin = nil
-	}
-	return e.run(ctx, Process{Argv: e.argv, Stdin: stdin, Stdout: stdout, Stderr: stderr, Sizes: e.sizes})
-}
-
 // serveV5 speaks the protocol that the runtimes' library leaves to the API server's translator.
-func (e executor) serveV5(w http.ResponseWriter, req *http.Request) {
+func serveV5(w http.ResponseWriter, req *http.Request, run Runner) {
 	conn := wsstream.NewConn(map[string]wsstream.ChannelProtocolConfig{protocol.StreamProtocolV5Name: {
 		Binary: true,
 		Channels: []wsstream.ChannelType{
@@ -104,8 +95,10 @@ func (e executor) serveV5(w http.ResponseWriter, req *http.Request) {
 	}
 	defer conn.Close()
 	status := metav1.Status{Status: metav1.StatusFailure}
-	switch code, err := e.execute(req.Context(), streams[protocol.StreamStdIn], streams[protocol.StreamStdOut],
-		streams[protocol.StreamStdErr]); {
+	process := Process{
+		Stdin: streams[protocol.StreamStdIn], Stdout: streams[protocol.StreamStdOut], Stderr: streams[protocol.StreamStdErr],
+	}
+	switch code, err := run(req.Context(), process); {
 	case err != nil:
 		status.Reason, status.Message = metav1.StatusReasonInternalError, err.Error()
 	case code != 0:

@@ -92,20 +92,21 @@ func (c *Cluster) Load(manifests []map[string]any, options LoadOptions) error {
 	} else if options.Ready {
 		from = ready
 	}
+	c.programs, c.servers = append(c.programs, l.programs...), append(c.servers, l.servers...)
+	var pods []key // which come last, as they may need any of the others
 	for _, k := range l.order {
 		c.origins[k] = from
-	}
-	c.programs, c.servers = append(c.programs, l.programs...), append(c.servers, l.servers...)
-	for _, k := range l.order {
 		if k.namespace != "" && l.objects[newKey(namespaceResource, "", k.namespace)] == nil {
 			c.ensureNamespace(k.namespace)
 		}
-		if k.resource != podResource {
+		if k.resource == podResource {
+			pods = append(pods, k)
+		} else {
 			c.insert(k, l.objects[k])
 		}
 	}
 	c.kinds = l.kinds
-	for _, k := range l.pods {
+	for _, k := range pods {
 		if phase, _, _ := unstructured.NestedString(l.objects[k].Object, "status", "phase"); phase == "" {
 			c.insertNewPod(k, l.objects[k], 0)
 		} else {
@@ -146,16 +147,16 @@ func fieldOf(err error) string {
 
 // A load is what has been checked, and not yet stored.
 type load struct {
-	cluster     *Cluster
-	namespace   string
-	kinds       kinds
-	objects     map[key]object
-	order, pods []key
-	programs    []program
-	servers     []server
-	header      *recording.Header // nil unless it is a recording
-	commands    []*recordedCommand
-	logs        []loadedLog
+	cluster   *Cluster
+	namespace string
+	kinds     kinds
+	objects   map[key]object
+	order     []key
+	programs  []program
+	servers   []server
+	header    *recording.Header // nil unless it is a recording
+	commands  []*recordedCommand
+	logs      []loadedLog
 }
 
 // addDefinition comes first, so that a definition may follow its objects.
@@ -204,11 +205,8 @@ func (l *load) add(o object) error {
 		return fmt.Errorf("there is another %s named %s", kind.Kind, k.name)
 	}
 	l.objects[k], l.order = o, append(l.order, k)
-	if k.resource != podResource {
-		return nil
-	}
-	l.pods = append(l.pods, k)
-	if status, _ := o.Object["status"].(map[string]any); len(status) > 0 && status["phase"] == nil {
+	status, _ := o.Object["status"].(map[string]any)
+	if k.resource == podResource && len(status) > 0 && status["phase"] == nil {
 		return apierrors.NewInvalid(o.GroupVersionKind().GroupKind(), k.name, field.ErrorList{
 			field.Required(field.NewPath("status", "phase"), "a pod is taken as its status says only if that has a phase"),
 		})

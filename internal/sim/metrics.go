@@ -19,20 +19,14 @@ func metricsKind() kind {
 	return k
 }
 
-// A Usage is what a container uses, in quantities such as "250m" and "1Gi".
-type Usage struct {
-	// Container defaults to the one that kubectl would pick.
-	Container   string
-	CPU, Memory string
-}
-
-// SetUsage says what the metrics API reports for a running container, until that restarts.
-func (c *Cluster) SetUsage(pod Target, usage Usage) error {
+// SetUsage says what the metrics API reports for a running container, until that restarts. It takes quantities such
+// as "250m" and "1Gi".
+func (c *Cluster) SetUsage(pod Target, container, cpuUsed, memoryUsed string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	cpu, badCPU := resource.ParseQuantity(usage.CPU)
-	memory, badMemory := resource.ParseQuantity(usage.Memory)
-	r, err := c.running(pod, usage.Container)
+	cpu, badCPU := resource.ParseQuantity(cpuUsed)
+	memory, badMemory := resource.ParseQuantity(memoryUsed)
+	r, err := c.running(pod, container)
 	err = errors.Join(err, badCPU, badMemory)
 	if err == nil {
 		r.usage = corev1.ResourceList{corev1.ResourceCPU: cpu, corev1.ResourceMemory: memory}

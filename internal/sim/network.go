@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
@@ -22,7 +21,7 @@ const host = "simulator.invalid"
 func (c *Cluster) Config() *rest.Config {
 	return &rest.Config{
 		Host:          "http://" + host,
-		Dial:          c.network.Dial,
+		Dial:          c.listener.Dial,
 		Proxy:         func(*http.Request) (*url.URL, error) { return nil, nil }, // whatever the environment says
 		ContentConfig: rest.ContentConfig{ContentType: runtime.ContentTypeJSON},
 		QPS:           -1,
@@ -52,24 +51,10 @@ func (c *Cluster) Contexts() (names []string, current string, err error) {
 	return []string{c.contextName}, c.contextName, nil
 }
 
-// A network serves the cluster on connections that are in memory.
-type network struct {
-	*pipe.Listener
-	server  *http.Server
-	serving sync.WaitGroup
-}
-
-func serveInMemory(handler http.Handler) *network {
-	n := &network{
-		Listener: pipe.Listen(&net.UnixAddr{Net: "memory", Name: host}),
-		//nolint:gosec // no stranger can connect
-		server: &http.Server{Handler: handler, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, 0)},
-	}
-	n.serving.Go(func() { _ = n.server.Serve(n) }) // it ends only by close
-	return n
-}
-
-func (n *network) close() {
-	_ = n.server.Close() // the listener's own Close cannot fail
-	n.serving.Wait()
+// listen serves the cluster on connections that are in memory.
+func (c *Cluster) listen() {
+	c.listener = pipe.Listen(&net.UnixAddr{Net: "memory", Name: host})
+	//nolint:gosec // no stranger can connect
+	c.apiServer = &http.Server{Handler: c, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, 0)}
+	c.workers.Go(func() { _ = c.apiServer.Serve(c.listener) }) // it ends only by Close
 }

@@ -130,7 +130,11 @@ func (c *Cluster) serveREST(r call, body []byte) (any, error) {
 		}
 		return c.update(r, current, patched)
 	case verb == "delete":
-		return c.serveDelete(r, current, body)
+		var options metav1.DeleteOptions
+		if err := json.Unmarshal(body, &options); err != nil && len(body) > 0 {
+			return nil, err
+		}
+		return c.deleteWith(r, current, options)
 	}
 	return nil, apierrors.NewMethodNotSupported(r.kind.groupResource(), r.Method)
 }

@@ -15,6 +15,7 @@ package sim
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 
@@ -22,6 +23,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kstar-run/kstar/internal/local/pipe"
 	"github.com/kstar-run/kstar/internal/run/clock"
 )
 
@@ -40,7 +42,8 @@ type Cluster struct {
 	lifetime  context.Context //nolint:containedctx // containers outlive the requests that start them
 	end       context.CancelFunc
 	workers   sync.WaitGroup
-	network   *network
+	listener  *pipe.Listener
+	apiServer *http.Server
 	turns     turns
 	soundness soundness
 
@@ -81,7 +84,7 @@ func New(options Options) *Cluster {
 	}
 	c.lifetime, c.end = context.WithCancel(context.Background())
 	c.ensureNamespace(corev1.NamespaceDefault)
-	c.network = serveInMemory(c)
+	c.listen()
 	return c
 }
 
@@ -93,7 +96,7 @@ func (c *Cluster) Close() {
 		box.kill()
 	}
 	c.mu.Unlock()
-	c.network.close()
+	_ = c.apiServer.Close() // the listener's own Close cannot fail
 	c.workers.Wait()
 }
 

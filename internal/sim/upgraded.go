@@ -5,6 +5,7 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"time"
 )
 
 // An upgraded response keeps its connection, so that a fault or the cluster's end can cut it.
@@ -30,5 +31,57 @@ func (u *upgraded) cut() { u.conn.Close() }
 func (u *upgraded) release() {
 	if u.detach != nil {
 		u.detach()
+	}
+}
+
+// An opening response hides from spdystream that its client has gone, until the streams are open. If that
+// library cannot send the reply that opens a stream, every later write to the stream waits for ever.
+type opening struct {
+	http.ResponseWriter
+	done chan struct{} // to be closed when the streams are open
+}
+
+// Hijack implements [http.Hijacker].
+func (o *opening) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffered, err := http.NewResponseController(o.ResponseWriter).Hijack()
+	if err != nil {
+		return nil, nil, err
+	}
+	hiding := &openingConn{Conn: conn, input: buffered.Reader, opened: o.done}
+	return hiding, bufio.NewReadWriter(bufio.NewReader(hiding), buffered.Writer), nil
+}
+
+type openingConn struct {
+	net.Conn
+	input  *bufio.Reader
+	opened <-chan struct{}
+	heard  bool // the client has sent something
+}
+
+// Close hides the error of closing what has been cut, which spdystream would hold a goroutine for.
+func (c *openingConn) Close() error {
+	c.Conn.Close()
+	return nil
+}
+
+func (c *openingConn) Read(p []byte) (int, error) {
+	n, err := c.input.Read(p)
+	c.heard = c.heard || n > 0
+	if err != nil && c.heard {
+		select {
+		case <-c.opened:
+		case <-time.After(time.Second): // it has gone before it had asked for all of them
+		}
+	}
+	return n, err
+}
+
+func (c *openingConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	select {
+	case <-c.opened:
+		return n, err
+	default:
+		return len(p), nil
 	}
 }

@@ -145,10 +145,7 @@ func validateContainers(spec *field.Path, pod *corev1.Pod) (problems field.Error
 
 func validateCronJob(at *field.Path, job *batchv1.CronJob) field.ErrorList {
 	template, templateAt := job.Spec.JobTemplate.Spec.Template, at.Child("jobTemplate", "spec", "template")
-	problems := admitPod(toObject(&corev1.Pod{Spec: template.Spec}))
-	for _, problem := range problems {
-		problem.Field = templateAt.String() + "." + problem.Field
-	}
+	problems := admitPodSpec(templateAt.Child("spec"), &corev1.Pod{Spec: template.Spec})
 	problems = append(problems, validateTemplate(templateAt, template)...)
 	if policy := template.Spec.RestartPolicy; policy == "" || policy == corev1.RestartPolicyAlways {
 		problems = append(problems,

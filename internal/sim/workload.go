@@ -79,11 +79,7 @@ func admitWorkload(o object) field.ErrorList {
 			field.Required(spec.Child("template", "spec", "restartPolicy"), `valid values: "OnFailure", "Never"`),
 		}
 	}
-	problems := admitPod(toObject(pod))
-	for _, problem := range problems {
-		problem.Field = "spec.template." + problem.Field
-	}
-	return problems
+	return admitPodSpec(spec.Child("template", "spec"), pod)
 }
 
 func (w *workload) replicas() int { return int(ptr.Deref(w.Spec.Replicas, 1)) }

@@ -2,12 +2,15 @@ package standin
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
+	"github.com/kstar-run/kstar/internal/sim/shell"
 )
 
 // A Run is what the wrapper's command line asks for.
@@ -143,4 +146,55 @@ func (e *endingReader) Read(p []byte) (int, error) {
 		close(e.ended)
 	}
 	return n, err
+}
+
+// An unframer does as unframe.sh. It fails with [shell.ErrInputCut] if the frames break off.
+type unframer struct {
+	frames *bufio.Reader
+	due    int // bytes of the present frame
+}
+
+func (u *unframer) Read(p []byte) (int, error) {
+	if u.due == 0 {
+		line, _ := u.frames.ReadString('\n') // without its end it is no header
+		if line == scripts.EndOfFrames {
+			return 0, io.EOF
+		}
+		size, err := strconv.Atoi(strings.TrimSuffix(line, "\n"))
+		if err != nil {
+			return 0, shell.ErrInputCut
+		}
+		u.due = size
+	}
+	n, _ := u.frames.Read(p[:min(len(p), u.due)])
+	u.due -= n
+	if n == 0 {
+		return 0, shell.ErrInputCut
+	}
+	return n, nil
+}
+
+// IsShell reports whether argv is a [scripts.Shell.Argv].
+func IsShell(argv []string) bool {
+	_, ok := argumentsOf(argv, scripts.ShellName)
+	return ok
+}
+
+// ServeShell does as shell.sh does, with answer in the place of run.sh, until the input ends or answer returns false.
+func ServeShell(argv []string, stdin io.Reader, stdout, stderr io.Writer, answer func(*Run, io.Reader) bool) {
+	args, _ := launchedArgumentsOf(argv, scripts.ShellName)
+	input := bufio.NewReader(stdin)
+	for run := (&Run{token: args.next()}); ; {
+		run.mark(stdout, scripts.IdleMark)
+		run.mark(stderr, scripts.IdleMark)
+		var count int
+		if _, err := fmt.Fscanln(input, &count); err != nil {
+			return
+		}
+		words, _ := readLines(input, count) // after an error there are none
+		run = runOf(words)
+		if run == nil || !answer(run, input) {
+			return
+		}
+	}
 }

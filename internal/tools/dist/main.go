@@ -104,8 +104,10 @@ func build(platform string) (*binary, error) {
 func (b *binary) archive() (name string, content []byte, err error) {
 	name = strings.Join([]string{"kstar", b.version, b.system, b.processor}, "_")
 	if b.system == "windows" {
-		content, err = zipOf(fstest.MapFS{"kstar.exe": b.file})
-		return name + ".zip", content, err
+		var out bytes.Buffer
+		archive := zip.NewWriter(&out)
+		err = errors.Join(archive.AddFS(fstest.MapFS{"kstar.exe": b.file}), archive.Close())
+		return name + ".zip", out.Bytes(), err
 	}
 	content, err = compressedTarOf(fstest.MapFS{"kstar": b.file})
 	return name + ".tar.gz", content, err
@@ -126,13 +128,6 @@ func compile(system, processor string) ([]byte, error) {
 		return nil, err
 	}
 	return os.ReadFile(binary) //nolint:gosec // our own path
-}
-
-func zipOf(files fs.FS) ([]byte, error) {
-	var out bytes.Buffer
-	archive := zip.NewWriter(&out)
-	err := errors.Join(archive.AddFS(files), archive.Close())
-	return out.Bytes(), err
 }
 
 func compressedTarOf(files fs.FS) ([]byte, error) {

@@ -26,19 +26,16 @@ func (r *Recorder) tapLog(request api.Request, body io.ReadCloser) io.ReadCloser
 	defer r.mu.Unlock()
 	log := &recordedLog{
 		namespace: request.Namespace, pod: request.Name, container: request.Query.Get("container"),
-		previous: request.Query.Get("previous") == "true",
+		previous: request.Query.Get("previous") == "true", lines: map[time.Time][]string{},
 	}
 	i := slices.IndexFunc(r.logs, func(l *recordedLog) bool {
 		return l.namespace == log.namespace && l.pod == log.pod && l.container == log.container && l.previous == log.previous
 	})
-	isAgain := i >= 0
-	if !isAgain {
-		log.lines, i = map[time.Time][]string{}, len(r.logs)
+	tap := &logTap{ReadCloser: body, recorder: r, log: log, read: map[time.Time][]string{}}
+	if i >= 0 {
+		tap.log, tap.newestBefore = r.logs[i], new(r.logs[i].newest)
+	} else {
 		r.logs = append(r.logs, log)
-	}
-	tap := &logTap{ReadCloser: body, recorder: r, log: r.logs[i], read: map[time.Time][]string{}}
-	if isAgain {
-		tap.newestBefore = new(tap.log.newest)
 	}
 	return tap
 }

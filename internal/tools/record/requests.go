@@ -48,7 +48,9 @@ func (r *Recorder) roundTrip(req *http.Request, next http.RoundTripper) (*http.R
 	switch {
 	case err != nil:
 	case resp.StatusCode == http.StatusForbidden && isForObject:
-		r.noteForbidden(req, request)
+		if !strings.HasPrefix(req.Header.Get("Upgrade"), "SPDY") { // after which the client asks again over WebSocket
+			r.forbid(request.Verb(), path.Join(request.Resource.Resource, request.Subresource), request.Name)
+		}
 	case resp.StatusCode >= http.StatusMultipleChoices || request.IsUpgrade() || ofCommand:
 	case request.Subresource == "log":
 		resp.Body = r.tapLog(request, resp.Body)
@@ -99,13 +101,6 @@ func (r *Recorder) noteKind(res kinds.Resource) {
 			APIVersion: res.GroupVersion().String(), Kind: res.Kind, Plural: res.Resource, Namespaced: res.Namespaced,
 			ShortNames: res.ShortNames,
 		})
-	}
-}
-
-// noteForbidden leaves out a refusal of SPDY, after which the client asks again over WebSocket.
-func (r *Recorder) noteForbidden(req *http.Request, request api.Request) {
-	if !strings.HasPrefix(req.Header.Get("Upgrade"), "SPDY") {
-		r.forbid(request.Verb(), path.Join(request.Resource.Resource, request.Subresource), request.Name)
 	}
 }
 

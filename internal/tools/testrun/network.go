@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/local/pipe"
@@ -14,9 +15,9 @@ import (
 // A network is all that a test's http can reach: its forwards and stand-ins, which are in memory, and with
 // sim.allow the real one.
 type network struct {
+	allowed   atomic.Bool
 	mu        sync.Mutex
 	listeners map[string]*pipe.Listener
-	allowed   bool
 	standIns  []urlStandIn
 	answered  []answeredRequest
 }
@@ -40,12 +41,6 @@ func (n *network) listen(_, address string) (net.Listener, error) {
 	return n.listeners[at.String()], nil
 }
 
-func (n *network) allowReal() {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.allowed = true
-}
-
 // RoundTrip keeps no connection, as a real one that stayed open would stop the clock for good.
 func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
 	if resp := n.standInFor(req); resp != nil {
@@ -56,12 +51,12 @@ func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
 		address = net.JoinHostPort("127.0.0.1", req.URL.Port())
 	}
 	n.mu.Lock()
-	forward, allowed := n.listeners[address], n.allowed
+	forward := n.listeners[address]
 	n.mu.Unlock()
 	switch {
 	case forward != nil:
 		return (&http.Transport{DialContext: forward.Dial, DisableKeepAlives: true}).RoundTrip(req)
-	case allowed:
+	case n.allowed.Load():
 		return (&http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}).RoundTrip(req)
 	}
 	return nil, fault.New(fault.Denied, "this script may not use HTTP, but for its forwards").

@@ -70,8 +70,8 @@ func (s *stage) crash(call *runtime.Call) (func() error, error) {
 }
 
 func (s *stage) setUsage(call *runtime.Call) (func() error, error) {
-	var usage sim.Usage
+	var container, cpu, memory string
 	target, err := targetOf(call, "pod")
-	return func() error { return s.cluster.SetUsage(target, usage) },
-		cmp.Or(err, call.Unpack("cpu", &usage.CPU, "memory", &usage.Memory, "container", &usage.Container))
+	return func() error { return s.cluster.SetUsage(target, container, cpu, memory) },
+		cmp.Or(err, call.Unpack("cpu", &cpu, "memory", &memory, "container", &container))
 }

@@ -32,7 +32,10 @@ func (s *stage) programOf(call *runtime.Call) (p sim.TestProgram, err error) {
 	case starlark.String:
 		p.Script = string(script)
 	case starlark.Callable:
-		p.Func = programFunction{stage: s, callback: callback{builtin: "sim.program", fn: script, enter: call.Caller()}}.run
+		fn := callback{builtin: "sim.program", fn: script, enter: call.Caller()}
+		p.Func = func(ctx context.Context, where sim.Command, in shell.Invocation) int {
+			return s.runFunction(ctx, fn, where, in)
+		}
 	default:
 		err = fmt.Errorf("script: got %s, want string or function", script.Type())
 	}
@@ -49,7 +52,7 @@ func (s *stage) defineLocal(call *runtime.Call) (func() error, error) {
 	p, err := s.programOf(call)
 	p.Local = true
 	return func() error {
-		s.locked(func() { s.hasLocalPrograms = true })
+		s.hasLocalPrograms.Store(true)
 		return s.cluster.DefineForTest(p)
 	}, err
 }
@@ -59,9 +62,7 @@ func (s *stage) localStandIn(argv []string) func(context.Context, run.LocalComma
 	if len(argv) == 4 && slices.Equal(argv[:3], []string{"sh", "-c", "--"}) {
 		argv = []string{"sh", "-c", argv[3]}
 	}
-	var isAllowed bool
-	s.locked(func() { isAllowed = s.realLocal })
-	if isAllowed && !s.cluster.DefinesLocal(argv) {
+	if s.realLocal.Load() && !s.cluster.DefinesLocal(argv) {
 		return nil
 	}
 	return func(ctx context.Context, c run.LocalCommand) int {
@@ -70,13 +71,8 @@ func (s *stage) localStandIn(argv []string) func(context.Context, run.LocalComma
 	}
 }
 
-// A programFunction is a function of the test's that stands in for a program.
-type programFunction struct {
-	callback
-	stage *stage
-}
-
-func (f programFunction) run(ctx context.Context, where sim.Command, in shell.Invocation) int {
+// runFunction runs a function of the test's that stands in for a program.
+func (s *stage) runFunction(ctx context.Context, fn callback, where sim.Command, in shell.Invocation) int {
 	stdin, _ := io.ReadAll(io.LimitReader(in.Stdin, maxProgramInput)) // it fails when the process is killed
 	if ctx.Err() != nil {
 		return 1
@@ -84,8 +80,8 @@ func (f programFunction) run(ctx context.Context, where sim.Command, in shell.In
 	where.Argv, where.Env, where.Stdin, where.ExitCode = in.Argv, in.Env, string(stdin), -1
 	var fixed sim.Program
 	unpack := func(returned starlark.Value) error { return unpackAnswer(returned, &fixed) }
-	if err := f.call(starlark.Tuple{commandValue(where)}, unpack); err != nil {
-		f.stage.abort(err)
+	if err := fn.call(starlark.Tuple{commandValue(where)}, unpack); err != nil {
+		s.abort(err)
 		return 1
 	}
 	return fixed.Answer(in)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync/atomic"
 
 	"go.starlark.net/starlark"
 
@@ -81,45 +82,40 @@ func (s *stage) addPod(call *runtime.Call) (func() error, error) {
 
 func (s *stage) addManifests(call *runtime.Call) (func() error, error) {
 	var manifests starlark.Value
-	if err := call.Unpack("manifests", &manifests); err != nil {
+	namespace := defaultNamespace
+	if err := call.Unpack("manifests", &manifests, "namespace", &namespace); err != nil {
 		return nil, err
 	}
-	return s.loading(call, func() (*fixture.Fixture, error) {
-		if text, ok := manifests.(starlark.String); ok {
-			return fixture.Parse("the text", string(text))
-		}
-		return fixture.FromValue(manifests)
-	})
+	var f *fixture.Fixture
+	var err error
+	if text, ok := manifests.(starlark.String); ok {
+		f, err = fixture.Parse("the text", string(text))
+	} else {
+		f, err = fixture.FromValue(manifests)
+	}
+	return func() error { return f.Load(s.cluster, namespace) }, err
 }
 
 func (s *stage) addFixture(call *runtime.Call) (func() error, error) {
-	var path string
-	if err := call.Unpack("path", &path); err != nil {
+	path, namespace := "", defaultNamespace
+	if err := call.Unpack("path", &path, "namespace", &namespace); err != nil {
 		return nil, err
 	}
 	if path == "" {
 		return nil, errors.New("the path is empty")
 	}
-	return s.loading(call, func() (*fixture.Fixture, error) {
-		f, err := fixture.Read(s.path(path))
-		if err != nil {
-			return nil, err
-		}
-		s.locked(func() { s.recordedNamespace = cmp.Or(f.RecordedNamespace(), s.recordedNamespace) })
-		return f, call.Unpack("ready", &f.Ready)
-	})
+	f, err := fixture.Read(s.path(path))
+	if err != nil {
+		return nil, err
+	}
+	s.locked(func() { s.recordedNamespace = cmp.Or(f.RecordedNamespace(), s.recordedNamespace) })
+	return func() error { return f.Load(s.cluster, namespace) }, call.Unpack("ready", &f.Ready)
 }
 
 // withReady adds the parameter after those that every schedulable builtin ends with.
 func withReady(builtin runtime.Builtin) runtime.Builtin {
 	builtin.Params += ", ready=False"
 	return builtin
-}
-
-func (s *stage) loading(call *runtime.Call, read func() (*fixture.Fixture, error)) (func() error, error) {
-	namespace := defaultNamespace
-	f, err := read()
-	return func() error { return f.Load(s.cluster, namespace) }, cmp.Or(call.Unpack("namespace", &namespace), err)
 }
 
 func (s *stage) setEnv(call *runtime.Call) (func() error, error) {
@@ -133,18 +129,11 @@ func (s *stage) setEnv(call *runtime.Call) (func() error, error) {
 func (s *stage) allow(call *runtime.Call) (func() error, error) {
 	var module string
 	return func() error {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		switch module {
-		case "fs":
-			s.mayUseFiles = true
-		case "local":
-			s.realLocal = true
-		case "http":
-			s.network.allowReal()
-		default:
+		allowed := map[string]*atomic.Bool{"fs": &s.mayUseFiles, "local": &s.realLocal, "http": &s.network.allowed}[module]
+		if allowed == nil {
 			return fmt.Errorf("got %q, want fs, http or local", module)
 		}
+		allowed.Store(true)
 		return nil
 	}, call.Unpack("module", &module)
 }
@@ -155,7 +144,7 @@ func (s *stage) makeFolder(call *runtime.Call) (starlark.Value, error) {
 		return nil, err
 	}
 	call.Cleanup(func() { _ = os.RemoveAll(folder) }) // the system clears up what is left
-	s.locked(func() { s.mayUseFiles = true })
+	s.mayUseFiles.Store(true)
 	return starlark.String(folder), nil
 }
 

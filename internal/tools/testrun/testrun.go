@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -131,11 +132,12 @@ type stage struct {
 	checking       chan struct{} // a lock, held while invariants are checked
 	checkedVersion int           // the cluster's, at the last such check
 
+	mayUseFiles      atomic.Bool
+	hasLocalPrograms atomic.Bool // whether sim.local has defined any
+	realLocal        atomic.Bool // whether local may run this machine's own programs
+
 	mu                   sync.Mutex
 	env                  map[string]string
-	mayUseFiles          bool
-	hasLocalPrograms     bool   // whether sim.local has defined any
-	realLocal            bool   // whether local may run this machine's own programs
 	recordedNamespace    string // in which runbooks run unless they are given another
 	answers              []bool // for confirm
 	clients              []*core.Client
@@ -245,9 +247,7 @@ func (s *stage) runtime(client *core.Client, readOnly bool, extra ...runtime.Mod
 
 // grants is a [run.Hooks.Grants].
 func (s *stage) grants() (files, programs bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.mayUseFiles, s.hasLocalPrograms || s.realLocal
+	return s.mayUseFiles.Load(), s.hasLocalPrograms.Load() || s.realLocal.Load()
 }
 
 // path returns where a path that a test gives leads: as in load, it starts at the test's file.
