@@ -34,11 +34,11 @@ type Server struct {
 
 type server struct {
 	Server
-	podFilter
+	isIn func(pod object) bool
 }
 
 func checkServer(s Server) (server, error) {
-	where, err := newPodFilter(s.Namespace, s.Pod, s.Selector)
+	isIn, err := podFilter(s.Namespace, s.Pod, s.Selector)
 	s.Status = cmp.Or(s.Status, http.StatusOK)
 	switch {
 	case s.Port < 1 || s.Port > 65535:
@@ -48,7 +48,7 @@ func checkServer(s Server) (server, error) {
 	case s.Path != "" && !strings.HasPrefix(s.Path, "/"):
 		err = fmt.Errorf("the path %q does not begin with /", s.Path)
 	}
-	return server{Server: s, podFilter: where}, err
+	return server{Server: s, isIn: isIn}, err
 }
 
 // Serve adds a server.
@@ -124,6 +124,6 @@ func (f forwarder) listening(port int) []server {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(c.servers), func(s server) bool {
-		return s.Port != port || !s.includes(c.objects[f.pod])
+		return s.Port != port || !s.isIn(c.objects[f.pod])
 	})
 }

@@ -39,30 +39,23 @@ type TestProgram struct {
 // A program has been checked, and has a script or a function.
 type program struct {
 	TestProgram
-	podFilter
+	isIn func(pod object) bool
 }
 
-// A podFilter selects the pods in which something has been defined.
-type podFilter struct {
-	namespace, pod string
-	selector       labels.Selector
-}
-
-func newPodFilter(namespace, pod, selector string) (podFilter, error) {
+// podFilter returns the test for the pods in which something has been defined.
+func podFilter(namespace, name, selector string) (func(pod object) bool, error) {
 	parsed, err := labels.Parse(selector)
 	if err != nil {
-		return podFilter{}, fmt.Errorf("selector: %w", err)
+		return nil, fmt.Errorf("selector: %w", err)
 	}
-	return podFilter{namespace: namespace, pod: pod, selector: parsed}, nil
-}
-
-func (f podFilter) includes(pod object) bool {
-	return pod != nil && anyOr(f.namespace, pod.GetNamespace()) && anyOr(f.pod, pod.GetName()) &&
-		f.selector.Matches(labels.Set(pod.GetLabels()))
+	return func(pod object) bool {
+		return pod != nil && anyOr(namespace, pod.GetNamespace()) && anyOr(name, pod.GetName()) &&
+			parsed.Matches(labels.Set(pod.GetLabels()))
+	}, nil
 }
 
 func compile(p TestProgram) (program, error) {
-	where, err := newPodFilter(p.Namespace, p.Pod, p.Selector)
+	isIn, err := podFilter(p.Namespace, p.Pod, p.Selector)
 	switch isFixed := p.Stdout != "" || p.Stderr != "" || p.Duration != 0 || p.ExitCode != 0; {
 	case err != nil:
 		return program{}, err
@@ -78,7 +71,7 @@ func compile(p TestProgram) (program, error) {
 	case isFixed:
 		p.Func = func(_ context.Context, _ Command, in shell.Invocation) int { return p.Answer(in) }
 	}
-	return program{TestProgram: p, podFilter: where}, shell.Check(p.Script)
+	return program{TestProgram: p, isIn: isIn}, shell.Check(p.Script)
 }
 
 // Answer gives the fixed answer of a program that has no script, and returns its exit code.
@@ -108,7 +101,7 @@ func (c *Cluster) DefineForTest(p TestProgram) error {
 func (c *Cluster) definitionOf(pod key, container, name string) *shell.Definition {
 	isLocal := pod == key{}
 	for _, p := range slices.Backward(c.programs) {
-		if p.Name != name || p.Local != isLocal || !isLocal && !p.includes(c.objects[pod]) {
+		if p.Name != name || p.Local != isLocal || !isLocal && !p.isIn(c.objects[pod]) {
 			continue
 		}
 		if p.Func == nil {
