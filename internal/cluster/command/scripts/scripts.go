@@ -7,8 +7,11 @@ package scripts
 import (
 	_ "embed"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 )
 
 // Each script runs with one of these names as its $0, which identifies it in process lists and audit logs.
@@ -79,3 +82,19 @@ func Escape(text string) string {
 	}
 	return string(line)
 }
+
+var (
+	//go:embed session.sh
+	sessionScript string
+	//go:embed close.sh
+	closeScript string
+)
+
+// SessionArgv returns the command of a debug container that only waits, for ttl at most.
+// The name tells it from all others in its pod.
+func SessionArgv(name string, ttl time.Duration) []string {
+	return argvOf(SessionName, sessionScript, name+"=", strconv.Itoa(int(math.Ceil(ttl.Seconds()))))
+}
+
+// CloseArgv returns the command that ends that container from inside. Its code is 0 if it did.
+func CloseArgv(name string) []string { return argvOf(CloseName, closeScript, name) }
