@@ -94,10 +94,12 @@ type ContainerUsage struct {
 // no sample of, as in a pod's first minute. A cluster without that API gives [KindNotFound].
 func (c *Client) Top(ctx context.Context, selection Selection) ([]Usage, error) {
 	all, err := read.Top(ctx, c.kinds, selection.internal())
-	return convertAll(all, func(u read.Usage) Usage {
-		containers := convertAll(u.Containers, func(c read.ContainerUsage) ContainerUsage { return ContainerUsage(c) })
-		return Usage{Namespace: u.Namespace, Pod: u.Name, Time: u.Time, Containers: containers}
-	}), public(err)
+	return convertAll(all, newUsage), public(err)
+}
+
+func newUsage(u read.Usage) Usage {
+	containers := convertAll(u.Containers, func(c read.ContainerUsage) ContainerUsage { return ContainerUsage(c) })
+	return Usage{Namespace: u.Namespace, Pod: u.Pod, Time: u.Time, Containers: containers}
 }
 
 // CanI reports whether the client may use a verb. The Ref's Kind may have a subresource, as in "pods/exec",

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/kstar-run/kstar/internal/cluster/api"
 )
 
 // Most option types convert to their internal twins, so the compiler keeps them in step. Go cannot convert one that
@@ -21,11 +23,41 @@ func TestEveryOptionReachesItsInternalTwin(t *testing.T) {
 	checkCopy(t, func(f File) any { return f.internal() })
 }
 
+// Results are copied the other way. Each field of the internal twin must arrive, and none of the public may stay empty.
+func TestEveryResultComesFromItsInternalTwin(t *testing.T) {
+	t.Parallel()
+	checkResult(t, newReport)
+	checkResult(t, newUsage)
+	checkResult(t, minorVersion(0).newEvent, "Pod", "Midway")
+	checkResult(t, func(o api.Object) Object { return *newObject(&o) }, "JSON", "Protobuf")
+	checkCopy(t, func(o Object) any { return *o.internal() })
+}
+
+func checkResult[From, To any](t *testing.T, convert func(From) To, usedHere ...string) {
+	t.Helper()
+	checkCopy(t, func(from From) any { return convert(from) }, usedHere...)
+	var from From
+	fill(reflect.ValueOf(&from).Elem())
+	checkFilled(t, reflect.ValueOf(convert(from)))
+}
+
+// checkFilled looks at each field of a struct of this package, and of those within it.
+func checkFilled(t *testing.T, v reflect.Value) {
+	t.Helper()
+	for field, value := range v.Fields() {
+		if value.IsZero() {
+			t.Errorf("%s.%s is not filled in", v.Type(), field.Name)
+		} else if value.Kind() == reflect.Struct && field.Type.PkgPath() == v.Type().PkgPath() {
+			checkFilled(t, value)
+		}
+	}
+}
+
 // checkCopy sets each field alone, but for those that this package uses itself, and looks for it in the copy.
 func checkCopy[T any](t *testing.T, convert func(T) any, usedHere ...string) {
 	t.Helper()
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
-		if field.Anonymous || slices.Contains(usedHere, field.Name) {
+		if field.Anonymous || !field.IsExported() || slices.Contains(usedHere, field.Name) {
 			continue
 		}
 		var options T
@@ -56,8 +88,10 @@ func fill(v reflect.Value) {
 	case reflect.Struct:
 		if at, isTime := v.Addr().Interface().(*time.Time); isTime {
 			*at = time.Now()
-		} else {
-			fill(v.Field(0))
+			return
+		}
+		for _, field := range v.Fields() {
+			fill(field)
 		}
 	default:
 		v.SetInt(1)

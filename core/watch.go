@@ -38,6 +38,13 @@ type Event struct {
 	Resynced bool
 }
 
+func (v minorVersion) newEvent(e watch.Event) Event {
+	return Event{
+		Type: EventType(e.Type), Object: newObject(e.Object), Old: newObject(e.Old), Status: v.statusIn(e),
+		Initial: e.Initial, Resynced: e.Resynced,
+	}
+}
+
 // WatchOptions configure a watch.
 type WatchOptions struct {
 	Selection
@@ -73,12 +80,7 @@ func (c *Client) Watch(ctx context.Context, kind string, options WatchOptions) (
 	if err != nil {
 		return nil, public(err)
 	}
-	w, err := watch.Start(ctx, c.api, res, internal, func(e watch.Event) Event {
-		return Event{
-			Type: EventType(e.Type), Object: newObject(e.Object), Old: newObject(e.Old), Status: version.statusIn(e),
-			Initial: e.Initial, Resynced: e.Resynced,
-		}
-	})
+	w, err := watch.Start(ctx, c.api, res, internal, version.newEvent)
 	if err != nil {
 		return nil, public(err)
 	}

@@ -17,9 +17,9 @@ import (
 
 // A Usage is the latest sample of what a pod uses. Package core documents its fields.
 type Usage struct {
-	Namespace, Name string
-	Time            time.Time
-	Containers      []ContainerUsage
+	Namespace, Pod string
+	Time           time.Time
+	Containers     []ContainerUsage
 }
 
 // A ContainerUsage is in cores and bytes.
@@ -55,7 +55,7 @@ func Top(ctx context.Context, c *discovery.Client, selection api.Selection) ([]U
 	for _, pod := range pods {
 		selected[[2]string{pod.Namespace, pod.Name}] = true
 	}
-	return slices.DeleteFunc(all, func(u Usage) bool { return !selected[[2]string{u.Namespace, u.Name}] }), err
+	return slices.DeleteFunc(all, func(u Usage) bool { return !selected[[2]string{u.Namespace, u.Pod}] }), err
 }
 
 func usageIn(object *api.Object) (Usage, error) {
@@ -67,7 +67,7 @@ func usageIn(object *api.Object) (Usage, error) {
 		} `json:"containers"`
 	}
 	err := object.Decode(&sample)
-	usage := Usage{Namespace: object.Namespace, Name: object.Name, Time: sample.Timestamp.Time}
+	usage := Usage{Namespace: object.Namespace, Pod: object.Name, Time: sample.Timestamp.Time}
 	for _, c := range sample.Containers {
 		const nanocores = 1e9 // as a division gives the nearest float, which 250 * 0.001 need not be
 		cores := float64(c.Usage.Cpu().ScaledValue(resource.Nano)) / nanocores
