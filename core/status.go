@@ -131,8 +131,11 @@ func StatusOf(podJSON []byte) (*Status, error) {
 	if err != nil {
 		return nil, public(fault.New(KindInvalid, "a pod needs to be an object with metadata"))
 	}
-	decoded, err := minorVersion(status.LatestVersion).decodeStatus(object)
-	return decoded, public(err)
+	pod, err := object.Pod()
+	if err != nil {
+		return nil, public(err)
+	}
+	return minorVersion(status.LatestVersion).statusOf(object, pod), nil
 }
 
 // A minorVersion is a cluster's, on which a few words of STATUS depend.
@@ -141,14 +144,6 @@ type minorVersion uint
 func (c *Client) version(ctx context.Context, namespace string) (minorVersion, error) {
 	minor, err := c.api.MinorVersion(ctx, namespace)
 	return minorVersion(minor), err
-}
-
-func (v minorVersion) decodeStatus(object *api.Object) (*Status, error) {
-	pod, err := object.Pod()
-	if err != nil {
-		return nil, err
-	}
-	return v.statusOf(object, pod), nil
 }
 
 // statusIn returns the status of an event's pod, or nil if it has none.

@@ -77,9 +77,6 @@ func (r *Request) findPod(ctx context.Context, c *api.Client) (*corev1.Pod, erro
 
 // findContainer looks up the running container that the request names.
 func (r *Request) findContainer(ctx context.Context, c *api.Client) (lookup.ContainerInstance, error) {
-	if r.Found != nil {
-		return *r.Found, nil
-	}
 	pod, err := r.findPod(ctx, c)
 	if err != nil {
 		return lookup.ContainerInstance{}, err

@@ -2,6 +2,7 @@
 package forward
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"net/url"
@@ -144,11 +145,8 @@ func (f *Forward) mapServicePort(ctx context.Context) error {
 		case !isTCP(port.Protocol):
 		case f.port != number && f.port != intstr.FromString(port.Name):
 			offered = append(offered, strings.TrimSpace(number.String()+" "+port.Name))
-		case port.TargetPort == intstr.IntOrString{}:
-			f.port = number
-			return nil
 		default:
-			f.port = port.TargetPort
+			f.port = cmp.Or(port.TargetPort, number)
 			return nil
 		}
 	}

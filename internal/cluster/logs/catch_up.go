@@ -30,14 +30,9 @@ type catchUp struct {
 	growths  int         // how many of those have brought more of it
 }
 
-// readToPresent gives the lines up to the log's present end. If the last has no line end, it is returned and not given.
-func (c *cursor) readToPresent(ctx context.Context, give func(stampedLine) error) (stampedLine, error) {
-	return (&catchUp{cursor: c, give: give}).run(ctx)
-}
-
-// readAll is readToPresent for a caller that waits for no more, and so takes that last line as it is.
+// readAll gives the lines up to the log's present end, the last one even if it has no line end.
 func (c *cursor) readAll(ctx context.Context, give func(stampedLine) error) error {
-	pending, err := c.readToPresent(ctx, give)
+	pending, err := (&catchUp{cursor: c, give: give}).run(ctx)
 	if err != nil || pending.stamp.IsZero() {
 		return err
 	}
@@ -45,6 +40,7 @@ func (c *cursor) readAll(ctx context.Context, give func(stampedLine) error) erro
 	return give(pending)
 }
 
+// run gives the lines up to the log's present end. If the last has no line end, it is returned and not given.
 func (u *catchUp) run(ctx context.Context) (stampedLine, error) {
 	c := u.cursor
 	var failure error = fault.New(fault.Unavailable, "the node's answers end before the log does")

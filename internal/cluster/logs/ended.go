@@ -1,6 +1,7 @@
 package logs
 
 import (
+	"cmp"
 	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -57,9 +58,6 @@ func (j *jobWork) isDone(event watch.Event) bool {
 			held, failed = held+1, failed+1
 		}
 	}
-	completions := int32(1)
-	if j.spec.Completions != nil {
-		completions = *j.spec.Completions
-	}
+	completions := *cmp.Or(j.spec.Completions, new(int32(1)))
 	return held > 0 && (succeeded >= completions || j.spec.BackoffLimit != nil && failed > *j.spec.BackoffLimit)
 }

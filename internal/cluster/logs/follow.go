@@ -45,11 +45,8 @@ type Following[L any] struct {
 
 	stop   context.CancelCauseFunc
 	closed atomic.Bool
-	gaps   *gaps
+	*gaps
 }
-
-// Gaps returns the places so far where lines may be missing.
-func (f *Following[L]) Gaps() []Gap { return f.gaps.all() }
 
 // Follow follows logs until ctx ends, the Following is closed, or no more is to come of its one pod or Job.
 func Follow[L any](

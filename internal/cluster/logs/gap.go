@@ -34,7 +34,8 @@ func (g *gaps) note(ctx context.Context, in source, after time.Time) {
 	}
 }
 
-func (g *gaps) all() []Gap {
+// Gaps returns the places so far where lines may be missing.
+func (g *gaps) Gaps() []Gap {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return slices.Clone(g.met)

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/discovery"
@@ -25,15 +26,13 @@ import (
 // Table returns a header, and a row for each of some objects of one kind. Only the server knows the columns, so a
 // row shows its object as it is now. Where the server gives none, as beside an error, it has the name and the age.
 func Table(ctx context.Context, c *discovery.Client, objects []*api.Object) ([][]string, error) {
-	var namespaces []string
+	namespaces := sets.New[string]()
 	for _, object := range objects {
-		namespaces = append(namespaces, object.Namespace)
+		namespaces.Insert(object.Namespace)
 	}
-	slices.Sort(namespaces)
-	namespaces = slices.Compact(namespaces)
 
 	served := &servedTable{header: []string{"NAME", "AGE"}, rows: map[types.UID][]string{}}
-	err := served.fetch(ctx, c, objects, namespaces)
+	err := served.fetch(ctx, c, objects, sets.List(namespaces))
 	rows := [][]string{served.header}
 	for _, object := range objects {
 		row := served.rows[object.UID]

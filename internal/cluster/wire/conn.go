@@ -42,9 +42,8 @@ type framing interface {
 	// next returns the next data in the order that it was sent, valid until the following call.
 	// It returns an error when there will be no more: errFinished, unless the connection was broken off.
 	next() (channel, []byte, error)
-	writeStdin(p []byte) error
+	send(to channel, p []byte) error
 	closeStdin() error
-	writeSize(encoded []byte) error
 	// roundTrip sends one ping, and waits for its answer.
 	roundTrip(ctx context.Context) error
 	// keepAlive sends a ping for each value from pings, and answers the server's, until ctx ends.
@@ -147,7 +146,8 @@ func (c *Conn) carry(ctx context.Context, streams Streams) (status []byte, end e
 }
 
 func (c *Conn) sendSize(width, height uint16) {
-	_ = c.framing.writeSize(fmt.Appendf(nil, `{"Width":%d,"Height":%d}`+"\n", width, height)) // receive sees a cut
+	size := fmt.Appendf(nil, `{"Width":%d,"Height":%d}`+"\n", width, height)
+	_ = c.framing.send(resizeChannel, size) // receive sees a cut
 }
 
 // send copies stdin to the command and returns only errors of reading it. A failed write means
@@ -178,7 +178,7 @@ func (c *Conn) send(ctx context.Context, streams Streams) error {
 		if sent > pipeCapacity && !streams.Heartbeat && streams.Terminal == nil {
 			c.socket.silenceExpected.Store(true)
 		}
-		if c.framing.writeStdin(chunk[:n]) != nil {
+		if c.framing.send(stdinChannel, chunk[:n]) != nil {
 			return nil
 		}
 	}

@@ -58,10 +58,7 @@ func (d *Dialer) upgradeToSPDY(ctx context.Context, u *url.URL) (*Conn, error) {
 		answered: make(chan uint32, 1),
 		writing:  make(chan struct{}, 1),
 	}
-	if port != "" { // one stream carries both directions
-		w.streams, w.input = []channel{statusChannel, stdoutChannel}, stdoutChannel
-	}
-	if wantsTerminal(u) {
+	if port != "" || wantsTerminal(u) {
 		w.streams = []channel{statusChannel, stdoutChannel}
 	}
 	w.unfinished = slices.Clone(w.streams)
@@ -93,7 +90,6 @@ type spdyFraming struct {
 	framer     *spdy.Framer
 	in         *bufio.Reader
 	streams    []channel   // in the order of their IDs
-	input      channel     // the stream on which the client sends
 	port       string      // empty for a command
 	brokenOff  bool        // a stream was reset before it had finished
 	unfinished []channel   // those on which the server may still send
@@ -114,6 +110,9 @@ var streamTypes = [...]string{
 
 // id returns a stream's ID. A client's IDs are odd.
 func (w *spdyFraming) id(c channel) spdy.StreamId {
+	if c == stdinChannel && w.port != "" { // one stream carries both directions
+		c = stdoutChannel
+	}
 	return spdy.StreamId(2*slices.Index(w.streams, c) + 1) //nolint:gosec // at most 7
 }
 
@@ -132,7 +131,7 @@ func (w *spdyFraming) start() error {
 		headers := http.Header{corev1.StreamType: {streamTypes[c]}}
 		if w.port != "" {
 			headers[corev1.PortHeader], headers[corev1.PortForwardRequestIDHeader] = []string{w.port}, []string{"0"}
-			if c == w.input {
+			if c == stdoutChannel {
 				headers[corev1.StreamType] = []string{corev1.StreamTypeData}
 			}
 		}
@@ -230,16 +229,12 @@ func (w *spdyFraming) finish(id spdy.StreamId) (wasOpen bool) {
 	return len(w.unfinished) < before
 }
 
-func (w *spdyFraming) writeStdin(p []byte) error {
-	return w.write(&spdy.DataFrame{StreamId: w.id(w.input), Data: p})
+func (w *spdyFraming) send(to channel, p []byte) error {
+	return w.write(&spdy.DataFrame{StreamId: w.id(to), Data: p})
 }
 
 func (w *spdyFraming) closeStdin() error {
-	return w.write(&spdy.DataFrame{StreamId: w.id(w.input), Flags: spdy.DataFlagFin})
-}
-
-func (w *spdyFraming) writeSize(encoded []byte) error {
-	return w.write(&spdy.DataFrame{StreamId: w.id(resizeChannel), Data: encoded})
+	return w.write(&spdy.DataFrame{StreamId: w.id(stdinChannel), Flags: spdy.DataFlagFin})
 }
 
 func (w *spdyFraming) keepAlive(ctx context.Context, pings <-chan struct{}) {

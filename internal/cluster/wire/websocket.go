@@ -67,23 +67,15 @@ func (w *webSocketFraming) next() (channel, []byte, error) {
 	}
 }
 
-func (w *webSocketFraming) write(message ...byte) error {
-	return w.conn.Write(context.Background(), websocket.MessageBinary, message)
-}
-
-func (w *webSocketFraming) writeStdin(p []byte) error {
-	return w.write(append([]byte{byte(stdinChannel)}, p...)...)
+func (w *webSocketFraming) send(to channel, p []byte) error {
+	return w.conn.Write(context.Background(), websocket.MessageBinary, append([]byte{byte(to)}, p...))
 }
 
 func (w *webSocketFraming) closeStdin() error {
 	if !w.v5 {
 		return nil
 	}
-	return w.write(remotecommand.StreamClose, byte(stdinChannel))
-}
-
-func (w *webSocketFraming) writeSize(encoded []byte) error {
-	return w.write(append([]byte{byte(resizeChannel)}, encoded...)...)
+	return w.send(remotecommand.StreamClose, []byte{byte(stdinChannel)})
 }
 
 func (w *webSocketFraming) roundTrip(ctx context.Context) error { return w.conn.Ping(ctx) }

@@ -1,11 +1,10 @@
 package write
 
 import (
-	"iter"
-	"maps"
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kstar-run/kstar/internal/run/secret"
 )
@@ -14,12 +13,12 @@ import (
 
 // maskSecret takes the values out of a Secret, and each annotation in which a tool may have kept a copy of them.
 func maskSecret(before, after map[string]any) {
-	annotations := map[string]bool{}
-	for name, value := range entriesAt(before, after, "metadata", "annotations") {
-		text, _ := value.(string)
-		for _, side := range []map[string]any{before, after} {
-			if data, _ := side["data"].(map[string]any); secret.MayHoldValue(name, text, data) {
-				annotations[name] = true
+	annotations := sets.New[string]()
+	for _, side := range []map[string]any{before, after} {
+		for name, value := range mapAt(side, "metadata", "annotations") {
+			text, _ := value.(string)
+			if secret.MayHoldValue(name, text, mapAt(before, "data")) || secret.MayHoldValue(name, text, mapAt(after, "data")) {
+				annotations.Insert(name)
 			}
 		}
 	}
@@ -27,25 +26,17 @@ func maskSecret(before, after map[string]any) {
 		maskValue(before, after, "metadata", "annotations", name)
 	}
 	for _, field := range []string{"data", "stringData"} {
-		for key := range maps.Collect(entriesAt(before, after, field)) {
+		for key := range sets.KeySet(mapAt(before, field)).Union(sets.KeySet(mapAt(after, field))) {
 			maskValue(before, after, field, key)
 		}
 	}
 }
 
-// entriesAt yields the entries of the map at path, first on one side and then on the other.
-func entriesAt(before, after map[string]any, path ...string) iter.Seq2[string, any] {
-	return func(yield func(string, any) bool) {
-		for _, side := range []map[string]any{before, after} {
-			found, _, _ := unstructured.NestedFieldNoCopy(side, path...)
-			entries, _ := found.(map[string]any)
-			for key, value := range entries {
-				if !yield(key, value) {
-					return
-				}
-			}
-		}
-	}
+// mapAt returns the map at path, or nil.
+func mapAt(side map[string]any, path ...string) map[string]any {
+	found, _, _ := unstructured.NestedFieldNoCopy(side, path...)
+	entries, _ := found.(map[string]any)
+	return entries
 }
 
 // maskValue leaves nothing of a value but whether it changes, in the words of kubectl diff.
@@ -80,7 +71,7 @@ func hideSecrets(before, after any, secrets *secret.Set) (_, _ any) {
 
 	oldFields, _ := before.(map[string]any)
 	nextFields, _ := after.(map[string]any)
-	for key := range maps.Collect(entriesAt(oldFields, nextFields)) {
+	for key := range sets.KeySet(oldFields).Union(sets.KeySet(nextFields)) {
 		oldField, nextField := hideSecrets(oldFields[key], nextFields[key], secrets)
 		if oldField != nil {
 			oldFields[key] = oldField

@@ -133,9 +133,8 @@ func (o *ownership) dropsData(superseded *fieldpath.Set) bool {
 
 // changesData reports whether the manifest has another value for a key of the object's data.
 func (o *ownership) changesData() bool {
-	values, _ := o.manifest.Object["data"].(map[string]any)
-	live, _ := o.live["data"].(map[string]any)
-	for key, value := range values {
+	live := mapAt(o.live, "data")
+	for key, value := range mapAt(o.manifest.Object, "data") {
 		if old, exists := live[key]; exists && old != value {
 			return true
 		}

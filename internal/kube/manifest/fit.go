@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -60,29 +61,24 @@ func (s *Set) fieldsOf(kind schema.GroupVersionKind) fieldtype.Lookup {
 //   - Bytes become base64, but not in a field of text, where the base64 would be taken for the value.
 //   - An unquoted yes or no is a boolean, as for kubectl, but not in a field of text, where kubectl would fail.
 func Fit(value any, fields func() (fieldtype.Lookup, error), path ...string) (any, error) {
-	return (&fitter{fields: fields}).fit(value, path)
+	return fit(value, sync.OnceValues(fields), path)
 }
 
-type fitter struct {
-	fields func() (fieldtype.Lookup, error)
-	lookup fieldtype.Lookup
-}
-
-func (f *fitter) fit(value any, path []string) (_ any, err error) {
+func fit(value any, fields func() (fieldtype.Lookup, error), path []string) (_ any, err error) {
 	switch value := value.(type) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			if !utf8.ValidString(key) {
 				return nil, fault.New(fault.Invalid, "the key %q is not UTF-8, which is all that the API can store", key)
 			}
-			value[key], err = f.fit(value[key], append(path, key))
+			value[key], err = fit(value[key], fields, append(path, key))
 			if err != nil {
 				return nil, err
 			}
 		}
 	case []any:
 		for i := range value {
-			value[i], err = f.fit(value[i], append(path, strconv.Itoa(i)))
+			value[i], err = fit(value[i], fields, append(path, strconv.Itoa(i)))
 			if err != nil {
 				return nil, err
 			}
@@ -93,21 +89,18 @@ func (f *fitter) fit(value any, path []string) (_ any, err error) {
 				nameOf(path)).WithHint(binaryHint)
 		}
 	case []byte, data.LooseBool:
-		return f.fitToField(value, path)
+		typeOf, err := fields()
+		if err != nil {
+			return nil, err
+		}
+		return fitToField(value, typeOf(path...), path)
 	}
 	return value, nil
 }
 
 const binaryHint = "put binary data in a Secret's data or a ConfigMap's binaryData, as base64.encode(value)"
 
-func (f *fitter) fitToField(value any, path []string) (_ any, err error) {
-	if f.lookup == nil {
-		f.lookup, err = f.fields()
-		if err != nil {
-			return nil, err
-		}
-	}
-	held := f.lookup(path...)
+func fitToField(value any, held string, path []string) (any, error) {
 	if loose, ok := value.(data.LooseBool); ok && held == fieldtype.Other {
 		return loose.Bool, nil
 	} else if ok {

@@ -231,7 +231,6 @@ func (r *Run) Close() (Report, error) {
 	for _, stream := range r.live {
 		stream.stop()
 	}
-	r.report.Preamble = ""
 	for _, stream := range slices.Compact([]*markedStream{r.stderr, r.stdout}) { // on a terminal they are one
 		if err := stream.flush(); err != nil {
 			return r.report, err
