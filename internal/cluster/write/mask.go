@@ -13,11 +13,12 @@ import (
 
 // maskSecret takes the values out of a Secret, and each annotation in which a tool may have kept a copy of them.
 func maskSecret(before, after map[string]any) {
+	oldData, nextData := mapAt(before, "data"), mapAt(after, "data")
 	annotations := sets.New[string]()
 	for _, side := range []map[string]any{before, after} {
 		for name, value := range mapAt(side, "metadata", "annotations") {
 			text, _ := value.(string)
-			if secret.MayHoldValue(name, text, mapAt(before, "data")) || secret.MayHoldValue(name, text, mapAt(after, "data")) {
+			if secret.MayHoldValue(name, text, oldData) || secret.MayHoldValue(name, text, nextData) {
 				annotations.Insert(name)
 			}
 		}
