@@ -10,7 +10,6 @@ import (
 
 	"go.starlark.net/starlark"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -87,24 +86,9 @@ func typeTextOf(t reflect.Type) string {
 
 // typeNameOfKind returns the type of the built-in kind that a word means on any cluster.
 func typeNameOfKind(spelling string) string {
-	res, isBuiltIn := kinds.Find(builtInKinds(), spelling)
-	if !isBuiltIn {
-		return anyObject
+	res, _ := kinds.Find(kinds.BuiltIn, spelling)
+	if goType := scheme.Scheme.AllKnownTypes()[res.GroupVersionKind()]; goType != nil {
+		return typeTextOf(goType)
 	}
-	return typeTextOf(scheme.Scheme.AllKnownTypes()[res.GroupVersion().WithKind(res.Kind)])
+	return anyObject
 }
-
-// builtInKinds are the stable kinds, those of the core group first, as discovery has them.
-var builtInKinds = sync.OnceValue(func() (all []kinds.Resource) {
-	for kind, t := range scheme.Scheme.AllKnownTypes() {
-		preferred := map[bool]string{false: "v1", true: "v2"}[kind.Group == "autoscaling"]
-		if kind.Version == preferred && fieldtype.Fields(t)["metadata"] == reflect.TypeFor[metav1.ObjectMeta]() {
-			plural, _ := meta.UnsafeGuessKindToResource(kind)
-			all = append(all, kinds.Resource{
-				GroupVersionResource: plural, Kind: kind.Kind, ShortNames: kinds.ShortNames[kind.Kind],
-			})
-		}
-	}
-	slices.SortFunc(all, func(a, b kinds.Resource) int { return strings.Compare(a.Group, b.Group) })
-	return all
-})

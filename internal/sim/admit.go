@@ -25,11 +25,11 @@ func admit(k kind, o object, strict bool) error {
 	if len(problems) == 0 {
 		problems = validation.ValidateObjectMetaAccessor(o, k.Namespaced, nameRule(k), field.NewPath("metadata"))
 	}
-	switch resource := k.groupResource(); {
+	switch resource := k.GroupResource(); {
 	case len(problems) > 0:
-	case o.GroupVersionKind() != k.groupVersion().WithKind(k.Kind):
+	case o.GroupVersionKind() != k.GroupVersionKind():
 		problems = append(problems,
-			field.NotSupported(field.NewPath("apiVersion"), o.GetAPIVersion(), []string{k.groupVersion().String()}))
+			field.NotSupported(field.NewPath("apiVersion"), o.GetAPIVersion(), []string{k.GroupVersion().String()}))
 	case resource == podResource:
 		problems = admitPodSpec(field.NewPath("spec"), as[corev1.Pod](o))
 		setPodDefaults(o)
@@ -38,7 +38,7 @@ func admit(k kind, o object, strict bool) error {
 	case resource == secretResource:
 		encodeStringData(o)
 	case resource == definitionResource &&
-		(definedKind(o).Name == "" || definedKind(o).Kind == "" || definedKind(o).Version == ""):
+		(definedKind(o).Resource == "" || definedKind(o).Kind == "" || definedKind(o).Version == ""):
 		problems = append(problems, field.Required(field.NewPath("spec"), "it needs names.plural, names.kind and a version"))
 	}
 	if len(problems) > 0 {
@@ -48,7 +48,7 @@ func admit(k kind, o object, strict bool) error {
 }
 
 func nameRule(k kind) validation.ValidateNameFunc {
-	if k.Group == "rbac.authorization.k8s.io" || k.Kind == "Event" || !k.builtIn() {
+	if k.Group == "rbac.authorization.k8s.io" || k.Kind == "Event" || !hasGoType(k) {
 		return func(name string, _ bool) []string { return content.IsPathSegmentName(name) }
 	}
 	return validation.NameIsDNSSubdomain

@@ -32,8 +32,8 @@ func (oneVersion) ConvertToVersion(in runtime.Object, _ runtime.GroupVersioner) 
 }
 
 func fieldManagerOf(k kind) (*managedfields.FieldManager, error) {
-	schemas, gvk := managedfields.NewDeducedTypeConverter(), k.groupVersion().WithKind(k.Kind)
-	if k.builtIn() {
+	schemas, gvk := managedfields.NewDeducedTypeConverter(), k.GroupVersionKind()
+	if hasGoType(k) {
 		schemas = builtInSchemas()
 	}
 	return managedfields.NewDefaultCRDFieldManager(schemas, oneVersion{}, unstructuredscheme.NewUnstructuredDefaulter(),
@@ -56,7 +56,7 @@ func (c *Cluster) apply(r call, current object, body []byte) (object, error) {
 	if current != nil {
 		live = current.DeepCopy()
 	} else if sent.GetUID() != "" {
-		return nil, apierrors.NewConflict(r.kind.groupResource(), r.name, errors.New("uid mismatch: no such object exists"))
+		return nil, apierrors.NewConflict(r.kind.GroupResource(), r.name, errors.New("uid mismatch: no such object exists"))
 	}
 	manager, err := fieldManagerOf(r.kind)
 	if err != nil {
@@ -117,7 +117,7 @@ func (c *Cluster) scale(r call, current object, patch []byte) (any, error) {
 		} `json:"spec"`
 	}
 	if r.Method != http.MethodPatch || yaml.UnmarshalStrict(patch, &sent) != nil || ptr.Deref(sent.Spec.Replicas, -1) < 0 {
-		return nil, notImitated("anything of %s/scale but a get, or a patch with a number of replicas", r.kind.Name)
+		return nil, notImitated("anything of %s/scale but a get, or a patch with a number of replicas", r.kind.Resource)
 	}
 	patched, err := applyPatch(current, types.MergePatchType, patch)
 	if err != nil {

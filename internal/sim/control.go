@@ -32,7 +32,7 @@ func (c *Cluster) find(target Target) (kind, key, error) {
 	if err != nil {
 		return found, key{}, err
 	}
-	k := newKey(found.groupResource(), target.Namespace, name)
+	k := newKey(found.GroupResource(), target.Namespace, name)
 	if !found.Namespaced {
 		k.namespace = ""
 	}
@@ -43,12 +43,12 @@ func (c *Cluster) find(target Target) (kind, key, error) {
 	for _, other := range c.keysOf(k.resource) {
 		if other.name == name {
 			return found, k, fmt.Errorf("%s %s is in the namespace %s, not in %s",
-				found.SingularName, name, other.namespace, k.namespace)
+				found.Singular(), name, other.namespace, k.namespace)
 		}
 		names = append(names, other.name)
 	}
 	return found, k, fmt.Errorf("the simulated cluster has no %s %s%s",
-		found.SingularName, name, spell.Suggest(name, names))
+		found.Singular(), name, spell.Suggest(name, names))
 }
 
 // Patch merges JSON into any part of an object, its status too. In a built-in kind, lists are merged
@@ -61,7 +61,7 @@ func (c *Cluster) Patch(target Target, patch []byte) error {
 		return err
 	}
 	patchType := types.MergePatchType
-	if kind.builtIn() {
+	if hasGoType(kind) {
 		patchType = types.StrategicMergePatchType
 	}
 	merged, err := applyPatch(c.objects[k], patchType, patch)

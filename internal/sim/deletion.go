@@ -21,7 +21,7 @@ const (
 func (c *Cluster) deleteWith(r call, current object, options metav1.DeleteOptions) (object, error) {
 	if p := options.Preconditions; p != nil && (p.UID != nil && *p.UID != current.GetUID() ||
 		p.ResourceVersion != nil && *p.ResourceVersion != current.GetResourceVersion()) {
-		return nil, apierrors.NewConflict(r.kind.groupResource(), r.name, errors.New("precondition failed"))
+		return nil, apierrors.NewConflict(r.kind.GroupResource(), r.name, errors.New("precondition failed"))
 	}
 	if len(options.DryRun) > 0 || r.isDryRun() {
 		return current, nil
@@ -79,7 +79,7 @@ func (c *Cluster) commit(k key, updated object) {
 		return
 	}
 	if k.resource == definitionResource {
-		defined := definedKind(updated).groupResource()
+		defined := definedKind(updated).GroupResource()
 		for _, other := range c.keysOf(defined) {
 			c.write(other, nil)
 		}

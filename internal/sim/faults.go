@@ -83,7 +83,7 @@ func (c *Cluster) Refuse(r Refusal) error {
 		if err != nil {
 			return err
 		}
-		r.Resource = path.Join(k.Name, subresource)
+		r.Resource = path.Join(k.Resource, subresource)
 	}
 	c.refusals = append(c.refusals, &refusal{Refusal: r, code: codes[r.Kind], since: time.Now()})
 	return nil
@@ -100,7 +100,7 @@ func oneOf(what, given string, choices ...string) error {
 func (c *Cluster) refuse(r call) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	resource := path.Join(r.kind.Name, r.subresource)
+	resource := path.Join(r.kind.Resource, r.subresource)
 	name := r.name
 	if selector, err := fields.ParseSelector(r.URL.Query().Get("fieldSelector")); err == nil && name == "" {
 		// As in RBAC, a field selector can name the object.
@@ -109,7 +109,7 @@ func (c *Cluster) refuse(r call) error {
 	i := slices.IndexFunc(c.refusals, func(f *refusal) bool {
 		return f.matches(resource, r.verb(), name)
 	})
-	if i < 0 || r.kind.groupResource() == reviewResource && c.refusals[i].code == http.StatusForbidden {
+	if i < 0 || r.kind.GroupResource() == reviewResource && c.refusals[i].code == http.StatusForbidden {
 		// Anyone may ask what they are allowed to do.
 		return nil
 	}
@@ -131,7 +131,7 @@ func (c *Cluster) refuse(r call) error {
 	if r.namespace != "" {
 		scope = fmt.Sprintf("in the namespace %q", r.namespace)
 	}
-	return apierrors.NewForbidden(r.kind.groupResource(), r.name,
+	return apierrors.NewForbidden(r.kind.GroupResource(), r.name,
 		//nolint:staticcheck // RBAC's words
 		fmt.Errorf("User \"simulated\" cannot %s resource %q in API group %q %s", r.verb(), resource, r.kind.Group, scope))
 }

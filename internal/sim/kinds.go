@@ -3,49 +3,33 @@ package sim
 import (
 	"fmt"
 	"slices"
-	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/kstar-run/kstar/internal/fault/spell"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // A kind is a resource that the cluster serves, in one version.
-type kind struct{ metav1.APIResource }
+type kind = kinds.Resource
 
-func (k kind) groupVersion() schema.GroupVersion {
-	return schema.GroupVersion{Group: k.Group, Version: k.Version}
-}
+func keyOf(k kind, o object) key { return newKey(k.GroupResource(), o.GetNamespace(), o.GetName()) }
 
-func (k kind) groupResource() schema.GroupResource {
-	return schema.GroupResource{Group: k.Group, Resource: k.Name}
-}
-
-func (k kind) prefix() string {
-	if k.Group == "" {
-		return "/api/" + k.Version
-	}
-	return "/apis/" + k.groupVersion().String()
-}
-
-func (k kind) keyOf(o object) key { return newKey(k.groupResource(), o.GetNamespace(), o.GetName()) }
-
-// has reports whether a subresource of the kind, or with "" the kind itself, is imitated.
-func (k kind) has(subresource string) bool {
+// imitates reports whether a subresource of the kind, or with "" the kind itself, is imitated.
+func imitates(k kind, subresource string) bool {
 	switch subresource {
 	case "ephemeralcontainers", "eviction":
-		return k.groupResource() == podResource
+		return k.GroupResource() == podResource
 	case "scale":
 		return k.Group == "apps" && k.Kind != "DaemonSet"
 	}
 	return subresource == "" || subresource == "status"
 }
 
-func (k kind) builtIn() bool { return scheme.Scheme.Recognizes(k.groupVersion().WithKind(k.Kind)) }
+func hasGoType(k kind) bool { return scheme.Scheme.Recognizes(k.GroupVersionKind()) }
 
 var (
 	podResource         = schema.GroupResource{Resource: "pods"}
@@ -60,28 +44,18 @@ var (
 	definitionResource  = schema.GroupResource{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}
 )
 
-func newKind(apiVersion, name string, namespaced bool, shortNames ...string) kind {
-	plural, singular := meta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(apiVersion, name))
-	if strings.HasSuffix(name, "ay") || strings.HasSuffix(name, "ey") { // the guess would be "gatewaies"
-		plural.Resource = singular.Resource + "s"
-	}
-	return kind{metav1.APIResource{
-		Group: plural.Group, Version: plural.Version, Kind: name, Name: plural.Resource, SingularName: singular.Resource,
-		Namespaced: namespaced, ShortNames: shortNames,
-		Verbs: []string{"create", "delete", "get", "list", "patch", "update", "watch"},
-	}}
+// servedKinds are what a cluster serves. The slice is replaced, never changed.
+type servedKinds []kind
+
+func (ks servedKinds) with(added kind) servedKinds {
+	return append(ks.without(added.GroupResource()), added)
 }
 
-// kinds are what a cluster serves. The slice is replaced, never changed.
-type kinds []kind
-
-func (ks kinds) with(added kind) kinds { return append(ks.without(added.groupResource()), added) }
-
-func (ks kinds) without(removed schema.GroupResource) kinds {
-	return slices.DeleteFunc(slices.Clone(ks), func(k kind) bool { return k.groupResource() == removed })
+func (ks servedKinds) without(removed schema.GroupResource) servedKinds {
+	return slices.DeleteFunc(slices.Clone(ks), func(k kind) bool { return k.GroupResource() == removed })
 }
 
-func (ks kinds) find(matches func(kind) bool) (kind, bool) {
+func (ks servedKinds) find(matches func(kind) bool) (kind, bool) {
 	if i := slices.IndexFunc(ks, matches); i >= 0 {
 		return ks[i], true
 	}
@@ -89,15 +63,13 @@ func (ks kinds) find(matches func(kind) bool) (kind, bool) {
 }
 
 // named returns the kind that kubectl would take a word for.
-func (ks kinds) named(word string) (kind, error) {
-	name, group, qualified := strings.Cut(strings.ToLower(word), ".")
+func (ks servedKinds) named(word string) (kind, error) {
+	if found, isServed := kinds.Find(ks, word); isServed {
+		return found, nil
+	}
 	var names []string
 	for _, k := range ks {
-		own := append([]string{k.Name, k.SingularName}, k.ShortNames...)
-		if slices.Contains(own, name) && (!qualified || group == k.Group) {
-			return k, nil
-		}
-		names = append(names, own...)
+		names = slices.Concat(names, []string{k.Resource, k.Singular()}, k.ShortNames)
 	}
 	return kind{}, fmt.Errorf("the simulated cluster has no kind %q%s", word, spell.Suggest(word, names))
 }
@@ -125,8 +97,8 @@ func definedKind(definition object) kind {
 			version = v.Name
 		}
 	}
-	k := newKind(spec.Group+"/"+version, spec.Names.Kind, spec.Scope != "Cluster", spec.Names.ShortNames...)
-	k.Name = spec.Names.Plural
+	k := kinds.New(spec.Group+"/"+version, spec.Names.Kind, spec.Scope != "Cluster", spec.Names.ShortNames...)
+	k.Resource = spec.Names.Plural
 	return k
 }
 
@@ -142,7 +114,7 @@ func (c *Cluster) discovery(path string) any {
 	case "/apis":
 		var list metav1.APIGroupList
 		for _, k := range c.kinds {
-			served := metav1.GroupVersionForDiscovery{GroupVersion: k.groupVersion().String(), Version: k.Version}
+			served := metav1.GroupVersionForDiscovery{GroupVersion: k.GroupVersion().String(), Version: k.Version}
 			switch i := slices.IndexFunc(list.Groups, func(g metav1.APIGroup) bool { return g.Name == k.Group }); {
 			case k.Group == "":
 			case i < 0:
@@ -157,8 +129,12 @@ func (c *Cluster) discovery(path string) any {
 	}
 	var list metav1.APIResourceList
 	for _, k := range c.kinds {
-		if k.prefix() == path {
-			list.GroupVersion, list.APIResources = k.groupVersion().String(), append(list.APIResources, k.APIResource)
+		if k.Prefix() == path {
+			list.GroupVersion = k.GroupVersion().String()
+			list.APIResources = append(list.APIResources, metav1.APIResource{
+				Name: k.Resource, SingularName: k.Singular(), Kind: k.Kind, Namespaced: k.Namespaced, ShortNames: k.ShortNames,
+				Verbs: []string{"create", "delete", "get", "list", "patch", "update", "watch"},
+			})
 		}
 	}
 	if list.GroupVersion == "" {

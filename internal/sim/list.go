@@ -28,7 +28,7 @@ func (r call) matcher() (func(key, object) bool, error) {
 		}
 	}
 	return func(k key, o object) bool {
-		if o == nil || k.resource != r.kind.groupResource() || r.namespace != "" && k.namespace != r.namespace {
+		if o == nil || k.resource != r.kind.GroupResource() || r.namespace != "" && k.namespace != r.namespace {
 			return false
 		}
 		values := fields.Set{}
@@ -59,7 +59,7 @@ func selectableFields(k kind) []string {
 		"services":   {"spec.clusterIP", "spec.type"},
 		"namespaces": {"status.phase"},
 		"nodes":      {"spec.unschedulable"},
-	}[k.groupResource().String()], "metadata.name", "metadata.namespace")
+	}[k.GroupResource().String()], "metadata.name", "metadata.namespace")
 }
 
 func (c *Cluster) list(r call) (any, error) {
@@ -82,7 +82,7 @@ func (c *Cluster) list(r call) (any, error) {
 		return nil, err
 	}
 
-	if r.kind.groupResource() == metricsResource {
+	if r.kind.GroupResource() == metricsResource {
 		objects = c.withSamples(objects)
 	}
 	items := selected(objects, matches)
@@ -92,7 +92,7 @@ func (c *Cluster) list(r call) (any, error) {
 		items, meta.Continue = items[:limit], fmt.Sprint(version, offset+limit)
 	}
 	return map[string]any{
-		"apiVersion": r.kind.groupVersion().String(), "kind": r.kind.Kind + "List", "metadata": meta, "items": items,
+		"apiVersion": r.kind.GroupVersion().String(), "kind": r.kind.Kind + "List", "metadata": meta, "items": items,
 	}, nil
 }
 

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/kstar-run/kstar/internal/fault/spell"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/sim/recording"
 )
 
@@ -149,7 +150,7 @@ func fieldOf(err error) string {
 type load struct {
 	cluster   *Cluster
 	namespace string
-	kinds     kinds
+	kinds     servedKinds
 	objects   map[key]object
 	order     []key
 	programs  []program
@@ -161,7 +162,7 @@ type load struct {
 
 // addDefinition comes first, so that a definition may follow its objects.
 func (l *load) addDefinition(o object) error {
-	if o.GetKind() == "CustomResourceDefinition" && definedKind(o).Name != "" {
+	if o.GetKind() == "CustomResourceDefinition" && definedKind(o).Resource != "" {
 		l.kinds = l.kinds.with(definedKind(o))
 	}
 	return nil
@@ -198,7 +199,7 @@ func (l *load) add(o object) error {
 	if err := admit(kind, o, o.GetResourceVersion() == ""); err != nil {
 		return err
 	}
-	k := kind.keyOf(o)
+	k := keyOf(kind, o)
 	// The simulator makes namespaces and claims by itself, and a fixture may come with its own afterwards.
 	mayReplace := k.resource == namespaceResource || k.resource == claimResource && l.cluster.origins[k] == made
 	if l.objects[k] != nil || l.cluster.objects[k] != nil && !mayReplace {
@@ -225,7 +226,7 @@ func (l *load) kindOf(o object) (kind, error) {
 	if given.Group == "extensions" || inBuiltInGroup && !scheme.Scheme.Recognizes(given) {
 		if known, ok := l.kinds.find(func(k kind) bool { return k.Kind == given.Kind }); ok {
 			return kind{}, fmt.Errorf("the apiVersion of a %s is %s, not %s",
-				given.Kind, known.groupVersion(), o.GetAPIVersion())
+				given.Kind, known.GroupVersion(), o.GetAPIVersion())
 		}
 		names := slices.Sorted(maps.Keys(scheme.Scheme.KnownTypes(given.GroupVersion())))
 		return kind{}, fmt.Errorf("%s has no kind %s%s", o.GetAPIVersion(), given.Kind, spell.Suggest(given.Kind, names))
@@ -233,7 +234,7 @@ func (l *load) kindOf(o object) (kind, error) {
 	clusterWide := o.GetNamespace() == "" &&
 		(o.GetResourceVersion() != "" || strings.HasPrefix(given.Kind, "Cluster") ||
 			given.Group == "admissionregistration.k8s.io")
-	added := newKind(o.GetAPIVersion(), given.Kind, !clusterWide)
+	added := kinds.New(o.GetAPIVersion(), given.Kind, !clusterWide)
 	l.kinds = l.kinds.with(added)
 	return added, nil
 }
@@ -244,8 +245,8 @@ func (l *load) inVersion(known kind, given schema.GroupVersionKind) kind {
 	if known.Version == given.Version {
 		return known
 	}
-	hasObjects := len(l.cluster.keysOf(known.groupResource())) > 0 ||
-		slices.ContainsFunc(l.order, func(k key) bool { return k.resource == known.groupResource() })
+	hasObjects := len(l.cluster.keysOf(known.GroupResource())) > 0 ||
+		slices.ContainsFunc(l.order, func(k key) bool { return k.resource == known.GroupResource() })
 	if scheme.Scheme.Recognizes(given) &&
 		!slices.Contains([]string{"apps", "batch", "policy"}, given.Group) && !hasObjects {
 		known.Version = given.Version

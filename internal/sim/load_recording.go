@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/sim/recording"
 )
 
@@ -33,9 +34,9 @@ func (l *load) addHeader(o object) error {
 	}
 	l.header = &header
 	for _, recorded := range header.Kinds {
-		k := newKind(recorded.APIVersion, recorded.Kind, recorded.Namespaced, recorded.ShortNames...)
-		k.Name = recorded.Plural
-		served, _ := l.kinds.find(func(other kind) bool { return other.groupResource() == k.groupResource() })
+		k := kinds.New(recorded.APIVersion, recorded.Kind, recorded.Namespaced, recorded.ShortNames...)
+		k.Resource = recorded.Plural
+		served, _ := l.kinds.find(func(other kind) bool { return other.GroupResource() == k.GroupResource() })
 		if served.Version != k.Version {
 			l.kinds = l.kinds.with(k)
 		}

@@ -9,13 +9,15 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 var metricsResource = schema.GroupResource{Group: "metrics.k8s.io", Resource: "pods"}
 
 func metricsKind() kind {
-	k := newKind(metricsResource.Group+"/v1beta1", "PodMetrics", true)
-	k.Name = metricsResource.Resource
+	k := kinds.New(metricsResource.Group+"/v1beta1", "PodMetrics", true)
+	k.Resource = metricsResource.Resource
 	return k
 }
 
@@ -55,7 +57,7 @@ func (c *Cluster) withSamples(objects map[key]object) map[key]object {
 			continue
 		}
 		sample := &podMetrics{Timestamp: metav1.Now()}
-		sample.SetGroupVersionKind(metricsKind().groupVersion().WithKind(metricsKind().Kind))
+		sample.SetGroupVersionKind(metricsKind().GroupVersionKind())
 		sample.Namespace, sample.Name, sample.Labels = k.namespace, k.name, c.objects[box.key].GetLabels()
 		for _, name := range slices.Sorted(maps.Keys(box.runs)) {
 			usage := box.runs[name].usage

@@ -42,18 +42,18 @@ func (c *Cluster) create(r call, body []byte) (object, error) {
 		return nil, err
 	}
 	if c.objects[r.key()] != nil {
-		return nil, apierrors.NewAlreadyExists(r.kind.groupResource(), r.name)
+		return nil, apierrors.NewAlreadyExists(r.kind.GroupResource(), r.name)
 	}
 	if r.verb() == "create" && r.URL.Query().Has("fieldManager") {
 		created = trackOwners(r, nil, created)
 	}
-	if r.kind.groupResource() == claimResource && !slices.Contains(created.GetFinalizers(), claimProtection) {
+	if r.kind.GroupResource() == claimResource && !slices.Contains(created.GetFinalizers(), claimProtection) {
 		created.SetFinalizers(append(created.GetFinalizers(), claimProtection))
 	}
 	switch {
 	case r.isDryRun():
 		created.SetUID(uuid.NewUUID())
-	case r.kind.groupResource() == podResource:
+	case r.kind.GroupResource() == podResource:
 		c.insertNewPod(r.key(), created, startDelay)
 	default:
 		c.insert(r.key(), created)
@@ -152,7 +152,7 @@ func (c *Cluster) update(r call, current object, body []byte) (object, error) {
 	}
 	uid, version := sent.GetUID(), sent.GetResourceVersion()
 	if uid != "" && uid != current.GetUID() || version != "" && version != current.GetResourceVersion() {
-		return nil, apierrors.NewConflict(r.kind.groupResource(), r.name, errors.New("the object has been modified"))
+		return nil, apierrors.NewConflict(r.kind.GroupResource(), r.name, errors.New("the object has been modified"))
 	}
 	updated := current.DeepCopy()
 	switch r.subresource {
@@ -164,7 +164,7 @@ func (c *Cluster) update(r call, current object, body []byte) (object, error) {
 		updated = sent
 		copyField(updated, current, "status")
 	}
-	if r.kind.groupResource() == podResource {
+	if r.kind.GroupResource() == podResource {
 		if err := admitPodChange(current, updated, r.subresource); err != nil {
 			return nil, err
 		}
@@ -191,9 +191,9 @@ func copyField(to, from object, path ...string) {
 
 // replace admits and stores the next state of an object.
 func (c *Cluster) replace(kind kind, current, updated object) error {
-	k := kind.keyOf(current)
+	k := keyOf(kind, current)
 	copyServerFields(updated, current)
-	if kind.keyOf(updated) != k {
+	if keyOf(kind, updated) != k {
 		return errors.New("the name and namespace of an object cannot be changed")
 	}
 	if err := admit(kind, updated, decode(current, true) == nil); err != nil {

@@ -24,7 +24,7 @@ type call struct {
 	namespace, name, subresource string
 }
 
-func (r call) key() key { return newKey(r.kind.groupResource(), r.namespace, r.name) }
+func (r call) key() key { return newKey(r.kind.GroupResource(), r.namespace, r.name) }
 
 func (r call) isDryRun() bool { return r.URL.Query().Has("dryRun") }
 
@@ -65,7 +65,7 @@ func (c *Cluster) serve(w http.ResponseWriter, req *http.Request) error {
 	if err != nil {
 		return err
 	}
-	isPod := r.kind.groupResource() == podResource
+	isPod := r.kind.GroupResource() == podResource
 	if isPod && r.subresource == "exec" {
 		return c.serveExec(w, r)
 	}
@@ -77,8 +77,8 @@ func (c *Cluster) serve(w http.ResponseWriter, req *http.Request) error {
 		return c.serveLog(w, r)
 	case isPod && r.subresource == "portforward":
 		return c.serveForward(w, r)
-	case !r.kind.has(r.subresource):
-		return notImitated("%s/%s", r.kind.Name, r.subresource)
+	case !imitates(r.kind, r.subresource):
+		return notImitated("%s/%s", r.kind.Resource, r.subresource)
 	case r.verb() == "watch":
 		return c.serveWatch(w, r)
 	}
@@ -105,7 +105,7 @@ func (c *Cluster) serveREST(r call, body []byte) (any, error) {
 		return nil, notImitated("protobuf: set the client's content type to %s", runtime.ContentTypeJSON)
 	case verb == "list":
 		return c.list(r)
-	case verb == "create" && r.kind.groupResource() == reviewResource:
+	case verb == "create" && r.kind.GroupResource() == reviewResource:
 		return c.review(body)
 	case verb == "create" && r.name == "":
 		return c.create(r, body)
@@ -114,7 +114,7 @@ func (c *Cluster) serveREST(r call, body []byte) (any, error) {
 	case verb == "patch" && r.Header.Get("Content-Type") == string(types.ApplyPatchType):
 		return c.apply(r, current, body)
 	case current == nil:
-		return nil, apierrors.NewNotFound(r.kind.groupResource(), r.name)
+		return nil, apierrors.NewNotFound(r.kind.GroupResource(), r.name)
 	case r.subresource == "eviction":
 		return c.evict(r, current, body)
 	case r.subresource == "scale":
@@ -136,14 +136,14 @@ func (c *Cluster) serveREST(r call, body []byte) (any, error) {
 		}
 		return c.deleteWith(r, current, options)
 	}
-	return nil, apierrors.NewMethodNotSupported(r.kind.groupResource(), r.Method)
+	return nil, apierrors.NewMethodNotSupported(r.kind.GroupResource(), r.Method)
 }
 
 func (c *Cluster) route(req *http.Request) (call, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, k := range c.kinds {
-		path, ok := strings.CutPrefix(req.URL.Path, k.prefix()+"/")
+		path, ok := strings.CutPrefix(req.URL.Path, k.Prefix()+"/")
 		if !ok {
 			continue
 		}
@@ -155,7 +155,7 @@ func (c *Cluster) route(req *http.Request) (call, error) {
 			continue
 		}
 		parts = append(parts, "", "")
-		if parts[0] == k.Name {
+		if parts[0] == k.Resource {
 			r.name, r.subresource = parts[1], parts[2]
 			return r, nil
 		}

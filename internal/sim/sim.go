@@ -23,6 +23,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/local/pipe"
 	"github.com/kstar-run/kstar/internal/run/clock"
 )
@@ -49,7 +50,7 @@ type Cluster struct {
 
 	mu sync.Mutex
 	store
-	kinds        kinds
+	kinds        servedKinds
 	sandboxes    map[types.UID]*sandbox
 	contextName  string
 	controllers  controllers
@@ -75,8 +76,9 @@ type Cluster struct {
 // New returns a cluster that has the namespace "default" and nothing else.
 func New(options Options) *Cluster {
 	c := &Cluster{
-		options: options, store: newStore(), kinds: builtInKinds(), sandboxes: map[types.UID]*sandbox{},
-		seenPods: map[string]bool{}, origins: map[key]origin{}, loadedLogs: map[logKey]*containerLog{},
+		options: options, store: newStore(), kinds: servedKinds(kinds.BuiltIn).with(metricsKind()),
+		sandboxes: map[types.UID]*sandbox{},
+		seenPods:  map[string]bool{}, origins: map[key]origin{}, loadedLogs: map[logKey]*containerLog{},
 		soundness: soundness{warned: map[string]bool{}}, minorVersion: 37,
 	}
 	c.controllers = controllers{

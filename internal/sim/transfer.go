@@ -70,9 +70,9 @@ func (e *execution) sendFiles(t *scripts.Transfer, to io.Writer) (int, error) {
 	}
 	archive := tar.NewWriter(to)
 	for _, entry := range entries {
-		kinds := map[fs.FileMode]byte{0: tar.TypeReg, fs.ModeDir: tar.TypeDir}
+		typeFlags := map[fs.FileMode]byte{0: tar.TypeReg, fs.ModeDir: tar.TypeDir}
 		err = cmp.Or(err, archive.WriteHeader(&tar.Header{
-			Format: tar.FormatGNU, Typeflag: cmp.Or(kinds[entry.Mode.Type()], tar.TypeChar), Name: entry.Path,
+			Format: tar.FormatGNU, Typeflag: cmp.Or(typeFlags[entry.Mode.Type()], tar.TypeChar), Name: entry.Path,
 			Mode: int64(entry.Mode.Perm()), Size: int64(len(entry.Content)),
 		}))
 		if err == nil {

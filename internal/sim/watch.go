@@ -62,7 +62,7 @@ func (c *Cluster) serveWatch(out http.ResponseWriter, r call) error {
 		case <-term:
 			if query.Get("allowWatchBookmarks") == "true" {
 				w.send(watch.Bookmark, metav1.PartialObjectMetadata{
-					TypeMeta:   metav1.TypeMeta{APIVersion: r.kind.groupVersion().String(), Kind: r.kind.Kind},
+					TypeMeta:   metav1.TypeMeta{APIVersion: r.kind.GroupVersion().String(), Kind: r.kind.Kind},
 					ObjectMeta: metav1.ObjectMeta{ResourceVersion: strconv.Itoa(w.version)},
 				})
 			}
@@ -84,7 +84,7 @@ func (c *Cluster) catchUp(w *watcher) <-chan struct{} {
 	if w.expiries != c.expiries {
 		err = apierrors.NewResourceExpired("too old resource version: " + strconv.Itoa(w.version))
 	}
-	_, served := c.kinds.find(func(k kind) bool { return k.groupResource() == w.kind.groupResource() })
+	_, served := c.kinds.find(func(k kind) bool { return k.GroupResource() == w.kind.GroupResource() })
 	changed := c.changed
 	c.mu.Unlock()
 	if err != nil {

@@ -91,7 +91,7 @@ func FieldTypes(ctx context.Context, c *discovery.Client, kind string) (fieldtyp
 	if err != nil {
 		return nil, err
 	}
-	gvk := res.GroupVersion().WithKind(res.Kind)
+	gvk := res.GroupVersionKind()
 	if lookup := fieldtype.BuiltIn(gvk); lookup != nil {
 		return lookup, nil
 	}

@@ -60,7 +60,7 @@ func patch(
 		r = asDryRun(r)
 	}
 	fallback := "merge"
-	if scheme.Scheme.Recognizes(l.Resource.GroupVersion().WithKind(l.Resource.Kind)) {
+	if scheme.Scheme.Recognizes(l.Resource.GroupVersionKind()) {
 		fallback = "strategic"
 	}
 	r.PatchType = map[string]types.PatchType{

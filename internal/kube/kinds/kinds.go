@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kstar-run/kstar/internal/fault"
@@ -20,47 +21,13 @@ type Resource struct {
 	ShortNames []string
 }
 
-// ShortNames are those that Kubernetes gives to its own kinds.
-var ShortNames = map[string][]string{
-	"ConfigMap": {"cm"}, "CronJob": {"cj"}, "DaemonSet": {"ds"}, "Deployment": {"deploy"}, "Event": {"ev"},
-	"HorizontalPodAutoscaler": {"hpa"}, "Ingress": {"ing"}, "Namespace": {"ns"}, "Node": {"no"},
-	"PersistentVolume": {"pv"}, "PersistentVolumeClaim": {"pvc"}, "Pod": {"po"}, "PodDisruptionBudget": {"pdb"},
-	"ReplicaSet": {"rs"}, "ReplicationController": {"rc"}, "Service": {"svc"}, "ServiceAccount": {"sa"},
-	"StatefulSet": {"sts"},
-}
-
-// The resources that kstar itself uses.
-var (
-	Pods          = namespaced("", "Pod")
-	Events        = namespaced("", "Event")
-	Secrets       = namespaced("", "Secret")
-	Services      = namespaced("", "Service")
-	VolumeClaims  = namespaced("", "PersistentVolumeClaim")
-	Jobs          = namespaced("batch", "Job")
-	Nodes         = clusterWide("", "Node")
-	Definitions   = clusterWide("apiextensions.k8s.io", "CustomResourceDefinition")
-	AccessReviews = clusterWide("authorization.k8s.io", "SelfSubjectAccessReview")
-
-	// Workloads are the resources that select pods.
-	Workloads = []Resource{
-		namespaced("apps", "Deployment"), namespaced("apps", "StatefulSet"), namespaced("apps", "DaemonSet"),
-		namespaced("apps", "ReplicaSet"), Jobs, namespaced("", "ReplicationController"), Services,
+// New returns a resource whose plural is guessed from its kind.
+func New(apiVersion, kind string, namespaced bool, shortNames ...string) Resource {
+	plural, singular := meta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(apiVersion, kind))
+	if strings.HasSuffix(kind, "ay") || strings.HasSuffix(kind, "ey") { // the guess would be "gatewaies"
+		plural.Resource = singular.Resource + "s"
 	}
-	// WellKnown are those that are found without discovery, which costs requests and may be forbidden.
-	WellKnown = slices.Concat([]Resource{Pods, Events, Secrets}, Workloads)
-)
-
-func clusterWide(group, kind string) Resource {
-	version := schema.GroupVersion{Group: group, Version: "v1"}
-	return Resource{
-		GroupVersionResource: version.WithResource(strings.ToLower(kind) + "s"), Kind: kind, ShortNames: ShortNames[kind],
-	}
-}
-
-func namespaced(group, kind string) Resource {
-	r := clusterWide(group, kind)
-	r.Namespaced = true
-	return r
+	return Resource{GroupVersionResource: plural, Kind: kind, Namespaced: namespaced, ShortNames: shortNames}
 }
 
 // Singular returns the kind in lower case, as messages have it.
@@ -68,6 +35,11 @@ func (r Resource) Singular() string { return strings.ToLower(r.Kind) }
 
 // GroupKind returns the resource's group and kind.
 func (r Resource) GroupKind() schema.GroupKind { return schema.GroupKind{Group: r.Group, Kind: r.Kind} }
+
+// GroupVersionKind returns the type of the resource's objects.
+func (r Resource) GroupVersionKind() schema.GroupVersionKind {
+	return r.GroupVersion().WithKind(r.Kind)
+}
 
 // Is reports whether r is other, at any version.
 func (r Resource) Is(other Resource) bool { return r.GroupResource() == other.GroupResource() }

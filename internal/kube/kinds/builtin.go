@@ -1,15 +1,45 @@
-package sim
+package kinds
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
-// builtInKinds are those that a cluster serves by default, each in its preferred version.
-// Any other is served once an object or a definition of it is loaded.
-func builtInKinds() (all kinds) {
+// BuiltIn are the kinds that a cluster serves by default, each in its preferred version, and the core group first.
+var BuiltIn = builtInKinds()
+
+// The resources that kstar itself uses.
+var (
+	Pods          = builtIn("Pod")
+	Events        = builtIn("Event")
+	Secrets       = builtIn("Secret")
+	Services      = builtIn("Service")
+	VolumeClaims  = builtIn("PersistentVolumeClaim")
+	Jobs          = builtIn("Job")
+	Nodes         = builtIn("Node")
+	Definitions   = builtIn("CustomResourceDefinition")
+	AccessReviews = builtIn("SelfSubjectAccessReview")
+
+	// Workloads are the resources that select pods.
+	Workloads = []Resource{
+		builtIn("Deployment"), builtIn("StatefulSet"), builtIn("DaemonSet"), builtIn("ReplicaSet"), Jobs,
+		builtIn("ReplicationController"), Services,
+	}
+
+	// WellKnown are those that are found without discovery, which costs requests and may be forbidden.
+	WellKnown = slices.Concat([]Resource{Pods, Events, Secrets}, Workloads)
+)
+
+func builtIn(kind string) Resource {
+	return BuiltIn[slices.IndexFunc(BuiltIn, func(r Resource) bool { return r.Kind == kind })]
+}
+
+func builtInKinds() (all []Resource) {
 	const namespaced, clusterWide = true, false
 	group := func(apiVersion string, isNamespaced bool, names ...string) {
 		for _, name := range names {
 			words := strings.Fields(name) // the kind, and its short names
-			all = append(all, newKind(apiVersion, words[0], isNamespaced, words[1:]...))
+			all = append(all, New(apiVersion, words[0], isNamespaced, words[1:]...))
 		}
 	}
 	group("v1", namespaced, "Pod po", "ConfigMap cm", "Secret", "Event ev", "Service svc", "ServiceAccount sa",
@@ -45,5 +75,5 @@ func builtInKinds() (all kinds) {
 	group("authorization.k8s.io/v1", clusterWide, "SelfSubjectAccessReview")
 	group("apiextensions.k8s.io/v1", clusterWide, "CustomResourceDefinition crd crds")
 	group("apiregistration.k8s.io/v1", clusterWide, "APIService")
-	return append(all, metricsKind())
+	return all
 }
