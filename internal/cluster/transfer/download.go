@@ -67,9 +67,6 @@ func (t *transfer) download(ctx context.Context, local string) error {
 				return t.receiveFolder(ctx, stage, head.Listing, body)
 			})
 		}
-		if err := files.MakeParents(ctx, local); err != nil {
-			return err
-		}
 		return files.WriteWithMode(ctx, local, head.Mode, func(file *os.File) error {
 			_, err := io.Copy(file, body)
 			return files.Error("write", local, err)

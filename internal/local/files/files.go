@@ -54,8 +54,8 @@ func CheckLiteral(path string) error {
 	return nil
 }
 
-// MakeParents makes the folders above a file, as mkdir -p does.
-func MakeParents(ctx context.Context, path string) error {
+// makeParents makes the folders above a file, as mkdir -p does.
+func makeParents(ctx context.Context, path string) error {
 	if err := CheckLiteral(path); err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ func WriteAtomically(ctx context.Context, path string, write func(*os.File) erro
 // limits mode as [LimitMode] says. write may then set any other mode. Where the owner cannot be given to a new file,
 // the old one is written in place.
 func WriteWithMode(ctx context.Context, path string, mode fs.FileMode, write func(*os.File) error) error {
-	if err := MakeParents(ctx, path); err != nil {
+	if err := makeParents(ctx, path); err != nil {
 		return err
 	}
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {

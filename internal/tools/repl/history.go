@@ -34,9 +34,6 @@ func (t *Terminal) KeepHistory(path string) error {
 	}
 	h.remember(string(earlier))
 	h.lines = h.lines[max(0, len(h.lines)-maxHistory):]
-	if err := files.MakeParents(context.Background(), path); err != nil {
-		return err
-	}
 	err = files.WriteAtomically(context.Background(), path, func(file *os.File) error {
 		_, err := fmt.Fprintln(file, strings.Join(h.lines, "\n"))
 		return err
