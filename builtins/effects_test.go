@@ -97,7 +97,7 @@ func (w *witness) toggle(*runtime.Call) (starlark.Value, error) {
 	var files string
 	err := filepath.WalkDir(w.folder, func(path string, _ fs.DirEntry, err error) error {
 		content, _ := os.ReadFile(path) // a folder has none
-		files += fmt.Sprintln(path, content)
+		files += fmt.Sprintln(path, string(content))
 		return err
 	})
 	if w.watching && files != w.files {

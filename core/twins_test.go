@@ -86,7 +86,7 @@ func fill(v reflect.Value) {
 	case reflect.Func:
 		v.Set(reflect.MakeFunc(v.Type(), func([]reflect.Value) []reflect.Value { return nil }))
 	case reflect.Struct:
-		if at, isTime := v.Addr().Interface().(*time.Time); isTime {
+		if at, isTime := reflect.TypeAssert[*time.Time](v.Addr()); isTime {
 			*at = time.Now()
 			return
 		}

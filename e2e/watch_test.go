@@ -132,40 +132,42 @@ func TestReplayingAWatchGivesTheClustersState(t *testing.T) {
 	for seed := range uint64(watchSeeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			needsFaultControl(t)
-			onClusterClock(t, func(t *testing.T) {
-				c := newCluster(t)
-				network := testkit.NewNetwork(t, c.Config)
-				watch := startWatch(t, connect(t, c, network.Config))
-				h := newHistory(c, seed)
-
-				var events []core.Event
-				const rounds, steps = 6, 20
-				expiringRound := h.random.IntN(rounds)
-				for round := range rounds {
-					network.SetDown(round == expiringRound || h.random.IntN(3) == 0)
-					for step := range steps {
-						h.change(round*steps + step)
-						if h.random.IntN(8) == 0 {
-							network.Strike([]testkit.Fault{testkit.Close, testkit.Reset}[h.random.IntN(2)])
-						}
-					}
-					marker := fmt.Sprint("round-", round) // sorts last, as a resync goes by name
-					createWatched(c, marker)
-					if round == expiringRound {
-						dropHistory(t, c)
-					}
-					network.SetDown(false)
-					events = append(events, eventsUpTo(t, watch, marker)...)
-
-					if got, want := h.replay(t, events), h.presentState(t); !maps.Equal(got, want) {
-						t.Fatalf("after round %d the events give %v, and the cluster has %v", round, got, want)
-					}
-				}
-				if !slices.ContainsFunc(events, func(e core.Event) bool { return e.Resynced }) {
-					t.Error("the history never expired")
-				}
-			})
+			onClusterClock(t, func(t *testing.T) { replayRandomHistory(t, seed) })
 		})
+	}
+}
+
+func replayRandomHistory(t *testing.T, seed uint64) {
+	c := newCluster(t)
+	network := testkit.NewNetwork(t, c.Config)
+	watch := startWatch(t, connect(t, c, network.Config))
+	h := newHistory(c, seed)
+
+	var events []core.Event
+	const rounds, steps = 6, 20
+	expiringRound := h.random.IntN(rounds)
+	for round := range rounds {
+		network.SetDown(round == expiringRound || h.random.IntN(3) == 0)
+		for step := range steps {
+			h.change(round*steps + step)
+			if h.random.IntN(8) == 0 {
+				network.Strike([]testkit.Fault{testkit.Close, testkit.Reset}[h.random.IntN(2)])
+			}
+		}
+		marker := fmt.Sprint("round-", round) // sorts last, as a resync goes by name
+		createWatched(c, marker)
+		if round == expiringRound {
+			dropHistory(t, c)
+		}
+		network.SetDown(false)
+		events = append(events, eventsUpTo(t, watch, marker)...)
+
+		if got, want := h.replay(t, events), h.presentState(t); !maps.Equal(got, want) {
+			t.Fatalf("after round %d the events give %v, and the cluster has %v", round, got, want)
+		}
+	}
+	if !slices.ContainsFunc(events, func(e core.Event) bool { return e.Resynced }) {
+		t.Error("the history never expired")
 	}
 }
 

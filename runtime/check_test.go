@@ -37,8 +37,8 @@ func TestOnlyWhatIsWrittenOutRefusesAScript(t *testing.T) {
 	for script, want := range map[string]string{
 		`sleep()`:                          "certain 1:1 sleep: missing argument for duration",
 		`f = sleep; f()`:                   "advisory 1:12 sleep: missing argument for duration",
-		`sleep(1, tiem = 1)`:               "certain 1:10 sleep: unexpected keyword argument tiem",
-		`f = sleep; f(1, tiem = 1)`:        "advisory 1:17 sleep: unexpected keyword argument tiem",
+		`sleep(1, secs = 1)`:               "certain 1:10 sleep: unexpected keyword argument secs",
+		`f = sleep; f(1, secs = 1)`:        "advisory 1:17 sleep: unexpected keyword argument secs",
 		`sleep(1, 2)`:                      "certain 1:1 sleep: got 2 arguments, want at most 1",
 		`f = sleep; f(1, 2)`:               "advisory 1:12 sleep: got more arguments than it takes",
 		`defer(sleep)`:                     "certain 1:7 sleep: missing argument for duration",

@@ -35,7 +35,7 @@ func (a *auditLog) open() (err error) {
 	if a.path == "" {
 		return nil
 	}
-	a.file, err = os.OpenFile(a.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_SYNC, 0o600)
+	a.file, err = os.OpenFile(a.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_SYNC, 0o600) //nolint:gosec // the user's choice
 	if err != nil {
 		return files.Error("open the audit log", a.path, err)
 	}
@@ -47,7 +47,7 @@ func (a *auditLog) open() (err error) {
 }
 
 func endsMidLine(path string) bool {
-	info, err := os.Stat(path)
+	info, err := os.Stat(path) //nolint:gosec // the user's choice
 	if err != nil || !info.Mode().IsRegular() {
 		return false
 	}

@@ -85,7 +85,7 @@ func (e *Effect) audited(ctx context.Context, work func(context.Context) error) 
 	if err != nil {
 		outcome = cmp.Or(fault.KindOf(err), fault.Lost)
 	}
-	takeRefusal(err) // one that the work has met is in this line
+	_ = takeRefusal(err) // one that the work has met is in this line
 	if err := audit.write(ctx, e, id, outcome); err != nil {
 		e.Policy.Logger.ErrorContext(ctx, "the audit log lacks an outcome",
 			"action", e.Name, "name", e.Target.Name, "outcome", outcome, "error", err)

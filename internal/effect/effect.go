@@ -71,7 +71,12 @@ type Target struct {
 }
 
 // The names of the effects on a file of this machine.
-const ReadFile, WriteFile, MakeFolder, RemoveFile = "fs.read", "fs.write", "fs.mkdir", "fs.remove"
+const (
+	ReadFile   = "fs.read"
+	WriteFile  = "fs.write"
+	MakeFolder = "fs.mkdir"
+	RemoveFile = "fs.remove"
+)
 
 // OnFile returns one of those.
 func OnFile(name, path string) *Effect {
