@@ -35,7 +35,8 @@ func (a *auditLog) open() (err error) {
 	if a.path == "" {
 		return nil
 	}
-	a.file, err = os.OpenFile(a.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_SYNC, 0o600) //nolint:gosec // the user's choice
+	//nolint:gosec // the user's choice
+	a.file, err = os.OpenFile(a.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_SYNC, 0o600)
 	if err != nil {
 		return files.Error("open the audit log", a.path, err)
 	}
