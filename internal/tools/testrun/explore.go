@@ -64,6 +64,9 @@ func (e *Explorer) Explore(t *testing.T, passed Outcome, options Options) (resul
 
 func (e *Explorer) add(result *Exploration, passed, outcome Outcome) {
 	f, fault := outcome.trial.finding, outcome.trial.fault
+	if outcome.trial.struck == nil && fault.kind == readStep && fault.occurrence > 1 {
+		return // how often kstar repeats a read can depend on the order of its goroutines
+	}
 	if outcome.trial.struck == nil {
 		result.addNote(fmt.Sprintf("no fault was tried at %s: that step did not come again in the next run", fault.place))
 		return
