@@ -31,6 +31,7 @@ type actionHook = func(context.Context, core.Action, func(context.Context) error
 // A gated is a simulated cluster with an audit log, on which scripts run under a hook.
 type gated struct {
 	*testing.T
+	cluster *kstartest.Cluster
 	client  *core.Client
 	audit   bytes.Buffer
 	modules []runtime.Module
@@ -45,7 +46,7 @@ func newGated(t *testing.T, options core.Options) *gated {
 ---
 {apiVersion: apps/v1, kind: Deployment, metadata: {name: api}, spec: {replicas: 2, selector: {matchLabels: {app: api}},
   template: {metadata: {labels: {app: api}}, spec: {containers: [{name: app, image: busybox}]}}}}`))
-	g := &gated{T: t}
+	g := &gated{T: t, cluster: cluster}
 	options.Audit, options.ContextName = core.NewAudit(&g.audit), "test"
 	var err error
 	g.client, err = core.New(cluster.Config(), options)
@@ -203,13 +204,14 @@ k8s.apply(settings(password))
 k8s.patch("secret/db", {"stringData": {"password": "made-up-8842"}})
 k8s.scale("deploy/api", 5)
 k8s.delete("secret/db")
+k8s.delete("secret/db", missing_ok = True)
 pod.exec("web-0", ["id"])
 print(k8s.get("deploy/api").spec.replicas)`, "5\n")
 	want := []string{
 		"+  a: one\n", "-  a: one\n+  a: <secret>\n", "+  password: '*** (after)'\n", "-  replicas: 2\n+  replicas: 5\n",
-		"-  password: '***'\n", "",
+		"-  password: '***'\n", "", "",
 	}
-	if !slices.EqualFunc(got, want, strings.Contains) || got[len(got)-1] != "" || strings.Contains(fmt.Sprint(got), "made-up") {
+	if !slices.EqualFunc(got, want, strings.Contains) || got[5]+got[6] != "" || strings.Contains(fmt.Sprint(got), "made-up") {
 		t.Errorf("got %q", got)
 	}
 }

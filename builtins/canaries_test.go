@@ -158,7 +158,7 @@ func (trial canaryTrial) run(t *testing.T, c *canaries, prelude string) (places 
 	testkit.Must(t, cluster.Add(c.manifests))
 	time.Sleep(10 * time.Second) // on the test's clock, for the pod to start
 
-	var stderr, audit, urls transcript
+	var stderr, audit, urls, hooked transcript
 	logger := slog.New(slog.NewTextHandler(&stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	recorder, config, folder := record.New(logger), cluster.Config(), t.TempDir()
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return tattler{next, &urls, trial.failing} })
@@ -183,6 +183,12 @@ func (trial canaryTrial) run(t *testing.T, c *canaries, prelude string) (places 
 	testkit.Must(t, err)
 	ctx, cancel := context.WithTimeout(recorder.Observe(t.Context()), time.Minute)
 	defer cancel()
+	ctx = core.WithActionHook(ctx, func(ctx context.Context, action core.Action, do func(context.Context) error) error {
+		diff, diffErr := action.Diff(ctx)
+		err := do(ctx)
+		fmt.Fprintln(&hooked, action, diff, diffErr, err, fault.HintOf(err))
+		return err
+	})
 	result, failure := rt.Run(ctx, program, runtime.RunOptions{
 		Stderr: &stderr, Logger: logger,
 		Confirm: func(_ context.Context, prompt string) (bool, error) {
@@ -194,7 +200,9 @@ func (trial canaryTrial) run(t *testing.T, c *canaries, prelude string) (places 
 	testkit.Must(t, recorder.Save(filepath.Join(folder, "run.yaml")))
 	recording, err := os.ReadFile(filepath.Join(folder, "run.yaml"))
 	testkit.Must(t, err)
-	places = map[string]string{"stderr": stderr.String(), "the audit log": audit.String(), "the recording": string(recording)}
+	places = map[string]string{
+		"stderr": stderr.String(), "the audit log": audit.String(), "the recording": string(recording), "a hook": hooked.String(),
+	}
 	if !trial.addressed {
 		places["a URL"] = urls.String()
 	}

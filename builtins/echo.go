@@ -50,7 +50,7 @@ func (e echoArg) around(
 func prefixWithPod(lines *capture.Prefixer) effect.Hook {
 	return func(ctx context.Context, e *effect.Effect, do func(context.Context) error) error {
 		if e.Target.Kind == kinds.Pods.Kind {
-			lines.Prefix = e.Target.Name + ": "
+			lines.Prefix = cmp.Or(e.CopyOf, e.Target.Name) + ": "
 		}
 		return do(ctx)
 	}

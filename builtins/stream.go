@@ -108,7 +108,7 @@ func (s *streamValue) start(ctx context.Context, command launcher) {
 func (s *streamValue) observe(ctx context.Context, e *effect.Effect, do func(context.Context) error) error {
 	if e.Reach != effect.File {
 		s.writing = *e
-		s.writing.Name, s.writing.Unlogged, s.writing.Detail = "stream.write", true, nil
+		s.writing.Name, s.writing.Unlogged, s.writing.Identify, s.writing.Detail = "stream.write", true, nil, nil
 	}
 	return do(ctx)
 }

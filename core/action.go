@@ -19,7 +19,8 @@ type Action struct {
 	Name string
 	// Changes is false for what only reads, and for what its caller has said to be read-only.
 	Changes bool
-	// Deferred is whether it is part of a script's deferred call, or of the cleaning up after those.
+	// Deferred is whether it is part of a script's deferred call, or of kstar's own cleaning up, such as the deletion
+	// of a pod that was made for debugging. After a cancellation that has only seconds.
 	Deferred bool
 	// File and Line are the script's.
 	File string
@@ -40,7 +41,8 @@ type Action struct {
 }
 
 // Diff returns what a write is going to change, as [Client.Diff] does, or "" if the action writes no object.
-// It takes a dry run, so call it before the action is done.
+// It takes a dry run, so call it before the action is done. Its error is often the one that the action would have.
+// For a debug container it shows the container or the pod that kstar is going to send.
 func (a Action) Diff(ctx context.Context) (string, error) {
 	if a.diff == nil {
 		return "", nil
@@ -52,9 +54,13 @@ func (a Action) Diff(ctx context.Context) (string, error) {
 // WithActionHook returns a context in which hook stands around each action that the guard rails allow, in scripts and
 // in this package. Reads of a cluster and dry runs are no actions. Hooks nest, the first outermost.
 //
-// The action happens when hook calls do, at most once, with a context that should come from the one that it was given.
-// Its outcome is then what do has returned, whatever hook returns. If hook returns without that call, this action alone
-// fails with [KindDenied], and the error wraps hook's.
+// The action happens when hook calls do, at most once. Its outcome is then what do has returned, whatever hook returns.
+// If hook returns without that call, this action alone fails with [KindDenied], and the error wraps hook's. A panic
+// counts as such an error. The message of do's error shows no secret. do ignores a context that does not come from
+// the one that hook was given.
+//
+// The time that hook takes counts against the call's timeout. If another object has meanwhile taken the name of the
+// action's Target, the action fails with [KindConflict], and nothing is done.
 //
 // hook is called from many goroutines at once. For a stream, do returns only when that has ended, and the action on a
 // file stands around that of the command which fills it. So hold no lock during do. The calls that hook makes with
@@ -69,7 +75,7 @@ func WithActionHook(
 
 func newAction(ctx context.Context, e *effect.Effect) Action {
 	d := e.Describe(ctx)
-	action := Action{
+	return Action{
 		Name: d.Action, Changes: !e.ReadOnly, Deferred: d.Script.Deferred, File: d.Script.File, Line: d.Script.Line,
 		Context: d.Context, Server: d.Server, User: d.User,
 		Target: Ref{
@@ -77,9 +83,7 @@ func newAction(ctx context.Context, e *effect.Effect) Action {
 		},
 		APIVersion: d.Target.APIVersion, Subresource: d.Target.Subresource, Container: d.Target.Container,
 		Command: d.Command, Path: d.Path, Port: d.Port, RunID: d.Run, Invocation: d.Invocation, Fields: maps.Clone(d.Fields),
+		// It must hide the run's secrets, whatever context it is given.
+		diff: func(given context.Context) (string, error) { return e.RedactedDiff(run.Carry(given, ctx)) },
 	}
-	if e.Diff != nil { // which must hide the run's secrets, whatever context it is given
-		action.diff = func(given context.Context) (string, error) { return e.Diff(run.Carry(given, ctx)) }
-	}
-	return action
 }

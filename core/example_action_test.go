@@ -38,8 +38,8 @@ func ExampleWithActionHook() {
 		func(ctx context.Context, action core.Action, do func(context.Context) error) error {
 			if action.Changes && !action.Deferred { // a rollback needs no one's word
 				diff, err := action.Diff(ctx)
-				if err != nil {
-					return err
+				if err != nil { // which is no reason to refuse: the script may be ready for that error
+					diff = err.Error() + "\n"
 				}
 				if !agrees(action, diff) {
 					return errors.New("the operator said no")

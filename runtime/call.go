@@ -89,8 +89,8 @@ func (c *Call) Stdout() io.Writer { return c.run.stdout }
 // Stderr returns the run's second output. It is safe for concurrent use.
 func (c *Call) Stderr() io.Writer { return c.run.stderr }
 
-// Cleanup has fn called when the run ends, after the script's deferred calls.
-func (c *Call) Cleanup(fn func()) { c.run.atEnd(fn) }
+// Cleanup has fn called when the run ends, after the script's deferred calls, and after its streams and sessions.
+func (c *Call) Cleanup(fn func()) { c.run.cleanups = append(c.run.cleanups, fn) }
 
 // Finally has fn called after all of the script's deferred calls, and as one of them. Unlike with
 // [Call.Cleanup] it may [Block], within their time, and its error fails a run that was good.

@@ -154,11 +154,16 @@ func (r *execution) withGrace(ctx context.Context) (_ context.Context, release f
 	return graceCtx, func() { stop(); end(nil) }
 }
 
-// runDeferred runs every deferred call, and then ends what the script has left open. It returns the first failure,
-// the script's included.
+// runDeferred runs every deferred call, ends what the script has left open, and then calls the cleanups. It returns
+// the first failure, the script's included.
 func (r *execution) runDeferred(ctx context.Context, first *Error) *Error {
 	graceCtx, release := r.withGrace(ctx)
 	defer release()
+	defer func() {
+		for _, cleanup := range slices.Backward(r.cleanups) {
+			cleanup()
+		}
+	}()
 	r.steps = 0
 	for {
 		if first == nil && ctx.Err() != nil {
@@ -175,11 +180,6 @@ func (r *execution) runDeferred(ctx context.Context, first *Error) *Error {
 	}
 	r.phase(graceCtx, func(t *task) { first = t.endOpen(first) })
 	return first
-}
-
-// atEnd holds fn among what is open, so that it is called when all that is opened after it has ended.
-func (r *execution) atEnd(fn func()) {
-	r.state.Hold(run.Open{End: func(context.Context) error { fn(); return nil }})
 }
 
 // endOpen ends what the builtins have started and the script has not ended, newest first.

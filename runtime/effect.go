@@ -7,7 +7,6 @@ import (
 
 	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/script/data"
 )
@@ -40,8 +39,7 @@ func (c *Call) invoke(fn builtinFn) (starlark.Value, error) {
 	value, err := fn(c)
 	if err != nil && (c.effect == Changes || c.effect == Publishes) {
 		action := c.name[strings.LastIndexByte(c.name, '.')+1:]
-		ctx := run.With(t.ctx, func(r *run.Run) { r.Site = t.site() })
-		return nil, effect.LogRefusal(ctx, &effect.Effect{Name: action}, err)
+		return nil, effect.LogRefusal(t.atSite(), &effect.Effect{Name: action}, err)
 	}
 	return value, err
 }

@@ -50,7 +50,7 @@ func (r *execution) redactStdout() {
 		defer writing.Unlock()
 		return redacting.Write(p)
 	})
-	r.atEnd(func() {
+	r.cleanups = append(r.cleanups, func() {
 		writing.Lock()
 		defer writing.Unlock()
 		_ = redacting.Flush() // no one is left to tell of a failure

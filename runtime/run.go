@@ -102,6 +102,7 @@ type execution struct {
 	threads     int
 	loaded      map[*typing.File]starlark.StringDict
 	deferred    scope
+	cleanups    []func()
 	patterns    map[[3]string]pattern
 }
 
@@ -123,7 +124,7 @@ func (rt *Runtime) Run(ctx context.Context, program *Program, options RunOptions
 	r.state.SetSettings(settingsOf(program.declared[entry].Params, args))
 
 	var result Result
-	var failure *Error
+	failure := &Error{err: errGoexit} // unless execute returns
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -108,11 +109,17 @@ type aborted struct{ err *Error }
 
 func (t *task) abort(err error) { panic(aborted{err: t.failure(err, t.thread.CallStack())}) }
 
+var errGoexit = errors.New("a thread of the script was ended by runtime.Goexit, as t.Fatal does")
+
 // protect runs Starlark code, and turns its error, or any panic, into an *Error.
 func (t *task) protect(fn func() error) (failure *Error) {
+	returned := false
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
+			if !returned {
+				t.run.stop(errGoexit)
+			}
 		case aborted:
 			failure = cause.err
 		default:
@@ -123,7 +130,9 @@ func (t *task) protect(fn func() error) (failure *Error) {
 			failure = t.failure(err, t.thread.CallStack())
 		}
 	}()
-	if err := fn(); err != nil {
+	err := fn()
+	returned = true
+	if err != nil {
 		return t.failure(err, t.thread.CallStack())
 	}
 	return nil
@@ -147,4 +156,9 @@ func (t *task) site() run.CallSite {
 		}
 	}
 	return run.CallSite{Deferred: t.defers}
+}
+
+// atSite returns the thread's context, which then names that line.
+func (t *task) atSite() context.Context {
+	return run.With(t.ctx, func(r *run.Run) { r.Site = t.site() })
 }

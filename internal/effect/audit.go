@@ -75,7 +75,6 @@ func (e *Effect) audited(ctx context.Context, work func(context.Context) error) 
 	if audit == nil {
 		return work(ctx)
 	}
-	e.identify(ctx)
 	id := rand.Text()
 	if err := audit.write(ctx, e, id, ""); err != nil {
 		return fault.New(fault.Denied, "%s was not done, as the audit log cannot be written: %w", e.Name, err)

@@ -6,7 +6,6 @@ import (
 	"regexp"
 
 	"github.com/kstar-run/kstar/internal/run"
-	"github.com/kstar-run/kstar/internal/run/secret"
 )
 
 // A Description is an effect as the audit log and a host's hook get it. It shows no secret, and has no message and
@@ -35,11 +34,7 @@ var objectName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$`)
 // Describe returns the effect as it now stands, less its Outcome.
 func (e *Effect) Describe(ctx context.Context) Description {
 	r, p := run.From(ctx), e.policy()
-	known := []*secret.Set{r.Secrets, &p.secrets}
-	if p.Audit != nil {
-		known = append(known, &p.Audit.secrets)
-	}
-	redact := func(text string) string { return secret.RedactCommand(text, known...) }
+	redact := func(text string) string { return p.redact(ctx, text) }
 	d := Description{
 		Action: e.Name, Context: p.Context, Server: cmp.Or(redact(e.Host), p.Server), Script: r.Site, Target: e.Target,
 		Run: redact(e.RunID), Path: redact(e.Path), Port: redact(e.Port), Joined: e.Joined, ExitCode: e.ExitCode,
@@ -58,10 +53,3 @@ func (e *Effect) Describe(ctx context.Context) Description {
 }
 
 func (e *Effect) what() string { return cmp.Or(e.What, e.Name) }
-
-func (e *Effect) identify(ctx context.Context) {
-	if identify := e.Identify; identify != nil && e.Target.UID == "" {
-		e.Identify = nil
-		identify(ctx)
-	}
-}

@@ -47,10 +47,13 @@ type Effect struct {
 	ExitCode          *int
 	Joined            bool // a start has found its run under way
 
-	// Identify, if set, looks up the target's UID. That takes a request, so it is called only if someone is to see it.
-	Identify func(context.Context)
+	// Identify is set if the work reaches whichever object has the target's name. It looks up that object's UID, or
+	// returns "". That takes a request, so it is called only for the audit log or a hook.
+	Identify func(context.Context) (uid string)
 	// Diff, if set, returns what a write would change.
 	Diff func(context.Context) (string, error)
+	// CopyOf names the pod of which the target is a copy, if it is one.
+	CopyOf string
 	// Detail is for an observer that knows its type.
 	Detail any
 }
@@ -90,11 +93,19 @@ func Do(ctx context.Context, e *Effect, work func(context.Context) error) error 
 	}
 	gate := attachedTo(ctx)
 	observed := func(ctx context.Context) (err error) {
+		if len(gate.hooks) > 0 {
+			if err := e.confirm(ctx); err != nil {
+				return err
+			}
+		}
 		if !e.ReadOnly && e.Reach != File {
 			end := run.From(ctx).BeginChange()
 			defer func() { end(err) }()
 		}
 		return gate.observe(ctx, e, work)
+	}
+	if e.Identify != nil && e.Target.UID == "" && (e.audit() != nil || len(gate.hooks) > 0) {
+		e.Target.UID = e.Identify(ctx)
 	}
 	return gate.askHooks(ctx, e, func(ctx context.Context) error { return e.audited(ctx, observed) })
 }

@@ -1,7 +1,10 @@
 package effect
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -16,6 +19,7 @@ type Hook func(ctx context.Context, e *Effect, do func(context.Context) error) e
 type attached struct {
 	hooks, observers []Hook  // the outermost first
 	current          *Effect // the innermost that is under way, or nil
+	asked            *Effect // about which a hook has been given the context, or nil
 }
 
 type key struct{}
@@ -58,32 +62,64 @@ func (a attached) askHooks(ctx context.Context, e *Effect, work func(context.Con
 	if len(a.hooks) == 0 {
 		return work(ctx)
 	}
-	e.identify(ctx)
-	// Whatever context a hook passes on, the work still belongs to the run.
 	next := func(given context.Context) error { return work(run.Carry(given, ctx)) }
 	for _, hook := range slices.Backward(a.hooks) {
 		inner := next
 		next = func(ctx context.Context) error { return ask(ctx, hook, e, inner) }
 	}
 	// The calls that a hook makes itself are not the builtin's, and must not come back to the hook.
-	ofHook := run.With(attached{}.in(ctx), func(r *run.Run) { r.Reader, r.ForStream = "", false })
+	ofHook := run.With(attached{asked: e}.in(ctx), func(r *run.Run) { r.Reader, r.ForStream = "", false })
 	return LogRefusal(ctx, e, next(ofHook))
 }
 
-// ask lets a hook decide whether work is done, but not how it has ended, nor that it is done twice.
-func ask(ctx context.Context, hook Hook, e *Effect, work func(context.Context) error) error {
+// ask lets a hook decide whether work is done, but not how it has ended, nor that it is done twice. The hook's panic
+// counts as its error, since it may be on a goroutine that the host cannot guard.
+func ask(ctx context.Context, hook Hook, e *Effect, work func(context.Context) error) (err error) {
 	var decided sync.Once
-	var workErr error
-	reason := hook(ctx, e, func(ctx context.Context) error {
-		decided.Do(func() { workErr = work(ctx) })
-		return workErr
-	})
-	decided.Do(func() { // or it waits for work that the hook has left running
-		refused := e.policy().refuse(e.Target, "the host has refused %s", e.what())
-		workErr = refused
-		if reason != nil {
-			workErr = fault.New(fault.Denied, "%w: %w", refused, reason).WithHint("%s", fault.HintOf(reason))
+	var reason, outcome error
+	defer func() {
+		if cause := recover(); cause != nil {
+			reason = fmt.Errorf("panic: %v", cause)
 		}
+		decided.Do(func() { outcome = e.refusedByHost(reason) }) // or it waits for work that the hook has left running
+		err = outcome
+		if errors.Is(outcome, errUnfinished) {
+			err = fault.New(fault.Lost, "the outcome of %s is unknown: %w", e.what(), cmp.Or(reason, outcome))
+		}
+	}()
+	reason = hook(ctx, e, func(given context.Context) error {
+		if attachedTo(given).asked != e { // it would lack the call's timeout and cancellation
+			given = ctx
+		}
+		decided.Do(func() {
+			outcome = errUnfinished
+			outcome = work(given)
+		})
+		return e.redactError(ctx, outcome)
 	})
-	return workErr
+	return nil
+}
+
+var errUnfinished = errors.New("it has ended in a panic")
+
+func (e *Effect) refusedByHost(reason error) error {
+	refused := e.policy().refuse(e.Target, "the host has refused %s", e.what())
+	if reason == nil {
+		return refused
+	}
+	return fault.New(fault.Denied, "%w: %w", refused, reason).WithHint("%s", fault.HintOf(reason))
+}
+
+// confirm checks that what the hooks have agreed to is still what would happen. A person may have taken minutes.
+func (e *Effect) confirm(ctx context.Context) error {
+	if e.Identify != nil {
+		if uid := e.Identify(ctx); uid != "" && uid != e.Target.UID {
+			return fault.New(fault.Conflict, "%s was not done: while the host was asked, another %s has taken the name %s",
+				e.what(), e.Target.Kind, e.Target.Name)
+		}
+	}
+	if ctx.Err() != nil {
+		return fault.Interrupted(ctx, "while the host was asked about %s, which was not done", e.what())
+	}
+	return nil
 }

@@ -36,6 +36,14 @@ type CallSite struct {
 	Deferred bool `json:"-"`
 }
 
+// IsZero reports whether there is no such line.
+func (s CallSite) IsZero() bool { return s.File == "" }
+
+// AsDeferred returns the context for kstar's own cleaning up, which counts as a deferred call.
+func AsDeferred(ctx context.Context) context.Context {
+	return With(ctx, func(r *Run) { r.Site.Deferred = true })
+}
+
 type key struct{}
 
 // From returns the Run of ctx. A Go program's call belongs to no run, and gets an empty State of its own.

@@ -118,6 +118,15 @@ func (c *Client) Get(ctx context.Context, l Location) (*Object, error) {
 	return object, err
 }
 
+// UIDOf returns the UID of the object that has l's name now, or "" if none can be read.
+func (c *Client) UIDOf(ctx context.Context, l Location) string {
+	object, err := c.Get(ctx, l)
+	if err != nil {
+		return ""
+	}
+	return string(object.UID)
+}
+
 // GetIn is [Client.LocateIn] and then [Client.Get].
 func (c *Client) GetIn(ctx context.Context, res kinds.Resource, ref Ref) (*Object, error) {
 	l, err := c.LocateIn(ctx, res, ref)

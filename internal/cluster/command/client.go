@@ -74,6 +74,9 @@ func (c *Client) newExecution(ctx context.Context, request Request, action strin
 		return nil, err
 	}
 	e := &execution{Call: request.newCall(ctx, action), client: c, onHangUp: scripts.DrainOutput}
+	if request.Found == nil {
+		e.Action.Identify = func(ctx context.Context) string { return c.api.UIDOf(ctx, e.Container.PodLocation()) }
+	}
 	if run.From(ctx).ForStream {
 		e.onHangUp = scripts.CloseOutput
 	}

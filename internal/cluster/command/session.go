@@ -47,6 +47,7 @@ func (c *Client) OpenSession(ctx context.Context, target lookup.Target, containe
 	s := c.NewSession(in.Target(), in.Name)
 	s.followsName = target.UID == ""
 	action.Target = in.AsTarget()
+	action.Identify = func(ctx context.Context) string { return c.api.UIDOf(ctx, in.PodLocation()) }
 	err = effect.Do(ctx, action, func(ctx context.Context) error {
 		sh, err := c.openShell(ctx, in)
 		if missing, ok := errors.AsType[MissingTool](err); ok {

@@ -37,6 +37,7 @@ func (r *runner) planCopy(ctx context.Context) (*corev1.Pod, error) {
 	}
 	name := cmp.Or(r.options.CopyName, nameAfter(original.Name))
 	pod := newPod(original.Namespace, name, "pod/"+original.Name, *original.Spec.DeepCopy())
+	r.call.Action.CopyOf = original.Name
 	spec := &pod.Spec
 	spec.NodeName, spec.EphemeralContainers = "", nil
 	spec.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: neverReady}}

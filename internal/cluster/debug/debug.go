@@ -28,6 +28,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/watch"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
+	"github.com/kstar-run/kstar/internal/cluster/write"
 	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
@@ -143,7 +144,18 @@ func (r *runner) Resolve(ctx context.Context) (in lookup.ContainerInstance, err 
 	if err != nil {
 		return in, err
 	}
+	r.call.Action.Diff = r.diff
 	return lookup.InstanceOf(r.pod, status.Summary{Name: r.name}), nil
+}
+
+// diff shows what is going to be sent, as only that tells how much the command will be able to reach.
+func (r *runner) diff(ctx context.Context) (string, error) {
+	var before []byte
+	after := r.pod.DeepCopy()
+	if !r.ownsPod() {
+		before, after.Spec.EphemeralContainers = api.Encode(r.pod), append(after.Spec.EphemeralContainers, *r.container)
+	}
+	return write.DiffOf(ctx, r.client, r.call.Container.PodLocation(), before, api.Encode(after))
 }
 
 func (r *runner) ownsPod() bool { return r.container == nil }

@@ -18,6 +18,7 @@ import (
 	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/clock"
 )
 
@@ -139,7 +140,7 @@ func (r *runner) create(ctx context.Context) error {
 
 // remove deletes the pod that the runner has made. It still tries for a few seconds if ctx has ended.
 func (r *runner) remove(ctx context.Context) error {
-	ctx, stop := r.client.CleanupContext(ctx)
+	ctx, stop := r.client.CleanupContext(run.AsDeferred(ctx))
 	defer stop()
 	retry := r.client.NewRetrier("the deletion of pod " + r.pod.Name)
 	for {

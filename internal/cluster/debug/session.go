@@ -12,6 +12,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/caller"
 )
 
@@ -43,7 +44,7 @@ func (c Client) StartSession(
 
 // endSession ends the container of a session. It still tries for a few seconds if ctx has ended, or ends meanwhile.
 func (c Client) endSession(ctx context.Context, in lookup.ContainerInstance) error {
-	ctx, stop := c.API.CleanupContext(ctx)
+	ctx, stop := c.API.CleanupContext(run.AsDeferred(ctx))
 	defer stop()
 	retry := c.API.NewRetrier(fmt.Sprintf("the closing of session %s in pod %s", in.Name, in.Pod))
 	retry.Quiet = true
@@ -59,7 +60,7 @@ func (c Client) endSession(ctx context.Context, in lookup.ContainerInstance) err
 			failures++
 		}
 		switch {
-		case err == nil, fault.Is(err, fault.Failed, fault.NotFound):
+		case err == nil, fault.Is(err, fault.Failed, fault.NotFound, fault.Conflict):
 			return true, nil
 		case failures == maxFailures:
 			return true, fault.New(fault.Failed, "session %s cannot be closed, and lasts until its ttl: %w", in.Name, err)

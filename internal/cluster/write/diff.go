@@ -53,7 +53,7 @@ func (b *batch) diffOfItem(ctx context.Context, item *manifest, applied *api.Obj
 	}
 	l := api.Location{Resource: kinds.Resource{Kind: applied.Kind}, Namespace: applied.Namespace, Name: applied.Name}
 	l.Resource.Group = item.GroupVersionKind().Group
-	return diffOf(ctx, b.client.Client, l, jsonOf(item.current), applied.JSON)
+	return DiffOf(ctx, b.client.Client, l, jsonOf(item.current), applied.JSON)
 }
 
 // diff returns what the apply that has been prepared is going to change.
@@ -65,7 +65,7 @@ func (a *application) diff(ctx context.Context, force bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return diffOf(ctx, a.client.Client, a.target, jsonOf(a.current), applied)
+	return DiffOf(ctx, a.client.Client, a.target, jsonOf(a.current), applied)
 }
 
 // diffOfRequest returns what a creation or a patch is going to change.
@@ -84,7 +84,7 @@ func diffOfRequest(ctx context.Context, c *discovery.Client, l api.Location, r a
 	if err != nil {
 		return "", err
 	}
-	return diffOf(ctx, c.Client, l, before, after)
+	return DiffOf(ctx, c.Client, l, before, after)
 }
 
 func jsonOf(object *api.Object) []byte {
@@ -94,8 +94,8 @@ func jsonOf(object *api.Object) []byte {
 	return object.JSON
 }
 
-// diffOf compares two states of an object, in JSON. One in which it does not exist is nil.
-func diffOf(ctx context.Context, c *api.Client, l api.Location, before, after []byte) (_ string, err error) {
+// DiffOf compares two states of an object, in JSON. One in which it does not exist is nil.
+func DiffOf(ctx context.Context, c *api.Client, l api.Location, before, after []byte) (_ string, err error) {
 	sides := [2]map[string]any{}
 	for i, raw := range [][]byte{before, after} {
 		sides[i], err = contentOf(l, raw)

@@ -42,10 +42,8 @@ func locate(ctx context.Context, c *discovery.Client, action string, ref api.Ref
 // describe returns the effect of a write to an object that may exist.
 func describe(c *api.Client, action string, l api.Location) *effect.Effect {
 	e := &effect.Effect{Name: action, Policy: c.Policy, Target: l.Target()}
-	e.Identify = func(ctx context.Context) {
-		if current, err := c.Get(ctx, l); err == nil { // otherwise the write will say what is wrong
-			e.Target.UID = string(current.UID)
-		}
+	if l.UID == "" { // otherwise the request itself names it
+		e.Identify = func(ctx context.Context) string { return c.UIDOf(ctx, l) }
 	}
 	return e
 }
@@ -55,10 +53,10 @@ func Removal(c *api.Client, action string, l api.Location) *effect.Effect {
 	e := describe(c, action, l)
 	e.Diff = func(ctx context.Context) (string, error) {
 		current, err := c.Get(ctx, l)
-		if err != nil {
+		if err != nil && !api.IsMissing(err) {
 			return "", err
 		}
-		return diffOf(ctx, c, l, current.JSON, nil)
+		return DiffOf(ctx, c, l, jsonOf(current), nil)
 	}
 	return e
 }
