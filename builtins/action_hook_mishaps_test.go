@@ -5,6 +5,7 @@ package builtins_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	goruntime "runtime"
 	"slices"
 	"strings"
@@ -26,6 +27,7 @@ func TestWhatAHookHasAgreedToIsNotDoneToASuccessor(t *testing.T) {
 		`pod.start(q, ["touch", "/tmp/done"], id = "a").wait()`,
 		`pod.write(q, "/tmp/done", "")`,
 		`pod.session(q)`,
+		`pod.forward("q", 80)`,
 		`k8s.patch("pod/q", {"metadata": {"labels": {"done": "yes"}}})`,
 		`k8s.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "q", "labels": {"done": "yes"}}}, manager = "part")`,
 		`k8s.delete("pod/q")`,
@@ -57,31 +59,71 @@ func TestATimeoutThatPassesInTheHookSaysSo(t *testing.T) {
 				<-ctx.Done()
 				return do(passOn(ctx))
 			}, `print(catch(local.exec, ["touch", FOLDER + "/a"], timeout = "1ms")[1], fs.exists(FOLDER + "/a"))`,
-				`error(kind = "timeout", message = "timed out while the host was asked about a local program, which was not done") False`+"\n")
+				`error(kind = "timeout", message = "timed out after the host was asked about a local program, which was not done") False`+"\n")
 		})
 	}
 }
 
-func TestAHookThatPanicsRefuses(t *testing.T) {
+func TestAHookThatDoesNotReturnRefuses(t *testing.T) {
 	g := newGated(t, core.Options{})
-	panics := func(context.Context, core.Action, func(context.Context) error) error { panic("a bug of the host's") }
-	for _, call := range []string{
-		`pod.exec("web-0", ["id"])`, `pod.stream("web-0", ["id"])`, `local.stream(["id"])`, `pod.read("web-0", "/etc/passwd")`,
-	} {
-		out, err := g.run(panics, `defer(print, "deferred"); `+call)
-		if out != "deferred\n" || !fault.Is(err, fault.Denied) || !strings.Contains(err.Error(), "panic: a bug of the host's") {
-			t.Errorf("%s gives %q and %v", call, out, err)
+	for want, crash := range map[string]func(){"panic: a bug": func() { panic("a bug") }, "Goexit": goruntime.Goexit} {
+		for _, call := range []string{
+			`pod.exec("web-0", ["id"])`, `pod.stream("web-0", ["id"])`, `local.stream(["id"])`,
+			`pod.read("web-0", "/etc/passwd")`, `defer(parallel, lambda p: pod.exec(p, ["id"]), ["web-0"])`,
+		} {
+			out, err := g.run(func(context.Context, core.Action, func(context.Context) error) error { crash(); return nil },
+				`defer(print, "deferred"); `+call)
+			if out != "deferred\n" || !fault.Is(err, fault.Denied) || !strings.Contains(err.Error(), want) {
+				t.Errorf("%s gives %q and %v", call, out, err)
+			}
 		}
 	}
 }
 
-func TestARunWhoseGoroutineExitsHasNotSucceeded(t *testing.T) {
-	g := newGated(t, core.Options{})
-	exits := func(context.Context, core.Action, func(context.Context) error) error { goruntime.Goexit(); return nil }
-	for _, code := range []string{`pod.exec("web-0", ["id"])`, `print(parallel(lambda p: pod.exec(p, ["id"]), ["web-0"]))`} {
-		if out, err := g.run(exits, code); out != "" || err == nil || !strings.Contains(err.Error(), "runtime.Goexit") {
-			t.Errorf("%s gives %q and %v", code, out, err)
+func TestAPanicAfterTheActionIsLoggedAndOneWithinItGoesOn(t *testing.T) {
+	var log transcript
+	g := newGated(t, core.Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	g.wantOutput(func(ctx context.Context, _ core.Action, do func(context.Context) error) error {
+		do(ctx)
+		panic("a bug")
+	},
+		`print(pod.exec("web-0", ["true"]).ok)`, "True\n")
+	if !strings.Contains(log.String(), "panic: a bug") {
+		t.Errorf("the log has %q", log.String())
+	}
+
+	defer func() {
+		if cause := recover(); !strings.Contains(fmt.Sprint(cause), "another bug") {
+			t.Errorf("recovered %v", cause)
 		}
+	}()
+	ctx := core.WithActionHook(t.Context(), collecting(new([]string), func(context.Context, core.Action) string { return "" }))
+	g.client.Exec(ctx, core.Target{Name: "web-0"}, core.ExecOptions{Script: "true", OnStart: func() { panic("another bug") }})
+}
+
+func TestAnObjectThatIsCreatedMeanwhileIsStillApplied(t *testing.T) {
+	g := newGated(t, core.Options{})
+	const apply = `k8s.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "shared"}})`
+	g.wantOutput(func(ctx context.Context, _ core.Action, do func(context.Context) error) error {
+		g.wantOutput(nil, apply, "")
+		return do(ctx)
+	}, apply, "")
+}
+
+func TestADiffShowsNoSecretThatACommandWouldNot(t *testing.T) {
+	g := newGated(t, core.Options{DebugImage: "busybox"})
+	testkit.Must(t, g.cluster.Add(`{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {dsn: made$up-9942}}`))
+	var got []string
+	g.wantOutput(collecting(&got, func(ctx context.Context, a core.Action) string {
+		diff, err := a.Diff(ctx)
+		testkit.Must(t, err)
+		return diff
+	}), `dsn = base64.decode(k8s.get("secret/app").data["dsn"])
+pod.debug("web-0", ["echo", dsn], env = {"DSN": dsn})
+pod.debug("web-0", ["echo", dsn], env = {"DSN": dsn}, copy = True)
+k8s.patch("pod/web-0", {"metadata": {"annotations": {"dsn": dsn}}})`, "")
+	if len(got) != 4 || slices.Contains(got, "") || strings.Contains(fmt.Sprint(got), "up-9942") {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -42,7 +42,7 @@ type Action struct {
 
 // Diff returns what a write is going to change, as [Client.Diff] does, or "" if the action writes no object.
 // It takes a dry run, so call it before the action is done. Its error is often the one that the action would have.
-// For a debug container it shows the container or the pod that kstar is going to send.
+// For a debug container it shows the container or the pod that kstar is going to add.
 func (a Action) Diff(ctx context.Context) (string, error) {
 	if a.diff == nil {
 		return "", nil
@@ -59,8 +59,8 @@ func (a Action) Diff(ctx context.Context) (string, error) {
 // counts as such an error. The message of do's error shows no secret. do ignores a context that does not come from
 // the one that hook was given.
 //
-// The time that hook takes counts against the call's timeout. If another object has meanwhile taken the name of the
-// action's Target, the action fails with [KindConflict], and nothing is done.
+// The time that hook takes counts against the call's timeout. A command, a forward or a write does not go to an
+// object that has meanwhile replaced the action's Target, as far as kstar can read that.
 //
 // hook is called from many goroutines at once. For a stream, do returns only when that has ended, and the action on a
 // file stands around that of the command which fills it. So hold no lock during do. The calls that hook makes with
@@ -76,8 +76,8 @@ func WithActionHook(
 func newAction(ctx context.Context, e *effect.Effect) Action {
 	d := e.Describe(ctx)
 	return Action{
-		Name: d.Action, Changes: !e.ReadOnly, Deferred: d.Script.Deferred, File: d.Script.File, Line: d.Script.Line,
-		Context: d.Context, Server: d.Server, User: d.User,
+		Name: d.Action, Changes: !e.ReadOnly, Deferred: d.Script.Deferred || run.From(ctx).IsCleanup,
+		File: d.Script.File, Line: d.Script.Line, Context: d.Context, Server: d.Server, User: d.User,
 		Target: Ref{
 			Kind: d.Target.Kind, Namespace: d.Target.Namespace, Name: d.Target.Name, UID: types.UID(d.Target.UID),
 		},

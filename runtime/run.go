@@ -124,7 +124,7 @@ func (rt *Runtime) Run(ctx context.Context, program *Program, options RunOptions
 	r.state.SetSettings(settingsOf(program.declared[entry].Params, args))
 
 	var result Result
-	failure := &Error{err: errGoexit} // unless execute returns
+	var failure *Error
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

@@ -2,7 +2,6 @@ package runtime
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -109,17 +108,11 @@ type aborted struct{ err *Error }
 
 func (t *task) abort(err error) { panic(aborted{err: t.failure(err, t.thread.CallStack())}) }
 
-var errGoexit = errors.New("a thread of the script was ended by runtime.Goexit, as t.Fatal does")
-
 // protect runs Starlark code, and turns its error, or any panic, into an *Error.
 func (t *task) protect(fn func() error) (failure *Error) {
-	returned := false
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
-			if !returned {
-				t.run.stop(errGoexit)
-			}
 		case aborted:
 			failure = cause.err
 		default:
@@ -130,9 +123,7 @@ func (t *task) protect(fn func() error) (failure *Error) {
 			failure = t.failure(err, t.thread.CallStack())
 		}
 	}()
-	err := fn()
-	returned = true
-	if err != nil {
+	if err := fn(); err != nil {
 		return t.failure(err, t.thread.CallStack())
 	}
 	return nil

@@ -1,10 +1,10 @@
 package effect
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"sync"
 
@@ -72,35 +72,53 @@ func (a attached) askHooks(ctx context.Context, e *Effect, work func(context.Con
 	return LogRefusal(ctx, e, next(ofHook))
 }
 
-// ask lets a hook decide whether work is done, but not how it has ended, nor that it is done twice. The hook's panic
-// counts as its error, since it may be on a goroutine that the host cannot guard.
-func ask(ctx context.Context, hook Hook, e *Effect, work func(context.Context) error) (err error) {
+// ask lets a hook decide whether work is done, but not how it has ended, nor that it is done twice.
+func ask(ctx context.Context, hook Hook, e *Effect, work func(context.Context) error) error {
 	var decided sync.Once
-	var reason, outcome error
-	defer func() {
-		if cause := recover(); cause != nil {
-			reason = fmt.Errorf("panic: %v", cause)
-		}
-		decided.Do(func() { outcome = e.refusedByHost(reason) }) // or it waits for work that the hook has left running
-		err = outcome
-		if errors.Is(outcome, errUnfinished) {
-			err = fault.New(fault.Lost, "the outcome of %s is unknown: %w", e.what(), cmp.Or(reason, outcome))
-		}
-	}()
-	reason = hook(ctx, e, func(given context.Context) error {
-		if attachedTo(given).asked != e { // it would lack the call's timeout and cancellation
-			given = ctx
-		}
-		decided.Do(func() {
-			outcome = errUnfinished
-			outcome = work(given)
+	var outcome error
+	reason := isolate(func() error {
+		return hook(ctx, e, func(given context.Context) error {
+			if attachedTo(given).asked != e { // it would lack the call's timeout and cancellation
+				given = ctx
+			}
+			decided.Do(func() { outcome = isolate(func() error { return work(given) }) })
+			return e.redactError(ctx, outcome)
 		})
-		return e.redactError(ctx, outcome)
 	})
-	return nil
+	decided.Do(func() { outcome, reason = e.refusedByHost(reason), nil }) // or it waits for work that is still running
+	if crashed, ok := outcome.(*crash); ok {                              //nolint:errorlint // one that is wrapped is an inner hook's refusal
+		panic(fmt.Sprintf("%v\n\n%s", crashed.cause, crashed.stack)) // as it would have with no hook
+	}
+	if crashed, ok := errors.AsType[*crash](reason); ok && e.Policy != nil {
+		e.Policy.Logger.ErrorContext(ctx, "a hook has crashed after its action",
+			"action", e.Name, "error", crashed, "stack", string(crashed.stack))
+	}
+	return outcome
 }
 
-var errUnfinished = errors.New("it has ended in a panic")
+// A crash is the error of a function that has not returned.
+type crash struct {
+	cause any
+	stack []byte
+}
+
+func (c *crash) Error() string { return fmt.Sprint("panic: ", c.cause) }
+
+// isolate calls fn on a goroutine of its own, so that neither a panic nor a test's Fatal ends one of kstar's.
+func isolate(fn func() error) error {
+	ended := make(chan error)
+	go func() {
+		var err error = &crash{cause: "runtime.Goexit was called"}
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = &crash{cause: cause, stack: debug.Stack()}
+			}
+			ended <- err
+		}()
+		err = fn()
+	}()
+	return <-ended
+}
 
 func (e *Effect) refusedByHost(reason error) error {
 	refused := e.policy().refuse(e.Target, "the host has refused %s", e.what())
@@ -112,14 +130,14 @@ func (e *Effect) refusedByHost(reason error) error {
 
 // confirm checks that what the hooks have agreed to is still what would happen. A person may have taken minutes.
 func (e *Effect) confirm(ctx context.Context) error {
-	if e.Identify != nil {
+	if e.Identify != nil && e.Target.UID != "" {
 		if uid := e.Identify(ctx); uid != "" && uid != e.Target.UID {
 			return fault.New(fault.Conflict, "%s was not done: while the host was asked, another %s has taken the name %s",
 				e.what(), e.Target.Kind, e.Target.Name)
 		}
 	}
 	if ctx.Err() != nil {
-		return fault.Interrupted(ctx, "while the host was asked about %s, which was not done", e.what())
+		return fault.Interrupted(ctx, "after the host was asked about %s, which was not done", e.what())
 	}
 	return nil
 }

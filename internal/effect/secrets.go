@@ -64,5 +64,5 @@ func (e *Effect) RedactedDiff(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	diff, err := e.Diff(ctx)
-	return run.From(ctx).Secrets.RedactData(diff), e.redactError(ctx, err)
+	return e.policy().redact(ctx, diff), e.redactError(ctx, err)
 }

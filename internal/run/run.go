@@ -18,6 +18,8 @@ type Run struct {
 	// ForStream is whether a command runs for the sake of its reader, as in a shell's pipeline. If that reader goes,
 	// the command is to get SIGPIPE.
 	ForStream bool
+	// IsCleanup is whether the call is one that kstar makes to remove something of its own.
+	IsCleanup bool
 	// AuditFields are a host's own, for the audit log. Nobody changes the map.
 	AuditFields map[string]string
 	Hooks       Hooks
@@ -36,12 +38,9 @@ type CallSite struct {
 	Deferred bool `json:"-"`
 }
 
-// IsZero reports whether there is no such line.
-func (s CallSite) IsZero() bool { return s.File == "" }
-
-// AsDeferred returns the context for kstar's own cleaning up, which counts as a deferred call.
-func AsDeferred(ctx context.Context) context.Context {
-	return With(ctx, func(r *Run) { r.Site.Deferred = true })
+// ForCleanup returns the context in which kstar removes what it has made for a call.
+func ForCleanup(ctx context.Context) context.Context {
+	return With(ctx, func(r *Run) { r.IsCleanup = true })
 }
 
 type key struct{}

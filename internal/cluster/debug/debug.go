@@ -153,7 +153,8 @@ func (r *runner) diff(ctx context.Context) (string, error) {
 	var before []byte
 	after := r.pod.DeepCopy()
 	if !r.ownsPod() {
-		before, after.Spec.EphemeralContainers = api.Encode(r.pod), append(after.Spec.EphemeralContainers, *r.container)
+		before = api.Encode(r.pod)
+		after.Spec.EphemeralContainers = append(after.Spec.EphemeralContainers, *r.container)
 	}
 	return write.DiffOf(ctx, r.client, r.call.Container.PodLocation(), before, api.Encode(after))
 }

@@ -140,7 +140,7 @@ func (r *runner) create(ctx context.Context) error {
 
 // remove deletes the pod that the runner has made. It still tries for a few seconds if ctx has ended.
 func (r *runner) remove(ctx context.Context) error {
-	ctx, stop := r.client.CleanupContext(run.AsDeferred(ctx))
+	ctx, stop := r.client.CleanupContext(run.ForCleanup(ctx))
 	defer stop()
 	retry := r.client.NewRetrier("the deletion of pod " + r.pod.Name)
 	for {

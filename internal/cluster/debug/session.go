@@ -44,7 +44,7 @@ func (c Client) StartSession(
 
 // endSession ends the container of a session. It still tries for a few seconds if ctx has ended, or ends meanwhile.
 func (c Client) endSession(ctx context.Context, in lookup.ContainerInstance) error {
-	ctx, stop := c.API.CleanupContext(run.AsDeferred(ctx))
+	ctx, stop := c.API.CleanupContext(run.ForCleanup(ctx))
 	defer stop()
 	retry := c.API.NewRetrier(fmt.Sprintf("the closing of session %s in pod %s", in.Name, in.Pod))
 	retry.Quiet = true

@@ -77,6 +77,7 @@ func Start(
 		return nil, err
 	}
 	action.Target, action.Port = locationOf(pod).Target(), f.port.String()
+	action.Identify = func(ctx context.Context) string { return c.UIDOf(ctx, locationOf(pod)) }
 	err = effect.Do(ctx, action, func(opening context.Context) error {
 		if err := f.open(opening, pod, options.LocalPort, listen); err != nil {
 			return err

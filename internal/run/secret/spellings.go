@@ -29,6 +29,7 @@ func quotedSpellings(value string, levels int) []string {
 			spellings = append(spellings,
 				strings.ReplaceAll(text, "'", `'\''`), // sh
 				strings.ReplaceAll(text, "'", "''"),   // YAML and SQL
+				strings.ReplaceAll(text, "$", "$$"),   // a container's command and variables
 				withoutEnds(strconv.Quote(text)),      // Starlark and Go
 				inJSON(text, false), inJSON(text, true),
 				url.QueryEscape(text), url.PathEscape(text))
