@@ -14,6 +14,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
 const replaceablePod = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "q"},
@@ -56,7 +57,7 @@ func TestATimeoutThatPassesInTheHookSaysSo(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g := newGated(t, core.Options{})
 			g.wantOutput(func(ctx context.Context, _ core.Action, do func(context.Context) error) error {
-				<-ctx.Done()
+				bounded.Receive(t, "the timeout", ctx.Done())
 				return do(passOn(ctx))
 			}, `print(catch(local.exec, ["touch", FOLDER + "/a"], timeout = "1ms")[1], fs.exists(FOLDER + "/a"))`,
 				`error(kind = "timeout", message = "timed out after the host was asked about a local program, which was not done") False`+"\n")
