@@ -86,7 +86,9 @@ func ask(ctx context.Context, hook Hook, e *Effect, work func(context.Context) e
 		})
 	})
 	decided.Do(func() { outcome, reason = e.refusedByHost(reason), nil }) // or it waits for work that is still running
-	if crashed, ok := outcome.(*crash); ok {                              //nolint:errorlint // one that is wrapped is an inner hook's refusal
+
+	//nolint:errorlint // a crash that is wrapped is an inner hook's refusal
+	if crashed, ok := outcome.(*crash); ok {
 		panic(fmt.Sprintf("%v\n\n%s", crashed.cause, crashed.stack)) // as it would have with no hook
 	}
 	if crashed, ok := errors.AsType[*crash](reason); ok && e.Policy != nil {
