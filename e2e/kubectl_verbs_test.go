@@ -68,7 +68,8 @@ var everydayLines = []string{
 	`$K logs -f talker`,
 	`$K logs talker -f --tail=2 --timestamps=true`,
 	`$K logs talker -c setup`,
-	`$K logs talker --all-containers --prefix | sort`,
+	// kubectl takes the containers in any order, and runs a last line with no end into the next log.
+	`$K logs talker --all-containers --prefix | sed 's/no end\[/no end\n[/' | sort`,
 	`$K logs -l app=talker`,
 	`$K logs -l app=talker --tail=-1`,
 	`$K logs talker --since 1h`,
