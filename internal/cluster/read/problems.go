@@ -14,8 +14,8 @@ import (
 	"github.com/kstar-run/kstar/internal/kube/status"
 )
 
-// evidenceTimeout bounds the reading of evidence for a problem, which is true without it too.
-const evidenceTimeout = 5 * time.Second
+// EvidenceTimeout bounds the reading of evidence for a problem, which is true without it too.
+const EvidenceTimeout = 5 * time.Second
 
 // Problems returns the problem of each pod, with the cause that its events or claims give. One list of each serves all
 // of the pods, and none is made unless a pod needs it. If it fails, the problems say what the pods themselves show.
@@ -32,7 +32,7 @@ func Problems(ctx context.Context, c *api.Client, pods []*corev1.Pod) []string {
 		}
 		needNormalEvents = needNormalEvents || needs.NormalEvents
 	}
-	ctx, cancel := context.WithTimeout(ctx, evidenceTimeout)
+	ctx, cancel := context.WithTimeout(ctx, EvidenceTimeout)
 	defer cancel()
 	events, claims := eventsByPod(ctx, c, needEvents, needNormalEvents), unboundClaims(ctx, c, needClaims)
 
