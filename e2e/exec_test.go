@@ -149,7 +149,7 @@ func TestWithoutAShellARelayCannotBeChecked(t *testing.T) {
 	wantError(t, err, core.KindLost, "Client.Debug")
 
 	translated := connect(t, c, testkit.Gateway(t, c.Config, testkit.RefuseSPDY))
-	_, err = translated.Exec(bounded.Context(t), bare, core.ExecOptions{Command: c.BareCommand, Stdin: strings.NewReader("")})
+	_, err = translated.Exec(bounded.Context(t), bare, core.ExecOptions{Command: c.BareCommand, Stdin: silentStdin(t)})
 	wantError(t, err, core.KindLost, "comes from a relay")
 
 	// This is the lie that the rest is about.
@@ -253,7 +253,7 @@ func TestOneFailureOfAGatewayDoesNotEndSPDY(t *testing.T) {
 	_, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{Script: "true"})
 	testkit.Must(t, err)
 	// Over WebSocket this would be lost.
-	_, err = client.Exec(bounded.Context(t), bare, core.ExecOptions{Command: c.BareCommand, Stdin: strings.NewReader("")})
+	_, err = client.Exec(bounded.Context(t), bare, core.ExecOptions{Command: c.BareCommand, Stdin: silentStdin(t)})
 	testkit.Must(t, err)
 }
 

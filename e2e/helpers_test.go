@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -178,4 +179,12 @@ func (b *buffer) String() string {
 func (b *buffer) await(t *testing.T, part string) {
 	t.Helper()
 	testkit.Eventually(t, fmt.Sprintf("the output %q", part), func() bool { return strings.Contains(b.String(), part) })
+}
+
+// silentStdin is for a command that reads nothing. A server that closes with input unread, even only the end of it,
+// resets the connection, and the status can be lost with that.
+func silentStdin(t *testing.T) io.Reader {
+	reader, writer := io.Pipe()
+	t.Cleanup(func() { writer.Close() })
+	return reader
 }

@@ -13,7 +13,7 @@ func TestUnverifiedStdinIsWarnedOf(t *testing.T) {
 	t.Parallel()
 	c := withPods(t)
 	client, log := connectWithLog(t, c, c.Config)
-	_, err := client.Exec(bounded.Context(t), bare, core.ExecOptions{Command: c.BareCommand, Stdin: strings.NewReader("x")})
+	_, err := client.Exec(bounded.Context(t), bare, core.ExecOptions{Command: c.BareCommand, Stdin: silentStdin(t)})
 	testkit.Must(t, err)
 	wantEqual(t, strings.Contains(log.String(), "runs unverified, as the container has no sh"), true)
 }
