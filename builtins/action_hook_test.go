@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/fstest"
@@ -295,5 +296,23 @@ func TestTheWrapperHoldsAHostsBuiltinToItsEffect(t *testing.T) {
 	if log := g.audit.String(); strings.Count(log, "\n") != 2 ||
 		!strings.Contains(log, `"action":"stop"`) || !strings.Contains(log, `"namespace":"other","name":"api"},"outcome":"denied"`) {
 		t.Errorf("the audit log has:\n%s", log)
+	}
+}
+
+func TestACleanupComesAfterTheEndOfAnEarlierStream(t *testing.T) {
+	g := newGated(t, core.Options{})
+	var streamEnded, endedFirst atomic.Bool
+	g.modules = append(g.modules, runtime.Module{Builtins: []runtime.Builtin{{
+		Name: "open", Fn: func(call *runtime.Call) (starlark.Value, error) {
+			call.Cleanup(func() { endedFirst.Store(streamEnded.Load()) })
+			return nil, nil
+		},
+	}}})
+	g.wantOutput(func(ctx context.Context, _ core.Action, do func(context.Context) error) error {
+		defer streamEnded.Store(true)
+		return do(ctx)
+	}, `pod.stream("web-0", ["sleep", "600"]); open()`, "")
+	if !endedFirst.Load() {
+		t.Error("the stream was still running")
 	}
 }

@@ -1,17 +1,12 @@
-//go:build unix
-
 package builtins_test
 
 import (
-	"context"
 	"fmt"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"go.starlark.net/starlark"
 
-	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -37,23 +32,5 @@ func TestARunEndsWithDeferredCallsThenFinallyThenCleanup(t *testing.T) {
 		if stdout.String() != want || (err != nil) != fails {
 			t.Errorf("after %s: got %q and %v, want %q", ending, stdout.String(), err, want)
 		}
-	}
-}
-
-func TestACleanupComesAfterTheEndOfAnEarlierStream(t *testing.T) {
-	g := newGated(t, core.Options{})
-	var streamEnded, endedFirst atomic.Bool
-	g.modules = append(g.modules, runtime.Module{Builtins: []runtime.Builtin{{
-		Name: "open", Fn: func(call *runtime.Call) (starlark.Value, error) {
-			call.Cleanup(func() { endedFirst.Store(streamEnded.Load()) })
-			return nil, nil
-		},
-	}}})
-	g.wantOutput(func(ctx context.Context, _ core.Action, do func(context.Context) error) error {
-		defer streamEnded.Store(true)
-		return do(ctx)
-	}, `pod.stream("web-0", ["sleep", "600"]); open()`, "")
-	if !endedFirst.Load() {
-		t.Error("the stream was still running")
 	}
 }
