@@ -20,7 +20,7 @@ type Action struct {
 	// Changes is false for what only reads, and for what its caller has said to be read-only.
 	Changes bool
 	// Deferred is whether it is part of a script's deferred call, or of kstar's own cleaning up, such as the deletion
-	// of a pod that was made for debugging. After a cancellation that has only seconds.
+	// of a pod that was made for debugging. After a cancellation, such cleaning up must be done within a few seconds.
 	Deferred bool
 	// File and Line are the script's.
 	File string

@@ -149,7 +149,7 @@ func (t *task) site() run.CallSite {
 	return run.CallSite{Deferred: t.defers}
 }
 
-// atSite returns the thread's context, which then names that line.
+// atSite returns the thread's context, with the line that the thread is at as its call site.
 func (t *task) atSite() context.Context {
 	return run.With(t.ctx, func(r *run.Run) { r.Site = t.site() })
 }

@@ -19,7 +19,7 @@ type Hook func(ctx context.Context, e *Effect, do func(context.Context) error) e
 type attached struct {
 	hooks, observers []Hook  // the outermost first
 	current          *Effect // the innermost that is under way, or nil
-	asked            *Effect // about which a hook has been given the context, or nil
+	asked            *Effect // the one that a hook is being asked about, if this is that hook's context
 }
 
 type key struct{}
