@@ -2,13 +2,14 @@
 // command, a debug container, a forward, a local program, a file or an HTTP request.
 //
 // Whoever has one describes it as an [Effect], and hands the work to [Do]. That applies, in this order, the guard
-// rails, the host's hooks, the audit log, the note of a change and kstar's own observers. No change can be sent to a
-// cluster in any other way: see [Policy.PermitChange].
+// rails, the host's hooks, the run's lock, the audit log, the note of a change and kstar's own observers. No change can
+// be sent to a cluster in any other way: see [Policy.PermitChange].
 package effect
 
 import (
 	"context"
 
+	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/run"
 )
 
@@ -36,6 +37,8 @@ type Effect struct {
 	ReadOnly bool
 	// Unlogged keeps it out of the audit log: it is a dry run, or a part of a command that is there already.
 	Unlogged bool
+	// OnLock is whether it takes or gives up a lock. That is no change of the script's.
+	OnLock bool
 	// What names it in a refusal, if Name will not do. Remedy is how its caller can say that it is read-only.
 	What, Remedy string
 
@@ -45,7 +48,11 @@ type Effect struct {
 	RunID, Path, Port string
 	Host              string // of an HTTP request
 	ExitCode          *int
-	Joined            bool // a start has found its run under way
+	Joined            bool // a start has found its run under way, or a lock an earlier attempt's record
+
+	// MayHaveRun is set by the work of a command or a request that may have been carried out. An error that would mean a
+	// refusal, as of a file for its output, then proves nothing.
+	MayHaveRun bool
 
 	// Identify is set if the work reaches whichever object has the target's name. It looks up that object's UID, or
 	// returns "". That takes a request, so it is called only for the audit log or a hook.
@@ -73,6 +80,9 @@ type Target struct {
 	Namespaced bool   `json:"-"`
 }
 
+// Forward is the name of the effect that opens a port forward.
+const Forward = "forward"
+
 // The names of the effects on a file of this machine.
 const (
 	ReadFile   = "fs.read"
@@ -88,7 +98,7 @@ func OnFile(name, path string) *Effect {
 
 // Do takes an effect through the gate. It calls work at most once, and if it has, returns the error of that.
 func Do(ctx context.Context, e *Effect, work func(context.Context) error) error {
-	if err := Permit(ctx, e); err != nil {
+	if err := LogRefusal(ctx, e, e.judge(ctx)); err != nil {
 		return err
 	}
 	gate := attachedTo(ctx)
@@ -98,21 +108,34 @@ func Do(ctx context.Context, e *Effect, work func(context.Context) error) error 
 				return err
 			}
 		}
-		if !e.ReadOnly && e.Reach != File {
+		if !e.ReadOnly && e.Reach != File && !e.OnLock {
 			end := run.From(ctx).BeginChange()
-			defer func() { end(err) }()
+			defer func() { end(e.MayHaveHappened(err)) }()
 		}
 		return gate.observe(ctx, e, work)
 	}
 	if e.Identify != nil && e.Target.UID == "" && (e.audit() != nil || len(gate.hooks) > 0) {
 		e.Target.UID = e.Identify(ctx)
 	}
-	return gate.askHooks(ctx, e, func(ctx context.Context) error { return e.audited(ctx, observed) })
+	audited := func(ctx context.Context) error { return e.audited(ctx, observed) }
+	return gate.askHooks(ctx, e, func(ctx context.Context) error { return gate.askLocks(ctx, e, audited) })
 }
 
-// Permit asks only the guard rails, and logs their refusal. Work that reads something before it can call [Do] asks
-// with what it knows so far, so that no request is made for what is refused.
-func Permit(ctx context.Context, e *Effect) error { return LogRefusal(ctx, e, e.judge(ctx)) }
+// MayHaveHappened reports whether an effect that has ended with err may have changed something.
+func (e *Effect) MayHaveHappened(err error) bool {
+	return e.MayHaveRun ||
+		!fault.Is(err, fault.Unavailable, fault.NotFound, fault.Conflict, fault.Invalid, fault.Forbidden, fault.Denied)
+}
+
+// Permit asks the guard rails, and logs their refusal. Work that reads something before it can call [Do] asks with what
+// it knows so far, so that no request is made for what is refused. Such a read would also fail in an outage that the
+// change itself is to wait out, so for a change in a cluster Permit waits while the run's lock is in doubt.
+func Permit(ctx context.Context, e *Effect) error {
+	if err := LogRefusal(ctx, e, e.judge(ctx)); err != nil || e.Reach != Cluster {
+		return err
+	}
+	return confirmLocks(ctx, e)
+}
 
 // IsWatched reports whether the audit log or a hook must learn of an effect before any request is made for it.
 func IsWatched(ctx context.Context, policy *Policy) bool {

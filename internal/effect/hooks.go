@@ -17,7 +17,8 @@ type Hook func(ctx context.Context, e *Effect, do func(context.Context) error) e
 
 // attached is what a context has at the gate.
 type attached struct {
-	hooks, observers []Hook  // the outermost first
+	hooks, observers []Hook // the outermost first
+	locks            []Lock
 	current          *Effect // the innermost that is under way, or nil
 	asked            *Effect // the one that a hook is being asked about, if this is that hook's context
 }

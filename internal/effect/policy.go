@@ -87,8 +87,12 @@ func (p *Policy) PermitDryRun(target Target) error {
 
 // PermitChange is asked about each request that may change something, so that no operation can go round the gate.
 func (p *Policy) PermitChange(ctx context.Context, target Target) error {
-	if e := Of(ctx); e == nil || e.Policy != p || e.Reach != Cluster {
+	e := Of(ctx)
+	if e == nil || e.Policy != p || e.Reach != Cluster {
 		return fault.New(fault.Denied, "a bug in kstar: a change of %s has not passed the gate", target.Resource)
+	}
+	if err := confirmLocks(ctx, e); err != nil {
+		return err
 	}
 	return p.PermitDryRun(target)
 }

@@ -21,11 +21,11 @@ func TrackChanges(ctx context.Context) (context.Context, *Changes) {
 	return With(ctx, func(r *Run) { changes.outer, r.changes = r.changes, changes }), changes
 }
 
-// BeginChange counts a change from now on, unless end is then given an error which says that it was refused.
-func (r Run) BeginChange() (end func(error)) {
+// BeginChange counts a change from now on, unless end is then told that it cannot have happened.
+func (r Run) BeginChange() (end func(mayHaveHappened bool)) {
 	r.changes.add(1)
-	return func(err error) {
-		if fault.Is(err, fault.Unavailable, fault.NotFound, fault.Conflict, fault.Invalid, fault.Forbidden, fault.Denied) {
+	return func(mayHaveHappened bool) {
+		if !mayHaveHappened {
 			r.changes.add(-1)
 		}
 	}

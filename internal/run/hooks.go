@@ -20,6 +20,8 @@ type Hooks struct {
 	Grants func() (files, programs bool)
 	// RetryLogger takes the warnings of retry, in the place of the run's log.
 	RetryLogger *slog.Logger
+	// Holder is whom a lock's record names, in the place of this machine's user and process.
+	Holder string
 	// NoWaitNotices keeps long waits out of the log, as no one waits for a test's clock.
 	NoWaitNotices bool
 }

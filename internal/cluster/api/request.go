@@ -132,11 +132,14 @@ func (c *Client) build(ctx context.Context, r Request) (*rest.Request, error) {
 // Do sends a request and returns the body of its answer. A write whose answer does not arrive is [fault.Lost].
 func (c *Client) Do(ctx context.Context, r Request) ([]byte, error) {
 	return retryIfThrottled(ctx, c, func(ctx context.Context) ([]byte, error) {
+		if err := c.awaitRate(ctx); err != nil {
+			return nil, err
+		}
 		built, err := c.build(ctx, r)
 		if err != nil {
 			return nil, err
 		}
-		raw, err := c.send(r.in(ctx), built, r.writes())
+		raw, err := c.send(r.in(ctx), built.Throttle(nil), r.writes())
 		c.Policy.NoteSecrets(ctx, raw, r.Resource.Is(kinds.Secrets))
 		// An answer that is not a Status may have come from a proxy.
 		if r.Subresource == "" && r.Path == "" && apierrors.IsUnexpectedServerError(err) {
@@ -144,6 +147,19 @@ func (c *Client) Do(ctx context.Context, r Request) ([]byte, error) {
 		}
 		return raw, err
 	})
+}
+
+// awaitRate keeps to the rate of requests that a host has set. client-go would wait only after the run's lock has been
+// confirmed, and would let the run's other requests hold up that lock's renewal.
+func (c *Client) awaitRate(ctx context.Context) error {
+	limiter, e := c.rest.GetRateLimiter(), effect.Of(ctx)
+	if limiter == nil || e != nil && e.OnLock {
+		return nil
+	}
+	if err := limiter.Wait(ctx); err != nil {
+		return c.Classify(ctx, err)
+	}
+	return nil
 }
 
 // GetPath returns a document that is not an object, such as /version.

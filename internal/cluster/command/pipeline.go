@@ -129,7 +129,7 @@ func Run(ctx context.Context, c *api.Client, call *Call, runner Runner) (*Result
 		}
 		began := time.Now()
 		err := runner.Run(ctx)
-		call.Duration = cmp.Or(call.Duration, time.Since(began))
+		call.Duration, action.MayHaveRun = cmp.Or(call.Duration, time.Since(began)), call.MayHaveRun
 		if call.ExitCode != status.UnknownCode {
 			action.ExitCode = &call.ExitCode
 		}

@@ -65,7 +65,9 @@ func Start(
 	if options.LocalPort < 0 || options.LocalPort > maxPort {
 		return nil, fault.New(fault.Invalid, "the local port %d is not from 0 to %d", options.LocalPort, maxPort)
 	}
-	action := &effect.Effect{Name: "forward", Policy: c.Policy, Target: c.Named(ctx, target.Ref()), Port: options.Port}
+	action := &effect.Effect{
+		Name: effect.Forward, Policy: c.Policy, Target: c.Named(ctx, target.Ref()), Port: options.Port,
+	}
 	if err := effect.Permit(ctx, action); err != nil {
 		return nil, err
 	}

@@ -74,6 +74,8 @@ func requestEviction(ctx context.Context, c *discovery.Client, l api.Location) (
 		case strings.Contains(err.Error(), "more than one PodDisruptionBudget"):
 			return false, fault.New(fault.Failed, "%s cannot be evicted, as more than one disruption budget covers it", l).
 				WithHint("narrow their selectors")
+		case fault.Is(err, fault.Canceled) && ctx.Err() != nil: // it has not been sent, as when the run's lock is in doubt
+			return false, fault.Interrupted(ctx, "waiting to evict %s", l)
 		case !heldBack:
 			return false, err
 		case !told:
