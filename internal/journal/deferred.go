@@ -1,0 +1,170 @@
+package journal
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run"
+)
+
+// A Call is a deferred call that the record has. Its journal's mutex guards it. A nil Call is one that no record has,
+// and its methods do nothing.
+type Call struct {
+	journal *Journal
+	entry   *Deferred
+	at      position // where it was deferred
+	values  func() string
+	// isInherited is whether an earlier attempt has deferred it too, and isBehind whether its values have yet to become
+	// what they last were then.
+	isInherited, isBehind bool
+
+	hasBegun       bool
+	followsFailure bool
+	// open counts the call itself, and those that it defers in turn. It has finished only when they all have.
+	open      int
+	hasFailed bool
+}
+
+// CheckDefer refuses a defer that would be lost when the step around it is skipped.
+func (j *Journal) CheckDefer(ctx context.Context) error {
+	if at := j.positionIn(ctx); at.isBare {
+		return fault.New(fault.Invalid, "a call that the step %q defers would be lost when that is skipped", at.step.name).
+			WithHint("defer it before the step; or if it is due at the step's end, write step(name, scope, fn)")
+	}
+	return nil
+}
+
+// Defer notes a call of a function. values returns any text that stands for all that the call would now work with, and
+// is called only from here and from [Journal.Refresh]. isDue says whether to make the call, whatever the error. A
+// roll-back makes none that has finished, or was never deferred.
+func (j *Journal) Defer(
+	ctx context.Context, function string, onFailure bool, values func() string,
+) (_ *Call, isDue bool, _ error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	at, site := j.positionIn(ctx), run.From(ctx).Site
+	switch {
+	case j.lease == nil:
+		err := j.actWithoutLock("a deferred call (" + function + ")")
+		return nil, err == nil, err
+	case at.call != nil:
+		at.call.open++
+		return at.call, true, nil
+	}
+	entry := &Deferred{
+		Function: function, OnFailure: onFailure, Values: j.record.digest(values()), Source: j.source,
+		Site: fmt.Sprintf("%s:%d", path.Base(site.File), site.Line), Nested: at.inScope || at.inParallel,
+	}
+	for step := at.step; step != nil; step = step.outer {
+		entry.Steps = append(entry.Steps, step.name)
+	}
+	earlier, err := j.match(entry)
+	if err != nil || earlier == nil && j.IsRollingBack() || earlier != nil && earlier.Finished {
+		return nil, false, err
+	}
+	call := &Call{journal: j, entry: entry, at: at, values: values, open: 1}
+	j.waiting = append(j.waiting, call)
+	if earlier != nil {
+		call.takeOver(earlier)
+		return call, true, nil
+	}
+	j.record.Deferred = append(j.record.Deferred, entry)
+	return call, true, j.storeIfItFits("this deferred call", func() { j.remove(entry) })
+}
+
+func (j *Journal) remove(entry *Deferred) {
+	j.record.Deferred = slices.DeleteFunc(j.record.Deferred, func(d *Deferred) bool { return d == entry })
+}
+
+// dropCallsWithin is for a step that is done, and so will not defer anything again.
+func (j *Journal) dropCallsWithin(step string) (dropped []*Deferred) {
+	for _, call := range slices.Clone(j.record.Deferred) {
+		if isWithin(step)(call) {
+			j.remove(call)
+			dropped = append(dropped, call)
+		}
+	}
+	j.unmatched = slices.DeleteFunc(j.unmatched, isWithin(step))
+	return dropped
+}
+
+func isWithin(step string) func(*Deferred) bool {
+	return func(d *Deferred) bool { return slices.Contains(d.Steps, step) }
+}
+
+// Begin returns the context in which to make the call.
+func (c *Call) Begin(ctx context.Context, followsFailure bool) context.Context {
+	if c == nil {
+		return ctx
+	}
+	j := c.journal
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if !c.hasBegun {
+		c.hasBegun, c.followsFailure = true, followsFailure
+		c.stopWaiting()
+	}
+	if c.entry.Finished { // it is one of on_failure, and a deferred call has failed after main has succeeded
+		c.entry.Finished = false
+		j.store()
+	}
+	at := c.at
+	at.call, at.isBare = c, false
+	if j.mainHasEnded {
+		at.step = nil
+	}
+	return j.moveTo(ctx, at)
+}
+
+func (c *Call) stopWaiting() {
+	c.journal.waiting = slices.DeleteFunc(c.journal.waiting, func(other *Call) bool { return other == c })
+}
+
+// undoSteps makes the done steps unknown, as a change by this call may undo any. While nothing has failed, the cleaning
+// up of a scope is part of the run's progress, and undoes none. Within a step that a person must look at anyway, it
+// undoes only the steps inside that one.
+func (c *Call) undoSteps() {
+	j, within, isAny := c.journal, "", false
+	if !j.mainHasEnded && !c.followsFailure && !j.stepHasFailed {
+		return
+	}
+	if c.at.step != nil {
+		if own := j.record.step(c.at.step.name); own != nil && own.State == Unknown {
+			within = own.Name
+		}
+	}
+	for _, step := range j.record.Steps {
+		if step.State == Done && (within == "" || slices.Contains(step.Within, within)) {
+			step.State, step.Reason, isAny = Unknown, undone, true
+		}
+	}
+	if isAny {
+		j.store()
+	}
+}
+
+// End notes that the call has ended, or is not due after all. One that has failed stays due, for a roll-back. End
+// reports whether the record should be confirmed now, which it need not be if the run is about to release its lock.
+func (c *Call) End(hasFailed bool) (needsConfirming bool) {
+	if c == nil {
+		return false
+	}
+	j := c.journal
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	c.stopWaiting()
+	c.open--
+	c.hasFailed = c.hasFailed || hasFailed
+	if c.open > 0 || c.hasFailed {
+		return false
+	}
+	c.entry.Finished = true
+	if !j.mainHasEnded { // or a loop over scopes would fill the record
+		j.remove(c.entry)
+	}
+	j.store()
+	return !j.mainHasEnded || len(j.record.Due()) > 0
+}
