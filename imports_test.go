@@ -27,6 +27,7 @@ func TestNoPackageDependsOnWhatItMustNotKnow(t *testing.T) {
 	for pkg, forbidden := range map[string][]string{
 		"runtime":                  kubernetes,
 		"internal/effect":          slices.Concat(kubernetes, starlark),
+		"internal/journal":         slices.Concat(kubernetes, starlark),
 		"core":                     starlark,
 		"remotecommand":            slices.Concat(starlark, discovery),
 		"internal/cluster/command": discovery,
@@ -47,10 +48,10 @@ func TestNoPackageDependsOnWhatItMustNotKnow(t *testing.T) {
 // order has the folders of the product, from the bottom up. A package belongs to the longest that holds it, and may
 // import only from that one and from those before it.
 var order = strings.Fields(`
-	internal/fault internal/run internal/effect internal/local internal/script internal/kube
+	internal/fault internal/run internal/effect internal/journal internal/local internal/script internal/kube
 	internal/cluster/memo internal/cluster/wire internal/cluster/api internal/cluster/discovery
 	internal/cluster/lookup internal/cluster/read internal/cluster/watch internal/cluster/wait
-	internal/cluster/command/scripts internal/cluster/command
+	internal/cluster/lease internal/cluster/command/scripts internal/cluster/command
 	internal/cluster/write internal/cluster/forward internal/cluster/logs internal/cluster/transfer internal/cluster/debug
 	remotecommand core runtime stdlib builtins docs internal/sim internal/tools kstartest cmd/kstar`)
 

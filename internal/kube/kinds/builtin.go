@@ -13,6 +13,7 @@ var (
 	Pods          = builtIn("Pod")
 	Events        = builtIn("Event")
 	Secrets       = builtIn("Secret")
+	Leases        = builtIn("Lease")
 	Services      = builtIn("Service")
 	VolumeClaims  = builtIn("PersistentVolumeClaim")
 	Jobs          = builtIn("Job")
