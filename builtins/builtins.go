@@ -1,4 +1,4 @@
-// Package builtins gives scripts the pod and k8s modules, and fs, http and local for their own machine.
+// Package builtins gives scripts lock, the pod and k8s modules, and fs, http and local for their own machine.
 //
 //	rt := runtime.New(runtime.Options{Modules: builtins.Modules(builtins.Options{Client: client})})
 //
@@ -87,9 +87,13 @@ func Modules(options Options) []runtime.Module {
 			Doc: "Modules in Starlark, which are inside kstar: `load(\"@std/rollout.star\", \"restart\", \"wait\")`. " +
 				"[Their source](../stdlib) is meant to be read, and copied where a runbook needs something else.",
 		},
+		h.lockModule(),
 	}
 	for i := range modules {
 		modules[i].Literals = literals()
+		for j := range modules[i].Builtins {
+			modules[i].Builtins[j].UsesOnlyCore = true // fs, http and local bring their changes to the same gate as core does
+		}
 	}
 	return modules
 }

@@ -10,7 +10,7 @@ var canaryCalls = map[string]string{
 	"wait_until": `lambda: [] if FAILING else TEXT, timeout = "2s"`,
 	"fail":       `S, TEXT, PART`, "exit": `0, TEXT`, "confirm": `TEXT + PART`, "sleep": `1`, "duration": `1`,
 	"struct": `a = S`, "sum": `[S], TEXT`, "round": `1.5`, "secret": `TEXT`, "random_secret": ``,
-	"env.get": `"DB_PASSWORD"`,
+	"env.get": `"DB_PASSWORD"`, "lock": `"a"`, "step": `locked("a"), leak`, "remember": `locked("a"), [TEXT] if FAILING else 1`,
 
 	"log.debug": `S, TEXT, a = PART`, "log.info": `S, TEXT, a = PART`, "log.progress": `S, TEXT, a = PART`,
 	"log.warn": `[TEXT], a = {"b": PART}`, "log.error": `k8s.get("secret/annotated"), a = k8s.get("secret/app")`,

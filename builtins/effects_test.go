@@ -134,8 +134,10 @@ func (w *witness) watch(t *testing.T, c *canaries, prelude, name, expression str
 def main():
     fn, given = %s, arguments(%s)
     toggle()
-    defer(toggle)
-    call(fn, given)`, prelude, expression, canaryCalls[name])))
+    _, err = catch(call, fn, given)
+    toggle()
+    if err:
+        fail(err)`, prelude, expression, canaryCalls[name])))
 	testkit.Must(t, err)
 	_, err = rt.Run(core.WithActionHook(t.Context(), w.hook), program, runtime.RunOptions{})
 	return err
@@ -180,7 +182,8 @@ func TestEachBuiltinHasTheEffectThatItDeclares(t *testing.T) {
 	}
 	for _, module := range builtins.Modules(builtins.Options{}) {
 		for _, builtin := range module.Builtins {
-			check(module.Name+"."+builtin.Name, module.Name+"."+builtin.Name, builtin.Effect)
+			name := strings.TrimPrefix(module.Name+"."+builtin.Name, ".")
+			check(name, name, builtin.Effect)
 		}
 		for _, owner := range module.Types {
 			for _, method := range owner.Methods {

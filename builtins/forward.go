@@ -28,7 +28,9 @@ func (h host) podForward(call *runtime.Call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	closer, err := runtime.Method(runtime.Builtin{Name: "close", Effect: runtime.Reads, Fn: forward.close})
+	closer, err := runtime.Method(runtime.Builtin{
+		Name: "close", Effect: runtime.Reads, UsesOnlyCore: true, Fn: forward.close,
+	})
 	return forwardValue(address, closer), err
 }
 

@@ -34,7 +34,7 @@ func attrOf(h handle, name string) (starlark.Value, error) {
 	}
 	for _, method := range methods {
 		if method.Name == name {
-			method.Name = h.Type() + "." + name
+			method.Name, method.UsesOnlyCore = h.Type()+"."+name, true
 			return runtime.Method(method)
 		}
 	}

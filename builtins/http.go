@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -59,7 +60,9 @@ func (h host) httpRequest(call *runtime.Call, method string) (starlark.Value, er
 	var refusal error // the server's, which the gate must see to tell whether anything has changed
 	err = timed.block(e.String(), func(ctx context.Context) error {
 		return effect.Do(h.guarded(ctx), action, func(ctx context.Context) error {
-			if err := e.send(ctx, *h.HTTP); err != nil || e.status < http.StatusBadRequest {
+			err := e.send(ctx, *h.HTTP)
+			action.MayHaveRun = e.wasRedirected
+			if err != nil || e.status < http.StatusBadRequest {
 				return err
 			}
 			refusal = fault.New(e.kindOfStatus(), "%s was answered with %d %s", e, e.status, http.StatusText(e.status))
@@ -118,6 +121,8 @@ type exchange struct {
 	status  int
 	headers http.Header
 	text    string
+	// wasRedirected is whether it has got a 302 or a 303, which servers also send after they have carried out a POST.
+	wasRedirected bool
 }
 
 // String leaves out all of the URL but its host, as the path of a webhook is its password.
@@ -159,7 +164,9 @@ func (e *exchange) followWith(
 	hosts func(*http.Request, []*http.Request) error,
 ) func(*http.Request, []*http.Request) error {
 	const maxRedirects = 10
+	afterAPost := []int{http.StatusFound, http.StatusSeeOther}
 	return func(next *http.Request, via []*http.Request) error {
+		e.wasRedirected = e.wasRedirected || slices.Contains(afterAPost, next.Response.StatusCode)
 		switch previous := via[len(via)-1]; {
 		case len(via) == maxRedirects:
 			return fault.New(fault.Failed, "%s was redirected %d times", e, maxRedirects)

@@ -50,6 +50,7 @@ func (h host) localCommand(call *runtime.Call) (launcher, error) {
 	launch := func(ctx context.Context, to commandIO) (result *core.Result, err error) {
 		err = effect.Do(ctx, action, func(ctx context.Context) (err error) {
 			result, err = program.execute(ctx, to)
+			action.MayHaveRun = result != nil
 			return err
 		})
 		return result, err

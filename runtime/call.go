@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"go.starlark.net/starlark"
 
@@ -52,7 +53,7 @@ func newFunction(name string, builtin Builtin) (starlark.Callable, error) {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 		call := &Call{run: t.run, name: name, effect: builtin.Effect, signature: signature, bound: bound}
-		value, err := call.invoke(builtin.Fn)
+		value, err := call.invoke(builtin)
 		_, passing := errors.AsType[*Error](err)
 		switch {
 		case err != nil && !passing && t.ctx.Err() == nil && fault.KindOf(err) == fault.Mistake:
@@ -69,7 +70,14 @@ func newFunction(name string, builtin Builtin) (starlark.Callable, error) {
 func splitKeyword(kwarg starlark.Tuple) (string, starlark.Value) { return data.Str(kwarg[0]), kwarg[1] }
 
 // Method returns a builtin as a value, for an attribute of what another builtin has returned.
-func Method(builtin Builtin) (starlark.Value, error) { return newFunction(builtin.Name, builtin) }
+// If it is named close and is [Builtin.UsesOnlyCore], it is taken to end a connection, so no roll-back calls it.
+func Method(builtin Builtin) (starlark.Value, error) {
+	method, err := newFunction(builtin.Name, builtin)
+	if err == nil && builtin.UsesOnlyCore && strings.HasSuffix("."+builtin.Name, ".close") {
+		return closer{method}, nil
+	}
+	return method, err
+}
 
 // Rest returns what *args and **kwargs received.
 func (c *Call) Rest() (args starlark.Tuple, kwargs []starlark.Tuple) {

@@ -82,7 +82,7 @@ func (e *Error) value() starlark.Value {
 
 var (
 	kindType  = oneOf(fault.Kinds()...) + " | None"
-	causeType = oneOf(append(fault.Kinds(), causeSignal, causeDeadline, causeMistake, fault.Canceled)...)
+	causeType = oneOf(append(fault.Kinds(), causeSignal, causeDeadline, causeMistake, causeRollBack, fault.Canceled)...)
 )
 
 func oneOf(choices ...string) string { return `"` + strings.Join(choices, `" | "`) + `"` }

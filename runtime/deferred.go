@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/journal"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/clock"
 )
@@ -26,8 +28,9 @@ func deferredBuiltins() []Builtin {
 			Name: "on_failure", Returns: "None", Params: "fn: function[any, error]", Fn: deferring(true),
 			Doc: "As `defer`, but only after an error, an `exit` with a code other than 0, a signal or the " +
 				"deadline. `fn` gets that as `catch` would give it, with the `.kind` `None` for what cannot be " +
-				"caught. Its `.cause` is never `None`: it is the kind, or else `signal`, `deadline`, `exit`, `mistake`, or " +
-				"`canceled` if a Go program has stopped the run. The error is still raised afterwards.",
+				"caught. Its `.cause` is never `None`: it is the kind, or else `signal`, `deadline`, `exit`, `mistake`, " +
+				"[`roll_back`](locks.md#rolling-back), or `canceled` if a Go program has stopped the run. " +
+				"The error is still raised afterwards.",
 		},
 		{
 			Name: "scope", Returns: "T", Params: "fn: function[T], *args, **kwargs",
@@ -45,6 +48,7 @@ type deferredCall struct {
 	kwargs    []starlark.Tuple
 	site      starlark.CallStack
 	onFailure bool
+	noted     *journal.Call // nil unless the record of a lock has it
 }
 
 // A scope is the calls that are due at the end of a script, or of a call of scope.
@@ -55,8 +59,15 @@ func deferring(onFailure bool) builtinFn {
 		deferred := call.run.deferCall(fn)
 		// The arguments are copied, since the interpreter reuses their memory.
 		deferred.args, deferred.kwargs, deferred.onFailure = slices.Clone(call.bound.Args), call.bound.Kwargs, onFailure
-		*call.run.current.scope = append(*call.run.current.scope, deferred)
-		return nil, nil
+		t := call.run.current
+		isDue, err := t.noteDeferred(&deferred)
+		if isDue {
+			*t.scope = append(*t.scope, deferred)
+		}
+		if err == nil && deferred.noted != nil {
+			err = t.confirmRecord()
+		}
+		return nil, err
 	})
 }
 
@@ -80,19 +91,27 @@ func (s *scope) pop() deferredCall {
 func (t *task) perform(call deferredCall, first *Error) *Error {
 	if call.onFailure {
 		if !first.isFailure() {
+			call.noted.End(false)
 			return first
 		}
-		call.args = starlark.Tuple{first.value()}
+		cause := first
+		if t.run.rollBack != nil && !t.defers { // even if an earlier call has failed
+			cause = t.run.rollBack
+		}
+		call.args = starlark.Tuple{cause.value()}
 	}
 	t.run.output.cleaningUp.Add(1)
 	defer t.run.output.cleaningUp.Add(-1)
-	outer := t.defers
-	t.defers = true
+	outer, defers := t.ctx, t.defers
+	t.ctx, t.defers = call.noted.Begin(outer, first.isFailure()), true
 	_, failure := t.call(call.fn, call.args, call.kwargs)
-	t.defers = outer
+	if call.noted.End(failure.isFailure()) {
+		_ = t.confirmRecord() // the call has run all the same, and no change starts until the record says so
+	}
+	t.ctx, t.defers = outer, defers
 	switch _, exited := failure.exit(); {
 	case !failure.isFailure():
-	case !first.isFailure():
+	case !first.isFailure(), first == t.run.rollBack:
 		return failure
 	case !exited:
 		t.run.logger.ErrorContext(t.ctx, "a deferred call failed too: "+failure.Error())
@@ -106,9 +125,10 @@ func (t *task) perform(call deferredCall, first *Error) *Error {
 
 func runScope(call *Call, fn starlark.Callable) (starlark.Value, error) {
 	t := call.run.current
-	outer, inner := t.scope, new(scope)
-	t.scope = inner
+	outer, inner, ctx := t.scope, new(scope), t.ctx
+	t.scope, t.ctx = inner, t.run.journal.InScope(ctx)
 	value, failure := t.call(fn, call.bound.Args, call.bound.Kwargs)
+	t.ctx = ctx
 	failure = t.leave(inner, failure)
 	// A script that has been stopped can call nothing, so the rest joins its own deferred calls.
 	t.scope, *outer = outer, append(*outer, *inner...)
@@ -131,9 +151,15 @@ func (t *task) leave(inner *scope, failure *Error) *Error {
 		t.phase = graceCtx
 	}
 	t.ctx = t.phase // the failure of a sibling must not stop the cleaning up
+	var waiting scope
 	for len(*inner) > 0 && phase.Err() == nil && !t.run.isOutOfSteps() {
-		failure = t.perform(inner.pop(), failure)
+		if call := inner.pop(); call.noted.MustWait() {
+			waiting = slices.Insert(waiting, 0, call)
+		} else {
+			failure = t.perform(call, failure)
+		}
 	}
+	*inner = append(*inner, waiting...)
 	return failure
 }
 
@@ -142,7 +168,8 @@ func (r *execution) withGrace(ctx context.Context) (_ context.Context, release f
 	graceCtx, end := context.WithCancelCause(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
 		cause := context.Cause(ctx)
-		if fault.Is(cause, fault.Limit) { // the script is out of control
+		_, isLock := errors.AsType[stoppedByLock](cause)
+		if fault.Is(cause, fault.Limit) || isLock || errors.Is(cause, run.ErrKilled) { // these get no grace
 			end(cause)
 			return
 		}
@@ -154,8 +181,8 @@ func (r *execution) withGrace(ctx context.Context) (_ context.Context, release f
 	return graceCtx, func() { stop(); end(nil) }
 }
 
-// runDeferred runs every deferred call, ends what the script has left open, and then calls the cleanups. It returns
-// the first failure, the script's included.
+// runDeferred runs every deferred call, ends what the script has left open, releases its lock, and then calls the
+// cleanups. It returns the first failure, the script's included.
 func (r *execution) runDeferred(ctx context.Context, first *Error) *Error {
 	graceCtx, release := r.withGrace(ctx)
 	defer release()
@@ -165,6 +192,7 @@ func (r *execution) runDeferred(ctx context.Context, first *Error) *Error {
 		}
 	}()
 	r.steps = 0
+	r.phase(graceCtx, func(t *task) { first = t.endMain(first) })
 	for {
 		if first == nil && ctx.Err() != nil {
 			first = &Error{err: stoppedBy(ctx, nil)}
@@ -175,10 +203,12 @@ func (r *execution) runDeferred(ctx context.Context, first *Error) *Error {
 		r.phase(graceCtx, func(t *task) {
 			call := r.deferred.pop()
 			t.callers = call.site
-			first = t.perform(call, first)
+			if !call.noted.MustWait() {
+				first = t.perform(call, first)
+			}
 		})
 	}
-	r.phase(graceCtx, func(t *task) { first = t.endOpen(first) })
+	r.phase(graceCtx, func(t *task) { first = t.releaseLock(t.endOpen(first)) })
 	return first
 }
 
@@ -196,7 +226,7 @@ func (t *task) endOpen(first *Error) *Error {
 		}
 		opened := syntax.MakePosition(&open.Site.File, int32(open.Site.Line), 1) //nolint:gosec // it was an int32 before
 		failure := t.failure(err, starlark.CallStack{{Name: topLevel, Pos: opened}})
-		if first.isFailure() {
+		if first.isFailure() && first != t.run.rollBack {
 			t.run.logger.ErrorContext(t.ctx, "at the end of the run: "+failure.Error())
 		} else {
 			first = failure

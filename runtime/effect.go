@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"context"
 	"strings"
 
 	"go.starlark.net/starlark"
@@ -31,17 +32,48 @@ const (
 )
 
 // invoke calls the builtin's function as its declared effect requires.
-func (c *Call) invoke(fn builtinFn) (starlark.Value, error) {
+func (c *Call) invoke(builtin Builtin) (starlark.Value, error) {
 	if err := c.checkFormattedSecrets(); err != nil {
 		return nil, err
 	}
-	t := c.run.current
+	t, fn, mayChange := c.run.current, builtin.Fn, c.effect == Changes || c.effect == Publishes
+	if mayChange {
+		if err := t.refreshRecord(); err != nil {
+			return nil, err
+		}
+	}
+	if mayChange && !builtin.UsesOnlyCore {
+		fn = asOneChange(fn)
+	}
 	value, err := fn(c)
-	if err != nil && (c.effect == Changes || c.effect == Publishes) {
+	if err != nil && mayChange {
 		action := c.name[strings.LastIndexByte(c.name, '.')+1:]
 		return nil, effect.LogRefusal(t.atSite(), &effect.Effect{Name: action}, err)
 	}
 	return value, err
+}
+
+// asOneChange returns fn under the run's lock, for a host's builtin whose changes the gate does not see.
+func asOneChange(fn builtinFn) builtinFn {
+	return func(c *Call) (value starlark.Value, err error) {
+		t, change := c.run.current, &effect.Effect{Name: c.name, Reach: effect.Outside}
+		invoke := func(context.Context) (err error) {
+			value, err = fn(c)
+			return err
+		}
+		if !c.run.journal.IsLocked() { // then nothing waits
+			err = c.run.journal.Guard(t.ctx, change, invoke)
+			return value, err
+		}
+		err = Block(c, "", func(ctx context.Context) error {
+			return c.run.journal.Guard(ctx, change, func(ctx context.Context) error {
+				t.lock()
+				defer t.unlock()
+				return invoke(ctx)
+			})
+		})
+		return value, err
+	}
 }
 
 // reader returns the builtin's name, if it has declared that it changes nothing.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
+	"github.com/kstar-run/kstar/internal/journal"
 	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/script/typing"
 )
@@ -125,6 +126,10 @@ func (e *Error) cause() string {
 	switch {
 	case exited:
 		return fault.Exit
+	case errors.Is(e, journal.ErrRollBack):
+		return causeRollBack
+	case errors.As(e, new(stoppedByLock)):
+		return e.Kind()
 	case isStopped && stop.ExitCode() == fault.StatusTimeout:
 		return causeDeadline
 	case isStopped && errors.As(stop.cause, &coded):
@@ -135,7 +140,19 @@ func (e *Error) cause() string {
 	return cmp.Or(e.Kind(), causeMistake)
 }
 
-const causeSignal, causeDeadline, causeMistake = "signal", "deadline", "mistake"
+const causeSignal, causeDeadline, causeMistake, causeRollBack = "signal", "deadline", "mistake", "roll_back"
+
+// afterChange returns the failure of work that has several parts, and may have changed something. That must not end as
+// "unavailable", which says that it is safe to try again.
+func (e *Error) afterChange(work string) *Error {
+	if e.Kind() != fault.Unavailable {
+		return e
+	}
+	corrected := *e
+	corrected.err = fault.New(fault.Lost, "%s has made a change, and could not finish: %w", work, e.err).
+		WithHint("look at what it has done before you run it again")
+	return &corrected
+}
 
 // exit returns the call of exit that e carries, if e is not nil and carries one.
 func (e *Error) exit() (*exitRequest, bool) {
@@ -199,7 +216,8 @@ func stoppedBy(ctx context.Context, detail error) error {
 	if inner, ok := errors.AsType[*stopped](detail); ok { // from a function that the call had called
 		detail = inner.detail
 	}
-	if errors.Is(detail, ctx.Err()) && errors.Unwrap(detail) == nil {
+	repeatsCause := detail != nil && detail.Error() == context.Cause(ctx).Error()
+	if repeatsCause || errors.Is(detail, ctx.Err()) && errors.Unwrap(detail) == nil {
 		detail = nil // it has nothing to add
 	}
 	return &stopped{cause: context.Cause(ctx), detail: detail}

@@ -6,7 +6,6 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/internal/effect"
-	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/script/typing"
 )
@@ -70,11 +69,8 @@ func (f libraryFunction) CallInternal(
 	}
 	// A library declares no effects, so a read that was refused may have been made for a change.
 	_ = effect.LogRefusal(t.atSite(), &effect.Effect{Name: f.Name()}, failure)
-	if kind := tracker.Kind(failure); kind != failure.Kind() {
-		corrected := *failure
-		corrected.err = fault.New(kind, "%s has made a change, and could not finish: %w", f.Name(), failure.err).
-			WithHint("look at what it has done before you run it again")
-		failure = &corrected
+	if tracker.Any() {
+		failure = failure.afterChange(f.Name())
 	}
 	return nil, failure
 }

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,7 +68,7 @@ func parallel(call *Call) (starlark.Value, error) {
 	r.threads += threads
 	defer func() { r.threads -= threads }()
 
-	ctx, cancel := context.WithCancelCause(parent.ctx)
+	ctx, cancel := context.WithCancelCause(r.journal.InParallel(parent.ctx))
 	defer cancel(nil)
 	b.cancel = func() {
 		if onError == "cancel" {
@@ -95,7 +96,9 @@ func (b *batch) work(t *task) {
 	t.turn = b.turn
 	_ = t.unlocked(func() error { return nil }) // so that they start in that order too
 	ctx := t.ctx
-	for b.failure == nil && b.next < len(b.items) {
+	// In a roll-back, an item that has come to a change must not keep the others from deferring their calls again.
+	isRollingBack := t.run.journal.IsRollingBack() && !t.defers
+	for (b.failure == nil || isRollingBack && ctx.Err() == nil) && b.next < len(b.items) {
 		i := b.next
 		b.next++
 		var failure *Error
@@ -106,6 +109,10 @@ func (b *batch) work(t *task) {
 			continue
 		}
 		failure.items = append(failure.items, t.run.secrets.Hide(describeItem(i, b.items[i])))
+		if isRollingBack {
+			b.failure = cmp.Or(b.failure, &itemFailure{Error: failure})
+			continue
+		}
 		b.cancel()
 		other := &itemFailure{Error: failure, hasChanged: tracker.Any()}
 		if b.failure == nil || severity(failure) > severity(b.failure.Error) {

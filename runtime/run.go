@@ -14,8 +14,10 @@ import (
 	"time"
 
 	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/journal"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/secret"
 	"github.com/kstar-run/kstar/internal/script/data"
@@ -55,6 +57,10 @@ type RunOptions struct {
 	Confirm func(ctx context.Context, prompt string) (bool, error)
 	// Grace is how long the deferred calls may take together once the run's context has ended. Zero means 30 seconds.
 	Grace time.Duration
+	// Recovery is what --resume, --roll-back and --restart are on the command line. Redo, Skip and Accept are the flags of
+	// those names.
+	Recovery           Recovery
+	Redo, Skip, Accept []string
 }
 
 // A Result is how a run ended.
@@ -92,18 +98,22 @@ type execution struct {
 	graceEnds      atomic.Pointer[time.Time] // nil until the grace has begun
 	secrets        secret.Set
 	state          *run.State
+	journal        *journal.Journal
+	stopMain       context.CancelCauseFunc // for the journal, from any goroutine
+	rollBack       *Error                  // the failure with which a roll-back has ended main, or nil
 
 	// interpreter is held by the one task that is running Starlark code, and guards the rest.
-	interpreter sync.Mutex
-	current     *task
-	atPrompt    bool                    // Ctrl-C ends the statement that is running, deferred calls of its scopes too
-	stop        context.CancelCauseFunc // of the phase under way: the script, or its deferred calls
-	steps       uint64
-	threads     int
-	loaded      map[*typing.File]starlark.StringDict
-	deferred    scope
-	cleanups    []func()
-	patterns    map[[3]string]pattern
+	interpreter     sync.Mutex
+	current         *task
+	atPrompt        bool                    // Ctrl-C ends the statement that is running, deferred calls of its scopes too
+	stop            context.CancelCauseFunc // of the phase under way: the script, or its deferred calls
+	steps           uint64
+	threads         int
+	loaded          map[*typing.File]starlark.StringDict
+	deferred        scope
+	cleanups        []func()
+	functionSources map[syntax.Position]functionSource
+	patterns        map[[3]string]pattern
 }
 
 // Run runs the program's top level, then its main if it has one, then its deferred calls.
@@ -113,11 +123,13 @@ type execution struct {
 // library functions that cannot be interrupted, such as max of a huge range, are then left behind.
 func (rt *Runtime) Run(ctx context.Context, program *Program, options RunOptions) (Result, error) {
 	entry := cmp.Or(options.Entry, program.entry)
+	r := rt.newRun(program, options)
 	args, err := program.bind(entry, options.Args, options.Words)
-	if err != nil {
+	if err := cmp.Or(err, r.keepJournal(entry, options)); err != nil {
 		return Result{Value: starlark.None, ExitCode: exitUsage}, &Error{err: err}
 	}
-	r := rt.newRun(program, options)
+	ctx = r.journal.In(ctx)
+	defer r.journal.Abandon()
 	defer r.output.closed.Store(true)
 	r.output.writes.Stopping = ctx.Done()
 	r.state.SetSettings(run.From(ctx).Settings()) // a run inside a read-only one is read-only
@@ -147,6 +159,9 @@ func (rt *Runtime) newRun(program *Program, options RunOptions) *execution {
 		grace:   cmp.Or(options.Grace, defaultGrace),
 		asking:  make(chan struct{}, 1),
 		loaded:  map[*typing.File]starlark.StringDict{},
+		journal: journal.New(journal.Options{}),
+
+		functionSources: map[syntax.Position]functionSource{},
 	}
 	r.state = &run.State{ID: cmp.Or(options.ID, rand.Text()), Caller: run.Script, Secrets: &r.secrets}
 	if !options.Watched {
@@ -172,7 +187,7 @@ func (r *execution) await(ctx context.Context, done <-chan struct{}) bool {
 			return true
 		case <-time.After(grace):
 		}
-		if !r.hasDeferred.Load() && r.graceEnds.Load() == nil {
+		if !r.hasDeferred.Load() && !r.journal.IsLocked() && r.graceEnds.Load() == nil {
 			break
 		}
 	}
@@ -196,7 +211,12 @@ func outcome(result Result, failure *Error) (Result, error) {
 func (r *execution) execute(
 	ctx context.Context, entry string, args []starlark.Tuple, words []string,
 ) (result Result, failure *Error) {
-	r.phase(ctx, func(t *task) {
+	mainCtx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	r.stopMain = stop
+	r.phase(mainCtx, func(t *task) {
+		declared := r.program.declared[entry]
+		r.noteArguments(declared.Params, args, declared.Variadic, words) // for a lock at the top level
 		var globals starlark.StringDict
 		failure = t.protect(func() (err error) {
 			globals, err = t.load(r.program.root)
@@ -207,6 +227,7 @@ func (r *execution) execute(
 			r.state.SetSettings(settingsOf(params, args))
 			failure = t.protect(func() error { return fitArguments(entry, params, args) })
 			if failure == nil {
+				r.noteArguments(params, args, declared.Variadic, words)
 				positional, named := withWords(globals[entry], args, words)
 				result.Value, failure = t.call(globals[entry], positional, named)
 			}
@@ -216,6 +237,9 @@ func (r *execution) execute(
 		result, failure = Result{Value: exit.value, Exited: true}, nil
 	}
 
+	if r.journal.IsRollingBack() {
+		result = Result{}
+	}
 	failure = r.runDeferred(ctx, failure)
 	if failure == nil && r.output.firstDropped() != nil {
 		failure = &Error{err: fmt.Errorf("the deferred calls have run, but their output could not be written: %w",

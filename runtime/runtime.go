@@ -51,6 +51,9 @@ type Module struct {
 	// Doc is Markdown.
 	Doc      string
 	Builtins []Builtin
+	// Hideable lets any other module declare the name of one of its global Builtins, which is then left out. It is for
+	// names that are added to a module when its users may already have them.
+	Hideable bool
 	// Values are further members. All runs share them, so they are frozen.
 	Values starlark.StringDict
 	// Files, if not nil, make it a library and no global: scripts load them as "@Name/file.star".
@@ -86,6 +89,9 @@ type Builtin struct {
 	Yields map[string][]string
 	// Effect says how far it reaches beyond the script. If it is zero, nothing is checked.
 	Effect Effect
+	// UsesOnlyCore says that it makes all of its changes through package core, which tells the run's lock of each. Without
+	// that, a call of one that declares changes counts as a change as a whole.
+	UsesOnlyCore bool
 	// Check, if not nil, judges a call when the script is compiled. It gets the arguments that are given, with nil for
 	// each that is not written out.
 	Check func(given map[string]starlark.Value) error
@@ -139,6 +145,12 @@ func New(options Options) *Runtime {
 	options.MaxCallDepth = cmp.Or(options.MaxCallDepth, defaultMaxCallDepth)
 	rt := &Runtime{options: options, predeclared: starlark.StringDict{}}
 	rt.modules = slices.Concat(standardModules(options), options.Modules)
+	for i, module := range rt.modules {
+		if module.Hideable && module.Name == "" {
+			others := slices.Concat(rt.modules[:i], rt.modules[i+1:])
+			rt.modules[i].Builtins = unlessDeclared(slices.Clone(module.Builtins), others)
+		}
+	}
 	rt.world = sync.OnceValue(func() *typing.World { return typing.NewWorld(rt.modules) })
 	for _, module := range rt.modules {
 		if err := rt.declare(module); err != nil {

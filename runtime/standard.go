@@ -23,7 +23,7 @@ func standardModules(options Options) []Module {
 				"Text that `int` or `float` cannot read is an `invalid` error, which can be caught.",
 			Builtins: slices.Concat(controlBuiltins(), deferredBuiltins(),
 				[]Builtin{retryBuiltin(), waitUntilBuiltin(), confirmBuiltin()}, valueBuiltins(),
-				unlessDeclared(secretBuiltins(), options.Modules)),
+				unlessDeclared(slices.Concat(secretBuiltins(), stepBuiltins()), options.Modules)),
 			Literals: map[string]func(starlark.Value) error{
 				"duration": isDuration, "delay": isDuration, "every": isDuration, "x": isDuration, "kind": isKind, "on": areKinds,
 			},

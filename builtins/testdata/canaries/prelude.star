@@ -34,6 +34,11 @@ def talking():
     defer(catch, stream.wait)
     return stream
 
+def locked(name):
+    """Returns a name for a step or a value, in a run that has its lock."""
+    lock("canary")
+    return name
+
 def started():
     return pod.start("bb", LEAK, id = "run", stdin = S, env = VARIABLES)
 

@@ -55,7 +55,7 @@ func (w *World) Advise(files map[string]*File, known []Finding) (advice []Findin
 			}
 		}
 	}
-	return advice
+	return append(advice, w.adviseOnLock(files)...)
 }
 
 // Analyze returns the types of a script's expressions, or nil if it does not parse. It takes what [World.Compile] does.

@@ -40,10 +40,12 @@ func callSiteOf(call *syntax.CallExpr) callSite {
 	return site
 }
 
-// passedOn returns the call that a builtin such as catch makes of its first argument, or else the site itself.
-func (s callSite) passedOn(builtin string) callSite {
-	if (builtin == "catch" || builtin == "defer" || builtin == "scope") && len(s.args) > 0 {
-		s.callee, s.args = s.args[0].expr, s.args[1:]
+// passedOn returns the call that a builtin such as catch makes of its argument, or else the site itself.
+func (s callSite) passedOn(fn *Function) callSite {
+	at := fn.Params.Index("fn")
+	passesOn := fn.Name == "catch" || fn.Name == "defer" || fn.Name == "scope" || fn.usesRecord()
+	if passesOn && at >= 0 && len(s.args) > at {
+		s.callee, s.args = s.args[at].expr, s.args[at+1:]
 	}
 	return s
 }
@@ -67,12 +69,12 @@ func (s callSite) mismatchAt(params Params) syntax.Expr {
 	return s.callee
 }
 
-// Call returns the function that a call comes to, through catch, defer or scope too, and its arguments by the names
-// of their parameters. The function is nil if it is not known.
+// Call returns the function that a call comes to, through catch, defer, scope or step too, and its arguments by the
+// names of their parameters. The function is nil if it is not known.
 func (a *Analysis) Call(call *syntax.CallExpr) (*Function, map[string]syntax.Expr) {
 	site := callSiteOf(call)
 	if fn := a.Types[site.callee].Function(); fn != nil {
-		site = site.passedOn(fn.Name)
+		site = site.passedOn(fn)
 	}
 	fn := a.Types[site.callee].Function()
 	if fn == nil {

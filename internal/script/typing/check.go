@@ -131,8 +131,8 @@ func (k *checker) calleeOf(expr syntax.Expr) *Function {
 
 func (k *checker) checkCall(written callSite, isGuarded, isCaught bool) {
 	k.checkFormatCall(written)
-	outer := k.builtinOf(written.callee).Name
-	site := written.passedOn(outer)
+	builtin := k.builtinOf(written.callee)
+	outer, site := builtin.Name, written.passedOn(builtin)
 	fn := k.calleeOf(site.callee)
 	if outer == "catch" || fn != nil && fn.Name == "assert.fails" {
 		for _, arg := range written.args {

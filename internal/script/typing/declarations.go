@@ -16,6 +16,7 @@ type (
 	moduleFields[B, T any] = struct {
 		Name, Doc string
 		Builtins  []B
+		Hideable  bool
 		Values    starlark.StringDict
 		Files     fs.FS
 		Literals  literalChecks
@@ -29,6 +30,7 @@ type (
 		Doc                   string
 		Yields                map[string][]string
 		Effect                Effect
+		UsesOnlyCore          bool
 		Check                 func(given map[string]starlark.Value) error
 		Fn                    Fn
 	}

@@ -55,6 +55,12 @@ func (r *Recorder) observe(ctx context.Context, e *effect.Effect, do func(contex
 		r.noteNotReplayed("HTTP")
 	case e.Reach == effect.Outside:
 		r.noteNotReplayed("local programs")
+	case e.OnLock:
+		defer func() {
+			if e.Joined {
+				r.noteNotReplayed("the record of the earlier attempt")
+			}
+		}()
 	}
 	return do(ctx)
 }

@@ -29,6 +29,9 @@ func (r *Recorder) Transport(namespace string) func(http.RoundTripper) http.Roun
 
 func (r *Recorder) roundTrip(req *http.Request, next http.RoundTripper) (*http.Response, error) {
 	request, isForObject := api.RequestOf(req.Context())
+	if e := effect.Of(req.Context()); e != nil && e.OnLock { // a replay takes a lock of its own
+		return next.RoundTrip(req)
+	}
 	if request.Path != "" {
 		r.noteNotReplayed("k8s.raw")
 		return next.RoundTrip(req)

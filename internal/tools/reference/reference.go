@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/kstar-run/kstar/internal/script/typing"
@@ -14,6 +15,7 @@ import (
 
 // Markdown returns the reference for modules.
 func Markdown(modules []runtime.Module) string {
+	modules = withGlobalsJoined(modules)
 	var out strings.Builder
 	out.WriteString("<!-- Generated from the declarations by `make docs`. -->\n\n# Builtins\n\n" +
 		"[Writing scripts](scripts.md) explains targets, selectors, durations, objects and errors, " +
@@ -65,6 +67,24 @@ func describe(t *typing.Declaration, methods []runtime.Builtin) string {
 		lines = append(lines, Entry{Name: "  ." + method.Name, Params: method.Params, Returns: method.Returns}.Signature())
 	}
 	return strings.Join(lines, "\n") + "\n"
+}
+
+// withGlobalsJoined makes one module of all that have no name, in the place of the first that has a Doc.
+func withGlobalsJoined(modules []runtime.Module) (joined []runtime.Module) {
+	var more []runtime.Builtin
+	for _, module := range modules {
+		if module.Name == "" && module.Doc == "" {
+			more = append(more, module.Builtins...)
+		} else {
+			joined = append(joined, module)
+		}
+	}
+	at := slices.IndexFunc(joined, func(module runtime.Module) bool { return module.Name == "" })
+	if at < 0 {
+		return modules
+	}
+	joined[at].Builtins = slices.Concat(joined[at].Builtins, more)
+	return joined
 }
 
 func title(module runtime.Module) string { return cmp.Or(module.Name, "globals") }

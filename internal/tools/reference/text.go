@@ -21,6 +21,7 @@ const textWidth = 100
 
 // Text returns, for a terminal, the manual of a function, a module or a topic, or with no name a list of them all.
 func Text(modules []runtime.Module, name string) (string, error) {
+	modules = withGlobalsJoined(modules)
 	if name == "" {
 		return index(modules), nil
 	}
@@ -61,7 +62,7 @@ func Text(modules []runtime.Module, name string) (string, error) {
 
 // Names returns those of the modules, of their functions and of the topics.
 func Names(modules []runtime.Module) (names []string) {
-	for _, module := range modules {
+	for _, module := range withGlobalsJoined(modules) {
 		names = append(names, title(module))
 		for _, entry := range Entries(module) {
 			names = append(names, entry.Name)
