@@ -42,8 +42,8 @@ func definitions() map[string]definition {
 	return map[string]definition{
 		"run": defineRun, "test": defineTest, "check": defineCheck, "repl": defineREPL, "lsp": defineLSP,
 		"exec": defineExec, "debug": defineDebug, "logs": defineLogs, "cp": defineCopy, "watch": defineWatch,
-		"status": defineStatus, "doc": defineDoc, "completion": defineCompletion, "version": defineVersion,
-		"help": defineHelp,
+		"status": defineStatus, "locks": defineLocks, "doc": defineDoc, "completion": defineCompletion,
+		"version": defineVersion, "help": defineHelp,
 	}
 }
 

@@ -37,6 +37,7 @@ type settings struct {
 	audit              auditLog
 	record             recording
 	libraries          libraries
+	recovery           recoveryFlags
 	kubeconfig         string
 	overrides          clientcmd.ConfigOverrides
 
@@ -66,6 +67,7 @@ func newSettings() *settings {
 		"add a line of JSON to this file before and after each command or change")
 	s.general.Var(oneFile(&s.record.path), "record", "write what the run reads and runs to this file, for --sim and tests")
 	s.libraries.addTo(s.general)
+	s.recovery.addTo(s.general)
 	s.general.VarP(&s.output, "output", "o", "how to print main's result")
 	s.general.Var(&s.deadline, "deadline", "stop the whole run after this long, such as 90s or 1h")
 	s.general.Var(&s.grace, "grace", "how long deferred calls may take after a signal or the deadline")

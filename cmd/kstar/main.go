@@ -38,6 +38,7 @@ Usage:
   kstar cp [flags] SOURCE DESTINATION       as kubectl cp, whole or not at all
   kstar watch [flags] KIND [NAME]           print each change
   kstar status [flags] [POD]                list pods, or explain what is wrong with one
+  kstar locks [flags] [NAME]                show the records of runs that hold a lock, or have left one
   kstar test [flags] [PATH ...]             run the tests in *_test.star files
   kstar check [flags] [PATH ...]            find mistakes, and run nothing
   kstar repl [flags]                        run statements as they are typed

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/pflag"
@@ -22,8 +23,9 @@ Usage:
 `
 
 func defineREPL(flags *pflag.FlagSet, s *settings) command {
+	onlyForScripts := []string{"eval", "record", "resume", "roll-back", "restart", "redo", "skip", "accept"}
 	s.general.VisitAll(func(flag *pflag.Flag) {
-		if flag.Name != "eval" && flag.Name != "record" {
+		if !slices.Contains(onlyForScripts, flag.Name) {
 			flags.AddFlag(flag)
 		}
 	})

@@ -70,8 +70,11 @@ func (c *runCmd) accept(line *commandLine) error {
 	if err != nil {
 		return err
 	}
-	if err := c.script.parse(line.settings, rest); err != nil || !line.help {
+	if err := c.script.parse(line.settings, rest); err != nil {
 		return err
+	}
+	if !line.help {
+		return line.recovery.check()
 	}
 	fmt.Print(c.script.usage(path))
 	return exitStatus(0)
@@ -112,6 +115,8 @@ func (c *runCmd) run(ctx context.Context, in *invocation) error {
 	}
 	options := in.runOptions(askOnStderr())
 	options.Args, options.Words = c.script.args, c.script.words
+	options.Recovery, options.Accept = in.recovery.chosen(), in.recovery.accept
+	options.Redo, options.Skip = in.recovery.redo, in.recovery.skip
 	result, err := newRuntime(in.grants).Run(in.record.observe(ctx), c.script.program, options)
 	if err == nil || result.Value != starlark.None {
 		printErr := in.printResult(ctx, result.Value)
