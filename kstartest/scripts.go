@@ -19,6 +19,8 @@ type TestOptions struct {
 	Modules func(*core.Client) []runtime.Module
 	// Faults also tries every fault at every step of each runbook, as "kstar test --faults" does.
 	Faults bool
+	// Kill does that too, and also kills the runbooks that take no lock, as "kstar test --kill" does.
+	Kill bool
 }
 
 // RunTests runs the test_ functions of the *_test.star files in a folder and below it, each as a subtest with a
@@ -46,8 +48,8 @@ func RunTests(t *testing.T, folder string, options TestOptions) {
 			if outcome.Err != nil {
 				t.Fatal(outcome.Report(true))
 			}
-			if options.Faults {
-				exploration := new(testrun.Explorer).Explore(t, outcome, settings)
+			if options.Faults || options.Kill {
+				exploration := (&testrun.Explorer{Kills: options.Kill}).Explore(t, outcome, settings)
 				for _, finding := range exploration.Findings {
 					t.Error(finding.Report(true))
 				}

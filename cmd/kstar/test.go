@@ -23,9 +23,9 @@ import (
 
 // A testCmd is the command "kstar test".
 type testCmd struct {
-	pattern, junitPath, fault string
-	verbose, faults, cover    bool
-	deadline                  durationValue
+	pattern, junitPath, fault    string
+	verbose, faults, kill, cover bool
+	deadline                     durationValue
 
 	tests []testrun.Test
 	junit io.Writer
@@ -44,6 +44,7 @@ func defineTest(flags *pflag.FlagSet, s *settings) command {
 	flags.StringVar(&c.junitPath, "junit", "", "write the results to this `file`, as JUnit XML")
 	flags.Var(&c.deadline, "deadline", "fail a test that takes longer than this on its simulated clock")
 	flags.BoolVar(&c.faults, "faults", false, "run each test again for every fault that can strike its runbooks")
+	flags.BoolVar(&c.kill, "kill", false, "as --faults, and also kill a runbook that takes no lock, and run it again")
 	flags.StringVar(&c.fault, "fault", "", "try only the fault with this `id`, and show the output")
 	flags.BoolVar(&c.cover, "cover", false, "list the lines of runbooks that never ran")
 	s.libraries.addTo(flags)
@@ -92,7 +93,7 @@ func (c *testCmd) runTests(t *testing.T, libraries []runtime.Module) int {
 	if c.cover {
 		options.Coverage = &testrun.Coverage{}
 	}
-	explores, explorer := c.faults || c.fault != "", &testrun.Explorer{Only: c.fault}
+	explores, explorer := c.faults || c.kill || c.fault != "", &testrun.Explorer{Only: c.fault, Kills: c.kill}
 	var tally testrun.Tally
 	var outcomes []testrun.Outcome
 	for _, test := range c.tests {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -195,26 +196,32 @@ func (e *execution) replayQuery(command shell.Command, argv []string, willBeCut 
 
 // underCut sets off the fault that waits for a command, if one does. Call ended before its code is sent.
 func (e *execution) underCut(argv []string) (ended func(), willBeCut bool) {
-	timer := e.scheduleCut(argv)
+	timer, strike := e.scheduleCut(argv)
 	if timer == nil {
 		return func() {}, false
 	}
 	return func() {
 		timer.Stop()
-		e.cut()
+		strike()
 	}, true
 }
 
-// scheduleCut returns the timer of the cut that strikes a command, or nil if none does.
-func (e *execution) scheduleCut(argv []string) *time.Timer {
+// scheduleCut returns the timer of the cut that strikes a command, or nil if none does. strike cuts at once.
+func (e *execution) scheduleCut(argv []string) (_ *time.Timer, strike func()) {
 	cut := e.cluster.takeCut(e.pod, argv)
 	if cut == nil {
-		return nil
+		return nil, nil
 	}
-	if cut.After == 0 {
+	strike = sync.OnceFunc(func() {
+		if cut.onStrike != nil {
+			cut.onStrike()
+		}
 		e.cut()
+	})
+	if cut.After == 0 {
+		strike()
 	}
-	return time.AfterFunc(cut.After, e.cut)
+	return time.AfterFunc(cut.After, strike), strike
 }
 
 // A spoolVisit is a connection to the spools of a container. It is their [standin.Container].
@@ -251,9 +258,10 @@ func (v *spoolVisit) Start(
 }
 
 func (v *spoolVisit) Attend(argv []string) (beforeCode func()) {
-	v.timer = v.scheduleCut(argv)
-	if v.timer == nil {
+	timer, strike := v.scheduleCut(argv)
+	if timer == nil {
 		return func() {}
 	}
-	return v.cut
+	v.timer = timer
+	return strike
 }

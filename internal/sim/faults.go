@@ -150,15 +150,19 @@ type Cut struct {
 
 type pendingCut struct {
 	Cut
-	struck bool
+	onStrike func() // may be nil
+	struck   bool
 }
 
 // CutExec adds a cut, for commands that start from now on.
 // withdraw takes away what is left of it.
-func (c *Cluster) CutExec(cut Cut) (withdraw func()) {
+func (c *Cluster) CutExec(cut Cut) (withdraw func()) { return c.CutExecAndCall(cut, nil) }
+
+// CutExecAndCall is CutExec, but calls onStrike just before it closes the connection. That must not call the cluster.
+func (c *Cluster) CutExecAndCall(cut Cut, onStrike func()) (withdraw func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	added := &pendingCut{Cut: cut}
+	added := &pendingCut{Cut: cut, onStrike: onStrike}
 	c.cuts = append(c.cuts, added)
 	return func() {
 		c.mu.Lock()
@@ -168,7 +172,7 @@ func (c *Cluster) CutExec(cut Cut) (withdraw func()) {
 }
 
 // takeCut returns the cut that strikes a command, or nil.
-func (c *Cluster) takeCut(pod key, argv []string) *Cut {
+func (c *Cluster) takeCut(pod key, argv []string) *pendingCut {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i, cut := range c.cuts {
@@ -178,7 +182,7 @@ func (c *Cluster) takeCut(pod key, argv []string) *Cut {
 				c.cuts = slices.Delete(c.cuts, i, i+1)
 			}
 			cut.struck = true
-			return &cut.Cut
+			return cut
 		}
 	}
 	return nil

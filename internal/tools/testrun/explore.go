@@ -13,6 +13,8 @@ import (
 type Explorer struct {
 	// Only, if not empty, is the id of the one fault to try.
 	Only string
+	// Kills is whether a runbook that takes no lock is killed too.
+	Kills bool
 	// Tried counts the faults that have struck, and LeftOut the repeated reads that have got none.
 	Tried, LeftOut int
 	// Findings has one for each cause.
@@ -35,7 +37,7 @@ func (x *Exploration) addNote(note string) {
 
 // Explore tries the faults of a test that has passed without any.
 func (e *Explorer) Explore(t *testing.T, passed Outcome, options Options) (result Exploration) {
-	faults, leftOut := faultsAt(passed.trial.explorable())
+	faults, leftOut := passed.trial.faults(e.Kills || e.Only != "")
 	if e.Only != "" {
 		faults, leftOut = slices.DeleteFunc(faults, func(f plannedFault) bool { return f.id() != e.Only }), 0
 	}

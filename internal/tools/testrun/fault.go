@@ -3,9 +3,11 @@ package testrun
 import (
 	"fmt"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/kstar-run/kstar/internal/run"
+	"github.com/kstar-run/kstar/runtime"
 )
 
 // A step is one request or command of a runbook, at which a fault can strike.
@@ -17,6 +19,9 @@ type step struct {
 	kind       stepKind
 	run        int           // which of the test's calls of sim.run has made it
 	duration   time.Duration // of a command
+	wasRefused bool          // by the server, if it is a write
+	endsRun    bool          // it releases the run's lock
+	hasLock    bool          // its run has taken one
 }
 
 // A stepKey holds nothing that the order of threads, or chance, could change.
@@ -42,7 +47,22 @@ const (
 	cutMidway  faultKind = "cut"
 	outage     faultKind = "outage"
 	terminated faultKind = "sigterm"
+
+	// After one of these the run is resumed, or without a lock run again, unless it ends in thenRolledBack.
+	killed         faultKind = "kill"
+	killedMidway   faultKind = "kill-midway"
+	thenRolledBack faultKind = "-roll-back"
 )
+
+func (k faultKind) kills() bool { return strings.HasPrefix(string(k), string(killed)) }
+
+// recovery returns what is done about a run with a lock that it has killed.
+func (k faultKind) recovery() runtime.Recovery {
+	if strings.HasSuffix(string(k), string(thenRolledBack)) {
+		return runtime.RollBack
+	}
+	return runtime.Resume
+}
 
 // outageLength outlasts the attempts of retry with its defaults, and no default timeout.
 const outageLength = 30 * time.Second
@@ -58,6 +78,24 @@ func (s step) faultKinds() []faultKind {
 	return []faultKind{refused, outage, terminated}
 }
 
+// killKinds returns the ways to be killed at the step. To die in the middle of a request that is no command is to die
+// just before it or just after. A repeat that has changed nothing, as in a wait, would only show the same again.
+func (s step) killKinds() (kinds []faultKind) {
+	if s.endsRun || s.occurrence > 1 && (s.kind == readStep || s.wasRefused) {
+		return nil
+	}
+	kinds = append(kinds, killed)
+	if s.kind == commandStep {
+		kinds = append(kinds, killedMidway)
+	}
+	if s.hasLock {
+		for _, kind := range kinds {
+			kinds = append(kinds, kind+thenRolledBack)
+		}
+	}
+	return kinds
+}
+
 // A plannedFault is one kind of fault at one step.
 type plannedFault struct {
 	step
@@ -69,6 +107,16 @@ func (f plannedFault) id() string {
 }
 
 func (f plannedFault) String() string {
+	if f.kills() {
+		when, then := "just after", "run again"
+		if strings.HasPrefix(string(f.faultKind), string(killedMidway)) {
+			when = "in the middle of"
+		}
+		if f.hasLock {
+			then = map[runtime.Recovery]string{runtime.Resume: "resumed", runtime.RollBack: "rolled back"}[f.recovery()]
+		}
+		return fmt.Sprintf("the runbook is killed %s %s, and is then %s", when, f.what, then)
+	}
 	return fmt.Sprintf(map[faultKind]string{
 		refused:    "%s is refused, as the API server is unavailable",
 		answerLost: "%s is carried out, but its answer is lost",
@@ -83,7 +131,7 @@ const maxRepeats = 40
 
 // faultsAt returns all that can strike some steps, and the number of steps that were left out. Those are the
 // repeats of a read beyond maxRepeats, of which the rest are spread evenly.
-func faultsAt(steps []step) (faults []plannedFault, leftOut int) {
+func faultsAt(steps []step, kindsAt func(step) []faultKind) (faults []plannedFault, leftOut int) {
 	totals := map[stepKey]int{}
 	for _, s := range steps {
 		totals[s.stepKey] = s.occurrence
@@ -95,7 +143,7 @@ func faultsAt(steps []step) (faults []plannedFault, leftOut int) {
 			leftOut++
 			continue
 		}
-		for _, kind := range s.faultKinds() {
+		for _, kind := range kindsAt(s) {
 			faults = append(faults, plannedFault{step: s, faultKind: kind})
 		}
 	}

@@ -73,7 +73,16 @@ func (t *trial) judgeRun(run, baseline *runbookRun, mistake error) {
 // judgeTest takes the error with which the test has ended.
 func (t *trial) judgeTest(err error) {
 	baseline := t.baselineOf(t.struck)
-	if err == nil || baseline == nil || !t.struck.succeeded || !t.struck.hasNoticed(baseline) {
+	switch {
+	case err == nil || baseline == nil || !t.struck.hasNoticed(baseline):
+		return
+	case t.struck.wasKilled && t.struck.succeeded:
+		t.find(falseSuccess, placeOf(err), "the second attempt exits with 0, and the test then fails: %v", err)
+		return
+	case t.struck.wasKilled:
+		t.leftBroken(fmt.Errorf("%w; the second attempt has failed as the runbook does with no fault", err))
+		return
+	case !t.struck.succeeded:
 		return
 	}
 	cause, why := t.fault.place, "a watch has missed changes"

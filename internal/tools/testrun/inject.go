@@ -19,9 +19,11 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/connrotation"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command"
+	"github.com/kstar-run/kstar/internal/cluster/lease"
 	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/clock"
@@ -31,9 +33,11 @@ import (
 // An injector stands between one run of a runbook and the cluster. It notes each step, and lets the test's
 // fault strike. It works on the client's side, as only there a request is known by the line that has made it.
 type injector struct {
-	stage     *stage
-	run       *runbookRun
-	terminate func()
+	stage       *stage
+	run         *runbookRun
+	stop        context.CancelCauseFunc
+	connections *connrotation.Dialer
+	isDead      atomic.Bool
 	// refusedCommand is the one, if any, all of whose requests are refused.
 	refusedCommand atomic.Pointer[command.Call]
 
@@ -60,8 +64,10 @@ func (in *injector) newStep(ctx context.Context, kind stepKind, verb, target, wh
 	}
 	place := fmt.Sprintf("%s:%d", filepath.ToSlash(file), site.Line)
 	key := stepKey{place: place, verb: verb, target: randomPart.ReplaceAllString(target, "")}
+	e := effect.Of(ctx)
 	return in.stage.trial.note(&step{
 		stepKey: key, site: site, what: run.From(ctx).Secrets.HideInCommand(what), kind: kind, run: in.run.number,
+		endsRun: e != nil && e.OnLock && e.Name == "unlock",
 	})
 }
 
@@ -71,6 +77,12 @@ func isDebug(call *command.Call) bool { return strings.HasPrefix(call.Action.Nam
 // observe stands at the gate, where each command is one step. The steps of any other effect are its requests.
 func (in *injector) observe(ctx context.Context, action *effect.Effect, do func(context.Context) error) error {
 	call := command.CallOf(action)
+	switch {
+	case in.isDead.Load():
+		return run.ErrKilled
+	case action.OnLock:
+		defer in.run.noteLock(action)
+	}
 	if call == nil {
 		return do(ctx)
 	}
@@ -86,6 +98,9 @@ func (in *injector) observe(ctx context.Context, action *effect.Effect, do func(
 	noted, strikes := in.newStep(ctx, commandStep, action.Name, call.Container.Pod, what)
 	cut := sim.Cut{Pod: call.Container.Pod, Command: text, After: in.stage.options.Deadline}
 	switch strikes {
+	case killedMidway, killedMidway + thenRolledBack:
+		cut.After = in.stage.trial.fault.duration / 2
+		defer in.stage.cluster.CutExecAndCall(cut, in.kill)()
 	case cutMidway:
 		cut.After = in.stage.trial.fault.duration / 2
 		fallthrough
@@ -101,7 +116,9 @@ func (in *injector) observe(ctx context.Context, action *effect.Effect, do func(
 	noted.duration = time.Since(began)
 	in.stage.checkAlways(true)
 	if strikes == terminated {
-		in.terminate()
+		in.stop(sigterm{})
+	} else if strikes.kills() {
+		in.kill()
 	}
 	return err
 }
@@ -117,12 +134,16 @@ func (in *injector) roundTrip(req *http.Request, next http.RoundTripper) (*http.
 			return nil, err
 		}
 	}
+	if in.isDead.Load() {
+		return nil, run.ErrKilled
+	}
 	var strikes faultKind
+	noted := &step{}
 	switch call := command.CallOf(effect.Of(ctx)); {
 	case call != nil && call == in.refusedCommand.Load():
 		strikes = refused
-	case isForObject && (call == nil || isDebug(call)):
-		_, strikes = in.newStep(ctx, kindOf(r), r.Verb(), requestTarget(r), describeRequest(r))
+	case isForObject && (call == nil || isDebug(call)) && !lease.IsRenewal(ctx):
+		noted, strikes = in.newStep(ctx, kindOf(r), r.Verb(), requestTarget(r), describeRequest(r))
 	}
 	switch strikes {
 	case refused:
@@ -136,13 +157,17 @@ func (in *injector) roundTrip(req *http.Request, next http.RoundTripper) (*http.
 
 	resp, err := in.send(req, r, next)
 	if err == nil && kindOf(r) == writeStep {
+		noted.wasRefused = resp.StatusCode >= http.StatusMultipleChoices
 		in.run.noteWrite(ctx, r, resp.StatusCode)
 		in.stage.checkAlways(false)
 	}
 	switch {
 	case strikes == terminated:
-		in.terminate()
-	case strikes == answerLost && err == nil:
+		in.stop(sigterm{})
+	case strikes.kills():
+		in.kill()
+	}
+	if (strikes == answerLost || strikes.kills()) && err == nil {
 		return nil, errors.Join(io.ErrUnexpectedEOF, resp.Body.Close())
 	}
 	return resp, err

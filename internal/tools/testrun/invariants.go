@@ -30,7 +30,8 @@ func (s *stage) invariantBuiltins() []runtime.Builtin {
 		{
 			Name: "after_failure", Returns: "None", Params: "fn: function[truth]", Fn: add("after_failure", &s.afterFailure),
 			Doc: "Has `fn` called whenever a runbook has failed, once its deferred calls have run, to check that it has " +
-				"left nothing broken." + verdict,
+				"left nothing broken. One that is killed, or that leaves the deferred calls of an earlier run in its " +
+				"[lock](locks.md), has not had its chance, and is not checked." + verdict,
 		},
 	}
 }
@@ -53,6 +54,15 @@ func (s *stage) checkAll(invariants *[]callback) error {
 	return nil
 }
 
+// checkAfterFailure returns the error of the first of those invariants that does not hold.
+func (s *stage) checkAfterFailure() error {
+	err := s.checkAll(&s.afterFailure)
+	if err != nil {
+		s.trial.leftBroken(err)
+	}
+	return err
+}
+
 // checkAlways ends the test if an invariant does not hold. Unless forced, it does nothing if no object has changed.
 func (s *stage) checkAlways(forced bool) {
 	s.checking <- struct{}{}
@@ -72,7 +82,9 @@ func (s *stage) checkAlways(forced bool) {
 func (s *stage) watchInvariants() (stop func()) {
 	ctx, cancel := context.WithCancel(s.ctx)
 	var watching sync.WaitGroup
+	s.checking <- struct{}{} // another runbook may be running
 	s.checkedVersion, _ = s.cluster.Changes()
+	<-s.checking
 	watching.Go(func() {
 		for {
 			_, changed := s.cluster.Changes()

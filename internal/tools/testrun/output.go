@@ -38,20 +38,23 @@ func (o *output) String() string {
 
 // noticeLogger returns the log for what kstar itself says during a runbook. What it says only because of a fault goes
 // to the test's output alone, as a test that wants a quiet stderr has not been written for that.
-func (s *stage) noticeLogger(run *runbookRun, stderr io.Writer) *slog.Logger {
-	return slog.New(noticeHandler{Handler: s.options.NewLogger(stderr).Handler(), stage: s, run: run})
+func (s *stage) noticeLogger(run *runbookRun, stderr, ofTest io.Writer) *slog.Logger {
+	return slog.New(noticeHandler{
+		Handler: s.options.NewLogger(stderr).Handler(), ofTest: s.options.NewLogger(ofTest).Handler(), stage: s, run: run,
+	})
 }
 
 type noticeHandler struct {
 	slog.Handler
-	stage *stage
-	run   *runbookRun
+	ofTest slog.Handler
+	stage  *stage
+	run    *runbookRun
 }
 
 func (h noticeHandler) Handle(ctx context.Context, record slog.Record) error {
 	h.run.update(func() { h.run.logged[record.Message] = true })
 	if baseline := h.stage.trial.baselineOf(h.run); baseline != nil && !baseline.logged[record.Message] {
-		return h.stage.logger.Handler().Handle(ctx, record)
+		return h.ofTest.Handle(ctx, record)
 	}
 	return h.Handler.Handle(ctx, record)
 }

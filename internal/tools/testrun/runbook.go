@@ -5,32 +5,50 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
+	"sync"
 
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/cluster/api"
-	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
 
-func (s *stage) runBuiltin() runtime.Builtin {
-	return runtime.Builtin{
-		Name: "run", Returns: "run", Params: "runbook: string, **args", Fn: s.runRunbook,
-		Doc: "Runs a script as `kstar run` would, deferred calls included, with `args` for its `main`. " +
-			"`namespace` and `read_only` work as `-n` and `--read-only` do. It returns `.exit_code`; `.value`, " +
-			"which `main` returned or `exit` was given; `.stdout`, with that value printed; `.stderr`, with the " +
-			"log; and `.error`, which is `None` or has `.kind`, `.message` and `.hint`.\n\n" +
-			"A runbook that fails does not fail the test, so check `.exit_code`. A mistake in it, such as a wrong name, does.",
+func (s *stage) runBuiltins() []runtime.Builtin {
+	declare := func(name string, recovery runtime.Recovery, doc string) runtime.Builtin {
+		return runtime.Builtin{
+			Name: name, Returns: "run", Params: "runbook: string, **args", Doc: doc,
+			Fn: func(call *runtime.Call) (starlark.Value, error) { return s.runRunbook(call, recovery) },
+		}
+	}
+	decide := func(flag, param, doc string, words *[]string) runtime.Builtin {
+		return immediate(flag, param+": string", doc, func(call *runtime.Call) (func() error, error) {
+			var word string
+			return func() error {
+				s.locked(func() { *words = append(*words, word) })
+				return nil
+			}, call.Unpack(param, &word)
+		})
+	}
+	return []runtime.Builtin{
+		declare("run", "", "Runs a script as `kstar run` would, deferred calls included, with `args` for its `main`. "+
+			"`namespace` and `read_only` work as `-n` and `--read-only` do. It returns `.exit_code`; `.value`, "+
+			"which `main` returned or `exit` was given; `.stdout`, with that value printed; `.stderr`, with the "+
+			"log; and `.error`, which is `None` or has `.kind`, `.message` and `.hint`.\n\n"+
+			"A runbook that fails does not fail the test, so check `.exit_code`. A mistake in it, such as a wrong name, does."),
+		declare("resume", runtime.Resume, "`sim.run` with [`--resume`](locks.md)."),
+		declare("roll_back", runtime.RollBack, "`sim.run` with [`--roll-back`](locks.md#rolling-back)."),
+		declare("restart", runtime.Restart, "`sim.run` with [`--restart`](locks.md)."),
+		decide("redo", "step", "Gives the next `sim.resume` the flag `--redo`.", &s.decisions.redo),
+		decide("skip", "step", "Gives the next `sim.resume` the flag `--skip`.", &s.decisions.skip),
+		decide("accept", "site", "Gives the next `sim.resume` or `sim.roll_back` the flag `--accept`.", &s.decisions.accept),
 	}
 }
 
-func (s *stage) runRunbook(call *runtime.Call) (starlark.Value, error) {
+func (s *stage) runRunbook(call *runtime.Call, recovery runtime.Recovery) (starlark.Value, error) {
 	var path string
 	if err := call.Unpack("runbook", &path); err != nil {
 		return nil, err
@@ -39,67 +57,63 @@ func (s *stage) runRunbook(call *runtime.Call) (starlark.Value, error) {
 	if err != nil {
 		return nil, testMistake(err)
 	}
-	args, options, err := s.argumentsFor(program, call)
+	book := runbook{program: program, recovery: recovery}
+	book.args, book.options, err = s.argumentsFor(program, call)
 	if err != nil {
 		return nil, err
 	}
-
+	if recovery == runtime.Resume || recovery == runtime.RollBack {
+		s.locked(func() { book.decisions, s.decisions = s.decisions, decisions{} })
+	}
 	s.options.Coverage.expect(program)
-
-	var ownOut, ownErr output
-	stdout, stderr := io.MultiWriter(&ownOut, s.output), io.MultiWriter(&ownErr, s.output)
-	current := s.trial.newRun()
-	in := &injector{stage: s, run: current, missed: map[string]bool{}}
-	options.Logger = s.noticeLogger(current, stderr)
-	client, err := s.connect(options, api.Layer(in.roundTrip))
-	if err != nil {
-		return nil, err
-	}
-	rt := s.runtime(client, options.ReadOnly)
-	var result runtime.Result
-	var failure *runtime.Error
-	if err := runtime.Block(call, "", func(ctx context.Context) error {
-		observed, stop := context.WithCancelCause(effect.WithObserver(current.follow(ctx, options.Logger), in.observe))
-		defer stop(nil)
-		in.terminate = func() { stop(sigterm{}) }
-		firstCommand, stopWatching := len(s.cluster.Commands()), s.watchInvariants()
-		var err error
-		result, err = rt.Run(observed, program, runtime.RunOptions{
-			Args: args, Stdout: stdout, Stderr: stderr, Logger: s.options.NewLogger(stderr), Confirm: s.confirm,
-			Grace: run.CommandLineGrace,
-		})
-		stopWatching()
-		failure, _ = errors.AsType[*runtime.Error](err)
-		if failure != nil && s.trial.baselineOf(current) != nil {
-			_, _ = io.WriteString(s.output, failure.Report())
-		}
-		current.succeeded = result.ExitCode == 0
-		return s.concludeRun(ctx, current, failure, firstCommand)
+	current := s.trial.newRun(recovery)
+	if err := runtime.Block(call, "", func(ctx context.Context) (err error) {
+		current.end, err = s.runAndJudge(ctx, book, current)
+		return err
 	}); err != nil {
 		return nil, err
 	}
-
-	printed, err := data.EncodeText(result.Value)
-	if err != nil {
-		return nil, fmt.Errorf("cannot print the runbook's result: %w", err)
-	}
-	_, _ = stdout.Write(printed) // to memory
-	if failure != nil {
-		_, _ = io.WriteString(stderr, failure.Report())
-	}
-	return runValue(result, ownOut.String(), ownErr.String(), failure), nil
+	return runValue(current.end), nil
 }
 
-func runValue(result runtime.Result, stdout, stderr string, failure *runtime.Error) starlark.Value {
+// runAndJudge runs a runbook, and again if the trial's fault kills it. Its error ends the test.
+func (s *stage) runAndJudge(ctx context.Context, book runbook, current *runbookRun) (ending, error) {
+	var answers []bool
+	s.locked(func() { answers = s.answers })
+	firstCommand := len(s.cluster.Commands())
+	stopWatching := sync.OnceFunc(s.watchInvariants())
+	defer stopWatching()
+	end, err := s.attempt(ctx, book, current)
+	isStruck := s.trial.baselineOf(current) != nil
+	if err == nil && end.wasKilled && isStruck && s.trial.fault.kills() {
+		s.locked(func() { s.answers = answers }) // the person is asked again
+		current.wasKilled = true
+		return s.recoverRun(ctx, book, current, firstCommand)
+	}
+	stopWatching()
+	current.succeeded = end.result.ExitCode == 0
+	if err := cmp.Or(err, s.judgeEnd(ctx, current, end.failure, firstCommand)); err != nil || current.succeeded {
+		return end, err
+	}
+	if s.hasCleanedUp(ctx, current, end) {
+		err = s.checkAfterFailure()
+	}
+	if isStruck {
+		return end, s.trial.finish()
+	}
+	return end, err
+}
+
+func runValue(end ending) starlark.Value {
 	var reported starlark.Value = starlark.None
-	if failure != nil {
-		reported = failureValue(failure)
+	if end.failure != nil {
+		reported = failureValue(end.failure)
 	}
 	return &data.Record{TypeName: "run", Fields: []data.Field{
-		{Name: "exit_code", Value: starlark.MakeInt(result.ExitCode)},
-		{Name: "value", Type: "any", Value: result.Value},
-		{Name: "stdout", Value: starlark.String(stdout), Quiet: true},
-		{Name: "stderr", Value: starlark.String(stderr), Quiet: true},
+		{Name: "exit_code", Value: starlark.MakeInt(end.result.ExitCode)},
+		{Name: "value", Type: "any", Value: end.result.Value},
+		{Name: "stdout", Value: starlark.String(end.stdout), Quiet: true},
+		{Name: "stderr", Value: starlark.String(end.stderr), Quiet: true},
 		{Name: "error", Type: "run_error | None", Value: reported},
 	}}
 }
@@ -113,8 +127,8 @@ func failureValue(failure error) starlark.Value {
 	}}
 }
 
-// concludeRun returns the error with which the test ends, if the end of a runbook calls for one.
-func (s *stage) concludeRun(ctx context.Context, current *runbookRun, failure *runtime.Error, firstCommand int) error {
+// judgeEnd returns the error with which the test ends, if the end of a runbook calls for one.
+func (s *stage) judgeEnd(ctx context.Context, current *runbookRun, failure *runtime.Error, firstCommand int) error {
 	var mistake error
 	switch {
 	case failure == nil, errors.Is(failure, sigterm{}):
@@ -137,18 +151,7 @@ func (s *stage) concludeRun(ctx context.Context, current *runbookRun, failure *r
 	if mistake != nil {
 		return testMistake(mistake)
 	}
-	if current.succeeded {
-		return nil
-	}
-	err := s.checkAll(&s.afterFailure)
-	if err != nil {
-		s.trial.leftBroken(err)
-	}
-	if baseline != nil {
-		s.trial.isOver.Store(true)
-		return errTrialOver
-	}
-	return err
+	return nil
 }
 
 // testMistake makes a runbook's error a mistake of the test, so that it names the places in both.

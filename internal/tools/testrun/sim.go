@@ -27,10 +27,10 @@ func (s *stage) module() runtime.Module {
 			"acts on it behind kstar's back. Paths start at the test's file, and `namespace` defaults to " +
 			"`default`. With `after`, a call returns at once and acts that much later, while the test or its " +
 			"runbook waits. A call that cannot be carried out fails the test.",
-		Builtins: slices.Concat([]runtime.Builtin{s.runBuiltin()}, s.setupBuiltins(), s.commandBuiltins(),
+		Builtins: slices.Concat(s.runBuiltins(), s.setupBuiltins(), s.commandBuiltins(),
 			s.urlBuiltins(), s.changeBuiltins(), s.faultBuiltins(), s.invariantBuiltins()),
 		Types: []runtime.Type{
-			{Name: "run", Sample: runValue(runtime.Result{Value: starlark.None}, "", "", nil)},
+			{Name: "run", Sample: runValue(ending{result: runtime.Result{Value: starlark.None}})},
 			{Name: "run_error", Sample: failureValue(errors.ErrUnsupported)},
 			{Name: "sim_command", Sample: commandValue(sim.Command{})},
 			{Name: "request", Sample: requestValue(answeredRequest{})},

@@ -1,6 +1,8 @@
 package testrun
 
 import (
+	"errors"
+
 	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -13,6 +15,11 @@ func (s *stage) faultBuiltins() []runtime.Builtin {
 				"sooner. The command goes on, and kstar says `lost`. For a resumable command or a Process it "+
 				"connects again, and each connection counts as one of the `times`. A transfer is an exec whose "+
 				"text is its path.", s.cutExec),
+		s.schedulable("kill", `command: string = None, *, pod: string = None, at: duration = "1s"`,
+			"Stops the runbook dead, as SIGKILL does: no deferred call runs, its `.exit_code` is 137, and its `.error` "+
+				"`None`. With a `command` or a `pod`, that happens in the next such exec, when `sim.cut_exec` would cut it. "+
+				"With neither it happens at once, so give `after`. `sim.resume` and `sim.roll_back` take it from there.",
+			s.planKill),
 		s.schedulable("expire_watches", "*",
 			"Ends every open watch with 410 Gone. kstar lists again, and reports what it missed with `.resynced`.",
 			func(*runtime.Call) (func() error, error) {
@@ -40,6 +47,18 @@ func (s *stage) cutExec(call *runtime.Call) (func() error, error) {
 	return func() error { s.cluster.CutExec(cut); return nil },
 		call.Unpack("pod", (*podName)(&cut.Pod), "command", &cut.Command, "at", (*nonNegative)(&cut.After),
 			"times", (*count)(&cut.Times))
+}
+
+func (s *stage) planKill(call *runtime.Call) (func() error, error) {
+	var cut sim.Cut
+	return func() error {
+		if cut.Command != "" || cut.Pod != "" {
+			s.cluster.CutExecAndCall(cut, func() { s.killRunbooks() })
+		} else if s.killRunbooks() == 0 {
+			return errors.New("no runbook is running")
+		}
+		return nil
+	}, call.Unpack("command", &cut.Command, "pod", (*podName)(&cut.Pod), "at", (*nonNegative)(&cut.After))
 }
 
 func (s *stage) refuse(call *runtime.Call) (func() error, error) {

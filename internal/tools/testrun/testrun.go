@@ -16,7 +16,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"k8s.io/client-go/transport"
+	"k8s.io/client-go/rest"
 
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/core"
@@ -90,8 +90,11 @@ func runOnce(t *testing.T, test Test, options Options, trial *trial) Outcome {
 		s := &stage{
 			options: options, folder: filepath.Dir(test.File), output: output, logger: options.NewLogger(output),
 			abort: abort, trial: trial, env: map[string]string{}, checking: make(chan struct{}, 1),
+			running: map[*injector]bool{},
 		}
-		s.ctx = run.WithHooks(ctx, run.Hooks{Local: s.localStandIn, Grants: s.grants, NoWaitNotices: true})
+		s.ctx = run.WithHooks(ctx, run.Hooks{
+			Local: s.localStandIn, Grants: s.grants, NoWaitNotices: true, Holder: "kstar test",
+		})
 		s.network.listeners = map[string]*pipe.Listener{}
 		outcome.Err = s.perform(test)
 		outcome.Warnings, outcome.unsound = s.warnings, s.unsound
@@ -124,6 +127,7 @@ type stage struct {
 	ctx     context.Context //nolint:containedctx // it is the test's life, which builtins may end
 	abort   context.CancelCauseFunc
 	cluster *sim.Cluster
+	client  *core.Client // the test's own
 	network network
 	pending sync.WaitGroup // the changes that were put off
 	trial   *trial
@@ -138,8 +142,10 @@ type stage struct {
 
 	mu                   sync.Mutex
 	env                  map[string]string
-	recordedNamespace    string // in which runbooks run unless they are given another
-	answers              []bool // for confirm
+	recordedNamespace    string    // in which runbooks run unless they are given another
+	answers              []bool    // for confirm
+	decisions            decisions // for the next sim.resume or sim.roll_back
+	running              map[*injector]bool
 	clients              []*core.Client
 	warnings             []string
 	always, afterFailure []callback // the invariants
@@ -155,10 +161,11 @@ func (s *stage) perform(test Test) error {
 			WithHint("give the call a timeout, or raise --deadline"))
 	}).Stop()
 
-	client, err := s.connect(core.Options{Logger: s.logger}, nil)
+	client, err := s.connect(s.cluster.Config(), core.Options{Logger: s.logger})
 	if err != nil {
 		return err
 	}
+	s.client = client
 	rt := s.runtime(client, false, Assert(), s.module())
 	program := test.program
 	if program == nil || s.options.Coverage != nil { // Find's program does not tell which statements run
@@ -213,9 +220,7 @@ func (s *stage) close() {
 	time.Sleep(time.Hour) // a bubble must end empty, and the libraries' goroutines end on timers
 }
 
-func (s *stage) connect(options core.Options, through transport.WrapperFunc) (*core.Client, error) {
-	config := s.cluster.Config()
-	config.Wrap(through)
+func (s *stage) connect(config *rest.Config, options core.Options) (*core.Client, error) {
 	options.Listen = s.network.listen
 	client, err := core.New(config, options)
 	if err == nil {

@@ -27,14 +27,16 @@ func options() Options {
 }
 
 func TestTheSimModuleAndTheExamples(t *testing.T) {
-	tests, err := Find([]string{"testdata", "../../../examples", "../../../stdlib"})
+	tests, err := Find([]string{"testdata", "../../../testdata/locks", "../../../examples", "../../../stdlib"})
 	if err != nil || len(tests) == 0 {
 		t.Fatalf("found %v and %v", tests, err)
 	}
 	for _, test := range tests {
 		t.Run(test.Name, func(t *testing.T) {
 			t.Parallel()
-			if outcome := Run(t, test, options()); outcome.Err != nil {
+			options := options()
+			options.Deadline = 24 * time.Hour // as for kstar test
+			if outcome := Run(t, test, options); outcome.Err != nil {
 				t.Error(outcome.Report(true))
 			}
 		})

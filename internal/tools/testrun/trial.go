@@ -15,9 +15,11 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/sim"
+	"github.com/kstar-run/kstar/runtime"
 )
 
 // A trial is one run of a test, with one fault or none, and what its runbooks did in it.
@@ -44,15 +46,20 @@ func newTrial(fault *plannedFault, baseline *trial) *trial {
 // A runbookRun is what one call of sim.run has done. It is safe for concurrent use until that has returned.
 type runbookRun struct {
 	number    int
+	recovery  runtime.Recovery
 	succeeded bool
+	wasKilled bool // by the trial's fault, so that it has taken two attempts
+	end       ending
 
-	mu       sync.Mutex
-	effects  map[sideEffect]int
-	readOnly map[commandInPod]int
-	caught   []caughtError
-	resyncs  int
-	mistake  error           // the first in a deferred call
-	logged   map[string]bool // by kstar itself
+	mu      sync.Mutex
+	effects map[sideEffect]int
+	// repeatable are the commands that may run again with no harm: those that are read-only or deferred.
+	repeatable map[commandInPod]int
+	lock       effect.Target // it has a name once lock has been called, and a UID once that has succeeded
+	caught     []caughtError
+	resyncs    int
+	mistake    error           // the first in a deferred call
+	logged     map[string]bool // by kstar itself
 }
 
 // A sideEffect is something that must not happen more often than it was meant to. A deferred call may well do what
@@ -71,11 +78,12 @@ type commandInPod struct{ namespace, pod, text string }
 // A caughtError is one that a runbook has gone on after.
 type caughtError struct{ place, kind string }
 
-func (t *trial) newRun() *runbookRun {
+func (t *trial) newRun(recovery runtime.Recovery) *runbookRun {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	run := &runbookRun{
-		number: len(t.runs), effects: map[sideEffect]int{}, readOnly: map[commandInPod]int{}, logged: map[string]bool{},
+		number: len(t.runs), recovery: recovery, effects: map[sideEffect]int{}, repeatable: map[commandInPod]int{},
+		logged: map[string]bool{},
 	}
 	t.runs = append(t.runs, run)
 	return run
@@ -105,14 +113,33 @@ func (t *trial) baselineOf(run *runbookRun) *runbookRun {
 	return t.baseline.runs[run.number]
 }
 
-// explorable returns the steps of the runs that have succeeded.
-func (t *trial) explorable() (steps []step) {
+// faults returns those that can strike the trial's runs. Most strike only a run that has succeeded. A kill also strikes
+// one that has failed, since a second attempt must clean up as well as a first. It needs a lock, or withoutLock.
+func (t *trial) faults(withoutLock bool) (_ []plannedFault, leftOut int) {
+	kindsAt := func(s step) (kinds []faultKind) {
+		r := t.runs[s.run]
+		if r.succeeded {
+			kinds = s.faultKinds()
+		}
+		if (s.hasLock || withoutLock && !r.callsLock()) && r.recovery == "" && !r.end.wasKilled {
+			kinds = append(kinds, s.killKinds()...)
+		}
+		return kinds
+	}
+	var steps []step
 	for _, s := range t.steps {
-		if t.runs[s.run].succeeded {
+		s.hasLock = t.runs[s.run].lock.UID != ""
+		if len(kindsAt(*s)) > 0 {
 			steps = append(steps, *s)
 		}
 	}
-	return steps
+	return faultsAt(steps, kindsAt)
+}
+
+// finish ends a trial whose fault has been judged.
+func (t *trial) finish() error {
+	t.isOver.Store(true)
+	return errTrialOver
 }
 
 func (r *runbookRun) update(change func()) {
@@ -141,12 +168,24 @@ func (r *runbookRun) noteCommand(ctx context.Context, call *command.Call, text s
 		return
 	}
 	r.update(func() {
+		if action.ReadOnly || run.From(ctx).Site.Deferred {
+			r.repeatable[commandInPod{namespace: call.Container.Namespace, pod: call.Container.Pod, text: text}]++
+		}
 		if action.ReadOnly {
-			r.readOnly[commandInPod{namespace: call.Container.Namespace, pod: call.Container.Pod, text: text}]++
 			return
 		}
 		r.count(ctx, call.Container.Namespace, run.From(ctx).Secrets.HideInCommand(text),
 			"the command %q ran", "a command like %q ran")
+	})
+}
+
+func (r *runbookRun) callsLock() bool { return r.lock.Name != "" }
+
+func (r *runbookRun) noteLock(e *effect.Effect) {
+	r.update(func() {
+		if r.lock.UID == "" {
+			r.lock = e.Target
+		}
 	})
 }
 
@@ -164,7 +203,8 @@ func (r *runbookRun) count(ctx context.Context, namespace, words, exactFormat, s
 }
 
 func (r *runbookRun) noteWrite(ctx context.Context, request api.Request, code int) {
-	if request.Method != http.MethodPost || request.Subresource != "" || code >= http.StatusMultipleChoices {
+	if request.Method != http.MethodPost || request.Subresource != "" || code >= http.StatusMultipleChoices ||
+		effect.Of(ctx).OnLock {
 		return
 	}
 	name := randomPart.ReplaceAllString(nameOf(request), "")
@@ -192,29 +232,35 @@ func (r *runbookRun) newlyCaught(baseline *runbookRun) *caughtError {
 // hasNoticed reports whether the fault has reached the script. If kstar has recovered by itself, the run can
 // differ only in its timing, which is no bug of the runbook's.
 func (r *runbookRun) hasNoticed(baseline *runbookRun) bool {
-	return r.newlyCaught(baseline) != nil || r.resyncs > baseline.resyncs
+	return r.wasKilled || r.newlyCaught(baseline) != nil || r.resyncs > baseline.resyncs
 }
 
-// doneTwice describes what the run has done more often than without the fault, or returns "".
+// doneTwice describes what the run has done more often than without the fault, or returns "". Each attempt at a run
+// makes its deferred calls, so after a kill those do not count.
 func (r *runbookRun) doneTwice(baseline *runbookRun) (what, counts string) {
 	exactFirst := func(a, b sideEffect) int { return cmp.Or(cmp.Compare(a.place, b.place), cmp.Compare(a.what, b.what)) }
 	for _, d := range slices.SortedFunc(maps.Keys(r.effects), exactFirst) {
-		if meant := baseline.effects[d]; meant > 0 && r.effects[d] > meant {
+		if meant := baseline.effects[d]; meant > 0 && r.effects[d] > meant && (!r.wasKilled || !d.deferred) {
 			return d.what, fmt.Sprintf("%d times, and %d without the fault", r.effects[d], meant)
 		}
 	}
 	return "", ""
 }
 
-// hideRepeats keeps the read-only commands that the fault has had repeated out of sim.commands. The attempts that
-// came first are the ones to go. commands are all of the test's, and first is the first of the run.
+// hideRepeats keeps the repeatable commands that the fault has had repeated out of sim.commands. The tries that
+// came first are the ones to go, but after a kill those of the second attempt, which would stand out of order.
+// commands are all of the test's, and first is the first of the run.
 func (t *trial) hideRepeats(run, baseline *runbookRun, commands []sim.Command, first int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	surplus := maps.Clone(run.readOnly)
-	for i := first; i < len(commands); i++ {
-		key := commandInPod{namespace: commands[i].Namespace, pod: commands[i].Pod, text: commands[i].Text()}
-		if surplus[key] > max(baseline.readOnly[key], 1) {
+	surplus := maps.Clone(run.repeatable)
+	order := slices.All(commands)
+	if run.wasKilled {
+		order = slices.Backward(commands)
+	}
+	for i, command := range order {
+		key := commandInPod{namespace: command.Namespace, pod: command.Pod, text: command.Text()}
+		if i >= first && surplus[key] > max(baseline.repeatable[key], 1) {
 			surplus[key]--
 			t.hidden[i] = true
 		}
