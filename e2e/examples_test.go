@@ -60,7 +60,7 @@ var exampleTests = map[string]func(*testing.T, *testkit.Cluster, string){
 	"cronjob.yaml": func(t *testing.T, c *testkit.Cluster, path string) { // TestAReleaseRunsAnywhere has the rest
 		expect(t, c, 0, `^5\n$`, "run", "-e", `print(len(k8s.apply(fs.read("`+path+`"), dry_run = True)))`)
 	},
-	"embed": testService, "deploy.star": testDeploy,
+	"embed": testService, "deploy.star": testDeploy, "maintain.star": testMaintain,
 	"clone_database.star": func(t *testing.T, c *testkit.Cluster, path string) {
 		c.StartShellPod("copy")
 		args := []string{

@@ -1,4 +1,4 @@
-def deploy(image, after_failure = "web:1", **args):
+def deploy(image, **args):
     sim.add("""
 apiVersion: apps/v1
 kind: Deployment
@@ -10,7 +10,7 @@ spec:
     metadata: {labels: {app: web}}
     spec: {containers: [{name: main, image: "web:1"}]}
 """)
-    sim.after_failure(lambda: image_now() == after_failure)
+    sim.after_failure(lambda: image_now() != "web:2")
     return sim.run("deploy.star", target = "deploy/web", image = image, **args)
 
 def image_now():
@@ -44,10 +44,10 @@ def someone_else_deploys(after):
 
 def test_someone_elses_deploy_during_the_rollout_is_left_alone():
     someone_else_deploys("100ms")
-    run = deploy("web:2", after_failure = "web:3", smoke_test = "true")
+    run = deploy("web:2", smoke_test = "true")
     assert.eq((run.error.kind, run.stdout, image_now()), ("conflict", "", "web:3"))
 
 def test_so_is_one_during_the_smoke_test():
     someone_else_deploys("30s")
-    run = deploy("web:2", after_failure = "web:3", smoke_test = "sleep 50")
+    run = deploy("web:2", smoke_test = "sleep 50")
     assert.eq((run.exit_code != 0, "runs web:2" in run.stdout, image_now()), (True, False, "web:3"))

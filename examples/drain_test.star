@@ -17,6 +17,7 @@ spec:
     spec: {containers: [{name: main, image: web}]}
 """ % min_available)
     sim.answer(answer)
+    sim.after_failure(lambda: not k8s.get("node/node-1").spec.unschedulable)
     run = sim.run("drain.star", node = "node-1")
     return run.exit_code, k8s.get("node/node-1").spec.unschedulable, [p.node for p in pod.list()]
 
