@@ -43,7 +43,7 @@ metrics:
 		e2e/with-cluster sh -c "e2e/lab/cluster metrics $$server && e2e/run -tags e2e,metrics -v -run TestTop"
 
 soak:
-	e2e/run -v -race=false -timeout 3h -run TestSoak -commands 10000 -histories 1000 $(ARGS)
+	e2e/run -v -race=false -timeout 3h -run TestSoak -commands 10000 -histories 1000 -stopped-runs 500 $(ARGS)
 
 # For some jobs only: make bench ARGS='-run List -rounds 3'
 bench:

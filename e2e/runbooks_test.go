@@ -77,6 +77,22 @@ func testBackup(t *testing.T, c *testkit.Cluster, path string) {
 	wantEqual(t, strings.Contains(seen.String(), password), false)
 }
 
+func testMaintain(t *testing.T, c *testkit.Cluster, path string) {
+	deployWeb(t, c)
+	file := filepath.Join(t.TempDir(), "before.sql")
+	args := []string{
+		"run", path, "--db", "bb", "--file", file, "--dump", "cat /tmp/rows", "--migrate", "echo new >/tmp/rows; test -e /tmp/ok",
+	}
+	expect(t, c, 0, ``, "exec", "bb", "--", "sh", "-c", "echo old >/tmp/rows")
+	expect(t, c, 1, `(?s)left its record.*exited with code 1`, args...)
+	expect(t, c, 1, `(?s)conflict.*in the step "migrate".*--restart`, args...)
+	expect(t, c, 255, `(?s)"back up" was done, but.*"migrate" has failed`, append(args, "--resume")...)
+	expect(t, c, 0, ``, "exec", "bb", "--", "touch", "/tmp/ok")
+	expect(t, c, 0, `bb is migrated`, append(args, "--resume", "--skip", "back up", "--redo", "migrate")...)
+	expect(t, c, 0, `^2 old\n\n$`, "run", "-e", `print(k8s.get("deploy/web").status.readyReplicas, fs.read("`+filepath.ToSlash(file)+`"))`)
+	expect(t, c, 0, `there are no locks`, "locks")
+}
+
 func testMigrationJob(t *testing.T, c *testkit.Cluster, path string) {
 	args := []string{"run", path, "--image", c.Image, "--command", "echo 'costs $$5'; exit 3", "--version"}
 	expect(t, c, 3, `(?m)^costs \$\$5$`, append(args, "1")...)
