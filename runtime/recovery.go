@@ -142,7 +142,7 @@ func (t *task) releaseLock(first *Error) *Error {
 	case !first.isFailure():
 		return t.failure(err, nil)
 	case errors.Is(first, journal.ErrLockLost), fault.Is(err, fault.Invalid),
-		errors.Is(err, journal.ErrNotDeferredAgain) && errors.Is(first, journal.ErrNotDeferredAgain):
+		errors.Is(err, journal.ErrNotCaughtUp) && errors.Is(first, journal.ErrNotCaughtUp):
 		return first // of which this is only a consequence
 	case errors.Is(err, journal.ErrLockLost): // which matters more than whatever it has led to
 		t.run.logger.ErrorContext(t.ctx, first.Error())

@@ -25,7 +25,7 @@ func (f *recoveryFlags) addTo(flags *pflag.FlagSet) {
 	flags.Var(repeated("step", &f.redo), "redo", "with --resume, run this step again; may be repeated")
 	flags.Var(repeated("step", &f.skip), "skip", "with --resume, take this step as done; may be repeated")
 	flags.Var(repeated("file:line", &f.accept), "accept",
-		"take the call that is deferred there although its values differ from the record's; may be repeated")
+		"do not insist that the record's call at that line is deferred again as it was; may be repeated")
 }
 
 // check leaves the steps to the runtime.

@@ -45,7 +45,7 @@ func (j *Journal) match(again *Deferred) (earlier *Deferred, _ error) {
 	}
 	for _, d := range j.unmatched {
 		if isInItsPlace(d) && d.Source == again.Source {
-			return nil, fault.Reword(ErrNotDeferredAgain, fault.Conflict,
+			return nil, fault.Reword(ErrNotCaughtUp, fault.Conflict,
 				"this is not the call that an earlier attempt has deferred as %s: a value that it uses differs", d).
 				WithHint("take such values from remember; if the call is right as it is now, add --accept %s", d.Site)
 		}
@@ -111,8 +111,11 @@ func (j *Journal) describeAwaited() string {
 	var names []string
 	for _, call := range j.awaited() {
 		name := call.String()
-		if !slices.Contains(j.unmatched, call) {
+		switch {
+		case !slices.Contains(j.unmatched, call):
 			name += " with the values that it had last"
+		case call.Source != j.source:
+			name += " with the name and the values that it had before the script was edited"
 		}
 		names = append(names, name)
 	}
@@ -122,7 +125,7 @@ func (j *Journal) describeAwaited() string {
 // refuseInRollBack ends a roll-back at a change of main's. In parallel it ends only that item, since the calls that are
 // awaited may all be those of the others.
 func (j *Journal) refuseInRollBack(at position, e *effect.Effect) error {
-	err := fault.Reword(ErrNotDeferredAgain, fault.Denied,
+	err := fault.Reword(ErrNotCaughtUp, fault.Denied,
 		"a roll-back makes only deferred calls, and the script has come to a change (%s) before it has deferred again %s",
 		cmp.Or(e.What, e.Name), j.describeAwaited()).
 		WithHint("the record is kept; put that change into a step, which a roll-back passes over, or move the defer " +

@@ -79,16 +79,23 @@ func (j *Journal) remove(entry *Deferred) {
 	j.record.Deferred = slices.DeleteFunc(j.record.Deferred, func(d *Deferred) bool { return d == entry })
 }
 
-// dropCallsWithin is for a step that is done, and so will not defer anything again.
-func (j *Journal) dropCallsWithin(step string) (dropped []*Deferred) {
-	for _, call := range slices.Clone(j.record.Deferred) {
-		if isWithin(step)(call) {
-			j.remove(call)
-			dropped = append(dropped, call)
-		}
+// dropCallsWithin is for a step that is done, and so will not defer anything again. unmatched are the calls of earlier
+// attempts that have not been deferred again. One of those that is yet to be made stays, unless a person has accepted it.
+func (j *Journal) dropCallsWithin(step string, unmatched []*Deferred) error {
+	stranded := slices.DeleteFunc(unfinishedOf(unmatched), func(d *Deferred) bool {
+		return !isWithin(step)(d) || j.isAccepted(d)
+	})
+	isDropped := func(d *Deferred) bool { return isWithin(step)(d) && !slices.Contains(stranded, d) }
+	j.record.Deferred = slices.DeleteFunc(j.record.Deferred, isDropped)
+	j.unmatched = slices.DeleteFunc(j.unmatched, isDropped)
+	if len(stranded) == 0 {
+		return nil
 	}
-	j.unmatched = slices.DeleteFunc(j.unmatched, isWithin(step))
-	return dropped
+	return fault.Reword(ErrNotCaughtUp, fault.Conflict,
+		"the step %q cannot be left behind, as what an earlier attempt has deferred there is not finished: %s",
+		step, listCalls(stranded)).
+		WithHint("--roll-back makes such a call, and so does --redo, if the step defers it again with the same values; "+
+			"or make it by hand, and add --accept %s", stranded[0].Site)
 }
 
 func isWithin(step string) func(*Deferred) bool {

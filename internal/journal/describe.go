@@ -74,7 +74,12 @@ func (s *Step) Explanation() string {
 	}[s.Reason]
 }
 
-func (d *Deferred) String() string { return d.Function + " at " + d.Site }
+func (d *Deferred) String() string {
+	if len(d.Steps) > 0 {
+		return fmt.Sprintf("%s at %s in the step %q", d.Function, d.Site, d.Steps[0])
+	}
+	return d.Function + " at " + d.Site
+}
 
 func namesOf(calls []*Deferred) (names []string) {
 	for _, call := range calls {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/run"
@@ -54,7 +55,11 @@ func (j *Journal) Release(ctx context.Context, hasFailed bool) error {
 		return err
 	}
 	if j.isCaughtUp && !hasFailed {
-		j.options.Logger.InfoContext(ctx, "rolled back, with "+listCalls(j.inherited.Due()))
+		outcome := "rolled back"
+		if j.record.Ended == Succeeded {
+			outcome = "main had succeeded, so its steps stand, and the run is now complete"
+		}
+		j.options.Logger.InfoContext(ctx, outcome+", with "+listCalls(j.inherited.Due()))
 	}
 	if keep {
 		j.options.Logger.InfoContext(ctx, fmt.Sprintf("the run has left its record in the lock %q: %s",
@@ -74,12 +79,27 @@ func (j *Journal) unfinishedRecovery(hasFailed bool) error {
 		return fault.New(fault.Invalid, "the step %q was to be redone, and the script has not come to it",
 			j.options.Redo[passedOver]).WithHint("redo the step around it too, if there is one")
 	case j.withholds:
-		return fault.Reword(ErrNotDeferredAgain, fault.Conflict,
+		return fault.Reword(ErrNotCaughtUp, fault.Conflict,
 			"none of the earlier attempt's deferred calls has been made, as the script has not deferred again %s",
 			j.describeAwaited()).WithHint("take what such a call depends on from remember; if only its values differ, add "+
 			"--accept FILE:LINE; or make the calls by hand, and then: kstar locks --forget %s", j.name)
+	case j.lease != nil && j.options.Recovery == Resume && !hasFailed && !j.stepHasChanged && len(j.passedOver()) > 0:
+		// As after a no to confirm, or a check that takes the first step's change for the whole job.
+		return fault.Reword(ErrNotCaughtUp, fault.Conflict, "the run is not known to be complete, as the script has "+
+			"returned before it has come again to these steps of its record: %s", list(j.passedOver(), ", ")).
+			WithHint("take what the script decides by from remember; if the run is complete: kstar locks --forget %s", j.name)
 	}
 	return nil
+}
+
+// passedOver names the steps of earlier attempts that have changed something, and to which this one has not come.
+func (j *Journal) passedOver() (names []string) {
+	for _, step := range j.record.Steps {
+		if j.steps[step.Name] == nil && step.Changed && len(step.Within) == 0 {
+			names = append(names, strconv.Quote(step.Name))
+		}
+	}
+	return names
 }
 
 // conclude gives the record its last state, and reports whether it is to be kept.
@@ -91,26 +111,23 @@ func (j *Journal) conclude(ctx context.Context, hasFailed bool) (keep bool) {
 	if hasFailed || j.IsRollingBack() && j.record.Ended != Succeeded {
 		return len(j.record.Due()) > 0 || slices.ContainsFunc(j.record.Steps, func(s *Step) bool { return s.Changed })
 	}
-	return !j.IsRollingBack() && j.hasGivenUp(ctx)
+	if !j.IsRollingBack() {
+		j.warnOfDoubts(ctx)
+	}
+	return false
 }
 
-// hasGivenUp reports whether a main that has succeeded has only returned early, as after a no to confirm. The steps of
-// the earlier attempts must then not be forgotten. Otherwise it warns of those that will be, although they are in
-// doubt.
-func (j *Journal) hasGivenUp(ctx context.Context) bool {
-	var passedOver, unknown []string
+// warnOfDoubts names what is dropped with the record of a run that has succeeded, although it is not settled.
+func (j *Journal) warnOfDoubts(ctx context.Context) {
+	var unknown []string
 	for _, step := range j.record.Steps {
-		switch name := fmt.Sprintf("%q", step.Name); {
-		case j.steps[step.Name] == nil && step.Changed && len(step.Within) == 0:
-			passedOver = append(passedOver, name)
-		case step.State == Unknown && step.Reason != undone:
-			unknown = append(unknown, name)
+		if step.State == Unknown && step.Reason != undone {
+			unknown = append(unknown, strconv.Quote(step.Name))
 		}
 	}
-	j.warnOf(ctx, "has not come again to these steps of its record", passedOver)
-	j.warnOf(ctx, "has gone on after these steps, whose outcome is not known", unknown)
+	j.warnOf(ctx, "has not come again to these steps of its record", j.passedOver())
+	j.warnOf(ctx, "has had these steps, whose outcome is not known", unknown)
 	j.warnOf(ctx, "has gone on after these deferred calls, which have failed", namesOf(j.record.Due()))
-	return len(passedOver) > 0 && !j.stepHasChanged
 }
 
 func (j *Journal) warnOf(ctx context.Context, what string, names []string) {

@@ -42,8 +42,8 @@ var (
 	ErrEarlierRun = errors.New("another run is in the way")
 	// ErrLockLost marks the error of a run whose lock is no longer its own.
 	ErrLockLost = errors.New("the lock has been lost")
-	// ErrNotDeferredAgain marks the errors of an attempt that cannot reach the deferred calls of an earlier one.
-	ErrNotDeferredAgain = errors.New("the script has not deferred again what the record lists")
+	// ErrNotCaughtUp marks the errors of an attempt that cannot reach the deferred calls or the steps of an earlier one.
+	ErrNotCaughtUp = errors.New("the script has not come again to what the record lists")
 )
 
 // Options describe a run.

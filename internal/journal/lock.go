@@ -28,8 +28,8 @@ type Claim struct {
 	invocation string
 }
 
-// Lock has take get the lock of that name. A Lease of nil means that the claim's [Claim.Decide] has wanted none.
-func (j *Journal) Lock(ctx context.Context, name string, take func(Claim) (Lease, error)) error {
+// Lock has take get the lock of that name in that namespace. A Lease of nil means that the claim's [Claim.Decide] has wanted none.
+func (j *Journal) Lock(ctx context.Context, namespace, name string, take func(Claim) (Lease, error)) error {
 	if err := j.beginLocking(name); err != nil {
 		return err
 	}
@@ -43,7 +43,8 @@ func (j *Journal) Lock(ctx context.Context, name string, take func(Claim) (Lease
 	case err != nil:
 		return err
 	case lease == nil:
-		j.options.Logger.InfoContext(ctx, fmt.Sprintf("the lock %q has no deferred call to roll back", name))
+		j.options.Logger.InfoContext(ctx, fmt.Sprintf(
+			"there is no deferred call to roll back for the lock %q in the namespace %q", name, namespace))
 		j.stopIfCaughtUp()
 		return nil
 	}
@@ -54,7 +55,8 @@ func (j *Journal) Lock(ctx context.Context, name string, take func(Claim) (Lease
 			j.inherited.Holder, j.inherited.Progress()))
 	}
 	if j.inherited == nil && j.options.Recovery == Resume {
-		j.options.Logger.InfoContext(ctx, fmt.Sprintf("the lock %q has no run to resume, so this one starts anew", name))
+		j.options.Logger.InfoContext(ctx, fmt.Sprintf(
+			"there is no run to resume for the lock %q in the namespace %q, so this one starts anew", name, namespace))
 	}
 	if j.IsRollingBack() && slices.ContainsFunc(j.record.Steps, func(s *Step) bool { return s.Reason == unfinished }) {
 		j.options.Logger.WarnContext(ctx, "that run was cut short in a step, whose command may still be running")
@@ -210,9 +212,12 @@ func (j *Journal) prepareToResume(now time.Time) error {
 			WithHint("look at what each has done, and whether its command still runs; " +
 				"then add --redo STEP to run it again, or --skip STEP if it is complete")
 	}
-	for _, name := range j.options.Skip {
-		if dropped := j.dropCallsWithin(name); len(dropped) > 0 {
-			j.options.Logger.Warn(fmt.Sprintf("the step %q is skipped with what it had deferred: %s", name, listCalls(dropped)))
+	for _, step := range r.Steps {
+		if step.State != Done {
+			continue
+		}
+		if err := j.dropCallsWithin(step.Name, r.Deferred); err != nil {
+			return err
 		}
 	}
 	return nil

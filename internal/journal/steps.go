@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -90,7 +91,7 @@ func (s *StepCall) endChange(mayHaveHappened bool, err error) {
 	s.hasChanged = s.hasChanged || mayHaveHappened
 	if s.hasEnded {
 		s.hasFailed = s.hasFailed || err != nil
-		_ = s.settle() // if there is no room, it stays unknown
+		_ = s.settle() // without room it stays unknown, and a call that is left over fails the run at its end
 	}
 }
 
@@ -112,8 +113,8 @@ func (s *StepCall) settle() error {
 	case s.underWay > 0:
 		return nil
 	case !s.hasFailed:
-		s.journal.dropCallsWithin(s.name)
-		return s.note(Step{State: Done, Changed: changed, Files: slices.Sorted(maps.Keys(s.files))})
+		stranded := s.journal.dropCallsWithin(s.name, s.journal.unmatched)
+		return cmp.Or(s.note(Step{State: Done, Changed: changed, Files: slices.Sorted(maps.Keys(s.files))}), stranded)
 	case s.hasChanged:
 		return s.note(Step{State: Unknown, Reason: failed, Changed: true})
 	case s.isNoted:

@@ -88,7 +88,8 @@ def test_a_run_that_died_in_its_deferred_calls_can_only_be_rolled_back():
         failed(run(book), "conflict", "main has succeeded", "--roll-back makes the rest")
 
     # The change between the steps is not reached, as both calls are deferred before it.
-    succeeded(sim.roll_back(book))
+    said = succeeded(sim.roll_back(book)).stderr
+    assert.eq(("the run is now complete" in said, "rolled back" in said), (True, False))
     assert.eq((done(), stored()), (WHOLE + ["undo first"], None))
 
 def test_a_roll_back_that_is_killed_is_not_resumed():

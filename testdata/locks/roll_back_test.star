@@ -254,12 +254,58 @@ def test_a_try_that_has_failed_does_not_shift_the_calls():
     succeeded(sim.roll_back(book))
     assert.eq((before[-2:], done()), (["undo a", "fix a"], before + ["undo a"]))
 
-def test_a_step_that_is_skipped_takes_its_calls_with_it():
-    book = runbook(ITEMS + '    step("a", scope, item, "a")')
+def test_a_step_is_not_skipped_with_a_call_that_is_due():
+    book = runbook(ITEMS + '    step("a", scope, item, "a")\n    work("rest")')
     killed(book, "fix a")
+    before = stored()
     sim.skip("a")
-    assert.contains(succeeded(sim.resume(book)).stderr, "undo at book.star:3")
-    assert.eq((done(), stored()), (["fix a"], None))
+    failed(sim.resume(book), "conflict", 'undo at book.star:3 in the step "a"', "--accept book.star:3")
+    assert.eq((done(), stored()), (["fix a"], before))
+    succeeded(sim.roll_back(book))
+    sim.skip("a")
+    succeeded(sim.resume(book))
+    assert.eq((done(), stored()), (["fix a", "undo a", "rest"], None))
+
+def test_a_step_that_is_redone_must_defer_its_call_again():
+    book = runbook("""
+def item():
+    if env.get("IS_FIXED", None):
+        return
+    defer(undo, "a")
+    work("fix a")
+
+def main():
+    lock("a")
+    step("a", scope, item)
+    work("rest")
+""")
+    killed(book, "fix a")
+    sim.set_env("IS_FIXED", "yes")
+    sim.redo("a")
+    failed(sim.resume(book), "conflict", 'undo at book.star:5 in the step "a"')
+    assert.eq((done(), len(record()["deferred"])), (["fix a"], 1))
+    sim.skip("a")
+    sim.accept("book.star:5")
+    succeeded(sim.resume(book))
+    assert.eq((done(), stored()), (["fix a", "rest"], None))
+
+def test_a_call_with_other_values_does_not_take_the_place_of_one_in_a_step():
+    book = runbook(ITEMS + '    step("a", scope, item, list(names)[0])\n    work("rest")')
+    killed(book, "fix a")
+    sim.set_env("NAMES", "b")
+    sim.redo("a")
+    for _ in range(2):  # the second time, the step is done
+        failed(sim.resume(book), "conflict", 'undo at book.star:3 in the step "a"')
+    assert.eq(done(), ["fix a", "fix b", "undo b"])
+    sim.set_env("NAMES", "a")
+    succeeded(sim.roll_back(book))
+    assert.eq(done()[3:], ["undo a"])
+
+def test_a_call_that_an_edit_has_renamed_is_missed_as_that():
+    text = 'def main():\n    lock("a")\n    defer(undo, "it")\n    work("it")'
+    book = runbook(text)
+    killed(book, "it")
+    failed(sim.roll_back(runbook(text.replace("undo", "work"), book)), "denied", "that it had before the script was edited")
 
 def test_the_items_of_parallel_are_told_apart_in_any_order():
     book = runbook(ITEMS.replace("defer(undo, name)", "defer(lambda: undo(name))") + "    parallel(lambda name: scope(item, name), names, limit = 2)")

@@ -75,13 +75,13 @@ def test_a_step_to_redo_that_is_not_reached_fails_the_run():
     failed(sim.resume(book), "invalid", '"inner" was to be redone')
     assert.eq(states(), {"inner": "open", "outer": "done"})
 
-def test_an_attempt_that_gives_up_early_keeps_the_steps():
+def test_an_attempt_that_gives_up_early_fails_and_keeps_the_steps():
     book = book_of('defer(print)\nwork("first")\nif not confirm("Go on?"):\n    return\nstep("outer", step, "one", work, "one")\nsleep("1m")')
     sim.answer(True)
     sim.kill(after = "30s")
     sim.run(book)
     sim.answer(False)
-    assert.contains(succeeded(sim.resume(book)).stderr, "has left its record")
+    failed(sim.resume(book), "conflict", "not known to be complete", '"outer"')
     sim.answer(True)
     succeeded(sim.resume(book))
     assert.eq((done(), stored()), (["first", "one", "first", "first"], None))

@@ -24,7 +24,7 @@ func Take(ctx context.Context, c *api.Client, namespace, name string, wait time.
 	if err != nil {
 		return err
 	}
-	return j.Lock(ctx, name, func(claim journal.Claim) (taken journal.Lease, err error) {
+	return j.Lock(ctx, s.at.Namespace, name, func(claim journal.Claim) (taken journal.Lease, err error) {
 		e := s.effect("lock")
 		err = effect.Do(ctx, e, func(ctx context.Context) error {
 			h, err := s.take(ctx, claim, wait)

@@ -65,7 +65,7 @@ func (s *stage) recoverRun(ctx context.Context, book runbook, current *runbookRu
 	switch {
 	case end.wasKilled, end.failedWith(journal.ErrEarlierRun):
 		// kstar has said that a person is needed, or that the run must be rolled back, which is another trial.
-	case end.failedWith(journal.ErrNotDeferredAgain):
+	case end.failedWith(journal.ErrNotCaughtUp):
 		s.trial.find(leftBroken, placeOf(end.failure), "%s", withHint(end.failure))
 	case book.recovery == runtime.RollBack && end.failure != nil && baseline.succeeded:
 		s.trial.find(leftBroken, placeOf(end.failure), "the roll-back fails, so its record stays: %s", withHint(end.failure))
