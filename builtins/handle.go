@@ -35,7 +35,11 @@ func attrOf(h handle, name string) (starlark.Value, error) {
 	for _, method := range methods {
 		if method.Name == name {
 			method.Name, method.UsesOnlyCore = h.Type()+"."+name, true
-			return runtime.Method(method)
+			value, err := runtime.Method(method)
+			if unbound, ok := value.(*starlark.Builtin); ok { // a lock's record knows a deferred method by its receiver
+				value = unbound.BindReceiver(h)
+			}
+			return value, err
 		}
 	}
 	return nil, data.NoSuchField(h.Type(), name, attrNamesOf(h))

@@ -3,8 +3,11 @@ package builtins_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httptrace"
 	"slices"
 	"strings"
 	"sync"
@@ -240,6 +243,78 @@ func TestAChangeThatKeepsTryingStopsWhileTheLockIsInDoubt(t *testing.T) {
 		testkit.Must(h.T, err)
 		h.wantError(<-ended, core.KindTimeout, "")
 		h.want(h.mustRun(`print(pod.status("db-0").ready)`), "True\n")
+	})
+}
+
+// through returns a context whose runs reach the cluster through layer.
+func (h *lockHost) through(layer func(*http.Request, http.RoundTripper) (*http.Response, error)) context.Context {
+	h.Helper()
+	config := h.cluster.Config()
+	config.Wrap(api.Layer(layer))
+	client, err := core.New(config, core.Options{})
+	testkit.Must(h.T, err)
+	h.Cleanup(func() { client.Close() })
+	return builtins.WithClient(h.Context(), client)
+}
+
+// withSilentLeases returns a context whose requests for Leases get no answer from one time to another.
+func (h *lockHost) withSilentLeases(from, until time.Duration) context.Context {
+	start := time.Now()
+	return h.through(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if now := time.Since(start); now < from || now >= until || !strings.Contains(req.URL.Path, "/leases") {
+			return next.RoundTrip(req)
+		}
+		httptrace.ContextClientTrace(req.Context()).GotConn(httptrace.GotConnInfo{}) // so it may have arrived
+		<-req.Context().Done()
+		return nil, req.Context().Err()
+	})
+}
+
+func TestAChangeWaitsForARenewalThatIsOverdueAndHasNotFailed(t *testing.T) {
+	withLockHost(t, func(h *lockHost) {
+		const code = `lock("a"); sleep("11s"); pod.exec("db-0", ["work", "it"], timeout = "1s")`
+		_, err := h.run(h.withSilentLeases(time.Second, time.Minute), runtime.Text("ops.star", code), runtime.RunOptions{})
+		h.wantError(err, core.KindTimeout, "")
+		h.want(h.commands(), "")
+	})
+}
+
+func TestARunThatAnotherHasRolledBackDoesNotSucceed(t *testing.T) {
+	withLockHost(t, func(h *lockHost) {
+		book := runtime.Text("ops.star", `lock("a"); on_failure(lambda _: pod.exec("db-0", ["work", "undo"])); sleep("10s")`)
+		cutOff, ended := h.withSilentLeases(5*time.Second, 7*time.Minute), make(chan error)
+		go func() {
+			_, err := h.run(cutOff, book, runtime.RunOptions{})
+			ended <- err
+		}()
+		time.Sleep(5 * time.Second)
+		_, err := h.run(h.Context(), book, runtime.RunOptions{Recovery: runtime.RollBack})
+		testkit.Must(h.T, err)
+		h.wantError(<-ended, core.KindConflict, "has lost the lock")
+		h.want(h.commands(), "undo")
+	})
+}
+
+func TestTheAgeOfAStepIsByTheServersClock(t *testing.T) {
+	withLockHost(t, func(h *lockHost) {
+		aYearBehind := h.through(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+			resp, err := next.RoundTrip(req)
+			if err != nil || !strings.Contains(req.URL.Path, "/leases") {
+				return resp, err
+			}
+			defer resp.Body.Close()
+			body, err := io.ReadAll(resp.Body)
+			stamp := func(years int) string { return fmt.Sprintf(`"time":"%d`, time.Now().UTC().Year()+years) }
+			resp.Body = io.NopCloser(strings.NewReader(strings.ReplaceAll(string(body), stamp(0), stamp(-1))))
+			return resp, err
+		})
+		book := runtime.Text("ops.star", `lock("a"); step("one", pod.exec, "db-0", ["work", "one"]); fail("later")`)
+		_, _ = h.run(aYearBehind, book, runtime.RunOptions{})
+		_, err := h.run(aYearBehind, book, runtime.RunOptions{})
+		h.wantError(err, core.KindConflict, fmt.Sprintf("it has ended at %d-", time.Now().UTC().Year()-1))
+		_, err = h.run(aYearBehind, book, runtime.RunOptions{Recovery: runtime.Resume})
+		h.wantError(err, fault.Script, "later")
+		h.want(h.commands(), "one")
 	})
 }
 

@@ -14,7 +14,7 @@ def ask(node):
 
 def main(node, force = False, delete_local_data = False, timeout = "10m"):
     found = k8s.get("node", node)
-    lock("drain-" + found.metadata.name)
+    lock("drain-" + found.metadata.name, namespace = "default")  # the same lock, whatever the caller's namespace
     step("ask", ask, node)  # so that a roll-back does not ask again
 
     # A second attempt would take the first one's cordon for someone else's.

@@ -129,6 +129,7 @@ func runScope(call *Call, fn starlark.Callable) (starlark.Value, error) {
 	t.scope, t.ctx = inner, t.run.journal.InScope(ctx)
 	value, failure := t.call(fn, call.bound.Args, call.bound.Kwargs)
 	t.ctx = ctx
+	t.run.journal.Refresh()
 	failure = t.leave(inner, failure)
 	// A script that has been stopped can call nothing, so the rest joins its own deferred calls.
 	t.scope, *outer = outer, append(*outer, *inner...)

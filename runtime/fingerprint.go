@@ -6,6 +6,7 @@ import (
 	"hash"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 
 	startime "go.starlark.net/lib/time"
@@ -17,27 +18,33 @@ import (
 	"github.com/kstar-run/kstar/internal/script/dialect"
 )
 
-// A fingerprint is taken before each change, so it looks at no more than these of a value.
-const maxPartsInFingerprint, maxTextInFingerprint = 2000, 4096
+// An extent says how many parts of a value a fingerprint looks at, and how many bytes of each text.
+type extent struct{ parts, bytes int }
+
+var (
+	ofDeferredCall = extent{parts: 2000, bytes: 4096} // which is looked at again before each change
+	ofArgument     = extent{parts: 100_000, bytes: math.MaxInt}
+)
 
 // fingerprint returns a text by which another attempt at a run can know a value again. Plain data counts, and so do the
 // variables that a function uses. Of what differs each time that it is read, such as a pod or the time, only the type
 // and the name do. Records have digests of these texts, so a change here is one of their format.
-func (r *execution) fingerprint(v starlark.Value) string {
-	f := fingerprinter{Hash: sha256.New(), run: r}
-	f.add(v, maxPartsInFingerprint)
+func (r *execution) fingerprint(v starlark.Value, upTo extent) string {
+	f := fingerprinter{Hash: sha256.New(), run: r, maxText: upTo.bytes}
+	f.add(v, upTo.parts)
 	return string(f.Sum(nil))
 }
 
 type fingerprinter struct {
 	hash.Hash
-	run *execution
+	run     *execution
+	maxText int
 }
 
 // add looks at no more than budget parts of v, which it shares among them, and returns how many it has.
 func (f fingerprinter) add(v starlark.Value, budget int) (spent int) {
 	label, parts, count := f.open(v)
-	fmt.Fprintf(f, "%s %d %q %d;", v.Type(), len(label), label[:min(len(label), maxTextInFingerprint)], count)
+	fmt.Fprintf(f, "%s %d %q %d;", v.Type(), len(label), label[:min(len(label), f.maxText)], count)
 	for part := range parts {
 		if spent >= budget {
 			break
@@ -62,6 +69,9 @@ func (f fingerprinter) open(v starlark.Value) (label string, parts iter.Seq[star
 		label, within = f.run.sourceOf(v).label, f.run.variablesOf(v, map[*starlark.Function]bool{})
 	case starlark.Callable:
 		label = v.Name()
+		if method, ok := v.(*starlark.Builtin); ok && method.Receiver() != nil {
+			within = []starlark.Value{method.Receiver()}
+		}
 	case starlark.IterableMapping:
 		if metadata, _, _ := v.Get(starlark.String("metadata")); v.Type() == "object" && metadata != nil {
 			within = attributes(metadata, "namespace", "name")
@@ -77,7 +87,7 @@ func (f fingerprinter) open(v starlark.Value) (label string, parts iter.Seq[star
 			within = attributes(v, v.AttrNames()...)
 		}
 	default:
-		within = attributes(v, "namespace", "name")
+		within = attributes(v, "namespace", "name", "pod", "id")
 	}
 	return label, slices.Values(within), len(within)
 }
@@ -105,7 +115,8 @@ func attributes(v starlark.Value, names ...string) (found []starlark.Value) {
 }
 
 // variablesOf returns the values of a function's defaults, and of the variables that it or a function which it calls
-// takes from outside. It leaves out those functions themselves, so that the script's code can be mended.
+// takes from outside. It leaves out those functions themselves, so that the script's code can be mended. Only of one
+// in a local variable does it give the name, as that variable may come to hold another.
 func (r *execution) variablesOf(fn *starlark.Function, seen map[*starlark.Function]bool) (values []starlark.Value) {
 	if seen[fn] {
 		return nil
@@ -117,6 +128,9 @@ func (r *execution) variablesOf(fn *starlark.Function, seen map[*starlark.Functi
 	}
 	for i := range fn.NumFreeVars() {
 		_, captured := fn.FreeVar(i)
+		if held, isFunction := captured.(*starlark.Function); isFunction {
+			used = append(used, starlark.String(r.sourceOf(held).label))
+		}
 		used = append(used, captured)
 	}
 	globals := fn.Globals()

@@ -76,7 +76,7 @@ func (r *execution) noteArguments(params []Param, args []starlark.Tuple, variadi
 	delete(values, "context")
 	delete(values, variadic)
 	for name, value := range values {
-		r.journal.NoteArgument(name, r.fingerprint(value))
+		r.journal.NoteArgument(name, r.fingerprint(value, ofArgument))
 	}
 	if variadic != "" {
 		r.journal.NoteArgument("*"+variadic, strings.Join(words, "\x00"))
@@ -98,7 +98,7 @@ func (t *task) noteDeferred(call *deferredCall) (isDue bool, err error) {
 	}
 	values := slices.Concat(starlark.Tuple{call.fn}, call.args, slices.Concat(call.kwargs...))
 	call.noted, isDue, err = j.Defer(t.atSite(), call.fn.Name(), call.onFailure,
-		func() string { return t.run.fingerprint(values) })
+		func() string { return t.run.fingerprint(values, ofDeferredCall) })
 	return isDue, err
 }
 

@@ -123,7 +123,11 @@ func (c *plainCheck) visit(v starlark.Value, depth int) error {
 	}
 	var parts []starlark.Value
 	switch v := v.(type) {
-	case starlark.NoneType, starlark.Bool, starlark.Int, starlark.Float:
+	case starlark.NoneType, starlark.Bool:
+	case starlark.Int, starlark.Float:
+		if c.secrets.RedactData(v.String()) != v.String() {
+			return holdsSecret()
+		}
 	case data.Secret:
 		return holdsSecret()
 	case starlark.String:

@@ -25,16 +25,13 @@ func (j *Journal) awaited() []*Deferred {
 // match returns the call of an earlier attempt that is now deferred again, or nil. If the script is the same and the
 // call is not, that has been made from what the earlier attempt has changed, as from the replicas after a scale-down.
 func (j *Journal) match(again *Deferred) (earlier *Deferred, _ error) {
-	isSame := func(d *Deferred) bool {
-		return again.isOfSameFunction(d) && again.Values == d.Values && slices.Equal(again.Steps, d.Steps)
-	}
 	// Within a scope or parallel, another call of the function is likely to be that of another item.
 	isInItsPlace := func(d *Deferred) bool {
 		return again.isOfSameFunction(d) && !d.Finished && !d.Nested && !again.Nested
 	}
 	for _, fits := range []func(*Deferred) bool{
-		func(d *Deferred) bool { return isSame(d) && !d.Finished },
-		isSame,
+		func(d *Deferred) bool { return again.isSame(d) && !d.Finished },
+		again.isSame,
 		func(d *Deferred) bool { return isInItsPlace(d) && j.isAccepted(d) },
 	} {
 		if at := slices.IndexFunc(j.unmatched, fits); at >= 0 {
@@ -68,7 +65,7 @@ func (c *Call) takeOver(earlier *Deferred) {
 }
 
 // Refresh notes the values that the deferred calls have now, as a list that one has captured may have grown. The
-// runtime calls it before each step, each builtin that may change something, and the end of main.
+// runtime calls it before each step, each builtin that may change something, and the end of a scope or of main.
 func (j *Journal) Refresh() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -136,8 +133,9 @@ func (j *Journal) refuseInRollBack(at position, e *effect.Effect) error {
 	return err
 }
 
-// MustWait reports whether the call is not to be made now, as others that an earlier attempt has deferred may have to
-// come first. In a scope it then waits for the end of main, and there for another attempt.
+// MustWait reports whether the call is not to be made now, as it lacks its values, or as others that an earlier attempt
+// has deferred may have to come first. In a scope it then waits for the end of main, and there for another
+// attempt.
 func (c *Call) MustWait() bool {
 	if c == nil {
 		return false
@@ -145,5 +143,5 @@ func (c *Call) MustWait() bool {
 	j := c.journal
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return c.isInherited && !c.hasBegun && (j.withholds || j.IsRollingBack() && !j.mainHasEnded)
+	return c.isInherited && !c.hasBegun && (c.isBehind || j.withholds || j.IsRollingBack() && !j.mainHasEnded)
 }

@@ -3,6 +3,7 @@ package journal
 import (
 	"context"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 
@@ -67,6 +68,10 @@ func (j *Journal) Defer(
 	}
 	call := &Call{journal: j, entry: entry, at: at, values: values, open: 1}
 	j.waiting = append(j.waiting, call)
+	if i := slices.IndexFunc(j.failed, entry.isSame); i >= 0 { // as under retry
+		j.remove(j.failed[i])
+		j.failed = slices.Delete(j.failed, i, i+1)
+	}
 	if earlier != nil {
 		call.takeOver(earlier)
 		return call, true, nil
@@ -79,12 +84,10 @@ func (j *Journal) remove(entry *Deferred) {
 	j.record.Deferred = slices.DeleteFunc(j.record.Deferred, func(d *Deferred) bool { return d == entry })
 }
 
-// dropCallsWithin is for a step that is done, and so will not defer anything again. unmatched are the calls of earlier
-// attempts that have not been deferred again. One of those that is yet to be made stays, unless a person has accepted it.
-func (j *Journal) dropCallsWithin(step string, unmatched []*Deferred) error {
-	stranded := slices.DeleteFunc(unfinishedOf(unmatched), func(d *Deferred) bool {
-		return !isWithin(step)(d) || j.isAccepted(d)
-	})
+// dropCallsWithin is for a step that is done, and so will not defer anything again. A call that is awaited stays, unless
+// a person has accepted it.
+func (j *Journal) dropCallsWithin(step string, awaited []*Deferred) error {
+	stranded := slices.DeleteFunc(awaited, func(d *Deferred) bool { return !isWithin(step)(d) || j.isAccepted(d) })
 	isDropped := func(d *Deferred) bool { return isWithin(step)(d) && !slices.Contains(stranded, d) }
 	j.record.Deferred = slices.DeleteFunc(j.record.Deferred, isDropped)
 	j.unmatched = slices.DeleteFunc(j.unmatched, isDropped)
@@ -135,8 +138,12 @@ func (c *Call) stopWaiting() {
 // undoes only the steps inside that one.
 func (c *Call) undoSteps() {
 	j, within, isAny := c.journal, "", false
-	if !j.mainHasEnded && !c.followsFailure && !j.stepHasFailed {
+	steps := slices.Collect(maps.Values(j.steps))
+	if !j.mainHasEnded && !c.followsFailure && !slices.ContainsFunc(steps, func(s *StepCall) bool { return s.hasFailed }) {
 		return
+	}
+	for _, step := range steps {
+		step.staysUnknown = step.staysUnknown || step.hasEnded && step.underWay > 0
 	}
 	if c.at.step != nil {
 		if own := j.record.step(c.at.step.name); own != nil && own.State == Unknown {
@@ -165,7 +172,11 @@ func (c *Call) End(hasFailed bool) (needsConfirming bool) {
 	c.stopWaiting()
 	c.open--
 	c.hasFailed = c.hasFailed || hasFailed
-	if c.open > 0 || c.hasFailed {
+	switch {
+	case c.open > 0:
+		return false
+	case c.hasFailed:
+		j.failed = append(j.failed, c.entry)
 		return false
 	}
 	c.entry.Finished = true

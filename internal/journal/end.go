@@ -22,9 +22,6 @@ func (j *Journal) EndMain(cause string) (needsConfirming bool) {
 		return false
 	}
 	hadCallsDue, hasSucceeded := len(j.record.Due()) > 0, cause == "" && !j.IsRollingBack()
-	for _, call := range j.waiting {
-		call.isBehind = call.isBehind && !hasSucceeded // a main that has run to its end has given it all that it needs
-	}
 	j.withholds = len(j.awaited()) > 0
 	if j.withholds {
 		return false

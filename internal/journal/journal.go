@@ -108,12 +108,12 @@ type Journal struct {
 	inherited *Record
 	// unmatched are the calls of the record that an earlier attempt has deferred, and this one not yet.
 	unmatched []*Deferred
-	waiting   []*Call // those that this attempt has deferred, and not begun
+	waiting   []*Call     // those that this attempt has deferred, and not begun
+	failed    []*Deferred // those that it has made in vain
 	steps     map[string]*StepCall
 
 	hasChanged     bool // this attempt may have changed something
 	stepHasChanged bool // one of its steps may have
-	stepHasFailed  bool // one of its steps has, after a change
 	mainHasEnded   bool
 	isCaughtUp     bool // a roll-back has deferred again all that it is to run
 	withholds      bool // the attempt has ended too early to make the calls that it has inherited
@@ -257,7 +257,12 @@ func (j *Journal) checkEntry(ctx context.Context, name string) error {
 			WithHint(`call lock("a-name") first, before any change`)
 	case name == "" || len(name) > maxName || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
 		return fault.New(fault.Invalid, "name: want one line of text, of 1 to %d bytes", maxName)
-	case run.From(ctx).Secrets.RedactData(name) != name:
+	}
+	return checkPublic(ctx, name)
+}
+
+func checkPublic(ctx context.Context, name string) error {
+	if run.From(ctx).Secrets.RedactData(name) != name {
 		return fault.New(fault.Invalid, "name: it holds a secret, and anyone who may read the Lease would see that")
 	}
 	return nil

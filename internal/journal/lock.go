@@ -30,6 +30,9 @@ type Claim struct {
 
 // Lock has take get the lock of that name in that namespace. A Lease of nil means that the claim's [Claim.Decide] has wanted none.
 func (j *Journal) Lock(ctx context.Context, namespace, name string, take func(Claim) (Lease, error)) error {
+	if err := checkPublic(ctx, name); err != nil {
+		return err
+	}
 	if err := j.beginLocking(name); err != nil {
 		return err
 	}
@@ -216,7 +219,7 @@ func (j *Journal) prepareToResume(now time.Time) error {
 		if step.State != Done {
 			continue
 		}
-		if err := j.dropCallsWithin(step.Name, r.Deferred); err != nil {
+		if err := j.dropCallsWithin(step.Name, r.Due()); err != nil {
 			return err
 		}
 	}

@@ -101,6 +101,10 @@ func (d *Deferred) isOfSameFunction(other *Deferred) bool {
 	return d.Function == other.Function && d.OnFailure == other.OnFailure
 }
 
+func (d *Deferred) isSame(other *Deferred) bool {
+	return d.isOfSameFunction(other) && d.Values == other.Values && slices.Equal(d.Steps, other.Steps)
+}
+
 // ErrDamaged marks the error for a record that no release can read.
 var ErrDamaged = errors.New("the record is damaged")
 

@@ -25,6 +25,8 @@ type StepCall struct {
 	files      map[string]bool
 	hasEnded   bool
 	hasFailed  bool
+	// staysUnknown is whether a deferred call may have undone it while its stream was still running.
+	staysUnknown bool
 }
 
 // BeginStep returns the context for the function of a step, or a nil call if that is to be skipped.
@@ -59,7 +61,10 @@ func (j *Journal) BeginStep(ctx context.Context, name string) (context.Context, 
 	return j.moveTo(ctx, at), s, nil
 }
 
-func (s *StepCall) isOpenAgain() bool { return s.hasFailed && !s.hasChanged && s.underWay == 0 }
+// isOpenAgain reports whether the step, or one around it, has failed before it could change anything.
+func (s *StepCall) isOpenAgain() bool {
+	return s != nil && (s.hasFailed && !s.hasChanged && s.underWay == 0 || s.outer.isOpenAgain())
+}
 
 // beginChange notes the step, and those around it, as begun. A nil step is none.
 func (s *StepCall) beginChange() error {
@@ -100,7 +105,6 @@ func (s *StepCall) End(hasFailed bool) (mayHaveChanged bool, _ error) {
 	s.journal.mu.Lock()
 	defer s.journal.mu.Unlock()
 	s.hasEnded, s.hasFailed = true, hasFailed
-	s.journal.stepHasFailed = s.journal.stepHasFailed || hasFailed && s.hasChanged
 	if s.journal.IsRollingBack() {
 		return false, nil
 	}
@@ -110,10 +114,10 @@ func (s *StepCall) End(hasFailed bool) (mayHaveChanged bool, _ error) {
 func (s *StepCall) settle() error {
 	changed := s.hadChanged || s.hasChanged
 	switch {
-	case s.underWay > 0:
+	case s.underWay > 0 || s.staysUnknown:
 		return nil
 	case !s.hasFailed:
-		stranded := s.journal.dropCallsWithin(s.name, s.journal.unmatched)
+		stranded := s.journal.dropCallsWithin(s.name, s.journal.awaited())
 		return cmp.Or(s.note(Step{State: Done, Changed: changed, Files: slices.Sorted(maps.Keys(s.files))}), stranded)
 	case s.hasChanged:
 		return s.note(Step{State: Unknown, Reason: failed, Changed: true})

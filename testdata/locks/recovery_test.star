@@ -122,6 +122,18 @@ def test_another_script_or_other_arguments_are_a_conflict():
     assert.eq((stored(), "two" in before), (before, False))
     succeeded(sim.resume(book, last = "two"))
 
+def test_a_long_argument_counts_to_its_end():
+    book = runbook('def main(sql):\n    lock("a")\n    step("one", work, "one")\n    work("rest")')
+    killed(book, "rest", sql = " " * 5000 + "a")
+    failed(sim.resume(book, sql = " " * 5000 + "b"), "conflict", "argument sql")
+
+def test_a_holder_whose_lease_is_deleted_is_not_said_to_be_alive():
+    book = runbook('def main():\n    lock("a")\n    work("it")')
+    killed(book, "it")
+    sim.delete("lease/a", after = "5s")
+    run = failed(sim.run(book), "conflict", "released or deleted")
+    assert.eq("alive" in run.error.message, False)
+
 def test_an_edit_may_add_a_parameter_but_not_rename_one():
     book = runbook(BOOK)
     killed(book, "between")

@@ -164,6 +164,69 @@ def test_a_roll_back_goes_on_until_a_call_has_the_values_that_it_had_last():
     succeeded(sim.roll_back(runbook(GROWING, book)))
     assert.eq(done(), ["stop a", "stop b", "undo a", "undo b"])
 
+def test_a_resume_makes_no_call_that_lacks_the_values_that_it_had_last():
+    text = """
+def restore():
+    stopped = []
+    defer(lambda: [undo(name) for name in stopped])
+    stopped.extend(env.get("STOPPED").split())
+    work("it")
+
+def main():
+    lock("a")
+    %s
+"""
+    book = runbook("pass")
+    for call in ("restore()", "scope(restore)", 'step("a", scope, restore)'):
+        earlier = len(done())
+        sim.set_env("STOPPED", "a b")
+        killed(runbook(text % call, book), "it")
+        sim.set_env("STOPPED", "")
+        if call.startswith("step"):
+            sim.redo("a")
+        failed(sim.resume(book), "conflict", "lambda at book.star:4")
+        sim.set_env("STOPPED", "a b")
+        succeeded(sim.roll_back(runbook((text % call).replace('work("it")', "pass"), book)))
+        assert.eq(done()[earlier:], ["it", "it", "undo a", "undo b"])
+
+def test_a_method_is_known_by_what_it_belongs_to():
+    book = runbook("""
+def main():
+    lock("a")
+    defer(pod.start("db-0", ["sleep", "3600"], id = env.get("ID")).kill)
+    work("it")
+""")
+    sim.set_env("ID", "first")
+    killed(book, "it")
+    sim.set_env("ID", "second")
+    failed(sim.resume(book), "conflict", "a value that it uses differs")
+
+def test_a_variable_that_holds_a_function_is_a_value():
+    book = runbook("""
+def nothing():
+    pass
+
+def restore():
+    undo("it")
+
+def main():
+    lock("a")
+    cleanup = nothing
+    defer(lambda: cleanup())
+    cleanup = restore
+    step("it", work, "it")
+""")
+    killed(book, "it")
+    succeeded(sim.roll_back(book))
+    assert.eq(done(), ["it", "undo it"])
+
+def test_a_call_that_is_tried_again_takes_the_place_of_the_one_that_failed():
+    book = runbook('def main():\n    lock("a")\n    defer(undo, "it")\n    retry(lambda: scope(defer, k8s.list, "cm"))\n    work("it")')
+    sim.refuse("cm", kind = "unavailable", times = 2)
+    killed(book, "it")
+    assert.eq([call["function"] for call in record()["deferred"]], ["undo"])
+    succeeded(sim.roll_back(book))
+
 def test_a_value_that_holds_itself_or_is_huge_takes_no_time():
     book = runbook("""
 def main():

@@ -144,6 +144,33 @@ def test_a_step_that_its_own_scope_has_undone_is_unknown():
     sim.restart(book_of(inner % '_ = catch(step, "migrate", work, "bad")' + 'scope(one)\nfail("no")', book))
     assert.eq(states()["stop"], "unknown")
 
+def test_a_step_that_fails_before_any_change_is_a_failure_too():
+    book = book_of("""
+def both():
+    defer(undo, "stop")
+    step("stop", work, "stop")
+    return catch(step, "migrate", k8s.get, "cm/absent")
+_ = scope(both)
+fail("not migrated")""")
+    sim.run(book)
+    failed(sim.resume(book), "lost", '"stop" was done, but deferred calls')
+
+def test_a_step_whose_stream_outlasts_a_deferred_change_is_not_done():
+    book = book_of('defer(undo, "one")\nstep("one", pod.stream, "db-0", ["work", "one"])\nsleep("1s")\nfail("no more")')
+    sim.run(book)
+    assert.eq(states(), {"one": "unknown"})
+
+def test_a_step_that_is_retried_may_have_those_inside_it_again():
+    book = book_of('retry(lambda: step("outer", lambda: (step("inner", print, "once"), k8s.list("cm"), work("it"))))')
+    sim.refuse("cm", kind = "unavailable", times = 1)
+    assert.eq((succeeded(sim.run(book)).stdout, done()), ("once\n", ["it"]))
+
+def test_a_secret_is_neither_the_name_of_a_lock_nor_a_number_to_remember():
+    sim.add({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "stringData": {"pin": "48151623"}})
+    book = runbook('lock("db-" + k8s.secret("db", "pin").reveal())')
+    failed(sim.run(book), "invalid", "holds a secret")
+    failed(sim.run(book_of('remember("pin", int(k8s.secret("db", "pin").reveal()))', book)), "invalid", "holds a secret")
+
 def test_a_file_that_is_missing_makes_its_step_unknown():
     folder = sim.folder()
     book = book_of("""

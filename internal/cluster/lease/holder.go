@@ -206,6 +206,12 @@ func (h *holder) Release(ctx context.Context, keep bool) error {
 	ctx, stop := h.client.CleanupContext(run.ForCleanup(ctx))
 	defer stop()
 	err := effect.Do(ctx, h.effect("unlock"), func(ctx context.Context) error {
+		// A Lease that is gone after a lost answer counts as released. That is only right if it was held until then.
+		if _, isFresh, _ := h.state(); !isFresh {
+			if err := h.Confirm(ctx); err != nil {
+				return err
+			}
+		}
 		return h.inTurn(ctx, func(ctx context.Context) error {
 			defer h.stopRenewing()
 			return h.letGo(ctx, keep)

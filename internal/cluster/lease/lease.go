@@ -170,7 +170,7 @@ func (l *lease) isSameRenewal(earlier *lease) bool {
 // written returns when kstar last wrote the Lease. The API server notes that by its own clock.
 func (l *lease) written() time.Time {
 	for _, entry := range l.ManagedFields {
-		if entry.Manager == api.FieldManager && entry.Time != nil {
+		if entry.Manager == api.FieldManager && entry.Operation == metav1.ManagedFieldsOperationUpdate && entry.Time != nil {
 			return entry.Time.UTC()
 		}
 	}

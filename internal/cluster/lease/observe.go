@@ -93,6 +93,6 @@ func (o *observer) judgeChange(earlier, current *lease) error {
 			o.at.Name, description).WithHint("try again when that has ended, or give lock a longer wait")
 	}
 	return fault.Reword(journal.ErrEarlierRun, fault.Conflict,
-		"the lock %q was held a moment ago by a run that was alive", o.at.Name).
+		"the lock %q was held a moment ago, and has just been released or deleted", o.at.Name).
 		WithHint("see what that run has done before you start this one again")
 }
