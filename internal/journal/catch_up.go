@@ -8,60 +8,61 @@ import (
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
-// An attempt has caught up with the earlier ones once it has deferred again each call that is due, and those calls have
-// the values that they had last. Until then it makes none of them at the end of main.
+// A call of this attempt takes over one of an earlier attempt at the moment when it has the values which that had last.
+// Until then it is another call. The attempt has caught up once it has taken over each call that is due, and before that
+// it makes none of them at the end of main.
 
 // awaited returns the calls with which this attempt has yet to catch up.
-func (j *Journal) awaited() []*Deferred {
-	awaited := unfinishedOf(j.unmatched)
-	for _, call := range j.waiting {
-		if call.isBehind {
-			awaited = append(awaited, call.entry)
-		}
-	}
-	return awaited
-}
+func (j *Journal) awaited() []*Deferred { return unfinishedOf(j.unmatched) }
 
-// match returns the call of an earlier attempt that is now deferred again, or nil. If the script is the same and the
-// call is not, that has been made from what the earlier attempt has changed, as from the replicas after a scale-down.
-func (j *Journal) match(again *Deferred) (earlier *Deferred, _ error) {
+// findEarlier is for a call that is just being deferred. If the script is the same and the call is not, that has been
+// made from what the earlier attempt has changed, as from the replicas after a scale-down.
+func (c *Call) findEarlier() error {
+	j, again := c.journal, c.entry
+	if slices.ContainsFunc(j.unmatched, again.isSame) {
+		c.takeOver(func(d *Deferred) bool { return c.isLike(d) || again.isSame(d) && j.isAccepted(d) })
+		return nil
+	}
 	// Within a scope or parallel, another call of the function is likely to be that of another item.
-	isInItsPlace := func(d *Deferred) bool {
-		return again.isOfSameFunction(d) && !d.Finished && !d.Nested && !again.Nested
-	}
-	for _, fits := range []func(*Deferred) bool{
-		func(d *Deferred) bool { return again.isSame(d) && !d.Finished },
-		again.isSame,
-		func(d *Deferred) bool { return isInItsPlace(d) && j.isAccepted(d) },
-	} {
-		if at := slices.IndexFunc(j.unmatched, fits); at >= 0 {
-			earlier = j.unmatched[at]
-			j.unmatched = slices.Delete(j.unmatched, at, at+1)
-			return earlier, nil
-		}
-	}
-	for _, d := range j.unmatched {
-		if isInItsPlace(d) && d.Source == again.Source {
-			return nil, fault.Reword(ErrNotCaughtUp, fault.Conflict,
+	isInItsPlace := func(d *Deferred) bool { return again.isOfSameFunction(d) && !d.Nested && !again.Nested }
+	c.takeOver(func(d *Deferred) bool { return isInItsPlace(d) && j.isAccepted(d) })
+	for _, d := range j.awaited() {
+		if !c.isInherited && isInItsPlace(d) && d.Source == again.Source {
+			return fault.Reword(ErrNotCaughtUp, fault.Conflict,
 				"this is not the call that an earlier attempt has deferred as %s: a value that it uses differs", d).
 				WithHint("take such values from remember; if the call is right as it is now, add --accept %s", d.Site)
 		}
 	}
-	return nil, nil
+	return nil
 }
 
 func (j *Journal) isAccepted(d *Deferred) bool { return slices.Contains(j.options.Accept, d.Site) }
 
-// takeOver makes the call the one that an earlier attempt has deferred.
-func (c *Call) takeOver(earlier *Deferred) {
+// isLike reports whether the call has now the values that d had last.
+func (c *Call) isLike(d *Deferred) bool { return c.entry.isSame(d) && c.latest == d.Latest }
+
+// takeOver puts the call in the place of the first that is awaited and fits, if there is one.
+func (c *Call) takeOver(fits func(*Deferred) bool) {
 	j := c.journal
-	if !j.isAccepted(earlier) {
-		c.entry.Latest = earlier.Latest
+	at := slices.IndexFunc(j.unmatched, func(d *Deferred) bool { return !d.Finished && fits(d) })
+	if at < 0 {
+		return
 	}
+	earlier := j.unmatched[at]
+	j.unmatched = slices.Delete(j.unmatched, at, at+1)
+	j.remove(c.entry)
 	*earlier = *c.entry
-	c.entry, c.isInherited, c.isBehind = earlier, true, earlier.Latest != ""
-	j.store()
-	j.stopIfCaughtUp()
+	earlier.Latest = c.latest
+	c.entry, c.isInherited = earlier, true
+}
+
+// replaceFailed drops a like call that has failed in this attempt, as under retry.
+func (c *Call) replaceFailed() {
+	j := c.journal
+	if at := slices.IndexFunc(j.failed, c.isLike); at >= 0 {
+		j.remove(j.failed[at])
+		j.failed = slices.Delete(j.failed, at, at+1)
+	}
 }
 
 // Refresh notes the values that the deferred calls have now, as a list that one has captured may have grown. The
@@ -77,11 +78,14 @@ func (j *Journal) Refresh() {
 		if latest == call.entry.Values {
 			latest = ""
 		}
-		switch {
-		case j.IsRollingBack() || call.isBehind:
-			call.isBehind = latest != call.entry.Latest
-		case latest != call.entry.Latest:
+		if latest == call.latest {
+			continue
+		}
+		call.latest = latest
+		call.takeOver(call.isLike)
+		if !j.IsRollingBack() {
 			call.entry.Latest = latest
+			call.replaceFailed()
 			j.store()
 		}
 	}
@@ -109,7 +113,7 @@ func (j *Journal) describeAwaited() string {
 	for _, call := range j.awaited() {
 		name := call.String()
 		switch {
-		case !slices.Contains(j.unmatched, call):
+		case call.Latest != "":
 			name += " with the values that it had last"
 		case call.Source != j.source:
 			name += " with the name and the values that it had before the script was edited"
@@ -133,9 +137,9 @@ func (j *Journal) refuseInRollBack(at position, e *effect.Effect) error {
 	return err
 }
 
-// MustWait reports whether the call is not to be made now, as it lacks its values, or as others that an earlier attempt
-// has deferred may have to come first. In a scope it then waits for the end of main, and there for another
-// attempt.
+// MustWait reports whether the call is not to be made now, as others that an earlier attempt has deferred may have to
+// come first. In a scope it then waits for the end of main, and there for another attempt. A roll-back never makes one
+// that has taken over none.
 func (c *Call) MustWait() bool {
 	if c == nil {
 		return false
@@ -143,5 +147,14 @@ func (c *Call) MustWait() bool {
 	j := c.journal
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return c.isInherited && !c.hasBegun && (c.isBehind || j.withholds || j.IsRollingBack() && !j.mainHasEnded)
+	switch {
+	case c.hasBegun:
+		return false
+	case c.isInherited:
+		return j.withholds || j.IsRollingBack() && !j.mainHasEnded
+	}
+	return j.IsRollingBack() || j.withholds && c.mayTakeOver()
 }
+
+// mayTakeOver reports whether the call has begun like one that is awaited.
+func (c *Call) mayTakeOver() bool { return slices.ContainsFunc(c.journal.awaited(), c.entry.isSame) }

@@ -18,9 +18,10 @@ type Call struct {
 	entry   *Deferred
 	at      position // where it was deferred
 	values  func() string
-	// isInherited is whether an earlier attempt has deferred it too, and isBehind whether its values have yet to become
-	// what they last were then.
-	isInherited, isBehind bool
+	// latest is as [Deferred.Latest]. A roll-back does not put it on record.
+	latest string
+	// isInherited is whether it has taken over a call of an earlier attempt.
+	isInherited bool
 
 	hasBegun       bool
 	followsFailure bool
@@ -39,8 +40,8 @@ func (j *Journal) CheckDefer(ctx context.Context) error {
 }
 
 // Defer notes a call of a function. values returns any text that stands for all that the call would now work with, and
-// is called only from here and from [Journal.Refresh]. isDue says whether to make the call, whatever the error. A
-// roll-back makes none that has finished, or was never deferred.
+// is called only from here and from [Journal.Refresh]. isDue says whether to keep the call, whatever the error. A
+// roll-back keeps none that has finished, or was never deferred.
 func (j *Journal) Defer(
 	ctx context.Context, function string, onFailure bool, values func() string,
 ) (_ *Call, isDue bool, _ error) {
@@ -62,18 +63,18 @@ func (j *Journal) Defer(
 	for step := at.step; step != nil; step = step.outer {
 		entry.Steps = append(entry.Steps, step.name)
 	}
-	earlier, err := j.match(entry)
-	if err != nil || earlier == nil && j.IsRollingBack() || earlier != nil && earlier.Finished {
+	call := &Call{journal: j, entry: entry, at: at, values: values, open: 1}
+	if err := call.findEarlier(); err != nil {
 		return nil, false, err
 	}
-	call := &Call{journal: j, entry: entry, at: at, values: values, open: 1}
-	j.waiting = append(j.waiting, call)
-	if i := slices.IndexFunc(j.failed, entry.isSame); i >= 0 { // as under retry
-		j.remove(j.failed[i])
-		j.failed = slices.Delete(j.failed, i, i+1)
+	if j.IsRollingBack() && !call.isInherited && !call.mayTakeOver() {
+		return nil, false, nil
 	}
-	if earlier != nil {
-		call.takeOver(earlier)
+	j.waiting = append(j.waiting, call)
+	call.replaceFailed()
+	if call.isInherited || j.IsRollingBack() {
+		j.store()
+		j.stopIfCaughtUp()
 		return call, true, nil
 	}
 	j.record.Deferred = append(j.record.Deferred, entry)

@@ -101,6 +101,7 @@ func (d *Deferred) isOfSameFunction(other *Deferred) bool {
 	return d.Function == other.Function && d.OnFailure == other.OnFailure
 }
 
+// isSame reports whether the two were alike when they were deferred.
 func (d *Deferred) isSame(other *Deferred) bool {
 	return d.isOfSameFunction(other) && d.Values == other.Values && slices.Equal(d.Steps, other.Steps)
 }

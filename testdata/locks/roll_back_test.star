@@ -164,7 +164,7 @@ def test_a_roll_back_goes_on_until_a_call_has_the_values_that_it_had_last():
     succeeded(sim.roll_back(runbook(GROWING, book)))
     assert.eq(done(), ["stop a", "stop b", "undo a", "undo b"])
 
-def test_a_resume_makes_no_call_that_lacks_the_values_that_it_had_last():
+def test_a_call_that_lacks_the_values_that_it_had_last_is_another():
     text = """
 def restore():
     stopped = []
@@ -188,6 +188,27 @@ def main():
         sim.set_env("STOPPED", "a b")
         succeeded(sim.roll_back(runbook((text % call).replace('work("it")', "pass"), book)))
         assert.eq(done()[earlier:], ["it", "it", "undo a", "undo b"])
+
+def test_calls_that_begin_alike_are_told_apart_by_what_they_become():
+    book = runbook("""
+def item(name):
+    stopped = []
+    defer(lambda: [undo(name) for name in stopped])
+    stopped.append(name)
+    step(name, work, name)
+
+def main():
+    lock("a")
+    for name in "abc".elems():
+        scope(item, name)
+""")
+    killed(book, "b")
+    succeeded(sim.roll_back(book))
+    assert.eq(done(), ["a", "undo a", "b", "undo b"])
+    killed(book, "b", sim.restart)
+    sim.skip("b")
+    succeeded(sim.resume(book))
+    assert.eq((done()[7:], stored()), (["undo a", "undo b", "c", "undo c"], None))
 
 def test_a_method_is_known_by_what_it_belongs_to():
     book = runbook("""
