@@ -252,12 +252,13 @@ func WriteKubeconfig(t testing.TB, kubeconfig *clientcmdapi.Config) string {
 	return path
 }
 
-// IgnoreServerWaits tells goleak of two bounded waits in the libraries that test servers and relays are built on.
-// kstar's client uses neither. One is for the streams of a client that has gone, and lasts 30 s. The other lasts
-// a second, for someone to take the error of closing a connection that was cut.
+// IgnoreServerWaits tells goleak of bounded waits in the libraries that test servers and relays are built on. kstar's
+// client uses none. Two are for the streams of an exec or a forward whose client has gone, and last 30 s. The other
+// lasts a second, for someone to take the error of closing a connection that was cut.
 func IgnoreServerWaits() []goleak.Option {
 	return []goleak.Option{
 		goleak.IgnoreTopFunction("k8s.io/cri-streaming/pkg/streaming/remotecommand.(*v4ProtocolHandler).waitForStreams"),
+		goleak.IgnoreTopFunction("k8s.io/cri-streaming/pkg/streaming/portforward.(*httpStreamHandler).monitorStreamPair"),
 		goleak.IgnoreTopFunction("github.com/moby/spdystream.(*Connection).shutdown"),
 	}
 }
