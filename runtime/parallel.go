@@ -68,7 +68,7 @@ func parallel(call *Call) (starlark.Value, error) {
 	r.threads += threads
 	defer func() { r.threads -= threads }()
 
-	ctx, cancel := context.WithCancelCause(r.journal.InParallel(parent.ctx))
+	ctx, cancel := context.WithCancelCause(parent.ctx)
 	defer cancel(nil)
 	b.cancel = func() {
 		if onError == "cancel" {
@@ -103,7 +103,7 @@ func (b *batch) work(t *task) {
 		b.next++
 		var failure *Error
 		var tracker *run.Changes
-		t.ctx, tracker = run.TrackChanges(ctx)
+		t.ctx, tracker = run.TrackChanges(t.run.journal.InParallel(ctx, t.run.fingerprintOf(b.items[i], nil, nil)))
 		b.results[i], failure = t.call(b.fn, starlark.Tuple{b.items[i]}, nil)
 		if failure == nil {
 			continue

@@ -96,10 +96,17 @@ func (t *task) noteDeferred(call *deferredCall) (isDue bool, err error) {
 	if _, isCloser := call.fn.(closer); isCloser {
 		return true, nil
 	}
-	values := slices.Concat(starlark.Tuple{call.fn}, call.args, slices.Concat(call.kwargs...))
-	call.noted, isDue, err = j.Defer(t.atSite(), call.fn.Name(), call.onFailure,
-		func() string { return t.run.fingerprint(values, ofDeferredCall) })
+	j.Refresh() // as a roll-back may end here
+	values := t.run.fingerprintOf(call.fn, call.args, call.kwargs)
+	call.noted, isDue, err = j.Defer(t.atSite(), call.fn.Name(), call.onFailure, values)
 	return isDue, err
+}
+
+// fingerprintOf returns what takes the fingerprint of a call, as that is at the time.
+func (r *execution) fingerprintOf(fn starlark.Value, args starlark.Tuple, kwargs []starlark.Tuple) func() string {
+	return func() string {
+		return r.fingerprint(slices.Concat(starlark.Tuple{fn}, args, slices.Concat(kwargs...)), ofDeferredCall)
+	}
 }
 
 // refreshRecord is called where the values of the deferred calls must be on record. That may end a roll-back's main.

@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"strings"
 	"unicode/utf8"
 
 	"go.starlark.net/starlark"
@@ -125,7 +126,8 @@ func (c *plainCheck) visit(v starlark.Value, depth int) error {
 	switch v := v.(type) {
 	case starlark.NoneType, starlark.Bool:
 	case starlark.Int, starlark.Float:
-		if c.secrets.RedactData(v.String()) != v.String() {
+		// A short secret is part of many numbers by chance.
+		if left := c.secrets.RedactData(v.String()); left != v.String() && !strings.ContainsAny(left, "0123456789") {
 			return holdsSecret()
 		}
 	case data.Secret:

@@ -2,71 +2,77 @@ package journal
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
-// A call of this attempt takes over one of an earlier attempt at the moment when it has the values which that had last.
-// Until then it is another call. The attempt has caught up once it has taken over each call that is due, and before that
-// it makes none of them at the end of main.
+// An attempt has caught up with the earlier ones once it has deferred again each call that is due, and those calls have
+// the values that they had last. Until then it makes none of them at the end of main.
 
 // awaited returns the calls with which this attempt has yet to catch up.
-func (j *Journal) awaited() []*Deferred { return unfinishedOf(j.unmatched) }
+func (j *Journal) awaited() []*Deferred {
+	awaited := unfinishedOf(j.unmatched)
+	for _, call := range j.waiting {
+		if call.isBehind {
+			awaited = append(awaited, call.entry)
+		}
+	}
+	return awaited
+}
 
-// findEarlier is for a call that is just being deferred. If the script is the same and the call is not, that has been
-// made from what the earlier attempt has changed, as from the replicas after a scale-down.
-func (c *Call) findEarlier() error {
-	j, again := c.journal, c.entry
-	if slices.ContainsFunc(j.unmatched, again.isSame) {
-		c.takeOver(func(d *Deferred) bool { return c.isLike(d) || again.isSame(d) && j.isAccepted(d) })
-		return nil
+// match returns the call of an earlier attempt that is now deferred again, or nil. If the script is the same and the
+// call is not, that has been made from what the earlier attempt has changed, as from the replicas after a scale-down.
+func (j *Journal) match(call *Call) (earlier *Deferred, _ error) {
+	again, identity := call.entry, call.entry.identity()
+	isSame := func(d *Deferred) bool {
+		return d.Values == again.Values && d.identity() == identity &&
+			(d.Item == "" || d.Item == call.item || j.isAccepted(d))
 	}
 	// Within a scope or parallel, another call of the function is likely to be that of another item.
-	isInItsPlace := func(d *Deferred) bool { return again.isOfSameFunction(d) && !d.Nested && !again.Nested }
-	c.takeOver(func(d *Deferred) bool { return isInItsPlace(d) && j.isAccepted(d) })
-	for _, d := range j.awaited() {
-		if !c.isInherited && isInItsPlace(d) && d.Source == again.Source {
-			return fault.Reword(ErrNotCaughtUp, fault.Conflict,
+	isInItsPlace := func(d *Deferred) bool {
+		return again.isOfSameFunction(d) && !d.Finished && !d.Nested && !again.Nested
+	}
+	for _, fits := range []func(*Deferred) bool{
+		func(d *Deferred) bool { return isSame(d) && !d.Finished },
+		isSame,
+		func(d *Deferred) bool { return isInItsPlace(d) && j.isAccepted(d) },
+	} {
+		if at := slices.IndexFunc(j.unmatched, fits); at >= 0 {
+			earlier = j.unmatched[at]
+			j.unmatched = slices.Delete(j.unmatched, at, at+1)
+			return earlier, nil
+		}
+	}
+	for _, d := range j.unmatched {
+		if isInItsPlace(d) && d.Source == again.Source {
+			return nil, fault.Reword(ErrNotCaughtUp, fault.Conflict,
 				"this is not the call that an earlier attempt has deferred as %s: a value that it uses differs", d).
 				WithHint("take such values from remember; if the call is right as it is now, add --accept %s", d.Site)
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 func (j *Journal) isAccepted(d *Deferred) bool { return slices.Contains(j.options.Accept, d.Site) }
 
-// isLike reports whether the call has now the values that d had last.
-func (c *Call) isLike(d *Deferred) bool { return c.entry.isSame(d) && c.latest == d.Latest }
-
-// takeOver puts the call in the place of the first that is awaited and fits, if there is one.
-func (c *Call) takeOver(fits func(*Deferred) bool) {
+// takeOver makes the call the one that an earlier attempt has deferred.
+func (c *Call) takeOver(earlier *Deferred) {
 	j := c.journal
-	at := slices.IndexFunc(j.unmatched, func(d *Deferred) bool { return !d.Finished && fits(d) })
-	if at < 0 {
-		return
+	if !j.isAccepted(earlier) {
+		c.entry.Latest = earlier.Latest
 	}
-	earlier := j.unmatched[at]
-	j.unmatched = slices.Delete(j.unmatched, at, at+1)
-	j.remove(c.entry)
+	c.entry.Item = cmp.Or(c.entry.Item, earlier.Item)
 	*earlier = *c.entry
-	earlier.Latest = c.latest
-	c.entry, c.isInherited = earlier, true
-}
-
-// replaceFailed drops a like call that has failed in this attempt, as under retry.
-func (c *Call) replaceFailed() {
-	j := c.journal
-	if at := slices.IndexFunc(j.failed, c.isLike); at >= 0 {
-		j.remove(j.failed[at])
-		j.failed = slices.Delete(j.failed, at, at+1)
-	}
+	c.entry, c.isInherited, c.isBehind = earlier, true, earlier.Latest != ""
+	j.store()
+	j.stopIfCaughtUp()
 }
 
 // Refresh notes the values that the deferred calls have now, as a list that one has captured may have grown. The
-// runtime calls it before each step, each builtin that may change something, and the end of a scope or of main.
+// runtime calls it before each step, defer and builtin that may change something, and at the end of a scope or of main.
 func (j *Journal) Refresh() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -74,22 +80,32 @@ func (j *Journal) Refresh() {
 		return
 	}
 	for _, call := range j.waiting {
-		latest := j.record.digest(call.values())
-		if latest == call.entry.Values {
-			latest = ""
-		}
-		if latest == call.latest {
-			continue
-		}
-		call.latest = latest
-		call.takeOver(call.isLike)
-		if !j.IsRollingBack() {
+		switch latest := call.latest(); {
+		case j.IsRollingBack() || call.isBehind:
+			call.isBehind = latest != call.entry.Latest
+		case latest != call.entry.Latest:
 			call.entry.Latest = latest
-			call.replaceFailed()
 			j.store()
 		}
 	}
 	j.stopIfCaughtUp()
+}
+
+// latest returns the call's [Deferred.Latest] as of now. A list that is filled and emptied for each item has the same
+// values many times, and a later attempt has caught up only at the last of those.
+func (c *Call) latest() string {
+	now := c.journal.record.digest(c.values())
+	if now != c.lastSeen {
+		c.lastSeen = now
+		c.times[now]++
+	}
+	switch {
+	case now == c.entry.Values:
+		return ""
+	case c.times[now] > 1:
+		return fmt.Sprintf("%s/%d", now, c.times[now])
+	}
+	return now
 }
 
 // stopIfCaughtUp ends the main of a roll-back.
@@ -113,7 +129,7 @@ func (j *Journal) describeAwaited() string {
 	for _, call := range j.awaited() {
 		name := call.String()
 		switch {
-		case call.Latest != "":
+		case !slices.Contains(j.unmatched, call):
 			name += " with the values that it had last"
 		case call.Source != j.source:
 			name += " with the name and the values that it had before the script was edited"
@@ -137,9 +153,9 @@ func (j *Journal) refuseInRollBack(at position, e *effect.Effect) error {
 	return err
 }
 
-// MustWait reports whether the call is not to be made now, as others that an earlier attempt has deferred may have to
-// come first. In a scope it then waits for the end of main, and there for another attempt. A roll-back never makes one
-// that has taken over none.
+// MustWait reports whether the call is not to be made now, as it lacks its values, or as others that an earlier attempt
+// has deferred may have to come first. In a scope it then waits for the end of main, and there for another
+// attempt.
 func (c *Call) MustWait() bool {
 	if c == nil {
 		return false
@@ -147,14 +163,5 @@ func (c *Call) MustWait() bool {
 	j := c.journal
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	switch {
-	case c.hasBegun:
-		return false
-	case c.isInherited:
-		return j.withholds || j.IsRollingBack() && !j.mainHasEnded
-	}
-	return j.IsRollingBack() || j.withholds && c.mayTakeOver()
+	return c.isInherited && !c.hasBegun && (c.isBehind || j.withholds || j.IsRollingBack() && !j.mainHasEnded)
 }
-
-// mayTakeOver reports whether the call has begun like one that is awaited.
-func (c *Call) mayTakeOver() bool { return slices.ContainsFunc(c.journal.awaited(), c.entry.isSame) }

@@ -17,11 +17,14 @@ type Call struct {
 	journal *Journal
 	entry   *Deferred
 	at      position // where it was deferred
+	item    string   // as [Deferred.Item]
 	values  func() string
-	// latest is as [Deferred.Latest]. A roll-back does not put it on record.
-	latest string
-	// isInherited is whether it has taken over a call of an earlier attempt.
-	isInherited bool
+	// lastSeen is the digest of its values, and times counts how often they have come to have each.
+	lastSeen string
+	times    map[string]int
+	// isInherited is whether an earlier attempt has deferred it too, and isBehind whether its values have yet to become
+	// what they last were then.
+	isInherited, isBehind bool
 
 	hasBegun       bool
 	followsFailure bool
@@ -40,8 +43,8 @@ func (j *Journal) CheckDefer(ctx context.Context) error {
 }
 
 // Defer notes a call of a function. values returns any text that stands for all that the call would now work with, and
-// is called only from here and from [Journal.Refresh]. isDue says whether to keep the call, whatever the error. A
-// roll-back keeps none that has finished, or was never deferred.
+// is called only from here and from [Journal.Refresh]. isDue says whether to make the call, whatever the error. A
+// roll-back makes none that has finished, or was never deferred.
 func (j *Journal) Defer(
 	ctx context.Context, function string, onFailure bool, values func() string,
 ) (_ *Call, isDue bool, _ error) {
@@ -63,22 +66,38 @@ func (j *Journal) Defer(
 	for step := at.step; step != nil; step = step.outer {
 		entry.Steps = append(entry.Steps, step.name)
 	}
-	call := &Call{journal: j, entry: entry, at: at, values: values, open: 1}
-	if err := call.findEarlier(); err != nil {
+	call := &Call{
+		journal: j, entry: entry, at: at, item: j.record.digest(at.item), values: values, times: map[string]int{}, open: 1,
+	}
+	earlier, err := j.match(call)
+	if err != nil || earlier == nil && j.IsRollingBack() || earlier != nil && earlier.Finished {
 		return nil, false, err
 	}
-	if j.IsRollingBack() && !call.isInherited && !call.mayTakeOver() {
-		return nil, false, nil
-	}
 	j.waiting = append(j.waiting, call)
-	call.replaceFailed()
-	if call.isInherited || j.IsRollingBack() {
-		j.store()
-		j.stopIfCaughtUp()
+	j.tellApart(call)
+	if earlier != nil {
+		call.takeOver(earlier)
 		return call, true, nil
 	}
 	j.record.Deferred = append(j.record.Deferred, entry)
 	return call, true, j.storeIfItFits("this deferred call", func() { j.remove(entry) })
+}
+
+// tellApart keeps a new call from being taken for another of this attempt that is alike. It takes the place of one that
+// has failed for the same item, as under retry.
+func (j *Journal) tellApart(call *Call) {
+	identity := call.entry.identity()
+	first := j.first[identity]
+	if first == nil {
+		j.first[identity] = call
+		return
+	}
+	first.entry.Item, call.entry.Item = first.item, call.item
+	isRetried := func(failed *Call) bool { return failed.item == call.item && failed.entry.identity() == identity }
+	if at := slices.IndexFunc(j.failed, isRetried); at >= 0 {
+		j.remove(j.failed[at].entry)
+		j.failed = slices.Delete(j.failed, at, at+1)
+	}
 }
 
 func (j *Journal) remove(entry *Deferred) {
@@ -177,7 +196,7 @@ func (c *Call) End(hasFailed bool) (needsConfirming bool) {
 	case c.open > 0:
 		return false
 	case c.hasFailed:
-		j.failed = append(j.failed, c.entry)
+		j.failed = append(j.failed, c)
 		return false
 	}
 	c.entry.Finished = true

@@ -52,11 +52,11 @@ func (j *Journal) Release(ctx context.Context, hasFailed bool) error {
 		return err
 	}
 	if j.isCaughtUp && !hasFailed {
-		outcome := "rolled back"
+		outcome := "rolled back, with "
 		if j.record.Ended == Succeeded {
-			outcome = "main had succeeded, so its steps stand, and the run is now complete"
+			outcome = "main had succeeded, and its remaining deferred calls have now been made: "
 		}
-		j.options.Logger.InfoContext(ctx, outcome+", with "+listCalls(j.inherited.Due()))
+		j.options.Logger.InfoContext(ctx, outcome+listCalls(j.inherited.Due()))
 	}
 	if keep {
 		j.options.Logger.InfoContext(ctx, fmt.Sprintf("the run has left its record in the lock %q: %s",
@@ -77,7 +77,7 @@ func (j *Journal) unfinishedRecovery(hasFailed bool) error {
 			j.options.Redo[passedOver]).WithHint("redo the step around it too, if there is one")
 	case j.withholds:
 		return fault.Reword(ErrNotCaughtUp, fault.Conflict,
-			"none of the earlier attempt's deferred calls has been made, as the script has not deferred again %s",
+			"the earlier attempt's remaining deferred calls have not been made, as the script has not deferred again %s",
 			j.describeAwaited()).WithHint("take what such a call depends on from remember; if only its values differ, add "+
 			"--accept FILE:LINE; or make the calls by hand, and then: kstar locks --forget %s", j.name)
 	case j.lease != nil && j.options.Recovery == Resume && !hasFailed && !j.stepHasChanged && len(j.passedOver()) > 0:

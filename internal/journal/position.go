@@ -9,6 +9,7 @@ type position struct {
 	// isBare is whether no scope stands between the step and here.
 	isBare              bool
 	inScope, inParallel bool
+	item                string // stands for the values of those scopes and items
 }
 
 // A positionKey has its journal, as a builtin may start a run of its own.
@@ -23,16 +24,25 @@ func (j *Journal) moveTo(ctx context.Context, at position) context.Context {
 	return context.WithValue(ctx, positionKey{j}, at)
 }
 
-// InScope returns the context for the function of a scope.
-func (j *Journal) InScope(ctx context.Context) context.Context {
-	at := j.positionIn(ctx)
+// InScope returns the context for the function of a scope. values returns a text that stands for that function and its
+// arguments.
+func (j *Journal) InScope(ctx context.Context, values func() string) context.Context {
+	at := j.positionInItem(ctx, values)
 	at.inScope, at.isBare = true, false
 	return j.moveTo(ctx, at)
 }
 
-// InParallel returns the context for the items of parallel.
-func (j *Journal) InParallel(ctx context.Context) context.Context {
-	at := j.positionIn(ctx)
+// InParallel returns the context for an item of parallel. values returns a text that stands for the item.
+func (j *Journal) InParallel(ctx context.Context, values func() string) context.Context {
+	at := j.positionInItem(ctx, values)
 	at.inParallel = true
 	return j.moveTo(ctx, at)
+}
+
+func (j *Journal) positionInItem(ctx context.Context, values func() string) position {
+	at := j.positionIn(ctx)
+	if j.IsLocked() {
+		at.item += values()
+	}
+	return at
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -86,8 +87,11 @@ type Deferred struct {
 	OnFailure bool     `json:"onFailure,omitempty"`
 	Values    string   `json:"values"`
 	Steps     []string `json:"steps,omitempty"` // those around it
-	// Latest is that digest before the latest change, if it is another.
+	// Latest is that digest as it was last, if it is another. A suffix such as /2 counts how often it has come to be that.
 	Latest string `json:"latest,omitempty"`
+	// Item tells it from calls that are identified alike, if the attempt has had any. It is a digest of the functions and
+	// arguments of the scopes and the parallel items around it.
+	Item string `json:"item,omitempty"`
 	// Site is the file's name and the line, and Source a digest of the script.
 	Site   string `json:"site"`
 	Source string `json:"source"`
@@ -101,9 +105,9 @@ func (d *Deferred) isOfSameFunction(other *Deferred) bool {
 	return d.Function == other.Function && d.OnFailure == other.OnFailure
 }
 
-// isSame reports whether the two were alike when they were deferred.
-func (d *Deferred) isSame(other *Deferred) bool {
-	return d.isOfSameFunction(other) && d.Values == other.Values && slices.Equal(d.Steps, other.Steps)
+// identity is the same for calls that are alike when they are deferred.
+func (d *Deferred) identity() string {
+	return fmt.Sprintf("%q %t %s %q", d.Function, d.OnFailure, d.Values, d.Steps)
 }
 
 // ErrDamaged marks the error for a record that no release can read.

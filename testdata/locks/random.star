@@ -19,9 +19,16 @@ def put_all(states):
     for gate, state in states.items():
         put(gate, state)
 
-def work_behind(gates, name):
-    if env.get("BROKEN", "") == name:
+def check(name, i = 1):
+    if env.get("BROKEN", "") == name and i == 1:
         fail("broken")
+
+def close_and_open(gate, i):
+    step("close %s %d" % (gate, i), put, gate, "closed")
+    step("open %s %d" % (gate, i), put, gate, "open")
+
+def work_behind(gates, name):
+    check(name)
     work(name if all([get(gate) == "closed" for gate in gates]) else "exposed")
 """
 
@@ -39,6 +46,14 @@ WRONG_WAYS = [
     ['if get("@") == "open":', '    defer(put, "@", "open")', '    put("@", "closed")'],
 ]
 
+# Each of these has a call that is alike for every item.
+LOOPS = [
+    ["def @(i):", '    check("@", i)', '    on_failure(lambda _: put("@", "open"))', '    close_and_open("@", i)', "[scope(@, i) for i in range(3)]"],
+    ["def @(i):", "    shut = {}", "    defer(put_all, shut)", '    shut["@-%d" % i] = "open"', '    step("@ %d" % i, put, "@-%d" % i, "closed")',
+     "parallel(lambda i: scope(@, i), range(3), limit = 2)"],
+    ["@ = {}", "defer(put_all, @)", "for i in range(3):", '    check("@", i)', '    @["@"] = "open"', '    close_and_open("@", i)', "    @.clear()"],
+]
+
 CALLS = ["scope(@)", 'step("@", scope, @)', "parallel(scope, [@])"]
 
 def dice(seed):
@@ -53,12 +68,14 @@ def dice(seed):
 def write_body(random, ways, names, gates, depth):
     lines = []
     for _ in range(2 + random.below(2)):
-        name, choice = "n%d" % len(names), random.below(3 if depth < 2 else 2)
+        name, choice = "n%d" % len(names), random.below(4 if depth < 2 else 3)
         names.append(name)
         if choice == 0:
             added, gates = random.pick(ways), gates + [name]
         elif choice == 1:
             added = ['step("@", work_behind, %r, "@")' % gates]
+        elif choice == 2:
+            added = random.pick(LOOPS)
         else:
             added = ["def @():"] + write_body(random, ways, names, gates, depth + 1) + [random.pick(CALLS)]
         lines += ["    " + line.replace("@", name) for line in added]
@@ -91,7 +108,7 @@ def look_after(seed, ways):
             allowed[name] = len([word for word in done() if word == name]) + 1
         if not stored():  # the run is over, and the next is a new one
             allowed = {name: len([word for word in done() if word == name]) + 1 for name in names}
-        attempt = sim.resume if unknown else random.pick([sim.resume, sim.roll_back])
+        attempt = sim.resume if unknown or run.exit_code == 0 else random.pick([sim.resume, sim.roll_back])
     return False
 
 def with_a_kill(attempt, book, seconds):

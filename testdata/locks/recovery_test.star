@@ -89,7 +89,7 @@ def test_a_run_that_died_in_its_deferred_calls_can_only_be_rolled_back():
 
     # The change between the steps is not reached, as both calls are deferred before it.
     said = succeeded(sim.roll_back(book)).stderr
-    assert.eq(("the run is now complete" in said, "rolled back" in said), (True, False))
+    assert.eq(("main had succeeded" in said, "rolled back" in said), (True, False))
     assert.eq((done(), stored()), (WHOLE + ["undo first"], None))
 
 def test_a_roll_back_that_is_killed_is_not_resumed():
@@ -159,7 +159,7 @@ def test_an_attempt_that_ends_early_leaves_the_record_as_it_was():
     before = record()
     runbook(BOOK.replace('    defer(undo, "second")', '    fail("no")'), book)
     for run in (sim.resume, sim.roll_back):
-        assert.contains(failed(run(book), "script").stderr, "none of the earlier attempt's deferred calls has been made")
+        assert.contains(failed(run(book), "script").stderr, "remaining deferred calls have not been made")
         after = record()
         after.pop("silentSince")
         assert.eq((after, done()), (before, ["one", "between"]))

@@ -170,6 +170,7 @@ def test_a_secret_is_neither_the_name_of_a_lock_nor_a_number_to_remember():
     book = runbook('lock("db-" + k8s.secret("db", "pin").reveal())')
     failed(sim.run(book), "invalid", "holds a secret")
     failed(sim.run(book_of('remember("pin", int(k8s.secret("db", "pin").reveal()))', book)), "invalid", "holds a secret")
+    succeeded(sim.run(book_of('_ = k8s.secret("db", "pin")\nremember("rows", 1481516230)', book)))
 
 def test_a_file_that_is_missing_makes_its_step_unknown():
     folder = sim.folder()
