@@ -126,10 +126,10 @@ func (t *task) perform(call deferredCall, first *Error) *Error {
 func runScope(call *Call, fn starlark.Callable) (starlark.Value, error) {
 	t := call.run.current
 	outer, inner, ctx := t.scope, new(scope), t.ctx
-	t.scope, t.ctx = inner, t.run.journal.InScope(ctx, t.run.fingerprintOf(fn, call.bound.Args, call.bound.Kwargs))
+	t.scope, t.ctx = inner, t.run.journal.InScope(ctx, t.run.itemOf(call.bound.Args, call.bound.Kwargs))
 	value, failure := t.call(fn, call.bound.Args, call.bound.Kwargs)
 	t.ctx = ctx
-	t.run.journal.Refresh()
+	t.run.refreshJournal()
 	failure = t.leave(inner, failure)
 	// A script that has been stopped can call nothing, so the rest joins its own deferred calls.
 	t.scope, *outer = outer, append(*outer, *inner...)

@@ -35,14 +35,68 @@ func (r *execution) fingerprint(v starlark.Value, upTo extent) string {
 	return string(f.Sum(nil))
 }
 
+// itemOf returns what takes the fingerprint of the item for which a scope or parallel has got these arguments, or gives
+// "" if they name none. It leaves out what may hold the results of steps, since a later attempt would lack those.
+func (r *execution) itemOf(args starlark.Tuple, kwargs []starlark.Tuple) func() string {
+	return func() (item string) {
+		values := slices.Clone(args)
+		for _, pair := range kwargs {
+			values = append(values, pair[1])
+		}
+		for _, value := range values {
+			switch value := value.(type) {
+			case *starlark.List, *starlark.Set, starlark.Callable:
+			case *starlark.Dict:
+				if name, hasName, _ := value.Get(starlark.String("name")); hasName {
+					item += r.fingerprint(name, ofDeferredCall)
+				}
+			default:
+				item += r.fingerprint(value, ofDeferredCall)
+			}
+		}
+		return item
+	}
+}
+
 type fingerprinter struct {
 	hash.Hash
 	run     *execution
 	maxText int
 }
 
+// A sharedValue is a list or a dict, with the budget that it has been given.
+type sharedValue struct {
+	value  starlark.Value
+	budget int
+}
+
+type sharedFingerprint struct {
+	sum   []byte
+	spent int
+}
+
 // add looks at no more than budget parts of v, which it shares among them, and returns how many it has.
 func (f fingerprinter) add(v starlark.Value, budget int) (spent int) {
+	switch v.(type) {
+	case *starlark.List, *starlark.Dict:
+	default:
+		return f.addParts(v, budget)
+	}
+	shared := sharedValue{value: v, budget: budget}
+	found, isKnown := f.run.fingerprinted[shared]
+	if !isKnown {
+		inner := fingerprinter{Hash: sha256.New(), run: f.run, maxText: f.maxText}
+		found.spent = inner.addParts(v, budget)
+		found.sum = inner.Sum(nil)
+	}
+	if f.run.fingerprinted != nil {
+		f.run.fingerprinted[shared] = found
+	}
+	f.Write(found.sum)
+	return found.spent
+}
+
+func (f fingerprinter) addParts(v starlark.Value, budget int) (spent int) {
 	label, parts, count := f.open(v)
 	fmt.Fprintf(f, "%s %d %q %d;", v.Type(), len(label), label[:min(len(label), f.maxText)], count)
 	for part := range parts {
@@ -74,7 +128,7 @@ func (f fingerprinter) open(v starlark.Value) (label string, parts iter.Seq[star
 		}
 	case starlark.IterableMapping:
 		if metadata, _, _ := v.Get(starlark.String("metadata")); v.Type() == "object" && metadata != nil {
-			within = attributes(metadata, "namespace", "name")
+			within = slices.Concat(attributes(v, "kind"), attributes(metadata, "namespace", "name"))
 		}
 		if len(within) == 0 || !within[len(within)-1].Truth() {
 			return "", entriesOf(v), starlark.Len(v)

@@ -96,32 +96,35 @@ func (t *task) noteDeferred(call *deferredCall) (isDue bool, err error) {
 	if _, isCloser := call.fn.(closer); isCloser {
 		return true, nil
 	}
-	j.Refresh() // as a roll-back may end here
-	values := t.run.fingerprintOf(call.fn, call.args, call.kwargs)
+	if err := t.refreshRecord(); err != nil && j.IsCaughtUp() { // a run that is stopped otherwise still needs the call
+		return false, err
+	}
+	parts := slices.Concat(starlark.Tuple{call.fn}, call.args, slices.Concat(call.kwargs...))
+	values := func() string { return t.run.fingerprint(parts, ofDeferredCall) }
 	call.noted, isDue, err = j.Defer(t.atSite(), call.fn.Name(), call.onFailure, values)
 	return isDue, err
 }
 
-// fingerprintOf returns what takes the fingerprint of a call, as that is at the time.
-func (r *execution) fingerprintOf(fn starlark.Value, args starlark.Tuple, kwargs []starlark.Tuple) func() string {
-	return func() string {
-		return r.fingerprint(slices.Concat(starlark.Tuple{fn}, args, slices.Concat(kwargs...)), ofDeferredCall)
-	}
-}
-
 // refreshRecord is called where the values of the deferred calls must be on record. That may end a roll-back's main.
 func (t *task) refreshRecord() error {
-	t.run.journal.Refresh()
+	t.run.refreshJournal()
 	if t.ctx.Err() != nil {
 		return stoppedBy(t.ctx, nil)
 	}
 	return nil
 }
 
+// refreshJournal looks only once at a list or a dict that many deferred calls share.
+func (r *execution) refreshJournal() {
+	r.fingerprinted = map[sharedValue]sharedFingerprint{}
+	r.journal.Refresh()
+	r.fingerprinted = nil
+}
+
 // endMain tells the journal how main has ended, and returns the failure that the deferred calls are to see.
 func (t *task) endMain(failure *Error) *Error {
 	r, cause := t.run, ""
-	r.journal.Refresh()
+	r.refreshJournal()
 	if r.journal.IsCaughtUp() {
 		r.rollBack = &Error{err: journal.ErrRollBack}
 		failure = r.rollBack

@@ -114,6 +114,8 @@ type execution struct {
 	cleanups        []func()
 	functionSources map[syntax.Position]functionSource
 	patterns        map[[3]string]pattern
+	// fingerprinted is nil except during [execution.refreshJournal], when no value can change.
+	fingerprinted map[sharedValue]sharedFingerprint
 }
 
 // Run runs the program's top level, then its main if it has one, then its deferred calls.

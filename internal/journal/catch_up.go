@@ -2,7 +2,6 @@ package journal
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/kstar-run/kstar/internal/effect"
@@ -25,12 +24,8 @@ func (j *Journal) awaited() []*Deferred {
 
 // match returns the call of an earlier attempt that is now deferred again, or nil. If the script is the same and the
 // call is not, that has been made from what the earlier attempt has changed, as from the replicas after a scale-down.
-func (j *Journal) match(call *Call) (earlier *Deferred, _ error) {
-	again, identity := call.entry, call.entry.identity()
-	isSame := func(d *Deferred) bool {
-		return d.Values == again.Values && d.identity() == identity &&
-			(d.Item == "" || d.Item == call.item || j.isAccepted(d))
-	}
+func (j *Journal) match(again *Deferred) (earlier *Deferred, _ error) {
+	isSame := func(d *Deferred) bool { return d.isAlike(again) && (d.Item == again.Item || j.isAccepted(d)) }
 	// Within a scope or parallel, another call of the function is likely to be that of another item.
 	isInItsPlace := func(d *Deferred) bool {
 		return again.isOfSameFunction(d) && !d.Finished && !d.Nested && !again.Nested
@@ -62,9 +57,8 @@ func (j *Journal) isAccepted(d *Deferred) bool { return slices.Contains(j.option
 func (c *Call) takeOver(earlier *Deferred) {
 	j := c.journal
 	if !j.isAccepted(earlier) {
-		c.entry.Latest = earlier.Latest
+		c.entry.Latest, c.entry.Recurs = earlier.Latest, earlier.Recurs
 	}
-	c.entry.Item = cmp.Or(c.entry.Item, earlier.Item)
 	*earlier = *c.entry
 	c.entry, c.isInherited, c.isBehind = earlier, true, earlier.Latest != ""
 	j.store()
@@ -79,33 +73,51 @@ func (j *Journal) Refresh() {
 	if j.lease == nil || j.mainHasEnded {
 		return
 	}
+	isAny := false
 	for _, call := range j.waiting {
-		switch latest := call.latest(); {
-		case j.IsRollingBack() || call.isBehind:
-			call.isBehind = latest != call.entry.Latest
-		case latest != call.entry.Latest:
-			call.entry.Latest = latest
-			j.store()
-		}
+		isAny = call.refresh() || isAny
+	}
+	if isAny {
+		j.store()
 	}
 	j.stopIfCaughtUp()
 }
 
-// latest returns the call's [Deferred.Latest] as of now. A list that is filled and emptied for each item has the same
-// values many times, and a later attempt has caught up only at the last of those.
-func (c *Call) latest() string {
-	now := c.journal.record.digest(c.values())
-	if now != c.lastSeen {
-		c.lastSeen = now
-		c.times[now]++
+// refresh reports whether it has changed the record.
+func (c *Call) refresh() bool {
+	j := c.journal
+	c.latest = j.record.digest(c.values())
+	if c.latest == c.entry.Values {
+		c.latest = ""
 	}
+	recurs := c.latest != "" && c.seen[c.latest]
+	c.seen[c.latest] = true
 	switch {
-	case now == c.entry.Values:
-		return ""
-	case c.times[now] > 1:
-		return fmt.Sprintf("%s/%d", now, c.times[now])
+	case j.IsRollingBack() || c.isBehind:
+		c.isBehind = c.lacksValues()
+	case c.latest != c.entry.Latest:
+		c.entry.Latest, c.entry.Recurs = c.latest, recurs
+		j.replaceFailed(c.entry)
+		return true
 	}
-	return now
+	return false
+}
+
+// lacksValues reports whether the call has yet to get those that it had last. A list that is filled and emptied for
+// each item has the same values many times, and in a resumed run only the last of those counts.
+func (c *Call) lacksValues() bool {
+	return c.latest != c.entry.Latest || c.entry.Recurs && c.journal.lastStep != nil
+}
+
+// comeToStep notes whether a resumed run has reached the last step of its record, or is skipping one around that.
+func (j *Journal) comeToStep(name string, isDone bool) {
+	if last := j.lastStep; last == nil || last.Name != name && !(isDone && slices.Contains(last.Within, name)) {
+		return
+	}
+	j.lastStep = nil
+	for _, call := range j.waiting {
+		call.isBehind = call.isBehind && call.lacksValues()
+	}
 }
 
 // stopIfCaughtUp ends the main of a roll-back.
@@ -133,6 +145,8 @@ func (j *Journal) describeAwaited() string {
 			name += " with the values that it had last"
 		case call.Source != j.source:
 			name += " with the name and the values that it had before the script was edited"
+		case call.Item != "":
+			name += " for the item that it had"
 		}
 		names = append(names, name)
 	}
@@ -154,8 +168,7 @@ func (j *Journal) refuseInRollBack(at position, e *effect.Effect) error {
 }
 
 // MustWait reports whether the call is not to be made now, as it lacks its values, or as others that an earlier attempt
-// has deferred may have to come first. In a scope it then waits for the end of main, and there for another
-// attempt.
+// has deferred may have to come first. In a scope it then waits for the end of main, and there for another attempt.
 func (c *Call) MustWait() bool {
 	if c == nil {
 		return false

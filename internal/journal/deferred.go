@@ -17,11 +17,10 @@ type Call struct {
 	journal *Journal
 	entry   *Deferred
 	at      position // where it was deferred
-	item    string   // as [Deferred.Item]
 	values  func() string
-	// lastSeen is the digest of its values, and times counts how often they have come to have each.
-	lastSeen string
-	times    map[string]int
+	// latest is the [Deferred.Latest] of those values at the last refresh, and seen has each that they have had.
+	latest string
+	seen   map[string]bool
 	// isInherited is whether an earlier attempt has deferred it too, and isBehind whether its values have yet to become
 	// what they last were then.
 	isInherited, isBehind bool
@@ -66,15 +65,16 @@ func (j *Journal) Defer(
 	for step := at.step; step != nil; step = step.outer {
 		entry.Steps = append(entry.Steps, step.name)
 	}
-	call := &Call{
-		journal: j, entry: entry, at: at, item: j.record.digest(at.item), values: values, times: map[string]int{}, open: 1,
+	if at.item != "" {
+		entry.Item = j.record.digest(at.item)
 	}
-	earlier, err := j.match(call)
+	call := &Call{journal: j, entry: entry, at: at, values: values, seen: map[string]bool{}, open: 1}
+	earlier, err := j.match(entry)
 	if err != nil || earlier == nil && j.IsRollingBack() || earlier != nil && earlier.Finished {
 		return nil, false, err
 	}
 	j.waiting = append(j.waiting, call)
-	j.tellApart(call)
+	j.replaceFailed(entry)
 	if earlier != nil {
 		call.takeOver(earlier)
 		return call, true, nil
@@ -83,19 +83,13 @@ func (j *Journal) Defer(
 	return call, true, j.storeIfItFits("this deferred call", func() { j.remove(entry) })
 }
 
-// tellApart keeps a new call from being taken for another of this attempt that is alike. It takes the place of one that
-// has failed for the same item, as under retry.
-func (j *Journal) tellApart(call *Call) {
-	identity := call.entry.identity()
-	first := j.first[identity]
-	if first == nil {
-		j.first[identity] = call
-		return
+// replaceFailed lets a call that is due take the place of the same one that has failed, as under retry.
+func (j *Journal) replaceFailed(due *Deferred) {
+	isSame := func(failed *Deferred) bool {
+		return failed.isAlike(due) && failed.Item == due.Item && failed.Latest == due.Latest
 	}
-	first.entry.Item, call.entry.Item = first.item, call.item
-	isRetried := func(failed *Call) bool { return failed.item == call.item && failed.entry.identity() == identity }
-	if at := slices.IndexFunc(j.failed, isRetried); at >= 0 {
-		j.remove(j.failed[at].entry)
+	if at := slices.IndexFunc(j.failed, isSame); at >= 0 {
+		j.remove(j.failed[at])
 		j.failed = slices.Delete(j.failed, at, at+1)
 	}
 }
@@ -104,8 +98,8 @@ func (j *Journal) remove(entry *Deferred) {
 	j.record.Deferred = slices.DeleteFunc(j.record.Deferred, func(d *Deferred) bool { return d == entry })
 }
 
-// dropCallsWithin is for a step that is done, and so will not defer anything again. A call that is awaited stays, unless
-// a person has accepted it.
+// dropCallsWithin is for a step that is done, and so will not defer anything again. A call that is awaited stays,
+// unless a person has accepted it.
 func (j *Journal) dropCallsWithin(step string, awaited []*Deferred) error {
 	stranded := slices.DeleteFunc(awaited, func(d *Deferred) bool { return !isWithin(step)(d) || j.isAccepted(d) })
 	isDropped := func(d *Deferred) bool { return isWithin(step)(d) && !slices.Contains(stranded, d) }
@@ -196,7 +190,7 @@ func (c *Call) End(hasFailed bool) (needsConfirming bool) {
 	case c.open > 0:
 		return false
 	case c.hasFailed:
-		j.failed = append(j.failed, c)
+		j.failed = append(j.failed, c.entry)
 		return false
 	}
 	c.entry.Finished = true

@@ -108,11 +108,11 @@ type Journal struct {
 	inherited *Record
 	// unmatched are the calls of the record that an earlier attempt has deferred, and this one not yet.
 	unmatched []*Deferred
-	waiting   []*Call // those that this attempt has deferred, and not begun
-	failed    []*Call // those that it has made in vain
-	// first has the first call of each identity that this attempt has deferred.
-	first map[string]*Call
-	steps map[string]*StepCall
+	waiting   []*Call     // those that this attempt has deferred, and not begun
+	failed    []*Deferred // those that it has made in vain
+	steps     map[string]*StepCall
+	// lastStep is the last of the record that is being resumed, until this attempt has come to it.
+	lastStep *Step
 
 	hasChanged     bool // this attempt may have changed something
 	stepHasChanged bool // one of its steps may have
@@ -123,9 +123,7 @@ type Journal struct {
 
 // New returns the journal of a run that has not begun.
 func New(options Options) *Journal {
-	return &Journal{
-		options: options, arguments: map[string]string{}, first: map[string]*Call{}, steps: map[string]*StepCall{},
-	}
+	return &Journal{options: options, arguments: map[string]string{}, steps: map[string]*StepCall{}}
 }
 
 type journalKey struct{}

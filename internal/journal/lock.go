@@ -28,7 +28,8 @@ type Claim struct {
 	invocation string
 }
 
-// Lock has take get the lock of that name in that namespace. A Lease of nil means that the claim's [Claim.Decide] has wanted none.
+// Lock has take get the lock of that name in that namespace. A Lease of nil means that the claim's [Claim.Decide] has
+// wanted none.
 func (j *Journal) Lock(ctx context.Context, namespace, name string, take func(Claim) (Lease, error)) error {
 	if err := checkPublic(ctx, name); err != nil {
 		return err
@@ -56,6 +57,9 @@ func (j *Journal) Lock(ctx context.Context, namespace, name string, take func(Cl
 		j.unmatched = slices.Clone(j.record.Deferred)
 		j.options.Logger.InfoContext(ctx, fmt.Sprintf("taking over the run of %s, which was %s",
 			j.inherited.Holder, j.inherited.Progress()))
+	}
+	if steps := j.record.Steps; len(steps) > 0 && j.options.Recovery == Resume {
+		j.lastStep = steps[len(steps)-1]
 	}
 	if j.inherited == nil && j.options.Recovery == Resume {
 		j.options.Logger.InfoContext(ctx, fmt.Sprintf(

@@ -9,7 +9,7 @@ type position struct {
 	// isBare is whether no scope stands between the step and here.
 	isBare              bool
 	inScope, inParallel bool
-	item                string // stands for the values of those scopes and items
+	item                string // stands for the items of those
 }
 
 // A positionKey has its journal, as a builtin may start a run of its own.
@@ -24,25 +24,24 @@ func (j *Journal) moveTo(ctx context.Context, at position) context.Context {
 	return context.WithValue(ctx, positionKey{j}, at)
 }
 
-// InScope returns the context for the function of a scope. values returns a text that stands for that function and its
-// arguments.
-func (j *Journal) InScope(ctx context.Context, values func() string) context.Context {
-	at := j.positionInItem(ctx, values)
+// InScope returns the context for the function of a scope. item returns a text that stands for its item, if it has one.
+func (j *Journal) InScope(ctx context.Context, item func() string) context.Context {
+	at := j.positionInItem(ctx, item)
 	at.inScope, at.isBare = true, false
 	return j.moveTo(ctx, at)
 }
 
-// InParallel returns the context for an item of parallel. values returns a text that stands for the item.
-func (j *Journal) InParallel(ctx context.Context, values func() string) context.Context {
-	at := j.positionInItem(ctx, values)
+// InParallel returns the context for an item of parallel. item returns a text that stands for it.
+func (j *Journal) InParallel(ctx context.Context, item func() string) context.Context {
+	at := j.positionInItem(ctx, item)
 	at.inParallel = true
 	return j.moveTo(ctx, at)
 }
 
-func (j *Journal) positionInItem(ctx context.Context, values func() string) position {
+func (j *Journal) positionInItem(ctx context.Context, item func() string) position {
 	at := j.positionIn(ctx)
 	if j.IsLocked() {
-		at.item += values()
+		at.item += item()
 	}
 	return at
 }

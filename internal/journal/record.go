@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -87,11 +86,12 @@ type Deferred struct {
 	OnFailure bool     `json:"onFailure,omitempty"`
 	Values    string   `json:"values"`
 	Steps     []string `json:"steps,omitempty"` // those around it
-	// Latest is that digest as it was last, if it is another. A suffix such as /2 counts how often it has come to be that.
-	Latest string `json:"latest,omitempty"`
-	// Item tells it from calls that are identified alike, if the attempt has had any. It is a digest of the functions and
-	// arguments of the scopes and the parallel items around it.
+	// Item tells it from calls that are alike. It is a digest of the items of the scopes and of parallel around it.
 	Item string `json:"item,omitempty"`
+	// Latest is the digest of its values as they were last, if that is another. Recurs is whether they have been the same
+	// before.
+	Latest string `json:"latest,omitempty"`
+	Recurs bool   `json:"recurs,omitempty"`
 	// Site is the file's name and the line, and Source a digest of the script.
 	Site   string `json:"site"`
 	Source string `json:"source"`
@@ -105,9 +105,9 @@ func (d *Deferred) isOfSameFunction(other *Deferred) bool {
 	return d.Function == other.Function && d.OnFailure == other.OnFailure
 }
 
-// identity is the same for calls that are alike when they are deferred.
-func (d *Deferred) identity() string {
-	return fmt.Sprintf("%q %t %s %q", d.Function, d.OnFailure, d.Values, d.Steps)
+// isAlike reports whether the calls would have done the same when they were deferred.
+func (d *Deferred) isAlike(other *Deferred) bool {
+	return d.isOfSameFunction(other) && d.Values == other.Values && slices.Equal(d.Steps, other.Steps)
 }
 
 // ErrDamaged marks the error for a record that no release can read.

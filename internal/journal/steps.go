@@ -50,10 +50,12 @@ func (j *Journal) BeginStep(ctx context.Context, name string) (context.Context, 
 
 	noted := j.record.step(name)
 	s.hadChanged = noted != nil && noted.Changed
+	isDone := noted != nil && noted.State == Done
+	j.comeToStep(name, isDone)
 	switch {
 	case j.IsRollingBack() && !slices.ContainsFunc(j.awaited(), isWithin(name)):
 		return ctx, nil, nil
-	case !j.IsRollingBack() && noted != nil && noted.State == Done:
+	case !j.IsRollingBack() && isDone:
 		j.options.Logger.InfoContext(ctx, fmt.Sprintf("skipping the step %q, which counts as done", name))
 		return ctx, nil, nil
 	}

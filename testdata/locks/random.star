@@ -49,8 +49,8 @@ WRONG_WAYS = [
 # Each of these has a call that is alike for every item.
 LOOPS = [
     ["def @(i):", '    check("@", i)', '    on_failure(lambda _: put("@", "open"))', '    close_and_open("@", i)', "[scope(@, i) for i in range(3)]"],
-    ["def @(i):", "    shut = {}", "    defer(put_all, shut)", '    shut["@-%d" % i] = "open"', '    step("@ %d" % i, put, "@-%d" % i, "closed")',
-     "parallel(lambda i: scope(@, i), range(3), limit = 2)"],
+    ["def @(i):", '    step("wait @ %d" % i, sleep, 3 - i)', "    shut = {}", "    defer(put_all, shut)", '    shut["@-%d" % i] = "open"',
+     '    step("@ %d" % i, put, "@-%d" % i, "closed")', "parallel(lambda i: scope(@, i), range(3), limit = 2)"],
     ["@ = {}", "defer(put_all, @)", "for i in range(3):", '    check("@", i)', '    @["@"] = "open"', '    close_and_open("@", i)', "    @.clear()"],
 ]
 

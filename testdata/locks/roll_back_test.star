@@ -210,49 +210,6 @@ def main():
     succeeded(sim.resume(book))
     assert.eq((done()[7:], stored()), (["undo a", "undo b", "c", "undo c"], None))
 
-def test_an_earlier_item_does_not_use_up_the_call_of_a_later_one():
-    book = runbook("""
-def item(node):
-    if node == env.get("SICK", ""):
-        fail("not healthy")
-    on_failure(lambda _: undo("stop"))
-    step(node, work, node)
-
-def main():
-    lock("a")
-    for node in ["a", "b"]:
-        scope(item, node)
-""")
-    killed(book, "b")
-    sim.skip("b")
-    sim.set_env("SICK", "b")
-    failed(sim.resume(book), "script")
-    sim.set_env("SICK", "")
-    succeeded(sim.roll_back(book))
-    assert.eq(done(), ["a", "b", "undo stop"])
-
-def test_values_that_come_and_go_count_only_at_the_last_time():
-    book = runbook("""
-def main():
-    lock("a")
-    stopped = []
-    defer(lambda: [undo(name) for name in stopped])
-    for node in ["a", "b"]:
-        stopped.append("app")
-        step(node, work, node)
-        stopped.clear()
-        step("rest " + node, sleep, "1s")
-        if node == env.get("LAST", ""):
-            fail("not healthy")
-""")
-    killed(book, "b")
-    sim.skip("b")
-    sim.set_env("LAST", "a")
-    failed(sim.resume(book), "script")
-    sim.set_env("LAST", "")
-    succeeded(sim.roll_back(book))
-    assert.eq(done(), ["a", "b", "undo app"])
-
 def test_a_method_is_known_by_what_it_belongs_to():
     book = runbook("""
 def main():

@@ -5,7 +5,7 @@ PROGRAM = "work"
 def work(word):
     return pod.exec("db-0", [PROGRAM, word])
 
-def item(p):
+def item(p, *_):
     defer(lambda: work("undo " + p.name))
     step("inner", work, "inner")
     work("fix " + p.name)
@@ -20,6 +20,8 @@ def main(name, count = 3, tags = ["a"], *words):
     print(kept)
     growing.append(True)
     step("done", work, "done")
+    growing.clear()
     step("file", fs.write, "absent-later.sql", "")
+    growing.append(True)
     _ = catch(step, "open", k8s.scale, "deploy/absent", replicas = 1)
-    parallel(lambda p: step("item " + p.name, scope, item, p), pod.list("app=db"))
+    parallel(lambda p: step("item " + p.name, scope, item, p, {"name": 1, "a": 2}, growing), pod.list("app=db"))
