@@ -126,7 +126,7 @@ func (t *task) perform(call deferredCall, first *Error) *Error {
 func runScope(call *Call, fn starlark.Callable) (starlark.Value, error) {
 	t := call.run.current
 	outer, inner, ctx := t.scope, new(scope), t.ctx
-	t.scope, t.ctx = inner, t.run.journal.InScope(ctx, t.run.itemOf(call.bound.Args, call.bound.Kwargs))
+	t.scope, t.ctx = inner, t.run.journal.InScope(ctx, t.run.itemOf(fn, call.bound.Args, call.bound.Kwargs))
 	value, failure := t.call(fn, call.bound.Args, call.bound.Kwargs)
 	t.ctx = ctx
 	t.run.refreshJournal()

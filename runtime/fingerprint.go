@@ -35,10 +35,11 @@ func (r *execution) fingerprint(v starlark.Value, upTo extent) string {
 	return string(f.Sum(nil))
 }
 
-// itemOf returns what takes the fingerprint of the item for which a scope or parallel has got these arguments, or gives
-// "" if they name none. It leaves out what may hold the results of steps, since a later attempt would lack those.
-func (r *execution) itemOf(args starlark.Tuple, kwargs []starlark.Tuple) func() string {
-	return func() (item string) {
+// itemOf returns what takes the fingerprint of the item for which a scope or parallel calls fn. It leaves out what may
+// hold the results of steps, since a later attempt would lack those, and fn's code, which may be mended.
+func (r *execution) itemOf(fn starlark.Callable, args starlark.Tuple, kwargs []starlark.Tuple) func() string {
+	return func() string {
+		item := fn.Name() + ";"
 		values := slices.Clone(args)
 		for _, pair := range kwargs {
 			values = append(values, pair[1])

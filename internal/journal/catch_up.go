@@ -28,7 +28,7 @@ func (j *Journal) match(again *Deferred) (earlier *Deferred, _ error) {
 	isSame := func(d *Deferred) bool { return d.isAlike(again) && (d.Item == again.Item || j.isAccepted(d)) }
 	// Within a scope or parallel, another call of the function is likely to be that of another item.
 	isInItsPlace := func(d *Deferred) bool {
-		return again.isOfSameFunction(d) && !d.Finished && !d.Nested && !again.Nested
+		return again.isOfSameFunction(d) && !d.Finished && d.Item == "" && again.Item == ""
 	}
 	for _, fits := range []func(*Deferred) bool{
 		func(d *Deferred) bool { return isSame(d) && !d.Finished },
@@ -146,7 +146,7 @@ func (j *Journal) describeAwaited() string {
 		case call.Source != j.source:
 			name += " with the name and the values that it had before the script was edited"
 		case call.Item != "":
-			name += " for the item that it had"
+			name += " within the function and for the item that it had"
 		}
 		names = append(names, name)
 	}

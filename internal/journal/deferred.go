@@ -60,7 +60,7 @@ func (j *Journal) Defer(
 	}
 	entry := &Deferred{
 		Function: function, OnFailure: onFailure, Values: j.record.digest(values()), Source: j.source,
-		Site: fmt.Sprintf("%s:%d", path.Base(site.File), site.Line), Nested: at.inScope || at.inParallel,
+		Site: fmt.Sprintf("%s:%d", path.Base(site.File), site.Line),
 	}
 	for step := at.step; step != nil; step = step.outer {
 		entry.Steps = append(entry.Steps, step.name)

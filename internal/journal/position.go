@@ -7,9 +7,9 @@ type position struct {
 	step *StepCall // the innermost, or nil
 	call *Call     // the deferred call that is under way, or nil
 	// isBare is whether no scope stands between the step and here.
-	isBare              bool
-	inScope, inParallel bool
-	item                string // stands for the items of those
+	isBare     bool
+	inParallel bool
+	item       string // stands for the items of the scopes and of parallel around it, and is empty outside those
 }
 
 // A positionKey has its journal, as a builtin may start a run of its own.
@@ -24,10 +24,10 @@ func (j *Journal) moveTo(ctx context.Context, at position) context.Context {
 	return context.WithValue(ctx, positionKey{j}, at)
 }
 
-// InScope returns the context for the function of a scope. item returns a text that stands for its item, if it has one.
+// InScope returns the context for the function of a scope. item returns a text that stands for its item.
 func (j *Journal) InScope(ctx context.Context, item func() string) context.Context {
 	at := j.positionInItem(ctx, item)
-	at.inScope, at.isBare = true, false
+	at.isBare = false
 	return j.moveTo(ctx, at)
 }
 

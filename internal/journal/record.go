@@ -86,7 +86,7 @@ type Deferred struct {
 	OnFailure bool     `json:"onFailure,omitempty"`
 	Values    string   `json:"values"`
 	Steps     []string `json:"steps,omitempty"` // those around it
-	// Item tells it from calls that are alike. It is a digest of the items of the scopes and of parallel around it.
+	// Item tells it from calls that are alike. It is a digest of the items of any scopes and parallel around it.
 	Item string `json:"item,omitempty"`
 	// Latest is the digest of its values as they were last, if that is another. Recurs is whether they have been the same
 	// before.
@@ -95,8 +95,6 @@ type Deferred struct {
 	// Site is the file's name and the line, and Source a digest of the script.
 	Site   string `json:"site"`
 	Source string `json:"source"`
-	// Nested is whether it was deferred within a scope or parallel.
-	Nested bool `json:"nested,omitempty"`
 	// Finished is whether it has succeeded, or is one of on_failure that is not needed.
 	Finished bool `json:"finished,omitempty"`
 }

@@ -63,7 +63,7 @@ def main():
     succeeded(sim.roll_back(book))
     assert.eq([word for word in done() if word.startswith("undo")], ["undo b"])
 
-def test_an_item_is_known_without_its_results_and_its_function():
+def test_an_item_is_known_without_its_results_and_its_code():
     text = """
 TIMEOUT = "1m"
 
@@ -79,7 +79,7 @@ def main():
 """
     book = runbook(text)
     killed(book, "b")
-    succeeded(sim.roll_back(runbook(text.replace("1m", "5m").replace("upgrade", "renew"), book)))
+    succeeded(sim.roll_back(runbook(text.replace("1m", "5m"), book)))
     assert.eq(done(), ["a", "undo silence", "b", "undo silence"])
 
 def test_the_call_of_an_item_that_is_gone_needs_a_word():
@@ -94,7 +94,7 @@ def main():
 """)
     killed(book, "a")
     sim.set_env("NODE", "b")
-    failed(sim.roll_back(book), "conflict", "undo at book.star:3 for the item that it had")
+    failed(sim.roll_back(book), "conflict", "undo at book.star:3 within the function and for the item that it had")
     sim.accept("book.star:3")
     succeeded(sim.roll_back(book))
     assert.eq(done(), ["a", "undo silence"])
