@@ -39,8 +39,7 @@ func (r *execution) fingerprint(v starlark.Value, upTo extent) string {
 // hold the results of steps, since a later attempt would lack those, and fn's code, which may be mended.
 func (r *execution) itemOf(fn starlark.Callable, args starlark.Tuple, kwargs []starlark.Tuple) func() string {
 	return func() string {
-		item := fn.Name() + ";"
-		values := slices.Clone(args)
+		item, values := starlark.Tuple{starlark.String(fn.Name())}, slices.Clone(args)
 		for _, pair := range kwargs {
 			values = append(values, pair[1])
 		}
@@ -49,13 +48,13 @@ func (r *execution) itemOf(fn starlark.Callable, args starlark.Tuple, kwargs []s
 			case *starlark.List, *starlark.Set, starlark.Callable:
 			case *starlark.Dict:
 				if name, hasName, _ := value.Get(starlark.String("name")); hasName {
-					item += r.fingerprint(name, ofDeferredCall)
+					item = append(item, name)
 				}
 			default:
-				item += r.fingerprint(value, ofDeferredCall)
+				item = append(item, value)
 			}
 		}
-		return item
+		return r.fingerprint(item, ofDeferredCall)
 	}
 }
 

@@ -111,7 +111,9 @@ func (c *Call) lacksValues() bool {
 
 // comeToStep notes whether a resumed run has reached the last step of its record, or is skipping one around that.
 func (j *Journal) comeToStep(name string, isDone bool) {
-	if last := j.lastStep; last == nil || last.Name != name && !(isDone && slices.Contains(last.Within, name)) {
+	last := j.lastStep
+	hasCome := last != nil && (last.Name == name || isDone && slices.Contains(last.Within, name))
+	if !hasCome {
 		return
 	}
 	j.lastStep = nil

@@ -4,9 +4,9 @@ items:
   kind: Lease
   metadata:
     annotations:
-      kstar.run/record: '{"version":1,"holder":"runner@ci (pid 30712)","since":"2026-12-31T09:57:30Z","invocation":"RRYM2YYZ5W6MQO6J5MQNMBKBS7","script":"book.star","salt":"FABGTRHG573SXLBTGCUFEHAWA3","arguments":{"*words":"954d0584","count":"80bbcbd6","name":"a2ec7082","tags":"c67e3e7b"},"steps":[{"name":"done","state":"unknown","reason":"undone","changed":true},{"name":"file","state":"unknown","reason":"undone","changed":true,"files":["absent-later.sql"]},{"name":"open","state":"open"},{"name":"inner","state":"unknown","reason":"undone","changed":true,"within":["item
-        db-0"]},{"name":"item db-0","state":"unknown","reason":"undone","changed":true}],"values":{"kept":{"z":[1,2.0,null],"a":"first"}},"deferred":[{"function":"lambda","onFailure":true,"values":"ea008102","latest":"a5cf4932","recurs":true,"site":"book.star:17","source":"aa3806aa","finished":true},{"function":"lambda","values":"f0eb1e8a","site":"book.star:19","source":"aa3806aa"}],"ended":"success"}'
-    creationTimestamp: "2026-12-31T09:57:30Z"
+      kstar.run/record: '{"version":1,"holder":"runner@ci (pid 20354)","since":"2026-12-31T10:08:12Z","invocation":"JAEVJDBS6Z5VU7UQVT7ISK7XQB","script":"book.star","salt":"Y7YHXEVMTFKFSE7MAW6PPU2JTX","arguments":{"*words":"baab0e74","count":"001d04fb","name":"ae900d8f","tags":"0d5112cb"},"steps":[{"name":"done","state":"unknown","reason":"undone","changed":true},{"name":"file","state":"unknown","reason":"undone","changed":true,"files":["absent-later.sql"]},{"name":"open","state":"open"},{"name":"inner","state":"unknown","reason":"undone","changed":true,"within":["item
+        db-0"]},{"name":"item db-0","state":"unknown","reason":"undone","changed":true}],"values":{"kept":{"z":[1,2.0,null],"a":"first"}},"deferred":[{"function":"lambda","onFailure":true,"values":"3c5bf1a3","latest":"1ce5ab8c","recurs":true,"site":"book.star:17","source":"eb79104e","finished":true},{"function":"lambda","values":"d1296b1d","site":"book.star:19","source":"eb79104e"}],"ended":"success"}'
+    creationTimestamp: "2026-12-31T10:08:12Z"
     labels:
       kstar.run/lock: "true"
     managedFields:
@@ -26,23 +26,23 @@ items:
           f:renewTime: {}
       manager: kstar
       operation: Update
-      time: "2026-12-31T09:57:33Z"
+      time: "2026-12-31T10:08:15Z"
     name: in-deferred
     namespace: default
-    resourceVersion: "448"
-    uid: 4fa7df0f-2146-4d47-8ae7-9cd189e0c858
+    resourceVersion: "698"
+    uid: 29368497-4f05-4321-ba9e-b9526b03e178
   spec:
-    holderIdentity: 'runner@ci (pid 30712) #ULUWXUN7'
+    holderIdentity: 'runner@ci (pid 20354) #GC2DHAME'
     leaseDurationSeconds: 15
-    renewTime: "2026-12-31T09:57:33.315963Z"
+    renewTime: "2026-12-31T10:08:15.311023Z"
 - apiVersion: coordination.k8s.io/v1
   kind: Lease
   metadata:
     annotations:
-      kstar.run/record: '{"version":1,"holder":"runner@ci (pid 30555)","since":"2026-12-31T09:57:26Z","invocation":"7JASFK7CZQEORXDJZ6Z72ZO6KD","script":"book.star","salt":"KVH6TZJEXIYD3JZVFAYVUDJ4DZ","arguments":{"*words":"66553941","count":"9a4d6bbd","name":"7ad79ad3","tags":"002af10b"},"steps":[{"name":"done","state":"done","changed":true},{"name":"file","state":"done","changed":true,"files":["absent-later.sql"]},{"name":"open","state":"open"},{"name":"inner","state":"done","changed":true,"within":["item
-        db-0"]},{"name":"item db-0","state":"unknown","reason":"unfinished","changed":true}],"values":{"kept":{"z":[1,2.0,null],"a":"first"}},"deferred":[{"function":"lambda","onFailure":true,"values":"40ac9a79","latest":"31a5fb1e","recurs":true,"site":"book.star:17","source":"5ecc175d"},{"function":"lambda","values":"7c01c4b4","site":"book.star:19","source":"5ecc175d"},{"function":"lambda","values":"7001293d","steps":["item
-        db-0"],"item":"b46fddab","site":"book.star:9","source":"5ecc175d"}]}'
-    creationTimestamp: "2026-12-31T09:57:26Z"
+      kstar.run/record: '{"version":1,"holder":"runner@ci (pid 20200)","since":"2026-12-31T10:08:08Z","invocation":"7FO72ZDQBVZ3XPGRGDYDGEY5CH","script":"book.star","salt":"VVWD4RP75SUSHIDIBTA3EOQOAX","arguments":{"*words":"5bf11a8c","count":"c25e8f84","name":"10dc2218","tags":"a621c5cd"},"steps":[{"name":"done","state":"done","changed":true},{"name":"file","state":"done","changed":true,"files":["absent-later.sql"]},{"name":"open","state":"open"},{"name":"inner","state":"done","changed":true,"within":["item
+        db-0"]},{"name":"item db-0","state":"unknown","reason":"unfinished","changed":true}],"values":{"kept":{"z":[1,2.0,null],"a":"first"}},"deferred":[{"function":"lambda","onFailure":true,"values":"7cae7ec4","latest":"3006edae","recurs":true,"site":"book.star:17","source":"6a4dd14c"},{"function":"lambda","values":"4575a4b6","site":"book.star:19","source":"6a4dd14c"},{"function":"lambda","values":"a1cb7714","steps":["item
+        db-0"],"item":"9156bc73","site":"book.star:9","source":"6a4dd14c"}]}'
+    creationTimestamp: "2026-12-31T10:08:08Z"
     labels:
       kstar.run/lock: "true"
     managedFields:
@@ -62,15 +62,15 @@ items:
           f:renewTime: {}
       manager: kstar
       operation: Update
-      time: "2026-12-31T09:57:29Z"
+      time: "2026-12-31T10:08:11Z"
     name: in-main
     namespace: default
-    resourceVersion: "427"
-    uid: 1befd202-e756-4710-a16b-1b6fb3ea6a97
+    resourceVersion: "678"
+    uid: 4bafeb38-11e9-42ad-b288-709d38ae93a1
   spec:
-    holderIdentity: 'runner@ci (pid 30555) #3JLO3E46'
+    holderIdentity: 'runner@ci (pid 20200) #WA6HXJJ5'
     leaseDurationSeconds: 15
-    renewTime: "2026-12-31T09:57:29.416806Z"
+    renewTime: "2026-12-31T10:08:11.386982Z"
 kind: List
 metadata:
   resourceVersion: ""
