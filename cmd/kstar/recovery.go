@@ -13,19 +13,13 @@ type recoveryFlags struct {
 }
 
 func (f *recoveryFlags) addTo(flags *pflag.FlagSet) {
-	repeated := func(typeName string, names *[]string) pflag.Value {
-		return valueOf(typeName, func(name string) error {
-			*names = append(*names, name)
-			return nil
-		})
-	}
 	flags.BoolVar(&f.resume, "resume", false, "go on with the run that has left its record in the script's lock")
 	flags.BoolVar(&f.rollBack, "roll-back", false, "make only the deferred calls that such a run has not finished")
 	flags.BoolVar(&f.restart, "restart", false, "drop such a record, and start anew")
-	flags.Var(repeated("step", &f.redo), "redo", "with --resume, run this step again; may be repeated")
-	flags.Var(repeated("step", &f.skip), "skip", "with --resume, take this step as done; may be repeated")
-	flags.Var(repeated("file:line", &f.accept), "accept",
-		"do not insist that the record's call at that line is deferred again as it was; may be repeated")
+	flags.StringArrayVar(&f.redo, "redo", nil, "with --resume, run this `step` again; may be repeated")
+	flags.StringArrayVar(&f.skip, "skip", nil, "with --resume, take this `step` as done; may be repeated")
+	flags.StringArrayVar(&f.accept, "accept", nil,
+		"do not insist that the record's call at that `file:line` is deferred again as it was; may be repeated")
 }
 
 // check leaves the steps to the runtime.

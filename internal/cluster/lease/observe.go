@@ -84,7 +84,7 @@ func (o *observer) judgeChange(earlier, current *lease) error {
 	if earlier == nil || time.Now().Before(o.deadline) {
 		return nil
 	}
-	if current != nil && current.holder() != "" {
+	if current.holder() != "" {
 		var description string
 		if found, err := current.found(); err == nil {
 			description = ":" + found.Describe()
