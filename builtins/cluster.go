@@ -1,10 +1,9 @@
 package builtins
 
 import (
-	"cmp"
-
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -43,15 +42,13 @@ func (h host) cluster(call *runtime.Call, given *location, pairs ...any) (cluste
 			namespace, c.namespace)
 	}
 	if c.client != nil && contextName == "" {
+		useContext(call, c.client)
 		return c, nil
 	}
-	h = h.forRun(call)
-	chosen := cmp.Or(contextName, h.defaultContext(call))
-	client, err := h.client(chosen)
+	client, err := h.choose(call, contextName)
 	if err != nil {
 		return c, err
 	}
-	noteContextName(call, client, chosen)
 	if c.client != nil && c.client != client {
 		return c, fault.New(fault.Invalid, "context=%q contradicts the first argument, which came from another", contextName)
 	}
@@ -59,9 +56,33 @@ func (h host) cluster(call *runtime.Call, given *location, pairs ...any) (cluste
 	return c, nil
 }
 
-// defaultContext returns the context that main's parameter names, or "" if that is the host's own.
+// choose returns the client in which a call is to work. contextName is empty if the call names none.
+func (h host) choose(call *runtime.Call, contextName string) (*core.Client, error) {
+	h = h.forRun(call)
+	if contextName == "" {
+		contextName = h.defaultContext(call)
+	}
+	client, err := h.client(contextName)
+	if err != nil {
+		return nil, err
+	}
+	noteContextName(call, client, contextName)
+	useContext(call, client)
+	return client, nil
+}
+
+// defaultContext returns the context of a call that names none, or "" if that is the host's own.
 func (h host) defaultContext(call *runtime.Call) string {
-	name := settingsOf(call).Context
+	r := run.From(call.Context())
+	if r.Within.Context != "" {
+		return r.Within.Context
+	}
+	return h.contextOfRun(r.State)
+}
+
+// contextOfRun returns the context that main's parameter names, or "" if that is the host's own.
+func (h host) contextOfRun(state *run.State) string {
+	name := state.Settings().Context
 	if name != "" && h.Contexts != nil {
 		if _, current, err := h.Contexts(); err == nil && current == name {
 			return ""

@@ -1,6 +1,7 @@
 package builtins
 
 import (
+	"cmp"
 	"fmt"
 
 	"go.starlark.net/starlark"
@@ -24,6 +25,39 @@ func noteContextName(call *runtime.Call, client *core.Client, name string) {
 		*names = contextNames{}
 	}
 	(*names)[client] = name
+}
+
+// contextName returns the name that a script is shown for a client, which may be nil. It is "" if there is none.
+func contextName(call *runtime.Call, client *core.Client) string {
+	if client == nil {
+		return ""
+	}
+	return cmp.Or((*run.Value[contextNames](call.Context()))[client], client.ContextName())
+}
+
+// useContext tells the run which cluster a call works in, for its errors and its lines in the log. A nil client is none.
+func useContext(call *runtime.Call, client *core.Client) {
+	if client != nil {
+		run.From(call.Context()).UseContext(contextName(call, client), client)
+	}
+}
+
+// contextField is unlisted, so that what a script prints does not depend on the names in a kubeconfig.
+func contextField(name string) data.Field {
+	return data.Field{Name: "context", Type: "string | None", Value: data.Optional(name), Quiet: true, Unlisted: true}
+}
+
+func k8sWithin(call *runtime.Call) (starlark.Value, error) {
+	var fn starlark.Callable
+	var within run.Defaults
+	if err := call.Unpack("fn", &fn, "context", &within.Context, "namespace", &within.Namespace); err != nil {
+		return nil, err
+	}
+	if within.Context == "" && isSet(call, "context") || within.Namespace == "" && isSet(call, "namespace") {
+		return nil, fault.New(fault.Invalid, "the name of the context or the namespace is empty").
+			WithHint("look for a variable that is not set; None keeps the present one")
+	}
+	return call.Within(within.Context, within.Namespace, fn)
 }
 
 // contextOf returns the name with which a call reaches a client. It is "" if that takes no name, and the run has

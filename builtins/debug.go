@@ -48,7 +48,7 @@ func (h host) podDebug(call *runtime.Call) (starlark.Value, error) {
 	if removePod != nil {
 		call.Finally(func(call *runtime.Call) error { return runtime.Block(call, "the end of pod "+result.Pod, removePod) })
 	}
-	return commandOutcome(result, err, check)
+	return commandOutcome(result, contextName(call, c.client), err, check)
 }
 
 const debugContainerParams = `image: string = None, container: string = None, name: string = None, ` +

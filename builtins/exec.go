@@ -54,5 +54,7 @@ func (h host) remoteCommand(call *runtime.Call) (launcher, error) {
 		}
 		return c.client.Exec(ctx, target, options)
 	}
-	return launcher{timedCall: c.timedCall, what: "a command in " + target.Name, prefix: target.Name, launch: launch}, nil
+	return launcher{
+		timedCall: c.timedCall, what: "a command in " + target.Name, prefix: target.Name, client: c.client, launch: launch,
+	}, nil
 }

@@ -95,7 +95,7 @@ func (h host) granted(isGranted func(host) bool, what string, module runtime.Mod
 	return module
 }
 
-func onPath(fn func(path string) (starlark.Value, error)) func(*runtime.Call) (starlark.Value, error) {
+func onPath(fn func(path string) (starlark.Value, error)) builtinFn {
 	return func(call *runtime.Call) (starlark.Value, error) {
 		var path pathArg
 		if err := call.Unpack("path", &path); err != nil {

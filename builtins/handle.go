@@ -5,9 +5,12 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
+
+type builtinFn = func(*runtime.Call) (starlark.Value, error)
 
 // opaque has the methods of a value that stands for something outside the script.
 type opaque struct{}
@@ -35,6 +38,9 @@ func attrOf(h handle, name string) (starlark.Value, error) {
 	for _, method := range methods {
 		if method.Name == name {
 			method.Name, method.UsesOnlyCore = h.Type()+"."+name, true
+			if placed, isInCluster := h.(interface{ cluster() *core.Client }); isInCluster {
+				method.Fn = inCluster(placed.cluster(), method.Fn)
+			}
 			value, err := runtime.Method(method)
 			if unbound, ok := value.(*starlark.Builtin); ok { // a lock's record knows a deferred method by its receiver
 				value = unbound.BindReceiver(h)
@@ -43,6 +49,14 @@ func attrOf(h handle, name string) (starlark.Value, error) {
 		}
 	}
 	return nil, data.NoSuchField(h.Type(), name, attrNamesOf(h))
+}
+
+// inCluster returns the Fn of a method, which works in the cluster that its receiver is in.
+func inCluster(client *core.Client, fn builtinFn) builtinFn {
+	return func(call *runtime.Call) (starlark.Value, error) {
+		useContext(call, client)
+		return fn(call)
+	}
 }
 
 func attrNamesOf(h handle) (names []string) {

@@ -23,7 +23,7 @@ import (
 func (h host) httpModule() runtime.Module {
 	const params = `url: string, *, headers: dict[string, string | int | secret] = None, ` +
 		`body: string | bytes | secret = None, json: any = None, timeout: duration = "60s", check=True, read_only=False`
-	sending := func(method string) func(*runtime.Call) (starlark.Value, error) {
+	sending := func(method string) builtinFn {
 		return func(call *runtime.Call) (starlark.Value, error) { return h.httpRequest(call, method) }
 	}
 	return h.granted(func(h host) bool { return h.HTTP != nil }, "HTTP",

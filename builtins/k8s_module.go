@@ -135,6 +135,14 @@ func (h host) k8sBuiltins() []runtime.Builtin {
 				"no kubeconfig, as in a pod.",
 		},
 		{
+			Name: "within", Effect: runtime.Computes, Returns: "T", Fn: k8sWithin,
+			Params: "fn: function[T], *, context: string = None, namespace: string = None",
+			Doc: "Calls `fn` and returns its result. Meanwhile the calls that name no context or namespace get these: in " +
+				"this thread, in those that it starts, and later in what it defers. So `@std` and your own functions need not " +
+				"pass them along. A value that kstar has returned still goes to the cluster that it came from. " +
+				"See [Several clusters](scripts.md#several-clusters).",
+		},
+		{
 			Name: "context_of", Effect: runtime.Computes, Returns: "string | None", Params: "obj: object | status | event",
 			Fn: h.k8sContextOf,
 			Doc: "Returns the `context` with which another call reaches the cluster that an object came from, as in " +

@@ -55,7 +55,5 @@ func (h host) localCommand(call *runtime.Call) (launcher, error) {
 		})
 		return result, err
 	}
-	return launcher{
-		timedCall: timed, what: "the local program " + program.name, prefix: program.name, isLocal: true, launch: launch,
-	}, nil
+	return launcher{timedCall: timed, what: "the local program " + program.name, prefix: program.name, launch: launch}, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/journal"
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -50,13 +51,14 @@ func (h host) lock(call *runtime.Call) (starlark.Value, error) {
 		"context", &contextName); err != nil {
 		return nil, err
 	}
-	h = h.forRun(call)
-	client, err := h.client(cmp.Or(contextName, h.defaultContext(call)))
+	client, err := h.choose(call, contextName)
 	if err != nil {
 		return nil, err
 	}
-	if j := journal.Of(call.Context()); j != nil && (options.Namespace != "" || contextName != "") {
-		h.noteDefaults(call, j, client)
+	r := run.From(call.Context())
+	isPlaced := options.Namespace != "" || contextName != "" || r.Within != run.Defaults{}
+	if j := journal.Of(call.Context()); j != nil && isPlaced {
+		h.forRun(call).noteDefaults(r.State, j, client)
 	}
 	return nil, runtime.Block(call, fmt.Sprintf("the lock %q", name), func(ctx context.Context) error {
 		return client.TakeLock(ctx, name, options)
@@ -65,13 +67,13 @@ func (h host) lock(call *runtime.Call) (starlark.Value, error) {
 
 // noteDefaults is for a lock that may be elsewhere than the run's work. A later attempt would then find the record even
 // if it were sent to another namespace or cluster, so those count as arguments.
-func (h host) noteDefaults(call *runtime.Call, j *journal.Journal, ofLock *core.Client) {
-	ofRun, err := h.client(h.defaultContext(call))
+func (h host) noteDefaults(state *run.State, j *journal.Journal, ofLock *core.Client) {
+	ofRun, err := h.client(h.contextOfRun(state))
 	if err != nil { // each call of this script names its cluster
 		return
 	}
-	j.NoteArgument("namespace", cmp.Or(settingsOf(call).Namespace, ofRun.Namespace()))
-	contextName := settingsOf(call).Context
+	j.NoteArgument("namespace", cmp.Or(state.Settings().Namespace, ofRun.Namespace()))
+	contextName := state.Settings().Context
 	if contextName == "" && h.Contexts != nil {
 		_, contextName, _ = h.Contexts() // without a name, only the namespace is compared
 	}

@@ -27,7 +27,7 @@ func (h host) podStart(call *runtime.Call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &process{host: h}
+	p := &process{host: h, client: c.client}
 	err = c.block("the start of a command in "+target.Name, func(ctx context.Context) error {
 		return stdin.feed(ctx, h.Progress, func(ctx context.Context, input io.Reader) (err error) {
 			options.Stdin = input
@@ -44,7 +44,7 @@ func (h host) podJoin(call *runtime.Call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &process{host: h}
+	p := &process{host: h, client: c.client}
 	return p, c.block("a run in "+target.Name, func(ctx context.Context) (err error) {
 		p.Process, err = c.client.Join(ctx, target, options)
 		return err
@@ -55,11 +55,14 @@ func (h host) podJoin(call *runtime.Call) (starlark.Value, error) {
 type process struct {
 	opaque
 	*core.Process
-	host host
+	host   host
+	client *core.Client
 }
 
 func (p *process) String() string { return "<process " + p.ID() + ">" }
 func (p *process) Type() string   { return "process" }
+
+func (p *process) cluster() *core.Client { return p.client }
 
 func (p *process) AttrNames() []string                      { return attrNamesOf(p) }
 func (p *process) Attr(name string) (starlark.Value, error) { return attrOf(p, name) }
@@ -110,7 +113,7 @@ func (p *process) wait(call *runtime.Call) (starlark.Value, error) {
 			})
 		})
 	})
-	return commandOutcome(result, err, output.check)
+	return commandOutcome(result, contextName(call, p.client), err, output.check)
 }
 
 func (p *process) follow(call *runtime.Call) (starlark.Value, error) {

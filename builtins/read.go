@@ -35,7 +35,7 @@ func (c cluster) statusValue(s *core.Status) starlark.Value {
 	if s == nil {
 		return starlark.None
 	}
-	return statusValue(s, newObject(c.client, s.Object))
+	return statusValue(s, newObject(c.client, s.Object), contextName(c.call, c.client))
 }
 
 func (h host) k8sGet(call *runtime.Call) (starlark.Value, error) {
@@ -76,8 +76,7 @@ func (h host) k8sRaw(call *runtime.Call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	h = h.forRun(call)
-	client, err := h.client(cmp.Or(contextName, h.defaultContext(call)))
+	client, err := h.choose(call, contextName)
 	if err != nil {
 		return nil, err
 	}

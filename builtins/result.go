@@ -13,11 +13,11 @@ import (
 
 // commandOutcome turns what core returned for a command into the builtin's result.
 // Without check, a code other than 0 is no error.
-func commandOutcome(result *core.Result, err error, check bool) (starlark.Value, error) {
+func commandOutcome(result *core.Result, contextName string, err error, check bool) (starlark.Value, error) {
 	if result == nil {
 		return nil, err
 	}
-	value := resultValue(result)
+	value := resultValue(result, contextName)
 	if err == nil || fault.KindOf(err) == fault.Exit && !check {
 		return value, nil
 	}
@@ -33,7 +33,7 @@ type commandError struct {
 func (e commandError) Unwrap() error          { return e.error }
 func (e commandError) Result() starlark.Value { return e.result }
 
-func resultValue(r *core.Result) starlark.Value {
+func resultValue(r *core.Result, contextName string) starlark.Value {
 	return &data.Record{TypeName: "result", Fields: []data.Field{
 		{Name: "pod", Type: "string | None", Value: data.Optional(r.Pod)},
 		{Name: "container", Type: "string | None", Value: data.Optional(r.Container)},
@@ -46,6 +46,7 @@ func resultValue(r *core.Result) starlark.Value {
 		{Name: "duration", Value: startime.Duration(r.Duration), Quiet: true},
 		{Name: "id", Type: "string | None", Value: data.Optional(r.ID), Quiet: true},
 		{Name: "verified", Value: starlark.Bool(r.Verified), Quiet: true},
+		contextField(contextName),
 	}}
 }
 

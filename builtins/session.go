@@ -70,6 +70,8 @@ func (s *session) String() string {
 }
 func (s *session) Type() string { return "session" }
 
+func (s *session) cluster() *core.Client { return s.client }
+
 func (s *session) AttrNames() []string                      { return attrNamesOf(s) }
 func (s *session) Attr(name string) (starlark.Value, error) { return attrOf(s, name) }
 

@@ -60,7 +60,7 @@ func (h host) podShell(call *runtime.Call) (starlark.Value, error) {
 			return err
 		})
 	})
-	return commandOutcome(result, err, check)
+	return commandOutcome(result, contextName(call, c.client), err, check)
 }
 
 // runOnTerminal runs the command in the container if that has a shell, and otherwise in a debug container.

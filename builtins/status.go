@@ -51,10 +51,10 @@ func podStatusOf(call *runtime.Call) (starlark.Value, error) {
 	if object == nil {
 		object = newObject(nil, status.Object)
 	}
-	return statusValue(status, object), nil
+	return statusValue(status, object, contextName(call, object.client)), nil
 }
 
-func statusValue(s *core.Status, pod *object) *data.Record {
+func statusValue(s *core.Status, pod *object, contextName string) *data.Record {
 	var age starlark.Value = starlark.None
 	var shortAge starlark.Value = starlark.None
 	if !s.Created.IsZero() {
@@ -86,6 +86,7 @@ func statusValue(s *core.Status, pod *object) *data.Record {
 			{Name: "containers", Type: "list[container]", Quiet: true,
 				Compute: func() starlark.Value { return frozen(listOf(containerValue)(s.Containers)) }},
 			{Name: "object", Type: "core.v1.Pod", Value: pod, Quiet: true},
+			contextField(contextName),
 		},
 		Columns: func() []data.Field {
 			return []data.Field{

@@ -178,11 +178,11 @@ func (to commandIO) started() {
 // A launcher is a command that is ready to run. pod.exec and local.exec wait for it, and their streams do not.
 type launcher struct {
 	timedCall
-	what    string
-	prefix  string // of its lines, with echo="prefix"
-	isLocal bool
-	launch  func(context.Context, commandIO) (*core.Result, error)
-	output  output
+	what   string
+	prefix string       // of its lines, with echo="prefix"
+	client *core.Client // nil for a local program
+	launch func(context.Context, commandIO) (*core.Result, error)
+	output output
 }
 
 // A commandUnpacker is [host.remoteCommand] or [host.localCommand].
@@ -204,7 +204,7 @@ func (h host) prepare(call *runtime.Call, unpack commandUnpacker, stdin starlark
 // run runs the command between an input and its output. A file appears only if the input has succeeded too.
 func (l launcher) run(ctx context.Context, in *stdinArg, onStart func()) (result *core.Result, err error) {
 	countInput := l.output.progress
-	if l.isLocal { // it gets a file itself, and not a copy of its bytes
+	if l.client == nil { // a local program gets a file itself, and not a copy of its bytes
 		countInput = nil
 	}
 	err = l.output.collect(ctx, func(ctx context.Context, to core.WaitOptions) error {
@@ -219,7 +219,7 @@ func (l launcher) run(ctx context.Context, in *stdinArg, onStart func()) (result
 }
 
 // waitFor returns the builtin that runs a command to its end.
-func (h host) waitFor(unpack commandUnpacker) func(*runtime.Call) (starlark.Value, error) {
+func (h host) waitFor(unpack commandUnpacker) builtinFn {
 	return func(call *runtime.Call) (starlark.Value, error) {
 		var stdin stdinArg
 		command, err := h.prepare(call, unpack, &stdin)
@@ -232,6 +232,6 @@ func (h host) waitFor(unpack commandUnpacker) func(*runtime.Call) (starlark.Valu
 		if failure := stdin.sourceFailure(err); failure != nil {
 			return nil, failure
 		}
-		return commandOutcome(result, err, command.output.check)
+		return commandOutcome(result, contextName(call, command.client), err, command.output.check)
 	}
 }

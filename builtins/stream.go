@@ -20,7 +20,7 @@ import (
 )
 
 // streamOf returns the builtin that starts a command, and does not wait for it.
-func (h host) streamOf(unpack commandUnpacker) func(*runtime.Call) (starlark.Value, error) {
+func (h host) streamOf(unpack commandUnpacker) builtinFn {
 	return func(call *runtime.Call) (starlark.Value, error) {
 		var stdin streamInputArg
 		command, err := h.prepare(call, unpack, &stdin)
@@ -28,7 +28,7 @@ func (h host) streamOf(unpack commandUnpacker) func(*runtime.Call) (starlark.Val
 			return nil, err
 		}
 		output := command.output
-		s := &streamValue{call: call, what: command.what, stdin: stdin, check: output.check}
+		s := &streamValue{call: call, what: command.what, client: command.client, stdin: stdin, check: output.check}
 		s.redirected = output.file != "" || output.options.Stdout != nil
 		s.savesAtEnd = output.file != "" && !output.keepPartial && !files.GetsOutputAsItComes(string(output.file))
 		err = runtime.Block(call, command.what, func(ctx context.Context) error {
@@ -53,6 +53,7 @@ type streamValue struct {
 	*stream.Stream
 	call       *runtime.Call
 	what       string
+	client     *core.Client // nil for a local program
 	stdin      streamInputArg
 	check      bool
 	redirected bool // its stdout goes to a file
@@ -138,7 +139,7 @@ func (s *stdinArg) sourceFailure(err error) error {
 	if first, inChain := errors.AsType[commandError](s.stream.stdin.sourceFailure(own)); inChain {
 		return commandError{error: err, result: first.result}
 	}
-	return commandError{error: err, result: resultValue(s.stream.resultWith("", stderr))}
+	return commandError{error: err, result: resultValue(s.stream.resultWith("", stderr), s.stream.contextName())}
 }
 
 // resultWith returns the command's Result, with the output that the script has not read.
@@ -186,6 +187,9 @@ func (s *streamValue) endWithRun(ctx context.Context) error {
 
 func (s *streamValue) String() string { return "<stream of " + s.what + ">" }
 func (s *streamValue) Type() string   { return "stream" }
+
+func (s *streamValue) cluster() *core.Client { return s.client }
+func (s *streamValue) contextName() string   { return contextName(s.call, s.client) }
 
 func (s *streamValue) AttrNames() []string                      { return attrNamesOf(s) }
 func (s *streamValue) Attr(name string) (starlark.Value, error) { return attrOf(s, name) }
@@ -269,7 +273,7 @@ func (s *streamValue) wait(call *runtime.Call) (starlark.Value, error) {
 	if failure := s.stdin.sourceFailure(err); failure != nil {
 		return nil, failure
 	}
-	return commandOutcome(s.resultWith(stdout, stderr), err, check)
+	return commandOutcome(s.resultWith(stdout, stderr), s.contextName(), err, check)
 }
 
 func (s *streamValue) close(call *runtime.Call) (starlark.Value, error) {
@@ -288,7 +292,8 @@ func (s *streamValue) nextLine() (starlark.Value, error) {
 	s.noteRaised(err)
 	if stream.IsOwnExit(err) {
 		remedy := cmp.Or(fault.HintOf(err), "to go on whatever the exit code is, start the stream with check=False")
-		return commandOutcome(s.resultWith("", ""), fault.Wrap(err, "%w", err).WithHint("%s", remedy), true)
+		err = fault.Wrap(err, "%w", err).WithHint("%s", remedy)
+		return commandOutcome(s.resultWith("", ""), s.contextName(), err, true)
 	}
 	return nil, err
 }

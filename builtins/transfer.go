@@ -61,7 +61,7 @@ func (p *patternsArg) Unpack(value starlark.Value) error {
 const download, upload = false, true
 
 // podCopy returns pod.download or pod.upload.
-func (h host) podCopy(uploads bool) func(*runtime.Call) (starlark.Value, error) {
+func (h host) podCopy(uploads bool) builtinFn {
 	return func(call *runtime.Call) (starlark.Value, error) {
 		var local pathArg
 		var options core.CopyOptions

@@ -40,10 +40,10 @@ var sharedTypes = sync.OnceValue(func() []runtime.Type {
 		{Name: "manifest", Is: "string | dict | object | list | tuple | struct"},
 		{Name: "echo", Is: `bool | "prefix"`},
 
-		{Name: "result", Sample: resultValue(&core.Result{})},
-		{Name: "status", Sample: statusValue(&core.Status{Object: object}, newObject(nil, object))},
+		{Name: "result", Sample: resultValue(&core.Result{}, "")},
+		{Name: "status", Sample: statusValue(&core.Status{Object: object}, newObject(nil, object), "")},
 		{Name: "container", Sample: containerValue(core.Container{})},
-		{Name: "event", Sample: eventValue(nil, &core.Event{Object: object})},
+		{Name: "event", Sample: eventValue(nil, "", &core.Event{Object: object})},
 		{Name: "report", Sample: cluster{}.reportValue(core.Report{Object: object}, true)},
 		{Name: "usage", Sample: usageValue(core.Usage{})},
 		{Name: "container_usage", Sample: containerUsageValue(core.ContainerUsage{})},

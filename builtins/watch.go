@@ -142,6 +142,9 @@ func (w *watch) nextEvent() (starlark.Value, error) {
 			from, event, err = receive(ctx, open)
 			return err
 		})
+		if from != nil { // a merged watch may span clusters
+			useContext(w.call, from.client)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -150,7 +153,7 @@ func (w *watch) nextEvent() (starlark.Value, error) {
 			if tell := run.From(w.call.Context()).Hooks.Resynced; tell != nil && event.Resynced {
 				tell()
 			}
-			return eventValue(from.client, event), nil
+			return eventValue(from.client, contextName(w.call, from.client), event), nil
 		}
 		from.ended = true
 	}
@@ -187,11 +190,11 @@ func receive(ctx context.Context, feeds []*feed) (*feed, *core.Event, error) {
 	return from, &event, nil
 }
 
-func eventValue(client *core.Client, event *core.Event) starlark.Value {
+func eventValue(client *core.Client, contextName string, event *core.Event) starlark.Value {
 	object := newObject(client, event.Object)
 	var status starlark.Value = starlark.None
 	if event.Status != nil {
-		status = statusValue(event.Status, object)
+		status = statusValue(event.Status, object, contextName)
 	}
 	return &data.Record{TypeName: "event", Source: object, Fields: []data.Field{
 		{Name: "type", Type: eventType, Value: starlark.String(event.Type)},

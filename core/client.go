@@ -69,8 +69,9 @@ type Options struct {
 	// AllowedNamespaces, if there are any, confine the client to them. It is then denied requests in other
 	// namespaces or across all of them, and changes to objects that belong to no namespace.
 	AllowedNamespaces []string
-	// Audit, if not nil, records each command and change, under ContextName.
-	Audit       *Audit
+	// Audit, if not nil, records each command and change.
+	Audit *Audit
+	// ContextName names the cluster in the audit log, and for a script that has not named it.
 	ContextName string
 	// User is whom the audit log names, unless the configuration impersonates someone.
 	User string
@@ -119,6 +120,9 @@ func New(config *rest.Config, options Options) (*Client, error) {
 
 // Namespace returns the namespace of the calls that name none.
 func (c *Client) Namespace() string { return c.api.Namespace() }
+
+// ContextName returns that of the client's [Options].
+func (c *Client) ContextName() string { return c.options.ContextName }
 
 // Close closes the client's connections. End its calls and close its watches first.
 func (c *Client) Close() { c.api.Close() }

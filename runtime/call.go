@@ -25,6 +25,7 @@ type Call struct {
 	effect    Effect
 	signature *signature
 	bound     typing.Bound[starlark.Value, starlark.Tuple]
+	context   string // of the kubeconfig, once the builtin has chosen a cluster
 }
 
 type builtinFn = func(*Call) (starlark.Value, error)
@@ -58,6 +59,8 @@ func newFunction(name string, builtin Builtin) (starlark.Callable, error) {
 		switch {
 		case err != nil && !passing && t.ctx.Err() == nil && fault.KindOf(err) == fault.Mistake:
 			return nil, fmt.Errorf("%s: %w", name, err)
+		case err != nil && !passing:
+			return nil, call.nameContext(err)
 		case err != nil:
 			return nil, err
 		case value == nil:
@@ -86,7 +89,7 @@ func (c *Call) Rest() (args starlark.Tuple, kwargs []starlark.Tuple) {
 
 // Context returns the context of the thread that is running, for its values, which include those of the
 // context that [Runtime.Run] was given. Call it only outside [Block].
-func (c *Call) Context() context.Context { return c.run.current.ctx }
+func (c *Call) Context() context.Context { return c.inContext() }
 
 // Logger returns the run's log. A line that is logged with [Call.Context] shows none of the run's secrets.
 func (c *Call) Logger() *slog.Logger { return c.run.logger }
@@ -113,14 +116,22 @@ func (c *Call) Finally(fn func(*Call) error) {
 // If it takes long, the log says that the script is waiting for what, such as "pod web-0".
 func Block(call *Call, what string, fn func(context.Context) error) error {
 	t := call.run.current
-	return t.block(what, t.site(), call.reader(), fn)
+	ctx := run.With(call.inContext(), func(r *run.Run) { r.Site, r.Reader = t.site(), call.reader() })
+	return t.blockIn(ctx, what, fn)
 }
 
-func (t *task) block(what string, site run.CallSite, reader string, fn func(context.Context) error) error {
-	if what != "" && !run.From(t.ctx).Hooks.NoWaitNotices {
+// block is [Block] for the runtime's own work.
+func (t *task) block(what string, site run.CallSite, fn func(context.Context) error) error {
+	return t.blockIn(run.With(t.ctx, func(r *run.Run) { r.Site, r.Reader = site, "" }), what, fn)
+}
+
+func (t *task) blockIn(ctx context.Context, what string, fn func(context.Context) error) error {
+	if r := run.From(ctx); what != "" && !r.Hooks.NoWaitNotices {
+		if name := r.ContextToName(); name != "" {
+			what += fmt.Sprintf(" in the context %q", name)
+		}
 		defer t.run.waits.begin(t.run.secrets.Redact(what))()
 	}
-	ctx := run.With(t.ctx, func(r *run.Run) { r.Site, r.Reader = site, reader })
 	err := t.unlocked(func() error { return fn(ctx) })
 	if err != nil && t.ctx.Err() != nil {
 		return stoppedBy(t.ctx, err)
@@ -147,7 +158,7 @@ func (c *Call) Predicate(fn starlark.Callable) func(args ...starlark.Value) (boo
 // not running the script. Each call is a thread of its own, and fails once the script has ended.
 func (c *Call) Caller() func(fn starlark.Callable) error {
 	parent := c.run.current
-	ctx, callers := parent.phase, slices.Concat(parent.callers, parent.thread.CallStack())
+	ctx, callers := withDefaults(parent.phase, parent.within()), slices.Concat(parent.callers, parent.thread.CallStack())
 	return func(fn starlark.Callable) error {
 		t := c.run.newTask(ctx, nil, callers)
 		t.lock()
@@ -161,4 +172,4 @@ func (c *Call) Caller() func(fn starlark.Callable) error {
 
 // Abort raises err in the script from a place that cannot return one: an iterator's Next.
 // It does not return. Call it only from the goroutine on which the script called in.
-func Abort(call *Call, err error) { call.run.current.abort(err) }
+func Abort(call *Call, err error) { call.run.current.abort(call.nameContext(err)) }

@@ -47,6 +47,7 @@ type deferredCall struct {
 	args      starlark.Tuple
 	kwargs    []starlark.Tuple
 	site      starlark.CallStack
+	within    run.Defaults
 	onFailure bool
 	noted     *journal.Call // nil unless the record of a lock has it
 }
@@ -75,7 +76,8 @@ func deferring(onFailure bool) builtinFn {
 func (r *execution) deferCall(fn starlark.Callable) deferredCall {
 	r.hasDeferred.Store(true)
 	thread := r.current.thread
-	return deferredCall{fn: fn, site: starlark.CallStack{thread.CallFrame(min(1, thread.CallStackDepth()-1))}}
+	site := starlark.CallStack{thread.CallFrame(min(1, thread.CallStackDepth()-1))}
+	return deferredCall{fn: fn, site: site, within: r.current.within()}
 }
 
 // pop takes out the call that is due next.
@@ -103,7 +105,7 @@ func (t *task) perform(call deferredCall, first *Error) *Error {
 	t.run.output.cleaningUp.Add(1)
 	defer t.run.output.cleaningUp.Add(-1)
 	outer, defers := t.ctx, t.defers
-	t.ctx, t.defers = call.noted.Begin(outer, first.isFailure()), true
+	t.ctx, t.defers = call.noted.Begin(withDefaults(outer, call.within), first.isFailure()), true
 	_, failure := t.call(call.fn, call.args, call.kwargs)
 	if call.noted.End(failure.isFailure()) {
 		_ = t.confirmRecord() // the call has run all the same, and no change starts until the record says so
@@ -126,7 +128,7 @@ func (t *task) perform(call deferredCall, first *Error) *Error {
 func runScope(call *Call, fn starlark.Callable) (starlark.Value, error) {
 	t := call.run.current
 	outer, inner, ctx := t.scope, new(scope), t.ctx
-	t.scope, t.ctx = inner, t.run.journal.InScope(ctx, t.run.itemOf(fn, call.bound.Args, call.bound.Kwargs))
+	t.scope, t.ctx = inner, t.run.journal.InScope(ctx, t.itemOf(fn, call.bound.Args, call.bound.Kwargs))
 	value, failure := t.call(fn, call.bound.Args, call.bound.Kwargs)
 	t.ctx = ctx
 	t.run.refreshJournal()
@@ -221,7 +223,7 @@ func (t *task) endOpen(first *Error) *Error {
 			return first
 		}
 		open.Site.Deferred = true
-		err := t.block(open.What, open.Site, "", open.End)
+		err := t.block(open.What, open.Site, open.End)
 		if err == nil {
 			continue
 		}

@@ -37,9 +37,10 @@ func (r *execution) fingerprint(v starlark.Value, upTo extent) string {
 
 // itemOf returns what takes the fingerprint of the item for which a scope or parallel calls fn. It leaves out what may
 // hold the results of steps, since a later attempt would lack those, and fn's code, which may be mended.
-func (r *execution) itemOf(fn starlark.Callable, args starlark.Tuple, kwargs []starlark.Tuple) func() string {
+func (t *task) itemOf(fn starlark.Callable, args starlark.Tuple, kwargs []starlark.Tuple) func() string {
+	within := t.within()
 	return func() string {
-		item, values := starlark.Tuple{starlark.String(fn.Name())}, slices.Clone(args)
+		item, values := withPlace(starlark.Tuple{starlark.String(fn.Name())}, within), slices.Clone(args)
 		for _, pair := range kwargs {
 			values = append(values, pair[1])
 		}
@@ -54,7 +55,7 @@ func (r *execution) itemOf(fn starlark.Callable, args starlark.Tuple, kwargs []s
 				item = append(item, value)
 			}
 		}
-		return r.fingerprint(item, ofDeferredCall)
+		return t.run.fingerprint(item, ofDeferredCall)
 	}
 }
 

@@ -58,8 +58,9 @@ func (f libraryFunction) CallInternal(
 	if !inRun {
 		return starlark.Call(thread, f.Callable, args, kwargs)
 	}
-	outer := t.ctx
-	defer func() { t.ctx = outer }()
+	outer, outerContext := t.ctx, t.libraryContext
+	defer func() { t.ctx, t.libraryContext = outer, outerContext }()
+	t.libraryContext = new(string)
 	var tracker *run.Changes
 	t.ctx, tracker = run.TrackChanges(outer)
 

@@ -103,7 +103,7 @@ func (b *batch) work(t *task) {
 		b.next++
 		var failure *Error
 		var tracker *run.Changes
-		t.ctx, tracker = run.TrackChanges(t.run.journal.InParallel(ctx, t.run.itemOf(b.fn, b.items[i:i+1], nil)))
+		t.ctx, tracker = run.TrackChanges(t.run.journal.InParallel(ctx, t.itemOf(b.fn, b.items[i:i+1], nil)))
 		b.results[i], failure = t.call(b.fn, starlark.Tuple{b.items[i]}, nil)
 		if failure == nil {
 			continue

@@ -99,7 +99,7 @@ func (t *task) noteDeferred(call *deferredCall) (isDue bool, err error) {
 	if err := t.refreshRecord(); err != nil && j.IsCaughtUp() { // a run that is stopped otherwise still needs the call
 		return false, err
 	}
-	parts := slices.Concat(starlark.Tuple{call.fn}, call.args, slices.Concat(call.kwargs...))
+	parts := withPlace(slices.Concat(starlark.Tuple{call.fn}, call.args, slices.Concat(call.kwargs...)), call.within)
 	values := func() string { return t.run.fingerprint(parts, ofDeferredCall) }
 	call.noted, isDue, err = j.Defer(t.atSite(), call.fn.Name(), call.onFailure, values)
 	return isDue, err
@@ -143,7 +143,7 @@ func (t *task) releaseLock(first *Error) *Error {
 	if first == t.run.rollBack {
 		first = nil // it has done what was asked
 	}
-	err := t.block("the release of the lock", run.CallSite{}, "", func(ctx context.Context) error {
+	err := t.block("the release of the lock", run.CallSite{}, func(ctx context.Context) error {
 		return t.run.journal.Release(ctx, first.isFailure())
 	})
 	switch {

@@ -69,7 +69,7 @@ func (t *task) confirmRecord() error {
 	if !t.run.journal.IsLocked() {
 		return nil
 	}
-	return t.block("the record of the lock", t.site(), "", func(ctx context.Context) error {
+	return t.block("the record of the lock", t.site(), func(ctx context.Context) error {
 		return t.run.journal.Confirm(ctx)
 	})
 }

@@ -31,6 +31,8 @@ type task struct {
 	scope   *scope             // to which defer adds
 	defers  bool               // it is within a deferred call
 	counted uint64             // steps that have been added to the run's
+	// libraryContext is nil outside a library's function. Its threads share it.
+	libraryContext *string
 	// turn is the thread's place among those of its run, for [clock.TakeTurn].
 	turn time.Duration
 }
@@ -39,7 +41,7 @@ type task struct {
 func (r *execution) newTask(ctx context.Context, parent *task, callers starlark.CallStack) *task {
 	t := &task{run: r, ctx: ctx, phase: ctx, callers: callers, scope: &r.deferred}
 	if parent != nil {
-		t.phase, t.scope, t.defers = parent.phase, parent.scope, parent.defers
+		t.phase, t.scope, t.defers, t.libraryContext = parent.phase, parent.scope, parent.defers, parent.libraryContext
 	}
 	t.thread = &starlark.Thread{
 		OnMaxSteps: func(*starlark.Thread) { t.check() },

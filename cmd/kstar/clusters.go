@@ -30,7 +30,35 @@ func connect(s *settings, logger *slog.Logger) (connection, error) {
 	if s.sim != "" {
 		return simulate(s, logger)
 	}
-	return &clusters{settings: s, logger: logger, clients: map[string]*core.Client{}}, nil
+	c := &clusters{settings: s, logger: logger, clients: map[string]*core.Client{}}
+	return c, c.checkAllowed()
+}
+
+// checkAllowed finds a slip in --allow-context before anything has run.
+func (c *clusters) checkAllowed() error {
+	s := c.settings
+	if len(s.contexts) == 0 {
+		return nil
+	}
+	if s.overrides.ClusterInfo.Server != "" || s.overrides.Context.Cluster != "" {
+		return usageError("--allow-context cannot be used with --server or --cluster, which send a context elsewhere")
+	}
+	names, _, err := c.contexts()
+	if err != nil {
+		return err
+	}
+	for _, name := range s.contexts {
+		if !slices.Contains(names, name) {
+			missing := noSuchContext(name, names)
+			return fault.Wrap(missing, "--allow-context: %w", missing)
+		}
+	}
+	return nil
+}
+
+func noSuchContext(name string, names []string) error {
+	return fault.New(fault.NotFound, "the kubeconfig has no context %q%s", name, spell.Suggest(name, names)).
+		WithHint("its contexts are: %s", cmp.Or(strings.Join(names, ", "), "none"))
 }
 
 // clusters makes a client for each context when a script first needs it, so that a script that
@@ -56,8 +84,10 @@ func (c *clusters) client(contextName string) (*core.Client, error) {
 	overrides := c.settings.overrides
 	name := cmp.Or(contextName, current)
 	if name != "" && !slices.Contains(names, name) {
-		return nil, fault.New(fault.NotFound, "the kubeconfig has no context %q%s", name, spell.Suggest(name, names)).
-			WithHint("its contexts are: %s", cmp.Or(strings.Join(names, ", "), "none"))
+		return nil, noSuchContext(name, names)
+	}
+	if err := c.settings.permitContext(name); err != nil {
+		return nil, err
 	}
 	if name != current {
 		overrides = forAnotherContext(overrides, name)

@@ -34,6 +34,7 @@ type settings struct {
 	allowLocal         bool
 	readOnly           bool
 	namespaces         []string
+	contexts           []string
 	audit              auditLog
 	record             recording
 	libraries          libraries
@@ -63,6 +64,8 @@ func newSettings() *settings {
 	s.general.BoolVar(&s.readOnly, "read-only", false, "refuse changes, and commands that do not say read_only=True")
 	s.general.Var(valueOf("names", s.allowNamespaces), "allow-namespace",
 		"refuse to leave these namespaces; may be repeated")
+	s.general.Var(valueOf("names", s.allowContexts), "allow-context",
+		"refuse to use any context but these; may be repeated")
 	s.general.Var(oneFile(&s.audit.path), "audit",
 		"add a line of JSON to this file before and after each command or change")
 	s.general.Var(oneFile(&s.record.path), "record", "write what the run reads and runs to this file, for --sim and tests")

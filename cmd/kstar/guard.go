@@ -2,13 +2,17 @@ package main
 
 import (
 	"cmp"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/local/files"
 )
 
@@ -21,6 +25,26 @@ func (s *settings) allowNamespaces(text string) error {
 		s.namespaces = append(s.namespaces, name)
 	}
 	return nil
+}
+
+// allowContexts is --allow-context.
+func (s *settings) allowContexts(text string) error {
+	for name := range strings.SplitSeq(text, ",") {
+		if name == "" { // an unset variable must not lift the guard
+			return errors.New("the name of a context is empty")
+		}
+		s.contexts = append(s.contexts, name)
+	}
+	return nil
+}
+
+// permitContext refuses a context before there is a client for it, so that no request and no credential plugin runs.
+func (s *settings) permitContext(name string) error {
+	if len(s.contexts) == 0 || slices.Contains(s.contexts, name) {
+		return nil
+	}
+	policy := &effect.Policy{Context: name, Audit: (*effect.Audit)(s.audit.log), Invocation: rand.Text()}
+	return policy.RefuseContext(s.contexts)
 }
 
 // An auditLog is --audit.

@@ -79,12 +79,11 @@ func (in *invocation) run(ctx context.Context) (err error) {
 	if in.allNamespaces { // which wins over -n, as in kubectl
 		in.selection.Namespace = core.AllNamespaces
 	}
-	in.client, err = in.grants.ClientFor("")
-	if err != nil {
-		return err
-	}
 	ctx = (&run.State{Caller: run.CommandLine}).In(ctx)
-	err = in.command.run(ctx, in)
+	in.client, err = in.grants.ClientFor("")
+	if err == nil {
+		err = in.command.run(ctx, in)
+	}
 	if in.command.action == "" {
 		return err
 	}

@@ -20,7 +20,9 @@ import (
 // kubectlFlags returns the flags that all commands like kubectl's have.
 func (s *settings) kubectlFlags() *pflag.FlagSet {
 	flags := newFlagSet()
-	for _, name := range []string{"sim", "read-only", "allow-namespace", "audit", "transport", "log-format", "help"} {
+	for _, name := range []string{
+		"sim", "read-only", "allow-namespace", "allow-context", "audit", "transport", "log-format", "help",
+	} {
 		flags.AddFlag(s.general.Lookup(name))
 	}
 	flags.FuncP("v", "v", "from `level` 6 on, log each request", func(text string) error {

@@ -19,14 +19,21 @@ type recording struct {
 	context  *string // the one that is recorded, once the script has called a cluster
 }
 
-// begin finds out now whether the file can be written, as a run may not be one that can be repeated.
+// checkWritable finds out before a run whether its file can be written, as it may not be one that can be repeated.
+func checkWritable(path string) error {
+	onlyTrying := errors.New("nothing is to be written yet")
+	err := files.WriteAtomically(context.Background(), path, func(*os.File) error { return onlyTrying })
+	if errors.Is(err, onlyTrying) {
+		return nil
+	}
+	return err
+}
+
 func (r *recording) begin(log *log) error {
 	if r.path == "" {
 		return nil
 	}
-	onlyTrying := errors.New("nothing is to be written yet")
-	err := files.WriteAtomically(context.Background(), r.path, func(*os.File) error { return onlyTrying })
-	if !errors.Is(err, onlyTrying) {
+	if err := checkWritable(r.path); err != nil {
 		return err
 	}
 	r.recorder = record.New(log.Logger)

@@ -37,13 +37,20 @@ func looksLikeFixture(path string) bool {
 
 // A simulation is the connection that --sim asks for.
 type simulation struct {
-	cluster *sim.Cluster
-	only    *core.Client
+	settings *settings
+	cluster  *sim.Cluster
+	only     *core.Client
 }
 
 func (s simulation) client(contextName string) (*core.Client, error) {
+	if name := cmp.Or(contextName, s.settings.overrides.CurrentContext); name != "" && name != sim.ContextName {
+		if err := s.settings.permitContext(name); err != nil {
+			return nil, err
+		}
+	}
 	return s.only, s.cluster.StandFor(contextName)
 }
+
 func (s simulation) contexts() ([]string, string, error) { return s.cluster.Contexts() }
 func (s simulation) unanswered() error                   { return s.cluster.Unrecorded() }
 
@@ -85,7 +92,7 @@ func simulate(s *settings, logger *slog.Logger) (_ connection, err error) {
 		notice = "the cluster is simulated, but local files, programs and HTTP requests are real"
 	}
 	logger.Info(notice, "namespace", client.Namespace())
-	return simulation{cluster: cluster, only: client}, nil
+	return simulation{settings: s, cluster: cluster, only: client}, nil
 }
 
 func (s *settings) simulatedClient(cluster *sim.Cluster, logger *slog.Logger) (*core.Client, error) {
@@ -94,11 +101,11 @@ func (s *settings) simulatedClient(cluster *sim.Cluster, logger *slog.Logger) (*
 		return nil, err
 	}
 	config := cluster.Config()
-	err = cmp.Or(cluster.StandFor(s.overrides.CurrentContext), s.record.attach(config, "simulated", namespace))
+	err = cmp.Or(cluster.StandFor(s.overrides.CurrentContext), s.record.attach(config, sim.ContextName, namespace))
 	if err != nil {
 		return nil, err
 	}
-	return core.New(config, s.clientOptions("simulated", namespace, logger))
+	return core.New(config, s.clientOptions(sim.ContextName, namespace, logger))
 }
 
 // populate loads the cluster, and returns the namespace of calls that name none.

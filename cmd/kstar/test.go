@@ -27,6 +27,8 @@ type testCmd struct {
 	verbose, faults, kill, cover bool
 	deadline                     durationValue
 
+	roles rolesFile
+
 	tests []testrun.Test
 	junit io.Writer
 }
@@ -47,6 +49,7 @@ func defineTest(flags *pflag.FlagSet, s *settings) command {
 	flags.BoolVar(&c.kill, "kill", false, "as --faults, and also kill a runbook that takes no lock, and run it again")
 	flags.StringVar(&c.fault, "fault", "", "try only the fault with this `id`, and show the output")
 	flags.BoolVar(&c.cover, "cover", false, "list the lines of runbooks that never ran")
+	flags.Var(oneFile(&c.roles.path), "rbac", "write the roles that the tested runbooks need to this YAML file")
 	s.libraries.addTo(flags)
 	flags.AddFlag(s.general.Lookup("help"))
 	return command{usage: testUsage, accept: c.accept, run: c.run}
@@ -59,6 +62,9 @@ func (c *testCmd) accept(line *commandLine) error {
 	pattern, err := regexp.Compile(c.pattern)
 	if err != nil {
 		return fmt.Errorf("--run: %w", err)
+	}
+	if err := c.roles.begin(); err != nil {
+		return err
 	}
 	tests, err := testrun.Find(line.arguments, line.libraries.modules()...)
 	if err != nil {
@@ -89,6 +95,7 @@ func (c *testCmd) runTests(t *testing.T, libraries []runtime.Module) int {
 		Deadline:  time.Duration(c.deadline),
 		NewLogger: func(w io.Writer) *slog.Logger { return newLogger(w, textFormatter{}, logrus.InfoLevel) },
 		Modules:   func(*core.Client) []runtime.Module { return libraries },
+		Rights:    c.roles.needs,
 	}
 	if c.cover {
 		options.Coverage = &testrun.Coverage{}
@@ -127,6 +134,9 @@ func (c *testCmd) runTests(t *testing.T, libraries []runtime.Module) int {
 		}
 	default:
 		fmt.Println(&tally)
+	}
+	if err == nil {
+		err = c.roles.save(tally.Failed() > 0)
 	}
 	if err != nil {
 		report(err)

@@ -2,6 +2,7 @@ package effect
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -95,6 +96,15 @@ func (p *Policy) PermitChange(ctx context.Context, target Target) error {
 		return err
 	}
 	return p.PermitDryRun(target)
+}
+
+// RefuseContext returns the refusal of the policy's own context, which is not among those that are allowed.
+func (p *Policy) RefuseContext(allowed []string) error {
+	what := fmt.Sprintf("the context %q", p.Context)
+	if p.Context == "" {
+		what = "a call with no context"
+	}
+	return p.refuse(Target{}, "%s is not allowed: this run is confined to %s", what, strings.Join(allowed, ", "))
 }
 
 func (p *Policy) outsideNamespaces(target Target, what string) error {

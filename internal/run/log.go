@@ -5,7 +5,8 @@ import (
 	"log/slog"
 )
 
-// Logger returns a logger that redacts, in each line, the secrets of the run that the line is logged for.
+// Logger returns a logger that redacts, in each line, the secrets of the run that the line is logged for. If that run
+// has several contexts, it also says which the line means.
 func Logger(next *slog.Logger) *slog.Logger { return slog.New(redactingHandler{next.Handler()}) }
 
 type redactingHandler struct{ slog.Handler }
@@ -19,7 +20,8 @@ func (h redactingHandler) WithGroup(name string) slog.Handler {
 }
 
 func (h redactingHandler) Handle(ctx context.Context, record slog.Record) error {
-	set := From(ctx).Secrets
+	r := From(ctx)
+	set, contextName := r.Secrets, r.ContextToName()
 	if set == nil {
 		return h.Handler.Handle(ctx, record)
 	}
@@ -29,8 +31,14 @@ func (h redactingHandler) Handle(ctx context.Context, record slog.Record) error 
 		if shown := set.Redact(text); shown != text {
 			field.Value = slog.StringValue(shown)
 		}
+		if field.Key == "context" { // the script's own
+			contextName = ""
+		}
 		redacted.AddAttrs(field)
 		return true
 	})
+	if contextName != "" {
+		redacted.AddAttrs(slog.String("context", contextName))
+	}
 	return h.Handler.Handle(ctx, redacted)
 }

@@ -9,6 +9,12 @@ type Run struct {
 	*State
 	// Site is the line that has made the call. It is zero outside a script.
 	Site CallSite
+	// Within has what k8s.within has given the call.
+	Within Defaults
+	// Context names the kubeconfig's context in which the call works, if that is known. OnContext, if not nil, is told
+	// of it by [Run.UseContext].
+	Context   string
+	OnContext func(name string)
 	// Reader names the builtin that makes the call, if that has declared that it changes nothing.
 	Reader string
 	// ReadOnly refuses the call's changes, whatever the run's settings say.

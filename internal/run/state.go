@@ -17,10 +17,12 @@ type State struct {
 	// Secrets are those that the run has been given. They are nil unless it runs a script.
 	Secrets *secret.Set
 
-	mu       sync.Mutex
-	settings Settings
-	open     list.List // of Open
-	values   sync.Map
+	mu            sync.Mutex
+	settings      Settings
+	open          list.List // of Open
+	values        sync.Map
+	firstClient   any
+	namesContexts bool
 }
 
 // A Caller is a way of calling kstar.
@@ -35,7 +37,7 @@ const (
 
 // In returns a context for the run's work.
 func (s *State) In(ctx context.Context) context.Context {
-	return With(ctx, func(r *Run) { r.State = s })
+	return With(ctx, func(r *Run) { r.State, r.Within, r.Context, r.OnContext = s, Defaults{}, "", nil })
 }
 
 // Settings are the parameters of a script's main that also say where it runs, and what it may do.

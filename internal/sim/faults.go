@@ -131,7 +131,7 @@ func (c *Cluster) refuse(r call) error {
 	if r.namespace != "" {
 		scope = fmt.Sprintf("in the namespace %q", r.namespace)
 	}
-	return apierrors.NewForbidden(r.kind.GroupResource(), r.name,
+	return apierrors.NewForbidden(r.kind.GroupResource(), name,
 		//nolint:staticcheck // RBAC's words
 		fmt.Errorf("User \"simulated\" cannot %s resource %q in API group %q %s", r.verb(), resource, r.kind.Group, scope))
 }

@@ -29,13 +29,23 @@ func (c *Cluster) Config() *rest.Config {
 	}
 }
 
+// ContextName is the context that a cluster stands for unless it is given another. It always means the cluster.
+const ContextName = "simulated"
+
+// StandsFor reports whether a context is known to mean the cluster.
+func (c *Cluster) StandsFor(contextName string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return contextName == ContextName || contextName == c.contextName
+}
+
 // StandFor makes the cluster the one of a kubeconfig's context. It refuses a second name, since a
 // script that works on two clusters would find in each what it did to the other. "" is any.
 func (c *Cluster) StandFor(contextName string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.contextName = cmp.Or(c.contextName, contextName)
-	if !anyOr(contextName, c.contextName) {
+	if !anyOr(contextName, c.contextName) && contextName != ContextName {
 		return fault.New(fault.Invalid,
 			"the simulator does not imitate a second cluster: it stands for the context %q, so it cannot be %q too",
 			c.contextName, contextName)
@@ -47,7 +57,7 @@ func (c *Cluster) StandFor(contextName string) error {
 func (c *Cluster) Contexts() (names []string, current string, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.contextName = cmp.Or(c.contextName, "simulated")
+	c.contextName = cmp.Or(c.contextName, ContextName)
 	return []string{c.contextName}, c.contextName, nil
 }
 

@@ -89,17 +89,26 @@ func (c *Cluster) serve(w http.ResponseWriter, req *http.Request) error {
 	if len(body) > maxBody {
 		return apierrors.NewRequestEntityTooLargeError("limit is 3145728")
 	}
-	answer, err := c.serveREST(r, body)
+	answer, code, err := c.answer(r, body)
 	if err == nil {
-		respond(w, http.StatusOK, answer)
+		respond(w, code, answer)
 	}
 	return err
 }
 
-func (c *Cluster) serveREST(r call, body []byte) (any, error) {
+func (c *Cluster) answer(r call, body []byte) (_ any, code int, _ error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	current := c.objects[r.key()]
+	answer, err := c.serveREST(r, current, body)
+	if current == nil && r.Method != http.MethodGet { // as for an apply that has made its object
+		return answer, http.StatusCreated, err
+	}
+	return answer, http.StatusOK, err
+}
+
+// serveREST needs the lock. current is nil unless the request names an object that exists.
+func (c *Cluster) serveREST(r call, current object, body []byte) (any, error) {
 	switch verb := r.verb(); {
 	case strings.Contains(r.Header.Get("Content-Type"), "protobuf"):
 		return nil, notImitated("protobuf: set the client's content type to %s", runtime.ContentTypeJSON)

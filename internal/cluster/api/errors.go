@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -45,6 +46,8 @@ var (
 	misappliedField = regexp.MustCompile(`^failed to (create typed patch|convert new) object`)
 	refusedPlugin   = regexp.MustCompile(`^getting credentials: .*(not allowed: policy|credential plugin allowlist)`)
 	rbacRefusal     = regexp.MustCompile(`cannot (\S+) resource (".+?") in API group (".*?") (.+?)(?::|$)`)
+	// refusedSecret matches if the authorizer has been told the name, so that a rule for that one Secret will do.
+	refusedSecret = regexp.MustCompile(`^secrets ("[^"]+") is forbidden: `)
 )
 
 // IsRBACRefusal reports whether err says that the user lacks an RBAC rule.
@@ -63,9 +66,11 @@ func Refused(code int, err error) *fault.Error {
 	case http.StatusForbidden:
 		kind = fault.Forbidden
 		if rule := rbacRefusal.FindStringSubmatch(err.Error()); rule != nil {
-			verb, resource, group, scope := rule[1], rule[2], rule[3], rule[4]
-			return fault.New(kind, "%w", err).WithHint(
-				"this needs the RBAC rule {apiGroups: [%s], resources: [%s], verbs: [%q]} %s", group, resource, verb, scope)
+			verb, subject, scope := rule[1], fmt.Sprintf("apiGroups: [%s], resources: [%s]", rule[3], rule[2]), rule[4]
+			if named := refusedSecret.FindStringSubmatch(err.Error()); named != nil {
+				subject += fmt.Sprintf(", resourceNames: [%s]", named[1])
+			}
+			return fault.New(kind, "%w", err).WithHint("this needs the RBAC rule {%s, verbs: [%q]} %s", subject, verb, scope)
 		}
 	case http.StatusNotFound:
 		kind = fault.NotFound

@@ -18,6 +18,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
@@ -37,6 +38,8 @@ type Request struct {
 	Accept      string // empty for the object as JSON
 	// Path, if set, is where a GET goes. The fields above then say only what that is taken for.
 	Path string
+	// BeginsWatch is whether it is the list from which a watch starts.
+	BeginsWatch bool
 
 	Method    string // empty for GET
 	Body      []byte // JSON, or a patch of PatchType
@@ -55,10 +58,20 @@ func (r Request) Verb() string {
 		return strings.ToLower(r.Method)
 	case r.Query.Has("watch"):
 		return "watch"
-	case r.Name == "" && r.Path == "":
+	case r.Name == "" && r.Resource.Version != "":
 		return "list"
 	}
 	return "get"
+}
+
+// NameForRBAC returns the name that a rule's resourceNames must have for the request, or "" if no such rule allows it.
+func (r Request) NameForRBAC() string {
+	selector, err := fields.ParseSelector(r.Query.Get("fieldSelector"))
+	if r.Name != "" || err != nil {
+		return r.Name
+	}
+	name, _ := selector.RequiresExactMatch("metadata.name")
+	return name
 }
 
 // IsUpgrade reports whether it asks for streams to a container.

@@ -49,6 +49,7 @@ func newTracker(
 	if err != nil {
 		return nil, nil, err
 	}
+	selector.Request.BeginsWatch = true
 	objects, version, err := selector.List(ctx)
 	switch {
 	case err != nil:

@@ -8,13 +8,12 @@ import (
 	"maps"
 
 	"go.starlark.net/starlark"
-	"k8s.io/client-go/util/connrotation"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/script/data"
+	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -45,15 +44,22 @@ const exitKilled = 137
 
 // attempt runs a runbook as one process would, with a client of its own.
 func (s *stage) attempt(ctx context.Context, book runbook, current *runbookRun) (ending, error) {
-	in := &injector{stage: s, run: current, missed: map[string]bool{}}
+	in := &injector{stage: s, run: current}
+	if book.options.Namespace == "" {
+		in.rights = s.options.Rights.NewRun(defaultNamespace)
+	} else {
+		in.rights = s.options.Rights.NewRun("")
+	}
 	var ownOut, ownErr output
 	stdout, stderr := in.whileAlive(io.MultiWriter(&ownOut, s.output)), in.whileAlive(io.MultiWriter(&ownErr, s.output))
 	book.options.Logger = s.noticeLogger(current, stderr, in.whileAlive(s.output))
-	config := s.cluster.Config()
-	in.connections = connrotation.NewDialer(config.Dial)
-	config.Dial = in.connections.DialContext
-	config.Wrap(api.Layer(in.roundTrip))
-	client, err := s.connect(config, book.options)
+	k := &kubeconfig{clusters: s.clusters, current: book.options.ContextName}
+	k.connect = func(cluster *sim.Cluster, key, contextName string) (*core.Client, error) {
+		options := book.options
+		options.ContextName = contextName
+		return s.connect(in.link(cluster, key, contextName), options)
+	}
+	client, err := k.client("")
 	if err != nil {
 		return ending{}, err
 	}
@@ -67,7 +73,7 @@ func (s *stage) attempt(ctx context.Context, book runbook, current *runbookRun) 
 		args[name], _ = flagValue(value.(starlark.Value)) //nolint:forcetypeassert // it has been through flagValue
 	}
 	var end ending
-	end.result, err = s.runtime(client, book.options.ReadOnly).Run(ctx, book.program, runtime.RunOptions{
+	end.result, err = s.runtime(k, client, book.options.ReadOnly).Run(ctx, book.program, runtime.RunOptions{
 		Args: args, Stdout: stdout, Stderr: stderr, Logger: s.options.NewLogger(stderr), Confirm: s.confirm,
 		Grace: run.CommandLineGrace, Recovery: book.recovery, Redo: book.redo, Skip: book.skip, Accept: book.accept,
 	})

@@ -28,7 +28,7 @@ func (t Test) String() string { return strings.TrimSuffix(t.File+"::"+t.Name, ":
 // Find returns the tests in files, and in folders and those below them, less names that begin with a dot.
 // They may use the modules too.
 func Find(paths []string, modules ...runtime.Module) (tests []Test, err error) {
-	rt := (&stage{}).runtime(nil, false, append(Modules(), modules...)...) // it only compiles
+	rt := (&stage{}).compiler(append(Modules(), modules...)...)
 	found, err := files.Find(paths, fileSuffix)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.New(fault.Mistake, "%w", err).

@@ -19,6 +19,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
@@ -28,23 +29,61 @@ import (
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/clock"
 	"github.com/kstar-run/kstar/internal/sim"
+	"github.com/kstar-run/kstar/internal/tools/rights"
 )
 
-// An injector stands between one run of a runbook and the cluster. It notes each step, and lets the test's
+// An injector stands between one run of a runbook and its clusters. It notes each step, and lets the test's
 // fault strike. It works on the client's side, as only there a request is known by the line that has made it.
 type injector struct {
-	stage       *stage
-	run         *runbookRun
-	stop        context.CancelCauseFunc
-	connections *connrotation.Dialer
-	isDead      atomic.Bool
+	stage  *stage
+	run    *runbookRun
+	rights *rights.Run
+	stop   context.CancelCauseFunc
+	isDead atomic.Bool
 	// refusedCommand is the one, if any, all of whose requests are refused.
 	refusedCommand atomic.Pointer[command.Call]
 
-	mu      sync.Mutex
+	mu    sync.Mutex
+	links []*link
+}
+
+// A link is an injector's way to one cluster. The injector's mutex guards what an outage changes.
+type link struct {
+	*injector
+	cluster          *sim.Cluster
+	key, contextName string
+	connections      *connrotation.Dialer
+
 	upAgain time.Time
 	streams []context.CancelFunc // of the watches and the logs
 	missed  map[string]bool      // the watches that an outage has touched, and that are yet to be told
+}
+
+// link returns the way to a cluster, for the client that has contextName.
+func (in *injector) link(cluster *sim.Cluster, key, contextName string) *rest.Config {
+	config := cluster.Config()
+	l := &link{
+		injector: in, cluster: cluster, key: key, contextName: contextName,
+		connections: connrotation.NewDialer(config.Dial), missed: map[string]bool{},
+	}
+	config.Dial = l.connections.DialContext
+	config.Wrap(api.Layer(l.roundTrip))
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.links = append(in.links, l)
+	return config
+}
+
+// linkOf returns the one that an effect takes, or nil.
+func (in *injector) linkOf(e *effect.Effect) *link {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for _, l := range in.links {
+		if e.Policy != nil && e.Policy.Context == l.contextName {
+			return l
+		}
+	}
+	return nil
 }
 
 var errOutage = errors.New("connection refused")
@@ -56,18 +95,18 @@ func (sigterm) Error() string { return "stopped by SIGTERM" }
 func (sigterm) ExitCode() int { return 143 }
 
 // newStep notes a step, and returns the kind of fault that is to strike it, or "".
-func (in *injector) newStep(ctx context.Context, kind stepKind, verb, target, what string) (*step, faultKind) {
+func (l *link) newStep(ctx context.Context, kind stepKind, verb, target, what string) (*step, faultKind) {
 	site := run.From(ctx).Site
-	file, err := filepath.Rel(in.stage.folder, site.File)
+	file, err := filepath.Rel(l.stage.folder, site.File)
 	if err != nil {
 		file = site.File
 	}
 	place := fmt.Sprintf("%s:%d", filepath.ToSlash(file), site.Line)
-	key := stepKey{place: place, verb: verb, target: randomPart.ReplaceAllString(target, "")}
+	key := stepKey{place: place, verb: verb, target: path.Join(l.key, randomPart.ReplaceAllString(target, ""))}
 	e := effect.Of(ctx)
-	return in.stage.trial.note(&step{
-		stepKey: key, site: site, what: run.From(ctx).Secrets.HideInCommand(what), kind: kind, run: in.run.number,
-		endsRun: e != nil && e.OnLock && e.Name == "unlock",
+	return l.stage.trial.note(&step{
+		stepKey: key, site: site, what: inContext(run.From(ctx).Secrets.HideInCommand(what), l.key), kind: kind,
+		run: l.run.number, endsRun: e != nil && e.OnLock && e.Name == "unlock",
 	})
 }
 
@@ -76,18 +115,20 @@ func isDebug(call *command.Call) bool { return strings.HasPrefix(call.Action.Nam
 
 // observe stands at the gate, where each command is one step. The steps of any other effect are its requests.
 func (in *injector) observe(ctx context.Context, action *effect.Effect, do func(context.Context) error) error {
-	call := command.CallOf(action)
+	call, l := command.CallOf(action), in.linkOf(action)
 	switch {
 	case in.isDead.Load():
 		return run.ErrKilled
+	case l == nil:
+		return do(ctx)
 	case action.OnLock:
-		defer in.run.noteLock(action)
+		defer in.run.noteLock(action, l.key)
 	}
 	if call == nil {
 		return do(ctx)
 	}
 	text := cmp.Or(action.Path, sim.Command{Argv: action.Command}.Text())
-	defer in.run.noteCommand(ctx, call, text)
+	defer in.run.noteCommand(ctx, l.key, call, text)
 	if isDebug(call) {
 		return do(ctx)
 	}
@@ -95,21 +136,21 @@ func (in *injector) observe(ctx context.Context, action *effect.Effect, do func(
 	if action.Command == nil {
 		what = call.String()
 	}
-	noted, strikes := in.newStep(ctx, commandStep, action.Name, call.Container.Pod, what)
+	noted, strikes := l.newStep(ctx, commandStep, action.Name, call.Container.Pod, what)
 	cut := sim.Cut{Pod: call.Container.Pod, Command: text, After: in.stage.options.Deadline}
 	switch strikes {
 	case killedMidway, killedMidway + thenRolledBack:
 		cut.After = in.stage.trial.fault.duration / 2
-		defer in.stage.cluster.CutExecAndCall(cut, in.kill)()
+		defer l.cluster.CutExecAndCall(cut, in.kill)()
 	case cutMidway:
 		cut.After = in.stage.trial.fault.duration / 2
 		fallthrough
 	case answerLost:
-		defer in.stage.cluster.CutExec(cut)()
+		defer l.cluster.CutExec(cut)()
 	case refused:
 		in.refusedCommand.Store(call)
 	case outage:
-		in.beginOutage()
+		l.beginOutage()
 	}
 	began := time.Now()
 	err := do(ctx)
@@ -124,9 +165,12 @@ func (in *injector) observe(ctx context.Context, action *effect.Effect, do func(
 }
 
 // roundTrip is a layer of the transport of the runbook's client.
-func (in *injector) roundTrip(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+func (l *link) roundTrip(req *http.Request, next http.RoundTripper) (*http.Response, error) {
 	ctx := req.Context()
 	r, isForObject := api.RequestOf(ctx)
+	if isForObject {
+		l.rights.Note(ctx, r)
+	}
 	if r.Verb() == "watch" {
 		// A wait that its list has satisfied closes its watch as that opens. Which comes first must not decide
 		// whether this is a step.
@@ -134,38 +178,41 @@ func (in *injector) roundTrip(req *http.Request, next http.RoundTripper) (*http.
 			return nil, err
 		}
 	}
-	if in.isDead.Load() {
+	if l.isDead.Load() {
 		return nil, run.ErrKilled
 	}
 	var strikes faultKind
 	noted := &step{}
 	switch call := command.CallOf(effect.Of(ctx)); {
-	case call != nil && call == in.refusedCommand.Load():
+	case call != nil && call == l.refusedCommand.Load():
 		strikes = refused
 	case isForObject && (call == nil || isDebug(call)) && !lease.IsRenewal(ctx):
-		noted, strikes = in.newStep(ctx, kindOf(r), r.Verb(), requestTarget(r), describeRequest(r))
+		noted, strikes = l.newStep(ctx, kindOf(r), r.Verb(), requestTarget(r), describeRequest(r))
 	}
 	switch strikes {
 	case refused:
 		return refusal(apierrors.NewServiceUnavailable("the server is currently unable to handle the request")), nil
 	case outage:
-		in.beginOutage()
+		l.beginOutage()
 	}
-	if resp, err := in.duringOutage(req, r); resp != nil || err != nil {
+	if resp, err := l.duringOutage(req, r); resp != nil || err != nil {
 		return resp, err
 	}
 
-	resp, err := in.send(req, r, next)
+	resp, err := l.send(req, r, next)
+	if err == nil {
+		l.rights.NoteAnswer(ctx, r, resp.StatusCode)
+	}
 	if err == nil && kindOf(r) == writeStep {
 		noted.wasRefused = resp.StatusCode >= http.StatusMultipleChoices
-		in.run.noteWrite(ctx, r, resp.StatusCode)
-		in.stage.checkAlways(false)
+		l.run.noteWrite(ctx, l.key, r, resp.StatusCode)
+		l.stage.checkAlways(false)
 	}
 	switch {
 	case strikes == terminated:
-		in.stop(sigterm{})
+		l.stop(sigterm{})
 	case strikes.kills():
-		in.kill()
+		l.kill()
 	}
 	if (strikes == answerLost || strikes.kills()) && err == nil {
 		return nil, errors.Join(io.ErrUnexpectedEOF, resp.Body.Close())
@@ -176,12 +223,12 @@ func (in *injector) roundTrip(req *http.Request, next http.RoundTripper) (*http.
 func isStream(r api.Request) bool { return r.Verb() == "watch" || r.Query.Get("follow") == "true" }
 
 // send keeps the way to cut a stream. Any other answer is read at once, so that a signal cannot take it away.
-func (in *injector) send(req *http.Request, r api.Request, next http.RoundTripper) (*http.Response, error) {
+func (l *link) send(req *http.Request, r api.Request, next http.RoundTripper) (*http.Response, error) {
 	if isStream(r) {
 		ctx, cut := context.WithCancel(req.Context())
-		in.mu.Lock()
-		in.streams = append(in.streams, cut)
-		in.mu.Unlock()
+		l.mu.Lock()
+		l.streams = append(l.streams, cut)
+		l.mu.Unlock()
 		return next.RoundTrip(req.WithContext(ctx))
 	}
 	resp, err := next.RoundTrip(req)
@@ -198,30 +245,30 @@ func (in *injector) send(req *http.Request, r api.Request, next http.RoundTrippe
 	return &whole, nil
 }
 
-func (in *injector) beginOutage() {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	in.upAgain = time.Now().Add(outageLength)
-	for _, cut := range in.streams {
+func (l *link) beginOutage() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.upAgain = time.Now().Add(outageLength)
+	for _, cut := range l.streams {
 		cut()
 	}
 }
 
 // duringOutage returns how a request fails because of an outage, if it does.
-func (in *injector) duringOutage(req *http.Request, r api.Request) (*http.Response, error) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
+func (l *link) duringOutage(req *http.Request, r api.Request) (*http.Response, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	watch := fmt.Sprint(run.From(req.Context()).Site, req.URL.Path,
 		r.Query["labelSelector"], r.Query["fieldSelector"])
 	switch {
-	case time.Now().Before(in.upAgain):
-		in.missed[watch] = in.missed[watch] || r.Verb() == "watch"
+	case time.Now().Before(l.upAgain):
+		l.missed[watch] = l.missed[watch] || r.Verb() == "watch"
 		if run.From(req.Context()).Site.Deferred {
-			in.stage.trial.deferredStruck.Store(true)
+			l.stage.trial.deferredStruck.Store(true)
 		}
 		return nil, errOutage
-	case r.Verb() == "watch" && in.missed[watch]:
-		delete(in.missed, watch)
+	case r.Verb() == "watch" && l.missed[watch]:
+		delete(l.missed, watch)
 		return refusal(apierrors.NewResourceExpired("too old resource version")), nil
 	}
 	return nil, nil
@@ -246,11 +293,7 @@ func nameOf(r api.Request) string {
 	if r.Name == "" && json.Unmarshal(r.Body, &sent) == nil {
 		return cmp.Or(sent.Name, sent.GenerateName)
 	}
-	name, _ := strings.CutPrefix(r.Query.Get("fieldSelector"), "metadata.name=")
-	if r.Name == "" && name != r.Query.Get("fieldSelector") && !strings.Contains(name, ",") {
-		return name
-	}
-	return r.Name
+	return r.NameForRBAC()
 }
 
 func requestTarget(r api.Request) string {

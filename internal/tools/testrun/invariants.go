@@ -67,7 +67,7 @@ func (s *stage) checkAfterFailure() error {
 func (s *stage) checkAlways(forced bool) {
 	s.checking <- struct{}{}
 	defer func() { <-s.checking }()
-	version, _ := s.cluster.Changes()
+	version := s.clusters.version()
 	if version == s.checkedVersion && !forced {
 		return
 	}
@@ -83,19 +83,22 @@ func (s *stage) watchInvariants() (stop func()) {
 	ctx, cancel := context.WithCancel(s.ctx)
 	var watching sync.WaitGroup
 	s.checking <- struct{}{} // another runbook may be running
-	s.checkedVersion, _ = s.cluster.Changes()
+	s.checkedVersion = s.clusters.version()
 	<-s.checking
-	watching.Go(func() {
-		for {
-			_, changed := s.cluster.Changes()
-			s.checkAlways(false)
-			select {
-			case <-changed:
-			case <-ctx.Done():
-				return
+	_, all := s.clusters.all()
+	for _, cluster := range all {
+		watching.Go(func() {
+			for {
+				_, changed := cluster.Changes()
+				s.checkAlways(false)
+				select {
+				case <-changed:
+				case <-ctx.Done():
+					return
+				}
 			}
-		}
-	})
+		})
+	}
 	return func() {
 		cancel()
 		watching.Wait()

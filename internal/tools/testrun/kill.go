@@ -18,7 +18,12 @@ import (
 func (in *injector) kill() {
 	in.isDead.Store(true)
 	in.stop(run.ErrKilled)
-	in.connections.CloseAll()
+	in.mu.Lock()
+	links := in.links
+	in.mu.Unlock()
+	for _, l := range links {
+		l.connections.CloseAll()
+	}
 }
 
 // whileAlive returns a writer that drops what the run writes after it has been killed.
@@ -47,7 +52,9 @@ func (s *stage) killRunbooks() int {
 }
 
 // recoverRun does what the trial's fault says for a run that it has killed, and judges that.
-func (s *stage) recoverRun(ctx context.Context, book runbook, current *runbookRun, firstCommand int) (ending, error) {
+func (s *stage) recoverRun(
+	ctx context.Context, book runbook, current *runbookRun, earlier commandsByCluster,
+) (ending, error) {
 	planned, baseline := s.trial.fault, s.trial.baselineOf(current)
 	hadSucceeded := s.recordOf(ctx, current).Ended == journal.Succeeded
 	if planned.hasLock {
@@ -59,7 +66,7 @@ func (s *stage) recoverRun(ctx context.Context, book runbook, current *runbookRu
 		return end, err
 	}
 	current.succeeded = end.result.ExitCode == 0
-	if err := s.judgeEnd(ctx, current, end.failure, firstCommand); err != nil {
+	if err := s.judgeEnd(ctx, current, end.failure, earlier); err != nil {
 		return end, err
 	}
 	switch {
@@ -99,8 +106,8 @@ func (s *stage) hasCleanedUp(ctx context.Context, failed *runbookRun, end ending
 
 // recordOf returns what is in the lock of a run, which may be nothing.
 func (s *stage) recordOf(ctx context.Context, r *runbookRun) *core.Lock {
-	if r.callsLock() {
-		if lock, err := s.client.GetLock(ctx, r.lock.Namespace, r.lock.Name); err == nil {
+	if client, err := s.own.client(r.lockContext); err == nil && r.callsLock() {
+		if lock, err := client.GetLock(ctx, r.lock.Namespace, r.lock.Name); err == nil {
 			return lock
 		}
 	}

@@ -35,7 +35,7 @@ func (s *stage) runBuiltins() []runtime.Builtin {
 	}
 	return []runtime.Builtin{
 		declare("run", "", "Runs a script as `kstar run` would, deferred calls included, with `args` for its `main`. "+
-			"`namespace` and `read_only` work as `-n` and `--read-only` do. It returns `.exit_code`; `.value`, "+
+			"`namespace`, `context` and `read_only` work as their flags do. It returns `.exit_code`; `.value`, "+
 			"which `main` returned or `exit` was given; `.stdout`, with that value printed; `.stderr`, with the "+
 			"log; and `.error`, which is `None` or has `.kind`, `.message` and `.hint`.\n\n"+
 			"A runbook that fails does not fail the test, so check `.exit_code`. A mistake in it, such as a wrong name, does."),
@@ -53,7 +53,7 @@ func (s *stage) runRunbook(call *runtime.Call, recovery runtime.Recovery) (starl
 	if err := call.Unpack("runbook", &path); err != nil {
 		return nil, err
 	}
-	program, err := s.runtime(nil, false).Compile(runtime.File(s.path(path)))
+	program, err := s.compiler().Compile(runtime.File(s.path(path)))
 	if err != nil {
 		return nil, testMistake(err)
 	}
@@ -80,7 +80,7 @@ func (s *stage) runRunbook(call *runtime.Call, recovery runtime.Recovery) (starl
 func (s *stage) runAndJudge(ctx context.Context, book runbook, current *runbookRun) (ending, error) {
 	var answers []bool
 	s.locked(func() { answers = s.answers })
-	firstCommand := len(s.cluster.Commands())
+	earlier := s.clusters.commands()
 	stopWatching := sync.OnceFunc(s.watchInvariants())
 	defer stopWatching()
 	end, err := s.attempt(ctx, book, current)
@@ -88,11 +88,11 @@ func (s *stage) runAndJudge(ctx context.Context, book runbook, current *runbookR
 	if err == nil && end.wasKilled && isStruck && s.trial.fault.kills() {
 		s.locked(func() { s.answers = answers }) // the person is asked again
 		current.wasKilled = true
-		return s.recoverRun(ctx, book, current, firstCommand)
+		return s.recoverRun(ctx, book, current, earlier)
 	}
 	stopWatching()
 	current.succeeded = end.result.ExitCode == 0
-	if err := cmp.Or(err, s.judgeEnd(ctx, current, end.failure, firstCommand)); err != nil || current.succeeded {
+	if err := cmp.Or(err, s.judgeEnd(ctx, current, end.failure, earlier)); err != nil || current.succeeded {
 		return end, err
 	}
 	if s.hasCleanedUp(ctx, current, end) {
@@ -128,7 +128,9 @@ func failureValue(failure error) starlark.Value {
 }
 
 // judgeEnd returns the error with which the test ends, if the end of a runbook calls for one.
-func (s *stage) judgeEnd(ctx context.Context, current *runbookRun, failure *runtime.Error, firstCommand int) error {
+func (s *stage) judgeEnd(
+	ctx context.Context, current *runbookRun, failure *runtime.Error, earlier commandsByCluster,
+) error {
 	var mistake error
 	switch {
 	case failure == nil, errors.Is(failure, sigterm{}):
@@ -146,7 +148,7 @@ func (s *stage) judgeEnd(ctx context.Context, current *runbookRun, failure *runt
 	baseline := s.trial.baselineOf(current)
 	if baseline != nil {
 		s.trial.judgeRun(current, baseline, mistake)
-		s.trial.hideRepeats(current, baseline, s.cluster.Commands(), firstCommand)
+		s.trial.hideRepeats(current, baseline, s.clusters.commands(), earlier)
 	}
 	if mistake != nil {
 		return testMistake(mistake)
@@ -193,10 +195,13 @@ func (s *stage) argumentsFor(
 		return given
 	}
 	options.Namespace, _ = starlark.AsString(shared("namespace"))
-	s.locked(func() { options.Namespace = cmp.Or(options.Namespace, s.recordedNamespace) })
+	within := run.From(call.Context()).Within
+	s.locked(func() { options.Namespace = cmp.Or(options.Namespace, within.Namespace, s.recordedNamespace) })
 	options.ReadOnly = shared("read_only") == starlark.True
-	contextName, _ := starlark.AsString(shared("context"))
-	return args, options, s.cluster.StandFor(contextName)
+	options.ContextName, _ = starlark.AsString(shared("context"))
+	options.ContextName = cmp.Or(options.ContextName, within.Context)
+	_, _, err = s.clusters.find(options.ContextName)
+	return args, options, err
 }
 
 // flagValue returns a copy of what a flag could give.

@@ -26,7 +26,8 @@ func (s *stage) module() runtime.Module {
 		Doc: "Only under [`kstar test`](testing-runbooks.md). Sets up the test's cluster, which starts empty, and " +
 			"acts on it behind kstar's back. Paths start at the test's file, and `namespace` defaults to " +
 			"`default`. With `after`, a call returns at once and acts that much later, while the test or its " +
-			"runbook waits. A call that cannot be carried out fails the test.",
+			"runbook waits. A call that cannot be carried out fails the test. Under `k8s.within` the calls act on " +
+			"[a cluster of that context's own](testing-runbooks.md#several-clusters).",
 		Builtins: slices.Concat(s.runBuiltins(), s.setupBuiltins(), s.commandBuiltins(),
 			s.urlBuiltins(), s.changeBuiltins(), s.faultBuiltins(), s.invariantBuiltins()),
 		Types: []runtime.Type{

@@ -30,48 +30,53 @@ func (s *stage) changeBuiltins() []runtime.Builtin {
 }
 
 func targetOf(call *runtime.Call, param string) (sim.Target, error) {
-	target := sim.Target{Namespace: defaultNamespace}
+	target := sim.Target{Namespace: namespaceOf(call)}
 	err := call.Unpack(param, &target.Name, "namespace", &target.Namespace)
 	return target, err
 }
 
 func (s *stage) patch(call *runtime.Call) (func() error, error) {
+	cluster := s.clusters.toSetUp(call)
 	var patch *starlark.Dict
 	target, err := targetOf(call, "target")
 	if err := cmp.Or(err, call.Unpack("patch", &patch)); err != nil {
 		return nil, err
 	}
 	encoded, err := data.EncodeJSON(patch, "")
-	return func() error { return s.cluster.Patch(target, encoded) }, err
+	return func() error { return cluster.Patch(target, encoded) }, err
 }
 
 func (s *stage) delete(call *runtime.Call) (func() error, error) {
+	cluster := s.clusters.toSetUp(call)
 	grace := nonNegative(-1)
 	target, err := targetOf(call, "target")
 	return func() error {
 		if grace < 0 {
-			return s.cluster.Delete(target, nil)
+			return cluster.Delete(target, nil)
 		}
-		return s.cluster.Delete(target, (*time.Duration)(&grace))
+		return cluster.Delete(target, (*time.Duration)(&grace))
 	}, cmp.Or(err, call.Unpack("grace", &grace))
 }
 
 func (s *stage) setReady(call *runtime.Call) (func() error, error) {
+	cluster := s.clusters.toSetUp(call)
 	var ready bool
 	target, err := targetOf(call, "pod")
-	return func() error { return s.cluster.SetReady(target, ready) }, cmp.Or(err, call.Unpack("ready", &ready))
+	return func() error { return cluster.SetReady(target, ready) }, cmp.Or(err, call.Unpack("ready", &ready))
 }
 
 func (s *stage) crash(call *runtime.Call) (func() error, error) {
+	cluster := s.clusters.toSetUp(call)
 	var crash sim.Crash
 	target, err := targetOf(call, "pod")
-	return func() error { return s.cluster.Crash(target, crash) },
+	return func() error { return cluster.Crash(target, crash) },
 		cmp.Or(err, call.Unpack("exit_code", &crash.ExitCode, "reason", &crash.Reason, "container", &crash.Container))
 }
 
 func (s *stage) setUsage(call *runtime.Call) (func() error, error) {
+	cluster := s.clusters.toSetUp(call)
 	var container, cpu, memory string
 	target, err := targetOf(call, "pod")
-	return func() error { return s.cluster.SetUsage(target, container, cpu, memory) },
+	return func() error { return cluster.SetUsage(target, container, cpu, memory) },
 		cmp.Or(err, call.Unpack("cpu", &cpu, "memory", &memory, "container", &container))
 }

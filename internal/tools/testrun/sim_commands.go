@@ -7,6 +7,7 @@ import (
 	"go.starlark.net/starlark"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/runtime"
@@ -49,6 +50,7 @@ func (s *stage) commandBuiltins() []runtime.Builtin {
 }
 
 func (s *stage) writeLog(call *runtime.Call) (func() error, error) {
+	cluster := s.clusters.toSetUp(call)
 	var container string
 	var text data.Text
 	var previous bool
@@ -57,13 +59,14 @@ func (s *stage) writeLog(call *runtime.Call) (func() error, error) {
 		if text != "" && !strings.HasSuffix(string(text), "\n") {
 			text += "\n"
 		}
-		return s.cluster.WriteLog(target, container, previous, string(text))
+		return cluster.WriteLog(target, container, previous, string(text))
 	}, cmp.Or(err, call.Unpack("text", &text, "container", &container, "previous", &previous))
 }
 
 func (s *stage) defineServer(call *runtime.Call) (func() error, error) {
+	cluster := s.clusters.toSetUp(call)
 	var v sim.Server
-	return func() error { return s.cluster.Serve(v) }, call.Unpack("port", &v.Port, "path", &v.Path,
+	return func() error { return cluster.Serve(v) }, call.Unpack("port", &v.Port, "path", &v.Path,
 		"status", &v.Status, "body", (*data.Text)(&v.Body),
 		"pod", (*podName)(&v.Pod), "selector", (*selector)(&v.Selector), "namespace", &v.Namespace)
 }
@@ -88,10 +91,11 @@ func (s *selector) Unpack(v starlark.Value) error {
 }
 
 func (s *stage) putFile(call *runtime.Call) (func() error, error) {
+	cluster := s.clusters.toSetUp(call)
 	var container, path string
 	var content data.Text
 	target, err := targetOf(call, "pod")
-	return func() error { return s.cluster.PutFile(target, container, path, string(content)) },
+	return func() error { return cluster.PutFile(target, container, path, string(content)) },
 		cmp.Or(err, call.Unpack("path", &path, "content", &content, "container", &container))
 }
 
@@ -100,12 +104,16 @@ func (s *stage) commands(call *runtime.Call) (starlark.Value, error) {
 	if err := call.Unpack("pod", (*podName)(&pod)); err != nil {
 		return nil, err
 	}
-	if err := s.cluster.CheckSeen(pod); err != nil {
+	cluster, key, err := s.clusters.find(run.From(call.Context()).Within.Context)
+	if err != nil {
+		return nil, testMistake(err)
+	}
+	if err := cluster.CheckSeen(pod); err != nil {
 		return nil, err
 	}
 	var records []starlark.Value
-	for i, command := range s.cluster.Commands() {
-		if pod != "" && command.Pod != pod || s.trial.hides(i) {
+	for i, command := range cluster.Commands() {
+		if pod != "" && command.Pod != pod || s.trial.hides(numberedCommand{cluster: key, index: i}) {
 			continue
 		}
 		records = append(records, commandValue(command))

@@ -22,15 +22,17 @@ func (s *stage) faultBuiltins() []runtime.Builtin {
 			s.planKill),
 		s.schedulable("expire_watches", "*",
 			"Ends every open watch with 410 Gone. kstar lists again, and reports what it missed with `.resynced`.",
-			func(*runtime.Call) (func() error, error) {
-				return func() error { s.cluster.ExpireWatches(); return nil }, nil
+			func(call *runtime.Call) (func() error, error) {
+				cluster := s.clusters.toSetUp(call)
+				return func() error { cluster.ExpireWatches(); return nil }, nil
 			}),
 		s.schedulable("fail_pull", "image: string, *, duration: duration = None",
 			"Has the pulls of an image fail, for good or for a `duration`: a container that is to start with it gets "+
 				"`ErrImagePull`, and after 10 s `ImagePullBackOff`. An image with no tag means all of its tags.",
 			func(call *runtime.Call) (func() error, error) {
 				var failure sim.PullFailure
-				return func() error { return s.cluster.FailPull(failure) },
+				cluster := s.clusters.toSetUp(call)
+				return func() error { return cluster.FailPull(failure) },
 					call.Unpack("image", &failure.Image, "duration", (*nonNegative)(&failure.Duration))
 			}),
 		s.schedulable("refuse", `resource: string = None, *, verb: string = None, name: string = None, kind="forbidden", `+
@@ -43,17 +45,19 @@ func (s *stage) faultBuiltins() []runtime.Builtin {
 }
 
 func (s *stage) cutExec(call *runtime.Call) (func() error, error) {
+	cluster := s.clusters.toSetUp(call)
 	var cut sim.Cut
-	return func() error { s.cluster.CutExec(cut); return nil },
+	return func() error { cluster.CutExec(cut); return nil },
 		call.Unpack("pod", (*podName)(&cut.Pod), "command", &cut.Command, "at", (*nonNegative)(&cut.After),
 			"times", (*count)(&cut.Times))
 }
 
 func (s *stage) planKill(call *runtime.Call) (func() error, error) {
+	cluster := s.clusters.toSetUp(call)
 	var cut sim.Cut
 	return func() error {
 		if cut.Command != "" || cut.Pod != "" {
-			s.cluster.CutExecAndCall(cut, func() { s.killRunbooks() })
+			cluster.CutExecAndCall(cut, func() { s.killRunbooks() })
 		} else if s.killRunbooks() == 0 {
 			return errors.New("no runbook is running")
 		}
@@ -62,8 +66,9 @@ func (s *stage) planKill(call *runtime.Call) (func() error, error) {
 }
 
 func (s *stage) refuse(call *runtime.Call) (func() error, error) {
+	cluster := s.clusters.toSetUp(call)
 	var r sim.Refusal
-	return func() error { return s.cluster.Refuse(r) }, call.Unpack(
+	return func() error { return cluster.Refuse(r) }, call.Unpack(
 		"resource", &r.Resource, "verb", &r.Verb, "name", &r.Name, "kind", &r.Kind, "times", (*count)(&r.Times),
 		"duration", (*nonNegative)(&r.Duration))
 }

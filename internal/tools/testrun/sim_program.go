@@ -43,8 +43,9 @@ func (s *stage) programOf(call *runtime.Call) (p sim.TestProgram, err error) {
 }
 
 func (s *stage) defineProgram(call *runtime.Call) (func() error, error) {
+	cluster := s.clusters.toSetUp(call)
 	p, err := s.programOf(call)
-	return func() error { return s.cluster.DefineForTest(p) }, cmp.Or(err,
+	return func() error { return cluster.DefineForTest(p) }, cmp.Or(err,
 		call.Unpack("pod", (*podName)(&p.Pod), "selector", (*selector)(&p.Selector), "namespace", &p.Namespace))
 }
 
@@ -53,7 +54,7 @@ func (s *stage) defineLocal(call *runtime.Call) (func() error, error) {
 	p.Local = true
 	return func() error {
 		s.hasLocalPrograms.Store(true)
-		return s.cluster.DefineForTest(p)
+		return s.clusters.first.DefineForTest(p)
 	}, err
 }
 
@@ -62,11 +63,11 @@ func (s *stage) localStandIn(argv []string) func(context.Context, run.LocalComma
 	if len(argv) == 4 && slices.Equal(argv[:3], []string{"sh", "-c", "--"}) {
 		argv = []string{"sh", "-c", argv[3]}
 	}
-	if s.realLocal.Load() && !s.cluster.DefinesLocal(argv) {
+	if s.realLocal.Load() && !s.clusters.first.DefinesLocal(argv) {
 		return nil
 	}
 	return func(ctx context.Context, c run.LocalCommand) int {
-		return s.cluster.RunLocal(ctx,
+		return s.clusters.first.RunLocal(ctx,
 			shell.Command{Argv: argv, Env: c.Env, Dir: c.Workdir, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr})
 	}
 }

@@ -33,8 +33,8 @@ func (s *stage) setupBuiltins() []runtime.Builtin {
 			s.addFixture)),
 		immediate("demo", "*, namespace: string = None", "Adds the cluster that `--sim` gives.",
 			func(call *runtime.Call) (func() error, error) {
-				namespace := defaultNamespace
-				return func() error { return s.cluster.LoadDemo(namespace) }, call.Unpack("namespace", &namespace)
+				cluster, namespace := s.clusters.toSetUp(call), namespaceOf(call)
+				return func() error { return cluster.LoadDemo(namespace) }, call.Unpack("namespace", &namespace)
 			}),
 		immediate("set_env", "name: string, value: string", "Sets a variable for `env.get`. A test starts with none.",
 			s.setEnv),
@@ -51,9 +51,10 @@ func (s *stage) setupBuiltins() []runtime.Builtin {
 }
 
 func (s *stage) addPod(call *runtime.Call) (func() error, error) {
+	cluster := s.clusters.toSetUp(call)
 	var ready, shell bool
 	var command starlark.Value
-	target, labels := sim.Target{Namespace: defaultNamespace}, new(starlark.Dict)
+	target, labels := sim.Target{Namespace: namespaceOf(call)}, new(starlark.Dict)
 	if err := call.Unpack("name", &target.Name, "labels", &labels, "ready", &ready, "shell", &shell,
 		"command", &command, "namespace", &target.Namespace); err != nil {
 		return nil, err
@@ -73,16 +74,17 @@ func (s *stage) addPod(call *runtime.Call) (func() error, error) {
 	}
 	pod, err := fixture.FromValue(manifest)
 	return func() error {
-		if err := pod.Load(s.cluster, target.Namespace); err != nil || ready {
+		if err := pod.Load(cluster, target.Namespace); err != nil || ready {
 			return err
 		}
-		return s.cluster.SetReady(target, false)
+		return cluster.SetReady(target, false)
 	}, err
 }
 
 func (s *stage) addManifests(call *runtime.Call) (func() error, error) {
+	cluster := s.clusters.toSetUp(call)
 	var manifests starlark.Value
-	namespace := defaultNamespace
+	namespace := namespaceOf(call)
 	if err := call.Unpack("manifests", &manifests, "namespace", &namespace); err != nil {
 		return nil, err
 	}
@@ -93,11 +95,12 @@ func (s *stage) addManifests(call *runtime.Call) (func() error, error) {
 	} else {
 		f, err = fixture.FromValue(manifests)
 	}
-	return func() error { return f.Load(s.cluster, namespace) }, err
+	return func() error { return f.Load(cluster, namespace) }, err
 }
 
 func (s *stage) addFixture(call *runtime.Call) (func() error, error) {
-	path, namespace := "", defaultNamespace
+	cluster := s.clusters.toSetUp(call)
+	path, namespace := "", namespaceOf(call)
 	if err := call.Unpack("path", &path, "namespace", &namespace); err != nil {
 		return nil, err
 	}
@@ -109,7 +112,7 @@ func (s *stage) addFixture(call *runtime.Call) (func() error, error) {
 		return nil, err
 	}
 	s.locked(func() { s.recordedNamespace = cmp.Or(f.RecordedNamespace(), s.recordedNamespace) })
-	return func() error { return f.Load(s.cluster, namespace) }, call.Unpack("ready", &f.Ready)
+	return func() error { return f.Load(cluster, namespace) }, call.Unpack("ready", &f.Ready)
 }
 
 // withReady adds the parameter after those that every schedulable builtin ends with.

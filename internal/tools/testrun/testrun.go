@@ -3,8 +3,10 @@
 package testrun
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -24,6 +26,7 @@ import (
 	"github.com/kstar-run/kstar/internal/local/pipe"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/sim"
+	"github.com/kstar-run/kstar/internal/tools/rights"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -33,7 +36,7 @@ const (
 	maxSteps = 200_000_000
 )
 
-// Options configure the run of a test. Only Coverage and Modules may be left out.
+// Options configure the run of a test. Only Coverage, Rights and Modules may be left out.
 type Options struct {
 	// Deadline is how long a test may take on its own clock.
 	Deadline time.Duration
@@ -41,6 +44,8 @@ type Options struct {
 	NewLogger func(w io.Writer) *slog.Logger
 	// Coverage learns which statements run.
 	Coverage *Coverage
+	// Rights learns which requests the runbooks make.
+	Rights *rights.Needs
 	// Modules returns further ones for a test or a runbook that has this client. That is nil if they only serve to
 	// compile.
 	Modules func(*core.Client) []runtime.Module
@@ -120,21 +125,21 @@ func inBubble(t *testing.T, mayLeak bool, fn func()) {
 
 // A stage is all that one test has.
 type stage struct {
-	options Options
-	folder  string
-	output  *output
-	logger  *slog.Logger    // which writes to output
-	ctx     context.Context //nolint:containedctx // it is the test's life, which builtins may end
-	abort   context.CancelCauseFunc
-	cluster *sim.Cluster
-	client  *core.Client // the test's own
-	network network
-	pending sync.WaitGroup // the changes that were put off
-	trial   *trial
-	unsound error // why the test proves nothing
+	options  Options
+	folder   string
+	output   *output
+	logger   *slog.Logger    // which writes to output
+	ctx      context.Context //nolint:containedctx // it is the test's life, which builtins may end
+	abort    context.CancelCauseFunc
+	clusters *clusters
+	own      *kubeconfig // the test's
+	network  network
+	pending  sync.WaitGroup // the changes that were put off
+	trial    *trial
+	unsound  error // why the test proves nothing
 
 	checking       chan struct{} // a lock, held while invariants are checked
-	checkedVersion int           // the cluster's, at the last such check
+	checkedVersion int           // that of the clusters, at the last such check
 
 	mayUseFiles      atomic.Bool
 	hasLocalPrograms atomic.Bool // whether sim.local has defined any
@@ -154,19 +159,21 @@ type stage struct {
 var errDeadline = errors.New("passed the deadline")
 
 func (s *stage) perform(test Test) error {
-	s.cluster = sim.New(sim.Options{Warn: s.warn, Record: true})
+	s.clusters = newClusters(sim.Options{Warn: s.warn, Record: true})
 	defer s.close()
 	defer time.AfterFunc(s.options.Deadline, func() {
 		s.abort(fault.New(fault.Mistake, "the test's clock %w of %s", errDeadline, s.options.Deadline).
 			WithHint("give the call a timeout, or raise --deadline"))
 	}).Stop()
 
-	client, err := s.connect(s.cluster.Config(), core.Options{Logger: s.logger})
+	s.own = &kubeconfig{clusters: s.clusters, connect: func(cluster *sim.Cluster, _, name string) (*core.Client, error) {
+		return s.connect(cluster.Config(), core.Options{Logger: s.logger, ContextName: name})
+	}}
+	client, err := s.own.client("")
 	if err != nil {
 		return err
 	}
-	s.client = client
-	rt := s.runtime(client, false, Assert(), s.module())
+	rt := s.runtime(s.own, client, false, Assert(), s.module())
 	program := test.program
 	if program == nil || s.options.Coverage != nil { // Find's program does not tell which statements run
 		program, err = rt.Compile(runtime.File(test.File))
@@ -180,13 +187,8 @@ func (s *stage) perform(test Test) error {
 	if cause := context.Cause(s.ctx); err == nil && cause != nil { // a function that the simulator called has failed
 		err = cause
 	}
-	if s.trial.fault == nil { // a fault ends many a test early
-		for _, note := range s.cluster.Unused() {
-			s.warn(note)
-		}
-	}
 	s.trial.judgeTest(err)
-	s.unsound = s.cluster.Unsound()
+	s.inspectClusters()
 	switch {
 	case result.Exited:
 		return fault.New(fault.Mistake, "exit(%d) ended the test before its end", result.ExitCode).
@@ -197,6 +199,28 @@ func (s *stage) perform(test Test) error {
 			WithHint("say what that program answers, with sim.program, or record a real run")
 	}
 	return err
+}
+
+// inspectClusters notes what a test that has ended has set up in vain, or has asked for and not got.
+func (s *stage) inspectClusters() {
+	keys, all := s.clusters.all()
+	for i, cluster := range all {
+		s.unsound = cmp.Or(s.unsound, cluster.Unsound())
+		if s.trial.fault != nil { // a fault ends many a test early
+			continue
+		}
+		for _, note := range cluster.Unused() {
+			s.warn(inContext(note, keys[i]))
+		}
+	}
+}
+
+// inContext adds to a description which cluster it is about, unless that is the first.
+func inContext(what, key string) string {
+	if key == "" {
+		return what
+	}
+	return fmt.Sprintf("%s (in the context %s)", what, key)
 }
 
 // locked calls fn with the lock held.
@@ -215,7 +239,10 @@ func (s *stage) close() {
 	for _, client := range s.clients {
 		client.Close()
 	}
-	s.cluster.Close()
+	_, all := s.clusters.all()
+	for _, cluster := range all {
+		cluster.Close()
+	}
 	s.pending.Wait()
 	time.Sleep(time.Hour) // a bubble must end empty, and the libraries' goroutines end on timers
 }
@@ -229,13 +256,16 @@ func (s *stage) connect(config *rest.Config, options core.Options) (*core.Client
 	return client, err
 }
 
-// runtime returns one whose scripts reach the simulator, and of this machine only what the test allows.
-func (s *stage) runtime(client *core.Client, readOnly bool, extra ...runtime.Module) *runtime.Runtime {
+// compiler returns a runtime that has the names of [stage.runtime], and runs nothing.
+func (s *stage) compiler(extra ...runtime.Module) *runtime.Runtime {
+	return s.runtime(&kubeconfig{}, nil, false, extra...)
+}
+
+// runtime returns one whose scripts reach the simulator, and of this machine only what the test allows. client is that
+// of the kubeconfig's current context.
+func (s *stage) runtime(k *kubeconfig, client *core.Client, readOnly bool, extra ...runtime.Module) *runtime.Runtime {
 	modules := builtins.Modules(builtins.Options{
-		ClientFor: func(contextName string) (*core.Client, error) { return client, s.cluster.StandFor(contextName) },
-		Contexts:  s.cluster.Contexts,
-		HTTP:      &http.Client{Transport: &s.network},
-		ReadOnly:  readOnly,
+		ClientFor: k.client, Contexts: k.contexts, HTTP: &http.Client{Transport: &s.network}, ReadOnly: readOnly,
 	})
 	if s.options.Modules != nil {
 		modules = append(modules, s.options.Modules(client)...)

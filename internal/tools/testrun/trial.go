@@ -18,7 +18,6 @@ import (
 	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/run"
-	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -35,12 +34,14 @@ type trial struct {
 	occurrences map[stepKey]int
 	runs        []*runbookRun
 	struck      *runbookRun // in which the fault has struck
-	hidden      map[int]bool
+	hidden      map[numberedCommand]bool
 	finding     *Finding
 }
 
 func newTrial(fault *plannedFault, baseline *trial) *trial {
-	return &trial{fault: fault, baseline: baseline, occurrences: map[stepKey]int{}, hidden: map[int]bool{}}
+	return &trial{
+		fault: fault, baseline: baseline, occurrences: map[stepKey]int{}, hidden: map[numberedCommand]bool{},
+	}
 }
 
 // A runbookRun is what one call of sim.run has done. It is safe for concurrent use until that has returned.
@@ -54,12 +55,13 @@ type runbookRun struct {
 	mu      sync.Mutex
 	effects map[sideEffect]int
 	// repeatable are the commands that may run again with no harm: those that are read-only or deferred.
-	repeatable map[commandInPod]int
-	lock       effect.Target // it has a name once lock has been called, and a UID once that has succeeded
-	caught     []caughtError
-	resyncs    int
-	mistake    error           // the first in a deferred call
-	logged     map[string]bool // by kstar itself
+	repeatable  map[commandInPod]int
+	lock        effect.Target // it has a name once lock has been called, and a UID once that has succeeded
+	lockContext string        // the key of its cluster
+	caught      []caughtError
+	resyncs     int
+	mistake     error           // the first in a deferred call
+	logged      map[string]bool // by kstar itself
 }
 
 // A sideEffect is something that must not happen more often than it was meant to. A deferred call may well do what
@@ -73,7 +75,13 @@ type sideEffect struct {
 // numbers differ from one attempt to the next in a name or a command that has the time or a count in it.
 var numbers = regexp.MustCompile(`\d+(\.\d+)?`)
 
-type commandInPod struct{ namespace, pod, text string }
+type commandInPod struct{ cluster, namespace, pod, text string }
+
+// A numberedCommand is one of those that the cluster with some key has run.
+type numberedCommand struct {
+	cluster string
+	index   int
+}
 
 // A caughtError is one that a runbook has gone on after.
 type caughtError struct{ place, kind string }
@@ -162,29 +170,30 @@ func (r *runbookRun) follow(ctx context.Context, notices *slog.Logger) context.C
 }
 
 // noteCommand counts a command that has started. A file that is copied twice is no worse for it.
-func (r *runbookRun) noteCommand(ctx context.Context, call *command.Call, text string) {
+func (r *runbookRun) noteCommand(ctx context.Context, cluster string, call *command.Call, text string) {
 	action := call.Action
 	if !call.MayHaveRun || action.Joined || action.Command == nil {
 		return
 	}
 	r.update(func() {
 		if action.ReadOnly || run.From(ctx).Site.Deferred {
-			r.repeatable[commandInPod{namespace: call.Container.Namespace, pod: call.Container.Pod, text: text}]++
+			in := call.Container
+			r.repeatable[commandInPod{cluster: cluster, namespace: in.Namespace, pod: in.Pod, text: text}]++
 		}
 		if action.ReadOnly {
 			return
 		}
 		r.count(ctx, call.Container.Namespace, run.From(ctx).Secrets.HideInCommand(text),
-			"the command %q ran", "a command like %q ran")
+			inContext("the command %q", cluster)+" ran", inContext("a command like %q", cluster)+" ran")
 	})
 }
 
 func (r *runbookRun) callsLock() bool { return r.lock.Name != "" }
 
-func (r *runbookRun) noteLock(e *effect.Effect) {
+func (r *runbookRun) noteLock(e *effect.Effect, cluster string) {
 	r.update(func() {
 		if r.lock.UID == "" {
-			r.lock = e.Target
+			r.lock, r.lockContext = e.Target, cluster
 		}
 	})
 }
@@ -202,7 +211,7 @@ func (r *runbookRun) count(ctx context.Context, namespace, words, exactFormat, s
 	}
 }
 
-func (r *runbookRun) noteWrite(ctx context.Context, request api.Request, code int) {
+func (r *runbookRun) noteWrite(ctx context.Context, cluster string, request api.Request, code int) {
 	if request.Method != http.MethodPost || request.Subresource != "" || code >= http.StatusMultipleChoices ||
 		effect.Of(ctx).OnLock {
 		return
@@ -210,7 +219,8 @@ func (r *runbookRun) noteWrite(ctx context.Context, request api.Request, code in
 	name := randomPart.ReplaceAllString(nameOf(request), "")
 	kind := strings.ToLower(request.Resource.Kind)
 	r.update(func() {
-		r.count(ctx, request.Namespace, name, kind+" %s was created", "a "+kind+" named like %s was created")
+		r.count(ctx, request.Namespace, name, inContext(kind+" %s", cluster)+" was created",
+			inContext("a "+kind+" named like %s", cluster)+" was created")
 	})
 }
 
@@ -249,25 +259,27 @@ func (r *runbookRun) doneTwice(baseline *runbookRun) (what, counts string) {
 
 // hideRepeats keeps the repeatable commands that the fault has had repeated out of sim.commands. The tries that
 // came first are the ones to go, but after a kill those of the second attempt, which would stand out of order.
-// commands are all of the test's, and first is the first of the run.
-func (t *trial) hideRepeats(run, baseline *runbookRun, commands []sim.Command, first int) {
+// all are the commands of the test, and earlier those from before the run.
+func (t *trial) hideRepeats(run, baseline *runbookRun, all, earlier commandsByCluster) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	surplus := maps.Clone(run.repeatable)
-	order := slices.All(commands)
-	if run.wasKilled {
-		order = slices.Backward(commands)
-	}
-	for i, command := range order {
-		key := commandInPod{namespace: command.Namespace, pod: command.Pod, text: command.Text()}
-		if i >= first && surplus[key] > max(baseline.repeatable[key], 1) {
-			surplus[key]--
-			t.hidden[i] = true
+	for cluster, commands := range all {
+		order := slices.All(commands)
+		if run.wasKilled {
+			order = slices.Backward(commands)
+		}
+		for i, command := range order {
+			key := commandInPod{cluster: cluster, namespace: command.Namespace, pod: command.Pod, text: command.Text()}
+			if i >= len(earlier[cluster]) && surplus[key] > max(baseline.repeatable[key], 1) {
+				surplus[key]--
+				t.hidden[numberedCommand{cluster: cluster, index: i}] = true
+			}
 		}
 	}
 }
 
-func (t *trial) hides(command int) bool {
+func (t *trial) hides(command numberedCommand) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.hidden[command]
