@@ -27,6 +27,7 @@ func TestNoPackageDependsOnWhatItMustNotKnow(t *testing.T) {
 	for pkg, forbidden := range map[string][]string{
 		"runtime":                  kubernetes,
 		"internal/effect":          slices.Concat(kubernetes, starlark),
+		"internal/preview":         slices.Concat(kubernetes, starlark),
 		"internal/journal":         slices.Concat(kubernetes, starlark),
 		"core":                     starlark,
 		"remotecommand":            slices.Concat(starlark, discovery),
@@ -48,8 +49,8 @@ func TestNoPackageDependsOnWhatItMustNotKnow(t *testing.T) {
 // order has the folders of the product, from the bottom up. A package belongs to the longest that holds it, and may
 // import only from that one and from those before it.
 var order = strings.Fields(`
-	internal/fault internal/run internal/effect internal/journal internal/local internal/script internal/kube
-	internal/cluster/memo internal/cluster/wire internal/cluster/api internal/cluster/discovery
+	internal/fault internal/run internal/preview internal/effect internal/journal internal/local internal/script
+	internal/kube internal/cluster/memo internal/cluster/wire internal/cluster/api internal/cluster/discovery
 	internal/cluster/lookup internal/cluster/read internal/cluster/watch internal/cluster/wait
 	internal/cluster/lease internal/cluster/command/scripts internal/cluster/command
 	internal/cluster/write internal/cluster/forward internal/cluster/logs internal/cluster/transfer internal/cluster/debug

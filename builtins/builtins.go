@@ -92,7 +92,9 @@ func Modules(options Options) []runtime.Module {
 	for i := range modules {
 		modules[i].Literals = literals()
 		for j := range modules[i].Builtins {
-			modules[i].Builtins[j].UsesOnlyCore = true // fs, http and local bring their changes to the same gate as core does
+			builtin := &modules[i].Builtins[j]
+			builtin.Fn = orOpaque(*builtin)
+			builtin.UsesOnlyCore = true // fs, http and local bring their changes to the same gate as core does
 		}
 	}
 	return modules

@@ -36,7 +36,12 @@ func revealed(v starlark.Value) starlark.Value {
 // A contentArg is a string, bytes or a secret, for a receiver that may have a secret.
 type contentArg string
 
-func (c *contentArg) Unpack(v starlark.Value) error { return (*data.Text)(c).Unpack(revealed(v)) }
+func (c *contentArg) Unpack(v starlark.Value) error {
+	if isPassedOn(v) {
+		return nil
+	}
+	return (*data.Text)(c).Unpack(revealed(v))
+}
 
 // A wordsArg is a list or tuple of words.
 type wordsArg []string

@@ -19,6 +19,7 @@ import (
 	"github.com/kstar-run/kstar/internal/local/capture"
 	"github.com/kstar-run/kstar/internal/local/files"
 	"github.com/kstar-run/kstar/internal/local/pipe"
+	"github.com/kstar-run/kstar/internal/preview"
 	"github.com/kstar-run/kstar/internal/script/data"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -44,23 +45,12 @@ func (h host) fsModule() runtime.Module {
 				Name: "open", Effect: runtime.Reads, Returns: "file", Params: "path: string",
 				Doc: "Returns a file of any size to pass as `stdin`. Each command reads it from its start. " +
 					"A pipe, and `\"-\"`, which is kstar's own stdin, can be read only once: a second use is `invalid`.",
-				Fn: onPath(func(path string) (starlark.Value, error) {
-					if _, err := os.Stat(path); err != nil && path != files.Stdin {
-						return nil, files.Error("open", path, err)
-					}
-					return localFile{source: &files.Source{Path: path}}, nil
-				}),
+				Fn: openFile,
 			},
 			{
 				Name: "exists", Effect: runtime.Reads, Returns: "bool", Params: "path: string",
 				Doc: "Returns whether there is a file or a folder. If that cannot be told, it is an error.",
-				Fn: onPath(func(path string) (starlark.Value, error) {
-					_, err := os.Stat(path)
-					if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-						return starlark.False, nil
-					}
-					return starlark.True, files.Error("look for", path, err)
-				}),
+				Fn:  exists,
 			},
 			{
 				Name: "mkdir", Effect: runtime.Changes, Returns: "None", Params: "path: string, *, mode=0o777", Fn: makeFolder,
@@ -95,20 +85,47 @@ func (h host) granted(isGranted func(host) bool, what string, module runtime.Mod
 	return module
 }
 
-func onPath(fn func(path string) (starlark.Value, error)) builtinFn {
-	return func(call *runtime.Call) (starlark.Value, error) {
-		var path pathArg
-		if err := call.Unpack("path", &path); err != nil {
-			return nil, err
-		}
-		return fn(string(path))
+// lookAt stops a preview that would show the script a file as it is before a change.
+func lookAt(call *runtime.Call, path string) error {
+	p := preview.Of(call.Context())
+	if p == nil {
+		return nil
 	}
+	return runtime.Block(call, "", func(ctx context.Context) error { return p.LookAtFile(ctx, path) })
+}
+
+func openFile(call *runtime.Call) (starlark.Value, error) {
+	var path string
+	if err := call.Unpack("path", (*pathArg)(&path)); err != nil {
+		return nil, err
+	}
+	p := preview.Of(call.Context())
+	mayComeLater := p.HasChangedFile(path) || p.MayHaveChangedAnyFile()
+	if _, err := os.Stat(path); err != nil && path != files.Stdin && !mayComeLater {
+		return nil, files.Error("open", path, err)
+	}
+	return localFile{source: &files.Source{Path: path}}, nil
+}
+
+func exists(call *runtime.Call) (starlark.Value, error) {
+	var path string
+	if err := call.Unpack("path", (*pathArg)(&path)); err != nil {
+		return nil, err
+	}
+	if err := lookAt(call, path); err != nil {
+		return nil, err
+	}
+	_, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return starlark.False, nil
+	}
+	return starlark.True, files.Error("look for", path, err)
 }
 
 // onFile takes the work on a file through the gate.
 func onFile(call *runtime.Call, action string, path pathArg, work func(context.Context) error) error {
 	return runtime.Block(call, "the file "+string(path), func(ctx context.Context) error {
-		return effect.Do(ctx, effect.OnFile(action, string(path)), work)
+		return effect.Do(ctx, files.Effect(action, string(path)), work)
 	})
 }
 
@@ -116,6 +133,9 @@ func readFile(call *runtime.Call) (starlark.Value, error) {
 	var path pathArg
 	var binary bool
 	if err := call.Unpack("path", &path, "binary", &binary); err != nil {
+		return nil, err
+	}
+	if err := lookAt(call, string(path)); err != nil {
 		return nil, err
 	}
 	var content string
@@ -164,7 +184,7 @@ func readBounded(r io.Reader, what string) (string, error) {
 
 func writeFile(call *runtime.Call) (starlark.Value, error) {
 	var path pathArg
-	var content data.Text
+	var content fileContentArg
 	var mode modeArg
 	if err := call.Unpack("path", &path, "data", &content, "mode", &mode); err != nil {
 		return nil, err
@@ -222,6 +242,13 @@ func glob(call *runtime.Call) (starlark.Value, error) {
 	if err != nil || strings.Contains(string(pattern), "**") {
 		return nil, fault.New(fault.Invalid, "%q is not a pattern of *, ? and [a-z]", pattern)
 	}
+	searched := string(pattern)
+	for strings.ContainsAny(searched, "*?[") {
+		searched = filepath.Dir(searched)
+	}
+	if err := lookAt(call, searched); err != nil {
+		return nil, err
+	}
 	return data.FromGo(paths)
 }
 
@@ -233,6 +260,16 @@ type localFile struct {
 
 func (f localFile) String() string { return fmt.Sprintf("<file %s>", f.source.Path) }
 func (f localFile) Type() string   { return "file" }
+
+// A fileContentArg is a string or bytes. In a preview no file is written, so it may be opaque.
+type fileContentArg data.Text
+
+func (c *fileContentArg) Unpack(v starlark.Value) error {
+	if standInOf(v) != nil {
+		return nil
+	}
+	return (*data.Text)(c).Unpack(v)
+}
 
 // A pathArg is the path of a file.
 type pathArg string

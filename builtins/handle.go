@@ -41,6 +41,7 @@ func attrOf(h handle, name string) (starlark.Value, error) {
 			if placed, isInCluster := h.(interface{ cluster() *core.Client }); isInCluster {
 				method.Fn = inCluster(placed.cluster(), method.Fn)
 			}
+			method.Fn = orOpaque(method)
 			value, err := runtime.Method(method)
 			if unbound, ok := value.(*starlark.Builtin); ok { // a lock's record knows a deferred method by its receiver
 				value = unbound.BindReceiver(h)

@@ -40,6 +40,13 @@ func (h host) k8sBuiltins() []runtime.Builtin {
 				"waits for the cluster to serve the kind.",
 		},
 		{
+			Name: "skip_wait", Effect: runtime.Reads, Returns: "any", Check: checkRef("until"), Fn: h.k8sSkipWait,
+			Params: refParams + ", until: string = None, *, " + clusterParams,
+			Doc: "For a function that waits in a way of its own, as `rollout.wait` does. It returns `None`, and makes no " +
+				"request. But in a [preview](previews.md) that has come to a change, it lists a wait for the object, with the " +
+				"words `until`, and returns an opaque value that is true. The function should then return that at once.",
+		},
+		{
 			Name: "apply", Effect: runtime.Changes, Returns: "T", Refine: refineManifest, Fn: h.k8sApply,
 			Params: "manifest: manifest, *, force=False, dry_run=False, " + clusterParams + extentParams,
 			Doc: "Server-side apply, as the manager `kstar`. A dict or an object gives the object; a list, a `kind: List` or " +

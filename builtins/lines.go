@@ -1,6 +1,8 @@
 package builtins
 
 import (
+	"context"
+
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/internal/local/stream"
@@ -41,7 +43,13 @@ func (l *lines) Type() string   { return "lines" }
 
 // nextLine waits for a line of a command. At the end it returns nil, and the command's error.
 func nextLine(call *runtime.Call, what string, command *stream.Stream) (starlark.Value, error) {
-	line, err := await(timedCall{call: call}, "a line of "+what, command.NextLine)
+	var line *stream.Line
+	err := runtime.Block(call, "a line of "+what, func(ctx context.Context) error {
+		return observe(ctx, what, func(ctx context.Context) (err error) {
+			line, err = command.NextLine(ctx)
+			return err
+		})
+	})
 	if line == nil {
 		return nil, err
 	}

@@ -41,12 +41,13 @@ func (h host) localCommand(call *runtime.Call) (launcher, error) {
 	if options.Script != "" {
 		options.Command = []string{"sh", "-c", "--", options.Script}
 	}
-	action := outside("local.exec", "a local program", options.ReadOnly)
+	action := outside(effect.LocalProgram, "a local program", options.ReadOnly)
 	action.Command = options.Command
 	if err := effect.Permit(h.guarded(call.Context()), action); err != nil { // before its files are opened
 		return launcher{}, err
 	}
 	program := &localCommand{options: options, name: options.Command[0], logger: call.Logger()}
+	action.Try = program.try
 	launch := func(ctx context.Context, to commandIO) (result *core.Result, err error) {
 		err = effect.Do(ctx, action, func(ctx context.Context) (err error) {
 			result, err = program.execute(ctx, to)

@@ -24,6 +24,7 @@ import (
 	"github.com/kstar-run/kstar/internal/local/files"
 	"github.com/kstar-run/kstar/internal/local/lifeline"
 	"github.com/kstar-run/kstar/internal/local/proctree"
+	"github.com/kstar-run/kstar/internal/preview"
 	"github.com/kstar-run/kstar/internal/run"
 )
 
@@ -69,6 +70,15 @@ func (r *localCommand) execute(parent context.Context, to commandIO) (*core.Resu
 	err = fault.New(fault.Exit, "%q exited with code %d: %q",
 		r.name, code, termtext.Excerpt(said[strings.LastIndexByte(said, '\n')+1:], 300))
 	return result, localExit{error: err, code: code}
+}
+
+// try only looks for the program, which an earlier one may yet install.
+func (r *localCommand) try(context.Context) (trial preview.Trial, _ error) {
+	trial.State = preview.NotRun
+	if _, err := exec.LookPath(r.name); err != nil && r.options.Workdir == "" {
+		trial.Reason = "it cannot be run now: " + err.Error()
+	}
+	return trial, nil
 }
 
 // run returns the exit code, which is -1 if there is none. If the program itself has given it, the error is nil.

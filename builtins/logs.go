@@ -113,6 +113,9 @@ func (h host) podFollow(call *runtime.Call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := refuseAfterChange(call, "a log"); err != nil {
+		return nil, err
+	}
 	options.Timeout = c.timeout
 
 	what := cmp.Or(options.Target.Name, options.Selection.Workload, options.Selection.Labels, options.Selection.Fields)
@@ -158,20 +161,25 @@ type followedLogs struct {
 	timedOut atomic.Bool
 }
 
-func (l *followedLogs) nextLine() (starlark.Value, error) {
-	return await(timedCall{call: l.call}, "", func(ctx context.Context) (starlark.Value, error) { // a log may be idle
+func (l *followedLogs) nextLine() (next starlark.Value, _ error) {
+	receive := func(ctx context.Context) error {
 		select {
 		case line, isOpen := <-l.source.Lines():
 			if isOpen {
-				return logLineValue(line), nil
+				next = logLineValue(line)
+				return nil
 			}
 			defer l.release()
 			l.timedOut.Store(l.source.TimedOut())
-			return nil, l.source.Err()
+			return l.source.Err()
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return ctx.Err()
 		}
+	}
+	err := runtime.Block(l.call, "", func(ctx context.Context) error { // a log may be idle
+		return observe(ctx, "a log", receive)
 	})
+	return next, err
 }
 
 func (l *followedLogs) AttrNames() []string                      { return attrNamesOf(l) }

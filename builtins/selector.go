@@ -29,6 +29,9 @@ func selectsEverything(what string) error {
 }
 
 func (s *selectorArg) Unpack(v starlark.Value) (err error) {
+	if o := wholeObject(v); o != nil && standInOf(v) != nil {
+		v = o
+	}
 	switch v := v.(type) {
 	case starlark.String:
 		s.text, s.named, err = kinds.SplitSelector(string(v))

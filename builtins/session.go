@@ -18,7 +18,7 @@ func (h host) podSession(call *runtime.Call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.openSession("a session in "+target.Name, target.UID == "",
+	return c.openSession("a session in "+target.Name, target, target.UID == "",
 		func(ctx context.Context) (*core.Session, error) {
 			return c.client.Session(ctx, target, options)
 		})
@@ -36,16 +36,16 @@ func (h host) podDebugSession(call *runtime.Call) (starlark.Value, error) {
 	if options.TTL <= 0 {
 		return nil, fault.New(fault.Invalid, "ttl: %s is not more than zero", options.TTL)
 	}
-	return c.openSession("a debug container in "+target.Name, false,
+	return c.openSession("a debug container in "+target.Name, target, false,
 		func(ctx context.Context) (*core.Session, error) {
 			return c.client.DebugSession(ctx, target, options)
 		})
 }
 
 func (c cluster) openSession(
-	what string, byName bool, open func(context.Context) (*core.Session, error),
+	what string, target core.Target, byName bool, open func(context.Context) (*core.Session, error),
 ) (starlark.Value, error) {
-	s := &session{client: c.client, byName: byName}
+	s := &session{client: c.client, byName: byName, named: targetArg{Target: target, location: c.location}}
 	return s, c.block(what, func(ctx context.Context) (err error) {
 		s.Session, err = open(ctx)
 		if err == nil {
@@ -60,7 +60,8 @@ type session struct {
 	opaque
 	*core.Session
 	client *core.Client
-	byName bool // it was opened for whichever pod has a name, so its files are that pod's, as its commands are
+	named  targetArg // as the script has given it
+	byName bool      // it was opened for whichever pod has a name, so its files are that pod's, as its commands are
 	closed bool
 	forget func() // takes it from what the run has to end
 }

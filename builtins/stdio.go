@@ -83,7 +83,9 @@ func (o output) collect(ctx context.Context, work outputFunc) error {
 		return work(ctx, o.options)
 	}
 	path := string(o.file)
-	return effect.Do(ctx, effect.OnFile(effect.WriteFile, path), func(ctx context.Context) error {
+	saving := files.Effect(effect.WriteFile, path)
+	saving.WithoutFile = func(ctx context.Context) error { return work(ctx, o.options) }
+	return effect.Do(ctx, saving, func(ctx context.Context) error {
 		kept, err := files.WriteOutput(ctx, path, o.keepPartial, func(file io.Writer) error {
 			o.options.Stdout = file
 			if o.progress != nil {
@@ -108,6 +110,9 @@ type stdinArg struct {
 }
 
 func (s *stdinArg) Unpack(v starlark.Value) error {
+	if isPassedOn(v) {
+		return nil
+	}
 	switch v := revealed(v).(type) {
 	case localFile:
 		s.file = v.source
@@ -150,7 +155,9 @@ func (s *stdinArg) feed(
 	case s.file == nil:
 		return work(ctx, s.text)
 	}
-	return effect.Do(ctx, effect.OnFile(effect.ReadFile, s.file.Path), func(ctx context.Context) error {
+	reading := effect.OnFile(effect.ReadFile, s.file.Path)
+	reading.WithoutFile = func(ctx context.Context) error { return work(ctx, nil) }
+	return effect.Do(ctx, reading, func(ctx context.Context) error {
 		file, err := s.file.Open(ctx)
 		if err != nil {
 			return err

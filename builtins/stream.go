@@ -217,7 +217,7 @@ func (s *streamValue) members() ([]data.Field, []runtime.Builtin) {
 }
 
 func (s *streamValue) block(call *runtime.Call, fn func(context.Context) error) error {
-	err := blockWithTimeout(call, s.what, fn)
+	err := blockWithTimeout(call, s.what, func(ctx context.Context) error { return observe(ctx, s.what, fn) })
 	s.noteRaised(err)
 	return err
 }

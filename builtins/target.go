@@ -18,6 +18,9 @@ func wholeObject(v starlark.Value) *object {
 	if record, ok := v.(*data.Record); ok {
 		v, _ = record.Source.(starlark.Value)
 	}
+	if source := standInOf(v); source != nil {
+		return source.object
+	}
 	if o, ok := v.(*object); ok && o.source != nil {
 		return o
 	}
@@ -33,6 +36,10 @@ type targetArg struct {
 func (t *targetArg) Unpack(v starlark.Value) error {
 	if name, ok := v.(starlark.String); ok {
 		t.Name = string(name)
+		return nil
+	}
+	if source := standInOf(v); source != nil && source.session != nil {
+		*t = *source.session
 		return nil
 	}
 	if s, ok := v.(*session); ok {

@@ -34,6 +34,13 @@ func (u *untilArg) Unpack(v starlark.Value) error {
 	return nil
 }
 
+func (u untilArg) String() string {
+	if u.state == "delete" {
+		return core.Gone
+	}
+	return cmp.Or(u.state, "a function holds")
+}
+
 func untilOf[T any](call *runtime.Call, arg untilArg, wrap func(T) starlark.Value) core.Until[T] {
 	if arg.fn == nil {
 		return core.Until[T]{State: arg.state}
@@ -68,7 +75,9 @@ func (h host) podWait(call *runtime.Call) (starlark.Value, error) {
 			return nil, err
 		}
 		options.Until = untilOf(call, until, c.statusValue)
-		return fetch(c, "pod "+target.Name, func(ctx context.Context) (*core.Status, error) {
+		name := target.Name[strings.LastIndexByte(target.Name, '/')+1:]
+		subject := awaited{Ref: core.Ref{Kind: "Pod", Namespace: c.namespace, Name: name}, until: until.String()}
+		return awaitState(c, "pod "+target.Name, subject, func(ctx context.Context) (*core.Status, error) {
 			return c.client.WaitPod(ctx, target, options.Until)
 		}, c.statusValue)
 	}
@@ -78,7 +87,11 @@ func (h host) podWait(call *runtime.Call) (starlark.Value, error) {
 	}
 	options.Selection, options.Until = selection, untilOf(call, until, c.statusValue)
 	what := "the pods of " + cmp.Or(selection.Workload, selection.Labels)
-	return fetch(c, what, func(ctx context.Context) ([]*core.Status, error) {
+	subject := awaited{
+		Ref: core.Ref{Kind: "Pods", Namespace: c.namespace}, until: until.String(),
+		selector: cmp.Or(selection.Workload, selection.Labels, selection.Fields),
+	}
+	return awaitState(c, what, subject, func(ctx context.Context) ([]*core.Status, error) {
 		return c.client.WaitPods(ctx, options)
 	}, listOf(c.statusValue))
 }
@@ -92,7 +105,7 @@ func (h host) k8sWait(call *runtime.Call) (starlark.Value, error) {
 	}
 	until := untilOf(call, arg, c.objectValue)
 	what := strings.ToLower(schema.ParseGroupKind(ref.Kind).Kind) + "/" + ref.Name
-	return fetch(c, what, func(ctx context.Context) (*core.Object, error) {
+	return awaitState(c, what, awaited{Ref: ref, until: arg.String()}, func(ctx context.Context) (*core.Object, error) {
 		if awaitKind {
 			if err := c.client.WaitKind(ctx, ref.Kind); err != nil {
 				return nil, err

@@ -53,6 +53,9 @@ func (h host) watch(call *runtime.Call, kind string, awaitKind bool) (starlark.V
 	if err != nil {
 		return nil, err
 	}
+	if err := refuseAfterChange(call, "a watch"); err != nil {
+		return nil, err
+	}
 	selection.Name = string(name)
 	options := core.WatchOptions{Selection: selection, SkipInitial: !initial, Timeout: c.timeout}
 	if began := time.Now(); awaitKind {
@@ -138,9 +141,11 @@ func (w *watch) nextEvent() (starlark.Value, error) {
 		}
 		var from *feed
 		var event *core.Event
-		err := runtime.Block(w.call, "", func(ctx context.Context) (err error) { // to be idle is a watch's job
-			from, event, err = receive(ctx, open)
-			return err
+		err := runtime.Block(w.call, "", func(ctx context.Context) error { // to be idle is a watch's job
+			return observe(ctx, "a watch", func(ctx context.Context) (err error) {
+				from, event, err = receive(ctx, open)
+				return err
+			})
 		})
 		if from != nil { // a merged watch may span clusters
 			useContext(w.call, from.client)

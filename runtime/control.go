@@ -11,6 +11,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/preview"
 	"github.com/kstar-run/kstar/internal/run/clock"
 	"github.com/kstar-run/kstar/internal/script/data"
 )
@@ -152,7 +153,12 @@ func exit(call *Call) (starlark.Value, error) {
 }
 
 func sleep(call *Call, duration time.Duration) (starlark.Value, error) {
+	t := call.run.current
 	return nil, Block(call, "a sleep of "+duration.String(), func(ctx context.Context) error {
+		if p := preview.Of(ctx); p.HasChanged() {
+			t.slept += duration
+			return p.SkipSleep(ctx, duration)
+		}
 		return clock.Sleep(ctx, duration)
 	})
 }

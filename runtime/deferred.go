@@ -12,6 +12,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/journal"
+	"github.com/kstar-run/kstar/internal/preview"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/clock"
 )
@@ -91,6 +92,11 @@ func (s *scope) pop() deferredCall {
 // perform makes a deferred call after first, which is nil if all has gone well, and returns the
 // failure that then counts.
 func (t *task) perform(call deferredCall, first *Error) *Error {
+	// What a preview has not followed could have given the call other values.
+	if p := preview.Of(t.ctx); p.HasStopped() || p != nil && call.onFailure {
+		call.noted.End(false)
+		return first
+	}
 	if call.onFailure {
 		if !first.isFailure() {
 			call.noted.End(false)

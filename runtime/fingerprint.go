@@ -80,6 +80,8 @@ type sharedFingerprint struct {
 func (f fingerprinter) add(v starlark.Value, budget int) (spent int) {
 	switch v.(type) {
 	case *starlark.List, *starlark.Dict:
+	case *data.Opaque: // a preview's record is never stored
+		return 0
 	default:
 		return f.addParts(v, budget)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	startime "go.starlark.net/lib/time"
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/internal/fault"
@@ -33,6 +34,8 @@ type task struct {
 	counted uint64             // steps that have been added to the run's
 	// libraryContext is nil outside a library's function. Its threads share it.
 	libraryContext *string
+	// slept is how long the sleeps would have taken that a preview has skipped. The thread's clock is ahead by that.
+	slept time.Duration
 	// turn is the thread's place among those of its run, for [clock.TakeTurn].
 	turn time.Duration
 }
@@ -42,6 +45,7 @@ func (r *execution) newTask(ctx context.Context, parent *task, callers starlark.
 	t := &task{run: r, ctx: ctx, phase: ctx, callers: callers, scope: &r.deferred}
 	if parent != nil {
 		t.phase, t.scope, t.defers, t.libraryContext = parent.phase, parent.scope, parent.defers, parent.libraryContext
+		t.slept = parent.slept
 	}
 	t.thread = &starlark.Thread{
 		OnMaxSteps: func(*starlark.Thread) { t.check() },
@@ -55,6 +59,7 @@ func (r *execution) newTask(ctx context.Context, parent *task, callers starlark.
 		},
 	}
 	t.thread.SetLocal(taskKey, t)
+	startime.SetNow(t.thread, func() (time.Time, error) { return time.Now().Add(t.slept), nil })
 	return t
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
+	"github.com/kstar-run/kstar/internal/preview"
 	"github.com/kstar-run/kstar/internal/run/clock"
 )
 
@@ -49,6 +50,9 @@ func waitUntil(call *Call, fn starlark.Callable) (starlark.Value, error) {
 	t, began := call.run.current, time.Now()
 	defer call.run.waits.begin("the condition of wait_until")()
 	for {
+		if p := preview.Of(t.ctx); p.HasChanged() {
+			return nil, p.Stop(t.atSite(), "needs what wait_until would see after the changes")
+		}
 		value, failure := t.call(fn, nil, nil)
 		if failure != nil {
 			return nil, failure

@@ -56,6 +56,9 @@ def _run(manifest, echo, timeout, namespace, context):
         return None if deadline == None else max(deadline - time.now(), duration("1s"))
 
     job = _create_or_join(manifest, namespace, context)
+    skipped = k8s.skip_wait(job, until = "complete")
+    if skipped:
+        return skipped
 
     # The Job and its pods may be deleted as soon as it ends, so they are watched while the logs are still being printed.
     record = struct(failures = {}, pods = {})

@@ -150,6 +150,9 @@ def wait(target, timeout = "10m", *, namespace = None, context = None, fail_fast
     or has a partition that covers all of them, are `invalid`. With `fail_fast` it is `failed` as soon as a pod
     of the latest template crashes, cannot pull its image, or lacks a ConfigMap or Secret for its variables.
     """
+    skipped = k8s.skip_wait(target, until = "rolled out", namespace = namespace, context = context)
+    if skipped:
+        return skipped
     workload = _get(target, namespace, context)
     _check_not_replaced(target, workload)
     deadline = None if timeout == None else time.now() + duration(timeout)

@@ -32,7 +32,7 @@ type settings struct {
 	debugImage         string
 	sim                string // the fixture, or noFixture; empty for a real cluster
 	allowLocal         bool
-	readOnly           bool
+	readOnly, dryRun   bool
 	namespaces         []string
 	contexts           []string
 	audit              auditLog
@@ -61,6 +61,7 @@ func newSettings() *settings {
 		"use a simulated cluster: a built-in one, or one with these manifests").NoOptDefVal = noFixture
 	s.general.BoolVar(&s.allowLocal, "allow-local", false,
 		"with --sim, allow changes to this machine's files, local programs and HTTP requests")
+	s.general.BoolVar(&s.dryRun, "dry-run", false, "list what the script would change, and change nothing")
 	s.general.BoolVar(&s.readOnly, "read-only", false, "refuse changes, and commands that do not say read_only=True")
 	s.general.Var(valueOf("names", s.allowNamespaces), "allow-namespace",
 		"refuse to leave these namespaces; may be repeated")

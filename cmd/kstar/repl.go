@@ -23,7 +23,7 @@ Usage:
 `
 
 func defineREPL(flags *pflag.FlagSet, s *settings) command {
-	onlyForScripts := []string{"eval", "record", "resume", "roll-back", "restart", "redo", "skip", "accept"}
+	onlyForScripts := []string{"eval", "dry-run", "record", "resume", "roll-back", "restart", "redo", "skip", "accept"}
 	s.general.VisitAll(func(flag *pflag.Flag) {
 		if !slices.Contains(onlyForScripts, flag.Name) {
 			flags.AddFlag(flag)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,7 +75,7 @@ func (c *runCmd) accept(line *commandLine) error {
 		return err
 	}
 	if !line.help {
-		return line.recovery.check()
+		return cmp.Or(line.recovery.check(), line.checkPreview())
 	}
 	fmt.Print(c.script.usage(path))
 	return exitStatus(0)
@@ -117,6 +118,9 @@ func (c *runCmd) run(ctx context.Context, in *invocation) error {
 	options.Args, options.Words = c.script.args, c.script.words
 	options.Recovery, options.Accept = in.recovery.chosen(), in.recovery.accept
 	options.Redo, options.Skip = in.recovery.redo, in.recovery.skip
+	if in.dryRun {
+		return in.preview(ctx, c.script.program, options)
+	}
 	result, err := newRuntime(in.grants).Run(in.record.observe(ctx), c.script.program, options)
 	if err == nil || result.Value != starlark.None {
 		printErr := in.printResult(ctx, result.Value)

@@ -3,13 +3,15 @@
 //
 // Whoever has one describes it as an [Effect], and hands the work to [Do]. That applies, in this order, the guard
 // rails, the host's hooks, the run's lock, the audit log, the note of a change and kstar's own observers. No change can
-// be sent to a cluster in any other way: see [Policy.PermitChange].
+// be sent to a cluster in any other way: see [Policy.PermitChange]. In a preview, a change is listed in the place of all
+// but the guard rails and the lock.
 package effect
 
 import (
 	"context"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/preview"
 	"github.com/kstar-run/kstar/internal/run"
 )
 
@@ -59,6 +61,13 @@ type Effect struct {
 	Identify func(context.Context) (uid string)
 	// Diff, if set, returns what a write would change.
 	Diff func(context.Context) (string, error)
+	// Try, if set, is what a preview calls in the place of the work. It changes nothing, and its error is the one that a
+	// real run would get. Unless its state is [preview.NotRun], it has given the caller an answer to go on with.
+	Try func(context.Context) (preview.Trial, error)
+	// WithoutFile is set for a file that a command fills or reads. It calls that command, and leaves the file alone.
+	WithoutFile func(context.Context) error
+	// LeavesTrace keeps a preview from doing it even though it is ReadOnly.
+	LeavesTrace bool
 	// CopyOf names the pod of which the target is a copy, if it is one.
 	CopyOf string
 	// Detail is for an observer that knows its type.
@@ -80,8 +89,11 @@ type Target struct {
 	Namespaced bool   `json:"-"`
 }
 
-// Forward is the name of the effect that opens a port forward.
-const Forward = "forward"
+// The names of the effects that open a port forward, and that run a program of this machine.
+const (
+	Forward      = "forward"
+	LocalProgram = "local.exec"
+)
 
 // The names of the effects on a file of this machine.
 const (
@@ -102,6 +114,9 @@ func Do(ctx context.Context, e *Effect, work func(context.Context) error) error 
 		return err
 	}
 	gate := attachedTo(ctx)
+	if IsWithheld(ctx, e) {
+		return gate.withhold(ctx, e)
+	}
 	observed := func(ctx context.Context) (err error) {
 		if len(gate.hooks) > 0 {
 			if err := e.confirm(ctx); err != nil {
@@ -137,7 +152,7 @@ func Permit(ctx context.Context, e *Effect) error {
 	return confirmLocks(ctx, e)
 }
 
-// IsWatched reports whether the audit log or a hook must learn of an effect before any request is made for it.
+// IsWatched reports whether the audit log, a hook or a preview must learn of an effect before any request is made for it.
 func IsWatched(ctx context.Context, policy *Policy) bool {
-	return policy.Audit != nil || len(attachedTo(ctx).hooks) > 0
+	return policy.Audit != nil || len(attachedTo(ctx).hooks) > 0 || preview.Of(ctx) != nil
 }

@@ -20,6 +20,8 @@ type attached struct {
 	hooks, observers []Hook // the outermost first
 	locks            []Lock
 	current          *Effect // the innermost that is under way, or nil
+	input, output    *Effect // those on the files of a command, or nil
+	lacksFile        bool    // a preview has not opened one of those
 	asked            *Effect // the one that a hook is being asked about, if this is that hook's context
 }
 
@@ -55,8 +57,7 @@ func (a attached) observe(ctx context.Context, e *Effect, work func(context.Cont
 		inner := work
 		work = func(ctx context.Context) error { return observer(ctx, e, inner) }
 	}
-	a.current = e
-	return work(a.in(ctx))
+	return work(a.around(e).in(ctx))
 }
 
 func (a attached) askHooks(ctx context.Context, e *Effect, work func(context.Context) error) error {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/preview"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/secret"
 )
@@ -89,7 +90,7 @@ func (p *Policy) PermitDryRun(target Target) error {
 // PermitChange is asked about each request that may change something, so that no operation can go round the gate.
 func (p *Policy) PermitChange(ctx context.Context, target Target) error {
 	e := Of(ctx)
-	if e == nil || e.Policy != p || e.Reach != Cluster {
+	if e == nil || e.Policy != p || e.Reach != Cluster || preview.Of(ctx) != nil && !e.ReadOnly {
 		return fault.New(fault.Denied, "a bug in kstar: a change of %s has not passed the gate", target.Resource)
 	}
 	if err := confirmLocks(ctx, e); err != nil {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/preview"
 	"github.com/kstar-run/kstar/internal/run"
 )
 
@@ -58,7 +59,7 @@ func (j *Journal) Release(ctx context.Context, hasFailed bool) error {
 		}
 		j.options.Logger.InfoContext(ctx, outcome+listCalls(j.inherited.Due()))
 	}
-	if keep {
+	if keep && preview.Of(ctx) == nil {
 		j.options.Logger.InfoContext(ctx, fmt.Sprintf("the run has left its record in the lock %q: %s",
 			j.name, j.record.choices()))
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -26,6 +27,8 @@ import (
 	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
+	"github.com/kstar-run/kstar/internal/preview"
+	"github.com/kstar-run/kstar/internal/run"
 )
 
 // A Request is one call of the API.
@@ -48,6 +51,20 @@ type Request struct {
 }
 
 func (r Request) writes() bool { return r.Method != "" && !r.Harmless }
+
+// AsDryRun returns a write that the server is to check, and not to store.
+func (r Request) AsDryRun() Request {
+	query := url.Values{"dryRun": {metav1.DryRunAll}}
+	maps.Copy(query, r.Query)
+	r.Harmless, r.Query = true, query
+	if r.Method == http.MethodDelete { // the server ignores the query of a deletion that has a body
+		var options metav1.DeleteOptions
+		_ = json.Unmarshal(r.Body, &options) // it is kstar's own
+		options.DryRun = []string{metav1.DryRunAll}
+		r.Body = Encode(options)
+	}
+	return r
+}
 
 // Verb returns what RBAC calls the request.
 func (r Request) Verb() string {
@@ -118,6 +135,9 @@ func (c *Client) build(ctx context.Context, r Request) (*rest.Request, error) {
 	if err := c.permit(ctx, r); err != nil {
 		return nil, err
 	}
+	if run.From(ctx).Reader != "" || r.Path != "" { // the script itself is to get the answer
+		preview.Of(ctx).NoteRead(ctx)
+	}
 	location := r.Resource.Prefix()
 	if r.Namespace != "" {
 		location = path.Join(location, "namespaces", r.Namespace)
@@ -151,6 +171,9 @@ func (c *Client) Do(ctx context.Context, r Request) ([]byte, error) {
 		built, err := c.build(ctx, r)
 		if err != nil {
 			return nil, err
+		}
+		if raw, err := c.answerInPreview(ctx, r); raw != nil || err != nil {
+			return raw, err
 		}
 		raw, err := c.send(r.in(ctx), built.Throttle(nil), r.writes())
 		c.Policy.NoteSecrets(ctx, raw, r.Resource.Is(kinds.Secrets))

@@ -118,6 +118,9 @@ func Run(ctx context.Context, c *api.Client, call *Call, runner Runner) (*Result
 	if err := effect.Permit(ctx, action); err != nil {
 		return nil, err
 	}
+	if effect.IsWithheld(ctx, action) {
+		return nil, withhold(ctx, c, call, runner)
+	}
 	container, err := runner.Resolve(ctx)
 	if err != nil {
 		return nil, err

@@ -97,7 +97,14 @@ func (c *Client) Join(ctx context.Context, target lookup.Target, container, id s
 	if err := checkID(target, id); err != nil {
 		return nil, err
 	}
-	p, err := c.newProcess(ctx, &Request{Target: target, Container: container}, id)
+	request := &Request{Target: target, Container: container}
+	poll := &effect.Effect{
+		Name: "poll", Policy: c.api.Policy, Target: c.api.Named(ctx, target.Ref()), RunID: id, ReadOnly: true, Unlogged: true,
+	}
+	if effect.IsWithheld(ctx, poll) {
+		return nil, c.withholdIn(ctx, poll, request)
+	}
+	p, err := c.newProcess(ctx, request, id)
 	if err != nil {
 		return nil, err
 	}

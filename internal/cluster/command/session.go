@@ -40,7 +40,11 @@ func (c *Client) OpenSession(ctx context.Context, target lookup.Target, containe
 	if err := effect.Permit(ctx, action); err != nil {
 		return nil, err
 	}
-	in, err := (&Request{Target: target, Container: container}).findContainer(ctx, c.api)
+	request := &Request{Target: target, Container: container}
+	if effect.IsWithheld(ctx, action) {
+		return nil, c.withholdIn(ctx, action, request)
+	}
+	in, err := request.findContainer(ctx, c.api)
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ func (c *Client) Start(ctx context.Context, request Request, id string) (*Proces
 	if err := cmp.Or(err, checkID(request.Target, id)); err != nil {
 		return nil, err
 	}
-	e.Action.RunID = id
+	e.Action.RunID, e.Action.LeavesTrace = id, true // a later run would join it
 	runner := &starting{execution: e}
 	if _, err := e.run(ctx, runner); err != nil {
 		return nil, err

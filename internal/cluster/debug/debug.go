@@ -243,21 +243,26 @@ func (r *runner) Run(ctx context.Context) error {
 
 var errAltered = errors.New("the API server did not store it as it was sent")
 
+// addition returns the request that adds the container to a pod.
+func (r *runner) addition(pod *corev1.Pod) api.Request {
+	metadata := map[string]any{"uid": pod.UID}
+	if !r.nameIsNew {
+		// The same name and spec twice is a silent 200, and both callers would take one run for their own.
+		metadata["resourceVersion"] = pod.ResourceVersion
+	}
+	patch := map[string]any{"metadata": metadata, "spec": map[string]any{"ephemeralContainers": []any{r.container}}}
+	return api.Request{
+		Resource: kinds.Pods, Namespace: pod.Namespace, Name: pod.Name, Subresource: "ephemeralcontainers",
+		Query: api.StrictQuery(), Method: http.MethodPatch, PatchType: types.StrategicMergePatchType,
+		Body: api.Encode(patch),
+	}
+}
+
 // add writes the container into the pod, and reads it back.
 func (r *runner) add(ctx context.Context) error {
 	retry := r.client.NewRetrier("the adding of debug container " + r.name)
 	for pod := r.pod; ; {
-		metadata := map[string]any{"uid": pod.UID}
-		if !r.nameIsNew {
-			// The same name and spec twice is a silent 200, and both callers would take one run for their own.
-			metadata["resourceVersion"] = pod.ResourceVersion
-		}
-		patch := map[string]any{"metadata": metadata, "spec": map[string]any{"ephemeralContainers": []any{r.container}}}
-		raw, err := r.client.Do(ctx, api.Request{
-			Resource: kinds.Pods, Namespace: pod.Namespace, Name: pod.Name, Subresource: "ephemeralcontainers",
-			Query: api.StrictQuery(), Method: http.MethodPatch, PatchType: types.StrategicMergePatchType,
-			Body: api.Encode(patch),
-		})
+		raw, err := r.client.Do(ctx, r.addition(pod))
 		switch {
 		case err == nil:
 			return readBack(raw, r.container)

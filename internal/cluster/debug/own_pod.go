@@ -115,6 +115,13 @@ func (r *runner) awaitGone(ctx context.Context, at api.Location) error {
 	}
 }
 
+func (r *runner) creation() api.Request {
+	return api.Request{
+		Resource: kinds.Pods, Namespace: r.pod.Namespace, Query: api.StrictQuery(), Method: http.MethodPost,
+		Body: api.Encode(r.pod),
+	}
+}
+
 // create makes the planned pod. It sees the request through even if ctx ends, or the pod could appear after
 // the attempt to remove it.
 func (r *runner) create(ctx context.Context) error {
@@ -123,10 +130,7 @@ func (r *runner) create(ctx context.Context) error {
 	}
 	ctx, stop := r.client.CleanupContext(ctx)
 	defer stop()
-	raw, err := r.client.Do(ctx, api.Request{
-		Resource: kinds.Pods, Namespace: r.pod.Namespace, Query: api.StrictQuery(), Method: http.MethodPost,
-		Body: api.Encode(r.pod),
-	})
+	raw, err := r.client.Do(ctx, r.creation())
 	r.mayHaveCreated = err == nil || fault.Is(err, fault.Lost)
 	if err != nil {
 		return fault.Wrap(err, "the pod %s for debugging: %w", r.pod.Name, err)

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/command"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/effect"
@@ -71,10 +72,10 @@ func Start(
 	if err := effect.Permit(ctx, action); err != nil {
 		return nil, err
 	}
-	if err := f.mapServicePort(ctx); err != nil {
-		return nil, err
+	if effect.IsWithheld(ctx, action) {
+		return nil, f.withhold(ctx, action)
 	}
-	pod, err := lookup.PodByUID(ctx, c, target)
+	pod, err := f.findPod(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -91,6 +92,26 @@ func Start(
 		return nil, err
 	}
 	return f, nil
+}
+
+func (f *Forward) findPod(ctx context.Context) (*corev1.Pod, error) {
+	if err := f.mapServicePort(ctx); err != nil {
+		return nil, err
+	}
+	return lookup.PodByUID(ctx, f.client, f.target)
+}
+
+func (f *Forward) withhold(ctx context.Context, action *effect.Effect) error {
+	find := func(ctx context.Context) (api.Location, error) {
+		pod, err := f.findPod(ctx)
+		if err != nil {
+			return api.Location{}, err
+		}
+		return locationOf(pod), nil
+	}
+	return command.Withhold(ctx, action, find, func(ctx context.Context, pod api.Location) (string, error) {
+		return "", f.client.RequireUpgrade(ctx, pod, "portforward")
+	})
 }
 
 func locationOf(pod *corev1.Pod) api.Location {

@@ -11,7 +11,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -128,17 +127,10 @@ func (s store) renewal(resourceVersion, identity string, record []byte) api.Requ
 	return r
 }
 
-func (s store) deletion(resourceVersion string, dryRun ...string) api.Request {
+func (s store) deletion(resourceVersion string) api.Request {
 	r := s.at.Request()
-	r.Method, r.Harmless = http.MethodDelete, len(dryRun) > 0
-	r.Body = api.Encode(metav1.DeleteOptions{
-		Preconditions: &metav1.Preconditions{ResourceVersion: &resourceVersion}, DryRun: dryRun,
-	})
-	return r
-}
-
-func asDryRun(r api.Request) api.Request {
-	r.Harmless, r.Query = true, url.Values{"dryRun": {metav1.DryRunAll}, "fieldManager": {api.FieldManager}}
+	r.Method = http.MethodDelete
+	r.Body = api.Encode(metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &resourceVersion}})
 	return r
 }
 

@@ -5,12 +5,11 @@ import (
 	"crypto/rand"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/journal"
+	"github.com/kstar-run/kstar/internal/preview"
 )
 
 // Take gets a lock for the script's run behind ctx, which releases it at its end. It waits for up to wait for a holder
@@ -26,6 +25,10 @@ func Take(ctx context.Context, c *api.Client, namespace, name string, wait time.
 	}
 	return j.Lock(ctx, s.at.Namespace, name, func(claim journal.Claim) (taken journal.Lease, err error) {
 		e := s.effect("lock")
+		e.Try = func(ctx context.Context) (preview.Trial, error) {
+			taken = inMemory{}
+			return s.try(ctx, claim)
+		}
 		err = effect.Do(ctx, e, func(ctx context.Context) error {
 			h, err := s.take(ctx, claim, wait)
 			if h != nil {
@@ -90,8 +93,8 @@ func (s store) take(ctx context.Context, claim journal.Claim, wait time.Duration
 // half done. A dry run for a version that no Lease has gets the server's own words for a missing right.
 func (s store) checkRights(ctx context.Context) error {
 	const noVersion = "1"
-	for _, probe := range []api.Request{asDryRun(s.renewal(noVersion, "", nil)), s.deletion(noVersion, metav1.DryRunAll)} {
-		if _, err := s.client.Do(ctx, probe); err != nil && !isOutdated(err) {
+	for _, probe := range []api.Request{s.renewal(noVersion, "", nil), s.deletion(noVersion)} {
+		if _, err := s.client.Do(ctx, probe.AsDryRun()); err != nil && !isOutdated(err) {
 			return err
 		}
 	}
@@ -110,7 +113,7 @@ func (s store) decide(ctx context.Context, claim journal.Claim, current *lease) 
 	// A write that is not stored tells the server's time. If it is outdated, so is the write that follows.
 	now := found.Written
 	if err := s.newRetrier().Do(ctx, func() (done bool, _ error) {
-		tried, err := s.exchange(ctx, asDryRun(s.renewal(current.ResourceVersion, "", nil)))
+		tried, err := s.exchange(ctx, s.renewal(current.ResourceVersion, "", nil).AsDryRun())
 		if err == nil {
 			now = tried.written()
 		}

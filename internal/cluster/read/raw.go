@@ -13,6 +13,7 @@ import (
 	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
+	"github.com/kstar-run/kstar/internal/preview"
 )
 
 // Raw returns the answer to a GET of any path of the API server, which may have a query.
@@ -47,6 +48,10 @@ func throughProxy(ctx context.Context, c *api.Client, r api.Request) (answer []b
 	r.Resource.Kind = cmp.Or(proxied.Kind, r.Resource.Resource)
 	e := &effect.Effect{
 		Name: "proxy", What: "a request through a proxy", Policy: c.Policy, Target: r.Target(), Path: r.Path,
+	}
+	e.Try = func(ctx context.Context) (preview.Trial, error) {
+		at := api.Location{Resource: r.Resource, Namespace: r.Namespace, Name: r.Name}
+		return preview.Trial{State: preview.NotRun}, c.Require(ctx, at, r.Subresource, "get")
 	}
 	err = effect.Do(ctx, e, func(ctx context.Context) (err error) {
 		answer, err = c.Do(ctx, r)

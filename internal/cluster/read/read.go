@@ -7,11 +7,9 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
@@ -58,31 +56,7 @@ func CanI(ctx context.Context, c *discovery.Client, verb string, ref api.Ref) (b
 		return false, err
 	}
 	l := api.Location{Resource: res, Namespace: c.Scope(ctx, res, ref.Namespace), Name: ref.Name}
-	return Allows(ctx, c.Client, verb, l, subresource)
-}
-
-// Allows is CanI for a resource and a namespace that have been worked out.
-func Allows(ctx context.Context, c *api.Client, verb string, l api.Location, subresource string) (bool, error) {
-	if err := c.Policy.PermitRead(l.Target()); err != nil {
-		return false, err
-	}
-	var review authorizationv1.SelfSubjectAccessReview
-	review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
-		Verb: verb, Group: l.Resource.Group, Resource: l.Resource.Resource, Subresource: subresource,
-		Namespace: l.Namespace, Name: l.Name,
-	}
-	raw, err := c.Do(ctx, api.Request{
-		Resource: kinds.AccessReviews, Method: http.MethodPost, Body: api.Encode(review), Harmless: true,
-	})
-	switch {
-	case err != nil:
-		return false, err
-	case json.Unmarshal(raw, &review) != nil:
-		return false, api.Garbled(kinds.AccessReviews)
-	case !review.Status.Allowed && !review.Status.Denied && review.Status.EvaluationError != "":
-		return false, fault.New(fault.Unavailable, "the cluster cannot tell: %s", review.Status.EvaluationError)
-	}
-	return review.Status.Allowed, nil
+	return c.Allows(ctx, verb, l, subresource)
 }
 
 // FieldTypes returns the types of the fields of a kind, as far as the cluster tells them.

@@ -55,9 +55,9 @@ func (c Client) Download(ctx context.Context, from File, local string, exclude [
 	}
 	t := c.newDownload(from)
 	t.Exclude = patterns
-	return effect.Do(ctx, effect.OnFile(effect.WriteFile, local), func(ctx context.Context) error {
-		return t.download(ctx, local)
-	})
+	saving := files.Effect(effect.WriteFile, local)
+	saving.WithoutFile = func(ctx context.Context) error { return t.run(ctx, nil, io.Discard) }
+	return effect.Do(ctx, saving, func(ctx context.Context) error { return t.download(ctx, local) })
 }
 
 func (t *transfer) download(ctx context.Context, local string) error {

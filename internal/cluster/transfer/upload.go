@@ -36,9 +36,9 @@ func (c Client) Upload(ctx context.Context, local string, to File, exclude []str
 		return err
 	}
 	t := c.newTransfer("upload", scripts.PutVerb, to, "the upload to %q in %s")
-	return effect.Do(ctx, effect.OnFile(effect.ReadFile, local), func(ctx context.Context) error {
-		return t.upload(ctx, local, patterns)
-	})
+	reading := effect.OnFile(effect.ReadFile, local)
+	reading.WithoutFile = func(ctx context.Context) error { return t.run(ctx, strings.NewReader(""), io.Discard) }
+	return effect.Do(ctx, reading, func(ctx context.Context) error { return t.upload(ctx, local, patterns) })
 }
 
 func (t *transfer) upload(ctx context.Context, local string, patterns files.Patterns) error {

@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
-	"github.com/kstar-run/kstar/internal/cluster/read"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
@@ -139,7 +138,7 @@ func (t *tracker) earlyRefusal(ctx context.Context, name string, listTook time.D
 	case <-time.After(min(max(2*listTook, leastWait), mostWait)):
 	}
 	l := api.Location{Resource: t.resource, Namespace: t.selector.Request.Namespace, Name: name}
-	if allowed, err := read.Allows(ctx, t.client, "watch", l, ""); allowed || err != nil {
+	if allowed, err := t.client.Allows(ctx, "watch", l, ""); allowed || err != nil {
 		return nil //nolint:nilerr // the review is only a shortcut: any refusal will still end the watch
 	}
 	select {

@@ -47,15 +47,17 @@ func (a *application) run(ctx context.Context, dryRun bool) ([]byte, error) {
 	}
 	force := a.options.Force || a.options.TakeOver
 	if dryRun {
-		raw, err := a.preview(ctx, a.handover, force)
+		raw, err := a.dryRun(ctx, a.handover, force)
 		a.manifest.unchanged = err == nil && a.leavesAsItIs(raw)
 		return raw, err
 	}
 	e := describe(a.client.Client, "apply", a.target)
 	e.Diff = func(ctx context.Context) (string, error) { return a.diff(ctx, force) }
-	return performWrite(ctx, e, a.target.Resource, func(ctx context.Context) ([]byte, error) {
+	trying := rehearse(a.client, a.target, a.request(a.manifest, false))
+	trying.dryRun = func(ctx context.Context) ([]byte, error) { return a.dryRun(ctx, a.handover, force) }
+	return performWrite(ctx, e, trying, func(ctx context.Context) ([]byte, error) {
 		if a.handover != nil { // which is written only once the manifest is known to be good
-			if _, err := a.preview(ctx, a.handover, force); err != nil {
+			if _, err := a.dryRun(ctx, a.handover, force); err != nil {
 				return nil, err
 			}
 			if err := a.writeHandover(ctx, force); err != nil {
@@ -141,7 +143,7 @@ func (a *application) writeHandover(ctx context.Context, force bool) error {
 		if err != nil {
 			return err
 		}
-		raw, err := send(ctx, a.client, a.target, a.mergePatch(patch))
+		raw, err := send(ctx, a.client, a.target, mergePatch(a.target, "", patch))
 		if err == nil && a.manifest.GetResourceVersion() != "" { // which was current until this write
 			var object *api.Object
 			object, err = written(a.target.Resource, raw)

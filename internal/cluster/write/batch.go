@@ -11,6 +11,7 @@ import (
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/discovery"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/run/caller"
@@ -103,9 +104,7 @@ func (b *batch) run(ctx context.Context, manifests [][]byte) (objects []*api.Obj
 func (b *batch) permit(ctx context.Context) error {
 	var refusal error
 	for _, item := range b.items {
-		target := b.client.Named(ctx, api.Ref{Namespace: cmp.Or(item.GetNamespace(), b.options.Namespace)})
-		target.APIVersion, target.Kind, target.Name = item.GetAPIVersion(), item.GetKind(), item.GetName()
-		refusal = cmp.Or(refusal, permit(ctx, b.client, b.action, target, b.options.DryRun))
+		refusal = cmp.Or(refusal, permit(ctx, b.client, b.action, b.named(ctx, item), b.options.DryRun))
 	}
 	if refusal != nil || !b.client.Policy.IsConfined() {
 		return refusal
@@ -120,6 +119,13 @@ func (b *batch) permit(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// named returns the target of a manifest, as far as that is known without a request.
+func (b *batch) named(ctx context.Context, item *manifest) effect.Target {
+	target := b.client.Named(ctx, api.Ref{Namespace: cmp.Or(item.GetNamespace(), b.options.Namespace)})
+	target.APIVersion, target.Kind, target.Name = item.GetAPIVersion(), item.GetKind(), item.GetName()
+	return target
 }
 
 func about(item *manifest, err error, outcome string) *fault.Error {
@@ -146,11 +152,15 @@ func anyOr(wanted, actual string) bool { return wanted == "" || wanted == actual
 func (b *batch) locate(ctx context.Context, item *manifest) (api.Location, error) {
 	kind := item.GroupVersionKind()
 	res, err := b.client.ResolveKind(ctx, strings.Join([]string{kind.Kind, kind.Version, kind.Group}, "."))
-	if err != nil {
-		if fault.Is(err, fault.NotFound) {
-			err = fault.New(fault.NotFound, "the cluster has no kind %s in %s", kind.Kind, item.GetAPIVersion()).
-				WithHint("`kubectl api-resources` lists the kinds")
+	if fault.Is(err, fault.NotFound) {
+		previewed := previewedManifests(ctx, b.client)
+		if slices.ContainsFunc(previewed, func(m *manifest) bool { return m.defines(item) }) {
+			return b.locateByDefinition(ctx, item, previewed)
 		}
+		err = fault.New(fault.NotFound, "the cluster has no kind %s in %s", kind.Kind, item.GetAPIVersion()).
+			WithHint("`kubectl api-resources` lists the kinds")
+	}
+	if err != nil {
 		return api.Location{}, err
 	}
 	namespace := cmp.Or(item.GetNamespace(), b.options.Namespace)
@@ -200,7 +210,7 @@ func manifestRequest(l api.Location, item *manifest, dryRun bool) api.Request {
 	r := l.Request()
 	r.Body, r.Query = item.encode(), api.StrictQuery()
 	if dryRun {
-		return asDryRun(r)
+		return r.AsDryRun()
 	}
 	return r
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/wait"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
+	"github.com/kstar-run/kstar/internal/preview"
 	"github.com/kstar-run/kstar/internal/run"
 )
 
@@ -115,6 +116,7 @@ func selectForDeletion(
 	if err := permit(ctx, c, "delete", all.Target(), false); err != nil {
 		return res, nil, err
 	}
+	preview.Of(ctx).NoteRead(ctx)
 	selected, err := api.SelectAs(ctx, c.Client, res, selection, api.Unconverted)
 	return res, selected, err
 }
@@ -173,6 +175,9 @@ func deletionOf(uid types.UID) *metav1.DeleteOptions {
 
 // awaitDeletion waits for the end of a deletion that this client has begun.
 func awaitDeletion(ctx context.Context, c *discovery.Client, l api.Location) error {
+	if preview.Of(ctx) != nil {
+		return c.Require(ctx, l, "", "list", "watch")
+	}
 	err := wait.Deletion(ctx, c.Client, l)
 	if err != nil && ctx.Err() == nil {
 		return fault.Wrap(err, "the deletion of %s has begun, but its end was not seen: %w", l, err).WithKind(fault.Lost)

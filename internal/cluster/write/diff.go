@@ -2,7 +2,6 @@ package write
 
 import (
 	"context"
-	"maps"
 	"net/http"
 	"path"
 	"strings"
@@ -61,7 +60,7 @@ func (a *application) diff(ctx context.Context, force bool) (string, error) {
 	if a.readErr != nil {
 		return "", a.readErr
 	}
-	applied, err := a.preview(ctx, a.handover, force)
+	applied, err := a.dryRun(ctx, a.handover, force)
 	if err != nil {
 		return "", err
 	}
@@ -79,8 +78,7 @@ func diffOfRequest(ctx context.Context, c *discovery.Client, l api.Location, r a
 			return "", err
 		}
 	}
-	r.Query = maps.Clone(r.Query)
-	after, err := send(ctx, c, l, asDryRun(r))
+	after, err := send(ctx, c, l, r.AsDryRun())
 	if err != nil {
 		return "", err
 	}
@@ -95,18 +93,32 @@ func jsonOf(object *api.Object) []byte {
 }
 
 // DiffOf compares two states of an object, in JSON. One in which it does not exist is nil.
-func DiffOf(ctx context.Context, c *api.Client, l api.Location, before, after []byte) (_ string, err error) {
-	sides := [2]map[string]any{}
+func DiffOf(ctx context.Context, c *api.Client, l api.Location, before, after []byte) (string, error) {
+	sides, err := maskedSides(ctx, c, l, before, after)
+	if err != nil {
+		return "", err
+	}
+	return unified(l, sides), nil
+}
+
+// maskedSides returns the content of two states, with no secret in it.
+func maskedSides(
+	ctx context.Context, c *api.Client, l api.Location, before, after []byte,
+) (sides [2]map[string]any, err error) {
 	for i, raw := range [][]byte{before, after} {
 		sides[i], err = contentOf(l, raw)
 		if err != nil {
-			return "", err
+			return sides, err
 		}
 	}
 	if l.Resource.GroupKind() == kinds.Secrets.GroupKind() {
 		maskSecret(sides[0], sides[1])
 	}
 	hideSecrets(sides[0], sides[1], c.Policy.Secrets(ctx))
+	return sides, nil
+}
+
+func unified(l api.Location, sides [2]map[string]any) string {
 	var texts [2][]byte
 	for i, side := range sides {
 		if side != nil {
@@ -114,7 +126,7 @@ func DiffOf(ctx context.Context, c *api.Client, l api.Location, before, after []
 		}
 	}
 	name := path.Join(l.Namespace, l.Resource.Singular(), l.Name)
-	return udiff.Unified("live/"+name, "applied/"+name, string(texts[0]), string(texts[1])), nil
+	return udiff.Unified("live/"+name, "applied/"+name, string(texts[0]), string(texts[1]))
 }
 
 // contentOf returns the fields of an object, less those that the server keeps for itself. For nil it is nil.

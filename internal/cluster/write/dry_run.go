@@ -11,15 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/discovery"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
-
-func asDryRun(r api.Request) api.Request {
-	r.Harmless = true
-	r.Query.Set("dryRun", metav1.DryRunAll)
-	return r
-}
 
 // tryAll is the dry run of the batch. It returns each object as the server would store it, or as its manifest has it
 // if the server cannot say before an earlier one is stored. outcome ends the message of a refusal.
@@ -28,6 +24,9 @@ func (b *batch) tryAll(ctx context.Context, outcome string) (objects []*api.Obje
 		object, err := b.write(ctx, item, true)
 		if b.mayNeedEarlier(ctx, i, err) {
 			object, err = b.tryPartly(ctx, i, err)
+		}
+		if err != nil && !b.options.DryRun {
+			err = effect.ListRefusal(ctx, &effect.Effect{Name: b.action, Policy: b.client.Policy, Target: b.named(ctx, item)}, err)
 		}
 		if err != nil {
 			return nil, about(item, err, outcome)
@@ -43,14 +42,15 @@ func (b *batch) tryPartly(ctx context.Context, index int, refusal error) (*api.O
 	item := b.items[index]
 	l, unlocated := b.locate(ctx, item)
 	unchecked := "could not check " + item.String()
-	isRedefined := slices.ContainsFunc(b.items[:index], func(m *manifest) bool { return m.defines(item) && !m.unchanged })
+	earlier := b.before(ctx, index)
+	isRedefined := slices.ContainsFunc(earlier, func(m *manifest) bool { return m.defines(item) && !m.unchanged })
 	var err error
 	if unlocated != nil {
-		l, err = b.locateByDefinition(ctx, index)
+		l, err = b.locateByDefinition(ctx, item, earlier)
 	} else if !isRedefined && !fault.Is(refusal, fault.Invalid) { // or any namespace would refuse it for that reason
-		var isValid bool
-		isValid, err = b.tryElsewhere(ctx, l, item)
-		if isValid {
+		var admitted *manifest
+		admitted, err = tryElsewhere(ctx, b.client, l, item)
+		if admitted != nil {
 			unchecked = "has checked the fields of " + item.String() + ", but not its admission to its namespace"
 		}
 	}
@@ -66,17 +66,17 @@ func (b *batch) tryPartly(ctx context.Context, index int, refusal error) (*api.O
 }
 
 // locateByDefinition goes by an earlier manifest that defines the kind. Without one, it goes by the manifest alone.
-func (b *batch) locateByDefinition(ctx context.Context, index int) (api.Location, error) {
-	item := b.items[index]
+func (b *batch) locateByDefinition(ctx context.Context, item *manifest, others []*manifest) (api.Location, error) {
 	kind := item.GroupVersionKind()
 	res := kinds.Resource{GroupVersionResource: kind.GroupVersion().WithResource(""), Kind: kind.Kind, Namespaced: true}
-	for _, earlier := range b.items[:index] {
+	for _, earlier := range others {
 		if !earlier.defines(item) {
 			continue
 		}
 		scope, _, _ := unstructured.NestedString(earlier.Object, "spec", "scope")
 		versions, _, _ := unstructured.NestedSlice(earlier.Object, "spec", "versions")
 		res.Namespaced = scope != "Cluster"
+		res.Resource, _, _ = unstructured.NestedString(earlier.Object, "spec", "names", "plural")
 		if !slices.ContainsFunc(versions, func(entry any) bool {
 			version, _ := entry.(map[string]any)
 			return version["name"] == kind.Version && version["served"] == true
@@ -88,24 +88,32 @@ func (b *batch) locateByDefinition(ctx context.Context, index int) (api.Location
 	return b.client.LocateIn(ctx, res, ref)
 }
 
-// tryElsewhere has the server validate a manifest in the client's own namespace. Whatever else it says there is about
-// that namespace, and so proves nothing.
-func (b *batch) tryElsewhere(ctx context.Context, l api.Location, item *manifest) (isValid bool, _ error) {
+// tryElsewhere has the server validate a manifest in the client's own namespace, and returns it with its defaults if
+// it is valid. Whatever else the server says there is about that namespace, and so proves nothing.
+func tryElsewhere(ctx context.Context, c *discovery.Client, l api.Location, item *manifest) (*manifest, error) {
 	elsewhere := l
-	elsewhere.Namespace = b.client.Scope(ctx, l.Resource, "")
+	elsewhere.Namespace = c.Scope(ctx, l.Resource, "")
 	if elsewhere.Namespace == l.Namespace { // it is among what the manifests make
 		elsewhere.Namespace = metav1.NamespaceDefault
 	}
 	if !l.Resource.Namespaced || elsewhere.Namespace == l.Namespace {
-		return false, nil
+		return nil, nil
 	}
 	moved := &manifest{Unstructured: *item.DeepCopy()}
 	moved.SetNamespace(elsewhere.Namespace)
 	moved.SetResourceVersion("")
 	elsewhere.UID = ""
-	_, err := send(ctx, b.client, elsewhere, creation(elsewhere, moved, true))
-	if fault.Is(err, fault.Invalid) && !strings.Contains(err.Error(), "denied") || ctx.Err() != nil {
-		return false, err
+	raw, err := sendToServer(ctx, c, elsewhere, creation(elsewhere, moved, true))
+	switch {
+	case fault.Is(err, fault.Invalid) && !strings.Contains(err.Error(), "denied") || ctx.Err() != nil:
+		return nil, err
+	case err == nil:
+		moved.Object = nil
+		err = (&api.Object{Kind: l.Resource.Kind, Name: l.Name, JSON: raw}).Decode(&moved.Object)
+		moved.SetNamespace(l.Namespace)
+		return moved, err
+	case apierrors.IsAlreadyExists(err):
+		return item, nil
 	}
-	return err == nil || apierrors.IsAlreadyExists(err), nil
+	return nil, nil
 }

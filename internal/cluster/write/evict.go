@@ -16,6 +16,7 @@ import (
 	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
+	"github.com/kstar-run/kstar/internal/preview"
 )
 
 // Evict deletes one pod as soon as its disruption budget allows, and returns when it is gone.
@@ -35,7 +36,13 @@ func Evict(ctx context.Context, c *discovery.Client, target lookup.Target) error
 		l.UID = object.UID
 	}
 	var begun bool
-	err = effect.Do(ctx, Removal(c.Client, "evict", l), func(ctx context.Context) (err error) {
+	e := Removal(c.Client, "evict", l)
+	e.Try = func(ctx context.Context) (preview.Trial, error) {
+		trial, err := rehearse(c, l, eviction(l)).tryEviction(ctx)
+		begun = err == nil
+		return trial, err
+	}
+	err = effect.Do(ctx, e, func(ctx context.Context) (err error) {
 		begun, err = requestEviction(ctx, c, l)
 		return err
 	})
@@ -47,13 +54,37 @@ func Evict(ctx context.Context, c *discovery.Client, target lookup.Target) error
 	return awaitDeletion(ctx, c, l)
 }
 
-// requestEviction returns false and no error if the pod is gone already.
-func requestEviction(ctx context.Context, c *discovery.Client, l api.Location) (begun bool, _ error) {
+func eviction(l api.Location) api.Request {
 	r := l.Request()
 	r.Method, r.Subresource, r.Body = http.MethodPost, "eviction", api.Encode(policyv1.Eviction{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: l.Namespace, Name: l.Name}, DeleteOptions: deletionOf(l.UID),
 	})
+	return r
+}
+
+// heldBackBy returns the reason for which an eviction may be allowed only later, if that is what err says.
+func heldBackBy(err error) (reason string, isHeldBack bool) {
+	if budget, isBudget := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); isBudget {
+		return budget.Message, true
+	}
+	if apierrors.IsTooManyRequests(err) { // a webhook says so while it moves what runs in the pod
+		return termtext.Excerpt(err.Error(), 400), true
+	}
+	return "", false
+}
+
+// explainEviction rewords the 500 that no later try would mend.
+func explainEviction(l api.Location, err error) error {
+	if strings.Contains(err.Error(), "more than one PodDisruptionBudget") {
+		return fault.New(fault.Failed, "%s cannot be evicted, as more than one disruption budget covers it", l).
+			WithHint("narrow their selectors")
+	}
+	return err
+}
+
+// requestEviction returns false and no error if the pod is gone already.
+func requestEviction(ctx context.Context, c *discovery.Client, l api.Location) (begun bool, _ error) {
 	retry, told := c.NewRetrier("the eviction of "+l.String()), false
 	// A timeout that ends the wait for a budget may fall in the middle of a request. That request
 	// gets time to finish, since the outcome would otherwise be unknown for no reason.
@@ -61,30 +92,24 @@ func requestEviction(ctx context.Context, c *discovery.Client, l api.Location) (
 	defer release()
 	attemptCtx := ctx
 	for {
-		_, err := send(attemptCtx, c, l, r)
-		budget, heldBack := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause)
-		if !heldBack && apierrors.IsTooManyRequests(err) { // a webhook says so while it moves what runs in the pod
-			budget.Message, heldBack = termtext.Excerpt(err.Error(), 400), true
-		}
+		_, err := send(attemptCtx, c, l, eviction(l))
+		reason, heldBack := heldBackBy(err)
 		switch {
 		case err == nil:
 			return true, nil
 		case fault.Is(err, fault.NotFound) && fault.Is(confirmPresent(ctx, c, l), fault.NotFound):
 			return false, nil
-		case strings.Contains(err.Error(), "more than one PodDisruptionBudget"):
-			return false, fault.New(fault.Failed, "%s cannot be evicted, as more than one disruption budget covers it", l).
-				WithHint("narrow their selectors")
 		case fault.Is(err, fault.Canceled) && ctx.Err() != nil: // it has not been sent, as when the run's lock is in doubt
 			return false, fault.Interrupted(ctx, "waiting to evict %s", l)
 		case !heldBack:
-			return false, err
+			return false, explainEviction(l, err)
 		case !told:
 			told = true
 			attemptCtx = outlasting
-			c.Inform(ctx, "%s cannot be evicted yet: %s", l, budget.Message)
+			c.Inform(ctx, "%s cannot be evicted yet: %s", l, reason)
 		}
 		if retry.Pause(ctx, nil) != nil {
-			return false, fault.Interrupted(ctx, "waiting to evict %s: %s", l, budget.Message)
+			return false, fault.Interrupted(ctx, "waiting to evict %s: %s", l, reason)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/discovery"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
@@ -18,16 +19,38 @@ var saysMissing = regexp.MustCompile(`not found|was found|not exist`)
 // mayNeedEarlier reports whether the refusal of a manifest may only be for lack of what an earlier one of the
 // list changes. A dry run stores nothing, so it checks each manifest against the cluster as it was before the list.
 func (b *batch) mayNeedEarlier(ctx context.Context, index int, refusal error) bool {
+	return refusal != nil && mayNeed(ctx, b.client, b.before(ctx, index), b.items[index], b.options.Namespace, refusal)
+}
+
+// before returns what a dry run of one of the list's manifests does not see.
+func (b *batch) before(ctx context.Context, index int) []*manifest {
+	return append(previewedManifests(ctx, b.client), b.items[:index]...)
+}
+
+// previewedManifests returns the objects that a preview has made or changed. In a real run there are none.
+func previewedManifests(ctx context.Context, c *discovery.Client) (all []*manifest) {
+	for _, p := range c.AllPreviewed(ctx) {
+		m := &manifest{}
+		if !p.IsDeleted && p.Latest != nil && p.Latest.Decode(&m.Object) == nil {
+			all = append(all, m)
+		}
+	}
+	return all
+}
+
+// mayNeed reports whether the refusal of item may only be for lack of one of some other manifests. namespace is that
+// of those which name none.
+func mayNeed(
+	ctx context.Context, c *discovery.Client, others []*manifest, item *manifest, namespace string, refusal error,
+) bool {
 	if !fault.Is(refusal, fault.NotFound, fault.Invalid, fault.Forbidden, fault.Unavailable) ||
 		api.IsRBACRefusal(refusal) {
 		return false
 	}
-	item, message := b.items[index], refusal.Error()
-	namespaceOf := func(m *manifest) string {
-		return b.client.Scope(ctx, kinds.Pods, cmp.Or(m.GetNamespace(), b.options.Namespace))
-	}
+	message := refusal.Error()
+	namespaceOf := func(m *manifest) string { return c.Scope(ctx, kinds.Pods, cmp.Or(m.GetNamespace(), namespace)) }
 	byAdmission := fault.Is(refusal, fault.Forbidden)
-	return slices.ContainsFunc(b.items[:index], func(earlier *manifest) bool {
+	return slices.ContainsFunc(others, func(earlier *manifest) bool {
 		switch kind := earlier.GetKind(); {
 		case earlier.unchanged:
 			return false

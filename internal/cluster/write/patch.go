@@ -57,7 +57,7 @@ func patch(
 	r := l.Request()
 	r.Method, r.Subresource, r.Query = http.MethodPatch, options.Subresource, api.StrictQuery()
 	if options.DryRun {
-		r = asDryRun(r)
+		r = r.AsDryRun()
 	}
 	fallback := "merge"
 	if scheme.Scheme.Recognizes(l.Resource.GroupVersionKind()) {

@@ -59,7 +59,7 @@ func (a *application) plan(ctx context.Context) (*handover, error) {
 		return nil, conflict
 	}
 	if standsAlone { // What would stay may contradict the manifest, as two ports of one name do.
-		if _, err := a.preview(ctx, asPart, true); fault.Is(err, fault.Invalid) {
+		if _, err := a.dryRun(ctx, asPart, true); fault.Is(err, fault.Invalid) {
 			return nil, conflict
 		}
 	}
@@ -69,7 +69,7 @@ func (a *application) plan(ctx context.Context) (*handover, error) {
 
 // changedBy returns those of the fields that an apply would change after a handover. The rest are defaults.
 func (a *application) changedBy(ctx context.Context, h *handover, fields *fieldpath.Set) (*fieldpath.Set, error) {
-	raw, err := a.preview(ctx, h, true)
+	raw, err := a.dryRun(ctx, h, true)
 	if err != nil {
 		return nil, err
 	}

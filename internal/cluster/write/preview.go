@@ -1,99 +1,200 @@
 package write
 
 import (
+	"cmp"
 	"context"
 	"net/http"
-	"reflect"
+	"slices"
 
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
+	"github.com/kstar-run/kstar/internal/cluster/discovery"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
+	"github.com/kstar-run/kstar/internal/preview"
 )
 
-// preview returns the object as the apply would leave it after the handover h, which may be nil.
-func (a *application) preview(ctx context.Context, h *handover, force bool) ([]byte, error) {
-	if h == nil {
-		return a.send(ctx, true, force)
+// A rehearsal is what a preview does in the place of one write: a dry run, whose answer it keeps for later calls.
+type rehearsal struct {
+	client  *discovery.Client
+	target  api.Location
+	request api.Request
+	// dryRun returns the object as the write would leave it.
+	dryRun func(context.Context) ([]byte, error)
+
+	answer []byte // set by try
+}
+
+// rehearse returns that of a write which takes one request.
+func rehearse(c *discovery.Client, l api.Location, r api.Request) *rehearsal {
+	return &rehearsal{client: c, target: l, request: r, dryRun: func(ctx context.Context) ([]byte, error) {
+		return send(ctx, c, l, r.AsDryRun())
+	}}
+}
+
+// try is an effect's Try.
+func (r *rehearsal) try(ctx context.Context) (trial preview.Trial, err error) {
+	switch {
+	case r.request.Method == http.MethodDelete:
+		return r.tryDeletion(ctx)
+	case r.request.Subresource == "scale":
+		return r.tryScaling(ctx)
 	}
-	patch, err := a.asPatch(ctx, h, force)
+	before, isKnown, err := r.current(ctx)
 	if err != nil {
-		return nil, err
+		return trial, err
 	}
-	return a.tryPatch(ctx, patch)
-}
-
-// asPatch returns a merge patch that does to the object what the apply would after a handover.
-//
-// A dry run cannot hand fields over, so it keeps some that the real apply would remove. They are removed here. If what
-// it keeps contradicts the manifest, as two ports of one name do, the server refuses the dry run, and the manifest is
-// merged here too. By then the server has looked for conflicts.
-func (a *application) asPatch(ctx context.Context, h *handover, force bool) ([]byte, error) {
-	raw, err := a.send(ctx, true, force)
-	isContradicted := isRefusal(err) && !apierrors.IsInternalError(err) // which is for a manifest that fits no schema
-	if err != nil && !isContradicted {
-		return nil, err
+	trial.State = r.stateIfAccepted(ctx)
+	r.answer, err = r.dryRun(ctx)
+	if r.mayNeedEarlier(ctx, before, err) {
+		trial.State, trial.Reason = preview.NotChecked, "it needs an earlier change: "+err.Error()
+		r.answer, err = r.withoutTheServer(ctx, before, err)
 	}
-	// Nor is the answer of use if a Service's new ports have been given node ports for a type that is to go.
-	isUseless := isContradicted || a.manifest.is(kinds.Services) && h.removed.Has(typePath)
-	if isUseless {
-		raw = a.current.JSON
-	}
-	after, err := a.decode(raw)
 	if err != nil {
-		return nil, err
+		return trial, err
 	}
-	for path := range h.removed.All() {
-		removeAt(after, path)
-	}
-	if isUseless || h.withContent { // for which the answer has a null
-		merged(after, a.manifest.DeepCopy().Object, a.ownership.owned)
-	}
-	return jsonpatch.CreateMergePatch(api.Encode(unversioned(a.ownership.live)), api.Encode(unversioned(after)))
-}
-
-// tryPatch is the dry run of a merge patch.
-func (a *application) tryPatch(ctx context.Context, patch []byte) ([]byte, error) {
-	return send(ctx, a.client, a.target, asDryRun(a.mergePatch(patch)))
-}
-
-func (a *application) mergePatch(patch []byte) api.Request {
-	r := a.target.Request()
-	r.Method, r.PatchType, r.Query, r.Body = http.MethodPatch, types.MergePatchType, api.StrictQuery(), patch
-	return r
-}
-
-// isRefusal reports whether the server's validation or admission has refused an object.
-func isRefusal(err error) bool { return fault.Is(err, fault.Invalid, fault.Forbidden) }
-
-func (a *application) decode(answer []byte) (fields map[string]any, _ error) {
-	object, err := api.NewObject(a.target.Resource, answer)
+	after, err := api.NewObject(r.target.Resource, r.answer)
 	if err != nil {
-		return nil, err
+		return trial, err
 	}
-	return fields, object.Decode(&fields)
+	r.target.Name = after.Name
+	trial.Detail, trial.Diff, err = describeChange(ctx, r.client.Client, r.target, jsonOf(before), after.JSON, r.request)
+	switch {
+	case err != nil:
+		return trial, err
+	case trial.Diff == "" && trial.State == preview.Checked:
+		return preview.Trial{State: preview.Unchanged}, nil
+	case !isKnown:
+		trial.Reason = "the object may not be read, so the diff shows all of it"
+	case before == nil:
+		notePicked(ctx, after, r.request)
+		r.checkQuota(ctx, &trial)
+	}
+	r.keep(ctx, before, after, false)
+	return trial, nil
 }
 
-// unversioned returns a copy of an object without what changes whoever writes it.
-func unversioned(fields map[string]any) map[string]any {
-	object := (&unstructured.Unstructured{Object: fields}).DeepCopy()
-	object.SetManagedFields(nil)
-	object.SetResourceVersion("")
-	return object.Object
+// current returns the object as the preview has left it so far, or nil if there is none. A patch needs no right to get,
+// and the answer to an empty one is the object.
+func (r *rehearsal) current(ctx context.Context) (_ *api.Object, isKnown bool, _ error) {
+	if r.request.Method == http.MethodPost {
+		return nil, true, nil
+	}
+	object, err := r.client.Get(ctx, r.target)
+	if fault.Is(err, fault.Forbidden) {
+		var raw []byte
+		raw, err = send(ctx, r.client, r.target, mergePatch(r.target, r.request.Subresource, []byte("{}")).AsDryRun())
+		if err == nil {
+			object, err = api.NewObject(r.target.Resource, raw)
+		}
+	}
+	if fault.Is(err, fault.NotFound) || isRefusal(err) { // the write is going to say what matters
+		return nil, fault.Is(err, fault.NotFound), nil
+	}
+	return object, true, err
 }
 
-// leavesAsItIs reports whether the answer to a dry run is the object as it is now, whatever its status.
-func (a *application) leavesAsItIs(answer []byte) bool {
-	after, err := a.decode(answer)
-	if err != nil || a.ownership == nil {
+func (r *rehearsal) keep(ctx context.Context, before, after *api.Object, isDeleted bool) {
+	next := &api.Previewed{Location: r.target, Stored: before, Latest: after, IsDeleted: isDeleted}
+	if earlier := r.client.Previewed(ctx, r.target); earlier != nil {
+		next.Stored = earlier.Stored
+	}
+	r.client.KeepPreviewed(ctx, next)
+}
+
+// stateIfAccepted returns what the server's consent is worth. It has not seen the earlier changes, so it proves nothing
+// if one of those was to the object itself, or to what decides on its admission.
+func (r *rehearsal) stateIfAccepted(ctx context.Context) preview.State {
+	l := r.target
+	if r.client.Previewed(ctx, l) != nil || slices.ContainsFunc(r.client.AllPreviewed(ctx), func(p *api.Previewed) bool {
+		switch kind := p.Resource.Kind; {
+		case p.Resource.Is(kinds.Definitions):
+			return p.Name == l.Resource.GroupResource().String()
+		case p.Resource.Group != corev1.GroupName:
+			return p.Resource.Group == admissionv1.GroupName
+		default:
+			return kind == "Namespace" && p.Name == l.Namespace ||
+				(kind == "LimitRange" || kind == "ResourceQuota") && p.Namespace == l.Namespace
+		}
+	}) {
+		return preview.NotChecked
+	}
+	return preview.Checked
+}
+
+// mayNeedEarlier reports whether a refusal may only be for lack of what the preview has changed.
+func (r *rehearsal) mayNeedEarlier(ctx context.Context, before *api.Object, refusal error) bool {
+	if refusal == nil {
 		return false
 	}
-	before, after := unversioned(a.ownership.live), unversioned(after)
-	delete(before, "status")
-	delete(after, "status")
-	return reflect.DeepEqual(before, after)
+	described := r.request.Body
+	if before != nil {
+		described = before.JSON
+	}
+	item, err := parseManifest(described, true)
+	return err == nil && mayNeed(ctx, r.client, previewedManifests(ctx, r.client), item, r.target.Namespace, refusal)
+}
+
+// withoutTheServer works out the answer to a write that the server cannot take yet. A new object still gets its
+// defaults, and is validated, if that can be done in another namespace.
+func (r *rehearsal) withoutTheServer(ctx context.Context, before *api.Object, refusal error) ([]byte, error) {
+	after, err := workOut(r.target, before, r.request)
+	if err != nil {
+		return nil, err
+	}
+	if before == nil && !fault.Is(refusal, fault.Invalid) {
+		admitted, err := tryElsewhere(ctx, r.client, r.target, after)
+		if err != nil {
+			return nil, err
+		}
+		after = cmp.Or(admitted, after)
+	}
+	if after.GetName() == "" {
+		after.SetName(after.GetGenerateName() + generatedPart)
+	}
+	return api.Encode(after.Object), nil
+}
+
+const generatedPart = "<generated>"
+
+// notePicked keeps what the server has picked for a new object out of the list.
+func notePicked(ctx context.Context, created *api.Object, r api.Request) {
+	p := preview.Of(ctx)
+	sent, err := parseManifest(r.Body, true)
+	if err != nil {
+		return
+	}
+	p.NotePicked(string(created.UID), "<new uid>")
+	if sent.GetName() == "" {
+		p.NotePicked(created.Name, sent.GetGenerateName()+generatedPart)
+	}
+	var service corev1.Service
+	if sent.is(kinds.Services) && mapAt(sent.Object, "spec")["clusterIP"] == nil && created.Decode(&service) == nil {
+		for _, address := range service.Spec.ClusterIPs {
+			p.NotePicked(address, "<new address>")
+		}
+	}
+}
+
+var quotas = kinds.New("v1", "ResourceQuota", true)
+
+// checkQuota doubts the dry run of a second new object of one kind, since a quota has counted each of them alone.
+func (r *rehearsal) checkQuota(ctx context.Context, trial *preview.Trial) {
+	isAlike := func(p *api.Previewed) bool {
+		return p.Resource.Is(r.target.Resource) && p.Namespace == r.target.Namespace && p.Stored == nil
+	}
+	if trial.State != preview.Checked || r.target.Namespace == "" ||
+		!slices.ContainsFunc(r.client.AllPreviewed(ctx), isAlike) {
+		return
+	}
+	listed, _, err := r.client.List(ctx, api.Request{Resource: quotas, Namespace: r.target.Namespace})
+	switch {
+	case len(listed) > 0:
+		trial.State, trial.Reason = preview.NotChecked, "the quota "+listed[0].Name+" has not counted the earlier ones"
+	case err != nil && !apierrors.IsNotFound(err):
+		trial.State = preview.NotChecked
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
+	"github.com/kstar-run/kstar/internal/preview"
 )
 
 var (
@@ -75,17 +76,22 @@ func perform(ctx context.Context, c *discovery.Client, action string, l api.Loca
 	case http.MethodDelete:
 		e = Removal(c.Client, action, l)
 	}
-	return performWrite(ctx, e, l.Resource, func(ctx context.Context) ([]byte, error) { return send(ctx, c, l, r) })
+	return performWrite(ctx, e, rehearse(c, l, r), func(ctx context.Context) ([]byte, error) { return send(ctx, c, l, r) })
 }
 
 // performWrite takes work through the gate whose answer is the object that it has written. The audit log gets that
 // object's name and UID, which may be new.
 func performWrite(
-	ctx context.Context, e *effect.Effect, res kinds.Resource, work func(context.Context) ([]byte, error),
+	ctx context.Context, e *effect.Effect, trying *rehearsal, work func(context.Context) ([]byte, error),
 ) (raw []byte, err error) {
+	e.Try = func(ctx context.Context) (preview.Trial, error) {
+		trial, err := trying.try(ctx)
+		raw, e.Target.Name = trying.answer, trying.target.Name
+		return trial, err
+	}
 	err = effect.Do(ctx, e, func(ctx context.Context) (err error) {
 		raw, err = work(ctx)
-		if answer, _ := api.NewObject(res, raw); answer != nil && answer.UID != "" {
+		if answer, _ := api.NewObject(trying.target.Resource, raw); answer != nil && answer.UID != "" {
 			e.Target.Name, e.Target.UID = answer.Name, string(answer.UID)
 		}
 		return err
@@ -93,8 +99,15 @@ func performWrite(
 	return raw, err
 }
 
-// send makes a write's request, and keeps what was sent out of its error.
+// send makes a write's request. Only a preview's dry run of an object that it has changed goes elsewhere.
 func send(ctx context.Context, c *discovery.Client, l api.Location, r api.Request) ([]byte, error) {
+	if p := c.Previewed(ctx, l); r.Harmless && p != nil && (p.IsDeleted || p.Latest != nil) {
+		return tryOnCopy(ctx, c, p, l, r)
+	}
+	return sendToServer(ctx, c, l, r)
+}
+
+func sendToServer(ctx context.Context, c *discovery.Client, l api.Location, r api.Request) ([]byte, error) {
 	raw, err := c.Do(ctx, r)
 	if err == nil {
 		return raw, nil
@@ -104,12 +117,16 @@ func send(ctx context.Context, c *discovery.Client, l api.Location, r api.Reques
 			return nil, err
 		}
 	}
-	// The server repeats what it was sent, which may be all of a Secret.
+	return nil, withoutEcho(l, err)
+}
+
+// withoutEcho takes what was sent out of a write's error. The server repeats that, which may be all of a Secret.
+func withoutEcho(l api.Location, err error) error {
 	message := echoedPatch.ReplaceAllString(err.Error(), "")
 	if l.Resource.Is(kinds.Secrets) {
 		message = echoedValue.ReplaceAllString(message, "$1$2(not shown)")
 	}
-	return nil, fault.Reword(err, fault.KindOf(err), "%s", message).WithHint("%s", fault.HintOf(err))
+	return fault.Reword(err, fault.KindOf(err), "%s", message).WithHint("%s", fault.HintOf(err))
 }
 
 // confirmPresent returns [fault.NotFound] if the object with l's UID is gone.

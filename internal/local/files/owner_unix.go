@@ -7,6 +7,8 @@ import (
 	"os"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/kstar-run/kstar/internal/fault"
 )
 
@@ -28,3 +30,6 @@ func keepOwner(file *os.File, path string, old fs.FileInfo) error {
 	return fault.New(fault.Forbidden, "cannot replace %s: %w, %d:%d, cannot be kept: %w",
 		path, errOtherOwner, wants.Uid, wants.Gid, withoutPath(err)).WithHint(AsItsOwner)
 }
+
+// checkAccess returns an error if this user may not write to what is at path.
+func checkAccess(path string) error { return unix.Access(path, unix.W_OK) }

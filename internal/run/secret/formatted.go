@@ -19,14 +19,22 @@ func (s *Set) NoteFormatted() {
 // The caller keeps other threads from formatting meanwhile.
 func (s *Set) Showing(show func()) {
 	s.mu.Lock()
-	before := s.formatted
+	before, wasShowing := s.formatted, s.isShowing
+	s.isShowing = true
 	s.mu.Unlock()
 	defer func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.formatted = before
+		s.formatted, s.isShowing = before, wasShowing
 	}()
 	show()
+}
+
+// IsShowing reports whether [Set.Showing] is under way.
+func (s *Set) IsShowing() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.isShowing
 }
 
 // AnyFormatted reports whether a secret has been turned into the [Placeholder].

@@ -51,7 +51,8 @@ type Set struct {
 	size      int // about how many bytes the spellings take
 	additions int
 
-	formatted    int      // how often a secret has been turned into the Placeholder
+	formatted    int // how often a secret has been turned into the Placeholder
+	isShowing    bool
 	placeholders []string // encodings of texts that hold such a Placeholder
 }
 
