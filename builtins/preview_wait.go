@@ -87,12 +87,9 @@ func (c cluster) requireWatch(ctx context.Context, ref core.Ref) error {
 }
 
 func (h host) k8sSkipWait(call *runtime.Call) (starlark.Value, error) {
-	if !preview.Of(call.Context()).HasChanged() {
-		return nil, nil
-	}
 	var until string
 	ref, c, err := h.ref(call, "until", &until)
-	if err != nil {
+	if err != nil || !preview.Of(call.Context()).HasChanged() {
 		return nil, err
 	}
 	result, err := c.skipWait(awaited{Ref: ref, until: until})

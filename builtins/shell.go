@@ -11,6 +11,7 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/local/tty"
+	"github.com/kstar-run/kstar/internal/preview"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -41,7 +42,8 @@ func (h host) podShell(call *runtime.Call) (starlark.Value, error) {
 	if len(command.argv) == 0 {
 		options.Command = []string{"sh", "-c", cmp.Or(command.script, bestShell)}
 	}
-	if h.ReadOnly || settingsOf(call).ReadOnly { // the gate refuses it, and logs that, with no need of a terminal
+	if h.ReadOnly || settingsOf(call).ReadOnly || preview.Of(call.Context()) != nil {
+		// The gate refuses it or lists it, with no need of a terminal.
 		return nil, c.block("", func(ctx context.Context) error {
 			_, err := c.client.Exec(h.guarded(ctx), target,
 				core.ExecOptions{Command: options.Command, Container: options.Container, Terminal: &core.Terminal{}})

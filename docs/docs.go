@@ -6,5 +6,5 @@ import "embed"
 // Pages are those for users, less the reference, which is made from the declarations of the builtins.
 //
 //go:embed cli.md compatibility.md editors.md embedding.md from-kubectl.md guarantees.md guard-rails.md installing.md
-//go:embed locks.md performance.md rbac.md scripts.md terminal.md testing-runbooks.md
+//go:embed locks.md performance.md previews.md rbac.md scripts.md terminal.md testing-runbooks.md
 var Pages embed.FS

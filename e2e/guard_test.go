@@ -53,7 +53,7 @@ var samples = map[string]struct {
 	"local.exec": {outside, `["true"]`}, "http.post": {outside, `"http://127.0.0.1:1"`},
 	"http.request":  {outside, `"PUT", "http://127.0.0.1:1"`},
 	"pod.status_of": {}, "k8s.merge": {}, "k8s.can_i": {}, "k8s.contexts": {}, "k8s.current": {},
-	"k8s.dig": {}, "k8s.to_dict": {}, "k8s.context_of": {}, "k8s.template_replaced": {},
+	"k8s.dig": {}, "k8s.to_dict": {}, "k8s.context_of": {}, "k8s.template_replaced": {}, "k8s.within": {}, "k8s.skip_wait": {},
 	"http.get": {}, "fs.read": {}, "fs.write": {}, "fs.open": {}, "fs.exists": {}, "fs.glob": {},
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/run"
 )
 
@@ -67,9 +68,10 @@ func (c *Call) inContext() context.Context {
 // nameContext returns the call's error with the context that it means, if the run has several.
 func (c *Call) nameContext(err error) error {
 	name := run.From(c.inContext()).ContextToName()
-	prefix := fmt.Sprintf("context %q: ", name)
-	if name == "" || strings.Contains(err.Error(), prefix) { // as it does if it quotes an error that was caught
+	if name == "" {
 		return err
 	}
-	return fmt.Errorf("%s%w", prefix, err)
+	prefix := fmt.Sprintf("context %q: ", name)
+	message := strings.ReplaceAll(err.Error(), prefix, "") // it may quote errors that were caught
+	return fault.Reword(err, fault.KindOf(err), "%s%s", prefix, message).WithHint("%s", fault.HintOf(err))
 }

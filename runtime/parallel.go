@@ -12,6 +12,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/preview"
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/script/data"
 )
@@ -162,7 +163,7 @@ func (f *itemFailure) isWorthLogging(t *task, raised *Error) bool {
 	if stop, ok := errors.AsType[*stopped](f.Error); ok {
 		return stop.detail != nil && (f.hasChanged || !fault.Is(stop.detail, fault.Canceled, fault.Timeout))
 	}
-	if _, exited := f.exit(); exited {
+	if _, exited := f.exit(); exited || errors.As(f.Error, new(*preview.Stop)) {
 		return false
 	}
 	isOfScript := f.Kind() == fault.Mistake || t.phase.Err() != nil || t.run.isOutOfSteps()

@@ -31,7 +31,9 @@ func (s *settings) checkPreview() error {
 // preview is --dry-run. stdout is the list's alone.
 func (in *invocation) preview(ctx context.Context, program *runtime.Program, options runtime.RunOptions) error {
 	p := preview.New()
-	options.Stdout = os.Stderr
+	// The script does not know, and may say that it has done things.
+	in.log.Info("this is a preview: nothing is changed, whatever the script says")
+	options.Stdout, options.Logger = os.Stderr, options.Logger.With("preview", true)
 	result, failure := newRuntime(in.grants).Run(p.In(ctx), program, options)
 	_, wasInterrupted := interruptionOf(ctx)
 	report := p.End(preview.Ending{ExitCode: result.ExitCode, WasInterrupted: wasInterrupted})
@@ -44,7 +46,7 @@ func (in *invocation) preview(ctx context.Context, program *runtime.Program, opt
 	if failure != nil {
 		in.log.failure(failure)
 	}
-	in.log.Info("this was a preview, and has changed nothing", listing.Place(report)...)
+	in.log.Info("the preview has ended", listing.Place(report)...)
 
 	encoded, err := encodeReport(in.output.value, report)
 	if err == nil {

@@ -88,7 +88,7 @@ def files():
 
 def reads():
     [pod.status("bb"), pod.list(), catch(pod.top), k8s.get("pod/bb"), k8s.list("cm"), k8s.events("pod/bb")]
-    [k8s.can_i("get", "pods"), k8s.raw("/version"), k8s.secret("password", "key")]
+    [k8s.can_i("get", "pods"), k8s.raw("/version"), k8s.secret("password", "key"), k8s.skip_wait("pod/brief", until = "gone")]
 
 def writes():
     k8s.apply(MAP)

@@ -103,17 +103,15 @@ func tryElsewhere(ctx context.Context, c *discovery.Client, l api.Location, item
 	moved.SetNamespace(elsewhere.Namespace)
 	moved.SetResourceVersion("")
 	elsewhere.UID = ""
-	raw, err := sendToServer(ctx, c, elsewhere, creation(elsewhere, moved, true))
+	admitted, err := tryRequest(ctx, c, elsewhere, creation(elsewhere, moved, true))
 	switch {
 	case fault.Is(err, fault.Invalid) && !strings.Contains(err.Error(), "denied") || ctx.Err() != nil:
 		return nil, err
-	case err == nil:
-		moved.Object = nil
-		err = (&api.Object{Kind: l.Resource.Kind, Name: l.Name, JSON: raw}).Decode(&moved.Object)
-		moved.SetNamespace(l.Namespace)
-		return moved, err
 	case apierrors.IsAlreadyExists(err):
-		return item, nil
+		admitted = cmp.Or(tryUnderAnotherName(ctx, c, elsewhere, moved), moved)
+	case err != nil:
+		return nil, nil //nolint:nilerr // it proves nothing
 	}
-	return nil, nil
+	admitted.SetNamespace(l.Namespace)
+	return admitted, nil
 }

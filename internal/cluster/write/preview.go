@@ -3,7 +3,9 @@ package write
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
+	"regexp"
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -47,19 +49,11 @@ func (r *rehearsal) try(ctx context.Context) (trial preview.Trial, err error) {
 	if err != nil {
 		return trial, err
 	}
-	trial.State = r.stateIfAccepted(ctx)
-	r.answer, err = r.dryRun(ctx)
-	if r.mayNeedEarlier(ctx, before, err) {
-		trial.State, trial.Reason = preview.NotChecked, "it needs an earlier change: "+err.Error()
-		r.answer, err = r.withoutTheServer(ctx, before, err)
-	}
+	after, err := r.next(ctx, before, &trial)
 	if err != nil {
 		return trial, err
 	}
-	after, err := api.NewObject(r.target.Resource, r.answer)
-	if err != nil {
-		return trial, err
-	}
+	r.answer = after.JSON
 	r.target.Name = after.Name
 	trial.Detail, trial.Diff, err = describeChange(ctx, r.client.Client, r.target, jsonOf(before), after.JSON, r.request)
 	switch {
@@ -75,6 +69,29 @@ func (r *rehearsal) try(ctx context.Context) (trial preview.Trial, err error) {
 	}
 	r.keep(ctx, before, after, false)
 	return trial, nil
+}
+
+// next returns the object as the write would leave it, and says in trial how far the server has agreed.
+func (r *rehearsal) next(ctx context.Context, before *api.Object, trial *preview.Trial) (*api.Object, error) {
+	trial.State = r.stateIfAccepted(ctx)
+	isWorkedOut := r.client.Previewed(ctx, r.target) != nil
+	raw, err := r.dryRun(ctx)
+	if r.mayNeedEarlier(ctx, before, err) {
+		trial.State, trial.Reason = preview.NotChecked, "the server refuses it without the earlier changes: "+err.Error()
+		if errors.Is(err, api.ErrKindRemoved) {
+			trial.Reason = "the server does not know its kind yet"
+		}
+		isWorkedOut = true
+		raw, err = r.withoutTheServer(ctx, before, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	after, err := api.NewObject(r.target.Resource, raw)
+	if err != nil || !isWorkedOut {
+		return after, err
+	}
+	return withOwners(r.target, before, after, r.request)
 }
 
 // current returns the object as the preview has left it so far, or nil if there is none. A patch needs no right to get,
@@ -125,10 +142,19 @@ func (r *rehearsal) stateIfAccepted(ctx context.Context) preview.State {
 	return preview.Checked
 }
 
+var saysTaken = regexp.MustCompile(`exceeded quota|already allocated`)
+
 // mayNeedEarlier reports whether a refusal may only be for lack of what the preview has changed.
 func (r *rehearsal) mayNeedEarlier(ctx context.Context, before *api.Object, refusal error) bool {
 	if refusal == nil {
 		return false
+	}
+	// What has been deleted still holds its share of a quota, its address or its port.
+	if before == nil && saysTaken.MatchString(refusal.Error()) &&
+		slices.ContainsFunc(r.client.AllPreviewed(ctx), func(p *api.Previewed) bool {
+			return p.IsDeleted && p.Namespace == r.target.Namespace
+		}) {
+		return true
 	}
 	described := r.request.Body
 	if before != nil {

@@ -1,19 +1,21 @@
 package write
 
 import (
+	"bytes"
 	"context"
 	"net/http"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/discovery"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/objectcopy"
 )
 
 // The server cannot try a write on an object as a preview has left it. So that write is worked out here, on the
@@ -73,9 +75,9 @@ func workOut(l api.Location, current *api.Object, r api.Request) (*manifest, err
 	default:
 		raw, err = patchStrategically(l, current, r.Body)
 	}
-	after := &manifest{}
+	var after *manifest
 	if err == nil {
-		err = (&api.Object{Kind: l.Resource.Kind, Name: l.Name, JSON: raw}).Decode(&after.Object)
+		after, err = decodeAnswer(l, raw)
 	}
 	if err != nil {
 		return nil, withoutEcho(l, fault.New(fault.Invalid, "it does not fit %s as the earlier changes leave it: %w", l, err))
@@ -115,30 +117,67 @@ func admit(ctx context.Context, c *discovery.Client, p *api.Previewed, after *ma
 	if err != nil {
 		return nil, err
 	}
-	raw, err := sendToServer(ctx, c, l, whole)
-	if apierrors.IsAlreadyExists(err) || fault.Is(err, fault.NotFound) || err != nil && api.IsRBACRefusal(err) {
-		return api.Encode(after.Object), nil // which say nothing of the write itself
+	admitted, err := tryRequest(ctx, c, l, whole)
+	switch {
+	case apierrors.IsAlreadyExists(err): // it takes the place of one that has been deleted
+		admitted, err = tryUnderAnotherName(ctx, c, l, asNew(after)), nil
+	case fault.Is(err, fault.NotFound): // its namespace, or its kind
+		admitted, err = tryElsewhere(ctx, c, l, asNew(after))
+	case err != nil && api.IsRBACRefusal(err): // the write itself needs another right
+		err = nil
 	}
-	if err != nil || p.IsDeleted {
-		return raw, err
-	}
-	admitted := &manifest{}
-	if err := (&api.Object{Kind: l.Resource.Kind, Name: l.Name, JSON: raw}).Decode(&admitted.Object); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	admitted.SetUID(after.GetUID())
-	admitted.SetManagedFields(after.GetManagedFields())
+	if admitted == nil {
+		return api.Encode(after.Object), nil
+	}
+	if !p.IsDeleted {
+		admitted.SetUID(after.GetUID())
+	}
 	return api.Encode(admitted.Object), nil
+}
+
+func tryRequest(ctx context.Context, c *discovery.Client, l api.Location, r api.Request) (*manifest, error) {
+	raw, err := sendToServer(ctx, c, l, r)
+	if err != nil {
+		return nil, err
+	}
+	return decodeAnswer(l, raw)
+}
+
+func decodeAnswer(l api.Location, raw []byte) (*manifest, error) {
+	m := &manifest{}
+	return m, (&api.Object{Kind: l.Resource.Kind, Name: l.Name, JSON: raw}).Decode(&m.Object)
+}
+
+// tryUnderAnotherName returns a new object with its defaults, or nil. Those may repeat its name, as a Job's labels do.
+func tryUnderAnotherName(ctx context.Context, c *discovery.Client, l api.Location, m *manifest) *manifest {
+	free := "kstar-" + rand.String(10)
+	renamed := &manifest{Unstructured: *m.DeepCopy()}
+	renamed.SetName(free)
+	raw, err := sendToServer(ctx, c, l, creation(l, renamed, true))
+	if err != nil {
+		return nil
+	}
+	if admitted, err := decodeAnswer(l, bytes.ReplaceAll(raw, []byte(free), []byte(l.Name))); err == nil {
+		return admitted
+	}
+	return nil
+}
+
+// asNew returns the manifest that would create an object in some state.
+func asNew(state *manifest) *manifest {
+	fresh := &manifest{}
+	fresh.Object = unversioned(state.Object)
+	objectcopy.Detach(fresh.Object)
+	return fresh
 }
 
 // requestFor returns the dry run that takes the server's object to a later state in one step.
 func requestFor(l api.Location, p *api.Previewed, after *manifest, r api.Request) (api.Request, error) {
 	if p.IsDeleted || !isStored(p) {
-		fresh := &manifest{}
-		fresh.Object = unversioned(after.Object)
-		fresh.SetUID("")
-		fresh.SetCreationTimestamp(metav1.Time{})
-		return creation(l, fresh, true), nil
+		return creation(l, asNew(after), true), nil
 	}
 	var stored map[string]any
 	if err := p.Stored.Decode(&stored); err != nil {

@@ -46,7 +46,7 @@ func (r *rehearsal) tryScaling(ctx context.Context) (trial preview.Trial, _ erro
 	}
 	var scaled *api.Object
 	if hasCount && from != nil && count == *from {
-		scaled, err = withReplicas(r.target, workload, to)
+		scaled, err = r.withReplicas(workload, to)
 	}
 	r.keep(ctx, workload, scaled, false)
 	return trial, err
@@ -78,12 +78,16 @@ func replicasOf(workload *api.Object) (count int64, hasCount bool) {
 	return count, hasCount
 }
 
-func withReplicas(l api.Location, workload *api.Object, count int64) (*api.Object, error) {
+func (r *rehearsal) withReplicas(workload *api.Object, count int64) (*api.Object, error) {
 	var scaled unstructured.Unstructured
 	if err := workload.Decode(&scaled.Object); err != nil {
 		return nil, err
 	}
 	mapAt(scaled.Object, "spec")["replicas"] = count
 	scaled.SetGeneration(scaled.GetGeneration() + 1)
-	return api.NewObject(l.Resource, api.Encode(scaled.Object))
+	after, err := api.NewObject(r.target.Resource, api.Encode(scaled.Object))
+	if err != nil {
+		return nil, err
+	}
+	return withOwners(r.target, workload, after, r.request)
 }
