@@ -24,6 +24,7 @@ import (
 	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/preview"
 	"github.com/kstar-run/kstar/internal/testkit"
 	"github.com/kstar-run/kstar/kstartest"
 	"github.com/kstar-run/kstar/runtime"
@@ -33,6 +34,7 @@ import (
 type witness struct {
 	folder  string
 	refuses bool // every change
+	preview *preview.Preview
 
 	mu       sync.Mutex
 	watching bool
@@ -139,7 +141,11 @@ def main():
     if err:
         fail(err)`, prelude, expression, canaryCalls[name])))
 	testkit.Must(t, err)
-	_, err = rt.Run(core.WithActionHook(t.Context(), w.hook), program, runtime.RunOptions{})
+	ctx := core.WithActionHook(t.Context(), w.hook)
+	if w.preview != nil {
+		ctx = w.preview.In(ctx)
+	}
+	_, err = rt.Run(ctx, program, runtime.RunOptions{})
 	return err
 }
 
@@ -178,6 +184,17 @@ func TestEachBuiltinHasTheEffectThatItDeclares(t *testing.T) {
 			if !fault.Is(err, fault.Denied) || len(refusing.seen) > 0 {
 				t.Errorf("after the hook's refusal it has changed %q, and ended with %v", refusing.seen, err)
 			}
+			synctest.Test(t, func(t *testing.T) {
+				previewing := &witness{preview: preview.New()}
+				err := previewing.watch(t, c, prelude, name, expression)
+				report := previewing.preview.End(preview.Ending{})
+				if changed := append(previewing.seen, previewing.told...); len(changed) > 0 {
+					t.Errorf("in a preview it has changed %q", changed)
+				}
+				if len(report.Entries) == 0 && name != "lock" && name != "remember" {
+					t.Errorf("a preview has listed nothing, and ended with %v", err)
+				}
+			})
 		})
 	}
 	for _, module := range builtins.Modules(builtins.Options{}) {

@@ -50,14 +50,19 @@ func (c cluster) skipWait(subject awaited) (*data.Opaque, error) {
 		Namespace: cmp.Or(subject.Namespace, settingsOf(c.call).Namespace, c.client.Namespace()),
 	}}
 	e.Try = func(ctx context.Context) (preview.Trial, error) {
+		trial := preview.Trial{State: preview.Assumed}
+		trial.Detail = strings.TrimSpace(subject.selector + " until " + subject.until)
 		if subject.Name != "" {
-			found, _ = c.client.Get(ctx, subject.Ref) // a wait needs neither the object nor the right to get it
+			var err error
+			found, err = c.client.Get(ctx, subject.Ref) // a wait needs neither the object nor the right to get it
+			if fault.Is(err, fault.NotFound) && subject.until != core.Gone {
+				trial.Reason = "there is no such object now"
+			}
 		}
 		if found != nil {
 			e.Target.Kind, e.Target.Namespace = found.Kind, found.Namespace
 		}
-		detail := strings.TrimSpace(subject.selector + " until " + subject.until)
-		return preview.Trial{State: preview.Assumed, Detail: detail}, c.requireWatch(ctx, subject.Ref)
+		return trial, c.requireWatch(ctx, subject.Ref)
 	}
 	err := c.block("", func(ctx context.Context) error {
 		site := run.From(ctx).Site

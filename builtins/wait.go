@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/spell"
 	"github.com/kstar-run/kstar/runtime"
@@ -75,7 +76,10 @@ func (h host) podWait(call *runtime.Call) (starlark.Value, error) {
 			return nil, err
 		}
 		options.Until = untilOf(call, until, c.statusValue)
-		name := target.Name[strings.LastIndexByte(target.Name, '/')+1:]
+		name, err := lookup.Target(target).PodName(call.Context())
+		if err != nil {
+			return nil, err
+		}
 		subject := awaited{Ref: core.Ref{Kind: "Pod", Namespace: c.namespace, Name: name}, until: until.String()}
 		return awaitState(c, "pod "+target.Name, subject, func(ctx context.Context) (*core.Status, error) {
 			return c.client.WaitPod(ctx, target, options.Until)

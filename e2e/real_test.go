@@ -42,6 +42,19 @@ func newCluster(t testing.TB) *testkit.Cluster {
 	})
 }
 
+// secondCluster starts another lab, which is too much work to be done beside other tests.
+func secondCluster(t *testing.T, first *testkit.Cluster) *testkit.Cluster {
+	lab := func(verb string) string {
+		cmd := exec.Command(os.Getenv("KSTAR_E2E_LAB"), verb)
+		cmd.Env, cmd.Stderr = append(os.Environ(), "LAB_PORT=16444", "LAB_DIR="), os.Stderr
+		out, err := cmd.Output()
+		testkit.Must(t, err)
+		return strings.TrimSpace(string(out))
+	}
+	t.Cleanup(func() { lab("down") })
+	return testkit.Real(t, lab("up"), first.Images)
+}
+
 // onClusterClock runs a test in real time.
 func onClusterClock(t *testing.T, test func(*testing.T)) { test(t) }
 

@@ -14,7 +14,7 @@ import (
 )
 
 // testService has two users call the service of examples/embed at once, each in a namespace of their own.
-func testService(t *testing.T, c *testkit.Cluster, _ string) {
+func testService(t *testing.T, c *testkit.Cluster) {
 	namespaces := map[string]string{"alice": c.Namespace, "bob": c.Namespace + "-b"}
 	c.Create("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", namespaces["bob"])
 	for user, namespace := range namespaces {

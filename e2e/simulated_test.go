@@ -29,6 +29,8 @@ func setPeriods(t *testing.T, client *core.Client) {
 
 func newCluster(t *testing.T) *testkit.Cluster { return testkit.Simulated(t) }
 
+func secondCluster(t *testing.T, _ *testkit.Cluster) *testkit.Cluster { return newCluster(t) }
+
 // onClusterClock runs a test that starts no process, and opens no socket of its own. On the simulator it is in a bubble.
 func onClusterClock(t *testing.T, test func(*testing.T)) { testkit.InBubble(t, test) }
 

@@ -15,11 +15,20 @@ spec:
   template:
     metadata: {labels: {app: web}}
     spec: {containers: [{name: main, image: web}]}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: agent}
+spec:
+  selector: {matchLabels: {app: agent}}
+  template:
+    metadata: {labels: {app: agent}}
+    spec: {containers: [{name: main, image: agent}]}
 """ % min_available)
     sim.answer(answer)
     sim.after_failure(lambda: not k8s.get("node/node-1").spec.unschedulable)
-    run = sim.run("drain.star", node = "node-1")
-    return run.exit_code, k8s.get("node/node-1").spec.unschedulable, [p.node for p in pod.list()]
+    run = sim.run("drain.star", node = "node-1", namespace = "ops")
+    return run.exit_code, k8s.get("node/node-1").spec.unschedulable, [p.node for p in pod.list("app=web")]
 
 def test_the_pods_move():
     assert.eq(drain(min_available = 1), (0, True, ["node-2", "node-2"]))

@@ -138,6 +138,11 @@ func fail(call *Call) (starlark.Value, error) {
 		}
 	}
 	message := cmp.Or(strings.Join(words, separator), "failed")
+	if p := preview.Of(call.Context()); p != nil && strings.Contains(message, data.NotKnown) { // a script could catch it
+		return nil, Block(call, "", func(ctx context.Context) error {
+			return p.Stop(ctx, "fails with the result of a call that was not made")
+		})
+	}
 	return nil, raised{error: fault.New(cmp.Or(kind, fault.Script), "%s", message), exitCode: max(exitCode, 0)}
 }
 

@@ -93,7 +93,7 @@ func (s *scope) pop() deferredCall {
 // failure that then counts.
 func (t *task) perform(call deferredCall, first *Error) *Error {
 	// What a preview has not followed could have given the call other values.
-	if p := preview.Of(t.ctx); p.HasStopped() || p != nil && call.onFailure {
+	if p := preview.Of(t.ctx); p.Err() != nil || p != nil && call.onFailure {
 		call.noted.End(false)
 		return first
 	}

@@ -39,8 +39,8 @@ func (in *invocation) preview(ctx context.Context, program *runtime.Program, opt
 	report := p.End(preview.Ending{ExitCode: result.ExitCode, WasInterrupted: wasInterrupted})
 
 	shown, err := data.EncodeText(result.Value)
-	if err != nil { // as for one that has an opaque part
-		shown = []byte(result.Value.String() + "\n")
+	if err != nil {
+		in.log.failure(err)
 	}
 	_, _ = in.stderr.Write(shown)
 	if failure != nil {

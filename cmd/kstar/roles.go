@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/kstar-run/kstar/internal/local/files"
@@ -22,15 +24,24 @@ func (f *rolesFile) name() string {
 	return strings.TrimSuffix(filepath.Base(f.path), filepath.Ext(f.path))
 }
 
+// kubernetesRoles would be replaced by a ClusterRole of their name.
+var kubernetesRoles = regexp.MustCompile(`^(cluster-admin|admin|edit|view|system:.*)$`)
+
 func (f *rolesFile) begin() error {
 	switch extension := filepath.Ext(f.path); {
 	case f.path == "":
 		return nil
 	case extension != ".yaml" && extension != ".yml": // as in "--rbac deploy_test.star", which must not replace the test
 		return usageError("--rbac takes the YAML file to write, and got %s", f.path).
-			WithHint("write: kstar test --rbac deploy.yaml deploy_test.star")
+			WithHint("write: kstar test --rbac deployer.yaml deploy_test.star")
 	case strings.Trim(f.name(), ".") == "" || strings.Contains(f.name(), "%"):
 		return usageError("--rbac: the roles get the name of the file, and %q cannot be that of a role", f.name())
+	case kubernetesRoles.MatchString(f.name()):
+		return usageError("--rbac: the roles get the name of the file, and %q is one of Kubernetes' own", f.name())
+	}
+	if earlier, _ := os.ReadFile(f.path); len(earlier) > 0 && !bytes.Contains(earlier, []byte(rights.Heading)) {
+		return usageError("--rbac would replace %s, which kstar has not written", f.path).
+			WithHint("name another file, or remove that one")
 	}
 	f.needs = &rights.Needs{}
 	return checkWritable(f.path)

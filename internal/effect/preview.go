@@ -67,8 +67,8 @@ func (a attached) around(e *Effect) attached {
 // try lists an effect with what can be learnt of it.
 func (a attached) try(ctx context.Context, e *Effect) (preview.Entry, error) {
 	p, trial := preview.Of(ctx), preview.Trial{State: preview.NotRun}
-	if p.HasStopped() {
-		return preview.Entry{}, p.Stop(ctx, "")
+	if err := p.Err(); err != nil {
+		return preview.Entry{}, err
 	}
 	for _, part := range []*Effect{a.output, e} {
 		if part == nil || part.Try == nil {
@@ -83,6 +83,11 @@ func (a attached) try(ctx context.Context, e *Effect) (preview.Entry, error) {
 	entry := a.entryFor(ctx, e, trial)
 	if e.OnLock && trial.State == preview.Checked {
 		return entry, nil
+	}
+	// The server has judged a write by what it has now. A local program, such as kubectl, is apt to change that.
+	if trial.State != preview.NotRun && !e.ReadOnly && p.MayHaveChangedAnyFile() ||
+		trial.State == preview.Unchanged && p.HasUnrun() {
+		p.NoteRead(ctx)
 	}
 	if entry.Changes {
 		noteLocalChange(p, e)
@@ -110,7 +115,8 @@ func ListRefusal(ctx context.Context, e *Effect, err error) error {
 	p := preview.Of(ctx)
 	switch {
 	case p == nil:
-	case fault.Is(err, fault.NotFound): // as with missing_ok, this may be just what the script has wanted to know
+	case fault.Is(err, fault.NotFound), // as with missing_ok, this may be just what the script has wanted to know
+		fault.Is(err, fault.Conflict) && p.IsBlind():
 		p.NoteRead(ctx)
 	case fault.Is(err, fault.Forbidden, fault.Invalid, fault.Conflict, fault.Failed, fault.Limit):
 		refusal := preview.Trial{State: preview.Refused, Reason: e.redactError(ctx, err).Error()}

@@ -77,6 +77,7 @@ func (*Stop) ExitCode() int { return StatusStopped }
 func (p *Preview) Stop(ctx context.Context, format string, args ...any) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.secrets = run.From(ctx).Secrets
 	return p.stopAt(run.From(ctx).Site, fmt.Sprintf(format, args...))
 }
 
@@ -88,14 +89,17 @@ func (p *Preview) stopAt(site run.CallSite, need string) error {
 	return p.stop
 }
 
-// HasStopped reports whether [Preview.Stop] has been called.
-func (p *Preview) HasStopped() bool {
+// Err returns the [*Stop], or nil if there has been none.
+func (p *Preview) Err() error {
 	if p == nil {
-		return false
+		return nil
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.stop != nil
+	if p.stop == nil {
+		return nil
+	}
+	return p.stop
 }
 
 // IsOver reports whether the run has ended, so that there is no script left to stop.

@@ -13,10 +13,14 @@ import (
 	"time"
 
 	"github.com/kstar-run/kstar/internal/run"
+	"github.com/kstar-run/kstar/internal/run/secret"
 )
 
-// maxEntries ends a loop that only the passing of time would end.
-const maxEntries = 10_000
+// These end a loop that only the passing of time would end.
+const (
+	maxEntries = 10_000
+	maxRepeats = 500
+)
 
 // A Preview belongs to one run. It is safe for concurrent use. A nil Preview is that of a real run, and its methods
 // that only ask or note say that nothing has changed.
@@ -33,7 +37,10 @@ type Preview struct {
 	staleReads   []run.CallSite // each once
 	reads        int            // how many there have been at those lines
 	sleeps       map[run.CallSite]progress
-	placeholders []string // pairs, as for a [strings.Replacer]
+	requests     map[string]int // how often each has been made since the last change
+	hasUnrun     bool           // a change has been listed whose consequences are not known at all
+	placeholders map[string]string
+	secrets      *secret.Set
 	stop         *Stop
 	isOver       bool
 }
@@ -42,7 +49,10 @@ type progress struct{ changes, reads int }
 
 // New returns one that has listed nothing.
 func New() *Preview {
-	p := &Preview{trying: make(chan struct{}, 1), sleeps: map[run.CallSite]progress{}}
+	p := &Preview{
+		trying: make(chan struct{}, 1), sleeps: map[run.CallSite]progress{}, requests: map[string]int{},
+		placeholders: map[string]string{},
+	}
 	p.diverged, p.diverge = context.WithCancel(context.Background())
 	return p
 }
@@ -70,6 +80,7 @@ func (p *Preview) List(ctx context.Context, entry Entry) error {
 	entry.File, entry.Line, entry.Deferred = site.File, site.Line, site.Deferred
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.secrets = run.From(ctx).Secrets
 	switch {
 	case p.stop != nil:
 		return p.stop
@@ -80,6 +91,8 @@ func (p *Preview) List(ctx context.Context, entry Entry) error {
 	p.entries = append(p.entries, entry)
 	if entry.Changes && !entry.IsLocalFile {
 		p.changes++
+		p.hasUnrun = p.hasUnrun || entry.State == NotRun
+		clear(p.requests)
 		p.diverge()
 	}
 	return nil
@@ -93,6 +106,39 @@ func (p *Preview) NoteRead(ctx context.Context) {
 	if p.HasChanged() {
 		p.noteStaleRead(ctx)
 	}
+}
+
+// NoteRequest is NoteRead for a request whose answer goes to the script. A script that makes the same one again and again
+// is taken to wait for what a change would bring, and gets a [*Stop].
+func (p *Preview) NoteRequest(ctx context.Context, request string) error {
+	if !p.HasChanged() {
+		return nil
+	}
+	p.noteStaleRead(ctx)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.requests[request]++
+	if p.requests[request] > maxRepeats {
+		return p.stopAt(run.From(ctx).Site, polls)
+	}
+	return nil
+}
+
+const polls = "polls the cluster, which has not been changed"
+
+// IsBlind reports whether a real run may by now have, or know of, objects that differ from the preview's: something has
+// not been run, or has been read after a change.
+func (p *Preview) IsBlind() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.hasUnrun || len(p.staleReads) > 0
+}
+
+// HasUnrun reports whether a command or a request has been listed that may change anything.
+func (p *Preview) HasUnrun() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.hasUnrun
 }
 
 func (p *Preview) noteStaleRead(ctx context.Context) {
@@ -111,7 +157,7 @@ func (p *Preview) NotePicked(value, placeholder string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if value != "" {
-		p.placeholders = append(p.placeholders, value, placeholder)
+		p.placeholders[value] = placeholder
 	}
 }
 
@@ -147,7 +193,7 @@ func (p *Preview) SkipSleep(ctx context.Context, duration time.Duration) error {
 	p.sleeps[site] = now
 	p.mu.Unlock()
 	if hasSlept && now.changes == last.changes && now.reads > last.reads {
-		return p.Stop(ctx, "polls the cluster, which has not been changed")
+		return p.Stop(ctx, polls)
 	}
 	return p.List(ctx, Entry{Action: "sleep", Target: duration.String(), Trial: Trial{State: Assumed}})
 }

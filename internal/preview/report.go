@@ -3,6 +3,7 @@ package preview
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kstar-run/kstar/internal/run"
@@ -44,9 +45,9 @@ func (p *Preview) End(ending Ending) Report {
 		Entries: []Entry{}, Outcome: Complete, StaleReads: append([]run.CallSite{}, p.staleReads...),
 		ExitCode: ending.ExitCode,
 	}
-	replacer := strings.NewReplacer(p.placeholders...)
+	show := p.newShower()
 	for _, entry := range p.entries {
-		r.Entries = append(r.Entries, entry.with(replacer))
+		r.Entries = append(r.Entries, entry.with(show))
 		if entry.Changes {
 			r.Changes++
 		}
@@ -59,7 +60,7 @@ func (p *Preview) End(ending Ending) Report {
 	switch {
 	case p.stop != nil:
 		r.Outcome, r.ExitCode = Stopped, StatusStopped
-		r.say("%s so far: the preview stops at %s, which %s", count, placeOf(p.stop.site), p.stop.need)
+		r.say("%s so far: the preview stops at %s, which %s", count, placeOf(p.stop.site), show(p.stop.need))
 	case ending.WasInterrupted:
 		r.Outcome = Stopped
 		r.say("%s so far: the preview was interrupted", count)
@@ -87,7 +88,8 @@ func (r *Report) has(state State) bool {
 // conditions ends the count of changes with what has been taken for granted.
 func (r *Report) conditions() string {
 	var conditions []string
-	if slices.ContainsFunc(r.Entries, func(e Entry) bool { return e.State == NotRun && !strings.HasPrefix(e.Action, "fs.") }) {
+	isCommand := func(e Entry) bool { return e.State == NotRun && !strings.HasPrefix(e.Action, "fs.") }
+	if slices.ContainsFunc(r.Entries, isCommand) {
 		conditions = append(conditions, "each command succeeds")
 	}
 	if slices.ContainsFunc(r.Entries, func(e Entry) bool { return e.State == Assumed && e.Action == "wait" }) {
@@ -104,30 +106,55 @@ func (r *Report) addDoubts() {
 		r.ExitCode = max(r.ExitCode, 1)
 		r.say("what is held back would have to wait today, and fails if that takes too long")
 	}
-	const maxNamed = 5
-	var places []string
-	for _, site := range r.StaleReads[:min(len(r.StaleReads), maxNamed)] {
+	var doubted, places []string
+	for _, entry := range r.Entries {
+		if entry.Reason != "" && (entry.State == NotChecked || entry.State == Assumed || entry.State == NotRun) {
+			doubted = append(doubted, strconv.Itoa(entry.Number))
+		}
+	}
+	if len(doubted) > 0 {
+		r.say("a real run may fail or differ, for the reason given, at: %s", someOf(doubted))
+	}
+	for _, site := range r.StaleReads {
 		places = append(places, placeOf(site))
 	}
-	if more := len(r.StaleReads) - maxNamed; more > 0 {
-		places = append(places, fmt.Sprintf("and %d more", more))
-	}
 	if len(places) > 0 {
-		r.say("later reads came from the unchanged cluster or machine, so a real run may differ: %s",
-			strings.Join(places, ", "))
+		r.say("later reads came from the unchanged cluster or machine, so a real run may differ: %s", someOf(places))
 	}
+}
+
+func someOf(names []string) string {
+	const maxNamed = 5
+	if len(names) > maxNamed {
+		return fmt.Sprintf("%s, and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
+	}
+	return strings.Join(names, ", ")
 }
 
 func placeOf(site run.CallSite) string { return fmt.Sprintf("%s:%d", site.File, site.Line) }
 
-func (e Entry) with(replacer *strings.Replacer) Entry {
+// newShower returns what prepares a text for the report. It also hides the secrets that the run has learnt of later.
+func (p *Preview) newShower() func(string) string {
+	var pairs []string
+	for value, placeholder := range p.placeholders {
+		// The address of a dry run is that of the whole range, which a script may name as well.
+		for _, digit := range strings.Split("0123456789", "") {
+			pairs = append(pairs, value+digit, value+digit, value+"/"+digit, value+"/"+digit)
+		}
+		pairs = append(pairs, value, placeholder)
+	}
+	replacer := strings.NewReplacer(pairs...)
+	return func(text string) string { return p.secrets.RedactData(replacer.Replace(text)) }
+}
+
+func (e Entry) with(show func(string) string) Entry {
 	e.Command = slices.Clone(e.Command)
 	texts := []*string{&e.Namespace, &e.Target, &e.Input, &e.Output, &e.Reason, &e.Detail, &e.Diff}
 	for i := range e.Command {
 		texts = append(texts, &e.Command[i])
 	}
 	for _, text := range texts {
-		*text = replacer.Replace(*text)
+		*text = show(*text)
 	}
 	return e
 }

@@ -116,7 +116,7 @@ func (c *Cluster) scale(r call, current object, patch []byte) (any, error) {
 			Replicas *int32 `json:"replicas"`
 		} `json:"spec"`
 	}
-	if r.Method != http.MethodPatch || yaml.UnmarshalStrict(patch, &sent) != nil || ptr.Deref(sent.Spec.Replicas, -1) < 0 {
+	if r.Method != http.MethodPatch || yaml.UnmarshalStrict(patch, &sent) != nil || ptr.Deref(sent.Spec.Replicas, 0) < 0 {
 		return nil, notImitated("anything of %s/scale but a get, or a patch with a number of replicas", r.kind.Resource)
 	}
 	patched, err := applyPatch(current, types.MergePatchType, patch)

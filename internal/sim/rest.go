@@ -52,7 +52,7 @@ func (c *Cluster) create(r call, body []byte) (object, error) {
 	}
 	switch {
 	case r.isDryRun():
-		created.SetUID(uuid.NewUUID())
+		c.giveIdentity(created)
 	case r.kind.GroupResource() == podResource:
 		c.insertNewPod(r.key(), created, startDelay)
 	default:
@@ -78,6 +78,19 @@ func (c *Cluster) insertNewPod(k key, pod object, delay time.Duration) {
 	c.place(k, delay)
 }
 
+// giveIdentity sets what a new object gets from the server, unless a fixture has it already.
+func (c *Cluster) giveIdentity(created object) {
+	if created.GetUID() == "" || c.sandboxes[created.GetUID()] != nil { // as in a dump that was copied and renamed
+		created.SetUID(uuid.NewUUID())
+	}
+	if born := created.GetCreationTimestamp(); born.IsZero() {
+		created.SetCreationTimestamp(metav1.Now())
+	}
+	if created.Object["spec"] != nil {
+		created.SetGeneration(max(created.GetGeneration(), 1))
+	}
+}
+
 // copyServerFields sets what no client can.
 func copyServerFields(to, from object) {
 	to.SetUID(from.GetUID())
@@ -90,15 +103,7 @@ func copyServerFields(to, from object) {
 
 // insert stores a new object that has been admitted.
 func (c *Cluster) insert(k key, created object) {
-	if created.GetUID() == "" || c.sandboxes[created.GetUID()] != nil { // as in a dump that was copied and renamed
-		created.SetUID(uuid.NewUUID())
-	}
-	if born := created.GetCreationTimestamp(); born.IsZero() {
-		created.SetCreationTimestamp(metav1.Now())
-	}
-	if created.Object["spec"] != nil {
-		created.SetGeneration(max(created.GetGeneration(), 1))
-	}
+	c.giveIdentity(created)
 	c.write(k, created)
 	switch k.resource {
 	case podResource:

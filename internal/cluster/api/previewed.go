@@ -2,6 +2,8 @@ package api
 
 import (
 	"context"
+	"fmt"
+	"hash/crc32"
 	"net/http"
 	"slices"
 	"sync"
@@ -9,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/preview"
 	"github.com/kstar-run/kstar/internal/run"
 )
@@ -32,7 +35,7 @@ func (p *Previewed) Missing() error {
 }
 
 type previewedKey struct {
-	server          string // as two contexts may lead to one
+	cluster         string
 	resource        schema.GroupResource
 	namespace, name string
 }
@@ -41,11 +44,31 @@ type previewedObjects struct {
 	mu    sync.Mutex
 	byKey map[previewedKey]*Previewed
 	order []previewedKey
+	// gone has the objects that have been deleted, even if they were then made again.
+	gone map[previewedKey]bool
+}
+
+// clusterKey is the same for two contexts that differ only in their namespace. A proxy may serve many clusters at one
+// address, and tell them apart by the server's name or the client's certificate.
+func (c *Client) clusterKey() string {
+	var plugin []string
+	if c.given.ExecProvider != nil {
+		plugin = c.given.ExecProvider.Args
+	}
+	return fmt.Sprint(c.server, c.given.ServerName, c.given.CertFile, crc32.ChecksumIEEE(c.given.CertData), plugin)
+}
+
+// holders returns the namespace and the definition of a kind, each of which takes the object with it when it is deleted.
+func (k previewedKey) holders() []previewedKey {
+	return []previewedKey{
+		{cluster: k.cluster, resource: schema.GroupResource{Resource: "namespaces"}, name: k.namespace},
+		{cluster: k.cluster, resource: kinds.Definitions.GroupResource(), name: k.resource.String()},
+	}
 }
 
 func (c *Client) previewedKey(l Location) previewedKey {
 	return previewedKey{
-		server: c.server.String(), resource: l.Resource.GroupResource(), namespace: l.Namespace, name: l.Name,
+		cluster: c.clusterKey(), resource: l.Resource.GroupResource(), namespace: l.Namespace, name: l.Name,
 	}
 }
 
@@ -58,7 +81,11 @@ func (c *Client) Previewed(ctx context.Context, l Location) *Previewed {
 	objects := run.Value[previewedObjects](ctx)
 	objects.mu.Lock()
 	defer objects.mu.Unlock()
-	found := objects.byKey[c.previewedKey(l)]
+	key := c.previewedKey(l)
+	found := objects.byKey[key]
+	if found == nil && slices.ContainsFunc(key.holders(), func(holder previewedKey) bool { return objects.gone[holder] }) {
+		return &Previewed{Location: l, IsDeleted: true}
+	}
 	if found != nil && found.Resource.Version != l.Resource.Version { // only the server can convert it
 		return &Previewed{Location: l, IsDeleted: found.IsDeleted}
 	}
@@ -73,8 +100,9 @@ func (c *Client) AllPreviewed(ctx context.Context) (all []*Previewed) {
 	objects := run.Value[previewedObjects](ctx)
 	objects.mu.Lock()
 	defer objects.mu.Unlock()
+	cluster := c.clusterKey()
 	for _, key := range objects.order {
-		if key.server == c.server.String() {
+		if key.cluster == cluster {
 			all = append(all, objects.byKey[key])
 		}
 	}
@@ -87,12 +115,31 @@ func (c *Client) KeepPreviewed(ctx context.Context, next *Previewed) {
 	objects.mu.Lock()
 	defer objects.mu.Unlock()
 	if objects.byKey == nil {
-		objects.byKey = map[previewedKey]*Previewed{}
+		objects.byKey, objects.gone = map[previewedKey]*Previewed{}, map[previewedKey]bool{}
 	}
 	if objects.byKey[key] == nil {
 		objects.order = append(objects.order, key)
 	}
 	objects.byKey[key] = next
+	if !next.IsDeleted {
+		return
+	}
+	objects.gone[key] = true
+	for other, held := range objects.byKey {
+		if slices.Contains(other.holders(), key) {
+			objects.byKey[other] = &Previewed{Location: held.Location, Stored: held.Stored, IsDeleted: true}
+		}
+	}
+}
+
+// noteInPreview is told of a request whose answer goes to the script.
+func (c *Client) noteInPreview(ctx context.Context, r Request) error {
+	p := preview.Of(ctx)
+	if !p.HasChanged() {
+		return nil
+	}
+	return p.NoteRequest(ctx, fmt.Sprintln(
+		c.server, r.Resource.GroupResource(), r.Namespace, r.Name, r.Subresource, r.Path, r.Query.Encode()))
 }
 
 // answerInPreview answers a read by name of an object that the preview has changed. It returns nil, nil for any other
@@ -101,11 +148,18 @@ func (c *Client) answerInPreview(ctx context.Context, r Request) ([]byte, error)
 	if r.Method != "" || r.Name == "" || r.Subresource != "" || r.Accept != "" {
 		return nil, nil
 	}
-	switch found := c.Previewed(ctx, Location{Resource: r.Resource, Namespace: r.Namespace, Name: r.Name}); {
-	case found != nil && found.IsDeleted:
-		return nil, found.Missing()
-	case found != nil && found.Latest != nil:
-		return slices.Clone(found.Latest.JSON), nil
+	l := Location{Resource: r.Resource, Namespace: r.Namespace, Name: r.Name}
+	found := c.Previewed(ctx, l)
+	if found == nil || !found.IsDeleted && found.Latest == nil {
+		return nil, nil
 	}
-	return nil, nil
+	if run.From(ctx).Reader != "" {
+		if err := c.Require(run.With(ctx, func(r *run.Run) { r.Reader = "" }), l, "", "get"); err != nil {
+			return nil, err
+		}
+	}
+	if found.IsDeleted {
+		return nil, found.Missing()
+	}
+	return slices.Clone(found.Latest.JSON), nil
 }

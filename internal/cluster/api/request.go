@@ -27,7 +27,6 @@ import (
 	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
-	"github.com/kstar-run/kstar/internal/preview"
 	"github.com/kstar-run/kstar/internal/run"
 )
 
@@ -136,7 +135,9 @@ func (c *Client) build(ctx context.Context, r Request) (*rest.Request, error) {
 		return nil, err
 	}
 	if run.From(ctx).Reader != "" || r.Path != "" { // the script itself is to get the answer
-		preview.Of(ctx).NoteRead(ctx)
+		if err := c.noteInPreview(ctx, r); err != nil {
+			return nil, err
+		}
 	}
 	location := r.Resource.Prefix()
 	if r.Namespace != "" {

@@ -95,7 +95,7 @@ func (s *starting) failure(ctx context.Context, err error) error {
 type resumable struct{ starting }
 
 func (e *execution) newResumable() *resumable {
-	e.Action.RunID = "exec-" + rand.String(16)
+	e.Action.RunID, e.Action.LeavesTrace = "exec-"+rand.String(16), true // its spool
 	return &resumable{starting: starting{execution: e}}
 }
 

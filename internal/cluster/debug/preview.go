@@ -18,7 +18,7 @@ func (r *runner) Try(ctx context.Context) (detail string, _ error) {
 	request := r.creation()
 	if r.ownsPod() {
 		i := slices.IndexFunc(r.pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == r.name })
-		detail = "in a new pod"
+		detail = "in a pod of its own"
 		if i >= 0 {
 			detail = "with the image " + r.pod.Spec.Containers[i].Image + ", " + detail
 		}

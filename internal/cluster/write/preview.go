@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strconv"
+	"sync/atomic"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +19,7 @@ import (
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/preview"
+	"github.com/kstar-run/kstar/internal/run"
 )
 
 // A rehearsal is what a preview does in the place of one write: a dry run, whose answer it keeps for later calls.
@@ -49,6 +52,7 @@ func (r *rehearsal) try(ctx context.Context) (trial preview.Trial, err error) {
 	if err != nil {
 		return trial, err
 	}
+	isOwnCopy := r.client.Previewed(ctx, r.target) != nil
 	after, err := r.next(ctx, before, &trial)
 	if err != nil {
 		return trial, err
@@ -59,7 +63,7 @@ func (r *rehearsal) try(ctx context.Context) (trial preview.Trial, err error) {
 	switch {
 	case err != nil:
 		return trial, err
-	case trial.Diff == "" && trial.State == preview.Checked:
+	case trial.Diff == "" && (trial.State == preview.Checked || isOwnCopy && trial.Reason == ""):
 		return preview.Trial{State: preview.Unchanged}, nil
 	case !isKnown:
 		trial.Reason = "the object may not be read, so the diff shows all of it"
@@ -67,9 +71,31 @@ func (r *rehearsal) try(ctx context.Context) (trial preview.Trial, err error) {
 		notePicked(ctx, after, r.request)
 		r.checkQuota(ctx, &trial)
 	}
+	after, err = r.withNextVersion(ctx, after)
+	if err != nil {
+		return trial, err
+	}
+	r.answer = after.JSON
 	r.keep(ctx, before, after, false)
 	return trial, nil
 }
+
+// versions counts those that a preview has given out.
+type versions struct{ atomic.Int64 }
+
+// withNextVersion gives a changed object a new resourceVersion, which a dry run does not. Scripts tell a change by that.
+func (r *rehearsal) withNextVersion(ctx context.Context, changed *api.Object) (*api.Object, error) {
+	const beyondAnyServer = 900_000_000_000_000
+	m, err := decodeAnswer(r.target, changed.JSON)
+	if err != nil {
+		return nil, err
+	}
+	m.SetResourceVersion(strconv.FormatInt(beyondAnyServer+run.Value[versions](ctx).Add(1), 10))
+	preview.Of(ctx).NotePicked(m.GetResourceVersion(), "<new version>")
+	return api.NewObject(r.target.Resource, api.Encode(m.Object))
+}
+
+const refusedAlone = "the server refuses it without the earlier changes: "
 
 // next returns the object as the write would leave it, and says in trial how far the server has agreed.
 func (r *rehearsal) next(ctx context.Context, before *api.Object, trial *preview.Trial) (*api.Object, error) {
@@ -77,7 +103,7 @@ func (r *rehearsal) next(ctx context.Context, before *api.Object, trial *preview
 	isWorkedOut := r.client.Previewed(ctx, r.target) != nil
 	raw, err := r.dryRun(ctx)
 	if r.mayNeedEarlier(ctx, before, err) {
-		trial.State, trial.Reason = preview.NotChecked, "the server refuses it without the earlier changes: "+err.Error()
+		trial.State, trial.Reason = preview.NotChecked, refusedAlone+err.Error()
 		if errors.Is(err, api.ErrKindRemoved) {
 			trial.Reason = "the server does not know its kind yet"
 		}
@@ -176,7 +202,9 @@ func (r *rehearsal) withoutTheServer(ctx context.Context, before *api.Object, re
 		if err != nil {
 			return nil, err
 		}
-		after = cmp.Or(admitted, after)
+		if !r.target.Resource.Is(kinds.Pods) { // which would get the limits and the sidecars of that namespace
+			after = cmp.Or(admitted, after)
+		}
 	}
 	if after.GetName() == "" {
 		after.SetName(after.GetGenerateName() + generatedPart)

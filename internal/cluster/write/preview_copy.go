@@ -2,11 +2,17 @@ package write
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
+	"maps"
 	"net/http"
+	"reflect"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
@@ -15,6 +21,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/discovery"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/kube/objectcopy"
 )
 
@@ -27,7 +34,9 @@ func isStored(p *api.Previewed) bool {
 }
 
 // tryOnCopy takes the place of the server for a dry run. p has been deleted, or has a Latest.
-func tryOnCopy(ctx context.Context, c *discovery.Client, p *api.Previewed, l api.Location, r api.Request) ([]byte, error) {
+func tryOnCopy(
+	ctx context.Context, c *discovery.Client, p *api.Previewed, l api.Location, r api.Request,
+) ([]byte, error) {
 	if err := c.Require(ctx, api.Location{Resource: l.Resource, Namespace: l.Namespace, Name: r.Name},
 		r.Subresource, r.Verb()); err != nil {
 		return nil, err
@@ -45,14 +54,77 @@ func tryOnCopy(ctx context.Context, c *discovery.Client, p *api.Previewed, l api
 		return nil, confirmPresent(ctx, c, l)
 	case r.Method != http.MethodPatch && isStored(p): // a deletion or an eviction
 		return sendToServer(ctx, c, l, r)
-	case r.Method != http.MethodPatch:
+	case r.Method != http.MethodPatch && len(current.Metadata().Finalizers) > 0:
 		return current.JSON, nil
+	case r.Method != http.MethodPatch:
+		return api.Encode(metav1.Status{
+			TypeMeta: metav1.TypeMeta{Kind: "Status"}, Details: &metav1.StatusDetails{UID: cmp.Or(current.UID, "new")},
+		}), nil
 	}
 	after, err := workOut(l, current, r)
 	if err != nil {
 		return nil, err
 	}
-	return admit(ctx, c, p, after, r)
+	if current == nil {
+		admitted, err := admit(ctx, c, p, after, r)
+		return api.Encode(admitted.Object), err
+	}
+	return follow(ctx, c, p, after, r)
+}
+
+// follow returns the state that comes after the preview's copy. The server takes the step from its own object, or from
+// none, so what it keeps from one state to the next is put right here.
+func follow(ctx context.Context, c *discovery.Client, p *api.Previewed, after *manifest, r api.Request) ([]byte, error) {
+	before, err := decodeAnswer(p.Location, p.Latest.JSON)
+	if err != nil {
+		return nil, err
+	}
+	if version := after.GetResourceVersion(); version != "" && version != before.GetResourceVersion() {
+		return nil, api.Refused(http.StatusConflict, apierrors.NewConflict(p.Resource.GroupResource(), p.Name,
+			errors.New("the object has been modified; please apply your changes to the latest version and try again")))
+	}
+	if r.Subresource == "status" {
+		before.Object["status"] = after.Object["status"]
+		return api.Encode(before.Object), nil
+	}
+	admitted := after
+	if r.Subresource == "" { // any other would drop the earlier changes
+		admitted, err = admit(ctx, c, p, after, r)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if status, isThere := before.Object["status"]; isThere && reflect.DeepEqual(status, after.Object["status"]) {
+		admitted.Object["status"] = status
+	}
+	if uid := admitted.GetUID(); uid != "" && before.GetUID() != "" { // a Job has it in its labels too
+		admitted, err = decodeAnswer(p.Location,
+			bytes.ReplaceAll(api.Encode(admitted.Object), []byte(uid), []byte(before.GetUID())))
+		if err != nil {
+			return nil, err
+		}
+	}
+	admitted.SetUID(before.GetUID())
+	admitted.SetResourceVersion(before.GetResourceVersion())
+	admitted.SetCreationTimestamp(before.GetCreationTimestamp())
+	admitted.SetGeneration(nextGeneration(before, admitted))
+	return api.Encode(admitted.Object), nil
+}
+
+// nextGeneration counts a change of anything but the metadata and the status. A Deployment counts its annotations too.
+func nextGeneration(before, after *manifest) int64 {
+	counted := func(m *manifest) map[string]any {
+		fields := maps.Clone(m.Object)
+		fields["metadata"], fields["status"] = nil, nil
+		if m.GetAPIVersion() == "apps/v1" && m.GetKind() == "Deployment" {
+			fields["metadata"] = m.GetAnnotations()
+		}
+		return fields
+	}
+	if before.GetGeneration() == 0 || reflect.DeepEqual(counted(before), counted(after)) {
+		return before.GetGeneration()
+	}
+	return before.GetGeneration() + 1
 }
 
 // workOut returns what a creation, an apply or a patch makes of an object, which may be nil.
@@ -80,7 +152,8 @@ func workOut(l api.Location, current *api.Object, r api.Request) (*manifest, err
 		after, err = decodeAnswer(l, raw)
 	}
 	if err != nil {
-		return nil, withoutEcho(l, fault.New(fault.Invalid, "it does not fit %s as the earlier changes leave it: %w", l, err))
+		err = fault.New(fault.Invalid, "it does not fit %s as the earlier changes leave it: %w", l, err)
+		return nil, withoutEcho(l, err)
 	}
 	after.SetNamespace(l.Namespace)
 	return after, nil
@@ -111,32 +184,38 @@ func applyTo(current *api.Object, r api.Request) ([]byte, error) {
 }
 
 // admit returns a state that has been worked out as the server would store it, or else as it is.
-func admit(ctx context.Context, c *discovery.Client, p *api.Previewed, after *manifest, r api.Request) ([]byte, error) {
+func admit(
+	ctx context.Context, c *discovery.Client, p *api.Previewed, after *manifest, r api.Request,
+) (*manifest, error) {
 	l := api.Location{Resource: p.Resource, Namespace: p.Namespace, Name: p.Name}
 	whole, err := requestFor(l, p, after, r)
 	if err != nil {
-		return nil, err
+		return after, err
 	}
 	admitted, err := tryRequest(ctx, c, l, whole)
 	switch {
 	case apierrors.IsAlreadyExists(err): // it takes the place of one that has been deleted
 		admitted, err = tryUnderAnotherName(ctx, c, l, asNew(after)), nil
+	case fault.Is(err, fault.NotFound) && l.Resource.Is(kinds.Pods): // elsewhere it would get other defaults
+		err = nil
 	case fault.Is(err, fault.NotFound): // its namespace, or its kind
 		admitted, err = tryElsewhere(ctx, c, l, asNew(after))
 	case err != nil && api.IsRBACRefusal(err): // the write itself needs another right
 		err = nil
 	}
-	if err != nil {
-		return nil, err
+	if admitted == nil || err != nil {
+		return after, err
 	}
-	if admitted == nil {
-		return api.Encode(after.Object), nil
+	for _, field := range addressFields {
+		if address := mapAt(after.Object, "spec")[field]; address != nil && after.is(kinds.Services) {
+			mapAt(admitted.Object, "spec")[field] = address
+		}
 	}
-	if !p.IsDeleted {
-		admitted.SetUID(after.GetUID())
-	}
-	return api.Encode(admitted.Object), nil
+	return admitted, nil
 }
+
+// addressFields are those of a Service. A dry run fills them with an address that the server does not take back.
+var addressFields = []string{"clusterIP", "clusterIPs"}
 
 func tryRequest(ctx context.Context, c *discovery.Client, l api.Location, r api.Request) (*manifest, error) {
 	raw, err := sendToServer(ctx, c, l, r)
@@ -171,6 +250,11 @@ func asNew(state *manifest) *manifest {
 	fresh := &manifest{}
 	fresh.Object = unversioned(state.Object)
 	objectcopy.Detach(fresh.Object)
+	if spec := mapAt(fresh.Object, "spec"); fresh.is(kinds.Services) && spec["clusterIP"] != corev1.ClusterIPNone {
+		for _, field := range addressFields {
+			delete(spec, field)
+		}
+	}
 	return fresh
 }
 

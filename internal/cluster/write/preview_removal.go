@@ -23,7 +23,11 @@ func (r *rehearsal) tryDeletion(ctx context.Context) (trial preview.Trial, err e
 	}
 	trial.State = r.stateIfAccepted(ctx)
 	r.answer, err = r.dryRun(ctx)
-	if err != nil {
+	switch {
+	case r.client.Previewed(ctx, r.target) != nil && fault.Is(err, fault.Forbidden, fault.Invalid) &&
+		!api.IsRBACRefusal(err): // as for a protecting label that an earlier change takes off
+		trial.Reason, r.answer = refusedAlone+err.Error(), []byte("{}")
+	case err != nil:
 		return trial, err
 	}
 	var options metav1.DeleteOptions

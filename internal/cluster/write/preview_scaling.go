@@ -39,14 +39,14 @@ func (r *rehearsal) tryScaling(ctx context.Context) (trial preview.Trial, _ erro
 	switch {
 	case from == nil:
 		trial.Detail = fmt.Sprintf("replicas: %d", to)
-	case *from == to && trial.State == preview.Checked:
+	case *from == to && (trial.State == preview.Checked || r.client.Previewed(ctx, r.target) != nil):
 		return preview.Trial{State: preview.Unchanged}, nil
 	default:
 		trial.Detail = fmt.Sprintf("replicas: %d -> %d", *from, to)
 	}
 	var scaled *api.Object
 	if hasCount && from != nil && count == *from {
-		scaled, err = r.withReplicas(workload, to)
+		scaled, err = r.withReplicas(ctx, workload, to)
 	}
 	r.keep(ctx, workload, scaled, false)
 	return trial, err
@@ -78,7 +78,7 @@ func replicasOf(workload *api.Object) (count int64, hasCount bool) {
 	return count, hasCount
 }
 
-func (r *rehearsal) withReplicas(workload *api.Object, count int64) (*api.Object, error) {
+func (r *rehearsal) withReplicas(ctx context.Context, workload *api.Object, count int64) (*api.Object, error) {
 	var scaled unstructured.Unstructured
 	if err := workload.Decode(&scaled.Object); err != nil {
 		return nil, err
@@ -89,5 +89,9 @@ func (r *rehearsal) withReplicas(workload *api.Object, count int64) (*api.Object
 	if err != nil {
 		return nil, err
 	}
-	return withOwners(r.target, workload, after, r.request)
+	after, err = withOwners(r.target, workload, after, r.request)
+	if err != nil {
+		return nil, err
+	}
+	return r.withNextVersion(ctx, after)
 }

@@ -2,13 +2,14 @@ package data
 
 import (
 	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
 )
 
 // An Opaque value stands for the result of a call that a preview has not made. A script can keep it and pass it on.
 // Whatever else it does with it calls Need.
 //
-// That includes to ask for its type, which Starlark does for each comparison, and for the message of each operation
-// that a value does not support. So no code can mistake it for a value that it knows, not even by a test of equality.
+// That includes to ask for its type, which Starlark does to compare it with a value of another, and for the message of
+// each operation that a value does not support. So no code can mistake it for a value that it knows.
 type Opaque struct {
 	// Known are the attributes that do not depend on the call's outcome.
 	Known starlark.StringDict
@@ -22,14 +23,20 @@ type Opaque struct {
 	IsShown func() bool
 }
 
-var _ starlark.HasAttrs = (*Opaque)(nil)
+var (
+	_ starlark.HasAttrs   = (*Opaque)(nil)
+	_ starlark.Comparable = (*Opaque)(nil)
+)
+
+// NotKnown is how an Opaque value is shown to people.
+const NotKnown = "<not known in a preview>"
 
 // String implements [starlark.Value].
 func (o *Opaque) String() string {
 	if !o.IsShown() {
 		o.Need("")
 	}
-	return "<not known in a preview>"
+	return NotKnown
 }
 
 // Type implements [starlark.Value].
@@ -53,6 +60,12 @@ func (o *Opaque) Truth() starlark.Bool {
 func (o *Opaque) Hash() (uint32, error) {
 	o.Need("")
 	return 0, nil
+}
+
+// CompareSameType implements [starlark.Comparable].
+func (o *Opaque) CompareSameType(syntax.Token, starlark.Value, int) (bool, error) {
+	o.Need("")
+	return false, nil
 }
 
 // Attr implements [starlark.HasAttrs].

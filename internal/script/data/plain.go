@@ -95,6 +95,9 @@ func (r reducer) reduce(v starlark.Value, depth int) (any, error) {
 				WithHint("refer to the Secret with a secretKeyRef, or pass its .reveal(), as in the stringData of another")
 		}
 		return nil, fault.New(fault.Mistake, "a secret is never encoded").WithHint("where it has to be, pass its .reveal()")
+	case *Opaque:
+		v.Need("")
+		return NotKnown, nil
 	case starlark.IterableMapping:
 		return r.entries(v.Items(), depth)
 	case starlark.Sequence:

@@ -45,6 +45,7 @@ type Run struct {
 	// What has been listed in all namespaces, and by which lines. The mutex of needs guards them.
 	listedEverywhere  map[string]bool
 	listingEverywhere map[run.CallSite]bool
+	hasListedSecrets  bool // and so may ask for any of them
 }
 
 // NewRun begins a process. home, unless it is empty, is a namespace that stands for any in which the runbook may be
@@ -109,7 +110,10 @@ func (r *Run) add(ctx context.Context, request api.Request, verbs ...string) {
 	}
 	// The names of other objects, such as pods, are rarely those of a test.
 	if request.Resource.Is(kinds.Secrets) {
-		needed.name = request.NameForRBAC()
+		r.hasListedSecrets = r.hasListedSecrets || request.Verb() == "list" && request.NameForRBAC() == ""
+		if !r.hasListedSecrets {
+			needed.name = request.NameForRBAC()
+		}
 	}
 	for _, needed.verb = range verbs {
 		r.needs.rights[needed] = true
@@ -124,7 +128,8 @@ func (r *Run) scopeOf(request api.Request, site run.CallSite) scope {
 	case request.Namespace == "" && request.Resource.Namespaced:
 		r.listedEverywhere[resource], r.listingEverywhere[site] = true, true
 		return scope{isCluster: true}
-	case request.Namespace == "", r.listedEverywhere[resource], r.listingEverywhere[site]:
+	case request.Namespace == "", r.listedEverywhere[resource],
+		r.listingEverywhere[site] && !request.Resource.Is(kinds.Leases): // a lock is written by whichever line is running
 		return scope{isCluster: true}
 	case request.Namespace == r.home:
 		return scope{}

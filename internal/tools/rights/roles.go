@@ -10,6 +10,9 @@ import (
 	"strings"
 )
 
+// Heading is the first line of the roles, by which a file that may be replaced is known.
+const Heading = "# Written by kstar test --rbac."
+
 // verbOrder is the usual one.
 var verbOrder = []string{"get", "list", "watch", "create", "update", "patch", "delete"}
 
@@ -26,10 +29,10 @@ func (n *Needs) Roles(name string) []byte {
 			verbs[needed] = append(verbs[needed], verb)
 		}
 	}
+	out := bytes.NewBufferString(Heading + "\n")
 	if len(verbs) == 0 {
-		return []byte("# The tested runbooks have needed no rights.\n")
+		out.WriteString("# The tested runbooks have needed no rights.\n")
 	}
-	var out bytes.Buffer
 	sorted := slices.SortedFunc(maps.Keys(verbs), compare)
 	for i, needed := range sorted {
 		if i > 0 && needed.scope != sorted[i-1].scope {
@@ -41,7 +44,7 @@ func (n *Needs) Roles(name string) []byte {
 		slices.SortFunc(verbs[needed], func(a, b string) int {
 			return cmp.Compare(slices.Index(verbOrder, a), slices.Index(verbOrder, b))
 		})
-		fmt.Fprintf(&out, "- {%s, verbs: [%s]}\n", needed.subject(), strings.Join(verbs[needed], ", "))
+		fmt.Fprintf(out, "- {%s, verbs: [%s]}\n", needed.subject(), strings.Join(verbs[needed], ", "))
 	}
 	return out.Bytes()
 }
