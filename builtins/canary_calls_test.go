@@ -45,7 +45,7 @@ var canaryCalls = map[string]string{
 	"k8s.can_i": `"get", "secrets"`, "k8s.raw": `"/api/v1/namespaces/default/secrets/app"`,
 	"k8s.contexts": ``, "k8s.current": ``, "k8s.dig": `{"a": S}, "a"`, "k8s.to_dict": `k8s.get("secret/app")`,
 	"k8s.quantity": `"1"`, "k8s.context_of": `k8s.get("secret/app")`,
-	"k8s.within": `leak`, "k8s.skip_wait": `"secret", "app", "a"`,
+	"k8s.within": `lambda: fail(TEXT) if FAILING else TEXT`, "k8s.skip_wait": `"secret", "app", "a"`,
 	"k8s.template_replaced": `k8s.get("secret/app"), k8s.get("deploy/web")`,
 
 	"fs.read": `saved()`, "fs.write": `FOLDER + "/a", TEXT`, "fs.open": `saved()`, "fs.exists": `saved()`,

@@ -34,10 +34,10 @@ k8s.wait("pdb/bb", until = lambda b: b.status.currentHealthy == 1)`)
 	limited.wantPreview(t, create+`k8s.create(new("ConfigMap", catch(k8s.get, "cm/a")[1].kind))`, 0, `configmap/forbidden`)
 	for call, resource := range map[string]string{
 		`pod.exec("bb", "true")`: "pods/exec", `pod.forward("bb", 80)`: "pods/portforward", `pod.evict("bb")`: "pods/eviction",
-		`lock("a")`: "leases",
 	} {
 		limited.wantPreview(t, create+call, 1, `\(refused\) .*resource "`+resource)
 	}
+	limited.wantPreview(t, `lock("a")`, 1, `\(refused\) .*resource "leases`)
 }
 
 func TestAPreviewFollowsANamespaceFromItsDeletionToItsReturn(t *testing.T) {

@@ -158,7 +158,13 @@ func TestTheDrainExampleRespectsABudget(t *testing.T) {
 	drain := newExample(t, c, "../examples/drain.star")
 	before, args := names(), []string{"--yes", "--node", status.Node, "--force", "--delete-local-data"}
 	previewed := drain.expect(124, `(?s)takes pods again.*disruption budget web`, append(args, "--timeout", "10s")...)
-	wantEqual(t, strings.Contains(fmt.Sprint(previewed.Entries), "the disruption budget web may hold it back"), true)
+	var evictions []preview.State
+	for _, entry := range previewed.Entries {
+		if entry.Action == "evict" && entry.Namespace == c.Namespace {
+			evictions = append(evictions, entry.State)
+		}
+	}
+	wantEqual(t, fmt.Sprint(evictions), "[checked not checked]") // the budget has room for one
 	wantEqual(t, survivors(before, names()), 1)
 	c.Delete("policy/v1/PodDisruptionBudget", "web")
 	wantEqual(t, drain.expect(0, `is cordoned, and \d+ pods have left`, args...).Outcome, preview.Complete)
@@ -176,6 +182,7 @@ func testDeploy(t *testing.T, c *example) {
 		metadata: {labels: {app: web}},
 		spec: {terminationGracePeriodSeconds: 1, containers: [{name: main, image: "$BARE_IMAGE", command: [sleep, "86400"],
 			imagePullPolicy: IfNotPresent, env: [{name: PATH, value: "/:/bin"}]}]}}}}`)
+	expect(t, c.Cluster, 0, ``, "run", "-e", `load("@std/rollout.star", "wait"); wait("deploy/web")`)
 	deploy := func(status int, pattern, image, smokeTest, wantImage string) {
 		t.Helper()
 		previewed := c.expect(status, pattern, "--target", "deploy/web", "--image", image, "--smoke-test", smokeTest)

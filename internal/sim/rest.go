@@ -180,10 +180,17 @@ func (c *Cluster) update(r call, current object, body []byte) (object, error) {
 	if err := admit(r.kind, updated, decode(current, true) == nil); err != nil {
 		return nil, err
 	}
+	countGeneration(current, updated)
 	if err := validateWrite(current, updated); err != nil || r.isDryRun() {
 		return updated, err
 	}
 	return updated, c.replace(r.kind, current, updated)
+}
+
+func countGeneration(current, updated object) {
+	if !equality.Semantic.DeepEqual(current.Object["spec"], updated.Object["spec"]) {
+		updated.SetGeneration(current.GetGeneration() + 1)
+	}
 }
 
 func copyField(to, from object, path ...string) {
@@ -207,9 +214,7 @@ func (c *Cluster) replace(kind kind, current, updated object) error {
 	if equality.Semantic.DeepEqual(current.Object, updated.Object) {
 		return nil
 	}
-	if !equality.Semantic.DeepEqual(current.Object["spec"], updated.Object["spec"]) {
-		updated.SetGeneration(current.GetGeneration() + 1)
-	}
+	countGeneration(current, updated)
 	c.commit(k, updated)
 	switch k.resource {
 	case podResource:

@@ -3,6 +3,7 @@ package write
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"regexp"
@@ -10,9 +11,11 @@ import (
 	"strconv"
 	"sync/atomic"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/discovery"
@@ -63,7 +66,10 @@ func (r *rehearsal) try(ctx context.Context) (trial preview.Trial, err error) {
 	switch {
 	case err != nil:
 		return trial, err
-	case trial.Diff == "" && (trial.State == preview.Checked || isOwnCopy && trial.Reason == ""):
+	case trial.Diff == "" && isOwnCopy && trial.Reason == "":
+		r.answer = jsonOf(before)
+		return preview.Trial{State: preview.Unchanged}, nil
+	case trial.Diff == "" && trial.State == preview.Checked:
 		return preview.Trial{State: preview.Unchanged}, nil
 	case !isKnown:
 		trial.Reason = "the object may not be read, so the diff shows all of it"
@@ -92,7 +98,20 @@ func (r *rehearsal) withNextVersion(ctx context.Context, changed *api.Object) (*
 	}
 	m.SetResourceVersion(strconv.FormatInt(beyondAnyServer+run.Value[versions](ctx).Add(1), 10))
 	preview.Of(ctx).NotePicked(m.GetResourceVersion(), "<new version>")
-	return api.NewObject(r.target.Resource, api.Encode(m.Object))
+	return api.NewObject(r.target.Resource, encodeAsServed(m))
+}
+
+// encodeAsServed keeps the server's order of the fields, on which the digest of a template depends, for one.
+func encodeAsServed(m *manifest) []byte {
+	sorted := api.Encode(m.Object) // as a custom resource is
+	typed, err := scheme.Scheme.New(m.GroupVersionKind())
+	if err != nil || json.Unmarshal(sorted, typed) != nil {
+		return sorted
+	}
+	if ordered := api.Encode(typed); jsonpatch.Equal(ordered, sorted) {
+		return ordered
+	}
+	return sorted
 }
 
 const refusedAlone = "the server refuses it without the earlier changes: "

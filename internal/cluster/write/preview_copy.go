@@ -97,13 +97,6 @@ func follow(ctx context.Context, c *discovery.Client, p *api.Previewed, after *m
 	if status, isThere := before.Object["status"]; isThere && reflect.DeepEqual(status, after.Object["status"]) {
 		admitted.Object["status"] = status
 	}
-	if uid := admitted.GetUID(); uid != "" && before.GetUID() != "" { // a Job has it in its labels too
-		admitted, err = decodeAnswer(p.Location,
-			bytes.ReplaceAll(api.Encode(admitted.Object), []byte(uid), []byte(before.GetUID())))
-		if err != nil {
-			return nil, err
-		}
-	}
 	admitted.SetUID(before.GetUID())
 	admitted.SetResourceVersion(before.GetResourceVersion())
 	admitted.SetCreationTimestamp(before.GetCreationTimestamp())
@@ -206,16 +199,28 @@ func admit(
 	if admitted == nil || err != nil {
 		return after, err
 	}
-	for _, field := range addressFields {
-		if address := mapAt(after.Object, "spec")[field]; address != nil && after.is(kinds.Services) {
-			mapAt(admitted.Object, "spec")[field] = address
-		}
+	if whole.Method != http.MethodPost {
+		return admitted, nil
 	}
-	return admitted, nil
+	if picked, own := admitted.GetUID(), after.GetUID(); picked != "" && own != "" { // a Job has it in its labels too
+		admitted, err = decodeAnswer(l, bytes.ReplaceAll(api.Encode(admitted.Object), []byte(picked), []byte(own)))
+	}
+	restore(admitted.Object, unversioned(after.Object), asNew(after).Object)
+	return admitted, err
 }
 
-// addressFields are those of a Service. A dry run fills them with an address that the server does not take back.
-var addressFields = []string{"clusterIP", "clusterIPs"}
+// restore gives the server's answer those parts of a state that were left out of the manifest which was sent for it.
+func restore(answer, state, sent map[string]any) {
+	for key, value := range state {
+		inner, isMap := value.(map[string]any)
+		switch _, wasSent := sent[key]; {
+		case !wasSent:
+			answer[key] = value
+		case isMap && mapAt(answer, key) != nil:
+			restore(mapAt(answer, key), inner, mapAt(sent, key))
+		}
+	}
+}
 
 func tryRequest(ctx context.Context, c *discovery.Client, l api.Location, r api.Request) (*manifest, error) {
 	raw, err := sendToServer(ctx, c, l, r)
@@ -251,9 +256,8 @@ func asNew(state *manifest) *manifest {
 	fresh.Object = unversioned(state.Object)
 	objectcopy.Detach(fresh.Object)
 	if spec := mapAt(fresh.Object, "spec"); fresh.is(kinds.Services) && spec["clusterIP"] != corev1.ClusterIPNone {
-		for _, field := range addressFields {
-			delete(spec, field)
-		}
+		delete(spec, "clusterIP") // a dry run picks one that the server does not take back
+		delete(spec, "clusterIPs")
 	}
 	return fresh
 }
