@@ -35,7 +35,7 @@ func contextName(call *runtime.Call, client *core.Client) string {
 	return cmp.Or((*run.Value[contextNames](call.Context()))[client], client.ContextName())
 }
 
-// useContext tells the run which cluster a call works in, for its errors and its lines in the log. A nil client is none.
+// useContext tells the run which cluster a call works in, for its errors and its log. A nil client is none.
 func useContext(call *runtime.Call, client *core.Client) {
 	if client != nil {
 		run.From(call.Context()).UseContext(contextName(call, client), client)

@@ -188,7 +188,7 @@ func TestEachBuiltinHasTheEffectThatItDeclares(t *testing.T) {
 				previewing := &witness{preview: preview.New()}
 				err := previewing.watch(t, c, prelude, name, expression)
 				report := previewing.preview.End(preview.Ending{})
-				if changed := append(previewing.seen, previewing.told...); len(changed) > 0 {
+				if changed := slices.Concat(previewing.seen, previewing.told); len(changed) > 0 {
 					t.Errorf("in a preview it has changed %q", changed)
 				}
 				if len(report.Entries) == 0 && name != "lock" && name != "remember" {

@@ -15,13 +15,13 @@ import (
 
 // exampleTests has a test for each file in examples.
 var exampleTests = map[string]func(*testing.T, *example){
-	"run_everywhere.star": func(t *testing.T, c *example) {
+	"run_everywhere.star": func(_ *testing.T, c *example) {
 		c.expect(0, `bb +ok +hello`, "--selector", "app=bb", "--command", "echo hello")
 		c.expect(1, `bare +exit +"sh" is not found.*\nbb +ok`,
 			"--selector", "app", "--command", "true")
 		c.expect(1, `no pod matches app=nope`, "--selector", "app=nope", "--command", "true")
 	},
-	"unhealthy.star": func(t *testing.T, c *example) {
+	"unhealthy.star": func(_ *testing.T, c *example) {
 		c.expect(0, `0 of 2 pods`)
 		c.Create("{apiVersion: v1, kind: Pod, metadata: {name: stuck}, spec: {schedulerName: nobody, containers: " +
 			"[{name: a, image: a}]}}")
@@ -42,11 +42,11 @@ var exampleTests = map[string]func(*testing.T, *example){
 		wantEqual(t, exitStatus(cmd.Wait()), 130)
 		wantEqual(t, c.user.preview(t, "--deadline", "1s", c.path, "--selector", "app").Changes, 0)
 	},
-	"inspect.star": func(t *testing.T, c *example) {
+	"inspect.star": func(_ *testing.T, c *example) {
 		c.expect(1, `(?s)# processes.*# listening.*# /no such file\n`,
 			"--debug-image", c.Image, "--target", "bare", "--file", "/no such file")
 	},
-	"migrate.star": func(t *testing.T, c *example) {
+	"migrate.star": func(_ *testing.T, c *example) {
 		args := []string{"--target", "bb", "--version", "42", "--command", "echo >>log; wc -l <log; exit 3"}
 		c.expect(3, `^1\n`, args...)
 		c.expect(3, `^1\n`, args...)
@@ -54,10 +54,10 @@ var exampleTests = map[string]func(*testing.T, *example){
 	},
 	"rolling_restart.star": testRollingRestart, "backup.star": testBackup, "migration_job.star": testMigrationJob,
 	"incident_bundle.star": testIncidentBundle,
-	"drain.star": func(t *testing.T, c *example) { // TestTheDrainExampleRespectsABudget has the rest
+	"drain.star": func(_ *testing.T, c *example) { // TestTheDrainExampleRespectsABudget has the rest
 		c.expect(1, `"absent" not found`, "--node", "absent")
 	},
-	"tour.star": func(t *testing.T, c *example) {
+	"tour.star": func(_ *testing.T, c *example) {
 		c.expect(1, `pod "web-0" not found`) // there is no falling back to the simulator
 	},
 	"cronjob.yaml": func(t *testing.T, c *example) { // TestAReleaseRunsAnywhere has the rest

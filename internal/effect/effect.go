@@ -3,8 +3,8 @@
 //
 // Whoever has one describes it as an [Effect], and hands the work to [Do]. That applies, in this order, the guard
 // rails, the host's hooks, the run's lock, the audit log, the note of a change and kstar's own observers. No change can
-// be sent to a cluster in any other way: see [Policy.PermitChange]. In a preview, a change is listed in the place of all
-// but the guard rails and the lock.
+// be sent to a cluster in any other way: see [Policy.PermitChange]. In a preview, a change is listed in the place of
+// all but the guard rails and the lock.
 package effect
 
 import (
@@ -152,7 +152,7 @@ func Permit(ctx context.Context, e *Effect) error {
 	return confirmLocks(ctx, e)
 }
 
-// IsWatched reports whether the audit log, a hook or a preview must learn of an effect before any request is made for it.
+// IsWatched reports whether the audit log, a hook or a preview must learn of an effect before its first request.
 func IsWatched(ctx context.Context, policy *Policy) bool {
 	return policy.Audit != nil || len(attachedTo(ctx).hooks) > 0 || preview.Of(ctx) != nil
 }

@@ -33,7 +33,7 @@ func isMissing(path string) bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-// withhold takes the place of an effect's work. Its error is a [*preview.NotDone], unless a dry run has given the answer.
+// withhold takes the place of an effect's work. Its error is a [*preview.NotDone], unless a dry run has answered.
 func (a attached) withhold(ctx context.Context, e *Effect) error {
 	if e.WithoutFile != nil { // the command is listed, and this as its input or output
 		a.lacksFile = true

@@ -1,5 +1,5 @@
 // Package preview keeps the list of what a run would do, for kstar run --dry-run. It also knows how far the script
-// can be followed: once a change has been listed and not made, the world is no longer the one that a real run would see.
+// can be followed: once a change has been listed and not made, the world is not the one that a real run would see.
 //
 // The gate lists each effect here in the place of doing it. The package knows neither Starlark nor Kubernetes.
 package preview
@@ -108,8 +108,8 @@ func (p *Preview) NoteRead(ctx context.Context) {
 	}
 }
 
-// NoteRequest is NoteRead for a request whose answer goes to the script. A script that makes the same one again and again
-// is taken to wait for what a change would bring, and gets a [*Stop].
+// NoteRequest is NoteRead for a request whose answer goes to the script. A script that makes the same one again and
+// again is taken to wait for what a change would bring, and gets a [*Stop].
 func (p *Preview) NoteRequest(ctx context.Context, request string) error {
 	if !p.HasChanged() {
 		return nil

@@ -138,7 +138,7 @@ func (p *Preview) newShower() func(string) string {
 	var pairs []string
 	for value, placeholder := range p.placeholders {
 		// The address of a dry run is that of the whole range, which a script may name as well.
-		for _, digit := range strings.Split("0123456789", "") {
+		for digit := range strings.SplitSeq("0123456789", "") {
 			pairs = append(pairs, value+digit, value+digit, value+"/"+digit, value+"/"+digit)
 		}
 		pairs = append(pairs, value, placeholder)

@@ -58,7 +58,7 @@ func (c *Client) clusterKey() string {
 	return fmt.Sprint(c.server, c.given.ServerName, c.given.CertFile, crc32.ChecksumIEEE(c.given.CertData), plugin)
 }
 
-// holders returns the namespace and the definition of a kind, each of which takes the object with it when it is deleted.
+// holders returns the namespace and the definition of its kind, whose deletions take the object with them.
 func (k previewedKey) holders() []previewedKey {
 	return []previewedKey{
 		{cluster: k.cluster, resource: schema.GroupResource{Resource: "namespaces"}, name: k.namespace},

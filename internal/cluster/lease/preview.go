@@ -31,7 +31,8 @@ func (s store) try(ctx context.Context, claim journal.Claim) (trial preview.Tria
 	} else if current.holder() != "" {
 		_, err = current.found()
 		trial.State = preview.HeldBack
-		trial.Reason = fmt.Sprintf("%s holds it, or has died with it; kstar locks %s shows more", current.holderName(), s.at.Name)
+		trial.Reason = fmt.Sprintf("%s holds it, or has died with it; kstar locks %s shows more",
+			current.holderName(), s.at.Name)
 		current = nil
 	}
 	if err != nil {

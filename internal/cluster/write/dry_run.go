@@ -26,7 +26,8 @@ func (b *batch) tryAll(ctx context.Context, outcome string) (objects []*api.Obje
 			object, err = b.tryPartly(ctx, i, err)
 		}
 		if err != nil && !b.options.DryRun {
-			err = effect.ListRefusal(ctx, &effect.Effect{Name: b.action, Policy: b.client.Policy, Target: b.named(ctx, item)}, err)
+			refused := &effect.Effect{Name: b.action, Policy: b.client.Policy, Target: b.named(ctx, item)}
+			err = effect.ListRefusal(ctx, refused, err)
 		}
 		if err != nil {
 			return nil, about(item, err, outcome)

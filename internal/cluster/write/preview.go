@@ -15,6 +15,8 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
@@ -66,11 +68,12 @@ func (r *rehearsal) try(ctx context.Context) (trial preview.Trial, err error) {
 	switch {
 	case err != nil:
 		return trial, err
-	case trial.Diff == "" && isOwnCopy && trial.Reason == "":
-		r.answer = jsonOf(before)
-		return preview.Trial{State: preview.Unchanged}, nil
-	case trial.Diff == "" && trial.State == preview.Checked:
-		return preview.Trial{State: preview.Unchanged}, nil
+	case trial.Diff == "" && (trial.State == preview.Checked || isOwnCopy && trial.Reason == ""):
+		trial = preview.Trial{State: preview.Unchanged}
+		if !r.isFirstApply(before) { // which is stored for its managedFields
+			r.answer = jsonOf(before)
+			return trial, nil
+		}
 	case !isKnown:
 		trial.Reason = "the object may not be read, so the diff shows all of it"
 	case before == nil:
@@ -86,10 +89,18 @@ func (r *rehearsal) try(ctx context.Context) (trial preview.Trial, err error) {
 	return trial, nil
 }
 
+// isFirstApply reports whether the write is an apply by a manager that has applied nothing to the object yet.
+func (r *rehearsal) isFirstApply(object *api.Object) bool {
+	return r.request.PatchType == types.ApplyPatchType && object != nil &&
+		!slices.ContainsFunc(object.Metadata().ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+			return entry.Manager == r.request.Query.Get("fieldManager") && newOwner(entry).applies()
+		})
+}
+
 // versions counts those that a preview has given out.
 type versions struct{ atomic.Int64 }
 
-// withNextVersion gives a changed object a new resourceVersion, which a dry run does not. Scripts tell a change by that.
+// withNextVersion gives a changed object a new resourceVersion, as a dry run does not. Scripts tell a change by that.
 func (r *rehearsal) withNextVersion(ctx context.Context, changed *api.Object) (*api.Object, error) {
 	const beyondAnyServer = 900_000_000_000_000
 	m, err := decodeAnswer(r.target, changed.JSON)

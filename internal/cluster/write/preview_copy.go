@@ -74,7 +74,9 @@ func tryOnCopy(
 
 // follow returns the state that comes after the preview's copy. The server takes the step from its own object, or from
 // none, so what it keeps from one state to the next is put right here.
-func follow(ctx context.Context, c *discovery.Client, p *api.Previewed, after *manifest, r api.Request) ([]byte, error) {
+func follow(
+	ctx context.Context, c *discovery.Client, p *api.Previewed, after *manifest, r api.Request,
+) ([]byte, error) {
 	before, err := decodeAnswer(p.Location, p.Latest.JSON)
 	if err != nil {
 		return nil, err

@@ -35,7 +35,8 @@ func withOwners(l api.Location, before, after *api.Object, r api.Request) (*api.
 		Manager: r.Query.Get("fieldManager"), Operation: metav1.ManagedFieldsOperationUpdate,
 		APIVersion: after.APIVersion, FieldsType: "FieldsV1", Subresource: r.Subresource,
 	})
-	writer.fields = changed.Union(filter(paths, func(path fieldpath.Path) bool { return valueAt(earlier.Object, path) == nil }))
+	isNew := func(path fieldpath.Path) bool { return valueAt(earlier.Object, path) == nil }
+	writer.fields = changed.Union(filter(paths, isNew))
 	sent, err := parseManifest(r.Body, true)
 	if err == nil && r.PatchType == types.ApplyPatchType {
 		writer.Operation = metav1.ManagedFieldsOperationApply
