@@ -5,6 +5,8 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	"github.com/kstar-run/kstar/internal/testkit"
 )
 
 func TestAPreviewReportsWhatTheClusterWouldRefuse(t *testing.T) {
@@ -62,4 +64,40 @@ other = k8s.create(new("Namespace", k8s.current().namespace + "-new")).metadata.
 k8s.create(new("Pod", "a", spec = {"containers": [{"name": "a", "image": "a"}]}), namespace = other)`)
 	wantEqual(t, result.Changes, 2)
 	wantEqual(t, strings.Contains(result.Entries[1].Diff, "77Mi"), false)
+}
+
+func TestAPreviewShowsAPlaceholderOnlyForTheAddressItself(t *testing.T) {
+	t.Parallel()
+	result := newWatchedUser(t, newCluster(t), allRights).preview(t, "-e", previewPrelude+`
+address = k8s.create(new("Service", "a", spec = {"ports": [{"port": 80}]})).spec.clusterIP
+local.exec(["allow", address + ":80", address + "/16"])`)
+	command := result.Entries[1].Command
+	wantEqual(t, command[1], "<new address>:80")
+	wantEqual(t, strings.Contains(command[2], "<new address>"), false)
+}
+
+func TestAPreviewDoubtsARefusalThatAnEarlierChangeMayEnd(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	if minorVersion(t, c) < 30 {
+		t.Skip("this cluster has no admission policies")
+	}
+	c.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {keep: a}}}")
+	policy := c.Namespace
+	expect(t, c, 0, ``, "run", "-e", `k8s.apply("""
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: `+policy+`}, spec: {
+  matchConstraints: {
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [configmaps]}],
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: `+c.Namespace+`}},
+    objectSelector: {matchLabels: {keep: a}}},
+  validations: [{expression: "false"}]}}
+---
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: `+policy+`},
+  spec: {policyName: `+policy+`, validationActions: [Deny]}}""")`)
+	defer expect(t, c, 0, ``, "run", "-e",
+		`[k8s.delete("ValidatingAdmissionPolicy" + suffix, "`+policy+`") for suffix in ("Binding", "")]`)
+	user := newWatchedUser(t, c, allRights)
+	testkit.Eventually(t, "the policy", func() bool { return user.preview(t, "-e", `k8s.delete("cm/a")`).ExitCode == 1 })
+	user.wantPreview(t, `k8s.patch("cm", "a", labels(keep = None)); k8s.delete("cm/a")`, 0,
+		`(?s)delete configmap/a \(not checked\) the server refuses it without.*may fail or differ`)
 }
