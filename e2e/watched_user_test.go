@@ -74,7 +74,7 @@ func newWatchedUser(t *testing.T, c *testkit.Cluster, roles string) *watchedUser
 // auditedRequests reads the lab's audit log. That has a request before it is served, but a deletion's body only after.
 func auditedRequests(t *testing.T, user string) (requests []seenRequest) {
 	testkit.Eventually(t, "the audit log", func() bool {
-		log, err := exec.CommandContext(t.Context(), os.Getenv("KSTAR_E2E_LAB"), "audit").Output()
+		log, err := exec.CommandContext(t.Context(), os.Getenv("KSTAR_E2E_LAB"), "audit", user).Output()
 		testkit.Must(t, err)
 		requests = nil
 		lackingBody := map[string]int{}
@@ -83,7 +83,7 @@ func auditedRequests(t *testing.T, user string) (requests []seenRequest) {
 				seenRequest
 				AuditID, Stage string
 			}
-			if !bytes.Contains(line, []byte(`"username":"`+user+`"`)) || json.Unmarshal(line, &event) != nil {
+			if json.Unmarshal(line, &event) != nil { // it is still being written
 				continue
 			}
 			if index, isLacking := lackingBody[event.AuditID]; isLacking {
