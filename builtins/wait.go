@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -11,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kstar-run/kstar/core"
-	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/spell"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -76,14 +77,13 @@ func (h host) podWait(call *runtime.Call) (starlark.Value, error) {
 			return nil, err
 		}
 		options.Until = untilOf(call, until, c.statusValue)
-		name, err := lookup.Target(target).PodName(call.Context())
-		if err != nil {
-			return nil, err
+		wait := func(ctx context.Context) (*core.Status, error) { return c.client.WaitPod(ctx, target, options.Until) }
+		kind, name := path.Split(target.Name)
+		if kind != "" && !kinds.Pods.IsSpelt(path.Clean(kind)) { // core refuses it, and a preview must not pass it
+			return fetch(c, "pod "+target.Name, wait, c.statusValue)
 		}
 		subject := awaited{Ref: core.Ref{Kind: "Pod", Namespace: c.namespace, Name: name}, until: until.String()}
-		return awaitState(c, "pod "+target.Name, subject, func(ctx context.Context) (*core.Status, error) {
-			return c.client.WaitPod(ctx, target, options.Until)
-		}, c.statusValue)
+		return awaitState(c, "pod "+target.Name, subject, wait, c.statusValue)
 	}
 	selection, c, err := h.selection(call)
 	if err != nil {

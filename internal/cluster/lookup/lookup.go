@@ -102,22 +102,13 @@ func PodByUID(ctx context.Context, c *api.Client, target Target) (*corev1.Pod, e
 
 // Locate returns where the target's pod is, or would be, with no request. It refuses a workload.
 func Locate(ctx context.Context, c *api.Client, target Target) (api.Location, error) {
-	name, err := target.PodName(ctx)
-	if err != nil {
-		return api.Location{}, err
-	}
-	return c.LocateIn(ctx, kinds.Pods, api.Ref{Namespace: target.Namespace, Name: name, UID: target.UID})
-}
-
-// PodName refuses a target that does not name one pod.
-func (t Target) PodName(ctx context.Context) (string, error) {
-	kind, name := t.Split()
+	kind, name := target.Split()
 	if !kinds.Pods.IsSpelt(kind) || name == "" || strings.Contains(name, "=") {
-		return "", fault.New(fault.Invalid, "the target %q is not the name of one pod", t.Name).
+		return api.Location{}, fault.New(fault.Invalid, "the target %q is not the name of one pod", target.Name).
 			WithHint("for the pods of a workload, %s",
 				caller.Words{Go: "use Client.WaitPods", Script: `pass selector=k8s.get("deploy/NAME")`}.For(ctx))
 	}
-	return name, nil
+	return c.LocateIn(ctx, kinds.Pods, api.Ref{Namespace: target.Namespace, Name: name, UID: target.UID})
 }
 
 // ErrNoPods marks the error for a workload that has none.
