@@ -17,6 +17,17 @@ await_input() {
 	read -r kstar_line || exit
 }
 
+# Usage: await_stop PID
+# A fork that is under way when the signal comes is still completed, and its child must be there for the next
+# search. The bound is for a process that something else keeps going, such as a debugger.
+await_stop() {
+	kstar_tries=0
+	while [ $kstar_tries -lt 20000 ] && read -r kstar_line <"/proc/$1/stat"; do
+		case ${kstar_line##*") "} in R*) ;; *) return ;; esac
+		kstar_tries=$((kstar_tries + 1))
+	done
+}
+
 # Kills the rest of this session, and all that descends from it. Each is stopped when it is found, so
 # that none can start another, or act on the end of another.
 kill_program() {
@@ -32,7 +43,7 @@ kill_program() {
 			case $kstar_known in *" $2 "*) ;; *) [ "$4" = $$ ] || continue ;; esac
 			kstar_known="$kstar_known$kstar_pid "
 			is_wrapper "$kstar_pid" && continue
-			kill -STOP "$kstar_pid"
+			kill -STOP "$kstar_pid" && await_stop "$kstar_pid"
 			kstar_victims="$kstar_victims $kstar_pid"
 		done
 	done
