@@ -38,7 +38,8 @@ func Gateway(t testing.TB, upstream *rest.Config, filters ...Filter) *rest.Confi
 			r.SetURL(target)
 			r.Out.Header.Del("Authorization")
 		},
-		Transport: transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
+		ModifyResponse: withoutHalfClose,
+		Transport:      transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
 	}
 	return Serve(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		for _, filter := range filters {
@@ -48,6 +49,15 @@ func Gateway(t testing.TB, upstream *rest.Config, filters ...Filter) *rest.Confi
 		}
 		proxy.ServeHTTP(w, req)
 	}))
+}
+
+// withoutHalfClose hides the CloseWrite of an upgraded connection, so that the proxy closes it once the client has
+// gone. Otherwise the proxy would wait for the server to close its half, which a real one does not always do.
+func withoutHalfClose(response *http.Response) error {
+	if upgraded, ok := response.Body.(io.ReadWriteCloser); ok {
+		response.Body = struct{ io.ReadWriteCloser }{upgraded}
+	}
+	return nil
 }
 
 // IsExec reports whether req is for the exec API.
