@@ -11,7 +11,7 @@ import (
 	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
-func TestAGatewayLetsGoOfAServerThatOutstaysItsClient(t *testing.T) {
+func TestAGatewayClosesAnUpgradedConnectionWhoseClientHasGone(t *testing.T) {
 	upstream := Serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		conn, _, err := http.NewResponseController(w).Hijack()
 		if err != nil {

@@ -18,8 +18,8 @@ await_input() {
 }
 
 # Usage: await_stop PID
-# A fork that is under way when the signal comes is still completed, and its child must be there for the next
-# search. The bound is for a process that something else keeps going, such as a debugger.
+# Waits until a process that was sent SIGSTOP no longer runs. The kernel first completes a fork that is under way,
+# and kill_program must find that child. It gives up on a process that keeps running, as under a debugger.
 await_stop() {
 	kstar_tries=0
 	while [ $kstar_tries -lt 20000 ] && read -r kstar_line <"/proc/$1/stat"; do
