@@ -1,7 +1,5 @@
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
-COPY go.mod go.sum ./
-RUN go mod download
 # With .git, from which the binary gets its version.
 COPY . .
 ARG TARGETARCH

@@ -16,7 +16,7 @@ build:
 
 dist:
 	rm -rf dist
-	go run ./internal/tools/dist dist
+	go run ./release dist
 
 # A plain go test tries only some of the random cases.
 test e2e matrix: export KSTAR_TEST_ALL_SEEDS = 1

@@ -52,6 +52,16 @@ func nextTexts(following *Following, count int) (texts []string) {
 	return texts
 }
 
+func textsOf(t *testing.T, following *Following) (texts []string) {
+	for line := range following.Lines() {
+		texts = append(texts, line.Text)
+	}
+	if following.Err() != nil {
+		t.Error(following.Err())
+	}
+	return texts
+}
+
 // A kubelet whose reader is two rotations behind passes over a file, and sends the newest twice.
 func TestAStreamThatFallsBehindRepeatsNothingAndTellsOfItsGap(t *testing.T) {
 	t.Parallel()
@@ -74,7 +84,7 @@ func TestAStreamThatFallsBehindRepeatsNothingAndTellsOfItsGap(t *testing.T) {
 	})
 	following := followTalker(t, client)
 	bounded.Receive(t, "a second look at the log", looked)
-	wantLines(t, "Follow", nextTexts(following, 5), []string{"1", "2", "21", "22", "23"})
+	testkit.WantLines(t, "Follow", nextTexts(following, 5), []string{"1", "2", "21", "22", "23"})
 	if gaps := following.Gaps(); len(gaps) != 1 || gaps[0].After.Minute() != 2 {
 		t.Errorf("got the gaps %v", gaps)
 	}
@@ -96,11 +106,11 @@ func TestAPodThatIsDeletedWhileItsNodeIsAwayLeavesAGap(t *testing.T) {
 		}
 	})
 	following := followTalker(t, client)
-	wantLines(t, "Follow", nextTexts(following, 1), []string{"1"})
+	testkit.WantLines(t, "Follow", nextTexts(following, 1), []string{"1"})
 	testkit.Eventually(t, "a request to have failed", func() bool { return requests.Load() > 2 })
 	gone.Store(true)
 	c.Delete("v1/Pod", "talker")
-	wantLines(t, "Follow", textsOf(t, following), nil)
+	testkit.WantLines(t, "Follow", textsOf(t, following), nil)
 	if gaps := following.Gaps(); len(gaps) != 1 {
 		t.Errorf("got the gaps %v", gaps)
 	}
@@ -117,10 +127,10 @@ func TestALogThatIsRemovedAfterItsEndLeavesNoGap(t *testing.T) {
 		}
 	})
 	following := followTalker(t, client)
-	wantLines(t, "Follow", nextTexts(following, 1), []string{"1"})
+	testkit.WantLines(t, "Follow", nextTexts(following, 1), []string{"1"})
 	testkit.Eventually(t, "the log to have been missed", func() bool { return requests.Load() > 2 })
 	c.Delete("v1/Pod", "talker")
-	wantLines(t, "Follow", textsOf(t, following), nil)
+	testkit.WantLines(t, "Follow", textsOf(t, following), nil)
 	if gaps := following.Gaps(); len(gaps) != 0 {
 		t.Errorf("got the gaps %v", gaps)
 	}
@@ -138,7 +148,7 @@ func TestANodeThatCannotWatchFilesIsAskedAgain(t *testing.T) {
 		}
 	})
 	client.api.Timing.Outage = time.Nanosecond
-	wantLines(t, "Follow", nextTexts(followTalker(t, client), 2), []string{"1", "2"})
+	testkit.WantLines(t, "Follow", nextTexts(followTalker(t, client), 2), []string{"1", "2"})
 }
 
 func TestTheNodeIsToldTheTimeSinceWhichLinesAreWanted(t *testing.T) {
@@ -156,7 +166,7 @@ func TestTheNodeIsToldTheTimeSinceWhichLinesAreWanted(t *testing.T) {
 	testkit.Must(t, err)
 	following, err := client.Follow(bounded.Context(t), FollowOptions{Target: Target{Name: "talker"}, LogRange: since})
 	testkit.Must(t, err)
-	wantLines(t, "the log", append(nextTexts(following, 1), text), []string{"30", "30\n"})
+	testkit.WantLines(t, "the log", append(nextTexts(following, 1), text), []string{"30", "30\n"})
 	following.Close()
 	mu.Lock()
 	defer mu.Unlock()

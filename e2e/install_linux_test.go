@@ -54,7 +54,7 @@ def main(server_address):
 func TestAReleaseRunsAnywhere(t *testing.T) {
 	needsLab(t)
 	folder, c := t.TempDir(), withPods(t)
-	shell(t, "..", `go run ./internal/tools/dist "$TO" linux/`+runtime.GOARCH, "TO="+folder+"/dist")
+	shell(t, "..", `go run ./release "$TO" linux/`+runtime.GOARCH, "TO="+folder+"/dist")
 	shell(t, folder, `(cd dist; sha256sum -c SHA256SUMS); tar xzf dist/*.tar.gz; ln -s kstar kubectl-kstar
 		"$KSTAR_E2E_LAB" import dist/*_image.tar`)
 	binary, err := elf.Open(filepath.Join(folder, "kstar"))

@@ -1,6 +1,6 @@
 module github.com/kstar-run/kstar/e2e/kubectl
 
-go 1.26.8
+go 1.26.0
 
 replace github.com/kstar-run/kstar => ../..
 

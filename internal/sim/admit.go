@@ -10,11 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/client-go/rest"
 	kjson "sigs.k8s.io/json"
 )
 
@@ -49,7 +49,7 @@ func admit(k kind, o object, strict bool) error {
 
 func nameRule(k kind) validation.ValidateNameFunc {
 	if k.Group == "rbac.authorization.k8s.io" || k.Kind == "Event" || !hasGoType(k) {
-		return func(name string, _ bool) []string { return content.IsPathSegmentName(name) }
+		return func(name string, _ bool) []string { return rest.IsValidPathSegmentName(name) }
 	}
 	return validation.NameIsDNSSubdomain
 }

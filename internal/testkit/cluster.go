@@ -279,3 +279,14 @@ func Must(t testing.TB, err error) {
 		t.Fatal(err)
 	}
 }
+
+// WantLines fails the test unless got and want are equal, and shows where they begin to differ.
+func WantLines(t testing.TB, what string, got, want []string) {
+	t.Helper()
+	for i := range max(len(got), len(want)) {
+		if i >= len(got) || i >= len(want) || got[i] != want[i] {
+			t.Fatalf("%s: got %d lines, want %d; from line %d on, got %.80q, want %.80q",
+				what, len(got), len(want), i, got[i:min(i+2, len(got))], want[i:min(i+2, len(want))])
+		}
+	}
+}

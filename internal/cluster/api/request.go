@@ -17,7 +17,6 @@ import (
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -127,7 +126,7 @@ func (c *Client) permit(ctx context.Context, r Request) error {
 // build is the point that every request for an object passes, exec included.
 func (c *Client) build(ctx context.Context, r Request) (*rest.Request, error) {
 	for _, segment := range []string{r.Namespace, r.Name} {
-		if problems := content.IsPathSegmentName(segment); len(problems) > 0 {
+		if problems := rest.IsValidPathSegmentName(segment); len(problems) > 0 {
 			return nil, fault.New(fault.Invalid, "%q is not a name: it %s", segment, problems[0])
 		}
 	}

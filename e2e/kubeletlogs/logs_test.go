@@ -1,4 +1,4 @@
-package core
+package kubeletlogs
 
 import (
 	"context"
@@ -19,14 +19,21 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
 	cri "k8s.io/cri-api/pkg/apis"
 	criapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 	"k8s.io/cri-client/pkg/logs"
 	"k8s.io/klog/v2"
 
+	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
 	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
+
+func TestMain(m *testing.M) {
+	testkit.RunManyAtOnce()
+	goleak.VerifyTestMain(m, testkit.IgnoreServerWaits()...)
+}
 
 var logSeeds = flag.Uint64("log-seeds", testkit.Seeds[uint64](8, 40), "how many random logs to read")
 
@@ -172,7 +179,7 @@ func (n *node) store(t *testing.T, records ...string) {
 }
 
 // startNode returns a node with the running pod "talker", and a client whose warnings fail the test.
-func startNode(t *testing.T, random *rand.Rand) (n *node, client *Client, exit func()) {
+func startNode(t *testing.T, random *rand.Rand) (n *node, client *core.Client, exit func()) {
 	file, err := os.Create(filepath.Join(t.TempDir(), "0.log"))
 	testkit.Must(t, err)
 	t.Cleanup(func() { file.Close() })
@@ -181,9 +188,11 @@ func startNode(t *testing.T, random *rand.Rand) (n *node, client *Client, exit f
 	c.Create(`{apiVersion: v1, kind: Pod, metadata: {name: talker}, spec: {schedulerName: nobody, restartPolicy: Never, containers: [{name: main, image: x}]}}`)
 	c.Patch("v1/Pod", "talker",
 		`{status: {phase: Running, containerStatuses: [{name: main, state: {running: {}}}]}}`, "status")
-	client = hastyWith(t, testkit.Gateway(t, c.Config, n.serve), Options{
+	client, err = core.New(testkit.Gateway(t, c.Config, n.serve), core.Options{
 		Namespace: c.Namespace, Logger: slog.New(slog.NewTextHandler(failOn{t, "may be missing"}, nil)),
 	})
+	testkit.Must(t, err)
+	t.Cleanup(client.Close)
 	return n, client, func() {
 		n.exited.Store(true)
 		testkit.Must(t, file.Chmod(0o600)) // which wakes the reader
@@ -204,16 +213,6 @@ func (f failOn) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func wantLines(t *testing.T, what string, got, want []string) {
-	t.Helper()
-	for i := range max(len(got), len(want)) {
-		if i >= len(got) || i >= len(want) || got[i] != want[i] {
-			t.Fatalf("%s: got %d lines, want %d; from line %d on, got %.80q, want %.80q",
-				what, len(got), len(want), i, got[i:min(i+2, len(got))], want[i:min(i+2, len(want))])
-		}
-	}
-}
-
 func withoutEnds(lines []string) (texts []string) {
 	for _, line := range lines {
 		texts = append(texts, strings.TrimSuffix(line, "\n"))
@@ -221,7 +220,7 @@ func withoutEnds(lines []string) (texts []string) {
 	return texts
 }
 
-func textsOf(t *testing.T, following *Following) (texts []string) {
+func textsOf(t *testing.T, following *core.Following) (texts []string) {
 	for line := range following.Lines() {
 		texts = append(texts, line.Text)
 	}
@@ -239,22 +238,23 @@ func TestTwoLikeCutsDoNotHideAnEmptyLastLine(t *testing.T) {
 	n, client, _ := startNode(t, nil)
 	n.store(t, records...)
 	n.cutsAfterOneLine.Store(2)
-	text, err := client.Logs(bounded.Context(t), Target{Name: "talker"}, LogOptions{})
+	text, err := client.Logs(bounded.Context(t), core.Target{Name: "talker"}, core.LogOptions{})
 	testkit.Must(t, err)
-	wantLines(t, "Logs", strings.Split(text, "\n"), []string{"a", "b", "", ""})
+	testkit.WantLines(t, "Logs", strings.Split(text, "\n"), []string{"a", "b", "", ""})
 }
 
 func TestLogsComeBackAsTheyWereWritten(t *testing.T) {
 	t.Parallel()
-	talker := Target{Name: "talker"}
+	talker := core.Target{Name: "talker"}
 	for seed := range *logSeeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
 			random := rand.New(rand.NewPCG(seed, 1))
 			log := randomLog(random)
 			n, client, exit := startNode(t, rand.New(rand.NewPCG(seed, 2)))
 
 			n.allowCuts(6)
-			live, err := client.Follow(bounded.Context(t), FollowOptions{Target: talker})
+			live, err := client.Follow(bounded.Context(t), core.FollowOptions{Target: talker})
 			testkit.Must(t, err)
 			defer live.Close()
 			followed := make(chan []string, 1)
@@ -262,35 +262,35 @@ func TestLogsComeBackAsTheyWereWritten(t *testing.T) {
 			for _, record := range log.records {
 				n.store(t, record)
 			}
-			sofar, err := client.Logs(bounded.Context(t), talker, LogOptions{})
+			sofar, err := client.Logs(bounded.Context(t), talker, core.LogOptions{})
 			testkit.Must(t, err)
-			wantLines(t, "Logs of the running container",
+			testkit.WantLines(t, "Logs of the running container",
 				strings.SplitAfter(sofar, "\n"), strings.SplitAfter(strings.Join(log.lines, ""), "\n"))
 			exit()
-			wantLines(t, "Follow of the running container", <-followed, withoutEnds(log.lines))
+			testkit.WantLines(t, "Follow of the running container", <-followed, withoutEnds(log.lines))
 
 			if len(log.lines) > 0 {
-				since := LogRange{SinceTime: log.begun[random.IntN(len(log.begun))].Add(time.Duration(random.IntN(2)))}
+				since := core.LogRange{SinceTime: log.begun[random.IntN(len(log.begun))].Add(time.Duration(random.IntN(2)))}
 				first, _ := slices.BinarySearchFunc(log.begun, since.SinceTime, time.Time.Compare)
 				n.allowCuts(3)
-				text, err := client.Logs(bounded.Context(t), talker, LogOptions{LogRange: since})
+				text, err := client.Logs(bounded.Context(t), talker, core.LogOptions{LogRange: since})
 				testkit.Must(t, err)
-				wantLines(t, fmt.Sprint("Logs since ", since.SinceTime), strings.SplitAfter(text, "\n"),
+				testkit.WantLines(t, fmt.Sprint("Logs since ", since.SinceTime), strings.SplitAfter(text, "\n"),
 					strings.SplitAfter(strings.Join(log.lines[first:], ""), "\n"))
 			}
 
 			for _, tail := range []int{0, 1, random.IntN(30), 1000} {
 				want := log.lines[max(len(log.lines)-tail, 0):]
 				n.allowCuts(3)
-				text, err := client.Logs(bounded.Context(t), talker, LogOptions{LogRange: LogRange{Tail: &tail}})
+				text, err := client.Logs(bounded.Context(t), talker, core.LogOptions{LogRange: core.LogRange{Tail: &tail}})
 				testkit.Must(t, err)
-				wantLines(t, fmt.Sprint("Logs with the tail ", tail), strings.SplitAfter(text, "\n"),
+				testkit.WantLines(t, fmt.Sprint("Logs with the tail ", tail), strings.SplitAfter(text, "\n"),
 					strings.SplitAfter(strings.Join(want, ""), "\n"))
 
 				n.allowCuts(3)
-				following, err := client.Follow(bounded.Context(t), FollowOptions{Target: talker, LogRange: LogRange{Tail: &tail}})
+				following, err := client.Follow(bounded.Context(t), core.FollowOptions{Target: talker, LogRange: core.LogRange{Tail: &tail}})
 				testkit.Must(t, err)
-				wantLines(t, fmt.Sprint("Follow with the tail ", tail), textsOf(t, following), withoutEnds(want))
+				testkit.WantLines(t, fmt.Sprint("Follow with the tail ", tail), textsOf(t, following), withoutEnds(want))
 			}
 		})
 	}

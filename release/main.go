@@ -1,6 +1,6 @@
-// Command dist builds the archives and the image of a release, and their checksums. Run it from the root of a clone.
+// Command release builds the archives and the image of a release, and their checksums. Run it from the root of a clone.
 //
-//	go run ./internal/tools/dist FOLDER [OS/ARCH ...]
+//	go run ./release FOLDER [OS/ARCH ...]
 package main
 
 import (
@@ -27,7 +27,7 @@ import (
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) < 2 {
-		log.Fatal("usage: dist FOLDER [OS/ARCH ...]")
+		log.Fatal("usage: release FOLDER [OS/ARCH ...]")
 	}
 	platforms := os.Args[2:]
 	if len(platforms) == 0 {
