@@ -1,74 +1,49 @@
 package remotecommand
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"net/url"
-	"regexp"
-	"strings"
+	"sync/atomic"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/exec"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command"
-	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/local/capture"
 )
 
-// An execRequest is what the URL of an exec asks for.
-type execRequest struct {
-	server          string // with any path under which a proxy serves it
-	container       lookup.ContainerInstance
-	argv            []string
-	stdin, terminal bool
-}
-
-var execPath = regexp.MustCompile(`^(.*)/api/v1/namespaces/([^/]+)/pods/([^/]+)/exec$`)
-
-func parseExec(u *url.URL) (_ execRequest, isExec bool) {
-	parts := execPath.FindStringSubmatch(u.Path)
-	if parts == nil {
-		return execRequest{}, false
-	}
-	query := u.Query()
-	isSet := func(name string) bool { // as the API server reads a boolean
-		return query.Has(name) && query.Get(name) != "0" && !strings.EqualFold(query.Get(name), "false")
-	}
-	return execRequest{
-		server:    (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: parts[1]}).String(),
-		container: lookup.ContainerInstance{Namespace: parts[2], Pod: parts[3], Name: query.Get("container")},
-		argv:      query["command"], stdin: isSet("stdin"), terminal: isSet("tty"),
-	}, true
-}
-
-func parseExecText(text string) (_ execRequest, isExec bool) {
-	u, err := url.Parse(text)
-	if err != nil {
-		return execRequest{}, false
-	}
-	return parseExec(u)
-}
-
 type executor struct {
 	config  *rest.Config
 	request execRequest
-	carrier command.Carrier
+	server  *server
+	carrier command.Carrier // nil unless the transports are the caller's
+
+	first atomic.Pointer[api.Client] // for the first command, until that takes it
 }
 
 func newExecutor(config *rest.Config, request execRequest) (Executor, error) {
-	e := &executor{config: rest.CopyConfig(config), request: request}
+	e := &executor{config: rest.CopyConfig(config), request: request, server: serverFor(config, request)}
 	e.config.Host = request.server
-	if _, err := rest.TLSConfigFor(e.config); err != nil { // client-go refuses that here too
+	e.config.Wrap(api.Layer(request.sendWithOtherParameters))
+	client, err := e.newClient() // client-go refuses a bad config here too
+	if err != nil {
 		return nil, err
 	}
+	e.first.Store(client)
 	return e, nil
+}
+
+// newClient returns a client for one command, as an executor has no Close that could end a lasting one.
+// A client opens nothing until it is used.
+func (e *executor) newClient() (*api.Client, error) {
+	if client := e.first.Swap(nil); client != nil {
+		return client, nil
+	}
+	return api.New(e.config, api.Options{ShortLived: true, Refused: &e.server.refused})
 }
 
 func (e *executor) Stream(options StreamOptions) error {
@@ -76,35 +51,59 @@ func (e *executor) Stream(options StreamOptions) error {
 }
 
 func (e *executor) StreamWithContext(ctx context.Context, options StreamOptions) error {
-	client, err := api.New(e.config, api.Options{})
+	client, err := e.newClient()
 	if err != nil {
-		return err
+		return e.notStarted(ctx, err)
 	}
 	defer client.Close()
-	in := e.request.container
-	request := command.Request{
-		Target: in.Target(), Found: &in, Command: e.request.argv, Carrier: e.carrier,
-		Output: capture.Options{Stdout: cmp.Or(options.Stdout, io.Discard), Stderr: cmp.Or(options.Stderr, io.Discard)},
-	}
-	if e.request.stdin {
-		request.Stdin = options.Stdin
-	}
-	if e.request.terminal {
-		request.Terminal = terminalOf(options.TerminalSizeQueue)
-	}
-	result, err := command.NewClient(client, command.VerifyAuto).Exec(ctx, request)
-	refusal, refused := errors.AsType[*apierrors.StatusError](err)
+	request := e.request.withStreams(options)
+	request.Carrier = e.carrier
 	switch {
+	case trustsStatus(ctx):
+		request.Verify = command.VerifyNever
+	case e.carrier != nil:
+		request.Verify = command.VerifyAlways
+	default:
+		e.server.findNode(ctx, client, &request)
+	}
+	commands := command.NewClient(client, command.VerifyAuto)
+	commands.ShareRelaySearch(&e.server.relayed)
+
+	result, err := commands.Exec(ctx, request)
+	switch {
+	case err == nil:
+		return nil
+	case result == nil:
+		return e.notStarted(ctx, err)
 	case fault.Is(err, fault.Exit):
 		return exec.CodeExitError{
 			Err: fmt.Errorf("command terminated with exit code %d", result.ExitCode), Code: result.ExitCode,
 		}
-	case err != nil && ctx.Err() != nil:
+	case ctx.Err() != nil:
 		return ctx.Err() // programs compare it with ==
-	case refused && result == nil:
-		return refusal
 	}
-	return err
+	return outcomeUnknown(err)
+}
+
+// withStreams returns the command, joined to those of the streams that its URL asks for.
+func (r execRequest) withStreams(options StreamOptions) command.Request {
+	request := command.Request{
+		Target: r.container.Target(), Found: &r.container, Command: r.argv,
+		Output: capture.Options{Stdout: io.Discard, Stderr: io.Discard},
+	}
+	if r.stdin {
+		request.Stdin = options.Stdin
+	}
+	if r.stdout && options.Stdout != nil {
+		request.Output.Stdout = options.Stdout
+	}
+	if r.stderr && options.Stderr != nil {
+		request.Output.Stderr = options.Stderr
+	}
+	if r.terminal {
+		request.Terminal = terminalOf(options.TerminalSizeQueue)
+	}
+	return request
 }
 
 func terminalOf(queue TerminalSizeQueue) *wire.Terminal {

@@ -3,17 +3,21 @@
 //	import "github.com/kstar-run/kstar/remotecommand"
 //
 // and its executors then return nil only for a command that is known to have exited with 0, with all of its
-// output. Any other code is client-go's [exec.CodeExitError], and a cut connection is an error that is not.
+// output. Any other code is client-go's [exec.CodeExitError]. A context that ends while the command runs gives its own
+// error, as in client-go. Every other error matches either [ErrNotStarted] or [ErrOutcomeUnknown].
 //
 // An executor needs no right but that for pods/exec, and leaves nothing running when its call returns, except
 // for a Read of Stdin or a Next of the TerminalSizeQueue that is blocked. A URL that is not an exec's, such as
 // that of an attach, gets client-go's own executor.
 //
-// A command that has stdin, or that passes a proxy which ends exec streams itself, runs under a small shell
-// script that proves its outcome. Behind such a proxy, a container without sh and cat gives an error.
+// A proxy that ends exec streams itself, or a virtual node, may say that a command has succeeded when it has not.
+// So an executor searches once for such a proxy before each server, and reads a pod at most once a minute. If it
+// finds either, may not read the pod, or has stdin, the command runs under a small shell script that proves its
+// outcome. [TrustStatus] turns all of that off.
 package remotecommand
 
 import (
+	"errors"
 	"net/http"
 	"net/url"
 
@@ -61,18 +65,21 @@ func NewWebSocketExecutorForProtocols(config *rest.Config, method, url string, p
 	return remotecommand.NewWebSocketExecutorForProtocols(config, method, url, protocols...)
 }
 
-// NewFallbackExecutor is client-go's. This package's executors fall back by themselves, and none of their
-// errors is one that client-go takes for a failed upgrade.
+// NewFallbackExecutor is client-go's, but never falls back after [ErrOutcomeUnknown]. This package's executors
+// try the other protocol by themselves.
 func NewFallbackExecutor(primary, secondary Executor, shouldFallback func(error) bool) (Executor, error) {
-	return remotecommand.NewFallbackExecutor(primary, secondary, shouldFallback)
+	return remotecommand.NewFallbackExecutor(primary, secondary, func(err error) bool {
+		return !errors.Is(err, ErrOutcomeUnknown) && shouldFallback(err)
+	})
 }
 
 // NewSPDYExecutorForTransports returns an executor on transports of the caller's own, which hide the connection.
-// So every command needs sh and cat for its proof, and a connection that goes silent is not noticed.
+// So a command is started only if its container has sh and cat for the proof, and
+// a connection that goes silent is not noticed.
 func NewSPDYExecutorForTransports(
 	transport http.RoundTripper, upgrader spdy.Upgrader, method string, u *url.URL,
 ) (Executor, error) {
-	return onTransports(u, func(u *url.URL) (Executor, error) {
+	return onTransports(upgrader, u, func(upgrader spdy.Upgrader, u *url.URL) (Executor, error) {
 		return remotecommand.NewSPDYExecutorForTransports(transport, upgrader, method, u)
 	})
 }
@@ -81,7 +88,7 @@ func NewSPDYExecutorForTransports(
 func NewSPDYExecutorForProtocols(
 	transport http.RoundTripper, upgrader spdy.Upgrader, method string, u *url.URL, protocols ...string,
 ) (Executor, error) {
-	return onTransports(u, func(u *url.URL) (Executor, error) {
+	return onTransports(upgrader, u, func(upgrader spdy.Upgrader, u *url.URL) (Executor, error) {
 		return remotecommand.NewSPDYExecutorForProtocols(transport, upgrader, method, u, protocols...)
 	})
 }
@@ -90,7 +97,7 @@ func NewSPDYExecutorForProtocols(
 func NewSPDYExecutorRejectRedirects(
 	transport http.RoundTripper, upgrader spdy.Upgrader, method string, u *url.URL,
 ) (Executor, error) {
-	return onTransports(u, func(u *url.URL) (Executor, error) {
+	return onTransports(upgrader, u, func(upgrader spdy.Upgrader, u *url.URL) (Executor, error) {
 		return remotecommand.NewSPDYExecutorRejectRedirects(transport, upgrader, method, u)
 	})
 }

@@ -4,34 +4,54 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
 	"net/url"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/util/httpstream" //nolint:staticcheck // the one that client-go's upgraders return
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport/spdy"
 	"k8s.io/client-go/util/exec"
 
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 )
 
+// A constructor makes one of client-go's executors.
+type constructor func(spdy.Upgrader, *url.URL) (Executor, error)
+
 // onTransports returns an executor whose connections are made by those that clientGo returns.
-func onTransports(u *url.URL, clientGo func(*url.URL) (Executor, error)) (Executor, error) {
+func onTransports(upgrader spdy.Upgrader, u *url.URL, clientGo constructor) (Executor, error) {
 	request, isExec := parseExec(u)
 	if !isExec {
-		return clientGo(u)
+		return clientGo(upgrader, u)
 	}
-	carrier := func(ctx context.Context, argv []string, streams wire.Streams) (int, error) {
-		carrying, err := clientGo(withCommand(u, argv, streams))
-		if err != nil {
-			return 0, err
+	carrier := func(ctx context.Context, argv []string, streams wire.Streams) (code int, upgraded bool, _ error) {
+		watched := &watchedUpgrader{Upgrader: upgrader}
+		carrying, err := clientGo(watched, withCommand(u, argv, streams))
+		if err == nil {
+			err = carry(ctx, carrying, streams)
 		}
-		err = carry(ctx, carrying, streams)
 		if exit, exited := errors.AsType[exec.CodeExitError](err); exited {
-			return exit.Code, nil
+			return exit.Code, true, nil
 		}
-		return 0, err
+		return 0, watched.upgraded.Load(), err
 	}
-	return &executor{config: &rest.Config{Host: request.server}, request: request, carrier: carrier}, nil
+	unused := &rest.Config{Host: request.server}
+	return &executor{config: unused, request: request, server: newServer(), carrier: carrier}, nil
+}
+
+// A watchedUpgrader notes that a request has been upgraded. Over SPDY no command can start before that.
+type watchedUpgrader struct {
+	spdy.Upgrader
+	upgraded atomic.Bool
+}
+
+func (u *watchedUpgrader) NewConnection(resp *http.Response) (httpstream.Connection, error) {
+	conn, err := u.Upgrader.NewConnection(resp)
+	u.upgraded.Store(err == nil)
+	return conn, err
 }
 
 func withCommand(u *url.URL, argv []string, streams wire.Streams) *url.URL {

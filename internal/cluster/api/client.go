@@ -34,12 +34,17 @@ import (
 // AllNamespaces is the namespace that makes a list or a watch cover the whole cluster.
 const AllNamespaces = "*"
 
-// Options configure a [Client]. Package core documents them.
+// Options configure a [Client]. Package core documents most of them.
 type Options struct {
 	Namespace      string
 	Transport      wire.Transport
 	RequestTimeout time.Duration
 	Logger         *slog.Logger
+
+	// ShortLived makes a client that keeps no connection for later requests, and so is cheap to set up.
+	ShortLived bool
+	// Refused, if set, is shared with other clients for the same server.
+	Refused *wire.RefusedTransport
 }
 
 // Timing holds every period that a client waits for.

@@ -206,13 +206,17 @@ func (c *Client) GetPath(ctx context.Context, segments ...string) ([]byte, error
 }
 
 // WithClientGo lets one of client-go's own clients make what counts as one request, under the same limits as the rest.
+// Its requests get the context from the HTTP client, as not every release of client-go has a way to pass one.
 func WithClientGo[T any](
 	ctx context.Context, c *Client, ask func(context.Context, *rest.Config, *http.Client) (T, error),
 ) (T, error) {
 	return retryIfThrottled(ctx, c, func(ctx context.Context) (T, error) {
 		ctx, cancel := c.limitRequest(ctx)
 		defer cancel()
-		return ask(ctx, c.config, c.http)
+		inContext := Layer(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+			return next.RoundTrip(req.WithContext(ctx))
+		})
+		return ask(ctx, c.config, &http.Client{Transport: inContext(c.http.Transport)})
 	})
 }
 

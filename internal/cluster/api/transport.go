@@ -55,31 +55,44 @@ func (c *Client) setUpTransports(config *rest.Config) (err error) {
 	c.config.UserAgent = cmp.Or(config.UserAgent, "kstar")
 	c.config.WarningHandlerWithContext = warningLogger{c}
 
-	// For a certificate in a file, client-go keeps goroutines until the transport has been collected. Those hold the
-	// wrappers, which must therefore not lead back to the client.
-	requests := rest.CopyConfig(c.config)
-	if config.Transport == nil { // the transport is then this client's alone, because its Dial is
-		requests.WrapTransport = transport.Wrappers(pingWhenSilent(c.Timing.Ping), config.WrapTransport)
+	c.streams, err = wire.NewDialer(c.config, c.options.Transport, c.options.Refused, c.Timing.Ping)
+	if err != nil {
+		return err
 	}
-	if c.hasPlugin() {
-		requests.Wrap(Layer(loginAwareLimit(c.Timing.Request).send))
+	forRequests := c.lastingTransport
+	if c.options.ShortLived {
+		forRequests = c.streams.ForRequests
 	}
-	c.http, err = rest.HTTPClientFor(requests)
+	requests, err := forRequests()
 	if err != nil {
 		return err
 	}
 	if c.hasPlugin() {
-		c.http.Transport = Layer(retryWithFreshToken)(c.http.Transport)
+		requests = Layer(retryWithFreshToken)(requests)
 	}
 	first := &firstConnection{settled: make(chan struct{})}
-	c.http.Transport = transport.Wrappers(Layer(takeRetryAfter), Layer(first.send))(c.http.Transport)
+	c.http = &http.Client{Transport: transport.Wrappers(Layer(takeRetryAfter), Layer(first.send))(requests)}
 	c.rest, err = rest.UnversionedRESTClientForConfigAndClient(c.config, c.http)
 	if err != nil {
 		return err
 	}
 	c.server = c.rest.Get().URL()
-	c.streams, err = wire.NewDialer(c.config, c.options.Transport, c.Timing.Ping)
-	return err
+	return nil
+}
+
+// lastingTransport returns client-go's transport, which keeps its connections.
+//
+// For a certificate in a file, client-go keeps goroutines until the transport has been collected. Those hold the
+// wrappers, which must therefore not lead back to the client.
+func (c *Client) lastingTransport() (http.RoundTripper, error) {
+	config := rest.CopyConfig(c.config)
+	if config.Transport == nil { // the transport is then this client's alone, because its Dial is
+		config.WrapTransport = transport.Wrappers(pingWhenSilent(c.Timing.Ping), config.WrapTransport)
+	}
+	if c.hasPlugin() {
+		config.Wrap(Layer(loginAwareLimit(c.Timing.Request).send))
+	}
+	return rest.TransportFor(config)
 }
 
 type warningLogger struct{ client *Client }

@@ -27,19 +27,22 @@ type Client struct {
 	api    *api.Client
 	verify Verify // for the requests that set none
 
-	relayed      memo.Memo[bool] // whether a relay stands before the API server
-	virtualNodes sync.Map        // for the name of each node that may be virtual, a *memo.Memo of the reason to verify
-	lastFound    *lru.Cache      // the [lookup.ContainerInstance] to which each [targetKey] has led last
+	relayed      *memo.Memo[bool] // whether a relay stands before the API server
+	virtualNodes sync.Map         // for the name of each node that may be virtual, a *memo.Memo of the reason to verify
+	lastFound    *lru.Cache       // the [lookup.ContainerInstance] to which each [targetKey] has led last
 	shells       openShells
 }
 
 // NewClient returns a Client whose requests go through requests, which tells it from then on of the pods that it sees.
 func NewClient(requests *api.Client, verify Verify) *Client {
 	const rememberedTargets = 4096
-	c := &Client{api: requests, verify: verify, lastFound: lru.New(rememberedTargets)}
+	c := &Client{api: requests, verify: verify, relayed: new(memo.Memo[bool]), lastFound: lru.New(rememberedTargets)}
 	requests.OnPodSeen = c.shells.notePod
 	return c
 }
+
+// ShareRelaySearch lets the clients for one server search for a relay only once. It is called before any command.
+func (c *Client) ShareRelaySearch(relayed *memo.Memo[bool]) { c.relayed = relayed }
 
 // Exec runs a command at most once, and returns when it has ended. Its results are those of [Run].
 func (c *Client) Exec(ctx context.Context, request Request) (*Result, error) {
@@ -94,32 +97,28 @@ func (e *execution) runner() Runner {
 	switch relayed := e.client.relayed.Peek(); {
 	case r.Resumable:
 		return e.newResumable()
-	case r.Carrier != nil:
-		e.reasonToVerify = fromRelay
-		return e.newWrapped()
 	case r.Verify == VerifyNever && !r.needsWrapper():
 		return &direct{execution: e}
 	case r.needsWrapper(), relayed != nil && *relayed, r.Terminal == nil && (r.Script != "" || r.Stdin != nil):
 		return e.newWrapped()
 	case e.onHangUp == scripts.CloseOutput && r.checkWrappable() == nil: // only the wrapper can pass a hang-up on
 		return e.newWrapped()
+	case r.NodeIsUnknown && r.checkWrappable() == nil:
+		return e.newWrapped()
 	}
 	return &probing{execution: e}
 }
 
 // attempt makes one exec request for the call. Of a call's attempts, only one can run the command.
-func (e *execution) attempt(ctx context.Context, argv []string, streams wire.Streams) (reportedStatus, error) {
-	if carry := e.Request.Carrier; carry != nil {
-		code, err := carry(ctx, argv, streams)
-		e.MayHaveRun = true
-		if err != nil {
-			return reportedStatus{}, e.cutOff(ctx, err)
-		}
-		return reportedStatus{code: code, relayed: true}, nil
+func (e *execution) attempt(
+	ctx context.Context, argv []string, streams wire.Streams,
+) (reported reportedStatus, err error) {
+	if carrier := e.Request.Carrier; carrier != nil {
+		reported, e.MayHaveRun, err = carrier.exec(ctx, argv, streams)
+	} else {
+		reported, e.MayHaveRun, err = e.client.exec(ctx, e.Container, argv, streams, e.prefetched)
 	}
-	reported, mayHaveRun, err := e.client.exec(ctx, e.Container, argv, streams, e.prefetched)
-	e.MayHaveRun = mayHaveRun
-	if err != nil && mayHaveRun {
+	if err != nil && e.MayHaveRun {
 		err = e.cutOff(ctx, err)
 	}
 	return reported, err

@@ -2,6 +2,7 @@ package command
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -12,6 +13,9 @@ import (
 	"github.com/kstar-run/kstar/internal/kube/status"
 	"github.com/kstar-run/kstar/internal/run/caller"
 )
+
+// ErrNoProof marks the error for a status that cannot be believed, from a container that cannot run the wrapper.
+var ErrNoProof = errors.New("proof needs sh and cat in the container")
 
 // direct runs the command untouched, and believes a status that the container runtime has written.
 type direct struct{ *execution }
@@ -41,7 +45,7 @@ func (d *direct) Run(ctx context.Context) error {
 		d.reasonToVerify = fromRelay
 	}
 	if d.reasonToVerify != "" && d.Request.Verify != VerifyNever {
-		return d.lost("the server says %s, but %s, and proof needs sh and cat in the container", reported, d.reasonToVerify).
+		return d.lost("the server says %s, but %s, and %w", reported, d.reasonToVerify, ErrNoProof).
 			WithHint("use a debug container (%s), or trust the server with %s", caller.Debug(ctx), withoutVerifying(ctx))
 	}
 	d.ExitCode = reported.code

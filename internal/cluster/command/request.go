@@ -62,7 +62,9 @@ type Request struct {
 	Purpose, Path string
 	// Found, if set, is taken for the running container, so that no right to read pods is needed.
 	Found *lookup.ContainerInstance
-	// Carrier, if set, makes the request in kstar's place. It counts as a relay.
+	// NodeIsUnknown is whether Found may be on a virtual node. The command is then verified if its container allows.
+	NodeIsUnknown bool
+	// Carrier, if set, makes the request in kstar's place. It counts as a relay, so Verify must be always or never.
 	Carrier Carrier
 
 	followsName bool // it is for a session that goes on to a pod which has replaced the target
@@ -83,9 +85,6 @@ func (r *Request) findContainer(ctx context.Context, c *api.Client) (lookup.Cont
 	}
 	return lookup.RunningContainer(pod, r.Container)
 }
-
-// A Carrier runs argv over a connection that kstar does not see. Its error means that it has no exit code.
-type Carrier func(ctx context.Context, argv []string, streams wire.Streams) (exitCode int, err error)
 
 // maxWord is a little under the 128 KiB that Linux allows an argument.
 const maxWord = 131_000

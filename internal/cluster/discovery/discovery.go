@@ -191,7 +191,7 @@ func (c *Client) discoverOnce(ctx context.Context, config *rest.Config, transpor
 		return nil, c.Classify(ctx, err)
 	}
 	served := &catalog{}
-	groups, lists, err := client.ServerGroupsAndResourcesWithContext(ctx)
+	groups, lists, err := client.ServerGroupsAndResources()
 	if partial, ok := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); ok && ctx.Err() == nil {
 		for version, cause := range partial.Groups {
 			_, ofConnection := errors.AsType[net.Error](cause)

@@ -6,19 +6,15 @@
 package wire
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
-	"fmt"
-	"io"
-	"net"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
-	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/remotecommand"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 )
 
 // ErrMayHaveStarted marks a failed dial that the server may have taken as the order to start.
@@ -27,17 +23,24 @@ var ErrMayHaveStarted = errors.New("the request was sent and not answered")
 
 // A Dialer opens exec connections to one API server. It is safe for concurrent use.
 type Dialer struct {
-	transport http.RoundTripper
+	config    *transport.Config
 	spares    *spares
 	pingAfter time.Duration
 	chosen    Transport
-	refused   atomic.Value // the Transport that a proxy has refused while it let the other through
+	refused   *RefusedTransport
 }
 
 // NewDialer returns a Dialer with the credentials, TLS settings, proxy and Dial of config, which must be set.
 // A connection that has been silent for pingAfter is pinged, and given up after three times that.
-func NewDialer(config *rest.Config, chosen Transport, pingAfter time.Duration) (*Dialer, error) {
-	tlsConfig, err := rest.TLSConfigFor(config)
+// refused may be nil, or be shared with other Dialers for the same server.
+func NewDialer(
+	config *rest.Config, chosen Transport, refused *RefusedTransport, pingAfter time.Duration,
+) (*Dialer, error) {
+	settings, err := config.TransportConfig()
+	if err != nil {
+		return nil, err
+	}
+	tlsConfig, err := transport.TLSConfigFor(settings)
 	if err != nil {
 		return nil, err
 	}
@@ -57,14 +60,17 @@ func NewDialer(config *rest.Config, chosen Transport, pingAfter time.Duration) (
 		TLSClientConfig:       tlsConfig,
 		TLSHandshakeTimeout:   silentPeriods * pingAfter,
 		ResponseHeaderTimeout: silentPeriods * pingAfter,
+		DisableCompression:    true,
 		// net/http repeats a GET that fails on a reused connection, and that GET starts a command.
 		DisableKeepAlives: true,
 	})
-	transport, err := rest.HTTPWrappersForConfig(config, spares)
-	if err != nil {
-		return nil, err
-	}
-	return &Dialer{transport: transport, spares: spares, pingAfter: pingAfter, chosen: chosen}, nil
+	refused = cmp.Or(refused, new(RefusedTransport))
+	return &Dialer{config: settings, spares: spares, pingAfter: pingAfter, chosen: chosen, refused: refused}, nil
+}
+
+// ForRequests returns a transport for ordinary requests, which makes a connection for each.
+func (d *Dialer) ForRequests() (http.RoundTripper, error) {
+	return transport.HTTPWrappersForConfig(d.config, d.spares.fresh)
 }
 
 // Expect begins to connect for a Dial that is about to come.
@@ -76,52 +82,3 @@ func (d *Dialer) Expect(server *url.URL) {
 
 // Close ends what Expect has begun.
 func (d *Dialer) Close() { d.spares.close() }
-
-// An upgrade is one request to switch protocols. It is an [http.RoundTripper], so that the
-// WebSocket library's handshake takes the same path as SPDY's.
-type upgrade struct {
-	dialer    *Dialer
-	connected atomic.Pointer[net.Conn] // set once the request may have left this machine
-	socket    *socket                  // set by a 101
-	err       error                    // why there was no 101; unlike http.Client's errors, it holds no URL
-}
-
-func (u *upgrade) RoundTrip(req *http.Request) (*http.Response, error) {
-	ctx := httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
-		GotConn: func(info httptrace.GotConnInfo) { u.connected.Store(&info.Conn) },
-	})
-	if s := spareOf(ctx); s != nil {
-		u.connected.Store(&s.raw)
-	}
-	resp, err := u.dialer.transport.RoundTrip(req.WithContext(ctx))
-	if err != nil {
-		u.err = err
-		return nil, err
-	}
-	body, writable := resp.Body.(io.ReadWriteCloser)
-	conn := u.connected.Load()
-	if resp.StatusCode != http.StatusSwitchingProtocols || !writable || conn == nil {
-		refusal := readRefusal(resp, u.dialer.pingAfter)
-		refusal.WebSocketV5 = req.Header.Get("Sec-WebSocket-Protocol") == remotecommand.StreamProtocolV5Name
-		u.err = refusal
-		return nil, u.err
-	}
-	u.socket = newSocket(body, *conn, u.dialer.pingAfter)
-	resp.Body = u.socket
-	return resp, nil
-}
-
-// startingFailure returns the error for a failed upgrade that would itself have started the command.
-func (u *upgrade) startingFailure(handshakeErr error) error {
-	if u.socket != nil {
-		return fmt.Errorf("%w: %w", ErrMayHaveStarted, handshakeErr)
-	}
-	if u.err == nil {
-		return handshakeErr
-	}
-	refusal, refused := errors.AsType[*Refusal](u.err)
-	if u.connected.Load() == nil || refused && !refusal.mayHavePassedOn() {
-		return u.err
-	}
-	return fmt.Errorf("%w: %w", ErrMayHaveStarted, u.err)
-}

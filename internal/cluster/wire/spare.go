@@ -24,12 +24,8 @@ type spare struct {
 	raw     net.Conn
 }
 
+// spareKey leads from the context of a dial to the spare that it is for.
 type spareKey struct{}
-
-func spareOf(ctx context.Context) *spare {
-	s, _ := ctx.Value(spareKey{}).(*spare)
-	return s
-}
 
 func (s *spare) close() {
 	s.cancel()
@@ -39,7 +35,7 @@ func (s *spare) close() {
 	}
 }
 
-// spares is a transport that sends a request over the spare in its context, if it has one.
+// spares holds those that have been dialled, and the transport that dials them.
 type spares struct {
 	fresh *http.Transport
 
@@ -52,19 +48,12 @@ func newSpares(fresh *http.Transport) *spares {
 	dial := fresh.DialContext
 	fresh.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
-		if s := spareOf(ctx); s != nil {
+		if s, ok := ctx.Value(spareKey{}).(*spare); ok {
 			s.raw = conn
 		}
 		return conn, err
 	}
 	return &spares{fresh: fresh}
-}
-
-func (p *spares) RoundTrip(req *http.Request) (*http.Response, error) {
-	if s := spareOf(req.Context()); s != nil {
-		return s.conn.RoundTrip(req)
-	}
-	return p.fresh.RoundTrip(req)
 }
 
 // expect dials one. While requests follow each other closely, it stays one ahead of them.

@@ -20,7 +20,7 @@ import (
 // dialSPDY can risk a spare that has died, as its upgrade starts nothing, and so can be repeated.
 func (d *Dialer) dialSPDY(ctx context.Context, u *url.URL) (*Conn, error) {
 	if s := d.spares.take(ctx); s != nil {
-		conn, err := d.upgradeToSPDY(context.WithValue(ctx, spareKey{}, s), u)
+		conn, err := d.upgradeToSPDY(ctx, u, s)
 		if err == nil {
 			return conn, nil
 		}
@@ -29,10 +29,10 @@ func (d *Dialer) dialSPDY(ctx context.Context, u *url.URL) (*Conn, error) {
 			return nil, err
 		}
 	}
-	return d.upgradeToSPDY(ctx, u)
+	return d.upgradeToSPDY(ctx, u, nil)
 }
 
-func (d *Dialer) upgradeToSPDY(ctx context.Context, u *url.URL) (*Conn, error) {
+func (d *Dialer) upgradeToSPDY(ctx context.Context, u *url.URL, over *spare) (*Conn, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, u.String(), nil)
 	if err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func (d *Dialer) upgradeToSPDY(ctx context.Context, u *url.URL) (*Conn, error) {
 	if port != "" {
 		req.Header.Set("X-Stream-Protocol-Version", portforward.PortForwardV1Name)
 	}
-	upgrade := &upgrade{dialer: d}
+	upgrade := &upgrade{dialer: d, spare: over}
 	if _, err := upgrade.RoundTrip(req); err != nil { //nolint:bodyclose // the body is the socket
 		return nil, err
 	}

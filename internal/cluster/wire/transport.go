@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 )
 
 // A Transport is a protocol that carries the streams. Package core documents the values.
@@ -18,6 +19,9 @@ const (
 	SPDY      Transport = "spdy"
 	WebSocket Transport = "websocket"
 )
+
+// A RefusedTransport remembers the Transport that a proxy has refused while it let the other through.
+type RefusedTransport struct{ transport atomic.Value }
 
 // DialOptions are what a caller knows of a dial beside its URL.
 type DialOptions struct {
@@ -38,7 +42,7 @@ func (d *Dialer) transportsFor(u *url.URL, unverified bool) []Transport {
 	// Tailscale's session recorder drops SPDY frames that arrive together. It does not look into forwards.
 	onTailnet := strings.HasSuffix(strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), ".ts.net")
 	needsSPDY := forwardedPort(u) != "" || unverified && closesStdin(u)
-	if refused := d.refused.Load(); refused == SPDY || onTailnet && !needsSPDY && refused != WebSocket {
+	if refused := d.refused.transport.Load(); refused == SPDY || onTailnet && !needsSPDY && refused != WebSocket {
 		return []Transport{WebSocket, SPDY}
 	}
 	return []Transport{SPDY, WebSocket}
@@ -58,7 +62,7 @@ func (d *Dialer) Dial(ctx context.Context, u *url.URL, options DialOptions) (*Co
 	conn, err := d.dialWith(ctx, transports[1], u, options)
 	refusal, refused := errors.AsType[*Refusal](firstErr)
 	if refused && refusal.byRuleOfAProxy() && (err == nil || fromCluster(err)) {
-		d.refused.Store(transports[0])
+		d.refused.transport.Store(transports[0])
 	}
 	if err == nil || errors.Is(err, ErrMayHaveStarted) {
 		return conn, err
@@ -88,7 +92,7 @@ func (d *Dialer) dialWith(ctx context.Context, transport Transport, u *url.URL, 
 // worthAnotherProtocol reports whether the protocol itself may be what failed, and nothing has started.
 // That includes a 403, because RBAC sees SPDY as create and WebSocket as get.
 func worthAnotherProtocol(err error) bool {
-	if errors.Is(err, ErrMayHaveStarted) {
+	if errors.Is(err, ErrMayHaveStarted) || errors.Is(err, errHidden) {
 		return false
 	}
 	if refusal, ok := errors.AsType[*Refusal](err); ok {

@@ -94,7 +94,7 @@ func serve(t *testing.T, handler http.HandlerFunc, pingAfter time.Duration) (*Di
 	t.Helper()
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	dialer, err := NewDialer(&rest.Config{Dial: new(net.Dialer).DialContext}, Auto, pingAfter)
+	dialer, err := NewDialer(&rest.Config{Dial: new(net.Dialer).DialContext}, Auto, nil, pingAfter)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -258,7 +258,7 @@ func TestWhichProtocolsAreAskedForInTwoDials(t *testing.T) {
 		dialer, err := NewDialer(&rest.Config{
 			Proxy: func(*http.Request) (*url.URL, error) { return nil, nil },
 			Dial:  func(context.Context, string, string) (net.Conn, error) { return net.Dial("tcp", address) },
-		}, test.chosen, time.Minute)
+		}, test.chosen, nil, time.Minute)
 		if err != nil {
 			t.Fatal(err)
 		}
