@@ -62,7 +62,9 @@ func pluginPolicy(logger *slog.Logger) (policy clientcmdapi.PluginPolicy, err er
 	err = useKuberc(logger, "any credential plugin may run", func(preferences kuberc) error {
 		policy.PolicyType = preferences.Policy
 		for _, entry := range preferences.Allowlist {
-			policy.Allowlist = append(policy.Allowlist, clientcmdapi.AllowlistEntry{Command: cmp.Or(entry.Command, entry.Name)})
+			type unkeyed clientcmdapi.AllowlistEntry // the name of its one field differs between releases of client-go
+			allowed := unkeyed{cmp.Or(entry.Command, entry.Name)}
+			policy.Allowlist = append(policy.Allowlist, clientcmdapi.AllowlistEntry(allowed))
 		}
 		return nil
 	})

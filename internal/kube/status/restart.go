@@ -54,6 +54,6 @@ func isRestartDue(pod *corev1.Pod, container Container) bool {
 
 func mayRestartAll(spec corev1.Container) bool {
 	return slices.ContainsFunc(spec.RestartPolicyRules, func(rule corev1.ContainerRestartRule) bool {
-		return rule.Action == "RestartAllContainers"
+		return rule.Action == corev1.ContainerRestartRuleActionRestartAllContainers
 	})
 }
