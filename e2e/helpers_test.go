@@ -50,17 +50,19 @@ func TestMain(m *testing.M) {
 	}))...)
 }
 
-// buildPrograms puts the project's programs into binDir. It has go run copy them there, since that keeps what it has
-// linked in the build cache, and go build does not.
-var buildPrograms = sync.OnceValue(func() error {
-	for _, program := range []string{"../cmd/kstar", "../examples/embed"} {
-		build := exec.Command("go", "run", "-exec", `sh -c 'cp "$0" "$1"'`, program, binDir)
+var buildPrograms = sync.OnceValue(func() error { return buildInto(binDir, "../cmd/kstar", "../examples/embed") })
+
+// buildInto has go run copy the programs into a folder, since that keeps what it has linked in the build cache, and
+// go build does not.
+func buildInto(folder string, programs ...string) error {
+	for _, program := range programs {
+		build := exec.Command("go", "run", "-exec", `sh -c 'cp "$0" "$1"'`, program, folder)
 		if out, err := build.CombinedOutput(); err != nil {
 			return fmt.Errorf("%w: %s", err, out)
 		}
 	}
 	return nil
-})
+}
 
 // command returns a command for one of the project's programs, with config as its only cluster.
 func command(t *testing.T, c *testkit.Cluster, config *rest.Config, program string, args ...string) *exec.Cmd {

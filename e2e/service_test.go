@@ -9,9 +9,42 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/internal/testkit"
 	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
+
+// A service is a running one of those in examples/embed.
+type service struct {
+	t              *testing.T
+	address        string
+	stdout, stderr *buffer
+}
+
+func startService(t *testing.T, c *testkit.Cluster, program string, args ...string) service {
+	s := service{t: t, stdout: &buffer{}, stderr: &buffer{}}
+	cmd := command(t, c, c.Config, program, append([]string{"127.0.0.1:0"}, args...)...)
+	cmd.Stdout, cmd.Stderr = s.stdout, s.stderr
+	testkit.Must(t, cmd.Start())
+	t.Cleanup(func() { cmd.Process.Kill(); cmd.Wait() })
+	s.stderr.await(t, "\n")
+	s.address = strings.TrimSpace(strings.TrimPrefix(s.stderr.String(), "listening on "))
+	return s
+}
+
+// call posts as a user, and returns the status code and the body of the answer.
+func (s service) call(user, path, body string) string {
+	req, _ := http.NewRequestWithContext(bounded.Context(s.t), http.MethodPost, "http://"+s.address+"/"+path, strings.NewReader(body))
+	req.Header.Set("X-Forwarded-User", user)
+	req.Close = true
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return err.Error()
+	}
+	defer resp.Body.Close()
+	answer, _ := io.ReadAll(resp.Body)
+	return fmt.Sprint(resp.StatusCode, " ", string(answer))
+}
 
 // testService has two users call the service of examples/embed at once, each in a namespace of their own.
 func testService(t *testing.T, c *testkit.Cluster) {
@@ -24,27 +57,8 @@ func testService(t *testing.T, c *testkit.Cluster) {
 	if c.Sim == nil {
 		defer c.Delete("v1/Namespace", namespaces["bob"])
 	}
-	audit, log := &buffer{}, &buffer{}
-	service := command(t, c, c.Config, "embed", "127.0.0.1:0", "../testdata/embed/ops.star")
-	service.Stdout, service.Stderr = audit, log
-	testkit.Must(t, service.Start())
-	defer service.Wait()
-	defer service.Process.Kill()
-	log.await(t, "\n")
-	address := strings.TrimSpace(strings.TrimPrefix(log.String(), "listening on "))
-
-	call := func(user, path, args string) string {
-		req, _ := http.NewRequestWithContext(bounded.Context(t), http.MethodPost, "http://"+address+"/"+path, strings.NewReader(args))
-		req.Header.Set("X-Forwarded-User", user)
-		req.Close = true
-		resp, err := http.DefaultClient.Do(req)
-		if err != nil {
-			return err.Error()
-		}
-		defer resp.Body.Close()
-		body, _ := io.ReadAll(resp.Body)
-		return fmt.Sprint(resp.StatusCode, " ", string(body))
-	}
+	service := startService(t, c, "embed", "../testdata/embed/ops.star")
+	audit, log, call := service.stdout, service.stderr, service.call
 	want := func(text, pattern string) {
 		if !regexp.MustCompile(pattern).MatchString(text) {
 			t.Errorf("got %s, want %s", text, pattern)
@@ -76,7 +90,8 @@ func testService(t *testing.T, c *testkit.Cluster) {
 	want(call("", c.Namespace+"/main", "{}"), `^401`)
 	want(call("alice", c.Namespace+"/absent", "{}"), `^404`)
 	want(call("alice", c.Namespace+"/main", "[]"), `^400 .*JSON object`)
-	if c.Sim == nil { // which has no RBAC
-		want(call("bob", c.Namespace+"/main", `{"selector": "app"}`), `^422 .*"kind":"forbidden"`)
+	if c.Sim != nil { // which has no RBAC
+		testkit.Must(t, c.Sim.Refuse(sim.Refusal{User: "bob"}))
 	}
+	want(call("bob", c.Namespace+"/main", `{"selector": "app"}`), `^422 .*"kind":"forbidden"`)
 }

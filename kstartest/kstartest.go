@@ -177,6 +177,8 @@ type Refusal struct {
 	// Times is how many requests are refused, and Duration for how long. Zero means no end.
 	Times    int
 	Duration time.Duration
+	// User is whom a client impersonates. Empty means anyone, also a client that impersonates nobody.
+	User string
 }
 
 // Refuse adds a refusal.

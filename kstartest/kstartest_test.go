@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -68,6 +69,30 @@ func TestCloseEndsWhatStillRuns(t *testing.T) {
 			if _, err := client.Exec(t.Context(), core.Target{Name: "web-0"},
 				core.ExecOptions{Script: "sleep infinity"}); fault.KindOf(err) != want {
 				t.Errorf("got %v, want %s", err, want)
+			}
+		}
+	})
+}
+
+func TestARefusalCanBeForOneUser(t *testing.T) {
+	inBubble(t, func(t *testing.T, cluster *kstartest.Cluster, _ *core.Client) {
+		testkit.Must(t, cluster.Refuse(kstartest.Refusal{Resource: "pods/exec", User: "bob"}))
+		for user, isRefused := range map[string]bool{"alice": false, "bob": true, "": false} {
+			config := cluster.Config()
+			config.Impersonate.UserName = user
+			client, err := core.New(config, core.Options{})
+			testkit.Must(t, err)
+			defer client.Close()
+			_, err = client.Exec(t.Context(), core.Target{Name: "web-0"}, core.ExecOptions{Script: "true"})
+			if isRefused != (err != nil) || isRefused && !strings.Contains(err.Error(), `User "bob" cannot create`) {
+				t.Errorf("%q got %v", user, err)
+			}
+			review, err := kubernetes.NewForConfigOrDie(config).AuthorizationV1().SelfSubjectAccessReviews().Create(t.Context(),
+				&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
+					ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "create", Resource: "pods", Subresource: "exec"},
+				}}, metav1.CreateOptions{})
+			if err != nil || review.Status.Allowed == isRefused {
+				t.Errorf("the review for %q says %v, %v", user, review.Status, err)
 			}
 		}
 	})

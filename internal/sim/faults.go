@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,6 +32,8 @@ type Refusal struct {
 	// Times is how many requests are refused, and Duration for how long. Zero means no end.
 	Times    int
 	Duration time.Duration
+	// User is whom a client impersonates. Empty means anyone, also a client that impersonates nobody.
+	User string
 }
 
 type refusal struct {
@@ -40,21 +43,25 @@ type refusal struct {
 	struck bool
 }
 
-func (f *refusal) matches(resource, verb, name string) bool {
-	return anyOr(f.Resource, resource) && anyOr(f.Verb, verb) && anyOr(f.Name, name) &&
+func (f *refusal) matches(user, resource, verb, name string) bool {
+	return anyOr(f.User, user) && anyOr(f.Resource, resource) && anyOr(f.Verb, verb) && anyOr(f.Name, name) &&
 		(f.Duration == 0 || time.Since(f.since) < f.Duration)
 }
 
-// review says that all is allowed which no fault forbids. The caller holds the lock.
-func (c *Cluster) review(body []byte) (*authorizationv1.SelfSubjectAccessReview, error) {
+// user returns whom a request impersonates, or "".
+func (r call) user() string { return r.Header.Get(authenticationv1.ImpersonateUserHeader) }
+
+// review says that all is allowed which no fault forbids the user. The caller holds the lock.
+func (c *Cluster) review(user string, body []byte) (*authorizationv1.SelfSubjectAccessReview, error) {
 	review := &authorizationv1.SelfSubjectAccessReview{}
 	if err := json.Unmarshal(body, review); err != nil || review.Spec.ResourceAttributes == nil {
 		return nil, notImitated("a review of anything but a resource")
 	}
 	asked := review.Spec.ResourceAttributes
 	review.Status.Allowed = true
+	resource := path.Join(asked.Resource, asked.Subresource)
 	for _, f := range c.refusals {
-		if f.code == http.StatusForbidden && f.matches(path.Join(asked.Resource, asked.Subresource), asked.Verb, asked.Name) {
+		if f.code == http.StatusForbidden && f.matches(user, resource, asked.Verb, asked.Name) {
 			review.Status.Allowed, f.struck = false, true
 		}
 	}
@@ -107,7 +114,7 @@ func (c *Cluster) refuse(r call) error {
 		name, _ = selector.RequiresExactMatch("metadata.name")
 	}
 	i := slices.IndexFunc(c.refusals, func(f *refusal) bool {
-		return f.matches(resource, r.verb(), name)
+		return f.matches(r.user(), resource, r.verb(), name)
 	})
 	if i < 0 || r.kind.GroupResource() == reviewResource && c.refusals[i].code == http.StatusForbidden {
 		// Anyone may ask what they are allowed to do.
@@ -133,7 +140,8 @@ func (c *Cluster) refuse(r call) error {
 	}
 	return apierrors.NewForbidden(r.kind.GroupResource(), name,
 		//nolint:staticcheck // RBAC's words
-		fmt.Errorf("User \"simulated\" cannot %s resource %q in API group %q %s", r.verb(), resource, r.kind.Group, scope))
+		fmt.Errorf("User %q cannot %s resource %q in API group %q %s",
+			cmp.Or(r.user(), "simulated"), r.verb(), resource, r.kind.Group, scope))
 }
 
 func anyOr(wanted, actual string) bool { return wanted == "" || wanted == actual }

@@ -115,7 +115,7 @@ func (c *Cluster) serveREST(r call, current object, body []byte) (any, error) {
 	case verb == "list":
 		return c.list(r)
 	case verb == "create" && r.kind.GroupResource() == reviewResource:
-		return c.review(body)
+		return c.review(r.user(), body)
 	case verb == "create" && r.name == "":
 		return c.create(r, body)
 	case r.name == "":
