@@ -5,7 +5,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 
@@ -27,8 +26,7 @@ type Source struct {
 
 // File returns the script in a local file. It can load any other local file.
 func File(path string) Source {
-	//nolint:gosec // the caller's choice
-	return Source{Path: path, Open: func(path string) (fs.File, error) { return os.Open(path) }}
+	return Source{Path: path, Open: func(path string) (fs.File, error) { return os.Open(filepath.FromSlash(path)) }}
 }
 
 // Text returns a script that can load nothing. name stands for it in messages.
@@ -75,7 +73,7 @@ func (rt *Runtime) compile(source Source) *typing.Script {
 		script.Refuse(rt.err)
 		return script
 	}
-	source.Path = path.Clean(filepath.ToSlash(source.Path))
+	source.Path = filepath.ToSlash(filepath.Clean(source.Path))
 	script := rt.world().Compile(dialect.Source(source), nil)
 	// A failed download leaves an empty file, whose run must not count as a success.
 	if script.Root.Syntax != nil && strings.TrimSpace(script.Root.Text) == "" {

@@ -7,8 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"path"
-	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -128,10 +127,8 @@ func (c *compiler) compile(f *File, text io.Reader) {
 
 // link compiles the file that a load statement of f names, unless that has been done.
 func (c *compiler) link(f *File, load *syntax.LoadStmt) {
-	name, inLibrary := path.Clean(load.ModuleName()), strings.HasPrefix(load.ModuleName(), "@")
-	if !filepath.IsAbs(name) && !inLibrary {
-		name, inLibrary = path.Join(path.Dir(f.Path), name), f.InLibrary
-	}
+	name, isRelative := resolveLoad(f.Path, load.ModuleName(), runtime.GOOS == "windows")
+	inLibrary := strings.HasPrefix(load.ModuleName(), "@") || isRelative && f.InLibrary
 	if first := slices.Index(c.loading, name); first >= 0 {
 		cycle := append(slices.Clone(c.loading[first:]), name)
 		c.Refuse(dialect.ErrorAt(load.Load, "the loads form a cycle: "+strings.Join(cycle, " -> "),

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 	"testing/fstest"
@@ -39,7 +38,7 @@ func (d *document) setText(text string) {
 
 func (s *server) DidOpen(ctx context.Context, params *protocol.DidOpenTextDocumentParams) error {
 	d := &document{address: params.TextDocument.URI, version: params.TextDocument.Version}
-	d.Path = path.Clean(filepath.ToSlash(params.TextDocument.URI.FsPath()))
+	d.Path = filepath.ToSlash(filepath.Clean(params.TextDocument.URI.FsPath()))
 	d.setText(params.TextDocument.Text)
 	d.Open = func(name string) (fs.File, error) {
 		d.loads[name] = true
