@@ -56,7 +56,7 @@ func CheckLiteral(path string) error {
 
 // makeParents makes the folders above a file, as mkdir -p does.
 func makeParents(ctx context.Context, path string) error {
-	if err := CheckLiteral(path); err != nil {
+	if err := checkDestination(path, onWindows); err != nil {
 		return err
 	}
 	if os.IsPathSeparator(path[len(path)-1]) {
@@ -69,7 +69,7 @@ func makeParents(ctx context.Context, path string) error {
 
 // MakeFolder does as mkdir -p -m does, but leaves the mode of a folder that exists, and obeys the umask.
 func MakeFolder(ctx context.Context, path string, mode fs.FileMode) error {
-	if err := CheckLiteral(path); err != nil {
+	if err := checkDestination(path, onWindows); err != nil {
 		return err
 	}
 	noteMaking(ctx, path)

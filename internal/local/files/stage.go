@@ -14,14 +14,19 @@ const ownersFolder = 0o700
 
 // A Stage is a new folder that no other user can enter, and that no name or link leads out of.
 type Stage struct {
-	root *os.Root
-	warn func(string)
+	root    *os.Root
+	warn    func(string)
+	windows bool              // whether the rules of that system apply
+	names   map[string]string // under those rules, the paths of its entries by their upper case
 }
 
 // WriteFolder makes destination a copy of what fill puts in a stage. Nothing appears there unless fill succeeds. A
 // folder that is there already keeps what the copy does not replace, and its files are replaced as by [WriteWithMode].
 // warn is told of what is left out, of links that lead out, and of what a link replaces.
 func WriteFolder(ctx context.Context, destination string, warn func(string), fill func(*Stage) error) error {
+	if err := checkDestination(destination, onWindows); err != nil {
+		return err
+	}
 	destination = filepath.Clean(destination)
 	noteMaking(ctx, destination)
 	home := filepath.Dir(destination)
@@ -58,5 +63,5 @@ func fillStage(folder string, warn func(string), fill func(*Stage) error) error 
 		return err
 	}
 	defer root.Close()
-	return fill(&Stage{root: root, warn: warn})
+	return fill(&Stage{root: root, warn: warn, windows: onWindows, names: map[string]string{}})
 }

@@ -38,6 +38,9 @@ func (s *Stage) Unpack(ctx context.Context, entries Archive, exclude Patterns) (
 		if exclude.Match(header.Name) {
 			continue
 		}
+		if err := s.reserveName(header.Name); err != nil {
+			return nil, EntryError(ctx, header.Name, err)
+		}
 		if !filepath.IsLocal(header.Name) || header.Typeflag == tar.TypeLink && !filepath.IsLocal(header.Linkname) {
 			return nil, fault.New(fault.Invalid, "the container sent %.200q, which would leave the destination", header.Name)
 		}
@@ -48,12 +51,19 @@ func (s *Stage) Unpack(ctx context.Context, entries Archive, exclude Patterns) (
 		case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, fs.ErrNotExist):
 			return nil, fmt.Errorf("%w at %.200q: %s", ErrBrokenArchive, header.Name, withoutPath(err).Error())
 		case err != nil:
-			return nil, EntryError(ctx, header.Name,
-				fault.New(fault.Failed, "cannot unpack %.200q: %w", header.Name, withoutPath(err)))
+			return nil, EntryError(ctx, header.Name, s.unpackError(header, withoutPath(err)))
 		case header.Typeflag == tar.TypeReg || header.Typeflag == tar.TypeLink && s.isRegular(header.Name):
 			regular = append(regular, path.Clean(header.Name))
 		}
 	}
+}
+
+func (s *Stage) unpackError(header *tar.Header, cause error) error {
+	if s.windows && header.Typeflag == tar.TypeSymlink {
+		return fault.New(fault.Failed, "cannot make the link %.200q: %w", header.Name, cause).
+			WithHint("turn on Developer Mode, without which Windows lets only an administrator make links")
+	}
+	return fault.New(fault.Failed, "cannot unpack %.200q: %w", header.Name, cause)
 }
 
 func (s *Stage) isRegular(name string) bool {
@@ -77,8 +87,8 @@ func (s *Stage) unpackEntry(header *tar.Header, content io.Reader) error {
 	case tar.TypeLink:
 		return s.root.Link(filepath.Clean(header.Linkname), name)
 	case tar.TypeSymlink:
-		//nolint:gosec // it is only looked at
-		if filepath.IsAbs(header.Linkname) || !filepath.IsLocal(filepath.Join(filepath.Dir(name), header.Linkname)) {
+		target := filepath.ToSlash(header.Linkname)
+		if path.IsAbs(target) || !filepath.IsLocal(filepath.Join(filepath.Dir(name), target)) {
 			s.warn(fmt.Sprintf("the link %q leads out of the copy, to %q of this machine", name, header.Linkname))
 		}
 		return s.root.Symlink(header.Linkname, name)
@@ -98,7 +108,10 @@ func (s *Stage) create(name string, mode fs.FileMode, content io.Reader) error {
 
 // Put makes a file in the stage, in place of any other of that name.
 func (s *Stage) Put(name string, mode fs.FileMode, content io.Reader) error {
-	if err := cmp.Or(s.Remove(name), s.root.MkdirAll(path.Dir(name), ownersFolder)); err != nil {
+	if err := s.Remove(name); err != nil {
+		return err
+	}
+	if err := s.root.MkdirAll(path.Dir(name), ownersFolder); err != nil {
 		return err
 	}
 	return s.create(name, mode, content)
@@ -106,6 +119,9 @@ func (s *Stage) Put(name string, mode fs.FileMode, content io.Reader) error {
 
 // Remove takes a file or an empty folder out of the stage, if it is there.
 func (s *Stage) Remove(name string) error {
+	if err := s.reserveName(name); err != nil { // or Windows might remove another entry
+		return err
+	}
 	if err := s.root.Remove(name); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
