@@ -56,11 +56,12 @@ func packEntry(ctx context.Context, archive *tar.Writer, name, at string, entry 
 		if err != nil {
 			return err
 		}
-		header := headerOf(tar.TypeSymlink, name, info)
-		header.Linkname, err = os.Readlink(at)
+		target, err := os.Readlink(at)
 		if err != nil {
 			return err
 		}
+		header := headerOf(tar.TypeSymlink, name, info)
+		header.Linkname = filepath.ToSlash(target)
 		return archive.WriteHeader(header)
 	}
 	file, err := os.Open(at) //nolint:gosec // the caller's choice
@@ -75,7 +76,7 @@ func packEntry(ctx context.Context, archive *tar.Writer, name, at string, entry 
 	if err != nil {
 		return err
 	}
-	header := headerOf(tar.TypeDir, name, info)
+	header := headerOf(tar.TypeDir, name, withUnixMode(info, file, onWindows))
 	header.Mode |= ownersFolder
 	return archive.WriteHeader(header)
 }

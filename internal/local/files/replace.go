@@ -102,7 +102,7 @@ func inherit(file *os.File, mode fs.FileMode, path string, old fs.FileInfo) erro
 		}
 		mode = LimitMode(mode, old.Mode())
 	}
-	if err := file.Chmod(mode); err != nil && !hasNoModes(err) {
+	if err := file.Chmod(localMode(mode, onWindows)); err != nil && !hasNoModes(err) {
 		return err
 	}
 	return nil

@@ -44,7 +44,7 @@ const (
 
 // A Reading is one attempt to copy a regular file that others may be writing.
 type Reading struct {
-	// Info is the file's as the reading began, and Size the true number of bytes that it then had.
+	// Info is the file's as the reading began, with the mode for its copy. Size is the true number of bytes that it had.
 	Info fs.FileInfo
 	Size int64
 
@@ -58,7 +58,7 @@ func BeginReading(file *os.File) (*Reading, error) {
 	if err != nil {
 		return nil, Error("read", file.Name(), err)
 	}
-	reading := &Reading{Info: info, Size: info.Size(), file: file}
+	reading := &Reading{Info: withUnixMode(info, file, onWindows), Size: info.Size(), file: file}
 	if info.Size() > largestPage {
 		return reading, nil
 	}
@@ -71,7 +71,8 @@ func BeginReading(file *os.File) (*Reading, error) {
 	case err != nil:
 		return nil, Error("read", file.Name(), err)
 	case after.Size() != info.Size() || !after.ModTime().Equal(info.ModTime()):
-		reading.Info, reading.Size = after, after.Size() // it is being written, so it needs the checks of a large file
+		// It is being written, so it needs the checks of a large file.
+		reading.Info, reading.Size = withUnixMode(after, file, onWindows), after.Size()
 	case len(content) > maxUnsized:
 		return nil, fault.New(fault.Limit, "%s states no size, and holds more than 256 MiB", file.Name()).
 			WithHint("stream it to a command, as stdin")

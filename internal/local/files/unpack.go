@@ -103,7 +103,7 @@ func (s *Stage) create(name string, mode fs.FileMode, content io.Reader) error {
 		return err
 	}
 	_, err = io.Copy(file, content)
-	return cmp.Or(err, file.Chmod(mode), file.Close())
+	return cmp.Or(err, file.Chmod(localMode(mode, s.windows)), file.Close())
 }
 
 // Put makes a file in the stage, in place of any other of that name.
