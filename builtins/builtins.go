@@ -11,6 +11,7 @@ import (
 	"embed"
 	"io"
 	"net/http"
+	goruntime "runtime"
 	"sync"
 
 	"github.com/kstar-run/kstar/core"
@@ -108,6 +109,8 @@ func docOf(name string) string {
 	text, _ := docFiles.ReadFile("doc/" + name + ".md") // a test finds a builtin that has no Doc
 	return string(text)
 }
+
+const onWindows = goruntime.GOOS == "windows"
 
 // A host is what the builtins have been granted.
 type host struct {

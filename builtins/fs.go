@@ -65,7 +65,7 @@ func (h host) fsModule() runtime.Module {
 			{
 				Name: "glob", Effect: runtime.Reads, Returns: "list[string]", Params: "pattern: string", Fn: glob,
 				Doc: "Returns the paths that match `*`, `?` and `[a-z]`, sorted. There is no `**`, and a folder " +
-					"that cannot be read has no matches.",
+					"that cannot be read has no matches. On Windows a path has `/` or `\\` wherever the pattern has.",
 			},
 		},
 	})
@@ -243,13 +243,29 @@ func glob(call *runtime.Call) (starlark.Value, error) {
 		return nil, fault.New(fault.Invalid, "%q is not a pattern of *, ? and [a-z]", pattern)
 	}
 	searched := string(pattern)
-	for strings.ContainsAny(searched, "*?[") {
+	for strings.ContainsAny(searched[len(filepath.VolumeName(searched)):], "*?[") { // the ? of \\?\C: is no wildcard
 		searched = filepath.Dir(searched)
 	}
 	if err := lookAt(call, searched); err != nil {
 		return nil, err
 	}
+	if onWindows {
+		for i, path := range paths {
+			paths[i] = withSeparatorsOf(string(pattern), path)
+		}
+	}
 	return data.FromGo(paths)
+}
+
+// withSeparatorsOf gives a match on Windows the slashes and backslashes of its pattern, so that a script can compare it
+// with paths of its own. It pairs them from the end, as a match lacks a leading ./ of its pattern.
+func withSeparatorsOf(pattern, match string) string {
+	const separators = `/\`
+	inPattern, inMatch := strings.LastIndexAny(pattern, separators), strings.LastIndexAny(match, separators)
+	if inPattern < 0 || inMatch < 0 {
+		return match
+	}
+	return withSeparatorsOf(pattern[:inPattern], match[:inMatch]) + string(pattern[inPattern]) + match[inMatch+1:]
 }
 
 // A localFile is what fs.open returns.

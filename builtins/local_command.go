@@ -30,7 +30,7 @@ import (
 
 // A localCommand is one run of a local program.
 type localCommand struct {
-	options core.ExecOptions // with a Command, and no Script
+	options core.ExecOptions // its Command is what runs, also for a Script
 	name    string
 	logger  *slog.Logger
 
@@ -107,7 +107,7 @@ func (r *localCommand) run(ctx context.Context, to commandIO) (code int, _ error
 	_, exited := errors.AsType[*exec.ExitError](err)
 	switch {
 	case cmd.ProcessState == nil:
-		return r.notStarted(err)
+		return r.notStarted(err, onWindows)
 	case !r.stdout.whole || !r.stderr.whole: // which Wait does not report beside a code
 		return -1, fault.New(fault.Lost,
 			"the output of %q may not be whole: it has ended, and something still holds that open", r.name)
@@ -185,9 +185,14 @@ func (r *localCommand) stopped(parent, own context.Context) error {
 	return context.Cause(own)
 }
 
-// notStarted gives a shell's code for a program that cannot be run.
-func (r *localCommand) notStarted(err error) (code int, _ error) {
+// notStarted gives a shell's code for a program that cannot be run. Windows comes with no sh, and there a script with
+// check=False must not take the lack of one for its command's answer.
+func (r *localCommand) notStarted(err error, windows bool) (code int, _ error) {
 	switch {
+	case windows && r.options.Script != "" && errors.Is(err, exec.ErrNotFound):
+		return -1, fault.New(fault.Invalid, "the command was not run: a string needs sh, and there is none in PATH").
+			WithHint(`give a list, such as ["git", "status"] or ["cmd", "/c", "dir"], ` +
+				"or add a folder that has sh to PATH, such as the bin of Git for Windows")
 	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
 		code = 127
 	case errors.Is(err, fs.ErrPermission):
