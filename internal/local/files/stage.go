@@ -45,7 +45,13 @@ func WriteFolder(ctx context.Context, destination string, warn func(string), fil
 	}
 	defer os.RemoveAll(private)
 	staged := filepath.Join(private, "tree") // which gets the mode of the folder that is copied
-	if err := fillStage(staged, warn, fill); err != nil {
+	err = fillStage(staged, warn, func(stage *Stage) error {
+		if err := fill(stage); err != nil || !merging {
+			return err
+		}
+		return stage.checkCaseIn(ctx, destination)
+	})
+	if err != nil {
 		return Error("unpack into", destination, err)
 	}
 	if !merging {

@@ -1,7 +1,10 @@
 package files
 
 import (
+	"context"
 	"fmt"
+	"io/fs"
+	"os"
 	"path"
 	"regexp"
 	"runtime"
@@ -61,7 +64,7 @@ func (s *Stage) reserveName(entry string) error {
 	}
 	entry = path.Clean(entry)
 	key, objection := strings.ToUpper(entry), windowsObjection(entry)
-	if earlier := s.names[key]; earlier != entry && strings.EqualFold(earlier, entry) {
+	if earlier := s.names[key]; differOnlyInCase(earlier, entry) {
 		objection = fmt.Sprintf("it differs from %.200q only in case, so to Windows they are one", earlier)
 	}
 	if objection != "" {
@@ -71,3 +74,26 @@ func (s *Stage) reserveName(entry string) error {
 	s.names[key] = entry
 	return nil
 }
+
+// checkCaseIn refuses an entry of the stage that on Windows would replace one of another name in a folder that exists.
+func (s *Stage) checkCaseIn(ctx context.Context, folder string) error {
+	if !s.windows {
+		return nil
+	}
+	return fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
+		staged, isStaged := s.names[strings.ToUpper(name)]
+		switch {
+		case err != nil || name == ".":
+			return err
+		case !isStaged:
+			return skip(entry)
+		case differOnlyInCase(staged, name):
+			return EntryError(ctx, staged, fault.New(fault.Invalid,
+				"cannot save %.200q: %s has %.200q, which differs only in case, so to Windows they are one",
+				staged, folder, name).WithHint("remove that, or copy to a new folder"))
+		}
+		return nil
+	})
+}
+
+func differOnlyInCase(a, b string) bool { return a != b && strings.EqualFold(a, b) }

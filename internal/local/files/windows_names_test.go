@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/kstar-run/kstar/internal/fault"
 )
@@ -53,6 +54,21 @@ func TestAFileThatIsDownloadedAgainReplacesOnlyItselfOnWindows(t *testing.T) {
 	for _, err := range []error{stage.Put("LOG", 0o644, strings.NewReader("")), stage.Remove("LOG")} {
 		if err == nil || !strings.Contains(err.Error(), "only in case") {
 			t.Errorf("got %v, want a refusal", err)
+		}
+	}
+}
+
+func TestADownloadToWindowsReplacesNoFileOfAnotherCase(t *testing.T) {
+	stage := windowsStage(t)
+	must(t, stage.reserveName("./logs/"))
+	must(t, stage.Put("logs/app", 0o644, strings.NewReader("")))
+	for existing, isRefused := range map[string]bool{
+		"logs/app": false, "other/APP": false, "logs/APP": true, "Logs/app": true,
+	} {
+		folder := t.TempDir()
+		must(t, os.CopyFS(folder, fstest.MapFS{existing: {}}))
+		if err := stage.checkCaseIn(t.Context(), folder); (err != nil) != isRefused {
+			t.Errorf("beside %s: got %v", existing, err)
 		}
 	}
 }
