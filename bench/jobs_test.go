@@ -31,6 +31,9 @@ func TestMain(m *testing.M) {
 	if out, err := exec.Command("go", "build", "-o", bin, "../cmd/kstar", "./peer").CombinedOutput(); err != nil {
 		panic(string(out))
 	}
+	if err := testkit.BuildSwapped(context.Background(), "peer/main.go", filepath.Join(bin, "swapped-peer")); err != nil {
+		panic(err)
+	}
 	os.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 	os.Setenv("KUBECACHEDIR", filepath.Join(bin, "cache"))
 	printHeader()
@@ -112,6 +115,15 @@ func TestCommandsInARow(t *testing.T) {
 		{name: "kubectl", argv: sh("for i in $(seq 30); do kubectl exec p0 -- echo done; done"), lines: 30},
 		peerEcho(30, "p0"),
 	}})
+}
+
+func TestExecutors(t *testing.T) {
+	v := newVenue(t, 1)
+	for title, times := range map[string]int{"one command through an executor": 1, "30 in a row, each through a new one": 30} {
+		theirs := peerEcho(times, "p0")
+		ours := contender{name: "kstar", argv: append([]string{"swapped-peer"}, theirs.argv[1:]...), lines: times}
+		v.onBothRoutes(t, job{title: title, mark: "done", repeat: max(2, 10/times), contenders: []contender{ours, theirs}})
+	}
 }
 
 func onASession(name string, commands int) contender {

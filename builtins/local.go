@@ -20,7 +20,7 @@ func (h host) localModule() runtime.Module {
 					"A timeout or a signal sends SIGTERM to the program and all that it has started, and kills them 2 s later. " +
 					"A process whose parent has exited, as a daemon's has, runs on, unless Linux shows that it writes to the " +
 					"program's output. If a child holds that output for 2 s after the program's own end, that is `lost`. " +
-					"On Windows the programs are killed at once, and a string is `invalid` unless PATH has an `sh`.",
+					"On Windows the programs are killed at once, and a string needs an `sh` in PATH.",
 			},
 			{
 				Name: "stream", Effect: runtime.Changes, Returns: "stream", Params: localParams, Fn: h.streamOf(h.localCommand),

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
@@ -107,7 +108,7 @@ func (r *localCommand) run(ctx context.Context, to commandIO) (code int, _ error
 	_, exited := errors.AsType[*exec.ExitError](err)
 	switch {
 	case cmd.ProcessState == nil:
-		return r.notStarted(err, onWindows)
+		return r.notStarted(err)
 	case !r.stdout.whole || !r.stderr.whole: // which Wait does not report beside a code
 		return -1, fault.New(fault.Lost,
 			"the output of %q may not be whole: it has ended, and something still holds that open", r.name)
@@ -185,14 +186,9 @@ func (r *localCommand) stopped(parent, own context.Context) error {
 	return context.Cause(own)
 }
 
-// notStarted gives a shell's code for a program that cannot be run. Windows comes with no sh, and there a script with
-// check=False must not take the lack of one for its command's answer.
-func (r *localCommand) notStarted(err error, windows bool) (code int, _ error) {
+// notStarted gives a shell's code for a program that cannot be run.
+func (r *localCommand) notStarted(err error) (code int, _ error) {
 	switch {
-	case windows && r.options.Script != "" && errors.Is(err, exec.ErrNotFound):
-		return -1, fault.New(fault.Invalid, "the command was not run: a string needs sh, and there is none in PATH").
-			WithHint(`give a list, such as ["git", "status"] or ["cmd", "/c", "dir"], ` +
-				"or add a folder that has sh to PATH, such as the bin of Git for Windows")
 	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
 		code = 127
 	case errors.Is(err, fs.ErrPermission):
@@ -200,7 +196,13 @@ func (r *localCommand) notStarted(err error, windows bool) (code int, _ error) {
 	default:
 		return -1, fault.New(fault.Invalid, "%q was not run: %w", r.name, err)
 	}
-	return code, localExit{code: code, error: fault.New(fault.Exit, "%w (exit code %d)", err, code)}
+	failure := fault.New(fault.Exit, "%w (exit code %d)", err, code)
+	if r.options.Script != "" && errors.Is(err, exec.ErrNotFound) { // as is usual on Windows
+		const reason = "a string command needs sh, and there is none in PATH"
+		fmt.Fprintln(r.stderr, reason) // for check=False; if this fails, the error says the same
+		failure = failure.WithHint(reason + ": pass argv as a list, or install one, as Git for Windows does")
+	}
+	return code, localExit{code: code, error: failure}
 }
 
 type localExit struct {

@@ -56,7 +56,7 @@ func (e *executor) StreamWithContext(ctx context.Context, options StreamOptions)
 		return e.notStarted(ctx, err)
 	}
 	defer client.Close()
-	request := e.request.withStreams(options)
+	in, request := e.request.container, e.request.withStreams(options)
 	request.Carrier = e.carrier
 	switch {
 	case trustsStatus(ctx):
@@ -64,12 +64,13 @@ func (e *executor) StreamWithContext(ctx context.Context, options StreamOptions)
 	case e.carrier != nil:
 		request.Verify = command.VerifyAlways
 	default:
-		e.server.findNode(ctx, client, &request)
+		pod := e.server.podOf(ctx, client, e.config.Impersonate.UserName, in)
+		request.NodeIsUnknown, in.MaybeVirtualNode, in.OnWindows = pod.isUnread, pod.maybeVirtualNode, pod.onWindows
 	}
 	commands := command.NewClient(client, command.VerifyAuto)
 	commands.ShareRelaySearch(&e.server.relayed)
 
-	result, err := commands.Exec(ctx, request)
+	result, err := commands.ExecIn(ctx, in, request)
 	switch {
 	case err == nil:
 		return nil
@@ -87,10 +88,7 @@ func (e *executor) StreamWithContext(ctx context.Context, options StreamOptions)
 
 // withStreams returns the command, joined to those of the streams that its URL asks for.
 func (r execRequest) withStreams(options StreamOptions) command.Request {
-	request := command.Request{
-		Target: r.container.Target(), Found: &r.container, Command: r.argv,
-		Output: capture.Options{Stdout: io.Discard, Stderr: io.Discard},
-	}
+	request := command.Request{Command: r.argv, Output: capture.Options{Stdout: io.Discard, Stderr: io.Discard}}
 	if r.stdin {
 		request.Stdin = options.Stdin
 	}

@@ -2,22 +2,23 @@ package remotecommand
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
 	"strings"
 	"sync"
 	"time"
 	"weak"
 
-	"k8s.io/apimachinery/pkg/types"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/lru"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
-	"github.com/kstar-run/kstar/internal/cluster/command"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/memo"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/kube/status"
 )
 
@@ -35,7 +36,7 @@ const (
 type server struct {
 	relayed memo.Memo[bool]
 	refused wire.RefusedTransport
-	pods    *lru.Cache // a [knownPod] for each [types.NamespacedName]
+	pods    *lru.Cache // a [knownPod] for each [podKey]
 }
 
 func newServer() *server { return &server{pods: lru.New(rememberedPods)} }
@@ -76,6 +77,9 @@ func serverFor(config *rest.Config, request execRequest) *server {
 	return s
 }
 
+// A podKey has the user whom a config impersonates, as one may be allowed to read a pod and another not.
+type podKey struct{ user, namespace, name string }
+
 // A knownPod is what a pod says of its node.
 type knownPod struct {
 	read             time.Time
@@ -84,30 +88,32 @@ type knownPod struct {
 	onWindows        bool
 }
 
-// findNode tells a request whether its pod may be on a virtual node, which no exec request can show.
-func (s *server) findNode(ctx context.Context, client *api.Client, request *command.Request) {
-	key := types.NamespacedName{Namespace: request.Target.Namespace, Name: request.Target.Name}
+// podOf says whether a container may be on a virtual node, which no exec request can show.
+func (s *server) podOf(ctx context.Context, client *api.Client, user string, in lookup.ContainerInstance) knownPod {
+	key := podKey{user: user, namespace: in.Namespace, name: in.Pod}
 	remembered, _ := s.pods.Get(key)
-	pod, known := remembered.(knownPod)
-	if !known || time.Since(pod.read) > podMemory {
-		var err error
-		pod, err = readPod(ctx, client, request.Target)
-		if err == nil || fault.Is(err, fault.Forbidden) { // any other failure will pass, or the exec will meet it too
-			s.pods.Add(key, pod)
-		}
+	if pod, known := remembered.(knownPod); known && time.Since(pod.read) < podMemory {
+		return pod
 	}
-	request.NodeIsUnknown = pod.isUnread
-	request.Found.MaybeVirtualNode, request.Found.OnWindows = pod.maybeVirtualNode, pod.onWindows
+	pod, err := readPod(ctx, client, in)
+	if err == nil || fault.Is(err, fault.Forbidden) { // any other failure will pass, or the exec will meet it too
+		s.pods.Add(key, pod)
+	}
+	return pod
 }
 
-func readPod(ctx context.Context, client *api.Client, target lookup.Target) (knownPod, error) {
+func readPod(ctx context.Context, client *api.Client, in lookup.ContainerInstance) (knownPod, error) {
 	ctx, stop := context.WithTimeout(ctx, maxPodLookup)
 	defer stop()
 	client.ExpectDial()
-	pod, err := lookup.PodByName(ctx, client, target)
+	raw, err := client.Do(ctx, in.PodLocation().Request())
+	var pod corev1.Pod
+	if err == nil && (json.Unmarshal(raw, &pod) != nil || pod.Name != in.Pod) {
+		err = api.Garbled(kinds.Pods)
+	}
 	if err != nil {
 		return knownPod{read: time.Now(), isUnread: true}, err
 	}
-	in := lookup.InstanceOf(pod, status.Summary{})
+	in = lookup.InstanceOf(&pod, status.Summary{})
 	return knownPod{read: time.Now(), maybeVirtualNode: in.MaybeVirtualNode, onWindows: in.OnWindows}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -28,13 +29,16 @@ func onTransports(upgrader spdy.Upgrader, u *url.URL, clientGo constructor) (Exe
 		return clientGo(upgrader, u)
 	}
 	carrier := func(ctx context.Context, argv []string, streams wire.Streams) (code int, upgraded bool, _ error) {
-		watched := &watchedUpgrader{Upgrader: upgrader}
-		carrying, err := clientGo(watched, withCommand(u, argv, streams))
+		watched, target := &watchedUpgrader{Upgrader: upgrader}, withCommand(u, argv, streams)
+		carrying, err := clientGo(watched, target)
 		if err == nil {
 			err = carry(ctx, carrying, streams)
 		}
 		if exit, exited := errors.AsType[exec.CodeExitError](err); exited {
 			return exit.Code, true, nil
+		}
+		if err != nil && strings.Contains(err.Error(), target.RawQuery) { // which has the command line, and the wrapper
+			err = errors.New(strings.ReplaceAll(err.Error(), "?"+target.RawQuery, ""))
 		}
 		return 0, watched.upgraded.Load(), err
 	}

@@ -208,7 +208,7 @@ func describe(err error) string {
 		return "hangs"
 	case codeOf(err) >= 0:
 		return fmt.Sprint("code ", codeOf(err))
-	case strings.Contains(err.Error(), "the outcome of"):
+	case errors.Is(err, remotecommand.ErrOutcomeUnknown):
 		return "unknown outcome"
 	}
 	return "an error"

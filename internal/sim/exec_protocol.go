@@ -39,16 +39,25 @@ func ServeExec(w http.ResponseWriter, req *http.Request, run Runner) error {
 	}
 	query := req.URL.Query()
 	terminal := query.Get("tty") == "true"
-	if query.Get("stdout") != "true" || query.Get("stderr") != "true" && !terminal {
-		return notImitated("exec without both outputs")
-	}
 	argv, hasStdin := query["command"], query.Get("stdin") == "true"
+	hasStdout, hasStderr := query.Get("stdout") == "true", query.Get("stderr") == "true"
+	if !hasStdin && !hasStdout && !hasStderr {
+		return notImitated("exec without any stream")
+	}
 	opening := &opening{ResponseWriter: w, done: make(chan struct{})}
 	start := func(ctx context.Context, process Process) (int, error) {
 		close(opening.done)
 		process.Argv = argv
 		if !hasStdin {
 			process.Stdin = nil
+		}
+		if !hasStdout {
+			process.Stdout = io.Discard
+		}
+		if terminal {
+			process.Stderr = process.Stdout
+		} else if !hasStderr {
+			process.Stderr = io.Discard
 		}
 		return run(ctx, process)
 	}
@@ -57,7 +66,7 @@ func ServeExec(w http.ResponseWriter, req *http.Request, run Runner) error {
 		return nil
 	}
 	const creationTimeout = 30 * time.Second // the kubelet's
-	streams := &remotecommand.Options{Stdin: hasStdin, Stdout: true, Stderr: !terminal, TTY: terminal}
+	streams := &remotecommand.Options{Stdin: hasStdin, Stdout: hasStdout, Stderr: hasStderr && !terminal, TTY: terminal}
 	remotecommand.ServeExec(opening, req, Runner(start), "", "", "", argv, streams,
 		0, creationTimeout, []string{protocol.StreamProtocolV4Name})
 	return nil
@@ -72,7 +81,7 @@ func (run Runner) ExecInContainer(ctx context.Context, _, _, _ string, argv []st
 ) error {
 	process := Process{Stdin: stdin, Stdout: stdout, Stderr: stderr}
 	if terminal {
-		process.Stderr, process.Sizes = stdout, sizes
+		process.Sizes = sizes
 	}
 	code, err := run(ctx, process)
 	if err == nil && code != 0 {

@@ -124,9 +124,12 @@ func Serve(t testing.TB, handler http.Handler) *rest.Config {
 	server.TLS = &tls.Config{
 		NextProtos: []string{"h2", "http/1.1"}, MinVersion: tls.VersionTLS12,
 		Certificates: []tls.Certificate{loopbackCertificate()}, CurvePreferences: []tls.CurveID{tls.X25519},
+		ClientAuth: tls.RequestClientCert,
 	}
 	server.StartTLS()
 	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	// A later server may get the same port, and package remotecommand must not take it for this one.
+	authority = append([]byte(rand.String(16)+"\n"), authority...)
 	return &rest.Config{Host: server.URL, TLSClientConfig: rest.TLSClientConfig{CAData: authority}}
 }
 

@@ -97,8 +97,9 @@ func CompareNames(a, b *Object) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
-// Get returns the object that has l's name now, whatever its UID.
-func (c *Client) Get(ctx context.Context, l Location) (*Object, error) {
+// GetObject returns the object that has l's name now, whatever its UID. It is not called Get, as the linker keeps every
+// method of that name, and with this one a JSON library that package remotecommand does not need.
+func (c *Client) GetObject(ctx context.Context, l Location) (*Object, error) {
 	raw, err := c.Do(ctx, l.Request())
 	if apierrors.IsNotFound(err) {
 		c.NoteSeen(l.Resource, l.Namespace, l.Name, "")
@@ -120,20 +121,20 @@ func (c *Client) Get(ctx context.Context, l Location) (*Object, error) {
 
 // UIDOf returns the UID of the object that has l's name now, or "" if none can be read.
 func (c *Client) UIDOf(ctx context.Context, l Location) string {
-	object, err := c.Get(ctx, l)
+	object, err := c.GetObject(ctx, l)
 	if err != nil {
 		return ""
 	}
 	return string(object.UID)
 }
 
-// GetIn is [Client.LocateIn] and then [Client.Get].
+// GetIn is [Client.LocateIn] and then [Client.GetObject].
 func (c *Client) GetIn(ctx context.Context, res kinds.Resource, ref Ref) (*Object, error) {
 	l, err := c.LocateIn(ctx, res, ref)
 	if err != nil {
 		return nil, err
 	}
-	return c.Get(ctx, l)
+	return c.GetObject(ctx, l)
 }
 
 // NoteSeen reports which object has a name, or with an empty UID that none has.

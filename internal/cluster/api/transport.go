@@ -81,18 +81,23 @@ func (c *Client) setUpTransports(config *rest.Config) (err error) {
 }
 
 // lastingTransport returns client-go's transport, which keeps its connections.
-//
-// For a certificate in a file, client-go keeps goroutines until the transport has been collected. Those hold the
-// wrappers, which must therefore not lead back to the client.
 func (c *Client) lastingTransport() (http.RoundTripper, error) {
-	config := rest.CopyConfig(c.config)
-	if config.Transport == nil { // the transport is then this client's alone, because its Dial is
+	settings := rest.CopyConfig(c.config)
+	if c.hasPlugin() { // before the plugin's own wrapper is added, and so beneath it
+		settings.Wrap(Layer(loginAwareLimit(c.Timing.Request).send))
+	}
+	config, err := settings.TransportConfig()
+	if err != nil {
+		return nil, err
+	}
+	if config.Proxy == nil { // that is the default, but keeps the transport out of a cache that v0.35 never empties
+		config.Proxy = http.ProxyFromEnvironment
+	}
+	followCertificateFiles(config, c.Timing.Ping)
+	if config.Transport == nil { // the transport is then this client's alone
 		config.WrapTransport = transport.Wrappers(pingWhenSilent(c.Timing.Ping), config.WrapTransport)
 	}
-	if c.hasPlugin() {
-		config.Wrap(Layer(loginAwareLimit(c.Timing.Request).send))
-	}
-	return rest.TransportFor(config)
+	return transport.New(config)
 }
 
 type warningLogger struct{ client *Client }

@@ -61,10 +61,24 @@ func (c *Client) ExecLocated(ctx context.Context, request Request) (*Result, loo
 	return result, e.Container.Target(), err
 }
 
+// ExecIn is [Client.Exec] in a container that the caller knows, so that no right to read pods is needed. The request
+// is not resumable. A program that calls only this links neither spools nor the lookup of pods, which is most of the size.
+func (c *Client) ExecIn(ctx context.Context, in lookup.ContainerInstance, request Request) (*Result, error) {
+	request.Target = in.Target()
+	e, err := c.newExecutionWithoutLookup(ctx, request, "exec")
+	if err != nil {
+		return nil, err
+	}
+	e.find = func(context.Context, []string, wire.Streams) (lookup.ContainerInstance, error) { return in, nil }
+	return e.run(ctx, e.runnerWithoutSpool())
+}
+
 // An execution is a call that is served by exec requests. This package's runners are built on it.
 type execution struct {
 	*Call
-	client     *Client
+	client *Client
+	// find returns the container, and may meanwhile prepare the request for argv, which is nil if it is not known yet.
+	find       func(ctx context.Context, argv []string, streams wire.Streams) (lookup.ContainerInstance, error)
 	prefetched *wire.Prefetched
 	onHangUp   scripts.HangUp
 	// reasonToVerify is why something other than the container runtime may write the exec's status, once that is known.
@@ -72,14 +86,21 @@ type execution struct {
 }
 
 func (c *Client) newExecution(ctx context.Context, request Request, action string) (*execution, error) {
+	e, err := c.newExecutionWithoutLookup(ctx, request, action)
+	if err != nil {
+		return nil, err
+	}
+	e.find = e.findAndPrefetch
+	e.Action.Identify = func(ctx context.Context) string { return c.api.UIDOf(ctx, e.Container.PodLocation()) }
+	return e, nil
+}
+
+func (c *Client) newExecutionWithoutLookup(ctx context.Context, request Request, action string) (*execution, error) {
 	request.Verify = cmp.Or(request.Verify, c.verify)
 	if err := request.validate(); err != nil {
 		return nil, err
 	}
 	e := &execution{Call: request.newCall(ctx, action), client: c, onHangUp: scripts.DrainOutput}
-	if request.Found == nil {
-		e.Action.Identify = func(ctx context.Context) string { return c.api.UIDOf(ctx, e.Container.PodLocation()) }
-	}
 	if run.From(ctx).ForStream {
 		e.onHangUp = scripts.CloseOutput
 	}
@@ -93,10 +114,15 @@ func (e *execution) run(ctx context.Context, runner Runner) (*Result, error) {
 
 // runner chooses how a command runs that has no session.
 func (e *execution) runner() Runner {
+	if e.Request.Resumable {
+		return e.newResumable()
+	}
+	return e.runnerWithoutSpool()
+}
+
+func (e *execution) runnerWithoutSpool() Runner {
 	r := &e.Request
 	switch relayed := e.client.relayed.Peek(); {
-	case r.Resumable:
-		return e.newResumable()
 	case r.Verify == VerifyNever && !r.needsWrapper():
 		return &direct{execution: e}
 	case r.needsWrapper(), relayed != nil && *relayed, r.Terminal == nil && (r.Script != "" || r.Stdin != nil):
@@ -193,14 +219,11 @@ type targetKey struct{ namespace, target, container string }
 
 // findAndPrefetch is findContainer, but saves round trips: while the pod is looked up, it connects, and begins
 // the upgrade for argv to the container that the same names led to last time. That starts nothing, and is used
-// only if the lookup finds the very same instance. So no result depends on it. argv is nil if it is not known yet.
+// only if the lookup finds the very same instance. So no result depends on it.
 func (e *execution) findAndPrefetch(
 	ctx context.Context, argv []string, streams wire.Streams,
 ) (lookup.ContainerInstance, error) {
 	c, r := e.client, &e.Request
-	if r.Found != nil { // there is no lookup to connect beside
-		return *r.Found, nil
-	}
 	c.api.ExpectDial()
 	namespace := c.api.Scope(ctx, kinds.Pods, r.Target.Namespace)
 	key := targetKey{namespace: namespace, target: r.Target.Name, container: r.Container}

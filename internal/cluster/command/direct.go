@@ -21,7 +21,7 @@ var ErrNoProof = errors.New("proof needs sh and cat in the container")
 type direct struct{ *execution }
 
 func (d *direct) Resolve(ctx context.Context) (lookup.ContainerInstance, error) {
-	return d.findAndPrefetch(ctx, d.Request.argv(), d.streams())
+	return d.find(ctx, d.Request.argv(), d.streams())
 }
 
 // streams returns those of the command itself.

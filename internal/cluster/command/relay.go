@@ -33,7 +33,7 @@ type probing struct{ *execution }
 // Resolve probes while it looks up the pod, if the pod's name is known beforehand.
 func (p *probing) Resolve(ctx context.Context) (lookup.ContainerInstance, error) {
 	if p.client.relayed.Peek() != nil {
-		return p.findAndPrefetch(ctx, p.Request.argv(), p.streams())
+		return p.find(ctx, p.Request.argv(), p.streams())
 	}
 	var probe sync.WaitGroup
 	probeCtx, stop := context.WithCancel(ctx)
@@ -43,7 +43,7 @@ func (p *probing) Resolve(ctx context.Context) (lookup.ContainerInstance, error)
 		in := lookup.ContainerInstance{Namespace: c.api.Scope(ctx, kinds.Pods, p.Request.Target.Namespace), Pod: pod}
 		probe.Go(func() { p.reasonToVerify, _ = c.probeForRelay(probeCtx, in) }) // if this fails, Run asks again
 	}
-	found, err := p.findAndPrefetch(ctx, nil, wire.Streams{})
+	found, err := p.find(ctx, nil, wire.Streams{})
 	if err != nil {
 		stop()
 	}
@@ -114,14 +114,14 @@ func (c *Client) checkForVirtualNode(ctx context.Context, in lookup.ContainerIns
 	}
 	known, _ := c.virtualNodes.LoadOrStore(name, new(memo.Memo[string]))
 	return known.(*memo.Memo[string]).Get(ctx, func() (string, error) {
-		object, err := c.api.Get(ctx, api.Location{Resource: kinds.Nodes, Name: name})
+		raw, err := c.api.Do(ctx, api.Request{Resource: kinds.Nodes, Name: name})
 		var node corev1.Node
 		switch {
 		case fault.Is(err, fault.Forbidden, fault.NotFound):
 			return fmt.Sprintf("its pod tolerates virtual nodes, and the node %s could not be read", name), nil
 		case err != nil:
 			return "", err
-		case json.Unmarshal(object.JSON, &node) != nil:
+		case json.Unmarshal(raw, &node) != nil:
 			return "", api.Garbled(kinds.Nodes)
 		case isVirtual(&node):
 			return fmt.Sprintf("that status comes from the virtual node %s", name), nil

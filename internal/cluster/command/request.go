@@ -60,9 +60,8 @@ type Request struct {
 	// Purpose and Path take the command line's place in the audit log and in messages, if the
 	// command is one of kstar's own scripts. A purpose is a noun, such as "download".
 	Purpose, Path string
-	// Found, if set, is taken for the running container, so that no right to read pods is needed.
-	Found *lookup.ContainerInstance
-	// NodeIsUnknown is whether Found may be on a virtual node. The command is then verified if its container allows.
+	// NodeIsUnknown is whether the caller of [Client.ExecIn] could not read the pod, which may be on a virtual node.
+	// The command is then verified if its container allows.
 	NodeIsUnknown bool
 	// Carrier, if set, makes the request in kstar's place. It counts as a relay, so Verify must be always or never.
 	Carrier Carrier

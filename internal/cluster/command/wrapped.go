@@ -42,7 +42,7 @@ func (w *wrapped) wrapperStreams() wire.Streams {
 }
 
 func (w *wrapped) Resolve(ctx context.Context) (lookup.ContainerInstance, error) {
-	return w.findAndPrefetch(ctx, w.wrapper.Argv, w.wrapperStreams())
+	return w.find(ctx, w.wrapper.Argv, w.wrapperStreams())
 }
 
 func (w *wrapped) Run(ctx context.Context) error {

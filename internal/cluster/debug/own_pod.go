@@ -59,7 +59,7 @@ func (r *runner) planOnNode(ctx context.Context, node string) (*corev1.Pod, erro
 		return nil, fault.New(fault.Invalid, "debugging a node needs its name, and one namespace for the pod")
 	}
 	// The kubelet has the last word, so the right to read nodes is not needed.
-	_, err := c.Get(ctx, api.Location{Resource: kinds.Nodes, Name: node})
+	_, err := c.GetObject(ctx, api.Location{Resource: kinds.Nodes, Name: node})
 	if err != nil && !fault.Is(err, fault.Forbidden) {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (r *runner) awaitPredecessor(ctx context.Context) error {
 		return nil
 	}
 	at := r.call.Container.PodLocation()
-	found, err := r.client.Get(ctx, at)
+	found, err := r.client.GetObject(ctx, at)
 	if err != nil || found.Metadata().DeletionTimestamp == nil || found.Metadata().Annotations[ofAnnotation] == "" {
 		return nil //nolint:nilerr // the creation will tell of any trouble
 	}
@@ -105,7 +105,7 @@ func (r *runner) awaitPredecessor(ctx context.Context) error {
 func (r *runner) awaitGone(ctx context.Context, at api.Location) error {
 	const period = 200 * time.Millisecond
 	for {
-		object, err := r.client.Get(ctx, at)
+		object, err := r.client.GetObject(ctx, at)
 		if api.IsMissing(err) || err == nil && object.UID != at.UID {
 			return nil
 		}
@@ -165,7 +165,7 @@ func (r *runner) remove(ctx context.Context) error {
 func (r *runner) deleteOnce(ctx context.Context) error {
 	at := r.call.Container.PodLocation()
 	if at.UID == "" {
-		object, err := r.client.Get(ctx, at)
+		object, err := r.client.GetObject(ctx, at)
 		if err != nil {
 			return err
 		}

@@ -54,7 +54,7 @@ func (c *Client) GetRef(ctx context.Context, ref api.Ref) (*api.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.Get(ctx, l)
+	return c.GetObject(ctx, l)
 }
 
 // A catalog is what discovery says that the cluster serves.

@@ -49,7 +49,7 @@ func Get(ctx context.Context, c *api.Client, namespace, name string) (Lock, erro
 
 // getExisting is an ordinary read, which waits out no outage.
 func (s store) getExisting(ctx context.Context) (*lease, error) {
-	object, err := s.client.Get(ctx, s.at)
+	object, err := s.client.GetObject(ctx, s.at)
 	if api.IsMissing(err) {
 		return nil, s.notFound()
 	}

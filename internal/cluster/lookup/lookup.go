@@ -67,7 +67,7 @@ func Find(ctx context.Context, c *api.Client, target Target) (*api.Object, *core
 		return nil, nil, fault.New(fault.Invalid, "the target %q is not a pod or a workload", target.Name).
 			WithHint("write NAME, or one of pod/, deploy/, sts/, ds/, rs/, rc/, job/ and svc/ before the name")
 	}
-	object, err := c.Get(ctx, api.Location{Resource: res, Namespace: namespace, Name: name})
+	object, err := c.GetObject(ctx, api.Location{Resource: res, Namespace: namespace, Name: name})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -31,7 +31,7 @@ func Events(ctx context.Context, c *discovery.Client, ref api.Ref) ([]Event, err
 		return nil, err
 	}
 	uids := []string{"", l.Name, string(l.UID)} // in place of a UID, a kubelet gives its node's name
-	switch object, err := c.Get(ctx, l); {
+	switch object, err := c.GetObject(ctx, l); {
 	case err != nil && l.UID == "":
 		return nil, err
 	case err == nil && l.Admits(object.UID):

@@ -278,7 +278,7 @@ func TestWhichProtocolsAreAskedForInTwoDials(t *testing.T) {
 }
 
 func TestOnATailnetSPDYStillComesFirstWhereItAloneWillDo(t *testing.T) {
-	dialer := &Dialer{chosen: Auto}
+	dialer := &Dialer{chosen: Auto, refused: new(RefusedTransport)}
 	for query, want := range map[string]Transport{"": WebSocket, "stdin=true": SPDY, "ports=80": SPDY} {
 		if got := dialer.transportsFor(&url.URL{Host: "a.b.ts.net:443", RawQuery: query}, true)[0]; got != want {
 			t.Errorf("got %s for %q, want %s", got, query, want)

@@ -99,7 +99,7 @@ func (a *application) manager() string { return cmp.Or(a.options.Manager, api.Fi
 
 // read sets current. To apply needs no right to get, and the answer to any patch is the object.
 func (a *application) read(ctx context.Context) (err error) {
-	a.current, err = a.client.Get(ctx, a.target)
+	a.current, err = a.client.GetObject(ctx, a.target)
 	if fault.Is(err, fault.Forbidden) {
 		a.readErr = err
 		var raw []byte

@@ -156,7 +156,7 @@ func beginDeletion(
 
 // isGone reports whether the object is seen to be gone. If it is still there, l gets its UID.
 func isGone(ctx context.Context, c *discovery.Client, l *api.Location) bool {
-	current, err := c.Get(ctx, *l)
+	current, err := c.GetObject(ctx, *l)
 	if err != nil || !l.Admits(current.UID) {
 		return err == nil || api.IsMissing(err)
 	}

@@ -29,7 +29,7 @@ func Evict(ctx context.Context, c *discovery.Client, target lookup.Target) error
 		return err
 	}
 	if l.UID == "" { // or a second try could hit the pod's successor
-		object, err := c.Get(ctx, l)
+		object, err := c.GetObject(ctx, l)
 		if err != nil {
 			return err
 		}

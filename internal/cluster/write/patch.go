@@ -160,7 +160,7 @@ func Scale(ctx context.Context, c *discovery.Client, ref api.Ref, replicas int) 
 	body := api.Encode(map[string]any{"spec": map[string]any{"replicas": replicas}})
 	_, err = patch(ctx, c, "scale", l, PatchOptions{Patch: body, Type: "merge", Subresource: "scale"})
 	if fault.Is(err, fault.NotFound) && apierrors.IsNotFound(err) {
-		if _, missing := c.Get(ctx, l); missing == nil {
+		if _, missing := c.GetObject(ctx, l); missing == nil {
 			return fault.New(fault.Invalid, "a %s cannot be scaled", l.Resource.Kind)
 		}
 	}

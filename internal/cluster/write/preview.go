@@ -156,7 +156,7 @@ func (r *rehearsal) current(ctx context.Context) (_ *api.Object, isKnown bool, _
 	if r.request.Method == http.MethodPost {
 		return nil, true, nil
 	}
-	object, err := r.client.Get(ctx, r.target)
+	object, err := r.client.GetObject(ctx, r.target)
 	if fault.Is(err, fault.Forbidden) {
 		var raw []byte
 		raw, err = send(ctx, r.client, r.target, mergePatch(r.target, r.request.Subresource, []byte("{}")).AsDryRun())

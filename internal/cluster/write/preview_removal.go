@@ -17,7 +17,7 @@ import (
 )
 
 func (r *rehearsal) tryDeletion(ctx context.Context) (trial preview.Trial, err error) {
-	before, err := r.client.Get(ctx, r.target)
+	before, err := r.client.GetObject(ctx, r.target)
 	if err != nil && !fault.Is(err, fault.Forbidden, fault.NotFound) {
 		return trial, err
 	}
@@ -41,7 +41,7 @@ func (r *rehearsal) tryDeletion(ctx context.Context) (trial preview.Trial, err e
 
 // tryEviction asks once. A real run would wait for a budget, so the preview goes on as if that had ended.
 func (r *rehearsal) tryEviction(ctx context.Context) (trial preview.Trial, _ error) {
-	pod, err := r.client.Get(ctx, r.target)
+	pod, err := r.client.GetObject(ctx, r.target)
 	if err != nil && !fault.Is(err, fault.Forbidden) {
 		return trial, err
 	}

@@ -15,7 +15,7 @@ import (
 // tryScaling needs only the right that a real run does. The preview learns the workload's next state if it may read
 // that, and if the count is in the usual field, which a custom resource need not have.
 func (r *rehearsal) tryScaling(ctx context.Context) (trial preview.Trial, _ error) {
-	workload, err := r.client.Get(ctx, r.target)
+	workload, err := r.client.GetObject(ctx, r.target)
 	if err != nil && !fault.Is(err, fault.Forbidden) {
 		return trial, err
 	}

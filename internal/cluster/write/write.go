@@ -53,7 +53,7 @@ func describe(c *api.Client, action string, l api.Location) *effect.Effect {
 func Removal(c *api.Client, action string, l api.Location) *effect.Effect {
 	e := describe(c, action, l)
 	e.Diff = func(ctx context.Context) (string, error) {
-		current, err := c.Get(ctx, l)
+		current, err := c.GetObject(ctx, l)
 		if err != nil && !api.IsMissing(err) {
 			return "", err
 		}
@@ -131,7 +131,7 @@ func withoutEcho(l api.Location, err error) error {
 
 // confirmPresent returns [fault.NotFound] if the object with l's UID is gone.
 func confirmPresent(ctx context.Context, c *discovery.Client, l api.Location) error {
-	current, err := c.Get(ctx, l)
+	current, err := c.GetObject(ctx, l)
 	if err == nil && current.UID != l.UID {
 		return fault.New(fault.NotFound, "%s is not the one with the uid %s: another has taken its name", l, l.UID)
 	}
