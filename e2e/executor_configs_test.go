@@ -134,15 +134,15 @@ func (f *recordingFront) randomConfig(random *rand.Rand) *rest.Config {
 		func() { c.UserAgent = "tool/1.0" },
 		func() { c.Dial = f.dial },
 		func() { c.Proxy = http.ProxyURL(f.proxy) },
-		pick(random,
+		anyOf(random,
 			func() { c.CertData, c.KeyData = f.certificate, f.certificate },
 			func() { c.CertFile, c.KeyFile = f.certificateFile, f.certificateFile }),
-		pick(random,
+		anyOf(random,
 			func() { c.BearerToken = "token" },
 			func() { c.BearerTokenFile = f.tokenFile },
 			func() { c.Username, c.Password = "name", "password" }),
 		func() {
-			c.Impersonate = pick(random, rest.ImpersonationConfig{UserName: userWithNoRights}, rest.ImpersonationConfig{
+			c.Impersonate = anyOf(random, rest.ImpersonationConfig{UserName: userWithNoRights}, rest.ImpersonationConfig{
 				UserName: "alice", UID: "1", Groups: []string{"a", "system:masters"}, Extra: map[string][]string{"example.com/b": {"c"}},
 			})
 		},
@@ -152,7 +152,7 @@ func (f *recordingFront) randomConfig(random *rand.Rand) *rest.Config {
 		}
 	}
 	for range random.IntN(3) {
-		c.Wrap(pick(random, transportWrappers...))
+		c.Wrap(anyOf(random, transportWrappers...))
 	}
 	return c
 }

@@ -51,21 +51,21 @@ type executorCall struct {
 	trusts      bool // it calls TrustStatus, if the executor is kstar's
 }
 
-func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+func anyOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 func randomExecutorCall(random *rand.Rand, c *testkit.Cluster, front *recordingFront) executorCall {
 	call := executorCall{
-		constructor: pick(random, "SPDY", "SPDY", "WebSocket", "transports"), config: front.randomConfig(random),
+		constructor: anyOf(random, "SPDY", "SPDY", "WebSocket", "transports"), config: front.randomConfig(random),
 		trusts: random.IntN(5) == 0,
 	}
-	script := fmt.Sprintf(`printf '%%s|' "$@"; seq %d; seq %d >&2`, pick(random, 0, 1, 3000), pick(random, 0, 2, 1000))
+	script := fmt.Sprintf(`printf '%%s|' "$@"; seq %d; seq %d >&2`, anyOf(random, 0, 1, 3000), anyOf(random, 0, 2, 1000))
 	query := url.Values{}
-	for _, name := range pick(random, []string{"stdout", "stderr"}, []string{"stdout", "stderr"}, []string{"stdout"}, []string{"stderr"}) {
+	for _, name := range anyOf(random, []string{"stdout", "stderr"}, []string{"stdout", "stderr"}, []string{"stdout"}, []string{"stderr"}) {
 		query.Set(name, "true")
 	}
 	switch mode := random.IntN(6); {
 	case mode < 2:
-		call.stdin = make([]byte, pick(random, 0, 1, 700, 200_000))
+		call.stdin = make([]byte, anyOf(random, 0, 1, 700, 200_000))
 		for i := range call.stdin {
 			call.stdin[i] = byte(random.Uint32())
 		}
@@ -74,16 +74,16 @@ func randomExecutorCall(random *rand.Rand, c *testkit.Cluster, front *recordingF
 	case mode == 2 && call.constructor != "WebSocket": // which the simulator serves without a terminal
 		query, script = url.Values{"stdout": {"true"}, "tty": {"true"}}, `printf '%s|' "$@"; echo; echo 2 >&2`
 	}
-	query["command"] = []string{"sh", "-c", fmt.Sprintf("%s; exit %d", script, pick(random, 0, 0, 1, 7, 126, 127, 137, 255)), "sh"}
+	query["command"] = []string{"sh", "-c", fmt.Sprintf("%s; exit %d", script, anyOf(random, 0, 0, 1, 7, 126, 127, 137, 255)), "sh"}
 	for range random.IntN(4) {
-		query.Add("command", pick(random, "", "a b", "é", "%2F&x=+", "'\"\\", "$HOME", "-n", "a\nb", "*"))
+		query.Add("command", anyOf(random, "", "a b", "é", "%2F&x=+", "'\"\\", "$HOME", "-n", "a\nb", "*"))
 	}
-	if container := pick(random, "", "main", "main", "main", "main", "main", "absent"); container != "" {
+	if container := anyOf(random, "", "main", "main", "main", "main", "main", "absent"); container != "" {
 		query.Set("container", container)
 	}
-	maps.Copy(query, pick(random, nil, nil, url.Values{"timeout": {"1m0s"}}, url.Values{"cluster": {"a&b", "c"}}))
+	maps.Copy(query, anyOf(random, nil, nil, url.Values{"timeout": {"1m0s"}}, url.Values{"cluster": {"a&b", "c"}}))
 	call.url, _ = url.Parse(fmt.Sprintf("%s/api/v1/namespaces/%s/pods/%s/exec?%s", call.config.Host, c.Namespace,
-		pick(random, "bb", "bb", "bb", "bb", "bb", "bb", "bb", "absent"), query.Encode()))
+		anyOf(random, "bb", "bb", "bb", "bb", "bb", "bb", "bb", "absent"), query.Encode()))
 	return call
 }
 
