@@ -9,7 +9,7 @@ SHELLCHECK := $(TOOLS)/shellcheck-$(SHELLCHECK_VERSION)/bin/shellcheck
 NVIM := $(TOOLS)/nvim-$(NVIM_VERSION)/bin/nvim
 APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
 
-.PHONY: build dist test e2e matrix metrics soak bench faults fuzz lint apidiff record-release docs
+.PHONY: build dist test versions e2e wine matrix metrics soak bench faults fuzz lint apidiff record-release docs
 
 build:
 	go build -o bin/kstar ./cmd/kstar
@@ -24,7 +24,15 @@ test e2e matrix: export KSTAR_TEST_ALL_SEEDS = 1
 # Several tests run the compiler. With an empty build cache they would each compile the same packages, within go test's time limit.
 test:
 	go build ./...
-	go test -race -timeout 30m ./...
+	go test -race -timeout 30m ./... ./e2e/kubeletlogs
+
+# With the oldest modules that go.mod allows, with the newest, and with those of real projects.
+versions:
+	GOWORK=off go vet ./...
+	GOWORK=off go test -timeout 30m ./...
+	e2e/newest vet ./...
+	e2e/newest test -timeout 30m ./...
+	go test -tags adopters -count 1 -timeout 30m ./e2e/adopters
 
 e2e: $(NVIM)
 	go test -race -tags nvim ./cmd/kstar -run TestNeovim -nvim $(NVIM)
@@ -33,6 +41,9 @@ e2e: $(NVIM)
 	go test -race ./internal/cluster/command/scripts -shells dash,bash,busybox
 	go test -race ./e2e -run TestShells -shells dash,bash,busybox
 	e2e/with-cluster sh -c 'e2e/run && go test -C e2e/kubectl -count 1 .'
+
+wine:
+	e2e/wine
 
 # For some stacks only: make matrix STACKS='nginx 1.29'
 matrix:
@@ -59,14 +70,21 @@ fuzz:
 	go test ./internal/script/data -run '^$$' -fuzz FuzzDecoders -fuzztime 30s
 	go test ./internal/sim/shell -run '^$$' -fuzz FuzzAnyScript -fuzztime 30s -fuzzminimizetime 10x
 
+lint: TAGS = adopters,e2e,metrics,nvim
+lint: TAGGED = ./e2e ./e2e/adopters ./bench ./cmd/kstar
 lint: $(SHELLCHECK) $(GOLANGCI_LINT) apidiff
 	go vet ./...
-	go vet -tags e2e,metrics,nvim ./e2e ./bench ./cmd/kstar
+	go vet -tags $(TAGS) $(TAGGED)
 	$(GOLANGCI_LINT) run ./...
-	$(GOLANGCI_LINT) run --build-tags e2e,metrics,nvim ./e2e ./bench ./cmd/kstar
-	cd e2e/kubectl && go vet . && $(GOLANGCI_LINT) run . && go mod tidy -diff
+	$(GOLANGCI_LINT) run --build-tags $(TAGS) $(TAGGED)
+	for module in release e2e/kubectl e2e/kubeletlogs; do \
+		(cd $$module && go vet . && $(GOLANGCI_LINT) run . && go mod tidy -diff) || exit; \
+	done
+	export GOWORK=off; for module in e2e/adopters/*/go.mod; do \
+		(cd $${module%/*} && go vet . && $(GOLANGCI_LINT) run . && go mod tidy -diff) || exit; \
+	done
 	$(SHELLCHECK) internal/cluster/command/scripts/*.sh e2e/run .ci/run e2e/with-cluster e2e/matrix \
-		e2e/lab/build e2e/lab/cluster e2e/lab/proxy
+		e2e/newest e2e/wine e2e/lab/build e2e/lab/cluster e2e/lab/proxy
 	$(SHELLCHECK) --shell bash cmd/kstar/completion/kstar.bash
 	go mod tidy -diff
 
