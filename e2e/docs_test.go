@@ -87,8 +87,9 @@ func TestTheGoSnippetsCompileButForWhatTheyLeaveUnused(t *testing.T) {
 	t.Parallel()
 	source := `package main
 		import ("context"; "errors"; "fmt"; "io"; "testing"; "testing/synctest"; "time"; "k8s.io/client-go/rest"
-			"github.com/kstar-run/kstar/builtins"; "github.com/kstar-run/kstar/core"; "github.com/kstar-run/kstar/kstartest"; "github.com/kstar-run/kstar/runtime")
-		var (ctx context.Context; restConfig *rest.Config; w io.Writer; t *testing.T)
+			"github.com/kstar-run/kstar/builtins"; "github.com/kstar-run/kstar/core"; "github.com/kstar-run/kstar/kstartest"; "github.com/kstar-run/kstar/runtime"
+			"github.com/kstar-run/kstar/remotecommand")
+		var (ctx context.Context; restConfig *rest.Config; w io.Writer; t *testing.T; executor remotecommand.Executor)
 		var (user, team, ticket, requestID string; audit *core.Audit; args map[string]any; rt *runtime.Runtime; program *runtime.Program)
 		func main() {{` + strings.Join(snippets(t, "go"), "}\n{") + "}}"
 	path := filepath.Join(t.TempDir(), "main.go")

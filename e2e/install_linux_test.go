@@ -61,6 +61,8 @@ func TestAReleaseRunsAnywhere(t *testing.T) {
 	testkit.Must(t, err)
 	defer binary.Close()
 	wantEqual(t, binary.Section(".interp") == nil && binary.Section(".symtab") == nil, true)
+	wantEqual(t, shell(t, folder, `go version -m kstar | awk '$2 == "k8s.io/client-go" { print $3 }'`),
+		shell(t, "../release", "go list -m -f '{{.Version}}' k8s.io/client-go", "GOWORK=off"))
 	version := strings.Fields(shell(t, folder, "./kstar version"))[1]
 	wantEqual(t, shell(t, folder, "cd dist; ls kstar*.gz"), "kstar_"+version+"_linux_"+runtime.GOARCH+".tar.gz")
 
@@ -77,11 +79,16 @@ func TestAnotherModuleCanDependOnAClone(t *testing.T) {
 	out := shell(t, t.TempDir(), `
 		go mod init example.com/tool
 		git -C "$CLONE" show HEAD:examples/embed/main.go >main.go
-		go get github.com/kstar-run/kstar@"$(git -C "$CLONE" rev-parse HEAD)"
+		commit=$(git -C "$CLONE" rev-parse HEAD)
+		go get github.com/kstar-run/kstar@"$commit"
 		go build -mod=mod
-		./tool 2>&1 || true`,
+		./tool 2>&1 || true
+		go list -m -f '{{.Version}}' k8s.io/client-go
+		GOBIN=$PWD go install github.com/kstar-run/kstar/cmd/kstar@"$commit"
+		./kstar run --sim -e 'print(pod.exec("web-0", ["true"]).ok)'
+		go version -m kstar | awk '$2 == "k8s.io/client-go" { print $3 }'`,
 		"CLONE="+clone, "GOPRIVATE=github.com/kstar-run/kstar", "GIT_ALLOW_PROTOCOL=file",
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+clone+".insteadOf",
 		"GIT_CONFIG_VALUE_0=https://github.com/kstar-run/kstar")
-	wantEqual(t, out, "usage: embed ADDRESS SCRIPT")
+	wantEqual(t, out, "usage: embed ADDRESS SCRIPT\nv0.35.0\nTrue\nv0.35.0")
 }
