@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -55,7 +56,7 @@ func newRecordingFront(t *testing.T, c *testkit.Cluster) *recordingFront {
 
 	certificate, key, err := cert.GenerateSelfSignedCertKey("user", nil, nil)
 	testkit.Must(t, err)
-	f.certificate = append(certificate, key...)
+	f.certificate = slices.Concat(certificate, key)
 	save := func(content []byte) string {
 		path := filepath.Join(t.TempDir(), "file")
 		testkit.Must(t, os.WriteFile(path, content, 0o600))

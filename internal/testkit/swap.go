@@ -27,6 +27,7 @@ func BuildSwapped(ctx context.Context, file, binary string) error {
 	source, readErr := os.ReadFile(file) //nolint:gosec // the test's own
 	swapped, swapErr := SwapImport(source)
 	overlay, encodeErr := json.Marshal(map[string]any{"Replace": map[string]string{file: binary + ".go"}})
+	//nolint:gosec // the test's own
 	if err := errors.Join(pathErr, readErr, swapErr, encodeErr,
 		os.WriteFile(binary+".go", swapped, 0o600), os.WriteFile(binary+".json", overlay, 0o600)); err != nil {
 		return err

@@ -90,7 +90,7 @@ func (s service) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		w.WriteHeader(http.StatusUnprocessableEntity)
 		output = fmt.Appendf(output, "the run has failed: %v\n", err)
 	}
-	_, _ = w.Write(output) //nolint:gosec // it is plain text, and if this fails the caller has gone
+	_, _ = w.Write(output) // the caller has gone
 }
 
 // runInProcess has this program run a script, and returns what that has printed.

@@ -62,7 +62,7 @@ func (c *Client) ExecLocated(ctx context.Context, request Request) (*Result, loo
 }
 
 // ExecIn is [Client.Exec] in a container that the caller knows, so that no right to read pods is needed. The request
-// is not resumable. A program that calls only this links neither spools nor the lookup of pods, which is most of the size.
+// is not resumable. A program that calls only this links neither spools nor the lookup of pods.
 func (c *Client) ExecIn(ctx context.Context, in lookup.ContainerInstance, request Request) (*Result, error) {
 	request.Target = in.Target()
 	e, err := c.newExecutionWithoutLookup(ctx, request, "exec")
