@@ -67,11 +67,11 @@ func placeOf(pkg string) int {
 }
 
 func TestImportsRunDownward(t *testing.T) {
-	forTests := regexp.MustCompile(`^` + module + `(e2e|bench|examples|internal/testkit)\b`)
+	outsideTheProduct := regexp.MustCompile(`^` + module + `(e2e|bench|examples|release|internal/testkit)\b`)
 	for line := range strings.Lines(goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...")) {
 		paths := strings.Fields(line)
 		pkg, place := paths[0], placeOf(paths[0])
-		if len(paths) == 1 || forTests.MatchString(pkg) {
+		if len(paths) == 1 || outsideTheProduct.MatchString(pkg) {
 			continue
 		}
 		if place < 0 {

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/client-go/rest"
+
 	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/internal/testkit"
 	"github.com/kstar-run/kstar/internal/testkit/bounded"
@@ -297,5 +299,33 @@ func TestOpenShiftsTemplatesAndProjects(t *testing.T) {
 	testkit.Must(t, err)
 	if len(requests) == 0 {
 		t.Error("the deletion has returned while the project was still there")
+	}
+}
+
+// A wrapper with state, such as a limit on the rate of requests, must see all of a client's commands.
+func TestWrapTransportIsNotCalledForEachCommand(t *testing.T) {
+	t.Parallel()
+	c := testkit.Simulated(t)
+	c.StartShellPod("bb")
+	var wrappings atomic.Int32
+	config := rest.CopyConfig(c.Config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		wrappings.Add(1)
+		return testkit.RoundTripper(func(req *http.Request) (*http.Response, error) {
+			resp, err := next.RoundTrip(req)
+			if err == nil {
+				resp.Body = struct{ io.ReadCloser }{resp.Body} // as one that counts bytes does
+			}
+			return resp, err
+		})
+	})
+	client := hasty(t, c, config)
+	before := wrappings.Load()
+	for range 3 {
+		_, err := client.Exec(bounded.Context(t), Target{Name: "bb"}, ExecOptions{Script: "exit 7"})
+		wantKind(t, err, KindExit)
+	}
+	if added := wrappings.Load() - before; added != 0 {
+		t.Errorf("it was called %d more times", added)
 	}
 }

@@ -44,11 +44,11 @@ var (
 
 // An executorCall is all that a program chooses.
 type executorCall struct {
-	constructor string
-	config      *rest.Config
-	url         *url.URL
-	stdin       []byte
-	trusts      bool // it calls TrustStatus, if the executor is kstar's
+	seed, constructor string
+	config            *rest.Config
+	url               *url.URL
+	stdin             []byte
+	trusts            bool // it calls TrustStatus, if the executor is kstar's
 }
 
 func anyOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
@@ -101,6 +101,16 @@ func (call executorCall) construct(from library) (clientgo.Executor, error) {
 	return from.transports(transport, upgrader, http.MethodPost, call.url)
 }
 
+// server is what tells one from another: its address, the credentials, and any config that has a WrapTransport.
+func (call executorCall) server() string {
+	c := call.config
+	name := fmt.Sprint(c.Host, call.url.Query()["cluster"], c.CAFile, c.CertFile, len(c.CertData), c.BearerToken, c.BearerTokenFile, c.Username)
+	if c.WrapTransport != nil {
+		return name + call.seed
+	}
+	return name
+}
+
 type executorOutcome struct {
 	stdout, stderr bytes.Buffer
 	err            error
@@ -136,6 +146,7 @@ func TestKstarsExecutorsDoWhatClientGosDo(t *testing.T) {
 	for seed := range *executorSeeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			call := randomExecutorCall(rand.New(rand.NewPCG(seed, 0)), c, front)
+			call.seed = t.Name()
 			theirExecutor, theirErr := call.construct(clientGosLibrary)
 			ourExecutor, ourErr := call.construct(kstarsLibrary)
 			testkit.Must(t, cmp.Or(theirErr, ourErr))
@@ -150,7 +161,7 @@ func TestKstarsExecutorsDoWhatClientGosDo(t *testing.T) {
 			}
 			kinds[compareErrors(t, ours.err, theirs.err)] = true
 			if call.compareRequests(t, ours, theirs) && !errors.Is(ours.err, remotecommand.ErrNotStarted) {
-				searches[fmt.Sprint(call.config.Host, call.config.CAFile, call.url.Query()["cluster"])]++
+				searches[call.server()]++
 			}
 			if t.Failed() {
 				t.Logf("%s, trusting: %t, %s\n%v", call.constructor, call.trusts, call.url, call.config)

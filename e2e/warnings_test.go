@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/client-go/rest"
+
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/testkit"
 	"github.com/kstar-run/kstar/internal/testkit/bounded"
@@ -29,4 +31,17 @@ func TestAMountThatCannotBeInheritedIsWarnedOf(t *testing.T) {
 	_, err := client.Debug(bounded.Context(t), bare, core.DebugOptions{Command: []string{"true"}, InheritMounts: true})
 	testkit.Must(t, err)
 	wantEqual(t, strings.Contains(log.String(), "does not get /part (volume data)"), true)
+}
+
+func TestAFieldThatACopyLacksIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	c := withPods(t)
+	newer := rest.CopyConfig(c.Config)
+	newer.Wrap(testkit.ReplaceInAnswers(`"terminationGracePeriodSeconds":0`, `"terminationGracePeriodSeconds":0,"newField":1`))
+	for config, isWarned := range map[*rest.Config]bool{c.Config: false, newer: true} {
+		client, log := connectWithLog(t, c, config)
+		_, err := client.Debug(bounded.Context(t), core.Target{Name: "bb"}, core.DebugOptions{Command: []string{"true"}, Copy: true})
+		testkit.Must(t, err)
+		wantEqual(t, strings.Contains(log.String(), "the copy of pod bb lacks spec.newField"), isWarned)
+	}
 }

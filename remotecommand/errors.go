@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/exec"
 
 	"github.com/kstar-run/kstar/internal/cluster/command"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
@@ -65,6 +66,14 @@ func (e *executor) notStarted(ctx context.Context, cause error) error {
 	return &failure{matches: ErrNotStarted, cause: cause, text: text}
 }
 
+// claimsAnOutcome reports whether a program that found err beneath an unknown outcome would go by that, and so might
+// run the command again. It may be the server's, or that of another command whose output is this one's input.
+func claimsAnOutcome(err error) bool {
+	_, isAPIs := errors.AsType[*apierrors.StatusError](err)
+	_, isExit := errors.AsType[exec.ExitError](err)
+	return isAPIs || isExit || errors.Is(err, ErrNotStarted)
+}
+
 // outcomeUnknown uses no words but those written here, as any others may be ones on which a program tries again.
 func outcomeUnknown(cause error) error {
 	_, isCut := errors.AsType[wire.NoStatusError](cause)
@@ -77,9 +86,10 @@ func outcomeUnknown(cause error) error {
 	case errors.Is(cause, wire.ErrMayHaveStarted):
 		reason = "its request was sent, and got no upgrade"
 	case errors.Is(cause, command.ErrNoProof):
-		reason = "the status may be a proxy's or a virtual node's, and without TrustStatus " + command.ErrNoProof.Error()
+		reason = "a proxy or a virtual node may have written its status, and its container lacks the sh and cat " +
+			"that could prove it (TrustStatus believes such a status)"
 	}
-	if _, ok := errors.AsType[*apierrors.StatusError](cause); ok { // programs try again on IsInternalError and the like
+	if claimsAnOutcome(cause) {
 		cause = fault.New(fault.KindOf(cause), "%v", cause)
 	}
 	text := fmt.Sprintf("%v, as %s: it may have run, and may still be running", ErrOutcomeUnknown, reason)

@@ -92,6 +92,19 @@ func TestAServersFailureAfterTheStartIsNoAPIError(t *testing.T) {
 	wantUnknown(t, c.run(bounded.Context(t), via, "bb", "true", remotecommand.StreamOptions{}))
 }
 
+// A pipe from one command to another passes the first one's error on.
+func TestAnotherCommandsErrorIsNotTakenForThisOnes(t *testing.T) {
+	forEachConstructor(t, func(c caller) {
+		for _, other := range []error{c.runQuietly(c.Config, "absent", "true"), c.runQuietly(c.Config, "bb", "exit 3")} {
+			for _, c := range []caller{c, c.trusting()} {
+				stdin, source := io.Pipe()
+				wantUnknown(c.T, c.run(bounded.Context(c.T), c.Config, "bb", "echo; sleep 600",
+					remotecommand.StreamOptions{Stdin: stdin, Stdout: testkit.OnOutput(func() { source.CloseWithError(other) })}))
+			}
+		}
+	})
+}
+
 func TestAFallbackNeverRepeatsACommandThatMayHaveRun(t *testing.T) {
 	t.Parallel()
 	c := newCaller(t, "SPDY")
@@ -104,6 +117,11 @@ func TestAFallbackNeverRepeatsACommandThatMayHaveRun(t *testing.T) {
 	wantUnknown(t, c.run(bounded.Context(t), c.Config, "bb", "echo >>ran; echo", remotecommand.StreamOptions{Stdout: failingWriter{}}))
 	if err := c.run(bounded.Context(t), c.Config, "bb", "exit $(($(wc -l <ran) - 1))", remotecommand.StreamOptions{}); err != nil {
 		t.Errorf("it has run more than once: %v", err)
+	}
+	ctx, cancel := context.WithCancel(bounded.Context(t))
+	err := c.run(ctx, c.Config, "bb", "echo; sleep 600", remotecommand.StreamOptions{Stdout: testkit.OnOutput(cancel)})
+	if !errors.Is(err, context.Canceled) || errors.Is(err, remotecommand.ErrNotStarted) {
+		t.Errorf("when canceled, got %v", err)
 	}
 	wantNotStarted(t, c.run(bounded.Context(t), c.Config, "absent", "true", remotecommand.StreamOptions{}), "not found")
 	if asked.Load() != 1 {

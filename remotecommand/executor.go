@@ -2,11 +2,14 @@ package remotecommand
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"sync/atomic"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 	"k8s.io/client-go/util/exec"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
@@ -28,6 +31,9 @@ type executor struct {
 func newExecutor(config *rest.Config, request execRequest) (Executor, error) {
 	e := &executor{config: rest.CopyConfig(config), request: request, server: serverFor(config, request)}
 	e.config.Host = request.server
+	if config.WrapTransport != nil {
+		e.config.WrapTransport = keepingContext(config.WrapTransport)
+	}
 	e.config.Wrap(api.Layer(request.sendWithOtherParameters))
 	client, err := e.newClient() // client-go refuses a bad config here too
 	if err != nil {
@@ -35,6 +41,20 @@ func newExecutor(config *rest.Config, request execRequest) (Executor, error) {
 	}
 	e.first.Store(client)
 	return e, nil
+}
+
+// keepingContext gives a request back the context that wrap has dropped, as client-go's executors work without it and
+// kstar's do not. Like those, it calls wrap for each request.
+func keepingContext(wrap transport.WrapperFunc) transport.WrapperFunc {
+	return api.Layer(func(given *http.Request, next http.RoundTripper) (*http.Response, error) {
+		restoring := api.Layer(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+			if _, isKept := api.RequestOf(req.Context()); !isKept {
+				req = req.WithContext(given.Context())
+			}
+			return next.RoundTrip(req)
+		})
+		return wrap(restoring(next)).RoundTrip(given)
+	})
 }
 
 // newClient returns a client for one command, as an executor has no Close that could end a lasting one.
@@ -58,22 +78,30 @@ func (e *executor) StreamWithContext(ctx context.Context, options StreamOptions)
 	defer client.Close()
 	in, request := e.request.container, e.request.withStreams(options)
 	request.Carrier = e.carrier
+	var lookupErr error
 	switch {
 	case trustsStatus(ctx):
 		request.Verify = command.VerifyNever
 	case e.carrier != nil:
 		request.Verify = command.VerifyAlways
 	default:
-		pod := e.server.podOf(ctx, client, e.config.Impersonate.UserName, in)
-		request.NodeIsUnknown, in.MaybeVirtualNode, in.OnWindows = pod.isUnread, pod.maybeVirtualNode, pod.onWindows
+		var pod knownPod
+		pod, lookupErr = e.server.podOf(ctx, client, e.config.Impersonate, in)
+		request.NodeIsUnknown, in.MaybeVirtualNode, in.OnWindows = pod.isHidden, pod.maybeVirtualNode, pod.onWindows
+		if lookupErr != nil {
+			request.Verify = command.VerifyAlways
+		}
 	}
 	commands := command.NewClient(client, command.VerifyAuto)
 	commands.ShareRelaySearch(&e.server.relayed)
 
 	result, err := commands.ExecIn(ctx, in, request)
+	_, cannotBeVerified := errors.AsType[command.MissingTool](err)
 	switch {
 	case err == nil:
 		return nil
+	case cannotBeVerified && lookupErr != nil: // another try may find that it need not be
+		return e.notStarted(ctx, lookupErr)
 	case result == nil:
 		return e.notStarted(ctx, err)
 	case fault.Is(err, fault.Exit):

@@ -13,10 +13,12 @@
 // A proxy that ends exec streams itself, or a virtual node, may say that a command has succeeded when it has not.
 // So an executor searches once for such a proxy before each server, and reads a pod at most once a minute. If it
 // finds either, may not read the pod, or has stdin, the command runs under a small shell script that proves its
-// outcome. [TrustStatus] turns all of that off.
+// outcome. In a container without sh and cat it runs as it is. Its outcome is then unknown if either was found, and
+// otherwise its status is believed. [TrustStatus] turns all of that off.
 package remotecommand
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"net/url"
@@ -65,11 +67,12 @@ func NewWebSocketExecutorForProtocols(config *rest.Config, method, url string, p
 	return remotecommand.NewWebSocketExecutorForProtocols(config, method, url, protocols...)
 }
 
-// NewFallbackExecutor is client-go's, but never falls back after [ErrOutcomeUnknown]. This package's executors
-// try the other protocol by themselves.
+// NewFallbackExecutor is client-go's, but never falls back after [ErrOutcomeUnknown] or the end of a context, when
+// the command may still be running. This package's executors try the other protocol by themselves.
 func NewFallbackExecutor(primary, secondary Executor, shouldFallback func(error) bool) (Executor, error) {
 	return remotecommand.NewFallbackExecutor(primary, secondary, func(err error) bool {
-		return !errors.Is(err, ErrOutcomeUnknown) && shouldFallback(err)
+		hasEnded := errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+		return !errors.Is(err, ErrOutcomeUnknown) && !hasEnded && shouldFallback(err)
 	})
 }
 

@@ -1,34 +1,25 @@
 package remotecommand
 
 import (
-	"context"
-	"encoding/json"
+	"cmp"
+	"crypto/sha256"
 	"maps"
 	"strings"
 	"sync"
-	"time"
 	"weak"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/utils/lru"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
-	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/memo"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
-	"github.com/kstar-run/kstar/internal/fault"
-	"github.com/kstar-run/kstar/internal/kube/kinds"
-	"github.com/kstar-run/kstar/internal/kube/status"
 )
 
 const (
 	rememberedServers = 256
 	rememberedPods    = 4096 // of each server
-	// podMemory is how long a pod is taken to be the same. Another of its name nearly always has the same tolerations.
-	podMemory = time.Minute
-	// maxPodLookup is how long a command waits for its pod to be read. After that it is verified.
-	maxPodLookup = 5 * time.Second
 )
 
 // A server holds what executors have found out about one. Programs make an executor for each command, so only the
@@ -41,13 +32,29 @@ type server struct {
 
 func newServer() *server { return &server{pods: lru.New(rememberedPods)} }
 
-// A serverKey is equal only for configs that lead to the same server. A relay has to end TLS, so the name and the
-// authority that the certificate is checked against settle that, whatever dialer or proxy is on the way.
+// A serverKey is equal for the configs that are taken to lead to the same server. A relay has to end TLS, so no dialer
+// or proxy can put one behind a certificate that is checked. But whoever has that certificate may choose the cluster
+// by the path, the parameters, the credentials, or what a wrapper adds.
 type serverKey struct {
-	address, parameters   string
-	name, caFile, caBytes string
-	// config is set if no certificate is checked, and a function decides where the address leads.
+	digest [sha256.Size]byte
+	// config is set if a function may decide where a request goes, since functions cannot be compared.
 	config weak.Pointer[rest.Config]
+}
+
+func keyOf(config *rest.Config, request execRequest) serverKey {
+	parameters := maps.Clone(request.otherParameters)
+	parameters.Del("timeout") // client-go's own, which may differ for each command
+	plugin := cmp.Or(config.ExecProvider, &clientcmdapi.ExecConfig{})
+	key := serverKey{digest: sha256.Sum256(api.Encode([]any{
+		request.server, parameters, config.ServerName, config.CAFile, config.CAData, config.CertFile, config.CertData,
+		config.BearerToken, config.BearerTokenFile, config.Username, config.AuthProvider,
+		plugin.Command, plugin.Args, plugin.Env,
+	}))}
+	isChecked := strings.HasPrefix(request.server, "https:") && !config.Insecure
+	if config.WrapTransport != nil || !isChecked && (config.Dial != nil || config.Proxy != nil) {
+		key.config = weak.Make(config)
+	}
+	return key
 }
 
 var servers = struct {
@@ -56,17 +63,7 @@ var servers = struct {
 }{Cache: lru.New(rememberedServers)}
 
 func serverFor(config *rest.Config, request execRequest) *server {
-	parameters := maps.Clone(request.otherParameters)
-	parameters.Del("timeout") // client-go's own, which may differ for each command
-	key := serverKey{
-		address: request.server, parameters: parameters.Encode(),
-		name: config.ServerName, caFile: config.CAFile, caBytes: string(config.CAData),
-	}
-	isChecked := strings.HasPrefix(request.server, "https:") && !config.Insecure
-	if !isChecked && (config.Dial != nil || config.Proxy != nil || config.WrapTransport != nil) {
-		key.config = weak.Make(config)
-	}
-
+	key := keyOf(config, request)
 	servers.Lock()
 	defer servers.Unlock()
 	if known, ok := servers.Get(key); ok {
@@ -75,45 +72,4 @@ func serverFor(config *rest.Config, request execRequest) *server {
 	s := newServer()
 	servers.Add(key, s)
 	return s
-}
-
-// A podKey has the user whom a config impersonates, as one may be allowed to read a pod and another not.
-type podKey struct{ user, namespace, name string }
-
-// A knownPod is what a pod says of its node.
-type knownPod struct {
-	read             time.Time
-	isUnread         bool
-	maybeVirtualNode string
-	onWindows        bool
-}
-
-// podOf says whether a container may be on a virtual node, which no exec request can show.
-func (s *server) podOf(ctx context.Context, client *api.Client, user string, in lookup.ContainerInstance) knownPod {
-	key := podKey{user: user, namespace: in.Namespace, name: in.Pod}
-	remembered, _ := s.pods.Get(key)
-	if pod, known := remembered.(knownPod); known && time.Since(pod.read) < podMemory {
-		return pod
-	}
-	pod, err := readPod(ctx, client, in)
-	if err == nil || fault.Is(err, fault.Forbidden) { // any other failure will pass, or the exec will meet it too
-		s.pods.Add(key, pod)
-	}
-	return pod
-}
-
-func readPod(ctx context.Context, client *api.Client, in lookup.ContainerInstance) (knownPod, error) {
-	ctx, stop := context.WithTimeout(ctx, maxPodLookup)
-	defer stop()
-	client.ExpectDial()
-	raw, err := client.Do(ctx, in.PodLocation().Request())
-	var pod corev1.Pod
-	if err == nil && (json.Unmarshal(raw, &pod) != nil || pod.Name != in.Pod) {
-		err = api.Garbled(kinds.Pods)
-	}
-	if err != nil {
-		return knownPod{read: time.Now(), isUnread: true}, err
-	}
-	in = lookup.InstanceOf(&pod, status.Summary{})
-	return knownPod{read: time.Now(), maybeVirtualNode: in.MaybeVirtualNode, onWindows: in.OnWindows}, nil
 }

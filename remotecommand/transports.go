@@ -32,15 +32,12 @@ func onTransports(upgrader spdy.Upgrader, u *url.URL, clientGo constructor) (Exe
 		watched, target := &watchedUpgrader{Upgrader: upgrader}, withCommand(u, argv, streams)
 		carrying, err := clientGo(watched, target)
 		if err == nil {
-			err = carry(ctx, carrying, streams)
-		}
-		if exit, exited := errors.AsType[exec.CodeExitError](err); exited {
-			return exit.Code, true, nil
+			code, err = carry(ctx, carrying, streams)
 		}
 		if err != nil && strings.Contains(err.Error(), target.RawQuery) { // which has the command line, and the wrapper
 			err = errors.New(strings.ReplaceAll(err.Error(), "?"+target.RawQuery, ""))
 		}
-		return 0, watched.upgraded.Load(), err
+		return code, watched.upgraded.Load(), err
 	}
 	unused := &rest.Config{Host: request.server}
 	return &executor{config: unused, request: request, server: newServer(), carrier: carrier}, nil
@@ -68,7 +65,7 @@ func withCommand(u *url.URL, argv []string, streams wire.Streams) *url.URL {
 	return &changed
 }
 
-func carry(ctx context.Context, carrying Executor, streams wire.Streams) error {
+func carry(ctx context.Context, carrying Executor, streams wire.Streams) (exitCode int, _ error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	gate := &outputGate{stop: stop}
@@ -89,9 +86,12 @@ func carry(ctx context.Context, carrying Executor, streams wire.Streams) error {
 	}
 	err := carrying.StreamWithContext(ctx, options)
 	if ctx.Err() != nil {
-		return context.Cause(ctx)
+		return 0, context.Cause(ctx)
 	}
-	return err
+	if exit, exited := errors.AsType[exec.CodeExitError](err); exited {
+		return exit.Code, nil
+	}
+	return 0, err
 }
 
 // An outputGate makes up for client-go, which writes both outputs at once, goes on after its call has returned,

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -119,6 +120,61 @@ func TestAVirtualNodesSuccessIsNotBelieved(t *testing.T) {
 			wantUnknown(c.T, c.runQuietly(testkit.Gateway(c.T, c.Config, saysSuccess), "burst", "false"))
 		}
 	})
+}
+
+func TestAPodIsNotRememberedBeforeItHasANode(t *testing.T) {
+	t.Parallel()
+	c := newCaller(t, "SPDY")
+	c.Create(`{apiVersion: v1, kind: Pod, metadata: {name: burst}, spec: {containers: [{name: main, image: busybox}],
+		schedulingGates: [{name: held}], tolerations: [{key: virtual-kubelet.io/provider, operator: Exists}]}}`)
+	testkit.Must(t, c.Sim.Refuse(sim.Refusal{Resource: "nodes"}))
+	var isScheduled atomic.Bool
+	saysSuccess := behindTheAPIServer(func(context.Context, sim.Process) (int, error) { return 0, nil })
+	via := testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
+		return isScheduled.Load() && saysSuccess(w, req)
+	})
+	wantNotStarted(t, c.runQuietly(via, "burst", "false"), "")
+	c.Patch("v1/Pod", "burst", "{spec: {schedulingGates: null}}")
+	c.AwaitReady("burst")
+	isScheduled.Store(true)
+	wantUnknown(t, c.runQuietly(via, "burst", "false"))
+}
+
+func TestACommandThatNeedsItsPodIsNotStartedWhileThatCannotBeRead(t *testing.T) {
+	t.Parallel()
+	c := newCaller(t, "SPDY")
+	c.StartBarePod("bare")
+	testkit.Must(t, c.Sim.Refuse(sim.Refusal{Resource: "pods", Kind: "unavailable", Times: 2}))
+	testkit.Must(t, c.runQuietly(c.Config, "bb", "true"))
+	wantNotStarted(t, c.runArgv(bounded.Context(t), c.Config, "bare", c.BareCommand, remotecommand.StreamOptions{}), "refuse to get pods")
+	testkit.Must(t, c.runArgv(bounded.Context(t), c.Config, "bare", c.BareCommand, remotecommand.StreamOptions{}))
+}
+
+func TestClustersBehindOneAddressAreSearchedApart(t *testing.T) {
+	t.Parallel()
+	c := newCaller(t, "SPDY")
+	front := testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
+		return strings.HasSuffix(req.Header.Get("Authorization")+req.Header.Get("Cluster"), "relayed") && testkit.Relay(c.Config, 0)(w, req)
+	})
+	for _, choose := range []func(config *rest.Config, cluster string){
+		func(config *rest.Config, cluster string) { config.BearerToken = cluster },
+		func(config *rest.Config, cluster string) {
+			config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+				return testkit.RoundTripper(func(req *http.Request) (*http.Response, error) {
+					req.Header.Set("Cluster", cluster)
+					return next.RoundTrip(req)
+				})
+			})
+		},
+	} {
+		for _, cluster := range []string{"direct", "relayed"} {
+			config := rest.CopyConfig(front)
+			choose(config, cluster)
+			if err := c.runQuietly(config, "bb", "exit 7"); codeOf(err) != 7 {
+				t.Errorf("%s: got %v", cluster, err)
+			}
+		}
+	}
 }
 
 func TestOnlyTheRightToExecIsNeeded(t *testing.T) {

@@ -59,13 +59,12 @@ func (c *Client) setUpTransports(config *rest.Config) (err error) {
 	if err != nil {
 		return err
 	}
-	forRequests := c.lastingTransport
-	if c.options.ShortLived {
-		forRequests = c.streams.ForRequests
-	}
-	requests, err := forRequests()
-	if err != nil {
-		return err
+	requests := c.streams.ForRequests()
+	if !c.options.ShortLived {
+		requests, err = c.lastingTransport()
+		if err != nil {
+			return err
+		}
 	}
 	if c.hasPlugin() {
 		requests = Layer(retryWithFreshToken)(requests)

@@ -10,7 +10,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	kjson "sigs.k8s.io/json"
 
+	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/status"
@@ -27,10 +29,11 @@ const (
 // planCopy returns a copy of the target that no Service or controller takes for one of its own. The debug
 // container takes the place of one of the pod's, unless it has an image or a name of its own.
 func (r *runner) planCopy(ctx context.Context) (*corev1.Pod, error) {
-	original, err := lookup.PodByUID(ctx, r.client, r.call.Request.Target)
+	object, original, err := lookup.FindByUID(ctx, r.client, r.call.Request.Target)
 	if err != nil {
 		return nil, err
 	}
+	r.warnOfUnknownFields(ctx, object)
 	target, err := lookup.Container(original, r.options.Container)
 	if err != nil {
 		return nil, err
@@ -67,6 +70,17 @@ func (r *runner) planCopy(ctx context.Context) (*corev1.Pod, error) {
 		spec.ShareProcessNamespace = new(true)
 	}
 	return pod, nil
+}
+
+// warnOfUnknownFields names what a copy lacks because the cluster is newer than kstar's types.
+func (r *runner) warnOfUnknownFields(ctx context.Context, pod *api.Object) {
+	unknown, _ := kjson.UnmarshalStrict(pod.JSON, &corev1.Pod{}, kjson.DisallowUnknownFields) // it has decoded before
+	for _, problem := range unknown {
+		if field, ok := problem.(kjson.FieldError); ok && strings.HasPrefix(field.FieldPath(), "spec.") {
+			r.client.Warn(ctx, "the copy of pod %s lacks %s, which this build of kstar does not know",
+				pod.Name, field.FieldPath())
+		}
+	}
 }
 
 // runsOriginalPrograms reports whether the runner's pod is a copy that runs anything but the caller's command.

@@ -89,15 +89,21 @@ func PodByName(ctx context.Context, c *api.Client, target Target) (*corev1.Pod, 
 
 // PodByUID is Find for a call that must fail if another pod has taken the target's name.
 func PodByUID(ctx context.Context, c *api.Client, target Target) (*corev1.Pod, error) {
-	_, pod, err := Find(ctx, c, target)
+	_, pod, err := FindByUID(ctx, c, target)
+	return pod, err
+}
+
+// FindByUID is [PodByUID] for a caller that needs the pod's JSON too.
+func FindByUID(ctx context.Context, c *api.Client, target Target) (*api.Object, *corev1.Pod, error) {
+	object, pod, err := Find(ctx, c, target)
 	if err == nil && target.UID != "" && pod.UID != target.UID {
-		return nil, fault.New(fault.NotFound, "pod %s is gone, and another has taken its name", pod.Name).
+		return nil, nil, fault.New(fault.NotFound, "pod %s is gone, and another has taken its name", pod.Name).
 			WithHint("to mean whichever pod has the name, %s", caller.Words{
 				Go: "leave the Target's UID empty", Script: "pass the name alone, as in p.name",
 				CommandLine: "run the command again",
 			}.For(ctx))
 	}
-	return pod, err
+	return object, pod, err
 }
 
 // Locate returns where the target's pod is, or would be, with no request. It refuses a workload.

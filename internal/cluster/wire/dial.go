@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/transport"
 )
 
 // ErrMayHaveStarted marks a failed dial that the server may have taken as the order to start.
@@ -23,7 +22,7 @@ var ErrMayHaveStarted = errors.New("the request was sent and not answered")
 
 // A Dialer opens exec connections to one API server. It is safe for concurrent use.
 type Dialer struct {
-	config    *transport.Config
+	transport http.RoundTripper // the config's wrappers, on beneathWrappers
 	spares    *spares
 	pingAfter time.Duration
 	chosen    Transport
@@ -36,11 +35,7 @@ type Dialer struct {
 func NewDialer(
 	config *rest.Config, chosen Transport, refused *RefusedTransport, pingAfter time.Duration,
 ) (*Dialer, error) {
-	settings, err := config.TransportConfig()
-	if err != nil {
-		return nil, err
-	}
-	tlsConfig, err := transport.TLSConfigFor(settings)
+	tlsConfig, err := rest.TLSConfigFor(config)
 	if err != nil {
 		return nil, err
 	}
@@ -64,14 +59,16 @@ func NewDialer(
 		// net/http repeats a GET that fails on a reused connection, and that GET starts a command.
 		DisableKeepAlives: true,
 	})
+	transport, err := rest.HTTPWrappersForConfig(config, beneathWrappers{spares.fresh})
+	if err != nil {
+		return nil, err
+	}
 	refused = cmp.Or(refused, new(RefusedTransport))
-	return &Dialer{config: settings, spares: spares, pingAfter: pingAfter, chosen: chosen, refused: refused}, nil
+	return &Dialer{transport: transport, spares: spares, pingAfter: pingAfter, chosen: chosen, refused: refused}, nil
 }
 
 // ForRequests returns a transport for ordinary requests, which makes a connection for each.
-func (d *Dialer) ForRequests() (http.RoundTripper, error) {
-	return transport.HTTPWrappersForConfig(d.config, d.spares.fresh)
-}
+func (d *Dialer) ForRequests() http.RoundTripper { return d.transport }
 
 // Expect begins to connect for a Dial that is about to come.
 func (d *Dialer) Expect(server *url.URL) {

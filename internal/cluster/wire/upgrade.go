@@ -12,10 +12,9 @@ import (
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/util/remotecommand"
-	"k8s.io/client-go/transport"
 )
 
-// errHidden is for a wrapper that does not use the transport which it is given, and changes the answer's body too.
+// errHidden is for a wrapper that drops a request's context, or sends it by another transport and wraps the answer.
 var errHidden = errors.New("the config's WrapTransport hides the upgraded connection")
 
 // An upgrade is one request to switch protocols. It is an [http.RoundTripper], so that the
@@ -51,46 +50,47 @@ func (u *upgrade) RoundTrip(req *http.Request) (*http.Response, error) {
 	return nil, u.err
 }
 
-// throughWrappers sends the request through the config's wrappers. As in client-go, they stand on a transport that
-// serves only this upgrade, and see an answer with no body. So they may do what they like to it, and to the context.
+// upgradeKey leads from the context of a request to its upgrade.
+type upgradeKey struct{}
+
 func (u *upgrade) throughWrappers(req *http.Request) (*http.Response, error) {
-	var connection http.RoundTripper = u.dialer.spares.fresh
+	ctx := httptrace.WithClientTrace(context.WithValue(req.Context(), upgradeKey{}, u), &httptrace.ClientTrace{
+		GotConn: func(info httptrace.GotConnInfo) { u.connected.Store(&info.Conn) },
+	})
+	resp, err := u.dialer.transport.RoundTrip(req.WithContext(ctx))
+	if err == nil && u.socket == nil { // a wrapper may have sent it by a transport of its own
+		u.takeSocket(resp)
+	}
+	return resp, err
+}
+
+// takeSocket takes the connection out of an answer that has upgraded it.
+func (u *upgrade) takeSocket(resp *http.Response) {
+	body, writable := resp.Body.(io.ReadWriter)
+	if conn := u.connected.Load(); resp.StatusCode == http.StatusSwitchingProtocols && writable && conn != nil {
+		u.socket, resp.Body = newSocket(body, *conn, u.dialer.pingAfter), http.NoBody
+	}
+}
+
+// beneathWrappers is the transport on which a config's wrappers stand. As in client-go, they see the answer to an
+// upgrade without a body, so they may wrap or read that as they like.
+type beneathWrappers struct{ fresh http.RoundTripper }
+
+func (b beneathWrappers) RoundTrip(req *http.Request) (*http.Response, error) {
+	u, isUpgrade := req.Context().Value(upgradeKey{}).(*upgrade)
+	if !isUpgrade {
+		return b.fresh.RoundTrip(req)
+	}
+	connection := b.fresh
 	if u.spare != nil {
 		connection = u.spare.conn
 		u.connected.Store(&u.spare.raw)
 	}
-	wrappers, err := transport.HTTPWrappersForConfig(u.dialer.config, socketTaker{u, connection})
-	if err != nil {
-		return nil, err
+	resp, err := connection.RoundTrip(req)
+	if err == nil {
+		u.takeSocket(resp)
 	}
-	return socketTaker{u, wrappers}.RoundTrip(req) // for a wrapper that sends it by a transport of its own
-}
-
-// A socketTaker takes the upgraded connection out of an answer, and gives it to its upgrade.
-type socketTaker struct {
-	upgrade *upgrade
-	next    http.RoundTripper
-}
-
-func (t socketTaker) WrappedRoundTripper() http.RoundTripper { return t.next }
-
-func (t socketTaker) RoundTrip(req *http.Request) (*http.Response, error) {
-	u := t.upgrade
-	resp, err := t.next.RoundTrip(req.WithContext(u.notingConnection(req.Context())))
-	if err != nil || resp.StatusCode != http.StatusSwitchingProtocols || u.socket != nil {
-		return resp, err
-	}
-	body, writable := resp.Body.(io.ReadWriter)
-	if conn := u.connected.Load(); writable && conn != nil {
-		u.socket, resp.Body = newSocket(body, *conn, u.dialer.pingAfter), http.NoBody
-	}
-	return resp, nil
-}
-
-func (u *upgrade) notingConnection(ctx context.Context) context.Context {
-	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GotConn: func(info httptrace.GotConnInfo) { u.connected.Store(&info.Conn) },
-	})
+	return resp, err
 }
 
 // startingFailure returns the error for a failed upgrade that would itself have started the command.
