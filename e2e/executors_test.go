@@ -71,7 +71,7 @@ func randomExecutorCall(random *rand.Rand, c *testkit.Cluster, front *recordingF
 		}
 		query.Set("stdin", "true")
 		script += "; cat"
-	case mode == 2 && call.constructor != "WebSocket": // which the simulator serves without a terminal
+	case mode == 2: // which the simulator refuses
 		query, script = url.Values{"stdout": {"true"}, "tty": {"true"}}, `printf '%s|' "$@"; echo; echo 2 >&2`
 	}
 	query["command"] = []string{"sh", "-c", fmt.Sprintf("%s; exit %d", script, anyOf(random, 0, 0, 1, 7, 126, 127, 137, 255)), "sh"}

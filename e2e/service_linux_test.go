@@ -26,9 +26,10 @@ func TestAServiceOutlivesOtherPeoplesScripts(t *testing.T) {
 	})
 	service.stderr.await(t, `"user":"alice"`)
 
-	const tooMuchMemory = `^422 the run has failed: it needed more than 512 MiB`
+	const tooMuchMemory = `^422 the run has failed: it used up its 512 MiB`
 	for _, test := range []struct{ user, script, want string }{
 		{"alice", `print(len([str(i) * 1000 for i in range(20000)]))`, `^200 20000\n$`},
+		{"alice", "def main():\n  return {'a': [[[[[[[[[[[[1]]]]]]]]]]]] == [[[[[[[[[[[[1]]]]]]]]]]]]}", `^200 {"a":true}\n$`},
 		{"alice", "def main():\n  for i in range(200):\n    garbage = 'x' * 10000000", `^200 $`},
 		{"alice", `kept = [str(i) * 1000000 for i in range(2000)]`, tooMuchMemory},
 		{"alice", `print(len([0] * 100000000))`, tooMuchMemory}, // in one piece
@@ -49,6 +50,8 @@ func TestAServiceOutlivesOtherPeoplesScripts(t *testing.T) {
 		}
 	}
 
+	wantEqual(t, service.call("alice", c.Namespace+"?timeout=-1s", ordinary)[:3], "400")
+
 	// Neither script ever ends by itself. The first can be stopped, and the second cannot.
 	for _, endless := range []string{"sleep('1h')", "max(range(1 << 62))"} {
 		testkit.WithEnoughTime(t, func(limit time.Duration) bool {
@@ -58,7 +61,7 @@ func TestAServiceOutlivesOtherPeoplesScripts(t *testing.T) {
 				return false
 			}
 			canStop := strings.HasPrefix(endless, "sleep")
-			if !strings.Contains(got, "deadline exceeded") || strings.Contains(got, "deferred\n") != canStop ||
+			if !strings.Contains(got, "it took more than") || strings.Contains(got, "deferred\n") != canStop ||
 				strings.Contains(got, "signal: killed") == canStop {
 				t.Errorf("%s: got %q", endless, got)
 			}

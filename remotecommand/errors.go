@@ -62,6 +62,8 @@ func (e *executor) notStarted(ctx context.Context, cause error) error {
 		text = "unable to upgrade connection: " + answer.Message
 	case fault.Is(cause, fault.Unavailable):
 		text = unsent + text
+	case fault.HintOf(cause) != "":
+		text += ": " + fault.HintOf(cause)
 	}
 	return &failure{matches: ErrNotStarted, cause: cause, text: text}
 }

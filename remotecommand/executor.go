@@ -76,6 +76,11 @@ func (e *executor) StreamWithContext(ctx context.Context, options StreamOptions)
 		return e.notStarted(ctx, err)
 	}
 	defer client.Close()
+	returned := make(blockedReader)
+	defer close(returned)
+	if e.request.terminal && options.Stdin != nil { // containerd answers the end of that by dropping the output
+		options.Stdin = io.MultiReader(options.Stdin, returned)
+	}
 	in, request := e.request.container, e.request.withStreams(options)
 	request.Carrier = e.carrier
 	var lookupErr error
@@ -112,6 +117,14 @@ func (e *executor) StreamWithContext(ctx context.Context, options StreamOptions)
 		return ctx.Err() // programs compare it with ==
 	}
 	return outcomeUnknown(err)
+}
+
+// A blockedReader gives nothing, and ends when it is closed.
+type blockedReader chan struct{}
+
+func (r blockedReader) Read([]byte) (int, error) {
+	<-r
+	return 0, io.EOF
 }
 
 // withStreams returns the command, joined to those of the streams that its URL asks for.

@@ -15,7 +15,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -70,9 +69,13 @@ func (s service) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		http.Error(w, "the request names no user", http.StatusUnauthorized)
 		return
 	}
-	timeout, timeoutErr := time.ParseDuration(cmp.Or(req.URL.Query().Get("timeout"), maxDuration.String()))
+	timeout, err := time.ParseDuration(cmp.Or(req.URL.Query().Get("timeout"), maxDuration.String()))
+	if err != nil || timeout <= 0 || timeout > maxDuration {
+		http.Error(w, fmt.Sprint("the timeout must be such as 30s, and at most ", maxDuration), http.StatusBadRequest)
+		return
+	}
 	script, err := io.ReadAll(req.Body)
-	if err := errors.Join(timeoutErr, err); err != nil {
+	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
@@ -82,7 +85,7 @@ func (s service) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 	defer s.places.Release(1)
 
-	ctx, cancel := context.WithTimeout(req.Context(), min(timeout, maxDuration))
+	ctx, cancel := context.WithTimeoutCause(req.Context(), timeout, fmt.Errorf("it took more than %s", timeout))
 	defer cancel()
 	output, err := runInProcess(ctx, user, req.PathValue("namespace"), script)
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
@@ -110,9 +113,9 @@ func runInProcess(ctx context.Context, user, namespace string, script []byte) ([
 	err := child.Run()
 	switch report := string(crash.kept); { // its stacks are not for the script's sender
 	case strings.Contains(report, "out of memory"), strings.Contains(report, "cannot allocate memory"):
-		err = fmt.Errorf("it needed more than %d MiB of memory, and made no deferred calls", maxMemory>>20)
+		err = fmt.Errorf("it used up its %d MiB of address space, and made no deferred calls", maxMemory>>20)
 	case ctx.Err() != nil:
-		err = errors.Join(context.Cause(ctx), err)
+		err = fmt.Errorf("%w (%v)", context.Cause(ctx), child.ProcessState)
 	}
 	return output.kept, err
 }

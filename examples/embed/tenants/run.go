@@ -6,11 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
 	"runtime/debug"
 	"syscall"
 
+	"go.starlark.net/starlark"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -50,6 +52,7 @@ func run(user, namespace string) (exitCode int, _ error) {
 	}
 	defer client.Close()
 
+	starlark.CompareLimit = 200 // as == must reach the bottom of a Deployment
 	// The client is all that is granted, and a Source with no Open can load no file.
 	rt := runtime.New(runtime.Options{Modules: builtins.Modules(builtins.Options{Client: client})})
 	program, err := rt.Compile(runtime.Source{Path: "script.star", Text: os.Stdin})
@@ -58,8 +61,20 @@ func run(user, namespace string) (exitCode int, _ error) {
 	}
 	ctx, stop := signal.NotifyContext(core.WithActionHook(context.Background(), refuseForwards), syscall.SIGTERM)
 	defer stop()
-	result, err := rt.Run(ctx, program, runtime.RunOptions{Stdout: os.Stdout, Stderr: os.Stdout, Grace: grace})
-	return result.ExitCode, err
+	result, err := rt.Run(ctx, program, runtime.RunOptions{
+		Stdout: os.Stdout, Stderr: os.Stdout, Logger: slog.New(slog.NewTextHandler(os.Stdout, nil)), Grace: grace,
+	})
+	if err != nil {
+		return result.ExitCode, err
+	}
+	value, err := result.JSON()
+	if err != nil {
+		return 1, err
+	}
+	if string(value) != "null" {
+		fmt.Println(string(value))
+	}
+	return result.ExitCode, nil
 }
 
 // refuseForwards keeps a script from opening a port here, through which any other process could reach its pods.

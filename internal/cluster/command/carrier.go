@@ -17,7 +17,7 @@ func (carry Carrier) exec(
 ) (_ reportedStatus, mayHaveRun bool, _ error) {
 	code, upgraded, err := carry(ctx, argv, streams)
 	if err == nil {
-		return reportedStatus{code: code, relayed: true}, true, nil
+		return reportedStatus{code: code, relayed: true, mayBeNone: true}, true, nil
 	}
 	// client-go returns the message of a status that has no code as an error.
 	reported := reportedStatus{code: status.UnknownCode, message: err.Error(), relayed: true}

@@ -19,10 +19,13 @@ type reportedStatus struct {
 	message   string
 	relayed   bool // it shows that the container runtime did not write it
 	onWindows bool
+	mayBeNone bool // it has come through client-go, which takes no status for Success
 }
 
 func (s reportedStatus) String() string {
 	switch {
+	case s.code == 0 && s.mayBeNone:
+		return "Success or nothing"
 	case s.code == 0:
 		return "Success"
 	case s.code != status.UnknownCode:
