@@ -17,6 +17,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
+	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/sim"
 	"github.com/kstar-run/kstar/internal/testkit"
 	"github.com/kstar-run/kstar/internal/testkit/bounded"
@@ -95,11 +96,21 @@ func TestAServersFailureAfterTheStartIsNoAPIError(t *testing.T) {
 // A pipe from one command to another passes the first one's error on.
 func TestAnotherCommandsErrorIsNotTakenForThisOnes(t *testing.T) {
 	forEachConstructor(t, func(c caller) {
-		for _, other := range []error{c.runQuietly(c.Config, "absent", "true"), c.runQuietly(c.Config, "bb", "exit 3")} {
-			for _, c := range []caller{c, c.trusting()} {
+		c.StartBarePod("bare")
+		denial := &wire.Refusal{FromCluster: true, Message: `admission webhook "a" denied the request`}
+		log := &requestLog{}
+		via := testkit.Gateway(c.T, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
+			return testkit.IsExec(req) && req.URL.Query().Get("stdin") == "true" && log.note(w, req)
+		})
+		for _, other := range []error{
+			c.runQuietly(c.Config, "absent", "true"), c.runQuietly(c.Config, "bb", "exit 3"), denial,
+			caller{c.T, c.Cluster, constructors["transports"]}.runQuietly(c.Config, "bare", "true"),
+		} {
+			for request, c := range map[string]caller{"wrapped": c, "plain": c.trusting()} {
 				stdin, source := io.Pipe()
-				wantUnknown(c.T, c.run(bounded.Context(c.T), c.Config, "bb", "echo; sleep 600",
+				wantUnknown(c.T, c.run(bounded.Context(c.T), via, "bb", "echo; sleep 600",
 					remotecommand.StreamOptions{Stdin: stdin, Stdout: testkit.OnOutput(func() { source.CloseWithError(other) })}))
+				log.want(c.T, request) // and only one
 			}
 		}
 	})

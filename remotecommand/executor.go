@@ -63,7 +63,7 @@ func (e *executor) newClient() (*api.Client, error) {
 	if client := e.first.Swap(nil); client != nil {
 		return client, nil
 	}
-	return api.New(e.config, api.Options{ShortLived: true, Refused: &e.server.refused})
+	return api.New(e.config, api.Options{ShortLived: true, RequestTimeout: maxPodLookup, Refused: &e.server.refused})
 }
 
 func (e *executor) Stream(options StreamOptions) error {
@@ -105,7 +105,7 @@ func (e *executor) StreamWithContext(ctx context.Context, options StreamOptions)
 	switch {
 	case err == nil:
 		return nil
-	case cannotBeVerified && lookupErr != nil: // another try may find that it need not be
+	case result == nil && cannotBeVerified && lookupErr != nil: // another try may find that it need not be
 		return e.notStarted(ctx, lookupErr)
 	case result == nil:
 		return e.notStarted(ctx, err)

@@ -19,8 +19,8 @@ const (
 	// podMemory is how long a pod that does not tolerate virtual nodes is remembered. Another that takes its name
 	// meanwhile nearly always has the same tolerations.
 	podMemory = time.Minute
-	// maxPodLookup is how long a command waits for its pod to be read.
-	maxPodLookup = 5 * time.Second
+	// maxPodLookup is how long a command waits for its pod to be read, apart from the time of a login.
+	maxPodLookup = 10 * time.Second
 )
 
 // A podKey has whom a config impersonates, as one user may be allowed to read a pod and another not.
@@ -58,8 +58,6 @@ func (s *server) podOf(
 }
 
 func readPod(ctx context.Context, client *api.Client, in lookup.ContainerInstance) (lookup.ContainerInstance, error) {
-	ctx, stop := context.WithTimeout(ctx, maxPodLookup)
-	defer stop()
 	client.ExpectDial()
 	raw, err := client.Do(ctx, in.PodLocation().Request())
 	var pod corev1.Pod

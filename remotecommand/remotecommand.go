@@ -77,8 +77,8 @@ func NewFallbackExecutor(primary, secondary Executor, shouldFallback func(error)
 }
 
 // NewSPDYExecutorForTransports returns an executor on transports of the caller's own, which hide the connection.
-// So a command is started only if its container has sh and cat for the proof, and
-// a connection that goes silent is not noticed.
+// So a command is started only if its container has sh and cat for the proof, and a connection that goes silent is
+// not noticed.
 func NewSPDYExecutorForTransports(
 	transport http.RoundTripper, upgrader spdy.Upgrader, method string, u *url.URL,
 ) (Executor, error) {

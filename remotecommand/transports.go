@@ -67,8 +67,7 @@ func withCommand(u *url.URL, argv []string, streams wire.Streams) *url.URL {
 
 func carry(ctx context.Context, carrying Executor, streams wire.Streams) (exitCode int, _ error) {
 	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	gate := &outputGate{stop: stop}
+	gate := &outputGate{stopped: ctx.Done(), stop: stop}
 	defer gate.close()
 	options := StreamOptions{
 		Stdout: gatedWriter{outputGate: gate, to: streams.Stdout}, Stderr: gatedWriter{outputGate: gate, to: streams.Stderr},
@@ -95,17 +94,19 @@ func carry(ctx context.Context, carrying Executor, streams wire.Streams) (exitCo
 }
 
 // An outputGate makes up for client-go, which writes both outputs at once, goes on after its call has returned,
-// and only logs a write that fails.
+// and only logs a write that fails. It lets nothing through once the call has been stopped. The wrapper then kills its
+// command, and the report of that is not the command's own outcome.
 type outputGate struct {
-	stop   context.CancelCauseFunc
-	mu     sync.Mutex
-	closed bool
+	stopped <-chan struct{}
+	stop    context.CancelCauseFunc
+	mu      sync.Mutex
 }
 
+// close stops the call, and waits for a write that is under way.
 func (g *outputGate) close() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.closed = true
+	g.stop(nil)
 }
 
 type gatedWriter struct {
@@ -116,12 +117,13 @@ type gatedWriter struct {
 func (w gatedWriter) Write(p []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.closed {
+	select {
+	case <-w.stopped:
 		return 0, io.ErrClosedPipe
+	default:
 	}
 	n, err := w.to.Write(p)
 	if err != nil {
-		w.closed = true
 		w.stop(err)
 	}
 	return n, err

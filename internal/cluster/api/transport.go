@@ -54,6 +54,9 @@ func (c *Client) setUpTransports(config *rest.Config) (err error) {
 	c.config.QPS = cmp.Or(config.QPS, -1)
 	c.config.UserAgent = cmp.Or(config.UserAgent, "kstar")
 	c.config.WarningHandlerWithContext = warningLogger{c}
+	if c.hasPlugin() {
+		c.config.Wrap(Layer(loginAwareLimit(c.Timing.Request).send))
+	}
 
 	c.streams, err = wire.NewDialer(c.config, c.options.Transport, c.options.Refused, c.Timing.Ping)
 	if err != nil {
@@ -81,11 +84,7 @@ func (c *Client) setUpTransports(config *rest.Config) (err error) {
 
 // lastingTransport returns client-go's transport, which keeps its connections.
 func (c *Client) lastingTransport() (http.RoundTripper, error) {
-	settings := rest.CopyConfig(c.config)
-	if c.hasPlugin() { // before the plugin's own wrapper is added, and so beneath it
-		settings.Wrap(Layer(loginAwareLimit(c.Timing.Request).send))
-	}
-	config, err := settings.TransportConfig()
+	config, err := c.config.TransportConfig()
 	if err != nil {
 		return nil, err
 	}

@@ -51,7 +51,8 @@ func (w *wrapped) Run(ctx context.Context) error {
 	}
 	reported, err := w.attempt(ctx, w.wrapper.Argv, w.wrapperStreams())
 	report, flushErr := w.wrapper.Close()
-	if isDeniedByAdmission(err) {
+	// Once the command may have run, the error may be that of its stdin, and so another command's.
+	if !w.MayHaveRun && isDeniedByAdmission(err) {
 		return w.runAfterDenial(ctx, err)
 	}
 	w.unblock(ctx)
@@ -62,7 +63,7 @@ func (w *wrapped) Run(ctx context.Context) error {
 	if err == nil || report.Complete || report.Refusal != "" {
 		err = w.judge(ctx, report, reported, flushErr)
 	}
-	if missing, ok := errors.AsType[MissingTool](err); ok {
+	if missing, ok := errors.AsType[MissingTool](err); ok && !w.MayHaveRun {
 		return w.runWithout(ctx, missing)
 	}
 	return err
