@@ -3,6 +3,7 @@ package debug
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -76,7 +77,7 @@ func (r *runner) planCopy(ctx context.Context) (*corev1.Pod, error) {
 func (r *runner) warnOfUnknownFields(ctx context.Context, pod *api.Object) {
 	unknown, _ := kjson.UnmarshalStrict(pod.JSON, &corev1.Pod{}, kjson.DisallowUnknownFields) // it has decoded before
 	for _, problem := range unknown {
-		if field, ok := problem.(kjson.FieldError); ok && strings.HasPrefix(field.FieldPath(), "spec.") {
+		if field, ok := errors.AsType[kjson.FieldError](problem); ok && strings.HasPrefix(field.FieldPath(), "spec.") {
 			r.client.Warn(ctx, "the copy of pod %s lacks %s, which this build of kstar does not know",
 				pod.Name, field.FieldPath())
 		}
