@@ -9,7 +9,7 @@ SHELLCHECK := $(TOOLS)/shellcheck-$(SHELLCHECK_VERSION)/bin/shellcheck
 NVIM := $(TOOLS)/nvim-$(NVIM_VERSION)/bin/nvim
 APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
 
-.PHONY: build dist test versions vet-versions e2e wine matrix metrics soak bench faults fuzz lint apidiff record-release docs
+.PHONY: build dist test versions e2e wine matrix metrics soak bench faults fuzz lint apidiff record-release docs
 
 build:
 	go build -o bin/kstar ./cmd/kstar
@@ -27,14 +27,12 @@ test:
 	go test -race -timeout 30m ./... ./e2e/kubeletlogs
 
 # With the oldest modules that go.mod allows, with the newest, and with those of real projects.
-versions: vet-versions
+versions:
+	GOWORK=off go vet ./...
 	GOWORK=off go test -timeout 30m ./...
+	e2e/newest vet ./...
 	e2e/newest test -timeout 30m ./...
 	go test -tags adopters -count 1 -timeout 30m ./e2e/adopters
-
-vet-versions:
-	GOWORK=off go vet ./...
-	e2e/newest vet ./...
 
 e2e: $(NVIM)
 	go test -race -tags nvim ./cmd/kstar -run TestNeovim -nvim $(NVIM)
