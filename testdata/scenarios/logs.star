@@ -64,7 +64,7 @@ def test_through_restarts():
     pod.wait("again", "running")
     lines = pod.follow("again", timeout = "3m")
     _ = catch(pod.exec, "again", ["touch", "/count/go"])  # the container may end before that is answered
-    assert.eq([line.text for line in lines], ["run 1", "end 1", "run 2", "end 2", "run 3", "end 3"])
+    assert.eq([line.text for line in lines], ["run 1", "end 1", "run 2", "end 2", "run 3", "end 3"], "the gaps are " + str(lines.gaps))
 
 def test_a_container_that_has_ended_for_good_beside_another():
     spec = {"restartPolicy": "Never", "initContainers": [sh("setup", "echo set up")], "containers": [sh("task", "echo done"), container("proxy")]}
