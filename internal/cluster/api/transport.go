@@ -88,7 +88,7 @@ func (c *Client) lastingTransport() (http.RoundTripper, error) {
 	if err != nil {
 		return nil, err
 	}
-	if config.Proxy == nil { // that is the default, but keeps the transport out of a cache that v0.35 never empties
+	if config.Proxy == nil { // naming the default keeps the transport out of a cache that v0.35 never empties
 		config.Proxy = http.ProxyFromEnvironment
 	}
 	followCertificateFiles(config, c.Timing.Ping)

@@ -114,6 +114,7 @@ func (c *Client) checkForVirtualNode(ctx context.Context, in lookup.ContainerIns
 	}
 	known, _ := c.virtualNodes.LoadOrStore(name, new(memo.Memo[string]))
 	return known.(*memo.Memo[string]).Get(ctx, func() (string, error) {
+		// GetObject would add its JSON library to every program that imports package remotecommand.
 		raw, err := c.api.Do(ctx, api.Request{Resource: kinds.Nodes, Name: name})
 		var node corev1.Node
 		switch {

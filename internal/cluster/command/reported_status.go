@@ -19,7 +19,7 @@ type reportedStatus struct {
 	message   string
 	relayed   bool // it shows that the container runtime did not write it
 	onWindows bool
-	mayBeNone bool // it has come through client-go, which takes no status for Success
+	mayBeNone bool // it has come through client-go, which reports a missing status as Success
 }
 
 func (s reportedStatus) String() string {
