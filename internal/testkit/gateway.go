@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -29,7 +30,7 @@ func Gateway(t testing.TB, upstream *rest.Config, filters ...Filter) *rest.Confi
 	target, err := url.Parse(upstream.Host)
 	Must(t, err)
 	upstream = rest.CopyConfig(upstream)
-	upstream.NextProtos = []string{"http/1.1"}
+	upstream.NextProtos, upstream.Dial = []string{"http/1.1"}, endingWritesWith(t, dialerOf(upstream))
 	transport, err := rest.TransportFor(upstream)
 	Must(t, err)
 	t.Cleanup(func() { utilnet.CloseIdleConnectionsFor(transport) })
@@ -58,6 +59,32 @@ func withoutHalfClose(response *http.Response) error {
 		response.Body = struct{ io.ReadWriteCloser }{upgraded}
 	}
 	return nil
+}
+
+// endingWritesWith returns a dialler whose connections close if they are being written to once the test is over. A proxy
+// that is held up by a server that reads nothing, as for a command that leaves its stdin unread, cannot see that its
+// client has gone. Idle connections stay, so that the check for leaks still finds one that a client has left open.
+func endingWritesWith(t testing.TB, dial utilnet.DialFunc) utilnet.DialFunc {
+	over, end := context.WithCancel(context.Background())
+	t.Cleanup(end)
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return endingConn{conn, over}, nil
+	}
+}
+
+type endingConn struct {
+	net.Conn
+	over context.Context
+}
+
+func (c endingConn) Write(p []byte) (int, error) {
+	stop := context.AfterFunc(c.over, func() { c.Close() })
+	defer stop()
+	return c.Conn.Write(p)
 }
 
 // IsExec reports whether req is for the exec API.

@@ -12,7 +12,29 @@ import (
 )
 
 func TestAGatewayClosesAnUpgradedConnectionWhoseClientHasGone(t *testing.T) {
-	upstream := Serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	conn, ended := upgradeThroughGateway(t, serveSilence(t))
+	Must(t, conn.Close())
+	bounded.Receive(t, "the gateway to end the request", ended)
+}
+
+// In a bubble, a connection has no buffer, so a single byte is more than this server takes.
+func TestAGatewayDoesNotOutliveItsTestForAServerThatReadsNothing(t *testing.T) {
+	InBubble(t, func(t *testing.T) {
+		upstream := serveSilence(t)
+		var ended <-chan struct{}
+		t.Cleanup(func() { bounded.Receive(t, "the gateway to end the request", ended) })
+		conn, ended := upgradeThroughGateway(t, upstream)
+		_, err := io.WriteString(conn, "x")
+		Must(t, err)
+		Must(t, conn.Close())
+	})
+}
+
+// serveSilence starts a server that upgrades a connection, and then neither reads nor writes nor closes it.
+func serveSilence(t *testing.T) *rest.Config {
+	over := make(chan struct{})
+	t.Cleanup(func() { close(over) })
+	return Serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		conn, _, err := http.NewResponseController(w).Hijack()
 		if err != nil {
 			t.Error(err)
@@ -20,8 +42,12 @@ func TestAGatewayClosesAnUpgradedConnectionWhoseClientHasGone(t *testing.T) {
 		}
 		defer conn.Close()
 		io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: silence\r\n\r\n")
-		<-t.Context().Done()
+		<-over
 	}))
+}
+
+// upgradeThroughGateway returns a connection to upstream, and a channel that is closed once the gateway is done with it.
+func upgradeThroughGateway(t *testing.T, upstream *rest.Config) (io.ReadWriteCloser, <-chan struct{}) {
 	ended := make(chan struct{})
 	config := Gateway(t, upstream, func(_ http.ResponseWriter, req *http.Request) bool {
 		context.AfterFunc(req.Context(), func() { close(ended) })
@@ -35,9 +61,8 @@ func TestAGatewayClosesAnUpgradedConnectionWhoseClientHasGone(t *testing.T) {
 	request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"silence"}}
 	response, err := client.Do(request)
 	Must(t, err)
-	Must(t, response.Body.Close())
 	if response.StatusCode != http.StatusSwitchingProtocols {
 		t.Fatalf("got %s", response.Status)
 	}
-	bounded.Receive(t, "the gateway to end the request", ended)
+	return response.Body.(io.ReadWriteCloser), ended
 }
