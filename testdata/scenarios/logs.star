@@ -1,6 +1,6 @@
 """pod.logs and pod.follow."""
 
-load("lib.star", "container", "fails", "make_pod")
+load("lib.star", "container", "fails", "make_pod", "wait_for")
 
 def sh(name, script):
     return container(name, command = ["sh", "-c", script])
@@ -57,14 +57,19 @@ def test_every_container_of_every_new_pod():
     assert.eq((list(lines), lines.timed_out), ([], False))
 
 def test_through_restarts():
-    # A follow begins with the present run, so the first one waits for it.
-    script = 'echo >>/count/runs; n=$(wc -l </count/runs); echo "run $n"; until [ -e /count/go ]; do sleep 0.1; done; sleep 1; printf "end $n"; [ $n = 3 ]'
+    # A node drops the log of a run when the next one ends. So each run waits until the follow has reached it.
+    script = 'echo >>/count/runs; n=$(wc -l </count/runs); echo "run $n"; until [ -e "/count/run $n" ]; do sleep 0.1; done; printf "end $n"; [ $n = 3 ]'
     main = dict(sh("main", script), volumeMounts = [{"name": "count", "mountPath": "/count"}])
     make_pod("again", restartPolicy = "OnFailure", containers = [main], volumes = [{"name": "count", "emptyDir": {}}])
-    pod.wait("again", "running")
     lines = pod.follow("again", timeout = "3m")
-    _ = catch(pod.exec, "again", ["touch", "/count/go"])  # the container may end before that is answered
-    assert.eq([line.text for line in lines], ["run 1", "end 1", "run 2", "end 2", "run 3", "end 3"], "the gaps are " + str(lines.gaps))
+    got = []
+    for line in lines:
+        got.append(line.text)
+        if line.text.startswith("run "):
+            restarts = int(line.text.removeprefix("run ")) - 1
+            wait_for("again", lambda status: status.restarts == restarts and status.ready)
+            _ = catch(pod.exec, "again", ["touch", "/count/" + line.text])  # the container may end before that is answered
+    assert.eq((got, lines.gaps), (["run 1", "end 1", "run 2", "end 2", "run 3", "end 3"], []))
 
 def test_a_container_that_has_ended_for_good_beside_another():
     spec = {"restartPolicy": "Never", "initContainers": [sh("setup", "echo set up")], "containers": [sh("task", "echo done"), container("proxy")]}
