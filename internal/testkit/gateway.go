@@ -61,9 +61,9 @@ func withoutHalfClose(response *http.Response) error {
 	return nil
 }
 
-// endingWritesWith returns a dialler whose connections close if they are being written to once the test is over. A proxy
-// that is held up by a server that reads nothing, as for a command that leaves its stdin unread, cannot see that its
-// client has gone. Idle connections stay, so that the check for leaks still finds one that a client has left open.
+// endingWritesWith returns a dialler whose connections close if they are being written to once the test is over.
+// A proxy that is held up by a server that reads nothing, as for a command that leaves its stdin unread, cannot see
+// that its client has gone. Idle connections stay, so that the check for leaks finds one that a client has left open.
 func endingWritesWith(t testing.TB, dial utilnet.DialFunc) utilnet.DialFunc {
 	over, end := context.WithCancel(context.Background())
 	t.Cleanup(end)
@@ -72,20 +72,20 @@ func endingWritesWith(t testing.TB, dial utilnet.DialFunc) utilnet.DialFunc {
 		if err != nil {
 			return nil, err
 		}
-		return endingConn{conn, over}, nil
+		return connWithWrite{conn, func(p []byte) (int, error) {
+			stop := context.AfterFunc(over, func() { conn.Close() })
+			defer stop()
+			return conn.Write(p)
+		}}, nil
 	}
 }
 
-type endingConn struct {
+type connWithWrite struct {
 	net.Conn
-	over context.Context
+	write writerFunc
 }
 
-func (c endingConn) Write(p []byte) (int, error) {
-	stop := context.AfterFunc(c.over, func() { c.Close() })
-	defer stop()
-	return c.Conn.Write(p)
-}
+func (c connWithWrite) Write(p []byte) (int, error) { return c.write(p) }
 
 // IsExec reports whether req is for the exec API.
 func IsExec(req *http.Request) bool { return strings.HasSuffix(req.URL.Path, "/exec") }

@@ -61,6 +61,7 @@ func upgradeThroughGateway(t *testing.T, upstream *rest.Config) (io.ReadWriteClo
 	request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"silence"}}
 	response, err := client.Do(request)
 	Must(t, err)
+	t.Cleanup(func() { response.Body.Close() })
 	if response.StatusCode != http.StatusSwitchingProtocols {
 		t.Fatalf("got %s", response.Status)
 	}
