@@ -2,8 +2,6 @@ package builtins
 
 import (
 	"context"
-	"errors"
-	"strings"
 	"time"
 
 	"go.starlark.net/starlark"
@@ -43,11 +41,7 @@ func (h host) k8sDelete(call *runtime.Call) (starlark.Value, error) {
 }
 
 func (h host) deleteSelected(call *runtime.Call, options core.DeleteOptions) (starlark.Value, error) {
-	var kind string
-	if call.Unpack("kind", &kind) != nil || strings.Contains(kind, "/") || call.Given("name") {
-		return nil, errors.New("want one object, or a kind and a selector, and not both")
-	}
-	selection, c, err := h.selection(call)
+	kind, selection, c, err := h.selectedOfKind(call)
 	if err != nil {
 		return nil, err
 	}

@@ -29,15 +29,11 @@ func (h host) k8sBuiltins() []runtime.Builtin {
 				"one does.",
 		},
 		{
-			Name: "wait", Effect: runtime.Reads, Returns: "T | None", Refine: refineKind("until"), Check: checkRef("until"),
-			Fn:     h.k8sWait,
-			Params: refParams + ", until: string | function[truth, T] = None, *, " + waitParams + ", await_kind=False",
-			Doc: "Waits for an object, which need not exist yet, and returns it. `until` is the type of a condition that is " +
-				"to be true (`\"Available\"`), `\"TYPE=False\"`, `\"deleted\"`, or a function of the object. kubectl's " +
-				"`\"condition=Ready\"`, `\"create\"` and `\"delete\"` work too. A status that is older than the spec does not " +
-				"count, nor does a condition of an object that is being deleted. A Job or a pod that finishes without the " +
-				"condition is `failed` at once. A timeout gives the conditions that were last seen. With `await_kind` it also " +
-				"waits for the cluster to serve the kind.",
+			Name: "wait", Effect: runtime.Reads, Returns: "T | None", Refine: refineWait, Check: checkRef("until"),
+			Fn: h.k8sWait,
+			Params: refParams + ", until: string | function[truth, T] = None, *, " + waitParams +
+				", await_kind=False, selector: selector = None, fields: string = None",
+			Doc: docOf("k8s.wait"),
 		},
 		{
 			Name: "skip_wait", Effect: runtime.Reads, Returns: "any", Check: checkRef("until"), Fn: h.k8sSkipWait,

@@ -98,6 +98,15 @@ func (h host) selection(call *runtime.Call, pairs ...any) (core.Selection, clust
 	}, c, err
 }
 
+// selectedOfKind is selection for a call that takes a kind and a selector in place of refParams.
+func (h host) selectedOfKind(call *runtime.Call, pairs ...any) (kind string, _ core.Selection, _ cluster, _ error) {
+	if call.Unpack("kind", &kind) != nil || strings.Contains(kind, "/") || call.Given("name") {
+		return "", core.Selection{}, cluster{}, errors.New("want one object, or a kind and a selector, and not both")
+	}
+	selection, c, err := h.selection(call, pairs...)
+	return kind, selection, c, err
+}
+
 var errTargetOrSelector = errors.New("want a target or a selector, and not both")
 
 // hasSelector reports whether a call has a selector of either sort.

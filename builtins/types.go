@@ -153,6 +153,15 @@ func refineKind(next string) func(map[string]starlark.Value) map[string]string {
 	}
 }
 
+// refineWait is refineKind for k8s.wait, which gives a list for a selector.
+func refineWait(given map[string]starlark.Value) map[string]string {
+	refined := refineKind("until")(given)
+	if selects(given) {
+		refined["T"] = "list[" + refined["T"] + "]"
+	}
+	return refined
+}
+
 // literals checks the arguments that mean the same in all of these modules, where a script has them written out.
 func literals() map[string]func(starlark.Value) error {
 	positive := func(v starlark.Value) error { return new(timeoutArg).Unpack(v) }

@@ -103,8 +103,14 @@ func (h host) podWait(call *runtime.Call) (starlark.Value, error) {
 func (h host) k8sWait(call *runtime.Call) (starlark.Value, error) {
 	var arg untilArg
 	var awaitKind bool
+	if err := call.Unpack("await_kind", &awaitKind); err != nil {
+		return nil, err
+	}
+	if hasSelector(call) {
+		return h.waitForSelected(call, awaitKind)
+	}
 	ref, c, err := h.ref(call, "until", &arg)
-	if err := cmp.Or(err, call.Unpack("await_kind", &awaitKind)); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	until := untilOf(call, arg, c.objectValue)
@@ -117,4 +123,25 @@ func (h host) k8sWait(call *runtime.Call) (starlark.Value, error) {
 		}
 		return c.client.Wait(ctx, ref, until)
 	}, c.objectValue)
+}
+
+func (h host) waitForSelected(call *runtime.Call, awaitKind bool) (starlark.Value, error) {
+	var arg untilArg
+	kind, selection, c, err := h.selectedOfKind(call, "until", &arg)
+	if err != nil {
+		return nil, err
+	}
+	until := untilOf(call, arg, c.objectValue)
+	subject := awaited{
+		Ref: core.Ref{Kind: kind, Namespace: c.namespace}, until: arg.String(),
+		selector: cmp.Or(selection.Workload, selection.Labels, selection.Fields),
+	}
+	return awaitState(c, "the "+kind+" of "+subject.selector, subject, func(ctx context.Context) ([]*core.Object, error) {
+		if awaitKind {
+			if err := c.client.WaitKind(ctx, kind); err != nil {
+				return nil, err
+			}
+		}
+		return c.client.WaitAll(ctx, kind, selection, until)
+	}, listOf(c.objectValue))
 }

@@ -14,10 +14,14 @@ type ForwardOptions struct {
 	Port string
 	// LocalPort, if zero, is any that is free.
 	LocalPort int
+	// Listen, if set, opens the local end in place of LocalPort and [Options.Listen]. It gets the number that Port has
+	// in the target, and the one that it leads to in the pod. The Forward closes what it returns.
+	Listen func(targetPort, podPort int) (net.Listener, error)
 }
 
 // A Forward passes the TCP connections to a port of 127.0.0.1 on to a pod. Each one looks up the target's
-// pod again and has a connection of its own to the cluster, so none suffers from what broke another.
+// pod again, or in a flood of them three in a second do. Each has a connection to the cluster to itself, which has
+// just been heard from, so none suffers from what broke another.
 // One that fails or is cut is reset, with a warning in the client's log.
 type Forward struct{ forward *forward.Forward }
 

@@ -12,35 +12,49 @@ import (
 // Gone is what to wait for until an object has been deleted.
 const Gone = wait.Gone
 
-// Until says what a wait is for. Exactly one of its fields is required.
+// Until says what a wait is for. Exactly one of State and Func is required.
 type Until[T any] struct {
 	// State is [Gone], or another that the method names.
 	State string
 	// Func is called for each change, on the caller's goroutine. Its error ends the wait, and is returned as it is.
 	Func func(T) (bool, error)
+	// Once makes the wait look only once. What is not so by then is [KindTimeout].
+	Once bool
 }
 
 // internal returns the same for events, of which convert gives what Func takes.
 func (u Until[T]) internal(convert func(watch.Event) T) wait.Until {
-	if u.Func == nil {
-		return wait.Until{State: u.State}
+	until := wait.Until{State: u.State, Once: u.Once}
+	if u.Func != nil {
+		until.Func = func(e watch.Event) (bool, error) { return u.Func(convert(e)) }
 	}
-	return wait.Until{State: u.State, Func: func(e watch.Event) (bool, error) { return u.Func(convert(e)) }}
+	return until
 }
+
+func objectIn(e watch.Event) *Object { return newObject(e.Object) }
 
 // Wait waits until an object, which need not exist yet, meets the condition, and returns it. After [Gone] that
 // may be nil. Any other State is the type of a condition that is to be True, or TYPE=STATUS. It may
-// be written as for kubectl wait --for.
+// be anything that kubectl wait takes for --for, a JSONPath too.
 //
 // A status that is older than the spec does not count. Nor do the conditions of an object that is being deleted,
 // except those that tell of its end. What can no longer happen is [KindFailed], and a timeout says what was last seen.
 func (c *Client) Wait(ctx context.Context, ref Ref, until Until[*Object]) (*Object, error) {
-	objectOf := func(e watch.Event) *Object { return newObject(e.Object) }
-	event, err := wait.Object(ctx, c.kinds, api.Ref(ref), until.internal(objectOf))
+	event, err := wait.Object(ctx, c.kinds, api.Ref(ref), until.internal(objectIn))
 	if err != nil {
 		return nil, public(err)
 	}
-	return objectOf(event), nil
+	return objectIn(event), nil
+}
+
+// WaitAll waits until an object of a kind is selected, and all that are meet the condition, as for [Client.Wait]. It
+// returns them in order. Those that are being deleted count only for what tells of their end. For [Gone] it waits
+// until none is selected.
+func (c *Client) WaitAll(
+	ctx context.Context, kind string, selection Selection, until Until[*Object],
+) ([]*Object, error) {
+	events, err := wait.Objects(ctx, c.kinds, kind, selection.internal(), until.internal(objectIn))
+	return convertAll(events, objectIn), public(err)
 }
 
 // WaitKind waits until the cluster serves a kind, as it does once its definition is installed.

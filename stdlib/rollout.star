@@ -32,14 +32,14 @@ def restart(target, *, namespace = None, context = None):
     return k8s.patch(workload, patch = {"spec": {"template": {"metadata": {"annotations": stamp}}}})
 
 def set_image(target, image, *, container = None, namespace = None, context = None):
-    """Gives a workload another image, as `kubectl set image` does, and returns it. It does not wait.
+    """Gives a workload or a CronJob another image, as `kubectl set image` does, and returns it. It does not wait.
 
     `image` is such as `"web:2"`, for `container` or else for the only one. It may also name the container
     as kubectl does, `"main=web:2"`, or be a dict of several. `"*"` means all, init containers too.
     """
-    workload = _get(target, namespace, context)
+    workload = _get(target, namespace, context, or_cron_job = True)
     _check_same(target, workload)
-    spec = workload.spec.template.spec
+    spec = _pod_spec(workload)
     names = [c.name for c in spec.initContainers + spec.containers]
     images = _images_by_container(workload, image, container)
     for name, wanted in images.items():
@@ -52,7 +52,11 @@ def set_image(target, image, *, container = None, namespace = None, context = No
         for c in getattr(spec, field):
             if c.name in images or "*" in images:
                 changed.setdefault(field, []).append({"name": c.name, "image": images.get(c.name) or images["*"]})
-    return k8s.patch(workload, patch = {"spec": {"template": {"spec": changed}}})
+    patch = {"spec": {"template": {"spec": changed}}}
+    return k8s.patch(workload, patch = {"spec": {"jobTemplate": patch}} if workload.kind == "CronJob" else patch)
+
+def _pod_spec(workload):
+    return (workload.spec.jobTemplate if workload.kind == "CronJob" else workload).spec.template.spec
 
 def _images_by_container(workload, image, container):
     if type(image) == "string" and "=" in image:
@@ -61,7 +65,7 @@ def _images_by_container(workload, image, container):
         if container or not image:
             fail("want an image and a container, or images that name their containers", kind = "invalid")
         return image
-    names = [c.name for c in workload.spec.template.spec.containers]
+    names = [c.name for c in _pod_spec(workload).containers]
     if not container and len(names) > 1:
         fail("%s has the containers %s: say which with container=" % (_name(workload), ", ".join(names)), kind = "invalid")
     return {container or names[0]: image}
@@ -134,7 +138,7 @@ def _template_of(holder):
     k8s.dig(template, "metadata", "labels", default = {}).pop("pod-template-hash", None)
     return template
 
-def wait(target, timeout = "10m", *, namespace = None, context = None, fail_fast = False):
+def wait(target, timeout = "10m", *, namespace = None, context = None, fail_fast = False, on_change = None):
     """Returns a workload once all of its pods have its latest template and are available, and its old pods have stopped.
 
     Pods below a StatefulSet's partition may keep an older template, and a warning names them.
@@ -149,6 +153,8 @@ def wait(target, timeout = "10m", *, namespace = None, context = None, fail_fast
     stuck. Old pods that nothing is going to replace, because the workload is paused, has the strategy OnDelete
     or has a partition that covers all of them, are `invalid`. With `fail_fast` it is `failed` as soon as a pod
     of the latest template crashes, cannot pull its image, or lacks a ConfigMap or Secret for its variables.
+
+    `on_change` is called with the workload each time that it is looked at, and its error ends the wait.
     """
     skipped = k8s.skip_wait(target, until = "rolled out", namespace = namespace, context = context)
     if skipped:
@@ -158,7 +164,7 @@ def wait(target, timeout = "10m", *, namespace = None, context = None, fail_fast
     deadline = None if timeout == None else time.now() + duration(timeout)
     if _is_overdue(workload):  # after a rollback, that verdict stays for a moment
         _ = catch(k8s.wait, workload, until = lambda latest: not _is_overdue(latest), timeout = "10s")
-    progress = {}
+    progress = {"on_change": on_change or (lambda latest: None)}
 
     def finish():
         return _await_rollout(target, workload, deadline, progress)
@@ -296,6 +302,7 @@ def _await_rollout(target, workload, deadline, progress):
 
     def has_rolled_out(latest):
         _check_not_replaced(target, latest)
+        progress["on_change"](latest)
         note(_what_is_left(latest))
         if progress["left"] and progress.get("generation") != latest.metadata.generation:
             progress["generation"] = latest.metadata.generation
@@ -358,10 +365,12 @@ def _is_unchanged(workload):
     latest = k8s.get(workload)
     return (latest.metadata.uid, latest.metadata.generation, latest.status) == (workload.metadata.uid, workload.metadata.generation, workload.status)
 
-def _get(target, namespace, context):
+def _get(target, namespace, context, or_cron_job = False):
     workload = k8s.get(target, namespace = namespace, context = context)
+    if or_cron_job and (workload.apiVersion, workload.kind) == ("batch/v1", "CronJob"):
+        return workload
     if workload.apiVersion != "apps/v1" or workload.kind not in ("Deployment", "StatefulSet", "DaemonSet"):
-        fail(_name(workload), "is no Deployment, StatefulSet or DaemonSet", kind = "invalid")
+        fail(_name(workload), "is no Deployment, StatefulSet or DaemonSet" + (", nor a CronJob" if or_cron_job else ""), kind = "invalid")
     return workload
 
 def _check_same(target, workload):

@@ -22,6 +22,8 @@ type command struct {
 	// likeKubectl is whether it does one job on a cluster, with no script. It then has kubectl's common flags, which
 	// may also stand before its name, takes defaults from the kuberc, and is given a client.
 	likeKubectl bool
+	// subcommands are the words of which its first argument must be one, if it has any. accept checks that.
+	subcommands []string
 	// takesCommand is whether what follows -- is a command to run, and not more arguments.
 	takesCommand bool
 	// action is the audit log's name for what it does. One that only reads has none, and run and repl leave that to
@@ -42,8 +44,9 @@ func definitions() map[string]definition {
 	return map[string]definition{
 		"run": defineRun, "test": defineTest, "check": defineCheck, "repl": defineREPL, "lsp": defineLSP,
 		"exec": defineExec, "debug": defineDebug, "logs": defineLogs, "cp": defineCopy, "watch": defineWatch,
-		"status": defineStatus, "locks": defineLocks, "doc": defineDoc, "completion": defineCompletion,
-		"version": defineVersion, "help": defineHelp,
+		"status": defineStatus, "wait": defineWait, "rollout": defineRollout, "port-forward": defineForward,
+		"locks": defineLocks, "doc": defineDoc, "completion": defineCompletion, "version": defineVersion,
+		"help": defineHelp,
 	}
 }
 
@@ -137,6 +140,14 @@ func (l *commandLine) parse(args []string) error {
 		l.arguments = slices.Concat(l.flags.Args(), afterDashes)
 	}
 	return checkValuesAreGiven(l.flags, args)
+}
+
+// fullName is the command's name with its subcommand, as in "rollout status".
+func (l *commandLine) fullName() string {
+	if len(l.arguments) > 0 && slices.Contains(l.command.subcommands, l.arguments[0]) {
+		return l.name + " " + l.arguments[0]
+	}
+	return l.name
 }
 
 func (l *commandLine) helpText() string {

@@ -86,6 +86,8 @@ func candidates(before []string, current string) (all []string) {
 		}
 	} else if strings.HasPrefix(current, "-") {
 		flags.VisitAll(func(flag *pflag.Flag) { all = append(all, "--"+flag.Name) })
+	} else if flags.NArg() == 0 {
+		all = line.command.subcommands
 	}
 	slices.Sort(all)
 	return all

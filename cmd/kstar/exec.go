@@ -14,7 +14,6 @@ import (
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/local/capture"
-	"github.com/kstar-run/kstar/internal/run/clock"
 )
 
 // maxPodsAtOnce bounds the connections of exec -l.
@@ -38,11 +37,10 @@ Usage:
 `
 
 func defineExec(flags *pflag.FlagSet, s *settings) command {
-	c := &execCmd{podTimeout: durationValue(time.Minute), options: core.ExecOptions{Env: variables{}}}
+	c := &execCmd{options: core.ExecOptions{Env: variables{}}}
 	s.addInputFlags(flags)
 	flags.StringVarP(&c.options.Container, "container", "c", "", "the container's `name`")
-	flags.Var(&c.podTimeout, "pod-running-timeout",
-		"how long to wait for a workload to have a pod, and if given also for the container to run")
+	addPodTimeout(flags, &c.podTimeout)
 	flags.VarP(nonEmptySelector(&s.selector), "selector", "l",
 		"run in every pod that matches, and put its name before each line")
 	flags.Var(valueOf(variableForm, variables(c.options.Env).set), "env",
@@ -97,24 +95,8 @@ func (c *execCmd) run(ctx context.Context, in *invocation) error {
 	})
 }
 
-// runWhenReady tries again while the target has no pod yet, for as long as --pod-running-timeout allows.
 func (c *execCmd) runWhenReady(ctx context.Context, in *invocation, target core.Target, o core.ExecOptions) error {
-	awaitsContainer := in.flags.Changed("pod-running-timeout") // and not only for a workload to have a pod
-	began, announced := time.Now(), false
-	for {
-		err := c.runIn(ctx, in.client, target, o)
-		worthWaiting := errors.Is(err, core.ErrNoPods) || awaitsContainer && errors.Is(err, core.ErrNotRunning)
-		if !worthWaiting || time.Since(began) >= time.Duration(c.podTimeout) {
-			return err
-		}
-		if !announced {
-			announced = true
-			in.log.Info(fmt.Sprintf("%v; waiting for up to %s", err, &c.podTimeout))
-		}
-		if clock.Sleep(ctx, time.Second/2) != nil {
-			return fault.Interrupted(ctx, "before the command was started: %v", err)
-		}
-	}
+	return in.whenPodRuns(ctx, time.Duration(c.podTimeout), func() error { return c.runIn(ctx, in.client, target, o) })
 }
 
 func (c *execCmd) runIn(ctx context.Context, client *core.Client, target core.Target, o core.ExecOptions) error {

@@ -221,3 +221,15 @@ func (d *durationValue) Set(text string) error {
 	*d = durationValue(parsed)
 	return err
 }
+
+// A signedDuration is a flag for which zero, and less, mean something.
+type signedDuration time.Duration
+
+func (d *signedDuration) Type() string   { return "duration" }
+func (d *signedDuration) String() string { return (*durationValue)(d).String() }
+
+func (d *signedDuration) Set(text string) error {
+	parsed, err := data.ParseDuration(text)
+	*d = signedDuration(parsed)
+	return err
+}

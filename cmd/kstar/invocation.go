@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/kstar-run/kstar/builtins"
@@ -110,6 +111,27 @@ func (in *invocation) report(ctx context.Context, err error) int {
 	}
 	return fault.ExitStatus(err)
 }
+
+// lastFailure reports the failures of a command that has done several things, but for the one that it returns, which is
+// to decide the status. That is one whose outcome is unknown, or else the first. It passes over nil.
+func (in *invocation) lastFailure(failures []error) error {
+	deciding := slices.IndexFunc(failures, func(err error) bool { return fault.Is(err, fault.Lost) })
+	if deciding < 0 {
+		deciding = slices.IndexFunc(failures, func(err error) bool { return err != nil })
+	}
+	if deciding < 0 {
+		return nil
+	}
+	for i, failure := range failures {
+		if failure != nil && i != deciding {
+			in.log.failure(failure)
+		}
+	}
+	return failures[deciding]
+}
+
+// withoutPlace returns the error of a script that the user has not written, without its place in that.
+func withoutPlace(err error) error { return fault.Wrap(err, "%s", errors.Unwrap(err)) }
 
 // exitLine is worded as kubectl's, for the scripts that look for it.
 func exitLine(exit *core.ExitError) string {

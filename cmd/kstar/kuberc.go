@@ -91,7 +91,7 @@ func (l *commandLine) applyDefaults() (applied []string, _ error) {
 		return nil, err
 	}
 	for _, defaults := range all {
-		if strings.TrimSpace(defaults.Command) != l.name {
+		if strings.TrimSpace(defaults.Command) != l.fullName() {
 			continue
 		}
 		for _, option := range slices.Concat(defaults.Options, defaults.Flags) {

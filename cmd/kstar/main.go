@@ -36,6 +36,9 @@ Usage:
   kstar debug [flags] POD [-- COMMAND]      run a debug container in a pod, in a copy of it, or on a node
   kstar logs [flags] POD                    as kubectl logs, with each line once
   kstar cp [flags] SOURCE DESTINATION       as kubectl cp, whole or not at all
+  kstar wait [flags] --for=STATE KIND/NAME  as kubectl wait, and fails at once for what can no longer happen
+  kstar rollout status|restart|undo TARGET  as kubectl rollout, and says what holds one up
+  kstar port-forward [flags] POD PORT ...   as kubectl port-forward, and outlives cuts and rollouts
   kstar watch [flags] KIND [NAME]           print each change
   kstar status [flags] [POD]                list pods, or explain what is wrong with one
   kstar locks [flags] [NAME]                show the records of runs that hold a lock, or have left one

@@ -5,50 +5,48 @@ import (
 	"cmp"
 	"context"
 	"net"
-	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command"
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
-	"github.com/kstar-run/kstar/internal/cluster/wire"
 	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
-	"github.com/kstar-run/kstar/internal/kube/status"
 )
-
-// podTimeout is how long a connection waits for a pod that can take it.
-const podTimeout = 10 * time.Second
 
 // Options say which port to forward. Package core documents them.
 type Options struct {
 	Port      string
 	LocalPort int
+	Listen    func(targetPort, podPort int) (net.Listener, error)
 }
 
 // A ListenFunc opens the local end, as [net.Listen] does.
 type ListenFunc func(network, address string) (net.Listener, error)
 
-// A Forward passes the TCP connections to a port of 127.0.0.1 on to a pod. Each one finds the target's
-// pod anew and has a connection of its own to the cluster, so none suffers from what broke another.
-// One that fails or is cut is reset, with a warning in the client's log.
+// A Forward passes the TCP connections to a local port on to a pod. Package core documents it.
 type Forward struct {
-	client   *api.Client
-	target   lookup.Target
-	port     intstr.IntOrString // of the pod
-	listener net.Listener
-	stop     context.CancelFunc
-	workers  sync.WaitGroup
+	client      *api.Client
+	target      lookup.Target
+	port        intstr.IntOrString // of the pod
+	servicePort int                // zero unless the target is a Service
+	listener    net.Listener
+
+	lookups flowcontrol.PassiveRateLimiter
+	lastPod atomic.Pointer[corev1.Pod] // nil after a failure
+	idle    idleConns
+
+	stop    context.CancelFunc
+	workers sync.WaitGroup
 }
 
 // Start listens until ctx ends or the Forward is closed. It has checked that the target has a running
@@ -57,7 +55,10 @@ func Start(
 	ctx context.Context, c *api.Client, target lookup.Target, options Options, listen ListenFunc,
 ) (*Forward, error) {
 	const maxPort = 65535
-	f := &Forward{client: c, target: target, port: intstr.FromString(options.Port)}
+	f := &Forward{
+		client: c, target: target, port: intstr.FromString(options.Port),
+		lookups: flowcontrol.NewTokenBucketPassiveRateLimiter(lookupsPerSecond, lookupsInBurst),
+	}
 	if number, err := strconv.Atoi(options.Port); options.Port == "" || err == nil && (number < 1 || number > maxPort) {
 		return nil, fault.New(fault.Invalid, "the port %q is neither a name nor a number from 1 to %d", options.Port, maxPort)
 	} else if err == nil {
@@ -65,6 +66,9 @@ func Start(
 	}
 	if options.LocalPort < 0 || options.LocalPort > maxPort {
 		return nil, fault.New(fault.Invalid, "the local port %d is not from 0 to %d", options.LocalPort, maxPort)
+	}
+	if options.Listen == nil {
+		options.Listen = func(int, int) (net.Listener, error) { return f.listenOnLoopback(listen, options.LocalPort) }
 	}
 	action := &effect.Effect{
 		Name: effect.Forward, Policy: c.Policy, Target: c.Named(ctx, target.Ref()), Port: options.Port,
@@ -82,7 +86,7 @@ func Start(
 	action.Target, action.Port = locationOf(pod).Target(), f.port.String()
 	action.Identify = func(ctx context.Context) string { return c.UIDOf(ctx, locationOf(pod)) }
 	err = effect.Do(ctx, action, func(opening context.Context) error {
-		if err := f.open(opening, pod, options.LocalPort, listen); err != nil {
+		if err := f.open(opening, pod, options); err != nil {
 			return err
 		}
 		f.acceptUntil(ctx, context.WithoutCancel(opening)) // a hook may end that context as soon as this returns
@@ -118,18 +122,29 @@ func locationOf(pod *corev1.Pod) api.Location {
 	return api.Location{Resource: kinds.Pods, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
 }
 
-func (f *Forward) open(ctx context.Context, pod *corev1.Pod, localPort int, listen ListenFunc) error {
-	trial, err := f.dial(ctx, pod)
+// open listens once a connection to the pod has been upgraded. That is then ready for the first client.
+func (f *Forward) open(ctx context.Context, pod *corev1.Pod, options Options) error {
+	first, err := f.dial(ctx, pod)
 	if err != nil {
 		return err
 	}
-	trial.Close()
-	f.listener, err = listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(localPort)))
+	podPort, _ := portOf(pod, f.port) // dial has found it
+	f.listener, err = options.Listen(cmp.Or(f.servicePort, podPort), podPort)
 	if err != nil {
-		return fault.New(fault.Unavailable, "cannot forward to %s: %w", f.target.Name, err).
+		first.Close()
+		return err
+	}
+	f.idle.put(first)
+	return nil
+}
+
+func (f *Forward) listenOnLoopback(listen ListenFunc, port int) (net.Listener, error) {
+	listener, err := listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
+	if err != nil {
+		return nil, fault.New(fault.Unavailable, "cannot forward to %s: %w", f.target.Name, err).
 			WithHint("leave out the local port, to get one that is free")
 	}
-	return nil
+	return listener, nil
 }
 
 // acceptUntil serves connections, with the values of passed, until lifetime ends or the Forward is closed.
@@ -151,67 +166,10 @@ func (f *Forward) Close() {
 	f.workers.Wait()
 }
 
-func (f *Forward) mapServicePort(ctx context.Context) error {
-	if kind, _ := f.target.Workload(); !kind.Is(kinds.Services) {
-		return nil
-	}
-	object, err := f.client.GetIn(ctx, kinds.Services, f.target.Ref())
-	var service corev1.Service
-	if err == nil {
-		err = object.Decode(&service)
-	}
-	if err != nil {
-		return err
-	}
-	var offered []string
-	for _, port := range service.Spec.Ports {
-		switch number := intstr.FromInt32(port.Port); {
-		case !isTCP(port.Protocol):
-		case f.port != number && f.port != intstr.FromString(port.Name):
-			offered = append(offered, strings.TrimSpace(number.String()+" "+port.Name))
-		default:
-			f.port = cmp.Or(port.TargetPort, number)
-			return nil
-		}
-	}
-	return fault.New(fault.NotFound, "service %s has no TCP port %s", service.Name, &f.port).
-		WithHint("its ports are: %s", strings.Join(offered, ", "))
-}
-
-func isTCP(protocol corev1.Protocol) bool { return protocol == "" || protocol == corev1.ProtocolTCP }
-
-func portOf(pod *corev1.Pod, port intstr.IntOrString) (string, error) {
-	if port.Type == intstr.Int {
-		return port.String(), nil
-	}
-	for _, container := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
-		for _, declared := range container.Ports {
-			if declared.Name == port.StrVal && isTCP(declared.Protocol) {
-				return strconv.Itoa(int(declared.ContainerPort)), nil
-			}
-		}
-	}
-	return "", fault.New(fault.NotFound, "pod %s has no TCP port named %q", pod.Name, port.StrVal).
-		WithHint("give its number")
-}
-
-func (f *Forward) dial(ctx context.Context, pod *corev1.Pod) (*wire.Conn, error) {
-	switch {
-	case status.HasFinished(pod):
-		return nil, fault.New(fault.Failed, "pod %s has finished (%s), so nothing listens in it", pod.Name, pod.Status.Phase)
-	case pod.Status.Phase != corev1.PodRunning:
-		return nil, fault.New(fault.Unavailable, "pod %s is not running", pod.Name).WithHint("%s", status.Problem(pod))
-	}
-	port, err := portOf(pod, f.port)
-	if err != nil {
-		return nil, err
-	}
-	r := locationOf(pod).Request()
-	r.Subresource, r.Query = "portforward", url.Values{"ports": {port}}
-	return f.client.Dial(ctx, r, wire.DialOptions{})
-}
-
 func (f *Forward) accept(ctx context.Context) {
+	var serving sync.WaitGroup
+	defer f.idle.clear()
+	defer serving.Wait()
 	for {
 		local, err := f.listener.Accept()
 		if err != nil {
@@ -221,44 +179,29 @@ func (f *Forward) accept(ctx context.Context) {
 			}
 			return
 		}
-		f.workers.Go(func() { f.serve(ctx, &localConn{Conn: local}) })
+		serving.Go(func() { f.serve(ctx, &localConn{Conn: local}) })
 	}
 }
 
 func (f *Forward) serve(ctx context.Context, local *localConn) {
 	defer local.Close()
 	defer context.AfterFunc(ctx, local.reset)()
-	conn, err := f.dialWithRetries(ctx)
+	conn, err := f.connect(ctx)
 	if err == nil {
 		err = conn.Forward(ctx, local)
 	}
-	if err == nil && !local.mayBeCut() {
+	if err == nil {
+		f.idle.put(conn)
+		if local.mayBeCut() {
+			local.reset()
+		}
 		return
 	}
-	if err != nil && ctx.Err() == nil && (conn == nil || local.left.Load() == nil) {
+	f.lastPod.Store(nil)
+	if ctx.Err() == nil && local.left.Load() == nil {
 		f.warn(ctx, "lost a connection", err)
 	}
 	local.reset()
-}
-
-// dialWithRetries connects to the pod that the target means now, and waits a while for one that can take that.
-func (f *Forward) dialWithRetries(ctx context.Context) (conn *wire.Conn, err error) {
-	retry, began := f.client.NewRetrier("the forward to "+f.target.Name), time.Now()
-	retry.Quiet = true
-	err = retry.Do(ctx, func() (bool, error) {
-		pod, err := lookup.PodByUID(ctx, f.client, f.target)
-		if err == nil {
-			conn, err = f.dial(ctx, pod)
-		}
-		switch {
-		case err == nil, time.Since(began) > podTimeout, f.target.UID != "" && fault.Is(err, fault.NotFound):
-			return true, err
-		case fault.Is(err, fault.NotFound, fault.Failed): // another pod may be about to take its place
-			return false, fault.New(fault.Unavailable, "%w", err)
-		}
-		return false, err
-	})
-	return conn, err
 }
 
 func (f *Forward) warn(ctx context.Context, what string, err error) {
@@ -267,35 +210,4 @@ func (f *Forward) warn(ctx context.Context, what string, err error) {
 		reason = "nothing listens there" // the runtime takes 400 bytes to say so
 	}
 	f.client.Warn(ctx, "the forward to port %s of %s %s: %s", &f.port, f.target.Name, what, reason)
-}
-
-// A localConn notes when its peer has left, after which a failure is no news.
-type localConn struct {
-	net.Conn
-	left atomic.Pointer[time.Time]
-}
-
-// mayBeCut reports whether the container runtime may have ended the connection. It does so, in good order,
-// a second after the peer has closed its sending side.
-func (l *localConn) mayBeCut() bool {
-	left := l.left.Load()
-	return left != nil && time.Since(*left) >= time.Second
-}
-
-func (l *localConn) Read(p []byte) (int, error)  { return l.note(l.Conn.Read(p)) }
-func (l *localConn) Write(p []byte) (int, error) { return l.note(l.Conn.Write(p)) }
-
-func (l *localConn) note(n int, err error) (int, error) {
-	if err != nil {
-		l.left.CompareAndSwap(nil, new(time.Now()))
-	}
-	return n, err
-}
-
-// reset closes it so that the peer cannot take what it has for the whole.
-func (l *localConn) reset() {
-	if tcp, ok := l.Conn.(*net.TCPConn); ok {
-		_ = tcp.SetLinger(0) // it is closed already
-	}
-	l.Close()
 }

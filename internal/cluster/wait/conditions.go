@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/watch"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/termtext"
+	"github.com/kstar-run/kstar/internal/kube/awaited"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/kube/status"
 )
@@ -111,54 +111,35 @@ func describeConditions(_ context.Context, events ...watch.Event) (states []stri
 	return states
 }
 
-const (
-	conditionPrefix = "condition="
-	// created is the state of any object that exists.
-	created = "created"
-)
-
-// asForKubectl takes a state as kubectl wait --for does too.
-func asForKubectl(state string) (string, error) {
-	condition, isCondition := strings.CutPrefix(state, conditionPrefix)
-	switch {
-	case state == "delete":
-		return Gone, nil
-	case state == "create":
-		return created, nil
-	case strings.HasPrefix(state, "jsonpath="):
-		return "", fault.New(fault.Invalid, "until: a JSONPath is not understood").
-			WithHint("give a function of the object in its place")
-	case isCondition && (condition == "" || condition[0] == '='):
-		return "", fault.New(fault.Invalid, "until: %q names no condition", state)
-	}
-	return condition, nil
-}
-
-// endConditions are those that an object gets on its way out.
-var endConditions = regexp.MustCompile(
-	`^(?i:(\w*Ready\w*|Available)=False|(Terminating|Deleting|DisruptionTarget|Namespace\w+)=\w+)$`)
-
-// tellsOfTheEnd reports whether a wait for this condition can be meant for an object that is being deleted.
-func tellsOfTheEnd(conditionType, status string) bool {
-	return endConditions.MatchString(conditionType + "=" + status)
-}
-
 // judgeCondition is the judge of a wait for TYPE or TYPE=STATUS.
 func judgeCondition(l api.Location, e watch.Event, wanted string) (bool, error) {
-	conditionType, conditionStatus, _ := strings.Cut(wanted, "=")
-	conditionStatus = cmp.Or(conditionStatus, "True")
-	r, finished := reportedBy(e.Object), isFinishedJob(e.Object)
-	switch dying := r.Metadata.DeletionTimestamp != nil && !finished && !tellsOfTheEnd(conditionType, conditionStatus); {
+	state, r := awaited.State{Name: wanted}, reportedBy(e.Object)
+	g := goal{state: wanted, countsTerminating: state.TellsOfTheEnd()}
+	return judgeStatus(l, e, g, r.has(state.Condition()), r.String)
+}
+
+// judgeStatus judges an object whose status does or does not show the goal. l has a UID if no other object could reach
+// the goal in this one's place.
+func judgeStatus(l api.Location, e watch.Event, g goal, shown bool, describe func() string) (bool, error) {
+	finished := isFinishedJob(e.Object)
+	switch dying := isTerminating(e) && !finished && !g.countsTerminating; {
 	case dying && l.UID != "":
-		return false, fault.New(fault.Failed, "%s will never be %s: it is being deleted", l, wanted)
+		return false, fault.New(fault.Failed, "%s will never %s: it is being deleted", l, g)
 	case dying: // another may take its name
 		return false, nil
-	case r.has(conditionType, conditionStatus):
+	case shown:
 		return true, nil
 	case finished, e.Pod != nil && status.HasFinished(e.Pod):
-		return false, fault.New(fault.Failed, "%s will never be %s, as it has finished: %s", l, wanted, r)
+		return false, fault.New(fault.Failed, "%s will never %s, as it has finished: %s", l, g, describe())
 	}
 	return false, nil
+}
+
+func isTerminating(e watch.Event) bool {
+	if e.Pod != nil {
+		return e.Pod.DeletionTimestamp != nil
+	}
+	return e.Object.Metadata().DeletionTimestamp != nil
 }
 
 func isFinishedJob(object *api.Object) bool {

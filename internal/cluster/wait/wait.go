@@ -1,4 +1,4 @@
-// Package wait waits for an object, a pod or a set of pods to reach a state. A wait succeeds only for a
+// Package wait waits for an object, a pod or a set of them to reach a state. A wait succeeds only for a
 // state that the server has really had, and fails as soon as that state can no longer come.
 package wait
 
@@ -8,67 +8,48 @@ import (
 	"fmt"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
-	"github.com/kstar-run/kstar/internal/cluster/discovery"
 	"github.com/kstar-run/kstar/internal/cluster/read"
 	"github.com/kstar-run/kstar/internal/cluster/watch"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/awaited"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // Gone is the state of an object that has been deleted.
-const Gone = "deleted"
+const Gone = awaited.Deleted
 
-// Until says what a wait is for. Exactly one of its fields is required.
+// Until says what a wait is for. Package core documents its fields.
 type Until struct {
 	State string
 	Func  func(watch.Event) (bool, error)
+	Once  bool
 }
 
 // A goal is an Until that has been checked.
 type goal struct {
-	state string // empty for a caller's function
+	state string         // empty for a caller's function
+	field *awaited.Field // set if the state is a JSONPath
+	once  bool
 	// judge says whether the goal is reached, or with an error that it never will be. Gone needs none.
 	judge func(watch.Event) (reached bool, err error)
 	// describe says how things stand with each, for the message of a timeout. Gone needs none.
 	describe func(context.Context, ...watch.Event) []string
+
+	// countsTerminating is whether an object that is being deleted stays in a set.
+	countsTerminating bool
+	// departure, if set, judges an object that leaves a set before it was seen to reach the goal.
+	departure func(last watch.Event) error
 }
 
 // String completes "waiting for pod web-0 to".
 func (g goal) String() string {
-	if g.state == "" {
+	switch {
+	case g.state == "":
 		return "meet the condition"
+	case g.field != nil:
+		return "have " + g.field.String()
 	}
 	return "be " + g.state
-}
-
-// Object waits for an object of any kind, which need not exist yet. A State other than Gone is TYPE or
-// TYPE=STATUS of a condition. After Gone the event is zero if the object was never seen.
-func Object(ctx context.Context, c *discovery.Client, ref api.Ref, until Until) (watch.Event, error) {
-	if (until.State == "") == (until.Func == nil) {
-		return watch.Event{}, fault.New(fault.Invalid, "until: want a condition's type, %q, or a function", Gone)
-	}
-	var err error
-	until.State, err = asForKubectl(until.State)
-	if err != nil {
-		return watch.Event{}, err
-	}
-	l, err := c.Locate(ctx, ref)
-	if err != nil {
-		return watch.Event{}, err
-	}
-	g := goal{state: until.State, describe: describeConditions}
-	g.judge = func(e watch.Event) (bool, error) {
-		switch {
-		case until.State == created:
-			return true, nil
-		case until.Func == nil:
-			return judgeCondition(l, e, until.State)
-		case reportedBy(e.Object).isStale():
-			return false, nil
-		}
-		return until.Func(e)
-	}
-	return await(ctx, c.Client, l, g)
 }
 
 // Job waits until a Job has succeeded or failed.
@@ -105,8 +86,12 @@ func await(ctx context.Context, c *api.Client, l api.Location, g goal) (watch.Ev
 		state = "it exists, but the time ran out before it was looked at"
 	}
 	var judged *watch.Event // the last event, unless state describes it
-	for event := range w.Events {
-		judged = nil
+	for midway := w.Initial > 0; midway || !g.once; {
+		event, open := <-w.Events
+		if !open {
+			break
+		}
+		judged, midway = nil, event.Midway
 		switch {
 		case !l.Admits(event.Object.UID):
 			return afterDeletion(l, g, watch.Event{})
@@ -123,14 +108,17 @@ func await(ctx context.Context, c *api.Client, l api.Location, g goal) (watch.Ev
 			judged = &event
 		}
 	}
+	err = stopWatching(ctx, w)
 	switch {
+	case err != nil:
+		return watch.Event{}, err
 	case judged == nil:
 	case g.state == Gone, judged.Object.Metadata().DeletionTimestamp != nil:
 		state = describeDeletion(ctx, c, *judged)
 	default:
 		state = g.describe(ctx, *judged)[0]
 	}
-	return watch.Event{}, stoppedWaiting(ctx, w, fmt.Sprintf("%s to %s", l, g), state)
+	return watch.Event{}, notReached(ctx, w, fmt.Sprintf("%s to %s", l, g), state)
 }
 
 func afterDeletion(l api.Location, g goal, last watch.Event) (watch.Event, error) {
@@ -154,13 +142,21 @@ func afterTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), read.EvidenceTimeout)
 }
 
-// stoppedWaiting returns the error for a watch that has ended before the goal was reached.
-func stoppedWaiting(ctx context.Context, w *watch.Watch[watch.Event], what, state string) error {
-	if ctx.Err() == nil {
-		return w.Err
-	}
+// stopWatching closes a watch that has not shown the goal, and returns its error if it has failed.
+func stopWatching(ctx context.Context, w *watch.Watch[watch.Event]) error {
 	w.Close()
-	if w.CutOff != nil {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return w.Err
+}
+
+// notReached returns the error for a wait that has had its time, or its one look.
+func notReached(ctx context.Context, w *watch.Watch[watch.Event], what, state string) error {
+	switch {
+	case ctx.Err() == nil:
+		return fault.New(fault.Timeout, "not waiting for %s: %s", what, state)
+	case w.CutOff != nil:
 		return fault.Interrupted(ctx, "waiting for %s: when it could last be watched, %s; since then: %v",
 			what, state, w.CutOff)
 	}

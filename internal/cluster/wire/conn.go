@@ -52,7 +52,7 @@ type framing interface {
 	release()
 }
 
-// A Conn is the connection of one command, or of one forwarded connection.
+// A Conn is the connection of one command, or of one forwarded connection at a time.
 type Conn struct {
 	// Translated is whether the protocol is WebSocket v5. Its status comes from a translator in
 	// the API server or kubelet, which says Success when its own connection is cut.
@@ -105,7 +105,8 @@ func (c *Conn) Close() {
 // Run runs the command, closes the connection and returns the server's status, which follows all
 // output. After an error the command may have run, and may still be running.
 func (c *Conn) Run(ctx context.Context, streams Streams) (*metav1.Status, error) {
-	status, err := c.carry(ctx, streams)
+	defer c.Close()
+	status, err := c.carry(ctx, streams, false)
 	var complete metav1.Status
 	if json.Unmarshal(status, &complete) == nil && complete.Status != "" {
 		return &complete, nil
@@ -116,17 +117,22 @@ func (c *Conn) Run(ctx context.Context, streams Streams) (*metav1.Status, error)
 	return nil, err
 }
 
-// carry serves the streams until there is no more to read, and closes the connection. It returns what
-// came on the status channel, unless output was lost, and always the reason why it ended.
-func (c *Conn) carry(ctx context.Context, streams Streams) (status []byte, end error) {
+// carry serves the streams until there is no more to read. It returns what came on the status channel, unless output
+// was lost, and always the reason why it ended. It closes the socket, unless that is to be kept and the server has
+// finished in good order.
+func (c *Conn) carry(ctx context.Context, streams Streams, keep bool) (status []byte, end error) {
 	ctx, cancel := context.WithCancelCause(ctx)
+	spareSocket := context.AfterFunc(ctx, func() { c.socket.Close() })
 	var helpers sync.WaitGroup
-	defer c.Close()
-	defer helpers.Wait()
-	defer cancel(nil)
+	defer func() {
+		if keep && errors.Is(end, errFinished) && spareSocket() {
+			defer c.socket.closeAfter(answerTimeout)() // a write may be waiting for a server that reads no more
+		}
+		cancel(nil)
+		helpers.Wait()
+	}()
 
 	pings := make(chan struct{}, 1)
-	helpers.Go(func() { <-ctx.Done(); c.socket.Close() })
 	helpers.Go(func() { c.socket.guard(ctx.Done(), pings) })
 	if err := c.framing.start(); err != nil {
 		return nil, c.socket.explain(err)

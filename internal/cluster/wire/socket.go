@@ -47,6 +47,11 @@ func (s *socket) Read(p []byte) (int, error) {
 // Close never blocks, and ends any Read or Write.
 func (s *socket) Close() error { return s.conn.Close() }
 
+// closeAfter closes the socket after a while, unless spare has been called by then.
+func (s *socket) closeAfter(d time.Duration) (spare func() bool) {
+	return time.AfterFunc(d, func() { s.Close() }).Stop
+}
+
 // guard asks for pings while the socket is silent and closes it when they go unanswered.
 // It counts its own ticks, not elapsed time, so that a suspended process asks before it gives up.
 func (s *socket) guard(done <-chan struct{}, pings chan<- struct{}) {

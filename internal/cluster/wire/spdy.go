@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 
 	"github.com/moby/spdystream/spdy"
 	corev1 "k8s.io/api/core/v1"
@@ -53,6 +54,7 @@ func (d *Dialer) upgradeToSPDY(ctx context.Context, u *url.URL, over *spare) (*C
 		in:       bufio.NewReaderSize(upgrade.socket, 2*chunkSize),
 		out:      bufio.NewWriterSize(upgrade.socket, 2*chunkSize),
 		streams:  []channel{statusChannel, stdoutChannel, stderrChannel},
+		firstID:  1,
 		port:     port,
 		pongs:    make(chan uint32, 1),
 		answered: make(chan uint32, 1),
@@ -89,7 +91,9 @@ func closesStdin(u *url.URL) bool { return wantsStdin(u) && !wantsTerminal(u) }
 type spdyFraming struct {
 	framer     *spdy.Framer
 	in         *bufio.Reader
-	streams    []channel   // in the order of their IDs
+	streams    []channel // in the order of their IDs
+	firstID    spdy.StreamId
+	started    bool
 	port       string      // empty for a command
 	brokenOff  bool        // a stream was reset before it had finished
 	unfinished []channel   // those on which the server may still send
@@ -113,7 +117,7 @@ func (w *spdyFraming) id(c channel) spdy.StreamId {
 	if c == stdinChannel && w.port != "" { // one stream carries both directions
 		c = stdoutChannel
 	}
-	return spdy.StreamId(2*slices.Index(w.streams, c) + 1) //nolint:gosec // at most 7
+	return w.firstID + spdy.StreamId(2*slices.Index(w.streams, c)) //nolint:gosec // at most 6
 }
 
 // write sends one frame by itself, since Tailscale's session recorder parses only one for each read.
@@ -127,10 +131,15 @@ func (w *spdyFraming) write(frame spdy.Frame) error {
 }
 
 func (w *spdyFraming) start() error {
+	if w.started {
+		return nil
+	}
+	w.started = true
 	for _, c := range w.streams {
 		headers := http.Header{corev1.StreamType: {streamTypes[c]}}
 		if w.port != "" {
-			headers[corev1.PortHeader], headers[corev1.PortForwardRequestIDHeader] = []string{w.port}, []string{"0"}
+			headers[corev1.PortHeader] = []string{w.port}
+			headers[corev1.PortForwardRequestIDHeader] = []string{strconv.Itoa(int(w.firstID) / (2 * len(w.streams)))}
 			if c == stdoutChannel {
 				headers[corev1.StreamType] = []string{corev1.StreamTypeData}
 			}
@@ -153,7 +162,8 @@ func (w *spdyFraming) next() (channel, []byte, error) {
 			if frame.Flags&spdy.DataFlagFin != 0 {
 				w.finish(frame.StreamId)
 			}
-			if i := int(frame.StreamId / 2); i < len(w.streams) && len(frame.Data) > 0 {
+			i := int(frame.StreamId/2) - int(w.firstID/2)
+			if i >= 0 && i < len(w.streams) && len(frame.Data) > 0 {
 				return w.streams[i], frame.Data, nil
 			}
 		case *spdy.RstStreamFrame:

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/local/tty"
+)
+
+// findProgram returns the local command that argv is, or nil if that is empty.
+func findProgram(argv []string) (*exec.Cmd, error) {
+	if len(argv) == 0 {
+		return nil, nil //nolint:nilnil // there need be none
+	}
+	if _, err := exec.LookPath(argv[0]); err != nil {
+		return nil, notStarted(err)
+	}
+	return exec.Command(argv[0], argv[1:]...), nil //nolint:gosec,noctx // the user's own, which signals end
+}
+
+// A startFailure is why a local program could not be started, with a shell's status for that.
+type startFailure struct {
+	error
+	status int
+}
+
+func (f startFailure) Unwrap() error { return f.error }
+func (f startFailure) ExitCode() int { return f.status }
+
+func notStarted(err error) error {
+	status := 126
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		status = 127
+	}
+	return startFailure{status: status, error: fault.New(fault.Exit, "the command was not run: %w", err).
+		WithHint("no shell reads it: for one, write sh -c 'COMMAND'")}
+}
+
+// runInForeground lends a program kstar's input and outputs, and returns its status. kstar outlasts it: a signal is the
+// program's to act on, as psql only cancels a query at Ctrl-C.
+func runInForeground(program *exec.Cmd, variable string) error {
+	program.Stdin, program.Stdout, program.Stderr = os.Stdin, os.Stdout, os.Stderr
+	program.Env = append(program.Environ(), variable)
+	signals := make(chan os.Signal, 1)
+	for _, caught := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
+		if !signal.Ignored(caught) { // so that the program inherits that, as from nohup
+			signal.Notify(signals, caught)
+		}
+	}
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // which a warning to a closed stderr would raise
+	defer signal.Stop(signals)
+	if err := program.Start(); err != nil {
+		return notStarted(err)
+	}
+	ended := make(chan error)
+	go func() { ended <- program.Wait() }()
+	for {
+		select {
+		case received := <-signals:
+			if received != os.Interrupt || !tty.IsTerminal(os.Stdin) { // a terminal has sent its Ctrl-C to both
+				_ = program.Process.Signal(received) // it has just ended
+			}
+		case err := <-ended:
+			if program.ProcessState == nil {
+				return fault.New(fault.Lost, "the outcome of the command is unknown: %w", err)
+			}
+			if status, ok := program.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+				return exitStatus(exitSignal + int(status.Signal()))
+			}
+			return exitStatus(program.ProcessState.ExitCode())
+		}
+	}
+}

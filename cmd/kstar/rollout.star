@@ -1,0 +1,87 @@
+"""The command "kstar rollout". What it prints is worded as kubectl's, for the scripts that look for that."""
+
+load("@std/rollout.star", "restart", "undo", "wait")
+
+def rollout_restart(target):
+    print(_name(restart(target)), "restarted")
+
+def rollout_undo(target, to_revision):
+    before = k8s.get(target)
+    after = undo(before, to_revision)
+    if after.metadata.generation == before.metadata.generation:
+        print(_name(after), "skipped rollback (current template already matches revision %d)" % to_revision)
+    else:
+        print(_name(after), "rolled back")
+
+def rollout_status(target, watch, revision, fail_fast, timeout = None):
+    lines = []
+
+    def note(workload):
+        _check_revision(workload, revision)
+        line = _waiting(workload)
+        if line and line not in lines[-1:]:
+            lines.append(line)
+            if watch:
+                print(line)
+
+    if watch:
+        print(_finished(wait(target, timeout, fail_fast = fail_fast, on_change = note)))
+        return
+
+    # The counts alone do not show that it has finished.
+    done, err = catch(wait, k8s.get(target), "1s", fail_fast = fail_fast, on_change = note)
+    if err and err.kind != "timeout":
+        fail(err)
+    if err:
+        log.info(err.message)
+    print(_finished(done) if done else lines[-1] if lines else "Waiting for rollout to finish...")
+
+def _name(workload):
+    return "%s.apps/%s" % (workload.kind.lower(), workload.metadata.name)
+
+def _check_revision(workload, wanted):
+    if wanted and workload.kind == "Deployment":
+        actual = workload.metadata.annotations.get("deployment.kubernetes.io/revision", "none")
+        if actual != str(wanted):
+            fail("%s is at the revision %s, and not at %d" % (_name(workload), actual, wanted), kind = "conflict")
+
+def _waiting(workload):
+    """Returns what the counts show to be left, or None. Whether it has finished is for wait to say."""
+    status = workload.status
+    if workload.kind == "StatefulSet":
+        return _waiting_for_stateful_set(workload)
+    if workload.kind == "DaemonSet":
+        start, wanted = 'Waiting for daemon set "%s" rollout to finish: ' % workload.metadata.name, status.desiredNumberScheduled
+        if status.updatedNumberScheduled < wanted:
+            return start + "%d out of %d new pods have been updated..." % (status.updatedNumberScheduled, wanted)
+        if status.numberAvailable < wanted:
+            return start + "%d of %d updated pods are available..." % (status.numberAvailable, wanted)
+        return None
+    start, updated = 'Waiting for deployment "%s" rollout to finish: ' % workload.metadata.name, status.updatedReplicas
+    if updated < workload.spec.replicas:
+        return start + "%d out of %d new replicas have been updated..." % (updated, workload.spec.replicas)
+    if status.replicas > updated:
+        return start + "%d old replicas are pending termination..." % (status.replicas - updated)
+    if status.availableReplicas < updated:
+        return start + "%d of %d updated replicas are available..." % (status.availableReplicas, updated)
+    return None
+
+def _waiting_for_stateful_set(workload):
+    status, rolling = workload.status, workload.spec.updateStrategy.rollingUpdate
+    if status.readyReplicas < workload.spec.replicas:
+        return "Waiting for %d pods to be ready..." % (workload.spec.replicas - status.readyReplicas)
+    if rolling:
+        wanted = workload.spec.replicas - (rolling.partition or 0)
+        if status.updatedReplicas < wanted:
+            return "Waiting for partitioned roll out to finish: %d out of %d new pods have been updated..." % (status.updatedReplicas, wanted)
+    elif status.updateRevision != status.currentRevision:
+        return "waiting for statefulset rolling update to complete %d pods at revision %s..." % (status.updatedReplicas, status.updateRevision)
+    return None
+
+def _finished(workload):
+    status = workload.status
+    if workload.kind != "StatefulSet":
+        return '%s "%s" successfully rolled out' % ("deployment" if workload.kind == "Deployment" else "daemon set", workload.metadata.name)
+    if workload.spec.updateStrategy.rollingUpdate:
+        return "partitioned roll out complete: %d new pods have been updated..." % status.updatedReplicas
+    return "statefulset rolling update complete %d pods at revision %s..." % (status.updatedReplicas, status.updateRevision)

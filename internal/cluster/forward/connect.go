@@ -1,0 +1,85 @@
+package forward
+
+import (
+	"context"
+	"net/url"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kstar-run/kstar/internal/cluster/lookup"
+	"github.com/kstar-run/kstar/internal/cluster/wire"
+	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/status"
+)
+
+const (
+	// podTimeout is how long a connection waits for a pod that can take it.
+	podTimeout = 10 * time.Second
+	// Each connection looks the pod up. In a flood of them that would be most of the work, for the API server too, so
+	// those beyond these limits go to the pod that was found last, for as long as it serves them.
+	lookupsInBurst, lookupsPerSecond = 10, 3
+)
+
+// connect returns a connection to the pod that the target means now, and waits a while for one that can take that.
+func (f *Forward) connect(ctx context.Context) (conn podConn, err error) {
+	retry := f.client.NewRetrier("the forward to " + f.target.Name)
+	retry.Quiet = true
+	var giveUp time.Time
+	err = retry.Do(ctx, func() (bool, error) {
+		conn, err = f.connectOnce(ctx)
+		if err != nil {
+			f.lastPod.Store(nil)
+		}
+		if giveUp.IsZero() { // the first attempt may have taken longer than that to notice a silent connection
+			giveUp = time.Now().Add(podTimeout)
+		}
+		switch {
+		case err == nil, time.Now().After(giveUp), f.target.UID != "" && fault.Is(err, fault.NotFound):
+			return true, err
+		case fault.Is(err, fault.NotFound, fault.Failed): // another pod may be about to take its place
+			return false, fault.New(fault.Unavailable, "%w", err)
+		}
+		return false, err
+	})
+	return conn, err
+}
+
+func (f *Forward) connectOnce(ctx context.Context) (_ podConn, err error) {
+	pod := f.lastPod.Load()
+	if f.lookups.TryAccept() || pod == nil {
+		pod, err = lookup.PodByUID(ctx, f.client, f.target)
+		if err != nil {
+			return podConn{}, err
+		}
+		f.lastPod.Store(pod)
+	}
+	if conn, found := f.idle.take(pod); found {
+		if conn.Reuse(ctx) == nil {
+			return conn, nil
+		}
+		f.idle.clear() // they have all taken the same way
+		f.lastPod.Store(nil)
+		return f.connectOnce(ctx)
+	}
+	return f.dial(ctx, pod)
+}
+
+func (f *Forward) dial(ctx context.Context, pod *corev1.Pod) (podConn, error) {
+	switch {
+	case status.HasFinished(pod):
+		return podConn{}, fault.New(fault.Failed, "pod %s has finished (%s), so nothing listens in it", pod.Name, pod.Status.Phase)
+	case pod.Status.Phase != corev1.PodRunning:
+		return podConn{}, fault.New(fault.Unavailable, "pod %s %w", pod.Name, lookup.ErrNotRunning).
+			WithHint("%s", status.Problem(pod))
+	}
+	port, err := portOf(pod, f.port)
+	if err != nil {
+		return podConn{}, err
+	}
+	r := locationOf(pod).Request()
+	r.Subresource, r.Query = "portforward", url.Values{"ports": {strconv.Itoa(port)}}
+	conn, err := f.client.Dial(ctx, r, wire.DialOptions{})
+	return podConn{Conn: conn, pod: pod.UID}, err
+}
