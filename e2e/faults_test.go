@@ -78,6 +78,7 @@ func TestFaults(t *testing.T) {
 			return command(t, c, config, "kstar", "run", "--transport", *transport, "-e",
 				`pod.exec("bb", "echo started; sleep 10; exit 7", echo = True, resumable = True)`)
 		}}, contender{resumable + " exec", kstarExec("--resumable", "--", "sh", "-c", "echo started; sleep 10; exit 7")})
+	servePage(t, c)
 	table := "| fault |"
 	for _, contender := range contenders {
 		table += " " + contender.name + " |"
@@ -88,8 +89,11 @@ func TestFaults(t *testing.T) {
 		if strings.HasPrefix(fault, "kube") || fault == "containerd" {
 			strike, heal = func() { kill(t, fault) }, func() { awaitNode(t, c, "after-"+fault) }
 		}
-		table += "\n| " + fault + " | " + strings.Join(outcomes(t, c, network.Config, contenders, strike), " | ") + " |"
+		others := startBystanders(t, c, network.Config, fault)
+		cells := outcomes(t, c, network.Config, contenders, func() { strike(); others.release(t) })
+		table += "\n| " + fault + " | " + strings.Join(cells, " | ") + " |"
 		heal()
+		others.check(t)
 	}
 	t.Log("\n" + table)
 }

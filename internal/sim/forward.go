@@ -93,6 +93,8 @@ func (f forwarder) PortForward(_ context.Context, _, _ string, port int32, strea
 		return err
 	}
 	f.opened()
+	// Data that no one reads would block the library's goroutines for good.
+	defer func() { go io.Copy(io.Discard, stream) }() //nolint:errcheck // it ends with the stream
 	servers := f.listening(int(port))
 	if len(servers) == 0 {
 		return fmt.Errorf("failed to connect to localhost:%d inside the pod: connection refused", port)

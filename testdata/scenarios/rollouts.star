@@ -95,3 +95,11 @@ def test_a_job_that_a_queue_has_placed_is_joined():
     cluster.patch("batch/v1/Job", "queued", {"spec": {"template": {"metadata": {"labels": {"kueue.x-k8s.io/podset": "main"}}, "spec": placement}}})
     fails("timeout", "goes on", run, manifest(), timeout = "1s", echo = False)
     fails("conflict", "nodeSelector.flavor", run, manifest(nodeSelector = {"flavor": "reserved"}))
+
+def test_the_image_of_a_cron_job_is_set():
+    template = {"spec": job("nightly", "true")["spec"]}
+    k8s.create({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "nightly"}, "spec": {"schedule": "0 0 1 1 *", "suspend": True, "jobTemplate": template}})
+    changed = set_image("cronjob/nightly", "other:2")
+    assert.eq([(c.image, c.command) for c in changed.spec.jobTemplate.spec.template.spec.containers], [("other:2", ["sh", "-c", "true"])])
+    fails("not_found", "has no container side", set_image, changed, "side=other:3")
+    fails("invalid", "is no Deployment", wait, changed)

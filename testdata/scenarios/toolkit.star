@@ -108,7 +108,7 @@ def test_conditions_are_written_as_for_kubectl():
     assert.eq(k8s.wait("pod/bb", "condition=Ready").metadata.name, "bb")
     assert.eq(pod.wait("bb", "condition=Initialized").name, "bb")
     fails("timeout", "Ready=False", k8s.wait, "pod/bb", "condition=Ready=False", timeout = "1s")
-    fails("invalid", "give a function", k8s.wait, "pod/bb", "jsonpath={.status.phase}=Running")
+    assert.eq(k8s.wait("pod/bb", "jsonpath={.status.phase}=Running").metadata.name, "bb")
 
 def test_any_path_can_be_read():
     config_map("seen", {"a": "b"})

@@ -1,0 +1,121 @@
+package e2e
+
+import (
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/kstar-run/kstar/core"
+	"github.com/kstar-run/kstar/internal/sim"
+	"github.com/kstar-run/kstar/internal/testkit"
+	"github.com/kstar-run/kstar/internal/testkit/bounded"
+)
+
+const page = "hello\n"
+
+// servePage has bb answer on its port 8080.
+func servePage(t *testing.T, c *testkit.Cluster) {
+	if c.Sim != nil {
+		testkit.Must(t, c.Sim.Serve(sim.Server{Port: 8080, Body: page}))
+		return
+	}
+	_, err := connect(t, c, c.Config).Exec(bounded.Context(t), bb, core.ExecOptions{
+		Script: "cd /tmp; echo hello >page; httpd -p 8080 >/dev/null 2>&1",
+	})
+	testkit.Must(t, err)
+}
+
+// wantPage makes one connection, and does not try again.
+func wantPage(t *testing.T, address string) {
+	t.Helper()
+	request, err := http.NewRequestWithContext(bounded.Context(t), http.MethodGet, "http://"+address+"/page", nil)
+	testkit.Must(t, err)
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	testkit.Must(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	testkit.Must(t, err)
+	wantEqual(t, string(body), page)
+}
+
+func forwardToPage(t *testing.T, c *testkit.Cluster, config *rest.Config) string {
+	servePage(t, c)
+	client, _ := connectOver(t, c, config, core.TransportSPDY)
+	forward, err := client.Forward(bounded.Context(t), bb, core.ForwardOptions{Port: "8080"})
+	testkit.Must(t, err)
+	t.Cleanup(forward.Close)
+	return forward.Addr().String()
+}
+
+func withShellPod(t *testing.T) *testkit.Cluster {
+	c := newCluster(t)
+	c.StartShellPod("bb")
+	return c
+}
+
+func TestForwardedConnectionsInARowShareTheirUpgrades(t *testing.T) {
+	t.Parallel()
+	c := withShellPod(t)
+	var upgrades atomic.Int64
+	address := forwardToPage(t, c, testkit.Gateway(t, c.Config, func(_ http.ResponseWriter, req *http.Request) bool {
+		if strings.HasSuffix(req.URL.Path, "/portforward") {
+			upgrades.Add(1)
+		}
+		return false
+	}))
+	wantPage(t, address)
+	wantEqual(t, upgrades.Load(), 1) // the one with which it has checked the pod
+	const connections = 40
+	for range connections {
+		wantPage(t, address)
+	}
+	// A client may come while the one before is still being closed.
+	if got := upgrades.Load(); got > connections/2 {
+		t.Errorf("%d connections took %d upgrades", connections, got)
+	}
+}
+
+func TestAForwardServesTheNextConnectionAfterItsIdleOnesHaveBroken(t *testing.T) {
+	t.Parallel()
+	c := withShellPod(t)
+	network := testkit.NewNetwork(t, c.Config)
+	address := forwardToPage(t, c, network.Config)
+	for _, fault := range []testkit.Fault{testkit.Close, testkit.Reset, testkit.Stall} {
+		wantPage(t, address)
+		network.Strike(fault)
+		wantPage(t, address)
+	}
+}
+
+func TestAForwardGoesOnToThePodThatTakesTheName(t *testing.T) {
+	t.Parallel()
+	c := withShellPod(t)
+	address := forwardToPage(t, c, c.Config)
+	wantPage(t, address)
+	_, err := connect(t, c, c.Config).Delete(bounded.Context(t), core.Ref{Kind: "pod", Name: "bb"}, core.DeleteOptions{})
+	testkit.Must(t, err)
+	c.StartShellPod("bb")
+	servePage(t, c)
+	wantPage(t, address)
+}
+
+// What the server leaves unread of one connection can hold up the streams of later ones.
+func TestAClientThatSendsTooMuchHarmsNoOther(t *testing.T) {
+	t.Parallel()
+	c := withShellPod(t)
+	address := forwardToPage(t, c, c.Config)
+	for _, excess := range []int{1, 100 << 10, 4 << 20} {
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
+		testkit.Must(t, err)
+		_, _ = io.WriteString(conn, "GET /page HTTP/1.0\r\n\r\n"+strings.Repeat("x", excess)) // it may be reset
+		conn.Close()
+		for range 6 {
+			wantPage(t, address)
+		}
+	}
+}
