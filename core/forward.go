@@ -20,7 +20,7 @@ type ForwardOptions struct {
 }
 
 // A Forward passes the TCP connections to a port of 127.0.0.1 on to a pod. Each one looks up the target's
-// pod again, or in a flood of them three in a second do. Each has a connection to the cluster to itself, which has
+// pod again, or in a flood of them four in a second do. Each has a connection to the cluster to itself, which has
 // just been heard from, so none suffers from what broke another.
 // One that fails or is cut is reset, with a warning in the client's log.
 type Forward struct{ forward *forward.Forward }

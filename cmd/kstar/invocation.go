@@ -131,7 +131,7 @@ func (in *invocation) lastFailure(failures []error) error {
 }
 
 // withoutPlace returns the error of a script that the user has not written, without its place in that.
-func withoutPlace(err error) error { return fault.Wrap(err, "%s", errors.Unwrap(err)) }
+func withoutPlace(err error) error { return fault.Wrap(err, "%w", errors.Unwrap(err)) }
 
 // exitLine is worded as kubectl's, for the scripts that look for it.
 func exitLine(exit *core.ExitError) string {

@@ -103,7 +103,7 @@ func (c *rolloutCmd) run(ctx context.Context, in *invocation) error {
 		return err
 	}
 	rt := newRuntime(in.grants)
-	program, err := rt.Compile(runtime.Text("rollout", rolloutScript))
+	program, err := rt.Compile(runtime.Text("kstar rollout", rolloutScript))
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/url"
 	"strconv"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,7 +20,7 @@ const (
 	podTimeout = 10 * time.Second
 	// Each connection looks the pod up. In a flood of them that would be most of the work, for the API server too, so
 	// those beyond these limits go to the pod that was found last, for as long as it serves them.
-	lookupsInBurst, lookupsPerSecond = 10, 3
+	lookupsInBurst, lookupsPerSecond = 10, 4
 )
 
 // connect returns a connection to the pod that the target means now, and waits a while for one that can take that.
@@ -46,24 +47,40 @@ func (f *Forward) connect(ctx context.Context) (conn podConn, err error) {
 	return conn, err
 }
 
-func (f *Forward) connectOnce(ctx context.Context) (_ podConn, err error) {
-	pod := f.lastPod.Load()
-	if f.lookups.TryAccept() || pod == nil {
-		pod, err = lookup.PodByUID(ctx, f.client, f.target)
-		if err != nil {
-			return podConn{}, err
-		}
-		f.lastPod.Store(pod)
+// connectOnce readies an idle connection while it looks the pod up, as that is nearly always the one it was before.
+func (f *Forward) connectOnce(ctx context.Context) (podConn, error) {
+	conn, isReady := f.idle.take()
+	var readying sync.WaitGroup
+	if isReady {
+		readying.Go(func() {
+			isReady = conn.Reuse(ctx) == nil
+			if !isReady {
+				f.idle.clear() // they have all taken the same way
+			}
+		})
 	}
-	if conn, found := f.idle.take(pod); found {
-		if conn.Reuse(ctx) == nil {
+	pod, err := f.currentPod(ctx)
+	readying.Wait()
+	if isReady {
+		if err == nil && pod.UID == conn.pod && pod.Status.Phase == corev1.PodRunning {
 			return conn, nil
 		}
-		f.idle.clear() // they have all taken the same way
-		f.lastPod.Store(nil)
-		return f.connectOnce(ctx)
+		conn.Close()
+		f.idle.clear()
+	}
+	if err != nil {
+		return podConn{}, err
 	}
 	return f.dial(ctx, pod)
+}
+
+func (f *Forward) currentPod(ctx context.Context) (*corev1.Pod, error) {
+	if pod := f.lastPod.Load(); !f.lookups.TryAccept() && pod != nil {
+		return pod, nil
+	}
+	pod, err := lookup.PodByUID(ctx, f.client, f.target)
+	f.lastPod.Store(pod)
+	return pod, err
 }
 
 func (f *Forward) dial(ctx context.Context, pod *corev1.Pod) (podConn, error) {

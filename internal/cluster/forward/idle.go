@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kstar-run/kstar/internal/cluster/wire"
@@ -49,11 +48,9 @@ func (i *idleConns) put(conn podConn) {
 	})})
 }
 
-// take returns a connection to pod, if it is running, and closes those to any other.
-func (i *idleConns) take(pod *corev1.Pod) (_ podConn, found bool) {
+func (i *idleConns) take() (_ podConn, found bool) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	i.closeIfLocked(func(idle idleConn) bool { return idle.pod != pod.UID || pod.Status.Phase != corev1.PodRunning })
 	if len(i.conns) == 0 {
 		return podConn{}, false
 	}
@@ -68,10 +65,6 @@ func (i *idleConns) clear() { i.closeIf(func(idleConn) bool { return true }) }
 func (i *idleConns) closeIf(unwanted func(idleConn) bool) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	i.closeIfLocked(unwanted)
-}
-
-func (i *idleConns) closeIfLocked(unwanted func(idleConn) bool) {
 	i.conns = slices.DeleteFunc(i.conns, func(idle idleConn) bool {
 		if !unwanted(idle) {
 			return false
