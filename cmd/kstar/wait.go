@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -51,10 +52,10 @@ func defineWait(flags *pflag.FlagSet, s *settings) command {
 }
 
 func (c *waitCmd) addState(text string) error {
-	switch word := strings.ToLower(text); {
-	case word == "create":
+	switch word := strings.ToLower(text); word {
+	case "create":
 		c.states = slices.Insert(c.states, 0, word)
-	case word == "delete":
+	case "delete":
 		c.states = append(c.states, word)
 	default:
 		c.states = append(c.states, text)
@@ -62,14 +63,16 @@ func (c *waitCmd) addState(text string) error {
 	return nil
 }
 
+// kubectlState leaves out kstar's own words, since a slip in one of kubectl's would pass for the type of a condition.
+var kubectlState = regexp.MustCompile(`^(create$|delete$|condition=|jsonpath=)`)
+
 func (c *waitCmd) accept(line *commandLine) (err error) {
 	const form = "write: kstar wait --for=condition=Ready pod/NAME"
 	if len(c.states) == 0 {
 		return usageError("--for is missing").WithHint(form)
 	}
 	for _, state := range c.states {
-		if word, _, _ := strings.Cut(state, "="); word == state && state != "create" && state != "delete" ||
-			word != state && word != "condition" && word != "jsonpath" {
+		if !kubectlState.MatchString(state) {
 			return usageError("--for: %q is no state", state).
 				WithHint("write condition=TYPE[=STATUS], jsonpath='{PATH}'[=VALUE], delete or create")
 		}
@@ -171,7 +174,7 @@ func awaitDeletions(
 	return objects, err
 }
 
-// warnIfAbsent says so if a wait is soon seen to have nothing to look at, as after a slip in a name. kubectl fails then.
+// warnIfAbsent says so if a wait is soon seen to have nothing to look at, as after a slip in a name.
 func (in *invocation) warnIfAbsent(ctx context.Context, subject core.Ref) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var looking sync.WaitGroup

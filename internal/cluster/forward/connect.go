@@ -86,7 +86,8 @@ func (f *Forward) currentPod(ctx context.Context) (*corev1.Pod, error) {
 func (f *Forward) dial(ctx context.Context, pod *corev1.Pod) (podConn, error) {
 	switch {
 	case status.HasFinished(pod):
-		return podConn{}, fault.New(fault.Failed, "pod %s has finished (%s), so nothing listens in it", pod.Name, pod.Status.Phase)
+		return podConn{}, fault.New(fault.Failed, "pod %s has finished (%s), so nothing listens in it",
+			pod.Name, pod.Status.Phase)
 	case pod.Status.Phase != corev1.PodRunning:
 		return podConn{}, fault.New(fault.Unavailable, "pod %s %w", pod.Name, lookup.ErrNotRunning).
 			WithHint("%s", status.Problem(pod))

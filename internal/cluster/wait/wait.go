@@ -145,10 +145,10 @@ func afterTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 // stopWatching closes a watch that has not shown the goal, and returns its error if it has failed.
 func stopWatching(ctx context.Context, w *watch.Watch[watch.Event]) error {
 	w.Close()
-	if ctx.Err() != nil {
-		return nil
+	if ctx.Err() == nil {
+		return w.Err
 	}
-	return w.Err
+	return nil
 }
 
 // notReached returns the error for a wait that has had its time, or its one look.

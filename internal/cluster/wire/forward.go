@@ -44,7 +44,8 @@ func (c *Conn) IsReusable() bool { return c.transport == SPDY }
 
 // Reuse readies a reusable Conn that has been idle for the next call of Forward. Nothing has watched it meanwhile, so
 // it has the server accept the new streams before a client's bytes are trusted to them. A ping would not do: it can be
-// answered while frames that an earlier connection has left unread hold up those streams. After an error the Conn is closed.
+// answered while frames that an earlier connection has left unread hold up those streams.
+// After an error the Conn is closed.
 func (c *Conn) Reuse(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
