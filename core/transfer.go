@@ -43,6 +43,9 @@ func (c *Client) WriteFile(ctx context.Context, file File, content string, mode 
 //
 // A file that is replaced keeps its owner, and gains no right to read or write. A file that grows meanwhile is copied
 // up to some point. After any other change it is read again, a few times, and then the error is [KindUnavailable].
+//
+// After a cut, a file goes on from where it was, in the same pod, and a checksum proves that the parts belong together.
+// After 5 minutes with no progress the error is [KindUnavailable], as it is at once for a folder.
 func (c *Client) Download(ctx context.Context, from File, local string) error {
 	return c.DownloadWith(ctx, from, local, CopyOptions{})
 }
@@ -57,11 +60,14 @@ type CopyOptions struct {
 	// Exclude has patterns of *, ? and [a-z] for the entries of a folder that are left out. One with a slash matches
 	// a path from the top of the folder, and any other a name at any depth.
 	Exclude []string
+	// Retries, if not nil, is after how many cuts a download goes on. A negative number means any. A folder then goes on
+	// too, from its start. An upload ignores it.
+	Retries *int
 }
 
 // DownloadWith is [Client.Download] with options.
 func (c *Client) DownloadWith(ctx context.Context, from File, local string, options CopyOptions) error {
-	return public(c.transfers().Download(ctx, from.internal(), local, options.Exclude))
+	return public(c.transfers().Download(ctx, from.internal(), local, options.Exclude, options.Retries))
 }
 
 // UploadWith is [Client.Upload] with options.

@@ -304,8 +304,8 @@ func checkEndings(t *testing.T, in shellContainer, label string) {
 	wantError(t, err, core.KindCanceled, "has been ended")
 	var room atomic.Int64
 	room.Store(1 << 20)
-	err = connect(t, in.cluster, cutAfterReading(in.config, &room)).Download(bounded.Context(t),
-		core.File{Target: bb, Path: dir + "/big"}, filepath.Join(t.TempDir(), "big"))
+	err = connect(t, in.cluster, cutAfterReading(in.config, &room)).DownloadWith(bounded.Context(t),
+		core.File{Target: bb, Path: dir + "/big"}, filepath.Join(t.TempDir(), "big"), core.CopyOptions{Retries: new(0)})
 	wantError(t, err, core.KindUnavailable, "was cut")
 
 	// The pod's own process is the first, and a zombie has no variables.

@@ -97,7 +97,11 @@ func TestShellsLeaveNothingOfACutTransfer(t *testing.T) {
 				t.Cleanup(client.Close)
 				return client
 			}
-			wantError(t, fresh().Download(bounded.Context(t), core.File{Target: bb, Path: source}, local+"/copy"),
+			var options core.CopyOptions
+			if source == "big/file" { // which would go on
+				options.Retries = new(0)
+			}
+			wantError(t, fresh().DownloadWith(bounded.Context(t), core.File{Target: bb, Path: source}, local+"/copy", options),
 				core.KindUnavailable, "nothing was kept")
 			wantError(t, fresh().Upload(bounded.Context(t), local+"/"+source, core.File{Target: bb, Path: "copy"}),
 				core.KindLost, "no file is half written")

@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -37,9 +39,20 @@ func defineCopy(flags *pflag.FlagSet, s *settings) command {
 	flags.StringVarP(&c.remote.Container, "container", "c", "", "the container's `name`")
 	flags.StringArrayVar(&c.options.Exclude, "exclude", nil,
 		"leave out what matches a `pattern`: a name, or a path from the top of the folder; may be repeated")
+	flags.Func("retries", "go on after at most this `number` of cuts in a download, or after any if it is negative; "+
+		"by default a file goes on after any, and a folder after none", c.setRetries)
 	return command{
 		usage: copyUsage, likeKubectl: true, action: "download", stopsOn: stopSignals, accept: c.accept, run: c.run,
 	}
+}
+
+func (c *copyCmd) setRetries(text string) error {
+	number, err := strconv.ParseInt(text, 0, strconv.IntSize) // as kubectl reads it
+	if err != nil {
+		return errors.New("want a whole number")
+	}
+	c.options.Retries = new(int(number))
+	return nil
 }
 
 func (c *copyCmd) accept(line *commandLine) error {

@@ -20,27 +20,18 @@ import (
 // maxUpload is the size of a container's largest file.
 const maxUpload = 256 << 20
 
-// transfer does as transfer_send.sh or transfer_receive.sh does, and returns its code. It leaves it to the client to
-// drop what is excluded.
+// transfer does as the script of a transfer does, and returns its code. It leaves it to the client to drop
+// what is excluded.
 func (e *execution) transfer(t *scripts.Transfer, p Process) int {
 	ended, willBeCut := e.underCut([]string{t.Path})
 	defer ended()
-	direction := cmp.Or(map[string]string{scripts.ReadVerb: "read", scripts.GetVerb: "download"}[t.Verb], "upload")
-	e.cluster.mu.Lock()
-	replay := e.cluster.replayOf(
-		replayQuery{pod: e.pod, container: e.container, transfer: direction, path: t.Path, willBeCut: willBeCut}, e.cut)
-	e.cluster.mu.Unlock()
-	if replay != nil {
-		code, _ := e.machine.Exec( // it fails only in a container that has stopped, which the caller sees
-			shell.Command{
-				Argv: []string{scripts.TransferName}, Func: replay, Stdin: p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr,
-			})
+	if code, isRecorded := e.replayTransfer(t, p, willBeCut); isRecorded {
 		return code
 	}
 	var code int
 	var err error
 	if t.Sends() {
-		code, err = e.sendFiles(t, p.Stdout)
+		code, err = e.sendFiles(t, p)
 	} else {
 		code, err = e.receiveFiles(t, p.Stdin)
 	}
@@ -51,7 +42,72 @@ func (e *execution) transfer(t *scripts.Transfer, p Process) int {
 	return code
 }
 
-func (e *execution) sendFiles(t *scripts.Transfer, to io.Writer) (int, error) {
+// replayTransfer has a recording answer a transfer, if one is to.
+func (e *execution) replayTransfer(t *scripts.Transfer, p Process, willBeCut bool) (code int, isRecorded bool) {
+	q := replayQuery{pod: e.pod, container: e.container, transfer: "upload", path: t.Path, willBeCut: willBeCut}
+	cut, hasFailed := e.cut, false
+	switch t.Verb {
+	case scripts.ReadVerb:
+		q.transfer = "read"
+	case scripts.GetVerb, scripts.ResumeVerb:
+		// A recording has only those cuts of a download after which it did not go on. So it must not go on here.
+		q.transfer, cut = "download", func() { hasFailed = true }
+	}
+	e.cluster.mu.Lock()
+	replay := e.cluster.replayOf(q, cut)
+	e.cluster.mu.Unlock()
+	if replay == nil {
+		return 0, false
+	}
+	command := shell.Command{
+		Argv: []string{scripts.TransferName}, Func: replay, Stdin: p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr,
+	}
+	var stdout, stderr bytes.Buffer
+	if t.Offset() > 0 {
+		command.Stdout, command.Stderr = &stdout, &stderr
+	}
+	code, _ = e.machine.Exec(command) // it fails only in a container that has stopped, which the caller sees
+	if hasFailed {
+		return scripts.TransferNotWhole, true
+	}
+	if t.Offset() > 0 {
+		code = replayRest(t, p, &stdout, stderr.String(), code)
+	}
+	return code, true
+}
+
+// replayRest answers the resumption of a download from the outputs and the code of a whole one.
+func replayRest(t *scripts.Transfer, p Process, stdout io.Reader, stderr string, code int) int {
+	fmt.Fprint(p.Stderr, stderr)
+	body := bufio.NewReader(stdout)
+	head, err := scripts.ReadHead(body)
+	if err != nil || code != 0 {
+		return code
+	}
+	if _, _, stated := scripts.CutChecksum(stderr); stated {
+		p.Stderr = io.Discard
+	}
+	content, _ := io.ReadAll(body)               // it is in memory
+	code, _ = sendFile(t, p, head.Mode, content) // it fails only if the client has gone
+	return code
+}
+
+// sendFile sends a regular file, or the rest of one.
+func sendFile(t *scripts.Transfer, p Process, mode fs.FileMode, content []byte) (int, error) {
+	head, offset := scripts.Head{Mode: mode, Size: int64(len(content))}, t.Offset()
+	if offset > 0 && (head.Size < offset || mode.Type() != 0 || t.Mode == nil || mode.Perm() != *t.Mode) {
+		return scripts.TransferChanged, nil
+	}
+	fmt.Fprint(p.Stdout, head)
+	// It goes in pieces, as a frame's size is limited.
+	_, err := io.Copy(p.Stdout, struct{ io.Reader }{bytes.NewReader(content[offset:])})
+	if offset > 0 && err == nil {
+		fmt.Fprint(p.Stderr, scripts.ChecksumLine(content))
+	}
+	return 0, err
+}
+
+func (e *execution) sendFiles(t *scripts.Transfer, p Process) (int, error) {
 	entries, err := e.machine.ReadTree(t.Path)
 	if err != nil {
 		return scripts.TransferUnreachable, err
@@ -60,15 +116,13 @@ func (e *execution) sendFiles(t *scripts.Transfer, to io.Writer) (int, error) {
 	switch {
 	case top.Mode.IsDir() && t.Verb == scripts.ReadVerb:
 		return scripts.TransferWrongType, errors.New("it is a folder")
-	case !top.Mode.IsDir() && !top.Mode.IsRegular():
+	case top.Mode.IsRegular() || t.Offset() > 0:
+		return sendFile(t, p, top.Mode, top.Content)
+	case !top.Mode.IsDir():
 		return scripts.TransferWrongType, errors.New("it is no regular file or folder")
 	}
-	fmt.Fprint(to, scripts.Head{Mode: top.Mode, Size: int64(len(top.Content))})
-	if !top.Mode.IsDir() {
-		_, err = io.Copy(to, struct{ io.Reader }{bytes.NewReader(top.Content)}) // in pieces, as a frame's size is limited
-		return 0, err
-	}
-	archive := tar.NewWriter(to)
+	fmt.Fprint(p.Stdout, scripts.Head{Mode: top.Mode})
+	archive := tar.NewWriter(p.Stdout)
 	for _, entry := range entries {
 		typeFlags := map[fs.FileMode]byte{0: tar.TypeReg, fs.ModeDir: tar.TypeDir}
 		err = cmp.Or(err, archive.WriteHeader(&tar.Header{

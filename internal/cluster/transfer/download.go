@@ -42,7 +42,8 @@ func (c Client) ReadFile(ctx context.Context, file File) (content string, _ erro
 
 // Download makes local a copy of a file or a folder, with its modes and the links inside it. Nothing
 // appears there until all has arrived. A folder that exists keeps what the copy does not replace.
-func (c Client) Download(ctx context.Context, from File, local string, exclude []string) error {
+// Package core documents retries.
+func (c Client) Download(ctx context.Context, from File, local string, exclude []string, retries *int) error {
 	if local == "" {
 		return fault.New(fault.Invalid, "the local path is empty")
 	}
@@ -53,7 +54,7 @@ func (c Client) Download(ctx context.Context, from File, local string, exclude [
 	if err != nil {
 		return err
 	}
-	t := c.newDownload(from)
+	t := c.newDownload(from, &retryLimit{most: retries})
 	t.Exclude = patterns
 	saving := files.Effect(effect.WriteFile, local)
 	saving.WithoutFile = func(ctx context.Context) error { return t.run(ctx, nil, io.Discard) }
@@ -74,60 +75,120 @@ func (t *transfer) download(ctx context.Context, local string) error {
 	})
 }
 
-func (c Client) newDownload(from File) *transfer {
-	return c.newTransfer("download", scripts.GetVerb, from, "the download of %q from %s")
+func (c Client) newDownload(from File, limit *retryLimit) *transfer {
+	t := c.newTransfer("download", scripts.GetVerb, from, "the download of %q from %s")
+	t.retries = &retries{limit: limit, pace: c.API.NewRetrier("the connection for " + t.what)}
+	return t
 }
 
-// receive hands what the container sends to consume. Its body gives [io.EOF] only once it is proved whole.
-// If a file has changed meanwhile, the body fails, and consume is called again.
-func (t *transfer) receive(ctx context.Context, consume func(head scripts.Head, body io.Reader) error) error {
+// A consumer takes what a container sends. body gives [io.EOF] only once it is proved whole.
+type consumer func(head scripts.Head, body io.Reader) error
+
+// receive hands what the container sends to consume. If a file has changed meanwhile, or has to be sent from its start
+// after a cut, the body fails, and consume is called again.
+func (t *transfer) receive(ctx context.Context, consume consumer) error {
+	script, file := t.Transfer, t.file
 	return files.Reread(ctx, fmt.Sprintf("%q in %s", t.Path, t.file.Target.Name), func() error {
-		return t.receiveOnce(ctx, consume)
+		t.Transfer, t.file = script, file // a resumption has changed them
+		t.retries.forgetProgress()
+		for {
+			head, err := t.receiveOnce(ctx, consume)
+			if err == nil || head.Mode.IsDir() && !t.retries.coverFolders() {
+				return err
+			}
+			if err := t.prepareResumption(ctx, err, 0, nil); err != nil {
+				return err
+			}
+		}
 	})
 }
 
-func (t *transfer) receiveOnce(ctx context.Context, consume func(head scripts.Head, body io.Reader) error) error {
+func (t *transfer) receiveOnce(ctx context.Context, consume consumer) (scripts.Head, error) {
+	from, err := t.startSending(ctx)
+	if err != nil {
+		return scripts.Head{}, err
+	}
+	defer func() { from.stop() }() // that of the last run
+	head := from.head
+	progress := t.progress(head.Size)
+	defer progress.Close()
+	if head.Mode.IsDir() {
+		return head, consume(head, io.TeeReader(from, progress))
+	}
+	body := &fileBody{from: from, checksum: sha256.New()}
+	body.resume = func(cut error) error { return from.resume(ctx, cut) }
+	return head, consume(head, io.TeeReader(body, progress))
+}
+
+// A sending reads what follows the head in the output of a transfer's latest run.
+type sending struct {
+	transfer *transfer
+	head     scripts.Head
+	stream   *bufio.Reader
+	position int64  // in the file or the archive
+	stop     func() // ends the run, and waits for that
+}
+
+// startSending runs the script, and returns once its head has arrived.
+func (t *transfer) startSending(ctx context.Context) (*sending, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	reader, writer := io.Pipe()
 	var running sync.WaitGroup
-	defer running.Wait()
-	defer reader.Close()
-	defer cancel()
+	s := &sending{transfer: t, stream: bufio.NewReader(reader), position: t.Offset(), stop: func() {
+		cancel()
+		reader.Close()
+		running.Wait()
+	}}
 	running.Go(func() { writer.CloseWithError(t.run(ctx, nil, writer)) })
-
-	stream := bufio.NewReader(reader)
-	head, err := scripts.ReadHead(stream)
+	var err error
+	s.head, err = scripts.ReadHead(s.stream)
 	if err != nil {
-		return files.Error("carry out", t.what, err)
+		s.stop()
+		return nil, files.Error("carry out", t.what, err)
 	}
-	progress := t.progress(head.Size)
-	defer progress.Close()
-	body := io.TeeReader(stream, progress)
-	if !head.Mode.IsDir() {
-		body = &fileBody{from: body, transfer: t, due: head.Size, received: sha256.New()}
-	}
-	return consume(head, body)
+	t.retries.noteAnswer(ctx)
+	return s, nil
 }
 
-// A fileBody ends with [files.ErrChanged] if the file was shorter than it had said, as one is that has been truncated
-// for rotation, or if it no longer begins with what has been received.
+func (s *sending) Read(p []byte) (int, error) {
+	n, err := s.stream.Read(p)
+	s.position += int64(n)
+	s.transfer.retries.notePosition(s.position)
+	return n, err
+}
+
+// A fileBody is a file's content, from as many runs as it takes. It ends with [files.ErrChanged] if the file was
+// shorter than it had said, as one is that has been truncated for rotation, or if it no longer begins with what has
+// been received.
 type fileBody struct {
-	from     io.Reader
-	transfer *transfer
-	due      int64
-	received hash.Hash
+	from     *sending
+	resume   func(cut error) error
+	checksum hash.Hash // of what has been received
 }
 
 func (b *fileBody) Read(p []byte) (int, error) {
-	n, err := b.from.Read(p)
-	b.due -= int64(n)
-	b.received.Write(p[:n])
-	if err != io.EOF { // a failure that wraps it is no end
-		return n, err
+	for {
+		n, err := b.from.Read(p)
+		b.checksum.Write(p[:n])
+		switch {
+		case err == io.EOF: //nolint:errorlint // a failure that wraps it is no end
+			return n, b.judge()
+		case err == nil || b.from.head.Size == 0: // with no size, as in /proc, each reading may make other content
+			return n, err
+		}
+		if err := b.resume(err); err != nil || n > 0 {
+			return n, err
+		}
 	}
-	checksum, _, stated := scripts.CutChecksum(b.transfer.result.Stderr)
-	if b.due > 0 || stated && checksum != hex.EncodeToString(b.received.Sum(nil)) {
-		return n, files.ErrChanged
+}
+
+// judge returns [io.EOF] if what has been received is one version of the file.
+func (b *fileBody) judge() error {
+	t := b.from.transfer
+	checksum, _, stated := scripts.CutChecksum(t.result.Stderr)
+	needsProof := stated || t.Offset() > 0
+	if b.from.position < b.from.head.Size || needsProof && checksum != hex.EncodeToString(b.checksum.Sum(nil)) {
+		return files.ErrChanged
 	}
-	return n, io.EOF
+	return io.EOF
 }

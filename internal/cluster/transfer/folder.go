@@ -81,7 +81,7 @@ func changedFiles(archived []string, before, after scripts.Listing) []string {
 // receiveAgain downloads one file of the folder, from the container that has sent the rest.
 func (t *transfer) receiveAgain(ctx context.Context, stage *files.Stage, name string) error {
 	file := File{Target: t.pod, Container: t.result.Container, Path: strings.TrimRight(t.Path, "/") + "/" + name}
-	single := t.client.newDownload(file)
+	single := t.client.newDownload(file, t.retries.limit)
 	err := single.receive(ctx, func(head scripts.Head, body io.Reader) error {
 		if head.Mode.IsDir() {
 			return files.ErrChanged

@@ -47,6 +47,8 @@ type transfer struct {
 	// result and pod are those of the latest run.
 	result *command.Result
 	pod    lookup.Target
+	// retries is nil if a cut ends the transfer.
+	retries *retries
 }
 
 func (c Client) newTransfer(action, verb string, file File, whatFormat string) *transfer {
@@ -87,6 +89,8 @@ func (t *transfer) run(ctx context.Context, stdin io.Reader, stdout io.Writer) e
 		if _, remarks, _ := scripts.CutChecksum(result.Stderr); remarks != "" {
 			t.warn(ctx, termtext.Excerpt(remarks, 1000))
 		}
+	case result == nil && t.Verb == scripts.ResumeVerb:
+		return t.interruption(err)
 	case result == nil:
 	case writes && ctx.Err() != nil:
 		return fault.Interrupted(ctx, "during %s, which may have happened; no file is half written", t.what)
@@ -95,10 +99,16 @@ func (t *transfer) run(ctx context.Context, stdin io.Reader, stdout io.Writer) e
 			WithHint("no file is half written, so it is safe to try again")
 	case ctx.Err() != nil:
 		return fault.Interrupted(ctx, "during %s, and nothing was kept", t.what)
+	case fault.Is(err, fault.Lost):
+		return t.interruption(fault.New(fault.Unavailable, "%w", err))
 	default:
-		return fault.New(fault.Unavailable, "%s was cut, and nothing was kept: %w", t.what, err)
+		return t.wasCut(err)
 	}
 	return err
+}
+
+func (t *transfer) wasCut(cause error) error {
+	return fault.New(fault.Unavailable, "%s was cut, and nothing was kept: %w", t.what, cause)
 }
 
 func (t *transfer) warn(ctx context.Context, message string) {
@@ -129,6 +139,8 @@ func (t *transfer) refused(ctx context.Context) error {
 	switch {
 	case code == scripts.TransferLacksTool:
 		return t.lacks(ctx, reason)
+	case code == scripts.TransferNotWhole && t.Sends() && reason != "":
+		return t.wasCut(errors.New(reason))
 	case code == scripts.TransferNotWhole:
 		return fault.New(fault.Unavailable, "%s was cut on its way, and nothing was kept", t.what)
 	case code == scripts.TransferChanged:

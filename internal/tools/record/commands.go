@@ -62,6 +62,9 @@ func (r *Recorder) recordCommand(ctx context.Context, call *command.Call, do fun
 	case fault.Is(err, fault.Lost) && call.Action.Name != "start":
 		c.End = recording.EndLost
 	}
+	if call.MayHaveRun {
+		r.joinResumed(c, call)
+	}
 	return err
 }
 

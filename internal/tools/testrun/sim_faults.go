@@ -12,9 +12,9 @@ func (s *stage) faultBuiltins() []runtime.Builtin {
 		s.schedulable("cut_exec", `pod: string = None, *, command: string = None, at: duration = "1s", times=1`,
 			"Closes the connection of the next exec, or of the next one in `pod` whose text has `command` in "+
 				"it. The cut comes `at` that long into the command, or just before its exit code if that is "+
-				"sooner. The command goes on, and kstar says `lost`. For a resumable command or a Process it "+
-				"connects again, and each connection counts as one of the `times`. A transfer is an exec whose "+
-				"text is its path.", s.cutExec),
+				"sooner. The command goes on, and kstar says `lost`. For a resumable command, a Process or the "+
+				"download of a file it connects again, and each connection counts as one of the `times`. A transfer "+
+				"is an exec whose text is its path.", s.cutExec),
 		s.schedulable("kill", `command: string = None, *, pod: string = None, at: duration = "1s"`,
 			"Stops the runbook dead, as SIGKILL does: no deferred call runs, its `.exit_code` is 137, and its `.error` "+
 				"`None`. With a `command` or a `pod`, that happens in the next such exec, when `sim.cut_exec` would cut it. "+

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bufio"
 	"crypto/rand"
+	"crypto/sha256"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -22,6 +23,10 @@ var (
 	transferStart string
 	//go:embed transfer_send.sh
 	sendScript string
+	//go:embed transfer_get.sh
+	getScript string
+	//go:embed transfer_rest.sh
+	restScript string
 	//go:embed transfer_receive.sh
 	receiveScript string
 	//go:embed transfer_put.sh
@@ -30,10 +35,11 @@ var (
 	unpackScript string
 )
 
-// The verbs of transfer_send.sh and transfer_receive.sh, whose headers describe them.
+// The verbs of transfer_get.sh, transfer_rest.sh and transfer_receive.sh, whose headers describe them.
 const (
 	ReadVerb   = "read"
 	GetVerb    = "get"
+	ResumeVerb = "resume"
 	WriteVerb  = "write"
 	PutVerb    = "put"
 	UnpackVerb = "unpack"
@@ -60,7 +66,8 @@ const (
 type Transfer struct {
 	Verb, Path string
 	// Size is the limit for [ReadVerb]. It and Mode are those of the file for [WriteVerb] and [PutVerb]. Only the
-	// former does without a Mode: the file then has that of the one that it replaces, or 0644.
+	// former does without a Mode: the file then has that of the one that it replaces, or 0644. For [ResumeVerb]
+	// they are how many bytes of the file have arrived, and the mode that it had.
 	Size int64
 	Mode *fs.FileMode
 	// Exclude has patterns for what [GetVerb] leaves out of a folder: a name, or a path that begins with ./.
@@ -68,7 +75,17 @@ type Transfer struct {
 }
 
 // Sends reports whether the files leave the container.
-func (t Transfer) Sends() bool { return t.Verb == ReadVerb || t.Verb == GetVerb }
+func (t Transfer) Sends() bool {
+	return t.Verb == ReadVerb || t.Verb == GetVerb || t.Verb == ResumeVerb
+}
+
+// Offset returns how many bytes at the start of a file are not sent.
+func (t Transfer) Offset() int64 {
+	if t.Verb != ResumeVerb {
+		return 0
+	}
+	return t.Size
+}
 
 // place returns the path in the form that the scripts take.
 func (t Transfer) place() string {
@@ -112,8 +129,11 @@ func (t Transfer) Argv() []string {
 	at := t.place()
 	partial := ".kstar-" + rand.Text() + ".partial"
 	script, mode := ScriptOnStdin, ""
-	if t.Sends() {
-		script = transferStart + sendScript
+	switch {
+	case t.Offset() > 0:
+		script = transferStart + sendScript + restScript
+	case t.Sends():
+		script = transferStart + sendScript + getScript
 	}
 	if t.Mode != nil {
 		mode = fmt.Sprintf("%o", t.Mode.Perm())
@@ -130,7 +150,13 @@ func (t Transfer) Argv() []string {
 
 var checksumLine = regexp.MustCompile(`(?m)^kstar-checksum (\S*).*\n`)
 
-// CutChecksum takes out of a sender's stderr the SHA-256, in hex, that it states for a file which has changed.
+// ChecksumLine returns the line in which a sender states the checksum of content.
+func ChecksumLine(content []byte) string {
+	return fmt.Sprintf("kstar-checksum %x\n", sha256.Sum256(content))
+}
+
+// CutChecksum takes out of a sender's stderr the SHA-256, in hex, that it states for a file which has changed,
+// or of which it has sent only the rest.
 func CutChecksum(stderr string) (checksum, rest string, found bool) {
 	match := checksumLine.FindStringSubmatch(stderr)
 	if match == nil {
