@@ -79,6 +79,10 @@ func dispatch(args []string) int {
 	if at := commandIndex(args); at >= 0 {
 		return execute(args[at], slices.Concat(args[:at], args[at+1:]))
 	}
+	if err := refuseKubectlCommand(args); err != nil {
+		report(err)
+		return exitUsage
+	}
 	switch first := args[0]; {
 	case first == "__complete":
 		return complete(args[1:])
