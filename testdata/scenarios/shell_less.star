@@ -12,6 +12,9 @@ def test_a_string_says_that_sh_is_missing():
         assert.eq(err.result.exit_code, 127)
         assert.contains(err.hint, "pod.debug")
 
+def test_a_missing_shell_in_argv_points_to_a_debug_container():
+    assert.contains(fails("exit", "is not found", pod.exec, "bare", ["/bin/sh", "-c", "true"]).hint, "pod.debug")
+
 def test_stdin_runs_unverified():
     if cluster.only_websocket:  # where the status of a command with stdin is the translator's
         fails("lost", "comes from a relay", pod.exec, "bare", cluster.bare_command, stdin = "abc")

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
@@ -76,6 +78,14 @@ func (e *execution) notExecutable(ctx context.Context, code int) error {
 			Script:      "a list is argv, one word in each item: split it, or pass a string to have sh do so",
 			CommandLine: "no shell reads the command: leave out the quotes, or put sh -c before them",
 		}.For(ctx))
+	case code == exitNotFound && isShell(program):
+		return failure.WithHint("if the image has no shell, a debug container brings one: use %s", caller.Words{
+			Go: "Client.Debug", Script: "pod.debug", CommandLine: "kstar debug -it POD -- sh",
+		}.For(ctx))
 	}
 	return failure
+}
+
+func isShell(program string) bool {
+	return slices.Contains([]string{"sh", "ash", "bash", "dash", "zsh"}, path.Base(program))
 }

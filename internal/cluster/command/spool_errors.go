@@ -81,7 +81,9 @@ func (c *spoolConn) refusal(ctx context.Context, reply scripts.Reply) error {
 	}
 	if reply.Lacks() != "" && !c.spool.Launched {
 		return fault.New(fault.Failed, "%s was not run: the container has no %s, and a spool needs sh and the basic programs",
-			c, reply.Lacks()).WithHint("use a debug container that has them (%s)", caller.DebugSession(ctx))
+			c, reply.Lacks()).WithHint("use a debug container that has them (%s)", caller.Words{
+			Go: "Client.DebugSession", Script: "pod.debug_session", CommandLine: "kstar debug",
+		}.For(ctx))
 	}
 	guess := "the shell that watched it has ended, as happens when its container restarts"
 	if reply == scripts.Gone {
