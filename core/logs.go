@@ -78,12 +78,19 @@ type FollowOptions struct {
 	// MustStart makes it an error if the pod or the Job ends, and a wanted container has started in none of its pods.
 	// Where the node says that it does not know, as of one that never got its image, that is a gap instead.
 	MustStart bool
+	// MaxStreams, if not zero, is how many running containers are followed at once. A further one waits for its turn,
+	// with a warning.
+	MaxStreams int
+	// KeepGoing makes a log that cannot be read a gap, where it would end the following. The last log of a Target that
+	// is one pod still ends it.
+	KeepGoing bool
 }
 
 func (o FollowOptions) internal() logs.FollowOptions {
 	return logs.FollowOptions{
 		Range: logs.Range(o.LogRange), Target: lookup.Target(o.Target), Selection: o.Selection.internal(),
-		Container: o.Container, Timeout: o.Timeout, MustStart: o.MustStart,
+		Container: o.Container, Timeout: o.Timeout, MustStart: o.MustStart, MaxStreams: o.MaxStreams,
+		KeepGoing: o.KeepGoing,
 	}
 }
 

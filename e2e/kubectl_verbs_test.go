@@ -80,6 +80,15 @@ var everydayLines = []string{
 	`$K logs -p restarted`,
 	`$K logs -p bb`,
 	`$K logs talker -c absent`,
+	`$K logs deploy/web --all-pods -c side`,
+	`$K logs talker --all-pods --prefix=false`,
+	`$K logs -f talker --all-containers --max-log-requests 1`,
+	`$K logs -f talker --max-log-requests 0`,
+	`$K logs -l app=talker --max-log-requests 1`,
+	`$K logs talker --ignore-errors`,
+	`$K logs -p bb --ignore-errors >/dev/null`, // kubectl puts the error there
+	`$K logs talker -c absent --ignore-errors`,
+	`$K logs absent --ignore-errors`,
 
 	// For a path that starts with a slash, kubectl passes a remark of tar's on to stdout. kstar does not.
 	`$K cp bb:/tmp/given/file got >/dev/null`,

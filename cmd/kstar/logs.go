@@ -15,6 +15,7 @@ import (
 
 	"github.com/kstar-run/kstar/core"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/kube/kinds"
 )
 
 // kubeletTime is the form of the timestamps that kubectl shows.
@@ -25,8 +26,10 @@ type logsCmd struct {
 	options core.LogOptions
 	target  core.Target
 	tail    int
+	// maxStreams is zero unless --max-log-requests is given.
+	maxStreams int
 
-	follow, allContainers, timestamps, prefix bool
+	follow, allContainers, allPods, ignoreErrors, timestamps, prefix bool
 
 	out            *bufio.Writer
 	hasDefaultTail bool         // kstar has chosen the tail, as kubectl does
@@ -44,6 +47,7 @@ func defineLogs(flags *pflag.FlagSet, s *settings) command {
 	c := &logsCmd{}
 	flags.StringVarP(&c.options.Container, "container", "c", "", "the container's `name`")
 	flags.BoolVar(&c.allContainers, "all-containers", false, "print the logs of all of a pod's containers")
+	flags.BoolVar(&c.allPods, "all-pods", false, "print the logs of all of a workload's pods, with --prefix")
 	flags.VarP(nonEmptySelector(&s.selector), "selector", "l", "print the logs of the pods that match")
 	flags.BoolVarP(&c.follow, "follow", "f", false, "go on until no more can come, or with -l until stopped")
 	flags.BoolVarP(&c.options.Previous, "previous", "p", false, "print the log of the run before the latest")
@@ -59,6 +63,9 @@ func defineLogs(flags *pflag.FlagSet, s *settings) command {
 	flags.IntVar(&c.tail, "tail", -1, "print only so many last `lines`; with -l the default is 10, and -1 means all")
 	flags.BoolVar(&c.timestamps, "timestamps", false, "put the time before each line")
 	flags.BoolVar(&c.prefix, "prefix", false, "put the pod and the container before each line")
+	flags.IntVar(&c.maxStreams, "max-log-requests", 0,
+		"with -f, follow at most so many `logs` at once; by default there is no limit")
+	flags.BoolVar(&c.ignoreErrors, "ignore-errors", false, "only warn of a log that is missing, and exit with 0")
 	return command{usage: logsUsage, likeKubectl: true, stopsOn: stopSignals, accept: c.accept, run: c.run}
 }
 
@@ -84,68 +91,130 @@ func (c *logsCmd) accept(line *commandLine) error {
 	if least > 0 {
 		c.target.Name = line.arguments[0]
 	}
+	if c.allPods {
+		c.selectAllPods(line.settings)
+	}
+	if line.flags.Changed("max-log-requests") {
+		c.maxStreams = max(c.maxStreams, 1) // kubectl follows one log under any limit
+	}
 	if c.tail >= 0 {
 		c.options.Tail = &c.tail
 	}
 	return cmp.Or(line.refuseTogether("since", "since-time"), line.refuseTogether("container", "all-containers"))
 }
 
-func (c *logsCmd) run(ctx context.Context, in *invocation) (err error) {
+// selectAllPods makes a target that is a workload mean what it does after -l.
+func (c *logsCmd) selectAllPods(s *settings) {
+	c.prefix = true
+	kind, name, _ := strings.Cut(c.target.Name, "/")
+	workload, isWorkload := kinds.Find(kinds.Workloads, kind)
+	if !isWorkload || name == "" {
+		return
+	}
+	s.selector = c.target.Name
+	if !workload.Is(kinds.Jobs) { // to follow a Job is to follow all of its pods, until it ends
+		c.target = core.Target{}
+	}
+}
+
+// waits reports whether lines are printed as they are written. A previous run writes no more.
+func (c *logsCmd) waits() bool { return c.follow && !c.options.Previous }
+
+func (c *logsCmd) run(ctx context.Context, in *invocation) error {
 	c.out = bufio.NewWriterSize(in.stdout, 64<<10)
-	waits := c.follow && !c.options.Previous
-	var pods []*core.Status
-	if in.selector != "" {
-		pods, err = in.client.ListPods(ctx, in.selection)
-		switch {
-		case err != nil:
-			return err
-		case len(pods) == 0 && !waits:
-			return in.noPodMatches()
-		case len(pods) == 0:
-			in.log.Warn(fmt.Sprintf("%v; waiting for one", in.noPodMatches()))
-		}
+	pods, err := c.findPods(ctx, in)
+	if err != nil {
+		return err
+	}
+	if err := c.checkStreams(pods); err != nil {
+		return err
 	}
 	if c.hasDefaultTail && len(pods) > 0 {
 		in.log.Info(fmt.Sprintf("with -l, each log begins with its last %d lines; --tail=-1 prints all", c.tail))
 	}
-	if waits {
+	switch {
+	case c.waits():
 		err = c.printAsWritten(ctx, in)
-	} else {
-		err = c.printWhole(ctx, in.client, pods)
+	case pods == nil:
+		err = in.client.ScanLogs(ctx, c.target, c.options, c.print)
+	default:
+		err = c.printWhole(ctx, in, pods)
 	}
 	return cmp.Or(c.out.Flush(), err)
 }
 
-func (c *logsCmd) printWhole(ctx context.Context, client *core.Client, pods []*core.Status) error {
-	if pods == nil && !c.allContainers {
-		return client.ScanLogs(ctx, c.target, c.options, c.print)
-	}
-	if pods == nil {
-		pod, err := client.Status(ctx, c.target)
-		if err != nil {
-			return err
+// findPods returns the pods that are there at the start. It does not look up a target if no flag needs that.
+func (c *logsCmd) findPods(ctx context.Context, in *invocation) ([]*core.Status, error) {
+	if in.selector != "" {
+		pods, err := in.client.ListPods(ctx, in.selection)
+		switch {
+		case err != nil || len(pods) > 0:
+			return pods, err
+		case !c.waits():
+			return nil, in.noPodMatches()
 		}
-		pods = []*core.Status{pod}
+		in.log.Warn(fmt.Sprintf("%v; waiting for one", in.noPodMatches()))
+		return nil, nil
 	}
+	needsPod := c.allContainers || c.ignoreErrors // which does not excuse a target that is not there
+	if c.waits() {
+		needsPod = c.allContainers && c.maxStreams > 0
+	}
+	if !needsPod {
+		return nil, nil
+	}
+	pod, err := in.client.Status(ctx, c.target)
+	return []*core.Status{pod}, err
+}
+
+// checkStreams refuses to begin with more logs than --max-log-requests allows, as kubectl does.
+func (c *logsCmd) checkStreams(pods []*core.Status) error {
+	count := 0
+	for _, pod := range pods {
+		count += len(c.containersOf(pod))
+	}
+	if c.follow && c.maxStreams > 0 && count > c.maxStreams {
+		return fault.New(fault.Limit, "there are %d logs to follow, and --max-log-requests allows %d", count, c.maxStreams).
+			WithHint("raise it, or leave it out to follow them all")
+	}
+	return nil
+}
+
+func (c *logsCmd) printWhole(ctx context.Context, in *invocation, pods []*core.Status) error {
 	var failures []error
 	for _, pod := range pods {
 		for _, container := range c.containersOf(pod) {
 			options := c.options
 			options.Container = container
-			err := client.ScanLogs(ctx, targetOf(pod), options, c.print)
+			err := in.client.ScanLogs(ctx, targetOf(pod), options, c.print)
 			if err == nil {
 				continue
 			}
-			if c.out.Flush() != nil || ctx.Err() != nil { // which would stop all others too
+			if c.isStopped(ctx) {
 				return err
 			}
-			failures = append(failures, fault.Wrap(err, "%s: %w", path.Join(pod.Object.Name, container), err))
+			err = fault.Wrap(err, "%s: %w", path.Join(pod.Object.Name, container), err)
+			if c.ignoreErrors && hasContainer(pod, container) { // kubectl does not excuse a wrong name either
+				in.log.Warn("a log was not printed whole: " + err.Error())
+			} else {
+				failures = append(failures, err)
+			}
 		}
 	}
 	if len(failures) == 0 {
 		return nil
 	}
 	return fault.Wrap(failures[0], "not all logs were printed whole:\n%w", errors.Join(failures...))
+}
+
+// isStopped reports whether no log can be printed any more.
+func (c *logsCmd) isStopped(ctx context.Context) bool {
+	return c.out.Flush() != nil || ctx.Err() != nil
+}
+
+// hasContainer takes an empty name for the default container.
+func hasContainer(pod *core.Status, name string) bool {
+	return name == "" || slices.ContainsFunc(pod.Containers, func(c core.Container) bool { return c.Name == name })
 }
 
 // containersOf returns the wanted ones, in the order in which they start.
@@ -167,7 +236,7 @@ func (c *logsCmd) containersOf(pod *core.Status) []string {
 func (c *logsCmd) printAsWritten(ctx context.Context, in *invocation) error {
 	options := core.FollowOptions{
 		LogRange: c.options.LogRange, Target: c.target, Selection: in.selection,
-		Container: c.options.Container, MustStart: true,
+		Container: c.options.Container, MustStart: true, MaxStreams: c.maxStreams, KeepGoing: c.ignoreErrors,
 	}
 	if c.allContainers {
 		options.Container = core.AllContainers
@@ -177,6 +246,15 @@ func (c *logsCmd) printAsWritten(ctx context.Context, in *invocation) error {
 		return err
 	}
 	defer following.Close()
+	err = c.printLines(following)
+	if err != nil && c.ignoreErrors && !c.isStopped(ctx) {
+		in.log.Warn("not all logs were printed whole: " + err.Error())
+		return nil
+	}
+	return err
+}
+
+func (c *logsCmd) printLines(following *core.Following) (err error) {
 	var flushDue <-chan time.Time // lines that come in a burst are written together
 	for err == nil {
 		select {

@@ -34,6 +34,9 @@ type FollowOptions struct {
 	Container string
 	Timeout   time.Duration
 	MustStart bool
+
+	MaxStreams int
+	KeepGoing  bool
 }
 
 // A Following delivers lines in the form L that its caller has chosen.
@@ -55,6 +58,9 @@ func Follow[L any](
 	g := &group{client: c, options: options, followers: map[source]*follower{}, delays: delays{}, starts: starts{}}
 	if err := cmp.Or(options.validate(), g.selectPods(ctx)); err != nil {
 		return nil, err
+	}
+	if options.MaxStreams > 0 {
+		g.streams = make(chan struct{}, options.MaxStreams)
 	}
 	if options.Timeout != 0 {
 		g.deadline = time.Now().Add(options.Timeout)
@@ -109,6 +115,7 @@ type group struct {
 	gaps      gaps
 	delays    delays
 	starts    starts
+	streams   chan struct{} // has an item for each running container that is followed; nil if there is no limit
 	deadline  time.Time
 	send      func(Line) error
 	stop      context.CancelCauseFunc
@@ -237,7 +244,7 @@ func (g *group) warnIfWorkload(ctx context.Context, pod string) {
 		g.client.Warn(ctx, "%s meant its pod %s, which has ended; to follow all of its pods, new ones too, %s",
 			g.options.Target.Name, pod, caller.Words{
 				Go: "set Selection", Script: fmt.Sprintf("pass selector=k8s.get(%q)", g.options.Target.Name),
-				CommandLine: "pass their labels after -l",
+				CommandLine: "pass --all-pods",
 			}.For(ctx))
 	}
 }
@@ -282,6 +289,25 @@ func (g *group) update(ctx context.Context, event watch.Event) {
 			g.workers.Go(func() { f.run(ctx) })
 		}
 	}
+}
+
+// takeStream waits for one of the limited streams. It reports false if the container's state changes first, or ctx
+// ends.
+func (g *group) takeStream(ctx context.Context, of source, changed <-chan struct{}) bool {
+	select {
+	case g.streams <- struct{}{}:
+		return true
+	default:
+	}
+	g.client.Warn(ctx, "the log of %s waits until another has ended, as %s allows only %d at once", of,
+		caller.Words{Go: "MaxStreams", CommandLine: "--max-log-requests"}.For(ctx), cap(g.streams))
+	select {
+	case g.streams <- struct{}{}:
+		return true
+	case <-changed:
+	case <-ctx.Done():
+	}
+	return false
 }
 
 // drain has each follower read its log to its present end, before the deadline.

@@ -73,15 +73,16 @@ func (f *follower) current() (state, <-chan struct{}) {
 	return f.state, f.changed
 }
 
-// run is the life of a follower. Its failure ends the group.
+// run is the life of a follower.
 func (f *follower) run(ctx context.Context) {
-	for ctx.Err() == nil {
-		s, changed := f.current()
-		if err := f.judge(ctx, s, f.readOn(ctx, s)); err != nil || s.running {
-			if err := f.retry.Pause(ctx, err); err != nil && ctx.Err() == nil {
-				f.group.stop(followerFailure{err})
-			}
-			continue
+	for {
+		s, changed, err := f.readWhileRunning(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if err != nil {
+			f.fail(ctx, err)
+			return
 		}
 		if s.last && f.retire() {
 			return
@@ -90,7 +91,53 @@ func (f *follower) run(ctx context.Context) {
 		case <-changed:
 			f.retry.Progressed()
 		case <-ctx.Done():
+			return
 		}
+	}
+}
+
+// readWhileRunning reads until the container has stopped and its log is at its end, and returns the state that says
+// so. A running container's log needs one of the group's streams, and keeps that across cuts. Any other is read at
+// once, as that is soon done, and its pod may be about to go.
+func (f *follower) readWhileRunning(ctx context.Context) (state, <-chan struct{}, error) {
+	hasStream := false
+	defer func() {
+		if hasStream {
+			<-f.group.streams
+		}
+	}()
+	for ctx.Err() == nil {
+		s, changed := f.current()
+		if s.running && f.group.streams != nil && !hasStream {
+			hasStream = f.group.takeStream(ctx, f.source, changed)
+			continue
+		}
+		err := f.judge(ctx, s, f.readOn(ctx, s))
+		if err == nil && !s.running {
+			return s, changed, nil
+		}
+		if err := f.retry.Pause(ctx, err); err != nil {
+			return state{}, nil, err
+		}
+	}
+	return state{}, nil, ctx.Err()
+}
+
+// fail ends the group, unless that is to keep going and has other logs to follow, or may get some. The follower then
+// retires, and so tries again when its pod next changes.
+func (f *follower) fail(ctx context.Context, err error) {
+	g, last := f.group, f.last // which is another goroutine's once the follower has retired
+	g.mu.Lock()
+	f.retired = g.options.KeepGoing
+	othersGoOn := g.selection.Name == ""
+	for _, other := range g.followers {
+		othersGoOn = othersGoOn || !other.retired
+	}
+	g.mu.Unlock()
+	if g.options.KeepGoing && othersGoOn {
+		g.gaps.noteFailure(ctx, f.source, last, err)
+	} else {
+		g.stop(followerFailure{err})
 	}
 }
 
