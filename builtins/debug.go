@@ -56,6 +56,8 @@ const debugContainerParams = `image: string = None, container: string = None, na
 	`user: int | string = None, ` +
 	`profile: "baseline" | "general" | "restricted" | "netadmin" | "sysadmin" = "baseline", spec: dict | object = None`
 
+const debugCopyParams = ", copy=False, keep_labels=False"
+
 func unpackDebugContainer(call *runtime.Call, options *core.DebugOptions) error {
 	if call.Given("profile") { // the default depends on the target
 		if err := call.Unpack("profile", &options.Profile); err != nil {
@@ -65,7 +67,7 @@ func unpackDebugContainer(call *runtime.Call, options *core.DebugOptions) error 
 	var env map[string]wordArg
 	err := call.Unpack("image", &options.Image, "container", &options.Container, "name", &options.Name,
 		"mounts", mountsArg{options}, "env", &env, "user", userArg{options}, "spec", specArg{&options.Spec},
-		"copy", &options.Copy)
+		"copy", &options.Copy, "keep_labels", &options.KeepLabels)
 	options.Env = plainStrings(env)
 	return err
 }

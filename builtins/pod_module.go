@@ -16,7 +16,7 @@ func (h host) podBuiltins() []runtime.Builtin {
 		{
 			Name: "debug", Effect: runtime.Changes, Returns: "result",
 			Params: "target: target, command: command = None, *, args: list[string | int] | tuple = None, " +
-				debugContainerParams + ", wait=True, check=True, echo: echo = False, " + clusterParams + ", copy=False",
+				debugContainerParams + ", wait=True, check=True, echo: echo = False, " + clusterParams + debugCopyParams,
 			Doc: docOf("pod.debug"), Fn: h.podDebug,
 		},
 		{
@@ -64,7 +64,7 @@ func (h host) podBuiltins() []runtime.Builtin {
 		},
 		{
 			Name: "debug_session", Effect: runtime.Changes, Returns: "session",
-			Params: "target: target, *, " + debugContainerParams + `, ttl: duration = "1h", ` + clusterParams + ", copy=False",
+			Params: "target: target, *, " + debugContainerParams + `, ttl: duration = "1h", ` + clusterParams + debugCopyParams,
 			Doc:    docOf("pod.debug_session"), Fn: h.podDebugSession,
 		},
 		{

@@ -53,6 +53,9 @@ type DebugOptions struct {
 	Copy bool
 	// CopyName defaults to a new one.
 	CopyName string
+	// KeepLabels gives a copy the pod's labels. It is still never ready. So that the pod's controller does not adopt
+	// it, it then belongs to the pod, and is deleted with that.
+	KeepLabels bool
 	// KeepPod, if set, is handed the deletion of a pod that was made for the call, to be done later.
 	// Otherwise, and after any error but an [*ExitError], that pod is deleted before the call returns.
 	// The containers of a copy have its grace period to stop, of which the deletion waits for up to 10 seconds.
@@ -86,6 +89,6 @@ func (o DebugOptions) internal() debug.Options {
 		Command: o.Command, Args: o.Args, Image: o.Image, Container: o.Container, Name: o.Name, Mounts: o.Mounts,
 		InheritMounts: o.InheritMounts, Env: o.Env, User: o.User, AsTarget: o.AsTarget, Profile: o.Profile, Spec: o.Spec,
 		Detach: o.Detach, Echo: o.Echo, Stdout: o.Stdout, Stdin: o.Stdin, Terminal: (*wire.Terminal)(o.Terminal),
-		Copy: o.Copy, CopyName: o.CopyName,
+		Copy: o.Copy, CopyName: o.CopyName, KeepLabels: o.KeepLabels,
 	}
 }

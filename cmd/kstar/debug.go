@@ -39,6 +39,7 @@ func defineDebug(flags *pflag.FlagSet, s *settings) command {
 	flags.StringVar(&c.options.Profile, "profile", "",
 		"the `profile`: baseline, general, restricted, netadmin or sysadmin; by default baseline, on a node general")
 	flags.StringVar(&c.options.CopyName, "copy-to", "", "debug a copy of the pod, which has this `name`")
+	flags.BoolVar(&c.options.KeepLabels, "keep-labels", false, "with --copy-to, give the copy the pod's labels")
 	flags.Var(valueOf("string", c.addUser), "user",
 		"run as this `uid`, or with \"target\" as that container's user; a name is that of a kubeconfig user")
 	flags.Var(valueOf(variableForm, variables(c.options.Env).setList), "env",
@@ -72,6 +73,10 @@ func (c *debugCmd) accept(line *commandLine) error {
 func (c *debugCmd) run(ctx context.Context, in *invocation) error {
 	ctx, cancel := in.withTimeout(ctx, c.timeout)
 	defer cancel()
+	if c.options.KeepLabels && !c.options.Copy { // which kubectl takes, and a kuberc may give every debug
+		c.options.KeepLabels = false
+		in.log.Warn("--keep-labels does nothing without --copy-to")
+	}
 	return in.withInput(ctx, func(stdin io.Reader, terminal *core.Terminal) error {
 		c.options.Stdin, c.options.Stdout, c.options.Terminal = stdin, in.stdout, terminal
 		_, err := in.client.Debug(ctx, core.Target{Name: in.arguments[0]}, c.options)

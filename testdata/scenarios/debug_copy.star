@@ -1,6 +1,6 @@
 """Debugging a copy of a pod."""
 
-load("lib.star", "container", "fails", "make_pod", "wait_for")
+load("lib.star", "container", "deployment", "fails", "make_pod", "wait_for")
 
 def crashing():
     probe = {"exec": {"command": ["false"]}, "periodSeconds": 1, "failureThreshold": 1}
@@ -33,6 +33,24 @@ def test_a_session_in_a_copy_is_never_ready_and_takes_its_pod_along():
     assert.eq(wait_for(session.pod, lambda p: p.containers[0].ready).ready, False)
     session.close()
     assert.eq(names(), ["crash"])
+
+def test_a_copy_that_keeps_its_labels_is_not_ready_and_has_no_dns_name():
+    make_pod("db-0", labels = {"app": "db"}, hostname = "db-0", subdomain = "db")
+    session = pod.debug_session("db-0", copy = True, keep_labels = True)
+    copy = wait_for(session.pod, lambda p: p.containers[0].ready)
+    assert.eq((copy.labels, copy.ready, copy.object.metadata.ownerReferences), ({"app": "db"}, False, []))
+    assert.true(not copy.object.spec.subdomain)
+    fails("invalid", "copy=True", pod.debug, "db-0", ["true"], keep_labels = True)
+
+def test_no_controller_adopts_a_copy_that_keeps_its_labels():
+    k8s.apply(deployment("web", "web"))
+    original = pod.wait(selector = "app=web", count = 1)[0]
+    result = pod.debug(original, "sleep 2; echo still here", copy = True, keep_labels = True)
+    assert.eq(result.stdout, "still here\n")
+    copy = k8s.get("pod", result.pod).metadata
+    assert.eq(copy.labels, original.labels)
+    assert.eq([(owner.kind, owner.uid, owner.controller) for owner in copy.ownerReferences], [("Pod", original.uid, True)])
+    assert.eq([p.name for p in pod.list("deploy/web")], [original.name])
 
 def test_nothing_is_left_after_an_error():
     fails("timeout", "has now been deleted", pod.debug, "bb", ["sleep", "600"], copy = True, timeout = "3s")

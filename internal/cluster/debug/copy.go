@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "sigs.k8s.io/json"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
@@ -21,7 +22,7 @@ import (
 
 const (
 	// neverReady is a condition that nothing sets. A copy that waits for it is no Service's ready endpoint,
-	// even if a webhook gives it labels.
+	// even if it keeps its labels, or a webhook gives it some.
 	neverReady = "kstar.run/not-for-traffic"
 	// fileAnnotation, with a number, holds what a file of the downward API has in the original pod.
 	fileAnnotation = "kstar.run/downward-file-"
@@ -48,6 +49,9 @@ func (r *runner) planCopy(ctx context.Context) (*corev1.Pod, error) {
 	if r.nameIsNew && cmp.Or(r.options.Image, r.options.Spec.Image) == "" {
 		r.name = target.Name
 	}
+	if r.options.KeepLabels {
+		keepLabels(pod, original)
+	}
 	keepFiles(pod, original)
 	var replaced *corev1.Container
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
@@ -71,6 +75,19 @@ func (r *runner) planCopy(ctx context.Context) (*corev1.Pod, error) {
 		spec.ShareProcessNamespace = new(true)
 	}
 	return pod, nil
+}
+
+// keepLabels gives a copy the original's labels, as network policies need them, without making it one of a workload's
+// pods. A controller adopts any pod that it selects and that has no controller: a ReplicaSet would then delete one as
+// surplus, and a Job would count the copy's exit as its own. So the original becomes the copy's controller.
+func keepLabels(pod, original *corev1.Pod) {
+	pod.Labels = maps.Clone(original.Labels)
+	pod.Spec.Subdomain = "" // or a headless Service could give the copy's address for the original's name
+	if metav1.GetControllerOfNoCopy(original) != nil {
+		pod.OwnerReferences = []metav1.OwnerReference{
+			{APIVersion: "v1", Kind: "Pod", Name: original.Name, UID: original.UID, Controller: new(true)},
+		}
+	}
 }
 
 // warnOfUnknownFields names what a copy lacks because the cluster is newer than kstar's types.

@@ -34,6 +34,7 @@ import (
 	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/kube/status"
 	"github.com/kstar-run/kstar/internal/local/capture"
+	"github.com/kstar-run/kstar/internal/run/caller"
 )
 
 // Options describe an ephemeral container. Package core documents them.
@@ -55,6 +56,7 @@ type Options struct {
 	Terminal      *wire.Terminal
 	Copy          bool
 	CopyName      string
+	KeepLabels    bool
 }
 
 // A Client starts debug containers in one cluster.
@@ -131,6 +133,9 @@ func (r *runner) Resolve(ctx context.Context) (in lookup.ContainerInstance, err 
 	switch kind, name := r.call.Request.Target.Split(); {
 	case r.options.Detach && r.attaches():
 		err = fault.New(fault.Invalid, "a debug container that is not waited for cannot have input or a terminal")
+	case r.options.KeepLabels && !r.options.Copy:
+		err = fault.New(fault.Invalid, "only a copy can keep a pod's labels").
+			WithHint("%s", caller.Words{Go: "set Copy too", Script: "pass copy=True too"}.For(ctx))
 	case len(validation.IsDNS1123Label(r.name)) > 0:
 		err = fault.New(fault.Invalid, "%q cannot be the name of a container", r.name).
 			WithHint("use up to 63 lowercase letters, digits and dashes")
