@@ -18,6 +18,9 @@ dist:
 	rm -rf dist
 	go run ./release dist
 
+# A developer's own settings of kstar must not reach a test.
+unexport KSTAR_LIB KSTAR_DEBUG_IMAGE
+
 # A plain go test tries only some of the random cases.
 test e2e matrix: export KSTAR_TEST_ALL_SEEDS = 1
 

@@ -40,6 +40,7 @@ func TestMain(m *testing.M) {
 	}
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 	testkit.RunManyAtOnce()
+	testkit.ForgetUserSettings()
 	var err error
 	if binDir, err = os.MkdirTemp("", "kstar-e2e"); err != nil {
 		panic(err)

@@ -42,6 +42,9 @@ func defineCheck(flags *pflag.FlagSet, s *settings) command {
 }
 
 func (c *checkCmd) accept(line *commandLine) (err error) {
+	if err := line.inheritLibraries(); err != nil {
+		return err
+	}
 	c.scripts, err = files.Find(line.arguments, ".star")
 	if err == nil && len(c.scripts) == 0 {
 		return usageError("no scripts were found").WithHint("in a folder, a script's name ends in .star")

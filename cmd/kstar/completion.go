@@ -10,9 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kstar-run/kstar/builtins"
 	"github.com/kstar-run/kstar/internal/tools/reference"
-	"github.com/kstar-run/kstar/runtime"
 )
 
 //go:embed completion
@@ -100,7 +98,7 @@ func (s *settings) scriptFlagsAmong(args []string) *pflag.FlagSet {
 		if info, err := os.Stat(arg); err != nil || !info.Mode().IsRegular() { //nolint:gosec // the user's choice
 			continue
 		}
-		if program, err := newRuntime(builtins.Options{}).Compile(runtime.File(arg)); err == nil {
+		if program, err := (&scriptSource{path: arg}).compile(s.libraries); err == nil {
 			if script, err := newScriptFlags(program, s); err == nil {
 				flags.AddFlagSet(script.flags)
 			}

@@ -32,7 +32,7 @@ func defineDebug(flags *pflag.FlagSet, s *settings) command {
 	c := &debugCmd{options: core.DebugOptions{Env: variables{}}}
 	s.addInputFlags(flags)
 	flags.StringVar(&c.options.Image, "image", "",
-		"the `image`; by default "+core.DefaultDebugImage+", or in a copy the container's own")
+		"the `image`; by default $"+debugImageVariable+" or "+core.DefaultDebugImage+", but in a copy the container's own")
 	flags.StringVarP(&c.options.Name, "container", "c", "",
 		"the debug container's `name`, or in a copy that of the container whose command it replaces")
 	flags.StringVar(&c.options.Container, "target", "", "the `container` whose processes it sees")

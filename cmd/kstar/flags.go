@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +19,9 @@ import (
 	"github.com/kstar-run/kstar/internal/run"
 	"github.com/kstar-run/kstar/internal/script/data"
 )
+
+// debugImageVariable gives the default of --debug-image, and so that of kstar debug's --image.
+const debugImageVariable = "KSTAR_DEBUG_IMAGE"
 
 // settings are the values of kstar's own flags.
 type settings struct {
@@ -77,7 +82,8 @@ func newSettings() *settings {
 	s.general.Var(&s.grace, "grace", "how long deferred calls may take after a signal or the deadline")
 	s.general.Var(&s.verify, "verify", "when to prove a command's outcome from inside its container")
 	s.general.Var(&s.transport, "transport", "the protocol for commands and port forwards")
-	s.general.StringVar(&s.debugImage, "debug-image", core.DefaultDebugImage, "the `image` of debug containers")
+	s.general.StringVar(&s.debugImage, "debug-image", cmp.Or(os.Getenv(debugImageVariable), core.DefaultDebugImage),
+		"the `image` of debug containers; $"+debugImageVariable+" sets the default")
 	s.general.BoolVar(&s.yes, "yes", false, "answer every confirm with yes")
 	s.general.BoolVarP(&s.verbose, "verbose", "v", false, "also log each request, and log.debug")
 	s.general.Var(&s.logFormat, "log-format", "how to write logs and errors to stderr")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,17 +15,20 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
+// libraryVariable holds values of --lib, separated as the folders of PATH are.
+const libraryVariable = "KSTAR_LIB"
+
 // libraries are the folders that --lib names, by their names.
 type libraries map[string]string
 
 func (l libraries) addTo(flags *pflag.FlagSet) {
 	flags.Var(valueOf("NAME=FOLDER", l.add), "lib",
-		`let scripts load("@NAME/x.star") from this folder; may be repeated`)
+		`let scripts load("@NAME/x.star") from this folder; may be repeated, and adds to $`+libraryVariable)
 }
 
 func (l libraries) add(text string) error {
 	name, folder, _ := strings.Cut(text, "=")
-	info, err := os.Stat(folder)
+	info, err := os.Stat(folder) //nolint:gosec // the user's choice
 	switch earlier, isTaken := l[name]; {
 	case folder == "" || !regexp.MustCompile(`^\w[\w-]*$`).MatchString(name):
 		return errors.New("want NAME=FOLDER, where the name has only letters, digits, dashes and underscores")
@@ -35,6 +39,27 @@ func (l libraries) add(text string) error {
 	}
 	l[name] = folder
 	return nil
+}
+
+// withInherited returns the libraries together with those of the environment that have other names.
+func (l libraries) withInherited() (libraries, error) {
+	all := maps.Clone(l)
+	for _, text := range filepath.SplitList(os.Getenv(libraryVariable)) {
+		if name, _, _ := strings.Cut(text, "="); text == "" || l[name] != "" {
+			continue
+		}
+		if err := all.add(text); err != nil {
+			return nil, usageError("%s has %q: %w", libraryVariable, text, err).
+				WithHint("correct or unset it; it holds NAME=FOLDER, or several with %q between them", os.PathListSeparator)
+		}
+	}
+	return all, nil
+}
+
+// inheritLibraries adds those of the environment, once every --lib has been read.
+func (s *settings) inheritLibraries() (err error) {
+	s.libraries, err = s.libraries.withInherited()
+	return err
 }
 
 // takeFrom sets those that stand among a script's arguments, and reports whether there were any.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"io/fs"
@@ -25,7 +26,9 @@ func defineLSP(flags *pflag.FlagSet, s *settings) command {
 	s.libraries.addTo(flags)
 	flags.Bool("stdio", true, "speak on standard input and output, which is the only way; some editors pass this")
 	flags.BoolVarP(&s.help, "help", "h", false, "show help")
-	accept := func(line *commandLine) error { return line.expect(0, 0, "the editor says which files are open") }
+	accept := func(line *commandLine) error {
+		return cmp.Or(line.expect(0, 0, "the editor says which files are open"), line.inheritLibraries())
+	}
 	return command{usage: lspUsage, accept: accept, run: serveEditor}
 }
 

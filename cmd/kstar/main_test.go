@@ -38,6 +38,7 @@ type manyAtOnce struct{ *testing.M }
 
 func (m manyAtOnce) Run() int {
 	testkit.RunManyAtOnce()
+	testkit.ForgetUserSettings()
 	return m.M.Run()
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -37,7 +38,7 @@ func defineREPL(flags *pflag.FlagSet, s *settings) command {
 }
 
 func acceptREPL(line *commandLine) error {
-	return line.expect(0, 0, `at the prompt, load("file.star", "name") reads a file`)
+	return cmp.Or(line.expect(0, 0, `at the prompt, load("file.star", "name") reads a file`), line.inheritLibraries())
 }
 
 func replay(ctx context.Context, in *invocation) error {

@@ -15,7 +15,6 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/kstar-run/kstar/builtins"
-	"github.com/kstar-run/kstar/internal/local/files"
 	"github.com/kstar-run/kstar/runtime"
 )
 
@@ -47,21 +46,11 @@ func (c *runCmd) accept(line *commandLine) error {
 	if err != nil {
 		return err
 	}
-	source := runtime.File(path)
-	switch path {
-	case "":
-		path, source.Path, source.Text = "-e CODE", "<eval>", strings.NewReader(line.code)
-	case "-":
-		source.Path, source.Text = "<stdin>", os.Stdin
-		files.MarkRead(os.Stdin)
-	}
-	compile := func() (*runtime.Program, error) {
-		return newRuntime(builtins.Options{}, line.libraries.modules()...).Compile(source)
-	}
-	program, err := compile()
+	script := &scriptSource{path: path, code: line.code}
+	program, err := script.compile(line.libraries)
 	// Until the script has compiled, no one knows whether a --lib after its name is one of its own flags.
-	if err != nil && path != "-" && line.libraries.takeFrom(rest) {
-		program, err = compile()
+	if (err != nil || !hasParam(program, "lib")) && line.libraries.takeFrom(rest) {
+		program, err = script.compile(line.libraries)
 	}
 	if err != nil {
 		return err
@@ -77,8 +66,12 @@ func (c *runCmd) accept(line *commandLine) error {
 	if !line.help {
 		return cmp.Or(line.recovery.check(), line.checkPreview())
 	}
-	fmt.Print(c.script.usage(path))
+	fmt.Print(c.script.usage(cmp.Or(path, "-e CODE")))
 	return exitStatus(0)
+}
+
+func hasParam(program *runtime.Program, name string) bool {
+	return slices.ContainsFunc(program.Params(), func(param runtime.Param) bool { return param.Name == name })
 }
 
 // parseUpToScript reads the flags before the script, and returns its path, which is empty with -e,

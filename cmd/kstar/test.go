@@ -63,6 +63,9 @@ func (c *testCmd) accept(line *commandLine) error {
 	if err != nil {
 		return fmt.Errorf("--run: %w", err)
 	}
+	if err := line.inheritLibraries(); err != nil {
+		return err
+	}
 	if err := c.roles.begin(); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
@@ -272,6 +273,16 @@ func RunManyAtOnce() {
 	debug.SetGCPercent(400) // each SPDY connection leaves about a MiB of garbage
 	if err := flag.Set("test.parallel", "24"); err != nil {
 		panic(err)
+	}
+}
+
+// ForgetUserSettings unsets the variables that stand in for kstar's flags, for tests that pass their environment on
+// to it.
+func ForgetUserSettings() {
+	for _, name := range []string{"KSTAR_LIB", "KSTAR_DEBUG_IMAGE"} {
+		if err := os.Unsetenv(name); err != nil {
+			panic(err)
+		}
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 
 func TestMain(m *testing.M) {
 	testkit.RunManyAtOnce()
+	testkit.ForgetUserSettings()
 	m.Run()
 }
 
