@@ -63,8 +63,9 @@ func candidates(before []string, current string) (all []string) {
 	line := s.commandLine(before[0])
 	flags := line.flags
 	switch {
-	case line.name == "doc":
-		return reference.Names(documented())
+	case line.name == "doc" && !strings.HasPrefix(current, "-") && before[len(before)-1] != "--lib":
+		inherited, _ := s.libraries.withInherited() // the command itself reports a mistake
+		return reference.Names(append(documented(), inherited.modules()...))
 	case line.name == "completion":
 		return []string{"bash", "fish", "zsh"}
 	case line.name == "run":
@@ -95,7 +96,8 @@ func candidates(before []string, current string) (all []string) {
 func (s *settings) scriptFlagsAmong(args []string) *pflag.FlagSet {
 	flags := newFlagSet()
 	for _, arg := range args {
-		if info, err := os.Stat(arg); err != nil || !info.Mode().IsRegular() { //nolint:gosec // the user's choice
+		info, err := os.Stat(arg) //nolint:gosec // the user's choice
+		if isFile := err == nil && info.Mode().IsRegular(); !isFile && !strings.HasPrefix(arg, "@") {
 			continue
 		}
 		if program, err := (&scriptSource{path: arg}).compile(s.libraries); err == nil {

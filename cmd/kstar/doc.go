@@ -18,24 +18,29 @@ import (
 	"github.com/kstar-run/kstar/runtime"
 )
 
-const docUsage = `Shows the manual of a module, a function or a topic, such as pod, pod.exec or errors, ` +
-	`or lists them all.
+const docUsage = `Shows the manual of a module, a function, a library or a topic, such as pod, pod.exec, @std or ` +
+	`errors, or lists them all.
 
 Usage:
-  kstar doc [NAME]
+  kstar doc [flags] [NAME]
 `
 
-func defineDoc(*pflag.FlagSet, *settings) command {
-	return command{usage: docUsage, unparsed: true, run: func(_ context.Context, in *invocation) error {
-		if len(in.arguments) > 1 || slices.ContainsFunc(in.arguments, isHelp) {
-			return in.explainUsage()
+func defineDoc(flags *pflag.FlagSet, s *settings) command {
+	s.libraries.addTo(flags)
+	flags.BoolVarP(&s.help, "help", "h", false, "show help")
+	accept := func(line *commandLine) error {
+		if len(line.arguments) > 1 {
+			return line.explainUsage()
 		}
-		return printManual(os.Stdout, strings.Join(in.arguments, ""))
+		return line.inheritLibraries()
+	}
+	return command{usage: docUsage, accept: accept, run: func(_ context.Context, in *invocation) error {
+		return printManual(os.Stdout, strings.Join(in.arguments, ""), in.libraries)
 	}}
 }
 
-func printManual(w io.Writer, name string) error {
-	text, err := reference.Text(documented(), name)
+func printManual(w io.Writer, name string, added libraries) error {
+	text, err := reference.Text(append(documented(), added.modules()...), name)
 	if err != nil {
 		return err
 	}
@@ -48,7 +53,7 @@ func documented() []runtime.Module {
 }
 
 // helpModule is "kstar doc" at the prompt.
-func helpModule() runtime.Module {
+func helpModule(added libraries) runtime.Module {
 	return runtime.Module{Builtins: []runtime.Builtin{{Name: "help", Params: `name=""`,
 		Fn: func(call *runtime.Call) (starlark.Value, error) {
 			var subject starlark.Value
@@ -61,6 +66,6 @@ func helpModule() runtime.Module {
 			} else if subject.Type() == "module" {
 				_, _ = fmt.Sscanf(name, "<module %q>", &name) // as all modules print
 			}
-			return nil, printManual(call.Stdout(), name)
+			return nil, printManual(call.Stdout(), name, added)
 		}}}}
 }

@@ -62,7 +62,7 @@ func converse(ctx context.Context, in *invocation) error {
 }
 
 func newPrompt(in *invocation, ask asker) *repl.Prompt {
-	rt := newRuntime(in.grants, append(in.libraries.modules(), helpModule())...)
+	rt := newRuntime(in.grants, append(in.libraries.modules(), helpModule(in.libraries))...)
 	show := func(value starlark.Value) error {
 		if in.output.value == "text" && !data.HasLayout(value) && (groupsOf(value) == nil || !tty.IsTerminal(os.Stdout)) {
 			value = starlark.String(value.String()) // so that "1" and 1 differ

@@ -19,10 +19,14 @@ import (
 )
 
 // A runCmd is the command "kstar run".
-type runCmd struct{ script *scriptFlags }
+type runCmd struct {
+	path   string // empty with -e
+	script *scriptFlags
+}
 
 const runUsage = `Usage:
   kstar run [flags] SCRIPT [script flags]
+  kstar run [flags] @LIBRARY/SCRIPT [script flags]
   kstar run [flags] -e CODE [script flags]
 
 Flags, on either side of the script:
@@ -46,6 +50,7 @@ func (c *runCmd) accept(line *commandLine) error {
 	if err != nil {
 		return err
 	}
+	c.path = path
 	script := &scriptSource{path: path, code: line.code}
 	program, err := script.compile(line.libraries)
 	// Until the script has compiled, no one knows whether a --lib after its name is one of its own flags.
@@ -106,6 +111,9 @@ func parseUpToScript(line *commandLine) (path string, rest []string, _ error) {
 func (c *runCmd) run(ctx context.Context, in *invocation) error {
 	for _, p := range c.script.program.Warnings() {
 		in.log.Warn(strings.TrimSuffix(fmt.Sprintf("%s:%d:%d: %s; %s", p.File, p.Line, p.Column, p.Message, p.Hint), "; "))
+	}
+	if strings.HasPrefix(c.path, "@std/") && !slices.Contains(c.script.program.Functions(), "main") {
+		in.log.Warn(fmt.Sprintf("%s has no main, and only defines functions; kstar doc %[1]s lists them", c.path))
 	}
 	options := in.runOptions(askOnStderr())
 	options.Args, options.Words = c.script.args, c.script.words

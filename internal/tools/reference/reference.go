@@ -4,8 +4,6 @@ package reference
 import (
 	"cmp"
 	"fmt"
-	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -103,22 +101,11 @@ func Entries(module runtime.Module) (entries []Entry) {
 			Doc: strings.TrimSpace(builtin.Doc),
 		})
 	}
-	if module.Files == nil {
-		return entries
-	}
-	files, _ := fs.Glob(module.Files, "*.star") // the pattern is good
-	for _, file := range files {
-		text, _ := fs.ReadFile(module.Files, file) // it is inside the program
-		for _, def := range publicFunction.FindAllStringSubmatch(string(text), -1) {
-			doc := strings.TrimSpace(strings.ReplaceAll(def[3], "\n    ", "\n"))
-			entries = append(entries,
-				Entry{Name: strings.TrimSuffix(file, "star") + def[1], Params: strings.ReplaceAll(def[2], " = ", "="), Doc: doc})
-		}
+	for _, file := range filesOf(module) {
+		entries = append(entries, file.entries...)
 	}
 	return entries
 }
-
-var publicFunction = regexp.MustCompile(`(?m)^def ([a-z]\w*)\((.*)\):\n(?s:    """(.*?)""")?`)
 
 // Signature wraps a long list of parameters, and leaves out the types that say nothing.
 func (e Entry) Signature() string {

@@ -25,13 +25,15 @@ func Text(modules []runtime.Module, name string) (string, error) {
 	if name == "" {
 		return index(modules), nil
 	}
-	// A module may be named as it is in a load statement.
-	name = strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(name, "@"), "std/"), ".star")
+	if strings.HasPrefix(name, "@") {
+		return libraryText(modules, name)
+	}
+	name = strings.TrimSuffix(strings.TrimPrefix(name, "std/"), ".star")
 	var alike []string
 	for _, module := range modules {
 		entries := Entries(module)
 		if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Name == name }); i >= 0 {
-			return loadOf(module, name) + entries[i].Signature() + "\n\n" + plain(entries[i].Doc), nil
+			return entries[i].text(module), nil
 		}
 		if owner, member, _ := strings.Cut(name, "."); name == title(module) ||
 			owner == module.Name && module.Values.Has(member) {
@@ -67,6 +69,12 @@ func Names(modules []runtime.Module) (names []string) {
 		for _, entry := range Entries(module) {
 			names = append(names, entry.Name)
 		}
+		if module.Files != nil {
+			names = append(names, "@"+module.Name)
+		}
+		for _, file := range filesOf(module) {
+			names = append(names, "@"+module.Name+"/"+file.path)
+		}
 	}
 	return append(names, slices.Sorted(maps.Keys(topics()))...)
 }
@@ -80,31 +88,43 @@ func index(modules []runtime.Module) string {
 			names = append(names, strings.TrimPrefix(entry.Name, module.Name+"."))
 		}
 		list := indented(indent, strings.Join(append(names, module.Values.Keys()...), " "))
-		fmt.Fprintf(&out, "%-*s%s\n", len(indent), title(module), list[len(indent):])
+		fmt.Fprintf(&out, "%-*s %s\n", len(indent)-1, title(module), list[len(indent):])
 	}
 	list := indented(indent, strings.Join(slices.Sorted(maps.Keys(topics())), " "))
 	return out.String() + "\ntopics" + list[len("topics"):] + "\n"
 }
 
 func overview(module runtime.Module, entries []Entry) string {
-	parts := []string{plain(module.Doc)}
-	for _, entry := range entries {
-		first, _, _ := strings.Cut(strings.Join(strings.Fields(entry.Doc), " ")+" ", ". ")
-		parts = append(parts, entry.Signature()+"\n"+indented("    ", link.ReplaceAllString(first, "$1")+".")+"\n")
+	parts := summaries(entries)
+	if module.Doc != "" {
+		parts = slices.Insert(parts, 0, plain(module.Doc))
 	}
 	return strings.Join(parts, "\n")
+}
+
+// summaries returns each entry's signature, with the first sentence about it.
+func summaries(entries []Entry) (texts []string) {
+	for _, entry := range entries {
+		text := entry.Signature() + "\n"
+		if first, _, _ := strings.Cut(strings.Join(strings.Fields(entry.Doc), " ")+" ", ". "); entry.Doc != "" {
+			text += indented("    ", link.ReplaceAllString(strings.TrimSpace(first), "$1")+".") + "\n"
+		}
+		texts = append(texts, text)
+	}
+	return texts
 }
 
 func indented(indent, text string) string {
 	return indent + strings.ReplaceAll(wordwrap.WrapString(text, textWidth-uint(len(indent))), "\n", "\n"+indent)
 }
 
-// loadOf returns the statement that a function of a library needs.
-func loadOf(module runtime.Module, name string) string {
-	if file, function, _ := strings.Cut(name, "."); module.Files != nil {
-		return fmt.Sprintf("load(\"@%s/%s.star\", %q)\n\n", module.Name, file, function)
+// text is the manual of one function. That of a library's begins with the statement that loads it.
+func (e Entry) text(module runtime.Module) string {
+	text := e.Signature() + "\n\n" + plain(e.Doc)
+	if dot := strings.LastIndex(e.Name, "."); module.Files != nil {
+		return fmt.Sprintf("load(\"@%s/%s.star\", %q)\n\n%s", module.Name, e.Name[:dot], e.Name[dot+1:], text)
 	}
-	return ""
+	return text
 }
 
 var (
