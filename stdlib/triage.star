@@ -6,8 +6,13 @@ _TROUBLES = [(name, "True") for name in ("ReplicaFailure", "Failed", "Suspended"
 
 def explain(target, *, namespace = None, context = None):
     """Returns a report on a pod, or on a workload or Service and each of its pods: its problem, containers and warnings, and
-    the last lines of each container that is in trouble. What cannot be read is said in its place."""
+    the last lines of each container that is in trouble. What cannot be read is said in its place.
+
+    For a node, as in `"node/node-1"`, it has the conditions, cordon, taints and warnings, and each of its pods that has a problem.
+    """
     subject = _resolve(target, namespace, context)
+    if (subject.apiVersion, subject.kind) == ("v1", "Node"):
+        return _explain_node(subject)
     pods = _pods_of(subject)
     if _is_pod(subject):
         return _explain_pod(_with_cause(pods[0]), _warnings(subject))
@@ -61,10 +66,33 @@ def _troubles(subject):
     status = subject["status"] if "status" in subject else None
     conditions = status["conditions"] if type(status) == "object" and "conditions" in status else []
     return [
-        "  condition %s=%s: %s" % (c.type, c.status, c.message or c.reason or "no reason is given")
+        _condition_line(c)
         for c in (conditions if type(conditions) == "list" else [])
         if type(c) == "object" and (c.type, c.status) in _TROUBLES
     ]
+
+def _condition_line(c):
+    return "  condition %s=%s: %s" % (c.type, c.status, c.message or c.reason or "no reason is given")
+
+def _explain_node(node):
+    name = node.metadata.name
+    ready = [c.status for c in node.status.conditions if c.type == "Ready"]
+    state = {"True": "is ready", "False": "is not ready"}.get(ready[0] if ready else None, "is not known to be ready")
+    lines = ["node/%s %s" % (name, state)]
+
+    # Ready is the one condition of a node that Kubernetes expects to be true.
+    lines += [_condition_line(c) for c in node.status.conditions if c.status != ("True" if c.type == "Ready" else "False")]
+    if node.spec.unschedulable:
+        lines.append("  it is cordoned")
+    lines += ["  taint %s%s:%s" % (t.key, "=" + t.value if t.value else "", t.effect) for t in node.spec.taints]
+    lines += _warnings(node)
+
+    pods, err = catch(pod.list, fields = "spec.nodeName=" + name, namespace = "*", context = k8s.context_of(node))
+    if err:
+        return "\n".join(lines + ["  its pods cannot be read: " + err.message])
+    troubled = [p for p in pods if p.problem]
+    lines.append("  it has %d pods, %d with a problem" % (len(pods), len(troubled)))
+    return "\n\n".join(["\n".join(lines)] + parallel(lambda p: _explain_pod(p, _warnings(p.object)), troubled, limit = 8))
 
 def _log(p, container, **options):
     """Returns a log of that very pod, where pod.logs would go on to one that has taken its name."""

@@ -62,3 +62,16 @@ def test_a_report_does_not_quote_a_probe():
     assert.contains(explain("db-0"), "command timed out after 1s")
     assert.lacks(explain("db-0"), "hunter2")
     assert.eq(k8s.events("pod/db-0")[-1].message, message)
+
+def test_a_node_is_reported_with_only_its_pods_that_have_a_problem():
+    sim.pod("web-0")
+    crashing()
+    name = pod.status("db-0").node
+    assert.contains(explain("node/" + name), "node/%s is ready\n  it has 2 pods, 1 with a problem\n\ndefault/db-0 is " % name)
+    assert.contains(explain(k8s.get("node", name)), "    | disk full")
+    assert.lacks(explain("node/" + name), "web-0")
+
+def test_a_node_is_reported_without_the_right_to_list_its_pods():
+    sim.demo()
+    sim.refuse("pods")
+    assert.contains(explain("node/node-1"), "node/node-1 is ready\n  its pods cannot be read: ")

@@ -18,11 +18,11 @@ import (
 var statusScript string
 
 const statusUsage = "" +
-	`Prints a table of pods. For one pod, workload or Service it explains what is wrong, and exits with 1
-unless that is ready.
+	`Prints a table of pods. For one pod, workload, Service or node it explains what is wrong, and exits
+with 1 unless that is ready.
 
 Usage:
-  kstar status [flags] [POD|TYPE/NAME]
+  kstar status [flags] [POD|TYPE/NAME|node/NAME]
 `
 
 func defineStatus(flags *pflag.FlagSet, s *settings) command {
