@@ -44,6 +44,20 @@ func acceptStatus(line *commandLine) error {
 }
 
 func showStatus(ctx context.Context, in *invocation) error {
+	if len(in.arguments) > 0 || in.selector != "" {
+		return printStatus(ctx, in)
+	}
+	check := startCreationCheck(ctx, in.client, in.selection.Namespace)
+	defer check.stop()
+	if err := printStatus(ctx, in); err != nil {
+		return err
+	}
+	check.warn(in.log)
+	return nil
+}
+
+// printStatus prints the table or the report.
+func printStatus(ctx context.Context, in *invocation) error {
 	rt := newRuntime(in.grants)
 	program, err := rt.Compile(runtime.Text("status", statusScript))
 	if err != nil {
@@ -67,7 +81,7 @@ func showStatus(ctx context.Context, in *invocation) error {
 	if err != nil { // without its place in a script that the user has not written
 		return fault.Wrap(err, "%s", errors.Unwrap(err))
 	}
-	if err := in.printResult(ctx, result.Value); err != nil {
+	if err := in.printResult(ctx, result.Value); err != nil || result.ExitCode == 0 {
 		return err
 	}
 	return exitStatus(result.ExitCode)
