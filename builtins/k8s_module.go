@@ -29,7 +29,7 @@ func (h host) k8sBuiltins() []runtime.Builtin {
 				"one does.",
 		},
 		{
-			Name: "wait", Effect: runtime.Reads, Returns: "T | None", Refine: refineWait, Check: checkRef("until"),
+			Name: "wait", Effect: runtime.Reads, Returns: "U | None", Refine: refineWait, Check: checkRef("until"),
 			Fn: h.k8sWait,
 			Params: refParams + ", until: string | function[truth, T] = None, *, " + waitParams +
 				", await_kind=False, selector: selector = None, fields: string = None",

@@ -153,11 +153,12 @@ func refineKind(next string) func(map[string]starlark.Value) map[string]string {
 	}
 }
 
-// refineWait is refineKind for k8s.wait, which gives a list for a selector.
+// refineWait is refineKind for k8s.wait, whose result U is a list for a selector.
 func refineWait(given map[string]starlark.Value) map[string]string {
 	refined := refineKind("until")(given)
+	refined["U"] = refined["T"]
 	if selects(given) {
-		refined["T"] = "list[" + refined["T"] + "]"
+		refined["U"] = "list[" + refined["T"] + "]"
 	}
 	return refined
 }

@@ -70,7 +70,7 @@ var furtherCalls = map[string]string{
 	"env.get": `"NOT_SET"`, "k8s.dig": `{}, "a"`, "k8s.events": `"pod"`, "k8s.delete": `"secret", selector = "a=b"`,
 	"pod.wait": `selector = "a=b"`, "pod.logs": `selector = "a=b"`, "pod.follow": `selector = "a=b"`,
 	"http.post": `"http://service.test"`, "http.request": `"PUT", "http://service.test"`,
-	"match.start": `0`, "match.end": `0`,
+	"match.start": `0`, "match.end": `0`, "k8s.wait": `"secret", selector = "a=b", until = "deleted"`,
 }
 
 // unpackedUnseen are the parameters that take any value, and whose builtin unpacks it with no look at it.

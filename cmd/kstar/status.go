@@ -3,11 +3,9 @@ package main
 import (
 	"context"
 	_ "embed"
-	"errors"
 
 	"github.com/spf13/pflag"
 
-	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/runtime"
 )
@@ -78,8 +76,8 @@ func printStatus(ctx context.Context, in *invocation) error {
 		}
 	}
 	result, err := rt.Run(ctx, program, options)
-	if err != nil { // without its place in a script that the user has not written
-		return fault.Wrap(err, "%s", errors.Unwrap(err))
+	if err != nil {
+		return withoutPlace(err)
 	}
 	if err := in.printResult(ctx, result.Value); err != nil || result.ExitCode == 0 {
 		return err
