@@ -79,6 +79,7 @@ func TestFaults(t *testing.T) {
 				`pod.exec("bb", "echo started; sleep 10; exit 7", echo = True, resumable = True)`)
 		}}, contender{resumable + " exec", kstarExec("--resumable", "--", "sh", "-c", "echo started; sleep 10; exit 7")})
 	servePage(t, c)
+	checksum := makeLargeFile(t, c)
 	table := "| fault |"
 	for _, contender := range contenders {
 		table += " " + contender.name + " |"
@@ -90,7 +91,14 @@ func TestFaults(t *testing.T) {
 			strike, heal = func() { kill(t, fault) }, func() { awaitNode(t, c, "after-"+fault) }
 		}
 		others := startBystanders(t, c, network.Config, fault)
-		cells := outcomes(t, c, network.Config, contenders, func() { strike(); others.release(t) })
+		finishDownload := holdDownload(t, c, network.Config, checksum)
+		var downloading sync.WaitGroup
+		cells := outcomes(t, c, network.Config, contenders, func() {
+			strike()
+			downloading.Go(finishDownload)
+			others.release(t)
+		})
+		downloading.Wait()
 		table += "\n| " + fault + " | " + strings.Join(cells, " | ") + " |"
 		heal()
 		others.check(t)
