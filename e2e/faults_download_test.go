@@ -19,10 +19,10 @@ import (
 	"github.com/kstar-run/kstar/internal/testkit/bounded"
 )
 
-// makeLargeFile writes more into bb than the buffers on the way can hold, and returns its checksum.
+// makeLargeFile writes more into bb than the buffers of all hops on the way can hold, and returns its checksum.
 func makeLargeFile(t *testing.T, c *testkit.Cluster) string {
 	result, err := connect(t, c, c.Config).Exec(bounded.Context(t), bb, core.ExecOptions{
-		Script: fmt.Sprintf("head -c %d /dev/urandom | tee /tmp/large | sha256sum", manyZeros),
+		Script: fmt.Sprintf("head -c %d /dev/urandom | tee /tmp/large | sha256sum", 192<<20),
 	})
 	testkit.Must(t, err)
 	return result.Stdout[:2*sha256.Size]
