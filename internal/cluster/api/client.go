@@ -98,6 +98,7 @@ type Client struct {
 	connections *connrotation.Dialer
 
 	served       atomic.Uint64 // counts the requests that have succeeded
+	changes      atomic.Uint64
 	opening      chan struct{} // holds a value for each request for a log that has its turn
 	needsJSON    atomic.Bool   // the server's pods have a field that kstar's types lack
 	minorVersion memo.Memo[uint]

@@ -120,8 +120,13 @@ func (c *Client) permit(ctx context.Context, r Request) error {
 	case r.Harmless:
 		return c.Policy.PermitDryRun(r.Target())
 	}
+	c.changes.Add(1)
 	return c.Policy.PermitChange(ctx, r.Target())
 }
+
+// Changes counts the requests that the client has begun and that may change something. What it has read before the
+// latest may be out of date.
+func (c *Client) Changes() uint64 { return c.changes.Load() }
 
 // build is the point that every request for an object passes, exec included.
 func (c *Client) build(ctx context.Context, r Request) (*rest.Request, error) {

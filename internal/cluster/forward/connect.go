@@ -19,7 +19,8 @@ const (
 	// podTimeout is how long a connection waits for a pod that can take it.
 	podTimeout = 10 * time.Second
 	// Each connection looks the pod up. In a flood of them that would be most of the work, for the API server too, so
-	// those beyond these limits go to the pod that was found last, for as long as it serves them.
+	// those beyond these limits go to the pod that was found last, unless that has failed or the client has
+	// changed anything since.
 	lookupsInBurst, lookupsPerSecond = 10, 4
 )
 
@@ -74,12 +75,21 @@ func (f *Forward) connectOnce(ctx context.Context) (podConn, error) {
 	return f.dial(ctx, pod)
 }
 
+// A foundPod is the result of a lookup.
+type foundPod struct {
+	pod     *corev1.Pod
+	changes uint64 // the client's count of them before that
+}
+
 func (f *Forward) currentPod(ctx context.Context) (*corev1.Pod, error) {
-	if pod := f.lastPod.Load(); !f.lookups.TryAccept() && pod != nil {
-		return pod, nil
+	last, changes := f.lastPod.Load(), f.client.Changes()
+	if !f.lookups.TryAccept() && last != nil && last.changes == changes {
+		return last.pod, nil
 	}
 	pod, err := lookup.PodByUID(ctx, f.client, f.target)
-	f.lastPod.Store(pod)
+	if err == nil {
+		f.lastPod.Store(&foundPod{pod: pod, changes: changes})
+	}
 	return pod, err
 }
 

@@ -42,7 +42,7 @@ type Forward struct {
 	listener    net.Listener
 
 	lookups flowcontrol.PassiveRateLimiter
-	lastPod atomic.Pointer[corev1.Pod] // nil after a failure
+	lastPod atomic.Pointer[foundPod] // nil after a failure
 	idle    idleConns
 
 	stop    context.CancelFunc

@@ -342,6 +342,16 @@ def test_a_forward_waits_for_a_listener_and_for_the_next_pod():
     sim.pod("web-0", after = "3s")
     assert.eq(http.get(url).status, 201)
 
+def test_a_flood_through_a_forward_sees_the_runs_own_change():
+    for name, status in {"blue": 201, "green": 202}.items():
+        sim.pod(name, labels = {"side": name})
+        sim.http(80, status = status, pod = name)
+    k8s.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"}, "spec": {"selector": {"side": "blue"}, "ports": [{"port": 80}]}})
+    url = pod.forward("svc/web", 80).url
+    for side, status in [("blue", 201), ("green", 202), ("blue", 201)]:
+        k8s.patch("svc/web", {"spec": {"selector": {"side": side}}})
+        assert.eq([http.get(url).status for _ in range(30)], [status] * 30)
+
 def test_a_forward_that_cannot_work_fails_at_the_call():
     sim.pod("web-0")
     assert.fails("not_found", pod.forward, "web-1", 80)
