@@ -91,7 +91,14 @@ func TestKeepGoingMakesAGapOfALogThatCannotBeRead(t *testing.T) {
 		t.Errorf("got the gaps %v, want one in the log of secret", gaps)
 	}
 
-	for _, options := range []FollowOptions{{Selection: talkers}, {Target: Target{Name: "secret"}, KeepGoing: true}} {
+	following, _ = followWithWarnings(t, c, FollowOptions{Target: Target{Name: "secret"}, KeepGoing: true})
+	for range following.Lines() { // until it ends
+	}
+	if following.Err() != nil || len(following.Gaps()) != 1 {
+		t.Errorf("one pod: got %v and the gaps %v, want only a gap", following.Err(), following.Gaps())
+	}
+
+	for _, options := range []FollowOptions{{Selection: talkers}, {Target: Target{Name: "secret"}}} {
 		following, _ := followWithWarnings(t, c, options)
 		for range following.Lines() { // until it ends
 		}

@@ -81,8 +81,8 @@ type FollowOptions struct {
 	// MaxStreams, if not zero, is how many running containers are followed at once. A further one waits for its turn,
 	// with a warning.
 	MaxStreams int
-	// KeepGoing makes a log that cannot be read a gap, where it would end the following. The last log of a Target that
-	// is one pod still ends it.
+	// KeepGoing makes a log that cannot be read a gap, and one whose container never starts a warning. Neither is then
+	// an error. The following of one pod still ends with its last log.
 	KeepGoing bool
 }
 

@@ -22,10 +22,11 @@ const page = "hello\n"
 func servePage(t *testing.T, c *testkit.Cluster) {
 	if c.Sim != nil {
 		testkit.Must(t, c.Sim.Serve(sim.Server{Port: 8080, Body: page}))
+		testkit.Must(t, c.Sim.Serve(sim.Server{Port: 8080, Path: "/other", Body: strings.Repeat("other\n", 20_000)}))
 		return
 	}
 	_, err := connect(t, c, c.Config).Exec(bounded.Context(t), bb, core.ExecOptions{
-		Script: "cd /tmp; echo hello >page; httpd -p 8080 >/dev/null 2>&1",
+		Script: "cd /tmp; echo hello >page; yes other | head -n 20000 >other; httpd -p 8080 >/dev/null 2>&1",
 	})
 	testkit.Must(t, err)
 }
@@ -44,7 +45,6 @@ func wantPage(t *testing.T, address string) {
 }
 
 func forwardToPage(t *testing.T, c *testkit.Cluster, config *rest.Config) string {
-	servePage(t, c)
 	client, _ := connectOver(t, c, config, core.TransportSPDY)
 	forward, err := client.Forward(bounded.Context(t), bb, core.ForwardOptions{Port: "8080"})
 	testkit.Must(t, err)
@@ -62,14 +62,21 @@ func TestForwardedConnectionsInARowShareTheirUpgrades(t *testing.T) {
 	t.Parallel()
 	c := withShellPod(t)
 	var upgrades atomic.Int64
-	address := forwardToPage(t, c, testkit.Gateway(t, c.Config, func(_ http.ResponseWriter, req *http.Request) bool {
+	counting := testkit.Gateway(t, c.Config, func(_ http.ResponseWriter, req *http.Request) bool {
 		if strings.HasSuffix(req.URL.Path, "/portforward") {
 			upgrades.Add(1)
 		}
 		return false
-	}))
-	wantPage(t, address)
-	wantEqual(t, upgrades.Load(), 1) // the one with which it has checked the pod
+	})
+	servePage(t, c)
+	var address string
+	// On a busy machine a connection may be too slow to be trusted again.
+	testkit.Eventually(t, "a first client to get the upgrade that has checked the pod", func() bool {
+		upgrades.Store(0)
+		address = forwardToPage(t, c, counting)
+		wantPage(t, address)
+		return upgrades.Load() == 1
+	})
 	const connections = 40
 	for range connections {
 		wantPage(t, address)
@@ -84,6 +91,7 @@ func TestAForwardServesTheNextConnectionAfterItsIdleOnesHaveBroken(t *testing.T)
 	t.Parallel()
 	c := withShellPod(t)
 	network := testkit.NewNetwork(t, c.Config)
+	servePage(t, c)
 	address := forwardToPage(t, c, network.Config)
 	for _, fault := range []testkit.Fault{testkit.Close, testkit.Reset, testkit.Stall} {
 		wantPage(t, address)
@@ -95,6 +103,7 @@ func TestAForwardServesTheNextConnectionAfterItsIdleOnesHaveBroken(t *testing.T)
 func TestAForwardGoesOnToThePodThatTakesTheName(t *testing.T) {
 	t.Parallel()
 	c := withShellPod(t)
+	servePage(t, c)
 	address := forwardToPage(t, c, c.Config)
 	wantPage(t, address)
 	_, err := connect(t, c, c.Config).Delete(bounded.Context(t), core.Ref{Kind: "pod", Name: "bb"}, core.DeleteOptions{})
@@ -104,15 +113,17 @@ func TestAForwardGoesOnToThePodThatTakesTheName(t *testing.T) {
 	wantPage(t, address)
 }
 
-// What the server leaves unread of one connection can hold up the streams of later ones.
-func TestAClientThatSendsTooMuchHarmsNoOther(t *testing.T) {
+// What the server leaves unread of one connection can hold up the streams of later ones. Nor may the answer that a
+// client has left reach the next.
+func TestAClientThatSendsTooMuchAndLeavesHarmsNoOther(t *testing.T) {
 	t.Parallel()
 	c := withShellPod(t)
+	servePage(t, c)
 	address := forwardToPage(t, c, c.Config)
-	for _, excess := range []int{1, 100 << 10, 4 << 20} {
+	for _, excess := range []int{0, 1, 100 << 10, 4 << 20} {
 		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
 		testkit.Must(t, err)
-		_, _ = io.WriteString(conn, "GET /page HTTP/1.0\r\n\r\n"+strings.Repeat("x", excess)) // it may be reset
+		_, _ = io.WriteString(conn, "GET /other HTTP/1.0\r\n\r\n"+strings.Repeat("x", excess)) // it may be reset
 		conn.Close()
 		for range 6 {
 			wantPage(t, address)

@@ -62,7 +62,7 @@ func runInForeground(program *exec.Cmd, variable string) error {
 	for {
 		select {
 		case received := <-signals:
-			if received != os.Interrupt || !tty.IsTerminal(os.Stdin) { // a terminal has sent its Ctrl-C to both
+			if received != os.Interrupt || !tty.IsInForeground() { // a terminal has sent its Ctrl-C to both
 				_ = program.Process.Signal(received) // it has just ended
 			}
 		case err := <-ended:

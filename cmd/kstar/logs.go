@@ -65,7 +65,7 @@ func defineLogs(flags *pflag.FlagSet, s *settings) command {
 	flags.BoolVar(&c.prefix, "prefix", false, "put the pod and the container before each line")
 	flags.IntVar(&c.maxStreams, "max-log-requests", 0,
 		"with -f, follow at most so many `logs` at once; by default there is no limit")
-	flags.BoolVar(&c.ignoreErrors, "ignore-errors", false, "only warn of a log that is missing, and exit with 0")
+	flags.BoolVar(&c.ignoreErrors, "ignore-errors", false, "only warn of a log that is missing or not whole, and exit with 0")
 	return command{usage: logsUsage, likeKubectl: true, stopsOn: stopSignals, accept: c.accept, run: c.run}
 }
 
@@ -246,12 +246,10 @@ func (c *logsCmd) printAsWritten(ctx context.Context, in *invocation) error {
 		return err
 	}
 	defer following.Close()
-	err = c.printLines(following)
-	if err != nil && c.ignoreErrors && !c.isStopped(ctx) {
-		in.log.Warn("not all logs were printed whole: " + err.Error())
-		return nil
+	if err := c.printLines(following); err != nil || c.ignoreErrors { // each gap has had its warning
+		return err
 	}
-	return err
+	return errorOfGaps(following.Gaps())
 }
 
 func (c *logsCmd) printLines(following *core.Following) (err error) {
@@ -260,7 +258,7 @@ func (c *logsCmd) printLines(following *core.Following) (err error) {
 		select {
 		case line, open := <-following.Lines():
 			if !open {
-				return cmp.Or(following.Err(), errorOfGaps(following.Gaps()))
+				return following.Err()
 			}
 			err = c.print(line)
 			if flushDue == nil {

@@ -14,27 +14,37 @@ def rollout_undo(target, to_revision):
         print(_name(after), "rolled back")
 
 def rollout_status(target, watch, revision, fail_fast, timeout = None):
+    if not watch:
+        print(_look_once(k8s.get(target), revision, fail_fast))
+        return
     lines = []
 
-    def note(workload):
+    def report(workload):
         _check_revision(workload, revision)
         line = _waiting(workload)
         if line and line not in lines[-1:]:
             lines.append(line)
-            if watch:
-                print(line)
+            print(line)
 
-    if watch:
-        print(_finished(wait(target, timeout, fail_fast = fail_fast, on_change = note)))
-        return
+    print(_finished(wait(target, timeout, fail_fast = fail_fast, on_change = report)))
 
-    # The counts alone do not show that it has finished.
-    done, err = catch(wait, k8s.get(target), "1s", fail_fast = fail_fast, on_change = note)
-    if err and err.kind != "timeout":
+def _look_once(workload, revision, fail_fast):
+    if (workload.status.observedGeneration or 0) < workload.metadata.generation:
+        return "Waiting for %s spec update to be observed..." % workload.kind.lower().replace("daemonset", "daemon set")
+    _check_revision(workload, revision)
+    is_overdue = any([c.reason == "ProgressDeadlineExceeded" for c in workload.status.conditions])
+    if _waiting(workload) and not is_overdue and not fail_fast:
+        return _waiting(workload)
+
+    # Only wait knows whether it has failed, or whether its old pods have stopped.
+    seen = []
+    done, err = catch(wait, workload, "3s", fail_fast = fail_fast, on_change = seen.append)
+    if not err:
+        return _finished(done)
+    if err.kind != "timeout" or not seen:
         fail(err)
-    if err:
-        log.info(err.message)
-    print(_finished(done) if done else lines[-1] if lines else "Waiting for rollout to finish...")
+    log.info(err.message)
+    return _waiting(seen[-1]) or "Waiting for rollout to finish..."
 
 def _name(workload):
     return "%s.apps/%s" % (workload.kind.lower(), workload.metadata.name)

@@ -61,7 +61,7 @@ func (c *creationCheck) stop() {
 // warn logs what has been found. The table is what was asked for, so the wait for the check is short. It
 // grows with the time that the table has taken, as a failure takes a few requests in a row to confirm.
 func (c *creationCheck) warn(log *log) {
-	patience := time.Second + 2*time.Since(c.began)
+	patience := 5*time.Second + 2*time.Since(c.began)
 	select {
 	case <-c.done:
 	case <-time.After(patience):

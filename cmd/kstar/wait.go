@@ -88,10 +88,8 @@ func (c *waitCmd) accept(line *commandLine) (err error) {
 	return err
 }
 
-// afterFailure is how long the other waits have once one has failed: enough to see what is so already.
-const afterFailure = time.Second
-
-// run waits for all subjects at once, so that the failure of any is seen when it happens.
+// run waits for all subjects at once, so that the failure of any is seen when it happens. The others then get one last
+// look, so that what is printed does not depend on which has answered first.
 func (c *waitCmd) run(ctx context.Context, in *invocation) error {
 	in.selection.Fields = c.fields
 	if c.timeout < 0 {
@@ -106,9 +104,12 @@ func (c *waitCmd) run(ctx context.Context, in *invocation) error {
 	var waits sync.WaitGroup
 	for i, subject := range c.subjects {
 		waits.Go(func() {
-			met[i], failures[i] = c.await(waiting, in, subject)
-			if failures[i] != nil {
-				time.AfterFunc(afterFailure, callOff)
+			met[i], failures[i] = c.await(waiting, in, subject, c.timeout == 0)
+			if fault.Is(failures[i], fault.Canceled) && ctx.Err() == nil {
+				met[i], _ = c.await(timed, in, subject, true) // another's failure is the news
+				failures[i] = nil
+			} else if failures[i] != nil && !fault.Is(failures[i], fault.Timeout) {
+				callOff()
 			}
 		})
 	}
@@ -123,18 +124,18 @@ func (c *waitCmd) run(ctx context.Context, in *invocation) error {
 			return err
 		}
 	}
-	return in.lastFailure(slices.DeleteFunc(failures, func(err error) bool {
-		return fault.Is(err, fault.Canceled) && ctx.Err() == nil
-	}))
+	return in.lastFailure(failures)
 }
 
 // await takes one subject through the states, and returns its objects if they have reached the last.
-func (c *waitCmd) await(ctx context.Context, in *invocation, subject core.Ref) (met []*core.Object, err error) {
+func (c *waitCmd) await(
+	ctx context.Context, in *invocation, subject core.Ref, once bool,
+) (met []*core.Object, err error) {
 	if c.states[0] != "create" && c.states[0] != "delete" {
 		defer in.warnIfAbsent(ctx, subject)()
 	}
 	for _, state := range c.states {
-		until := core.Until[*core.Object]{State: state, Once: c.timeout == 0}
+		until := core.Until[*core.Object]{State: state, Once: once}
 		switch {
 		case subject.Name != "":
 			met, err = awaitNamed(ctx, in.client, subject, until)

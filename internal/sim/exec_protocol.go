@@ -44,7 +44,7 @@ func ServeExec(w http.ResponseWriter, req *http.Request, run Runner) error {
 	if !hasStdin && !hasStdout && !hasStderr {
 		return notImitated("exec without any stream")
 	}
-	opening := &opening{ResponseWriter: w, done: make(chan struct{})}
+	opening := &opening{ResponseWriter: w, done: make(chan struct{}), patience: time.Second}
 	start := func(ctx context.Context, process Process) (int, error) {
 		close(opening.done)
 		process.Argv = argv

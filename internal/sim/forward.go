@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"k8s.io/cri-streaming/pkg/streaming/portforward"
@@ -72,10 +71,9 @@ func (c *Cluster) serveForward(w http.ResponseWriter, r call) error {
 	}
 	conn := &upgraded{ResponseWriter: w, cluster: c}
 	defer conn.release()
-	opening := &opening{ResponseWriter: conn, done: make(chan struct{})}
-	// The library does not show the error stream, whose reply may still be under way beside that of the data stream.
-	opened := sync.OnceFunc(func() { time.AfterFunc(latency, func() { close(opening.done) }) })
-	portforward.ServePortForward(opening, r.Request, forwarder{cluster: c, pod: r.key(), opened: opened}, r.name, "",
+	// It is never done, as a client may open further streams at any time.
+	opening := &opening{ResponseWriter: conn, patience: time.Second / 4}
+	portforward.ServePortForward(opening, r.Request, forwarder{cluster: c, pod: r.key()}, r.name, "",
 		&portforward.V4Options{Ports: []int32{int32(port)}},
 		0, 30*time.Second, portforward.SupportedProtocols)
 	return nil
@@ -84,7 +82,6 @@ func (c *Cluster) serveForward(w http.ResponseWriter, r call) error {
 type forwarder struct {
 	cluster *Cluster
 	pod     key
-	opened  func() // is told that a data stream has been accepted
 }
 
 // PortForward implements [portforward.PortForwarder].
@@ -92,7 +89,6 @@ func (f forwarder) PortForward(_ context.Context, _, _ string, port int32, strea
 	if _, err := stream.Write(nil); err != nil { // which waits until the library has accepted the stream
 		return err
 	}
-	f.opened()
 	// Data that no one reads would block the library's goroutines for good.
 	defer func() { go io.Copy(io.Discard, stream) }() //nolint:errcheck // it ends with the stream
 	servers := f.listening(int(port))

@@ -38,7 +38,8 @@ func (u *upgraded) release() {
 // library cannot send the reply that opens a stream, every later write to the stream waits for ever.
 type opening struct {
 	http.ResponseWriter
-	done chan struct{} // to be closed when the streams are open
+	done     chan struct{} // to be closed when the streams are open
+	patience time.Duration // for a client that has gone before that
 }
 
 // Hijack implements [http.Hijacker].
@@ -47,15 +48,16 @@ func (o *opening) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	hiding := &openingConn{Conn: conn, input: buffered.Reader, opened: o.done}
+	hiding := &openingConn{Conn: conn, input: buffered.Reader, opened: o.done, patience: o.patience}
 	return hiding, bufio.NewReadWriter(bufio.NewReader(hiding), buffered.Writer), nil
 }
 
 type openingConn struct {
 	net.Conn
-	input  *bufio.Reader
-	opened <-chan struct{}
-	heard  bool // the client has sent something
+	input    *bufio.Reader
+	opened   <-chan struct{}
+	patience time.Duration
+	heard    bool // the client has sent something
 }
 
 // Close hides the error of closing what has been cut, which spdystream would hold a goroutine for.
@@ -70,7 +72,7 @@ func (c *openingConn) Read(p []byte) (int, error) {
 	if err != nil && c.heard {
 		select {
 		case <-c.opened:
-		case <-time.After(time.Second): // it has gone before it had asked for all of them
+		case <-time.After(c.patience):
 		}
 	}
 	return n, err

@@ -83,9 +83,10 @@ def test_a_jsonpath_is_taken_as_by_kubectl():
         lambda: fails("timeout", "it has no", k8s.wait, "deploy/web", "jsonpath={.spec.template.spec.containers[1].name}", timeout = "5s"),
     )
 
-def test_a_timeout_shows_nothing_of_a_secret():
+def test_an_error_shows_nothing_of_a_secret():
     k8s.create({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "data": {"k": "aGlkZGVu"}})
-    assert.true("aGlkZGVu" not in fails("timeout", "it has a value", k8s.wait, "secret/s", "jsonpath={.data.k}=x", timeout = "5s").message)
+    assert.true("aGlkZGVu" not in fails("timeout", "it has {.data.k}", k8s.wait, "secret/s", "jsonpath={.data.k}=x", timeout = "5s").message)
+    assert.true("map[" not in fails("invalid", "does not fit", k8s.wait, "secret/s", "jsonpath={.data[?(@.k)]}").message)
 
 def test_a_phase_that_can_no_longer_come_fails_at_once():
     make_pod("bad", restartPolicy = "Never", containers = [container("main", command = ["sh", "-c", "exit 3"])])

@@ -199,6 +199,7 @@ func (f *Forward) serve(ctx context.Context, local *localConn) {
 	}
 	f.lastPod.Store(nil)
 	if ctx.Err() == nil && local.left.Load() == nil {
+		f.idle.clear() // they may all lead to a sandbox that the pod no longer has
 		f.warn(ctx, "lost a connection", err)
 	}
 	local.reset()

@@ -89,7 +89,9 @@ func Follow[L any](
 		defer g.workers.Wait()
 		defer g.stop(nil)
 		defer pods.Close()
-		if err := g.run(ctx, pods); !f.closed.Load() {
+		err := g.run(ctx, pods)
+		isOfOneLog := failureOf(ctx) != nil || errors.Is(err, errNotStarted)
+		if isExcused := options.KeepGoing && isOfOneLog; !isExcused && !f.closed.Load() {
 			f.Err = err
 		}
 		f.TimedOut = g.timedOut

@@ -134,9 +134,10 @@ func (f *follower) fail(ctx context.Context, err error) {
 		othersGoOn = othersGoOn || !other.retired
 	}
 	g.mu.Unlock()
-	if g.options.KeepGoing && othersGoOn {
+	if g.options.KeepGoing {
 		g.gaps.noteFailure(ctx, f.source, last, err)
-	} else {
+	}
+	if !g.options.KeepGoing || !othersGoOn {
 		g.stop(followerFailure{err})
 	}
 }

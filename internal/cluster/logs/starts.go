@@ -2,6 +2,7 @@ package logs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -46,8 +47,10 @@ func (s starts) check(target string) error {
 	return nil
 }
 
+var errNotStarted = errors.New("has not started")
+
 func notStarted(kind string, pod *corev1.Pod, container string) error {
-	return fault.New(kind, "container %s of pod %s has not started, so it has no log", container, pod.Name).
+	return fault.New(kind, "container %s of pod %s %w, so it has no log", container, pod.Name, errNotStarted).
 		WithHint("%s", status.Problem(pod))
 }
 

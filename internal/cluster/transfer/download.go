@@ -87,9 +87,9 @@ type consumer func(head scripts.Head, body io.Reader) error
 // receive hands what the container sends to consume. If a file has changed meanwhile, or has to be sent from its start
 // after a cut, the body fails, and consume is called again.
 func (t *transfer) receive(ctx context.Context, consume consumer) error {
-	script, file := t.Transfer, t.file
+	script := t.Transfer
 	return files.Reread(ctx, fmt.Sprintf("%q in %s", t.Path, t.file.Target.Name), func() error {
-		t.Transfer, t.file = script, file // a resumption has changed them
+		t.Transfer = script // a resumption has changed it
 		t.retries.forgetProgress()
 		for {
 			head, err := t.receiveOnce(ctx, consume)

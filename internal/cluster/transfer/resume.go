@@ -8,6 +8,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/command/scripts"
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/local/files"
 )
 
 // An interruption is the cause of a run's error if its connection was cut, or if it was to follow a cut and has not
@@ -103,10 +104,15 @@ func (s *sending) resume(ctx context.Context, failure error) error {
 			return err
 		}
 		next, err := t.startSending(ctx)
-		if err == nil {
-			*s = *next
-			return nil
+		if err != nil {
+			failure = err
+			continue
 		}
-		failure = err
+		mode := s.head.Mode
+		*s = *next
+		if s.head.Mode != mode { // if no byte had arrived, nothing else shows that
+			return files.ErrChanged
+		}
+		return nil
 	}
 }

@@ -53,8 +53,9 @@ func podState(state string) string {
 // podGoal returns the goal for one pod. pinned is whether no other pod could reach it in that one's place.
 // minor is the cluster's version.
 func podGoal(c *api.Client, until Until, pinned bool, minor uint) goal {
-	condition, isCondition := strings.CutPrefix(until.State, awaited.ConditionPrefix)
-	g := goal{state: condition, once: until.Once}
+	state, _ := awaited.Parse(until.State) // it has been checked
+	isCondition := strings.HasPrefix(until.State, awaited.ConditionPrefix)
+	g := goal{state: state.Name, once: until.Once}
 	if until.State == "succeeded" {
 		g.departure = unlessSucceeded
 	}
@@ -75,7 +76,7 @@ func podGoal(c *api.Client, until Until, pinned bool, minor uint) goal {
 			if pinned {
 				l.UID = e.Object.UID
 			}
-			return judgeCondition(l, e, condition)
+			return judgeCondition(l, e, state.Name)
 		case terminating && !pinned:
 			return false, nil
 		case terminating:

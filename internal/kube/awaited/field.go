@@ -77,11 +77,15 @@ func (f *Field) Test(object []byte) (holds bool, found string, _ error) {
 	if err := json.Unmarshal(object, &content); err != nil { // which keeps whole numbers whole
 		return false, "", err
 	}
+	show := func(text string) string { return termtext.Excerpt(text, 200) }
+	if content["kind"] == "Secret" {
+		show = func(string) string { return "(hidden)" }
+	}
 	results, err := f.parsed.FindResults(content)
 	values := slices.DeleteFunc(slices.Concat(results...), func(v reflect.Value) bool { return v.Interface() == nil })
 	switch {
 	case err != nil && !strings.Contains(err.Error(), "array index out of bounds"): // a list may yet grow
-		return false, "", fault.New(fault.Invalid, "the JSONPath {%s} does not fit it: %w", f.path, err)
+		return false, "", fault.New(fault.Invalid, "the JSONPath {%s} does not fit it: %s", f.path, show(err.Error()))
 	case len(values) == 0:
 		return false, fmt.Sprintf("it has no {%s}", f.path), nil
 	case len(values) > 1:
@@ -96,9 +100,6 @@ func (f *Field) Test(object []byte) (holds bool, found string, _ error) {
 			WithHint("name one of its parts, or give no value to wait for any")
 	default:
 		text := strings.TrimSpace(fmt.Sprint(value))
-		if content["kind"] == "Secret" {
-			return text == f.value, fmt.Sprintf("it has a value for {%s}", f.path), nil
-		}
-		return text == f.value, fmt.Sprintf("it has {%s}=%s", f.path, termtext.Excerpt(text, 200)), nil
+		return text == f.value, fmt.Sprintf("it has {%s}=%s", f.path, show(text)), nil
 	}
 }

@@ -21,5 +21,8 @@ func sizeChecks(ctx context.Context) iter.Seq[struct{}] {
 	}
 }
 
+// IsInForeground is true, as a console sends Ctrl-C to all of its processes.
+func IsInForeground() bool { return true }
+
 // beforeQuit does nothing, as there is no SIGQUIT.
 func beforeQuit(func()) (stop func()) { return func() {} }

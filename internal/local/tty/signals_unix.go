@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // sizeChecks yields at once, and whenever the size may have changed.
@@ -23,6 +25,17 @@ func sizeChecks(ctx context.Context) iter.Seq[struct{}] {
 			}
 		}
 	}
+}
+
+// IsInForeground reports whether a terminal's Ctrl-C goes to this process, and so to its children too.
+func IsInForeground() bool {
+	terminal, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer terminal.Close()
+	foreground, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
+	return err == nil && foreground == syscall.Getpgrp()
 }
 
 // beforeQuit has fn called before SIGQUIT ends the process, until stop is.

@@ -32,8 +32,10 @@ func (r *Recorder) joinResumed(c *recordedCommand, call *command.Call) {
 	case earlier.tooLarge || c.tooLarge:
 		c.tooLarge = true
 		r.dropOutput(c)
-	case head == nil:
+	case head == nil && c.End == recording.EndLost:
 		joined = earlier.stdout.Bytes()
+	case head == nil: // the rest will never come, so what has may end in a part of a secret
+		joined, _ = splitDownload(earlier.stdout.Bytes())
 	default:
 		_, start := splitDownload(earlier.stdout.Bytes())
 		joined = slices.Concat(head, start, rest)
