@@ -76,6 +76,12 @@ def test_a_workload_keeps_to_its_pod():
     assert.eq(during_an_outage(lambda: sim.set_ready(first, False), "deploy/web"), ("first", None))
     assert.ne(pod.exec("deploy/web", ["hostname"]).stdout.strip(), first)
 
+def test_a_workload_keeps_to_its_pod_when_the_download_starts_over():
+    sim.demo()
+    first = pod.exec("deploy/web", ["hostname"]).stdout.strip()
+    pod.write(first, "/tmp/f", "first")
+    assert.eq(during_an_outage(lambda: [sim.set_ready(first, False), sim.file(first, "/tmp/f", "other one")], "deploy/web"), ("other one", None))
+
 def test_a_recorded_download_goes_on_after_a_cut():
     sim.fixture("downloads.yaml")
     sim.cut_exec(times = 2)
