@@ -6,9 +6,12 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"sync"
 	"syscall"
+	"time"
 
 	"github.com/kstar-run/kstar/internal/fault"
+	"github.com/kstar-run/kstar/internal/local/proctree"
 	"github.com/kstar-run/kstar/internal/local/tty"
 )
 
@@ -41,8 +44,10 @@ func notStarted(err error) error {
 		WithHint("no shell reads it: for one, write sh -c 'COMMAND'")}
 }
 
-// runInForeground lends a program kstar's input and outputs, and returns its status. kstar outlasts it: a signal is the
-// program's to act on, as psql only cancels a query at Ctrl-C.
+// commandGrace is how long a program has between SIGTERM and SIGKILL.
+const commandGrace = 30 * time.Second
+
+// runInForeground lends a program kstar's input and outputs, and returns its status once it has ended.
 func runInForeground(program *exec.Cmd, variable string) error {
 	program.Stdin, program.Stdout, program.Stderr = os.Stdin, os.Stdout, os.Stderr
 	program.Env = append(program.Environ(), variable)
@@ -57,22 +62,43 @@ func runInForeground(program *exec.Cmd, variable string) error {
 	if err := program.Start(); err != nil {
 		return notStarted(err)
 	}
+	err := awaitProgram(program, signals)
+	if program.ProcessState == nil {
+		return fault.New(fault.Lost, "the outcome of the command is unknown: %w", err)
+	}
+	if status, ok := program.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return exitStatus(exitSignal + int(status.Signal()))
+	}
+	return exitStatus(program.ProcessState.ExitCode())
+}
+
+// awaitProgram leaves SIGINT to the program, as psql only cancels a query at that. Any other signal ends the program
+// and all that it has started, since a shell does not pass one on.
+func awaitProgram(program *exec.Cmd, signals <-chan os.Signal) error {
 	ended := make(chan error)
 	go func() { ended <- program.Wait() }()
+	var ending sync.WaitGroup
+	defer ending.Wait()
+	var stoppedAt time.Time
+	end := func(grace time.Duration) {
+		ending.Go(func() { _, _ = proctree.Tree{PID: program.Process.Pid}.End(grace) }) // its status tells
+	}
 	for {
 		select {
-		case received := <-signals:
-			if received != os.Interrupt || !tty.IsInForeground() { // a terminal has sent its Ctrl-C to both
-				_ = program.Process.Signal(received) // it has just ended
-			}
 		case err := <-ended:
-			if program.ProcessState == nil {
-				return fault.New(fault.Lost, "the outcome of the command is unknown: %w", err)
+			return err
+		case received := <-signals:
+			switch {
+			case received == os.Interrupt:
+				if !tty.IsInForeground() { // where it has had the same Ctrl-C
+					_ = program.Process.Signal(received) // it has just ended
+				}
+			case stoppedAt.IsZero():
+				stoppedAt = time.Now()
+				end(commandGrace)
+			case received == syscall.SIGTERM && time.Since(stoppedAt) > signalBurst:
+				end(0)
 			}
-			if status, ok := program.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-				return exitStatus(exitSignal + int(status.Signal()))
-			}
-			return exitStatus(program.ProcessState.ExitCode())
 		}
 	}
 }

@@ -104,7 +104,10 @@ func (in *invocation) report(ctx context.Context, err error) int {
 	case exited && !in.log.json:
 		fmt.Fprintln(in.log.stderr, exitLine(exit))
 	case wasStopped && !exited:
-		in.log.failure(fault.Wrap(err, "%w: %w", stopped, err))
+		if !errors.Is(err, stopped) { // as it is in the error of a script
+			err = fault.Wrap(err, "%w: %w", stopped, err)
+		}
+		in.log.failure(err)
 		return stopped.status
 	default:
 		in.log.failure(err)

@@ -2,6 +2,8 @@
 
 load("@std/rollout.star", "restart", "undo", "wait")
 
+_LONGEST_OUTAGE = duration("5m")
+
 def rollout_restart(target):
     print(_name(restart(target)), "restarted")
 
@@ -17,16 +19,31 @@ def rollout_status(target, watch, revision, fail_fast, timeout = None):
     if not watch:
         print(_look_once(k8s.get(target), revision, fail_fast))
         return
-    lines = []
+    lines, began, last = [], time.now(), {}
 
     def report(workload):
+        last["seen"] = time.now()
         _check_revision(workload, revision)
         line = _waiting(workload)
         if line and line not in lines[-1:]:
             lines.append(line)
             print(line)
 
-    print(_finished(wait(target, timeout, fail_fast = fail_fast, on_change = report)))
+    # A watch outlasts an outage, and a single request, as for the pods that are stopping, does not.
+    while True:
+        left = max(timeout - (time.now() - began), duration("1s")) if timeout else None
+        done, err = catch(wait, target, left, fail_fast = fail_fast, on_change = report)
+        if not err:
+            print(_finished(done))
+            return
+        if err.kind != "unavailable" or not last or time.now() - last["seen"] > _LONGEST_OUTAGE:
+            fail(err)
+        if timeout and time.now() - began >= timeout:
+            fail("timed out waiting for %s: %s" % (target, err.message), kind = "timeout")
+        if err.message != last.get("warning"):
+            last["warning"] = err.message
+            log.warn("%s; trying again" % err.message)
+        sleep("1s")
 
 def _look_once(workload, revision, fail_fast):
     if (workload.status.observedGeneration or 0) < workload.metadata.generation:
@@ -43,7 +60,8 @@ def _look_once(workload, revision, fail_fast):
         return _finished(done)
     if err.kind != "timeout" or not seen:
         fail(err)
-    log.info(err.message)
+    for line in err.message.splitlines():
+        log.info(line.strip())
     return _waiting(seen[-1]) or "Waiting for rollout to finish..."
 
 def _name(workload):

@@ -30,7 +30,8 @@ def test_one_failed_job_fails_the_set():
     k8s.create(labelled(job("good", "true", backoffLimit = 0), batch = "a"))
     assert.eq(names(k8s.wait("jobs", selector = "batch=a", until = "Complete")), ["good"])
     k8s.create(labelled(job("bad", "false", backoffLimit = 0), batch = "a"))
-    fails("failed", "job bad will never be Complete", k8s.wait, "jobs", selector = "batch=a", until = "Complete")
+    err = fails("failed", "job bad will never be Complete", k8s.wait, "jobs", selector = "batch=a", until = "Complete")
+    assert.contains(err.message, "exited with code 1")
     fails("failed", "job bad will never have {.status.succeeded}=1", k8s.wait, "job/bad", "jsonpath={.status.succeeded}=1")
 
 def test_a_job_that_leaves_the_set_is_no_success():

@@ -89,7 +89,10 @@ type consumer func(head scripts.Head, body io.Reader) error
 func (t *transfer) receive(ctx context.Context, consume consumer) error {
 	script := t.Transfer
 	return files.Reread(ctx, fmt.Sprintf("%q in %s", t.Path, t.file.Target.Name), func() error {
-		t.Transfer = script // a resumption has changed it
+		if t.Verb == scripts.ResumeVerb {
+			t.client.API.Inform(ctx, "%s starts over, as the file has changed", t.what)
+		}
+		t.Transfer = script
 		t.retries.forgetProgress()
 		for {
 			head, err := t.receiveOnce(ctx, consume)

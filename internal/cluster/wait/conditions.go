@@ -78,6 +78,7 @@ func (r reported) String() string {
 		return "it is being deleted"
 	}
 	var conditions []string
+	var said string // a Job has the same explanation in two conditions
 	for _, c := range r.Status.Conditions {
 		text := fmt.Sprint(c["type"], "=", c["status"])
 		reason, _ := c["reason"].(string)
@@ -88,8 +89,8 @@ func (r reported) String() string {
 			text += " (perhaps for an older spec: " + explanation + ")"
 		case r.lags(c):
 			text += " (for an older spec)"
-		case explanation != "":
-			text += " (" + explanation + ")"
+		case explanation != "" && explanation != said:
+			text, said = text+" ("+explanation+")", explanation
 		}
 		conditions = append(conditions, text)
 	}

@@ -3,10 +3,14 @@ package wait
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kstar-run/kstar/internal/cluster/api"
 	"github.com/kstar-run/kstar/internal/cluster/discovery"
+	"github.com/kstar-run/kstar/internal/cluster/read"
 	"github.com/kstar-run/kstar/internal/cluster/watch"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/awaited"
@@ -25,7 +29,7 @@ func Object(ctx context.Context, c *discovery.Client, ref api.Ref, until Until) 
 	if err != nil {
 		return watch.Event{}, err
 	}
-	return await(ctx, c.Client, l, objectGoal(c.Client, l, state, until))
+	return await(ctx, c.Client, l, objectGoal(ctx, c.Client, l, state, until))
 }
 
 // Objects waits until an object is selected, and all that are have reached the state. It returns their last events,
@@ -41,7 +45,8 @@ func Objects(
 	if err != nil {
 		return nil, err
 	}
-	return awaitSet(ctx, c.Client, res, selection, 1, objectGoal(c.Client, api.Location{Resource: res}, state, until))
+	g := objectGoal(ctx, c.Client, api.Location{Resource: res}, state, until)
+	return awaitSet(ctx, c.Client, res, selection, 1, g)
 }
 
 func (u Until) check() (awaited.State, error) {
@@ -57,12 +62,12 @@ func (u Until) check() (awaited.State, error) {
 
 // objectGoal returns the goal for the objects of l's resource. l has a UID if no other object could reach the goal
 // in that one's place.
-func objectGoal(c *api.Client, l api.Location, state awaited.State, until Until) goal {
+func objectGoal(ctx context.Context, c *api.Client, l api.Location, state awaited.State, until Until) goal {
 	g := goal{state: state.Name, field: state.Field, once: until.Once, countsTerminating: state.TellsOfTheEnd()}
 	g.describe = func(ctx context.Context, events ...watch.Event) []string {
 		return describeObjects(ctx, c, state.Field, events)
 	}
-	g.judge = func(e watch.Event) (bool, error) {
+	judgeState := func(e watch.Event) (bool, error) {
 		l := l
 		l.Namespace, l.Name = e.Object.Namespace, e.Object.Name
 		switch {
@@ -76,6 +81,13 @@ func objectGoal(c *api.Client, l api.Location, state awaited.State, until Until)
 			return false, nil
 		}
 		return until.Func(e)
+	}
+	g.judge = func(e watch.Event) (bool, error) {
+		reached, err := judgeState(e)
+		if until.Func == nil && fault.Is(err, fault.Failed) {
+			err = fault.Wrap(err, "%w%s", err, problemOfJob(ctx, c, e.Object))
+		}
+		return reached, err
 	}
 	switch {
 	case l.Resource.Is(kinds.Jobs):
@@ -136,10 +148,36 @@ func describeObjects(ctx context.Context, c *api.Client, field *awaited.Field, e
 		}
 	}
 	for i, e := range events {
+		states[i] += problemOfJob(ctx, c, e.Object)
 		if field != nil {
 			_, found, _ := field.Test(e.Object.JSON) // an error has ended the wait
 			states[i] = strings.TrimSuffix(found+"; "+states[i], "; "+reported{}.String())
 		}
 	}
 	return states
+}
+
+// problemOfJob ends a sentence about a Job with the problem of its newest pod, as its conditions do not have that. It
+// returns "" for any other object, and if the pods cannot be listed.
+func problemOfJob(ctx context.Context, c *api.Client, object *api.Object) string {
+	if !object.Is(kinds.Jobs) {
+		return ""
+	}
+	selection, err := api.PodsOf(object)
+	if err != nil {
+		return ""
+	}
+	ctx, cancel := afterTimeout(ctx)
+	defer cancel()
+	pods, _ := api.SelectAs(ctx, c, kinds.Pods, selection, (*api.Object).Pod)
+	if len(pods) == 0 {
+		return ""
+	}
+	newest := slices.MaxFunc(pods, func(a, b *corev1.Pod) int {
+		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
+	})
+	if problem := read.Problems(ctx, c, []*corev1.Pod{newest})[0]; problem != "" {
+		return "; its pod " + newest.Name + ": " + problem
+	}
+	return ""
 }

@@ -43,6 +43,8 @@ func Parse(text string) (State, error) {
 		return State{Name: Created}, nil
 	case isCondition && (condition == "" || condition[0] == '='):
 		return State{}, fault.New(fault.Invalid, "%q names no condition", text)
+	case isCondition && strings.HasSuffix(condition, "="): // as with an unset variable
+		return State{}, fault.New(fault.Invalid, "%q has no status after its last =", text)
 	case isCondition && (condition == Created || condition == Deleted): // whose case does not matter
 		condition = strings.ToUpper(condition[:1]) + condition[1:]
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -46,6 +47,24 @@ func WriteOutput(ctx context.Context, path string, keepPartial bool, write func(
 func GetsOutputAsItComes(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && !info.IsDir() && (!info.Mode().IsRegular() || isInherited(path))
+}
+
+// passOnWhole gives a device or a pipe what write produces, if write succeeds.
+func passOnWhole(ctx context.Context, path string, write func(*os.File) error) error {
+	held, err := os.CreateTemp("", partialName)
+	if err != nil {
+		return Error("hold what is meant for", path, err)
+	}
+	defer os.Remove(held.Name())
+	defer held.Close()
+	if err := write(held); err != nil {
+		return err
+	}
+	_, err = WriteOutput(ctx, path, false, func(to io.Writer) error {
+		_, err := io.Copy(to, io.NewSectionReader(held, 0, math.MaxInt64))
+		return Error("write", path, err)
+	})
+	return err
 }
 
 // keepAs closes a file that is not whole, and gives it a name.

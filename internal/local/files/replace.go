@@ -18,8 +18,11 @@ func WriteAtomically(ctx context.Context, path string, write func(*os.File) erro
 // WriteWithMode makes the folders above path, and puts there what write produces, if write succeeds. Until then, and
 // otherwise, whatever was at path stays as it was. A link is followed. A file that is replaced keeps its owner, and
 // limits mode as [LimitMode] says. write may then set any other mode. Where the owner cannot be given to a new file,
-// the old one is written in place.
+// the old one is written in place. One of the process's own outputs, such as /dev/stdout, is added to.
 func WriteWithMode(ctx context.Context, path string, mode fs.FileMode, write func(*os.File) error) error {
+	if isInherited(path) && GetsOutputAsItComes(path) {
+		return passOnWhole(ctx, path, write)
+	}
 	if err := makeParents(ctx, path); err != nil {
 		return err
 	}

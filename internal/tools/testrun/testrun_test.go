@@ -28,7 +28,9 @@ func options() Options {
 }
 
 func TestTheSimModuleAndTheExamples(t *testing.T) {
-	tests, err := Find([]string{"testdata", "../../../testdata/locks", "../../../examples", "../../../stdlib"})
+	tests, err := Find([]string{
+		"testdata", "../../../testdata/locks", "../../../examples", "../../../stdlib", "../../../cmd/kstar",
+	})
 	if err != nil || len(tests) == 0 {
 		t.Fatalf("found %v and %v", tests, err)
 	}
