@@ -117,6 +117,14 @@ func TestCommandsInARow(t *testing.T) {
 	}})
 }
 
+func TestLockAndSteps(t *testing.T) {
+	const part = "def part():\n    for _ in range(3): " + echo + "\n"
+	job{title: "30 commands with a lock and ten steps", mark: "done", contenders: []contender{
+		{name: "kstar", argv: kstar(part+"lock('bench')\nfor i in range(10): step(str(i), part)", `"p0"`), lines: 30},
+		{name: "kstar, with neither", argv: kstar(part+"for _ in range(10): part()", `"p0"`), lines: 30},
+	}}.compare(t, "30 ms", newVenue(t, 1).distant)
+}
+
 func TestExecutors(t *testing.T) {
 	v := newVenue(t, 1)
 	for title, times := range map[string]int{"one command through an executor": 1, "30 in a row, each through a new one": 30} {
@@ -174,6 +182,10 @@ func TestLargeOutput(t *testing.T) {
 		}
 		return nil
 	}
+	job{title: "256 MiB to a pipe", pipedBytes: 256 << 20, contenders: []contender{
+		{name: "kstar", argv: kstar(`pod.exec("p0", %q.split(), stdout_file = "-")`, dd)},
+		{name: "kstar exec", argv: strings.Fields("kstar exec p0 -- " + dd)}, kubectl, peer,
+	}}.compare(t, "direct", v.direct)
 	job{title: "256 MiB to a file", check: whole, contenders: []contender{
 		{name: "kstar", argv: toFile("None")}, kubectl, peer,
 	}}.compare(t, "direct", v.direct)

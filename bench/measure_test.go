@@ -39,6 +39,8 @@ type job struct {
 	countsCPU bool
 	// check, if set, takes the place of counting lines. It gets the folder in which the program ran.
 	check func(folder string) error
+	// pipedBytes, if set, takes that place too. Stdout is then a pipe in place of a file, and must carry so many.
+	pipedBytes int
 }
 
 type sample struct {
@@ -97,6 +99,10 @@ func (j job) measure(t *testing.T, c contender, kubeconfig string) sample {
 	defer stdout.Close()
 	cmd, peak := command(t, folder, kubeconfig, c.argv)
 	cmd.Stdout = stdout
+	var piped byteCounter
+	if j.pipedBytes > 0 {
+		cmd.Stdout = &piped // package exec makes a pipe for what is no file
+	}
 	began := time.Now()
 	testkit.Must(t, cmd.Run())
 	seconds := time.Since(began).Seconds()
@@ -104,13 +110,27 @@ func (j job) measure(t *testing.T, c contender, kubeconfig string) sample {
 		seconds = cpuSeconds(cmd)
 	}
 
-	if j.check != nil {
+	switch {
+	case j.check != nil:
 		testkit.Must(t, j.check(folder))
-	} else if printed, _ := os.ReadFile(stdout.Name()); strings.Count(string(printed), j.mark+"\n") != c.lines &&
-		strings.Count(string(printed), j.mark+" ") != c.lines {
-		t.Fatalf("%s did not print %q %d times:\n%.500s", c.name, j.mark, c.lines, printed)
+	case j.pipedBytes > 0:
+		if int(piped) != j.pipedBytes {
+			t.Fatalf("%s wrote %d bytes, want %d", c.name, piped, j.pipedBytes)
+		}
+	default:
+		printed, _ := os.ReadFile(stdout.Name())
+		if strings.Count(string(printed), j.mark+"\n") != c.lines && strings.Count(string(printed), j.mark+" ") != c.lines {
+			t.Fatalf("%s did not print %q %d times:\n%.500s", c.name, j.mark, c.lines, printed)
+		}
 	}
 	return sample{seconds / float64(max(c.share, 1)), peak()}
+}
+
+type byteCounter int
+
+func (c *byteCounter) Write(p []byte) (int, error) {
+	*c += byteCounter(len(p))
+	return len(p), nil
 }
 
 // command leaves the measuring of memory to GNU time, which is small, as Linux counts a parent's
