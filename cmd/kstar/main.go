@@ -16,6 +16,7 @@ import (
 	"go.starlark.net/starlark"
 	"k8s.io/klog/v2"
 
+	_ "github.com/kstar-run/kstar/cmd/kstar/internal/firstgc"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/fault/spell"
 	"github.com/kstar-run/kstar/internal/script/data"
@@ -54,21 +55,10 @@ Usage:
 `
 
 func main() {
-	putOffFirstCollection()
 	starlark.CompareLimit = data.MaxDepth + 2 // the default is less than a Deployment nests
 	// client-go logs failures that it also returns, and that kstar explains or recovers from by itself.
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 	os.Exit(dispatch(os.Args[1:]))
-}
-
-// putOffFirstCollection lets a short command end without any collection of garbage. Most of the heap is then the tables
-// of Kubernetes' types, and marking them takes a third of the command's time.
-func putOffFirstCollection() {
-	const percent = 250 // of the least heap, which is 4 MiB
-	if os.Getenv("GOGC") == "" {
-		usual := debug.SetGCPercent(percent)
-		goruntime.AddCleanup(new(*int), func(usual int) { debug.SetGCPercent(usual) }, usual)
-	}
 }
 
 func dispatch(args []string) int {
