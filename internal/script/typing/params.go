@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -66,10 +65,7 @@ func (params Params) rest(stars string) int {
 	return slices.IndexFunc(params, func(p Param) bool { return p.Stars == stars && p.Name != "" })
 }
 
-var (
-	paramToken   = regexp.MustCompile(`"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[][(){},:=]`)
-	parsedParams sync.Map // by their text, as declarations are few and never change
-)
+var parsedParams sync.Map // by their text, as declarations are few and never change
 
 // ParseParams splits a declaration's list, such as `target: string, *, check=True`. What is malformed stays so in its
 // parts. The result is shared, and must not be changed.
@@ -86,17 +82,22 @@ func ParseParams(list string) Params {
 func splitParams(list string) (params Params) {
 	var current Param
 	part, from, depth := &current.Name, 0, 0
-	for _, at := range paramToken.FindAllStringIndex(list, -1) {
-		token := list[at[0]]
+	for at := 0; at < len(list); at++ {
+		token := list[at]
 		switch {
+		case token == '"' || token == '\'':
+			at = closingQuote(list, at)
 		case strings.IndexByte("([{", token) >= 0:
 			depth++
 		case strings.IndexByte(")]}", token) >= 0:
 			depth--
 		case depth > 0:
-		case token == ',' || token == '=' && part != &current.Default || token == ':' && part == &current.Name:
-			*part, from = strings.TrimSpace(list[from:at[0]]), at[1]
-			part = map[byte]*string{',': &current.Name, ':': &current.Type, '=': &current.Default}[token]
+		case token == ',':
+			*part, from, part = strings.TrimSpace(list[from:at]), at+1, &current.Name
+		case token == ':' && part == &current.Name:
+			*part, from, part = strings.TrimSpace(list[from:at]), at+1, &current.Type
+		case token == '=' && part != &current.Default:
+			*part, from, part = strings.TrimSpace(list[from:at]), at+1, &current.Default
 		}
 		if token == ',' && depth == 0 && current != (Param{}) {
 			name := strings.TrimLeft(current.Name, "*")
@@ -105,6 +106,19 @@ func splitParams(list string) (params Params) {
 		}
 	}
 	return params
+}
+
+// closingQuote returns the index of the quote that ends the string which begins at opening, or opening if none does.
+func closingQuote(text string, opening int) int {
+	for at := opening + 1; at < len(text); at++ {
+		switch text[at] {
+		case '\\':
+			at++
+		case text[opening]:
+			return at
+		}
+	}
+	return opening
 }
 
 // WithoutTypes returns a parameter list as Starlark would take it.
