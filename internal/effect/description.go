@@ -29,7 +29,9 @@ type Description struct {
 	Fields     map[string]string `json:"fields,omitempty"`
 }
 
-var objectName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$`)
+var objectName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`)
+
+const maxObjectName = 253 // in the pattern, a count would take long to compile
 
 // Describe returns the effect as it now stands, less its Outcome.
 func (e *Effect) Describe(ctx context.Context) Description {
@@ -45,7 +47,7 @@ func (e *Effect) Describe(ctx context.Context) Description {
 	}
 	for _, name := range []*string{&d.Target.Namespace, &d.Target.Name, &d.Target.Subresource, &d.Target.Container} {
 		// A Secret that holds the word "shop" must not take the namespace of that name out of the log.
-		if !objectName.MatchString(*name) {
+		if len(*name) > maxObjectName || !objectName.MatchString(*name) {
 			*name = r.Secrets.RedactData(*name)
 		}
 	}
