@@ -14,6 +14,9 @@ type Lock interface {
 	// Confirm returns once the lock is known to be held. It is asked again before each request of a change, since one
 	// such as an eviction may go on trying for minutes.
 	Confirm(ctx context.Context) error
+	// Expect begins the write that Guard would have to wait for, and does not wait. It allows nothing. end is to be
+	// called once the change has ended, or is not to come.
+	Expect(ctx context.Context) (end func())
 }
 
 // WithLock returns a context whose changes are subject to lock, and to those of any run around it.
@@ -38,6 +41,19 @@ func (a attached) askLocks(ctx context.Context, e *Effect, work func(context.Con
 		work = func(ctx context.Context) error { return lock.Guard(ctx, e, inner) }
 	}
 	return work(ctx)
+}
+
+// Expect tells the run's locks of an effect that is likely to come, as [Lock.Expect] says.
+func Expect(ctx context.Context, e *Effect) (end func()) {
+	var ends []func()
+	for _, lock := range attachedTo(ctx).locksFor(ctx, e) {
+		ends = append(ends, lock.Expect(ctx))
+	}
+	return func() {
+		for _, end := range ends {
+			end()
+		}
+	}
 }
 
 func confirmLocks(ctx context.Context, e *Effect) error {

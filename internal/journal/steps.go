@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
@@ -61,6 +62,28 @@ func (j *Journal) BeginStep(ctx context.Context, name string) (context.Context, 
 	}
 	at.step, at.isBare = s, true
 	return j.moveTo(ctx, at), s, nil
+}
+
+// Expect implements [effect.Lock]. To a step that has not been noted as begun, it is a change that does nothing.
+func (j *Journal) Expect(ctx context.Context) (end func()) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	s := j.positionIn(ctx).step
+	if s == nil || s.isNoted || s.beginChange() != nil { // Guard meets any failure again, and returns it
+		return func() {}
+	}
+	ctx, stop := context.WithCancel(ctx)
+	var writing sync.WaitGroup
+	writing.Go(func() { _ = j.Confirm(ctx) })
+	return func() {
+		stop()
+		writing.Wait()
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		for step := s; step != nil; step = step.outer {
+			step.endChange(false, nil)
+		}
+	}
 }
 
 // isOpenAgain reports whether the step, or one around it, has failed before it could change anything.

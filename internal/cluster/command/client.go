@@ -14,6 +14,7 @@ import (
 	"github.com/kstar-run/kstar/internal/cluster/lookup"
 	"github.com/kstar-run/kstar/internal/cluster/memo"
 	"github.com/kstar-run/kstar/internal/cluster/wire"
+	"github.com/kstar-run/kstar/internal/effect"
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/kube/status"
@@ -80,6 +81,7 @@ type execution struct {
 	// find returns the container, and may meanwhile prepare the request for argv, which is nil if it is not known yet.
 	find       func(ctx context.Context, argv []string, streams wire.Streams) (lookup.ContainerInstance, error)
 	prefetched *wire.Prefetched
+	endExpect  func() // set if find has called [effect.Expect]
 	onHangUp   scripts.HangUp
 	// reasonToVerify is why something other than the container runtime may write the exec's status, once that is known.
 	reasonToVerify string
@@ -108,7 +110,12 @@ func (c *Client) newExecutionWithoutLookup(ctx context.Context, request Request,
 }
 
 func (e *execution) run(ctx context.Context, runner Runner) (*Result, error) {
-	defer func() { e.prefetched.Close() }()
+	defer func() {
+		e.prefetched.Close()
+		if e.endExpect != nil {
+			e.endExpect()
+		}
+	}()
 	return Run(ctx, e.client.api, e.Call, runner)
 }
 
@@ -219,7 +226,8 @@ type targetKey struct{ namespace, target, container string }
 
 // findAndPrefetch is findContainer, but saves round trips: while the pod is looked up, it connects, and begins
 // the upgrade for argv to the container that the same names led to last time. That starts nothing, and is used
-// only if the lookup finds the very same instance. So no result depends on it.
+// only if the lookup finds the very same instance. So no result depends on it. Beside that upgrade, the run's lock
+// notes that a step has begun.
 func (e *execution) findAndPrefetch(
 	ctx context.Context, argv []string, streams wire.Streams,
 ) (lookup.ContainerInstance, error) {
@@ -231,6 +239,9 @@ func (e *execution) findAndPrefetch(
 	guess, known := last.(lookup.ContainerInstance)
 	if known && argv != nil {
 		e.prefetched = c.api.Prefetch(ctx, execRequest(guess, argv, streams))
+	}
+	if e.prefetched != nil {
+		e.endExpect = effect.Expect(ctx, &e.Action)
 	}
 	found, err := r.findContainer(ctx, c.api)
 	if err != nil {
