@@ -23,6 +23,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	testkit.ForgetUserSettings()
 	bin, err := os.MkdirTemp("", "kstar-bench")
 	if err != nil {
 		panic(err)

@@ -3,7 +3,6 @@ package pipe
 import (
 	"errors"
 	"io"
-	"os"
 	"slices"
 	"time"
 )
@@ -25,13 +24,11 @@ type Writes struct {
 
 	abandoned <-chan error // of a write that is still blocked, or nil
 	piece     []byte       // the copy that the latest write has got, as that may outlast its call
-	isRegular map[*os.File]bool
 }
 
-// Write writes p to w. After a write has been given up, each fails at once until that one has returned, unless it is to
-// a regular file.
+// Write writes p to w. After a write has been given up, each fails at once until that one has returned.
 func (ws *Writes) Write(w io.Writer, p []byte) (int, error) {
-	if ws.Stopping == nil || ws.isRegularFile(w) {
+	if ws.Stopping == nil {
 		return w.Write(p)
 	}
 	if ws.abandoned != nil && len(ws.abandoned) == 0 {
@@ -46,22 +43,6 @@ func (ws *Writes) Write(w io.Writer, p []byte) (int, error) {
 		written += len(piece)
 	}
 	return written, nil
-}
-
-// isRegularFile reports whether w waits for no reader. It then needs no goroutine, which costs more than a short write.
-func (ws *Writes) isRegularFile(w io.Writer) bool {
-	file, isFile := w.(*os.File)
-	if !isFile {
-		return false
-	}
-	if _, isKnown := ws.isRegular[file]; !isKnown {
-		if ws.isRegular == nil {
-			ws.isRegular = map[*os.File]bool{}
-		}
-		info, err := file.Stat()
-		ws.isRegular[file] = err == nil && info.Mode().IsRegular()
-	}
-	return ws.isRegular[file]
 }
 
 func (ws *Writes) writePiece(w io.Writer, p []byte) error {
