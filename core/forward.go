@@ -14,9 +14,9 @@ type ForwardOptions struct {
 	Port string
 	// LocalPort, if zero, is any that is free.
 	LocalPort int
-	// Listen, if set, opens the local end in place of LocalPort and [Options.Listen]. It gets the number that Port has
-	// in the target, and the one that it leads to in the pod. The Forward closes what it returns.
-	Listen func(targetPort, podPort int) (net.Listener, error)
+	// Listener, if set, is the local end, in place of LocalPort and [Options.Listen]. A Forward closes it, and a call
+	// that fails does not.
+	Listener net.Listener
 }
 
 // A Forward passes the TCP connections to a port of 127.0.0.1 on to a pod. Each one looks up the target's
@@ -37,6 +37,10 @@ func (c *Client) Forward(ctx context.Context, target Target, options ForwardOpti
 
 // Addr returns where the Forward listens, such as 127.0.0.1:41234.
 func (f *Forward) Addr() net.Addr { return f.forward.Addr() }
+
+// Ports returns the number that the port has in the target, and the one that it led to in the first pod. They differ
+// only for a Service.
+func (f *Forward) Ports() (inTarget, inPod int) { return f.forward.Ports() }
 
 // Close frees the port, resets the open connections and waits for their goroutines. It may be called again.
 func (f *Forward) Close() { f.forward.Close() }

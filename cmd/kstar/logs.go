@@ -65,7 +65,7 @@ func defineLogs(flags *pflag.FlagSet, s *settings) command {
 	flags.BoolVar(&c.prefix, "prefix", false, "put the pod and the container before each line")
 	flags.IntVar(&c.maxStreams, "max-log-requests", 0,
 		"with -f, follow at most so many `logs` at once; by default there is no limit")
-	flags.BoolVar(&c.ignoreErrors, "ignore-errors", false, "only warn of a log that is missing or not whole, and exit with 0")
+	flags.BoolVar(&c.ignoreErrors, "ignore-errors", false, "only warn of a log that is not whole, and exit with 0")
 	return command{usage: logsUsage, likeKubectl: true, stopsOn: stopSignals, accept: c.accept, run: c.run}
 }
 

@@ -101,9 +101,13 @@ func (c *forwardCmd) run(ctx context.Context, in *invocation) error {
 	if err != nil {
 		return err
 	}
-	defer c.closeListeners()
-	for _, port := range c.ports { // before the cluster is asked, which may take a while
-		if err := port.listen(c.addresses); err != nil {
+	for _, port := range c.ports {
+		port.listener = listen.NewGroup()
+		defer port.listener.Close()
+		if port.local == sameAsRemote {
+			continue
+		}
+		if err := port.listen(c.addresses, port.local); err != nil { // before the cluster is asked, which may take a while
 			return err
 		}
 	}
@@ -114,10 +118,18 @@ func (c *forwardCmd) run(ctx context.Context, in *invocation) error {
 			return err
 		}
 		defer forward.Close()
+		var inTarget int
+		inTarget, port.inPod = forward.Ports()
+		if port.local != sameAsRemote {
+			continue
+		}
+		if err := port.listen(c.addresses, inTarget); err != nil {
+			return err
+		}
 	}
 	if program != nil {
 		_ = c.announce(in.stderr) // as stdout is the command's
-		return runInForeground(program, "KSTAR_PORT="+strconv.Itoa(c.ports[0].listener.Port()))
+		return runInForeground(program, "KSTAR_PORT="+strconv.Itoa(listen.PortOf(c.ports[0].listener.Addr())))
 	}
 	if err := c.announce(in.stdout); err != nil {
 		return err
@@ -125,41 +137,19 @@ func (c *forwardCmd) run(ctx context.Context, in *invocation) error {
 	return c.serve(ctx, in, handled)
 }
 
-// listen does nothing if the port listens already, or if its number is not known yet.
-func (p *forwardedPort) listen(addresses []string) (err error) {
-	if p.listener != nil || p.local == sameAsRemote {
-		return nil
-	}
-	p.listener, err = listen.On(addresses, p.local)
-	if err != nil {
-		return fault.New(fault.Unavailable, "cannot use the local port %d: %w", p.local, err).
+func (p *forwardedPort) listen(addresses []string, local int) error {
+	if err := p.listener.Listen(addresses, local); err != nil {
+		return fault.New(fault.Unavailable, "cannot use the local port %d: %w", local, err).
 			WithHint("choose another, or write :%s for any that is free", p.remote)
 	}
 	return nil
-}
-
-func (c *forwardCmd) closeListeners() {
-	for _, port := range c.ports {
-		if port.listener != nil {
-			port.listener.Close()
-		}
-	}
 }
 
 // open starts the forward of one port. Each connection sends the local port to handled, if that has room.
 func (c *forwardCmd) open(
 	ctx context.Context, in *invocation, port *forwardedPort, handled chan<- int,
 ) (forward *core.Forward, err error) {
-	options := core.ForwardOptions{Port: port.remote, Listen: func(targetPort, podPort int) (net.Listener, error) {
-		if port.local == sameAsRemote {
-			port.local = targetPort
-		}
-		if err := port.listen(c.addresses); err != nil {
-			return nil, err
-		}
-		port.inPod = podPort
-		return reportingListener{Group: port.listener, handled: handled}, nil
-	}}
+	options := core.ForwardOptions{Port: port.remote, Listener: reportingListener{Group: port.listener, handled: handled}}
 	err = in.whenPodRuns(ctx, time.Duration(c.podTimeout), func() error {
 		forward, err = in.client.Forward(ctx, core.Target{Name: in.arguments[0]}, options)
 		return err
@@ -208,9 +198,9 @@ type reportingListener struct {
 
 func (l reportingListener) Accept() (net.Conn, error) {
 	conn, err := l.Group.Accept()
-	port := l.Port()
-	if err != nil {
-		port = listenerClosed
+	port := listenerClosed
+	if err == nil {
+		port = listen.PortOf(conn.LocalAddr())
 	}
 	select {
 	case l.handled <- port:

@@ -27,7 +27,7 @@ import (
 type Options struct {
 	Port      string
 	LocalPort int
-	Listen    func(targetPort, podPort int) (net.Listener, error)
+	Listener  net.Listener
 }
 
 // A ListenFunc opens the local end, as [net.Listen] does.
@@ -39,6 +39,7 @@ type Forward struct {
 	target      lookup.Target
 	port        intstr.IntOrString // of the pod
 	servicePort int                // zero unless the target is a Service
+	podPort     int                // in the first pod
 	listener    net.Listener
 
 	lookups flowcontrol.PassiveRateLimiter
@@ -67,9 +68,6 @@ func Start(
 	if options.LocalPort < 0 || options.LocalPort > maxPort {
 		return nil, fault.New(fault.Invalid, "the local port %d is not from 0 to %d", options.LocalPort, maxPort)
 	}
-	if options.Listen == nil {
-		options.Listen = func(int, int) (net.Listener, error) { return f.listenOnLoopback(listen, options.LocalPort) }
-	}
 	action := &effect.Effect{
 		Name: effect.Forward, Policy: c.Policy, Target: c.Named(ctx, target.Ref()), Port: options.Port,
 	}
@@ -86,7 +84,7 @@ func Start(
 	action.Target, action.Port = locationOf(pod).Target(), f.port.String()
 	action.Identify = func(ctx context.Context) string { return c.UIDOf(ctx, locationOf(pod)) }
 	err = effect.Do(ctx, action, func(opening context.Context) error {
-		if err := f.open(opening, pod, options); err != nil {
+		if err := f.open(opening, pod, options, listen); err != nil {
 			return err
 		}
 		f.acceptUntil(ctx, context.WithoutCancel(opening)) // a hook may end that context as soon as this returns
@@ -123,28 +121,23 @@ func locationOf(pod *corev1.Pod) api.Location {
 }
 
 // open listens once a connection to the pod has been upgraded. That is then ready for the first client.
-func (f *Forward) open(ctx context.Context, pod *corev1.Pod, options Options) error {
+func (f *Forward) open(ctx context.Context, pod *corev1.Pod, options Options, listen ListenFunc) error {
 	first, err := f.dial(ctx, pod)
 	if err != nil {
 		return err
 	}
-	podPort, _ := portOf(pod, f.port) // dial has found it
-	f.listener, err = options.Listen(cmp.Or(f.servicePort, podPort), podPort)
+	f.podPort, _ = portOf(pod, f.port) // dial has found it
+	f.listener = options.Listener
+	if f.listener == nil {
+		f.listener, err = listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(options.LocalPort)))
+	}
 	if err != nil {
 		first.Close()
-		return err
+		return fault.New(fault.Unavailable, "cannot forward to %s: %w", f.target.Name, err).
+			WithHint("leave out the local port, to get one that is free")
 	}
 	f.idle.put(first)
 	return nil
-}
-
-func (f *Forward) listenOnLoopback(listen ListenFunc, port int) (net.Listener, error) {
-	listener, err := listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
-	if err != nil {
-		return nil, fault.New(fault.Unavailable, "cannot forward to %s: %w", f.target.Name, err).
-			WithHint("leave out the local port, to get one that is free")
-	}
-	return listener, nil
 }
 
 // acceptUntil serves connections, with the values of passed, until lifetime ends or the Forward is closed.
@@ -158,6 +151,9 @@ func (f *Forward) acceptUntil(lifetime, passed context.Context) {
 
 // Addr returns where it listens, such as 127.0.0.1:41234.
 func (f *Forward) Addr() net.Addr { return f.listener.Addr() }
+
+// Ports returns the number of the port in the target, and in the first pod.
+func (f *Forward) Ports() (inTarget, inPod int) { return cmp.Or(f.servicePort, f.podPort), f.podPort }
 
 // Close frees the port, resets the open connections and waits for their goroutines. It may be called again.
 func (f *Forward) Close() {

@@ -30,10 +30,12 @@ func Check(addresses []string) error {
 
 // A Group is a [net.Listener] for one port of several addresses.
 type Group struct {
+	accepted chan acceptance
+	closed   chan struct{}
+	closing  sync.Once
+
+	mu        sync.Mutex
 	listeners []net.Listener
-	accepted  chan acceptance
-	closed    chan struct{}
-	closing   sync.Once
 }
 
 type acceptance struct {
@@ -41,18 +43,25 @@ type acceptance struct {
 	err  error
 }
 
-// On listens on a port of all addresses that [Check] has accepted, or of none. A client that is given "localhost" may
-// choose either of its addresses, so another program must not have the port on one of them.
+// NewGroup returns one that does not listen yet. Accept may be called meanwhile, and waits.
+func NewGroup() *Group { return &Group{accepted: make(chan acceptance), closed: make(chan struct{})} }
+
+// Listen listens on a port of all addresses that [Check] has accepted, or of none. A client that is given "localhost"
+// may choose either of its addresses, so another program must not have the port on one of them.
 // The port zero means any that is free on all.
-func On(addresses []string, port int) (group *Group, err error) {
+func (g *Group) Listen(addresses []string, port int) error {
 	const attempts = 5 // the system picks a port that is free on the first address
-	for range attempts {
-		group, err = open(expand(addresses), port)
-		if err == nil || port != 0 {
-			break
-		}
+	listeners, err := listenAtAll(expand(addresses), port)
+	for attempt := 1; err != nil && port == 0 && attempt < attempts; attempt++ {
+		listeners, err = listenAtAll(expand(addresses), port)
 	}
-	return group, err
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.listeners = listeners
+	for _, listener := range listeners {
+		go g.pass(listener)
+	}
+	return err
 }
 
 func expand(addresses []string) (ips []netip.Addr) {
@@ -80,19 +89,18 @@ func listenAt(ip netip.Addr, port int) (net.Listener, error) {
 	return new(net.ListenConfig).Listen(context.Background(), network, address.String())
 }
 
-func open(ips []netip.Addr, port int) (*Group, error) {
-	g := &Group{accepted: make(chan acceptance), closed: make(chan struct{})}
+func listenAtAll(ips []netip.Addr, port int) (listeners []net.Listener, _ error) {
 	for _, ip := range ips {
 		listener, err := listenAt(ip, port)
 		if err != nil {
-			g.Close()
+			for _, opened := range listeners {
+				opened.Close()
+			}
 			return nil, err
 		}
-		g.listeners = append(g.listeners, listener)
-		port = g.Port()
-		go g.pass(listener)
+		listeners, port = append(listeners, listener), PortOf(listener.Addr())
 	}
-	return g, nil
+	return listeners, nil
 }
 
 func (g *Group) pass(listener net.Listener) {
@@ -122,25 +130,27 @@ func (g *Group) Accept() (net.Conn, error) {
 
 // Close frees the port, and resets the connections that have not been accepted. It may be called again.
 func (g *Group) Close() (err error) {
-	g.closing.Do(func() {
-		close(g.closed)
-		for _, listener := range g.listeners {
-			err = errors.Join(err, listener.Close())
-		}
-	})
+	g.closing.Do(func() { close(g.closed) })
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, listener := range g.listeners {
+		err = errors.Join(err, listener.Close())
+	}
 	return err
 }
 
-// Addr returns the first of Addrs.
-func (g *Group) Addr() net.Addr { return g.listeners[0].Addr() }
+// Addr returns the first of Addrs, which must have one.
+func (g *Group) Addr() net.Addr { return g.Addrs()[0] }
 
 // Addrs returns where it listens, those of IPv4 first.
 func (g *Group) Addrs() (addrs []net.Addr) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	for _, listener := range g.listeners {
 		addrs = append(addrs, listener.Addr())
 	}
 	return addrs
 }
 
-// Port returns the number of the port.
-func (g *Group) Port() int { return int(netip.MustParseAddrPort(g.Addr().String()).Port()) }
+// PortOf returns the port of a TCP address.
+func PortOf(addr net.Addr) int { return int(netip.MustParseAddrPort(addr.String()).Port()) }
