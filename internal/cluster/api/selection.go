@@ -15,6 +15,7 @@ import (
 	"github.com/kstar-run/kstar/internal/fault"
 	"github.com/kstar-run/kstar/internal/kube/kinds"
 	"github.com/kstar-run/kstar/internal/kube/workload"
+	"github.com/kstar-run/kstar/internal/run"
 )
 
 // A Selection picks objects of one kind. Package core documents its fields.
@@ -74,7 +75,7 @@ func (c *Client) NewSelector(ctx context.Context, res kinds.Resource, selection 
 		return nil, err
 	}
 	if _, err := labels.Parse(selection.Labels); err != nil {
-		return nil, fault.New(fault.Invalid, "label selector %q: %w", selection.Labels, err)
+		return nil, badSelector(ctx, "label", selection.Labels, err)
 	}
 	if strings.Contains(selection.Name, "/") {
 		return nil, fault.New(fault.Invalid, "%q is not a name", selection.Name).
@@ -82,7 +83,7 @@ func (c *Client) NewSelector(ctx context.Context, res kinds.Resource, selection 
 	}
 	byField, err := fields.ParseSelector(selection.Fields)
 	if err != nil {
-		return nil, fault.New(fault.Invalid, "field selector %q: %w", selection.Fields, err)
+		return nil, badSelector(ctx, "field", selection.Fields, err)
 	}
 	if byName := fields.OneTermEqualSelector("metadata.name", selection.Name); selection.Name != "" {
 		if byField.Empty() {
@@ -103,6 +104,15 @@ func (c *Client) NewSelector(ctx context.Context, res kinds.Resource, selection 
 		s.Owned = &OwnerFilter{workload: selection.Owner}
 	}
 	return s, nil
+}
+
+// badSelector leaves out the parser's words for a selector that holds a secret. They quote a piece of it, which could
+// no longer be recognised and hidden.
+func badSelector(ctx context.Context, sort, selector string, err error) error {
+	if run.From(ctx).Secrets.Redact(selector) != selector {
+		return fault.New(fault.Invalid, "%s selector %q does not parse", sort, selector)
+	}
+	return fault.New(fault.Invalid, "%s selector %q: %w", sort, selector, err)
 }
 
 // List returns the selected objects, sorted by namespace and name, and the resource version at which they held.
