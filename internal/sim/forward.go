@@ -72,7 +72,7 @@ func (c *Cluster) serveForward(w http.ResponseWriter, r call) error {
 	conn := &upgraded{ResponseWriter: w, cluster: c}
 	defer conn.release()
 	// It is never done, as a client may open further streams at any time.
-	opening := &opening{ResponseWriter: conn, patience: time.Second / 4}
+	opening := &opening{ResponseWriter: buffering{conn}, patience: time.Second / 4}
 	portforward.ServePortForward(opening, r.Request, forwarder{cluster: c, pod: r.key()}, r.name, "",
 		&portforward.V4Options{Ports: []int32{int32(port)}},
 		0, 30*time.Second, portforward.SupportedProtocols)
