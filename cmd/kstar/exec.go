@@ -113,7 +113,7 @@ func (c *execCmd) runIn(ctx context.Context, client *core.Client, target core.Ta
 	return err
 }
 
-// runEverywhere reports each failure. Its status is that of one whose outcome is unknown, or else of the first.
+// runEverywhere runs the command in each selected pod, and reports each failure under its pod's name.
 func (c *execCmd) runEverywhere(ctx context.Context, in *invocation) error {
 	pods, err := in.client.ListPods(ctx, in.selection)
 	if err != nil {
@@ -137,12 +137,10 @@ func (c *execCmd) runEverywhere(ctx context.Context, in *invocation) error {
 	}
 	running.Wait()
 
-	var worst error
 	for i, failure := range failures {
 		exit, exited := errors.AsType[*core.ExitError](failure)
 		switch {
 		case failure == nil:
-			continue
 		case in.outputs.areClosed(failure):
 			return failure
 		case exited && !in.log.json:
@@ -150,15 +148,13 @@ func (c *execCmd) runEverywhere(ctx context.Context, in *invocation) error {
 		default:
 			in.log.failure(fault.Wrap(failure, "%s: %w", pods[i].Object.Name, failure))
 		}
-		if worst == nil || fault.Is(failure, fault.Lost) {
-			worst = failure
-		}
 	}
-	if worst == nil {
+	deciding := decidingFailure(failures)
+	if deciding < 0 {
 		return nil
 	}
 	if stopped, ok := interruptionOf(ctx); ok {
 		return exitStatus(stopped.status)
 	}
-	return exitStatus(fault.ExitStatus(worst))
+	return exitStatus(fault.ExitStatus(failures[deciding]))
 }

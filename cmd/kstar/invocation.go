@@ -115,13 +115,18 @@ func (in *invocation) report(ctx context.Context, err error) int {
 	return fault.ExitStatus(err)
 }
 
-// lastFailure reports the failures of a command that has done several things, but for the one that it returns, which is
-// to decide the status. That is one whose outcome is unknown, or else the first. It passes over nil.
-func (in *invocation) lastFailure(failures []error) error {
-	deciding := slices.IndexFunc(failures, func(err error) bool { return fault.Is(err, fault.Lost) })
-	if deciding < 0 {
-		deciding = slices.IndexFunc(failures, func(err error) bool { return err != nil })
+// decidingFailure returns the index of the failure that gives its status to a command that has done several things.
+// That is one whose outcome is unknown, or else the first. It is -1 if all are nil.
+func decidingFailure(failures []error) int {
+	if i := slices.IndexFunc(failures, func(err error) bool { return fault.Is(err, fault.Lost) }); i >= 0 {
+		return i
 	}
+	return slices.IndexFunc(failures, func(err error) bool { return err != nil })
+}
+
+// reportAllButDeciding prints the failures other than the deciding one, which it returns for the command to end with.
+func (in *invocation) reportAllButDeciding(failures []error) error {
+	deciding := decidingFailure(failures)
 	if deciding < 0 {
 		return nil
 	}

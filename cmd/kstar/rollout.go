@@ -121,7 +121,7 @@ func (c *rolloutCmd) run(ctx context.Context, in *invocation) error {
 			break
 		}
 	}
-	return in.lastFailure(failures)
+	return in.reportAllButDeciding(failures)
 }
 
 // targets returns each workload as KIND/NAME.

@@ -124,7 +124,7 @@ func (c *waitCmd) run(ctx context.Context, in *invocation) error {
 			return err
 		}
 	}
-	return in.lastFailure(failures)
+	return in.reportAllButDeciding(failures)
 }
 
 // await takes one subject through the states, and returns its objects if they have reached the last.
