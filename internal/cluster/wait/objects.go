@@ -67,24 +67,12 @@ func objectGoal(ctx context.Context, c *api.Client, l api.Location, state awaite
 	g.describe = func(ctx context.Context, events ...watch.Event) []string {
 		return describeObjects(ctx, c, state.Field, events)
 	}
-	judgeState := func(e watch.Event) (bool, error) {
-		l := l
-		l.Namespace, l.Name = e.Object.Namespace, e.Object.Name
-		switch {
-		case state.Name == awaited.Created:
-			return true, nil
-		case state.Field != nil:
-			return judgeField(l, e, g)
-		case until.Func == nil:
-			return judgeCondition(l, e, state.Name)
-		case reportedBy(e.Object).isStale():
-			return false, nil
-		}
-		return until.Func(e)
-	}
 	g.judge = func(e watch.Event) (bool, error) {
-		reached, err := judgeState(e)
-		if until.Func == nil && fault.Is(err, fault.Failed) {
+		if until.Func != nil {
+			return judgeByFunc(e, until.Func)
+		}
+		reached, err := judgeState(l, e, g)
+		if fault.Is(err, fault.Failed) {
 			err = fault.Wrap(err, "%w%s", err, problemOfJob(ctx, c, e.Object))
 		}
 		return reached, err
@@ -96,6 +84,26 @@ func objectGoal(ctx context.Context, c *api.Client, l api.Location, state awaite
 		g.departure = unlessSucceeded
 	}
 	return g
+}
+
+// judgeByFunc shows a caller's function no status that is for an older spec.
+func judgeByFunc(e watch.Event, reached func(watch.Event) (bool, error)) (bool, error) {
+	if reportedBy(e.Object).isStale() {
+		return false, nil
+	}
+	return reached(e)
+}
+
+// judgeState judges one object of l's resource by the state that g names.
+func judgeState(l api.Location, e watch.Event, g goal) (bool, error) {
+	l.Namespace, l.Name = e.Object.Namespace, e.Object.Name
+	switch {
+	case g.field != nil:
+		return judgeField(l, e, g)
+	case g.state == awaited.Created:
+		return true, nil
+	}
+	return judgeCondition(l, e, g.state)
 }
 
 // judgeDepartedJob keeps the success of the other Jobs of a set from standing for one that has left it.
@@ -114,16 +122,16 @@ func judgeDepartedJob(g goal, last watch.Event) error {
 // judgeField is the judge of a wait for a JSONPath. The rules for conditions hold for the rest of a status too.
 func judgeField(l api.Location, e watch.Event, g goal) (bool, error) {
 	holds, found, err := g.field.Test(e.Object.JSON)
-	switch r := reportedBy(e.Object); {
+	switch {
 	case err != nil:
 		return false, fault.Wrap(err, "%s: %w", l, err)
 	case !g.field.IsOfStatus():
 		return holds, nil
 	case !holds && e.Pod != nil && g.field.IsSuccessOfPod() && !isTerminating(e) && status.AlwaysRestarts(e.Pod):
 		return false, fault.New(fault.Failed, "%s will never %s: its restartPolicy is Always", l, g)
-	default:
-		return judgeStatus(l, e, g, holds && !r.isStale(), func() string { return found + "; " + describeEnd(e) })
 	}
+	shown := holds && !reportedBy(e.Object).isStale()
+	return judgeStatus(l, e, g, shown, func() string { return found + "; " + describeEnd(e) })
 }
 
 // describeEnd says why a pod or a Job has finished.
