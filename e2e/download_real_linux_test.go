@@ -3,14 +3,12 @@
 package e2e
 
 import (
-	"bufio"
 	"crypto/sha256"
 	"flag"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/kstar-run/kstar/core"
@@ -32,26 +30,8 @@ func TestALargeDownloadThroughTenCutsIsExactAndLeavesNoProcess(t *testing.T) {
 	want := inPod(fmt.Sprintf("dd if=/dev/urandom of=/tmp/f bs=1048576 count=%d; sha256sum </tmp/f", *downloadSize))
 
 	line := &cutLine{offsets: randomOffsets(*seed, 10, size)}
-	// The peak that wait reports starts at this process's own, so read the child's while it lives.
-	cmd := command(t, c, testkit.NewNetwork(t, line.before(c.Config)).Config, "kstar", "run", "-e",
-		fmt.Sprintf(`print(catch(pod.download, "bb", "/tmp/f", %q)[1]); sleep("1h")`, local))
-	stdout, err := cmd.StdoutPipe()
-	testkit.Must(t, err)
-	testkit.Must(t, cmd.Start())
-	defer cmd.Wait()
-	defer cmd.Process.Kill()
-	if failure, err := bufio.NewReader(stdout).ReadString('\n'); failure != "None\n" {
-		t.Fatal(failure, err)
-	}
-
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
-	testkit.Must(t, err)
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	var peakKiB int
-	_, err = fmt.Sscan(peak, &peakKiB)
-	testkit.Must(t, err)
-	t.Logf("the peak was %d MiB", peakKiB>>10)
-	wantEqual(t, peakKiB < 64<<10, true)
+	runUnder(t, 64, c, testkit.NewNetwork(t, line.before(c.Config)).Config,
+		`def act(file): pod.download("bb", "/tmp/f", file)`, local)
 	line.wantLittleWaste(t, size)
 
 	copied, err := os.Open(local)

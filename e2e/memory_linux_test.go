@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/client-go/rest"
+
 	"github.com/kstar-run/kstar/internal/testkit"
 )
 
@@ -63,8 +65,16 @@ func wantPeakUnder(t *testing.T, limit int, mebibytes int64, script string) {
 	t.Parallel()
 	c := withPods(t)
 	file := filepath.Join(t.TempDir(), "dump")
+	runUnder(t, limit, c, c.Config, script, file)
+	info, err := os.Stat(file)
+	testkit.Must(t, err)
+	wantEqual(t, info.Size(), mebibytes<<20)
+}
+
+// runUnder calls a script's function act with the path of a file, and wants it to succeed in less than limit MiB.
+func runUnder(t *testing.T, limit int, c *testkit.Cluster, config *rest.Config, script, file string) {
 	// The peak that wait reports starts at this process's own, so read the child's while it lives.
-	cmd := command(t, c, c.Config, "kstar", "run", "-e", script+fmt.Sprintf(`
+	cmd := command(t, c, config, "kstar", "run", "-e", script+fmt.Sprintf(`
 _, err = catch(act, %q)
 print(err)
 sleep("1h")`, file))
@@ -80,9 +90,6 @@ sleep("1h")`, file))
 		t.Fatal(failure, err, log)
 	}
 
-	info, err := os.Stat(file)
-	testkit.Must(t, err)
-	wantEqual(t, info.Size(), mebibytes<<20)
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
 	testkit.Must(t, err)
 	_, line, _ := strings.Cut(string(status), "VmHWM:")
