@@ -4,12 +4,14 @@ package e2e
 
 import (
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"k8s.io/client-go/rest"
@@ -79,6 +81,33 @@ func TestShellsSpliceNoFileThatHasChangedDuringACut(t *testing.T) {
 			})
 		}
 	})
+}
+
+func TestShellsSeeAModeThatHasChangedBeforeTheFirstByte(t *testing.T) {
+	t.Parallel()
+	c, tools, local := withPods(t), t.TempDir(), t.TempDir()+"/copy"
+	// The first dd that is to copy anything never does.
+	const dd = `#!/bin/sh
+case $* in *count=0*) ;; *) mkdir held 2>/dev/null && exec sleep 600 ;; esac
+PATH=${PATH#*:} exec dd "$@"`
+	testkit.Must(t, os.WriteFile(tools+"/dd", []byte(dd), 0o700))
+	filter, dir := testkit.RunOnHost(t, "sh", "PATH="+tools+":"+os.Getenv("PATH"))
+	testkit.Must(t, os.WriteFile(dir+"/file", []byte("content"), 0o644))
+
+	network := testkit.NewNetwork(t, testkit.Gateway(t, c.Config, filter))
+	changeAndCut := sync.OnceFunc(func() {
+		testkit.Eventually(t, "dd to be held", func() bool { return os.Chmod(dir+"/held", 0o700) == nil })
+		testkit.Must(t, os.Chmod(dir+"/file", 0o600))
+		network.Strike(testkit.Close)
+	})
+	client, err := core.New(network.Config, core.Options{
+		Namespace: c.Namespace, Progress: func(string, int64) io.WriteCloser { changeAndCut(); return &onceAfter{} },
+	})
+	testkit.Must(t, err)
+	t.Cleanup(client.Close)
+	testkit.Must(t, client.Download(bounded.Context(t), core.File{Target: bb, Path: "file"}, local))
+	wantFile(t, local, []byte("content"))
+	wantEqual(t, permissionsOf(t, local), 0o600)
 }
 
 func permissionsOf(t *testing.T, path string) os.FileMode {

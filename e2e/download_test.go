@@ -299,3 +299,30 @@ func TestADownloadThatWentOnIsRecordedWholeAndAuditedInParts(t *testing.T) {
 	wantEqual(t, bytes.Count(audit, []byte(`"outcome":"lost"`)), 3)
 	wantEqual(t, bytes.Count(audit, []byte(`"outcome":"ok"`)), 1)
 }
+
+func TestADownloadThatStartedOverIsReplayedWithItsLastContent(t *testing.T) {
+	t.Parallel()
+	c, file := withPods(t), core.File{Target: bb, Path: "/tmp/f"}
+	witness := connect(t, c, c.Config)
+	for name, content := range map[string]string{
+		"shorter than what had come": "new\n",
+		"as long as before":          strings.Repeat("new\n", 100<<10),
+	} {
+		t.Run(name, func(t *testing.T) {
+			testkit.Must(t, witness.WriteFile(bounded.Context(t), file, strings.Repeat("old\n", 100<<10), nil))
+			changed, folder := make(chan error, 1), t.TempDir()
+			line := &cutLine{offsets: []int64{200 << 10}, onCut: func() {
+				changed <- witness.WriteFile(bounded.Context(t), file, content, nil)
+			}}
+			network := testkit.NewNetwork(t, line.before(c.Config))
+			for _, flag := range []string{"--record", "--sim"} {
+				cmd := command(t, c, network.Config, "kstar", "run", flag+"=run.yaml", "-e",
+					`pod.download("bb", "/tmp/f", "copy`+flag+`")`)
+				cmd.Dir = folder
+				expectOf(t, cmd, 0, "")
+				wantFile(t, filepath.Join(folder, "copy"+flag), []byte(content))
+			}
+			testkit.Must(t, bounded.Receive(t, "the change", changed))
+		})
+	}
+}

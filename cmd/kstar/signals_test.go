@@ -27,7 +27,11 @@ type process struct {
 }
 
 func start(t *testing.T, code string, flags ...string) *process {
-	p := &process{Cmd: exec.CommandContext(bounded.Context(t), "kstar", append([]string{"run", "-e", code}, flags...)...)}
+	return startProcess(t, exec.CommandContext(bounded.Context(t), "kstar", append([]string{"run", "-e", code}, flags...)...))
+}
+
+func startProcess(t *testing.T, cmd *exec.Cmd) *process {
+	p := &process{Cmd: cmd}
 	var err error
 	p.stdout, err = p.StdoutPipe()
 	testkit.Must(t, err)
