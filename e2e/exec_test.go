@@ -107,7 +107,7 @@ func TestARelayThatDropsTheEndIsLost(t *testing.T) {
 	c := withPods(t)
 	const output, endMark = "0123456789", 31
 	for _, dropped := range []int{1, endMark - 1, endMark, endMark + 3, 1000} {
-		client := connect(t, c, testkit.Gateway(t, c.Config, testkit.Relay(c.Config, dropped)))
+		client := connect(t, c, testkit.Gateway(t, c.Config, testkit.Relay(t, c.Config, dropped)))
 		for _, options := range []core.ExecOptions{{Script: "printf " + output}, {Command: []string{"printf", output}}} {
 			result, err := client.Exec(bounded.Context(t), bb, options)
 			wantError(t, err, core.KindLost, "although the server says Success")
@@ -131,7 +131,7 @@ func (r *slowReader) Write(p []byte) (int, error) {
 func TestARelaysPingsCostACommandWithStdinNoOutput(t *testing.T) {
 	t.Parallel()
 	c := withPods(t)
-	client := connect(t, c, testkit.Gateway(t, c.Config, testkit.PingingRelay(c.Config, 0, time.Millisecond)))
+	client := connect(t, c, testkit.Gateway(t, c.Config, testkit.PingingRelay(t, c.Config, 0, time.Millisecond)))
 	const size = 16 << 20 // more than the sockets on the way hold
 	var output slowReader
 	_, err := client.Exec(bounded.Context(t), bb, core.ExecOptions{
@@ -144,7 +144,7 @@ func TestARelaysPingsCostACommandWithStdinNoOutput(t *testing.T) {
 func TestWithoutAShellARelayCannotBeChecked(t *testing.T) {
 	t.Parallel()
 	c := withPods(t)
-	relayed := connect(t, c, testkit.Gateway(t, c.Config, testkit.Relay(c.Config, 0)))
+	relayed := connect(t, c, testkit.Gateway(t, c.Config, testkit.Relay(t, c.Config, 0)))
 	_, err := relayed.Exec(bounded.Context(t), bare, core.ExecOptions{Command: c.BareCommand})
 	wantError(t, err, core.KindLost, "Client.Debug")
 

@@ -153,7 +153,7 @@ func TestAResumableCommandThatIsInterruptedAsItConnectsLeavesNothing(t *testing.
 func TestResumableCommandsBehindARelay(t *testing.T) {
 	t.Parallel()
 	c := withPods(t)
-	client := connect(t, c, testkit.Gateway(t, c.Config, testkit.Relay(c.Config, 0)))
+	client := connect(t, c, testkit.Gateway(t, c.Config, testkit.Relay(t, c.Config, 0)))
 	job{number: 1, inputLines: 10, bursts: 1, code: 7}.run(t, client)
 	_, err := client.Exec(bounded.Context(t), bare, core.ExecOptions{Command: c.BareCommand, Resumable: true})
 	wantError(t, err, core.KindFailed, "has no sh")

@@ -39,7 +39,7 @@ func TestExecWhereSPDYIsRefused(t *testing.T) {
 
 func TestExecBehindARelayThatAlwaysSaysSuccess(t *testing.T) {
 	runScenario(t, onClusterClock, "../testdata/scenarios/exec.star", func(t *testing.T, config *rest.Config) *rest.Config {
-		return testkit.Gateway(t, config, testkit.Relay(config, 0))
+		return testkit.Gateway(t, config, testkit.Relay(t, config, 0))
 	})
 }
 

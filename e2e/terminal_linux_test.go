@@ -80,7 +80,7 @@ func useTerminal(t *testing.T, r terminalRoute, args ...string) {
 func TestATerminal(t *testing.T) {
 	t.Parallel()
 	routes := map[string]route{"relay": func(t *testing.T, config *rest.Config) *rest.Config {
-		return testkit.Gateway(t, config, testkit.Relay(config, 0))
+		return testkit.Gateway(t, config, testkit.Relay(t, config, 0))
 	}}
 	maps.Copy(routes, protocols)
 	for name, route := range routes {

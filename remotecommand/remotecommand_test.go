@@ -95,7 +95,7 @@ func TestStreamsAndCodeNeedOnlyExecRequests(t *testing.T) {
 			}
 			return !testkit.IsExec(req)
 		})
-		relay := testkit.Gateway(c.T, c.Config, testkit.Relay(c.Config, 0))
+		relay := testkit.Gateway(c.T, c.Config, testkit.Relay(c.T, c.Config, 0))
 		for _, via := range []*rest.Config{onlyExec, relay} {
 			var stdout, stderr bytes.Buffer
 			err := c.run(bounded.Context(c.T), via, "bb", "cat; echo err >&2; exit 7",

@@ -153,8 +153,9 @@ func TestACommandThatNeedsItsPodIsNotStartedWhileThatCannotBeRead(t *testing.T) 
 func TestClustersBehindOneAddressAreSearchedApart(t *testing.T) {
 	t.Parallel()
 	c := newCaller(t, "SPDY")
+	relay := testkit.Relay(t, c.Config, 0)
 	front := testkit.Gateway(t, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
-		return strings.HasSuffix(req.Header.Get("Authorization")+req.Header.Get("Cluster"), "relayed") && testkit.Relay(c.Config, 0)(w, req)
+		return strings.HasSuffix(req.Header.Get("Authorization")+req.Header.Get("Cluster"), "relayed") && relay(w, req)
 	})
 	for _, choose := range []func(config *rest.Config, cluster string){
 		func(config *rest.Config, cluster string) { config.BearerToken = cluster },
@@ -209,8 +210,9 @@ func TestAContainerWithoutAShellBehindARelayNeedsTrust(t *testing.T) {
 	forEachConstructor(t, func(c caller) {
 		c.StartBarePod("bare")
 		// The search gets an upgrade, as from a relay, and every command gets the runtime's own status.
+		upgrade := testkit.Relay(c.T, c.Config, 0)
 		relay := testkit.Gateway(c.T, c.Config, func(w http.ResponseWriter, req *http.Request) bool {
-			return isProbe(req) && testkit.Relay(c.Config, 0)(w, req)
+			return isProbe(req) && upgrade(w, req)
 		})
 		err := c.runArgv(bounded.Context(c.T), relay, "bare", c.BareCommand, remotecommand.StreamOptions{})
 		if strings.HasSuffix(c.Name(), "transports") {

@@ -65,8 +65,7 @@ func withoutHalfClose(response *http.Response) error {
 // A proxy that is held up by a server that reads nothing, as for a command that leaves its stdin unread, cannot see
 // that its client has gone. Idle connections stay, so that the check for leaks finds one that a client has left open.
 func endingWritesWith(t testing.TB, dial utilnet.DialFunc) utilnet.DialFunc {
-	over, end := context.WithCancel(context.Background())
-	t.Cleanup(end)
+	over := untilCleanup(t)
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
 		if err != nil {
@@ -78,6 +77,13 @@ func endingWritesWith(t testing.TB, dial utilnet.DialFunc) utilnet.DialFunc {
 			return conn.Write(p)
 		}}, nil
 	}
+}
+
+// untilCleanup returns a context that, unlike the test's own, lasts through the cleanups that are added after it.
+func untilCleanup(t testing.TB) context.Context {
+	ctx, end := context.WithCancel(context.Background())
+	t.Cleanup(end)
+	return ctx
 }
 
 type connWithWrite struct {
@@ -110,16 +116,18 @@ func CapURLs(w http.ResponseWriter, req *http.Request) bool {
 
 // Relay returns a filter that ends exec streams itself, as some access proxies do. It upgrades
 // before it looks for the pod, and always says Success. It holds stdout back until the command has
-// ended, and then leaves out the last dropped bytes, unless dropped is 0.
-func Relay(upstream *rest.Config, dropped int) Filter {
+// ended, and then leaves out the last dropped bytes, unless dropped is 0. Its own stream outlasts
+// its client's, until the test is over.
+func Relay(t testing.TB, upstream *rest.Config, dropped int) Filter {
 	const pingPeriod = 5 * time.Second // client-go's
-	return PingingRelay(upstream, dropped, pingPeriod)
+	return PingingRelay(t, upstream, dropped, pingPeriod)
 }
 
 // PingingRelay is a [Relay] that pings its server at a period of the caller's choice.
-func PingingRelay(upstream *rest.Config, dropped int, period time.Duration) Filter {
+func PingingRelay(t testing.TB, upstream *rest.Config, dropped int, period time.Duration) Filter {
+	over := untilCleanup(t)
 	return func(w http.ResponseWriter, req *http.Request) bool {
-		return IsExec(req) && nil == sim.ServeExec(w, req, func(ctx context.Context, process sim.Process) (int, error) {
+		return IsExec(req) && nil == sim.ServeExec(w, req, func(_ context.Context, process sim.Process) (int, error) {
 			target, err := url.Parse(upstream.Host + req.RequestURI)
 			if err != nil {
 				return 0, err
@@ -136,8 +144,10 @@ func PingingRelay(upstream *rest.Config, dropped int, period time.Duration) Filt
 			if dropped > 0 {
 				streams.Stdout = &held
 			}
-			_ = executor.StreamWithContext(context.WithoutCancel(ctx), streams) // the lie
-			_, _ = process.Stdout.Write(held.Bytes()[:max(0, held.Len()-dropped)])
+			_ = executor.StreamWithContext(over, streams) // the lie
+			if over.Err() == nil {
+				_, _ = process.Stdout.Write(held.Bytes()[:max(0, held.Len()-dropped)])
+			}
 			return 0, nil
 		})
 	}
