@@ -7,8 +7,6 @@ import (
 	"io"
 	"math"
 	"os"
-	"path/filepath"
-	"strings"
 	"sync"
 )
 
@@ -20,7 +18,7 @@ const PartialSuffix = ".partial"
 // kept under path and [PartialSuffix], and kept reports that.
 func WriteOutput(ctx context.Context, path string, keepPartial bool, write func(io.Writer) error) (kept bool, _ error) {
 	if GetsOutputAsItComes(path) {
-		file, err := open(ctx, path, os.O_WRONLY|os.O_APPEND)
+		file, err := openOutput(ctx, path)
 		if err != nil {
 			return false, openError(ctx, "write", "reader", path, err)
 		}
@@ -41,6 +39,15 @@ func WriteOutput(ctx context.Context, path string, keepPartial bool, write func(
 		return err
 	})
 	return kept, err
+}
+
+// openOutput opens a path that [GetsOutputAsItComes]. A regular file is written through the descriptor that has it open,
+// since a new one would have its own offset, and what the shell wrote next would land on top of the output.
+func openOutput(ctx context.Context, path string) (*os.File, error) {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && isInherited(path) {
+		return duplicate(path)
+	}
+	return open(ctx, path, os.O_WRONLY|os.O_APPEND)
 }
 
 // GetsOutputAsItComes reports whether [WriteOutput] writes straight to path, as to a device or a pipe.
@@ -101,11 +108,4 @@ func (w *savingWriter) Write(p []byte) (int, error) {
 		w.syncing.Go(func() { w.err = cmp.Or(w.err, w.file.Sync()) })
 	}
 	return w.file.Write(p)
-}
-
-// isInherited reports whether a path is another name for one of the process's own descriptors.
-func isInherited(path string) bool {
-	path = filepath.Clean(path)
-	return path == "/dev/stdout" || path == "/dev/stderr" || strings.HasPrefix(path, "/dev/fd/") ||
-		strings.HasPrefix(path, "/proc/self/fd/")
 }
