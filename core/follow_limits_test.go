@@ -107,3 +107,16 @@ func TestKeepGoingMakesAGapOfALogThatCannotBeRead(t *testing.T) {
 		}
 	}
 }
+
+func TestKeepGoingWarnsOfAPodThatIsDeletedBeforeItHasStarted(t *testing.T) {
+	t.Parallel()
+	c := testkit.Simulated(t)
+	c.Create(`{apiVersion: v1, kind: Pod, metadata: {name: stuck}, spec: {
+		nodeSelector: {absent: label}, containers: [{name: main, image: $IMAGE}]}}`)
+	following, warnings := followWithWarnings(t, c, FollowOptions{Target: Target{Name: "stuck"}, MustStart: true, KeepGoing: true})
+	c.Delete("v1/Pod", "stuck")
+	for range following.Lines() { // until it ends
+	}
+	testkit.Must(t, following.Err())
+	warnings.await(bounded.Context(t), t, "container main of pod stuck has not started")
+}

@@ -90,8 +90,7 @@ func Follow[L any](
 		defer g.stop(nil)
 		defer pods.Close()
 		err := g.run(ctx, pods)
-		isOfOneLog := failureOf(ctx) != nil || errors.Is(err, errNotStarted)
-		if isExcused := options.KeepGoing && isOfOneLog; !isExcused && !f.closed.Load() {
+		if isAGap := options.KeepGoing && failureOf(ctx) != nil; !isAGap && !f.closed.Load() {
 			f.Err = err
 		}
 		f.TimedOut = g.timedOut
@@ -328,8 +327,13 @@ func (g *group) drain(ctx context.Context) error {
 	if ctx.Err() != nil && !g.timedOut {
 		return cmp.Or(failureOf(ctx), error(fault.Interrupted(ctx, "following logs")))
 	}
-	if g.options.MustStart && !g.timedOut {
-		return g.starts.check(g.options.Target.Name)
+	if !g.options.MustStart || g.timedOut {
+		return nil
 	}
-	return nil
+	err := g.starts.check(g.options.Target.Name)
+	if g.options.KeepGoing && errors.Is(err, errNotStarted) {
+		g.client.Warn(ctx, "%v", err)
+		return nil
+	}
+	return err
 }
