@@ -22,7 +22,8 @@ def rollout_status(target, watch, revision, fail_fast, timeout = None):
     lines, began, last = [], time.now(), {}
 
     def report(workload):
-        last["seen"] = time.now()
+        if not last.pop("has_failed", False):  # the first look of a new attempt may be all that still works
+            last["seen"] = time.now()
         _check_revision(workload, revision)
         line = _waiting(workload)
         if line and line not in lines[-1:]:
@@ -43,26 +44,24 @@ def rollout_status(target, watch, revision, fail_fast, timeout = None):
         if err.message != last.get("warning"):
             last["warning"] = err.message
             log.warn("%s; trying again" % err.message)
+        last["has_failed"] = True
         sleep("1s")
 
 def _look_once(workload, revision, fail_fast):
     if (workload.status.observedGeneration or 0) < workload.metadata.generation:
         return "Waiting for %s spec update to be observed..." % workload.kind.lower().replace("daemonset", "daemon set")
     _check_revision(workload, revision)
-    is_overdue = any([c.reason == "ProgressDeadlineExceeded" for c in workload.status.conditions])
-    if _waiting(workload) and not is_overdue and not fail_fast:
-        return _waiting(workload)
 
-    # Only wait knows whether it has failed, or whether its old pods have stopped.
-    seen = []
-    done, err = catch(wait, workload, "3s", fail_fast = fail_fast, on_change = seen.append)
+    # Only wait knows whether it has failed or cannot go on, and whether its old pods have stopped.
+    seen, patience = [], "1s" if _waiting(workload) and not fail_fast else "3s"
+    done, err = catch(wait, workload, patience, fail_fast = fail_fast, on_change = seen.append)
     if not err:
         return _finished(done)
-    if err.kind != "timeout" or not seen:
+    if err.kind != "timeout" or not seen and not _waiting(workload):
         fail(err)
     for line in err.message.splitlines():
         log.info(line.strip())
-    return _waiting(seen[-1]) or "Waiting for rollout to finish..."
+    return _waiting(seen[-1] if seen else workload) or "Waiting for rollout to finish..."
 
 def _name(workload):
     return "%s.apps/%s" % (workload.kind.lower(), workload.metadata.name)
