@@ -1,12 +1,12 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"os/exec"
 	"os/signal"
-	"sync"
 	"syscall"
 	"time"
 
@@ -74,19 +74,19 @@ func runInForeground(program *exec.Cmd, variable string) error {
 
 // awaitProgram leaves SIGINT to the program, as psql only cancels a query at that. Any other signal ends the program
 // and all that it has started, since a shell does not pass one on.
-func awaitProgram(program *exec.Cmd, signals <-chan os.Signal) error {
-	ended := make(chan error)
-	go func() { ended <- program.Wait() }()
-	var ending sync.WaitGroup
-	defer ending.Wait()
+func awaitProgram(program *exec.Cmd, signals <-chan os.Signal) (err error) {
+	exited := make(chan error)
+	go func(to chan<- error) { to <- program.Wait() }(exited)
+	patience, losePatience := context.WithCancel(context.Background())
+	defer losePatience()
+	var ending <-chan struct{} // set while the program's processes are being ended
 	var stoppedAt time.Time
-	end := func(grace time.Duration) {
-		ending.Go(func() { _, _ = proctree.Tree{PID: program.Process.Pid}.End(grace) }) // its status tells
-	}
-	for {
+	for exited != nil || ending != nil {
 		select {
-		case err := <-ended:
-			return err
+		case err = <-exited:
+			exited = nil
+		case <-ending:
+			ending = nil
 		case received := <-signals:
 			switch {
 			case received == os.Interrupt:
@@ -94,11 +94,21 @@ func awaitProgram(program *exec.Cmd, signals <-chan os.Signal) error {
 					_ = program.Process.Signal(received) // it has just ended
 				}
 			case stoppedAt.IsZero():
-				stoppedAt = time.Now()
-				end(commandGrace)
+				stoppedAt, ending = time.Now(), endTree(proctree.Tree{PID: program.Process.Pid, Hurry: patience.Done()})
 			case received == syscall.SIGTERM && time.Since(stoppedAt) > signalBurst:
-				end(0)
+				losePatience()
 			}
 		}
 	}
+	return err
+}
+
+// endTree begins to end a program's processes, and returns a channel that is closed when they have.
+func endTree(tree proctree.Tree) <-chan struct{} {
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		_, _ = tree.End(commandGrace) // the program's status tells
+	}()
+	return ended
 }

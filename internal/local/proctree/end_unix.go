@@ -29,6 +29,11 @@ func (t Tree) end(grace time.Duration) (found bool, _ error) {
 	// All are stopped first, so that none can take the end of another for the end of its input.
 	signal(members, syscall.SIGSTOP, syscall.SIGTERM, syscall.SIGCONT)
 	for began := time.Now(); ; time.Sleep(period) {
+		select {
+		case <-t.Hurry:
+			grace = min(grace, time.Since(began))
+		default:
+		}
 		all, err = listProcesses()
 		if err != nil {
 			signal(members, syscall.SIGKILL)

@@ -15,6 +15,8 @@ type Tree struct {
 	PID int
 	// Outputs are the pipes to which it writes. On Linux they identify a process whose parent has exited.
 	Outputs []fs.FileInfo
+	// Hurry, which may be nil, is closed to cut the grace short.
+	Hurry <-chan struct{}
 }
 
 // End sends the processes SIGTERM, and kills those that are left after grace. It returns when they have ended,
