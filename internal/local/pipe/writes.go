@@ -31,10 +31,14 @@ func (ws *Writes) Write(w io.Writer, p []byte) (int, error) {
 	if ws.Stopping == nil {
 		return w.Write(p)
 	}
-	if ws.abandoned != nil && len(ws.abandoned) == 0 {
-		return 0, ErrUnread
+	if ws.abandoned != nil {
+		select {
+		case <-ws.abandoned:
+			ws.abandoned = nil
+		default:
+			return 0, ErrUnread
+		}
 	}
-	ws.abandoned = nil
 	written := 0
 	for piece := range slices.Chunk(p, maxPiece) {
 		if err := ws.writePiece(w, piece); err != nil {
