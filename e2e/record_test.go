@@ -101,6 +101,24 @@ print([pod.exec("bb", ["cat"], stdin = text).stdout for text in ("a", "b")])
 		`pod.exec("bb", ["cat"], stdin = "c", check = False)`)...)
 }
 
+func TestARecordingHasNoPartOfASecretThatACutHasSplit(t *testing.T) {
+	t.Parallel()
+	c, password := withPods(t), strings.Repeat("Q", 9000)+"Z"
+	c.Create("{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: %s}}", password)
+	testkit.Must(t, connect(t, c, c.Config).WriteFile(bounded.Context(t), core.File{Target: bb, Path: "/tmp/data/f"},
+		strings.Repeat(password+"\n", 100), nil))
+	for _, call := range []string{`pod.exec("bb", ["cat", "/tmp/data/f"])`, `pod.download("bb", "/tmp/data", "copy")`} {
+		line, folder := &cutLine{offsets: []int64{300 << 10}}, t.TempDir()
+		cmd := command(t, c, testkit.NewNetwork(t, line.before(c.Config)).Config, "kstar", "run", "--record=run.yaml",
+			"-e", `k8s.secret("db", "password"); print(catch(lambda: `+call+`)[1].kind)`)
+		cmd.Dir = folder
+		expectOf(t, cmd, 0, "lost|unavailable")
+		text, err := os.ReadFile(filepath.Join(folder, "run.yaml"))
+		testkit.Must(t, err)
+		wantEqual(t, regexp.MustCompile(`QQQQ|UVFRUVFR`).FindString(string(text)), "")
+	}
+}
+
 func TestAKilledRunLeavesTheOldRecording(t *testing.T) {
 	t.Parallel()
 	c := withPods(t)

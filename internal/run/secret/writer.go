@@ -18,12 +18,7 @@ type Writer struct {
 // Write implements [io.Writer].
 func (w *Writer) Write(p []byte) (int, error) {
 	text := w.held + string(p)
-	safe := w.Secrets.unfinishedFrom(text)
-	for _, at := range w.Secrets.find(text, anyClass, whole) {
-		if at.start < safe && safe < at.end {
-			safe = at.start
-		}
-	}
+	safe := w.Secrets.settledUpTo(text)
 	w.held = text[safe:]
 	if err := w.pass(text[:safe]); err != nil {
 		return 0, err
@@ -44,6 +39,26 @@ func (w *Writer) pass(text string) error {
 	}
 	_, err := io.WriteString(w.To, RedactCommand(text, w.Secrets))
 	return err
+}
+
+// RedactCutEnd is for a command's output that was cut off. It hides an end that more output could have turned into a
+// secret, and leaves the rest to [RedactCommand].
+func (s *Set) RedactCutEnd(output string) string {
+	if settled := s.settledUpTo(output); len(output)-settled >= minLength {
+		return output[:settled] + Placeholder
+	}
+	return output
+}
+
+// settledUpTo returns how much of a text is redacted in the same way whatever follows it.
+func (s *Set) settledUpTo(text string) int {
+	settled := s.unfinishedFrom(text)
+	for _, at := range s.find(text, anyClass, whole) {
+		if at.start < settled && settled < at.end {
+			settled = at.start
+		}
+	}
+	return settled
 }
 
 // unfinishedFrom returns where the longest end of text begins that is the start of a spelling, or else len(text).

@@ -169,10 +169,14 @@ func (c *recordedCommand) masked(secrets *secret.Set, salt string) recording.Com
 	if c.awaitsInput || c.Transfer == "upload" { // an archive has the times of its files
 		out.Stdin = recording.Any
 	}
-	out.Stdout = recording.Text(secret.RedactCommand(c.stdout.String(), secrets))
-	out.Stderr = recording.Text(secret.RedactCommand(c.stderr.String(), secrets))
+	stdout, stderr := c.stdout.String(), c.stderr.String()
+	if c.End == recording.EndLost || c.End == recording.EndNever {
+		stdout, stderr = secrets.RedactCutEnd(stdout), secrets.RedactCutEnd(stderr)
+	}
+	out.Stdout = recording.Text(secret.RedactCommand(stdout, secrets))
+	out.Stderr = recording.Text(secret.RedactCommand(stderr, secrets))
 	if c.Transfer != "" && string(out.Stdout) != c.stdout.String() {
-		out.Stdout = recording.Text(maskFiles(c.stdout.Bytes(), secrets))
+		out.Stdout = recording.Text(maskFiles(stdout, secrets))
 		_, rest, _ := scripts.CutChecksum(string(out.Stderr)) // which is of the content before it was masked
 		out.Stderr = recording.Text(rest)
 	}
@@ -184,8 +188,8 @@ func (c *recordedCommand) masked(secrets *secret.Set, salt string) recording.Com
 }
 
 // maskFiles masks what a download has sent, and keeps its stated lengths true. Of one that was cut, a part is left.
-func maskFiles(sent []byte, secrets *secret.Set) string {
-	body := bufio.NewReader(bytes.NewReader(sent))
+func maskFiles(sent string, secrets *secret.Set) string {
+	body := bufio.NewReader(strings.NewReader(sent))
 	head, err := scripts.ReadHead(body)
 	head.Size = 0
 	if err != nil || !head.Mode.IsDir() {

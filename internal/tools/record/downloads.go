@@ -34,7 +34,7 @@ func (r *Recorder) joinResumed(c *recordedCommand, call *command.Call) {
 		r.dropOutput(c)
 	case head == nil && c.End == recording.EndLost:
 		joined = earlier.stdout.Bytes()
-	case head == nil: // the rest will never come, so what has may end in a part of a secret
+	case head == nil: // it has refused to go on, and the content so far may end in a part of a secret
 		joined, _ = splitDownload(earlier.stdout.Bytes())
 	default:
 		_, start := splitDownload(earlier.stdout.Bytes())
