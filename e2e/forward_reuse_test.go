@@ -113,8 +113,7 @@ func TestAForwardGoesOnToThePodThatTakesTheName(t *testing.T) {
 	wantPage(t, address)
 }
 
-// What the server leaves unread of one connection can hold up the streams of later ones. Nor may the answer that a
-// client has left reach the next.
+// What the server leaves unread of one connection can hold up the streams of later ones.
 func TestAClientThatSendsTooMuchAndLeavesHarmsNoOther(t *testing.T) {
 	t.Parallel()
 	c := withShellPod(t)
