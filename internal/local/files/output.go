@@ -41,8 +41,8 @@ func WriteOutput(ctx context.Context, path string, keepPartial bool, write func(
 	return kept, err
 }
 
-// openOutput opens a path that [GetsOutputAsItComes]. A regular file is written through the descriptor that has it open,
-// since a new one would have its own offset, and what the shell wrote next would land on top of the output.
+// openOutput opens a path that [GetsOutputAsItComes]. A regular file is written through the descriptor that has it
+// open, since a new one would have its own offset, and what the shell wrote next would land on top of the output.
 func openOutput(ctx context.Context, path string) (*os.File, error) {
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && isInherited(path) {
 		return duplicate(path)

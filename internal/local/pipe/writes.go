@@ -33,7 +33,7 @@ func (ws *Writes) Write(w io.Writer, p []byte) (int, error) {
 	}
 	if ws.abandoned != nil {
 		select {
-		case <-ws.abandoned:
+		case <-ws.abandoned: //nolint:errcheck // that write has been reported as failed
 			ws.abandoned = nil
 		default:
 			return 0, ErrUnread
