@@ -113,6 +113,29 @@ func TestAForwardGoesOnToThePodThatTakesTheName(t *testing.T) {
 	wantPage(t, address)
 }
 
+func TestAForwardFollowsTheTargetPortOfAService(t *testing.T) {
+	t.Parallel()
+	c := withShellPod(t)
+	servePage(t, c)
+	c.Create("{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: bb}, ports: [{port: 80, targetPort: 8080}]}}")
+	setTargetPort := func(port string) {
+		expect(t, c, 0, "", "run", "-e", `k8s.patch("svc/web", patch = {"spec": {"ports": [{"port": 80, "targetPort": `+port+`}]}})`)
+	}
+	client, log := connectOver(t, c, c.Config, core.TransportSPDY)
+	forward, err := client.Forward(bounded.Context(t), core.Target{Name: "svc/web"}, core.ForwardOptions{Port: "80"})
+	testkit.Must(t, err)
+	defer forward.Close()
+	wantPage(t, forward.Addr().String())
+
+	setTargetPort("8081")
+	if conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", forward.Addr().String()); err == nil { // or is reset
+		defer conn.Close()
+	}
+	log.await(t, "port 80 of svc/web lost a connection to port 8081 of pod bb: nothing listens there")
+	setTargetPort("8080")
+	wantPage(t, forward.Addr().String())
+}
+
 // What the server leaves unread of one connection can hold up the streams of later ones.
 func TestAClientThatSendsTooMuchAndLeavesHarmsNoOther(t *testing.T) {
 	t.Parallel()

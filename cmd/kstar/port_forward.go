@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -66,6 +67,9 @@ func (c *forwardCmd) accept(line *commandLine) error {
 		port, valid := parsePort(arg)
 		if !valid {
 			return usageError("%q is not [LOCAL:]REMOTE, with ports from 1 to 65535 or for REMOTE a name", arg).WithHint(form)
+		}
+		if port.local > 0 && slices.ContainsFunc(c.ports, func(p *forwardedPort) bool { return p.local == port.local }) {
+			return usageError("the local port %d is given twice", port.local).WithHint("choose another for %s", port.remote)
 		}
 		c.ports = append(c.ports, port)
 	}

@@ -32,7 +32,7 @@ func (f *Forward) connect(ctx context.Context) (conn podConn, err error) {
 	err = retry.Do(ctx, func() (bool, error) {
 		conn, err = f.connectOnce(ctx)
 		if err != nil {
-			f.lastPod.Store(nil)
+			f.lastFound.Store(nil)
 		}
 		if giveUp.IsZero() { // the first attempt may have taken longer than that to notice a silent connection
 			giveUp = time.Now().Add(podTimeout)
@@ -60,10 +60,10 @@ func (f *Forward) connectOnce(ctx context.Context) (podConn, error) {
 			}
 		})
 	}
-	pod, err := f.currentPod(ctx)
+	to, err := f.currentDestination(ctx)
 	readying.Wait()
 	if isReady {
-		if err == nil && pod.UID == conn.pod && pod.Status.Phase == corev1.PodRunning {
+		if err == nil && conn.leadsTo(to) {
 			return conn, nil
 		}
 		conn.Close()
@@ -72,28 +72,29 @@ func (f *Forward) connectOnce(ctx context.Context) (podConn, error) {
 	if err != nil {
 		return podConn{}, err
 	}
-	return f.dial(ctx, pod)
+	return f.dial(ctx, to)
 }
 
-// A foundPod is the result of a lookup.
-type foundPod struct {
-	pod     *corev1.Pod
+// A foundDestination is the result of a lookup.
+type foundDestination struct {
+	destination
 	changes uint64 // the client's count of them before that
 }
 
-func (f *Forward) currentPod(ctx context.Context) (*corev1.Pod, error) {
-	last, changes := f.lastPod.Load(), f.client.Changes()
+func (f *Forward) currentDestination(ctx context.Context) (destination, error) {
+	last, changes := f.lastFound.Load(), f.client.Changes()
 	if !f.lookups.TryAccept() && last != nil && last.changes == changes {
-		return last.pod, nil
+		return last.destination, nil
 	}
-	pod, err := lookup.PodByUID(ctx, f.client, f.target)
+	to, err := f.findDestination(ctx)
 	if err == nil {
-		f.lastPod.Store(&foundPod{pod: pod, changes: changes})
+		f.lastFound.Store(&foundDestination{destination: to, changes: changes})
 	}
-	return pod, err
+	return to, err
 }
 
-func (f *Forward) dial(ctx context.Context, pod *corev1.Pod) (podConn, error) {
+func (f *Forward) dial(ctx context.Context, to destination) (podConn, error) {
+	pod := to.pod
 	switch {
 	case status.HasFinished(pod):
 		return podConn{}, fault.New(fault.Failed, "pod %s has finished (%s), so nothing listens in it",
@@ -102,12 +103,12 @@ func (f *Forward) dial(ctx context.Context, pod *corev1.Pod) (podConn, error) {
 		return podConn{}, fault.New(fault.Unavailable, "pod %s %w", pod.Name, lookup.ErrNotRunning).
 			WithHint("%s", status.Problem(pod))
 	}
-	port, err := portOf(pod, f.port)
+	port, err := to.number()
 	if err != nil {
 		return podConn{}, err
 	}
 	r := locationOf(pod).Request()
 	r.Subresource, r.Query = "portforward", url.Values{"ports": {strconv.Itoa(port)}}
 	conn, err := f.client.Dial(ctx, r, wire.DialOptions{})
-	return podConn{Conn: conn, pod: pod.UID}, err
+	return podConn{Conn: conn, to: to}, err
 }

@@ -4,6 +4,7 @@ package forward
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net"
 	"strconv"
 	"strings"
@@ -35,16 +36,15 @@ type ListenFunc func(network, address string) (net.Listener, error)
 
 // A Forward passes the TCP connections to a local port on to a pod. Package core documents it.
 type Forward struct {
-	client      *api.Client
-	target      lookup.Target
-	port        intstr.IntOrString // of the pod
-	servicePort int                // zero unless the target is a Service
-	podPort     int                // in the first pod
-	listener    net.Listener
+	client   *api.Client
+	target   lookup.Target
+	port     intstr.IntOrString // of the target
+	first    destination
+	listener net.Listener
 
-	lookups flowcontrol.PassiveRateLimiter
-	lastPod atomic.Pointer[foundPod] // nil after a failure
-	idle    idleConns
+	lookups   flowcontrol.PassiveRateLimiter
+	lastFound atomic.Pointer[foundDestination] // nil after a failure
+	idle      idleConns
 
 	stop    context.CancelFunc
 	workers sync.WaitGroup
@@ -77,14 +77,16 @@ func Start(
 	if effect.IsWithheld(ctx, action) {
 		return nil, f.withhold(ctx, action)
 	}
-	pod, err := f.findPod(ctx)
+	var err error
+	f.first, err = f.findDestination(ctx)
 	if err != nil {
 		return nil, err
 	}
-	action.Target, action.Port = locationOf(pod).Target(), f.port.String()
-	action.Identify = func(ctx context.Context) string { return c.UIDOf(ctx, locationOf(pod)) }
+	pod := locationOf(f.first.pod)
+	action.Target, action.Port = pod.Target(), f.first.port.String()
+	action.Identify = func(ctx context.Context) string { return c.UIDOf(ctx, pod) }
 	err = effect.Do(ctx, action, func(opening context.Context) error {
-		if err := f.open(opening, pod, options, listen); err != nil {
+		if err := f.open(opening, options, listen); err != nil {
 			return err
 		}
 		f.acceptUntil(ctx, context.WithoutCancel(opening)) // a hook may end that context as soon as this returns
@@ -96,20 +98,13 @@ func Start(
 	return f, nil
 }
 
-func (f *Forward) findPod(ctx context.Context) (*corev1.Pod, error) {
-	if err := f.mapServicePort(ctx); err != nil {
-		return nil, err
-	}
-	return lookup.PodByUID(ctx, f.client, f.target)
-}
-
 func (f *Forward) withhold(ctx context.Context, action *effect.Effect) error {
 	find := func(ctx context.Context) (api.Location, error) {
-		pod, err := f.findPod(ctx)
+		to, err := f.findDestination(ctx)
 		if err != nil {
 			return api.Location{}, err
 		}
-		return locationOf(pod), nil
+		return locationOf(to.pod), nil
 	}
 	return command.Withhold(ctx, action, find, func(ctx context.Context, pod api.Location) (string, error) {
 		return "", f.client.RequireUpgrade(ctx, pod, "portforward")
@@ -121,22 +116,21 @@ func locationOf(pod *corev1.Pod) api.Location {
 }
 
 // open listens once a connection to the pod has been upgraded. That is then ready for the first client.
-func (f *Forward) open(ctx context.Context, pod *corev1.Pod, options Options, listen ListenFunc) error {
-	first, err := f.dial(ctx, pod)
+func (f *Forward) open(ctx context.Context, options Options, listen ListenFunc) error {
+	conn, err := f.dial(ctx, f.first)
 	if err != nil {
 		return err
 	}
-	f.podPort, _ = portOf(pod, f.port) // dial has found it
 	f.listener = options.Listener
 	if f.listener == nil {
 		f.listener, err = listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(options.LocalPort)))
 	}
 	if err != nil {
-		first.Close()
+		conn.Close()
 		return fault.New(fault.Unavailable, "cannot forward to %s: %w", f.target.Name, err).
 			WithHint("leave out the local port, to get one that is free")
 	}
-	f.idle.put(first)
+	f.idle.put(conn)
 	return nil
 }
 
@@ -153,7 +147,10 @@ func (f *Forward) acceptUntil(lifetime, passed context.Context) {
 func (f *Forward) Addr() net.Addr { return f.listener.Addr() }
 
 // Ports returns the number of the port in the target, and in the first pod.
-func (f *Forward) Ports() (inTarget, inPod int) { return cmp.Or(f.servicePort, f.podPort), f.podPort }
+func (f *Forward) Ports() (inTarget, inPod int) {
+	inPod, _ = f.first.number() // Start has found it
+	return cmp.Or(f.first.servicePort, inPod), inPod
+}
 
 // Close frees the port, resets the open connections and waits for their goroutines. It may be called again.
 func (f *Forward) Close() {
@@ -186,17 +183,22 @@ func (f *Forward) serve(ctx context.Context, local *localConn) {
 	if err == nil {
 		err = conn.Forward(ctx, local)
 	}
-	if err == nil {
+	if err != nil {
+		f.lastFound.Store(nil)
+	} else {
 		f.idle.put(conn)
-		if local.mayBeCut() {
-			local.reset()
-		}
-		return
 	}
-	f.lastPod.Store(nil)
-	if ctx.Err() == nil && local.left.Load() == nil {
-		f.idle.clear() // they may all lead to a sandbox that the pod no longer has
+	switch mayBeCut := local.mayBeCut(); {
+	case err == nil && !mayBeCut:
+		return
+	case ctx.Err() != nil, local.hasLeft():
+	case mayBeCut:
+		f.warn(ctx, "has reset a connection", errHalfClosed)
+	case conn.Conn == nil:
 		f.warn(ctx, "lost a connection", err)
+	default:
+		f.idle.clear() // they may all lead to a sandbox that the pod no longer has
+		f.warn(ctx, fmt.Sprintf("lost a connection to port %s of pod %s", &conn.to.port, conn.to.pod.Name), err)
 	}
 	local.reset()
 }

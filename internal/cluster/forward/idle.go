@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kstar-run/kstar/internal/cluster/wire"
 )
@@ -20,7 +20,12 @@ const (
 // A podConn is an upgraded connection to the port of one pod.
 type podConn struct {
 	*wire.Conn
-	pod types.UID
+	to destination
+}
+
+// leadsTo reports whether it is a connection to that port of that pod, and the pod runs.
+func (c podConn) leadsTo(d destination) bool {
+	return c.to.pod.UID == d.pod.UID && c.to.port == d.port && d.pod.Status.Phase == corev1.PodRunning
 }
 
 // idleConns are ready for the next clients, which saves each the round trips of TCP, TLS and the upgrade. None carries

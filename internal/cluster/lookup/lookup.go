@@ -72,7 +72,7 @@ func Find(ctx context.Context, c *api.Client, target Target) (*api.Object, *core
 		return nil, nil, err
 	}
 	if !res.Is(kinds.Pods) {
-		return bestPod(ctx, c, object)
+		return BestPod(ctx, c, object)
 	}
 	pod, err := object.Pod()
 	return object, pod, err
@@ -120,8 +120,9 @@ func Locate(ctx context.Context, c *api.Client, target Target) (api.Location, er
 // ErrNoPods marks the error for a workload that has none.
 var ErrNoPods = errors.New("has no pods")
 
-// bestPod prefers ready to running, puts terminating last, and among equals takes the newest.
-func bestPod(ctx context.Context, c *api.Client, owner *api.Object) (*api.Object, *corev1.Pod, error) {
+// BestPod returns one of a workload's. It prefers ready to running, puts terminating last, and among equals takes the
+// newest.
+func BestPod(ctx context.Context, c *api.Client, owner *api.Object) (*api.Object, *corev1.Pod, error) {
 	selection, err := api.PodsOf(owner)
 	if err != nil {
 		return nil, nil, err
