@@ -112,7 +112,7 @@ func TestKeepGoingWarnsOfAPodThatIsDeletedBeforeItHasStarted(t *testing.T) {
 	t.Parallel()
 	c := testkit.Simulated(t)
 	c.Create(`{apiVersion: v1, kind: Pod, metadata: {name: stuck}, spec: {
-		nodeSelector: {absent: label}, containers: [{name: main, image: $IMAGE}]}}`)
+		schedulerName: nobody, containers: [{name: main, image: $IMAGE}]}}`)
 	following, warnings := followWithWarnings(t, c, FollowOptions{Target: Target{Name: "stuck"}, MustStart: true, KeepGoing: true})
 	c.Delete("v1/Pod", "stuck")
 	for range following.Lines() { // until it ends
